@@ -40,6 +40,17 @@ export class Random {
     for (let i = 0; i < 12; i++) this.word();
   }
 
+  /** A generator that carries on from another's `state`. */
+  static fromState(state: readonly number[]): Random {
+    const random = new Random(0n);
+    const [a = 0, b = 0, c = 0, counter = 1, spare = Number.NaN] = state;
+    return Object.assign(random, { a, b, c, counter, spare });
+  }
+
+  get state(): number[] {
+    return [this.a, this.b, this.c, this.counter, this.spare];
+  }
+
   /** From 0 up to, but not including, 1. */
   next(): number {
     return (this.word() >>> 0) / 2 ** 32;

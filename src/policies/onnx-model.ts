@@ -42,6 +42,8 @@ export class OnnxModel {
     private readonly session: InferenceSession,
     private readonly inputs: readonly Input[],
     readonly outputKind: Outputs["kind"],
+    /** Kept so that a lead and its followers can pass the model on. */
+    readonly bytes: Uint8Array,
   ) {}
 
   static async load(bytes: Uint8Array): Promise<OnnxModel> {
@@ -52,7 +54,7 @@ export class OnnxModel {
       throw badPolicy(`This is not an ONNX model that can be loaded: ${messageOf(error)}`);
     });
     const inputs = session.inputMetadata.map(checkInput);
-    return new OnnxModel(ort, session, inputs, outputKindOf(session.outputNames));
+    return new OnnxModel(ort, session, inputs, outputKindOf(session.outputNames), bytes);
   }
 
   async run(observations: readonly NamedColumn[], rows: number): Promise<Outputs> {

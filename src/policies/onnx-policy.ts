@@ -43,6 +43,7 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
   };
   return {
     isDeterministic: deterministic,
+    recipe: { onnx: model.bytes, deterministic, actionNoises: [] },
     async act({ description, observations, randoms }) {
       const { actionSpace, outputs } = await run(description, observations, randoms.length);
       return [actionsIn(actionSpace, outputs, randoms.length, deterministic ? undefined : randoms)];

@@ -24,6 +24,15 @@ export interface Query {
   stop(): void;
 }
 
+/** All that another server needs to play as a policy does. */
+export interface Recipe {
+  /** Without one, play is random. */
+  readonly onnx?: Uint8Array | undefined;
+  readonly deterministic: boolean;
+  /** Chances of a random action, innermost first. */
+  readonly actionNoises: readonly number[];
+}
+
 /** A black box from observations to actions. */
 export interface Policy {
   act(query: Query): Promise<Batch>;
@@ -33,4 +42,6 @@ export interface Policy {
   readonly isDeterministic?: boolean;
   /** How many episodes it should play at once. */
   readonly mostLanes?: number | undefined;
+  /** Set where its actions follow from the observations and the episode's generator alone. */
+  readonly recipe?: Recipe | undefined;
 }

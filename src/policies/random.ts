@@ -8,6 +8,7 @@ function validActionsIn(query: Query) {
 }
 
 export const randomPolicy: Policy = {
+  recipe: { deterministic: false, actionNoises: [] },
   async act(query) {
     const { actionSpace } = query.description;
     const valid = await validActionsIn(query);
@@ -21,7 +22,9 @@ export const randomPolicy: Policy = {
 /** Replaces each of the policy's actions with a random one, by this chance. */
 export function withActionNoise(policy: Policy, chance: number): Policy {
   if (chance === 0) return policy;
+  const { recipe } = policy;
   return {
+    recipe: recipe && { ...recipe, actionNoises: [...recipe.actionNoises, chance] },
     check: policy.check?.bind(policy),
     mostLanes: policy.mostLanes,
     async act(query) {
