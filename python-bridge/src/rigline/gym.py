@@ -1,0 +1,47 @@
+"""Served environments in Gymnasium's registry, for `gymnasium.make` and `gymnasium.make_vec`.
+
+Importing this module registers "Rigline-v0", which takes `source=` and `env=` as `register` does.
+The id "rigline.gym:Rigline-v0" makes Gymnasium import it, in any process.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+
+from rigline._arguments import EnvLike, invalid, text
+from rigline._env import Env
+from rigline._source import Source, check_source, make, make_vec
+from rigline._vector_env import VectorEnv
+
+__all__ = ["register"]
+
+
+def register(id: str, source: Source, env: EnvLike | None = None, **options: Any) -> None:
+    """Gives a curriculum, or a client's environment, a Gymnasium id in this process.
+
+    `options` go to the source's `make` or `make_vec`, under those that Gymnasium's caller gives.
+    """
+    check_source(source, env)
+
+    # Not in the spec's kwargs, which Gymnasium copies, and whose "wrappers" it takes as its own.
+    def one(**given: Any) -> Env:
+        chosen = options | given
+        chosen.pop("autoreset_mode", None)
+        return make(source, env, **chosen)
+
+    def many(**given: Any) -> VectorEnv:
+        return make_vec(source, env, **options | given)
+
+    try:
+        gymnasium.register(text("id", id), entry_point=one, vector_entry_point=many)
+    except gymnasium.error.Error as error:
+        raise invalid(f"Cannot register {id!r:.200}: {error}") from None
+
+
+gymnasium.register(
+    "Rigline-v0",
+    entry_point="rigline._source:make",
+    vector_entry_point="rigline._source:make_vec",
+)
