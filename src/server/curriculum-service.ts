@@ -14,6 +14,7 @@ import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/Rigger
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
 import { type Conversation, converse } from "./conversation.js";
+import { streamDemonstrations } from "./demonstrations-stream.js";
 import { decodeRef, decodeSelection, decodeWrappers } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 
@@ -68,6 +69,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       await curriculum.rollback(request.number);
       return epochOf(curriculum);
     }),
+    ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) =>
       converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
         runRound(context, start, conversation),

@@ -3,6 +3,7 @@
 from rigline import spaces, wrappers
 from rigline._client import Client, connect, serve
 from rigline._curriculum import Curriculum
+from rigline._demonstrations import Demonstration
 from rigline._designer import LLMDesigner
 from rigline._env import Env
 from rigline._errors import FaultWarning, RiglineError
@@ -18,6 +19,7 @@ __all__ = [
     "Client",
     "Curriculum",
     "CurriculumEvaluation",
+    "Demonstration",
     "Env",
     "Evaluation",
     "Event",

@@ -10,6 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from rigline._arguments import integer, optional_integer
 from rigline._curriculum_arguments import lesson_messages
+from rigline._demonstrations import Demonstration, list_demonstrations
 from rigline._env import Env
 from rigline._lanes import OnFault
 from rigline._report import Report, read_report
@@ -43,6 +44,17 @@ class Curriculum:
         """The report of the round that started an epoch, or None if the rigger did not."""
         found = self._get_epoch(optional_integer("epoch", epoch, low=0))
         return read_report(found.report) if found.HasField("report") else None
+
+    def demonstrations(self, *, since: int = 0, assisted: bool = False) -> list[Demonstration]:
+        """The shortest known win of each training task, replayed to get its observations.
+
+        `since` leaves out those known before that epoch. `assisted` lets in wins that hold only
+        under a lesson that hints, or rewrites actions.
+        """
+        request = pb.ListDemonstrationsRequest(
+            curriculum=self.name, since=integer("since", since, low=0), assisted=bool(assisted)
+        )
+        return list_demonstrations(self._transport, request)
 
     def make(
         self,

@@ -1,0 +1,123 @@
+import { at, range } from "../core/arrays.js";
+import { type Batch, batchOf, copyRows, emptyBatch, takeRows } from "../core/batch.js";
+import type { Json } from "../core/json.js";
+import { showTask, type Task } from "../core/tasks.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import { isWin, ROLLOUT_LANES, takingTurns } from "../evaluation/rollouts.js";
+import { planFor } from "../lanes/episode.js";
+import { Lanes } from "../lanes/lanes.js";
+import { compileWrappers } from "../wrappers/compile.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
+import { type StoredWin, storedWins } from "./stored-wins.js";
+
+/** A win that has just been replayed. */
+export interface Demonstration {
+  readonly task: Task;
+  readonly set: WrapperSet;
+  readonly assisted: boolean;
+  /** The first epoch that knew it. */
+  readonly epoch: number;
+  /** One row before each action. */
+  readonly observations: Batch;
+  readonly actions: readonly Json[];
+  readonly rewards: readonly number[];
+}
+
+export interface DemonstrationOptions {
+  /** Leaves out what was known before this epoch. */
+  readonly since?: number | undefined;
+  /** Lets in wins that hold only under a lesson that hints, or rewrites actions. */
+  readonly assisted?: boolean | undefined;
+  readonly signal?: AbortSignal | undefined;
+  warn(text: string): void;
+}
+
+/** For each task, the best stored win that still wins. It holds one wave of lanes' worth at a time. */
+export async function* demonstrations(
+  curriculum: Curriculum,
+  { since = 0, assisted = false, signal, warn }: DemonstrationOptions,
+): AsyncGenerator<Demonstration> {
+  const hasNews = (wins: readonly StoredWin[]) => wins.some(({ epoch }) => epoch >= since);
+  const waiting = storedWins(curriculum)
+    .map((wins) => wins.filter((win) => assisted || !win.assisted))
+    .filter(hasNews);
+  if (waiting.length === 0) return;
+  const { environments, ref } = curriculum.target;
+  const count = Math.min(ROLLOUT_LANES, waiting.length);
+  const lanes = await Lanes.open(environments, ref, count, { forRollouts: true, signal });
+  try {
+    while (waiting.length > 0) {
+      const wave = waiting.splice(0, count);
+      const wins = wave.map((each) => at(each, 0));
+      for (const [row, replay] of (await replayWins(curriculum, lanes, wins, signal)).entries()) {
+        const { task, epoch, isGuess, assisted } = at(wins, row);
+        if (replay.won) {
+          if (epoch >= since) yield { ...replay, task, epoch, assisted };
+          continue;
+        }
+        if (!isGuess || replay.fault) {
+          const why = replay.fault ? ` ${replay.fault}` : "";
+          warn(`A witness for ${showTask(task)} does not win on replay, so it is left out.${why}`);
+        }
+        const others = at(wave, row).slice(1);
+        if (hasNews(others)) waiting.push(others);
+      }
+    }
+  } finally {
+    await lanes.close();
+  }
+}
+
+interface Replay {
+  readonly set: WrapperSet;
+  readonly observations: Batch;
+  actions: readonly Json[];
+  readonly rewards: number[];
+  won: boolean;
+  fault: string | undefined;
+}
+
+async function replayWins(
+  { base, target }: Curriculum,
+  lanes: Lanes,
+  wins: readonly StoredWin[],
+  signal: AbortSignal | undefined,
+): Promise<Replay[]> {
+  const { observationSpace, actionSpace } = lanes.description;
+  const giveWay = takingTurns(signal);
+  const replays: Replay[] = [];
+  for (const { wrappers, actions } of wins) {
+    const set = wrappers ? await compileWrappers(wrappers, target) : base;
+    const observations = emptyBatch(observationSpace, actions.length);
+    replays.push({ set, observations, actions, rewards: [], won: false, fault: undefined });
+  }
+  const all = range(wins.length);
+  await lanes.start(
+    all,
+    wins.map(({ task }, lane) => planFor(task, at(replays, lane).set)),
+  );
+  let active = lanes.frame.sound(all);
+  for (let step = 0; active.length > 0; step++) {
+    await giveWay();
+    const actions = emptyBatch(actionSpace, lanes.count);
+    const chosen = active.map((lane) => at(at(replays, lane).actions, step));
+    copyRows(actions, active, batchOf(actionSpace, chosen), undefined);
+    for (const lane of active) {
+      copyRows(at(replays, lane).observations, [step], lanes.observations, [lane]);
+    }
+    for (const episode of await lanes.step(active, actions)) {
+      at(replays, episode.lane).won = isWin(episode);
+    }
+    for (const lane of active) at(replays, lane).rewards.push(at(lanes.frame.rewards, lane));
+    active = active.filter(
+      (lane) => !lanes.frame.ended(lane) && step + 1 < at(replays, lane).actions.length,
+    );
+  }
+  // An episode may be won before its actions run out.
+  return replays.map((replay, lane) => ({
+    ...replay,
+    observations: takeRows(replay.observations, range(replay.rewards.length)),
+    actions: replay.actions.slice(0, replay.rewards.length),
+    fault: lanes.frame.faults[lane]?.cause,
+  }));
+}

@@ -1,0 +1,42 @@
+import { once } from "node:events";
+import { batchOf } from "../core/batch.js";
+import { stringifyJson } from "../core/json.js";
+import { wellFormed } from "../core/unicode.js";
+import { demonstrations } from "../rigger/demonstrations.js";
+import { encodeBatch } from "../wire/batch.js";
+import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
+import { encodeDescription } from "../wire/space.js";
+import { errorMessage } from "./calls.js";
+import type { Context } from "./context.js";
+
+type Call = Parameters<CurriculumServiceHandlers["ListDemonstrations"]>[0];
+
+export async function streamDemonstrations({ curricula }: Context, call: Call): Promise<void> {
+  const cancelled = new AbortController();
+  const { signal } = cancelled;
+  const cancel = () => cancelled.abort();
+  call.on("cancelled", cancel).on("error", cancel);
+  try {
+    const { since, assisted } = call.request;
+    const curriculum = await curricula.get(call.request.curriculum);
+    const { description } = curriculum.target;
+    call.write({ description: encodeDescription(description) });
+    const warn = (text: string) => void call.write({ warning: wellFormed(text) });
+    for await (const found of demonstrations(curriculum, { since, assisted, signal, warn })) {
+      const demonstration = {
+        task: found.task.id,
+        seed: String(found.task.seed),
+        wrappersJson: stringifyJson(found.set.data),
+        assisted: found.assisted,
+        epoch: found.epoch,
+        observations: encodeBatch(found.observations),
+        actions: encodeBatch(batchOf(description.actionSpace, found.actions)),
+        rewards: [...found.rewards],
+      };
+      if (!call.write({ demonstration })) await once(call, "drain", { signal });
+    }
+  } catch (error) {
+    if (!signal.aborted) call.write({ error: errorMessage(error) });
+  }
+  if (!signal.aborted) call.end();
+}
