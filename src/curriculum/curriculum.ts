@@ -5,8 +5,8 @@ import { canonicalJson, type Json } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
-import { bindTask, planFor } from "../lanes/episode.js";
-import type { Planner } from "../lanes/planner.js";
+import { bindTask, type EpisodePlan, planFor } from "../lanes/episode.js";
+import { type Draw, groupSeed, type Planner } from "../lanes/planner.js";
 import type { EpochRow, Store } from "../store/store.js";
 import { compileWrappers, type Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
@@ -17,6 +17,7 @@ import {
   storedLessonsSchema,
 } from "./definition.js";
 import type { EpochOrigin, RigEvent } from "./events.js";
+import { type GroupPins, RecentPins } from "./groups.js";
 import { Epoch, type Lesson } from "./lesson.js";
 import { isHeldOutByDefault, MOST_DRAWS, Split } from "./split.js";
 
@@ -28,6 +29,7 @@ export interface LessonRequest {
 
 /** Keeps the draw of lessons apart from other uses of a lane's seed. */
 const DRAW_STREAM = 3;
+const GROUP_STREAM = 21;
 
 /** A named, stored sequence of epochs. Streams hold this object, so a new epoch reaches them at once. */
 export class Curriculum {
@@ -35,6 +37,11 @@ export class Curriculum {
   epoch: Epoch;
   /** What the designer carries from one round to the next. */
   memory: Json = null;
+  /** A server that mirrors another's curriculum replaces these, to ask that server. */
+  pins: GroupPins = new RecentPins(
+    () => this.epoch,
+    (number) => this.load(this.stored(number)),
+  );
   private lastRound: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -54,13 +61,21 @@ export class Curriculum {
     return parseSettings(this.definition.settings);
   }
 
-  /** A lane's seed fixes only the draws. The task that is drawn brings its own seed. */
-  readonly planner: Planner = ({ laneSeed, count, task: id, options }) => {
-    const random = new Random(laneSeed, DRAW_STREAM, count);
-    const lesson =
-      id === undefined ? this.epoch.draw(random) : this.lesson(this.base, { ids: [id] }, 1);
-    return { ...planFor(this.drawTask(lesson, random), lesson.set, this.epoch.number), options };
-  };
+  /** Draws from the current epoch, or from the one that a group's key is pinned to. */
+  readonly planner: Planner = Object.assign((draw: Draw) => this.plan(this.epoch, draw), {
+    pinned: async (keys: readonly string[]) =>
+      (await this.pins.pin(keys)).map((epoch) => (draw: Draw) => this.plan(epoch, draw)),
+  });
+
+  /** A lane's seed, or a group's key, fixes only the draws. The task that is drawn brings its own seed. */
+  private plan(epoch: Epoch, { laneSeed, count, task: id, options, group }: Draw): EpisodePlan {
+    const random =
+      group === undefined
+        ? new Random(laneSeed, DRAW_STREAM, count)
+        : new Random(groupSeed(group) ^ this.definition.seed, GROUP_STREAM);
+    const lesson = id === undefined ? epoch.draw(random) : this.lesson(this.base, { ids: [id] }, 1);
+    return { ...planFor(this.drawTask(lesson, random), lesson.set, epoch.number), options };
+  }
 
   /** One of the lesson's tasks, such that no leg of a Chain plays a held-out one either. */
   drawTask({ set, pool }: Pick<Lesson, "set" | "pool">, random: Random): Task {

@@ -87,13 +87,19 @@ export class TrainerLanes {
     throw new RiglineError("needs_reset", `Lane ${lane} has no episode yet. Call reset first.`);
   }
 
+  /** `groups` is empty, or has a key for each of `lanes`, "" standing for none. */
   async reset(
     lanes: readonly number[],
     seeds: readonly (Seed | undefined)[] = [],
     options?: string,
+    groups: readonly string[] = [],
   ): Promise<Steps> {
     const task = taskInOptions(options, this.lanes.description);
-    const plans = lanes.map((lane, row) => this.draw(lane, { seed: seeds[row], task, options }));
+    const pinned = await this.pinnedPlanners(groups, lanes.length);
+    const plans = lanes.map((lane, row) => {
+      const group = groups[row] || undefined;
+      return this.draw(lane, { seed: seeds[row], task, options, group }, pinned.get(group));
+    });
     const steps = emptySteps(lanes.length);
     for (const lane of lanes) this.states[lane] = "unstarted";
     await this.start(lanes, plans, steps);
@@ -178,10 +184,26 @@ export class TrainerLanes {
     }
   }
 
-  private draw(lane: number, given: Pick<Draw, "seed" | "task" | "options"> = {}): EpisodePlan {
+  private async pinnedPlanners(groups: readonly string[], rows: number) {
+    if (groups.length > 0 && groups.length !== rows) {
+      const problem = `Resetting ${counted(rows, "lane")} takes as many group keys, not ${groups.length}.`;
+      throw new RiglineError("invalid_argument", problem);
+    }
+    const keys = [...new Set(groups)].filter((key) => key !== "");
+    const planners = keys.length > 0 ? await this.planner.pinned?.(keys) : undefined;
+    return new Map<string | undefined, Planner>(
+      planners?.map((planner, index) => [at(keys, index), planner]),
+    );
+  }
+
+  private draw(
+    lane: number,
+    given: Omit<Draw, "laneSeed" | "count"> = {},
+    planner = this.planner,
+  ): EpisodePlan {
     const laneSeed = given.seed ?? at(this.seeds, lane);
     const count = given.seed === undefined ? at(this.drawn, lane) : 0;
-    const plan = this.planner({ laneSeed, count, ...given });
+    const plan = planner({ laneSeed, count, ...given });
     this.isWrapped ||= plan.epoch !== undefined || plan.set.wrappers.length > 0;
     this.seeds[lane] = laneSeed;
     this.drawn[lane] = count + 1;

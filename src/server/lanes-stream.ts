@@ -80,8 +80,10 @@ export class LanesStream {
         lanes,
         decodeSeeds(reset, lanes.length),
         reset.optionsJson || undefined,
+        reset.groups,
       );
-      return { steps: encodeSteps(steps, reset.lanes, []) };
+      const grouped = reset.groups.length > 0;
+      return { steps: { ...encodeSteps(steps, reset.lanes, []), grouped } };
     }
     const named = render ?? inspect;
     if (!named) throw invalid("The request is empty, or of a kind that this server does not know.");

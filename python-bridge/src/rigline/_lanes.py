@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -72,11 +72,19 @@ class Lanes:
         self._actions = Layout(self.description.action_space)
 
     def reset(self, seeds: Sequence[int | None], options: Any, lanes: Sequence[int] = ()) -> Any:
-        reset = pb.Reset(lanes=lanes, options_json=typed_object("options", options))
+        reset = pb.Reset(lanes=lanes)
+        if isinstance(options, Mapping) and "group" in options:
+            options = dict(options)
+            keys = _group_keys(options.pop("group"), self.count)
+            reset.groups.extend([keys[lane] for lane in lanes] or keys)
+            options = options or None
+        reset.options_json = typed_object("options", options)
         if any(seed is not None for seed in seeds):
             reset.seeds = np.array([seed or 0 for seed in seeds], "<u8").tobytes()
             reset.seeded = bytes(seed is not None for seed in seeds)
         steps = self._advance(pb.LanesRequest(reset=reset))
+        if any(reset.groups) and not steps.grouped:
+            raise RiglineError("unavailable", "This server ignores group keys. Upgrade it.")
         if steps.starts.wrapper_sets:
             self.is_plain_gymnasium = False
         return steps
@@ -141,3 +149,19 @@ class Lanes:
         if response.HasField("error"):
             raise RiglineError(response.error.code, response.error.message)
         return response
+
+
+def _group_keys(given: Any, count: int) -> list[str]:
+    """A key for each lane, from one for all or a list. "" stands for none."""
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    keys = given if isinstance(given, list | tuple) else [given] * count
+    if len(keys) != count:
+        raise invalid(
+            f'The option "group" is one key, or one for each of {count} lanes, got {len(keys)}.'
+        )
+    for key in keys:
+        is_key = isinstance(key, str | int | np.integer) and not isinstance(key, bool)
+        if key is not None and not (is_key and key != "" and str(key).isprintable()):
+            raise invalid(f"A group key is an integer or some printable text, got {key!r:.200}.")
+    return ["" if key is None else str(key) for key in keys]

@@ -1,0 +1,47 @@
+import { contentHash } from "../core/json.js";
+import { loadOnce, Recent } from "../core/recent.js";
+import type { Epoch } from "./lesson.js";
+
+/**
+ * Which epoch each group draws from. That is all there is to agree on: a group's episode follows
+ * from its key and its epoch, on any server.
+ */
+export interface GroupPins {
+  /** For each key, the epoch that was current when it was first used. */
+  pin(keys: readonly string[]): Promise<readonly Epoch[]>;
+}
+
+/** As many as a stream can have lanes. */
+export const MOST_PINS = 65_536;
+
+const MOST_OLD_EPOCHS = 4;
+
+/** Pins for the keys that were used most recently. Each is a hash and a number, however long its key. */
+export class RecentPins implements GroupPins {
+  private readonly numbers = new Recent<number>(MOST_PINS);
+  private readonly oldEpochs = new Recent<Promise<Epoch>>(MOST_OLD_EPOCHS);
+
+  constructor(
+    private readonly current: () => Epoch,
+    private readonly load: (number: number) => Promise<Epoch>,
+  ) {}
+
+  pin(keys: readonly string[]): Promise<Epoch[]> {
+    const current = this.current();
+    const numbers = keys.map((key) => {
+      const hash = contentHash(key);
+      const number = this.numbers.get(hash) ?? current.number;
+      this.numbers.set(hash, number);
+      return number;
+    });
+    const epochs = new Map([[current.number, Promise.resolve(current)]]);
+    return Promise.all(
+      numbers.map((number) => {
+        const epoch =
+          epochs.get(number) ?? loadOnce(this.oldEpochs, String(number), () => this.load(number));
+        epochs.set(number, epoch);
+        return epoch;
+      }),
+    );
+  }
+}
