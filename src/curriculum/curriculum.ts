@@ -43,6 +43,9 @@ export class Curriculum {
     (number) => this.load(this.stored(number)),
   );
   private lastRound: Promise<unknown> = Promise.resolve();
+  /** The latest epoch that a user set, and what that was when the round under way was asked for. */
+  private lastSet = 0;
+  private lastSetBeforeRound: number | undefined;
 
   constructor(
     readonly name: string,
@@ -147,6 +150,7 @@ export class Curriculum {
     memory = this.memory,
     report?: Json,
   ): void {
+    if (origin === "rigger") this.refuseOvertakenRound();
     const epoch = new Epoch(origin === "created" ? 0 : this.epoch.number + 1, lessons);
     const { store, name } = this;
     store.transaction(() => {
@@ -166,6 +170,7 @@ export class Curriculum {
     });
     this.epoch = epoch;
     this.memory = memory;
+    if (origin !== "rigger") this.lastSet = epoch.number;
     this.events.next({
       type: "epoch",
       curriculum: name,
@@ -194,9 +199,24 @@ export class Curriculum {
 
   /** Runs rigger rounds one after another. */
   inTurn<T>(round: () => Promise<T>): Promise<T> {
-    const result = this.lastRound.then(round);
+    const { lastSet } = this;
+    const result = this.lastRound.then(async () => {
+      this.lastSetBeforeRound = lastSet;
+      try {
+        this.refuseOvertakenRound();
+        return await round();
+      } finally {
+        this.lastSetBeforeRound = undefined;
+      }
+    });
     this.lastRound = result.catch(() => {});
     return result;
+  }
+
+  private refuseOvertakenRound(): void {
+    if ((this.lastSetBeforeRound ?? this.lastSet) === this.lastSet) return;
+    const problem = `Epoch ${this.lastSet} of "${this.name}" was set after this round was asked for`;
+    throw new RiglineError("conflict", `${problem}, so it stays, and the round changes nothing.`);
   }
 
   private async load(row: EpochRow): Promise<Epoch> {

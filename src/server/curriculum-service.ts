@@ -1,22 +1,17 @@
 import { type JsonObject, parseJson } from "../core/json.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { storedLessonsSchema } from "../curriculum/definition.js";
-import type { Progress } from "../curriculum/events.js";
-import { Meter } from "../llm/meter.js";
 import type { Report } from "../rigger/report.js";
-import { endEpoch } from "../rigger/rigger.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
-import type { EndEpochResponse } from "../wire/generated/rigline/v1/EndEpochResponse.js";
-import type { EndEpochStart__Output } from "../wire/generated/rigline/v1/EndEpochStart.js";
 import type { Epoch } from "../wire/generated/rigline/v1/Epoch.js";
 import type { LlmDesigner__Output } from "../wire/generated/rigline/v1/LlmDesigner.js";
 import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/RiggerSettings.js";
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
-import { type Conversation, converse } from "./conversation.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
 import { decodeRef, decodeSelection, decodeWrappers } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
+import { serveRound } from "./round.js";
 
 export function curriculumService(context: Context): CurriculumServiceHandlers {
   const { curricula, store } = context;
@@ -70,10 +65,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       return epochOf(curriculum);
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
-    EndEpoch: (call) =>
-      converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
-        runRound(context, start, conversation),
-      ),
+    EndEpoch: (call) => serveRound(context, call),
   };
 }
 
@@ -95,31 +87,4 @@ function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
 
 function decodeLlmDesigner({ model, objective }: LlmDesigner__Output) {
   return { model: model?.model || undefined, url: model?.url || undefined, objective };
-}
-
-async function runRound(
-  { curricula, events, languageModels }: Context,
-  start: EndEpochStart__Output,
-  conversation: Conversation<EndEpochResponse>,
-): Promise<EndEpochResponse> {
-  const { deterministic } = start;
-  const curriculum = await curricula.get(start.curriculum);
-  const meter = new Meter({
-    tokens: start.maxTokens === undefined ? undefined : Number(start.maxTokens),
-  });
-  const report = await endEpoch(curriculum, {
-    languageModels,
-    meter,
-    policy: await conversation.policy(start.policy, { deterministic, meter }),
-    baseline: start.baseline
-      ? await conversation.policy(start.baseline, { deterministic, baseline: true, meter })
-      : undefined,
-    maxSteps: start.maxSteps === undefined ? undefined : Number(start.maxSteps),
-    signal: conversation.signal,
-    onProgress(progress: Progress) {
-      conversation.send({ progress });
-      events.next({ type: "rigger", curriculum: curriculum.name, progress });
-    },
-  });
-  return { report: encodeReport(report) };
 }

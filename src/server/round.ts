@@ -1,0 +1,64 @@
+import { RiglineError } from "../core/errors.js";
+import type { Progress } from "../curriculum/events.js";
+import { Meter } from "../llm/meter.js";
+import { endEpoch } from "../rigger/rigger.js";
+import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
+import type { EndEpochRequest__Output } from "../wire/generated/rigline/v1/EndEpochRequest.js";
+import type { EndEpochResponse } from "../wire/generated/rigline/v1/EndEpochResponse.js";
+import type { EndEpochStart__Output } from "../wire/generated/rigline/v1/EndEpochStart.js";
+import type { Context } from "./context.js";
+import { type Conversation, converse } from "./conversation.js";
+import { encodeReport } from "./responses.js";
+
+type Call = Parameters<CurriculumServiceHandlers["EndEpoch"]>[0];
+
+export function serveRound(context: Context, call: Call): void {
+  const withdrawn = new AbortController();
+  call.on("data", ({ cancel }: EndEpochRequest__Output) => cancel && withdrawn.abort());
+  converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
+    runRound(
+      context,
+      start,
+      conversation,
+      AbortSignal.any([conversation.signal, withdrawn.signal]),
+    ),
+  );
+}
+
+async function runRound(
+  { curricula, events, languageModels }: Context,
+  start: EndEpochStart__Output,
+  conversation: Conversation<EndEpochResponse>,
+  signal: AbortSignal,
+): Promise<EndEpochResponse> {
+  const { deterministic } = start;
+  const curriculum = await curricula.get(start.curriculum);
+  const meter = new Meter({
+    tokens: start.maxTokens === undefined ? undefined : Number(start.maxTokens),
+  });
+  let hasBegun = false;
+  const round = endEpoch(curriculum, {
+    languageModels,
+    meter,
+    policy: await conversation.policy(start.policy, { deterministic, meter }),
+    baseline: start.baseline
+      ? await conversation.policy(start.baseline, { deterministic, baseline: true, meter })
+      : undefined,
+    maxSteps: start.maxSteps === undefined ? undefined : Number(start.maxSteps),
+    signal,
+    onProgress(progress: Progress) {
+      hasBegun = true;
+      conversation.send({ progress });
+      events.next({ type: "rigger", curriculum: curriculum.name, progress });
+    },
+  });
+  if (start.acknowledge) conversation.send({ progress: { phase: "waiting" } });
+  return new Promise((resolve, reject) => {
+    const cancelled = new RiglineError("cancelled", "The round was cancelled.");
+    // A round that has begun may have stored its epoch already, so only it can say how it ended.
+    signal.addEventListener("abort", () => hasBegun || reject(cancelled));
+    round
+      .then((report) => resolve({ report: encodeReport(report) }))
+      .catch((error) => reject(signal.aborted ? cancelled : error));
+  });
+}
