@@ -1,6 +1,5 @@
 import { withDocument } from "../core/document.js";
 import { stringifyJson } from "../core/json.js";
-import { VERSION } from "../wire/definitions.js";
 import type { EnvironmentServiceHandlers } from "../wire/generated/rigline/v1/EnvironmentService.js";
 import { encodeDescription } from "../wire/space.js";
 import { checkWrappers } from "../wrappers/compile.js";
@@ -8,6 +7,7 @@ import { unary } from "./calls.js";
 import type { Context } from "./context.js";
 import { LanesStream } from "./lanes-stream.js";
 import { decodeRef, decodeWrapped, decodeWrappers } from "./requests.js";
+import { versionFacts } from "./versions.js";
 
 export function environmentService(context: Context): EnvironmentServiceHandlers {
   const { catalog, store } = context;
@@ -15,7 +15,7 @@ export function environmentService(context: Context): EnvironmentServiceHandlers
     ListEnvironments: unary(() => ({
       builtIn: catalog.builtIn,
       allowed: [...catalog.allowList.patterns],
-      serverVersion: VERSION,
+      ...versionFacts(),
     })),
     DescribeEnvironment: unary(async ({ environment }) => ({
       description: encodeDescription(await catalog.describe(decodeRef(environment))),

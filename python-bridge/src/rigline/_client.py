@@ -47,8 +47,6 @@ from rigline._vector_env import VectorEnv
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
 
-_SECONDS_TO_CONNECT = 20
-
 
 def serve(
     data: str | os.PathLike[str] | None = None, *, config: str | os.PathLike[str] | None = None
@@ -72,8 +70,7 @@ def connect(address: str, token: str | None = None) -> Client:
             raise invalid("A token must be a string of printable ASCII characters.")
     transport = Transport(text("address", address), token)
     try:
-        request = pb.ListEnvironmentsRequest()
-        transport.call("EnvironmentService.ListEnvironments", request, _SECONDS_TO_CONNECT)
+        transport.peer()
     except BaseException:
         transport.close()
         raise

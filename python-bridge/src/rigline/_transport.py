@@ -13,9 +13,13 @@ from collections.abc import Iterator
 from queue import SimpleQueue
 from typing import Any
 
+from rigline._compatibility import Peer
 from rigline._errors import RiglineError
+from rigline._forks import fork_error, unless_stuck_by_fork
+from rigline._version import VERSION
 from rigline._wire.messages import pb, pool
 
+_SECONDS_TO_CONNECT = 20
 _OPTIONS = {
     "grpc.max_send_message_length": -1,
     "grpc.max_receive_message_length": -1,
@@ -41,68 +45,107 @@ _STATUS_CODES = {
 
 
 class Transport:
-    """A channel to one server. `private` says that this program started it, and trusts it."""
+    """A channel to one server, opened on first use.
+
+    `private` says that this program started the server, and trusts it.
+    """
 
     def __init__(self, address: str, token: str | None = None, private: bool = False) -> None:
-        import grpc
-
         self.address = address
         self.private = private
         self._token = token
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else None
-        options: dict[str, Any] = dict(_OPTIONS)
-        if _LOCAL.match(address):
-            options["grpc.enable_http_proxy"] = 0
-        if address.startswith("unix:"):
-            options["grpc.default_authority"] = "localhost"
-        self._channel = grpc.insecure_channel(address, list(options.items()))
-        self._rpc_error = grpc.RpcError
-        self._pid = os.getpid()
+        self._metadata: tuple[tuple[str, str], ...] = (("rigline-version", VERSION),)
+        if token:
+            self._metadata += (("authorization", f"Bearer {token}"),)
+        self._channel: Any = None
+        self._peer: Peer | None = None
+        # The process that opened the channel.
+        self._pid: int | None = None
+        self._opening = threading.Lock()
         self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Transport, (self.address, self._token, self.private)
 
+    def peer(self, timeout: float | None = None) -> Peer:
+        """Connects, if need be, and learns what the server understands."""
+        self.check_usable()
+        peer = self._peer
+        if peer is None:
+            seconds = min(timeout or _SECONDS_TO_CONNECT, _SECONDS_TO_CONNECT)
+            peer = self._peer = unless_stuck_by_fork(lambda: self._greet(seconds))
+        return peer
+
     def call(self, method: str, request: Any, timeout: float | None = None) -> Any:
         """Makes a unary call to a method such as "PolicyService.Act"."""
-        stub = self._stub(self._channel.unary_unary, method)
-        try:
-            return stub(request, metadata=self._metadata, timeout=timeout)
-        except self._rpc_error as error:
-            raise self.translate(error) from None
+        self.peer(timeout).check(request)
+        return self._unary(method, request, timeout)
 
     def subscribe(self, method: str, request: Any) -> Any:
+        self.peer().check(request)
         return self._stub(self._channel.unary_stream, method)(request, metadata=self._metadata)
 
     def converse(self, method: str, requests: Iterator[Any]) -> Any:
+        """The caller passes each request to `peer().check`, as `Stream` does."""
+        self.peer()
         return self._stub(self._channel.stream_stream, method)(requests, metadata=self._metadata)
 
     def check_usable(self) -> None:
         if self._closed:
             raise RiglineError("unavailable", f"The connection to {self.address} is closed.")
-        if os.getpid() != self._pid:
-            raise RiglineError(
-                "unavailable",
-                "A gRPC connection does not survive a fork. "
-                'Start processes with the "spawn" or "forkserver" method.',
-            )
+        if self._pid not in (None, os.getpid()):
+            raise fork_error()
 
-    def translate(self, error: Any) -> RiglineError:
-        if not isinstance(error, self._rpc_error):
+    def translate(self, error: Any, method: str | None = None) -> RiglineError:
+        import grpc
+
+        if not isinstance(error, grpc.RpcError):
             return RiglineError("internal", f"A call to {self.address} failed: {error!r}")
         failed: Any = error
-        details = failed.details()
+        details, status = failed.details(), failed.code().name
         if code := dict(failed.trailing_metadata() or ()).get("rigline-code"):
             return RiglineError(code, details)
-        code = _STATUS_CODES.get(failed.code().name, "internal")
+        if status == "UNIMPLEMENTED":
+            if self._peer is not None:
+                return self._peer.lacks(method or "this call")
+            return RiglineError("unavailable", f"{self.address} is no Rigline server: {details}")
+        code = _STATUS_CODES.get(status, "internal")
         if code == "unavailable":
+            # What comes back at this address may be another version.
+            self._peer = None
             return RiglineError(code, f"Cannot reach the server at {self.address}: {details}")
         return RiglineError(code, f"A call to {self.address} failed: {details}")
 
     def close(self) -> None:
         self._closed = True
         if os.getpid() == self._pid:
-            self._channel.close()
+            with self._opening:
+                self._channel.close()
+
+    def _greet(self, timeout: float) -> Peer:
+        import grpc
+
+        options: dict[str, Any] = dict(_OPTIONS)
+        if _LOCAL.match(self.address):
+            options["grpc.enable_http_proxy"] = 0
+        if self.address.startswith("unix:"):
+            options["grpc.default_authority"] = "localhost"
+        with self._opening:
+            if self._channel is None:
+                self._channel = grpc.insecure_channel(self.address, list(options.items()))
+                self._pid = os.getpid()
+        request = pb.ListEnvironmentsRequest()
+        listed = self._unary("EnvironmentService.ListEnvironments", request, timeout)
+        return Peer(self.address, listed)
+
+    def _unary(self, method: str, request: Any, timeout: float | None) -> Any:
+        import grpc
+
+        stub = self._stub(self._channel.unary_unary, method)
+        try:
+            return stub(request, metadata=self._metadata, timeout=timeout)
+        except grpc.RpcError as error:
+            raise self.translate(error, method) from None
 
     def _stub(self, kind: Any, name: str) -> Any:
         self.check_usable()
@@ -120,22 +163,28 @@ class Stream:
 
     def __init__(self, transport: Transport, method: str) -> None:
         self._transport = transport
+        self._method = method
+        self._pid = os.getpid()
+        self._peer = transport.peer()
         self._requests: SimpleQueue[Any] = SimpleQueue()
         self._responses: SimpleQueue[Any] = SimpleQueue()
         self._ending: RiglineError | None = None
         call = transport.converse(method, iter(self._requests.get, None))
-        self._finalizer = weakref.finalize(self, _cancel, call, self._requests, os.getpid())
+        self._finalizer = weakref.finalize(self, _cancel, call, self._requests, self._pid)
         # A Ctrl-C inside grpc's own `next` would leave the call unreadable, so a
         # thread reads it, and the caller only ever waits on a queue.
         threading.Thread(target=_read, args=(call, self._responses), daemon=True).start()
 
     def send(self, request: Any) -> None:
         self._transport.check_usable()
+        self._peer.check(request)
         if self._ending is None:
             self._requests.put(request)
 
     def receive(self) -> Any:
         if self._ending is None:
+            if os.getpid() != self._pid:
+                raise fork_error()
             response = self._responses.get()
             if not isinstance(response, Exception):
                 return response
@@ -151,7 +200,7 @@ class Stream:
         if isinstance(error, EOFError):
             address = self._transport.address
             return RiglineError("unavailable", f"The server at {address} ended the stream.")
-        return self._transport.translate(error)
+        return self._transport.translate(error, self._method)
 
 
 def _read(call: Any, responses: SimpleQueue[Any]) -> None:
