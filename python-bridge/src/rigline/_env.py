@@ -49,16 +49,10 @@ class Env(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         seed = None if seed is None else checked_seed(seed)
         super().reset(seed=seed)
-        steps = self._lanes.reset([seed], options)
-        self._lanes.report_faults(steps)
-        return self._observation(steps), self._info(steps)
+        return read_reset(self._lanes, self._lanes.reset([seed], options))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        steps = self._lanes.step(action, batched=False)
-        self._lanes.report_faults(steps)
-        reward = np.frombuffer(steps.rewards, "<f8").item()
-        terminated, truncated = any(steps.terminated), any(steps.truncated)
-        return self._observation(steps), reward, terminated, truncated, self._info(steps)
+        return read_step(self._lanes, self._lanes.step(action, batched=False))
 
     def render(self) -> Any:
         return self._lanes.render()[0]
@@ -81,12 +75,34 @@ class Env(gymnasium.Env[Any, Any]):
     def __str__(self) -> str:
         return f"<rigline.Env {self._lanes.description.name}>"
 
-    def _observation(self, steps: Any) -> Any:
-        return self._lanes.observations.read_rows(steps.observations, 1)[0]
 
-    def _info(self, steps: Any) -> dict[str, Any]:
-        info = self._lanes.read_info(steps.infos[0]) if steps.infos else {}
-        facts = Facts(1)
+def read_reset(lanes: Lanes, steps: Any) -> tuple[Any, dict[str, Any]]:
+    lanes.report_faults(steps, stacklevel=4)
+    return _observation(lanes, steps.observations), _info(lanes, steps)
+
+
+def read_step(lanes: Lanes, steps: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    lanes.report_faults(steps, stacklevel=4)
+    observation = _observation(lanes, steps.observations)
+    reward = np.frombuffer(steps.rewards, "<f8").item()
+    return observation, reward, any(steps.terminated), any(steps.truncated), _info(lanes, steps)
+
+
+def _observation(lanes: Lanes, batch: Any) -> Any:
+    return lanes.observations.read_rows(batch, 1)[0]
+
+
+def _info(lanes: Lanes, steps: Any) -> dict[str, Any]:
+    info = lanes.read_info(steps.infos[0]) if steps.infos else {}
+    facts, ends = Facts(1), steps.ends
+    # One lane of a vector environment in the same-step mode.
+    if ends.HasField("final_observations"):
+        info["final_obs"] = _observation(lanes, ends.final_observations)
+        info["final_info"] = lanes.read_info(ends.final_infos[0]) if ends.final_infos else {}
+        ending = Facts(1)
+        collect_facts(steps, facts, ending)
+        ending.attach_single(info["final_info"])
+    else:
         collect_facts(steps, facts, facts)
-        facts.attach_single(info)
-        return info
+    facts.attach_single(info)
+    return info

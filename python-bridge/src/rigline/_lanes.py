@@ -30,7 +30,10 @@ _PARTICULARS = re.compile(
 
 
 class Lanes:
-    """`source` holds Open's fields that say what to run: an environment or a curriculum."""
+    """`source` holds Open's fields that say what to run: an environment or a curriculum.
+
+    Making a request and reading its response stand apart from waiting, for `rigline.aio`.
+    """
 
     def __init__(
         self,
@@ -60,9 +63,9 @@ class Lanes:
         self._on_fault = on_fault
         self._warned: set[str] = set()
         self._last_id = 0
-        self._stream = Stream(transport, "EnvironmentService.Lanes")
+        self.stream = Stream(transport, "EnvironmentService.Lanes")
         try:
-            opened = self._ask(pb.LanesRequest(open=opening)).opened
+            opened = self.ask(pb.LanesRequest(open=opening)).opened
         except BaseException:
             self.close()
             raise
@@ -72,6 +75,14 @@ class Lanes:
         self._actions = Layout(self.description.action_space)
 
     def reset(self, seeds: Sequence[int | None], options: Any, lanes: Sequence[int] = ()) -> Any:
+        return self.ask(self.reset_request(seeds, options, lanes)).steps
+
+    def step(self, actions: Any, *, batched: bool) -> Any:
+        return self.ask(self.step_request(actions, batched=batched)).steps
+
+    def reset_request(
+        self, seeds: Sequence[int | None], options: Any, lanes: Sequence[int] = ()
+    ) -> Any:
         reset = pb.Reset(lanes=lanes)
         if isinstance(options, Mapping) and "group" in options:
             options = dict(options)
@@ -82,14 +93,9 @@ class Lanes:
         if any(seed is not None for seed in seeds):
             reset.seeds = np.array([seed or 0 for seed in seeds], "<u8").tobytes()
             reset.seeded = bytes(seed is not None for seed in seeds)
-        steps = self._advance(pb.LanesRequest(reset=reset))
-        if any(reset.groups) and not steps.grouped:
-            raise RiglineError("unavailable", "This server ignores group keys. Upgrade it.")
-        if steps.starts.wrapper_sets:
-            self.is_plain_gymnasium = False
-        return steps
+        return pb.LanesRequest(reset=reset)
 
-    def step(self, actions: Any, *, batched: bool) -> Any:
+    def step_request(self, actions: Any, *, batched: bool) -> Any:
         request = pb.LanesRequest()
         try:
             if batched:
@@ -98,9 +104,9 @@ class Lanes:
                 self._actions.write_one(request.step.actions, actions)
         except ValueError as error:
             raise RiglineError("invalid_action", f"Invalid action: {error}") from None
-        return self._advance(request)
+        return request
 
-    def report_faults(self, steps: Any) -> None:
+    def report_faults(self, steps: Any, stacklevel: int = 3) -> None:
         if not steps.HasField("faults"):
             return
         faults = steps.faults
@@ -116,39 +122,60 @@ class Lanes:
                 message = f"An episode faulted, and has no verdict: {cause}"
                 if len(self._warned) == _MOST_WARNINGS:
                     message += '\nFurther faults are only in info["rigline"]["fault"].'
-                warnings.warn(message, FaultWarning, stacklevel=3)
+                warnings.warn(message, FaultWarning, stacklevel=stacklevel)
 
     def read_info(self, info: str) -> dict[str, Any]:
         return loads(info, unpickle=self._unpickle) if info else {}
 
     def render(self) -> tuple[Any, ...]:
-        if self.description.render_mode is None:
-            warnings.warn("There is nothing to render without `render_mode=`.", stacklevel=3)
+        if not self.can_render():
             return (None,) * self.count
-        frames = self._ask(pb.LanesRequest(render=pb.Render())).frames.frames
-        return tuple(loads(frame, unpickle=self._unpickle) for frame in frames)
+        return self.read_frames(self.ask(pb.LanesRequest(render=pb.Render())))
+
+    def can_render(self) -> bool:
+        if self.description.render_mode is None:
+            warnings.warn("There is nothing to render without `render_mode=`.", stacklevel=4)
+        return self.description.render_mode is not None
+
+    def read_frames(self, response: Any) -> tuple[Any, ...]:
+        return tuple(loads(frame, unpickle=self._unpickle) for frame in response.frames.frames)
 
     def inspect(self, field: str) -> tuple[Any, ...]:
-        inspection = self._ask(pb.LanesRequest(inspect=pb.Inspect())).inspection
-        return tuple(map(loads, getattr(inspection, field))) or (None,) * self.count
+        return self.read_inspection(self.ask(pb.LanesRequest(inspect=pb.Inspect())), field)
+
+    def read_inspection(self, response: Any, field: str) -> tuple[Any, ...]:
+        return tuple(map(loads, getattr(response.inspection, field))) or (None,) * self.count
 
     def close(self) -> None:
-        self._stream.close()
+        self.stream.close()
 
-    def _advance(self, request: Any) -> Any:
-        steps = self._ask(request).steps
-        self.replayed_steps += steps.replayed_steps
-        return steps
-
-    def _ask(self, request: Any) -> Any:
+    def send(self, request: Any) -> int:
+        """Returns the id that the response will have."""
         request.id = self._last_id = (self._last_id + 1) & 0xFFFFFFFF
-        self._stream.send(request)
+        self.stream.send(request)
+        return self._last_id
+
+    def note(self, response: Any) -> None:
+        """Takes in every response, even one that nobody waits for any more."""
+        steps = response.steps
+        self.replayed_steps += steps.replayed_steps
+        if self.is_plain_gymnasium and steps.starts.wrapper_sets:
+            self.is_plain_gymnasium = False
+
+    def ask(self, request: Any) -> Any:
+        wanted = self.send(request)
         # An earlier request's response is still to come if Ctrl-C interrupted the wait for it.
-        while (response := self._stream.receive()).id != self._last_id:
-            self.replayed_steps += response.steps.replayed_steps
-        if response.HasField("error"):
-            raise RiglineError(response.error.code, response.error.message)
-        return response
+        while True:
+            response = self.stream.receive()
+            self.note(response)
+            if response.id == wanted:
+                return unless_error(response)
+
+
+def unless_error(response: Any) -> Any:
+    if response.HasField("error"):
+        raise RiglineError(response.error.code, response.error.message)
+    return response
 
 
 def _group_keys(given: Any, count: int) -> list[str]:

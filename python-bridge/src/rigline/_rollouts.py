@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from rigline._arguments import checked_seed, number, optional_integer
+from rigline._caller import caller
 from rigline._errors import FaultWarning, RiglineError
 from rigline._llm import LLMAgent
 from rigline._model import Model, ModelLike
@@ -78,6 +79,7 @@ def _converse(
     on_progress: Callable[[Any], None] | None,
 ) -> Any:
     with closing(Stream(transport, method)) as stream:
+        caller.get().on_cancel(stream.close)
         stream.send(start)
         while True:
             response = stream.receive()
@@ -89,7 +91,9 @@ def _converse(
                     actions = Layout(decode_space(query.description.action_space))
                 rows = len(query.lanes)
                 actor = actors[1 if query.baseline else 0]
-                chosen = actor.act(observations.read(query.observations, rows), query)
+                chosen = caller.get().run(
+                    actor.act, observations.read(query.observations, rows), query
+                )
                 request = type(start)()
                 try:
                     actions.write(request.answer.actions, chosen, rows)

@@ -53,6 +53,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.render_mode = description.render_mode
         # Still encoded, so that nothing the caller does to a result can reach it.
         self._latest: Any = None
+        # Newer rows, from requests that named some lanes. Only a masked reset needs them merged.
+        self._patches: dict[tuple[int, ...], Any] = {}
 
     @property
     def replayed_steps(self) -> int:
@@ -65,31 +67,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        seeds = self._spread(seed)
-        lanes = None
-        if isinstance(options, Mapping) and "reset_mask" in options:
-            options = dict(options)
-            lanes = self._masked_lanes(options.pop("reset_mask"))
-        if lanes is None:
-            steps = self._lanes.reset(seeds, options)
-            self._latest = steps.observations
-        else:
-            steps = self._lanes.reset([seeds[lane] for lane in lanes], options, lanes.tolist())
-            self._replace_latest(steps.observations, lanes)
-        self._lanes.report_faults(steps)
-        return self._observations(), self._infos(steps, lanes)
+        request = self._reset_request(seed, options)
+        steps = self._lanes.ask(request).steps
+        self._remember(steps.observations, request.reset.lanes)
+        return self._read_reset(steps, request.reset.lanes)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         steps = self._lanes.step(actions, batched=True)
-        self._latest = steps.observations
-        self._lanes.report_faults(steps)
-        return (
-            self._observations(),
-            np.frombuffer(steps.rewards, "<f8").copy(),
-            np.frombuffer(steps.terminated, bool).copy(),
-            np.frombuffer(steps.truncated, bool).copy(),
-            self._infos(steps),
-        )
+        self._remember(steps.observations)
+        return self._read_step(steps)
 
     def render(self) -> tuple[Any, ...]:
         return self._lanes.render()
@@ -119,6 +105,43 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def __repr__(self) -> str:
         return f"<rigline.VectorEnv {self._lanes.description.name}, num_envs={self.num_envs}>"
+
+    def _reset_request(self, seed: Any, options: dict[str, Any] | None) -> Any:
+        seeds = self._spread(seed)
+        if isinstance(options, Mapping) and "reset_mask" in options:
+            options = dict(options)
+            if (lanes := self._masked_lanes(options.pop("reset_mask"))) is not None:
+                chosen = [seeds[lane] for lane in lanes]
+                return self._lanes.reset_request(chosen, options, lanes.tolist())
+        return self._lanes.reset_request(seeds, options)
+
+    def _remember(self, observations: Any, lanes: Sequence[int] = ()) -> None:
+        if lanes:
+            # Taken out first, so that the dict's order is that of arrival.
+            self._patches.pop(tuple(lanes), None)
+            self._patches[tuple(lanes)] = observations
+        else:
+            self._latest = observations
+            self._patches.clear()
+
+    def _read_reset(self, steps: Any, lanes: Sequence[int]) -> tuple[Any, dict[str, Any]]:
+        self._lanes.report_faults(steps, stacklevel=4)
+        if not lanes:
+            return self._observations(steps.observations), self._infos(steps)
+        for patched, batch in self._patches.items():
+            self._replace_latest(batch, row_array(patched))
+        self._patches.clear()
+        return self._observations(self._latest), self._infos(steps, row_array(lanes))
+
+    def _read_step(self, steps: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        self._lanes.report_faults(steps, stacklevel=4)
+        return (
+            self._observations(steps.observations),
+            np.frombuffer(steps.rewards, "<f8").copy(),
+            np.frombuffer(steps.terminated, bool).copy(),
+            np.frombuffer(steps.truncated, bool).copy(),
+            self._infos(steps),
+        )
 
     def _spread(self, seed: Any) -> list[int | None]:
         if seed is None:
@@ -157,8 +180,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
                 column.data = rows.tobytes()
         self._latest = merged
 
-    def _observations(self) -> Any:
-        return self._lanes.observations.read(self._latest, self.num_envs)
+    def _observations(self, batch: Any) -> Any:
+        return self._lanes.observations.read(batch, self.num_envs)
 
     def _infos(self, steps: Any, lanes: Array | None = None) -> dict[str, Any]:
         infos = self._batch_infos(steps.infos, lanes)
