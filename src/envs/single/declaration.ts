@@ -31,7 +31,9 @@ export type SpaceDeclaration =
   | { kind: "multi_binary"; n: number }
   | { kind: "text" | "json" }
   | { kind: "dict"; spaces: Readonly<Record<string, SpaceDeclaration>> }
-  | { kind: "tuple"; spaces: readonly SpaceDeclaration[] };
+  | { kind: "tuple" | "one_of"; spaces: readonly SpaceDeclaration[] }
+  | { kind: "sequence"; feature: SpaceDeclaration }
+  | { kind: "graph"; node: SpaceDeclaration; edge?: SpaceDeclaration };
 
 export const RENDER_MODE = "ansi";
 
@@ -184,6 +186,20 @@ const SPACE_READERS: ReadonlyMap<string, (options: Json) => Space> = new Map(
     tuple: reader({ spaces: z.array(anything) }, ({ spaces }) => ({
       kind: "tuple",
       spaces: spaces.map((part, index) => partAt(index, part)),
+    })),
+    one_of: reader({ spaces: z.array(anything).min(1) }, ({ spaces }) => ({
+      kind: "one_of",
+      spaces: spaces.map((part, index) => partAt(index, part)),
+    })),
+    sequence: reader({ feature: anything }, ({ feature }) => ({
+      kind: "sequence",
+      feature: spaceAt("feature", feature),
+      stack: false,
+    })),
+    graph: reader({ node: anything, edge: anything.optional() }, ({ node, edge }) => ({
+      kind: "graph",
+      node: spaceAt("node", node),
+      edge: edge === undefined ? undefined : spaceAt("edge", edge),
     })),
   }),
 );
