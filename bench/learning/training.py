@@ -1,0 +1,103 @@
+"""One learner on one task, and the count of every environment step that it costs."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from gymnasium.spaces import Discrete
+from gymnasium.vector import AutoresetMode
+
+import rigline
+
+from . import schedule
+from .learner import LANES, Learner
+from .level_replay import LevelReplay
+from .tasks import CURVE_SEEDS, Task
+
+CURVE_POINTS = 12
+
+
+class Training:
+    def __init__(self, rig: rigline.Client, task: Task, seed: int, budget: int, real: bool) -> None:
+        self.rig, self.source, self.seed, self.budget = rig, task.source(real), seed, budget
+        described = rig.describe(self.source["env"], env_kwargs=self.source["env_kwargs"])
+        assert isinstance(described.action_space, Discrete)
+        actions = int(described.action_space.n)
+        self.learner = Learner(described.observation_space, actions, task.discount, seed)
+        self.cost: Counter[str] = Counter()
+        self.curve: list[tuple[int, float | None]] = []
+        self.rounds: list[dict[str, Any]] = []
+        self.witnesses: int | None = None
+
+    @property
+    def steps(self) -> int:
+        return self.cost.total()
+
+    def curriculum(self, **settings: Any) -> rigline.Curriculum:
+        settings = schedule.CURRICULUM | settings
+        return self.rig.curriculum("bench", **self.source, seed=self.seed, **settings)
+
+    def end_epoch(self, curriculum: rigline.Curriculum, max_steps: int) -> None:
+        report = curriculum.end_epoch(self.learner.network.to_onnx(), max_steps=max_steps)
+        self.cost.update(asdict(report.cost))
+        self.rounds.append(
+            {
+                "steps": self.steps,
+                "cost": report.steps,
+                "baseline": report.diagnosis.baseline.success_rate,
+                "accepted": len(report.accepted),
+                "rejected": len(report.rejected),
+            }
+        )
+
+    def train(self, curriculum: rigline.Curriculum | None = None, *, rigged: bool = False) -> None:
+        """Spends the rest of the budget on a curriculum's lanes, or else on plain ones."""
+        lanes: dict[str, Any] = {"num_envs": LANES, "autoreset_mode": AutoresetMode.SAME_STEP}
+        lanes["on_fault"] = "raise"
+        envs = (
+            curriculum.make_vec(**lanes)
+            if curriculum
+            else self.rig.make_vec(**self.source, **lanes)
+        )
+        with envs:
+            observations, _ = envs.reset(seed=2_000_000 + LANES * self.seed)
+            self._run(envs, observations, curriculum if rigged else None)
+
+    def train_with_level_replay(self) -> None:
+        with self.rig.make_vec(
+            **self.source, num_envs=LANES, autoreset_mode=AutoresetMode.DISABLED, on_fault="raise"
+        ) as envs:
+            replay = LevelReplay(envs, self.seed)
+            self._run(envs, replay.reset(), replay=replay)
+
+    def _run(
+        self,
+        envs: rigline.VectorEnv,
+        observations: Any,
+        rigged: rigline.Curriculum | None = None,
+        replay: LevelReplay | None = None,
+    ) -> None:
+        def is_spent(played: int) -> bool:
+            self.cost["stage_replay"] = envs.replayed_steps
+            return self.steps + played >= self.budget
+
+        codes, updates = self.learner.network.codes(observations), 0
+        while not is_spent(0):
+            rollout = self.learner.collect(replay or envs, codes, is_spent)
+            advantages = self.learner.update(rollout)
+            codes, updates = rollout.codes[-1], updates + 1
+            self.cost["training"] += rollout.actions.size
+            if replay:
+                replay.score(advantages, rollout.ended)
+            self._extend_curve()
+            is_due = updates % schedule.UPDATES_AN_EPOCH == 0
+            if rigged and is_due and (steps := schedule.round_budget(self.budget - self.steps)):
+                self.end_epoch(rigged, steps)
+
+    def _extend_curve(self) -> None:
+        """The curve steers nothing, so its steps are not charged."""
+        last = self.curve[-1][0] if self.curve else 0
+        if self.steps * CURVE_POINTS // self.budget > last * CURVE_POINTS // self.budget:
+            policy = self.learner.network.to_onnx()
+            result = self.rig.evaluate(**self.source, policy=policy, seeds=CURVE_SEEDS)
+            self.curve.append((self.steps, result.success_rate))
