@@ -1,4 +1,4 @@
-import type { Observer } from "rxjs";
+import type { Subject } from "rxjs";
 import { type UserDocument, withDocument } from "../core/document.js";
 import type { EnvironmentRef, EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
@@ -50,8 +50,13 @@ export class Curricula {
   constructor(
     private readonly environments: EnvironmentSource,
     private readonly store: Store,
-    private readonly events: Observer<RigEvent>,
-  ) {}
+    private readonly events: Subject<RigEvent>,
+  ) {
+    events.subscribe((event) => {
+      if (event.type === "episodes" && event.curriculum !== undefined)
+        this.loaded.get(event.curriculum)?.journal.record(event.episodes);
+    });
+  }
 
   async get(name: string): Promise<Curriculum> {
     return this.loaded.get(name) ?? this.open({ name });

@@ -18,6 +18,7 @@ import {
 } from "./definition.js";
 import type { EpochOrigin, RigEvent } from "./events.js";
 import { type GroupPins, RecentPins } from "./groups.js";
+import { Journal } from "./journal.js";
 import { Epoch, type Lesson } from "./lesson.js";
 import { isHeldOutByDefault, MOST_DRAWS, Split } from "./split.js";
 
@@ -34,6 +35,7 @@ const GROUP_STREAM = 21;
 /** A named, stored sequence of epochs. Streams hold this object, so a new epoch reaches them at once. */
 export class Curriculum {
   readonly split: Split;
+  readonly journal = new Journal();
   epoch: Epoch;
   /** What the designer carries from one round to the next. */
   memory: Json = null;

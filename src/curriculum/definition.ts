@@ -28,6 +28,8 @@ const settingsSchema = z.strictObject({
   band_high: z.number().gt(0).lt(1).default(0.8),
   baseline_rollouts: rollouts.default(5),
   validation_rollouts: rollouts.default(5),
+  protocol: z.enum(["sequential", "five_and_five"]).default("sequential"),
+  max_validation_rollouts: rollouts.optional(),
   tasks_per_round: z.int().min(1).max(10_000).default(16),
   held_out_episodes: z.int().min(0).max(100_000).default(20),
 });
@@ -49,6 +51,10 @@ export function parseSettings(given: JsonObject): Settings {
       ["band"],
       `its low end, ${low}, is above its high end, ${high}.`,
     );
+  }
+  if ((settings.max_validation_rollouts ?? count) < count) {
+    const problem = `it is below validation_rollouts, which is ${count}.`;
+    throw new LocatedError("invalid_argument", ["max_validation_rollouts"], problem);
   }
   if (Math.ceil(low * count - 1e-9) > Math.floor(high * count + 1e-9)) {
     const problem = `no share of ${count} rollouts lies from ${low} to ${high}. Widen it, or raise validation_rollouts.`;

@@ -2,8 +2,11 @@ import type { Description } from "../core/environment.js";
 import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
+import type { Policy } from "../policies/policy.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Evidence } from "./observe.js";
 import type { Player } from "./player.js";
+import type { Place, Tally } from "./protocol.js";
 import type { Flaw } from "./report.js";
 import type { Validator } from "./validator.js";
 
@@ -15,7 +18,14 @@ export interface Round {
   readonly player: Player;
   /** The only way for a wrapper set to become a lesson. */
   readonly validator: Validator;
+  /** As it was given, with no noise. */
+  readonly policy: Policy;
   readonly random: Random;
+  readonly signal: AbortSignal | undefined;
+  /** The trainer's newest episodes under a set, on one task or on all. */
+  trained(set: WrapperSet, task?: Task): Tally;
+  /** Where the trainer's episodes put the task's lesson, if they are enough to say. */
+  lastLesson(task: Task): Place | undefined;
   /** Tells the user something, in the report. */
   note(text: string): void;
 }

@@ -21,6 +21,8 @@ export interface Observation {
   readonly evidence: readonly Evidence[];
   /** Every rollout that ran. */
   readonly rollouts: readonly Rollout[];
+  /** As many on each task, whatever came of them. */
+  readonly baseline: readonly Rollout[];
   readonly isDeterministic: boolean;
 }
 
@@ -28,8 +30,12 @@ export interface ObserveOptions extends RolloutOptions {
   readonly tasks: readonly Task[];
   readonly set: WrapperSet;
   readonly rolloutsPerTask: number;
+  /** A task whose first rollouts are lost gets no more. */
+  readonly isBrief?: boolean;
   readonly random: Random;
 }
+
+const BRIEF_ROLLOUTS = 2;
 
 export async function observe(
   lanes: Lanes,
@@ -37,11 +43,21 @@ export async function observe(
   options: ObserveOptions,
 ): Promise<Observation> {
   const { tasks, set, random } = options;
-  const each = policy.isDeterministic ? 1 : options.rolloutsPerTask;
-  const jobs = tasks.flatMap((task) =>
-    range(each).map(() => ({ task, set, random: new Random(random.seed()) })),
+  const play = (some: readonly Task[], each: number) => {
+    const jobs = some.flatMap((task) =>
+      range(each).map(() => ({ task, set, random: new Random(random.seed()) })),
+    );
+    return rollOut(lanes, policy, jobs, { ...options, keepPaths: true });
+  };
+  const most = policy.isDeterministic ? 1 : options.rolloutsPerTask;
+  const first = options.isBrief ? Math.min(BRIEF_ROLLOUTS, most) : most;
+  const glance = await play(tasks, first);
+  const promising = tasks.filter((task) =>
+    glance.some((each) => each.task === task && isWin(each)),
   );
-  const rollouts = await rollOut(lanes, policy, jobs, { ...options, keepPaths: true });
+  const rollouts = [...glance, ...(await play(promising, most - first))];
+  // Only tasks that were won were played again, so those rollouts would flatter the policy.
+  const baseline = promising.length === tasks.length ? rollouts : glance;
   const sound = rollouts.filter(({ fault }) => !fault);
   refuseUnusable(lanes, rollouts, sound);
   const isDeterministic = policy.isDeterministic === true || areIdentical(sound);
@@ -50,7 +66,7 @@ export async function observe(
     const successRate = counted.filter(isWin).length / counted.length;
     return counted.slice(0, 1).map(({ task }) => ({ task, rollouts: counted, successRate }));
   });
-  return { evidence, rollouts, isDeterministic };
+  return { evidence, rollouts, baseline, isDeterministic };
 }
 
 function refuseUnusable(

@@ -34,19 +34,43 @@ export type Diagnosis = {
   readonly flaws?: readonly Flaw[] | undefined;
 };
 
+export type Direction = "easier" | "harder";
+
 export type Candidate = {
   readonly wrappers: Json;
   readonly wrapperSet: string;
   readonly task?: string | undefined;
   readonly seed: Scalar;
   readonly successRate?: number | undefined;
+  /** 95%, for the success rate. */
+  readonly interval?: readonly [low: number, high: number] | undefined;
+  /** Those that had a verdict. */
   readonly rollouts: number;
+  readonly faults?: number | undefined;
   readonly baselineSuccessRate?: number | undefined;
   /** Only ever actions that won on replay. */
   readonly witness?: readonly Json[] | undefined;
   readonly reason: string;
   /** It hints, or rewrites actions. */
   readonly assisted?: boolean | undefined;
+  /** Where its designer said so. */
+  readonly direction?: Direction | undefined;
+  /** Its lesson draws fresh training tasks. The witness is for the task named here. */
+  readonly onFreshTasks?: boolean | undefined;
+  /** It stays from the last epoch, and its figures are from the trainer's own episodes. */
+  readonly kept?: boolean | undefined;
+};
+
+/** How the new epoch's episodes are shared out, and why. */
+export type Mix = {
+  /** For fresh tasks with no lesson. */
+  readonly plainShare: number;
+  /** From 0 to 1. It falls while lessons do not raise success on those tasks. */
+  readonly trust: number;
+  /** The trainer's episodes that this round read. */
+  readonly trainingEpisodes: number;
+  /** Its success on fresh tasks with no lesson, where it played any. */
+  readonly freshSuccessRate?: number | undefined;
 };
 
 /** Environment steps, replays included. */
@@ -64,6 +88,7 @@ export type Report = {
   readonly rejected: readonly Candidate[];
   readonly heldOut?: Evaluation | undefined;
   readonly cost: Cost;
+  readonly mix?: Mix | undefined;
   /** The designer's model and LLM policies together. */
   readonly usage?: Usage | undefined;
 };

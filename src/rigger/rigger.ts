@@ -1,25 +1,26 @@
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
-import type { Json } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json.js";
 import { Random } from "../core/random.js";
-import { type Task, taskKey } from "../core/tasks.js";
+import type { Task } from "../core/tasks.js";
 import { counted, percent } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Progress } from "../curriculum/events.js";
-import { ROLLOUT_LANES } from "../evaluation/rollouts.js";
+import { ROLLOUT_LANES, type rollOut } from "../evaluation/rollouts.js";
 import { summarise } from "../evaluation/summary.js";
 import { Budget } from "../lanes/budget.js";
 import { Lanes } from "../lanes/lanes.js";
 import { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
 import type { Policy } from "../policies/policy.js";
+import { Coevolution } from "./coevolution.js";
 import type { Designer } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
 import { diagnose, showFlaws } from "./diagnose.js";
 import { scoreHeldOut } from "./held-out.js";
-import { nextLessons } from "./lessons.js";
 import { observe } from "./observe.js";
 import { Player } from "./player.js";
 import type { Report } from "./report.js";
+import { identityOf } from "./training.js";
 import { Validator } from "./validator.js";
 import { remarkOnVerifier } from "./verifier.js";
 
@@ -34,6 +35,8 @@ export interface RoundOptions {
   /** Counts and caps the round's tokens. An LLM policy must have been opened on the same one. */
   readonly meter?: Meter | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** Plays the validation rollouts, perhaps on other servers. */
+  readonly rollOut?: typeof rollOut | undefined;
   onProgress?(progress: Progress): void;
 }
 
@@ -77,7 +80,9 @@ async function runRound(
 
   enter("observe");
   const designer = chooseDesigner(curriculum, options.languageModels, tokens, signal);
-  const tasks = chooseTasks(curriculum, designer, random);
+  const journal = curriculum.journal.read();
+  const coevolution = new Coevolution(curriculum, journal.entries);
+  const tasks = chooseTasks(curriculum, coevolution, designer, random);
   const oneTask = settings.baseline_rollouts * (lanes.longestEpisode(base) + base.bounds.replayed);
   const observeBudget = budget.part(Math.max(maxSteps * OBSERVE_SHARE, oneTask));
   const rolloutsPerTask = settings.baseline_rollouts;
@@ -85,6 +90,7 @@ async function runRound(
     tasks,
     set: base,
     rolloutsPerTask,
+    isBrief: coevolution.leansOnTraining,
     random,
     budget: observeBudget,
     signal,
@@ -116,6 +122,9 @@ async function runRound(
     random,
     signal,
     meter: tokens,
+    rollOut: options.rollOut,
+    drawTask: (set, draws) => curriculum.drawTask({ set }, draws),
+    refuseAssistance: (task) => coevolution.assistance.refusal(task),
   });
   const note = (text: string) => void notes.add(text);
   await designer.design({
@@ -123,7 +132,11 @@ async function runRound(
     evidence,
     player: searcher,
     validator,
+    policy,
     random,
+    signal,
+    trained: (set, task) => coevolution.training.on(set.hash, task),
+    lastLesson: (task) => coevolution.standing.placeOf(task),
     note,
   });
   for (const remark of [remarkOnVerifier(lanes), validator.withdrawUnreplayable()])
@@ -149,29 +162,26 @@ async function runRound(
   });
   if (tokens.spent) note(tokens.spent);
 
-  const accepted = judgements.filter(({ fate }) => fate === "accepted");
   const findings = diagnose(evidence, settings);
-  // With nothing better to offer a policy that cannot win unaided, the old lessons are the best we have.
-  const keepsLessons =
-    accepted.length === 0 &&
-    (designer.wasCutShort ||
-      tokensRanOut ||
-      judgements.some(({ fate }) => fate === "out_of_budget") ||
-      evidence.every(({ successRate }) => successRate === 0));
-  if (keepsLessons) note("No candidate was accepted, so the lessons stay as they were.");
+  const wasCutShort =
+    designer.wasCutShort === true ||
+    tokensRanOut ||
+    evidence.length < tasks.length ||
+    judgements.some(({ fate }) => fate === "out_of_budget");
+  const next = coevolution.conclude({ evidence, judgements, wasCutShort, note });
   const report: Report = {
     epoch: curriculum.epoch.number + 1,
     diagnosis: {
       summary: [...findings.map(({ text }) => text), ...showFlaws(designer.flaws), ...notes].join(
         " ",
       ),
-      baseline: summarise(observed.rollouts),
+      baseline: summarise(observed.baseline),
       findings,
       notes: [...notes],
       actionNoise,
       flaws: designer.flaws,
     },
-    accepted: accepted.map(({ candidate }) => candidate),
+    accepted: next.accepted,
     rejected: judgements
       .filter(({ fate }) => fate !== "accepted")
       .map(({ candidate }) => candidate),
@@ -182,13 +192,13 @@ async function runRound(
       validate: prover.budget.spent,
       heldOut: heldOutBudget.spent,
     },
+    mix: next.mix,
     usage: tokens.usage,
   };
   throwIfCancelled(signal);
-  const lessons = keepsLessons
-    ? curriculum.epoch.lessons
-    : nextLessons(curriculum, accepted, evidence);
-  curriculum.commit(lessons, "rigger", designer.memory(), report as Json);
+  const memory = { ...(designer.memory() as JsonObject), ...next.memory };
+  curriculum.commit(next.lessons, "rigger", memory, report as Json);
+  journal.forget();
   return report;
 }
 
@@ -213,16 +223,25 @@ function meter(maxSteps: number, onProgress: RoundOptions["onProgress"]) {
 }
 
 /** The designer's own tasks first, then fresh ones. A named task stands once, whatever its seed. */
-function chooseTasks(curriculum: Curriculum, designer: Designer, random: Random): Task[] {
-  const count = Math.min(curriculum.settings.tasks_per_round, curriculum.split.trainingSize);
+function chooseTasks(
+  curriculum: Curriculum,
+  coevolution: Coevolution,
+  designer: Designer,
+  random: Random,
+): Task[] {
+  const most = coevolution.taskCount;
+  const count = Math.min(most, curriculum.split.trainingSize);
   const chosen = new Map<string, Task>();
   const add = (task: Task) => {
-    const key = task.id ?? taskKey(task);
-    if (chosen.size < curriculum.settings.tasks_per_round && !chosen.has(key))
-      chosen.set(key, task);
+    const key = identityOf(task);
+    if (chosen.size < most && !chosen.has(key) && !coevolution.isKept(task)) chosen.set(key, task);
   };
   for (const task of designer.carriedTasks) add(task);
-  for (let draw = 0; chosen.size < count && draw < 20 * count; draw++) {
+  for (
+    let draw = 0;
+    chosen.size < count && draw < 20 * curriculum.settings.tasks_per_round;
+    draw++
+  ) {
     add(curriculum.drawTask({ set: curriculum.base }, random));
   }
   return [...chosen.values()];

@@ -1,20 +1,25 @@
-import { at, range } from "../core/arrays.js";
+import { at, groupBy, range } from "../core/arrays.js";
 import { narrow } from "../core/dtypes.js";
 import type { Json } from "../core/json.js";
 import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
-import { percent } from "../core/text.js";
 import type { Settings } from "../curriculum/definition.js";
 import { isWin, type Rollout, rollOut } from "../evaluation/rollouts.js";
 import { areIdentical } from "../evaluation/summary.js";
 import type { Meter } from "../llm/meter.js";
 import type { Policy } from "../policies/policy.js";
-import { withActionNoise } from "../policies/random.js";
+import { randomPolicy, withActionNoise } from "../policies/random.js";
 import { Stage } from "../wrappers/stage.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import type { Played, Player } from "./player.js";
-import type { Candidate } from "./report.js";
+import { decide, type Entrant, type Fate, type Judgement, judge, type Trial } from "./judge.js";
+import type { Player } from "./player.js";
+import { moreRollouts, tallyOf } from "./protocol.js";
+import type { Direction } from "./report.js";
+import { Sampler, type SamplerOptions } from "./sampler.js";
+import { moreRandomRollouts } from "./self-play.js";
+
+export type { Fate, Judgement };
 
 /** Wrappers to put around the curriculum's own on one task, and actions said to win under them. */
 export interface Proposal {
@@ -22,6 +27,9 @@ export interface Proposal {
   readonly wrappers: readonly Wrapper[];
   readonly witness: readonly Json[];
   readonly assisted?: boolean;
+  readonly direction?: Direction | undefined;
+  /** The lesson draws fresh training tasks, and `task` only proves that it can be won. It holds no Stage. */
+  readonly onFreshTasks?: boolean | undefined;
 }
 
 /** A candidate that did not get as far as validation. */
@@ -33,59 +41,37 @@ export interface Unproven {
   readonly assisted?: boolean;
 }
 
-export type Fate =
-  "accepted" | "trivial" | "impossible" | "unwinnable" | "faulted" | "out_of_budget" | "refused";
-
-export interface Judgement {
-  readonly fate: Fate;
-  readonly task: Task;
-  readonly set: WrapperSet;
-  readonly candidate: Candidate;
-}
-
-export interface ValidatorOptions {
+export interface ValidatorOptions extends SamplerOptions {
   readonly policy: Policy;
   readonly baseline: Policy | undefined;
   /** Its rollouts on one task would all be the same, so they get noise. */
   readonly isDeterministic: boolean;
   readonly settings: Settings;
-  readonly random: Random;
-  readonly signal: AbortSignal | undefined;
   /** The round's, whose cap cuts an LLM policy's rollouts short. */
   readonly meter: Meter;
+  /** The reason why a task may have no more assisted lessons, if there is one. */
+  refuseAssistance?(task: Task): string | undefined;
 }
 
 /** Chances of a random action, from the mildest. A deterministic policy starts at the second. */
 const NOISE_LEVELS = [0, 0.3, 0.6, 0.9];
 
-/** Sets of rollouts that a candidate gets while it stays on the edge of the band. */
-const MOST_SETS = 4;
-
 /** Shorter rollouts may well be the same by chance. */
 const TELLING_STEPS = 4;
-
-interface Trial {
-  readonly task: Task;
-  readonly set: WrapperSet;
-  readonly proof: Played | undefined;
-  readonly rollouts: Rollout[];
-  readonly baselineRollouts: Rollout[];
-  readonly assisted: boolean | undefined;
-  isCutShort: boolean;
-}
 
 /** Judges proposals by their witnesses and by fresh rollouts, and keeps every judgement. */
 export class Validator {
   readonly judgements: Judgement[] = [];
   private noiseLevel: number;
   private hasLostIdentically = false;
-  private refusedStage: string | undefined;
+  private readonly sampler: Sampler;
 
   constructor(
     private readonly player: Player,
     private readonly options: ValidatorOptions,
   ) {
     this.noiseLevel = options.isDeterministic ? 1 : 0;
+    this.sampler = new Sampler(player, options);
   }
 
   get settings(): Settings {
@@ -109,7 +95,7 @@ export class Validator {
    * Rejects them all, and says why.
    */
   withdrawUnreplayable(): string | undefined {
-    if (this.refusedStage === undefined) return undefined;
+    if (this.sampler.refusedStage === undefined) return undefined;
     const reason = "Withdrawn: another Stage of this round did not replay.";
     for (const [index, judgement] of this.judgements.entries()) {
       if (judgement.fate !== "accepted" || judgement.set.bounds.replayed === 0) continue;
@@ -120,7 +106,7 @@ export class Validator {
       };
     }
     const name = this.player.lanes.description.name;
-    return `${name} does not replay from its seed, so no Stage can be trusted. Run "rigline check" on it. ${this.refusedStage}`;
+    return `${name} does not replay from its seed, so no Stage can be trusted. Run "rigline check" on it. ${this.sampler.refusedStage}`;
   }
 
   /** The budget to blame when work is cut short. */
@@ -168,8 +154,34 @@ export class Validator {
 
   /** One judgement for each proposal, in order. */
   async validate(proposals: readonly Proposal[]): Promise<Judgement[]> {
+    const trials = await this.prove(proposals);
+    await this.measure(trials);
+    return this.record(trials.flatMap((trial) => judge(trial, this.settings)));
+  }
+
+  /**
+   * Judges the proposals as one lesson with many starts, which vary its rollouts in place of noise.
+   * One whose witness fails is left out. One judgement for each proposal, in order.
+   */
+  async validateTogether(proposals: readonly Proposal[]): Promise<Judgement[]> {
+    const trials = await this.prove(proposals);
+    const proven = trials.flatMap(({ entrants, ruling }) => (ruling ? [] : entrants));
+    const pooled = newTrial(proven, 0);
+    if (proven.length > 0) await this.measure([pooled]);
+    const shared = judge(pooled, this.settings);
+    return this.record(
+      trials.flatMap((trial) => (trial.ruling ? judge(trial, this.settings) : shared.splice(0, 1))),
+    );
+  }
+
+  private record(judgements: Judgement[]): Judgement[] {
+    this.judgements.push(...judgements);
+    return judgements;
+  }
+
+  /** Replays each witness under the wrappers that its lesson would have. */
+  private async prove(proposals: readonly Proposal[]): Promise<Trial[]> {
     const { base } = this.player;
-    const { policy, baseline } = this.options;
     const proofs = await this.player.play(
       proposals.map(({ task, wrappers, witness }) => ({
         task,
@@ -177,127 +189,64 @@ export class Validator {
         actions: witness,
       })),
     );
-    const trials = proposals.map(({ task, wrappers, assisted }, index): Trial => {
+    return proposals.map(({ task, wrappers, assisted, direction, onFreshTasks }, index) => {
       const proof = proofs[index];
       const set = base.with(proof?.won ? bindStage(wrappers, task, proof.startHash) : wrappers);
-      return { task, set, proof, assisted, rollouts: [], baselineRollouts: [], isCutShort: !proof };
+      const witness = proof?.won ? proof.actions : undefined;
+      const entrant = { task, set, witness, assisted, direction, onFreshTasks };
+      const trial = newTrial([entrant], onFreshTasks ? 0 : this.actionNoise);
+      const faded = assisted ? this.options.refuseAssistance?.(task) : undefined;
+      const fault = proof?.fault ? ` ${proof.fault}` : "";
+      if (!proof) trial.ruling = ["out_of_budget", this.notValidated];
+      else if (!witness)
+        trial.ruling = ["unwinnable", `Its witness did not win on replay.${fault}`];
+      else if (faded) trial.ruling = ["refused", faded];
+      return trial;
     });
-    const winnable = trials.filter(({ proof }) => proof?.won);
-    const noisy = withActionNoise(policy, this.actionNoise);
-    await this.measure(noisy, winnable, "rollouts");
-    for (let sets = 1; sets < MOST_SETS; sets++) {
-      await this.measure(
-        noisy,
-        winnable.filter((trial) => this.isOnTheEdge(trial)),
-        "rollouts",
-      );
-    }
-    if (baseline)
-      await this.measure(
-        baseline,
-        winnable.filter((trial) => !trial.isCutShort),
-        "baselineRollouts",
-      );
-    const judgements = trials.map((trial) => this.judge(trial));
-    this.judgements.push(...judgements);
-    return judgements;
   }
 
-  private async measure(
-    policy: Policy,
-    trials: readonly Trial[],
-    into: "rollouts" | "baselineRollouts",
-  ) {
-    const { random, signal } = this.options;
-    const count = this.settings.validation_rollouts;
-    const jobs = trials.flatMap(({ task, set }) =>
-      range(count).map(() => ({ task, set, random: new Random(random.seed()) })),
+  private async measure(trials: readonly Trial[]): Promise<void> {
+    const { sampler, settings, options } = this;
+    const { policy, baseline } = options;
+    const giveUp = (unfinished: readonly Trial[]) => {
+      for (const trial of unfinished) trial.ruling = ["out_of_budget", this.notValidated];
+    };
+    const open = () => trials.filter(({ ruling }) => !ruling);
+
+    for (const [noise, alike] of groupBy(open(), ({ actionNoise }) => actionNoise)) {
+      const noisy = withActionNoise(policy, noise);
+      giveUp(await sampler.fill("rollouts", alike, noisy, (trial) => this.moreRollouts(trial)));
+    }
+    this.hasLostIdentically ||= trials.some(({ rollouts }) => areIdenticalLosses(rollouts));
+
+    const inBand = open().filter((trial) => decide(trial, settings)[0] === "accepted");
+    giveUp(
+      await sampler.fill("randomRollouts", inBand, randomPolicy, ({ randomRollouts }) =>
+        moreRandomRollouts(randomRollouts, settings),
+      ),
     );
-    const rollouts = await rollOut(this.player.lanes, policy, jobs, {
-      budget: this.player.budget,
-      signal,
-    });
-    for (const trial of trials) {
-      const own = rollouts.splice(0, count);
-      trial[into].push(...own);
-      this.refusedStage ??= own.find(({ fault }) => fault?.code === "stage_refused")?.fault?.cause;
-      const areLongLosses = own.every(
-        (rollout) => !isWin(rollout) && rollout.steps >= TELLING_STEPS,
-      );
-      if (into === "rollouts" && areLongLosses && areIdentical(own)) this.hasLostIdentically = true;
-      if (into === "rollouts" && own.length < count) trial.isCutShort = true;
-    }
+    if (!baseline) return;
+    await sampler.fill("baselineRollouts", open(), baseline, ({ baselineRollouts }) =>
+      Math.max(0, settings.validation_rollouts - baselineRollouts.length),
+    );
   }
 
-  /** One lucky win in five would pass a task that is won 3% of the time, so the edge is measured again. */
-  private isOnTheEdge({ rollouts, isCutShort }: Trial): boolean {
-    const { wins, count } = tally(rollouts);
-    const inBand = (some: number) => this.placeInBand(some / count) === "accepted";
-    // With noise, few rungs lie in the band and many are tried, so one set is never enough.
-    const isTooFew = this.actionNoise > 0 && rollouts.length === this.settings.validation_rollouts;
-    const isClear = inBand(wins - 1) && inBand(wins + 1) && !isTooFew;
-    return !isCutShort && count > 0 && inBand(wins) && !isClear;
-  }
-
-  private placeInBand(rate: number): "impossible" | "accepted" | "trivial" {
-    if (rate < this.settings.band_low) return "impossible";
-    return rate > this.settings.band_high ? "trivial" : "accepted";
-  }
-
-  private judge(trial: Trial): Judgement {
-    const { task, set, proof } = trial;
-    const [fate, reason] = this.decide(trial);
-    const [own, baseline] = [tally(trial.rollouts), tally(trial.baselineRollouts)];
-    const candidate: Candidate = {
-      wrappers: set.data,
-      wrapperSet: set.hash,
-      task: task.id,
-      seed: narrow(task.seed),
-      successRate: own.count > 0 ? own.wins / own.count : undefined,
-      rollouts: own.count,
-      baselineSuccessRate: baseline.count > 0 ? baseline.wins / baseline.count : undefined,
-      witness: proof?.won ? proof.actions : undefined,
-      reason,
-      assisted: trial.assisted,
-    };
-    return { fate, task, set, candidate };
-  }
-
-  private decide({ proof, rollouts, isCutShort }: Trial): [Fate, string] {
-    if (isCutShort) return ["out_of_budget", this.notValidated];
-    if (!proof?.won) {
-      return [
-        "unwinnable",
-        `Its witness did not win on replay.${proof?.fault ? ` ${proof.fault}` : ""}`,
-      ];
-    }
-    const { wins, count } = tally(rollouts);
-    const faults = rollouts.flatMap(({ fault }) => fault ?? []);
-    const trouble = `${faults.length} of ${rollouts.length} rollouts faulted. ${faults[0]?.cause}`;
-    if (count <= faults.length || faults.some(({ code }) => code === "stage_refused"))
-      return ["faulted", trouble];
-    const { band_low: low, band_high: high } = this.settings;
-    const noise =
-      this.actionNoise > 0 ? `, with ${percent(this.actionNoise)} of its actions made random` : "";
-    const won = `the policy won ${wins} of ${count} fresh rollouts${noise}`;
-    const fate = this.placeInBand(wins / count);
-    const reasons = {
-      trivial: `Trivial: ${won}, which is above ${high}.`,
-      impossible: `Impossible for now: ${won}, which is below ${low}.`,
-      accepted: `In the band from ${low} to ${high}: ${won}.`,
-    };
-    return [
-      fate,
-      faults.length > 0 ? `${reasons[fate]} Apart from those, ${trouble}` : reasons[fate],
-    ];
+  private moreRollouts({ entrants, rollouts, actionNoise }: Trial): number {
+    const isExact = this.options.isDeterministic && actionNoise === 0 && !entrants[0]?.onFreshTasks;
+    // Every start is played at least once, and by a deterministic policy only once.
+    const unplayed = entrants.length - rollouts.length;
+    if (isExact) return unplayed;
+    return Math.max(unplayed, moreRollouts(tallyOf(rollouts), rollouts.length, this.settings), 0);
   }
 }
 
-function tally(rollouts: readonly Rollout[]): { wins: number; count: number } {
-  return {
-    wins: rollouts.filter(isWin).length,
-    count: rollouts.filter(({ fault }) => !fault).length,
-  };
+function newTrial(entrants: readonly Entrant[], actionNoise: number): Trial {
+  return { entrants, actionNoise, rollouts: [], randomRollouts: [], baselineRollouts: [] };
+}
+
+function areIdenticalLosses(rollouts: readonly Rollout[]): boolean {
+  const isLongLoss = (rollout: Rollout) => !isWin(rollout) && rollout.steps >= TELLING_STEPS;
+  return rollouts.every(isLongLoss) && areIdentical(rollouts);
 }
 
 /** Ties an outermost Stage to its task, and to the observation that its replay reached. */

@@ -1,5 +1,5 @@
 import type { Task } from "../../../core/tasks.js";
-import { isWin, type Rollout } from "../../../evaluation/rollouts.js";
+import type { Rollout } from "../../../evaluation/rollouts.js";
 import { Lanes } from "../../../lanes/lanes.js";
 import { randomPolicy } from "../../../policies/random.js";
 import type { Target } from "../../../wrappers/compile.js";
@@ -7,6 +7,7 @@ import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";
 import { Player, type Script } from "../../player.js";
+import { moreRandomRollouts, playsItself } from "../../self-play.js";
 import type { Judgement, Validator } from "../../validator.js";
 import { assistsByName, assistsOnReplay } from "./assisted.js";
 import { type Actions, findWitness, stagedBy } from "./witness.js";
@@ -20,8 +21,7 @@ export interface Draft {
   readonly knownWins: readonly Actions[];
 }
 
-const MOST_RANDOM_ROLLOUTS = 20;
-const RANDOM_ROLLOUTS_A_WAVE = 5;
+const DRY_RUN_ROLLOUTS = 5;
 
 /** Random episodes to trace beside the witness, since code may step in only when the agent errs. */
 const TRACED_RANDOM_ROLLOUTS = 2;
@@ -42,7 +42,7 @@ export async function tryDraft(
 
   const blind = await playAtRandom(validator, task, set);
   if (!blind) return validator.giveUp(subject);
-  const problem = problemOf(blind, validator.settings.band_high);
+  const problem = failureOf(blind) ?? playsItself(blind, validator.settings);
   if (problem) return validator.refuse(subject, problem);
 
   const staged = stagedBy(wrappers).length;
@@ -73,31 +73,27 @@ export async function tryDraft(
   return judgement as Judgement;
 }
 
-/** Plays only until the wins cannot pass the band. Undefined if the budget ran out. */
+/** The dry run, which also spares the policy a lesson that plays itself. Undefined if the budget ran out. */
 async function playAtRandom(
   validator: Validator,
   task: Task,
   set: WrapperSet,
 ): Promise<Rollout[] | undefined> {
   const rollouts: Rollout[] = [];
-  while (rollouts.length < MOST_RANDOM_ROLLOUTS) {
-    const wave = await validator.sample(task, set, RANDOM_ROLLOUTS_A_WAVE, randomPolicy);
-    if (wave.length < RANDOM_ROLLOUTS_A_WAVE) return undefined;
+  for (let count = DRY_RUN_ROLLOUTS; count > 0; ) {
+    const wave = await validator.sample(task, set, count, randomPolicy);
+    if (wave.length < count) return undefined;
     rollouts.push(...wave);
-    const best = 1 - rollouts.filter((each) => !isWin(each)).length / MOST_RANDOM_ROLLOUTS;
-    if (best <= validator.settings.band_high) break;
+    count = failureOf(rollouts) ? 0 : moreRandomRollouts(rollouts, validator.settings);
   }
   return rollouts;
 }
 
-function problemOf(rollouts: readonly Rollout[], bandHigh: number): string | undefined {
+function failureOf(rollouts: readonly Rollout[]): string | undefined {
   const causes = rollouts.flatMap(({ fault }) => (fault ? [fault.cause] : []));
   // A wrapper's fault would recur in training. The environment's own may be bad luck.
   const cause =
     causes.find((each) => /^The (Stage|Contract|Chain) /.test(each)) ??
     (causes.length * 2 >= rollouts.length ? causes[0] : undefined);
-  if (cause !== undefined) return `Its dry run failed. ${cause}`;
-  const [wins, count] = [rollouts.filter(isWin).length, rollouts.length - causes.length];
-  if (rollouts.length < MOST_RANDOM_ROLLOUTS || wins / count <= bandHigh) return undefined;
-  return `It plays itself: a random policy won ${wins} of ${count} rollouts, which is above ${bandHigh}.`;
+  return cause && `Its dry run failed. ${cause}`;
 }

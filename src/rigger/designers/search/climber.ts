@@ -1,7 +1,7 @@
 import { at } from "../../../core/arrays.js";
 import { taskKey } from "../../../core/tasks.js";
+import type { Round } from "../../designer.js";
 import type { Evidence } from "../../observe.js";
-import type { Validator } from "../../validator.js";
 import { Climb, type Ladder } from "./ladder.js";
 
 /** A deterministic policy gets more noise once this many ladders have given no lesson. */
@@ -13,7 +13,7 @@ export class Climber {
   private readonly acceptedRungs: number[] = [];
 
   constructor(
-    private readonly validator: Validator,
+    private readonly round: Pick<Round, "validator" | "lastLesson">,
     /** By task. A ladder that stops replaying is removed. */
     private readonly ladders: Map<string, Ladder>,
   ) {}
@@ -29,19 +29,21 @@ export class Climber {
     while (
       this.climbed.length > 0 &&
       this.acceptedRungs.length === 0 &&
-      this.validator.raiseNoise()
+      this.round.validator.raiseNoise()
     ) {
       await this.climbTogether(this.climbed);
     }
   }
 
   private async climbTogether(tasks: readonly Evidence[]): Promise<void> {
-    const { validator, ladders, acceptedRungs } = this;
+    const { ladders, acceptedRungs } = this;
+    const { validator, lastLesson } = this.round;
     const usualRung = acceptedRungs.toSorted((a, b) => a - b)[acceptedRungs.length >> 1];
     let climbs = tasks.flatMap(({ task, successRate }) => {
       const ladder = ladders.get(taskKey(task));
       const winsUnaided = successRate >= validator.settings.band_low;
-      return ladder ? [new Climb(ladder, winsUnaided ? ladder.witness.length : usualRung)] : [];
+      if (!ladder) return [];
+      return [new Climb(ladder, winsUnaided ? ladder.witness.length : usualRung, lastLesson(task))];
     });
     while (climbs.length > 0) {
       const judgements = await validator.validate(climbs.map((climb) => climb.proposal()));

@@ -63,7 +63,7 @@ export class SearchDesigner implements Designer {
     for (const { task } of mastered) this.retire(task);
     const open = evidence.filter((each) => !mastered.includes(each));
     for (const each of open) await this.adoptWins(round, each);
-    const climber = new Climber(validator, this.ladders);
+    const climber = new Climber(round, this.ladders);
     const wanting = open.filter(({ task }) => !this.ladders.has(taskKey(task)));
     // Ladders in hand are cheap to climb, so they come before any search.
     await climber.climb(open.filter((each) => !wanting.includes(each)));

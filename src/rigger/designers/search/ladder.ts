@@ -1,6 +1,7 @@
 import type { Json } from "../../../core/json.js";
 import type { Task } from "../../../core/tasks.js";
 import { Stage } from "../../../wrappers/stage.js";
+import type { Place } from "../../protocol.js";
 import type { Fate, Proposal } from "../../validator.js";
 
 /** The Stages that one witness gives. Rung k leaves its last k actions to the policy. */
@@ -13,6 +14,12 @@ export interface Ladder {
 
 const MOST_TRIES = 8;
 
+/** The policy has trained since it was last measured, so unless that went badly it starts higher. */
+function nextRung(rung: number, trained: Place | undefined): number {
+  if (trained === "impossible") return Math.floor(rung * 0.8);
+  return trained === "accepted" ? rung + 1 : Math.ceil(rung * 1.3) + 1;
+}
+
 /** One round's hunt up and down a ladder, for a rung that the policy wins some of the time. */
 export class Climb {
   /** The rung to try next; undefined when the hunt is over. */
@@ -21,15 +28,19 @@ export class Climb {
   private lowestHard: number;
   private tries = 0;
 
-  /** `guess` is a rung that suits the policy on other ladders, or the top one if it wins unaided. */
+  /**
+   * `guess` is a rung that suits the policy on other ladders, or the top one if it wins unaided.
+   * `trained` is how the trainer found the rung where the ladder stands.
+   */
   constructor(
     readonly ladder: Ladder,
     guess: number | undefined,
+    trained?: Place,
   ) {
     const top = ladder.witness.length;
     this.lowestHard = top + 1;
-    // The policy has trained since it was last measured, so it starts a little higher than it stood.
-    const onward = ladder.rung === undefined ? undefined : Math.ceil(ladder.rung * 1.3) + 1;
+    const onward = ladder.rung === undefined ? undefined : nextRung(ladder.rung, trained);
+    if (trained === "trivial") this.highestEasy = Math.min(top - 1, ladder.rung ?? 0);
     const known = guess === top ? top : (onward ?? guess);
     this.rung = Math.max(1, Math.min(top, known ?? Math.round(Math.sqrt(top) * 0.7)));
   }
@@ -38,7 +49,7 @@ export class Climb {
     const { task, witness } = this.ladder;
     const replayed = witness.length - (this.rung ?? 0);
     const wrappers = replayed === 0 ? [] : [new Stage({ actions: witness.slice(0, replayed) })];
-    return { task, wrappers, witness: witness.slice(replayed) };
+    return { task, wrappers, witness: witness.slice(replayed), direction: "easier" };
   }
 
   learn(fate: Fate): void {

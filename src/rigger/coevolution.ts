@@ -1,0 +1,174 @@
+import { z } from "zod";
+import { sum } from "../core/arrays.js";
+import type { Json, JsonObject } from "../core/json.js";
+import type { Task } from "../core/tasks.js";
+import { counted } from "../core/text.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import type { Entry } from "../curriculum/journal.js";
+import type { Lesson } from "../curriculum/lesson.js";
+import { Assistance, assistanceSchema } from "./assistance.js";
+import { isMastered } from "./diagnose.js";
+import type { Judgement } from "./judge.js";
+import { lessonShare, MOST_LESSON_SHARE, measureUnaided, nextLessons } from "./lessons.js";
+import type { Evidence } from "./observe.js";
+import type { Candidate, Mix } from "./report.js";
+import { Standing, standingSchema } from "./standing.js";
+import { identityOf, Training } from "./training.js";
+import { trustSchema, updateTrust } from "./trust.js";
+
+/** Stored beside the designer's memory. */
+const memorySchema = z.object({
+  standing: standingSchema.default([]),
+  trust: trustSchema.prefault({}),
+  assisted: assistanceSchema.default([]),
+  /** The share that lessons were to have. */
+  share: z.number().default(MOST_LESSON_SHARE),
+  /** The most actions that the easier lessons have left to the policy, on average. */
+  frontier: z.number().default(0),
+});
+
+/** Below this share of the episodes, lessons are not worth a whole round. */
+const SHARE_FOR_FULL_EFFORT = 0.5;
+
+/** Of a round's tasks, those that are observed however many lessons are kept. */
+const LEAST_OBSERVED_SHARE = 1 / 4;
+
+/** More than the noise in a round's choice of rungs. */
+const TELLING_ADVANCE = 1.05;
+
+export interface Outcome {
+  readonly evidence: readonly Evidence[];
+  readonly judgements: readonly Judgement[];
+  /** A budget or a failure stopped the round, so an old lesson may be better than none. */
+  readonly wasCutShort: boolean;
+  note(text: string): void;
+}
+
+export interface NextEpoch {
+  readonly lessons: readonly Lesson[];
+  readonly accepted: readonly Candidate[];
+  readonly mix: Mix;
+  readonly memory: JsonObject;
+}
+
+/** Ties one round to the training before it: what to look at again, and how to share out the next epoch. */
+export class Coevolution {
+  readonly training: Training;
+  readonly standing: Standing;
+  readonly assistance: Assistance;
+  private readonly memory: z.output<typeof memorySchema>;
+
+  constructor(
+    private readonly curriculum: Curriculum,
+    entries: readonly Entry[],
+  ) {
+    this.memory = memorySchema.parse((curriculum.memory as JsonObject | null)?.coevolution ?? {});
+    this.training = new Training(curriculum, entries);
+    this.standing = new Standing(curriculum, this.memory.standing, this.training);
+    this.assistance = new Assistance(this.memory.assisted);
+  }
+
+  /** Whether the trainer's episodes stand in for some of the round's own. */
+  get leansOnTraining(): boolean {
+    return this.training.episodes > 0 && this.curriculum.settings.protocol !== "five_and_five";
+  }
+
+  /** How many tasks to observe, beside those whose lessons are kept. */
+  get taskCount(): number {
+    const effort = this.leansOnTraining
+      ? Math.min(1, this.memory.share / SHARE_FOR_FULL_EFFORT)
+      : 1;
+    const count = Math.ceil(this.curriculum.settings.tasks_per_round * effort);
+    return Math.max(count - this.kept.length, Math.ceil(count * LEAST_OBSERVED_SHARE));
+  }
+
+  isKept(task: Task): boolean {
+    return this.kept.some((lesson) => identityOf(lesson.task) === identityOf(task));
+  }
+
+  conclude(outcome: Outcome): NextEpoch {
+    const { curriculum, standing, assistance, training, memory } = this;
+    const { evidence, judgements, note } = outcome;
+    const fresh = judgements.filter(({ fate }) => fate === "accepted");
+    const accepted = [...this.kept, ...fresh];
+    // With nothing better to offer a policy that cannot win unaided, the old lessons are the best we have.
+    const isStuck =
+      accepted.length === 0 &&
+      (outcome.wasCutShort || evidence.every(({ successRate }) => successRate === 0));
+    const held = isStuck || outcome.wasCutShort ? this.unsettled(outcome, isStuck) : [];
+    const next = [...accepted, ...held];
+
+    const frontier = frontierOf(next);
+    const trust = this.judgeLessons(outcome, frontier > memory.frontier * TELLING_ADVANCE);
+    const unaided = measureUnaided(evidence, training.fresh);
+    const share = lessonShare(unaided, trust.level);
+    const staysWhole = isStuck && (held.length === 0 || training.episodes === 0);
+    const lessons = staysWhole
+      ? curriculum.epoch.lessons
+      : nextLessons(curriculum, next, { share, unaided, strength: (j) => assistance.strength(j) });
+    if (isStuck) note("No candidate was accepted, so the lessons stay as they were.");
+    else if (held.length > 0)
+      note(`The round did not get to ${counted(held.length, "old lesson")}, left in place.`);
+
+    const coevolution = {
+      standing: standing.store(next, fresh),
+      trust,
+      assisted: staysWhole ? memory.assisted : assistance.store(next),
+      share,
+      frontier: Math.max(frontier, memory.frontier),
+    };
+    return {
+      lessons,
+      accepted: accepted.map(({ candidate }) => candidate),
+      mix: this.mixOf(lessons, trust.level),
+      memory: { coevolution: coevolution as Json },
+    };
+  }
+
+  private get kept(): Judgement[] {
+    return this.standing.kept.filter((lesson) => this.assistance.strength(lesson) > 0);
+  }
+
+  private unsettled({ evidence, judgements }: Outcome, isStuck: boolean): Judgement[] {
+    const mastered = evidence.filter((each) => isMastered(each, this.curriculum.settings));
+    const replaced = judgements.filter(({ fate }) => fate === "accepted" || fate === "faulted");
+    const settled = [...mastered, ...replaced, ...this.kept].map(({ task }) => task);
+    return this.standing
+      .apartFrom(settled)
+      .filter(({ task }) => isStuck || this.standing.placeOf(task) !== "trivial")
+      .filter((lesson) => this.assistance.strength(lesson) > 0);
+  }
+
+  /** Lessons that nobody trained on are not to blame for anything. */
+  private judgeLessons({ evidence, note }: Outcome, hasNewFrontier: boolean) {
+    const { curriculum, training, memory } = this;
+    const hadLessons = curriculum.epoch.lessons.length > 1;
+    if (training.episodes === 0 || (!hadLessons && memory.trust.best)) return memory.trust;
+    const hasRetired = evidence.some(
+      (each) => isMastered(each, curriculum.settings) && this.standing.wasEased(each.task),
+    );
+    const reading = { fresh: training.fresh, lessonsAdvanced: hasNewFrontier || hasRetired };
+    const update = updateTrust(memory.trust, reading, curriculum.settings);
+    if (update.note) note(update.note);
+    return update.trust;
+  }
+
+  private mixOf(lessons: readonly Lesson[], trust: number): Mix {
+    const { fresh, episodes } = this.training;
+    const weigh = (some: readonly Lesson[]) => sum(some.map(({ weight }) => weight));
+    const plain = lessons.filter(
+      ({ set, tasks }) => !tasks && set.hash === this.curriculum.base.hash,
+    );
+    return {
+      plainShare: weigh(plain) / weigh(lessons),
+      trust,
+      trainingEpisodes: episodes,
+      freshSuccessRate: fresh.count > 0 ? fresh.wins / fresh.count : undefined,
+    };
+  }
+}
+
+function frontierOf(lessons: readonly Judgement[]): number {
+  const easier = lessons.filter(({ candidate }) => candidate.direction !== "harder");
+  return sum(easier.map(({ candidate }) => candidate.witness?.length ?? 0)) / (easier.length || 1);
+}

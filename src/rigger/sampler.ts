@@ -1,0 +1,70 @@
+import { at, range } from "../core/arrays.js";
+import { Random } from "../core/random.js";
+import type { Task } from "../core/tasks.js";
+import { type Job, rollOut } from "../evaluation/rollouts.js";
+import type { Policy } from "../policies/policy.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
+import { isSpoilt, type Trial } from "./judge.js";
+import type { Player } from "./player.js";
+
+export interface SamplerOptions {
+  readonly random: Random;
+  readonly signal: AbortSignal | undefined;
+  /** A fresh training task. */
+  drawTask(set: WrapperSet, random: Random): Task;
+  /** Plays the rollouts, perhaps elsewhere. */
+  readonly rollOut?: typeof rollOut | undefined;
+}
+
+type Series = "rollouts" | "randomRollouts" | "baselineRollouts";
+
+/** Plays the rollouts of many trials in shared batches. */
+export class Sampler {
+  /** Why a Stage did not replay, once one has not. */
+  refusedStage: string | undefined;
+
+  constructor(
+    private readonly player: Player,
+    private readonly options: SamplerOptions,
+  ) {}
+
+  /** Adds to one series of each trial until none wants more. Returns those that the budget cut short. */
+  async fill(
+    series: Series,
+    trials: readonly Trial[],
+    policy: Policy,
+    wanted: (trial: Trial) => number,
+  ): Promise<Trial[]> {
+    const { signal, rollOut: play = rollOut } = this.options;
+    const { lanes, budget } = this.player;
+    const cutShort: Trial[] = [];
+    for (;;) {
+      const orders = trials
+        .filter((trial) => !cutShort.includes(trial) && !isSpoilt(trial[series]))
+        .map((trial) => ({ trial, count: wanted(trial) }))
+        .filter(({ count }) => count > 0);
+      if (orders.length === 0) return cutShort;
+      const jobs = orders.flatMap(({ trial, count }) =>
+        range(count).map((index) => this.job(trial, trial[series].length + index)),
+      );
+      const played = await play(lanes, policy, jobs, { budget, signal });
+      this.refusedStage ??= played.find(
+        ({ fault }) => fault?.code === "stage_refused",
+      )?.fault?.cause;
+      for (const { trial, count } of orders) {
+        if (played.length < count) cutShort.push(trial);
+        trial[series].push(...played.splice(0, count));
+      }
+    }
+  }
+
+  private job({ entrants }: Trial, index: number): Job {
+    const { random, drawTask } = this.options;
+    const { task, set, onFreshTasks } = at(entrants, index % entrants.length);
+    return {
+      task: onFreshTasks ? drawTask(set, random) : task,
+      set,
+      random: new Random(random.seed()),
+    };
+  }
+}
