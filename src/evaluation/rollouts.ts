@@ -31,6 +31,14 @@ export interface Path {
   readonly observations: number[];
 }
 
+/** A path with what came of each action. */
+export interface FullPath extends Path {
+  readonly rewards: number[];
+  /** The places of the actions that the environment called invalid, and that a Contract blocked. */
+  readonly invalid: number[];
+  readonly blocked: number[];
+}
+
 export interface Rollout {
   readonly task: Task;
   readonly steps: number;
@@ -41,7 +49,7 @@ export interface Rollout {
   readonly fault?: Fault | undefined;
   /** Equal for rollouts that took the same actions. */
   readonly actionsPrint: number;
-  readonly path?: Path | undefined;
+  readonly path?: FullPath | undefined;
 }
 
 export function isWin(rollout: { readonly result?: Result | undefined }): boolean {
@@ -59,7 +67,7 @@ interface Running {
   readonly job: Job;
   readonly reserved: number;
   readonly actionsPrint: Fingerprint;
-  readonly path: Path | undefined;
+  readonly path: FullPath | undefined;
   isNew: boolean;
 }
 
@@ -115,7 +123,9 @@ export async function rollOut(
       const reserved = lanes.longestEpisode(job.set) + job.set.bounds.replayed;
       if (!budget.reserve(reserved)) break;
       const lane = free.pop() as number;
-      const path = keepPaths ? { actions: [], observations: [] } : undefined;
+      const path = keepPaths
+        ? { actions: [], observations: [], rewards: [], invalid: [], blocked: [] }
+        : undefined;
       running.set(lane, {
         index: next,
         job,
@@ -190,12 +200,19 @@ async function step(
   const acting = active.filter((lane) => !faults.has(lane));
   const ended =
     acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
-  for (const lane of acting)
-    running.get(lane)?.path?.observations.push(fingerprintOf(lanes.observations, lane));
+  for (const lane of acting) extend(running.get(lane)?.path, lanes, lane);
   const faulted = [...faults].map(([lane, fault]) => {
     return { lane, fault, steps: lanes.cost(lane) - lanes.replayed(lane), terminated: false };
   });
   return [...ended, ...faulted];
+}
+
+function extend(path: FullPath | undefined, { frame, observations }: Lanes, lane: number): void {
+  if (!path) return;
+  if (frame.invalid[lane]) path.invalid.push(path.rewards.length);
+  if (frame.blocked[lane] !== undefined) path.blocked.push(path.rewards.length);
+  path.rewards.push(at(frame.rewards, lane));
+  path.observations.push(fingerprintOf(observations, lane));
 }
 
 function checkPolicyActions(
