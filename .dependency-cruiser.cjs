@@ -7,7 +7,7 @@ const LAYERS = [
   ["policies"],
   ["evaluation"],
   ["curriculum"],
-  ["rigger"],
+  ["rigger", "cluster"],
   ["server"],
   ["cli"],
 ];

@@ -10,6 +10,7 @@ import { readDocument, readUserFile } from "./files.js";
 
 const configSchema = z.strictObject({
   listen: z.string().optional(),
+  follow: z.string().optional(),
   data: z.string().optional(),
   token_file: z.string().optional(),
   envs: z.array(z.string()).optional(),

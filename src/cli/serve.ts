@@ -16,7 +16,9 @@ interface Flags {
   readonly python?: string;
   readonly workers?: number;
   readonly tokenFile?: string;
+  readonly follow?: string;
   readonly private?: boolean;
+  readonly withParent?: boolean;
 }
 
 const DEFAULT_ADDRESS = "127.0.0.1:50051";
@@ -31,6 +33,8 @@ export function addServe(program: Command): void {
     .option("--env <id-or-glob...>", "also serve these environments")
     .option("--workers <count>", "Python workers for each stream (default: one a core)", parseCount)
     .option("--token-file <file>", "require the token in this file")
+    .option("--follow <address>", "serve the curricula of the lead at this address")
+    .addOption(new Option("--with-parent", "end when the parent process does").hideHelp())
     .addOption(new Option("--private", "serve the parent process alone").hideHelp())
     .action(serve);
 }
@@ -44,11 +48,19 @@ async function serve(flags: Flags): Promise<void> {
       "A private server runs its client's code, so it listens only on unix:PATH.",
     );
   }
-  const stopped = whenStopped(flags.private === true);
+  const follow = flags.follow ?? config.follow;
+  if (flags.private && follow !== undefined) {
+    throw new RiglineError(
+      "not_allowed",
+      'A private server loads any environment, so it follows no lead. Run "rigline serve --follow".',
+    );
+  }
+  const stopped = whenStopped(flags.private === true || flags.withParent === true);
   const [data, tokenFile] = [flags.data ?? config.data, flags.tokenFile ?? config.token_file];
   const server = await startServer({
     listen,
     data,
+    follow,
     token: tokenFile === undefined || flags.private ? undefined : readToken(tokenFile),
     allowed: flags.private ? ["*"] : [...(config.envs ?? []), ...(flags.env ?? [])],
     acceptsCallables: flags.private,
@@ -59,7 +71,7 @@ async function serve(flags: Flags): Promise<void> {
     workers: flags.workers ?? config.workers,
   });
   print(`listening on ${server.address}`);
-  if (data === undefined && !flags.private)
+  if (data === undefined && follow === undefined && !flags.private)
     log.warn("No --data folder is set, so curricula end with this server.");
   await stopped;
   await server.close();

@@ -41,6 +41,7 @@ async function validate(file: string, flags: Flags): Promise<void> {
   if (isConfig(document.data)) {
     const config = await loadConfig(file);
     if (config.listen !== undefined) hostOf(config.listen);
+    if (config.follow !== undefined) hostOf(config.follow, "follow");
     if (config.token_file !== undefined) readToken(config.token_file);
     await Models.fromFiles(config.policies ?? {});
     return print("Valid server config.");

@@ -163,7 +163,7 @@ function baseOf({ wrappers }: OpenRequest, target: Target) {
     : compileWrappers([], target);
 }
 
-function identityOf({ description }: Target): [string, string] {
+export function identityOf({ description }: Target): [string, string] {
   const { name, observationSpace, actionSpace } = description;
   return [name, contentHash([spaceOutline(observationSpace), spaceOutline(actionSpace)])];
 }

@@ -221,7 +221,7 @@ export class Curriculum {
     throw new RiglineError("conflict", `${problem}, so it stays, and the round changes nothing.`);
   }
 
-  private async load(row: EpochRow): Promise<Epoch> {
+  async load(row: EpochRow): Promise<Epoch> {
     const lessons: Lesson[] = [];
     for (const { wrapperSet, tasks, weight } of storedLessonsSchema.parse(row.lessons)) {
       const set = await compileWrappers(this.store.wrapperSet(wrapperSet), this.target);

@@ -1,4 +1,7 @@
 import { Subject } from "rxjs";
+import { Follower } from "../cluster/follower.js";
+import { Lead } from "../cluster/lead.js";
+import { DEFAULT_BEAT_MS } from "../cluster/timing.js";
 import { Curricula } from "../curriculum/curricula.js";
 import type { RigEvent } from "../curriculum/events.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
@@ -7,19 +10,27 @@ import { type LanguageModelOptions, openLanguageModels } from "../llm/models.js"
 import { Models } from "../policies/models.js";
 import { lockFolder } from "../store/lock.js";
 import { Store } from "../store/store.js";
+import { log } from "./log.js";
 
 export interface ContextOptions extends CatalogOptions, LanguageModelOptions {
   /** The folder for the store. Without one, nothing outlasts the process. */
   readonly data?: string | undefined;
   /** Paths of ONNX models, by the names that clients use. */
   readonly policies?: Readonly<Record<string, string>> | undefined;
+  /** Needed on any address but loopback. A follower also gives it to its lead. */
+  readonly token?: string | undefined;
+  /** The address of a lead, whose curricula this server serves in place of its own. */
+  readonly follow?: string | undefined;
+  /** How often a lead and its followers hear from each other. They must all have the same. */
+  readonly beatMs?: number | undefined;
 }
 
 /** The parts that the services translate to and from. */
 export interface Context {
   readonly catalog: Catalog;
   readonly store: Store;
-  readonly curricula: Curricula;
+  readonly curricula: Pick<Curricula, "get" | "open">;
+  readonly cluster: Lead | Follower;
   readonly models: Models;
   readonly languageModels: LanguageModels;
   readonly events: Subject<RigEvent>;
@@ -32,14 +43,23 @@ export async function openContext(options: ContextOptions): Promise<Context> {
   const store = Store.open(options.data);
   const catalog = new Catalog(options);
   const events = new Subject<RigEvent>();
+  const { follow: lead, token, beatMs = DEFAULT_BEAT_MS } = options;
+  const follower =
+    lead === undefined
+      ? undefined
+      : new Follower({ environments: catalog, store, events }, { lead, token, beatMs, log });
+  const curricula = follower ?? new Curricula(catalog, store, events);
+  const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
   return {
     catalog,
     store,
     models,
     languageModels: openLanguageModels(options),
     events,
-    curricula: new Curricula(catalog, store, events),
+    curricula,
+    cluster,
     async close() {
+      await cluster.close();
       events.complete();
       await catalog.close();
       store.close();

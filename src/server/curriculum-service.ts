@@ -1,3 +1,4 @@
+import { Follower } from "../cluster/follower.js";
 import { type JsonObject, parseJson } from "../core/json.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { storedLessonsSchema } from "../curriculum/definition.js";
@@ -9,12 +10,14 @@ import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/Rigger
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
+import { forwardingService } from "./forwarding.js";
 import { decodeRef, decodeSelection, decodeWrappers } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 import { serveRound } from "./round.js";
 
 export function curriculumService(context: Context): CurriculumServiceHandlers {
-  const { curricula, store } = context;
+  const { cluster, curricula, store } = context;
+  if (cluster instanceof Follower) return forwardingService(cluster, context.models);
 
   const epochOf = (curriculum: Curriculum, number?: number): { epoch: Epoch } => {
     const row = curriculum.stored(number);
@@ -25,6 +28,13 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       );
     const report = row.report === undefined ? undefined : encodeReport(row.report as Report);
     return { epoch: { number: row.number, lessons, report } };
+  };
+
+  /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
+  const everywhere = async (curriculum: Curriculum) => {
+    const answer = epochOf(curriculum);
+    await cluster.spread();
+    return answer;
   };
 
   return {
@@ -43,7 +53,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
           actions: parseJson(actionsJson, "A witness"),
         })),
       });
-      return epochOf(curriculum);
+      return everywhere(curriculum);
     }),
     ListCurricula: unary(() => ({ curricula: store.curricula() })),
     GetEpoch: unary(async ({ curriculum, number }) =>
@@ -57,15 +67,15 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
         weight,
       }));
       await curriculum.set(lessons);
-      return epochOf(curriculum);
+      return everywhere(curriculum);
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);
       await curriculum.rollback(request.number);
-      return epochOf(curriculum);
+      return everywhere(curriculum);
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
-    EndEpoch: (call) => serveRound(context, call),
+    EndEpoch: (call) => serveRound(context, cluster, call),
   };
 }
 

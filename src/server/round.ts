@@ -1,3 +1,4 @@
+import type { Lead } from "../cluster/lead.js";
 import { RiglineError } from "../core/errors.js";
 import type { Progress } from "../curriculum/events.js";
 import { Meter } from "../llm/meter.js";
@@ -12,12 +13,13 @@ import { encodeReport } from "./responses.js";
 
 type Call = Parameters<CurriculumServiceHandlers["EndEpoch"]>[0];
 
-export function serveRound(context: Context, call: Call): void {
+export function serveRound(context: Context, lead: Lead, call: Call): void {
   const withdrawn = new AbortController();
   call.on("data", ({ cancel }: EndEpochRequest__Output) => cancel && withdrawn.abort());
   converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
     runRound(
       context,
+      lead,
       start,
       conversation,
       AbortSignal.any([conversation.signal, withdrawn.signal]),
@@ -27,6 +29,7 @@ export function serveRound(context: Context, call: Call): void {
 
 async function runRound(
   { curricula, events, languageModels }: Context,
+  lead: Lead,
   start: EndEpochStart__Output,
   conversation: Conversation<EndEpochResponse>,
   signal: AbortSignal,
@@ -36,6 +39,8 @@ async function runRound(
   const meter = new Meter({
     tokens: start.maxTokens === undefined ? undefined : Number(start.maxTokens),
   });
+  await lead.collect();
+  const shared = lead.share(curriculum, signal);
   let hasBegun = false;
   const round = endEpoch(curriculum, {
     languageModels,
@@ -46,6 +51,7 @@ async function runRound(
       : undefined,
     maxSteps: start.maxSteps === undefined ? undefined : Number(start.maxSteps),
     signal,
+    ...{ rollOut: shared.rollOut },
     onProgress(progress: Progress) {
       hasBegun = true;
       conversation.send({ progress });
@@ -58,7 +64,8 @@ async function runRound(
     // A round that has begun may have stored its epoch already, so only it can say how it ended.
     signal.addEventListener("abort", () => hasBegun || reject(cancelled));
     round
-      .then((report) => resolve({ report: encodeReport(report) }))
+      .finally(() => shared.end())
+      .then((report) => lead.spread().then(() => resolve({ report: encodeReport(report) })))
       .catch((error) => reject(signal.aborted ? cancelled : error));
   });
 }

@@ -7,9 +7,11 @@ import {
 import { loadSync } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation, protoPath as healthProto } from "grpc-health-check";
+import { Follower } from "../cluster/follower.js";
 import { RiglineError } from "../core/errors.js";
 import { loadProtos } from "../wire/definitions.js";
 import { isLoopback, requireToken } from "./access.js";
+import { clusterService } from "./cluster-service.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { curriculumService } from "./curriculum-service.js";
 import { environmentService } from "./environment-service.js";
@@ -20,8 +22,6 @@ import { traceService } from "./trace-service.js";
 export interface ServerOptions extends ContextOptions {
   /** HOST:PORT or unix:PATH. Port 0 picks a free one. */
   readonly listen: string;
-  /** Needed on any address but loopback. */
-  readonly token?: string | undefined;
 }
 
 export interface RunningServer {
@@ -36,6 +36,7 @@ const SERVICES: Record<string, (context: Context) => UntypedServiceImplementatio
   "rigline.v1.PolicyService": policyService,
   "rigline.v1.EventService": eventService,
   "rigline.v1.TraceService": traceService,
+  "rigline.v1.ClusterService": clusterService,
 };
 
 const LARGEST_MESSAGE = 1024 * 1024 * 1024;
@@ -43,6 +44,7 @@ const LARGEST_MESSAGE = 1024 * 1024 * 1024;
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
   const { listen, token } = options;
   const host = hostOf(listen);
+  if (options.follow !== undefined) hostOf(options.follow, "follow");
   if (host !== undefined && !isLoopback(host) && token === undefined) {
     const fix = "Give it a token with --token-file, or listen on 127.0.0.1.";
     throw new RiglineError(
@@ -72,7 +74,9 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   };
   try {
     const port = await bind(server, listen);
-    return { address: host === undefined ? listen : `${host}:${port}`, close };
+    const address = host === undefined ? listen : `${host}:${port}`;
+    if (context.cluster instanceof Follower) await context.cluster.link.start(address);
+    return { address, close };
   } catch (error) {
     await close();
     throw error;
@@ -80,13 +84,13 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 }
 
 /** Undefined for a Unix socket. */
-export function hostOf(listen: string): string | undefined {
+export function hostOf(listen: string, verb = "listen on"): string | undefined {
   if (/^unix:./.test(listen)) return undefined;
   const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(listen) ?? [];
   if (host !== undefined && Number(port) < 65_536) return host;
   throw new RiglineError(
     "invalid_argument",
-    `Cannot listen on "${listen}": give HOST:PORT or unix:PATH.`,
+    `Cannot ${verb} "${listen}": give HOST:PORT or unix:PATH.`,
   );
 }
 

@@ -25,21 +25,12 @@ _SECONDS_TO_STOP = 10
 _LONGEST_TEMP_DIR = 70
 
 
-class PrivateServer:
-    def __init__(
-        self, data: str | os.PathLike[str] | None, config: str | os.PathLike[str] | None = None
-    ) -> None:
-        command = _find_command()
-        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
-        # mkdtemp's mode, 0700, is what keeps other users away from the socket.
-        self._folder = tempfile.mkdtemp(prefix="rigline-", dir=None if fits else "/tmp")
+class ServerProcess:
+    """`rigline serve` with these arguments, on this interpreter and import path."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        command = [*_find_command(), "serve", "--python", sys.executable, *arguments]
         self._owner = os.getpid()
-        command += ["serve", "--private", "--listen", f"unix:{self._folder}/s"]
-        command += ["--python", sys.executable]
-        if data is not None:
-            command += ["--data", str(Path(data).expanduser().absolute())]
-        if config is not None:
-            command += ["--config", str(Path(config).expanduser().absolute())]
         try:
             # The server exits when its stdin closes. Its own session shields it from Ctrl-C.
             self._process = subprocess.Popen(
@@ -53,13 +44,15 @@ class PrivateServer:
                 errors="replace",
             )
         except OSError as error:
-            shutil.rmtree(self._folder, ignore_errors=True)
             raise RiglineError("unavailable", f"Cannot run {command[0]}: {error}") from None
         try:
             self.address = self._wait_until_ready()
         except BaseException:
             self.stop()
             raise
+
+    def wait(self) -> None:
+        self._process.wait()
 
     def stop(self) -> None:
         if os.getpid() != self._owner:
@@ -73,7 +66,6 @@ class PrivateServer:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _wait_until_ready(self) -> str:
         addresses: SimpleQueue[str] = SimpleQueue()
@@ -92,6 +84,30 @@ class PrivateServer:
             what = f"did not start within {_SECONDS_TO_START} seconds"
         cause = "".join(tail.copy()).strip() or "it printed no cause"
         raise RiglineError("unavailable", f"The Rigline server {what}: {cause}")
+
+
+class PrivateServer(ServerProcess):
+    def __init__(
+        self, data: str | os.PathLike[str] | None, config: str | os.PathLike[str] | None = None
+    ) -> None:
+        arguments = ["--private"]
+        if data is not None:
+            arguments += ["--data", str(Path(data).expanduser().absolute())]
+        if config is not None:
+            arguments += ["--config", str(Path(config).expanduser().absolute())]
+        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
+        # mkdtemp's mode, 0700, is what keeps other users away from the socket.
+        self._folder = tempfile.mkdtemp(prefix="rigline-", dir=None if fits else "/tmp")
+        try:
+            super().__init__([*arguments, "--listen", f"unix:{self._folder}/s"])
+        except BaseException:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            raise
+
+    def stop(self) -> None:
+        super().stop()
+        if os.getpid() == self._owner:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def _find_address(stdout: IO[str], addresses: SimpleQueue[str]) -> None:

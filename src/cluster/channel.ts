@@ -1,0 +1,106 @@
+import {
+  Client,
+  type ClientDuplexStream,
+  type ClientReadableStream,
+  credentials,
+  Metadata,
+  type MethodDefinition,
+  type ServiceDefinition,
+  type ServiceError,
+  status,
+} from "@grpc/grpc-js";
+import { type ErrorCode, RiglineError } from "../core/errors.js";
+import { loadProtos } from "../wire/definitions.js";
+
+/** The lead could not be reached, as opposed to a refusal that it gave. */
+export class LeadLost extends RiglineError {
+  constructor(address: string, why: string) {
+    super("unavailable", `Cannot reach the lead at ${address}: ${why}`);
+  }
+}
+
+let protos: ReturnType<typeof loadProtos> | undefined;
+
+/** `name` is such as "PolicyService.Act". */
+function methodOf<Request, Response>(name: string) {
+  const [service, method = ""] = name.split(".");
+  protos ??= loadProtos("rigline/v1");
+  const definition = (protos[`rigline.v1.${service}`] as ServiceDefinition)[method];
+  const { path, requestSerialize, responseDeserialize } = definition as MethodDefinition<
+    Request,
+    Response
+  >;
+  return [path, requestSerialize, responseDeserialize] as const;
+}
+
+/** One connection to the lead. Closing it ends its calls, so none waits on a lead that froze. */
+export class Channel {
+  private readonly client: Client;
+  private readonly metadata = new Metadata();
+  private readonly calls = new Set<{ cancel(): void }>();
+  private whyClosed: string | undefined;
+
+  constructor(
+    private readonly address: string,
+    token: string | undefined,
+  ) {
+    if (token !== undefined) this.metadata.set("authorization", `Bearer ${token}`);
+    this.client = new Client(address, credentials.createInsecure(), {
+      "grpc.max_receive_message_length": -1,
+      "grpc.enable_http_proxy": 0,
+      "grpc.enable_channelz": 0,
+      "grpc.enable_retries": 0,
+      // Otherwise a new channel would inherit an old one's back-off.
+      "grpc.use_local_subchannel_pool": 1,
+    });
+  }
+
+  unary<Request, Response>(method: string, request: Request): Promise<Response> {
+    return new Promise((resolve, reject) => {
+      this.requireOpen();
+      this.track(
+        this.client.makeUnaryRequest(
+          ...methodOf<Request, Response>(method),
+          request,
+          this.metadata,
+          (error, response) =>
+            error ? reject(this.explain(error)) : resolve(response as Response),
+        ),
+      );
+    });
+  }
+
+  read<Request, Response>(method: string, request: Request): ClientReadableStream<Response> {
+    this.requireOpen();
+    const parts = methodOf<Request, Response>(method);
+    return this.track(this.client.makeServerStreamRequest(...parts, request, this.metadata));
+  }
+
+  converse<Request, Response>(method: string): ClientDuplexStream<Request, Response> {
+    this.requireOpen();
+    const parts = methodOf<Request, Response>(method);
+    return this.track(this.client.makeBidiStreamRequest(...parts, this.metadata));
+  }
+
+  explain({ code, details, metadata }: ServiceError): RiglineError {
+    const [ours] = metadata?.get("rigline-code") ?? [];
+    if (ours) return new RiglineError(String(ours) as ErrorCode, details);
+    if (code !== status.UNIMPLEMENTED) return new LeadLost(this.address, this.whyClosed ?? details);
+    return new RiglineError("conflict", "It is too old to have followers. Upgrade the lead.");
+  }
+
+  close(why: string): void {
+    this.whyClosed ??= why;
+    for (const call of this.calls) call.cancel();
+    this.client.close();
+  }
+
+  private requireOpen(): void {
+    if (this.whyClosed !== undefined) throw new LeadLost(this.address, this.whyClosed);
+  }
+
+  private track<Call extends NodeJS.EventEmitter & { cancel(): void }>(call: Call): Call {
+    this.calls.add(call);
+    return call.on("status", () => this.calls.delete(call));
+  }
+}

@@ -1,0 +1,138 @@
+import type { Subject } from "rxjs";
+import { messageOf, RiglineError } from "../core/errors.js";
+import { loadOnce, Recent } from "../core/recent.js";
+import type { Curricula } from "../curriculum/curricula.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import type { RigEvent } from "../curriculum/events.js";
+import type { Episode } from "../lanes/episode.js";
+import type { Store } from "../store/store.js";
+import { VERSION } from "../wire/definitions.js";
+import type { FollowerEpisodes__Output } from "../wire/generated/rigline/v1/FollowerEpisodes.js";
+import type { FollowerHello__Output } from "../wire/generated/rigline/v1/FollowerHello.js";
+import type { FollowerSummary } from "../wire/generated/rigline/v1/FollowerSummary.js";
+import type { FollowRequest__Output } from "../wire/generated/rigline/v1/FollowRequest.js";
+import { compileWrappers } from "../wrappers/compile.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
+import { type FollowCall, Member } from "./member.js";
+import { decodeEpisode } from "./messages.js";
+import { SharedRound } from "./shared-round.js";
+import { type Snapshot, snapshotOf } from "./snapshot.js";
+import { type ClusterOptions, within } from "./timing.js";
+
+/** How many beats a caller waits for slow followers. They still catch up afterwards. */
+const PATIENT_BEATS = 2;
+
+const OLD_SETS_KEPT = 1024;
+
+/** Any server that follows no other. With no followers, it does nothing. */
+export class Lead {
+  private readonly members = new Set<Member>();
+  private readonly oldSets = new Recent<Promise<WrapperSet>>(OLD_SETS_KEPT);
+  private readonly publishing = new Set<Promise<void>>();
+  private rounds = 0;
+
+  constructor(
+    private readonly curricula: Pick<Curricula, "get">,
+    private readonly store: Store,
+    private readonly events: Subject<RigEvent>,
+    private readonly options: ClusterOptions,
+  ) {
+    events.subscribe(({ type, curriculum }) => {
+      if (type !== "epoch" || curriculum === undefined || this.members.size === 0) return;
+      const snapshot = snapshotOf(store, curriculum);
+      for (const member of this.members) this.send(member, [snapshot]);
+    });
+  }
+
+  get followers(): FollowerSummary[] {
+    return [...this.members].map((member) => member.summary);
+  }
+
+  /** Takes a follower in, or throws. */
+  admit(call: FollowCall, { version, address }: FollowerHello__Output): void {
+    if (version !== VERSION) {
+      const isNewer = version.localeCompare(VERSION, "en", { numeric: true }) > 0;
+      const problem = `The lead runs Rigline ${VERSION}, and the follower ${version}.`;
+      throw new RiglineError(
+        "conflict",
+        `${problem} Upgrade the ${isNewer ? "lead" : "follower"}.`,
+      );
+    }
+    const snapshots = this.store.curricula().map(({ name }) => snapshotOf(this.store, name));
+    const member: Member = new Member(call, address, this.options, () =>
+      this.members.delete(member),
+    );
+    call.on("data", ({ episodes }: FollowRequest__Output) => {
+      if (!episodes) return;
+      const published: Promise<void> = this.publish(member, episodes).then(
+        () => void this.publishing.delete(published),
+      );
+      this.publishing.add(published);
+    });
+    this.members.add(member);
+    this.send(member, snapshots);
+    this.options.log.info(`The follower ${member.name} has joined.`);
+  }
+
+  /** Returns once every follower draws from the current epochs, or has had its time. */
+  async spread(): Promise<void> {
+    await this.waitFor([...this.members].map(({ caughtUp }) => caughtUp));
+  }
+
+  /** Returns once the followers' episodes so far are published here, or have had their time. */
+  async collect(): Promise<void> {
+    await this.waitFor([...this.members].map((member) => member.ask({ collect: true })));
+    await this.waitFor([...this.publishing]);
+  }
+
+  /** Rollouts for one round of the rigger, shared with the present followers until it is ended. */
+  share(curriculum: Curriculum, signal: AbortSignal): SharedRound {
+    const round = new SharedRound(++this.rounds, curriculum, [...this.members], this.options);
+    signal.addEventListener("abort", () => round.end(), { once: true });
+    return round;
+  }
+
+  async close(): Promise<void> {
+    for (const member of this.members) member.drop();
+  }
+
+  private async waitFor(work: readonly Promise<unknown>[]): Promise<void> {
+    if (work.length > 0) await within(PATIENT_BEATS * this.options.beatMs, Promise.all(work));
+  }
+
+  private send(member: Member, snapshots: Snapshot[]): void {
+    member.caughtUp = member
+      .ask({ snapshots: { snapshots } })
+      .then((answer) => answer && member.note("epochs", answer.problem));
+  }
+
+  private async publish(member: Member, batch: FollowerEpisodes__Output): Promise<void> {
+    const { curriculum: name, environment } = batch;
+    try {
+      const curriculum = await this.curricula.get(name);
+      if (curriculum.target.ref.id !== environment)
+        throw new RiglineError("conflict", `They are of ${environment}, and it is not.`);
+      const sets = new Map(curriculum.epoch.lessons.map(({ set }) => [set.hash, set]));
+      const episodes: Episode[] = [];
+      for (const episode of batch.episodes) {
+        const set = sets.get(episode.wrapperSet) ?? (await this.oldSet(curriculum, episode));
+        sets.set(set.hash, set);
+        episodes.push(decodeEpisode(episode, set));
+      }
+      member.tally.episodes += episodes.length;
+      member.note(`episodes of ${name}`, "");
+      this.events.next({ type: "episodes", curriculum: name, environment, episodes });
+    } catch (error) {
+      member.note(
+        `episodes of ${name}`,
+        `Its episodes of "${name}" are unused. ${messageOf(error)}`,
+      );
+    }
+  }
+
+  private oldSet({ name, target }: Curriculum, { wrapperSet }: { wrapperSet: string }) {
+    return loadOnce(this.oldSets, `${wrapperSet} ${name}`, async () =>
+      compileWrappers(this.store.wrapperSet(wrapperSet), target),
+    );
+  }
+}

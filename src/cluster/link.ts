@@ -1,0 +1,115 @@
+import type { ClientDuplexStream, ServiceError } from "@grpc/grpc-js";
+import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
+import { VERSION } from "../wire/definitions.js";
+import type { FollowRequest } from "../wire/generated/rigline/v1/FollowRequest.js";
+import type { FollowResponse__Output } from "../wire/generated/rigline/v1/FollowResponse.js";
+import { Channel, LeadLost } from "./channel.js";
+import { type ClusterOptions, watchSilence, within } from "./timing.js";
+
+export type FollowStream = ClientDuplexStream<FollowRequest, FollowResponse__Output>;
+
+export interface LinkOptions extends ClusterOptions {
+  /** The lead's address. */
+  readonly lead: string;
+  readonly token: string | undefined;
+}
+
+export interface LinkListener {
+  onMessage(message: FollowResponse__Output, stream: FollowStream): void;
+  onLost(): void;
+}
+
+/** A follower's connection to its lead, which it makes again whenever it is lost. */
+export class Link {
+  /** Set while the lead is there. */
+  live: { readonly channel: Channel; readonly stream: FollowStream } | undefined;
+  private attempt: Promise<Channel> | undefined;
+  private hangUp = () => {};
+  private retry: NodeJS.Timeout | undefined;
+  private ownAddress = "";
+  private lastTrouble = "";
+  private isClosed = false;
+
+  constructor(
+    private readonly options: LinkOptions,
+    private readonly listener: LinkListener,
+  ) {}
+
+  /** A lead that refuses us is an error. One that is not there yet is waited for. */
+  async start(ownAddress: string): Promise<void> {
+    this.ownAddress = ownAddress;
+    await this.channel().catch((error) => {
+      if (!(error instanceof LeadLost)) throw error;
+    });
+  }
+
+  /** If the lead is lost, this tries it again at once. */
+  channel(): Promise<Channel> {
+    if (this.isClosed) return Promise.reject(new LeadLost(this.options.lead, "we are stopping."));
+    this.attempt ??= this.connect();
+    return this.attempt;
+  }
+
+  /** Lets the lead read what was sent, if it is quick about it. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    clearTimeout(this.retry);
+    const stream = this.live?.stream;
+    const hungUp = stream && new Promise((resolve) => stream.once("status", resolve).end());
+    if (hungUp) await within(this.options.beatMs / 5, hungUp);
+    this.hangUp();
+  }
+
+  private connect(): Promise<Channel> {
+    const { lead, token, beatMs, log } = this.options;
+    clearTimeout(this.retry);
+    const channel = new Channel(lead, token);
+    const stream: FollowStream = channel.converse("ClusterService.Follow");
+    return new Promise((resolve, reject) => {
+      let isOver = false;
+      const end = (error: RiglineError, why = messageOf(error)) => {
+        if (isOver) return;
+        isOver = true;
+        silence.stop();
+        channel.close(why);
+        this.lose(error);
+        reject(error);
+      };
+      const lose = (why: string) => end(new LeadLost(lead, why), why);
+      const refuse = ({ code, message }: { code: string; message: string }) =>
+        end(new RiglineError(code as ErrorCode, `Cannot follow ${lead}. ${message}`));
+      const silence = watchSilence(beatMs, () => lose("it went silent."));
+      this.hangUp = () => lose("we are stopping.");
+      stream.on("end", () => lose("it ended the connection."));
+      stream.on("error", (failure: ServiceError) => {
+        const error = channel.explain(failure);
+        if (error instanceof LeadLost) lose(failure.details);
+        else refuse(error);
+      });
+      stream.on("data", (message: FollowResponse__Output) => {
+        if (isOver) return;
+        silence.heard();
+        if (message.error) return refuse(message.error);
+        if (!this.live) log.info(`Following ${lead}.`);
+        this.live ??= { channel, stream };
+        this.lastTrouble = "";
+        this.listener.onMessage(message, stream);
+        resolve(channel);
+      });
+      stream.write({ hello: { version: VERSION, address: this.ownAddress } });
+    });
+  }
+
+  private lose(error: RiglineError): void {
+    const { log, beatMs } = this.options;
+    this.live = this.attempt = undefined;
+    this.listener.onLost();
+    if (this.isClosed) return;
+    if (error.code !== this.lastTrouble)
+      log.warn(`${error.message} Until it is back, this server keeps to the epochs that it has.`);
+    this.lastTrouble = error.code;
+    // At random within a beat, so that a lead that returns does not meet every follower at once.
+    const wait = beatMs * (0.1 + 0.9 * Math.random());
+    this.retry = setTimeout(() => this.channel().catch(() => {}), wait);
+  }
+}

@@ -1,0 +1,156 @@
+import { allFinished, at, sum } from "../core/arrays.js";
+import { throwIfCancelled } from "../core/errors.js";
+import { stringifyJson } from "../core/json.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import { type Job, type Rollout, type RolloutOptions, rollOut } from "../evaluation/rollouts.js";
+import { Budget } from "../lanes/budget.js";
+import type { Lanes } from "../lanes/lanes.js";
+import type { Policy, Recipe } from "../policies/policy.js";
+import type { RolloutShare } from "../wire/generated/rigline/v1/RolloutShare.js";
+import type { Member } from "./member.js";
+import { decodeRollout } from "./messages.js";
+import { type ClusterOptions, SILENT_BEATS, within } from "./timing.js";
+
+/** Fewer jobs are not worth a message, a model's transfer and a set of environments. */
+const SMALLEST_SHARE = 4;
+
+/** A follower that still answers may take this many times as long as the lead, and the silent beats. */
+const SLOWEST = 10;
+
+/** One round's rollouts, dealt out to the followers. Who plays a job changes nothing in its result. */
+export class SharedRound {
+  /** Followers that have not let this round down, and the models that each has been sent. */
+  private readonly helpers = new Map<Member, Set<number>>();
+  private readonly asked = new Set<Member>();
+  private readonly models: Uint8Array[] = [];
+  private stopWaiting = () => {};
+  private readonly ended = new Promise<undefined>((resolve) => {
+    this.stopWaiting = () => resolve(undefined);
+  });
+
+  constructor(
+    private readonly number: number,
+    private readonly curriculum: Curriculum,
+    members: readonly Member[],
+    private readonly options: ClusterOptions,
+  ) {
+    // A large cluster has more followers than shares, so rounds start at different ones.
+    const first = number % Math.max(1, members.length);
+    for (const member of [...members.slice(first), ...members.slice(0, first)])
+      this.helpers.set(member, new Set());
+  }
+
+  /**
+   * As `rollOut`, it starts a job only if the budget covers its longest episode once the jobs before
+   * it are paid for. So it plays the same jobs, at the same cost.
+   */
+  readonly rollOut: typeof rollOut = async (lanes, policy, jobs, options = {}) => {
+    const { budget = new Budget(), ...rest } = options;
+    if (!policy.recipe || this.helpers.size === 0) return rollOut(lanes, policy, jobs, options);
+    const rollouts: Rollout[] = [];
+    for (;;) {
+      const wave: Job[] = [];
+      let reserved = 0;
+      for (const job of jobs.slice(rollouts.length)) {
+        const most = lanes.longestEpisode(job.set) + job.set.bounds.replayed;
+        if (!budget.reserve(most)) break;
+        reserved += most;
+        wave.push(job);
+      }
+      if (wave.length === 0) return rollouts;
+      const played = await this.play(lanes, policy, policy.recipe, wave, rest);
+      budget.settle(reserved, sum(played.map(({ steps, replayed }) => steps + replayed)));
+      for (const rollout of played) rollouts.push(rollout);
+    }
+  };
+
+  end(): void {
+    for (const member of [...this.helpers.keys()]) this.release(member);
+    this.stopWaiting();
+  }
+
+  private async play(
+    lanes: Lanes,
+    policy: Policy,
+    recipe: Recipe,
+    jobs: readonly Job[],
+    options: RolloutOptions,
+  ): Promise<Rollout[]> {
+    const results = new Map<Job, Rollout>();
+    const playHere = async (some: readonly Job[]) => {
+      const rollouts = await rollOut(lanes, policy, some, options);
+      for (const [index, job] of some.entries()) results.set(job, at(rollouts, index));
+    };
+    const room = Math.max(0, Math.floor(jobs.length / SMALLEST_SHARE) - 1);
+    const members = [...this.helpers.keys()].slice(0, room);
+    const shareOf = (place: number) =>
+      jobs.filter((_, index) => index % (members.length + 1) === place);
+    const shares = members.map((member, place) => {
+      const share = shareOf(place + 1);
+      const message = this.encode(member, recipe, share, options.keepPaths);
+      return { member, share, answer: member.ask({ share: message }) };
+    });
+
+    const started = performance.now();
+    await playHere(shareOf(0));
+    const patience = SILENT_BEATS * this.options.beatMs + SLOWEST * (performance.now() - started);
+    await allFinished(
+      shares.map(async ({ member, share, answer }) => {
+        const said = await within(patience, Promise.race([answer, this.ended]));
+        throwIfCancelled(options.signal);
+        if (said?.rollouts.length !== share.length) {
+          member.note("rounds", `It played no rollouts. ${said?.problem ?? "No answer came."}`);
+          return this.release(member);
+        }
+        member.note("rounds", "");
+        for (const [index, job] of share.entries()) {
+          const rollout = decodeRollout(at(said.rollouts, index), job.task);
+          // A fault may be that machine's own, as when it is shutting down.
+          if (rollout.fault) continue;
+          results.set(job, rollout);
+          member.tally.rollouts++;
+        }
+      }),
+    );
+    await playHere(jobs.filter((job) => !results.has(job)));
+    return jobs.map((job) => results.get(job) as Rollout);
+  }
+
+  private encode(
+    member: Member,
+    { onnx, deterministic, actionNoises }: Recipe,
+    jobs: readonly Job[],
+    keepPaths = false,
+  ): RolloutShare {
+    if (onnx && !this.models.includes(onnx)) this.models.push(onnx);
+    const model = onnx ? this.models.indexOf(onnx) + 1 : 0;
+    const sent = this.helpers.get(member);
+    const isNew = !sent?.has(model);
+    sent?.add(model);
+    this.asked.add(member);
+    const sets = [...new Set(jobs.map(({ set }) => set))];
+    return {
+      round: this.number,
+      curriculum: this.curriculum.name,
+      policy: {
+        model,
+        onnx: isNew ? onnx : undefined,
+        deterministic,
+        actionNoises: [...actionNoises],
+      },
+      wrapperSetsJson: sets.map((set) => stringifyJson(set.data)),
+      jobs: jobs.map(({ task, set, random }) => ({
+        wrapperSet: sets.indexOf(set),
+        seed: String(task.seed),
+        task: task.id,
+        random: random.state,
+      })),
+      keepPaths,
+    };
+  }
+
+  private release(member: Member): void {
+    this.helpers.delete(member);
+    if (this.asked.delete(member)) member.tell({ roundEnded: this.number });
+  }
+}

@@ -1,0 +1,81 @@
+import { at } from "../core/arrays.js";
+import { throwIfCancelled } from "../core/errors.js";
+import { parseJson } from "../core/json.js";
+import { Random } from "../core/random.js";
+import type { Curricula } from "../curriculum/curricula.js";
+import { ROLLOUT_LANES, rollOut } from "../evaluation/rollouts.js";
+import { Lanes } from "../lanes/lanes.js";
+import { OnnxModel } from "../policies/onnx-model.js";
+import { onnxPolicy } from "../policies/onnx-policy.js";
+import type { Policy } from "../policies/policy.js";
+import { randomPolicy, withActionNoise } from "../policies/random.js";
+import type { RolloutShare__Output } from "../wire/generated/rigline/v1/RolloutShare.js";
+import type { SharedPolicy__Output } from "../wire/generated/rigline/v1/SharedPolicy.js";
+import type { SharedRollout } from "../wire/generated/rigline/v1/SharedRollout.js";
+import { compileWrappers } from "../wrappers/compile.js";
+import { encodeRollout } from "./messages.js";
+
+/** What a follower keeps between its shares of one round. */
+interface Round {
+  readonly ending: AbortController;
+  readonly models: Map<number, OnnxModel>;
+  lanes?: Lanes;
+}
+
+/** Plays a follower's shares of the lead's rollouts, on the follower's own environments. */
+export class Shares {
+  private readonly rounds = new Map<number, Round>();
+
+  constructor(private readonly curricula: Pick<Curricula, "get">) {}
+
+  async play(share: RolloutShare__Output): Promise<SharedRollout[]> {
+    const round: Round = this.rounds.get(share.round) ?? {
+      ending: new AbortController(),
+      models: new Map(),
+    };
+    this.rounds.set(share.round, round);
+    const { signal } = round.ending;
+    const { target } = await this.curricula.get(share.curriculum);
+    const policy = await policyFrom(share.policy, round.models);
+    const sets = await Promise.all(
+      share.wrapperSetsJson.map((text) => compileWrappers(parseJson(text), target)),
+    );
+    const jobs = share.jobs.map(({ wrapperSet, seed, task, random }) => ({
+      task: { seed: BigInt(seed), id: task },
+      set: at(sets, wrapperSet),
+      random: Random.fromState(random),
+    }));
+    const options = { forRollouts: true, signal };
+    round.lanes ??= await Lanes.open(target.environments, target.ref, ROLLOUT_LANES, options);
+    // Lanes that opened after the round ended missed its signal.
+    if (signal.aborted) await round.lanes.close();
+    throwIfCancelled(signal);
+    const { keepPaths } = share;
+    return (await rollOut(round.lanes, policy, jobs, { keepPaths, signal })).map(encodeRollout);
+  }
+
+  /** Stops the round's rollouts, and closes its lanes. */
+  end(number: number): void {
+    this.rounds.get(number)?.ending.abort();
+    this.rounds.delete(number);
+  }
+
+  endAll(): void {
+    for (const number of [...this.rounds.keys()]) this.end(number);
+  }
+}
+
+async function policyFrom(
+  message: SharedPolicy__Output | null,
+  models: Map<number, OnnxModel>,
+): Promise<Policy> {
+  if (!message) throw new Error("The share names no policy.");
+  const { model: number, onnx, deterministic, actionNoises } = message;
+  let policy = randomPolicy;
+  if (number > 0) {
+    const model = models.get(number) ?? (await OnnxModel.load(onnx));
+    models.set(number, model);
+    policy = onnxPolicy(model, deterministic);
+  }
+  return actionNoises.reduce((inner, chance) => withActionNoise(inner, chance), policy);
+}
