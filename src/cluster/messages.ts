@@ -1,7 +1,7 @@
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
 import { wellFormed } from "../core/unicode.js";
-import type { Path, Rollout } from "../evaluation/rollouts.js";
+import type { Rollout } from "../evaluation/rollouts.js";
 import type { Episode } from "../lanes/episode.js";
 import type {
   EpisodeEnding,
@@ -43,7 +43,7 @@ export function encodeRollout(rollout: Rollout): SharedRollout {
 
 export function decodeRollout(message: SharedRollout__Output, task: Task): Rollout {
   const { ending, replayedSteps, actionsPrint, pathJson } = message;
-  const path = pathJson === "" ? undefined : (parseJson(pathJson) as unknown as Path);
+  const path = pathJson === "" ? undefined : (parseJson(pathJson) as unknown as Rollout["path"]);
   return { ...decodeEnding(ending), task, replayed: replayedSteps, actionsPrint, path };
 }
 

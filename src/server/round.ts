@@ -51,7 +51,7 @@ async function runRound(
       : undefined,
     maxSteps: start.maxSteps === undefined ? undefined : Number(start.maxSteps),
     signal,
-    ...{ rollOut: shared.rollOut },
+    rollOut: shared.rollOut,
     onProgress(progress: Progress) {
       hasBegun = true;
       conversation.send({ progress });
