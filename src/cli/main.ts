@@ -6,6 +6,7 @@ import { addEvaluate } from "./evaluate.js";
 import { printError } from "./output.js";
 import { addPlay } from "./play.js";
 import { addReplay } from "./replay.js";
+import { addRig } from "./rig.js";
 import { addServe } from "./serve.js";
 import { addValidate } from "./validate.js";
 
@@ -19,6 +20,7 @@ addEvaluate(program);
 addCheck(program);
 addPlay(program);
 addReplay(program);
+addRig(program);
 
 // A reader such as `head` may leave before we are done.
 process.stdout.on("error", () => {});

@@ -17,6 +17,8 @@ import {
 } from "./environment-options.js";
 import { readDocument } from "./files.js";
 import { print } from "./output.js";
+import { isRigFile, loadRigFile } from "./rig-file.js";
+import { checkRigFile } from "./rig-open.js";
 
 interface Flags extends EnvironmentFlags {
   readonly env?: string;
@@ -24,7 +26,7 @@ interface Flags extends EnvironmentFlags {
 
 export function addValidate(program: Command): void {
   addEnvironmentOptions(program.command("validate"))
-    .description("check a wrapper set or a server's config without running it")
+    .description("check a wrapper set, a rig file or a server's config without running it")
     .argument("<file>", "YAML or JSON")
     .option("--env <id>", "also check that the wrappers fit this environment")
     .action(validate);
@@ -37,6 +39,10 @@ async function validate(file: string, flags: Flags): Promise<void> {
       "invalid_wrappers",
       `${file} is empty. A set with no wrappers is written [].`,
     );
+  }
+  if (isConfig(document.data) && isRigFile(document.data)) {
+    await checkRigFile(await loadRigFile(file));
+    return print("Valid rig file.");
   }
   if (isConfig(document.data)) {
     const config = await loadConfig(file);

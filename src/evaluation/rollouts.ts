@@ -111,6 +111,7 @@ export async function rollOut(
     const replayed = lanes.replayed(lane);
     const played = { steps, terminated, result, fault, replayed };
     rollouts[index] = { ...played, task: job.task, actionsPrint: actionsPrint.value, path };
+    if (isWin(ending)) policy.won?.(job);
     budget.settle(reserved, lanes.cost(lane));
     running.delete(lane);
     free.push(lane);

@@ -29,6 +29,9 @@ export interface AgentOptions {
   readonly deterministic?: boolean | undefined;
 }
 
+/** The options that shape what the model is told. */
+export type Voice = Pick<AgentOptions, "systemPrompt" | "textOnly">;
+
 interface Playing {
   /** Tells this episode's replies from those of another that has gone the same way. */
   readonly draw: bigint;
@@ -62,6 +65,15 @@ export class LlmAgent implements Policy {
     this.model = models.open(options.model, meter);
     const isCapped = (meter.caps.tokens ?? meter.caps.cost) !== undefined;
     this.mostLanes = isCapped ? LANES_UNDER_A_CAP : undefined;
+  }
+
+  get voice(): Voice {
+    return { systemPrompt: this.options.systemPrompt, textOnly: this.options.textOnly };
+  }
+
+  /** The text of the model's latest reply in the episode that has this generator. */
+  lastSaid(random: Random): string | undefined {
+    return this.episodes.get(random)?.said?.text;
   }
 
   async check({ name, actionSpace }: Description): Promise<void> {
@@ -161,7 +173,7 @@ export class LlmAgent implements Policy {
 }
 
 /** `data` is for programs, and could show what a Contract has hidden from the text. */
-function textOf(observation: Json): string {
+export function textOf(observation: Json): string {
   const text = isObject(observation) ? (observation.text ?? observation) : observation;
   if (typeof text !== "string") return stringifyJson(observation);
   return text.trim() === "" ? EMPTY_OBSERVATION : text;

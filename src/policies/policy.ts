@@ -3,6 +3,8 @@ import type { Description } from "../core/environment.js";
 import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { Tool } from "../core/spaces.js";
+import type { Task } from "../core/tasks.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
 
 /** Some lanes that wait for actions. Everything has a row for each. */
 export interface Query {
@@ -38,6 +40,8 @@ export interface Policy {
   act(query: Query): Promise<Batch>;
   /** Refuses an environment that it cannot play, before any step is spent. */
   check?(description: Description): Promise<void>;
+  /** Hears of each rollout that it has won, with the generator that its queries had. */
+  won?(episode: { task: Task; set: WrapperSet; random: Random }): void;
   /** Known to give the same action for the same observation. */
   readonly isDeterministic?: boolean;
   /** How many episodes it should play at once. */

@@ -1,6 +1,7 @@
 import { at, range } from "../core/arrays.js";
 import { type Batch, batchOf, copyRows, emptyBatch, takeRows } from "../core/batch.js";
 import type { Json } from "../core/json.js";
+import type { Tool } from "../core/spaces.js";
 import { showTask, type Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { isWin, ROLLOUT_LANES, takingTurns } from "../evaluation/rollouts.js";
@@ -21,6 +22,13 @@ export interface Demonstration {
   readonly observations: Batch;
   readonly actions: readonly Json[];
   readonly rewards: readonly number[];
+  /** One, unless a Chain handed off. */
+  readonly legs: readonly Leg[];
+}
+
+interface Leg {
+  readonly firstStep: number;
+  readonly tools: readonly Tool[];
 }
 
 export interface DemonstrationOptions {
@@ -32,13 +40,22 @@ export interface DemonstrationOptions {
   warn(text: string): void;
 }
 
-/** For each task, the best stored win that still wins. It holds one wave of lanes' worth at a time. */
+/** For each task, the best stored win that still wins. */
 export async function* demonstrations(
   curriculum: Curriculum,
-  { since = 0, assisted = false, signal, warn }: DemonstrationOptions,
+  options: DemonstrationOptions,
 ): AsyncGenerator<Demonstration> {
+  for await (const [found] of replayBest(curriculum, storedWins(curriculum), options)) yield found;
+}
+
+/** The first of each group that wins on replay. It holds one wave of lanes' worth at a time. */
+export async function* replayBest<Win extends StoredWin>(
+  curriculum: Curriculum,
+  groups: readonly (readonly Win[])[],
+  { since = 0, assisted = false, signal, warn }: DemonstrationOptions,
+): AsyncGenerator<[Demonstration, Win]> {
   const hasNews = (wins: readonly StoredWin[]) => wins.some(({ epoch }) => epoch >= since);
-  const waiting = storedWins(curriculum)
+  const waiting = groups
     .map((wins) => wins.filter((win) => assisted || !win.assisted))
     .filter(hasNews);
   if (waiting.length === 0) return;
@@ -52,12 +69,14 @@ export async function* demonstrations(
       for (const [row, replay] of (await replayWins(curriculum, lanes, wins, signal)).entries()) {
         const { task, epoch, isGuess, assisted } = at(wins, row);
         if (replay.won) {
-          if (epoch >= since) yield { ...replay, task, epoch, assisted };
+          if (epoch >= since) yield [{ ...replay, task, epoch, assisted }, at(wins, row)];
           continue;
         }
         if (!isGuess || replay.fault) {
           const why = replay.fault ? ` ${replay.fault}` : "";
-          warn(`A witness for ${showTask(task)} does not win on replay, so it is left out.${why}`);
+          warn(
+            `A stored win of ${showTask(task)} does not win on replay, so it is left out.${why}`,
+          );
         }
         const others = at(wave, row).slice(1);
         if (hasNews(others)) waiting.push(others);
@@ -71,8 +90,9 @@ export async function* demonstrations(
 interface Replay {
   readonly set: WrapperSet;
   readonly observations: Batch;
-  actions: readonly Json[];
+  readonly actions: readonly Json[];
   readonly rewards: number[];
+  readonly legs: Leg[];
   won: boolean;
   fault: string | undefined;
 }
@@ -89,7 +109,15 @@ async function replayWins(
   for (const { wrappers, actions } of wins) {
     const set = wrappers ? await compileWrappers(wrappers, target) : base;
     const observations = emptyBatch(observationSpace, actions.length);
-    replays.push({ set, observations, actions, rewards: [], won: false, fault: undefined });
+    replays.push({
+      set,
+      observations,
+      actions,
+      rewards: [],
+      legs: [],
+      won: false,
+      fault: undefined,
+    });
   }
   const all = range(wins.length);
   await lanes.start(
@@ -103,7 +131,10 @@ async function replayWins(
     const chosen = active.map((lane) => at(at(replays, lane).actions, step));
     copyRows(actions, active, batchOf(actionSpace, chosen), undefined);
     for (const lane of active) {
-      copyRows(at(replays, lane).observations, [step], lanes.observations, [lane]);
+      const { observations, legs } = at(replays, lane);
+      copyRows(observations, [step], lanes.observations, [lane]);
+      const isNewLeg = step === 0 || lanes.frame.handOffs[lane] !== undefined;
+      if (isNewLeg) legs.push({ firstStep: step, tools: lanes.tools(lane) });
     }
     for (const episode of await lanes.step(active, actions)) {
       at(replays, episode.lane).won = isWin(episode);

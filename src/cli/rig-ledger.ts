@@ -1,0 +1,86 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { messageOf, RiglineError } from "../core/errors.js";
+import { type Json, parseJson, stringifyJson } from "../core/json.js";
+import type { OwnWin } from "../rigger/own-wins.js";
+import { folderName } from "./rig-file.js";
+
+const spentSchema = z.object({
+  steps: z.number(),
+  tokens: z.number(),
+  cost: z.number().nullable(),
+});
+
+/** `cost` is null once a model without prices has been called. */
+export type Spent = z.output<typeof spentSchema>;
+
+const accountSchema = z.object({
+  version: z.literal(1),
+  spent: spentSchema,
+  /** The limits that ran out, so that running again under the same ones spends nothing. */
+  exhausted: z.object({ limits: z.string(), why: z.string() }).optional(),
+});
+
+export type Account = z.output<typeof accountSchema>;
+
+const winsSchema = z.array(
+  z.looseObject({
+    task: z.object({
+      seed: z.union([z.int(), z.bigint()]).transform(BigInt),
+      id: z.string().optional(),
+    }),
+  }),
+);
+
+/** What a run keeps beside the store: all that it has spent, failed rounds included, and its policy's wins. */
+export class Ledger {
+  private readonly folder: string;
+
+  constructor(data: string, name: string) {
+    this.folder = join(data, "rig", folderName(name));
+  }
+
+  get account(): Account {
+    const fresh: Account = { version: 1, spent: { steps: 0, tokens: 0, cost: 0 } };
+    return this.read("spent.json", accountSchema) ?? fresh;
+  }
+
+  save(account: Omit<Account, "version">): void {
+    this.write("spent.json", { version: 1, ...account } as Json);
+  }
+
+  wins(epoch: number): OwnWin[] {
+    return (this.read(`wins-${epoch}.json`, winsSchema) ?? []) as unknown as OwnWin[];
+  }
+
+  saveWins(epoch: number, wins: readonly OwnWin[]): void {
+    this.write(`wins-${epoch}.json`, wins as unknown as Json);
+  }
+
+  clear(): void {
+    rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  private read<Schema extends z.ZodType>(name: string, schema: Schema) {
+    const path = join(this.folder, name);
+    if (!existsSync(path)) return undefined;
+    try {
+      return schema.parse(parseJson(readFileSync(path, "utf8")));
+    } catch (error) {
+      const why = error instanceof z.ZodError ? "it has another form." : messageOf(error);
+      throw new RiglineError("unavailable", `Cannot read ${path}: ${why}`);
+    }
+  }
+
+  private write(name: string, data: Json): void {
+    const path = join(this.folder, name);
+    try {
+      mkdirSync(this.folder, { recursive: true });
+      writeFileSync(`${path}.part`, stringifyJson(data));
+      renameSync(`${path}.part`, path);
+    } catch (error) {
+      throw new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
+    }
+  }
+}

@@ -1,0 +1,129 @@
+import { delimiter, resolve } from "node:path";
+import type { Command } from "commander";
+import { RiglineError } from "../core/errors.js";
+import { counted } from "../core/text.js";
+import { Meter } from "../llm/meter.js";
+import { openLanguageModels } from "../llm/models.js";
+import type { ModelSettings } from "../llm/settings.js";
+import { exportRun } from "../rigger/export.js";
+import { storedReports } from "../rigger/export-lessons.js";
+import { type Context, openContext } from "../server/context.js";
+import { addRuntimeOptions } from "./environment-options.js";
+import { printError } from "./output.js";
+import { loadRigFile, type RigFile } from "./rig-file.js";
+import { Ledger } from "./rig-ledger.js";
+import { checkRigFile, openCurriculum, openPolicies } from "./rig-open.js";
+import { Display } from "./rig-output.js";
+import { type Run, roundsDone, runRounds } from "./rig-run.js";
+
+interface Flags {
+  readonly data?: string;
+  readonly export?: string;
+  readonly assisted?: boolean;
+  readonly json?: boolean;
+  readonly python?: string;
+  /** From --config. */
+  readonly models?: readonly ModelSettings[];
+}
+
+const INTERRUPTED = 130;
+
+export function addRig(program: Command): void {
+  addRuntimeOptions(program.command("rig"))
+    .description("run the rigger on its own, or go on with a run")
+    .argument("<file>", "YAML or JSON")
+    .option("--data <dir>", "where the run is stored (default: runs/NAME beside the file)")
+    .option("--export <dir>", "write accepted lessons and winning trajectories here")
+    .option("--assisted", "also export lessons that hint or rewrite actions, and their wins")
+    .option("--json", "print the outcome as JSON")
+    .action(rig);
+}
+
+async function rig(path: string, flags: Flags): Promise<void> {
+  const file = withFlags(await loadRigFile(path), flags);
+  if (flags.assisted && !file.export) {
+    throw new RiglineError("invalid_argument", "--assisted needs --export DIR.");
+  }
+  await checkRigFile(file);
+  // Paths inside ids and env_kwargs, and py: modules, are then the file's neighbours too.
+  const imports = process.env.PYTHONPATH?.split(delimiter).map((each) => resolve(each)) ?? [];
+  process.env.PYTHONPATH = [...imports, file.folder].join(delimiter);
+  process.chdir(file.folder);
+  const { data, python, workers } = file;
+  const context = await openContext({ allowed: ["*"], data, python, workers });
+  try {
+    await runIn(context, file, flags);
+  } finally {
+    await context.close();
+  }
+}
+
+/** A flag's path is relative to where the command was typed. */
+function withFlags(file: RigFile, flags: Flags): RigFile {
+  const { data = file.data, export: folder = file.export, python = file.python } = flags;
+  return {
+    ...file,
+    data: resolve(data),
+    export: folder && resolve(folder),
+    python: python?.includes("/") ? resolve(python) : python,
+    models: [...(file.models ?? []), ...(flags.models ?? [])],
+  };
+}
+
+async function runIn(context: Context, file: RigFile, flags: Flags): Promise<void> {
+  const { name, data, cache, models } = file;
+  const cacheFolder = cache === true ? data : cache || undefined;
+  const languageModels = openLanguageModels({ models, data: cacheFolder, anyModel: true });
+  const ledger = new Ledger(data, name);
+  if (context.store.curriculum(name) === undefined) {
+    await openPolicies(file, languageModels, new Meter(file.budget));
+    ledger.clear();
+  }
+  const curriculum = await openCurriculum(file, context);
+  const display = new Display(flags.json === true);
+  const done = roundsDone(curriculum);
+  if (done > 0 && done < file.epochs) display.say(`Going on after ${counted(done, "round")}.`);
+  const signal = whenInterrupted();
+  const run = { file, curriculum, languageModels, ledger, display, signal };
+  const unlessInterrupted = (error: unknown) => {
+    if (!signal.aborted) throw error;
+    return undefined;
+  };
+  const reason = await runRounds(run).catch(unlessInterrupted);
+  const exported = signal.aborted
+    ? undefined
+    : await exportIfAsked(run, flags).catch(unlessInterrupted);
+  if (signal.aborted) process.exitCode = INTERRUPTED;
+  const ending = reason === undefined ? "done" : "budget_spent";
+  display.finish({
+    name,
+    status: signal.aborted ? "interrupted" : ending,
+    reason,
+    data,
+    epoch: curriculum.epoch.number,
+    rounds: roundsDone(curriculum),
+    spent: ledger.account.spent,
+    reports: storedReports(curriculum),
+    exported,
+  });
+}
+
+async function exportIfAsked({ file, curriculum, ledger, signal }: Run, { assisted }: Flags) {
+  const { export: folder, policy } = file;
+  if (!folder) return undefined;
+  const counts = await exportRun(curriculum, folder, {
+    ownWins: storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch)),
+    voice: typeof policy === "object" && "agent" in policy ? policy.agent : {},
+    assisted,
+    signal,
+    warn: printError,
+  });
+  return { folder, ...counts };
+}
+
+/** A second Ctrl-C ends the process at once, which the store survives too. */
+function whenInterrupted(): AbortSignal {
+  const interrupted = new AbortController();
+  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupted.abort());
+  return interrupted.signal;
+}

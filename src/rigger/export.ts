@@ -1,0 +1,107 @@
+import { mkdir, open, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { readValue } from "../core/batch.js";
+import { narrow } from "../core/dtypes.js";
+import { messageOf, RiglineError } from "../core/errors.js";
+import { contentHash, type JsonObject, stringifyJson } from "../core/json.js";
+import type { Task } from "../core/tasks.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import type { Voice } from "../policies/llm-agent.js";
+import { type DemonstrationOptions, replayBest } from "./demonstrations.js";
+import { chatsOf } from "./export-chat.js";
+import { exportLessons } from "./export-lessons.js";
+import type { OwnWin } from "./own-wins.js";
+import { storedWins } from "./stored-wins.js";
+
+/** Of all three formats. Fields may be added within a version. */
+const VERSION = 1;
+
+export interface ExportOptions extends Omit<DemonstrationOptions, "since"> {
+  readonly ownWins: readonly OwnWin[];
+  /** How a witness's chat is prompted. */
+  readonly voice: Voice;
+}
+
+export type Exported = { lessons: number; policy: number; witness: number; chats: number };
+
+type Write = (text: string) => Promise<void>;
+
+/** Writes lessons.json, trajectories.jsonl and, for an agent environment, chat.jsonl. */
+export async function exportRun(
+  curriculum: Curriculum,
+  folder: string,
+  options: ExportOptions,
+): Promise<Exported> {
+  const { ref, description } = curriculum.target;
+  const lessons = exportLessons(curriculum, options.assisted === true);
+  const exported = { lessons: lessons.length, policy: 0, witness: 0, chats: 0 };
+  const writeWins = async (trajectory: Write, chat?: Write) => {
+    for await (const { source, found, win } of winsOf(curriculum, options)) {
+      const { task, set, epoch, assisted, actions, rewards } = found;
+      const about = { source, env: ref.id, task: task.id ?? null, seed: narrow(task.seed) };
+      const line = (format: string, rest: JsonObject) =>
+        `${stringifyJson({ format, version: VERSION, ...about, epoch, assisted, ...rest })}\n`;
+      const space = description.observationSpace;
+      const observations = actions.map((_, step) => readValue(space, found.observations, step));
+      const played = { wrappers: set.data, observations, actions, rewards };
+      await trajectory(line("rigline.trajectory", played));
+      exported[source]++;
+      const speaker = { voice: win?.voice ?? options.voice, said: win?.said };
+      for (const conversation of chat ? chatsOf(found, space, speaker) : []) {
+        await chat?.(line("rigline.chat", conversation));
+        exported.chats++;
+      }
+    }
+  };
+  await writeWhole(folder, "trajectories.jsonl", (trajectory) =>
+    description.actionSpace.kind === "agent_action"
+      ? writeWhole(folder, "chat.jsonl", (chat) => writeWins(trajectory, chat))
+      : writeWins(trajectory),
+  );
+  const head = `"format": "rigline.lessons", "version": ${VERSION}, "env": ${stringifyJson(ref.id)}`;
+  const lines = lessons.map((lesson) => `  ${stringifyJson(lesson)}`).join(",\n");
+  await writeWhole(folder, "lessons.json", (write) =>
+    write(`{${head}, "lessons": [\n${lines}\n]}\n`),
+  );
+  return exported;
+}
+
+/** The policy's own wins, then a witness for each task that it never won without a lesson. */
+async function* winsOf(curriculum: Curriculum, options: ExportOptions) {
+  const nameOf = ({ id, seed }: Task) => id ?? seed;
+  const own = new Map<string, OwnWin[]>();
+  for (const win of options.ownWins) {
+    const key = contentHash([nameOf(win.task), win.wrappers ?? null, win.actions]);
+    if (!own.has(key)) own.set(key, [win]);
+  }
+  const wonUnaided = new Set<string | bigint>();
+  for await (const [found, win] of replayBest(curriculum, [...own.values()], options)) {
+    if (!win.wrappers) wonUnaided.add(nameOf(win.task));
+    yield { source: "policy" as const, found, win };
+  }
+  const others = storedWins(curriculum).map((wins) =>
+    wins.filter(({ task }) => !wonUnaided.has(nameOf(task))),
+  );
+  for await (const [found] of replayBest(curriculum, others, options)) {
+    yield { source: "witness" as const, found, win: undefined };
+  }
+}
+
+/** The file appears whole, or an older one stays. */
+export async function writeWhole(
+  folder: string,
+  name: string,
+  fill: (write: Write) => Promise<void>,
+): Promise<void> {
+  const [path, draft] = [join(folder, name), join(folder, `${name}.part`)];
+  try {
+    await mkdir(folder, { recursive: true });
+    const file = await open(draft, "w");
+    await fill((text) => file.appendFile(text)).finally(() => file.close());
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => {});
+    if (error instanceof RiglineError) throw error;
+    throw new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
+  }
+}
