@@ -33,6 +33,8 @@ export interface Steps {
   /** In same-step mode: what each of `ended` last saw. */
   final?: { readonly observations: Batch; readonly infos: string[] };
   readonly blocked: (readonly [lane: number, reason: string])[];
+  /** Lanes whose action the environment did not understand, or could not carry out. */
+  readonly invalid: number[];
   readonly handOffs: (readonly [lane: number, env: string])[];
   readonly faults: LaneFault[];
   replayed: number;
@@ -154,6 +156,7 @@ export class TrainerLanes {
     for (const lane of lanes) {
       const [blocked, handOff] = [frame.blocked[lane], frame.handOffs[lane]];
       if (blocked !== undefined) steps.blocked.push([lane, blocked]);
+      if (frame.invalid[lane]) steps.invalid.push(lane);
       if (handOff !== undefined) steps.handOffs.push([lane, handOff]);
       if (!this.noteFault(lane, false, steps)) this.streaks[lane] = 0;
       this.noteReplayed(lane, steps);
@@ -242,6 +245,7 @@ function emptySteps(rows: number): Steps {
     started: [],
     ended: [],
     blocked: [],
+    invalid: [],
     handOffs: [],
     faults: [],
     replayed: 0,

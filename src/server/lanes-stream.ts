@@ -2,6 +2,7 @@ import type { ServerDuplexStream } from "@grpc/grpc-js";
 import { RiglineError } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
 import type { Seed } from "../core/random.js";
+import { heldOutPlanner } from "../curriculum/held-out-planner.js";
 import { Lanes } from "../lanes/lanes.js";
 import { fixedPlanner } from "../lanes/planner.js";
 import { type Autoreset, type Steps, TrainerLanes } from "../lanes/trainer-lanes.js";
@@ -82,8 +83,7 @@ export class LanesStream {
         reset.optionsJson || undefined,
         reset.groups,
       );
-      const grouped = reset.groups.length > 0;
-      return { steps: { ...encodeSteps(steps, reset.lanes, []), grouped } };
+      return { steps: encodeSteps(steps, reset.lanes, []) };
     }
     const named = render ?? inspect;
     if (!named) throw invalid("The request is empty, or of a kind that this server does not know.");
@@ -119,13 +119,14 @@ export class LanesStream {
       throw new RiglineError("cancelled", "The stream was closed.");
     }
     this.trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset]);
-    this.curriculum = request.curriculum || undefined;
+    this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
     return { opened: encodeDescription(lanes.description) };
   }
 
   private async plannerFor(request: Open__Output) {
     const { curricula, store } = this.context;
     if (request.curriculum === "") {
+      if (request.heldOut) throw invalid("Only a curriculum has held-out tasks, so name one.");
       const { target, set } = await decodeWrapped(this.context, request);
       if (set.wrappers.length > 0) store.transaction(() => store.putWrapperSet(set.data));
       return { ref: target.ref, planner: fixedPlanner(set, target.description, request.record) };
@@ -133,8 +134,11 @@ export class LanesStream {
     if (request.environment || request.wrappers) {
       throw invalid("A curriculum brings its own environment and wrappers, so name neither.");
     }
-    const { target, planner } = await curricula.get(request.curriculum);
-    return { ref: target.ref, planner };
+    const curriculum = await curricula.get(request.curriculum);
+    const planner = request.heldOut
+      ? heldOutPlanner(curriculum, request.lanes)
+      : curriculum.planner;
+    return { ref: curriculum.target.ref, planner };
   }
 
   /** Tells watchers of the episodes that ended, stores any traces, and returns their ids. */

@@ -37,6 +37,7 @@ export function encodeSteps(
     starts: encodeStarts(steps.started, rowOf),
     ends: encodeEnds(steps, rowOf, traces),
     blocked: encodeNotes(steps.blocked, rowOf),
+    invalidRows: steps.invalid.map(rowOf),
     handOffs: encodeNotes(steps.handOffs, rowOf),
     replayedSteps: steps.replayed,
     faults:

@@ -1,0 +1,21 @@
+"""Agent environments and curricula for TRL's `GRPOTrainer`."""
+
+from typing import TYPE_CHECKING, Any
+
+from rigline._agent_lanes import Episode
+from rigline._groups import GroupCounts
+from rigline.trl._environments import Environments
+
+if TYPE_CHECKING:
+    from rigline.trl._callback import EpochCallback
+
+__all__ = ["Environments", "Episode", "EpochCallback", "GroupCounts"]
+
+
+def __getattr__(name: str) -> Any:
+    # Only the callback needs PyTorch.
+    if name == "EpochCallback":
+        from rigline.trl._callback import EpochCallback
+
+        return EpochCallback
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,90 @@
+"""Ends a curriculum's epochs while TRL trains."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from transformers import TrainerCallback
+
+from rigline._arguments import integer, invalid
+from rigline._curriculum import Curriculum
+from rigline._errors import RiglineError
+from rigline._report import Report
+from rigline._rollouts import PolicyLike
+from rigline.trl._environments import Environments
+from rigline.trl._policy import ModelPolicy
+from rigline.trl._processes import gather
+
+
+class EpochCallback(TrainerCallback):
+    """Runs a round of the rigger after each `every` optimiser steps.
+
+    The policy is the model under training, unless `policy` names another. Other arguments go to
+    `end_epoch`. The main process runs the round while the others wait, and all get its report.
+    """
+
+    def __init__(
+        self,
+        environments: Environments,
+        *,
+        every: int,
+        policy: PolicyLike | None = None,
+        **end_epoch: Any,
+    ) -> None:
+        curriculum = getattr(environments, "_source", None)
+        if not isinstance(curriculum, Curriculum):
+            raise invalid("EpochCallback needs the Environments of a curriculum.")
+        self.reports: list[Report] = []
+        self._environments = environments
+        self._curriculum = curriculum
+        self._every = integer("every", every)
+        self._policy = policy
+        self._options = end_epoch
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        from accelerate.state import AcceleratorState
+
+        accelerator = AcceleratorState()
+        is_sharded = getattr(accelerator, "fsdp_plugin", None) is not None or (
+            getattr(accelerator.deepspeed_plugin, "zero_stage", None) == 3
+        )
+        if is_sharded and self._policy is None:
+            raise invalid(
+                "One process cannot play a model that FSDP or ZeRO-3 has sharded. Give "
+                "EpochCallback a policy=, such as rigline.LLMAgent(model, url, cache=False)."
+            )
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        if state.global_step % self._every != 0:
+            return
+        outcome: Report | str | None = None
+        try:
+            if state.is_world_process_zero:
+                outcome = self._run_round(parts["model"], parts["processing_class"], args)
+        except Exception as error:
+            gather(f"{type(error).__name__}: {error}")
+            raise
+        report = gather(outcome)[0]
+        if not isinstance(report, Report):
+            raise RiglineError("cancelled", f"The round failed in the main process. {report}")
+        self.reports.append(report)
+        self._environments._to_log = _figures(report)
+
+    def _run_round(self, model: Any, tokenizer: Any, config: Any) -> Report:
+        policy = self._policy or ModelPolicy(self._environments, model, tokenizer, config)
+        was_training = model.training
+        model.eval()
+        try:
+            return self._curriculum.end_epoch(policy, **self._options)
+        finally:
+            model.train(was_training)
+
+
+def _figures(report: Report) -> dict[str, float]:
+    figures = {
+        "accepted": len(report.accepted),
+        "rigger_steps": report.steps,
+        "baseline_success_rate": report.diagnosis.baseline.success_rate,
+        "held_out_success_rate": report.held_out.success_rate if report.held_out else None,
+    }
+    return {name: value for name, value in figures.items() if value is not None}

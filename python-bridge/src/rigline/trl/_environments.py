@@ -1,0 +1,137 @@
+"""The environment factory, with its dataset and its reward function."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from rigline._agent_lanes import AgentLanes, Episode, starting_epoch
+from rigline._arguments import EnvLike, integer, invalid
+from rigline._groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
+from rigline._lanes import OnFault
+from rigline._source import Source
+from rigline.trl._instance import Instance
+from rigline.trl._processes import gather
+from rigline.trl._tools import TEXT_TOOL, Tool, tool_methods
+
+_DEFAULT_PROMPT = (
+    "You are an agent in a text environment. Complete the task by calling one tool at a time."
+)
+
+
+class Environments:
+    """Pass this as `environment_factory`, its `dataset()` and its `reward` to `GRPOTrainer`.
+
+    `source` is a curriculum, or a client with an `env` and any of `make`'s arguments. `prompt` is
+    a system prompt, or the messages that go before the first observation. With `tools=False`, or
+    where the environment has none, the model's one tool is `act(command)`.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        env: EnvLike | None = None,
+        *,
+        prompt: str | Sequence[Mapping[str, Any]] = _DEFAULT_PROMPT,
+        tools: bool = True,
+        tolerance: float = DEFAULT_TOLERANCE,
+        on_fault: OnFault = "truncate",
+        **options: Any,
+    ) -> None:
+        self.groups = GroupCounts()
+        """The latest batch's groups, over all processes."""
+        self._source = source
+        self._prompt = (
+            [{"role": "system", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+        )
+        self._tolerance = checked_tolerance(tolerance)
+        self._on_fault = on_fault
+        self._open = lambda: AgentLanes.open(source, env, 1, on_fault, options)
+        self._lanes = [self._open()]
+        self._tools: list[Tool] = list(self._lanes[0].tools) if tools else []
+        self._tools = self._tools or [TEXT_TOOL]
+        self._methods = tool_methods(self._tools)
+        self._type = type("RiglineEnvironment", (Instance,), self._methods)
+        self._made = 0
+        self._first_epoch = 0
+        self._batches = 0
+        self._to_log: dict[str, float] = {}
+
+    def __call__(self) -> Any:
+        """A new instance, with a lane of its own."""
+        if self._made == 0:
+            # Every process makes its first as the trainer is built, so here they can agree.
+            self._first_epoch = min(gather(starting_epoch(self._source)))
+        else:
+            self._lanes.append(self._open())
+        self._made += 1
+        return self._type(self, self._lanes[-1])
+
+    def dataset(self, rows: int = 1024) -> Any:
+        """A `datasets.Dataset` of a prompt and a group key a row. Each use of a row draws anew."""
+        from datasets import Dataset
+
+        prompt = self._messages("")
+        keys = range(integer("rows", rows))
+        return Dataset.from_list([{"prompt": prompt, "group": str(key)} for key in keys])
+
+    def reward(
+        self,
+        environments: Sequence[Any] | None = None,
+        log_metric: Callable[[str, float], None] | None = None,
+        **_: Any,
+    ) -> list[float | None]:
+        """Each episode's return, or None after a fault, which TRL leaves out of its group."""
+        if environments is None:
+            raise invalid("This reward needs its Environments as the environment_factory too.")
+        own = [each for each in environments if type(each) is self._type]
+        results = [(each._key, replace(each.episode, text=""), each._error) for each in own]
+        for each in own:
+            each._key = None
+        self._batches += 1
+        groups: defaultdict[str, list[Episode]] = defaultdict(list)
+        for share in gather(results):
+            for key, episode, error in share:
+                if error is not None:
+                    raise error
+                groups[key].append(episode)
+        self.groups = count_groups(groups.values(), self._tolerance)
+        if log_metric and groups:
+            for name, value in self._metrics(list(groups.values())).items():
+                log_metric(f"rigline/{name}", value)
+        return [
+            each.episode.reward if type(each) is self._type and each.episode.fault is None else None
+            for each in environments
+        ]
+
+    def close(self) -> None:
+        """Frees every instance's lane. TRL never does."""
+        for lanes in self._lanes:
+            lanes.close()
+
+    def __enter__(self) -> Environments:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _key_for(self, row: Any) -> str:
+        """The same in every process. A row that comes round again is a new group."""
+        return f"{self._first_epoch}/{self._batches}/{row}"
+
+    def _messages(self, observation: str) -> list[Mapping[str, Any]]:
+        return [*self._prompt, {"role": "user", "content": observation}]
+
+    def _metrics(self, groups: list[list[Episode]]) -> dict[str, float]:
+        episodes = [episode for group in groups for episode in group]
+        sound = [episode for episode in episodes if episode.fault is None]
+        metrics = {f"groups_{name}": share for name, share in self.groups.shares().items()}
+        metrics["fault_rate"] = self.groups.faults / len(episodes)
+        if sound:
+            metrics["success_rate"] = sum(episode.won for episode in sound) / len(sound)
+        if epochs := [each.facts["epoch"] for each in episodes if "epoch" in each.facts]:
+            metrics["epoch"] = max(epochs)
+        waiting, self._to_log = self._to_log, {}
+        return metrics | waiting

@@ -1,0 +1,194 @@
+"""The manager that verl-agent's rollout loop drives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from rigline._agent_lanes import AgentLanes, Episode, Turn, starting_epoch, survive_reset
+from rigline._arguments import EnvLike, checked_seed, integer, invalid
+from rigline._curriculum import Curriculum
+from rigline._errors import RiglineError
+from rigline._groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
+from rigline._lanes import OnFault
+from rigline._rollouts import StatefulPolicy
+from rigline._source import Source
+from rigline._wire.tensors import Array
+from rigline.verl._prompts import DEFAULT_PROMPT, Dialogue, Projection, PromptedPolicy, Transcript
+
+
+class Manager:
+    """`groups` blocks of `group_size` slots. The slots of a block play one episode.
+
+    `source` is a curriculum, or a client with an `env` and any of `make`'s arguments. With
+    `held_out=True` the slots play a curriculum's held-out tasks, unwrapped, and the same ones at
+    every reset. A prompt shows the first observation and the last `history` steps.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        env: EnvLike | None = None,
+        *,
+        groups: int,
+        group_size: int = 1,
+        seed: int = 0,
+        held_out: bool = False,
+        prompt: str = DEFAULT_PROMPT,
+        history: int = 2,
+        tools: bool = True,
+        projection: Projection | None = None,
+        tolerance: float = DEFAULT_TOLERANCE,
+        on_fault: OnFault = "truncate",
+        **options: Any,
+    ) -> None:
+        self.groups = GroupCounts()
+        """The groups that `success_evaluator` last saw."""
+        self._size = integer("group_size", group_size)
+        self._slots = range(integer("groups", groups) * self._size)
+        self._tolerance = checked_tolerance(tolerance)
+        self._on_fault = on_fault
+        self._held_out = held_out
+        self._run = f"{checked_seed(seed)}/{starting_epoch(source)}"
+        self._resets = 0
+        history = integer("history", history, 0)
+        if not held_out:
+            self._lanes = AgentLanes.open(source, env, len(self._slots), on_fault, options)
+        elif isinstance(source, Curriculum) and env is None and not options:
+            self._lanes = AgentLanes.held_out(source, len(self._slots), on_fault)
+        else:
+            raise invalid("held_out=True takes a curriculum, with no env and no arguments for one.")
+        self._dialogue = Dialogue(prompt, self._lanes.tools if tools else [], history, projection)
+        self._transcripts: list[Transcript] = []
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Each slot's episode, as it stands."""
+        return self._lanes.episodes
+
+    def reset(self, kwargs: Any = None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """`kwargs` holds the dataset's `env_kwargs`, which are unused: the server draws tasks."""
+        turns = self._start()
+        history = self._dialogue.history
+        self._transcripts = [Transcript(episode.text, history) for episode in self.episodes]
+        return self._observations(), [self._info(slot, turns[slot]) for slot in self._slots]
+
+    def step(
+        self, text_actions: Sequence[str]
+    ) -> tuple[dict[str, Any], Array, Array, list[dict[str, Any]]]:
+        """A finished slot ignores its reply, earns nothing and stays done."""
+        episodes = self._started()
+        moves = self._dialogue.read(text_actions, len(episodes))
+        running = [slot for slot in self._slots if not episodes[slot].done]
+        turns = self._lanes.step({slot: moves[slot][0] for slot in running})
+        rewards = np.zeros(len(episodes), np.float32)
+        infos = [self._info(slot, turns.get(slot)) for slot in self._slots]
+        for slot, turn in turns.items():
+            action, is_well_formed = moves[slot]
+            self._transcripts[slot].add(action, episodes[slot].text)
+            rewards[slot] = turn.reward
+            infos[slot]["is_action_valid"] = is_well_formed and turn.took_effect
+        dones = np.array([episode.done for episode in episodes])
+        return self._observations(), rewards, dones, infos
+
+    def success_evaluator(
+        self, *, total_batch_list: Any = None, episode_rewards: Array | None = None, **_: Any
+    ) -> dict[str, Array]:
+        """Figures for the log, with an entry for every slot. It also drops faulted episodes."""
+        episodes = self._started()
+        blocks = [episodes[first : first + self._size] for first in self._slots[:: self._size]]
+        self.groups = count_groups(blocks, self._tolerance)
+        wins = [episode.won for episode in episodes if episode.fault is None]
+        if not wins:
+            raise RiglineError("fault", f"Every episode faulted. The first: {episodes[0].fault}")
+        success = np.array([episode.won for episode in episodes], float)
+        for slot, episode in enumerate(episodes):
+            if episode.fault is None:
+                continue
+            # These two entries cannot be removed, so they take values that change no figure.
+            success[slot] = np.mean(wins)
+            if episode_rewards is not None:
+                peers = [episode_rewards[each] for each in self._sound_peers(slot)]
+                episode_rewards[slot] = np.median(peers) if peers else 0
+            # verl-agent trains only on the steps that are marked active.
+            for step in total_batch_list[slot] if total_batch_list else ():
+                step["active_masks"] = False
+        figures = {"faults": self.groups.faults / len(episodes)}
+        if self._size > 1:
+            shares = self.groups.shares()
+            for name in ("equal", "all_fail", "all_pass"):
+                figures[f"groups_{name}"] = shares.get(name, np.nan)
+        # It logs only the keys that hold "success_rate".
+        named = {f"success_rate/{name}": value for name, value in figures.items()}
+        return {"success_rate": success} | {
+            name: np.full(len(episodes), value) for name, value in named.items()
+        }
+
+    def policy(self, generate: Callable[[list[str]], Sequence[str]]) -> StatefulPolicy:
+        """A policy for `end_epoch`, which gives `generate` the prompts that training does."""
+        return PromptedPolicy(self._dialogue, generate)
+
+    def close(self) -> None:
+        self._lanes.close()
+
+    def __enter__(self) -> Manager:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start(self, attempt: int = 1) -> dict[int, Turn]:
+        blocks = [slot // self._size for slot in self._slots]
+        self._resets += 1
+        keys = [f"{self._run}/{self._resets}/{block}" for block in blocks]
+        try:
+            if self._held_out:
+                return self._lanes.reset(None, blocks)
+            return self._lanes.reset({"group": keys})
+        except RiglineError as error:
+            survive_reset(error, self._on_fault, attempt)
+        return self._start(attempt + 1)
+
+    def _started(self) -> list[Episode]:
+        if not self.episodes:
+            raise RiglineError("needs_reset", "The manager has no episodes yet. Call reset first.")
+        return self.episodes
+
+    def _sound_peers(self, slot: int) -> list[int]:
+        first = slot - slot % self._size
+        block = range(first, first + self._size)
+        return [each for each in block if self.episodes[each].fault is None]
+
+    def _observations(self) -> dict[str, Any]:
+        return {
+            "text": [self._dialogue.ask(transcript) for transcript in self._transcripts],
+            "image": None,
+            "anchor": [episode.text for episode in self.episodes],
+        }
+
+    def _info(self, slot: int, turn: Turn | None) -> dict[str, Any]:
+        info = turn.info if turn else {}
+        return {**info, "won": self.episodes[slot].won, "is_action_valid": True}
+
+
+def make_envs(config: Any, curriculum: Curriculum, **options: Any) -> tuple[Manager, Manager]:
+    """The training and validation managers for verl-agent's config. `options` go to both."""
+    options = {"history": getattr(config.env, "history_length", 2), **options}
+    training = Manager(
+        curriculum,
+        groups=config.data.train_batch_size,
+        group_size=max(config.env.rollout.n, 1),
+        seed=config.env.seed,
+        **options,
+    )
+    options.pop("record", None)
+    try:
+        validation = Manager(
+            curriculum, groups=config.data.val_batch_size, held_out=True, **options
+        )
+    except BaseException:
+        training.close()
+        raise
+    return training, validation
