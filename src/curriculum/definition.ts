@@ -3,6 +3,7 @@ import type { Json, JsonObject } from "../core/json.js";
 import { LocatedError, parseWith } from "../core/located.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { objectiveSchema } from "./objectives.js";
 
 const value = z.custom<Json>((item) => item !== undefined);
 const seed = z.union([z.int(), z.bigint()]).transform(BigInt);
@@ -23,6 +24,9 @@ const settingsSchema = z.strictObject({
       url: z.string().optional(),
       objective: z.string().trim().min(1).max(2000).optional(),
     })
+    .optional(),
+  search: z
+    .strictObject({ objective: objectiveSchema.optional(), harder: z.boolean().optional() })
     .optional(),
   band_low: z.number().gt(0).lt(1).default(0.2),
   band_high: z.number().gt(0).lt(1).default(0.8),

@@ -7,7 +7,7 @@ import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Evidence } from "./observe.js";
 import type { Player } from "./player.js";
 import type { Place, Tally } from "./protocol.js";
-import type { Flaw } from "./report.js";
+import type { Finding, Flaw } from "./report.js";
 import type { Validator } from "./validator.js";
 
 /** All that a designer gets. It holds training tasks only. */
@@ -37,7 +37,9 @@ export interface Designer {
   design(round: Round): Promise<void>;
   /** What to give the next round's designer. */
   memory(): Json;
-  /** Its own diagnosis, beside the measured findings. */
+  /** What it measured itself, beside the findings that every round has. */
+  readonly findings?: readonly Finding[];
+  /** Its diagnosis of single tasks, with the steps that show it. */
   readonly flaws?: readonly Flaw[];
   /** It could not finish, so having no lesson says nothing against the old ones. */
   readonly wasCutShort?: boolean;

@@ -59,8 +59,9 @@ export function diagnose(evidence: readonly Evidence[], settings: Settings): Fin
 const FLAWS_IN_SUMMARY = 3;
 
 export function showFlaws(flaws: readonly Flaw[] = []): string[] {
-  return flaws.slice(0, FLAWS_IN_SUMMARY).map(({ text, task, seed, citations }) => {
+  return flaws.slice(0, FLAWS_IN_SUMMARY).map(({ kind, text, task, seed, citations }) => {
     const where = citations.map(({ episode, step }) => `episode ${episode}, step ${step}`);
+    if (kind !== undefined) return `${text} (${where.join("; ")}).`;
     const on = showTask({ id: task, seed: BigInt(seed) });
     return `The model says of ${on}: "${text}" (${where.join("; ")}).`;
   });

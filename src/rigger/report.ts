@@ -1,11 +1,12 @@
 import type { Scalar } from "../core/dtypes.js";
 import type { Json } from "../core/json.js";
+import type { FindingKind, HabitKind } from "../curriculum/objectives.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Usage } from "../llm/meter.js";
 
 // These are stored as JSON with each epoch, so a field that has been released keeps its meaning.
 
-export type FindingKind = "never_succeeds" | "loops" | "stalls" | "runs_out_of_time" | "mastered";
+export type { FindingKind };
 
 export type Finding = {
   readonly kind: FindingKind;
@@ -14,11 +15,13 @@ export type Finding = {
   readonly text: string;
 };
 
-/** Episodes are numbered as the model saw them. Both count from 1. */
+/** Episodes are numbered as the designer saw them on the task. Both count from 1. */
 export type Citation = { readonly episode: number; readonly step: number; readonly action: Json };
 
-/** A model's opinion of the policy on one task. The steps that it cites exist. */
+/** A designer's diagnosis of the policy on one task. The steps that it cites exist. */
 export type Flaw = {
+  /** Set where it was measured. Otherwise it is a model's opinion. */
+  readonly kind?: HabitKind | undefined;
   readonly text: string;
   readonly task?: string | undefined;
   readonly seed: Scalar;

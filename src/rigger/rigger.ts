@@ -162,7 +162,7 @@ async function runRound(
   });
   if (tokens.spent) note(tokens.spent);
 
-  const findings = diagnose(evidence, settings);
+  const findings = [...diagnose(evidence, settings), ...(designer.findings ?? [])];
   const wasCutShort =
     designer.wasCutShort === true ||
     tokensRanOut ||

@@ -172,7 +172,7 @@ describe("a round", () => {
 });
 
 test("ladders are carried on, climb as the policy improves, and retire once it has mastered them", async () => {
-  const curriculum = await open("easy");
+  const curriculum = await open("easy", { settings: { search: { harder: false } } });
   const skilled = (from) => policyOf((place, random) => (place >= from ? 0 : random.below(4)));
   const meanRung = ({ accepted }) =>
     accepted.reduce((total, { witness }) => total + witness.length, 0) / accepted.length;

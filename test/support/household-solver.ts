@@ -91,14 +91,19 @@ export function hideTarget(stateView) {
 
 /**
  * A player for one episode, from `observation.data` to a text command. It sees nothing else, so it
- * has to search. It says "done" when it has nowhere left to look.
+ * has to search. It says "done" when it has nowhere left to look, and plans around `barred` commands.
  */
-export function householdSearcher({ opensContainers = true } = {}) {
+export function householdSearcher({ opensContainers = true, barred = new Set() } = {}) {
   const doors = new Map();
   const seen = new Map();
   return (data) => {
     const { goal, room, holding, places, lamp } = data;
     doors.set(room, data.exits);
+    for (const [from, exits] of doors)
+      doors.set(
+        from,
+        exits.filter((exit) => !barred.has(`go ${exit}`)),
+      );
     seen.set(room, places);
     const valid = (start, end = "") =>
       data.valid_actions.find((action) => action.startsWith(start) && action.endsWith(end));
@@ -114,7 +119,8 @@ export function householdSearcher({ opensContainers = true } = {}) {
       place.objects?.find(
         (thing) => thing.kind === goal.kind && !(place.name === goal.place && isTreated(thing)),
       );
-    const isUnsearched = (place) => opensContainers && place.open === false;
+    const isUnsearched = (place) =>
+      opensContainers && place.open === false && !barred.has(`open ${place.name}`);
 
     const search = () => {
       const wanted = places.map(wantedAt).find(Boolean);
@@ -140,3 +146,56 @@ export function householdSearcher({ opensContainers = true } = {}) {
     return (holding ? deliver() : search()) ?? "done";
   };
 }
+
+/** A player for one episode, from a whole observation. It tries again after a passing failure, and goes round a block. */
+function attentive(options = {}) {
+  const barred = new Set();
+  const search = householdSearcher({ ...options, barred });
+  let last = "";
+  return ({ text, data }) => {
+    if (/^Action blocked/.test(text) && !/^.*try again/.test(text)) barred.add(last);
+    last = search(data);
+    return last;
+  };
+}
+
+/** Sends the last command again whenever it has failed. */
+function stubborn(choose) {
+  let last = "";
+  return (observation) => {
+    const hasFailed = last && !/^You /.test(observation.text);
+    if (!hasFailed) last = choose(observation);
+    return last;
+  };
+}
+
+/** Each makes a player for one episode. All but the first have one flaw. */
+export const HOUSEHOLD_AGENTS = {
+  flawless: () => attentive(),
+  neverOpens: () => attentive({ opensContainers: false }),
+  /** Nothing that it does fails in a plain task, so there it never shows its flaw. */
+  repeatsFailures: () => stubborn(attentive()),
+  /** The same flaw, with a slip that shows it: it tries a closed destination before opening it. */
+  repeatsASlip() {
+    const choose = attentive();
+    return stubborn((observation) => {
+      const [action, { goal, holding }] = [choose(observation), observation.data];
+      return holding && action === `open ${goal.place}`
+        ? `put ${holding.name} in ${goal.place}`
+        : action;
+    });
+  },
+  /** It takes its last command to have worked, which in a plain task it has. */
+  stopsUnchecked() {
+    const choose = attentive();
+    let finishes = 0;
+    return (observation) => {
+      const { goal } = observation.data;
+      if (finishes === (goal.type === "put_two" ? 2 : 1)) return "done";
+      const action = choose(observation);
+      if (/^examine /.test(action) || (/^put /.test(action) && action.endsWith(goal.place)))
+        finishes++;
+      return action;
+    };
+  },
+};

@@ -14,8 +14,8 @@ export function chooseDesigner(
   meter: Meter,
   signal: AbortSignal | undefined,
 ): Designer {
-  const { memory, definition, settings } = curriculum;
-  const search = new SearchDesigner(memory, definition.witnesses);
+  const { settings } = curriculum;
+  const search = new SearchDesigner(curriculum);
   if (settings.designer === "search") return search;
   if (!models) throw new RiglineError("internal", "The llm designer was given no models.");
   return new LlmDesigner(curriculum, {

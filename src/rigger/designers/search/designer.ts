@@ -1,19 +1,20 @@
 import { z } from "zod";
 import { narrow } from "../../../core/dtypes.js";
-import type { Description } from "../../../core/environment.js";
 import type { Json } from "../../../core/json.js";
-import { isTensorSpace, type Leaf, leavesOf } from "../../../core/spaces.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import { counted } from "../../../core/text.js";
+import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../evaluation/rollouts.js";
 import type { Designer, Round } from "../../designer.js";
 import { isMastered } from "../../diagnose.js";
 import type { Evidence } from "../../observe.js";
+import type { Finding, Flaw } from "../../report.js";
 import { Climber } from "./climber.js";
 import { Explorer } from "./explorer.js";
+import { Challenger } from "./harder/challenger.js";
 import { type KnownWin, KnownWins } from "./known-wins.js";
 import type { Ladder } from "./ladder.js";
-import { Moves } from "./moves.js";
+import { isSearchable, Moves } from "./moves.js";
 import { proveAndShorten, shorten } from "./shorten.js";
 
 const memorySchema = z.object({
@@ -28,6 +29,7 @@ const memorySchema = z.object({
   /** Hashes of the user's witnesses. */
   met: z.array(z.string()),
   refuted: z.array(z.string()),
+  harder: z.custom<Json>().optional(),
 });
 
 const WAYS_ON =
@@ -37,15 +39,26 @@ const WAYS_ON =
 export class SearchDesigner implements Designer {
   private readonly ladders = new Map<string, Ladder>();
   private readonly knownWins: KnownWins;
+  private readonly challenger: Challenger;
 
-  constructor(memory: Json, knownWins: readonly KnownWin[]) {
-    const { ladders, met, refuted } = memorySchema.parse(
+  constructor(curriculum: Curriculum) {
+    const { memory, definition } = curriculum;
+    const { ladders, met, refuted, harder } = memorySchema.parse(
       memory ?? { ladders: [], met: [], refuted: [] },
     );
     for (const { seed, id, witness, rung } of ladders) {
       this.ladders.set(taskKey({ seed, id }), { task: { seed, id }, witness, rung });
     }
-    this.knownWins = new KnownWins(knownWins, met, refuted);
+    this.knownWins = new KnownWins(definition.witnesses, met, refuted);
+    this.challenger = new Challenger(curriculum, harder);
+  }
+
+  get findings(): Finding[] {
+    return this.challenger.habits.findings;
+  }
+
+  get flaws(): Flaw[] {
+    return this.challenger.habits.flaws;
   }
 
   get carriedTasks(): Task[] {
@@ -61,7 +74,10 @@ export class SearchDesigner implements Designer {
     const { evidence, validator } = round;
     const mastered = evidence.filter((each) => isMastered(each, validator.settings));
     for (const { task } of mastered) this.retire(task);
-    const open = evidence.filter((each) => !mastered.includes(each));
+    await this.challenger.around(round, this.ladders, (open) => this.ease(round, open));
+  }
+
+  private async ease(round: Round, open: readonly Evidence[]): Promise<void> {
     for (const each of open) await this.adoptWins(round, each);
     const climber = new Climber(round, this.ladders);
     const wanting = open.filter(({ task }) => !this.ladders.has(taskKey(task)));
@@ -78,7 +94,7 @@ export class SearchDesigner implements Designer {
       witness,
       rung,
     }));
-    return { ladders, ...this.knownWins.memory } as Json;
+    return { ladders, ...this.knownWins.memory, harder: this.challenger.memory } as Json;
   }
 
   private retire(task: Task): void {
@@ -104,6 +120,7 @@ export class SearchDesigner implements Designer {
     }
     if (this.ladders.has(key)) return;
     const wins = rollouts.filter(isWin).map(({ path }) => path?.actions ?? []);
+    wins.push(...this.challenger.habits.winsOn(task));
     const shortest = wins.toSorted((a, b) => a.length - b.length).slice(0, 1);
     const witness = await proveAndShorten(player, task, shortest, random);
     if (witness) this.ladders.set(key, { task, witness });
@@ -159,13 +176,4 @@ export class SearchDesigner implements Designer {
     const [tasks, steps] = [counted(wanting.length, "task"), counted(player.budget.spent, "step")];
     note(`Search found no win on ${missed} of ${tasks}, in ${steps}. ${WAYS_ON}`);
   }
-}
-
-export function isSearchable({ actionSpace, hasValidActions }: Description): boolean {
-  const canGuess = ({ space }: Leaf) =>
-    isTensorSpace(space) ||
-    (space.kind === "text"
-      ? space.maxLength !== undefined
-      : !["json", "agent_action"].includes(space.kind));
-  return hasValidActions === true || leavesOf(actionSpace).every(canGuess);
 }

@@ -1,11 +1,12 @@
 import { at, range } from "../../../core/arrays.js";
 import { emptyBatch, readValue } from "../../../core/batch.js";
 import { scalarAt } from "../../../core/dtypes.js";
+import type { Description } from "../../../core/environment.js";
 import { canonicalJson, type Json } from "../../../core/json.js";
 import { misfit } from "../../../core/membership.js";
 import type { Random } from "../../../core/random.js";
 import { sampleValue } from "../../../core/sample.js";
-import { choicesAt, type Space } from "../../../core/spaces.js";
+import { choicesAt, isTensorSpace, type Leaf, leavesOf, type Space } from "../../../core/spaces.js";
 
 /** Chances of repeating the last action. Mazes want none, and anything with momentum wants many. */
 const PERSISTENCES = [0, 0.6, 0.9, 0.97];
@@ -95,4 +96,13 @@ export class Moves {
 
 function keyOf(action: Json): Json {
   return typeof action === "object" ? canonicalJson(action) : action;
+}
+
+export function isSearchable({ actionSpace, hasValidActions }: Description): boolean {
+  const canGuess = ({ space }: Leaf) =>
+    isTensorSpace(space) ||
+    (space.kind === "text"
+      ? space.maxLength !== undefined
+      : !["json", "agent_action"].includes(space.kind));
+  return hasValidActions === true || leavesOf(actionSpace).every(canGuess);
 }

@@ -1,0 +1,78 @@
+import { at, range } from "../../../../../core/arrays.js";
+import { toolsOf } from "../../../../../core/commands.js";
+import type { Json } from "../../../../../core/json.js";
+import { isWin } from "../../../../../evaluation/rollouts.js";
+import { planFor } from "../../../../../lanes/episode.js";
+import type { WrapperSet } from "../../../../../wrappers/wrapper-set.js";
+import { kindOf } from "../../../../habits/actions.js";
+import type { Player } from "../../../../player.js";
+import { type Dial, type Family, hook, type Win } from "../family.js";
+import type { Workshop } from "../workshop.js";
+
+const CHANCES = [0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.7, 0.8, 0.9];
+
+/** Any action may fail, and trying again may work. */
+export const failures: Family = {
+  probes: { kind: "stops_early", under: "actions that sometimes fail" },
+  // A blocked step uses up the limit, so a win by lasting cannot be had.
+  fit: (workshop) => (workshop.hasGoal ? dialOf(workshop, CHANCES, undefined) : undefined),
+};
+
+/** Only the tools that finish a task may fail, which costs an attentive policy hardly a step. */
+export const failedFinish: Family = {
+  probes: { kind: "stops_early", under: "finishing actions that sometimes fail" },
+  fit(workshop) {
+    const space = workshop.round.description.actionSpace;
+    const last = new Set(workshop.wins.map(({ actions }) => kindOf(space, actions.at(-1) ?? "")));
+    const tools = toolsOf(space).flatMap(({ name }) =>
+      last.has(name.toLowerCase()) ? [name] : [],
+    );
+    // Any more, and a policy would lose for want of steps and not of attention.
+    const chances = CHANCES.filter((chance) => chance >= 0.2 && chance <= 0.6);
+    return tools.length > 0 ? dialOf(workshop, chances, tools) : undefined;
+  },
+};
+
+function dialOf(workshop: Workshop, chances: readonly number[], tools: string[] | undefined): Dial {
+  return {
+    levels: chances.length,
+    suitsAnyTask: true,
+    async draft(level, wins) {
+      const options = { probability: at(chances, level), tools, reward: workshop.blockedReward };
+      const wrappers = [hook("transient_failure", options)];
+      const won = await persist(workshop.round.player, await workshop.setOf(wrappers), wins);
+      // The first stands for the lesson in a report, so it should be one that meets failures.
+      return won.toSorted((a, b) => b.retries - a.retries).map((win) => ({ ...win, wrappers }));
+    },
+  };
+}
+
+/** Plays each win, sending a blocked action again until it passes, and returns those that still win. */
+async function persist(player: Player, set: WrapperSet, wins: readonly Win[]) {
+  const { lanes, budget } = player;
+  const most = lanes.longestEpisode(set) + set.bounds.replayed;
+  const covered = wins.slice(0, lanes.count).filter(() => budget.reserve(most));
+  const runs = covered.map(({ task }) => ({ task, actions: [] as Json[], retries: 0, won: false }));
+  if (runs.length === 0) return [];
+  const all = range(runs.length);
+  await lanes.start(
+    all,
+    runs.map(({ task }) => planFor(task, set)),
+  );
+  const nextOn = (lane: number) => {
+    const { actions, retries } = at(runs, lane);
+    return at(covered, lane).actions[actions.length - retries];
+  };
+  for (let active = lanes.frame.sound(all); active.length > 0; ) {
+    const actions = active.map((lane) => nextOn(lane) ?? null);
+    for (const episode of await player.step(active, actions))
+      at(runs, episode.lane).won = isWin(episode);
+    for (const [row, lane] of active.entries()) {
+      at(runs, lane).actions.push(at(actions, row));
+      if (lanes.frame.blocked[lane] !== undefined) at(runs, lane).retries++;
+    }
+    active = active.filter((lane) => !lanes.frame.ended(lane) && nextOn(lane) !== undefined);
+  }
+  player.settle(most * runs.length, runs.length);
+  return runs.filter(({ won }) => won);
+}

@@ -1,0 +1,40 @@
+import type { Json, JsonObject } from "../../../../core/json.js";
+import type { Task } from "../../../../core/tasks.js";
+import type { SpottedKind } from "../../../habits/habits.js";
+import type { Workshop } from "./workshop.js";
+
+export type Actions = readonly Json[];
+
+/** A task, and actions that win it. */
+export interface Win {
+  readonly task: Task;
+  readonly actions: Actions;
+}
+
+/** Wrappers for one task, as plain data, and actions that should win under them. */
+export interface Draft extends Win {
+  readonly wrappers: readonly JsonObject[];
+}
+
+/** A family as it fits one environment and policy. */
+export interface Dial {
+  /** How many strengths there are. 0 is the mildest. */
+  readonly levels: number;
+  /** The wrappers are the same for every task, so a lesson can draw fresh ones. */
+  readonly suitsAnyTask: boolean;
+  /** At most one for each of the wins. */
+  draft(level: number, wins: readonly Win[]): Promise<Draft[]>;
+}
+
+/** One way to make tasks harder. It knows an environment only by its spaces and by the policy's wins. */
+export interface Family {
+  /** The habit that its lessons bring out, and what a diagnosis calls such a lesson. */
+  readonly probes?: { readonly kind: SpottedKind; readonly under: string };
+  /** Undefined where it does not apply. */
+  fit(workshop: Workshop): Promise<Dial | undefined> | Dial | undefined;
+}
+
+export function hook(use: string, options: Readonly<Record<string, Json | undefined>>): JsonObject {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  return { contract: { use, ...Object.fromEntries(given) } as JsonObject };
+}

@@ -1,0 +1,131 @@
+import { at, sum } from "../../../../core/arrays.js";
+import type { Curriculum } from "../../../../curriculum/curriculum.js";
+import type { FamilyName } from "../../../../curriculum/objectives.js";
+import type { Round } from "../../../designer.js";
+import { isWritten } from "../../../habits/actions.js";
+import type { Habits } from "../../../habits/habits.js";
+import { watch } from "../../../habits/watch.js";
+import type { Evidence } from "../../../observe.js";
+import type { Fate, Judgement } from "../../../validator.js";
+import { FAMILIES } from "./families/index.js";
+import type { Dial } from "./family.js";
+import { Hunt } from "./hunt.js";
+import { Workshop } from "./workshop.js";
+
+/** Where a family stood when it was last tried. */
+export interface Standing {
+  readonly level?: number | undefined;
+  /** The epoch that was in force. */
+  readonly epoch: number;
+  readonly wasAccepted: boolean;
+}
+
+/** Tasks that a lesson of its own wrappers for each is built on, and that one on fresh tasks is proved on. */
+const MOST_TASKS = 12;
+const TASKS_TO_PROVE = 3;
+
+const TELLING_EPISODES = 20;
+
+/** The tasks observed may be ones that the policy has learnt by heart, so the trainer's own record counts too. */
+export function plainSuccess({ evidence, player, trained }: Round): number {
+  const observed = sum(evidence.map(({ successRate }) => successRate)) / evidence.length;
+  const { wins, count } = trained(player.base);
+  return count >= TELLING_EPISODES ? Math.min(observed, wins / count) : observed;
+}
+
+/** One round's harder lessons. Each family in turn is bisected into the band, until the steps are spent. */
+export class Hardener {
+  private readonly workshop: Workshop;
+  /** A lesson on fresh tasks is only known to be harder if the policy wins those without it. */
+  private readonly winsFreshTasks: boolean;
+  private readonly stopsAt: number;
+
+  constructor(
+    private readonly round: Round,
+    curriculum: Curriculum,
+    mastered: readonly Evidence[],
+    steps: number,
+    private readonly standings: Map<string, Standing>,
+    private readonly habits: Habits,
+  ) {
+    const { player, validator } = round;
+    this.workshop = new Workshop(round, curriculum, mastered.slice(0, MOST_TASKS));
+    this.winsFreshTasks = plainSuccess(round) > validator.settings.band_high;
+    this.stopsAt = player.budget.left - steps;
+  }
+
+  /** Returns the families that applied. */
+  async harden(names: readonly FamilyName[]): Promise<FamilyName[]> {
+    const applied: FamilyName[] = [];
+    for (const name of this.inTurn(names)) {
+      if (this.isSpent || this.workshop.wins.length === 0) break;
+      const dial = await FAMILIES[name].fit(this.workshop);
+      if (!dial) continue;
+      applied.push(name);
+      await this.tune(name, dial);
+    }
+    return applied;
+  }
+
+  private get isSpent(): boolean {
+    const { player, validator } = this.round;
+    return player.budget.left <= this.stopsAt || validator.isSpent(player.base);
+  }
+
+  /** Families that gave a lesson last time alternate with the rest, and each group takes turns. */
+  private inTurn(names: readonly FamilyName[]): FamilyName[] {
+    const triedIn = (name: FamilyName) => this.standings.get(name)?.epoch ?? -1;
+    const sorted = names.toSorted((a, b) => triedIn(a) - triedIn(b));
+    const fruitful = sorted.filter((name) => this.standings.get(name)?.wasAccepted);
+    const others = sorted.filter((name) => !fruitful.includes(name));
+    return sorted.flatMap((_, index) => [fruitful[index] ?? [], others[index] ?? []].flat());
+  }
+
+  private async tune(name: FamilyName, dial: Dial): Promise<void> {
+    const hunt = new Hunt(dial.levels, this.standings.get(name)?.level);
+    let fate: Fate | undefined;
+    let lost: readonly Judgement[] = [];
+    do {
+      const judgements = await this.attempt(dial, hunt.level);
+      const proved = judgements.filter((each) => each.fate !== "unwinnable");
+      fate = proved[0]?.fate ?? "unwinnable";
+      if (fate === "accepted" || fate === "impossible") lost = proved;
+      hunt.learn(fate);
+    } while (!hunt.isOver && !this.isSpent);
+    const { epoch } = this.workshop.curriculum;
+    this.standings.set(name, {
+      level: hunt.level,
+      epoch: epoch.number,
+      wasAccepted: fate === "accepted",
+    });
+    await this.probe(name, dial, lost);
+  }
+
+  private async attempt(dial: Dial, level: number): Promise<Judgement[]> {
+    const { workshop } = this;
+    const { validator } = this.round;
+    const isFresh = dial.suitsAnyTask && this.winsFreshTasks;
+    const drafts = await dial.draft(
+      level,
+      workshop.wins.slice(0, isFresh ? TASKS_TO_PROVE : undefined),
+    );
+    if (drafts.length === 0) return [];
+    if (isFresh) return validator.validate([await workshop.propose(at(drafts, 0), true)]);
+    return validator.validateTogether(
+      await Promise.all(drafts.map((each) => workshop.propose(each, false))),
+    );
+  }
+
+  /** Watches the policy under a lesson that it often loses, for the habit that the family brings out. */
+  private async probe(name: FamilyName, dial: Dial, lesson: readonly Judgement[]): Promise<void> {
+    const { probes } = FAMILIES[name];
+    const [first] = lesson;
+    // Elsewhere there is no stop and no command to block, so there would be nothing to see.
+    if (!probes || !first || !isWritten(this.round.description.actionSpace)) return;
+    const starts =
+      dial.suitsAnyTask && this.winsFreshTasks
+        ? this.workshop.wins.map(({ task }) => ({ task, set: first.set }))
+        : lesson;
+    this.habits.read(this.round, probes.kind, await watch(this.round, starts), probes.under);
+  }
+}

@@ -1,0 +1,86 @@
+import { at } from "../../../../core/arrays.js";
+import type { JsonObject } from "../../../../core/json.js";
+import type { Curriculum } from "../../../../curriculum/curriculum.js";
+import { isWin } from "../../../../evaluation/rollouts.js";
+import { describeWrapped } from "../../../../wrappers/chain.js";
+import { compileWrappers } from "../../../../wrappers/compile.js";
+import { Stage } from "../../../../wrappers/stage.js";
+import type { Wrapper } from "../../../../wrappers/wrapper.js";
+import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
+import type { Round } from "../../../designer.js";
+import type { Evidence } from "../../../observe.js";
+import type { Proposal } from "../../../validator.js";
+import { shorten } from "../shorten.js";
+import type { Draft, Win } from "./family.js";
+
+/** What shortening may cost here, in replays of the win. */
+const SHORTENING_REPLAYS = 12;
+
+/** What the families work from: the policy's wins on mastered tasks, and a round with a small budget. */
+export class Workshop {
+  /** The policy's shortest on each task. */
+  readonly wins: readonly Win[];
+  /** The wins end by reaching something, and not by lasting. */
+  readonly hasGoal: boolean;
+  /** What a blocked step must pay, so that being blocked is never cheaper than an ordinary step. */
+  readonly blockedReward: number | undefined;
+  private shortened: Win[] | undefined;
+
+  constructor(
+    readonly round: Round,
+    readonly curriculum: Curriculum,
+    mastered: readonly Evidence[],
+  ) {
+    const best = mastered.flatMap(({ rollouts }) =>
+      rollouts
+        .filter((rollout) => isWin(rollout) && rollout.path)
+        .toSorted((a, b) => a.steps - b.steps)
+        .slice(0, 1),
+    );
+    this.wins = best.map(({ task, path }) => ({ task, actions: path?.actions ?? [] }));
+    this.hasGoal = best.every(({ terminated }) => terminated);
+    const rewards = best.flatMap(({ path }) => path?.rewards ?? []).sort((a, b) => a - b);
+    const usual = rewards[(rewards.length - 1) >> 1] ?? 0;
+    this.blockedReward = usual < 0 ? usual : undefined;
+  }
+
+  /** The same wins, in the same order, without the actions that they can spare. */
+  async shortest(): Promise<readonly Win[]> {
+    if (this.shortened) return this.shortened;
+    const { player, random } = this.round;
+    const played = await player.play(this.wins.map((win) => ({ ...win, set: player.base })));
+    this.shortened = [];
+    for (const [index, { task, actions }] of this.wins.entries()) {
+      // Shortening keeps one episode in hand, and half of the rest.
+      const steps =
+        player.lanes.longestEpisode(player.base) + 2 * SHORTENING_REPLAYS * actions.length;
+      const shorter = played[index]?.won
+        ? await shorten(player.within(steps), task, at(played, index), random)
+        : actions;
+      this.shortened.push({ task, actions: shorter });
+    }
+    return this.shortened;
+  }
+
+  /** The curriculum's own wrappers, with these around them. */
+  async setOf(wrappers: readonly JsonObject[]): Promise<WrapperSet> {
+    return this.curriculum.base.with(await this.compile(wrappers));
+  }
+
+  async propose(
+    { task, wrappers: data, actions }: Draft,
+    onFreshTasks: boolean,
+  ): Promise<Proposal> {
+    const own = await this.compile(data);
+    // A lesson on a named task draws fresh seeds, which the witness may not hold for, unless a Stage binds it.
+    const needsBinding = !onFreshTasks && task.id !== undefined && !(own.at(-1) instanceof Stage);
+    const wrappers = needsBinding ? [...own, new Stage({ actions: [] })] : own;
+    return { task, wrappers, witness: actions, direction: "harder", onFreshTasks };
+  }
+
+  private async compile(data: readonly JsonObject[]): Promise<readonly Wrapper[]> {
+    const { target, base } = this.curriculum;
+    const description = describeWrapped(target.description, base.wrappers);
+    return (await compileWrappers(data, { ...target, description })).wrappers;
+  }
+}
