@@ -93,7 +93,8 @@ def public_server(*arguments):
         command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parent
     ) as process:
         try:
-            yield process.stdout.readline().removeprefix("listening on ").strip()
+            ready = (line for line in process.stdout if line.startswith("listening on "))
+            yield next(ready, "").removeprefix("listening on ").strip()
         finally:
             process.terminate()
 

@@ -5,12 +5,14 @@ import { RiglineError } from "../core/errors.js";
 import { parseWith, underAsync } from "../core/located.js";
 import { importModule } from "../envs/javascript/import.js";
 import { modelEntrySchema } from "../llm/settings.js";
+import { openEnvSchema } from "../server/openenv/settings.js";
 import { addNativeHook } from "../wrappers/native-hook.js";
 import { readDocument, readUserFile } from "./files.js";
 
 const configSchema = z.strictObject({
   listen: z.string().optional(),
   follow: z.string().optional(),
+  openenv: openEnvSchema.optional(),
   data: z.string().optional(),
   token_file: z.string().optional(),
   envs: z.array(z.string()).optional(),

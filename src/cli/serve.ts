@@ -6,9 +6,10 @@ import { log } from "../server/log.js";
 import { startServer } from "../server/server.js";
 import { type Config, loadConfig, readToken } from "./config.js";
 import { addPythonOption, parseCount } from "./environment-options.js";
+import { addOpenEnvOptions, type OpenEnvFlags, openEnvSettings } from "./openenv-options.js";
 import { print } from "./output.js";
 
-interface Flags {
+interface Flags extends OpenEnvFlags {
   readonly config?: string;
   readonly listen?: string;
   readonly data?: string;
@@ -25,7 +26,7 @@ const DEFAULT_ADDRESS = "127.0.0.1:50051";
 const PARENT_CHECK_MS = 500;
 
 export function addServe(program: Command): void {
-  addPythonOption(program.command("serve"))
+  addOpenEnvOptions(addPythonOption(program.command("serve")))
     .description("serve environments and curricula over gRPC")
     .option("--config <file>", "a YAML config; flags override it")
     .option("--listen <address>", `HOST:PORT or unix:PATH (default: ${DEFAULT_ADDRESS})`)
@@ -59,6 +60,7 @@ async function serve(flags: Flags): Promise<void> {
   const [data, tokenFile] = [flags.data ?? config.data, flags.tokenFile ?? config.token_file];
   const server = await startServer({
     listen,
+    openenv: openEnvSettings(flags, config),
     data,
     follow,
     token: tokenFile === undefined || flags.private ? undefined : readToken(tokenFile),
@@ -70,6 +72,7 @@ async function serve(flags: Flags): Promise<void> {
     python: flags.python ?? config.python,
     workers: flags.workers ?? config.workers,
   });
+  if (server.openEnvUrl) print(`openenv on ${server.openEnvUrl}`);
   print(`listening on ${server.address}`);
   if (data === undefined && follow === undefined && !flags.private)
     log.warn("No --data folder is set, so curricula end with this server.");

@@ -5,7 +5,7 @@ import { contentHash, isList, isObject, type Json } from "../core/json.js";
 import { counted } from "../core/text.js";
 import { Catalog } from "../envs/catalog.js";
 import { Models } from "../policies/models.js";
-import { hostOf } from "../server/server.js";
+import { hostOf, httpHostOf } from "../server/address.js";
 import { checkWrappers } from "../wrappers/compile.js";
 import { WRAPPER_NAMES } from "../wrappers/parse.js";
 import { loadConfig, readToken } from "./config.js";
@@ -47,6 +47,7 @@ async function validate(file: string, flags: Flags): Promise<void> {
   if (isConfig(document.data)) {
     const config = await loadConfig(file);
     if (config.listen !== undefined) hostOf(config.listen);
+    if (config.openenv?.listen !== undefined) httpHostOf(config.openenv.listen);
     if (config.follow !== undefined) hostOf(config.follow, "follow");
     if (config.token_file !== undefined) readToken(config.token_file);
     await Models.fromFiles(config.policies ?? {});

@@ -11,18 +11,21 @@ export function isLoopback(host: string): boolean {
   return host === "localhost" || host === "[::1]" || (isIP(host) === 4 && host.startsWith("127."));
 }
 
-/** Refuses every call without the token, except those of the health service. */
-export function requireToken(token: string): ServerInterceptor {
+export function isSameSecret(given: string, expected: string): boolean {
   // Digests have one length, which a comparison in constant time needs.
   const digest = (text: string) => createHash("sha256").update(text).digest();
-  const expected = digest(`Bearer ${token}`);
+  return timingSafeEqual(digest(given), digest(expected));
+}
+
+/** Refuses every call without the token, except those of the health service. */
+export function requireToken(token: string): ServerInterceptor {
   return (method, call) =>
     new ServerInterceptingCall(call, {
       start: (listen) =>
         listen({
           onReceiveMetadata(metadata, proceed) {
             const [given] = metadata.get("authorization");
-            const isRight = timingSafeEqual(digest(String(given)), expected);
+            const isRight = isSameSecret(String(given), `Bearer ${token}`);
             if (isRight || method.path.startsWith(HEALTH_SERVICE)) return proceed(metadata);
             const problem = given
               ? "The token is wrong."

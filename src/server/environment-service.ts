@@ -9,13 +9,17 @@ import { LanesStream } from "./lanes-stream.js";
 import { decodeRef, decodeWrapped, decodeWrappers } from "./requests.js";
 import { versionFacts } from "./versions.js";
 
-export function environmentService(context: Context): EnvironmentServiceHandlers {
+export function environmentService(
+  context: Context,
+  openEnvUrl?: string,
+): EnvironmentServiceHandlers {
   const { catalog, store } = context;
   return {
     ListEnvironments: unary(() => ({
       builtIn: catalog.builtIn,
       allowed: [...catalog.allowList.patterns],
       ...versionFacts(),
+      openenvUrl: openEnvUrl,
     })),
     DescribeEnvironment: unary(async ({ environment }) => ({
       description: encodeDescription(await catalog.describe(decodeRef(environment))),

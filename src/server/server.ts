@@ -10,27 +10,35 @@ import { HealthImplementation, protoPath as healthProto } from "grpc-health-chec
 import { Follower } from "../cluster/follower.js";
 import { RiglineError } from "../core/errors.js";
 import { loadProtos } from "../wire/definitions.js";
-import { isLoopback, requireToken } from "./access.js";
+import { requireToken } from "./access.js";
+import { hostOf, requireGuard } from "./address.js";
 import { clusterService } from "./cluster-service.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { curriculumService } from "./curriculum-service.js";
 import { environmentService } from "./environment-service.js";
 import { eventService } from "./event-service.js";
+import { startOpenEnv } from "./openenv/endpoint.js";
+import type { OpenEnvSettings } from "./openenv/settings.js";
 import { policyService } from "./policy-service.js";
 import { traceService } from "./trace-service.js";
 
 export interface ServerOptions extends ContextOptions {
   /** HOST:PORT or unix:PATH. Port 0 picks a free one. */
   readonly listen: string;
+  /** Also serves OpenEnv's protocol, over HTTP. */
+  readonly openenv?: OpenEnvSettings | undefined;
 }
 
 export interface RunningServer {
   readonly address: string;
+  readonly openEnvUrl?: string | undefined;
   /** Cancels every call, and stops the workers. */
   close(): Promise<void>;
 }
 
-const SERVICES: Record<string, (context: Context) => UntypedServiceImplementation> = {
+type Service = (context: Context, openEnvUrl?: string) => UntypedServiceImplementation;
+
+const SERVICES: Record<string, Service> = {
   "rigline.v1.EnvironmentService": environmentService,
   "rigline.v1.CurriculumService": curriculumService,
   "rigline.v1.PolicyService": policyService,
@@ -45,14 +53,14 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const { listen, token } = options;
   const host = hostOf(listen);
   if (options.follow !== undefined) hostOf(options.follow, "follow");
-  if (host !== undefined && !isLoopback(host) && token === undefined) {
-    const fix = "Give it a token with --token-file, or listen on 127.0.0.1.";
-    throw new RiglineError(
-      "not_allowed",
-      `Other machines could reach ${listen} and run its environments. ${fix}`,
-    );
-  }
+  requireGuard(listen, token);
   const context = await openContext(options);
+  const openEnv =
+    options.openenv &&
+    (await startOpenEnv(context, options.openenv, options).catch(async (error) => {
+      await context.close();
+      throw error;
+    }));
   const server = new Server({
     "grpc.max_receive_message_length": LARGEST_MESSAGE,
     "grpc.enable_channelz": 0,
@@ -60,7 +68,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   });
   const protos = loadProtos("rigline/v1");
   for (const [name, implement] of Object.entries(SERVICES)) {
-    server.addService(protos[name] as ServiceDefinition, implement(context));
+    server.addService(protos[name] as ServiceDefinition, implement(context, openEnv?.clientsUrl));
   }
   const names = ["", ...Object.keys(SERVICES)];
   new HealthImplementation(Object.fromEntries(names.map((name) => [name, "SERVING"]))).addToServer(
@@ -70,28 +78,18 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
 
   const close = async () => {
     server.forceShutdown();
+    await openEnv?.close();
     await context.close();
   };
   try {
     const port = await bind(server, listen);
     const address = host === undefined ? listen : `${host}:${port}`;
     if (context.cluster instanceof Follower) await context.cluster.link.start(address);
-    return { address, close };
+    return { address, openEnvUrl: openEnv?.url, close };
   } catch (error) {
     await close();
     throw error;
   }
-}
-
-/** Undefined for a Unix socket. */
-export function hostOf(listen: string, verb = "listen on"): string | undefined {
-  if (/^unix:./.test(listen)) return undefined;
-  const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(listen) ?? [];
-  if (host !== undefined && Number(port) < 65_536) return host;
-  throw new RiglineError(
-    "invalid_argument",
-    `Cannot ${verb} "${listen}": give HOST:PORT or unix:PATH.`,
-  );
 }
 
 function bind(server: Server, listen: string): Promise<number> {

@@ -32,6 +32,7 @@ from rigline._env import Env
 from rigline._events import Watch
 from rigline._lanes import OnFault
 from rigline._model import Model, ModelLike
+from rigline._openenv import base_url, openenv_flags
 from rigline._private_server import PrivateServer
 from rigline._results import (
     Description,
@@ -49,14 +50,18 @@ from rigline._wire.tagged_json import loads
 
 
 def serve(
-    data: str | os.PathLike[str] | None = None, *, config: str | os.PathLike[str] | None = None
+    data: str | os.PathLike[str] | None = None,
+    *,
+    config: str | os.PathLike[str] | None = None,
+    openenv: bool | str = False,
 ) -> Client:
     """Starts a private server, which may load any environment and ends with this process.
 
     Curricula and traces are stored in the folder `data`, or else in memory. `config` is a
     server's config file, for such things as the settings and prices of language models.
+    `openenv` also serves OpenEnv's clients, on a free port or at a loopback "HOST:PORT".
     """
-    server = PrivateServer(data, config)
+    server = PrivateServer(data, config, openenv_flags(openenv))
     transport = Transport(server.address, private=True)
     # Tied to the transport, so that the server lives as long as any environment on it.
     return Client(transport, weakref.finalize(transport, server.stop))
@@ -243,6 +248,13 @@ class Client:
         """The wrapper set with the hash that an episode, a lesson or `validate` gave."""
         request = pb.GetWrappersRequest(hash=text("hash", hash))
         return list(loads(self._transport.call("EnvironmentService.GetWrappers", request).json))
+
+    def openenv_url(self, source: Curriculum | str) -> str:
+        """The `base_url` at which OpenEnv's clients find a curriculum or an environment.
+
+        Where the endpoint needs a token the URL holds it, so keep it out of logs.
+        """
+        return base_url(self._transport, source)
 
     def watch(self, curriculum: str | Curriculum | None = None) -> Watch:
         """Every event from now on, or only one curriculum's."""

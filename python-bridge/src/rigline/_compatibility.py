@@ -83,6 +83,12 @@ class Peer:
         if not self._knows_all and (lost := sorted(set(self._unknown(request)))):
             raise self.lacks(", ".join(lost))
 
+    def require(self, message: str, field: str) -> None:
+        """For a response's field, which an older server would leave empty."""
+        number = getattr(pb, message).DESCRIPTOR.fields_by_name[field].number
+        if f"{message}.{number}" not in self._known:
+            raise self.lacks(f"`{field}`")
+
     def lacks(self, what: str) -> RiglineError:
         newer = _numbers(self.version) > _numbers(VERSION)
         fix = (

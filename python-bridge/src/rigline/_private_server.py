@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -88,9 +89,12 @@ class ServerProcess:
 
 class PrivateServer(ServerProcess):
     def __init__(
-        self, data: str | os.PathLike[str] | None, config: str | os.PathLike[str] | None = None
+        self,
+        data: str | os.PathLike[str] | None,
+        config: str | os.PathLike[str] | None = None,
+        flags: Sequence[str] = (),
     ) -> None:
-        arguments = ["--private"]
+        arguments = ["--private", *flags]
         if data is not None:
             arguments += ["--data", str(Path(data).expanduser().absolute())]
         if config is not None:

@@ -53,7 +53,7 @@ class Transport:
     def __init__(self, address: str, token: str | None = None, private: bool = False) -> None:
         self.address = address
         self.private = private
-        self._token = token
+        self.token = token
         self._metadata: tuple[tuple[str, str], ...] = (("rigline-version", VERSION),)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)
@@ -65,7 +65,7 @@ class Transport:
         self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Transport, (self.address, self._token, self.private)
+        return Transport, (self.address, self.token, self.private)
 
     def peer(self, timeout: float | None = None) -> Peer:
         """Connects, if need be, and learns what the server understands."""

@@ -1,0 +1,101 @@
+import { randomBytes } from "node:crypto";
+import { unescape as percentDecoded } from "node:querystring";
+import { RiglineError } from "../../core/errors.js";
+import { show } from "../../core/json.js";
+import { VERSION } from "../../wire/definitions.js";
+import { isLoopback } from "../access.js";
+import { httpHostOf } from "../address.js";
+import type { Context } from "../context.js";
+import { jsonReply } from "../http/reply.js";
+import { type HttpRequest, type Site, startHttp } from "../http/server.js";
+import { answerCall } from "./mcp.js";
+import { schemasOf } from "./schema.js";
+import { Sessions } from "./sessions.js";
+import { OPENENV_DEFAULTS, type OpenEnvSettings } from "./settings.js";
+import { serveSocket } from "./socket.js";
+import { resolveSource, type Source } from "./source.js";
+
+export interface OpenEnvEndpoint {
+  readonly url: string;
+  /** What gRPC clients are told. A private server's holds its token. */
+  readonly clientsUrl: string;
+  close(): Promise<void>;
+}
+
+/** A base URL, and then what OpenEnv's clients append to it. An id may hold slashes. */
+const ROUTE = /^(?:\/(curricula|envs)\/(.+))?\/(\w+)$/;
+
+export async function startOpenEnv(
+  context: Context,
+  settings: OpenEnvSettings,
+  access: { readonly token?: string | undefined; readonly acceptsCallables?: boolean },
+): Promise<OpenEnvEndpoint> {
+  const {
+    listen = OPENENV_DEFAULTS.listen,
+    max_sessions = OPENENV_DEFAULTS.max_sessions,
+    timeout = OPENENV_DEFAULTS.timeout,
+  } = settings;
+  // A private server loads any module, and other users of this machine can reach a port.
+  const secret = access.acceptsCallables ? randomBytes(24).toString("hex") : undefined;
+  if (secret && !isLoopback(httpHostOf(listen))) {
+    throw new RiglineError(
+      "not_allowed",
+      `A private server loads any environment, so it serves loopback only, not ${listen}. ` +
+        'Run "rigline serve --openenv" for other machines.',
+    );
+  }
+  const token = secret ?? access.token;
+  // A curriculum may be made later, but a wrong environment will stay wrong.
+  if (settings.env !== undefined) await resolveSource(context, settings);
+  const sessions = new Sessions(context, max_sessions, timeout * 1000);
+  const server = await startHttp(siteOf(context, sessions, settings), { listen, token });
+  return {
+    url: server.url,
+    clientsUrl: secret ? server.url.replace("//", `//rigline:${secret}@`) : server.url,
+    close() {
+      server.close();
+      return sessions.endAll();
+    },
+  };
+}
+
+function siteOf(context: Context, sessions: Sessions, root: Source): Site {
+  return {
+    async answer(request) {
+      const { source, route } = locate(request, root);
+      if (route === "POST mcp") {
+        await resolveSource(context, source);
+        return jsonReply(await answerCall(await request.text(), sessions, source));
+      }
+      if (route !== "GET schema" && route !== "GET metadata") throw noRoute(request);
+      const { ref, description } = (await resolveSource(context, source)).target;
+      if (route === "GET schema") return jsonReply(schemasOf(description));
+      const what = source.curriculum === undefined ? "The environment" : "A curriculum on";
+      return jsonReply({
+        name: source.curriculum ?? ref.id,
+        description: `${what} ${ref.id}, served by Rigline.`,
+        version: VERSION,
+      });
+    },
+    accept(request) {
+      const { source, route } = locate(request, root);
+      if (route !== "GET ws") throw noRoute(request);
+      return (socket) => serveSocket(socket, sessions, source, request.query.get("session_id"));
+    },
+  };
+}
+
+function locate({ method, path }: HttpRequest, root: Source): { source: Source; route: string } {
+  const [, kind, escaped = "", last] = ROUTE.exec(path) ?? [];
+  const name = percentDecoded(escaped);
+  const named = kind === "envs" ? { env: name } : { curriculum: name };
+  return { source: kind === undefined ? root : named, route: `${method} ${last}` };
+}
+
+function noRoute({ method, path }: HttpRequest): RiglineError {
+  return new RiglineError(
+    "not_found",
+    `There is no ${method} ${show(path)}. Episodes run on the WebSocket /ws. It, /schema, ` +
+      "/metadata, /health and POST /mcp are under /, /curricula/NAME and /envs/ID.",
+  );
+}

@@ -1,0 +1,184 @@
+import { randomUUID } from "node:crypto";
+import { at } from "../../core/arrays.js";
+import { batchOf, readValue } from "../../core/batch.js";
+import { toolsOf } from "../../core/commands.js";
+import { RiglineError } from "../../core/errors.js";
+import { type Json, type JsonObject, parseObject, show } from "../../core/json.js";
+import type { Tool } from "../../core/spaces.js";
+import type { Episode, EpisodePlan } from "../../lanes/episode.js";
+import { Lanes } from "../../lanes/lanes.js";
+import { legsAsData } from "../../lanes/recorder.js";
+import { type Steps, TrainerLanes } from "../../lanes/trainer-lanes.js";
+import { errorMessage } from "../calls.js";
+import type { Context } from "../context.js";
+import { readAction, readReset, readToolCall } from "./arguments.js";
+import { observationFields } from "./schema.js";
+import { resolveSource, type Source } from "./source.js";
+
+/** OpenEnv's answer to a reset or a step. */
+export type Observed = {
+  readonly observation: JsonObject;
+  readonly reward: number | null;
+  readonly done: boolean;
+  readonly metadata: JsonObject;
+};
+
+const LANE = [0];
+
+/** One client's lane, which is opened at its first reset. */
+export class Session {
+  readonly id = randomUUID();
+  private trainer: TrainerLanes | undefined;
+  private episode: { id: string; steps: number; done: boolean; facts: JsonObject } | undefined;
+  private last: Promise<unknown> = Promise.resolve();
+  private closed = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly source: Source,
+  ) {}
+
+  /** Requests come by WebSocket and by HTTP, and must not overlap. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.last.then(() => {
+      this.requireOpen();
+      return work();
+    });
+    this.last = result.catch(() => {});
+    return result;
+  }
+
+  async reset(data: JsonObject): Promise<Observed> {
+    const { seed, id = randomUUID(), group, options } = readReset(data);
+    const trainer = this.trainer ?? (await this.open());
+    this.episode = undefined;
+    const steps = await trainer.reset(LANE, [seed], options, [group]);
+    const facts = startFacts(at(steps.started, 0).plan);
+    this.episode = { id, steps: 0, done: false, facts };
+    return { ...observed(trainer, steps, facts), reward: null };
+  }
+
+  async step(data: JsonObject): Promise<Observed> {
+    const { trainer, episode } = this.running();
+    const { description, ref } = trainer.lanes;
+    const action = readAction(description.actionSpace, data);
+    const steps = await trainer.step(LANE, batchOf(description.actionSpace, [action]));
+    // Closing the lane under a step ends it with a fault that is none of the environment's.
+    this.requireOpen();
+    const [ended] = steps.ended;
+    episode.steps++;
+    if (ended) {
+      episode.done = true;
+      episode.facts = { ...episode.facts, ...endFacts(ended) };
+      const { curriculum } = this.source;
+      const { events } = this.context;
+      events.next({ type: "episodes", curriculum, environment: ref.id, episodes: steps.ended });
+    }
+    // OpenEnv has no `truncated`, so a trainer would take `done` with no reward for a loss.
+    if (ended?.fault) {
+      throw new RiglineError(
+        "fault",
+        `The episode faulted, and has no score: ${ended.fault.cause}`,
+      );
+    }
+    const [[, blocked] = []] = steps.blocked;
+    const [[, leg] = []] = steps.handOffs;
+    return observed(trainer, steps, {
+      terminated: steps.terminated[0] !== 0,
+      truncated: steps.truncated[0] !== 0,
+      ...(blocked !== undefined && { blocked }),
+      ...(leg !== undefined && { hand_off: leg }),
+      ...(ended && endFacts(ended)),
+    });
+  }
+
+  /** A call that the environment refuses is still a step, whose answer says why. */
+  async callTool(name: Json | undefined, args: Json | undefined) {
+    const action = readToolCall(name, args);
+    const { lanes } = this.running().trainer;
+    const tools = lanes.tools(0);
+    if (tools.length === 0) {
+      const problem = `${lanes.ref.id} has no tools. Step it with {"action": ...}.`;
+      throw new RiglineError("invalid_action", problem);
+    }
+    const answer = await this.step({ action });
+    const { text } = answer.observation;
+    const result = typeof text === "string" ? text : answer.observation;
+    const isKnown = tools.some((tool) => tool.name === action.name);
+    const error = lanes.frame.invalid[0]
+      ? {
+          error_type: isKnown ? "invalid_args" : "tool_not_found",
+          message: typeof result === "string" ? result : show(result),
+        }
+      : null;
+    const observation = { ...answer.observation, tool_name: action.name, result, error };
+    return { ...answer, observation };
+  }
+
+  /** Those of the current leg of a Chain, once an episode has started. */
+  async tools(): Promise<readonly Tool[]> {
+    if (this.trainer && this.episode) return this.trainer.lanes.tools(0);
+    const { target } = await resolveSource(this.context, this.source);
+    return toolsOf(target.description.actionSpace);
+  }
+
+  state(): JsonObject {
+    const { id = null, steps = 0, done = false, facts = {} } = this.episode ?? {};
+    return { episode_id: id, step_count: steps, done, rigline: facts };
+  }
+
+  /** Does not wait its turn, so it also ends a step that is stuck. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.trainer?.lanes.close().catch(errorMessage);
+  }
+
+  private async open(): Promise<TrainerLanes> {
+    const { target, planner } = await resolveSource(this.context, this.source);
+    const lanes = await Lanes.open(this.context.catalog, target.ref, 1);
+    if (this.closed) await lanes.close();
+    this.requireOpen();
+    this.trainer = new TrainerLanes(lanes, planner, "disabled");
+    return this.trainer;
+  }
+
+  private running() {
+    const { trainer, episode } = this;
+    if (trainer && episode && !episode.done) return { trainer, episode };
+    const state = episode ? "The episode has ended" : "This session has no episode";
+    throw new RiglineError("needs_reset", `${state}. Call reset before the next step.`);
+  }
+
+  private requireOpen(): void {
+    if (this.closed) throw new RiglineError("cancelled", "The session has ended.");
+  }
+}
+
+/** The info stays out of the observation, which trainers show to the model. */
+function observed({ lanes }: TrainerLanes, steps: Steps, facts: JsonObject): Observed {
+  const space = lanes.description.observationSpace;
+  return {
+    observation: observationFields(space, readValue(space, steps.observations, 0)),
+    reward: at(steps.rewards, 0),
+    done: steps.ended.length > 0,
+    metadata: { ...parseObject(at(steps.infos, 0)), rigline: facts },
+  };
+}
+
+function startFacts({ seed, task, epoch, set }: EpisodePlan): JsonObject {
+  return {
+    ...(seed !== undefined && { seed }),
+    ...(task !== undefined && { task }),
+    ...(epoch !== undefined && { epoch, wrapper_set: set.hash }),
+  };
+}
+
+function endFacts({ result, fault }: Episode): JsonObject {
+  if (!result) return { fault: fault?.cause ?? null };
+  const { verdict, envReturn, legs } = result;
+  return {
+    ...(verdict && { success: verdict.success, score: verdict.score }),
+    env_return: envReturn,
+    ...(legs && { legs: legsAsData(legs) }),
+  };
+}

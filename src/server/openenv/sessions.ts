@@ -1,0 +1,65 @@
+import { RiglineError } from "../../core/errors.js";
+import { type Json, show } from "../../core/json.js";
+import type { Context } from "../context.js";
+import { Session } from "./session.js";
+import type { Source } from "./source.js";
+
+interface Entry {
+  readonly session: Session;
+  /** Ends a session whose client has gone quiet. */
+  readonly timer: NodeJS.Timeout;
+  readonly onEnd: (() => void)[];
+}
+
+/** The live sessions, which are bounded in number and in how long they may be silent. */
+export class Sessions {
+  private readonly entries = new Map<string, Entry>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly most: number,
+    readonly timeoutMs: number,
+  ) {}
+
+  create(source: Source): Session {
+    if (this.entries.size >= this.most) {
+      const fix = "Close some, or raise openenv.max_sessions in the server's config.";
+      throw new RiglineError("unavailable", `All ${this.most} sessions are in use. ${fix}`);
+    }
+    const session = new Session(this.context, source);
+    const timer = setTimeout(() => void this.end(session), this.timeoutMs).unref();
+    this.entries.set(session.id, { session, timer, onEnd: [] });
+    return session;
+  }
+
+  find(id: Json | undefined): Session {
+    const entry = typeof id === "string" ? this.entries.get(id) : undefined;
+    if (!entry) {
+      const problem = `No session has the id ${show(id)}. One ends with its WebSocket, or when silent.`;
+      throw new RiglineError("not_found", problem);
+    }
+    entry.timer.refresh();
+    return entry.session;
+  }
+
+  heardFrom({ id }: Session): void {
+    this.entries.get(id)?.timer.refresh();
+  }
+
+  onEnd({ id }: Session, listener: () => void): void {
+    this.entries.get(id)?.onEnd.push(listener);
+  }
+
+  async end(session: Session): Promise<void> {
+    const entry = this.entries.get(session.id);
+    if (!entry) return;
+    this.entries.delete(session.id);
+    clearTimeout(entry.timer);
+    for (const listener of entry.onEnd) listener();
+    await session.close();
+  }
+
+  async endAll(): Promise<void> {
+    await Promise.all([...this.entries.values()].map(({ session }) => this.end(session)));
+  }
+}

@@ -1,0 +1,30 @@
+import { inlineDocument, withDocument } from "../../core/document.js";
+import { RiglineError } from "../../core/errors.js";
+import { fixedPlanner, type Planner } from "../../lanes/planner.js";
+import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";
+import type { Context } from "../context.js";
+
+/** What a base URL serves. */
+export interface Source {
+  readonly curriculum?: string | undefined;
+  readonly env?: string | undefined;
+}
+
+export async function resolveSource(
+  { catalog, curricula }: Context,
+  { curriculum, env }: Source,
+): Promise<{ readonly target: Target; readonly planner: Planner }> {
+  if (curriculum !== undefined) return curricula.get(curriculum);
+  if (env === undefined) {
+    throw new RiglineError(
+      "not_found",
+      "The root URL serves nothing. End the base URL with /curricula/NAME or /envs/ID, " +
+        "or start the server with --openenv-curriculum or --openenv-env.",
+    );
+  }
+  const target = await targetOf(catalog, { id: env });
+  const unwrapped = await withDocument(inlineDocument([], "wrappers"), (data) =>
+    compileWrappers(data, target),
+  );
+  return { target, planner: fixedPlanner(unwrapped, target.description) };
+}
