@@ -37,13 +37,13 @@ export class Sampler {
   ): Promise<Trial[]> {
     const { signal, rollOut: play = rollOut } = this.options;
     const { lanes, budget } = this.player;
-    const cutShort: Trial[] = [];
+    const cutShort = new Set<Trial>();
     for (;;) {
       const orders = trials
-        .filter((trial) => !cutShort.includes(trial) && !isSpoilt(trial[series]))
+        .filter((trial) => !cutShort.has(trial) && !isSpoilt(trial[series]))
         .map((trial) => ({ trial, count: wanted(trial) }))
         .filter(({ count }) => count > 0);
-      if (orders.length === 0) return cutShort;
+      if (orders.length === 0) return [...cutShort];
       const jobs = orders.flatMap(({ trial, count }) =>
         range(count).map((index) => this.job(trial, trial[series].length + index)),
       );
@@ -51,9 +51,11 @@ export class Sampler {
       this.refusedStage ??= played.find(
         ({ fault }) => fault?.code === "stage_refused",
       )?.fault?.cause;
+      let next = 0;
       for (const { trial, count } of orders) {
-        if (played.length < count) cutShort.push(trial);
-        trial[series].push(...played.splice(0, count));
+        trial[series].push(...played.slice(next, next + count));
+        next += count;
+        if (next > played.length) cutShort.add(trial);
       }
     }
   }

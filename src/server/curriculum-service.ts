@@ -86,6 +86,8 @@ function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
     band_high: message?.bandHigh,
     baseline_rollouts: message?.baselineRollouts,
     validation_rollouts: message?.validationRollouts,
+    protocol: message?.protocol,
+    max_validation_rollouts: message?.maxValidationRollouts,
     tasks_per_round: message?.tasksPerRound,
     held_out_episodes: message?.heldOutEpisodes,
     llm: message?.llm ? decodeLlmDesigner(message.llm) : undefined,

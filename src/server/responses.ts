@@ -44,9 +44,12 @@ export function encodeLesson({
   };
 }
 
-function encodeCandidate({ wrappers, seed, witness, ...rest }: Candidate): CandidateMessage {
+function encodeCandidate(candidate: Candidate): CandidateMessage {
+  const { wrappers, seed, witness, interval, ...rest } = candidate;
   return {
     ...rest,
+    intervalLow: interval?.[0],
+    intervalHigh: interval?.[1],
     seed: String(seed),
     wrappersJson: stringifyJson(wrappers),
     witnessJson: witness && stringifyJson(witness),
@@ -69,11 +72,13 @@ export function encodeReport({
   heldOut,
   cost,
   usage,
+  mix,
 }: Report): ReportMessage {
   return {
     epoch,
     cost,
     usage,
+    mix,
     diagnosis: {
       ...diagnosis,
       baseline: encodeEvaluation(diagnosis.baseline),

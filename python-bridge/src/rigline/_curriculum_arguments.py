@@ -72,6 +72,7 @@ def settings_message(
     designer: str | LLMDesigner | None,
     band: tuple[float, float] | None,
     held_out_episodes: int | None,
+    protocol: str | None = None,
     **counts: int | None,
 ) -> Any:
     llm = None
@@ -83,6 +84,7 @@ def settings_message(
         designer = "llm"
     settings = pb.RiggerSettings(
         llm=llm,
+        protocol=None if protocol is None else text("protocol", protocol),
         designer=None if designer is None else text("designer", designer),
         held_out_episodes=optional_integer("held_out_episodes", held_out_episodes, low=0),
         **{name: optional_integer(name, count) for name, count in counts.items()},

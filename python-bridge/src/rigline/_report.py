@@ -68,6 +68,21 @@ class Candidate:
     witness: list[Any] | None
     reason: str
     assisted: bool = False
+    interval: tuple[float, float] | None = None
+    faults: int = 0
+    direction: str | None = None
+    on_fresh_tasks: bool = False
+    kept: bool = False
+
+
+@dataclass(frozen=True)
+class Mix:
+    """How the new epoch's episodes are shared out, and why."""
+
+    plain_share: float
+    trust: float
+    training_episodes: int
+    fresh_success_rate: float | None
 
 
 @dataclass(frozen=True)
@@ -91,6 +106,7 @@ class Report:
     rejected: list[Candidate]
     cost: Cost
     usage: ModelUsage
+    mix: Mix | None = None
 
     @property
     def tokens(self) -> int:
@@ -125,7 +141,13 @@ def read_report(message: Any) -> Report:
         rejected=[_read_candidate(candidate) for candidate in message.rejected],
         cost=Cost(cost.observe, cost.search, cost.validate, cost.held_out),
         usage=ModelUsage.from_message(message.usage),
+        mix=_read_mix(message.mix) if message.HasField("mix") else None,
     )
+
+
+def _read_mix(message: Any) -> Mix:
+    fresh = optional(message, "fresh_success_rate")
+    return Mix(message.plain_share, message.trust, message.training_episodes, fresh)
 
 
 def _read_diagnosis(message: Any) -> Diagnosis:
@@ -144,6 +166,7 @@ def _read_flaw(message: Any) -> Flaw:
 
 
 def _read_candidate(message: Any) -> Candidate:
+    interval = message.interval_low, message.interval_high
     return Candidate(
         wrappers=loads(message.wrappers_json or "[]"),
         wrapper_set=message.wrapper_set,
@@ -155,4 +178,9 @@ def _read_candidate(message: Any) -> Candidate:
         witness=loads(message.witness_json or "null"),
         reason=message.reason,
         assisted=message.assisted,
+        interval=interval if message.HasField("interval_low") else None,
+        faults=message.faults,
+        direction=message.direction or None,
+        on_fresh_tasks=message.on_fresh_tasks,
+        kept=message.kept,
     )
