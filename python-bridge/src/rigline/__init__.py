@@ -12,6 +12,7 @@ from rigline._llm import LLMAgent
 from rigline._model import Model
 from rigline._report import Candidate, Report
 from rigline._results import CurriculumEvaluation, Evaluation, Lesson, ModelUsage, Task
+from rigline._round import Round
 from rigline._vector_env import VectorEnv
 from rigline._version import VERSION
 
@@ -34,6 +35,7 @@ __all__ = [
     "ModelUsage",
     "Report",
     "RiglineError",
+    "Round",
     "Task",
     "VectorEnv",
     "connect",

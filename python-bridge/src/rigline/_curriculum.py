@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal, overload
 
 from gymnasium.vector import AutoresetMode
 
-from rigline._arguments import integer, optional_integer
+from rigline._arguments import integer, invalid, optional_integer
 from rigline._curriculum_arguments import lesson_messages
 from rigline._demonstrations import Demonstration, list_demonstrations
 from rigline._env import Env
 from rigline._lanes import OnFault
+from rigline._lessons_file import read_lessons
 from rigline._report import Report, read_report
 from rigline._results import CurriculumEvaluation, Lesson, read_curriculum_evaluation, read_lesson
 from rigline._rollouts import Actor, PolicyLike, evaluate, roll_out, warn_of_faults
+from rigline._round import END_EPOCH, Round
 from rigline._transport import Transport
 from rigline._vector_env import VectorEnv
 from rigline._wire.messages import pb
@@ -81,8 +84,13 @@ class Curriculum:
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
 
-    def set(self, lessons: Iterable[Lesson | Mapping[str, Any]]) -> int:
-        """Starts a new epoch with exactly these lessons, and returns its number."""
+    def set(self, lessons: Iterable[Lesson | Mapping[str, Any]] | str | os.PathLike[str]) -> int:
+        """Starts a new epoch with exactly these lessons, and returns its number.
+
+        They may be the path of a lessons.json that `rigline rig` exported.
+        """
+        if isinstance(lessons, str | os.PathLike):
+            lessons = read_lessons(lessons)
         request = pb.SetLessonsRequest(curriculum=self.name, lessons=lesson_messages(lessons))
         return int(self._transport.call("CurriculumService.SetLessons", request).epoch.number)
 
@@ -120,6 +128,7 @@ class Curriculum:
         warn_of_faults([*result.lessons, result.held_out])
         return result
 
+    @overload
     def end_epoch(
         self,
         policy: PolicyLike,
@@ -129,12 +138,41 @@ class Curriculum:
         max_tokens: int | None = None,
         deterministic: bool = False,
         progress: bool = False,
-    ) -> Report:
+        wait: Literal[True] = True,
+    ) -> Report: ...
+
+    @overload
+    def end_epoch(
+        self,
+        policy: PolicyLike,
+        *,
+        baseline: PolicyLike | None = None,
+        max_steps: int | None = None,
+        max_tokens: int | None = None,
+        deterministic: bool = False,
+        progress: bool = False,
+        wait: Literal[False],
+    ) -> Round: ...
+
+    def end_epoch(
+        self,
+        policy: PolicyLike,
+        *,
+        baseline: PolicyLike | None = None,
+        max_steps: int | None = None,
+        max_tokens: int | None = None,
+        deterministic: bool = False,
+        progress: bool = False,
+        wait: bool = True,
+    ) -> Report | Round:
         """Runs one round of the rigger on `policy`, and starts the next epoch.
 
         `max_steps` bounds the round's environment steps, and `max_tokens` the tokens of the llm
-        designer and of LLM policies together.
+        designer and of LLM policies together. With `wait=False` it returns a future at once, and
+        a Python policy is called on a background thread, so give one that training does not change.
         """
+        if progress and not wait:
+            raise invalid("progress=True needs wait=True. Read the returned round's .progress.")
         start = pb.EndEpochStart(
             curriculum=self.name,
             max_steps=optional_integer("max_steps", max_steps, 0, _MAX_BUDGET),
@@ -147,8 +185,10 @@ class Curriculum:
             actors.append(Actor(self._transport, baseline))
             start.baseline.CopyFrom(actors[1].ref)
         request = pb.EndEpochRequest(start=start)
+        if not wait:
+            return Round(self._transport, request, actors)
         with _progress_bar(progress) as show:
-            result = roll_out(self._transport, "CurriculumService.EndEpoch", request, actors, show)
+            result = roll_out(self._transport, END_EPOCH, request, actors, show)
         report = read_report(result)
         warn_of_faults([report.diagnosis.baseline, report.held_out])
         return report

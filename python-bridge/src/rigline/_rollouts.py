@@ -58,14 +58,15 @@ def roll_out(
     start: Any,
     actors: list[Actor],
     on_progress: Callable[[Any], None] | None = None,
+    on_start: Callable[[Stream], None] | None = None,
 ) -> Any:
     """Sends `start` and returns the result. `actors` is the policy, then any baseline."""
-    response = _converse(transport, method, start, actors, on_progress)
+    response = _converse(transport, method, start, actors, on_progress, on_start)
     if response.error.code == "not_found":
         # The server keeps only the models that were used most recently.
         uploaded = [actor.model._upload(transport) for actor in actors if actor.model]
         if any(uploaded):
-            response = _converse(transport, method, start, actors, on_progress)
+            response = _converse(transport, method, start, actors, on_progress, on_start)
     if response.HasField("error"):
         raise RiglineError(response.error.code, response.error.message)
     return getattr(response, response.WhichOneof("response"))
@@ -77,10 +78,13 @@ def _converse(
     start: Any,
     actors: list[Actor],
     on_progress: Callable[[Any], None] | None,
+    on_start: Callable[[Stream], None] | None,
 ) -> Any:
     with closing(Stream(transport, method)) as stream:
         caller.get().on_cancel(stream.close)
         stream.send(start)
+        if on_start:
+            on_start(stream)
         while True:
             response = stream.receive()
             kind = response.WhichOneof("response")
