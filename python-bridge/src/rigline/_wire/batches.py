@@ -63,8 +63,17 @@ class Layout:
         self.space = space
         self.is_leaf = not isinstance(space, spaces.Dict | spaces.Tuple)
         self.leaves = list(_leaves(space, ""))
+        # Most Dicts hold only leaves, and a worker splits one for every row.
+        self._flat_keys: list[str] = []
+        if isinstance(space, spaces.Dict) and not any(map(_is_branch, space.spaces.values())):
+            self._flat_keys = list(space.spaces)
 
     def split(self, value: Any) -> list[Any]:
+        if self._flat_keys and type(value) is dict:
+            try:
+                return [value[key] for key in self._flat_keys]
+            except KeyError:
+                pass  # The general path names the key.
         return [value] if self.is_leaf else _split(self.space, value, [])
 
     def join(self, parts: Sequence[Any]) -> Any:
