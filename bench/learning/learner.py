@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from .network import Array, Inputs, Network
+from .kernels import Array
+from .network import Network
 
 LANES, HORIZON, PASSES, MINIBATCH = 32, 64, 4, 256
 TRACE_DECAY, CLIP, ENTROPY_BONUS = 0.95, 0.2, 0.01
@@ -53,8 +54,8 @@ class Learner:
     def update(self, rollout: Rollout) -> Array:
         """Learns from a rollout, and returns its advantages."""
         size = rollout.actions.size
-        inputs = Inputs(self.network, rollout.codes.reshape(size + LANES, -1))
-        outputs = self.network.all_outputs(inputs)
+        codes = rollout.codes.reshape(size + LANES, -1)
+        outputs = self.network.outputs(codes)
         advantages = self._advantages(rollout, outputs[:, -1].reshape(-1, LANES))
         actions = rollout.actions.ravel()
         taken = log_softmax(outputs[:size, :-1])[np.arange(size), actions]
@@ -62,14 +63,13 @@ class Learner:
         for _ in range(PASSES):
             for rows in np.array_split(self._random.permutation(size), -(-size // MINIBATCH)):
                 slope = partial(ppo_slope, *(column[rows] for column in columns))
-                self.network.backpropagate(inputs, rows, slope)
+                self.network.backpropagate(codes[rows], slope)
                 self.network.descend()
         return advantages
 
     def clone(self, codes: Array, actions: Array) -> None:
-        inputs = Inputs(self.network, codes)
         for rows in self._random.integers(len(codes), size=(CLONING_UPDATES, MINIBATCH)):
-            self.network.backpropagate(inputs, rows, partial(cloning_slope, actions[rows]))
+            self.network.backpropagate(codes[rows], partial(cloning_slope, actions[rows]))
             self.network.descend()
         self.network.forget_moments()
 

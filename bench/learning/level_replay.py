@@ -6,7 +6,7 @@ import numpy as np
 
 import rigline
 
-from .network import Array
+from .kernels import Array
 
 CAPACITY, REPLAY_CHANCE, TEMPERATURE, STALENESS = 4000, 0.5, 0.1, 0.3
 # Above the held-out, tuning and curve seeds.

@@ -1,31 +1,23 @@
 """Two tanh layers on a one-hot observation. The last output is the value, the others logits."""
 
 from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-Array = NDArray[Any]
+from .kernels import HIDDEN, Array
 
-HIDDEN, LEARNING_RATE, LARGEST_GRADIENT = 64, 7e-4, 0.5
-
-
-class Inputs:
-    """A batch as a one-hot matrix with no row twice, and no column that is always zero."""
-
-    def __init__(self, network: "Network", codes: Array) -> None:
-        whole_rows = np.ascontiguousarray(codes).view(f"V{codes[0].nbytes}").ravel()
-        _, firsts, self.row_of = np.unique(whole_rows, return_index=True, return_inverse=True)
-        matrix = network.one_hot(codes[firsts])
-        self.columns = np.flatnonzero(matrix.any(axis=0))
-        self.matrix = matrix.take(self.columns, axis=1)
+LEARNING_RATE, LARGEST_GRADIENT = 7e-4, 0.5
+KERNELS = "compiled" if find_spec("numba") else "kernels"
 
 
 class Network:
     def __init__(self, space: spaces.Space[Any], actions: int, random: np.random.Generator) -> None:
+        self._kernels = import_module(f".{KERNELS}", __package__)
         self._is_discrete = isinstance(space, spaces.Discrete)
         if isinstance(space, spaces.Discrete):
             self._first_input, self._width = np.zeros(1, np.int64), int(space.n)
@@ -51,58 +43,29 @@ class Network:
     def code(self, observation: Any) -> Array:
         return np.ravel(observation if self._is_discrete else observation["image"])
 
-    def one_hot(self, codes: Array) -> Array:
-        matrix = np.zeros((len(codes), self._width), np.float32)
-        row_starts = np.arange(0, matrix.size, self._width)[:, None]
-        matrix.ravel()[codes + self._first_input + row_starts] = 1
-        return matrix
-
     def outputs(self, codes: Array) -> Array:
-        weights = self._parameters[0]
-        summed = weights[codes[:, 0]] if self._is_discrete else self.one_hot(codes) @ weights
-        return self._layers(summed)[-1]
+        return self._layers(codes)[-1]
 
-    def all_outputs(self, inputs: Inputs) -> Array:
-        summed = inputs.matrix @ self._parameters[0][inputs.columns]
-        return np.asarray(self._layers(summed)[-1][inputs.row_of])
-
-    def backpropagate(self, inputs: Inputs, rows: Array, slope: Callable[[Array], Array]) -> None:
-        """Fills `gradient`. `slope` gives the loss's derivative at the outputs for these rows."""
-        w1, _, w2, _, w3, _ = self._parameters
-        distinct, row_of = np.unique(inputs.row_of[rows], return_inverse=True)
-        matrix = inputs.matrix[distinct]
-        first, second, outputs = self._layers(matrix @ w1[inputs.columns])
-        width = outputs.shape[1]
-        cells = (row_of[:, None] * width + np.arange(width)).ravel()
-        summed = np.bincount(cells, slope(outputs[row_of]).ravel())
-        error = summed.reshape(-1, width).astype(np.float32)
-
+    def backpropagate(self, codes: Array, slope: Callable[[Array], Array]) -> None:
+        """Fills `gradient`. `slope` gives the loss's derivative at the outputs."""
+        _, _, w2, _, w3, _ = self._parameters
         g1, c1, g2, c2, g3, c3 = self._gradients
-        g3[:], c3[:] = second.T @ error, error.sum(axis=0)
+        first, second, outputs = self._layers(codes)
+        error, ones = slope(outputs), np.ones(len(codes), np.float32)
+        g3[:], c3[:] = second.T @ error, ones @ error
         error = (error @ w3.T) * (1 - second * second)
-        g2[:], c2[:] = first.T @ error, error.sum(axis=0)
+        g2[:], c2[:] = first.T @ error, ones @ error
         error = (error @ w2.T) * (1 - first * first)
-        g1[:] = 0
-        g1[inputs.columns], c1[:] = matrix.T @ error, error.sum(axis=0)
+        self._kernels.first_gradient(codes, self._first_input, error, g1)
+        c1[:] = ones @ error
 
     def descend(self) -> None:
-        """One step of Adam with the gradient's norm clipped. It uses `gradient` as scratch."""
+        """One step of Adam, with the gradient's norm clipped."""
         self._adam_steps += 1
-        work, mean, square = self.gradient, self._mean, self._square
-        norm = float(work @ work) ** 0.5
-        if norm > LARGEST_GRADIENT:
-            work *= LARGEST_GRADIENT / norm
-        # The moments are kept as decaying sums, and scaled to averages in `rate`.
-        mean *= 0.9
-        mean += work
-        square *= 0.999
-        square += np.square(work, out=work)
+        gradient, mean, square = self.gradient, self._mean, self._square
+        shrink = LARGEST_GRADIENT / max(LARGEST_GRADIENT, float(gradient @ gradient) ** 0.5)
         rate = LEARNING_RATE * (1 - 0.999**self._adam_steps) ** 0.5 / (1 - 0.9**self._adam_steps)
-        np.sqrt(square, out=work)
-        work += 1e-5 / 0.001**0.5
-        np.divide(mean, work, out=work)
-        work *= rate * 0.1 / 0.001**0.5
-        self.flat -= work
+        self._kernels.adam(self.flat, gradient, mean, square, np.float32(shrink), np.float32(rate))
         if self._adam_steps % 100 == 0:
             # The moments of idle inputs would decay into subnormal numbers, which are slow.
             mean[np.abs(mean) < 1e-25] = 0
@@ -139,9 +102,9 @@ class Network:
         model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
         return bytes(model.SerializeToString())
 
-    def _layers(self, summed: Array) -> tuple[Array, Array, Array]:
-        _, b1, w2, b2, w3, b3 = self._parameters
-        first = np.tanh(summed + b1)
+    def _layers(self, codes: Array) -> tuple[Array, Array, Array]:
+        w1, b1, w2, b2, w3, b3 = self._parameters
+        first = np.tanh(self._kernels.first_layer(codes, self._first_input, w1) + b1)
         second = np.tanh(first @ w2 + b2)
         return first, second, second @ w3 + b3
 

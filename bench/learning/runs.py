@@ -11,6 +11,7 @@ from typing import Any
 import rigline
 
 from .methods import METHODS
+from .network import KERNELS
 from .tasks import HELD_OUT_SEEDS, TASKS, TUNING_SEEDS
 from .training import Training
 
@@ -45,7 +46,7 @@ def perform(run: Run, folder: Path) -> dict[str, Any]:
     commit, started, cpu_before = _commit(), time.monotonic(), _cpu_seconds()
     task, seed = TASKS[run.task], run.seed + TUNING_SHIFT * run.tuning
     with rigline.serve(config=HERE / "server.yaml") as rig:
-        training = Training(rig, task, seed, run.budget, run.real)
+        training = Training(rig, "bench", task, seed, run.budget, run.real)
         METHODS[run.method](training)
         score = rig.evaluate(
             **task.source(real=run.real or not run.tuning),
@@ -62,10 +63,11 @@ def perform(run: Run, folder: Path) -> dict[str, Any]:
         "steps": training.steps,
         "cost": dict(+training.cost),
         "witnesses": training.witnesses,
-        "curve": training.curve,
+        "curve": training.curve.points,
         "rounds": training.rounds,
         "cpu_seconds": round(_cpu_seconds() - cpu_before, 1),
         "seconds": round(time.monotonic() - started, 1),
+        "kernels": KERNELS,
         "commit": commit,
     }
     write_whole(run.path(folder), json.dumps(result) + "\n")

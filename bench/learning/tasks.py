@@ -5,10 +5,13 @@ from typing import Any
 
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
+from .fast_minigrid import FastMiniGrid
+from .fast_table import FastTable
+
 HELD_OUT_SEEDS = range(1_000_000, 1_000_200)
 # Neither range is held out, and no method is given either.
 TUNING_SEEDS = range(3_000_000, 3_000_200)
-CURVE_SEEDS = range(3_100_000, 3_100_025)
+CURVE_SEEDS = range(3_100_000, 3_100_032)
 
 EVERYWHERE = ("plain", "rigged")
 WITH_CONTROLS = (*EVERYWHERE, "cloning", "cloning+rigged", "uniform", "plr")
@@ -30,6 +33,9 @@ class Task:
     @property
     def discount(self) -> float:
         return 0.97 if self.is_minigrid else 0.99
+
+    def stand_in(self) -> Any:
+        return (FastMiniGrid if self.is_minigrid else FastTable)(self.gym_id, **self.env_kwargs)
 
     def source(self, real: bool) -> dict[str, Any]:
         """The arguments that name the real environment, or its stand-in, to a Rigline client."""

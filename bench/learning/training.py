@@ -10,22 +10,24 @@ from gymnasium.vector import AutoresetMode
 import rigline
 
 from . import schedule
+from .curve import Curve
 from .learner import LANES, Learner
 from .level_replay import LevelReplay
-from .tasks import CURVE_SEEDS, Task
-
-CURVE_POINTS = 12
+from .tasks import Task
 
 
 class Training:
-    def __init__(self, rig: rigline.Client, task: Task, seed: int, budget: int, real: bool) -> None:
+    def __init__(
+        self, rig: rigline.Client, name: str, task: Task, seed: int, budget: int, real: bool
+    ) -> None:
         self.rig, self.source, self.seed, self.budget = rig, task.source(real), seed, budget
+        self._name = name
         described = rig.describe(self.source["env"], env_kwargs=self.source["env_kwargs"])
         assert isinstance(described.action_space, Discrete)
         actions = int(described.action_space.n)
         self.learner = Learner(described.observation_space, actions, task.discount, seed)
         self.cost: Counter[str] = Counter()
-        self.curve: list[tuple[int, float | None]] = []
+        self.curve = Curve(task, budget)
         self.rounds: list[dict[str, Any]] = []
         self.witnesses: int | None = None
 
@@ -35,7 +37,7 @@ class Training:
 
     def curriculum(self, **settings: Any) -> rigline.Curriculum:
         settings = schedule.CURRICULUM | settings
-        return self.rig.curriculum("bench", **self.source, seed=self.seed, **settings)
+        return self.rig.curriculum(self._name, **self.source, seed=self.seed, **settings)
 
     def end_epoch(self, curriculum: rigline.Curriculum, max_steps: int) -> None:
         report = curriculum.end_epoch(self.learner.network.to_onnx(), max_steps=max_steps)
@@ -89,15 +91,7 @@ class Training:
             self.cost["training"] += rollout.actions.size
             if replay:
                 replay.score(advantages, rollout.ended)
-            self._extend_curve()
+            self.curve.extend(self.steps, self.learner.network)
             is_due = updates % schedule.UPDATES_AN_EPOCH == 0
             if rigged and is_due and (steps := schedule.round_budget(self.budget - self.steps)):
                 self.end_epoch(rigged, steps)
-
-    def _extend_curve(self) -> None:
-        """The curve steers nothing, so its steps are not charged."""
-        last = self.curve[-1][0] if self.curve else 0
-        if self.steps * CURVE_POINTS // self.budget > last * CURVE_POINTS // self.budget:
-            policy = self.learner.network.to_onnx()
-            result = self.rig.evaluate(**self.source, policy=policy, seeds=CURVE_SEEDS)
-            self.curve.append((self.steps, result.success_rate))
