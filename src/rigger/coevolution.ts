@@ -102,7 +102,9 @@ export class Coevolution {
     const trust = this.judgeLessons(outcome, frontier > memory.frontier * TELLING_ADVANCE);
     const unaided = measureUnaided(evidence, training.fresh);
     const share = lessonShare(unaided, trust.level);
-    const staysWhole = isStuck && (held.length === 0 || training.episodes === 0);
+    const isUnweighed = standing.lessons.length === 0 || training.episodes === 0;
+    const hasHelp = standing.lessons.some(({ candidate }) => candidate.assisted);
+    const staysWhole = isStuck && isUnweighed && !hasHelp;
     const lessons = staysWhole
       ? curriculum.epoch.lessons
       : nextLessons(curriculum, next, { share, unaided, strength: (j) => assistance.strength(j) });

@@ -24,7 +24,7 @@ const REVISITED_SHARE = 1 / 4;
 export class Standing {
   /** Those that the trainer's episodes show to be in the band. They need no rollouts. */
   readonly kept: Judgement[];
-  private readonly lessons: (Judgement & { validated: number })[];
+  readonly lessons: readonly (Judgement & { validated: number })[];
 
   constructor(
     private readonly curriculum: Curriculum,

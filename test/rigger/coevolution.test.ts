@@ -1,0 +1,220 @@
+import { describe, expect, test } from "vitest";
+import { sum } from "../../src/core/arrays.js";
+import { inlineDocument } from "../../src/core/document.js";
+import { Random } from "../../src/core/random.js";
+import { Journal } from "../../src/curriculum/journal.js";
+import { planFor } from "../../src/lanes/episode.js";
+import { randomPolicy } from "../../src/policies/random.js";
+import { Coevolution } from "../../src/rigger/coevolution.js";
+import { endEpoch } from "../../src/rigger/rigger.js";
+import { trustSchema, updateTrust } from "../../src/rigger/trust.js";
+import { compileWrappers } from "../../src/wrappers/compile.js";
+import { Gates, openCurricula, policyOf, sourceWith } from "../support/rig.js";
+import { source } from "./environments.js";
+
+const open = (settings = {}, id = "easy", from = source) =>
+  openCurricula({ source: from }).open({
+    name: "c",
+    ref: { id },
+    settings: { tasks_per_round: 8, held_out_episodes: 0, ...settings },
+  });
+const round = (curriculum, options = {}) =>
+  endEpoch(curriculum, { policy: randomPolicy, ...options });
+const steps = ({ cost }) => cost.observe + cost.search + cost.validate;
+const ended = (plan, success) => ({ plan, result: { verdict: { success } } });
+
+/** Tells the curriculum that its trainer won this share of each lesson, and of 100 fresh tasks. */
+function train(curriculum, { lessons, fresh }) {
+  const random = new Random(BigInt(curriculum.epoch.number));
+  for (const lesson of curriculum.epoch.lessons) {
+    const [count, rate] = lesson.tasks ? [20, lessons] : [100, fresh];
+    const plan = () => planFor(curriculum.drawTask(lesson, random), lesson.set);
+    curriculum.journal.record(
+      Array.from({ length: count }, (_, n) => ended(plan(), n < rate * count)),
+    );
+  }
+}
+
+describe("the trainer's own episodes", () => {
+  async function secondRound(rates, settings) {
+    const curriculum = await open(settings);
+    const first = await round(curriculum);
+    if (rates) train(curriculum, rates);
+    return { curriculum, first, second: await round(curriculum) };
+  }
+
+  test("keep the lessons that they show in the band, and the round costs less than half", async () => {
+    const { first, second } = await secondRound({ lessons: 0.5, fresh: 0 });
+    const kept = second.accepted.filter((candidate) => candidate.kept);
+    expect(kept).toHaveLength(Math.floor(first.accepted.length * 0.75));
+    for (const candidate of kept) {
+      const { wrappers, witness } = first.accepted.find(({ seed }) => seed === candidate.seed);
+      expect(candidate).toMatchObject({ wrappers, witness, successRate: 0.5, rollouts: 20 });
+    }
+    expect(steps(second)).toBeLessThan(steps((await secondRound()).second) / 2);
+  });
+
+  test("keep no lesson that they show mastered, and none under five-and-five", async () => {
+    const mastered = await secondRound({ lessons: 1, fresh: 0 });
+    const plain = await secondRound({ lessons: 0.5, fresh: 0 }, { protocol: "five_and_five" });
+    for (const { second } of [mastered, plain])
+      expect(second.accepted.filter(({ kept }) => kept)).toEqual([]);
+    const { accepted, rejected } = plain.second;
+    expect(new Set([...accepted, ...rejected].map(({ rollouts }) => rollouts))).toEqual(
+      new Set([5]),
+    );
+  });
+
+  test("do not spare a lesson from fresh rollouts for ever", async () => {
+    const curriculum = await open();
+    const never = new Set((await round(curriculum)).accepted.map(({ seed }) => seed));
+    for (let epoch = 0; epoch < 4; epoch++) {
+      train(curriculum, { lessons: 0.5, fresh: 0.02 * epoch * epoch });
+      const kept = (await round(curriculum)).accepted.filter((candidate) => candidate.kept);
+      for (const seed of never) if (!kept.some((each) => each.seed === seed)) never.delete(seed);
+    }
+    expect(never).toEqual(new Set());
+  });
+
+  test("count once, but survive a round that fails", async () => {
+    const curriculum = await open();
+    await round(curriculum);
+    train(curriculum, { lessons: 0.5, fresh: 0 });
+    await expect(round(curriculum, { policy: policyOf(() => 9) })).rejects.toThrow();
+    expect((await round(curriculum)).mix.trainingEpisodes).toBeGreaterThan(100);
+    expect((await round(curriculum)).mix.trainingEpisodes).toBe(0);
+  });
+
+  test("bring back no lesson that the user has replaced", async () => {
+    const curriculum = await open();
+    await round(curriculum);
+    train(curriculum, { lessons: 0.5, fresh: 0 });
+    await curriculum.set([{ wrappers: inlineDocument([], "wrappers") }]);
+    expect((await round(curriculum)).accepted.filter(({ kept }) => kept)).toEqual([]);
+  });
+
+  test("leave out faults, and those that end during a round wait for the next", async () => {
+    const [journal, plan] = [new Journal(), planFor({ seed: 1n }, (await open()).base)];
+    journal.record([ended(plan, true), { plan, fault: { code: "fault", cause: "crash" } }]);
+    const { entries, forget } = journal.read();
+    journal.record([ended(plan, false)]);
+    forget();
+    expect([entries, journal.read().entries].map((each) => each.map(({ won }) => won))).toEqual([
+      [true],
+      [false],
+    ]);
+  });
+});
+
+test("a lesson's weight follows its learning potential, and some episodes stay plain", async () => {
+  const curriculum = await open();
+  const { accepted, mix } = await round(curriculum);
+  const [plain, ...lessons] = curriculum.epoch.lessons;
+  expect([plain.set.data, plain.weight]).toEqual([[], expect.closeTo(mix.plainShare)]);
+  expect(plain.weight).toBeGreaterThan(0.149);
+  const byDistance = accepted
+    .map(({ successRate }, index) => [Math.abs(successRate - 0.5), lessons[index].weight])
+    .sort(([a], [b]) => a - b);
+  expect(byDistance[0][1]).toBeGreaterThan(byDistance.at(-1)[1]);
+});
+
+test("a round that runs out of budget leaves in place the lessons that it did not get to", async () => {
+  const curriculum = await open();
+  const { accepted } = await round(curriculum);
+  await round(curriculum, { maxSteps: 2500 });
+  expect(curriculum.epoch.lessons.length).toBeGreaterThan(accepted.length);
+});
+
+describe("doing no harm", () => {
+  async function mixesAfter(freshRates) {
+    const curriculum = await open();
+    await round(curriculum);
+    const reports = [];
+    for (const fresh of freshRates) {
+      train(curriculum, { lessons: 0.5, fresh });
+      reports.push(await round(curriculum));
+    }
+    return reports;
+  }
+
+  test("weight goes back to plain tasks while their success stalls, and returns when it rises", async () => {
+    const reports = await mixesAfter([0.25, 0.25, 0.25, 0.25, 0.6]);
+    expect(reports.map(({ mix }) => mix.trust)).toEqual([1, 1, 0.5, 0.25, 0.5]);
+    const lessonShare = ({ mix }) => 1 - mix.plainShare;
+    expect(lessonShare(reports[3])).toBeLessThan(lessonShare(reports[0]) / 2);
+    expect(reports[3].diagnosis.summary).toMatch(
+      /have not raised success on fresh tasks \(25% now/,
+    );
+  });
+
+  test("lessons that nobody trained on lose nothing", async () => {
+    const curriculum = await open({ tasks_per_round: 2 });
+    for (let epoch = 0; epoch < 4; epoch++) expect((await round(curriculum)).mix.trust).toBe(1);
+  });
+
+  const levelsAfter = (rates, { lessonsAdvanced = false, count = 200 } = {}) => {
+    let trust = trustSchema.parse({});
+    return rates.map((rate) => {
+      const reading = { fresh: { wins: rate * count, count }, lessonsAdvanced };
+      ({ trust } = updateTrust(trust, reading, { band_low: 0.2, band_high: 0.8 }));
+      return trust.level;
+    });
+  };
+
+  test.each([
+    ["a fall counts at once", [0.6, 0.3], {}, [1, 0.5]],
+    ["a mastered task need not rise", [0.98, 0.98, 0.98], {}, [1, 1, 1]],
+    ["a long climb is waited for", [0, 0, 0, 0], { lessonsAdvanced: true }, [1, 1, 1, 1]],
+    ["tasks that are never won get at most half", [0, 0, 0, 0], {}, [1, 1, 0.5, 0.5]],
+    ["a few episodes prove nothing", [0.6, 0.2, 0.2], { count: 5 }, [1, 1, 1]],
+  ])("%s", (_, rates, options, levels) => {
+    expect(levelsAfter(rates, options)).toEqual(levels);
+  });
+});
+
+test("an assisted lesson's weight halves each epoch, and after three its task gets no more", async () => {
+  const curriculum = await open({ tasks_per_round: 1 });
+  const task = { seed: 7n };
+  const wrappers = [{ contract: { use: "sticky_actions", probability: 0.1 } }];
+  const set = await compileWrappers(wrappers, curriculum.target);
+  const candidate = {
+    wrapperSet: set.hash,
+    seed: 7,
+    successRate: 0.5,
+    rollouts: 8,
+    assisted: true,
+  };
+  const weights = [];
+  for (let epoch = 0; epoch < 3; epoch++) {
+    const coevolution = new Coevolution(curriculum, []);
+    expect(coevolution.assistance.refusal(task)).toBeUndefined();
+    const judgements = [{ fate: "accepted", task, set, candidate }];
+    const next = coevolution.conclude({ evidence: [], judgements, wasCutShort: false, note() {} });
+    curriculum.commit(next.lessons, "rigger", next.memory);
+    expect(sum(next.lessons.map(({ weight }) => weight))).toBeCloseTo(1);
+    weights.push(next.lessons[1].weight);
+  }
+  expect(weights.map((weight) => weight / weights[0])).toEqual([1, 0.5, 0.25]);
+  const after = new Coevolution(curriculum, []);
+  expect(after.assistance.refusal(task)).toMatch(/^Faded out: seed 7/);
+  const stuck = after.conclude({ evidence: [], judgements: [], wasCutShort: true, note() {} });
+  expect(stuck.lessons.map((lesson) => lesson.set.data)).toEqual([[]]);
+});
+
+test("search offers no rung that a random policy wins more often than the band allows", async () => {
+  /** Any key opens the last three gates, where only waiting can lose. */
+  class OpenEnd extends Gates {
+    step(action) {
+      return super.step(this.place >= 9 && action !== 3 ? this.keys[this.place] : action);
+    }
+  }
+  const curriculum = await open({ tasks_per_round: 2 }, "end", sourceWith({ end: OpenEnd }));
+  const idler = policyOf((place, random) =>
+    place < 9 ? random.below(4) : random.next() < 0.06 ? 0 : 3,
+  );
+  const { accepted, rejected } = await round(curriculum, { policy: idler });
+  expect(rejected.map(({ reason }) => reason)).toContainEqual(
+    expect.stringMatching(/^It plays itself/),
+  );
+  expect(accepted.filter(({ witness }) => witness.length <= 3)).toEqual([]);
+});
