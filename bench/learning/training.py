@@ -49,6 +49,9 @@ class Training:
                 "baseline": report.diagnosis.baseline.success_rate,
                 "accepted": len(report.accepted),
                 "rejected": len(report.rejected),
+                "kept": sum(candidate.kept for candidate in report.accepted),
+                "harder": sum(candidate.direction == "harder" for candidate in report.accepted),
+                **(asdict(report.mix) if report.mix else {}),
             }
         )
 

@@ -101,7 +101,7 @@ export class Coevolution {
     const frontier = frontierOf(next);
     const trust = this.judgeLessons(outcome, frontier > memory.frontier * TELLING_ADVANCE);
     const unaided = measureUnaided(evidence, training.fresh);
-    const share = lessonShare(unaided, trust.level);
+    const share = trust.level * lessonShare(unaided, next);
     const isUnweighed = standing.lessons.length === 0 || training.episodes === 0;
     const hasHelp = standing.lessons.some(({ candidate }) => candidate.assisted);
     const staysWhole = isStuck && isUnweighed && !hasHelp;

@@ -10,6 +10,12 @@ import type { Tally } from "./protocol.js";
 export const MOST_LESSON_SHARE = 0.85;
 const LEAST_LESSON_SHARE = 0.1;
 
+/** Plain tasks are the goal itself, and each is new. */
+const PLAIN_ADVANTAGE = 3;
+
+/** A lesson that is nearly all replay is still where a long climb starts. */
+const LEAST_WORTH = 0.4;
+
 /** Harder lessons are not the task itself, so they never crowd it out. */
 const MOST_HARDER_SHARE = 0.5;
 
@@ -48,9 +54,18 @@ function shareWithinTasks(evidence: readonly Evidence[]): number {
   return overall > 0 ? Math.min(1, within / overall) : 1;
 }
 
-/** The share that lessons should have, if there are enough of them. */
-export function lessonShare({ potential }: Unaided, trust: number): number {
-  return trust * (MOST_LESSON_SHARE - (MOST_LESSON_SHARE - LEAST_LESSON_SHARE) * potential);
+/**
+ * The share that lessons should have, if there are enough of them: what they can teach for each step
+ * that they cost, against what plain tasks can.
+ */
+export function lessonShare(unaided: Unaided, lessons: readonly Judgement[]): number {
+  const played = lessons.map(({ set, candidate: { witness } }) => {
+    const left = witness?.length ?? 1;
+    return left / (left + set.bounds.replayed);
+  });
+  const worth = Math.max(LEAST_WORTH, lessons.length > 0 ? sum(played) / lessons.length : 1);
+  const share = (MOST_LESSON_SHARE * worth) / (worth + PLAIN_ADVANTAGE * unaided.potential);
+  return Math.max(LEAST_LESSON_SHARE, share);
 }
 
 export interface Weighing {
