@@ -1,0 +1,6 @@
+"""The client for asyncio. Its arguments, results and errors are those of `rigline`."""
+
+from rigline.aio._client import Client, Curriculum, connect, serve
+from rigline.aio._env import Env, Lane, VectorEnv
+
+__all__ = ["Client", "Curriculum", "Env", "Lane", "VectorEnv", "connect", "serve"]

@@ -1,0 +1,108 @@
+"""The blocking client's calls, made awaitable. Each keeps its signature and its docstring."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import rigline
+from rigline._arguments import invalid
+from rigline.aio._env import Env, VectorEnv
+from rigline.aio._threads import on_a_thread
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def _same(result: T) -> T:
+    return result
+
+
+def _converted(
+    function: Callable[P, T], convert: Callable[[T], R]
+) -> Callable[P, Coroutine[Any, Any, R]]:
+    @wraps(function, assigned=("__name__", "__qualname__", "__doc__"))
+    async def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        if not kwargs.get("wait", True):
+            raise invalid("In rigline.aio, use asyncio.create_task() in place of wait=False.")
+        return convert(await on_a_thread(partial(function, *args, **kwargs)))
+
+    return call
+
+
+def _method(
+    method: Callable[Concatenate[Any, P], T], convert: Callable[[T], R]
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return method(self._blocking, *args, **kwargs)
+
+    return _converted(call, convert)
+
+
+class Curriculum:
+    """A named, stored sequence of epochs. Get one from `curriculum`.
+
+    A Python policy runs on the event loop, and may be `async`. Cancelling `end_epoch` or
+    `evaluate` stops the server's work too.
+    """
+
+    def __init__(self, blocking: rigline.Curriculum) -> None:
+        self._blocking = blocking
+        self.name = blocking.name
+
+    async def epoch(self) -> int:
+        """The current epoch's number."""
+        return await on_a_thread(lambda: self._blocking.epoch)
+
+    async def lessons(self) -> list[rigline.Lesson]:
+        """The current epoch's lessons."""
+        return await on_a_thread(lambda: self._blocking.lessons)
+
+    make = _method(rigline.Curriculum.make, Env)
+    make_vec = _method(rigline.Curriculum.make_vec, VectorEnv)
+    set = _method(rigline.Curriculum.set, _same)
+    rollback = _method(rigline.Curriculum.rollback, _same)
+    report = _method(rigline.Curriculum.report, _same)
+    demonstrations = _method(rigline.Curriculum.demonstrations, _same)
+    evaluate = _method(rigline.Curriculum.evaluate, _same)
+    end_epoch = _method(rigline.Curriculum.end_epoch, _same)
+
+    def __repr__(self) -> str:
+        return f"<rigline.aio.Curriculum {self.name}>"
+
+
+class Client:
+    """A connection to one server. Get one from `serve` or `connect`."""
+
+    def __init__(self, blocking: rigline.Client) -> None:
+        self._blocking = blocking
+        self.address = blocking.address
+
+    make = _method(rigline.Client.make, Env)
+    make_vec = _method(rigline.Client.make_vec, VectorEnv)
+    curriculum = _method(rigline.Client.curriculum, Curriculum)
+    evaluate = _method(rigline.Client.evaluate, _same)
+    environments = _method(rigline.Client.environments, _same)
+    describe = _method(rigline.Client.describe, _same)
+    tasks = _method(rigline.Client.tasks, _same)
+    validate = _method(rigline.Client.validate, _same)
+    wrapper_set = _method(rigline.Client.wrapper_set, _same)
+    trace = _method(rigline.Client.trace, _same)
+    replay = _method(rigline.Client.replay, _same)
+    close = _method(rigline.Client.close, _same)
+
+    async def __aenter__(self) -> Client:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        return f"<rigline.aio.Client {self.address}>"
+
+
+serve = _converted(rigline.serve, Client)
+connect = _converted(rigline.connect, Client)

@@ -1,0 +1,142 @@
+"""Environments whose reset and step are awaited. The blocking ones encode and decode for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import rigline
+from rigline._arguments import checked_seed
+from rigline._env import read_reset, read_step
+from rigline._wire.messages import pb
+from rigline._wire.tensors import Array
+from rigline.aio._exchange import Exchange
+
+_Self = TypeVar("_Self", bound="_Owner")
+
+
+class _Rows:
+    """Some lanes of a stream. None named means all."""
+
+    def __init__(self, exchange: Exchange, named: Sequence[int] = ()) -> None:
+        self._exchange = exchange
+        self._lanes = exchange.lanes
+        self._named = named
+
+    async def _render(self) -> tuple[Any, ...]:
+        if not self._lanes.can_render():
+            return (None,) * self._lanes.count
+        request = pb.LanesRequest(render=pb.Render(lanes=self._named))
+        return self._lanes.read_frames(await self._exchange.ask(request))
+
+    async def _inspect(self, field: str) -> tuple[Any, ...]:
+        request = pb.LanesRequest(inspect=pb.Inspect(lanes=self._named))
+        return self._lanes.read_inspection(await self._exchange.ask(request), field)
+
+
+class _Owner(_Rows):
+    @property
+    def replayed_steps(self) -> int:
+        """The steps that Stages have replayed so far."""
+        return self._lanes.replayed_steps
+
+    async def close(self) -> None:
+        """Frees the lanes. Calls that are still waiting fail with the code "cancelled"."""
+        self._exchange.close()
+
+    async def __aenter__(self: _Self) -> _Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class Lane(_Rows):
+    """One lane of a vector environment, which steps without waiting for the others.
+
+    Cancelling a task does not take back its reset or step: only the result is dropped.
+    """
+
+    def __init__(self, exchange: Exchange, index: int) -> None:
+        super().__init__(exchange, [index])
+        self.observation_space = self._lanes.description.observation_space
+        self.action_space = self._lanes.description.action_space
+
+    async def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        seeds = [None if seed is None else checked_seed(seed)]
+        request = self._lanes.reset_request(seeds, options, self._named)
+        return read_reset(self._lanes, (await self._exchange.ask(request)).steps)
+
+    async def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        request = self._lanes.step_request(action, batched=False)
+        request.step.lanes.extend(self._named)
+        return read_step(self._lanes, (await self._exchange.ask(request)).steps)
+
+    async def render(self) -> Any:
+        return (await self._render())[0]
+
+    async def state_view(self) -> Any:
+        return (await self._inspect("state_views"))[0]
+
+    async def valid_actions(self) -> Any:
+        return (await self._inspect("valid_actions"))[0]
+
+    async def tools(self) -> Any:
+        return (await self._inspect("tools"))[0]
+
+
+class Env(Lane, _Owner):
+    """One environment. Get one from `make`."""
+
+    def __init__(self, blocking: rigline.Env) -> None:
+        super().__init__(Exchange(blocking._lanes), 0)
+        self.metadata = blocking.metadata
+        self.render_mode = blocking.render_mode
+
+
+class VectorEnv(_Owner):
+    """Many lanes, stepped together here or one by one in `lanes`. Get one from `make_vec`."""
+
+    def __init__(self, blocking: rigline.VectorEnv) -> None:
+        def remember(request: Any, steps: Any) -> None:
+            blocking._remember(steps.observations, request.step.lanes or request.reset.lanes)
+
+        super().__init__(Exchange(blocking._lanes, remember))
+        self._blocking = blocking
+        self.num_envs = blocking.num_envs
+        self.autoreset_mode = blocking.autoreset_mode
+        self.single_observation_space = blocking.single_observation_space
+        self.single_action_space = blocking.single_action_space
+        self.observation_space = blocking.observation_space
+        self.action_space = blocking.action_space
+        self.metadata = blocking.metadata
+        self.render_mode = blocking.render_mode
+        self.lanes = tuple(Lane(self._exchange, index) for index in range(self.num_envs))
+
+    async def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        request = self._blocking._reset_request(seed, options)
+        steps = (await self._exchange.ask(request)).steps
+        return self._blocking._read_reset(steps, request.reset.lanes)
+
+    async def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        request = self._lanes.step_request(actions, batched=True)
+        return self._blocking._read_step((await self._exchange.ask(request)).steps)
+
+    async def render(self) -> tuple[Any, ...]:
+        return await self._render()
+
+    async def state_view(self) -> tuple[Any, ...]:
+        return await self._inspect("state_views")
+
+    async def valid_actions(self) -> tuple[Any, ...]:
+        return await self._inspect("valid_actions")
+
+    async def tools(self) -> tuple[Any, ...]:
+        return await self._inspect("tools")
