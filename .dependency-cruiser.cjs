@@ -9,6 +9,7 @@ const LAYERS = [
   ["curriculum"],
   ["rigger", "cluster"],
   ["server"],
+  ["conformance"],
   ["cli"],
 ];
 
@@ -40,11 +41,17 @@ module.exports = {
       to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
     },
     {
+      name: "the-client-loads-no-server",
+      severity: "error",
+      from: { path: "^clients/typescript/[^/]+\\.ts$" },
+      to: { path: "^(src|dist)/", pathNot: "^dist/(core|wire)/" },
+    },
+    {
       name: "core-does-no-io",
       severity: "error",
       from: { path: "^src/core/" },
       to: { dependencyTypes: ["core"], pathNot: "^(node:)?crypto$" },
     },
   ],
-  options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },
+  options: { doNotFollow: { path: "node_modules|^dist/" }, tsPreCompilationDeps: true },
 };

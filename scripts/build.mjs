@@ -1,4 +1,4 @@
-// Generates the protocol's TypeScript types, then compiles src/ into dist/.
+// Generates the protocol's TypeScript types, then compiles src/ and clients/typescript into dist/.
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { newerThan, ROOT, run, tool } from "./shell.mjs";
@@ -15,4 +15,5 @@ if (protos.some((file) => newerThan(join("proto", file), join(GENERATED, "worker
   const output = ["--grpcLib=@grpc/grpc-js", "--importFileExtension=.js", "-O", GENERATED];
   run(tool("proto-loader-gen-types"), [...options, ...output, "-I", "proto", "--", ...protos]);
 }
-run(tool("tsc"), [], { advice: "The TypeScript build failed: see the errors above." });
+const advice = "The TypeScript build failed: see the errors above.";
+for (const project of [".", "clients/typescript"]) run(tool("tsc"), ["-p", project], { advice });

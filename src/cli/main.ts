@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { RiglineError } from "../core/errors.js";
 import { VERSION } from "../wire/definitions.js";
 import { addCheck } from "./check.js";
+import { addConformance } from "./conformance.js";
 import { addEvaluate } from "./evaluate.js";
 import { printError } from "./output.js";
 import { addPlay } from "./play.js";
@@ -21,6 +22,7 @@ addCheck(program);
 addPlay(program);
 addReplay(program);
 addRig(program);
+addConformance(program);
 
 // A reader such as `head` may leave before we are done.
 process.stdout.on("error", () => {});

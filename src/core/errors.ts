@@ -13,6 +13,7 @@ export type ErrorCode =
   | "fault"
   | "unavailable"
   | "unauthenticated"
+  | "version_mismatch"
   | "cancelled"
   | "internal";
 

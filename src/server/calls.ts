@@ -18,6 +18,7 @@ const STATUS: Record<ErrorCode, status> = {
   fault: status.ABORTED,
   unavailable: status.FAILED_PRECONDITION,
   unauthenticated: status.UNAUTHENTICATED,
+  version_mismatch: status.FAILED_PRECONDITION,
   cancelled: status.CANCELLED,
   internal: status.INTERNAL,
 };

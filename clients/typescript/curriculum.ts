@@ -1,0 +1,154 @@
+import { at } from "../../dist/core/arrays.js";
+import {
+  type Cancellable,
+  type EnvironmentOptions,
+  invalid,
+  jsonText,
+  type Seed,
+  sourceMessages,
+  type Tasks,
+  tasksMessage,
+  uint32,
+  uint64,
+  wrappersMessage,
+} from "./arguments.js";
+import {
+  type Env,
+  type LaneOptions,
+  openEnv,
+  openVectorEnv,
+  type VectorEnv,
+  type VectorOptions,
+} from "./lanes.js";
+import {
+  type CurriculumEvaluation,
+  type Epoch,
+  present,
+  type Report,
+  readEpoch,
+  readEvaluation,
+  readLesson,
+  readReport,
+} from "./results.js";
+import { evaluate, type Policy, policyRef, rollOut, type ScoringOptions } from "./rollouts.js";
+import type { Transport } from "./transport.js";
+
+/** On reopening, whatever is left out keeps its stored value. */
+export interface CurriculumOptions extends EnvironmentOptions {
+  readonly env?: string | undefined;
+  readonly seed?: Seed | undefined;
+  readonly tasks?: Tasks | undefined;
+  readonly heldOut?: Tasks | undefined;
+  /** Known wins. */
+  readonly witnesses?: readonly { seed?: Seed; task?: string; actions: readonly unknown[] }[];
+  readonly designer?: "search" | "llm" | undefined;
+  /** The success rates that a lesson may have. */
+  readonly band?: readonly [low: number, high: number] | undefined;
+  readonly tasksPerRound?: number | undefined;
+}
+
+export interface LessonPlan {
+  readonly wrappers?: readonly object[] | undefined;
+  /** Fresh training tasks by default. */
+  readonly tasks?: Tasks | undefined;
+  readonly weight?: number | undefined;
+}
+
+export interface EndEpochOptions extends Cancellable {
+  /** A fixed policy whose success is reported on every candidate too. */
+  readonly baseline?: Policy | undefined;
+  readonly maxSteps?: number | undefined;
+  readonly maxTokens?: number | undefined;
+  readonly deterministic?: boolean | undefined;
+}
+
+export interface Curriculum {
+  readonly name: string;
+  /** Each episode draws a lesson, and a new epoch reaches each lane at its next reset. */
+  make(options?: LaneOptions): Promise<Env>;
+  makeVec(lanes: number, options?: VectorOptions): Promise<VectorEnv>;
+  /** The current epoch, or the one with this number. */
+  epoch(options?: Cancellable & { readonly number?: number }): Promise<Epoch>;
+  /** Starts a new epoch with exactly these lessons. */
+  set(lessons: readonly LessonPlan[], options?: Cancellable): Promise<Epoch>;
+  /** Starts a new epoch with an old one's lessons. */
+  rollback(epoch: number, options?: Cancellable): Promise<Epoch>;
+  /** Scores a policy on each lesson and on the held-out tasks, and changes nothing. */
+  evaluate(policy: Policy, options?: ScoringOptions): Promise<CurriculumEvaluation>;
+  /** Runs one round of the rigger, and starts the next epoch. Aborting it stops the round. */
+  endEpoch(policy: Policy, options?: EndEpochOptions): Promise<Report>;
+}
+
+export async function openCurriculum(
+  transport: Transport,
+  name: string,
+  options: CurriculumOptions,
+): Promise<Curriculum> {
+  await transport.call("OpenCurriculum", { name, ...definition(options) }, options.signal);
+  const source = { curriculum: name };
+  return {
+    name,
+    make: (options = {}) => openEnv(transport, source, options),
+    makeVec: (lanes, options = {}) => openVectorEnv(transport, source, lanes, options),
+    async epoch({ number, signal } = {}) {
+      const request = { ...source, number: uint32("An epoch", number) };
+      return readEpoch(await transport.call("GetEpoch", request, signal));
+    },
+    async set(lessons, { signal } = {}) {
+      const request = { ...source, lessons: lessons.map(lessonMessage) };
+      return readEpoch(await transport.call("SetLessons", request, signal));
+    },
+    async rollback(epoch, { signal } = {}) {
+      const request = { ...source, number: uint32("An epoch", epoch ?? Number.NaN) };
+      return readEpoch(await transport.call("Rollback", request, signal));
+    },
+    async evaluate(policy, options = {}) {
+      const { curriculumEvaluation } = await evaluate(transport, source, policy, options);
+      const { epoch, lessons, evaluations, heldOut } = present(curriculumEvaluation);
+      return {
+        epoch,
+        lessons: lessons.map((lesson, index) => ({
+          ...readLesson(lesson),
+          ...readEvaluation(at(evaluations, index)),
+        })),
+        heldOut: heldOut ? readEvaluation(heldOut) : undefined,
+      };
+    },
+    async endEpoch(policy, { baseline, maxSteps, maxTokens, deterministic, signal } = {}) {
+      const start = {
+        ...source,
+        deterministic,
+        maxSteps: uint64("maxSteps", maxSteps),
+        maxTokens: uint64("maxTokens", maxTokens),
+        policy: await policyRef(transport, policy, signal),
+        baseline: baseline && (await policyRef(transport, baseline, signal)),
+      };
+      const result = await rollOut(transport, "EndEpoch", { start }, [policy, baseline], signal);
+      return readReport(present(result.report));
+    },
+  };
+}
+
+function definition(options: CurriculumOptions) {
+  const { designer, band: [bandLow, bandHigh] = [], witnesses = [] } = options;
+  const tasksPerRound = uint32("tasksPerRound", options.tasksPerRound);
+  return {
+    ...sourceMessages(options.env, options),
+    seed: uint64("A seed", options.seed),
+    tasks: tasksMessage(options.tasks),
+    heldOut: tasksMessage(options.heldOut),
+    witnesses: witnesses.map(({ seed, task, actions }) => ({
+      task,
+      seed: uint64("A seed", seed),
+      actionsJson: jsonText(actions),
+    })),
+    settings: { designer, bandLow, bandHigh, tasksPerRound },
+  };
+}
+
+function lessonMessage({ wrappers, tasks, weight, ...others }: LessonPlan) {
+  // A lesson that was read from an epoch may be set again.
+  const stranger = Object.keys(others).find((key) => key !== "wrapperSet");
+  if (stranger) throw invalid(`A lesson has wrappers, tasks and weight, but no "${stranger}".`);
+  return { wrappers: wrappersMessage(wrappers), tasks: tasksMessage(tasks), weight };
+}

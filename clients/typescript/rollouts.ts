@@ -1,0 +1,100 @@
+import { RiglineError } from "../../dist/core/errors.js";
+import type { EvaluateStart } from "../../dist/wire/generated/rigline/v1/EvaluateStart.js";
+import type { PolicyQuery__Output } from "../../dist/wire/generated/rigline/v1/PolicyQuery.js";
+import type { PolicyRef } from "../../dist/wire/generated/rigline/v1/PolicyRef.js";
+import { actionsMessage, type Cancellable, type Seed, uint32, uint64 } from "./arguments.js";
+import { type Description, present, readDescription } from "./results.js";
+import { type Observations, readObservations } from "./steps.js";
+import {
+  deferred,
+  inBandError,
+  type Request,
+  type Response,
+  type Transport,
+  unlessAborted,
+} from "./transport.js";
+
+export interface PolicyQuery {
+  readonly observations: Observations;
+  /** The lane of each row, and whether its episode has just begun. */
+  readonly lanes: readonly number[];
+  readonly episodeStarts: readonly boolean[];
+}
+
+/**
+ * An ONNX model's bytes, the name of one that the server's operator configured, "random", or a
+ * function that gives an action for each row. If that throws, the call fails with what it threw.
+ */
+export type Policy =
+  | Uint8Array
+  | { readonly model: string }
+  | "random"
+  | ((query: PolicyQuery) => ArrayLike<unknown> | Promise<ArrayLike<unknown>>);
+
+export interface ScoringOptions extends Cancellable {
+  readonly episodes?: number | undefined;
+  /** A model takes the arg-max or the mean, and does not sample. */
+  readonly deterministic?: boolean | undefined;
+  /** Seeds the policy's sampling. */
+  readonly seed?: Seed | undefined;
+}
+
+export async function policyRef(
+  transport: Transport,
+  policy: Policy,
+  signal: AbortSignal | undefined,
+): Promise<PolicyRef> {
+  if (policy === "random") return { random: true };
+  if (typeof policy === "function") return { callback: true };
+  if (policy instanceof Uint8Array) return transport.call("UploadPolicy", { onnx: policy }, signal);
+  if (typeof policy?.model === "string") return { model: policy.model };
+  const kinds = 'ONNX bytes, {model: NAME}, "random" or a function';
+  throw new RiglineError("invalid_policy", `A policy is ${kinds}.`);
+}
+
+export async function evaluate(
+  transport: Transport,
+  source: EvaluateStart,
+  policy: Policy,
+  { episodes, deterministic, seed, signal }: ScoringOptions,
+): Promise<Response<"Evaluate">> {
+  const start = {
+    ...source,
+    deterministic,
+    episodes: uint32("episodes", episodes),
+    seed: uint64("A seed", seed),
+    policy: await policyRef(transport, policy, signal),
+  };
+  return rollOut(transport, "Evaluate", { start }, [policy], signal);
+}
+
+/** Sends `start`, answers each query, and returns the result. `policies` may end in a baseline. */
+export async function rollOut<Name extends "Evaluate" | "EndEpoch">(
+  transport: Transport,
+  name: Name,
+  start: Request<Name>,
+  policies: readonly (Policy | undefined)[],
+  signal: AbortSignal | undefined,
+): Promise<Response<Name>> {
+  const { promise, resolve, reject } = deferred<Response<Name>>();
+  let description: Description | undefined;
+  const answer = async (query: PolicyQuery__Output) => {
+    description ??= readDescription(query.description);
+    const policy = policies[Number(query.baseline)];
+    const chosen = await present(typeof policy === "function" ? policy : undefined)({
+      observations: readObservations(description.observationSpace, query.observations),
+      lanes: query.lanes,
+      episodeStarts: Array.from(query.episodeStarts, Boolean),
+    });
+    const actions = actionsMessage(description.actionSpace, chosen, query.lanes.length);
+    call.write({ answer: { actions } });
+  };
+  const take = (response: Response<Name>) => {
+    if (response.error) reject(inBandError(response.error));
+    else if (response.query) answer(response.query).catch(reject);
+    else if (response.response && response.response !== "progress") resolve(response);
+  };
+  const call = transport.converse(name, take, reject);
+  if (!signal?.aborted) call.write(start);
+  return unlessAborted(promise, signal).finally(() => call.cancel());
+}

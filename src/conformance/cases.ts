@@ -1,0 +1,39 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { z } from "zod";
+import { fileDocument, withDocument } from "../core/document.js";
+import { RiglineError } from "../core/errors.js";
+import { isObject, type JsonObject } from "../core/json.js";
+import { parseWith } from "../core/located.js";
+import { PACKAGE_ROOT } from "../wire/definitions.js";
+
+export const SUITE_FOLDER = join(PACKAGE_ROOT, "clients", "conformance");
+
+const object = z.custom<JsonObject>(isObject, "expected an object");
+const fileSchema = z.array(
+  z.strictObject({
+    rule: z.string(),
+    /** A client may answer that it does not support this. */
+    optional: z.boolean().default(false),
+    calls: z.array(z.strictObject({ send: object, expect: object.default({}) })).min(1),
+  }),
+);
+
+export type Case = z.output<typeof fileSchema>[number];
+
+/** Each rule starts with its file's name. */
+export async function loadCases(): Promise<Case[]> {
+  const folder = join(SUITE_FOLDER, "cases");
+  if (!existsSync(folder)) {
+    const fix = "Use the npm package, or a checkout.";
+    throw new RiglineError("not_found", `This copy of Rigline has no ${folder}. ${fix}`);
+  }
+  const cases: Case[] = [];
+  for (const file of readdirSync(folder).sort()) {
+    if (!file.endsWith(".yaml")) continue;
+    const document = fileDocument(readFileSync(join(folder, file)), file, "internal");
+    const read = await withDocument(document, (data) => parseWith(fileSchema, data, "internal"));
+    cases.push(...read.map((one) => ({ ...one, rule: `${basename(file, ".yaml")}: ${one.rule}` })));
+  }
+  return cases;
+}

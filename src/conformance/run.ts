@@ -1,0 +1,72 @@
+import { RiglineError } from "../core/errors.js";
+import { isList, isObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
+import { Adapter } from "./adapter.js";
+import type { Case } from "./cases.js";
+import { Matcher } from "./match.js";
+import { startServers } from "./servers.js";
+
+export interface Result {
+  readonly rule: string;
+  readonly outcome: "pass" | "fail" | "skip";
+  readonly why?: string;
+}
+
+type Values = ReadonlyMap<string, string>;
+
+/** Every case starts on a connection of its own. */
+const CONNECT = {
+  send: { op: "connect", address: "<address>", token: "<token>" },
+  expect: {} as JsonObject,
+};
+
+/** Runs the cases in order. An adapter that hangs or exits fails its case, and is started again. */
+export async function* runCases(
+  cases: readonly Case[],
+  command: readonly string[],
+  seconds: number,
+): AsyncGenerator<Result> {
+  const servers = await startServers();
+  let adapter: Adapter | undefined;
+  try {
+    for (const one of cases) {
+      if (!adapter || adapter.isLost) {
+        await adapter?.close();
+        adapter = new Adapter(command, seconds);
+        // One that cannot even answer this would fail every case, slowly.
+        await adapter.ask(fill(CONNECT.send, servers.values) as JsonObject);
+      }
+      yield { rule: one.rule, ...(await runCase(one, adapter, servers.values)) };
+    }
+  } finally {
+    await adapter?.close();
+    await servers.close();
+  }
+}
+
+async function runCase(
+  { calls, optional }: Case,
+  adapter: Adapter,
+  values: Values,
+): Promise<Omit<Result, "rule">> {
+  const matcher = new Matcher();
+  for (const { send, expect } of [CONNECT, ...calls]) {
+    const failure = (why: string) =>
+      ({ outcome: "fail", why: `${why}\nafter ${stringifyJson(send)}` }) as const;
+    const answer = await adapter.ask(fill(send, values) as JsonObject).catch(RiglineError.from);
+    if (answer instanceof RiglineError) return failure(answer.message);
+    if (answer.unsupported) {
+      return optional ? { outcome: "skip" } : failure("Every client must support this");
+    }
+    if (answer.error && !expect.error) return failure(`It failed: ${stringifyJson(answer.error)}`);
+    const difference = matcher.differs(expect, answer);
+    if (difference) return failure(difference);
+  }
+  return { outcome: "pass" };
+}
+
+function fill(value: Json, values: Values): Json {
+  if (typeof value === "string") return values.get(value) ?? value;
+  if (isList(value)) return value.map((item) => fill(item, values));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, values)]));
+}
