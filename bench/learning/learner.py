@@ -30,9 +30,16 @@ class Rollout:
 
 
 class Learner:
-    def __init__(self, space: spaces.Space[Any], actions: int, discount: float, seed: int) -> None:
+    def __init__(
+        self,
+        space: spaces.Space[Any],
+        actions: int,
+        discount: float,
+        seed: int,
+        largest_reward: float = 1,
+    ) -> None:
         self._random = np.random.default_rng(seed)
-        self._actions, self._discount = actions, discount
+        self._actions, self._discount, self._largest_reward = actions, discount, largest_reward
         self.network = Network(space, actions, self._random)
 
     def collect(self, envs: Any, codes: Array, must_stop: Callable[[int], bool]) -> Rollout:
@@ -74,7 +81,7 @@ class Learner:
         self.network.forget_moments()
 
     def _advantages(self, rollout: Rollout, values: Array) -> Array:
-        rewards = rollout.rewards.astype(np.float32)
+        rewards = (rollout.rewards / self._largest_reward).astype(np.float32)
         if rollout.cut_codes:
             last_values = self.network.outputs(np.stack(rollout.cut_codes))[:, -1]
             rewards[rollout.cut] += self._discount * last_values

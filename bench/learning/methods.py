@@ -11,7 +11,7 @@ from .training import Training
 
 WITNESSES, SMALLEST_SEARCH, MOST_SEARCH_SHARE, PLAIN_SHARE = 16, 5_000, 0.5, 0.15
 # These controls use only the rigger's search, so they pay for as few rollouts as it allows.
-SEARCH_ONLY = {"baseline_rollouts": 1, "validation_rollouts": 1}
+SEARCH_ONLY = {"baseline_rollouts": 1, "validation_rollouts": 1, "band": (0, 1)}
 
 
 def rigged(training: Training) -> None:

@@ -25,7 +25,9 @@ class Training:
         described = rig.describe(self.source["env"], env_kwargs=self.source["env_kwargs"])
         assert isinstance(described.action_space, Discrete)
         actions = int(described.action_space.n)
-        self.learner = Learner(described.observation_space, actions, task.discount, seed)
+        self.learner = Learner(
+            described.observation_space, actions, task.discount, seed, task.largest_reward
+        )
         self.cost: Counter[str] = Counter()
         self.curve = Curve(task, budget)
         self.rounds: list[dict[str, Any]] = []
