@@ -40,9 +40,9 @@ function findPython() {
 
 function installNodeModules() {
   console.error("Installing the Node packages...");
-  run("npm", ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"], {
-    // The CPU binaries are in the package; its install script would fetch CUDA files.
-    env: { ONNXRUNTIME_NODE_INSTALL: "skip" },
+  const quiet = ["--no-audit", "--no-fund", "--loglevel=error"];
+  // No package needs its install script, and onnxruntime-node's would fetch CUDA files.
+  run("npm", ["ci", "--include=dev", "--ignore-scripts", ...quiet], {
     advice:
       'Installing the Node packages failed. Check that npm reaches its registry, then run "npm run setup".',
   });

@@ -55,6 +55,7 @@ class Watch:
         self.close()
 
     def _receive(self) -> Any:
+        self._transport.check_process()
         try:
             return next(self._call, None) if self._cancel.alive else None
         except Exception as error:

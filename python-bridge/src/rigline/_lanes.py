@@ -63,16 +63,36 @@ class Lanes:
         self._on_fault = on_fault
         self._warned: set[str] = set()
         self._last_id = 0
-        self.stream = Stream(transport, "EnvironmentService.Lanes")
-        try:
-            opened = self.ask(pb.LanesRequest(open=opening)).opened
-        except BaseException:
-            self.close()
-            raise
-        self.description = read_description(opened, self._unpickle)
+        self._transport = transport
+        self._opening: bytes = opening.SerializeToString()
+        self._stream: Stream | None = None
+        self._closed = False
+        self.description = read_description(self._open(), self._unpickle)
         self.metadata = {"render_modes": [], **self.description.metadata}
         self.observations = Layout(self.description.observation_space)
         self._actions = Layout(self.description.action_space)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy opens lanes of its own when it is first used. Episodes do not travel.
+        return {**vars(self), "_stream": None, "replayed_steps": 0}
+
+    @property
+    def stream(self) -> Stream:
+        if self._stream is None:
+            self._open()
+        assert self._stream is not None
+        return self._stream
+
+    def _open(self) -> Any:
+        if self._closed:
+            raise RiglineError("cancelled", "This stream is closed.")
+        stream = self._stream = Stream(self._transport, "EnvironmentService.Lanes")
+        try:
+            return self.ask(pb.LanesRequest(open=pb.Open.FromString(self._opening))).opened
+        except BaseException:
+            self._stream = None
+            stream.close()
+            raise
 
     def reset(self, seeds: Sequence[int | None], options: Any, lanes: Sequence[int] = ()) -> Any:
         return self.ask(self.reset_request(seeds, options, lanes)).steps
@@ -147,12 +167,15 @@ class Lanes:
         return tuple(map(loads, getattr(response.inspection, field))) or (None,) * self.count
 
     def close(self) -> None:
-        self.stream.close()
+        self._closed = True
+        if self._stream is not None:
+            self._stream.close()
 
     def send(self, request: Any) -> int:
         """Returns the id that the response will have."""
+        stream = self.stream
         request.id = self._last_id = (self._last_id + 1) & 0xFFFFFFFF
-        self.stream.send(request)
+        stream.send(request)
         return self._last_id
 
     def note(self, response: Any) -> None:

@@ -15,7 +15,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
 
+from rigline import _bundled_server
 from rigline._errors import RiglineError
+from rigline._node import find_node
+from rigline._version import VERSION
 from rigline._wire.callables import import_path
 
 _CHECKOUT = Path(__file__).resolve().parent.parent.parent.parent
@@ -30,7 +33,9 @@ class ServerProcess:
     """`rigline serve` with these arguments, on this interpreter and import path."""
 
     def __init__(self, arguments: list[str]) -> None:
-        command = [*_find_command(), "serve", "--python", sys.executable, *arguments]
+        program = find_command()
+        self._program = program[-1]
+        command = [*program, "serve", "--python", sys.executable, *arguments]
         self._owner = os.getpid()
         try:
             # The server exits when its stdin closes. Its own session shields it from Ctrl-C.
@@ -84,6 +89,12 @@ class ServerProcess:
         except Empty:
             what = f"did not start within {_SECONDS_TO_START} seconds"
         cause = "".join(tail.copy()).strip() or "it printed no cause"
+        if cause.startswith("error: unknown option"):
+            raise RiglineError(
+                "version_mismatch",
+                f"The server that `{self._program}` starts is older than this client: {cause}. "
+                f"Upgrade the server to {VERSION}.",
+            )
         raise RiglineError("unavailable", f"The Rigline server {what}: {cause}")
 
 
@@ -131,7 +142,7 @@ def _relay(stderr: IO[str], tail: deque[str]) -> None:
                 sys.stderr.write(line)
 
 
-def _find_command() -> list[str]:
+def find_command() -> list[str]:
     if named := os.environ.get("RIGLINE_SERVER"):
         is_script = named.endswith((".js", ".mjs", ".cjs"))
         if not (Path(named).is_file() if is_script else shutil.which(named)):
@@ -139,29 +150,22 @@ def _find_command() -> list[str]:
                 "unavailable",
                 f"RIGLINE_SERVER is {named}, which is neither a .js file nor an executable.",
             )
-        return [_node(), named] if is_script else [named]
+        return [find_node(), named] if is_script else [named]
     script = _CHECKOUT / "bin" / "rigline.js"
     if script.is_file():
         if not (_CHECKOUT / "dist").is_dir():
             raise RiglineError(
                 "unavailable", f"The server is not built. Run `npm run setup` in {_CHECKOUT}."
             )
-        return [_node(), str(script)]
+        return [find_node(), str(script)]
     if installed := shutil.which("rigline"):
         return [installed]
+    if _bundled_server.ARCHIVE.is_file():
+        node = find_node()
+        return [node, str(_bundled_server.install(node))]
     raise RiglineError(
         "unavailable",
-        "Cannot find the Rigline server. Run `npm run setup` in a checkout and set "
-        "RIGLINE_SERVER to its bin/rigline.js, or put `rigline` on PATH.",
+        "Cannot find the Rigline server: this package was built without one. Install it again "
+        "with Node.js 20 or later on PATH, or put `rigline` on PATH, or set RIGLINE_SERVER to "
+        "a built checkout's bin/rigline.js.",
     )
-
-
-def _node() -> str:
-    node = shutil.which("node")
-    if node is None:
-        raise RiglineError(
-            "unavailable",
-            "The Rigline server needs Node.js 20 or later, and `node` is not on PATH. "
-            "Install it from https://nodejs.org, or use rigline.connect() with a running server.",
-        )
-    return node

@@ -93,6 +93,9 @@ class Transport:
     def check_usable(self) -> None:
         if self._closed:
             raise RiglineError("unavailable", f"The connection to {self.address} is closed.")
+        self.check_process()
+
+    def check_process(self) -> None:
         if self._pid not in (None, os.getpid()):
             raise fork_error()
 
@@ -164,13 +167,12 @@ class Stream:
     def __init__(self, transport: Transport, method: str) -> None:
         self._transport = transport
         self._method = method
-        self._pid = os.getpid()
         self._peer = transport.peer()
         self._requests: SimpleQueue[Any] = SimpleQueue()
         self._responses: SimpleQueue[Any] = SimpleQueue()
         self._ending: RiglineError | None = None
         call = transport.converse(method, iter(self._requests.get, None))
-        self._finalizer = weakref.finalize(self, _cancel, call, self._requests, self._pid)
+        self._finalizer = weakref.finalize(self, _cancel, call, self._requests, os.getpid())
         # A Ctrl-C inside grpc's own `next` would leave the call unreadable, so a
         # thread reads it, and the caller only ever waits on a queue.
         threading.Thread(target=_read, args=(call, self._responses), daemon=True).start()
@@ -183,8 +185,7 @@ class Stream:
 
     def receive(self) -> Any:
         if self._ending is None:
-            if os.getpid() != self._pid:
-                raise fork_error()
+            self._transport.check_process()
             response = self._responses.get()
             if not isinstance(response, Exception):
                 return response

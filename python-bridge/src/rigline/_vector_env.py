@@ -56,6 +56,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         # Newer rows, from requests that named some lanes. Only a masked reset needs them merged.
         self._patches: dict[tuple[int, ...], Any] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy has lanes of its own, which have seen nothing yet.
+        return {**vars(self), "_latest": None, "_patches": {}}
+
     @property
     def replayed_steps(self) -> int:
         """The steps that Stages have replayed so far, on all lanes."""

@@ -6,7 +6,7 @@ import { PACKAGE_ROOT } from "../../wire/definitions.js";
 import { Worker } from "./worker.js";
 
 export interface PoolOptions {
-  /** By default the checkout's `.venv`, else `python3`. */
+  /** By default RIGLINE_PYTHON, else the checkout's `.venv`, else `python3`. */
   readonly python?: string | undefined;
   /** The most workers that one stream's lanes are spread over. */
   readonly workers?: number | undefined;
@@ -32,7 +32,8 @@ export class WorkerPool {
 
   constructor({ python, workers }: PoolOptions) {
     const ownPython = join(PACKAGE_ROOT, ".venv", "bin", "python");
-    this.python = python ?? (existsSync(ownPython) ? ownPython : "python3");
+    this.python =
+      python ?? (process.env.RIGLINE_PYTHON || (existsSync(ownPython) ? ownPython : "python3"));
     this.workersPerStream = workers ?? Math.min(availableParallelism(), MOST_DEFAULT_WORKERS);
   }
 
