@@ -145,6 +145,7 @@ function parsePolicy(given: Json, near: (path: string) => string): PolicyChoice 
 }
 
 const LLM_KEYS = ["model", "url", "objective"];
+const SEARCH_KEYS = ["objective", "harder"];
 
 /** The curriculum's settings. Any key that is not named here goes to their schema as it is. */
 function parseDesigner(given: Json): JsonObject {
@@ -152,10 +153,13 @@ function parseDesigner(given: Json): JsonObject {
   if (!isObject(options)) throw bad([], "expected search, llm, or {use: ...}.");
   const { use = "model" in options ? "llm" : "search", band, ...rest } = options;
   const entries = Object.entries(rest);
-  const isForModel = ([key]: [string, Json]) => use !== "search" && LLM_KEYS.includes(key);
+  const isOwn = ([key]: [string, Json]) =>
+    (use === "search" ? SEARCH_KEYS : LLM_KEYS).includes(key);
+  const own = Object.fromEntries(entries.filter(isOwn));
   const settings: Record<string, Json> = {
-    ...Object.fromEntries(entries.filter((entry) => !isForModel(entry))),
-    ...(use === "llm" && { llm: Object.fromEntries(entries.filter(isForModel)) }),
+    ...Object.fromEntries(entries.filter((entry) => !isOwn(entry))),
+    ...(use === "llm" && { llm: own }),
+    ...(use === "search" && given !== "search" && { search: own }),
     designer: use,
   };
   if (band !== undefined) {
@@ -177,11 +181,13 @@ function asWritten(error: LocatedError, options: JsonObject): LocatedError {
   const [first = "", second] = error.path.map(String);
   if (error.problem.startsWith("unknown option")) {
     if (LLM_KEYS.includes(first)) return bad([first], 'only "use: llm" takes this option.');
-    const hint = suggest(first, ["use", "band", ...LLM_KEYS]);
+    const hint = suggest(first, ["use", "band", "harder", ...LLM_KEYS]);
     const isNearer = first.length < 12 && hint.startsWith(" Did you");
     return isNearer ? bad([first], `unknown option "${first}".${hint}`) : error;
   }
   if (Object.hasOwn(options, first)) return error;
-  const key = { designer: "use", band_low: "band", band_high: "band", llm: second }[first];
+  const key = { designer: "use", band_low: "band", band_high: "band", llm: second, search: second }[
+    first
+  ];
   return bad([key ?? first], error.problem);
 }

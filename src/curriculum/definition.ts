@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../core/json.js";
 import { LocatedError, parseWith } from "../core/located.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
-import { objectiveSchema } from "./objectives.js";
+import { FAMILY_NAMES, objectiveSchema } from "./objectives.js";
 
 const value = z.custom<Json>((item) => item !== undefined);
 const seed = z.union([z.int(), z.bigint()]).transform(BigInt);
@@ -48,6 +48,14 @@ export function parseSettings(given: JsonObject): Settings {
     const problem =
       "it is stored, so it may hold no password and no query, where a key could hide.";
     throw new LocatedError("invalid_argument", ["url"], problem);
+  }
+  const { objective, harder } = settings.search ?? {};
+  if (
+    harder === false &&
+    (objective === "mastered" || FAMILY_NAMES.some((name) => name === objective))
+  ) {
+    const problem = `"${objective}" asks for harder lessons, which are turned off.`;
+    throw new LocatedError("invalid_argument", ["search", "objective"], problem);
   }
   if (low > high) {
     throw new LocatedError(

@@ -42,13 +42,14 @@ export type FindingKind = (typeof FINDING_KINDS)[number];
 const OBJECTIVES = ["band", "difficulty", ...FINDING_KINDS, ...FAMILY_NAMES] as const;
 
 /** What the search designer aims at: the band, which is also called difficulty, or one weakness. */
-export const objectiveSchema = z.string().pipe(
-  z.enum(OBJECTIVES, {
+export type Objective = (typeof OBJECTIVES)[number];
+
+export const objectiveSchema = z.custom<Objective>(
+  (given) => OBJECTIVES.some((name) => name === given),
+  {
     error: ({ input }) =>
       `the search designer has no objective ${show(String(input))}.${suggest(String(input), OBJECTIVES)} ` +
       `It takes "band", a finding (${FINDING_KINDS.join(", ")}), ` +
       `or a family of harder lessons (${FAMILY_NAMES.join(", ")})`,
-  }),
+  },
 );
-
-export type Objective = z.output<typeof objectiveSchema>;

@@ -91,6 +91,9 @@ function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
     tasks_per_round: message?.tasksPerRound,
     held_out_episodes: message?.heldOutEpisodes,
     llm: message?.llm ? decodeLlmDesigner(message.llm) : undefined,
+    search: message?.search
+      ? { objective: message.search.objective, harder: message.search.harder }
+      : undefined,
   };
   return Object.fromEntries(
     Object.entries(given).filter(([, value]) => value !== undefined),

@@ -4,7 +4,7 @@ from rigline import spaces, wrappers
 from rigline._client import Client, connect, serve
 from rigline._curriculum import Curriculum
 from rigline._demonstrations import Demonstration
-from rigline._designer import LLMDesigner
+from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._errors import FaultWarning, RiglineError
 from rigline._events import Event
@@ -36,6 +36,7 @@ __all__ = [
     "Report",
     "RiglineError",
     "Round",
+    "SearchDesigner",
     "Task",
     "VectorEnv",
     "connect",

@@ -27,7 +27,7 @@ from rigline._arguments import (
 )
 from rigline._curriculum import Curriculum
 from rigline._curriculum_arguments import WitnessesLike, settings_message, witness_messages
-from rigline._designer import LLMDesigner
+from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._events import Watch
 from rigline._lanes import OnFault
@@ -138,7 +138,7 @@ class Client:
         tasks: TasksLike | None = None,
         held_out: TasksLike | None = None,
         witnesses: WitnessesLike | None = None,
-        designer: str | LLMDesigner | None = None,
+        designer: str | SearchDesigner | LLMDesigner | None = None,
         wrappers: WrappersLike | None = None,
         success: SuccessLike | None = None,
         env_kwargs: Mapping[str, Any] | None = None,

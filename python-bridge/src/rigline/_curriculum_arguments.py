@@ -17,7 +17,7 @@ from rigline._arguments import (
     text,
     wrappers_message,
 )
-from rigline._designer import LLMDesigner
+from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._results import Lesson, Task
 from rigline._wire.messages import pb
 
@@ -69,21 +69,24 @@ def witness_messages(witnesses: WitnessesLike | None) -> list[Any]:
 
 
 def settings_message(
-    designer: str | LLMDesigner | None,
+    designer: str | SearchDesigner | LLMDesigner | None,
     band: tuple[float, float] | None,
     held_out_episodes: int | None,
     protocol: str | None = None,
     **counts: int | None,
 ) -> Any:
-    llm = None
-    if isinstance(designer, LLMDesigner):
+    llm = _llm_message(designer) if isinstance(designer, LLMDesigner) else None
+    search = _search_message(designer) if isinstance(designer, SearchDesigner) else None
+    if isinstance(designer, SearchDesigner | LLMDesigner):
         if band is not None and designer.band is not None:
-            raise invalid("Give band= to the LLMDesigner or to the curriculum, not to both.")
+            raise invalid(
+                f"Give band= to the {type(designer).__name__} or to the curriculum, not to both."
+            )
         band = designer.band if band is None else band
-        llm = _llm_message(designer)
-        designer = "llm"
+        designer = "search" if llm is None else "llm"
     settings = pb.RiggerSettings(
         llm=llm,
+        search=search,
         protocol=None if protocol is None else text("protocol", protocol),
         designer=None if designer is None else text("designer", designer),
         held_out_episodes=optional_integer("held_out_episodes", held_out_episodes, low=0),
@@ -94,6 +97,13 @@ def settings_message(
             raise invalid(f"band must be a pair, such as (0.2, 0.8), got {band!r:.200}.")
         settings.band_low, settings.band_high = (number("band", limit) for limit in limits)
     return settings if settings.ListFields() else None
+
+
+def _search_message(designer: SearchDesigner) -> Any:
+    if not isinstance(designer.harder, bool | np.bool_):
+        raise invalid(f"harder must be True or False, got {designer.harder!r:.200}.")
+    objective = None if designer.objective is None else text("objective", designer.objective)
+    return pb.SearchDesigner(objective=objective, harder=bool(designer.harder))
 
 
 def _llm_message(designer: LLMDesigner) -> Any:

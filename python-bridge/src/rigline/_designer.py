@@ -1,8 +1,22 @@
-"""The designer that asks a language model for lessons."""
+"""The designers and their options."""
 
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchDesigner:
+    """For `curriculum(designer=)`. It needs no model.
+
+    `objective` is "band", or a weakness to red-team: the kind of a finding, such as "stops_early",
+    or a family of harder lessons, such as "noise". `band` is the success rates that a lesson may
+    have. With `harder=False`, mastered tasks are left as they are.
+    """
+
+    objective: str | None = None
+    band: tuple[float, float] | None = None
+    harder: bool = True
 
 
 @dataclass(frozen=True)

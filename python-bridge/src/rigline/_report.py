@@ -23,7 +23,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Citation:
-    """A step of one of the episodes that the model was shown. Both count from 1."""
+    """A step of one of the episodes that the designer saw. Both count from 1."""
 
     episode: int
     step: int
@@ -32,12 +32,13 @@ class Citation:
 
 @dataclass(frozen=True)
 class Flaw:
-    """The llm designer's opinion of the policy on one task."""
+    """A designer's diagnosis of one task. `kind` is its finding's, or None from a model."""
 
     text: str
     task: str | None
     seed: int
     citations: list[Citation]
+    kind: str | None = None
 
 
 class Diagnosis(str):
@@ -162,7 +163,9 @@ def _read_diagnosis(message: Any) -> Diagnosis:
 
 def _read_flaw(message: Any) -> Flaw:
     citations = [Citation(c.episode, c.step, loads(c.action_json)) for c in message.citations]
-    return Flaw(message.text, optional(message, "task"), message.seed, citations)
+    return Flaw(
+        message.text, optional(message, "task"), message.seed, citations, optional(message, "kind")
+    )
 
 
 def _read_candidate(message: Any) -> Candidate:
