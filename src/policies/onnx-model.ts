@@ -1,6 +1,6 @@
 import type { InferenceSession, Tensor as OrtTensor } from "onnxruntime-web";
 import { castColumn, type TensorColumn } from "../core/batch.js";
-import { isDtype, type TensorData } from "../core/dtypes.js";
+import { isDtype, numberAt, type TensorData } from "../core/dtypes.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
 
@@ -13,9 +13,26 @@ export interface NamedColumn {
   readonly column: TensorColumn;
 }
 
+/** The least and the greatest value of each element of one action. `shape` is the action's. */
+export interface Bounds {
+  readonly low: TensorColumn;
+  readonly high: TensorColumn;
+  readonly shape: readonly number[];
+}
+
+export interface Gaussian {
+  readonly kind: "mean" | "mean_before_tanh";
+  readonly values: TensorColumn;
+  readonly logStd: TensorColumn;
+  readonly bounds: Bounds | undefined;
+}
+
 export type Outputs =
-  | { readonly kind: "logits" | "action"; readonly values: TensorColumn }
-  | { readonly kind: "mean"; readonly values: TensorColumn; readonly logStd: TensorColumn };
+  | Gaussian
+  | { readonly kind: "logits"; readonly values: TensorColumn; readonly bounds: Bounds | undefined }
+  | { readonly kind: "action"; readonly values: TensorColumn };
+
+const BOUNDS = ["action_low", "action_high"];
 
 let runtime: Promise<Runtime> | undefined;
 
@@ -61,21 +78,32 @@ export class OnnxModel {
     const feeds = Object.fromEntries(
       this.inputs.map((input) => [input.name, this.feed(input, observations, rows)]),
     );
-    const names = this.outputKind === "mean" ? ["mean", "log_std"] : [this.outputKind];
+    const kind = this.outputKind;
+    const isGaussian = kind === "mean" || kind === "mean_before_tanh";
+    const isBounded = BOUNDS.every((name) => this.session.outputNames.includes(name));
+    const names = [kind, ...(isGaussian ? ["log_std"] : []), ...(isBounded ? BOUNDS : [])];
     const results = await this.session.run(feeds, names).catch((error) => {
       throw badPolicy(`The model failed to run: ${messageOf(error)}`);
     });
-    const values = columnOf(results[this.outputKind] as OrtTensor, this.outputKind, rows);
-    if (this.outputKind !== "mean") return { kind: this.outputKind, values };
+    const values = columnOf(results[kind] as OrtTensor, kind, rows);
+    if (kind === "action") return { kind, values };
+    const bounds = isBounded ? boundsOf(results) : undefined;
+    if (!isGaussian) return { kind, values, bounds };
+    if (bounds && sizeOf(bounds.shape) !== values.width) {
+      throw badPolicy(
+        `The model's "${kind}" has shape ${showShape(["N", ...values.shape])}, ` +
+          `but its "action_low" has ${showShape(bounds.shape)}.`,
+      );
+    }
     // A log_std that does not depend on the observation may have no batch dimension.
     const logStd = columnOf(results.log_std as OrtTensor, "log_std");
-    const [meanDims = [], spreadDims = []] = [results.mean?.dims, results.log_std?.dims];
+    const [meanDims = [], spreadDims = []] = [results[kind]?.dims, results.log_std?.dims];
     const fitting = [meanDims, meanDims.slice(1), [1, ...meanDims.slice(1)]].map(String);
     if (fitting.includes(String(spreadDims)) || spreadDims.every((length) => length === 1)) {
-      return { kind: "mean", values, logStd };
+      return { kind, values, logStd, bounds };
     }
     const [mean, spread] = [meanDims, spreadDims].map(showShape);
-    throw badPolicy(`The model's "mean" has shape ${mean}, but its "log_std" has ${spread}.`);
+    throw badPolicy(`The model's "${kind}" has shape ${mean}, but its "log_std" has ${spread}.`);
   }
 
   private feed(input: Input, observations: readonly NamedColumn[], rows: number): OrtTensor {
@@ -128,11 +156,30 @@ function checkInput(input: InferenceSession.ValueMetadata): Input {
 function outputKindOf(names: readonly string[]): Outputs["kind"] {
   if (names.includes("logits")) return "logits";
   if (names.includes("mean") && names.includes("log_std")) return "mean";
+  if (names.includes("mean_before_tanh") && names.includes("log_std")) return "mean_before_tanh";
   if (names.includes("action")) return "action";
   const has = names.map((name) => `"${name}"`).join(", ");
   throw badPolicy(
     `A policy's output is "logits", "mean" with "log_std", or "action". This model has ${has}.`,
   );
+}
+
+function boundsOf(results: InferenceSession.ReturnType): Bounds {
+  const [lows, highs] = [results.action_low as OrtTensor, results.action_high as OrtTensor];
+  if (String(lows.dims) !== String(highs.dims)) {
+    throw badPolicy(
+      `The model's "action_low" has shape ${showShape(lows.dims)}, ` +
+        `but its "action_high" has ${showShape(highs.dims)}.`,
+    );
+  }
+  const [low, high] = [columnOf(lows, "action_low"), columnOf(highs, "action_high")];
+  for (let element = 0; element < low.data.length; element++) {
+    const [least, most] = [numberAt(low, element), numberAt(high, element)];
+    if (!(least <= most)) {
+      throw badPolicy(`The model bounds an action from ${least} to ${most}, which holds nothing.`);
+    }
+  }
+  return { low, high, shape: lows.dims };
 }
 
 function columnOf(tensor: OrtTensor, name: string, rows?: number): TensorColumn {

@@ -6,9 +6,8 @@ import {
   type TensorColumn,
   tensorColumn,
 } from "../core/batch.js";
-import { numberAt, scalarAt, setScalar } from "../core/dtypes.js";
+import { numberAt, setScalar } from "../core/dtypes.js";
 import type { Description } from "../core/environment.js";
-import type { Random } from "../core/random.js";
 import {
   choicesAt,
   isTensorSpace,
@@ -18,11 +17,15 @@ import {
   sizeOf,
   type TensorSpace,
 } from "../core/spaces.js";
-import { badPolicy, type NamedColumn, type OnnxModel, type Outputs } from "./onnx-model.js";
+import {
+  type Bounds,
+  badPolicy,
+  type NamedColumn,
+  type OnnxModel,
+  type Outputs,
+} from "./onnx-model.js";
+import { fromBinaryLogits, fromGaussian, fromLogits, type Sampling } from "./onnx-sampling.js";
 import type { Policy } from "./policy.js";
-
-/** One generator a row to sample with, or undefined for the arg-max or the mean. */
-type Sampling = readonly Random[] | undefined;
 
 export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
   const run = async (
@@ -62,7 +65,7 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
   };
 }
 
-/** Serves a model with no environment in sight: logits become an index from 0. */
+/** Serves a model with no environment in sight: without bounds, logits become an index from 0. */
 export async function actOnTensors(
   model: OnnxModel,
   observations: readonly NamedColumn[],
@@ -71,11 +74,27 @@ export async function actOnTensors(
 ): Promise<TensorColumn> {
   const outputs = await model.run(observations, rows);
   const { values } = outputs;
-  if (outputs.kind === "mean") return fromMean(values, outputs.logStd, rows, sampling);
   if (outputs.kind === "action") return values;
+  if (outputs.kind !== "logits") return fromGaussian(outputs, rows, sampling);
+  if (outputs.bounds) return choicesWithin(outputs.bounds, values, rows, sampling);
   const shape = values.shape.slice(0, -1);
   const groups = new Array(sizeOf(shape)).fill(values.shape.at(-1) ?? 1);
   return fromLogits(values, groups, tensorColumn("int64", shape, rows), rows, sampling);
+}
+
+function choicesWithin(bounds: Bounds, logits: TensorColumn, rows: number, sampling: Sampling) {
+  const { low, high, shape } = bounds;
+  const actions = tensorColumn("int64", shape, rows);
+  const groups = range(actions.width).map((i) => numberAt(high, i) - numberAt(low, i) + 1);
+  const areBits = groups.every((count, i) => count === 2 && numberAt(low, i) === 0);
+  if (areBits && logits.width === groups.length) return fromBinaryLogits(logits, actions, sampling);
+  if (logits.width !== sum(groups) || !groups.every(Number.isInteger)) {
+    throw badPolicy(
+      `The model's output "logits" has shape ${showShape(["N", ...logits.shape])}, ` +
+        `but its bounds allow [${groups.join(", ")}] choices.`,
+    );
+  }
+  return fromLogits(logits, groups, actions, rows, sampling, low);
 }
 
 /** The value nearest to zero that is in the space. */
@@ -101,7 +120,7 @@ function actionsIn(space: TensorSpace, outputs: Outputs, rows: number, sampling:
       `The model's output "${kind}" has shape ${showShape(["N", ...values.shape])}, ` +
         `but ${showSpace(space)} needs ${showShape(["N", ...shape])}.`,
     );
-  if (kind !== "action" && (kind === "mean") !== (space.kind === "box")) {
+  if (kind !== "action" && (kind === "logits") === (space.kind === "box")) {
     const right = space.kind === "box" ? '"mean" with "log_std"' : '"logits"';
     throw badPolicy(
       `The model gives "${kind}" of shape ${showShape(["N", ...values.shape])}, ` +
@@ -111,8 +130,7 @@ function actionsIn(space: TensorSpace, outputs: Outputs, rows: number, sampling:
   const size = sizeOf(space.shape);
   if (kind !== "logits") {
     if (values.width !== size) throw needs(space.shape);
-    const actions =
-      outputs.kind === "mean" ? fromMean(values, outputs.logStd, rows, sampling) : values;
+    const actions = outputs.kind === "action" ? values : fromGaussian(outputs, rows, sampling);
     return { ...actions, shape: space.shape };
   }
   const actions = tensorColumn(space.dtype, space.shape, rows);
@@ -122,57 +140,5 @@ function actionsIn(space: TensorSpace, outputs: Outputs, rows: number, sampling:
   }
   const groups = range(size).map((index) => Number(choicesAt(space, index)));
   if (values.width !== sum(groups)) throw needs([sum(groups)]);
-  return fromLogits(values, groups, actions, rows, sampling, space);
-}
-
-/** Each row holds one group of logits for each element of the action, side by side. */
-function fromLogits(
-  logits: TensorColumn,
-  groups: readonly number[],
-  actions: TensorColumn,
-  rows: number,
-  sampling: Sampling,
-  space?: TensorSpace,
-): TensorColumn {
-  for (let row = 0, offset = 0; row < rows; row++) {
-    for (const [element, count] of groups.entries()) {
-      const group = new Float64Array(count);
-      let best = 0;
-      for (let index = 0; index < count; index++) {
-        group[index] = numberAt(logits, offset++);
-        if (at(group, index) > at(group, best)) best = index;
-      }
-      const top = at(group, best);
-      if (!Number.isFinite(top) || group.some(Number.isNaN)) {
-        throw badPolicy(`The model gave logits that are not finite: [${group.join(", ")}].`);
-      }
-      const choice = sampling
-        ? at(sampling, row).weighted(group.map((x) => Math.exp(x - top)))
-        : best;
-      const start = space ? Number(scalarAt(space.low, element)) : 0;
-      setScalar(actions, row * actions.width + element, start + choice);
-    }
-  }
-  return actions;
-}
-
-function fromBinaryLogits(logits: TensorColumn, actions: TensorColumn, sampling: Sampling) {
-  for (let place = 0; place < actions.data.length; place++) {
-    const chance = 1 / (1 + Math.exp(-numberAt(logits, place)));
-    if (Number.isNaN(chance)) throw badPolicy("The model gave a logit that is NaN.");
-    const threshold = sampling ? at(sampling, Math.floor(place / actions.width)).next() : 0.5;
-    setScalar(actions, place, chance > threshold ? 1 : 0);
-  }
-  return actions;
-}
-
-function fromMean(mean: TensorColumn, logStd: TensorColumn, rows: number, sampling: Sampling) {
-  if (!sampling) return mean;
-  const actions = tensorColumn(mean.dtype, mean.shape, rows);
-  for (let place = 0; place < actions.data.length; place++) {
-    const spread = Math.exp(numberAt(logStd, place % logStd.data.length));
-    const noise = at(sampling, Math.floor(place / mean.width)).normal();
-    setScalar(actions, place, numberAt(mean, place) + spread * noise);
-  }
-  return actions;
+  return fromLogits(values, groups, actions, rows, sampling, space.low);
 }

@@ -1,0 +1,15 @@
+"""Says which extra to install when an adapter's import fails."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f'No module named {error.name!r}. Run: pip install "rigline[{extra}]"'
+        raise ModuleNotFoundError(message, name=error.name) from None

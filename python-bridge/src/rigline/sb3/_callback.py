@@ -1,0 +1,87 @@
+"""Ends a curriculum's epochs as a model learns."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from rigline._arguments import integer, invalid
+from rigline._curriculum import Curriculum
+from rigline._report import Report
+from rigline._round import Round
+from rigline.sb3._export import export_onnx
+from rigline.sb3._vec_env import VecEnv
+
+
+class CurriculumCallback(BaseCallback):
+    """Runs a round of the rigger when learning starts, and then every `every` timesteps.
+
+    A round waits for the end of a rollout and of its update. `options` go to `end_epoch`.
+    With `wait=False`, learning goes on during a round, and the next one waits for it.
+    """
+
+    def __init__(
+        self, curriculum: Curriculum, every: int, *, verbose: int = 0, **options: Any
+    ) -> None:
+        super().__init__(verbose)
+        if not isinstance(curriculum, Curriculum):
+            raise invalid(f"Expected a curriculum, got {curriculum!r:.200}.")
+        known = set(inspect.signature(curriculum.end_epoch).parameters) - {"policy"}
+        if unknown := sorted(options.keys() - known):
+            names = ", ".join(sorted(known))
+            raise invalid(f'"{unknown[0]}" is not an option of a round. They are: {names}.')
+        self.curriculum = curriculum
+        self.every = integer("every", every, high=2**63)
+        self.reports: list[Report] = []
+        self._options = options
+        # The model's own count may start again at each call of `learn`.
+        self._steps = self._due = 0
+        self._running: Round | None = None
+
+    def _on_rollout_start(self) -> None:
+        if self._running is not None and self._running.done():
+            self._finish_round()
+        if self._running is None and self._steps >= self._due:
+            self._due = (self._steps // self.every + 1) * self.every
+            outcome = self.curriculum.end_epoch(export_onnx(self.model), **self._options)
+            if isinstance(outcome, Round):
+                self._running = outcome
+            else:
+                self._record(outcome)
+
+    def _on_step(self) -> bool:
+        self._steps += self.training_env.num_envs
+        return True
+
+    def _on_training_end(self) -> None:
+        if self._finish_round():
+            self.logger.dump(self.model.num_timesteps)
+
+    def _finish_round(self) -> bool:
+        running, self._running = self._running, None
+        if running is not None:
+            self._record(running.result())
+        return running is not None
+
+    def _on_rollout_end(self) -> None:
+        if isinstance(env := self.training_env.unwrapped, VecEnv):
+            self.logger.record("rigline/replayed_steps", env.replayed_steps)
+            self.logger.record("rigline/faults", env.faults)
+
+    def _record(self, report: Report) -> None:
+        self.reports.append(report)
+        figures = {
+            "epoch": report.epoch,
+            "accepted": len(report.accepted),
+            "rejected": len(report.rejected),
+            "rigger_steps": sum(each.steps for each in self.reports),
+            "unaided_success_rate": report.diagnosis.baseline.success_rate,
+            "held_out_success_rate": report.held_out.success_rate if report.held_out else None,
+        }
+        for name, figure in figures.items():
+            if figure is not None:
+                self.logger.record(f"rigline/{name}", figure)
+        if self.verbose:
+            print(report)

@@ -1,0 +1,156 @@
+"""Served lanes as a Stable-Baselines3 `VecEnv`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from stable_baselines3.common import vec_env
+from stable_baselines3.common.monitor import Monitor
+
+from rigline._arguments import EnvLike, invalid
+from rigline._same_step import Ending, Info, SameStepLanes
+from rigline._source import Source
+from rigline._wire.batches import Layout
+from rigline._wire.tensors import Array
+from rigline.sb3._spaces import ObservationView, from_zero, start_of
+
+Indices: TypeAlias = int | Iterable[int] | None
+
+_METHODS = ("render", "state_view", "valid_actions", "tools")
+
+
+class VecEnv(vec_env.VecEnv):
+    """`source` is a curriculum, or a client with `env`. `options` go to its `make_vec`.
+
+    It records episode statistics as `Monitor` does, except for episodes that fault.
+    """
+
+    def __init__(
+        self, source: Source, env: EnvLike | None = None, *, num_envs: int = 1, **options: Any
+    ) -> None:
+        self._lanes = SameStepLanes(source, env, num_envs, options)
+        self._served = served = self._lanes.envs
+        actions = served.single_action_space
+        try:
+            self._view = ObservationView(served.single_observation_space)
+            if not (layout := Layout(actions)).is_leaf or not layout.leaves[0].is_tensor:
+                raise invalid(f"Stable-Baselines3 gives one tensor, but the actions are {actions}.")
+        except BaseException:
+            served.close()
+            raise
+        if self._view.dropped:
+            names = ", ".join(f'"{name}"' for name in self._view.dropped)
+            message = f"Stable-Baselines3 reads only tensors, so the policy will not see {names}."
+            warnings.warn(message, stacklevel=2)
+        self._first_action = start_of(actions)
+        self._actions: Any = None
+        self.render_mode = served.render_mode
+        super().__init__(served.num_envs, self._view.space, from_zero(actions))
+        if "render_fps" in served.metadata:
+            self.metadata["render_fps"] = served.metadata["render_fps"]
+
+    @property
+    def replayed_steps(self) -> int:
+        """The steps that Stages have replayed so far, on all lanes."""
+        return self._served.replayed_steps
+
+    @property
+    def faults(self) -> int:
+        """The episodes that have faulted so far, on all lanes."""
+        return self._lanes.faults
+
+    def reset(self) -> Any:
+        options = self._options
+        if len(options) != self.num_envs:
+            raise invalid(f"Expected {self.num_envs} options, one a lane, got {len(options)}.")
+        if any(options):
+            # A request has one set of options.
+            resets = [
+                self._lanes.reset(self._seeds, options[lane] or None, [lane])
+                for lane in range(self.num_envs)
+            ]
+        else:
+            resets = [self._lanes.reset(self._seeds, None)]
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = [info for _, infos in resets for info in infos]
+        batches = [self._view.show(observations) for observations, _ in resets]
+        if isinstance(batches[0], dict):
+            return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+        return np.concatenate(batches)
+
+    def step_async(self, actions: Array) -> None:
+        start = self._first_action
+        self._actions = actions if start is None else np.asarray(actions) + start
+
+    def step_wait(self) -> tuple[Any, Array, Array, list[Info]]:
+        actions = np.asarray(self._actions)
+        # Stable-Baselines3 samples bits as floats.
+        if actions.dtype.kind == "f" and self.action_space.dtype.kind == "i":
+            whole = actions.astype(np.int64)
+            actions = whole if (whole == actions).all() else actions
+        step = self._lanes.step(actions)
+        infos = step.infos
+        for lane, ending in step.endings.items():
+            self.reset_infos[lane], infos[lane] = infos[lane], self._last_info(ending)
+        for info, is_cut in zip(infos, (step.truncated & ~step.terminated).tolist(), strict=True):
+            info["TimeLimit.truncated"] = is_cut
+        observations = self._view.show(step.observations)
+        return (
+            observations,
+            step.rewards.astype(np.float32),
+            step.terminated | step.truncated,
+            infos,
+        )
+
+    def close(self) -> None:
+        self._served.close()
+
+    def get_images(self) -> list[Any]:
+        return list(self._served.render())
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        """Only what every lane shares: the environments themselves are in the server."""
+        if attr_name in ("render_mode", "observation_space", "action_space"):
+            value = getattr(self, attr_name)
+        elif attr_name in ("metadata", "spec"):
+            value = getattr(self._served, attr_name)
+        else:
+            raise AttributeError(
+                f'A served environment does not show "{attr_name}". '
+                "Put it in the info, or in state_view()."
+            )
+        return [value for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
+        raise invalid(
+            f'Cannot set "{attr_name}" on a served environment. '
+            "Use env_kwargs=, set_options() or a wrapper."
+        )
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any
+    ) -> list[Any]:
+        if method_name not in _METHODS or method_args or method_kwargs:
+            raise invalid(
+                f'Cannot call "{method_name}" on a served environment, '
+                f"only {', '.join(_METHODS)}, with no arguments."
+            )
+        results = getattr(self._served, method_name)()
+        return [results[lane] for lane in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
+        # `evaluate_policy` then counts only episodes that have statistics, and so no fault.
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def _last_info(self, ending: Ending) -> Info:
+        info = ending.info
+        info["terminal_observation"] = self._view.show(ending.observation)
+        if ending.statistics is not None:
+            info["episode"] = ending.statistics
+        if (success := info.get("rigline", {}).get("success")) is not None:
+            info["is_success"] = success
+        return info

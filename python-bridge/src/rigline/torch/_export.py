@@ -1,0 +1,166 @@
+"""Traces a module into an ONNX model that follows the conventions for a policy."""
+
+from __future__ import annotations
+
+import copy
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from gymnasium import spaces
+
+from rigline._arguments import invalid
+from rigline._errors import RiglineError
+from rigline._wire.batches import Layout
+from rigline.torch._outputs import ActionOutputs
+
+_OPSET = 17
+# The server tries a model on two rows, and so finds one that the trace tied to this many.
+_TRACED_ROWS = 3
+_INSIDE = "module/"
+
+
+def export_onnx(
+    module: torch.nn.Module,
+    observation_space: spaces.Space[Any],
+    action_space: spaces.Space[Any],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    squash: bool = False,
+) -> bytes:
+    """Returns the model, and writes it to `path` if there is one. The spaces are one lane's.
+
+    The module is given a batch: a tensor, or for a Dict or Tuple a dict of its tensors, named by
+    their keys joined with ".". Discrete parts are int64 and the rest float32. It returns logits,
+    a pair (mean, log_std), or actions. Samples are clipped to the action space, or with `squash`
+    go through tanh and are stretched over it.
+    """
+    if not isinstance(module, torch.nn.Module):
+        raise invalid(f"Expected a torch.nn.Module, got {module!r:.200}.")
+    return export(module, observation_space, action_space, path, squash=squash, cast=True)
+
+
+def export(
+    module: torch.nn.Module,
+    observation_space: spaces.Space[Any],
+    action_space: spaces.Space[Any],
+    path: str | os.PathLike[str] | None,
+    *,
+    squash: bool,
+    cast: bool,
+) -> bytes:
+    """Without `cast`, the module is given each part in its space's dtype."""
+    actions = ActionOutputs(action_space, squash)
+    layout = Layout(observation_space)
+    parts = {leaf.name: leaf.space for leaf in layout.leaves if leaf.is_tensor}
+    if not parts:
+        raise invalid(f"The observation space {observation_space!r:.200} holds no tensor.")
+    examples = tuple(_example(space) for space in parts.values())
+    file = io.BytesIO()
+    try:
+        # A copy, so that the trainer's own module keeps its device and its mode.
+        traced = _Traced(copy.deepcopy(module), parts, layout.is_leaf, cast, actions).cpu().eval()
+        with torch.no_grad():
+            outputs = list(traced.named_outputs(examples))
+        _trace(traced, examples, outputs, file)
+    except RiglineError:
+        raise
+    except Exception as error:
+        message = f"Cannot export {type(module).__name__} for {observation_space!r:.200}: {error}"
+        raise RiglineError("invalid_policy", message) from error
+    inputs = [name or "observation" for name in parts]
+    model = _name_ends(onnx.load_from_string(file.getvalue()), inputs, actions.constants(outputs))
+    data = bytes(model.SerializeToString())
+    if path is not None:
+        try:
+            Path(path).expanduser().write_bytes(data)
+        except OSError as error:
+            raise invalid(f"Cannot write the ONNX file: {error}") from None
+    return data
+
+
+class _Traced(torch.nn.Module):
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        parts: dict[str, spaces.Space[Any]],
+        is_plain: bool,
+        cast: bool,
+        actions: ActionOutputs,
+    ) -> None:
+        super().__init__()
+        self.module, self.parts, self.is_plain = module, parts, is_plain
+        self.cast, self.actions = cast, actions
+
+    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return tuple(self.named_outputs(tensors).values())
+
+    def named_outputs(self, tensors: tuple[torch.Tensor, ...]) -> dict[str, torch.Tensor]:
+        batch = {}
+        for (name, space), tensor in zip(self.parts.items(), tensors, strict=True):
+            is_discrete = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+            dtype = torch.int64 if is_discrete else torch.float32
+            batch[name] = tensor.to(dtype) if self.cast else tensor
+        return self.actions.read(self.module(batch[""] if self.is_plain else batch))
+
+
+def _example(space: Any) -> torch.Tensor:
+    """Not a sample, which would advance the space's generator and so change a seeded run."""
+    if isinstance(space, spaces.Box):
+        value = np.clip(0, space.low, space.high)
+    else:
+        value = getattr(space, "start", 0)
+    # PyTorch has few operations on the wider unsigned types.
+    dtype = np.int64 if space.dtype.kind == "u" and space.dtype.itemsize > 1 else space.dtype
+    return torch.from_numpy(np.full((_TRACED_ROWS, *space.shape), value, dtype))
+
+
+def _trace(traced: _Traced, examples: tuple[Any, ...], outputs: list[str], file: Any) -> None:
+    inputs = [f"input_{index}" for index in range(len(examples))]
+    batched = [*inputs, *(name for name in outputs if name != "log_std")]
+    with warnings.catch_warnings():
+        # The tracing exporter is deprecated, but the newer one takes seconds, at every epoch.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            traced,
+            examples,
+            file,
+            dynamo=False,
+            opset_version=_OPSET,
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_axes={name: {0: "N"} for name in batched},
+        )
+
+
+def _name_ends(model: Any, inputs: list[str], constants: dict[str, Any]) -> Any:
+    """Names the inputs after the observation's keys, which may be any words at all."""
+    model = onnx.compose.add_prefix(model, _INSIDE, rename_functions=False)
+    graph, nodes = model.graph, list(model.graph.node)
+    for value in graph.input:
+        name = inputs[int(value.name.rpartition("_")[2])]
+        nodes.insert(0, onnx.helper.make_node("Identity", [name], [value.name]))
+        value.name = name
+    taken = {value.name for value in graph.input}
+    for name, array in constants.items():
+        graph.initializer.append(onnx.numpy_helper.from_array(array, _INSIDE + name))
+        kind = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        graph.output.append(onnx.helper.make_tensor_value_info(_INSIDE + name, kind, array.shape))
+    for value in list(graph.output):
+        name = value.name.removeprefix(_INSIDE)
+        if name not in taken:
+            nodes.append(onnx.helper.make_node("Identity", [value.name], [name]))
+            value.name = name
+        elif name == "action" and constants:
+            # Beside a distribution, it is only for other runtimes.
+            graph.output.remove(value)
+        else:
+            raise invalid(f'The observation\'s key "{name}" is the name of an output. Rename it.')
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+    return model
