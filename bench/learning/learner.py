@@ -11,7 +11,7 @@ from gymnasium import spaces
 from .kernels import Array
 from .network import Network
 
-LANES, HORIZON, PASSES, MINIBATCH = 32, 64, 4, 256
+LANES, HORIZON, PASSES, MINIBATCH = 64, 32, 4, 256
 TRACE_DECAY, CLIP, ENTROPY_BONUS = 0.95, 0.2, 0.01
 CLONING_UPDATES = 500
 
