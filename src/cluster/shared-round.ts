@@ -11,8 +11,8 @@ import type { Member } from "./member.js";
 import { decodeRollout } from "./messages.js";
 import { type ClusterOptions, SILENT_BEATS, within } from "./timing.js";
 
-/** Fewer jobs are not worth a message, a model's transfer and a set of environments. */
-const SMALLEST_SHARE = 4;
+/** One job is not worth a message, a model's transfer and a set of environments. */
+const SMALLEST_SHARE = 2;
 
 /** A follower that still answers may take this many times as long as the lead, and the silent beats. */
 const SLOWEST = 10;
@@ -46,7 +46,9 @@ export class SharedRound {
    */
   readonly rollOut: typeof rollOut = async (lanes, policy, jobs, options = {}) => {
     const { budget = new Budget(), ...rest } = options;
-    if (!policy.recipe || this.helpers.size === 0) return rollOut(lanes, policy, jobs, options);
+    const { recipe } = policy;
+    if (!recipe || policy.won || this.helpers.size === 0)
+      return rollOut(lanes, policy, jobs, options);
     const rollouts: Rollout[] = [];
     for (;;) {
       const wave: Job[] = [];
@@ -58,7 +60,7 @@ export class SharedRound {
         wave.push(job);
       }
       if (wave.length === 0) return rollouts;
-      const played = await this.play(lanes, policy, policy.recipe, wave, rest);
+      const played = await this.play(lanes, policy, recipe, wave, rest);
       budget.settle(reserved, sum(played.map(({ steps, replayed }) => steps + replayed)));
       for (const rollout of played) rollouts.push(rollout);
     }

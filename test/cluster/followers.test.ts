@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -12,6 +12,12 @@ async function pair(leadOptions = {}, followerOptions = {}) {
   const follower = await serve({ follow: lead.address, ...followerOptions });
   await lead.open();
   return { lead, follower };
+}
+
+function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "rigline-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
 }
 
 const refusal = (code, text) => ({ code, message: expect.stringContaining(text) });
@@ -69,8 +75,7 @@ test("a group key has one episode on every server, across an epoch swap", async 
 
 describe("when the lead is lost", () => {
   test("a follower serves the last epoch, refuses changes, and then rejoins", async () => {
-    const data = mkdtempSync(join(tmpdir(), "rigline-"));
-    onTestFinished(() => rmSync(data, { recursive: true }));
+    const data = temporaryFolder();
     const { lead, follower } = await pair({ data });
     await follower.open();
     const { epoch } = await lead.set(limit(3));
@@ -139,7 +144,9 @@ describe("a follower", () => {
   });
 
   test("keeps open streams on the last epoch that it could load, and says so", async () => {
-    const alias = SLOPE.replace("slope.mjs", "./slope.mjs");
+    const copy = join(temporaryFolder(), "slope.mjs");
+    copyFileSync(SLOPE.slice("js:".length), copy);
+    const alias = `js:${copy}`;
     const { lead, follower } = await pair({ allowed: [SLOPE, alias] });
     const lane = await follower.lane();
     await lead.set({ chain: { then: [{ env: alias }] } });

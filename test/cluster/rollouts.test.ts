@@ -16,6 +16,7 @@ async function reportAlone(maxSteps = 20_000) {
 
 /** Joins as a follower that answers everything, except that `onShare` handles its rollouts. */
 async function joinWith(lead, onShare) {
+  const before = (await lead.followers()).length;
   const stream = lead.channel.converse("ClusterService.Follow");
   const heard = { shares: 0, ends: 0 };
   stream.on("error", () => {});
@@ -26,11 +27,11 @@ async function joinWith(lead, onShare) {
     if (id && answer) stream.write({ answer: { id, ...answer } });
   });
   stream.write({ hello: { version: VERSION } });
-  await until(async () => expect(await lead.followers()).toHaveLength(1));
+  await until(async () => expect(await lead.followers()).toHaveLength(before + 1));
   return heard;
 }
 
-test.each([20_000, 2500])(
+test.each([20_000, 4000])(
   "followers share a round of %i steps, and change nothing in its report",
   async (maxSteps) => {
     const lead = await serve();
@@ -39,7 +40,7 @@ test.each([20_000, 2500])(
     const report = await lead.endEpoch({ maxSteps });
     expect(report).toEqual(await reportAlone(maxSteps));
     const reasons = report.rejected.map(({ reason }) => reason).join();
-    expect(reasons.includes("the step budget ran out")).toBe(maxSteps === 2500);
+    expect(reasons.includes("the step budget ran out")).toBe(maxSteps === 4000);
     const played = (await lead.followers()).map(({ rollouts }) => Number(rollouts));
     expect(Math.max(...played)).toBeGreaterThan(0);
   },
@@ -72,8 +73,8 @@ test("a follower that may not load the environment takes no part, and the lead s
 test("cancelling a round through a follower ends the other followers' shares", async () => {
   const lead = await serve();
   await lead.open();
-  const heard = await joinWith(lead, () => undefined);
   const follower = await serve({ follow: lead.address });
+  const heard = await joinWith(lead, () => undefined);
   const round = follower.channel.converse("CurriculumService.EndEpoch").on("error", () => {});
   round.write({ start: { curriculum: "c", policy: { random: true } } });
   await until(() => expect(heard.shares).toBe(1));

@@ -33,7 +33,7 @@ export async function serve(options = {}) {
       call("CurriculumService.OpenCurriculum", {
         name: "c",
         environment: { id: SLOPE },
-        settings: { tasksPerRound: 4, heldOutEpisodes: 2 },
+        settings: { tasksPerRound: 8, heldOutEpisodes: 2 },
         ...request,
       }),
     set: (...wrappers) =>

@@ -8,6 +8,7 @@ from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._errors import FaultWarning, RiglineError
 from rigline._events import Event
+from rigline._followers import Follower
 from rigline._llm import LLMAgent
 from rigline._model import Model
 from rigline._report import Candidate, Report
@@ -28,6 +29,7 @@ __all__ = [
     "Evaluation",
     "Event",
     "FaultWarning",
+    "Follower",
     "LLMAgent",
     "LLMDesigner",
     "Lesson",

@@ -30,6 +30,7 @@ from rigline._curriculum_arguments import WitnessesLike, settings_message, witne
 from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._events import Watch
+from rigline._followers import Follower, list_followers
 from rigline._lanes import OnFault
 from rigline._model import Model, ModelLike
 from rigline._openenv import base_url, openenv_flags
@@ -217,6 +218,10 @@ class Client:
         request = pb.ListEnvironmentsRequest()
         listed = self._transport.call("EnvironmentService.ListEnvironments", request)
         return [*listed.built_in, *listed.allowed]
+
+    def followers(self) -> list[Follower]:
+        """The servers that now follow this one, or its lead."""
+        return list_followers(self._transport)
 
     def describe(self, env: EnvLike, *, env_kwargs: Mapping[str, Any] | None = None) -> Description:
         """An environment's spaces, step limit and success rule."""

@@ -86,6 +86,7 @@ class Client:
     curriculum = _method(rigline.Client.curriculum, Curriculum)
     evaluate = _method(rigline.Client.evaluate, _same)
     environments = _method(rigline.Client.environments, _same)
+    followers = _method(rigline.Client.followers, _same)
     describe = _method(rigline.Client.describe, _same)
     tasks = _method(rigline.Client.tasks, _same)
     validate = _method(rigline.Client.validate, _same)

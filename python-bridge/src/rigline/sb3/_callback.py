@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rigline._arguments import integer, invalid
+from rigline._arguments import integer
+from rigline._callbacks import check_round_options, round_figures
 from rigline._curriculum import Curriculum
 from rigline._report import Report
 from rigline._round import Round
@@ -26,12 +26,7 @@ class CurriculumCallback(BaseCallback):
         self, curriculum: Curriculum, every: int, *, verbose: int = 0, **options: Any
     ) -> None:
         super().__init__(verbose)
-        if not isinstance(curriculum, Curriculum):
-            raise invalid(f"Expected a curriculum, got {curriculum!r:.200}.")
-        known = set(inspect.signature(curriculum.end_epoch).parameters) - {"policy"}
-        if unknown := sorted(options.keys() - known):
-            names = ", ".join(sorted(known))
-            raise invalid(f'"{unknown[0]}" is not an option of a round. They are: {names}.')
+        check_round_options(curriculum, options)
         self.curriculum = curriculum
         self.every = integer("every", every, high=2**63)
         self.reports: list[Report] = []
@@ -72,16 +67,8 @@ class CurriculumCallback(BaseCallback):
 
     def _record(self, report: Report) -> None:
         self.reports.append(report)
-        figures = {
-            "epoch": report.epoch,
-            "accepted": len(report.accepted),
-            "rejected": len(report.rejected),
-            "rigger_steps": sum(each.steps for each in self.reports),
-            "unaided_success_rate": report.diagnosis.baseline.success_rate,
-            "held_out_success_rate": report.held_out.success_rate if report.held_out else None,
-        }
-        for name, figure in figures.items():
-            if figure is not None:
-                self.logger.record(f"rigline/{name}", figure)
+        steps = sum(each.steps for each in self.reports)
+        for name, figure in round_figures(report, steps).items():
+            self.logger.record(f"rigline/{name}", figure)
         if self.verbose:
             print(report)

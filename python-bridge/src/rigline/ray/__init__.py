@@ -1,0 +1,8 @@
+"""A lead server, and a follower on each Ray node that needs one. Needs the extra `rigline[ray]`."""
+
+from rigline._extras import needing
+
+with needing("ray"):
+    from rigline.ray._cluster import Cluster, start
+
+__all__ = ["Cluster", "start"]

@@ -1,0 +1,162 @@
+"""Starts a cluster, and connects any of Ray's workers to the server on its own node."""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from rigline._arguments import integer, invalid, text
+from rigline._client import Client
+from rigline._compatibility import Peer
+from rigline._errors import RiglineError
+from rigline._transport import Transport
+from rigline.ray._actors import RiglineLead, actor_on
+
+_NAMESPACE = "rigline"
+
+
+def start(
+    envs: str | Iterable[str] = (),
+    *,
+    data: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+) -> Cluster:
+    """Starts a lead on this node. It ends with this process, and its followers with it.
+
+    Every server allows the ids and globs in `envs`, besides the built-in environments. Curricula
+    are stored in the folder `data`. `config` is a server's config file, at one path on all nodes.
+    """
+    if not isinstance(envs, Iterable):
+        raise invalid(f'envs is a list of ids, such as "py:module:factory", got {envs!r:.200}.')
+    allowed = [envs] if isinstance(envs, str) else envs
+    arguments = [f"--env={text('An id in envs', each)}" for each in allowed]
+    if workers is not None:
+        arguments += ["--workers", str(integer("workers", workers))]
+    paths = [_absolute("data", data), _absolute("config", config)]
+    name = f"lead-{uuid.uuid4().hex}"
+    lead = actor_on(_this_node(), RiglineLead, name=name, namespace=_NAMESPACE).remote()
+    try:
+        with _as_rigline_errors():
+            ray.get(lead.start.remote(arguments, *paths))
+    except BaseException:
+        ray.kill(lead)
+        raise
+    return Cluster(name, lead)
+
+
+class Cluster:
+    """Get one from `start`. It pickles as a name alone, with no token in it."""
+
+    def __init__(self, name: str, lead: Any = None) -> None:
+        self._name = name
+        # Ray ends an actor once nothing refers to it.
+        self._lead = lead
+
+    def connect(self) -> Client:
+        """A client of this node's follower, which starts when the node first needs it.
+
+        A pickled copy of the client, or of one of its curricula, uses the follower of the node
+        that it is sent to.
+        """
+        return self._client(to_lead=False)
+
+    def lead(self) -> Client:
+        """A client of the lead itself, whose `watch` sees every node's episodes."""
+        return self._client(to_lead=True)
+
+    def close(self) -> None:
+        """Stops every server."""
+        with suppress(RiglineError), _as_rigline_errors():
+            lead = self._find_lead()
+            ray.get(lead.stop.remote())
+            ray.kill(lead)
+
+    def __enter__(self) -> Cluster:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cluster, (self._name,)
+
+    def __repr__(self) -> str:
+        return f"<rigline.ray.Cluster {self._name}>"
+
+    def _client(self, to_lead: bool) -> Client:
+        transport = _NodeTransport(self, to_lead)
+        transport.peer()
+        return Client(transport)
+
+    def _find_lead(self) -> Any:
+        _require_ray()
+        try:
+            return ray.get_actor(self._name, namespace=_NAMESPACE)
+        except ValueError:
+            problem = "This cluster has ended, as it does when closed or when its program ends."
+            raise RiglineError("unavailable", f"{problem} Start one with `start`.") from None
+
+    def _locate(self, to_lead: bool) -> tuple[str, str]:
+        """A server's address and token."""
+        with _as_rigline_errors():
+            actor = self._find_lead()
+            if not to_lead:
+                actor = ray.get(actor.follower_on.remote(_this_node()))
+            address, token = ray.get(actor.locate.remote())
+        return address, token
+
+
+class _NodeTransport(Transport):
+    """Learns its server's address and token on first use, in whichever process that is."""
+
+    def __init__(self, cluster: Cluster, to_lead: bool) -> None:
+        super().__init__("the lead" if to_lead else "this node's follower")
+        self._cluster, self._to_lead = cluster, to_lead
+        self._locating = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _NodeTransport, (self._cluster, self._to_lead)
+
+    def peer(self, timeout: float | None = None) -> Peer:
+        self.check_usable()
+        with self._locating:
+            if self.token is None:
+                super().__init__(*self._cluster._locate(self._to_lead))
+        return super().peer(timeout)
+
+
+def _absolute(name: str, path: Any) -> str | None:
+    if path is None:
+        return None
+    if not isinstance(path, str | os.PathLike):
+        raise invalid(f"{name} must be a path, got {path!r:.200}.")
+    return str(Path(path).expanduser().absolute())
+
+
+def _require_ray() -> None:
+    # Ray would otherwise start a new cluster of its own, unasked.
+    if not ray.is_initialized():
+        raise RiglineError("unavailable", "Ray is not running here. Call ray.init() first.")
+
+
+def _this_node() -> str:
+    _require_ray()
+    return str(ray.get_runtime_context().get_node_id())
+
+
+@contextmanager
+def _as_rigline_errors() -> Iterator[None]:
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), RiglineError):
+            raise cause from None
+        raise RiglineError("unavailable", f"Ray could not run a Rigline server: {error}") from error
