@@ -140,7 +140,7 @@ def test_a_killed_lead_comes_back_and_no_token_is_on_show(nodes):
 
         assert until(swaps) == env.reset()[1]["rigline"]["epoch"] == 2
     until(lambda: not servers())
-    with pytest.raises(rigline.RiglineError, match="cluster has ended|could not run"):
+    with pytest.raises(rigline.RiglineError, match=r"cluster has ended|could not run"):
         cluster.connect()
 
 
