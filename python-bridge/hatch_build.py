@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-SOURCES = ["bin", "proto", "schema", "scripts", "src"]
+SOURCES = ["bin", "clients/conformance", "clients/typescript", "proto", "schema", "scripts", "src"]
 MANIFESTS = ["package.json", "package-lock.json", "LICENSE"]
 CLIENT_ONLY = "RIGLINE_CLIENT_ONLY"
 
@@ -62,10 +62,10 @@ def run(command, folder):
 def write_archive(checkout, archive):
     """The same bytes for the same server, since its digest names its folder in the cache."""
     files = [checkout / name for name in MANIFESTS]
-    for folder in ("bin", "dist", "proto", "schema"):
+    for folder in ("bin", "clients/conformance", "dist", "proto", "schema"):
         files += sorted(path for path in (checkout / folder).rglob("*") if path.is_file())
     with zipfile.ZipFile(archive, "w") as zipped:
         for file in files:
-            if not file.name.endswith((".map", ".d.ts", ".tsbuildinfo")):
+            if not file.name.endswith((".map", ".d.ts", ".tsbuildinfo", ".pyc")):
                 entry = zipfile.ZipInfo(file.relative_to(checkout).as_posix())
                 zipped.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)

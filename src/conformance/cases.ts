@@ -1,8 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { fileDocument, withDocument } from "../core/document.js";
-import { RiglineError } from "../core/errors.js";
 import { isObject, type JsonObject } from "../core/json.js";
 import { parseWith } from "../core/located.js";
 import { PACKAGE_ROOT } from "../wire/definitions.js";
@@ -24,10 +23,6 @@ export type Case = z.output<typeof fileSchema>[number];
 /** Each rule starts with its file's name. */
 export async function loadCases(): Promise<Case[]> {
   const folder = join(SUITE_FOLDER, "cases");
-  if (!existsSync(folder)) {
-    const fix = "Use the npm package, or a checkout.";
-    throw new RiglineError("not_found", `This copy of Rigline has no ${folder}. ${fix}`);
-  }
   const cases: Case[] = [];
   for (const file of readdirSync(folder).sort()) {
     if (!file.endsWith(".yaml")) continue;
