@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import pickle
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -65,7 +67,7 @@ def test_a_copy_of_an_environment_has_lanes_of_its_own(rig):
 
 def test_a_copy_connects_at_its_first_use_and_names_a_server_that_is_gone(tmp_path):
     address = f"unix:{tmp_path}/s"
-    copy = pickle.loads(pickle.dumps(rigline.Client(Transport(address))))
+    copy = pickle.loads(pickle.dumps(rigline.connect(address, lazy=True)))
     with refused("unavailable", f"{address}.*No such file"):
         copy.environments()
 
@@ -78,10 +80,24 @@ def test_what_a_fork_inherits_fails_at_once_and_leaves_the_parent_running(rig):
         assert env.step(1)[0].item() == 1
 
 
+def test_a_client_that_has_made_no_call_works_on_both_sides_of_a_fork(rig):
+    script = f"""
+import os, rigline
+rig = rigline.connect({rig.address!r}, lazy=True)
+if os.fork():
+    assert os.wait()[1] == 0
+with rig.make("cartpole") as env:
+    env.reset()
+    print(env.step(0)[1])
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
+    assert printed.split() == ["1.0", "1.0"]
+
+
 def test_a_new_connection_after_a_fork_works_or_says_why_not(rig):
     rig.environments()
-    [outcome] = in_fork(lambda: rigline.connect(rig.address).describe("cartpole").step_limit)
-    assert outcome in (500, _forks.fork_error().message)
+    [outcome] = in_fork(lambda: rigline.connect(rig.address).make(CORRIDOR).reset()[0].item())
+    assert outcome in (0, _forks.fork_error().message)
 
 
 def test_a_connection_that_hangs_after_a_fork_is_given_up(rig, monkeypatch):

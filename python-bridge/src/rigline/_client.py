@@ -68,15 +68,19 @@ def serve(
     return Client(transport, weakref.finalize(transport, server.stop))
 
 
-def connect(address: str, token: str | None = None) -> Client:
-    """Connects to a running server at "HOST:PORT" or "unix:PATH"."""
+def connect(address: str, token: str | None = None, *, lazy: bool = False) -> Client:
+    """Connects to a running server at "HOST:PORT" or "unix:PATH".
+
+    With `lazy`, it waits for the first call, so the client can still be handed to a fork.
+    """
     if token is not None:
         token = token.strip() if isinstance(token, str) else ""
         if not (token and token.isascii() and token.isprintable()):
             raise invalid("A token must be a string of printable ASCII characters.")
     transport = Transport(text("address", address), token)
     try:
-        transport.peer()
+        if not lazy:
+            transport.peer()
     except BaseException:
         transport.close()
         raise

@@ -2,5 +2,6 @@
 
 from rigline.aio._client import Client, Curriculum, connect, serve
 from rigline.aio._env import Env, Lane, VectorEnv
+from rigline.aio._events import Watch
 
-__all__ = ["Client", "Curriculum", "Env", "Lane", "VectorEnv", "connect", "serve"]
+__all__ = ["Client", "Curriculum", "Env", "Lane", "VectorEnv", "Watch", "connect", "serve"]

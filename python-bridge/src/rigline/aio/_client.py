@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import rigline
 from rigline._arguments import invalid
 from rigline.aio._env import Env, VectorEnv
+from rigline.aio._events import Watch
 from rigline.aio._threads import on_a_thread
 
 P = ParamSpec("P")
@@ -80,6 +81,16 @@ class Client:
     def __init__(self, blocking: rigline.Client) -> None:
         self._blocking = blocking
         self.address = blocking.address
+
+    async def watch(self, curriculum: str | Curriculum | None = None) -> Watch:
+        """Every event from now on, or only one curriculum's."""
+        name = curriculum.name if isinstance(curriculum, Curriculum) else curriculum
+        return Watch(await on_a_thread(partial(self._blocking.watch, name)))
+
+    async def openenv_url(self, source: Curriculum | str) -> str:
+        """The `base_url` at which OpenEnv's clients find a curriculum or an environment."""
+        named = source._blocking if isinstance(source, Curriculum) else source
+        return await on_a_thread(partial(self._blocking.openenv_url, named))
 
     make = _method(rigline.Client.make, Env)
     make_vec = _method(rigline.Client.make_vec, VectorEnv)
