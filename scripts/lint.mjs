@@ -2,6 +2,7 @@
 import "./setup.mjs";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { GO_STAMP, protocolDigest } from "./go-tools.mjs";
 import { PYTHON, ROOT, run, stop, tool } from "./shell.mjs";
 
 const DESCRIPTORS = "python-bridge/src/rigline/_wire/descriptors.binpb";
@@ -23,4 +24,7 @@ if (
   stop(
     `Python's copy of the protocol is stale. Run: npx buf ${BUILD_DESCRIPTORS.join(" ")} ${DESCRIPTORS}`,
   );
+}
+if (readFileSync(GO_STAMP, "utf8") !== protocolDigest()) {
+  stop("The Go client's copy of the protocol is stale. Run: npm run go:generate");
 }

@@ -4,14 +4,18 @@
 
 /**
  * Shows `first`, then each action. Its info says what the action was when it arrived.
- * @param {{space: any, first: any}} kwargs @returns {Environment}
+ * `keys` orders a Dict's, since not every language's maps keep an order.
+ * @param {{space: any, first: any, keys?: string[], ends?: boolean}} kwargs @returns {Environment}
  */
-function mirror({ space, first }) {
+function mirror({ space: given, first, keys, ends = false }) {
+  const space = keys
+    ? { ...given, spaces: Object.fromEntries(keys.map((key) => [key, given.spaces[key]])) }
+    : given;
   return {
     observationSpace: space,
     actionSpace: space,
     reset: () => ({ observation: first }),
-    step: (action) => ({ observation: action, info: { got: action } }),
+    step: (action) => ({ observation: action, terminated: ends, info: { got: action } }),
   };
 }
 
@@ -48,6 +52,7 @@ function match() {
   return {
     observationSpace: { kind: "discrete", n: 4 },
     actionSpace: { kind: "discrete", n: 4 },
+    stepLimit: 1,
     reset({ seed = 0 }) {
       [target, won] = [Number(BigInt(seed) % 4n), false];
       return { observation: target };

@@ -14,6 +14,8 @@ import {
   unlessAborted,
 } from "./transport.js";
 
+const RESULTS = ["evaluation", "curriculumEvaluation", "report"];
+
 export interface PolicyQuery {
   readonly observations: Observations;
   /** The lane of each row, and whether its episode has just begun. */
@@ -92,7 +94,7 @@ export async function rollOut<Name extends "Evaluate" | "EndEpoch">(
   const take = (response: Response<Name>) => {
     if (response.error) reject(inBandError(response.error));
     else if (response.query) answer(response.query).catch(reject);
-    else if (response.response && response.response !== "progress") resolve(response);
+    else if (RESULTS.includes(response.response ?? "")) resolve(response);
   };
   const call = transport.converse(name, take, reject);
   if (!signal?.aborted) call.write(start);

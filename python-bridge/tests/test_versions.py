@@ -46,13 +46,14 @@ def bare_server(**listed):
         server.stop(None).wait()
 
 
-def test_the_npm_package_the_wheel_and_the_server_have_one_version(rig):
+def test_the_npm_package_the_wheel_the_go_module_and_the_server_have_one_version(rig):
     package, lock = (
         json.loads((ROOT / name).read_text()) for name in ("package.json", "package-lock.json")
     )
     project = (ROOT / "python-bridge/pyproject.toml").read_text()
     wheel = re.search(r'^version = "(.*)"', project, re.MULTILINE)[1]
-    versions = {package["version"], lock["version"], wheel, listing(rig).server_version}
+    go = re.search(r'const Version = "(.*)"', (ROOT / "clients/go/version.go").read_text())[1]
+    versions = {package["version"], lock["version"], wheel, go, listing(rig).server_version}
     assert versions == {rigline.__version__}
 
 

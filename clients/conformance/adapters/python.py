@@ -121,8 +121,8 @@ class Adapter:
         self.env = await got(maker.make_vec(num_envs=lanes, autoreset_mode=autoreset, **options))
         return show_spaces(self.env.single_observation_space, self.env.single_action_space)
 
-    async def reset(self, seeds=None, lanes=None, options=None, group=None):
-        options = {**(options or {}), **({"group": group} if group else {})}
+    async def reset(self, seeds=None, lanes=None, options=None, groups=None):
+        options = {**(options or {}), **({"group": groups} if groups else {})}
         if lanes:
             by_lane = dict(zip(lanes, seeds or (), strict=False))
             seeds = [by_lane.get(lane) for lane in range(self.env.num_envs)]

@@ -94,10 +94,10 @@ const OPERATIONS = {
     vector = await (env ? client.makeVec(env, lanes, options) : curriculum.makeVec(lanes, options));
     return showDescription(vector);
   },
-  async reset({ seeds, lanes, options, group }) {
+  async reset({ seeds, lanes, options, groups: group }) {
     const seed = seeds?.map((/** @type {unknown} */ one) => one ?? undefined);
     const rows = single
-      ? [await single.reset({ seed: seed?.[0], options, group })]
+      ? [await single.reset({ seed: seed?.[0], options, group: group?.[0] })]
       : (await vector.reset({ seed, lanes, options, group })).rows();
     return { rows: rows.map(showStep) };
   },

@@ -43,13 +43,13 @@
   calls:
     - send: { op: curriculum, name: grouped, env: <env> }
     - send: { op: open, curriculum: true, lanes: 2 }
-    - send: { op: reset, group: first }
+    - send: { op: reset, groups: [first, first] }
       expect: &same
         rows:
           - facts: { seed: <same seed>, epoch: 0, wrapper_set: <same set> }
           - facts: { seed: <same seed>, epoch: 0, wrapper_set: <same set> }
     - send: { op: set, lessons: [{ seeds: [1] }] }
-    - send: { op: reset, group: first }
+    - send: { op: reset, groups: [first, first] }
       expect: *same
 
 - rule: an epoch ends with a callback policy

@@ -128,17 +128,14 @@
     - send:
         op: open
         env: <env>
-        env_kwargs: &mirror { game: mirror, space: { kind: discrete, n: 2 }, first: 0 }
-        max_episode_steps: 1
+        env_kwargs: &mirror { game: mirror, space: { kind: discrete, n: 2 }, first: 0, ends: true }
     - send: { op: reset }
     - send: { op: step, actions: [1] }
       expect: { rows: [{ facts: { env_return: 0 } }] }
-    - send:
-        { op: open, env: <env>, env_kwargs: *mirror, max_episode_steps: 1, success: { info: got } }
+    - send: { op: open, env: <env>, env_kwargs: *mirror, success: terminated }
     - send: { op: reset }
     - send: { op: step, actions: [1] }
-      expect:
-        { rows: [{ truncated: true, facts: { success: <any>, score: <any>, env_return: 0 } }] }
+      expect: { rows: [{ facts: { success: true, score: 1, env_return: 0 } }] }
 
 - rule: a slow lane does not hold up another, and each gets its own answer
   optional: true

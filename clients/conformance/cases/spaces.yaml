@@ -313,6 +313,7 @@
               z: { kind: discrete, n: 9 }
               a: { kind: tuple, spaces: [{ kind: text }, { kind: discrete, n: 9 }] }
               m: { kind: discrete, n: 9 }
+          keys: [z, a, m]
           first: { z: 1, a: [x, 2], m: 3 }
       expect:
         observation_space:

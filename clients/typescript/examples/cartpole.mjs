@@ -1,4 +1,4 @@
-// Steps CartPole, then lets the rigger write an epoch for a policy that always falls.
+// Steps CartPole, then lets the rigger write an epoch for a policy that falls too soon.
 //
 //   rigline serve &
 //   node cartpole.mjs 127.0.0.1:50051      RIGLINE_TOKEN holds the token, if there is one
@@ -15,7 +15,11 @@ function lean(seen) {
   return Array.from({ length: states.length / 4 }, (_, row) => Number(states[row * 4 + 2] > 0));
 }
 
-const curriculum = await rig.curriculum("poles-in-typescript", { env: "cartpole", seed: 0n });
+const curriculum = await rig.curriculum("poles-in-typescript", {
+  env: "cartpole",
+  success: { return_at_least: 60 },
+  seed: 0n,
+});
 const envs = await curriculum.makeVec(8, { autoreset: "same_step" });
 let steps = await envs.reset({ seed: 0n });
 const returns = [];
@@ -29,7 +33,7 @@ while (returns.length < 16) {
 console.log(`mean return: ${(returns.reduce((a, b) => a + b) / returns.length).toFixed(1)}`);
 
 const report = await curriculum.endEpoch(({ observations }) => lean(observations), {
-  maxSteps: 2000,
+  maxSteps: 30_000,
 });
-console.log(`epoch ${report.epoch}: ${report.diagnosis}`);
+console.log(`epoch ${report.epoch}: ${report.accepted.length} lessons. ${report.diagnosis}`);
 rig.close();
