@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import shutil
 import struct
 import subprocess
 import sys
@@ -23,6 +25,12 @@ def run(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def from_the_docs(language, start):
+    page = (ROOT / "docs/clients.md").read_text(encoding="utf-8")
+    [block] = re.findall(f"```{language}\n({start}.*?)```", page, re.DOTALL)
+    return block
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +75,14 @@ def test_the_typescript_and_go_examples_see_the_same_episodes(address):
     assert go == typescript
 
 
+def test_the_docs_commands_give_another_go_module_the_client(tmp_path):
+    shutil.copy(ROOT / "clients/go/examples/cartpole/main.go", tmp_path)
+    commands = from_the_docs("sh", "go mod").replace("/path/to/rigline", shlex.quote(str(ROOT)))
+    run("sh", "-ec", f"go mod init example.test/trainer\n{commands}go vet", cwd=tmp_path)
+
+
 def test_the_docs_typescript_runs(address):
-    page = (ROOT / "docs/clients.md").read_text(encoding="utf-8")
-    [script] = re.findall(r"```js\n(.*?)```", page, re.DOTALL)
+    script = from_the_docs("js", "import")
     command = ["node", "--input-type=module", "-e", script.replace("127.0.0.1:50051", address)]
     printed = run(*command, cwd=ROOT, env={**os.environ, "RIGLINE_TOKEN": TOKEN, "NO_COLOR": "1"})
     assert printed.startswith("Float64Array(2) [ 1, 1 ]")
@@ -81,9 +94,8 @@ def test_the_asyncio_example_plays_an_epoch():
 
 
 def test_the_docs_grpcurl_command_steps_as_the_python_client_does(address):
-    page = (ROOT / "docs/clients.md").read_text(encoding="utf-8")
-    [command] = re.findall(r"```sh\n(grpcurl .*?)```", page, re.DOTALL)
-    command = command.replace("127.0.0.1:50051", address).replace("grpcurl", '"$GRPCURL"')
+    command = from_the_docs("sh", "grpcurl").replace("grpcurl", '"$GRPCURL"')
+    command = command.replace("127.0.0.1:50051", address)
     assert b64encode(struct.pack("<Q", 7)).decode() in command
     printed = run("sh", "-c", command, env={**os.environ, "RIGLINE_TOKEN": TOKEN})
     opened, *answers = json.loads("[" + printed.replace("\n}\n{", "\n},\n{") + "]")
