@@ -8,6 +8,7 @@ import pytest
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.vec_env import VecMonitor
 from toys import Walk
 
 import rigline
@@ -83,6 +84,19 @@ def test_a_background_rounds_error_is_raised_from_learn(curriculum):
     callback = CurriculumCallback(curriculum, every=128, wait=False, baseline=lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         learner(PPO, curriculum).learn(128, callback=callback)
+
+
+def test_an_unknown_wrapper_is_refused_unless_the_callback_is_told_to_look_under_it(curriculum):
+    class Quiet(VecMonitor):
+        pass
+
+    envs = VecEnv(curriculum, num_envs=2)
+    with pytest.warns(UserWarning, match="already wrapped"):
+        model = PPO("MlpPolicy", Quiet(envs), n_steps=32, n_epochs=1, device="cpu")
+    with pytest.raises(rigline.RiglineError, match="what Quiet does"):
+        model.learn(64, callback=CurriculumCallback(curriculum, 64))
+    model.learn(64, callback=CurriculumCallback(curriculum, 64, env=envs, max_steps=50))
+    assert curriculum.epoch == 1
 
 
 def test_bad_settings_are_refused_before_any_training(curriculum):

@@ -18,19 +18,26 @@ from rigline.sb3._vec_env import VecEnv
 class CurriculumCallback(BaseCallback):
     """Runs a round of the rigger when learning starts, and then every `every` timesteps.
 
-    A round waits for the end of a rollout and of its update. `options` go to `end_epoch`.
-    With `wait=False`, learning goes on during a round, and the next one waits for it.
+    A round waits for the end of a rollout and of its update. `env` goes to `export_onnx`, and
+    `options` to `end_epoch`. With `wait=False`, learning goes on during a round, and the next one
+    waits for it.
     """
 
     def __init__(
-        self, curriculum: Curriculum, every: int, *, verbose: int = 0, **options: Any
+        self,
+        curriculum: Curriculum,
+        every: int,
+        *,
+        env: Any = None,
+        verbose: int = 0,
+        **options: Any,
     ) -> None:
         super().__init__(verbose)
         check_round_options(curriculum, options)
         self.curriculum = curriculum
         self.every = integer("every", every, high=2**63)
         self.reports: list[Report] = []
-        self._options = options
+        self._env, self._options = env, options
         # The model's own count may start again at each call of `learn`.
         self._steps = self._due = 0
         self._running: Round | None = None
@@ -40,7 +47,8 @@ class CurriculumCallback(BaseCallback):
             self._finish_round()
         if self._running is None and self._steps >= self._due:
             self._due = (self._steps // self.every + 1) * self.every
-            outcome = self.curriculum.end_epoch(export_onnx(self.model), **self._options)
+            policy = export_onnx(self.model, env=self._env)
+            outcome = self.curriculum.end_epoch(policy, **self._options)
             if isinstance(outcome, Round):
                 self._running = outcome
             else:

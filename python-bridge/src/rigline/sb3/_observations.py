@@ -45,7 +45,7 @@ def _steps_of(wrapper: Any) -> list[torch.nn.Module]:
         "invalid_policy",
         f"Cannot export what {kind.__name__} does to observations. Do it inside the environment, "
         "with a Gymnasium wrapper. If it changes neither observations nor actions, "
-        "pass export_onnx an env= without it.",
+        "pass env= without it, to export_onnx or the callback.",
     )
 
 
