@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from rigline._agent_lanes import Episode
+from rigline._extras import needing
 from rigline._groups import GroupCounts
 from rigline.trl._environments import Environments
 
@@ -15,7 +16,8 @@ __all__ = ["Environments", "Episode", "EpochCallback", "GroupCounts"]
 def __getattr__(name: str) -> Any:
     # Only the callback needs PyTorch.
     if name == "EpochCallback":
-        from rigline.trl._callback import EpochCallback
+        with needing("trl"):
+            from rigline.trl._callback import EpochCallback
 
         return EpochCallback
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,6 +7,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 from rigline._arguments import integer, invalid
+from rigline._callbacks import check_round_options, round_figures
 from rigline._curriculum import Curriculum
 from rigline._errors import RiglineError
 from rigline._report import Report
@@ -17,7 +18,7 @@ from rigline.trl._processes import gather
 
 
 class EpochCallback(TrainerCallback):
-    """Runs a round of the rigger after each `every` optimiser steps.
+    """Runs a round of the rigger after each `every` optimiser steps, unless training ends there.
 
     The policy is the model under training, unless `policy` names another. Other arguments go to
     `end_epoch`. The main process runs the round while the others wait, and all get its report.
@@ -34,6 +35,9 @@ class EpochCallback(TrainerCallback):
         curriculum = getattr(environments, "_source", None)
         if not isinstance(curriculum, Curriculum):
             raise invalid("EpochCallback needs the Environments of a curriculum.")
+        check_round_options(curriculum, end_epoch)
+        if not end_epoch.get("wait", True):
+            raise invalid("EpochCallback waits for each round, so leave out wait=False.")
         self.reports: list[Report] = []
         self._environments = environments
         self._curriculum = curriculum
@@ -55,7 +59,7 @@ class EpochCallback(TrainerCallback):
             )
 
     def on_step_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        if state.global_step % self._every != 0:
+        if state.global_step % self._every != 0 or control.should_training_stop:
             return
         outcome: Report | str | None = None
         try:
@@ -68,7 +72,10 @@ class EpochCallback(TrainerCallback):
         if not isinstance(report, Report):
             raise RiglineError("cancelled", f"The round failed in the main process. {report}")
         self.reports.append(report)
-        self._environments._to_log = _figures(report)
+        figures = round_figures(report, sum(each.steps for each in self.reports))
+        # The log's epoch is that of the batch's own episodes.
+        del figures["epoch"]
+        self._environments._to_log = figures
 
     def _run_round(self, model: Any, tokenizer: Any, config: Any) -> Report:
         policy = self._policy or ModelPolicy(self._environments, model, tokenizer, config)
@@ -78,13 +85,3 @@ class EpochCallback(TrainerCallback):
             return self._curriculum.end_epoch(policy, **self._options)
         finally:
             model.train(was_training)
-
-
-def _figures(report: Report) -> dict[str, float]:
-    figures = {
-        "accepted": len(report.accepted),
-        "rigger_steps": report.steps,
-        "baseline_success_rate": report.diagnosis.baseline.success_rate,
-        "held_out_success_rate": report.held_out.success_rate if report.held_out else None,
-    }
-    return {name: value for name, value in figures.items() if value is not None}
