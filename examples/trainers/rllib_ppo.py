@@ -1,4 +1,7 @@
-"""RLlib's PPO on a curriculum, with a Rigline server on each Ray node that has a runner."""
+"""RLlib's PPO on a curriculum, with a Rigline server on each Ray node that has a runner.
+
+Needs `rigline[rllib]`, and a Ray cluster: `ray start --head` gives one on this machine.
+"""
 
 import argparse
 
@@ -11,14 +14,14 @@ import rigline.rllib
 ENV = "gym:MountainCar-v0"
 
 parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--address", default="auto", help="the Ray cluster's")
 parser.add_argument("--iterations", type=int, default=100)
 parser.add_argument("--batch", type=int, default=4000, help="timesteps in an iteration")
 parser.add_argument("--round-steps", type=int, default=300_000, help="the budget of each round")
 parser.add_argument("--runners", type=int, default=2)
 arguments = parser.parse_args()
 
-# This joins the cluster that RAY_ADDRESS names, or starts one on this machine.
-ray.init()
+ray.init(address=arguments.address)
 
 cluster = rigline.ray.start(envs=[ENV], data="runs/rllib")
 curriculum = cluster.connect().curriculum("hill", env=ENV)

@@ -151,8 +151,7 @@ def test_a_server_that_cannot_start_gives_its_cause(nodes, tmp_path):
         rigline.ray.start(envs=lambda: None)
 
 
-def test_the_recipe_runs(nodes, run_recipe, tmp_path, monkeypatch):
-    monkeypatch.setenv("RAY_ADDRESS", nodes.cluster.address)
+def test_the_recipe_runs(nodes, run_recipe, tmp_path):
     sizes = "--iterations", 2, "--batch", 256, "--round-steps", 5000, "--runners", 0
-    assert "'epoch': 1" in run_recipe("rllib_ppo.py", *sizes)
+    assert "'epoch': 1" in run_recipe("rllib_ppo.py", "--address", nodes.cluster.address, *sizes)
     assert (tmp_path / "policy.onnx").stat().st_size > 0
