@@ -38,7 +38,7 @@ def moves(numbers: Numbers) -> list[tuple[str, Numbers]]:
 
 @cache
 def can_win(numbers: Numbers) -> bool:
-    return numbers == (24,) or any(can_win(after) for _, after in moves(numbers))
+    return numbers == (Fraction(24),) or any(can_win(after) for _, after in moves(numbers))
 
 
 class Player:

@@ -82,6 +82,7 @@ class EpochCallback(TrainerCallback):
         was_training = model.training
         model.eval()
         try:
-            return self._curriculum.end_epoch(policy, **self._options)
+            report: Report = self._curriculum.end_epoch(policy, **self._options)
+            return report
         finally:
             model.train(was_training)

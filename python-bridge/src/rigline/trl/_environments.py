@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rigline._agent_lanes import AgentLanes, Episode, starting_epoch
@@ -48,12 +49,12 @@ class Environments:
         )
         self._tolerance = checked_tolerance(tolerance)
         self._on_fault = on_fault
-        self._open = lambda: AgentLanes.open(source, env, 1, on_fault, options)
+        self._open = partial(AgentLanes.open, source, env, 1, on_fault, options)
         self._lanes = [self._open()]
         self._tools: list[Tool] = list(self._lanes[0].tools) if tools else []
         self._tools = self._tools or [TEXT_TOOL]
         self._methods = tool_methods(self._tools)
-        self._type = type("RiglineEnvironment", (Instance,), self._methods)
+        self._type: type[Instance] = type("RiglineEnvironment", (Instance,), self._methods)
         self._made = 0
         self._first_epoch = 0
         self._batches = 0
@@ -91,7 +92,7 @@ class Environments:
         for each in own:
             each._key = None
         self._batches += 1
-        groups: defaultdict[str, list[Episode]] = defaultdict(list)
+        groups: defaultdict[str | None, list[Episode]] = defaultdict(list)
         for share in gather(results):
             for key, episode, error in share:
                 if error is not None:
