@@ -1,5 +1,6 @@
 """A fault ends one episode, carries its cause, and is never a score."""
 
+import time
 import warnings
 
 import pytest
@@ -155,3 +156,23 @@ def test_half_an_emoji_in_a_reason_leaves_the_stream_working(rig):
     with rig.make("game24", wrappers=[{"contract": {"code": code}}]) as env:
         env.reset(seed=0)
         assert env.step("😀")[4]["rigline"]["blocked"] == "\ufffd"
+
+
+def test_a_step_past_its_deadline_is_a_fault_that_shows_where_it_hung(rig):
+    class Sleepy(Fragile):
+        def step(self, action):
+            time.sleep(600 * action)
+            return super().step(FINE)
+
+    with rig.make(Sleepy, step_timeout=0.3) as env:
+        env.reset()
+        with refused("fault", r"(?s)within 0.3 s \(step_timeout\).*Stack.*line \d+ in step"):
+            env.step(1)
+        env.reset()
+        assert env.step(0)[1] == 1
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf"), "5", True])
+def test_a_deadline_is_a_positive_number_of_seconds(rig, seconds):
+    with refused("invalid_argument", "step_timeout"):
+        rig.make("cartpole", step_timeout=seconds)

@@ -1,13 +1,18 @@
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
+import { LONGEST_TIMEOUT } from "../core/deadlines.js";
 import { withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
 import { parseWith, underAsync } from "../core/located.js";
 import { importModule } from "../envs/javascript/import.js";
+import type { PoolOptions } from "../envs/python/pool.js";
 import { modelEntrySchema } from "../llm/settings.js";
 import { openEnvSchema } from "../server/openenv/settings.js";
 import { addNativeHook } from "../wrappers/native-hook.js";
 import { readDocument, readUserFile } from "./files.js";
+
+const seconds = z.number().positive().max(LONGEST_TIMEOUT);
+const amount = z.number().positive();
 
 const configSchema = z.strictObject({
   listen: z.string().optional(),
@@ -21,6 +26,13 @@ const configSchema = z.strictObject({
   models: z.array(modelEntrySchema).optional(),
   python: z.string().optional(),
   workers: z.int().min(1).optional(),
+  step_timeout: seconds.optional(),
+  start_timeout: seconds.optional(),
+  worker_growth_mb: z.int().min(1).optional(),
+  worker_keys: z.array(z.string()).optional(),
+  keepalive: seconds.optional(),
+  drain_timeout: z.number().min(0).max(LONGEST_TIMEOUT).optional(),
+  keep_traces: z.strictObject({ days: amount.optional(), megabytes: amount.optional() }).optional(),
 });
 
 export type Config = z.output<typeof configSchema>;
@@ -45,6 +57,17 @@ export function loadConfig(file: string): Promise<Config> {
       python: python?.includes("/") ? near(python) : python,
     };
   });
+}
+
+/** What a config says of how environments are run, for a server or for any command. */
+export function supervisionOf(config: Config): PoolOptions {
+  return {
+    stepTimeout: config.step_timeout,
+    startTimeout: config.start_timeout,
+    workerGrowthMb: config.worker_growth_mb,
+    workerKeys: config.worker_keys,
+    keyVariables: config.models?.flatMap((model) => model.api_key_env ?? []),
+  };
 }
 
 async function loadHook(name: string, path: string): Promise<void> {

@@ -5,9 +5,10 @@ import { parseJson, parseObject } from "../core/json.js";
 import { MAX_SEED, type Seed } from "../core/random.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
+import type { PoolOptions } from "../envs/python/pool.js";
 import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { loadConfig } from "./config.js";
+import { loadConfig, supervisionOf } from "./config.js";
 import { readDocument } from "./files.js";
 
 /** The flags of every command that runs an environment in this process. */
@@ -16,6 +17,7 @@ export interface EnvironmentFlags {
   readonly success?: string;
   readonly maxEpisodeSteps?: number;
   readonly python?: string;
+  readonly supervision?: PoolOptions;
 }
 
 export function addPythonOption(command: Command): Command {
@@ -25,13 +27,14 @@ export function addPythonOption(command: Command): Command {
 /** For commands that run wrappers as a server would, but in this process. */
 export function addRuntimeOptions(command: Command): Command {
   return addPythonOption(command)
-    .option("--config <file>", "take hooks, models and python from this server config")
+    .option("--config <file>", "take hooks, models, python and deadlines from this server config")
     .hook("preAction", async () => {
       const { config, python } = command.opts<{ config?: string; python?: string }>();
       if (config === undefined) return;
       const loaded = await loadConfig(config);
       command.setOptionValue("python", python ?? loaded.python);
       command.setOptionValue("models", loaded.models);
+      command.setOptionValue("supervision", supervisionOf(loaded));
     });
 }
 
@@ -83,7 +86,7 @@ export function withTarget<T>(
     maxEpisodeSteps,
     success: rule === undefined ? undefined : parseSuccessRule(rule),
   };
-  return withCatalog({ allowed: ["*"], python, workers }, async (catalog) =>
+  return withCatalog({ ...flags.supervision, allowed: ["*"], python, workers }, async (catalog) =>
     work(await targetOf(catalog, ref)),
   );
 }

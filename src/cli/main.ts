@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { RiglineError } from "../core/errors.js";
 import { VERSION } from "../wire/definitions.js";
+import { addBackup } from "./backup.js";
 import { addCheck } from "./check.js";
 import { addConformance } from "./conformance.js";
 import { addEvaluate } from "./evaluate.js";
@@ -22,10 +23,12 @@ addCheck(program);
 addPlay(program);
 addReplay(program);
 addRig(program);
+addBackup(program);
 addConformance(program);
 
 // A reader such as `head` may leave before we are done.
 process.stdout.on("error", () => {});
+process.stderr.on("error", () => {});
 
 try {
   await program.parseAsync();

@@ -8,7 +8,7 @@ import type { ModelSettings } from "../llm/settings.js";
 import { exportRun } from "../rigger/export.js";
 import { storedReports } from "../rigger/export-lessons.js";
 import { type Context, openContext } from "../server/context.js";
-import { addRuntimeOptions } from "./environment-options.js";
+import { addRuntimeOptions, type EnvironmentFlags } from "./environment-options.js";
 import { printError } from "./output.js";
 import { loadRigFile, type RigFile } from "./rig-file.js";
 import { Ledger } from "./rig-ledger.js";
@@ -16,7 +16,7 @@ import { checkRigFile, openCurriculum, openPolicies } from "./rig-open.js";
 import { Display } from "./rig-output.js";
 import { type Run, roundsDone, runRounds } from "./rig-run.js";
 
-interface Flags {
+interface Flags extends Pick<EnvironmentFlags, "supervision"> {
   readonly data?: string;
   readonly export?: string;
   readonly assisted?: boolean;
@@ -50,7 +50,13 @@ async function rig(path: string, flags: Flags): Promise<void> {
   process.env.PYTHONPATH = [...imports, file.folder].join(delimiter);
   process.chdir(file.folder);
   const { data, python, workers } = file;
-  const context = await openContext({ allowed: ["*"], data, python, workers });
+  const context = await openContext({
+    ...flags.supervision,
+    allowed: ["*"],
+    data,
+    python,
+    workers,
+  });
   try {
     await runIn(context, file, flags);
   } finally {

@@ -2,9 +2,10 @@ import { rmdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { RiglineError } from "../core/errors.js";
+import { isInUserCode } from "../envs/javascript/output.js";
 import { log } from "../server/log.js";
 import { startServer } from "../server/server.js";
-import { type Config, loadConfig, readToken } from "./config.js";
+import { type Config, loadConfig, readToken, supervisionOf } from "./config.js";
 import { addPythonOption, parseCount } from "./environment-options.js";
 import { addOpenEnvOptions, type OpenEnvFlags, openEnvSettings } from "./openenv-options.js";
 import { print } from "./output.js";
@@ -23,6 +24,7 @@ interface Flags extends OpenEnvFlags {
 }
 
 const DEFAULT_ADDRESS = "127.0.0.1:50051";
+const DEFAULT_DRAIN_TIMEOUT = 10;
 const PARENT_CHECK_MS = 500;
 
 export function addServe(program: Command): void {
@@ -58,7 +60,11 @@ async function serve(flags: Flags): Promise<void> {
   }
   const stopped = whenStopped(flags.private === true || flags.withParent === true);
   const [data, tokenFile] = [flags.data ?? config.data, flags.tokenFile ?? config.token_file];
+  surviveStrayErrors();
   const server = await startServer({
+    ...supervisionOf(config),
+    keepalive: config.keepalive,
+    keepTraces: config.keep_traces,
     listen,
     openenv: openEnvSettings(flags, config),
     data,
@@ -77,9 +83,21 @@ async function serve(flags: Flags): Promise<void> {
   if (data === undefined && follow === undefined && !flags.private)
     log.warn("No --data folder is set, so curricula end with this server.");
   await stopped;
+  // A private server's one client has stopped it, or has gone. A second signal cuts the wait short.
+  const seconds = config.drain_timeout ?? DEFAULT_DRAIN_TIMEOUT;
+  if (!flags.private) await Promise.race([server.drain(seconds), whenStopped(false)]);
   await server.close();
   // The parent made this folder for the socket alone, and may not be there to remove it.
   if (flags.private) await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
+}
+
+/** An error from an environment's timer or unawaited promise is no reason to drop every client. */
+function surviveStrayErrors(): void {
+  process.on("uncaughtException", (error) => {
+    if (isInUserCode()) return log.error({ err: error }, "A js: environment threw outside a call.");
+    log.fatal({ err: error }, "internal error");
+    process.exit(1);
+  });
 }
 
 function whenStopped(withParent: boolean): Promise<void> {

@@ -70,7 +70,8 @@ export class Replica {
       const curriculum = isSame ? known : await this.create(name, definition);
       const epoch = await this.epochOf(curriculum, snapshot);
       const isNews = known && epoch.number !== known.epoch.number;
-      Object.assign(curriculum, { definition, epoch });
+      const ref = { ...curriculum.target.ref, stepTimeout: definition.env.stepTimeout };
+      Object.assign(curriculum, { definition, epoch, target: { ...curriculum.target, ref } });
       this.epochs.set(String(number), Promise.resolve(epoch));
       [this.curriculum, this.loaded, this.problem] = [curriculum, snapshot, ""];
       const [lessons, origin] = [epoch.lessons.length, snapshot.origin as EpochOrigin];
@@ -142,5 +143,6 @@ export class Replica {
 }
 
 function fixedPartOf(definition: Definition): string {
-  return canonicalJson({ ...definition, witnesses: [], settings: {} } as Json);
+  const { stepTimeout: _, ...env } = definition.env;
+  return canonicalJson({ ...definition, env, witnesses: [], settings: {} } as Json);
 }

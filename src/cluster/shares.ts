@@ -56,7 +56,10 @@ export class Shares {
 
   /** Stops the round's rollouts, and closes its lanes. */
   end(number: number): void {
-    this.rounds.get(number)?.ending.abort();
+    const round = this.rounds.get(number);
+    // The signal alone would also stop the workers, which the next round can use.
+    round?.lanes?.close().catch(() => {});
+    round?.ending.abort();
     this.rounds.delete(number);
   }
 

@@ -16,6 +16,8 @@ export interface EnvironmentRef {
   readonly pythonCallable?: Uint8Array | undefined;
   readonly success?: SuccessRule | undefined;
   readonly maxEpisodeSteps?: number | undefined;
+  /** Seconds for one reset or step of one lane. */
+  readonly stepTimeout?: number | undefined;
 }
 
 export interface Description {
@@ -54,6 +56,8 @@ export interface Environment {
   step(lanes: readonly number[], actions: Batch, frame: Frame): Awaitable<void>;
   close(): Awaitable<void>;
 
+  /** Comes before `close` when the client has gone, so nothing should be kept for its next call. */
+  abandon?(): void;
   /**
    * Resets, then plays each lane's actions until they run out or the episode ends, and says how
    * many it played. The frame gets the sum of their rewards. It saves a round trip for each step.

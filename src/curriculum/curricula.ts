@@ -139,7 +139,8 @@ export class Curricula {
 
     const known = this.loaded.get(name);
     const pythonCallable = ref?.pythonCallable ?? known?.target.ref.pythonCallable;
-    const target = await targetOf(this.environments, { ...stored.env, pythonCallable });
+    const env = { ...stored.env, stepTimeout: ref?.stepTimeout ?? stored.env.stepTimeout };
+    const target = await targetOf(this.environments, { ...env, pythonCallable });
     mustMatch("an environment of the name and spaces", stored.identity, identityOf(target));
     if (request.wrappers)
       mustMatch("wrappers", stored.wrappers, (await baseOf(request, target)).data);
@@ -147,7 +148,7 @@ export class Curricula {
     const base = known?.base ?? (await compileWrappers(stored.wrappers, target));
     const curriculum = known ?? new Curriculum(name, stored, target, base, this.store, this.events);
     if (!known) await curriculum.resume();
-    const definition = amended(curriculum, request);
+    const definition = { ...amended(curriculum, request), env };
     if (canonicalJson(definition as Json) !== canonicalJson(stored as Json)) {
       this.store.transaction(() => this.store.putCurriculum(name, definition as Json));
     }

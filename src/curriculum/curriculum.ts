@@ -1,7 +1,7 @@
 import type { Observer } from "rxjs";
 import { type UserDocument, withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
-import { canonicalJson, type Json } from "../core/json.js";
+import { canonicalJson, type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
@@ -32,6 +32,8 @@ export interface LessonRequest {
 const DRAW_STREAM = 3;
 const GROUP_STREAM = 21;
 
+const LONGEST_KEY = 200;
+
 /** A named, stored sequence of epochs. Streams hold this object, so a new epoch reaches them at once. */
 export class Curriculum {
   readonly split: Split;
@@ -48,6 +50,7 @@ export class Curriculum {
   /** The latest epoch that a user set, and what that was when the round under way was asked for. */
   private lastSet = 0;
   private lastSetBeforeRound: number | undefined;
+  private roundKey: string | undefined;
 
   constructor(
     readonly name: string,
@@ -125,8 +128,8 @@ export class Curriculum {
     return { set, tasks, pool, weight };
   }
 
-  /** Starts a new epoch with exactly these lessons. */
-  async set(requests: readonly LessonRequest[]): Promise<void> {
+  /** Starts a new epoch with exactly these lessons, unless `key` has started one. Returns its number. */
+  async set(requests: readonly LessonRequest[], key?: string): Promise<number> {
     const lessons: Lesson[] = [];
     for (const [index, { wrappers, tasks, weight = 1 }] of requests.entries()) {
       try {
@@ -137,12 +140,31 @@ export class Curriculum {
         throw new RiglineError(code, `Lesson ${index}: ${message}`, { cause: error });
       }
     }
-    this.commit(lessons, "set");
+    return this.commitOnce(lessons, "set", key);
   }
 
-  /** Starts a new epoch with an old one's lessons. */
-  async rollback(number: number): Promise<void> {
-    this.commit((await this.load(this.stored(number))).lessons, "rollback");
+  /** Starts a new epoch with an old one's lessons, unless `key` has started one. Returns its number. */
+  async rollback(number: number, key?: string): Promise<number> {
+    return this.commitOnce((await this.load(this.stored(number))).lessons, "rollback", key);
+  }
+
+  /** The epoch that an earlier call of this kind started with this key. */
+  startedBy(key: string | undefined, origin: EpochOrigin): EpochRow | undefined {
+    if (!key) return undefined;
+    if ([...key].length > LONGEST_KEY || /\p{Cc}/u.test(key)) {
+      const rule = `1 to ${LONGEST_KEY} printable characters`;
+      throw new RiglineError("invalid_argument", `A key is ${rule}, not ${show(key)}.`);
+    }
+    const row = this.store.epochWithKey(this.name, key);
+    if (!row || row.origin === origin) return row;
+    const problem = `Another kind of call started epoch ${row.number} with the key ${show(key)}.`;
+    throw new RiglineError("conflict", `${problem} Use a new key.`);
+  }
+
+  private commitOnce(lessons: readonly Lesson[], origin: EpochOrigin, key: string | undefined) {
+    const earlier = this.startedBy(key, origin);
+    if (!earlier) this.commit(lessons, origin, this.memory, undefined, key);
+    return (earlier ?? this.epoch).number;
   }
 
   /** Stores the next epoch whole, and only then lets lanes draw from it. */
@@ -151,6 +173,7 @@ export class Curriculum {
     origin: EpochOrigin,
     memory = this.memory,
     report?: Json,
+    key = origin === "rigger" ? this.roundKey : undefined,
   ): void {
     if (origin === "rigger") this.refuseOvertakenRound();
     const epoch = new Epoch(origin === "created" ? 0 : this.epoch.number + 1, lessons);
@@ -169,6 +192,7 @@ export class Curriculum {
         memory,
         report,
       });
+      if (key) store.addEpochKey(name, key, epoch.number);
     });
     this.epoch = epoch;
     this.memory = memory;
@@ -199,16 +223,18 @@ export class Curriculum {
     );
   }
 
-  /** Runs rigger rounds one after another. */
-  inTurn<T>(round: () => Promise<T>): Promise<T> {
+  /** Runs rigger rounds one after another. One whose key has started an epoch gets that report. */
+  inTurn<Report>(round: () => Promise<Report>, key?: string): Promise<Report> {
     const { lastSet } = this;
     const result = this.lastRound.then(async () => {
-      this.lastSetBeforeRound = lastSet;
+      const earlier = this.startedBy(key, "rigger");
+      if (earlier) return earlier.report as Report;
+      [this.lastSetBeforeRound, this.roundKey] = [lastSet, key];
       try {
         this.refuseOvertakenRound();
         return await round();
       } finally {
-        this.lastSetBeforeRound = undefined;
+        this.lastSetBeforeRound = this.roundKey = undefined;
       }
     });
     this.lastRound = result.catch(() => {});

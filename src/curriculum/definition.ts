@@ -75,13 +75,14 @@ export function parseSettings(given: JsonObject): Settings {
   return settings;
 }
 
-/** A curriculum as it is stored. Only its witnesses and settings can change. */
+/** A curriculum as it is stored. Only its witnesses, settings and step timeout can change. */
 export const definitionSchema = z.object({
   env: z.object({
     id: z.string(),
     kwargs: z.string().optional(),
     success: value.transform(parseSuccessRule).optional(),
     maxEpisodeSteps: z.int().optional(),
+    stepTimeout: z.number().optional(),
   }),
   /** The environment's own name and a hash of its spaces, which tell callables of one name apart. */
   identity: z.tuple([z.string(), z.string()]),

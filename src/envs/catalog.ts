@@ -34,10 +34,10 @@ export class Catalog implements EnvironmentSource {
     this.allowList = new AllowList(options.allowed);
     this.pool = new WorkerPool(options);
     const python: Provider = (...args) => PythonEnvironment.open(this.pool, ...args);
-    this.byPrefix = new Map([
+    this.byPrefix = new Map<string, Provider>([
       ["gym:", python],
       ["py:", python],
-      ["js:", openJavaScript],
+      ["js:", (...args) => openJavaScript(options, ...args)],
       ["callable:", python],
     ]);
   }

@@ -1,6 +1,11 @@
 import { at } from "../core/arrays.js";
 import { type Batch, copyRows, emptyBatch } from "../core/batch.js";
-import type { Description, EnvironmentRef, EnvironmentSource } from "../core/environment.js";
+import type {
+  Description,
+  Environment,
+  EnvironmentRef,
+  EnvironmentSource,
+} from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
@@ -19,7 +24,7 @@ export interface LanesOptions {
   readonly record?: boolean | undefined;
   /** Every episode must end, since no trainer is there to stop it. */
   readonly forRollouts?: boolean | undefined;
-  /** Closes the lanes, which also ends a step that is stuck. */
+  /** Abandons the lanes, which also ends a step that is stuck. */
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -45,6 +50,7 @@ export class Lanes {
     private readonly shared: Shared,
     private readonly recorder: Recorder | undefined,
     private readonly forRollouts: boolean,
+    private readonly opened: readonly Environment[],
   ) {
     this.frame = stack.frame;
     this.description = stack.description;
@@ -60,15 +66,26 @@ export class Lanes {
     { renderMode, record, forRollouts = false, signal }: LanesOptions = {},
   ): Promise<Lanes> {
     const recorder = record ? new Recorder() : undefined;
+    const opened: Environment[] = [];
     const shared: Shared = {
-      environments,
+      environments: {
+        describe: (leg) => environments.describe(leg),
+        // A Chain's legs are opened here too, and keep the deadline of the lanes that play them.
+        async open(leg, ...rest) {
+          const { stepTimeout } = ref;
+          const environment = await environments.open({ ...leg, stepTimeout }, ...rest);
+          opened.push(environment);
+          return environment;
+        },
+      },
       renderMode,
       replayed: new Uint32Array(count),
       record: recorder && ((lane, step) => recorder.noteBare(lane, step)),
     };
-    const lanes = new Lanes(ref, await Stack.open(ref, shared), shared, recorder, forRollouts);
+    const stack = await Stack.open(ref, shared);
+    const lanes = new Lanes(ref, stack, shared, recorder, forRollouts, opened);
     // Whoever opened the lanes closes them too, and hears of any failure then.
-    signal?.addEventListener("abort", () => lanes.close().catch(() => {}), { once: true });
+    signal?.addEventListener("abort", () => lanes.abandon().catch(() => {}), { once: true });
     return lanes;
   }
 
@@ -192,6 +209,12 @@ export class Lanes {
   close(): Promise<void> {
     this.closing ??= this.stack.close();
     return this.closing;
+  }
+
+  /** Closes them for a client that has gone, which also stops their workers. */
+  abandon(): Promise<void> {
+    for (const environment of this.opened) environment.abandon?.();
+    return this.close();
   }
 
   private budgetUnder({ bounds }: WrapperSet): number {

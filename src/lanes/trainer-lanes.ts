@@ -1,6 +1,6 @@
 import { checkActions, writableActions } from "../core/actions.js";
 import { allFinished, at, range } from "../core/arrays.js";
-import { type Batch, spreadRows, takeRows } from "../core/batch.js";
+import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { RiglineError } from "../core/errors.js";
 import { freshSeed, type Seed } from "../core/random.js";
 import { counted } from "../core/text.js";
@@ -30,7 +30,9 @@ export interface Steps {
   infos: string[];
   readonly started: { readonly lane: number; readonly plan: EpisodePlan }[];
   ended: readonly Episode[];
-  /** In same-step mode: what each of `ended` last saw. */
+  /** Lanes whose episodes went with an earlier stream. They end in a fault. */
+  lost: readonly number[];
+  /** In same-step mode: what each of `ended`, and then of `lost`, last saw. */
   final?: { readonly observations: Batch; readonly infos: string[] };
   readonly blocked: (readonly [lane: number, reason: string])[];
   /** Lanes whose action the environment did not understand, or could not carry out. */
@@ -40,7 +42,15 @@ export interface Steps {
   replayed: number;
 }
 
-type State = "unstarted" | "running" | "ended";
+/** What a client last saw of some lanes, on a stream that was cut off. */
+export interface Seen {
+  readonly lanes: readonly number[];
+  readonly observations: Batch;
+  readonly terminated: Uint8Array;
+  readonly truncated: Uint8Array;
+}
+
+type State = "unstarted" | "running" | "ended" | "lost";
 
 /** Lanes as a trainer drives them: Gymnasium's reset and step, in its three autoreset modes. */
 export class TrainerLanes {
@@ -53,6 +63,8 @@ export class TrainerLanes {
   private readonly reported: Uint32Array;
   /** The stream has wrappers, or a curriculum that may give any lane some. */
   private isWrapped = false;
+  /** Lanes that have had no episode since they were resumed, and why. */
+  private readonly losses = new Map<number, string>();
 
   constructor(
     readonly lanes: Lanes,
@@ -89,6 +101,28 @@ export class TrainerLanes {
     throw new RiglineError("needs_reset", `Lane ${lane} has no episode yet. Call reset first.`);
   }
 
+  /** For a caller that would look into the lanes' environments. */
+  requirePresent(lanes: readonly number[]): void {
+    this.requireStarted(lanes);
+    const cause = lanes.map((lane) => this.losses.get(lane)).find(Boolean);
+    if (cause) throw new RiglineError("fault", cause);
+  }
+
+  /** Takes over from another stream. The next step of an episode that was running there faults. */
+  resume(cause: string, { lanes, observations, terminated, truncated }: Seen): void {
+    copyRows(this.lanes.observations, lanes, observations, undefined);
+    for (const [row, lane] of lanes.entries()) {
+      const hadEnded = this.autoreset !== "same_step" && (terminated[row] || truncated[row]);
+      this.states[lane] = hadEnded ? "ended" : "lost";
+      this.losses.set(lane, cause);
+    }
+  }
+
+  /** For lanes whose last result never reached the trainer: they need a reset. */
+  forget(lanes: readonly number[]): void {
+    for (const lane of lanes) this.states[lane] = "unstarted";
+  }
+
   /** `groups` is empty, or has a key for each of `lanes`, "" standing for none. */
   async reset(
     lanes: readonly number[],
@@ -103,12 +137,12 @@ export class TrainerLanes {
       return this.draw(lane, { seed: seeds[row], task, options, group }, pinned.get(group));
     });
     const steps = emptySteps(lanes.length);
-    for (const lane of lanes) this.states[lane] = "unstarted";
+    this.forget(lanes);
     await this.start(lanes, plans, steps);
     for (const lane of lanes) {
       const fault = this.lanes.frame.faults[lane];
       if (!fault) continue;
-      for (const each of lanes) this.states[each] = "unstarted";
+      this.forget(lanes);
       const where = this.all.length > 1 ? `Lane ${lane} cannot reset. ` : "";
       throw new RiglineError(fault.code, where + fault.cause);
     }
@@ -118,18 +152,20 @@ export class TrainerLanes {
   /** `actions` has a row for each of `lanes`. */
   async step(lanes: readonly number[], actions: Batch): Promise<Steps> {
     const { states } = this;
-    const waiting = lanes.filter((lane) => states[lane] !== "running");
-    this.requireStarted(waiting);
+    const idle = lanes.filter((lane) => states[lane] !== "running");
+    this.requireStarted(idle);
+    const waiting = this.losses.size > 0 ? idle.filter((lane) => states[lane] === "ended") : idle;
     if (waiting.length > 0 && this.autoreset === "disabled") {
       const problem = `The episode on lane ${waiting[0]} has ended. Call reset before the next step.`;
       throw new RiglineError("needs_reset", problem);
     }
     const { actionSpace } = this.lanes.description;
     const checked = checkActions(actionSpace, actions, lanes, (lane) => states[lane] !== "running");
-    const running = waiting.length > 0 ? lanes.filter((lane) => states[lane] === "running") : lanes;
+    const running = idle.length > 0 ? lanes.filter((lane) => states[lane] === "running") : lanes;
     const steps = emptySteps(lanes.length);
     const sent = this.isWrapped ? writableActions(actionSpace, checked) : checked;
     const byLane = spreadRows(sent, lanes, this.all.length);
+    if (waiting.length < idle.length) this.endLost(idle, steps);
     await allFinished([this.advance(running, byLane, steps), this.restart(waiting, steps)]);
 
     const { frame, observations } = this.lanes;
@@ -139,13 +175,24 @@ export class TrainerLanes {
       steps.terminated[row] = frame.terminated[lane] as number;
       steps.truncated[row] = frame.truncated[lane] as number;
     }
-    if (this.autoreset === "same_step" && steps.ended.length > 0) {
-      const ended = steps.ended.map(({ lane }) => lane);
+    if (this.autoreset === "same_step" && steps.ended.length + steps.lost.length > 0) {
+      const ended = steps.ended.map(({ lane }) => lane).concat(steps.lost);
       const infos = ended.map((lane) => at(frame.infos, lane));
       steps.final = { observations: takeRows(observations, ended), infos };
       await this.restart(ended, steps);
     }
     return this.withObservations(steps, lanes);
+  }
+
+  private endLost(lanes: readonly number[], steps: Steps): void {
+    const { frame } = this.lanes;
+    steps.lost = lanes.filter((lane) => this.states[lane] === "lost");
+    for (const lane of steps.lost) {
+      frame.fail(lane, this.losses.get(lane) as string);
+      frame.truncated[lane] = 1;
+      this.states[lane] = "ended";
+      this.noteFault(lane, false, steps);
+    }
   }
 
   private async advance(lanes: readonly number[], actions: Batch, steps: Steps): Promise<void> {
@@ -183,6 +230,7 @@ export class TrainerLanes {
       this.noteReplayed(lane, steps);
       if (this.lanes.frame.faults[lane]) continue;
       this.states[lane] = "running";
+      if (this.losses.size > 0) this.losses.delete(lane);
       steps.started.push({ lane, plan: at(plans, row) });
     }
   }
@@ -244,6 +292,7 @@ function emptySteps(rows: number): Steps {
     infos: [],
     started: [],
     ended: [],
+    lost: [],
     blocked: [],
     invalid: [],
     handOffs: [],

@@ -1,24 +1,25 @@
 import { RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
+import { MODEL_KEYS } from "../core/model-keys.js";
 import { suggest } from "../core/text.js";
 import type { ModelRef } from "./model.js";
 import type { ModelSettings } from "./settings.js";
 
 const PROVIDERS = {
   google: {
-    keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+    keys: MODEL_KEYS.google,
     urlVariable: "GOOGLE_GEMINI_BASE_URL",
     home: "https://generativelanguage.googleapis.com",
     version: "/v1beta",
   },
   anthropic: {
-    keys: ["ANTHROPIC_API_KEY"],
+    keys: MODEL_KEYS.anthropic,
     urlVariable: "ANTHROPIC_BASE_URL",
     home: "https://api.anthropic.com",
     version: "/v1",
   },
   openai: {
-    keys: ["OPENAI_API_KEY"],
+    keys: MODEL_KEYS.openai,
     urlVariable: "OPENAI_BASE_URL",
     home: "https://api.openai.com",
     version: "/v1",

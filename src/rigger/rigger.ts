@@ -37,6 +37,8 @@ export interface RoundOptions {
   readonly signal?: AbortSignal | undefined;
   /** Plays the validation rollouts, perhaps on other servers. */
   readonly rollOut?: typeof rollOut | undefined;
+  /** A round whose key has already started an epoch does nothing, and gives that report. */
+  readonly key?: string | undefined;
   onProgress?(progress: Progress): void;
 }
 
@@ -61,7 +63,7 @@ export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise
     } finally {
       await lanes.close();
     }
-  });
+  }, options.key);
 }
 
 async function runRound(

@@ -9,12 +9,14 @@ import type { LanguageModels } from "../llm/model.js";
 import { type LanguageModelOptions, openLanguageModels } from "../llm/models.js";
 import { Models } from "../policies/models.js";
 import { lockFolder } from "../store/lock.js";
-import { Store } from "../store/store.js";
+import { type Retention, Store } from "../store/store.js";
+import { Drain } from "./drain.js";
 import { log } from "./log.js";
 
 export interface ContextOptions extends CatalogOptions, LanguageModelOptions {
   /** The folder for the store. Without one, nothing outlasts the process. */
   readonly data?: string | undefined;
+  readonly keepTraces?: Retention | undefined;
   /** Paths of ONNX models, by the names that clients use. */
   readonly policies?: Readonly<Record<string, string>> | undefined;
   /** Needed on any address but loopback. A follower also gives it to its lead. */
@@ -34,14 +36,15 @@ export interface Context {
   readonly models: Models;
   readonly languageModels: LanguageModels;
   readonly events: Subject<RigEvent>;
+  readonly drain: Drain;
   close(): Promise<void>;
 }
 
 export async function openContext(options: ContextOptions): Promise<Context> {
   const models = await Models.fromFiles(options.policies ?? {});
   const unlock = options.data === undefined ? undefined : lockFolder(options.data);
-  const store = Store.open(options.data);
-  const catalog = new Catalog(options);
+  const store = Store.open(options.data, options.keepTraces);
+  const catalog = new Catalog({ ...options, log });
   const events = new Subject<RigEvent>();
   const { follow: lead, token, beatMs = DEFAULT_BEAT_MS } = options;
   const follower =
@@ -58,6 +61,7 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     events,
     curricula,
     cluster,
+    drain: new Drain(),
     async close() {
       await cluster.close();
       events.complete();

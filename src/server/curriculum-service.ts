@@ -31,8 +31,8 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
   };
 
   /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
-  const everywhere = async (curriculum: Curriculum) => {
-    const answer = epochOf(curriculum);
+  const everywhere = async (curriculum: Curriculum, number?: number) => {
+    const answer = epochOf(curriculum, number);
     await cluster.spread();
     return answer;
   };
@@ -66,13 +66,11 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
         tasks: decodeSelection(tasks),
         weight,
       }));
-      await curriculum.set(lessons);
-      return everywhere(curriculum);
+      return everywhere(curriculum, await curriculum.set(lessons, request.key));
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);
-      await curriculum.rollback(request.number);
-      return everywhere(curriculum);
+      return everywhere(curriculum, await curriculum.rollback(request.number, request.key));
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) => serveRound(context, cluster, call),

@@ -1,5 +1,6 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
-import { RiglineError } from "../core/errors.js";
+import { checkStepTimeout } from "../core/deadlines.js";
+import { messageOf, RiglineError } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import { heldOutPlanner } from "../curriculum/held-out-planner.js";
@@ -14,8 +15,10 @@ import type { Reset__Output } from "../wire/generated/rigline/v1/Reset.js";
 import { encodeDescription } from "../wire/space.js";
 import { errorMessage } from "./calls.js";
 import type { Context } from "./context.js";
+import { STOPPING } from "./drain.js";
 import { LaneOrder } from "./lane-order.js";
 import { decodeWrapped, invalid } from "./requests.js";
+import { resumeLanes } from "./resume.js";
 import { encodeSteps } from "./steps.js";
 
 const MOST_LANES = 65_536;
@@ -36,6 +39,8 @@ export class LanesStream {
   private trainer: TrainerLanes | undefined;
   private curriculum: string | undefined;
   private closed = false;
+  private isDraining = false;
+  private readonly forgetDrain: () => void;
 
   constructor(
     private readonly context: Context,
@@ -44,11 +49,19 @@ export class LanesStream {
     call.on("data", (request: Request) => this.receive(request));
     call.on("drain", () => this.pace());
     call.on("end", () => void this.order.run([], () => this.close()));
-    call.on("cancelled", () => void this.close());
-    call.on("error", () => void this.close());
+    call.on("cancelled", () => void this.close("abandon"));
+    call.on("error", () => void this.close("abandon"));
+    this.forgetDrain = context.drain.onBegin(() => this.drain());
+  }
+
+  /** Answers the requests that it has taken in, and then sends the client to the next server. */
+  private drain(): void {
+    this.isDraining = true;
+    void this.order.run([], async () => void (this.closed || this.call.emit("error", STOPPING)));
   }
 
   private receive(request: Request): void {
+    if (this.isDraining) return;
     const { lanes = [] } = request.step ?? request.reset ?? request.render ?? request.inspect ?? {};
     const answered = this.order.run(lanes, async () => {
       if (this.closed) return;
@@ -72,8 +85,9 @@ export class LanesStream {
     const { trainer } = this;
     if (!trainer) throw invalid("The first request on a stream must be `open`.");
     if (step) {
-      const steps = await trainer.step(trainer.choose(step.lanes), decodeBatch(step.actions));
-      return { steps: encodeSteps(steps, step.lanes, this.publish(steps, trainer)) };
+      const lanes = trainer.choose(step.lanes);
+      const steps = await trainer.step(lanes, decodeBatch(step.actions));
+      return { steps: encodeSteps(steps, step.lanes, this.publish(steps, trainer, lanes)) };
     }
     if (reset) {
       const lanes = trainer.choose(reset.lanes);
@@ -88,7 +102,7 @@ export class LanesStream {
     const named = render ?? inspect;
     if (!named) throw invalid("The request is empty, or of a kind that this server does not know.");
     const lanes = trainer.choose(named.lanes);
-    trainer.requireStarted(lanes);
+    trainer.requirePresent(lanes);
     if (render) return { frames: { frames: await trainer.lanes.render(lanes) } };
     const { stateViews, validActions } = await trainer.lanes.inspect(lanes);
     const tools = lanes.map((lane) => trainer.lanes.tools(lane).map((tool) => ({ ...tool })));
@@ -111,14 +125,20 @@ export class LanesStream {
       );
     }
     if (!(autoreset in AUTORESET)) throw invalid(`${autoreset} is not an autoreset mode.`);
+    const ownTimeout = checkStepTimeout(request.stepTimeout);
     const { ref, planner } = await this.plannerFor(request);
+    const stepTimeout = ownTimeout ?? ref.stepTimeout;
     const options = { record, renderMode: renderMode || undefined };
-    const lanes = await Lanes.open(this.context.catalog, ref, count, options);
-    if (this.closed) {
-      await lanes.close();
-      throw new RiglineError("cancelled", "The stream was closed.");
+    const lanes = await Lanes.open(this.context.catalog, { ...ref, stepTimeout }, count, options);
+    try {
+      if (this.closed) throw new RiglineError("cancelled", "The stream was closed.");
+      const trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset]);
+      if (request.resume) resumeLanes(trainer, request.resume);
+      this.trainer = trainer;
+    } catch (error) {
+      await lanes.abandon();
+      throw error;
     }
-    this.trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset]);
     this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
     return { opened: encodeDescription(lanes.description) };
   }
@@ -142,23 +162,36 @@ export class LanesStream {
   }
 
   /** Tells watchers of the episodes that ended, stores any traces, and returns their ids. */
-  private publish({ ended: episodes }: Steps, { lanes }: TrainerLanes): string[] {
-    if (episodes.length === 0) return [];
+  private publish(
+    { ended: episodes }: Steps,
+    trainer: TrainerLanes,
+    stepped: readonly number[],
+  ): string[] {
+    if (episodes.length === 0 || this.closed) return [];
     const { events, store } = this.context;
     events.next({
       type: "episodes",
       curriculum: this.curriculum,
-      environment: lanes.ref.id,
+      environment: trainer.lanes.ref.id,
       episodes,
     });
-    return episodes[0]?.trace ? store.putTraces(episodes.map(({ trace }) => trace as Json)) : [];
+    if (!episodes[0]?.trace) return [];
+    try {
+      return store.putTraces(episodes.map(({ trace }) => trace as Json));
+    } catch (error) {
+      // The step has been played, so sending it again must not play it twice.
+      trainer.forget(stepped);
+      const problem = "An episode's trace was not stored, so these lanes need a reset.";
+      throw new RiglineError(RiglineError.from(error).code, `${problem} ${messageOf(error)}`);
+    }
   }
 
-  private async close(): Promise<void> {
+  private async close(how: "close" | "abandon" = "close"): Promise<void> {
     if (this.closed) return;
     this.closed = true;
-    await this.trainer?.lanes.close().catch(errorMessage);
-    if (!this.call.destroyed) this.call.end();
+    this.forgetDrain();
+    await this.trainer?.lanes[how]().catch(errorMessage);
+    if (!this.call.destroyed && !this.call.writableEnded) this.call.end();
   }
 }
 

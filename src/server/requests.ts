@@ -1,3 +1,4 @@
+import { checkStepTimeout } from "../core/deadlines.js";
 import { fileDocument, inlineDocument, type UserDocument, withDocument } from "../core/document.js";
 import type { EnvironmentRef } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
@@ -25,6 +26,7 @@ export function decodeRef(message: EnvironmentRef__Output | null | undefined): E
     success: successJson === "" ? undefined : parseSuccessRule(parseJson(successJson, "success=")),
     pythonCallable: pythonCallable.length > 0 ? pythonCallable : undefined,
     maxEpisodeSteps: maxEpisodeSteps || undefined,
+    stepTimeout: checkStepTimeout(message.stepTimeout),
   };
 }
 

@@ -2,6 +2,7 @@ import type { Lead } from "../cluster/lead.js";
 import { RiglineError } from "../core/errors.js";
 import type { Progress } from "../curriculum/events.js";
 import { Meter } from "../llm/meter.js";
+import type { Report } from "../rigger/report.js";
 import { endEpoch } from "../rigger/rigger.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import type { EndEpochRequest__Output } from "../wire/generated/rigline/v1/EndEpochRequest.js";
@@ -34,8 +35,11 @@ async function runRound(
   conversation: Conversation<EndEpochResponse>,
   signal: AbortSignal,
 ): Promise<EndEpochResponse> {
-  const { deterministic } = start;
+  const { deterministic, key } = start;
   const curriculum = await curricula.get(start.curriculum);
+  // Not after the queue, where a cancellation would claim that nothing had been stored.
+  const earlier = curriculum.startedBy(key, "rigger");
+  if (earlier) return { report: encodeReport(earlier.report as Report) };
   const meter = new Meter({
     tokens: start.maxTokens === undefined ? undefined : Number(start.maxTokens),
   });
@@ -51,6 +55,7 @@ async function runRound(
       : undefined,
     maxSteps: start.maxSteps === undefined ? undefined : Number(start.maxSteps),
     signal,
+    key,
     rollOut: shared.rollOut,
     onProgress(progress: Progress) {
       hasBegun = true;

@@ -11,9 +11,12 @@ import type { Notes } from "../wire/generated/rigline/v1/Notes.js";
 import type { Steps as StepsMessage } from "../wire/generated/rigline/v1/Steps.js";
 
 type RowOf = (lane: number) => number;
+type Ending = Pick<Episode, "lane" | "fault" | "result">;
+
+const LOST = { code: "fault", cause: "lost" } as const;
 
 /** The numbers of the protocol's Outcome. */
-export function outcomeOf({ fault, result }: Episode): 0 | 1 | 2 | 3 {
+export function outcomeOf({ fault, result }: Ending): 0 | 1 | 2 | 3 {
   if (fault) return 3;
   if (!result?.verdict) return 0;
   return result.verdict.success ? 2 : 1;
@@ -81,10 +84,12 @@ function encodeStarts(started: Steps["started"], rowOf: RowOf): EpisodeStarts | 
 }
 
 function encodeEnds(
-  { ended, final }: Steps,
+  { ended: played, lost, final }: Steps,
   rowOf: RowOf,
   traces: string[],
 ): EpisodeEnds | undefined {
+  const ended: readonly Ending[] =
+    lost.length === 0 ? played : [...played, ...lost.map((lane) => ({ lane, fault: LOST }))];
   if (ended.length === 0) return undefined;
   return {
     rows: ended.map(({ lane }) => rowOf(lane)),
@@ -96,6 +101,6 @@ function encodeEnds(
     legs: unlessAllEmpty(
       ended.map(({ result }) => (result?.legs ? stringifyJson(legsAsData(result.legs)) : "")),
     ),
-    traces,
+    traces: traces.length === 0 ? traces : ended.map((_, index) => traces[index] ?? ""),
   };
 }

@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { messageOf, RiglineError } from "../core/errors.js";
+import { whyStoreFailed } from "./trouble.js";
 
 /** Long enough for a server whose parent has just died to finish stopping. */
 const WAIT_MS = 4000;
@@ -20,7 +21,9 @@ export function lockFolder(folder: string): () => void {
       lock.close();
     };
   } catch (error) {
-    const why = /locked/.test(messageOf(error)) ? "another server is using it" : messageOf(error);
-    throw new RiglineError("unavailable", `Cannot use the data folder ${folder}: ${why}.`);
+    const why = /locked/.test(messageOf(error))
+      ? "another server is using it."
+      : whyStoreFailed(error);
+    throw new RiglineError("unavailable", `Cannot use the data folder ${folder}: ${why}`);
   }
 }

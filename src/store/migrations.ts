@@ -15,4 +15,14 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE TABLE traces (id TEXT PRIMARY KEY, recorded_at TEXT NOT NULL, json TEXT NOT NULL) STRICT;
   `,
+  `
+  CREATE TABLE epoch_keys (
+    curriculum TEXT NOT NULL,
+    key TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (curriculum, key),
+    FOREIGN KEY (curriculum, number) REFERENCES epochs (curriculum, number)
+  ) STRICT;
+  CREATE INDEX traces_by_age ON traces (recorded_at);
+  `,
 ];

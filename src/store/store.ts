@@ -1,9 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { RiglineError } from "../core/errors.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
 import { MIGRATIONS } from "./migrations.js";
+import { whyStoreFailed } from "./trouble.js";
 
 export const STORE_FILE = "rigline.db";
 
@@ -16,38 +17,69 @@ export interface EpochRow {
   readonly report?: Json | undefined;
 }
 
+/** Traces beyond either bound are deleted, oldest first. With neither, all are kept. */
+export interface Retention {
+  readonly days?: number | undefined;
+  readonly megabytes?: number | undefined;
+}
+
+const DAY_MS = 86_400_000;
+const MEGABYTE = 2 ** 20;
+const PRUNE_MS = 600_000;
+/** Measuring the traces reads a row of each, so it waits until this share of the bound is new. */
+const PRUNE_SHARE = 0.05;
+
 type Row = Record<string, string | number | null>;
 
 /** Everything that a server keeps, in one SQLite file. A write is on disk when its call returns. */
 export class Store {
   private readonly statements = new Map<string, Database.Statement<unknown[]>>();
 
-  private constructor(private readonly database: Database.Database) {}
+  private pruning: NodeJS.Timeout | undefined;
+  private bytesSincePruning = 0;
+
+  private constructor(
+    private readonly database: Database.Database,
+    private readonly file: string,
+    private readonly retention: Retention,
+  ) {}
 
   /** With no folder, the store lasts as long as the process. */
-  static open(folder?: string): Store {
+  static open(folder?: string, retention: Retention = {}): Store {
     const file = folder === undefined ? ":memory:" : join(folder, STORE_FILE);
     try {
       if (folder !== undefined) mkdirSync(folder, { recursive: true });
-      const store = new Store(new Database(file));
+      const store = new Store(new Database(file), file, retention);
       store.database.exec("PRAGMA busy_timeout = 5000");
       store.migrate();
       store.database.exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
       );
+      if (retention.days !== undefined || retention.megabytes !== undefined) store.keepPruning();
       return store;
     } catch (error) {
-      throw new RiglineError("unavailable", `Cannot open the store ${file}: ${messageOf(error)}`);
+      throw new RiglineError(
+        "unavailable",
+        `Cannot open the store ${file}: ${whyStoreFailed(error)}`,
+      );
     }
   }
 
   /** Everything that `work` writes is kept, or none of it. */
   transaction<T>(work: () => T): T {
+    const { database } = this;
+    this.requireOpen();
     try {
-      return this.database.transaction(work)();
+      database.exec("BEGIN IMMEDIATE");
+      const result = work();
+      database.exec("COMMIT");
+      return result;
     } catch (error) {
+      // After a full disk SQLite has rolled back already, and another try would hide the cause.
+      if (database.inTransaction) database.exec("ROLLBACK");
       if (error instanceof RiglineError) throw error;
-      throw new RiglineError("unavailable", `The store could not be written: ${messageOf(error)}`);
+      const problem = `The store ${this.file} could not be written`;
+      throw new RiglineError("unavailable", `${problem}: ${whyStoreFailed(error)}`);
     }
   }
 
@@ -99,6 +131,17 @@ export class Store {
     insert.run(curriculum, number, origin, new Date().toISOString(), ...texts);
   }
 
+  /** Notes the key of the call that started an epoch. */
+  addEpochKey(curriculum: string, key: string, number: number): void {
+    this.statement("INSERT INTO epoch_keys VALUES (?, ?, ?)").run(curriculum, key, number);
+  }
+
+  epochWithKey(curriculum: string, key: string): EpochRow | undefined {
+    const sql = "SELECT number FROM epoch_keys WHERE curriculum = ? AND key = ?";
+    const [row] = this.rows(sql, curriculum, key);
+    return row && this.epoch(curriculum, Number(row.number));
+  }
+
   /** The latest epoch, unless a number is given. */
   epoch(curriculum: string, number?: number): EpochRow | undefined {
     const [row] =
@@ -121,11 +164,16 @@ export class Store {
 
   /** Returns the traces' ids, which are hashes of their content. */
   putTraces(traces: readonly Json[]): string[] {
-    const insert = this.statement("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)");
+    // Before the new ones go in, so that an id that was just handed out can be read.
+    const { megabytes = Infinity } = this.retention;
+    if (this.bytesSincePruning > megabytes * MEGABYTE * PRUNE_SHARE) this.pruneTraces();
+    const sql = `INSERT INTO traces VALUES (?, ?, ?)
+      ON CONFLICT DO UPDATE SET recorded_at = excluded.recorded_at`;
     return this.transaction(() =>
       traces.map((trace) => {
-        const id = contentHash(trace);
-        insert.run(id, new Date().toISOString(), stringifyJson(trace));
+        const [id, json] = [contentHash(trace), stringifyJson(trace)];
+        this.statement(sql).run(id, new Date().toISOString(), json);
+        this.bytesSincePruning += Buffer.byteLength(json);
         return id;
       }),
     );
@@ -138,23 +186,65 @@ export class Store {
   }
 
   close(): void {
-    this.database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    clearInterval(this.pruning);
+    try {
+      this.database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+    } catch {
+      // On a full disk the log stays, and the next opening reads it.
+    }
     this.database.close();
   }
 
+  private keepPruning(): void {
+    const prune = () => {
+      try {
+        this.pruneTraces();
+      } catch {
+        // Reading must go on, and the next write reports the trouble.
+      }
+    };
+    prune();
+    this.pruning = setInterval(prune, PRUNE_MS).unref();
+  }
+
+  private pruneTraces(): void {
+    const { days, megabytes } = this.retention;
+    this.transaction(() => {
+      if (days !== undefined) {
+        const oldest = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
+        this.statement("DELETE FROM traces WHERE recorded_at < ?").run(oldest);
+      }
+      if (megabytes === undefined) return;
+      const newestFirst = "ORDER BY recorded_at DESC, rowid DESC";
+      const totals = `SELECT rowid, sum(octet_length(json)) OVER (${newestFirst}) AS total FROM traces`;
+      const sql = `DELETE FROM traces WHERE rowid IN (SELECT rowid FROM (${totals}) WHERE total > ?)`;
+      this.statement(sql).run(megabytes * MEGABYTE);
+    });
+    this.bytesSincePruning = 0;
+  }
+
   private migrate(): void {
-    const version = Number(this.rows("PRAGMA user_version")[0]?.user_version);
+    const versionNow = () => Number(this.rows("PRAGMA user_version")[0]?.user_version);
+    const version = versionNow();
     if (version > MIGRATIONS.length) {
       throw new Error(
         `it has version ${version}, and this release reads up to ${MIGRATIONS.length}. Upgrade Rigline.`,
       );
     }
     for (const [from, sql] of [...MIGRATIONS.entries()].slice(version)) {
-      this.transaction(() => this.database.exec(`${sql}; PRAGMA user_version = ${from + 1}`));
+      this.transaction(() => {
+        // A command that reads the store may be opening it at the same time.
+        if (versionNow() === from) this.database.exec(`${sql}; PRAGMA user_version = ${from + 1}`);
+      });
     }
   }
 
+  private requireOpen(): void {
+    if (!this.database.open) throw new RiglineError("unavailable", "The server is shutting down.");
+  }
+
   private statement(sql: string): Database.Statement<unknown[]> {
+    this.requireOpen();
     const statement = this.statements.get(sql) ?? this.database.prepare(sql);
     this.statements.set(sql, statement);
     return statement;

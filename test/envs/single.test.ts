@@ -253,7 +253,7 @@ describe("a fault", () => {
     const game = await started(adder({ step, timeoutSeconds: 0.02 }), { lanes: 2 });
     const rows = await game.step(["hang", "go"]);
     expect(rows.map((row) => row.fault)).toEqual([
-      "mine: step() did not answer within 0.02 s.",
+      "mine: step() did not answer within 0.02 s (timeoutSeconds).",
       undefined,
     ]);
     await game.reset([0, 0]);

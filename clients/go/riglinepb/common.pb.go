@@ -106,8 +106,12 @@ type EnvironmentRef struct {
 	// default: 1,000 in rollouts and under a Contract, if the environment
 	// declares no limit of its own.
 	MaxEpisodeSteps uint32 `protobuf:"varint,5,opt,name=max_episode_steps,json=maxEpisodeSteps,proto3" json:"max_episode_steps,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Seconds for one reset or step of one lane, a Chain's legs included. Past
+	// it, the lane faults. By default, the server's own. A curriculum stores it,
+	// and reopening with another replaces it for the streams opened afterwards.
+	StepTimeout   *float64 `protobuf:"fixed64,6,opt,name=step_timeout,json=stepTimeout,proto3,oneof" json:"step_timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EnvironmentRef) Reset() {
@@ -171,6 +175,13 @@ func (x *EnvironmentRef) GetPythonCallable() []byte {
 func (x *EnvironmentRef) GetMaxEpisodeSteps() uint32 {
 	if x != nil {
 		return x.MaxEpisodeSteps
+	}
+	return 0
+}
+
+func (x *EnvironmentRef) GetStepTimeout() float64 {
+	if x != nil && x.StepTimeout != nil {
+		return *x.StepTimeout
 	}
 	return 0
 }
@@ -560,14 +571,16 @@ const file_rigline_v1_common_proto_rawDesc = "" +
 	"rigline.v1\"5\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xb9\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xf2\x01\n" +
 	"\x0eEnvironmentRef\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vkwargs_json\x18\x02 \x01(\tR\n" +
 	"kwargsJson\x12!\n" +
 	"\fsuccess_json\x18\x03 \x01(\tR\vsuccessJson\x12'\n" +
 	"\x0fpython_callable\x18\x04 \x01(\fR\x0epythonCallable\x12*\n" +
-	"\x11max_episode_steps\x18\x05 \x01(\rR\x0fmaxEpisodeSteps\"O\n" +
+	"\x11max_episode_steps\x18\x05 \x01(\rR\x0fmaxEpisodeSteps\x12&\n" +
+	"\fstep_timeout\x18\x06 \x01(\x01H\x00R\vstepTimeout\x88\x01\x01B\x0f\n" +
+	"\r_step_timeout\"O\n" +
 	"\bWrappers\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\tR\x04json\x12\x12\n" +
 	"\x04file\x18\x02 \x01(\fR\x04file\x12\x1b\n" +
@@ -637,6 +650,7 @@ func file_rigline_v1_common_proto_init() {
 	if File_rigline_v1_common_proto != nil {
 		return
 	}
+	file_rigline_v1_common_proto_msgTypes[1].OneofWrappers = []any{}
 	file_rigline_v1_common_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -781,6 +781,7 @@ type SetLessonsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Curriculum    string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
 	Lessons       []*Lesson              `protobuf:"bytes,2,rep,name=lessons,proto3" json:"lessons,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -827,6 +828,13 @@ func (x *SetLessonsRequest) GetLessons() []*Lesson {
 		return x.Lessons
 	}
 	return nil
+}
+
+func (x *SetLessonsRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
 }
 
 type SetLessonsResponse struct {
@@ -877,6 +885,7 @@ type RollbackRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Curriculum    string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
 	Number        uint32                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -923,6 +932,13 @@ func (x *RollbackRequest) GetNumber() uint32 {
 		return x.Number
 	}
 	return 0
+}
+
+func (x *RollbackRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
 }
 
 type RollbackResponse struct {
@@ -1083,7 +1099,8 @@ type EndEpochStart struct {
 	// LLM policies together; no limit by default.
 	MaxTokens *uint64 `protobuf:"varint,6,opt,name=max_tokens,json=maxTokens,proto3,oneof" json:"max_tokens,omitempty"`
 	// Asks for a `progress` of phase "waiting" once the round has its place in the queue.
-	Acknowledge   bool `protobuf:"varint,7,opt,name=acknowledge,proto3" json:"acknowledge,omitempty"`
+	Acknowledge   bool   `protobuf:"varint,7,opt,name=acknowledge,proto3" json:"acknowledge,omitempty"`
+	Key           string `protobuf:"bytes,8,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1165,6 +1182,13 @@ func (x *EndEpochStart) GetAcknowledge() bool {
 		return x.Acknowledge
 	}
 	return false
+}
+
+func (x *EndEpochStart) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
 }
 
 type EndEpochResponse struct {
@@ -2352,26 +2376,28 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x06number\x18\x02 \x01(\rH\x00R\x06number\x88\x01\x01B\t\n" +
 	"\a_number\";\n" +
 	"\x10GetEpochResponse\x12'\n" +
-	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"a\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"s\n" +
 	"\x11SetLessonsRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12,\n" +
-	"\alessons\x18\x02 \x03(\v2\x12.rigline.v1.LessonR\alessons\"=\n" +
+	"\alessons\x18\x02 \x03(\v2\x12.rigline.v1.LessonR\alessons\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"=\n" +
 	"\x12SetLessonsResponse\x12'\n" +
-	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"I\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"[\n" +
 	"\x0fRollbackRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\";\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\";\n" +
 	"\x10RollbackResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"\x9d\x01\n" +
 	"\x0fEndEpochRequest\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x19.rigline.v1.EndEpochStartH\x00R\x05start\x122\n" +
 	"\x06answer\x18\x02 \x01(\v2\x18.rigline.v1.PolicyAnswerH\x00R\x06answer\x12\x18\n" +
 	"\x06cancel\x18\x03 \x01(\bH\x00R\x06cancelB\t\n" +
-	"\arequest\"\xbc\x02\n" +
+	"\arequest\"\xce\x02\n" +
 	"\rEndEpochStart\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
@@ -2382,7 +2408,8 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\rdeterministic\x18\x05 \x01(\bR\rdeterministic\x12\"\n" +
 	"\n" +
 	"max_tokens\x18\x06 \x01(\x04H\x01R\tmaxTokens\x88\x01\x01\x12 \n" +
-	"\vacknowledge\x18\a \x01(\bR\vacknowledgeB\f\n" +
+	"\vacknowledge\x18\a \x01(\bR\vacknowledge\x12\x10\n" +
+	"\x03key\x18\b \x01(\tR\x03keyB\f\n" +
 	"\n" +
 	"_max_stepsB\r\n" +
 	"\v_max_tokens\"\xdc\x01\n" +

@@ -36,6 +36,10 @@ const (
 //
 // A new epoch is stored before it is acknowledged. It reaches open streams at
 // each lane's next reset.
+//
+// A call that starts an epoch may carry a `key`, of up to 200 characters, which
+// is stored with the epoch. A later call with that key changes nothing, and gets
+// the same answer. So a call whose answer was lost is safe to send again.
 type CurriculumServiceClient interface {
 	// Creates a curriculum, or reopens it. On reopening, whatever is unset keeps
 	// its stored value. Another environment, success rule, seed, wrapper set or
@@ -155,6 +159,10 @@ type CurriculumService_ListDemonstrationsClient = grpc.ServerStreamingClient[Lis
 //
 // A new epoch is stored before it is acknowledged. It reaches open streams at
 // each lane's next reset.
+//
+// A call that starts an epoch may carry a `key`, of up to 200 characters, which
+// is stored with the epoch. A later call with that key changes nothing, and gets
+// the same answer. So a call whose answer was lost is safe to send again.
 type CurriculumServiceServer interface {
 	// Creates a curriculum, or reopens it. On reopening, whatever is unset keeps
 	// its stored value. Another environment, success rule, seed, wrapper set or

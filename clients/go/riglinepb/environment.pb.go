@@ -1081,7 +1081,11 @@ type Open struct {
 	// For validation: the lanes play the curriculum's held-out tasks, unwrapped.
 	// They share a fixed list of about `lanes` tasks, in which a reset's seed is
 	// a place. Their episodes are not counted as the curriculum's.
-	HeldOut       bool `protobuf:"varint,8,opt,name=held_out,json=heldOut,proto3" json:"held_out,omitempty"`
+	HeldOut bool `protobuf:"varint,8,opt,name=held_out,json=heldOut,proto3" json:"held_out,omitempty"`
+	// Takes the place of the environment's or the curriculum's, on this stream.
+	StepTimeout *float64 `protobuf:"fixed64,9,opt,name=step_timeout,json=stepTimeout,proto3,oneof" json:"step_timeout,omitempty"`
+	// Set when this stream takes over from one that was cut off.
+	Resume        *Resume `protobuf:"bytes,10,opt,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1172,6 +1176,145 @@ func (x *Open) GetHeldOut() bool {
 	return false
 }
 
+func (x *Open) GetStepTimeout() float64 {
+	if x != nil && x.StepTimeout != nil {
+		return *x.StepTimeout
+	}
+	return 0
+}
+
+func (x *Open) GetResume() *Resume {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
+// What a client last saw of its lanes. Their episodes are gone, so the next step
+// of one that was running plays nothing, and is a fault with this cause. Hence a
+// client can send every unanswered request again, and no step is applied twice.
+type Resume struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Cause string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Oldest first: a later one overrides an earlier one. Lanes in none are unstarted.
+	Seen          []*Seen `protobuf:"bytes,2,rep,name=seen,proto3" json:"seen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resume) Reset() {
+	*x = Resume{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resume) ProtoMessage() {}
+
+func (x *Resume) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resume.ProtoReflect.Descriptor instead.
+func (*Resume) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Resume) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Resume) GetSeen() []*Seen {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
+// A reset's or a step's lanes, with the rows of its response.
+type Seen struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lanes         []uint32               `protobuf:"varint,1,rep,packed,name=lanes,proto3" json:"lanes,omitempty"`
+	Observations  *Batch                 `protobuf:"bytes,2,opt,name=observations,proto3" json:"observations,omitempty"`
+	Terminated    []byte                 `protobuf:"bytes,3,opt,name=terminated,proto3" json:"terminated,omitempty"`
+	Truncated     []byte                 `protobuf:"bytes,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seen) Reset() {
+	*x = Seen{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seen) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seen) ProtoMessage() {}
+
+func (x *Seen) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seen.ProtoReflect.Descriptor instead.
+func (*Seen) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Seen) GetLanes() []uint32 {
+	if x != nil {
+		return x.Lanes
+	}
+	return nil
+}
+
+func (x *Seen) GetObservations() *Batch {
+	if x != nil {
+		return x.Observations
+	}
+	return nil
+}
+
+func (x *Seen) GetTerminated() []byte {
+	if x != nil {
+		return x.Terminated
+	}
+	return nil
+}
+
+func (x *Seen) GetTruncated() []byte {
+	if x != nil {
+		return x.Truncated
+	}
+	return nil
+}
+
 // Starts new episodes. If a lane cannot start, the response is an error, and
 // all the lanes named need another reset.
 type Reset struct {
@@ -1195,7 +1338,7 @@ type Reset struct {
 
 func (x *Reset) Reset() {
 	*x = Reset{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	mi := &file_rigline_v1_environment_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1350,7 @@ func (x *Reset) String() string {
 func (*Reset) ProtoMessage() {}
 
 func (x *Reset) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	mi := &file_rigline_v1_environment_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1363,7 @@ func (x *Reset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reset.ProtoReflect.Descriptor instead.
 func (*Reset) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{15}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reset) GetLanes() []uint32 {
@@ -1270,7 +1413,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[16]
+	mi := &file_rigline_v1_environment_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1425,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[16]
+	mi := &file_rigline_v1_environment_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1438,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Step) GetLanes() []uint32 {
@@ -1340,7 +1483,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[17]
+	mi := &file_rigline_v1_environment_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1495,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[17]
+	mi := &file_rigline_v1_environment_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1508,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{17}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Steps) GetObservations() *Batch {
@@ -1471,7 +1614,7 @@ type EpisodeStarts struct {
 
 func (x *EpisodeStarts) Reset() {
 	*x = EpisodeStarts{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[18]
+	mi := &file_rigline_v1_environment_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1483,7 +1626,7 @@ func (x *EpisodeStarts) String() string {
 func (*EpisodeStarts) ProtoMessage() {}
 
 func (x *EpisodeStarts) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[18]
+	mi := &file_rigline_v1_environment_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1496,7 +1639,7 @@ func (x *EpisodeStarts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeStarts.ProtoReflect.Descriptor instead.
 func (*EpisodeStarts) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{18}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EpisodeStarts) GetRows() []uint32 {
@@ -1563,7 +1706,7 @@ type EpisodeEnds struct {
 
 func (x *EpisodeEnds) Reset() {
 	*x = EpisodeEnds{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[19]
+	mi := &file_rigline_v1_environment_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1718,7 @@ func (x *EpisodeEnds) String() string {
 func (*EpisodeEnds) ProtoMessage() {}
 
 func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[19]
+	mi := &file_rigline_v1_environment_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1731,7 @@ func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeEnds.ProtoReflect.Descriptor instead.
 func (*EpisodeEnds) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{19}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EpisodeEnds) GetRows() []uint32 {
@@ -1665,7 +1808,7 @@ type Faults struct {
 
 func (x *Faults) Reset() {
 	*x = Faults{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +1820,7 @@ func (x *Faults) String() string {
 func (*Faults) ProtoMessage() {}
 
 func (x *Faults) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +1833,7 @@ func (x *Faults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Faults.ProtoReflect.Descriptor instead.
 func (*Faults) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Faults) GetRows() []uint32 {
@@ -1730,7 +1873,7 @@ type Render struct {
 
 func (x *Render) Reset() {
 	*x = Render{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[21]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1885,7 @@ func (x *Render) String() string {
 func (*Render) ProtoMessage() {}
 
 func (x *Render) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[21]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1898,7 @@ func (x *Render) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Render.ProtoReflect.Descriptor instead.
 func (*Render) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Render) GetLanes() []uint32 {
@@ -1775,7 +1918,7 @@ type Frames struct {
 
 func (x *Frames) Reset() {
 	*x = Frames{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1787,7 +1930,7 @@ func (x *Frames) String() string {
 func (*Frames) ProtoMessage() {}
 
 func (x *Frames) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1800,7 +1943,7 @@ func (x *Frames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frames.ProtoReflect.Descriptor instead.
 func (*Frames) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Frames) GetFrames() []string {
@@ -1820,7 +1963,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1975,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1988,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Inspect) GetLanes() []uint32 {
@@ -1868,7 +2011,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +2023,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +2036,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Inspection) GetStateViews() []string {
@@ -1982,7 +2125,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"inspection\x18\x06 \x01(\v2\x16.rigline.v1.InspectionH\x00R\n" +
 	"inspectionB\n" +
 	"\n" +
-	"\bresponse\"\xb5\x02\n" +
+	"\bresponse\"\x9a\x03\n" +
 	"\x04Open\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
 	"\bwrappers\x18\x02 \x01(\v2\x14.rigline.v1.WrappersR\bwrappers\x12\x1e\n" +
@@ -1994,7 +2137,21 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\vrender_mode\x18\x06 \x01(\tR\n" +
 	"renderMode\x12\x16\n" +
 	"\x06record\x18\a \x01(\bR\x06record\x12\x19\n" +
-	"\bheld_out\x18\b \x01(\bR\aheldOut\"\x86\x01\n" +
+	"\bheld_out\x18\b \x01(\bR\aheldOut\x12&\n" +
+	"\fstep_timeout\x18\t \x01(\x01H\x00R\vstepTimeout\x88\x01\x01\x12*\n" +
+	"\x06resume\x18\n" +
+	" \x01(\v2\x12.rigline.v1.ResumeR\x06resumeB\x0f\n" +
+	"\r_step_timeout\"D\n" +
+	"\x06Resume\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12$\n" +
+	"\x04seen\x18\x02 \x03(\v2\x10.rigline.v1.SeenR\x04seen\"\x91\x01\n" +
+	"\x04Seen\x12\x14\n" +
+	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x125\n" +
+	"\fobservations\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x1e\n" +
+	"\n" +
+	"terminated\x18\x03 \x01(\fR\n" +
+	"terminated\x12\x1c\n" +
+	"\ttruncated\x18\x04 \x01(\fR\ttruncated\"\x86\x01\n" +
 	"\x05Reset\x12\x14\n" +
 	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x12\x14\n" +
 	"\x05seeds\x18\x02 \x01(\fR\x05seeds\x12\x16\n" +
@@ -2089,7 +2246,7 @@ func file_rigline_v1_environment_proto_rawDescGZIP() []byte {
 }
 
 var file_rigline_v1_environment_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_rigline_v1_environment_proto_goTypes = []any{
 	(Autoreset)(0),                      // 0: rigline.v1.Autoreset
 	(Outcome)(0),                        // 1: rigline.v1.Outcome
@@ -2108,70 +2265,75 @@ var file_rigline_v1_environment_proto_goTypes = []any{
 	(*LanesRequest)(nil),                // 14: rigline.v1.LanesRequest
 	(*LanesResponse)(nil),               // 15: rigline.v1.LanesResponse
 	(*Open)(nil),                        // 16: rigline.v1.Open
-	(*Reset)(nil),                       // 17: rigline.v1.Reset
-	(*Step)(nil),                        // 18: rigline.v1.Step
-	(*Steps)(nil),                       // 19: rigline.v1.Steps
-	(*EpisodeStarts)(nil),               // 20: rigline.v1.EpisodeStarts
-	(*EpisodeEnds)(nil),                 // 21: rigline.v1.EpisodeEnds
-	(*Faults)(nil),                      // 22: rigline.v1.Faults
-	(*Render)(nil),                      // 23: rigline.v1.Render
-	(*Frames)(nil),                      // 24: rigline.v1.Frames
-	(*Inspect)(nil),                     // 25: rigline.v1.Inspect
-	(*Inspection)(nil),                  // 26: rigline.v1.Inspection
-	(*EnvironmentRef)(nil),              // 27: rigline.v1.EnvironmentRef
-	(*Space)(nil),                       // 28: rigline.v1.Space
-	(*Wrappers)(nil),                    // 29: rigline.v1.Wrappers
-	(*Error)(nil),                       // 30: rigline.v1.Error
-	(*Batch)(nil),                       // 31: rigline.v1.Batch
-	(*Notes)(nil),                       // 32: rigline.v1.Notes
+	(*Resume)(nil),                      // 17: rigline.v1.Resume
+	(*Seen)(nil),                        // 18: rigline.v1.Seen
+	(*Reset)(nil),                       // 19: rigline.v1.Reset
+	(*Step)(nil),                        // 20: rigline.v1.Step
+	(*Steps)(nil),                       // 21: rigline.v1.Steps
+	(*EpisodeStarts)(nil),               // 22: rigline.v1.EpisodeStarts
+	(*EpisodeEnds)(nil),                 // 23: rigline.v1.EpisodeEnds
+	(*Faults)(nil),                      // 24: rigline.v1.Faults
+	(*Render)(nil),                      // 25: rigline.v1.Render
+	(*Frames)(nil),                      // 26: rigline.v1.Frames
+	(*Inspect)(nil),                     // 27: rigline.v1.Inspect
+	(*Inspection)(nil),                  // 28: rigline.v1.Inspection
+	(*EnvironmentRef)(nil),              // 29: rigline.v1.EnvironmentRef
+	(*Space)(nil),                       // 30: rigline.v1.Space
+	(*Wrappers)(nil),                    // 31: rigline.v1.Wrappers
+	(*Error)(nil),                       // 32: rigline.v1.Error
+	(*Batch)(nil),                       // 33: rigline.v1.Batch
+	(*Notes)(nil),                       // 34: rigline.v1.Notes
 }
 var file_rigline_v1_environment_proto_depIdxs = []int32{
-	27, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	29, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	6,  // 1: rigline.v1.DescribeEnvironmentResponse.description:type_name -> rigline.v1.Description
-	28, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
-	28, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
-	27, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	30, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
+	30, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
+	29, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	9,  // 5: rigline.v1.ListTasksResponse.tasks:type_name -> rigline.v1.NamedTask
-	29, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
-	27, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	31, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
+	29, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	16, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
-	17, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
-	18, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
-	23, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
-	25, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
-	30, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
+	19, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
+	20, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
+	25, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
+	27, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
+	32, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
 	6,  // 14: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
-	19, // 15: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
-	24, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
-	26, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
-	27, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
-	29, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
+	21, // 15: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
+	26, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
+	28, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
+	29, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
+	31, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
 	0,  // 20: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
-	31, // 21: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
-	31, // 22: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
-	20, // 23: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
-	21, // 24: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
-	32, // 25: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
-	22, // 26: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
-	32, // 27: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
-	31, // 28: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
-	2,  // 29: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
-	4,  // 30: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
-	7,  // 31: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
-	10, // 32: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
-	12, // 33: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
-	14, // 34: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
-	3,  // 35: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
-	5,  // 36: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
-	8,  // 37: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
-	11, // 38: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
-	13, // 39: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
-	15, // 40: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
-	35, // [35:41] is the sub-list for method output_type
-	29, // [29:35] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	17, // 21: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
+	18, // 22: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
+	33, // 23: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
+	33, // 24: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
+	33, // 25: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
+	22, // 26: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
+	23, // 27: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
+	34, // 28: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
+	24, // 29: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
+	34, // 30: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
+	33, // 31: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
+	2,  // 32: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
+	4,  // 33: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
+	7,  // 34: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
+	10, // 35: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
+	12, // 36: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
+	14, // 37: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
+	3,  // 38: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
+	5,  // 39: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
+	8,  // 40: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
+	11, // 41: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
+	13, // 42: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
+	15, // 43: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
+	38, // [38:44] is the sub-list for method output_type
+	32, // [32:38] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_environment_proto_init() }
@@ -2195,13 +2357,14 @@ func file_rigline_v1_environment_proto_init() {
 		(*LanesResponse_Frames)(nil),
 		(*LanesResponse_Inspection)(nil),
 	}
+	file_rigline_v1_environment_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_environment_proto_rawDesc), len(file_rigline_v1_environment_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

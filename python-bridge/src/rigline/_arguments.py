@@ -26,6 +26,7 @@ TasksLike: TypeAlias = Iterable[int] | Iterable[str | Task] | Mapping[str, Any]
 MAX_SEED = 2**64 - 1
 
 _MOST_ITEMS_IN_A_NAME = 16
+_MOST_SECONDS = 1_000_000
 
 
 def invalid(message: str) -> RiglineError:
@@ -49,6 +50,17 @@ def number(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real) or isinstance(value, bool):
         raise invalid(f"{name} must be a number, got {value!r:.200}.")
     return float(value)
+
+
+def seconds(name: str, value: Any, *, may_be_zero: bool = False) -> float:
+    if 0 < number(name, value) <= _MOST_SECONDS or (may_be_zero and value == 0):
+        return float(value)
+    span = f"{'from 0 to' if may_be_zero else 'above 0 and at most'} {_MOST_SECONDS:,}"
+    raise invalid(f"{name} must be a number of seconds {span}, got {value!r:.200}.")
+
+
+def checked_step_timeout(value: Any) -> float | None:
+    return None if value is None else seconds("step_timeout", value)
 
 
 def text(name: str, value: Any) -> str:
@@ -101,11 +113,13 @@ def environment_ref(
     success: SuccessLike | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     max_episode_steps: int | None = None,
+    step_timeout: float | None = None,
 ) -> Any:
     ref = pb.EnvironmentRef(
         kwargs_json=typed_object("env_kwargs", env_kwargs),
         success_json="" if success is None else plain_json("success", success),
         max_episode_steps=optional_integer("max_episode_steps", max_episode_steps),
+        step_timeout=checked_step_timeout(step_timeout),
     )
     if isinstance(env, str):
         ref.id = env

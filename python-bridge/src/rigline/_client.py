@@ -20,6 +20,7 @@ from rigline._arguments import (
     invalid,
     is_file,
     read_file,
+    seconds,
     seeds_or_tasks,
     task_selection,
     text,
@@ -44,7 +45,7 @@ from rigline._results import (
     read_evaluation,
 )
 from rigline._rollouts import PolicyLike, evaluate, warn_of_faults
-from rigline._transport import Transport
+from rigline._transport import KEEPALIVE, RECONNECT_TIMEOUT, Transport
 from rigline._vector_env import VectorEnv
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
@@ -68,16 +69,30 @@ def serve(
     return Client(transport, weakref.finalize(transport, server.stop))
 
 
-def connect(address: str, token: str | None = None, *, lazy: bool = False) -> Client:
+def connect(
+    address: str,
+    token: str | None = None,
+    *,
+    lazy: bool = False,
+    reconnect_timeout: float = RECONNECT_TIMEOUT,
+    keepalive: float = KEEPALIVE,
+) -> Client:
     """Connects to a running server at "HOST:PORT" or "unix:PATH".
 
     With `lazy`, it waits for the first call, so the client can still be handed to a fork.
+    If the connection is lost later, a call waits `reconnect_timeout` seconds for it. The server is
+    pinged after `keepalive` seconds, and counts as lost if it takes as long again to answer.
     """
     if token is not None:
         token = token.strip() if isinstance(token, str) else ""
         if not (token and token.isascii() and token.isprintable()):
             raise invalid("A token must be a string of printable ASCII characters.")
-    transport = Transport(text("address", address), token)
+    transport = Transport(
+        text("address", address),
+        token,
+        reconnect_timeout=seconds("reconnect_timeout", reconnect_timeout, may_be_zero=True),
+        keepalive=seconds("keepalive", keepalive),
+    )
     try:
         if not lazy:
             transport.peer()
@@ -107,11 +122,12 @@ class Client:
         env_kwargs: Mapping[str, Any] | None = None,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
+        step_timeout: float | None = None,
         on_fault: OnFault = "raise",
         record: bool = False,
     ) -> Env:
         """One environment, as a `gymnasium.Env`."""
-        source = _source(env, wrappers, success, env_kwargs, max_episode_steps)
+        source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
         return Env(self._transport, source, render_mode, on_fault, record)
 
     def make_vec(
@@ -125,11 +141,12 @@ class Client:
         env_kwargs: Mapping[str, Any] | None = None,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
+        step_timeout: float | None = None,
         on_fault: OnFault = "truncate",
         record: bool = False,
     ) -> VectorEnv:
         """Many lanes of one environment, as a `gymnasium.vector.VectorEnv`."""
-        source = _source(env, wrappers, success, env_kwargs, max_episode_steps)
+        source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
@@ -148,6 +165,7 @@ class Client:
         success: SuccessLike | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
+        step_timeout: float | None = None,
         band: tuple[float, float] | None = None,
         baseline_rollouts: int | None = None,
         validation_rollouts: int | None = None,
@@ -155,7 +173,7 @@ class Client:
         held_out_episodes: int | None = None,
     ) -> Curriculum:
         """Creates a curriculum, or reopens it. Whatever is left out keeps its stored value."""
-        environment = environment_ref(env, success, env_kwargs, max_episode_steps)
+        environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
         request = pb.OpenCurriculumRequest(
             name=text("A curriculum's name", name),
             environment=environment if environment.ListFields() else None,
@@ -193,9 +211,10 @@ class Client:
         success: SuccessLike | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
         max_episode_steps: int | None = None,
+        step_timeout: float | None = None,
     ) -> Evaluation:
         """Scores a policy over `episodes` episodes of each task, and changes nothing."""
-        source = _source(env, wrappers, success, env_kwargs, max_episode_steps)
+        source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
         source["tasks"] = seeds_or_tasks(seeds, tasks)
         result = read_evaluation(
             evaluate(
@@ -321,8 +340,9 @@ def _source(
     success: SuccessLike | None,
     env_kwargs: Mapping[str, Any] | None,
     max_episode_steps: int | None,
+    step_timeout: float | None,
 ) -> dict[str, Any]:
     return {
-        "environment": environment_ref(env, success, env_kwargs, max_episode_steps),
+        "environment": environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout),
         "wrappers": wrappers_message(wrappers),
     }

@@ -85,9 +85,12 @@ class Peer:
 
     def require(self, message: str, field: str) -> None:
         """For a response's field, which an older server would leave empty."""
-        number = getattr(pb, message).DESCRIPTOR.fields_by_name[field].number
-        if f"{message}.{number}" not in self._known:
+        if not self.knows(message, field):
             raise self.lacks(f"`{field}`")
+
+    def knows(self, message: str, field: str) -> bool:
+        number = getattr(pb, message).DESCRIPTOR.fields_by_name[field].number
+        return f"{message}.{number}" in self._known
 
     def lacks(self, what: str) -> RiglineError:
         newer = _numbers(self.version) > _numbers(VERSION)

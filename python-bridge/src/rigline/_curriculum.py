@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 
 from gymnasium.vector import AutoresetMode
 
-from rigline._arguments import integer, invalid, optional_integer
+from rigline._arguments import checked_step_timeout, integer, invalid, optional_integer, text
 from rigline._curriculum_arguments import lesson_messages
 from rigline._demonstrations import Demonstration, list_demonstrations
 from rigline._env import Env
@@ -18,7 +18,7 @@ from rigline._lessons_file import read_lessons
 from rigline._report import Report, read_report
 from rigline._results import CurriculumEvaluation, Lesson, read_curriculum_evaluation, read_lesson
 from rigline._rollouts import Actor, PolicyLike, evaluate, roll_out, warn_of_faults
-from rigline._round import END_EPOCH, Round
+from rigline._round import END_EPOCH, Retries, Round
 from rigline._transport import Transport
 from rigline._vector_env import VectorEnv
 from rigline._wire.messages import pb
@@ -32,6 +32,7 @@ class Curriculum:
     def __init__(self, transport: Transport, name: str) -> None:
         self._transport = transport
         self.name = name
+        self._retries = Retries()
 
     @property
     def epoch(self) -> int:
@@ -63,11 +64,12 @@ class Curriculum:
         self,
         *,
         render_mode: str | None = None,
+        step_timeout: float | None = None,
         on_fault: OnFault = "truncate",
         record: bool = False,
     ) -> Env:
         """One environment, each of whose episodes draws a lesson."""
-        return Env(self._transport, {"curriculum": self.name}, render_mode, on_fault, record)
+        return Env(self._transport, self._source(step_timeout), render_mode, on_fault, record)
 
     def make_vec(
         self,
@@ -75,11 +77,12 @@ class Curriculum:
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        step_timeout: float | None = None,
         on_fault: OnFault = "truncate",
         record: bool = False,
     ) -> VectorEnv:
         """Many lanes. A new epoch reaches each of them at its next reset."""
-        source = {"curriculum": self.name}
+        source = self._source(step_timeout)
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
@@ -92,11 +95,13 @@ class Curriculum:
         if isinstance(lessons, str | os.PathLike):
             lessons = read_lessons(lessons)
         request = pb.SetLessonsRequest(curriculum=self.name, lessons=lesson_messages(lessons))
+        self._retries.forget()
         return int(self._transport.call("CurriculumService.SetLessons", request).epoch.number)
 
     def rollback(self, epoch: int) -> int:
         """Starts a new epoch with an old one's lessons, and returns its number."""
         request = pb.RollbackRequest(curriculum=self.name, number=integer("epoch", epoch, low=0))
+        self._retries.forget()
         return int(self._transport.call("CurriculumService.Rollback", request).epoch.number)
 
     def evaluate(
@@ -138,6 +143,7 @@ class Curriculum:
         max_tokens: int | None = None,
         deterministic: bool = False,
         progress: bool = False,
+        key: str | None = None,
         wait: Literal[True] = True,
     ) -> Report: ...
 
@@ -151,6 +157,7 @@ class Curriculum:
         max_tokens: int | None = None,
         deterministic: bool = False,
         progress: bool = False,
+        key: str | None = None,
         wait: Literal[False],
     ) -> Round: ...
 
@@ -163,6 +170,7 @@ class Curriculum:
         max_tokens: int | None = None,
         deterministic: bool = False,
         progress: bool = False,
+        key: str | None = None,
         wait: bool = True,
     ) -> Report | Round:
         """Runs one round of the rigger on `policy`, and starts the next epoch.
@@ -170,6 +178,9 @@ class Curriculum:
         `max_steps` bounds the round's environment steps, and `max_tokens` the tokens of the llm
         designer and of LLM policies together. With `wait=False` it returns a future at once, and
         a Python policy is called on a background thread, so give one that training does not change.
+
+        It is safe to call again after an error. To be safe across programs too, name the round
+        with `key`: a key that has already started an epoch only gives that report again.
         """
         if progress and not wait:
             raise invalid("progress=True needs wait=True. Read the returned round's .progress.")
@@ -178,6 +189,7 @@ class Curriculum:
             max_steps=optional_integer("max_steps", max_steps, 0, _MAX_BUDGET),
             max_tokens=optional_integer("max_tokens", max_tokens, 0, _MAX_BUDGET),
             deterministic=bool(deterministic),
+            key=None if key is None else text("key", key),
         )
         actors = [Actor(self._transport, policy)]
         start.policy.CopyFrom(actors[0].ref)
@@ -186,8 +198,8 @@ class Curriculum:
             start.baseline.CopyFrom(actors[1].ref)
         request = pb.EndEpochRequest(start=start)
         if not wait:
-            return Round(self._transport, request, actors)
-        with _progress_bar(progress) as show:
+            return Round(self._transport, request, actors, self._retries)
+        with _progress_bar(progress) as show, self._retries.keyed(request.start):
             result = roll_out(self._transport, END_EPOCH, request, actors, show)
         report = read_report(result)
         warn_of_faults([report.diagnosis.baseline, report.held_out])
@@ -195,6 +207,9 @@ class Curriculum:
 
     def __repr__(self) -> str:
         return f"<rigline.Curriculum {self.name}>"
+
+    def _source(self, step_timeout: float | None) -> dict[str, Any]:
+        return {"curriculum": self.name, "step_timeout": checked_step_timeout(step_timeout)}
 
     def _get_epoch(self, number: int | None = None) -> Any:
         request = pb.GetEpochRequest(curriculum=self.name, number=number)

@@ -16,5 +16,9 @@ class RiglineError(Exception):
         return self.message
 
 
+class ConnectionLost(RiglineError):
+    """The server could not be reached, as opposed to an error that it gave. Not exported."""
+
+
 class FaultWarning(RuntimeWarning):
     """The infrastructure broke during an episode, which was truncated and not scored."""

@@ -11,8 +11,9 @@ import numpy as np
 
 from rigline._arguments import invalid, text, typed_object
 from rigline._errors import FaultWarning, RiglineError
+from rigline._lane_stream import LaneStream, unless_error
 from rigline._results import read_description
-from rigline._transport import Stream, Transport
+from rigline._transport import Transport
 from rigline._wire.batches import Layout
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
@@ -65,9 +66,9 @@ class Lanes:
         self._last_id = 0
         self._transport = transport
         self._opening: bytes = opening.SerializeToString()
-        self._stream: Stream | None = None
+        self._stream: LaneStream | None = None
         self._closed = False
-        self.description = read_description(self._open(), self._unpickle)
+        self.description = read_description(self.stream.description, self._unpickle)
         self.metadata = {"render_modes": [], **self.description.metadata}
         self.observations = Layout(self.description.observation_space)
         self._actions = Layout(self.description.action_space)
@@ -77,22 +78,12 @@ class Lanes:
         return {**vars(self), "_stream": None, "replayed_steps": 0}
 
     @property
-    def stream(self) -> Stream:
+    def stream(self) -> LaneStream:
         if self._stream is None:
-            self._open()
-        assert self._stream is not None
+            if self._closed:
+                raise RiglineError("cancelled", "This stream is closed.")
+            self._stream = LaneStream(self._transport, self._opening)
         return self._stream
-
-    def _open(self) -> Any:
-        if self._closed:
-            raise RiglineError("cancelled", "This stream is closed.")
-        stream = self._stream = Stream(self._transport, "EnvironmentService.Lanes")
-        try:
-            return self.ask(pb.LanesRequest(open=pb.Open.FromString(self._opening))).opened
-        except BaseException:
-            self._stream = None
-            stream.close()
-            raise
 
     def reset(self, seeds: Sequence[int | None], options: Any, lanes: Sequence[int] = ()) -> Any:
         return self.ask(self.reset_request(seeds, options, lanes)).steps
@@ -193,12 +184,6 @@ class Lanes:
             self.note(response)
             if response.id == wanted:
                 return unless_error(response)
-
-
-def unless_error(response: Any) -> Any:
-    if response.HasField("error"):
-        raise RiglineError(response.error.code, response.error.message)
-    return response
 
 
 def _group_keys(given: Any, count: int) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -60,13 +61,22 @@ def roll_out(
     on_progress: Callable[[Any], None] | None = None,
     on_start: Callable[[Stream], None] | None = None,
 ) -> Any:
-    """Sends `start` and returns the result. `actors` is the policy, then any baseline."""
-    response = _converse(transport, method, start, actors, on_progress, on_start)
+    """Sends `start` and returns the result. `actors` is the policy, then any baseline.
+
+    After a lost connection it begins again, unless that could start a second epoch.
+    """
+    attempt = partial(_converse, transport, method, start, actors, on_progress, on_start)
+    ask = partial(_ask, transport, attempt, actors)
+    return transport.persist(ask) if transport.key(start.start) else ask()
+
+
+def _ask(transport: Transport, attempt: Callable[[], Any], actors: list[Actor]) -> Any:
+    response = attempt()
     if response.error.code == "not_found":
         # The server keeps only the models that were used most recently.
         uploaded = [actor.model._upload(transport) for actor in actors if actor.model]
         if any(uploaded):
-            response = _converse(transport, method, start, actors, on_progress, on_start)
+            response = attempt()
     if response.HasField("error"):
         raise RiglineError(response.error.code, response.error.message)
     return getattr(response, response.WhichOneof("response"))

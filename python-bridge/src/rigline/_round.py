@@ -5,7 +5,9 @@ from __future__ import annotations
 import threading
 import warnings
 import weakref
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,11 +29,35 @@ class Progress:
     max_steps: int = 0
 
 
+class Retries:
+    """A round that raised may have stored its epoch all the same. The next one takes its key."""
+
+    def __init__(self) -> None:
+        self._keys: list[str] = []
+
+    def forget(self) -> None:
+        self._keys.clear()
+
+    @contextmanager
+    def keyed(self, start: Any) -> Iterator[None]:
+        if start.key:
+            yield
+            return
+        with suppress(IndexError):
+            start.key = self._keys.pop()
+        try:
+            yield
+        except BaseException:
+            self._keys[:] = [start.key]
+            raise
+
+
 class _Call:
     """The stream's side of a round. It outlives the handle, so it holds no exception."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, retries: Retries) -> None:
         self.name = name
+        self._retries = retries
         self.progress = Progress()
         self.placed = threading.Event()
         self.is_cancelling = False
@@ -39,7 +65,9 @@ class _Call:
         self._stream: Stream | None = None
 
     def run(self, transport: Transport, request: Any, actors: list[Actor]) -> Report:
-        return read_report(roll_out(transport, END_EPOCH, request, actors, self._note, self._adopt))
+        with self._retries.keyed(request.start):
+            result = roll_out(transport, END_EPOCH, request, actors, self._note, self._adopt)
+        return read_report(result)
 
     def cancel(self) -> None:
         self.is_cancelling = True
@@ -68,9 +96,11 @@ class _Call:
 class Round(Future[Report]):
     """A `concurrent.futures.Future` of a report. Get one from `end_epoch(wait=False)`."""
 
-    def __init__(self, transport: Transport, request: Any, actors: list[Actor]) -> None:
+    def __init__(
+        self, transport: Transport, request: Any, actors: list[Actor], retries: Retries
+    ) -> None:
         super().__init__()
-        self._call = _Call(request.start.curriculum)
+        self._call = _Call(request.start.curriculum, retries)
         self._ended = threading.Event()
         weakref.finalize(self, self._call.warn_if_unheard)
         request.start.acknowledge = True

@@ -8,18 +8,30 @@ from __future__ import annotations
 import os
 import re
 import threading
+import time
+import uuid
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sized
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 from rigline._compatibility import Peer
-from rigline._errors import RiglineError
+from rigline._errors import ConnectionLost, RiglineError
 from rigline._forks import fork_error, unless_stuck_by_fork
 from rigline._version import VERSION
 from rigline._wire.messages import pb, pool
 
+T = TypeVar("T")
+
+RECONNECT_TIMEOUT = 60.0
+KEEPALIVE = 20.0
+# A request that brings its server down must not be sent for ever.
+MOST_LOSSES = 5
+
+_STARTS_AN_EPOCH = ("EndEpochStart", "SetLessonsRequest", "RollbackRequest")
 _SECONDS_TO_CONNECT = 20
+_SECONDS_FOR_A_TRY = 5
+_SECONDS_BETWEEN_TRIES = 0.1
 _OPTIONS = {
     "grpc.max_send_message_length": -1,
     "grpc.max_receive_message_length": -1,
@@ -28,10 +40,14 @@ _OPTIONS = {
     "grpc.absolute_max_metadata_size": 128 << 10,
     # A restarted server should be found at once, whatever other channels have seen.
     "grpc.use_local_subchannel_pool": 1,
+    "grpc.initial_reconnect_backoff_ms": 200,
     "grpc.max_reconnect_backoff_ms": 1000,
+    "grpc.http2.max_pings_without_data": 0,
     "grpc.enable_retries": 0,
 }
 _LOCAL = re.compile(r"unix:|(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\])(:|$)", re.IGNORECASE)
+# How gRPC words a connection that ended under a call, whatever status it then picks.
+_CUT_OFF = re.compile("RST_STREAM|Stream removed|GOAWAY|Socket closed", re.IGNORECASE)
 _STATUS_CODES = {
     "CANCELLED": "cancelled",
     "DEADLINE_EXCEEDED": "unavailable",
@@ -50,10 +66,21 @@ class Transport:
     `private` says that this program started the server, and trusts it.
     """
 
-    def __init__(self, address: str, token: str | None = None, private: bool = False) -> None:
+    def __init__(
+        self,
+        address: str,
+        token: str | None = None,
+        private: bool = False,
+        reconnect_timeout: float = RECONNECT_TIMEOUT,
+        keepalive: float = KEEPALIVE,
+    ) -> None:
         self.address = address
         self.private = private
         self.token = token
+        # Nobody starts a private server again, so one try tells.
+        self._reconnect_timeout = 0 if private else reconnect_timeout
+        self._keepalive = keepalive
+        self._has_connected = False
         self._metadata: tuple[tuple[str, str], ...] = (("rigline-version", VERSION),)
         if token:
             self._metadata += (("authorization", f"Bearer {token}"),)
@@ -65,7 +92,8 @@ class Transport:
         self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Transport, (self.address, self.token, self.private)
+        patience = self._reconnect_timeout, self._keepalive
+        return Transport, (self.address, self.token, self.private, *patience)
 
     def peer(self, timeout: float | None = None) -> Peer:
         """Connects, if need be, and learns what the server understands."""
@@ -74,12 +102,55 @@ class Transport:
         if peer is None:
             seconds = min(timeout or _SECONDS_TO_CONNECT, _SECONDS_TO_CONNECT)
             peer = self._peer = unless_stuck_by_fork(lambda: self._greet(seconds))
+            self._has_connected = True
         return peer
 
     def call(self, method: str, request: Any, timeout: float | None = None) -> Any:
         """Makes a unary call to a method such as "PolicyService.Act"."""
-        self.peer(timeout).check(request)
-        return self._unary(method, request, timeout)
+
+        def attempt() -> Any:
+            self.peer(timeout).check(request)
+            return self._unary(method, request, timeout)
+
+        return self.persist(attempt) if timeout is None and self.key(request) else attempt()
+
+    def key(self, request: Any) -> bool:
+        """Gives a key to a request that starts an epoch. False if it cannot be safely repeated."""
+        if request.DESCRIPTOR.name not in _STARTS_AN_EPOCH:
+            return True
+        if not self.persist(self.peer).knows(request.DESCRIPTOR.name, "key"):
+            return False
+        request.key = request.key or uuid.uuid4().hex
+        return True
+
+    def persist(self, attempt: Callable[[], T]) -> T:
+        """Runs it again each time that the connection is lost and comes back."""
+        losses = 0
+        while True:
+            try:
+                return attempt()
+            except ConnectionLost as lost:
+                losses += 1
+                self.await_return(lost, losses)
+
+    def await_return(
+        self, lost: ConnectionLost, losses: int, is_unwanted: Callable[[], bool] = bool
+    ) -> Peer:
+        """`losses` counts those that the caller has had in a row, this one included."""
+        if not self._has_connected or losses > MOST_LOSSES:
+            raise lost
+        deadline = time.monotonic() + self._reconnect_timeout
+        while not is_unwanted():
+            try:
+                return self.peer(max(deadline - time.monotonic(), _SECONDS_FOR_A_TRY))
+            except ConnectionLost as error:
+                if time.monotonic() >= deadline:
+                    seconds = self._reconnect_timeout
+                    waited = f" It was not back within {seconds:g} s (reconnect_timeout)."
+                    message = error.message + (waited if seconds else "")
+                    raise ConnectionLost(error.code, message) from None
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+        raise RiglineError("cancelled", "The call was cancelled.")
 
     def subscribe(self, method: str, request: Any) -> Any:
         self.peer().check(request)
@@ -113,11 +184,16 @@ class Transport:
                 return self._peer.lacks(method or "this call")
             return RiglineError("unavailable", f"{self.address} is no Rigline server: {details}")
         code = _STATUS_CODES.get(status, "internal")
-        if code == "unavailable":
-            # What comes back at this address may be another version.
-            self._peer = None
-            return RiglineError(code, f"Cannot reach the server at {self.address}: {details}")
+        # gRPC has a phrase of its own for a call that this side cancelled.
+        is_dropped = code == "cancelled" and not self._closed and "Locally" not in details
+        if code == "unavailable" or is_dropped or (code == "internal" and _CUT_OFF.search(details)):
+            return self.lose(f"Cannot reach the server at {self.address}: {details}")
         return RiglineError(code, f"A call to {self.address} failed: {details}")
+
+    def lose(self, message: str) -> ConnectionLost:
+        # What comes back at this address may be another version.
+        self._peer = None
+        return ConnectionLost("unavailable", message)
 
     def close(self) -> None:
         self._closed = True
@@ -129,6 +205,9 @@ class Transport:
         import grpc
 
         options: dict[str, Any] = dict(_OPTIONS)
+        if not self.private:
+            for name in ("keepalive_time_ms", "keepalive_timeout_ms", "http2.ping_timeout_ms"):
+                options[f"grpc.{name}"] = max(1, round(self._keepalive * 1000))
         if _LOCAL.match(self.address):
             options["grpc.enable_http_proxy"] = 0
         if self.address.startswith("unix:"):
@@ -162,9 +241,13 @@ class Transport:
 
 
 class Stream:
-    """A bidirectional call, which ends when this object is closed or dropped."""
+    """A bidirectional call, which ends when this object is closed or dropped.
 
-    def __init__(self, transport: Transport, method: str) -> None:
+    If `unanswered` is given and is empty by then, the call ends politely. A server takes a
+    cancelled call for a client that has gone, and keeps no workers for it.
+    """
+
+    def __init__(self, transport: Transport, method: str, unanswered: Sized | None = None) -> None:
         self._transport = transport
         self._method = method
         self._peer = transport.peer()
@@ -172,7 +255,8 @@ class Stream:
         self._responses: SimpleQueue[Any] = SimpleQueue()
         self._ending: RiglineError | None = None
         call = transport.converse(method, iter(self._requests.get, None))
-        self._finalizer = weakref.finalize(self, _cancel, call, self._requests, os.getpid())
+        ending = (call, self._requests, unanswered, os.getpid())
+        self._finalizer = weakref.finalize(self, _end, *ending)
         # A Ctrl-C inside grpc's own `next` would leave the call unreadable, so a
         # thread reads it, and the caller only ever waits on a queue.
         threading.Thread(target=_read, args=(call, self._responses), daemon=True).start()
@@ -191,16 +275,17 @@ class Stream:
                 return response
             self._ending = self._ending or self._explain(response)
             self._finalizer()
-        raise RiglineError(self._ending.code, self._ending.message)
+        raise type(self._ending)(self._ending.code, self._ending.message)
 
     def close(self) -> None:
-        self._ending = self._ending or RiglineError("cancelled", "This stream is closed.")
+        if self._ending is None or isinstance(self._ending, ConnectionLost):
+            self._ending = RiglineError("cancelled", "This stream is closed.")
         self._finalizer()
 
     def _explain(self, error: Exception) -> RiglineError:
         if isinstance(error, EOFError):
             address = self._transport.address
-            return RiglineError("unavailable", f"The server at {address} ended the stream.")
+            return self._transport.lose(f"The server at {address} ended the stream.")
         return self._transport.translate(error, self._method)
 
 
@@ -213,7 +298,8 @@ def _read(call: Any, responses: SimpleQueue[Any]) -> None:
         responses.put(error)
 
 
-def _cancel(call: Any, requests: SimpleQueue[Any], pid: int) -> None:
+def _end(call: Any, requests: SimpleQueue[Any], unanswered: Sized | None, pid: int) -> None:
     if os.getpid() == pid:
-        call.cancel()
+        if unanswered is None or len(unanswered) > 0:
+            call.cancel()
         requests.put(None)

@@ -1,23 +1,50 @@
 import { resolve } from "node:path";
-import type { Awaitable } from "../../core/environment.js";
+import { DEFAULT_START_TIMEOUT, type DeadlineOptions } from "../../core/deadlines.js";
+import type { Awaitable, Environment, EnvironmentRef } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import { type JsonObject, parseObject } from "../../core/json.js";
-import type { Provider } from "../provider.js";
+import { withinTime } from "../single/copies.js";
 import type { Copy } from "../single/interface.js";
 import { lift } from "../single/lift.js";
 import { importModule } from "./import.js";
+import { finishesWithin } from "./interrupt.js";
 import { printingToStderr, withMethodsPrintingToStderr } from "./output.js";
 
 type Factory = (kwargs: JsonObject) => Awaitable<Copy>;
 
 /** `js:FILE`: a module whose default export is a one-copy environment's class, or its factory. */
-export const openJavaScript: Provider = ({ id, kwargs = "" }, laneCount, renderMode) =>
-  printingToStderr(async () => {
+export async function openJavaScript(
+  deadlines: DeadlineOptions,
+  { id, kwargs = "", stepTimeout }: EnvironmentRef,
+  laneCount: number,
+  renderMode: string | undefined,
+): Promise<Environment> {
+  const seconds = deadlines.startTimeout ?? DEFAULT_START_TIMEOUT;
+  const late = `it did not start within ${seconds} s (start_timeout).`;
+  let isSettled = false;
+  const opening = printingToStderr(async () => {
     const factory = await loadFactory(id);
     // Parsed for each copy, so that copies never share a mutable argument.
     const build = () => factory(parseObject(kwargs, "env_kwargs"));
-    return withMethodsPrintingToStderr(await lift({ name: id, build }, laneCount, renderMode));
+    const buildFirst = () => {
+      let copy: Awaitable<Copy> | undefined;
+      const finished = finishesWithin(seconds, () => {
+        copy = build();
+      });
+      if (!finished) throw new RiglineError("fault", late);
+      return copy as Awaitable<Copy>;
+    };
+    const source = { name: id, build, stepTimeout, deadlines, finishesWithin };
+    return withMethodsPrintingToStderr(await lift(source, laneCount, renderMode, buildFirst));
   });
+  const settling = opening.finally(() => {
+    isSettled = true;
+  });
+  await withinTime(seconds, [settling]);
+  if (isSettled) return opening;
+  opening.then((environment) => environment.close()).catch(() => {});
+  throw new RiglineError("fault", `Cannot load ${id}: ${late}`);
+}
 
 async function loadFactory(id: string): Promise<Factory> {
   const refusal = (why: string) =>

@@ -12,6 +12,11 @@ export function printingToStderr<T>(work: () => T): T {
   return inUserCode.run(true, work);
 }
 
+/** Whether what is running now began in an environment's code, such as one of its timers. */
+export function isInUserCode(): boolean {
+  return inUserCode.getStore() === true;
+}
+
 /** The same object, each of whose methods prints to stderr. */
 export function withMethodsPrintingToStderr<T extends object>(object: T): T {
   return new Proxy(object, {

@@ -10,41 +10,38 @@ import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
 import { decodeDescription } from "../../wire/space.js";
 import type { WorkerPool } from "./pool.js";
+import { type Host, Seat } from "./seat.js";
 import type { Worker } from "./worker.js";
 
 export function callableDigest({ pythonCallable }: EnvironmentRef): string | undefined {
   return pythonCallable && createHash("sha256").update(pythonCallable).digest("hex");
 }
 
-/** A worker with the environment loaded, or on its way to that. */
-interface Host {
-  readonly worker: Worker;
-  readonly loaded: Promise<Description>;
-}
-
 /** A Gymnasium environment's lanes, dealt out over some Python workers. */
 export class PythonEnvironment implements Environment {
   description!: Description;
   private readonly family: string;
-  private readonly hosts: Host[] = [];
+  private readonly seats: readonly Seat[];
   /** The worker that holds each lane's episode. It stays when that worker dies, to give the cause. */
   private readonly holders: Worker[] = [];
   private closed = false;
+  private isAbandoned = false;
 
   private constructor(
     private readonly pool: WorkerPool,
     private readonly ref: EnvironmentRef,
-    private readonly hostCount: number,
+    seatCount: number,
     private readonly renderMode: string | undefined,
   ) {
     this.family = callableDigest(ref) ?? (ref.id.startsWith("gym:") ? "gym" : ref.id);
+    this.seats = range(seatCount).map(() => new Seat(ref.id, pool, () => this.startHost()));
   }
 
   static async open(pool: WorkerPool, ref: EnvironmentRef, laneCount: number, renderMode?: string) {
-    const hostCount = Math.min(laneCount, pool.workersPerStream);
-    const environment = new PythonEnvironment(pool, ref, hostCount, renderMode);
+    const seatCount = Math.min(laneCount, pool.workersPerStream);
+    const environment = new PythonEnvironment(pool, ref, seatCount, renderMode);
     try {
-      const loading = range(hostCount).map((index) => environment.host(index).loaded);
+      const loading = environment.seats.map((seat) => seat.hostFor([]).loaded);
       environment.description = at(await allFinished(loading), 0);
       return environment;
     } catch (error) {
@@ -64,8 +61,9 @@ export class PythonEnvironment implements Environment {
     frame: Frame,
   ): Promise<readonly number[]> {
     const played = lanes.map(() => 0);
-    const rowsByHost = groupBy(range(lanes.length), (row) => at(lanes, row) % this.hostCount);
-    const resetOn = async ([index, rows]: [number, number[]]) => {
+    const rowsBySeat = groupBy(range(lanes.length), (row) => this.seatOf(at(lanes, row)));
+    if (!this.closed) for (const seat of rowsBySeat.keys()) seat.requireHope();
+    const resetOn = async ([seat, rows]: [Seat, number[]]) => {
       const members = rows.map((row) => at(lanes, row));
       const replays = rows.map((row) => actions[row] ?? []);
       const reset = {
@@ -76,15 +74,19 @@ export class PythonEnvironment implements Environment {
         replayActions: encodeBatch(batchOf(this.description.actionSpace, replays.flat(1))),
       };
       await guard(members, frame, async () => {
-        const { worker, loaded } = this.host(index);
+        if (this.closed) throw new RiglineError("fault", "The environment is closed.");
+        const { worker, loaded } = seat.hostFor(members);
         await loaded;
+        const buildsCopies = members.some((lane) => this.holders[lane] !== worker);
         for (const lane of members) this.holders[lane] = worker;
         const reply = await worker.ask({ reset });
         writeSteps(reply, members, frame);
         for (const [i, row] of rows.entries()) played[row] = reply.steps?.replayed[i] ?? 0;
+        if (buildsCopies) worker.survey();
+        if (reply.steps?.replayed.some(Boolean)) seat.noteStep(worker);
       });
     };
-    await Promise.all([...rowsByHost].map(resetOn));
+    await Promise.all([...rowsBySeat].map(resetOn));
     return played;
   }
 
@@ -93,6 +95,7 @@ export class PythonEnvironment implements Environment {
       guard(members, frame, async () => {
         const step = { lanes: members, actions: encodeBatch(takeRows(actions, members)) };
         writeSteps(await worker.ask({ step }), members, frame);
+        this.seatOf(at(members, 0)).noteStep(worker);
       });
     await Promise.all([...this.byHolder(lanes)].map(stepOn));
   }
@@ -125,31 +128,33 @@ export class PythonEnvironment implements Environment {
     return texts.map((text) => parseJson(text));
   }
 
-  async close(): Promise<void> {
-    this.closed = true;
-    await Promise.all(
-      this.hosts.splice(0).map(({ worker }) => this.pool.giveBack(this.family, worker)),
-    );
+  abandon(): void {
+    this.isAbandoned = true;
   }
 
-  /** Replaces a worker that has died. */
-  private host(index: number): Host {
-    const current = this.hosts[index];
-    if (current && !current.worker.failure) return current;
-    if (this.closed) throw new RiglineError("fault", "The environment is closed.");
+  async close(): Promise<void> {
+    if (this.closed) return;
+    this.closed = true;
+    const free = (worker: Worker) =>
+      this.isAbandoned ? worker.stop() : this.pool.giveBack(this.family, worker);
+    await Promise.all(this.seats.flatMap((seat) => seat.vacate() ?? []).map(free));
+  }
+
+  private seatOf(lane: number): Seat {
+    return this.seats[lane % this.seats.length] as Seat;
+  }
+
+  private startHost(): Host {
     const worker = this.pool.take(this.family);
-    const { id, kwargs, pythonCallable } = this.ref;
+    const { id, kwargs, pythonCallable, stepTimeout } = this.ref;
     const load = {
       environment: { id, kwargsJson: kwargs, pythonCallable },
       renderMode: this.renderMode,
     };
-    const loaded = worker.ask({ load }).then(({ loaded }) => {
+    const loaded = worker.load(load, this.pool.deadlines(stepTimeout)).then(({ loaded }) => {
       if (loaded) return decodeDescription(loaded);
       throw new RiglineError("fault", `The Python worker did not describe ${id}.`);
     });
-    // A replacement that cannot load is itself replaced at the next reset.
-    if (current) loaded.catch(() => worker.stop());
-    this.hosts[index] = { worker, loaded };
     return { worker, loaded };
   }
 

@@ -1,39 +1,69 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
 import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
+import type { Load } from "../../wire/generated/rigline/worker/v1/Load.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
 import { FrameReader, frameOf } from "./frames.js";
+import { ProcessGroups } from "./process-groups.js";
+import { type Deadlines, Watchdog } from "./watchdog.js";
 
 /** How long a worker may take to close its environments before it is killed. */
 const GRACE_MS = 2000;
+/** How long a worker that is late has to print where it is. */
+const TRACEBACK_MS = 100;
+const SURVEY_MS = 1000;
 const KEPT_OUTPUT = 4000;
 
 const protos = loadProtos("rigline/worker/v1");
 const requests = protos["rigline.worker.v1.Request"] as MessageTypeDefinition<Request, object>;
 const replies = protos["rigline.worker.v1.Reply"] as MessageTypeDefinition<object, Reply>;
 
-/** One Python process, which answers requests in order. */
+export interface WorkerOptions {
+  readonly python: string;
+  readonly variables: NodeJS.ProcessEnv;
+  /** Called whenever `groups` has changed. */
+  onGroups(): void;
+}
+
+interface Asker {
+  /** The deadline that the request begins under. */
+  readonly deadline: keyof Deadlines;
+  resolve(reply: Reply): void;
+  reject(error: Error): void;
+}
+
+/** One Python process, which answers requests in order. Whatever it starts ends with it. */
 export class Worker {
   /** Set once the process can answer no more. */
   failure: RiglineError | undefined;
+  /** Megabytes that it has gained, apart from those that building its environments took. */
+  growth = 0;
   readonly exited: Promise<void>;
   private readonly child: ChildProcess;
   private readonly pipe: Duplex | undefined;
-  private readonly waiting: { resolve(reply: Reply): void; reject(error: Error): void }[] = [];
+  private readonly family: ProcessGroups | undefined;
+  private readonly waiting: Asker[] = [];
+  private watchdog: Watchdog | undefined;
+  /** Which deadline it missed, once it is being killed for that. */
+  private lateness: string | undefined;
   private lastOutput = "";
   private hasAnswered = false;
+  private hasExited = false;
 
-  constructor(private readonly python: string) {
-    this.child = spawn(python, ["-m", "rigline._worker"], {
-      env: workerEnvironment(),
+  constructor(private readonly options: WorkerOptions) {
+    this.child = spawn(options.python, ["-m", "rigline._worker"], {
+      env: options.variables,
+      // A process group of its own, which holds whatever it starts.
+      detached: true,
       // What an environment prints goes to our stderr, never near the pipe or our stdout.
       stdio: ["ignore", 2, "pipe", "pipe"],
     });
+    const { pid } = this.child;
+    this.family = pid === undefined ? undefined : new ProcessGroups(pid);
     this.child.stderr?.on("data", (chunk: Buffer) => {
       this.lastOutput = (this.lastOutput + chunk).slice(-KEPT_OUTPUT);
       if (this.hasAnswered) process.stderr.write(chunk);
@@ -43,17 +73,40 @@ export class Worker {
     this.pipe?.on("data", (chunk: Buffer) => reader.push(chunk));
     // A broken pipe means that the process ended, which says more.
     this.pipe?.on("error", () => {});
+    const surveys = setInterval(() => this.survey(), SURVEY_MS).unref();
     this.exited = new Promise((resolve) => {
       const end = (error: RiglineError) => {
+        clearInterval(surveys);
         this.fail(error);
         this.pipe?.destroy();
         this.child.stderr?.destroy();
         resolve();
       };
       this.child.on("error", (error) => end(this.cannotStart(error)));
-      // The short wait lets its last words arrive; its own children may hold stderr open for ever.
-      this.child.on("exit", (code, signal) => setTimeout(() => end(this.died(code, signal)), 50));
+      this.child.on("exit", (code, signal) => {
+        this.hasExited = true;
+        this.kill();
+        // The short wait lets its last words arrive; a stray child may hold stderr open for ever.
+        setTimeout(() => end(this.died(code, signal)), 50);
+      });
     });
+  }
+
+  get groups(): number[] {
+    return this.family?.ids ?? [];
+  }
+
+  /** It may be a moment before `failure` says why not. */
+  get isUsable(): boolean {
+    return !this.failure && !this.hasExited && this.lateness === undefined;
+  }
+
+  /** The deadlines hold until the next load. */
+  load(load: Load, deadlines: Deadlines): Promise<Reply> {
+    if (this.failure) return Promise.reject(this.failure);
+    this.watchdog?.stop();
+    this.watchdog = new Watchdog(deadlines, (which, seconds) => this.giveUp(which, seconds));
+    return this.ask({ load: { ...load, beatSeconds: this.watchdog.tick } });
   }
 
   /** Rejects with the worker's own error, or with the cause of its death. */
@@ -61,19 +114,48 @@ export class Worker {
     if (this.failure) return Promise.reject(this.failure);
     return new Promise((resolve, reject) => {
       this.pipe?.write(frameOf(requests.serialize(request)));
-      this.waiting.push({ resolve, reject });
+      const deadline = request.load ? "start" : "step";
+      if (this.waiting.push({ deadline, resolve, reject }) === 1) this.watchdog?.expect(deadline);
     });
   }
 
-  async stop(): Promise<void> {
-    this.fail(new RiglineError("fault", "The Python worker was stopped."));
+  /** Notes what the worker has started, and says how many such processes there are. */
+  survey(): number {
+    if (this.hasExited) return 0;
+    const before = String(this.groups);
+    const count = this.family?.survey() ?? 0;
+    if (String(this.groups) !== before) this.options.onGroups();
+    return count;
+  }
+
+  /** `why` is the cause that its lanes' faults carry. */
+  async stop(why = "The Python worker was stopped."): Promise<void> {
+    this.fail(new RiglineError("fault", why));
+    this.survey();
     this.pipe?.end();
-    const killer = setTimeout(() => this.child.kill("SIGKILL"), GRACE_MS);
+    const killer = setTimeout(() => this.kill(), GRACE_MS);
     await this.exited;
     clearTimeout(killer);
   }
 
+  private kill(): void {
+    this.survey();
+    this.family?.kill();
+    this.options.onGroups();
+  }
+
+  private giveUp(which: keyof Deadlines, seconds: number): void {
+    const what = which === "start" ? "start the environment" : "answer";
+    this.lateness = `did not ${what} within ${seconds} s (${which}_timeout), and was killed`;
+    this.survey();
+    // The worker prints its stack at this signal.
+    this.child.kill("SIGUSR1");
+    setTimeout(() => this.kill(), TRACEBACK_MS);
+  }
+
   private receive(frame: Buffer): void {
+    // An answer that comes after the deadline would leave its lanes on a worker that is doomed.
+    if (this.failure || this.lateness !== undefined) return;
     if (!this.hasAnswered) process.stderr.write(this.lastOutput);
     this.hasAnswered = true;
     let reply: Reply;
@@ -83,10 +165,16 @@ export class Worker {
       this.fail(
         new RiglineError("fault", `The Python worker sent a broken frame: ${messageOf(error)}`),
       );
-      this.child.kill("SIGKILL");
+      this.kill();
       return;
     }
+    if (reply.working) {
+      this.watchdog?.expect(reply.working.building ? "start" : "step");
+      return;
+    }
+    this.growth = reply.growthMegabytes;
     const asker = this.waiting.shift();
+    this.watchdog?.expect(this.waiting[0]?.deadline);
     if (reply.error)
       asker?.reject(new RiglineError(reply.error.code as ErrorCode, reply.error.message));
     else asker?.resolve(reply);
@@ -94,37 +182,31 @@ export class Worker {
 
   private fail(error: RiglineError): void {
     this.failure ??= error;
+    this.watchdog?.stop();
     for (const asker of this.waiting.splice(0)) asker.reject(this.failure);
   }
 
   private cannotStart(error: Error): RiglineError {
     return new RiglineError(
       "unavailable",
-      `Cannot run Python as "${this.python}" (${error.message}). ` +
+      `Cannot run Python as "${this.options.python}" (${error.message}). ` +
         "Install Python 3.10 or later, and name it with --python PATH.",
     );
   }
 
   private died(code: number | null, signal: string | null): RiglineError {
-    const how = signal ? `was killed by ${signal}` : `exited with code ${code}`;
+    const { python } = this.options;
+    const how = this.lateness ?? (signal ? `was killed by ${signal}` : `exited with code ${code}`);
     const output =
       this.lastOutput.trim() === "" ? "" : ` Its last output:\n${this.lastOutput.trim()}`;
     if (this.hasAnswered || !/No module named/.test(output)) {
       return new RiglineError("fault", `The Python worker ${how}.${output}`);
     }
-    const install = `${this.python} -m pip install ${join(PACKAGE_ROOT, "python-bridge")}`;
+    const install = `${python} -m pip install ${join(PACKAGE_ROOT, "python-bridge")}`;
     return new RiglineError(
       "unavailable",
-      `"${this.python}" lacks the rigline package or something it needs. ` +
+      `"${python}" lacks the rigline package or something it needs. ` +
         `Run "${install}", or name another Python with --python PATH.${output}`,
     );
   }
-}
-
-function workerEnvironment(): NodeJS.ProcessEnv {
-  const bundled = join(PACKAGE_ROOT, "python-bridge", "src");
-  const paths = [process.env.PYTHONPATH, existsSync(bundled) && bundled].filter(Boolean);
-  // There is a worker for each core, so more threads in each would only compete.
-  const threads = { OMP_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1" };
-  return { ...threads, ...process.env, PYTHONPATH: paths.join(delimiter), PYTHONUNBUFFERED: "1" };
 }

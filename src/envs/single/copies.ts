@@ -1,4 +1,9 @@
 import { at, range } from "../../core/arrays.js";
+import {
+  DEFAULT_START_TIMEOUT,
+  DEFAULT_STEP_TIMEOUT,
+  type DeadlineOptions,
+} from "../../core/deadlines.js";
 import type { Awaitable } from "../../core/environment.js";
 import { messageOf } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
@@ -9,6 +14,12 @@ export interface CopySource {
   /** The environment's id, for messages. */
   readonly name: string;
   build(): Awaitable<Copy>;
+  /** The client's, which comes before the one that the environment declares. */
+  readonly stepTimeout?: number | undefined;
+  /** The operator's, which come after it. */
+  readonly deadlines?: DeadlineOptions;
+  /** Stops synchronous work that outlasts its time. Code that we trust to return needs none. */
+  finishesWithin?(seconds: number, work: () => void): boolean;
 }
 
 /** One method, called on some lanes. */
@@ -19,7 +30,13 @@ export interface Call {
   take(answer: unknown, lane: number, row: number): void;
 }
 
-const DEFAULT_TIMEOUT_SECONDS = 600;
+/** Synchronous calls share one interrupt until they have taken this share of a deadline. */
+const SHARED_TIME = 0.1;
+
+interface Limit {
+  readonly seconds: number;
+  readonly setting: string;
+}
 
 type Faults = Pick<Frame, "fail">;
 
@@ -42,7 +59,8 @@ export class Copies {
   /** Why a lane has no copy. */
   private readonly losses: string[] = [];
   private readonly closing = new Set<Promise<void>>();
-  private readonly timeoutSeconds: number;
+  private readonly stepLimit: Limit;
+  private readonly startLimit: Limit;
   private closed = false;
 
   constructor(
@@ -50,13 +68,23 @@ export class Copies {
     first: Copy,
   ) {
     this.copies = [first];
-    this.timeoutSeconds = first.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS;
+    const { stepTimeout = DEFAULT_STEP_TIMEOUT, startTimeout } = source.deadlines ?? {};
+    const declared = first.timeoutSeconds;
+    this.stepLimit = {
+      seconds: source.stepTimeout ?? declared ?? stepTimeout,
+      setting: source.stepTimeout === undefined && declared ? "timeoutSeconds" : "step_timeout",
+    };
+    this.startLimit = {
+      seconds: startTimeout ?? Math.max(declared ?? 0, DEFAULT_START_TIMEOUT),
+      setting: "start_timeout",
+    };
   }
 
   /** Builds a copy for each of the lanes that has none. */
   replenish(lanes: readonly number[], faults: Faults): Awaitable<void> {
     const lacking = lanes.filter((lane) => !this.copies[lane]);
     return this.run(lacking, faults, "its constructor", () => this.source.build(), {
+      limit: this.startLimit,
       inTime: (copy, lane) => {
         this.copies[lane] = checkedCopy(copy);
         if (this.closed) this.drop(lane);
@@ -72,6 +100,7 @@ export class Copies {
       return faults.fail(lane, this.losses[lane] ?? `${this.source.name} needs a reset.`);
     };
     return this.run(lanes, faults, `${method}()`, askCopy, {
+      limit: this.stepLimit,
       inTime: (answer, lane, row) => this.copies[lane] && take(answer, lane, row),
     });
   }
@@ -79,7 +108,7 @@ export class Copies {
   async close(): Promise<void> {
     this.closed = true;
     for (const lane of range(this.copies.length)) this.drop(lane);
-    await this.withinTime([...this.closing]);
+    await withinTime(this.stepLimit.seconds, [...this.closing]);
   }
 
   /** Synchronous answers are taken at once. The others are awaited together. */
@@ -88,7 +117,11 @@ export class Copies {
     faults: Faults,
     what: string,
     ask: (lane: number, row: number) => unknown,
-    { inTime, late }: { inTime: Call["take"]; late?: (answer: unknown) => void },
+    {
+      limit,
+      inTime,
+      late,
+    }: { limit: Limit; inTime: Call["take"]; late?: (answer: unknown) => void },
   ): Awaitable<void> {
     const lose = (row: number, cause: string) => {
       const lane = at(lanes, row);
@@ -105,13 +138,10 @@ export class Copies {
     };
     const waiting = new Set<number>();
     const work: Promise<unknown>[] = [];
-    for (let row = 0; row < lanes.length; row++) {
+    const askRow = (row: number) => {
       try {
         const answer = ask(at(lanes, row), row);
-        if (!isThenable(answer)) {
-          accept(row, answer);
-          continue;
-        }
+        if (!isThenable(answer)) return accept(row, answer);
         waiting.add(row);
         work.push(
           Promise.resolve(answer).then(
@@ -122,20 +152,34 @@ export class Copies {
       } catch (error) {
         lose(row, `threw ${stackOf(error)}`);
       }
-    }
+    };
+    const loseLate = (row: number) =>
+      lose(row, `did not answer within ${limit.seconds} s (${limit.setting}).`);
+    this.eachRow(lanes.length, limit, askRow, loseLate);
     if (work.length === 0) return;
-    return this.withinTime(work).then(() => {
-      for (const row of waiting) lose(row, `did not answer within ${this.timeoutSeconds} s.`);
+    return withinTime(limit.seconds, work).then(() => {
+      for (const row of waiting) loseLate(row);
       waiting.clear();
     });
   }
 
-  /** Waits for the work, or until time is up. */
-  private withinTime(work: readonly Promise<unknown>[]): Promise<unknown> {
-    return new Promise((resolve) => {
-      const timer = setTimeout(resolve, this.timeoutSeconds * 1000);
-      void Promise.allSettled(work).then(() => resolve(clearTimeout(timer)));
-    });
+  private eachRow(
+    rows: number,
+    { seconds }: Limit,
+    askRow: (row: number) => void,
+    onStopped: (row: number) => void,
+  ): void {
+    const { finishesWithin } = this.source;
+    let row = 0;
+    if (!finishesWithin) for (; row < rows; row++) askRow(row);
+    while (finishesWithin && row < rows) {
+      const until = performance.now() + seconds * SHARED_TIME * 1000;
+      const finished = finishesWithin(seconds * (1 + SHARED_TIME), () => {
+        do askRow(row);
+        while (++row < rows && performance.now() < until);
+      });
+      if (!finished && row < rows) onStopped(row++);
+    }
   }
 
   private drop(lane: number): void {
@@ -150,6 +194,14 @@ export class Copies {
     });
     this.closing.add(closing);
   }
+}
+
+/** Waits for the work, or until time is up. */
+export function withinTime(seconds: number, work: readonly unknown[]): Promise<unknown> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, seconds * 1000);
+    void Promise.allSettled(work).then(() => resolve(clearTimeout(timer)));
+  });
 }
 
 /** No episode is left to fault, so a failure is only a warning. */

@@ -30,11 +30,12 @@ export async function lift(
   source: CopySource,
   laneCount: number,
   renderMode?: string,
+  buildFirst = () => source.build(),
 ): Promise<Environment> {
   const { name } = source;
   let first: Copy | undefined;
   try {
-    first = checkedCopy(await source.build());
+    first = checkedCopy(await buildFirst());
     const description = describeCopy(name, first, renderMode);
     if (first.render && renderMode !== undefined && renderMode !== RENDER_MODE) {
       const why = `its only render_mode is "${RENDER_MODE}", not ${show(renderMode)}.`;

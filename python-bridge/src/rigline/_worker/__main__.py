@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import select
 import signal
@@ -9,6 +10,8 @@ import struct
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
+from typing import Any, BinaryIO
 
 from rigline._wire.messages import worker_pb
 from rigline._worker.host import Host
@@ -27,8 +30,17 @@ def _exit_after_hang_up() -> None:
     os._exit(1)
 
 
+def _send(writer: BinaryIO, reply: Any) -> None:
+    frame = reply.SerializeToString()
+    writer.write(_LENGTH.pack(len(frame)) + frame)
+    writer.flush()
+
+
 def main() -> None:
-    # Ctrl-C in a terminal reaches the whole group; the server decides when we stop.
+    # The server quotes our last output, so a crash, or its signal at a deadline, shows the place.
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGUSR1, all_threads=False)
+    # The server decides when we stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     # SDL would turn SIGTERM into a window event that nobody reads.
@@ -41,16 +53,14 @@ def main() -> None:
         suppress(ConnectionError),
         open(_PIPE, "rb", closefd=False) as reader,
         open(_PIPE, "wb", closefd=False) as writer,
-        closing(Host()) as host,
+        closing(Host(partial(_send, writer))) as host,
     ):
         while len(header := reader.read(_LENGTH.size)) == _LENGTH.size:
             (length,) = _LENGTH.unpack(header)
             frame = reader.read(length)
             if len(frame) < length:
                 break
-            reply = host.answer(worker_pb.Request.FromString(frame)).SerializeToString()
-            writer.write(_LENGTH.pack(len(reply)) + reply)
-            writer.flush()
+            _send(writer, host.answer(worker_pb.Request.FromString(frame)))
 
 
 if __name__ == "__main__":

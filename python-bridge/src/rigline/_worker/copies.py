@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 from collections.abc import Callable
 from functools import cached_property
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,19 @@ from gymnasium.spaces import Box
 
 from rigline._wire.batches import Layout
 from rigline._wire.tagged_json import loads
+from rigline._worker.memory import Growth
+from rigline._worker.pulse import Pulse
 from rigline._worker.results import Results
 
 
 class Copies:
     """Whatever a copy raises, SystemExit included, faults its own row and discards it."""
 
-    def __init__(self, build: Callable[[], Any]) -> None:
+    def __init__(self, build: Callable[[], Any], pulse: Pulse, growth: Growth) -> None:
         self._build = build
+        self._pulse = pulse
+        self._growth = growth
+        self._ever_reset: set[int] = set()
         self.first = build()
         # The copy that was built to be described serves the first lane to reset.
         self._unused = [self.first]
@@ -44,8 +50,10 @@ class Copies:
         lanes = request.lanes[:]
         actions = self._read_actions(request.actions, len(lanes))
         results = Results(self._observations, len(lanes), self._numpy_scalars)
-        envs, add = self._envs, results.add
+        envs, add, pulse = self._envs, results.add, self._pulse
         for row, lane in enumerate(lanes):
+            if monotonic() > pulse.due:
+                pulse.beat()
             try:
                 if lane not in envs:
                     raise RuntimeError("This copy of the environment has not been reset.")
@@ -57,6 +65,14 @@ class Copies:
         results.write(steps)
 
     def reset(self, request: Any, steps: Any) -> None:
+        if self._ever_reset.issuperset(request.lanes):
+            return self._reset(request, steps)
+        # Many environments load their assets at the first reset, and that is no leak.
+        self._ever_reset.update(request.lanes)
+        with self._growth.excused():
+            return self._reset(request, steps)
+
+    def _reset(self, request: Any, steps: Any) -> None:
         rows = len(request.lanes)
         seeds = np.frombuffer(request.seeds, "<u8").tolist()
         seeded = request.seeded or bytes([bool(seeds)]) * rows
@@ -65,16 +81,20 @@ class Copies:
         actions = self._read_actions(request.replay_actions, sum(lengths))
         results = Results(self._observations, rows, self._numpy_scalars)
         replayed = [0] * rows
-        end = 0
+        end, pulse = 0, self._pulse
         for row, lane in enumerate(request.lanes):
             start, end = end, end + lengths[row]
             try:
                 env = self._ensure(lane)
+                if monotonic() > pulse.due:
+                    pulse.beat()
                 observation, info = _reset(env, seeds[row] if seeded[row] else None, options[row])
                 total, terminated, truncated = 0.0, False, False
                 if start < end:
                     first_info = dict(info)
                     for action in actions[start:end]:
+                        if monotonic() > pulse.due:
+                            pulse.beat()
                         observation, reward, terminated, truncated, info = env.step(action)
                         total += float(reward)
                         replayed[row] += 1
@@ -105,7 +125,8 @@ class Copies:
 
     def _ensure(self, lane: int) -> Any:
         if lane not in self._envs:
-            env = self._unused.pop() if self._unused else self._build()
+            with self._pulse.building():
+                env = self._unused.pop() if self._unused else self._build()
             if any(env is other for other in self._envs.values()):
                 raise RuntimeError("The factory must build a new environment on every call.")
             self._envs[lane] = env

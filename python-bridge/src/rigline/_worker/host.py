@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import traceback
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from rigline._errors import RiglineError
@@ -11,15 +13,22 @@ from rigline._wire.tagged_json import dumps_plain, dumps_typed
 from rigline._worker.copies import Copies
 from rigline._worker.describe import describe, state_view_of
 from rigline._worker.loading import find_factory
+from rigline._worker.memory import Growth
+from rigline._worker.pulse import Pulse
 from rigline._worker.results import printable
 
 
 class Host:
-    def __init__(self) -> None:
+    """`send` is for the frames that come before a reply."""
+
+    def __init__(self, send: Callable[[Any], None]) -> None:
         self._copies: Copies | None = None
+        self._pulse = Pulse(send)
+        self._growth = Growth()
 
     def answer(self, request: Any) -> Any:
         reply = worker_pb.Reply()
+        self._pulse.restart()
         try:
             self._dispatch(request, reply)
         except RiglineError as error:
@@ -27,6 +36,7 @@ class Host:
         except BaseException:
             cause = printable(traceback.format_exc())
             return worker_pb.Reply(error={"code": "fault", "message": cause})
+        reply.growth_megabytes = self._growth.megabytes()
         return reply
 
     def close(self) -> None:
@@ -41,18 +51,21 @@ class Host:
             case "reset":
                 self._loaded().reset(request.reset, reply.steps)
             case "render":
-                envs = map(self._loaded().get, request.render.lanes)
+                envs = self._each(request.render.lanes)
                 frames = (None if env is None else env.render() for env in envs)
                 reply.frames.frames.extend([dumps_typed(frame) for frame in frames])
             case "inspect":
-                views = (state_view_of(self._loaded().get(lane)) for lane in request.inspect.lanes)
+                views = map(state_view_of, self._each(request.inspect.lanes))
                 reply.inspection.state_views.extend([dumps_plain(v and v()) for v in views])
             case "load":
                 self.close()
-                self._copies = Copies(find_factory(request.load))
+                self._pulse.seconds = request.load.beat_seconds or math.inf
+                with self._growth.excused():
+                    self._copies = Copies(find_factory(request.load), self._pulse, self._growth)
                 reply.loaded.CopyFrom(describe(self._copies.first))
             case "unload":
                 self.close()
+                self._growth.unloaded()
                 reply.unloaded = True
             case _:
                 raise RiglineError(
@@ -60,6 +73,11 @@ class Host:
                     "The Python worker got a request that it does not know. "
                     "Install the version of the `rigline` package that matches the server.",
                 )
+
+    def _each(self, lanes: Any) -> Iterator[Any]:
+        for lane in lanes:
+            self._pulse.beat_if_due()
+            yield self._loaded().get(lane)
 
     def _loaded(self) -> Copies:
         if self._copies is None:

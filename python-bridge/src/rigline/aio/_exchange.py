@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from rigline._errors import RiglineError
-from rigline._lanes import Lanes, unless_error
-from rigline._transport import Stream
+from rigline._lane_stream import LaneStream, unless_error
+from rigline._lanes import Lanes
 
 
 class Exchange:
@@ -66,7 +66,7 @@ def _settle(answer: asyncio.Future[Any], response: Any) -> None:
         answer.set_result(response)
 
 
-def _relay(stream: Stream, loop: asyncio.AbstractEventLoop, deliver: weakref.ref[Any]) -> None:
+def _relay(stream: LaneStream, loop: asyncio.AbstractEventLoop, deliver: weakref.ref[Any]) -> None:
     def hand_over(response: Any) -> None:
         if method := deliver():
             method(response)

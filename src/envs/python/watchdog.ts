@@ -1,0 +1,48 @@
+/** In seconds. */
+export interface Deadlines {
+  readonly step: number;
+  readonly start: number;
+}
+
+const TICKS_A_DEADLINE = 20;
+const [SHORTEST_TICK, LONGEST_TICK] = [0.01, 0.5];
+
+/**
+ * Notices a worker that has gone silent. It counts its own ticks and reads no clock, so a request
+ * costs it no timer, and a server that was itself held up does not blame the worker.
+ */
+export class Watchdog {
+  /** In seconds. A busy worker must speak up between two calls once this much has passed. */
+  readonly tick: number;
+  private awaited: keyof Deadlines | undefined;
+  private silentTicks = 0;
+  private readonly timer: NodeJS.Timeout;
+
+  constructor(
+    private readonly deadlines: Deadlines,
+    private readonly onLate: (which: keyof Deadlines, seconds: number) => void,
+  ) {
+    const share = Math.min(deadlines.step, deadlines.start) / TICKS_A_DEADLINE;
+    this.tick = Math.min(LONGEST_TICK, Math.max(SHORTEST_TICK, share));
+    this.timer = setInterval(() => this.check(), this.tick * 1000).unref();
+  }
+
+  /** Starts a deadline afresh. Undefined means that the worker owes nothing. */
+  expect(which: keyof Deadlines | undefined): void {
+    this.awaited = which;
+    this.silentTicks = 0;
+  }
+
+  stop(): void {
+    clearInterval(this.timer);
+  }
+
+  private check(): void {
+    const { awaited } = this;
+    if (awaited === undefined) return;
+    // The first tick is partial, and a call may begin a whole tick after the worker last spoke.
+    if ((++this.silentTicks - 2) * this.tick < this.deadlines[awaited]) return;
+    this.expect(undefined);
+    this.onLate(awaited, this.deadlines[awaited]);
+  }
+}
