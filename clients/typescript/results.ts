@@ -72,6 +72,8 @@ export interface Report {
   /** The policy on this round's training tasks, with no lesson. */
   readonly baseline: Evaluation | undefined;
   readonly accepted: readonly Candidate[];
+  /** Lessons with a witness, which the trainer's episodes are to judge. */
+  readonly onTrial: readonly Candidate[];
   readonly rejected: readonly Candidate[];
   readonly heldOut: Evaluation | undefined;
 }
@@ -122,12 +124,13 @@ export function readEpoch({ epoch }: { epoch: Epoch__Output | null }): Epoch {
 }
 
 export function readReport(message: Report__Output): Report {
-  const { epoch, diagnosis, accepted, rejected, heldOut } = message;
+  const { epoch, diagnosis, accepted, onTrial, rejected, heldOut } = message;
   return {
     epoch,
     diagnosis: diagnosis?.summary ?? "",
     baseline: diagnosis?.baseline ? readEvaluation(diagnosis.baseline) : undefined,
     accepted: accepted.map(readCandidate),
+    onTrial: onTrial.map(readCandidate),
     rejected: rejected.map(readCandidate),
     heldOut: heldOut ? readEvaluation(heldOut) : undefined,
   };

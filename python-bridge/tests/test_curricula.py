@@ -215,3 +215,20 @@ def test_a_task_that_almost_never_rewards_is_diagnosed_and_given_later_starts(ri
     assert report.diagnosis.baseline.success_rate == 0
     assert report.accepted
     assert all(candidate.wrappers[0]["stage"]["actions"] for candidate in report.accepted)
+
+
+@pytest.mark.parametrize(("protocol", "follows"), [("sequential", True), ("five_and_five", False)])
+def test_a_trainers_own_episodes_move_its_lessons(rig, name, protocol, follows):
+    arguments = {"env_kwargs": {"length": 12}, "max_episode_steps": 14, "held_out_episodes": 0}
+    curriculum = rig.curriculum(
+        name, CORRIDOR, tasks=[0], witnesses={0: [1] * 12}, protocol=protocol, **arguments
+    )
+    coin = linear_model([[0, 0]], [0, 0])
+    (first,) = curriculum.end_epoch(coin).accepted
+    with curriculum.make_vec(4) as envs:
+        envs.reset(seed=0)
+        ended = sum(envs.step(np.ones(4, int))[2].sum() for _ in range(20))
+    report = curriculum.end_epoch(coin)
+    assert report.mix.training_episodes == ended
+    moved = [len(lesson.witness) > len(first.witness) for lesson in report.on_trial]
+    assert moved == [True] * follows

@@ -7,6 +7,8 @@ export interface Entry {
   readonly task: Task;
   readonly wrapperSet: string;
   readonly won: boolean;
+  /** Replayed ones included. */
+  readonly steps: number;
 }
 
 /** Older episodes tell of an older policy, so little is lost by dropping them. */
@@ -21,8 +23,9 @@ export class Journal {
   record(episodes: readonly Episode[]): void {
     for (const episode of episodes) {
       const { seed = 0n, task: id, set } = episode.plan;
-      if (!episode.fault)
-        this.entries.push({ task: { seed, id }, wrapperSet: set.hash, won: isWin(episode) });
+      if (episode.fault) continue;
+      const steps = episode.steps + set.bounds.replayed;
+      this.entries.push({ task: { seed, id }, wrapperSet: set.hash, won: isWin(episode), steps });
     }
     if (this.entries.length > 2 * MOST_ENTRIES) this.drop(this.entries.length - MOST_ENTRIES);
   }

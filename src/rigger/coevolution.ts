@@ -7,18 +7,22 @@ import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Entry } from "../curriculum/journal.js";
 import type { Lesson } from "../curriculum/lesson.js";
 import { Assistance, assistanceSchema } from "./assistance.js";
+import type { Designer } from "./designer.js";
 import { isMastered } from "./diagnose.js";
-import type { Judgement } from "./judge.js";
-import { lessonShare, MOST_LESSON_SHARE, measureUnaided, nextLessons } from "./lessons.js";
+import { isTaught, type Judgement } from "./judge.js";
+import { inEpisodes, lessonShare, MOST_LESSON_SHARE, nextLessons } from "./lessons.js";
 import type { Evidence } from "./observe.js";
 import type { Candidate, Mix } from "./report.js";
 import { Standing, standingSchema } from "./standing.js";
 import { identityOf, Training } from "./training.js";
 import { trustSchema, updateTrust } from "./trust.js";
+import { measureUnaided, type Recent, recentSchema, updateRecent } from "./unaided.js";
 
 /** Stored beside the designer's memory. */
 const memorySchema = z.object({
   standing: standingSchema.default([]),
+  credit: z.number().default(0),
+  recent: recentSchema.prefault({}),
   trust: trustSchema.prefault({}),
   assisted: assistanceSchema.default([]),
   /** The share that lessons were to have. */
@@ -29,9 +33,6 @@ const memorySchema = z.object({
 
 /** Below this share of the episodes, lessons are not worth a whole round. */
 const SHARE_FOR_FULL_EFFORT = 0.5;
-
-/** Of a round's tasks, those that are observed however many lessons are kept. */
-const LEAST_OBSERVED_SHARE = 1 / 4;
 
 /** More than the noise in a round's choice of rungs. */
 const TELLING_ADVANCE = 1.05;
@@ -47,6 +48,7 @@ export interface Outcome {
 export interface NextEpoch {
   readonly lessons: readonly Lesson[];
   readonly accepted: readonly Candidate[];
+  readonly onTrial: readonly Candidate[];
   readonly mix: Mix;
   readonly memory: JsonObject;
 }
@@ -61,10 +63,16 @@ export class Coevolution {
   constructor(
     private readonly curriculum: Curriculum,
     entries: readonly Entry[],
+    designer?: Pick<Designer, "canMove">,
   ) {
     this.memory = memorySchema.parse((curriculum.memory as JsonObject | null)?.coevolution ?? {});
     this.training = new Training(curriculum, entries);
-    this.standing = new Standing(curriculum, this.memory.standing, this.training);
+    this.standing = new Standing(
+      curriculum,
+      this.memory,
+      this.training,
+      (task) => designer?.canMove?.(task) ?? false,
+    );
     this.assistance = new Assistance(this.memory.assisted);
   }
 
@@ -73,67 +81,91 @@ export class Coevolution {
     return this.training.episodes > 0 && this.curriculum.settings.protocol !== "five_and_five";
   }
 
-  /** How many tasks to observe, beside those whose lessons are kept. */
+  /** How many tasks to observe, beside those whose lessons need no rollouts. */
   get taskCount(): number {
     const effort = this.leansOnTraining
       ? Math.min(1, this.memory.share / SHARE_FOR_FULL_EFFORT)
       : 1;
     const count = Math.ceil(this.curriculum.settings.tasks_per_round * effort);
-    return Math.max(count - this.kept.length, Math.ceil(count * LEAST_OBSERVED_SHARE));
+    return Math.max(1, count - this.spared.length);
   }
 
-  isKept(task: Task): boolean {
-    return this.kept.some((lesson) => identityOf(lesson.task) === identityOf(task));
+  isSpared(task: Task): boolean {
+    return this.spared.some((lesson) => identityOf(lesson.task) === identityOf(task));
+  }
+
+  recentWith(evidence: readonly Evidence[]): Recent {
+    const { episodes, fresh } = this.training;
+    return updateRecent(this.memory.recent, evidence, episodes > 0 ? fresh : undefined);
   }
 
   conclude(outcome: Outcome): NextEpoch {
     const { curriculum, standing, assistance, training, memory } = this;
     const { evidence, judgements, note } = outcome;
-    const fresh = judgements.filter(({ fate }) => fate === "accepted");
-    const accepted = [...this.kept, ...fresh];
+    const taught = [...this.kept, ...judgements.filter(isTaught)];
     // With nothing better to offer a policy that cannot win unaided, the old lessons are the best we have.
     const isStuck =
-      accepted.length === 0 &&
+      taught.length === 0 &&
       (outcome.wasCutShort || evidence.every(({ successRate }) => successRate === 0));
     const held = isStuck || outcome.wasCutShort ? this.unsettled(outcome, isStuck) : [];
-    const next = [...accepted, ...held];
+    const next = [...taught, ...held];
 
     const frontier = frontierOf(next);
-    const trust = this.judgeLessons(outcome, frontier > memory.frontier * TELLING_ADVANCE);
-    const unaided = measureUnaided(evidence, training.fresh);
+    const hasAdvanced = frontier > memory.frontier * TELLING_ADVANCE;
+    const recent = this.recentWith(evidence);
+    const unaided = measureUnaided(recent);
+    const trust = this.judgeLessons(outcome, hasAdvanced, unaided.potential);
+    const { plain, wrapped } = training.lengths;
+    const relativeLength = plain && wrapped ? wrapped / plain : 1;
     const share = trust.level * lessonShare(unaided, next);
     const isUnweighed = standing.lessons.length === 0 || training.episodes === 0;
     const hasHelp = standing.lessons.some(({ candidate }) => candidate.assisted);
     const staysWhole = isStuck && isUnweighed && !hasHelp;
     const lessons = staysWhole
       ? curriculum.epoch.lessons
-      : nextLessons(curriculum, next, { share, unaided, strength: (j) => assistance.strength(j) });
+      : nextLessons(curriculum, next, {
+          share: inEpisodes(share, relativeLength),
+          unaided,
+          strength: (j) => assistance.strength(j),
+        });
     if (isStuck) note("No candidate was accepted, so the lessons stay as they were.");
     else if (held.length > 0)
       note(`The round did not get to ${counted(held.length, "old lesson")}, left in place.`);
 
     const coevolution = {
-      standing: standing.store(next, fresh),
+      standing: standing.store(
+        next,
+        evidence.map(({ task }) => task),
+      ),
+      credit: standing.credit,
+      recent,
       trust,
       assisted: staysWhole ? memory.assisted : assistance.store(next),
       share,
-      frontier: Math.max(frontier, memory.frontier),
+      frontier: hasAdvanced ? frontier : memory.frontier,
     };
+    const candidates = (wanted: Judgement["fate"]) =>
+      taught.filter(({ fate }) => fate === wanted).map(({ candidate }) => candidate);
     return {
       lessons,
-      accepted: accepted.map(({ candidate }) => candidate),
+      accepted: candidates("accepted"),
+      onTrial: candidates("on_trial"),
       mix: this.mixOf(lessons, trust.level),
       memory: { coevolution: coevolution as Json },
     };
   }
 
   private get kept(): Judgement[] {
-    return this.standing.kept.filter((lesson) => this.assistance.strength(lesson) > 0);
+    return this.standing.staying.filter((lesson) => this.assistance.strength(lesson) > 0);
+  }
+
+  private get spared(): { task: Task }[] {
+    return [...this.kept, ...this.standing.outgrown];
   }
 
   private unsettled({ evidence, judgements }: Outcome, isStuck: boolean): Judgement[] {
     const mastered = evidence.filter((each) => isMastered(each, this.curriculum.settings));
-    const replaced = judgements.filter(({ fate }) => fate === "accepted" || fate === "faulted");
+    const replaced = judgements.filter((each) => isTaught(each) || each.fate === "faulted");
     const settled = [...mastered, ...replaced, ...this.kept].map(({ task }) => task);
     return this.standing
       .apartFrom(settled)
@@ -142,14 +174,22 @@ export class Coevolution {
   }
 
   /** Lessons that nobody trained on are not to blame for anything. */
-  private judgeLessons({ evidence, note }: Outcome, hasNewFrontier: boolean) {
+  private judgeLessons(
+    { evidence, note }: Outcome,
+    hasNewFrontier: boolean,
+    plainPotential: number,
+  ) {
     const { curriculum, training, memory } = this;
     const hadLessons = curriculum.epoch.lessons.length > 1;
     if (training.episodes === 0 || (!hadLessons && memory.trust.best)) return memory.trust;
     const hasRetired = evidence.some(
       (each) => isMastered(each, curriculum.settings) && this.standing.wasEased(each.task),
     );
-    const reading = { fresh: training.fresh, lessonsAdvanced: hasNewFrontier || hasRetired };
+    const reading = {
+      fresh: training.fresh,
+      plainPotential,
+      lessonsAdvanced: hasNewFrontier || hasRetired,
+    };
     const update = updateTrust(memory.trust, reading, curriculum.settings);
     if (update.note) note(update.note);
     return update.trust;

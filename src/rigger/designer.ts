@@ -1,13 +1,14 @@
 import type { Description } from "../core/environment.js";
-import type { Json } from "../core/json.js";
+import type { Json, JsonObject } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import type { Policy } from "../policies/policy.js";
-import type { WrapperSet } from "../wrappers/wrapper-set.js";
+import type { Wrapper } from "../wrappers/wrapper.js";
 import type { Evidence } from "./observe.js";
 import type { Player } from "./player.js";
 import type { Place, Tally } from "./protocol.js";
 import type { Finding, Flaw } from "./report.js";
+import type { Outgrown } from "./standing.js";
 import type { Validator } from "./validator.js";
 
 /** All that a designer gets. It holds training tasks only. */
@@ -22,10 +23,16 @@ export interface Round {
   readonly policy: Policy;
   readonly random: Random;
   readonly signal: AbortSignal | undefined;
-  /** The trainer's newest episodes under a set, on one task or on all. */
-  trained(set: WrapperSet, task?: Task): Tally;
+  /** The trainer's recent episodes on fresh tasks with no lesson. */
+  readonly trained: Tally;
   /** Where the trainer's episodes put the task's lesson, if they are enough to say. */
   lastLesson(task: Task): Place | undefined;
+  /** Lessons to move on the trainer's word. Their tasks were not observed. */
+  readonly outgrown: readonly Outgrown[];
+  /** Whether there is a trainer whose episodes can judge a lesson on trial. */
+  readonly hasTrainer: boolean;
+  /** Wrappers that can go around the curriculum's own. */
+  compile(wrappers: readonly JsonObject[]): Promise<readonly Wrapper[]>;
   /** Tells the user something, in the report. */
   note(text: string): void;
 }
@@ -34,6 +41,8 @@ export interface Round {
 export interface Designer {
   /** Tasks from earlier rounds that it wants observed again. */
   readonly carriedTasks: readonly Task[];
+  /** Whether it can make the task's lesson easier or harder with no evidence but the trainer's. */
+  canMove?(task: Task): boolean;
   design(round: Round): Promise<void>;
   /** What to give the next round's designer. */
   memory(): Json;

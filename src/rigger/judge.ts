@@ -10,7 +10,19 @@ import type { Candidate } from "./report.js";
 import { playsItself } from "./self-play.js";
 
 export type Fate =
-  "accepted" | "trivial" | "impossible" | "unwinnable" | "faulted" | "out_of_budget" | "refused";
+  | "accepted"
+  | "on_trial"
+  | "trivial"
+  | "impossible"
+  | "unwinnable"
+  | "faulted"
+  | "out_of_budget"
+  | "refused";
+
+/** Whether it goes into the next epoch. */
+export function isTaught({ fate }: Judgement): boolean {
+  return fate === "accepted" || fate === "on_trial";
+}
 
 export interface Judgement {
   readonly fate: Fate;

@@ -3,56 +3,23 @@ import type { Task, TaskSelection } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Lesson } from "../curriculum/lesson.js";
 import type { Judgement } from "./judge.js";
-import type { Evidence } from "./observe.js";
-import type { Tally } from "./protocol.js";
+import { learningPotential, type Unaided } from "./unaided.js";
 
-/** The lessons' share of the episodes, where plain tasks have nothing to teach and where they have most. */
+/** The lessons' share of the steps, where plain tasks have nothing to teach and where they have most. */
 export const MOST_LESSON_SHARE = 0.85;
 const LEAST_LESSON_SHARE = 0.1;
 
+/** Of the episodes, however long plain ones are. */
+const LEAST_PLAIN_SHARE = 0.05;
+
 /** Plain tasks are the goal itself, and each is new. */
-const PLAIN_ADVANTAGE = 3;
+const PLAIN_ADVANTAGE = 2;
 
 /** A lesson that is nearly all replay is still where a long climb starts. */
 const LEAST_WORTH = 0.4;
 
 /** Harder lessons are not the task itself, so they never crowd it out. */
 const MOST_HARDER_SHARE = 0.5;
-
-/** Fewer of the trainer's fresh tasks say less than the round's own rollouts. */
-const LEAST_FRESH_TASKS = 20;
-
-/** How the policy does with no lesson. */
-export interface Unaided {
-  readonly successRate: number;
-  /** From 0 to 1. */
-  readonly potential: number;
-}
-
-/** A policy learns from the difference between its wins and its losses, which is greatest at a half. */
-function learningPotential(successRate: number): number {
-  return 4 * successRate * (1 - successRate);
-}
-
-export function measureUnaided(evidence: readonly Evidence[], fresh: Tally): Unaided {
-  const observed = sum(evidence.map(({ successRate }) => successRate)) / (evidence.length || 1);
-  const successRate = fresh.count >= LEAST_FRESH_TASKS ? fresh.wins / fresh.count : observed;
-  return { successRate, potential: learningPotential(successRate) * shareWithinTasks(evidence) };
-}
-
-/** Tasks that are always won and tasks that are always lost average to a half, and teach nothing. */
-function shareWithinTasks(evidence: readonly Evidence[]): number {
-  const repeated = evidence.filter(({ rollouts }) => rollouts.length > 1);
-  const within = sum(
-    repeated.map(
-      ({ successRate, rollouts: { length } }) =>
-        (learningPotential(successRate) * length) / (length - 1),
-    ),
-  );
-  const mean = sum(repeated.map(({ successRate }) => successRate)) / repeated.length;
-  const overall = repeated.length * learningPotential(mean);
-  return overall > 0 ? Math.min(1, within / overall) : 1;
-}
 
 /**
  * The share that lessons should have, if there are enough of them: what they can teach for each step
@@ -66,6 +33,12 @@ export function lessonShare(unaided: Unaided, lessons: readonly Judgement[]): nu
   const worth = Math.max(LEAST_WORTH, lessons.length > 0 ? sum(played) / lessons.length : 1);
   const share = (MOST_LESSON_SHARE * worth) / (worth + PLAIN_ADVANTAGE * unaided.potential);
   return Math.max(LEAST_LESSON_SHARE, share);
+}
+
+/** The share of the episodes that gives lessons a share of the steps, where theirs are the shorter. */
+export function inEpisodes(share: number, relativeLength: number): number {
+  const plain = (1 - share) * Math.min(1, relativeLength);
+  return Math.min(1 - LEAST_PLAIN_SHARE, share / (share + plain));
 }
 
 export interface Weighing {

@@ -17,6 +17,11 @@ export interface Evidence {
   readonly successRate: number;
 }
 
+/** The fingerprint of the task's first observation. */
+export function startOf({ rollouts }: Evidence): number | undefined {
+  return rollouts[0]?.path?.observations[0];
+}
+
 export interface Observation {
   readonly evidence: readonly Evidence[];
   /** Every rollout that ran. */

@@ -88,6 +88,8 @@ export type Report = {
   readonly epoch: number;
   readonly diagnosis: Diagnosis;
   readonly accepted: readonly Candidate[];
+  /** Lessons with a witness, which the trainer's episodes are to judge. */
+  readonly onTrial?: readonly Candidate[] | undefined;
   readonly rejected: readonly Candidate[];
   readonly heldOut?: Evaluation | undefined;
   readonly cost: Cost;

@@ -12,11 +12,14 @@ import { Lanes } from "../lanes/lanes.js";
 import { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
 import type { Policy } from "../policies/policy.js";
+import { describeWrapped } from "../wrappers/chain.js";
+import { compileWrappers } from "../wrappers/compile.js";
 import { Coevolution } from "./coevolution.js";
 import type { Designer } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
 import { diagnose, showFlaws } from "./diagnose.js";
 import { scoreHeldOut } from "./held-out.js";
+import { isTaught } from "./judge.js";
 import { observe } from "./observe.js";
 import { Player } from "./player.js";
 import type { Report } from "./report.js";
@@ -83,7 +86,7 @@ async function runRound(
   enter("observe");
   const designer = chooseDesigner(curriculum, options.languageModels, tokens, signal);
   const journal = curriculum.journal.read();
-  const coevolution = new Coevolution(curriculum, journal.entries);
+  const coevolution = new Coevolution(curriculum, journal.entries, designer);
   const tasks = chooseTasks(curriculum, coevolution, designer, random);
   const oneTask = settings.baseline_rollouts * (lanes.longestEpisode(base) + base.bounds.replayed);
   const observeBudget = budget.part(Math.max(maxSteps * OBSERVE_SHARE, oneTask));
@@ -137,8 +140,14 @@ async function runRound(
     policy,
     random,
     signal,
-    trained: (set, task) => coevolution.training.on(set.hash, task),
+    trained: coevolution.recentWith(evidence).fresh,
     lastLesson: (task) => coevolution.standing.placeOf(task),
+    outgrown: coevolution.standing.outgrown,
+    hasTrainer: coevolution.standing.hasTrainer,
+    compile: async (data) => {
+      const description = describeWrapped(target.description, base.wrappers);
+      return (await compileWrappers(data, { ...target, description })).wrappers;
+    },
     note,
   });
   for (const remark of [remarkOnVerifier(lanes), validator.withdrawUnreplayable()])
@@ -184,9 +193,8 @@ async function runRound(
       flaws: designer.flaws,
     },
     accepted: next.accepted,
-    rejected: judgements
-      .filter(({ fate }) => fate !== "accepted")
-      .map(({ candidate }) => candidate),
+    onTrial: next.onTrial,
+    rejected: judgements.filter((each) => !isTaught(each)).map(({ candidate }) => candidate),
     heldOut,
     cost: {
       observe: observeBudget.spent,
@@ -236,7 +244,8 @@ function chooseTasks(
   const chosen = new Map<string, Task>();
   const add = (task: Task) => {
     const key = identityOf(task);
-    if (chosen.size < most && !chosen.has(key) && !coevolution.isKept(task)) chosen.set(key, task);
+    if (chosen.size < most && !chosen.has(key) && !coevolution.isSpared(task))
+      chosen.set(key, task);
   };
   for (const task of designer.carriedTasks) add(task);
   for (

@@ -19,6 +19,21 @@ export class Training {
     return this.entries.length;
   }
 
+  get steps(): number {
+    return sum(this.entries.map(({ steps }) => steps));
+  }
+
+  /** The mean steps of an episode with no wrappers but the curriculum's, and of one with more. */
+  get lengths(): { plain: number | undefined; wrapped: number | undefined } {
+    const { hash } = this.curriculum.base;
+    const mean = (some: readonly Entry[]) =>
+      some.length > 0 ? sum(some.map(({ steps }) => steps)) / some.length : undefined;
+    return {
+      plain: mean(this.bySet.get(hash) ?? []),
+      wrapped: mean(this.entries.filter(({ wrapperSet }) => wrapperSet !== hash)),
+    };
+  }
+
   /** The newest episodes under a set, on one task or on all. The policy that played older ones is gone. */
   on(wrapperSet: string, task?: Task): Tally {
     const newest = (this.bySet.get(wrapperSet) ?? [])

@@ -21,6 +21,8 @@ export type Trust = z.output<typeof trustSchema>;
 export interface Reading {
   /** The trainer's episodes on fresh tasks with no lesson, in an epoch that had lessons. */
   readonly fresh: Tally;
+  /** What those tasks can teach, from 0 to 1. */
+  readonly plainPotential: number;
   /** Whether the policy has come further up its lessons than ever. */
   readonly lessonsAdvanced: boolean;
 }
@@ -34,14 +36,15 @@ const TELLING_Z = 1.645;
 /** Above this there is no room to rise, so lessons need only do no harm. */
 const CEILING = 0.95;
 
-/** Tasks that are never won teach nothing either, so less weight moves to them. */
+/** Less weight moves to plain tasks where they have little to teach either. */
 const LEAST_LEVEL = 0.1;
-const LEAST_LEVEL_WITHOUT_WINS = 0.5;
+const LEAST_LEVEL_WITHOUT_POTENTIAL = 0.75;
+const AMPLE_POTENTIAL = 0.5;
 
 /** Do no harm: lessons keep their weight only while success on fresh, unwrapped training tasks rises. */
 export function updateTrust(
   trust: Trust,
-  { fresh, lessonsAdvanced }: Reading,
+  { fresh, plainPotential, lessonsAdvanced }: Reading,
   band: Band,
 ): { trust: Trust; note?: string } {
   const now = { wins: trust.pending.wins + fresh.wins, count: trust.pending.count + fresh.count };
@@ -58,10 +61,12 @@ export function updateTrust(
   }
   // A long task is not won from its start until the policy nears the top of a ladder.
   const isClimbing = rate < band.band_low && lessonsAdvanced && !fell;
-  const idle = isClimbing ? 0 : trust.idle + 1;
+  if (isClimbing) return { trust: { level: Math.min(1, 2 * level), best, pending: NONE, idle: 0 } };
+  const idle = trust.idle + 1;
   if (idle < PATIENCE && !fell) return { trust: { level, best, pending: NONE, idle } };
 
-  const least = now.wins > 0 ? LEAST_LEVEL : LEAST_LEVEL_WITHOUT_WINS;
+  const lack = Math.max(0, 1 - plainPotential / AMPLE_POTENTIAL);
+  const least = LEAST_LEVEL + lack * (LEAST_LEVEL_WITHOUT_POTENTIAL - LEAST_LEVEL);
   const lowered = Math.max(least, level / 2);
   const note =
     `Lessons have not raised success on fresh tasks (${percent(rate)} now, ` +

@@ -12,7 +12,15 @@ import { randomPolicy, withActionNoise } from "../policies/random.js";
 import { Stage } from "../wrappers/stage.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { decide, type Entrant, type Fate, type Judgement, judge, type Trial } from "./judge.js";
+import {
+  decide,
+  type Entrant,
+  type Fate,
+  isTaught,
+  type Judgement,
+  judge,
+  type Trial,
+} from "./judge.js";
 import type { Player } from "./player.js";
 import { moreRollouts, tallyOf } from "./protocol.js";
 import type { Direction } from "./report.js";
@@ -25,6 +33,8 @@ export type { Fate, Judgement };
 export interface Proposal {
   readonly task: Task;
   readonly wrappers: readonly Wrapper[];
+  /** Contracts to go around those, which leave the first observation as it is. */
+  readonly limits?: readonly Wrapper[];
   readonly witness: readonly Json[];
   readonly assisted?: boolean;
   readonly direction?: Direction | undefined;
@@ -98,7 +108,7 @@ export class Validator {
     if (this.sampler.refusedStage === undefined) return undefined;
     const reason = "Withdrawn: another Stage of this round did not replay.";
     for (const [index, judgement] of this.judgements.entries()) {
-      if (judgement.fate !== "accepted" || judgement.set.bounds.replayed === 0) continue;
+      if (!isTaught(judgement) || judgement.set.bounds.replayed === 0) continue;
       this.judgements[index] = {
         ...judgement,
         fate: "faulted",
@@ -174,6 +184,13 @@ export class Validator {
     );
   }
 
+  /** Checks only the witnesses, and leaves the rest to the trainer's episodes. */
+  async putOnTrial(proposals: readonly Proposal[], why: string): Promise<Judgement[]> {
+    const trials = await this.prove(proposals);
+    for (const trial of trials) trial.ruling ??= ["on_trial", `On trial: ${why}.`];
+    return this.record(trials.flatMap((trial) => judge(trial, this.settings)));
+  }
+
   private record(judgements: Judgement[]): Judgement[] {
     this.judgements.push(...judgements);
     return judgements;
@@ -183,15 +200,17 @@ export class Validator {
   private async prove(proposals: readonly Proposal[]): Promise<Trial[]> {
     const { base } = this.player;
     const proofs = await this.player.play(
-      proposals.map(({ task, wrappers, witness }) => ({
+      proposals.map(({ task, wrappers, limits = [], witness }) => ({
         task,
-        set: base.with(wrappers),
+        set: base.with([...wrappers, ...limits]),
         actions: witness,
       })),
     );
-    return proposals.map(({ task, wrappers, assisted, direction, onFreshTasks }, index) => {
+    return proposals.map((proposal, index) => {
+      const { task, wrappers, limits = [], assisted, direction, onFreshTasks } = proposal;
       const proof = proofs[index];
-      const set = base.with(proof?.won ? bindStage(wrappers, task, proof.startHash) : wrappers);
+      const bound = proof?.won ? bindStage(wrappers, task, proof.startHash) : wrappers;
+      const set = base.with([...bound, ...limits]);
       const witness = proof?.won ? proof.actions : undefined;
       const entrant = { task, set, witness, assisted, direction, onFreshTasks };
       const trial = newTrial([entrant], onFreshTasks ? 0 : this.actionNoise);

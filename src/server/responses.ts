@@ -68,6 +68,7 @@ export function encodeReport({
   epoch,
   diagnosis,
   accepted,
+  onTrial = [],
   rejected,
   heldOut,
   cost,
@@ -87,6 +88,7 @@ export function encodeReport({
       flaws: diagnosis.flaws?.map(encodeFlaw),
     },
     accepted: accepted.map(encodeCandidate),
+    onTrial: onTrial.map(encodeCandidate),
     rejected: rejected.map(encodeCandidate),
     heldOut: heldOut && encodeEvaluation(heldOut),
   };

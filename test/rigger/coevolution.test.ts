@@ -16,21 +16,23 @@ const open = (settings = {}, id = "easy", from = source) =>
   openCurricula({ source: from }).open({
     name: "c",
     ref: { id },
-    settings: { tasks_per_round: 8, held_out_episodes: 0, ...settings },
+    settings: { tasks_per_round: 4, held_out_episodes: 0, ...settings },
   });
 const round = (curriculum, options = {}) =>
   endEpoch(curriculum, { policy: randomPolicy, ...options });
 const steps = ({ cost }) => cost.observe + cost.search + cost.validate;
-const ended = (plan, success) => ({ plan, result: { verdict: { success } } });
+const ended = (plan, success, steps = 10) => ({ plan, steps, result: { verdict: { success } } });
 
 /** Tells the curriculum that its trainer won this share of each lesson, and of 100 fresh tasks. */
-function train(curriculum, { lessons, fresh }) {
+function train(curriculum, { lessons, fresh, each = 20, plainSteps = 10 }) {
   const random = new Random(BigInt(curriculum.epoch.number));
   for (const lesson of curriculum.epoch.lessons) {
-    const [count, rate] = lesson.tasks ? [20, lessons] : [100, fresh];
+    const [count, rate, steps] = lesson.tasks
+      ? [each, lessons, 20 - lesson.set.bounds.replayed]
+      : [100, fresh, plainSteps];
     const plan = () => planFor(curriculum.drawTask(lesson, random), lesson.set);
     curriculum.journal.record(
-      Array.from({ length: count }, (_, n) => ended(plan(), n < rate * count)),
+      Array.from({ length: count }, (_, n) => ended(plan(), n < rate * count, steps)),
     );
   }
 }
@@ -46,7 +48,7 @@ describe("the trainer's own episodes", () => {
   test("keep the lessons that they show in the band, and the round costs less than half", async () => {
     const { first, second } = await secondRound({ lessons: 0.5, fresh: 0 });
     const kept = second.accepted.filter((candidate) => candidate.kept);
-    expect(kept).toHaveLength(Math.floor(first.accepted.length * 0.75));
+    expect(kept).toHaveLength(first.accepted.length);
     for (const candidate of kept) {
       const { wrappers, witness } = first.accepted.find(({ seed }) => seed === candidate.seed);
       expect(candidate).toMatchObject({ wrappers, witness, successRate: 0.5, rollouts: 20 });
@@ -68,12 +70,55 @@ describe("the trainer's own episodes", () => {
   test("do not spare a lesson from fresh rollouts for ever", async () => {
     const curriculum = await open();
     const never = new Set((await round(curriculum)).accepted.map(({ seed }) => seed));
-    for (let epoch = 0; epoch < 4; epoch++) {
+    for (let epoch = 0; epoch < 8; epoch++) {
       train(curriculum, { lessons: 0.5, fresh: 0.02 * epoch * epoch });
       const kept = (await round(curriculum)).accepted.filter((candidate) => candidate.kept);
       for (const seed of never) if (!kept.some((each) => each.seed === seed)) never.delete(seed);
     }
     expect(never).toEqual(new Set());
+  });
+
+  test("put a higher or a lower rung on trial, with a witness, a deadline and no rollouts", async () => {
+    for (const [lessons, sign] of [
+      [1, 1],
+      [0, -1],
+    ]) {
+      const { curriculum, first, second } = await secondRound({ lessons, fresh: 0 });
+      expect([second.accepted, second.onTrial.length]).toEqual([[], first.accepted.length]);
+      expect(curriculum.epoch.lessons.slice(1).map(({ set }) => set.data)).toEqual(
+        second.onTrial.map(({ wrappers }) => wrappers),
+      );
+      let moved = 0;
+      for (const { seed, witness, wrappers, rollouts, successRate } of second.onTrial) {
+        const before = first.accepted.find((each) => each.seed === seed).witness.length;
+        moved += Math.sign(witness.length - before);
+        expect([rollouts, successRate]).toEqual([0, undefined]);
+        expect(wrappers[0].stage).toMatchObject({ seed, reaches: expect.any(String) });
+        expect(wrappers.at(-1).contract.steps).toBeGreaterThan(witness.length);
+      }
+      expect(Math.sign(moved)).toBe(sign);
+    }
+  });
+
+  test("add up over epochs until they are enough to judge by", async () => {
+    const curriculum = await open();
+    await round(curriculum);
+    const reasons = [];
+    for (let epoch = 0; epoch < 2; epoch++) {
+      train(curriculum, { lessons: 1, fresh: 0, each: 3, plainSteps: 1 });
+      reasons.push(new Set((await round(curriculum)).onTrial.map(({ reason }) => reason)));
+    }
+    expect(reasons).toEqual([
+      new Set(["On trial: the trainer won 3 of its last 3 episodes on it."]),
+      new Set(["On trial: the trainer won the last lesson too often."]),
+    ]);
+  });
+
+  test("give short lessons more of the episodes, so that long plain ones do not take the steps", async () => {
+    const plainShare = async (plainSteps) =>
+      (await secondRound({ lessons: 0.5, fresh: 0, plainSteps })).second.mix.plainShare;
+    const shares = [await plainShare(10), await plainShare(40), await plainShare(1000)];
+    expect(shares).toEqual([0.15, 0.075 / 0.925, 0.05].map((share) => expect.closeTo(share)));
   });
 
   test("count once, but survive a round that fails", async () => {
@@ -104,6 +149,27 @@ describe("the trainer's own episodes", () => {
       [false],
     ]);
   });
+});
+
+test("a policy that never takes one needed action is held at that step, until it does", async () => {
+  const curriculum = await open({ tasks_per_round: 1 });
+  // It opens every gate but the ninth, where it waits or goes back.
+  const policy = policyOf((place, random) => (place === 8 ? 1 + random.below(3) : 0));
+  train(curriculum, { fresh: 0 });
+  const held = await round(curriculum, { policy });
+  const [lesson] = held.onTrial;
+  expect(lesson.wrappers[0].stage.actions).toHaveLength(8);
+  expect(lesson.wrappers[1].contract).toMatchObject({
+    use: "require_before",
+    first: { actions: [0] },
+    actions: [0, 1, 2, 3],
+  });
+  train(curriculum, { lessons: 1, fresh: 0, plainSteps: 1 });
+  const [free] = (await round(curriculum, { policy })).onTrial;
+  expect(free.wrappers).toEqual([
+    lesson.wrappers[0],
+    { contract: { use: "max_steps", steps: 17 } },
+  ]);
 });
 
 test("a lesson's weight follows its learning potential, and some episodes stay plain", async () => {
@@ -152,10 +218,13 @@ describe("doing no harm", () => {
     for (let epoch = 0; epoch < 4; epoch++) expect((await round(curriculum)).mix.trust).toBe(1);
   });
 
-  const levelsAfter = (rates, { lessonsAdvanced = false, count = 200 } = {}) => {
+  const levelsAfter = (
+    rates,
+    { lessonsAdvanced = false, count = 200, plainPotential = 1 } = {},
+  ) => {
     let trust = trustSchema.parse({});
     return rates.map((rate) => {
-      const reading = { fresh: { wins: rate * count, count }, lessonsAdvanced };
+      const reading = { fresh: { wins: rate * count, count }, lessonsAdvanced, plainPotential };
       ({ trust } = updateTrust(trust, reading, { band_low: 0.2, band_high: 0.8 }));
       return trust.level;
     });
@@ -165,7 +234,12 @@ describe("doing no harm", () => {
     ["a fall counts at once", [0.6, 0.3], {}, [1, 0.5]],
     ["a mastered task need not rise", [0.98, 0.98, 0.98], {}, [1, 1, 1]],
     ["a long climb is waited for", [0, 0, 0, 0], { lessonsAdvanced: true }, [1, 1, 1, 1]],
-    ["tasks that are never won get at most half", [0, 0, 0, 0], {}, [1, 1, 0.5, 0.5]],
+    [
+      "tasks that teach nothing get little",
+      [0, 0, 0, 0],
+      { plainPotential: 0 },
+      [1, 1, 0.75, 0.75],
+    ],
     ["a few episodes prove nothing", [0.6, 0.2, 0.2], { count: 5 }, [1, 1, 1]],
   ])("%s", (_, rates, options, levels) => {
     expect(levelsAfter(rates, options)).toEqual(levels);

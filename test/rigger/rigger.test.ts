@@ -172,7 +172,9 @@ describe("a round", () => {
 });
 
 test("ladders are carried on, climb as the policy improves, and retire once it has mastered them", async () => {
-  const curriculum = await open("easy", { settings: { search: { harder: false } } });
+  const curriculum = await open("easy", {
+    settings: { search: { harder: false }, tasks_per_round: 4 },
+  });
   const skilled = (from) => policyOf((place, random) => (place >= from ? 0 : random.below(4)));
   const meanRung = ({ accepted }) =>
     accepted.reduce((total, { witness }) => total + witness.length, 0) / accepted.length;
@@ -183,6 +185,17 @@ test("ladders are carried on, climb as the policy improves, and retire once it h
   const third = await endEpoch(curriculum, { policy: skilled(0) });
   expect([kinds(third), third.accepted, curriculum.memory.ladders]).toEqual([["mastered"], [], []]);
   expect(curriculum.epoch.lessons).toHaveLength(1);
+});
+
+test("on a fixed map one search serves every seed, and four of them get a ladder", async () => {
+  const searchOn = async (id) => {
+    const curriculum = await open(id, { settings: { tasks_per_round: 8 } });
+    const { cost } = await endEpoch(curriculum, { policy: randomPolicy });
+    return { steps: cost.search, ladders: curriculum.memory.ladders.length };
+  };
+  const [fixed, varied] = [await searchOn("easy"), await searchOn("gates")];
+  expect([fixed.ladders, varied.ladders]).toEqual([4, 8]);
+  expect(fixed.steps).toBeLessThan(varied.steps / 2);
 });
 
 describe("the diagnosis", () => {

@@ -26,6 +26,7 @@ def round_figures(report: Report, rigger_steps: int) -> dict[str, float]:
     figures = {
         "epoch": report.epoch,
         "accepted": len(report.accepted),
+        "on_trial": len(report.on_trial),
         "rejected": len(report.rejected),
         "rigger_steps": rigger_steps,
         "unaided_success_rate": report.diagnosis.baseline.success_rate,

@@ -171,6 +171,8 @@ class Client:
         validation_rollouts: int | None = None,
         tasks_per_round: int | None = None,
         held_out_episodes: int | None = None,
+        protocol: str | None = None,
+        max_validation_rollouts: int | None = None,
     ) -> Curriculum:
         """Creates a curriculum, or reopens it. Whatever is left out keeps its stored value."""
         environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
@@ -186,6 +188,8 @@ class Client:
                 designer,
                 band,
                 held_out_episodes,
+                protocol,
+                max_validation_rollouts=max_validation_rollouts,
                 baseline_rollouts=baseline_rollouts,
                 validation_rollouts=validation_rollouts,
                 tasks_per_round=tasks_per_round,

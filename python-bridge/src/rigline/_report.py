@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rigline._results import Evaluation, ModelUsage, optional, read_evaluation, read_held_out
@@ -108,6 +108,7 @@ class Report:
     cost: Cost
     usage: ModelUsage
     mix: Mix | None = None
+    on_trial: list[Candidate] = field(default_factory=list)
 
     @property
     def tokens(self) -> int:
@@ -119,9 +120,10 @@ class Report:
 
     def __str__(self) -> str:
         tokens = f", {self.tokens:,} tokens" if self.tokens else ""
+        on_trial = f"{len(self.on_trial)} on trial, " if self.on_trial else ""
         lines = [
-            f"Epoch {self.epoch}: {len(self.accepted)} accepted, {len(self.rejected)} rejected, "
-            f"{self.steps:,} steps{tokens}.",
+            f"Epoch {self.epoch}: {len(self.accepted)} accepted, {on_trial}"
+            f"{len(self.rejected)} rejected, {self.steps:,} steps{tokens}.",
             str(self.diagnosis),
         ]
         if self.held_out and self.held_out.success_rate is not None:
@@ -143,6 +145,7 @@ def read_report(message: Any) -> Report:
         cost=Cost(cost.observe, cost.search, cost.validate, cost.held_out),
         usage=ModelUsage.from_message(message.usage),
         mix=_read_mix(message.mix) if message.HasField("mix") else None,
+        on_trial=[_read_candidate(candidate) for candidate in message.on_trial],
     )
 
 

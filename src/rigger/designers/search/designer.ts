@@ -7,7 +7,7 @@ import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../evaluation/rollouts.js";
 import type { Designer, Round } from "../../designer.js";
 import { isMastered } from "../../diagnose.js";
-import type { Evidence } from "../../observe.js";
+import { type Evidence, startOf } from "../../observe.js";
 import type { Finding, Flaw } from "../../report.js";
 import { Climber } from "./climber.js";
 import { Explorer } from "./explorer.js";
@@ -16,6 +16,7 @@ import { type KnownWin, KnownWins } from "./known-wins.js";
 import type { Ladder } from "./ladder.js";
 import { isSearchable, Moves } from "./moves.js";
 import { proveAndShorten, shorten } from "./shorten.js";
+import { borrowWitness } from "./twins.js";
 
 const memorySchema = z.object({
   ladders: z.array(
@@ -23,7 +24,11 @@ const memorySchema = z.object({
       seed: z.union([z.int(), z.bigint()]).transform(BigInt),
       id: z.string().optional(),
       witness: z.array(z.custom<Json>()),
+      start: z.number().optional(),
       rung: z.int().optional(),
+      easy: z.int().optional(),
+      hard: z.int().optional(),
+      isRailed: z.boolean().optional(),
     }),
   ),
   /** Hashes of the user's witnesses. */
@@ -46,8 +51,8 @@ export class SearchDesigner implements Designer {
     const { ladders, met, refuted, harder } = memorySchema.parse(
       memory ?? { ladders: [], met: [], refuted: [] },
     );
-    for (const { seed, id, witness, rung } of ladders) {
-      this.ladders.set(taskKey({ seed, id }), { task: { seed, id }, witness, rung });
+    for (const { seed, id, ...ladder } of ladders) {
+      this.ladders.set(taskKey({ seed, id }), { task: { seed, id }, ...ladder });
     }
     this.knownWins = new KnownWins(definition.witnesses, met, refuted);
     this.challenger = new Challenger(curriculum, harder);
@@ -70,6 +75,10 @@ export class SearchDesigner implements Designer {
     return [...this.ladders.values()].map(({ task, witness }) => ({ ...task, actions: witness }));
   }
 
+  canMove(task: Task): boolean {
+    return this.ladders.has(taskKey(task));
+  }
+
   async design(round: Round): Promise<void> {
     const { evidence, validator } = round;
     const mastered = evidence.filter((each) => isMastered(each, validator.settings));
@@ -77,24 +86,37 @@ export class SearchDesigner implements Designer {
     await this.challenger.around(round, this.ladders, (open) => this.ease(round, open));
   }
 
-  private async ease(round: Round, open: readonly Evidence[]): Promise<void> {
+  private async ease(round: Round, unmastered: readonly Evidence[]): Promise<void> {
+    // Ladders that the trainer follows are not observed, but they still take up the round's places.
+    let room = round.hasTrainer
+      ? round.validator.settings.tasks_per_round - this.ladders.size
+      : Infinity;
+    const open = unmastered.filter(
+      ({ task }) => this.canMove(task) || this.knownWins.has(task) || room-- > 0,
+    );
     for (const each of open) await this.adoptWins(round, each);
     const climber = new Climber(round, this.ladders);
+    await climber.follow();
     const wanting = open.filter(({ task }) => !this.ladders.has(taskKey(task)));
     // Ladders in hand are cheap to climb, so they come before any search.
     await climber.climb(open.filter((each) => !wanting.includes(each)));
     await this.search(round, wanting, climber);
     await climber.insist();
+    await climber.teachWalls();
   }
 
   memory(): Json {
-    const ladders = [...this.ladders.values()].map(({ task, witness, rung }) => ({
+    const ladders = [...this.ladders.values()].map(({ task, ...ladder }) => ({
       seed: narrow(task.seed),
       id: task.id,
-      witness,
-      rung,
+      ...ladder,
     }));
     return { ladders, ...this.knownWins.memory, harder: this.challenger.memory } as Json;
+  }
+
+  private addLadder(evidence: Evidence, witness: readonly Json[]): void {
+    const { task } = evidence;
+    this.ladders.set(taskKey(task), { task, witness, start: startOf(evidence) });
   }
 
   private retire(task: Task): void {
@@ -103,16 +125,13 @@ export class SearchDesigner implements Designer {
   }
 
   /** A win from the user or from the policy itself saves a search. */
-  private async adoptWins(
-    { player, note, random }: Round,
-    { task, rollouts }: Evidence,
-  ): Promise<void> {
+  private async adoptWins({ player, note, random }: Round, evidence: Evidence): Promise<void> {
+    const { task, rollouts } = evidence;
     const key = taskKey(task);
     const { win, isNew } = this.knownWins.meet(task) ?? {};
     if (win && (isNew || !this.ladders.has(key))) {
       const [played] = await player.play([{ task, set: player.base, actions: win.actions }]);
-      if (played?.won)
-        this.ladders.set(key, { task, witness: await shorten(player, task, played, random) });
+      if (played?.won) this.addLadder(evidence, await shorten(player, task, played, random));
       else if (played && played.fault === undefined) {
         this.knownWins.refute(win);
         note(`The witness given for ${showTask(task)} does not win on replay, so it is not used.`);
@@ -123,7 +142,7 @@ export class SearchDesigner implements Designer {
     wins.push(...this.challenger.habits.winsOn(task));
     const shortest = wins.toSorted((a, b) => a.length - b.length).slice(0, 1);
     const witness = await proveAndShorten(player, task, shortest, random);
-    if (witness) this.ladders.set(key, { task, witness });
+    if (witness) this.addLadder(evidence, witness);
   }
 
   private async search(
@@ -148,6 +167,8 @@ export class SearchDesigner implements Designer {
     let missed = 0;
     for (const [index, evidence] of wanting.entries()) {
       const { task } = evidence;
+      const borrowed = await borrowWitness(player, evidence, this.ladders.values());
+      if (borrowed === "enough") continue;
       // One witness is worth more than many searches cut short, so the first tasks get the most.
       const share = index === wanting.length - 1 ? 0.75 : 0.5;
       const explorer = new Explorer(
@@ -156,10 +177,10 @@ export class SearchDesigner implements Designer {
         moves,
         random,
       );
-      const attempts = await explorer.explore();
-      const witness = await proveAndShorten(player, task, attempts, random);
+      const witness =
+        borrowed ?? (await proveAndShorten(player, task, await explorer.explore(), random));
       if (witness) {
-        this.ladders.set(taskKey(task), { task, witness });
+        this.addLadder(evidence, witness);
         await climber.climb([evidence]);
         continue;
       }

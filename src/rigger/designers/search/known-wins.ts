@@ -51,6 +51,10 @@ export class KnownWins {
     return { win, isNew };
   }
 
+  has(task: Task): boolean {
+    return this.byTask.has(taskKey(task));
+  }
+
   refute(win: KnownWin): void {
     this.refuted.add(hashOf(win));
   }

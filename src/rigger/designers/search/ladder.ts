@@ -8,8 +8,21 @@ import type { Fate, Proposal } from "../../validator.js";
 export interface Ladder {
   readonly task: Task;
   readonly witness: readonly Json[];
+  /** The fingerprint of the task's first observation. */
+  readonly start?: number | undefined;
   /** Where the policy stood when it was last measured. */
   rung?: number | undefined;
+  /** The last rungs that were found too easy, and too hard. */
+  easy?: number | undefined;
+  hard?: number | undefined;
+  /** Its lesson blocks every action until the policy takes the witness's next. */
+  isRailed?: boolean | undefined;
+}
+
+export function proposalFor({ task, witness }: Ladder, rung: number): Proposal {
+  const replayed = witness.length - rung;
+  const wrappers = replayed === 0 ? [] : [new Stage({ actions: witness.slice(0, replayed) })];
+  return { task, wrappers, witness: witness.slice(replayed), direction: "easier" };
 }
 
 const MOST_TRIES = 8;
@@ -24,6 +37,8 @@ function nextRung(rung: number, trained: Place | undefined): number {
 export class Climb {
   /** The rung to try next; undefined when the hunt is over. */
   rung: number | undefined;
+  /** Set when the hunt ends with no rung in the band: the lowest that is too hard. */
+  wall: number | undefined;
   private highestEasy = 0;
   private lowestHard: number;
   private tries = 0;
@@ -46,18 +61,16 @@ export class Climb {
   }
 
   proposal(): Proposal {
-    const { task, witness } = this.ladder;
-    const replayed = witness.length - (this.rung ?? 0);
-    const wrappers = replayed === 0 ? [] : [new Stage({ actions: witness.slice(0, replayed) })];
-    return { task, wrappers, witness: witness.slice(replayed), direction: "easier" };
+    return proposalFor(this.ladder, this.rung ?? 0);
   }
 
   learn(fate: Fate): void {
     const { rung = 0, ladder } = this;
     this.rung = undefined;
     if (fate === "out_of_budget" || fate === "faulted") return;
+    ladder.isRailed = false;
     if (fate === "accepted") {
-      ladder.rung = rung;
+      Object.assign(ladder, { rung, easy: this.highestEasy, hard: undefined });
       return;
     }
     // A witness that fails on a high rung may only be longer than a Contract's budget.
@@ -65,7 +78,10 @@ export class Climb {
     else this.lowestHard = rung;
     ladder.rung = this.highestEasy;
     const [low, high] = [this.highestEasy + 1, this.lowestHard - 1];
-    if (low > high || ++this.tries === MOST_TRIES) return;
+    if (low > high || ++this.tries === MOST_TRIES) {
+      if (fate !== "unwinnable" && this.lowestHard <= ladder.witness.length) this.wall = low;
+      return;
+    }
     const isOpenAbove = high === ladder.witness.length && fate === "trivial";
     const middle = isOpenAbove
       ? rung * 2

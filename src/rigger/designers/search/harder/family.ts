@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../../../core/json.js";
 import type { Task } from "../../../../core/tasks.js";
+import type { Rollout } from "../../../../evaluation/rollouts.js";
 import type { SpottedKind } from "../../../habits/habits.js";
 import type { Workshop } from "./workshop.js";
 
@@ -37,4 +38,11 @@ export interface Family {
 export function hook(use: string, options: Readonly<Record<string, Json | undefined>>): JsonObject {
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
   return { contract: { use, ...Object.fromEntries(given) } as JsonObject };
+}
+
+/** Where the usual step costs reward, a blocked one that cost less would pay the agent to be blocked. */
+export function blockedReward(rollouts: readonly Rollout[]): number | undefined {
+  const rewards = rollouts.flatMap(({ path }) => path?.rewards ?? []).sort((a, b) => a - b);
+  const usual = rewards[(rewards.length - 1) >> 1] ?? 0;
+  return usual < 0 ? usual : undefined;
 }

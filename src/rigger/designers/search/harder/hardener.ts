@@ -27,9 +27,9 @@ const TASKS_TO_PROVE = 3;
 const TELLING_EPISODES = 20;
 
 /** The tasks observed may be ones that the policy has learnt by heart, so the trainer's own record counts too. */
-export function plainSuccess({ evidence, player, trained }: Round): number {
+export function plainSuccess({ evidence, trained }: Round): number {
   const observed = sum(evidence.map(({ successRate }) => successRate)) / evidence.length;
-  const { wins, count } = trained(player.base);
+  const { wins, count } = trained;
   return count >= TELLING_EPISODES ? Math.min(observed, wins / count) : observed;
 }
 

@@ -2,16 +2,13 @@ import { at } from "../../../../core/arrays.js";
 import type { JsonObject } from "../../../../core/json.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
 import { isWin } from "../../../../evaluation/rollouts.js";
-import { describeWrapped } from "../../../../wrappers/chain.js";
-import { compileWrappers } from "../../../../wrappers/compile.js";
 import { Stage } from "../../../../wrappers/stage.js";
-import type { Wrapper } from "../../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import type { Round } from "../../../designer.js";
 import type { Evidence } from "../../../observe.js";
 import type { Proposal } from "../../../validator.js";
 import { shorten } from "../shorten.js";
-import type { Draft, Win } from "./family.js";
+import { blockedReward, type Draft, type Win } from "./family.js";
 
 /** What shortening may cost here, in replays of the win. */
 const SHORTENING_REPLAYS = 12;
@@ -39,9 +36,7 @@ export class Workshop {
     );
     this.wins = best.map(({ task, path }) => ({ task, actions: path?.actions ?? [] }));
     this.hasGoal = best.every(({ terminated }) => terminated);
-    const rewards = best.flatMap(({ path }) => path?.rewards ?? []).sort((a, b) => a - b);
-    const usual = rewards[(rewards.length - 1) >> 1] ?? 0;
-    this.blockedReward = usual < 0 ? usual : undefined;
+    this.blockedReward = blockedReward(best);
   }
 
   /** The same wins, in the same order, without the actions that they can spare. */
@@ -64,23 +59,17 @@ export class Workshop {
 
   /** The curriculum's own wrappers, with these around them. */
   async setOf(wrappers: readonly JsonObject[]): Promise<WrapperSet> {
-    return this.curriculum.base.with(await this.compile(wrappers));
+    return this.curriculum.base.with(await this.round.compile(wrappers));
   }
 
   async propose(
     { task, wrappers: data, actions }: Draft,
     onFreshTasks: boolean,
   ): Promise<Proposal> {
-    const own = await this.compile(data);
+    const own = await this.round.compile(data);
     // A lesson on a named task draws fresh seeds, which the witness may not hold for, unless a Stage binds it.
     const needsBinding = !onFreshTasks && task.id !== undefined && !(own.at(-1) instanceof Stage);
     const wrappers = needsBinding ? [...own, new Stage({ actions: [] })] : own;
     return { task, wrappers, witness: actions, direction: "harder", onFreshTasks };
-  }
-
-  private async compile(data: readonly JsonObject[]): Promise<readonly Wrapper[]> {
-    const { target, base } = this.curriculum;
-    const description = describeWrapped(target.description, base.wrappers);
-    return (await compileWrappers(data, { ...target, description })).wrappers;
   }
 }

@@ -41,10 +41,16 @@ function countsOf(size: number): number[] {
   return [...new Set(counts)].filter((count) => count < size);
 }
 
+/** Whole numbers may be codes, as MiniGrid's are, and noise would make codes that no policy can read. */
 export const noise: Family = {
   fit(workshop) {
-    if (!leavesIn(workshop).some(({ space }) => space.kind === "box")) return undefined;
-    return dialOf(NOISES.map((std) => hook("observation_noise", { std })));
+    const boxes = leavesIn(workshop).filter(({ space }) => space.kind === "box");
+    const real = boxes.filter(
+      ({ space }) => isTensorSpace(space) && space.dtype.startsWith("float"),
+    );
+    if (real.length === 0) return undefined;
+    const key = real.length === boxes.length ? undefined : real[0]?.path;
+    return dialOf(NOISES.map((std) => hook("observation_noise", { std, key })));
   },
 };
 
