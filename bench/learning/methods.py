@@ -6,17 +6,16 @@ import numpy as np
 
 import rigline
 
-from . import schedule
 from .training import Training
 
 WITNESSES, SMALLEST_SEARCH, MOST_SEARCH_SHARE, PLAIN_SHARE = 16, 5_000, 0.5, 0.15
 # These controls use only the rigger's search, so they pay for as few rollouts as it allows.
-SEARCH_ONLY = {"baseline_rollouts": 1, "validation_rollouts": 1, "band": (0, 1)}
+SEARCH_ONLY = {"baseline_rollouts": 1, "validation_rollouts": 2, "protocol": "five_and_five"}
 
 
 def rigged(training: Training) -> None:
     curriculum = training.curriculum()
-    if steps := schedule.round_budget(training.budget):
+    if steps := training.round_budget:
         training.end_epoch(curriculum, steps)
     training.train(curriculum, rigged=True)
 
@@ -30,7 +29,7 @@ def cloning_and_rigged(training: Training) -> None:
     curriculum = training.curriculum()
     clone(training, search(training, curriculum))
     # The lessons so far were chosen for the policy as it was before cloning.
-    if steps := schedule.round_budget(training.budget - training.steps):
+    if steps := training.round_budget:
         training.end_epoch(curriculum, steps)
     training.train(curriculum, rigged=True)
 
@@ -45,8 +44,6 @@ def uniform(training: Training) -> None:
         for start in range(len(win)):
             stage = [{"stage": {"actions": win.actions[:start].tolist()}}] if start else []
             lessons.append({"wrappers": stage, "seeds": [win.seed], "weight": weight})
-            # `set` checks each Stage by replaying it.
-            training.cost["validate"] += start
     curriculum.set(lessons)
     training.train(curriculum)
 

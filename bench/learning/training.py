@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
+from statistics import mean
 from typing import Any
 
 from gymnasium.spaces import Discrete
@@ -32,10 +33,15 @@ class Training:
         self.curve = Curve(task, budget)
         self.rounds: list[dict[str, Any]] = []
         self.witnesses: int | None = None
+        self._epoch_ends = 0
 
     @property
     def steps(self) -> int:
         return self.cost.total()
+
+    @property
+    def round_budget(self) -> int:
+        return schedule.round_budget(self.budget, self.steps, self.cost["search"])
 
     def curriculum(self, **settings: Any) -> rigline.Curriculum:
         settings = schedule.CURRICULUM | settings
@@ -44,12 +50,16 @@ class Training:
     def end_epoch(self, curriculum: rigline.Curriculum, max_steps: int) -> None:
         report = curriculum.end_epoch(self.learner.network.to_onnx(), max_steps=max_steps)
         self.cost.update(asdict(report.cost))
+        self._epoch_ends = self.steps + schedule.STEPS_AN_EPOCH
+        lessons = report.accepted + report.on_trial
         self.rounds.append(
             {
                 "steps": self.steps,
                 "cost": report.steps,
                 "baseline": report.diagnosis.baseline.success_rate,
                 "accepted": len(report.accepted),
+                "on_trial": len(report.on_trial),
+                "actions_left": mean([len(each.witness or ()) for each in lessons] or [0]),
                 "rejected": len(report.rejected),
                 "kept": sum(candidate.kept for candidate in report.accepted),
                 "harder": sum(candidate.direction == "harder" for candidate in report.accepted),
@@ -88,15 +98,15 @@ class Training:
             self.cost["stage_replay"] = envs.replayed_steps
             return self.steps + played >= self.budget
 
-        codes, updates = self.learner.network.codes(observations), 0
+        codes = self.learner.network.codes(observations)
         while not is_spent(0):
             rollout = self.learner.collect(replay or envs, codes, is_spent)
             advantages = self.learner.update(rollout)
-            codes, updates = rollout.codes[-1], updates + 1
+            codes = rollout.codes[-1]
             self.cost["training"] += rollout.actions.size
             if replay:
                 replay.score(advantages, rollout.ended)
             self.curve.extend(self.steps, self.learner.network)
-            is_due = updates % schedule.UPDATES_AN_EPOCH == 0
-            if rigged and is_due and (steps := schedule.round_budget(self.budget - self.steps)):
+            is_due = self.steps >= self._epoch_ends
+            if rigged and is_due and (steps := self.round_budget):
                 self.end_epoch(rigged, steps)
