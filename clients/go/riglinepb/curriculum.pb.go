@@ -1598,8 +1598,11 @@ type Report struct {
 	HeldOut *Evaluation `protobuf:"bytes,5,opt,name=held_out,json=heldOut,proto3" json:"held_out,omitempty"`
 	Cost    *Cost       `protobuf:"bytes,6,opt,name=cost,proto3" json:"cost,omitempty"`
 	// The designer's model and LLM policies together.
-	Usage         *ModelUsage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
-	Mix           *Mix        `protobuf:"bytes,8,opt,name=mix,proto3" json:"mix,omitempty"`
+	Usage *ModelUsage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	Mix   *Mix        `protobuf:"bytes,8,opt,name=mix,proto3" json:"mix,omitempty"`
+	// Lessons of the new epoch that have a witness, and that the trainer's episodes are to judge in
+	// place of rollouts. Only a round that follows training has any.
+	OnTrial       []*Candidate `protobuf:"bytes,9,rep,name=on_trial,json=onTrial,proto3" json:"on_trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1686,6 +1689,13 @@ func (x *Report) GetUsage() *ModelUsage {
 func (x *Report) GetMix() *Mix {
 	if x != nil {
 		return x.Mix
+	}
+	return nil
+}
+
+func (x *Report) GetOnTrial() []*Candidate {
+	if x != nil {
+		return x.OnTrial
 	}
 	return nil
 }
@@ -2442,7 +2452,7 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\fobservations\x18\x06 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12+\n" +
 	"\aactions\x18\a \x01(\v2\x11.rigline.v1.BatchR\aactions\x12\x18\n" +
 	"\arewards\x18\b \x03(\x01R\arewardsB\a\n" +
-	"\x05_task\"\xe3\x02\n" +
+	"\x05_task\"\x95\x03\n" +
 	"\x06Report\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x123\n" +
 	"\tdiagnosis\x18\x02 \x01(\v2\x15.rigline.v1.DiagnosisR\tdiagnosis\x121\n" +
@@ -2451,7 +2461,8 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\bheld_out\x18\x05 \x01(\v2\x16.rigline.v1.EvaluationR\aheldOut\x12$\n" +
 	"\x04cost\x18\x06 \x01(\v2\x10.rigline.v1.CostR\x04cost\x12,\n" +
 	"\x05usage\x18\a \x01(\v2\x16.rigline.v1.ModelUsageR\x05usage\x12!\n" +
-	"\x03mix\x18\b \x01(\v2\x0f.rigline.v1.MixR\x03mix\"\xb3\x01\n" +
+	"\x03mix\x18\b \x01(\v2\x0f.rigline.v1.MixR\x03mix\x120\n" +
+	"\bon_trial\x18\t \x03(\v2\x15.rigline.v1.CandidateR\aonTrial\"\xb3\x01\n" +
 	"\x03Mix\x12\x1f\n" +
 	"\vplain_share\x18\x01 \x01(\x01R\n" +
 	"plainShare\x12\x14\n" +
@@ -2622,29 +2633,30 @@ var file_rigline_v1_curriculum_proto_depIdxs = []int32{
 	29, // 34: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
 	43, // 35: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
 	23, // 36: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
-	42, // 37: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
-	27, // 38: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
-	25, // 39: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
-	26, // 40: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
-	0,  // 41: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
-	7,  // 42: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
-	10, // 43: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
-	12, // 44: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
-	14, // 45: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
-	16, // 46: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
-	19, // 47: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
-	5,  // 48: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
-	8,  // 49: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
-	11, // 50: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
-	13, // 51: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
-	15, // 52: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
-	18, // 53: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
-	20, // 54: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
-	48, // [48:55] is the sub-list for method output_type
-	41, // [41:48] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	28, // 37: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
+	42, // 38: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
+	27, // 39: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
+	25, // 40: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
+	26, // 41: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
+	0,  // 42: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
+	7,  // 43: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
+	10, // 44: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
+	12, // 45: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
+	14, // 46: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
+	16, // 47: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
+	19, // 48: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
+	5,  // 49: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
+	8,  // 50: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
+	11, // 51: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
+	13, // 52: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
+	15, // 53: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
+	18, // 54: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
+	20, // 55: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
+	49, // [49:56] is the sub-list for method output_type
+	42, // [42:49] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_curriculum_proto_init() }
