@@ -48,7 +48,8 @@ export class LanesStream {
   ) {
     call.on("data", (request: Request) => this.receive(request));
     call.on("drain", () => this.pace());
-    call.on("end", () => void this.order.run([], () => this.close()));
+    // A connection that breaks also ends its calls, just before it cancels them.
+    call.on("end", () => setImmediate(() => void this.order.run([], () => this.close())));
     call.on("cancelled", () => void this.close("abandon"));
     call.on("error", () => void this.close("abandon"));
     this.forgetDrain = context.drain.onBegin(() => this.drain());

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Catalog } from "../../src/envs/catalog.js";
@@ -30,6 +31,14 @@ describe("a js: environment", () => {
       expect(observations).toEqual(["0", "0", "0"]);
     },
   );
+
+  test("that loops in close() is closed all the same", async () => {
+    const code = OBEDIENT.replace("reset()", "close() { for (;;); } reset()");
+    const catalog = new Catalog({ allowed: ["*"] });
+    const warned = once(process, "warning");
+    await (await catalog.open({ id: idOf(code), stepTimeout: 0.05 }, 1)).close();
+    expect((await warned)[0].message).toContain("close() did not return");
+  });
 
   test("has the whole deadline for each lane", async () => {
     const env = await drive({ id: idOf(OBEDIENT), stepTimeout: 0.5 }, { lanes: 7 });

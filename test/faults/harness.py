@@ -209,7 +209,6 @@ class Wire:
             # Across a dead link, the other side does not hear of a hang-up either.
             if sink not in self._deaf:
                 self._end(pair)
-            self._pairs.discard(pair)
 
     def _end(self, pair):
         self._pairs.discard(pair)

@@ -20,7 +20,7 @@ import rigline.aio
 ENV = "py:faulty:Obedient"
 CLIENT = f"""
 import json, sys, rigline
-env = rigline.connect(sys.argv[1]).make("{ENV}", env_kwargs={{"helpers": True}})
+env = rigline.connect(sys.argv[1]).make("{ENV}", env_kwargs=json.loads(sys.argv[3]))
 print(json.dumps(list(env.reset()[1].values())), flush=True)
 env.step(int(sys.argv[2]))
 sys.stdin.read()
@@ -28,14 +28,15 @@ sys.stdin.read()
 
 
 @contextmanager
-def client_process(server, action):
+def client_process(server, action, helpers=True):
     """A client that has taken one step, or is stuck in it, with the pids that it caused."""
     command = [sys.executable, "-c", CLIENT, server.address, str(action)]
+    command.append(json.dumps({"helpers": helpers}))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             pids = json.loads(process.stdout.readline())
             assert eventually((server.folder / "steps").exists)
-            assert [*map(is_running, pids)] == [True] * 3
+            assert [*map(is_running, pids)] == [True] * (3 if helpers else 1)
             yield process, pids
         finally:
             process.kill()
@@ -45,9 +46,13 @@ def steps_played(server):
     return len((server.folder / "steps").read_text().split())
 
 
-@pytest.mark.parametrize("action", [FINE, HANG], ids=["idle", "in a step"])
-def test_a_killed_client_frees_its_workers_and_what_they_started(start, action):
-    with client_process(start(), action) as (process, pids):
+@pytest.mark.parametrize(
+    ("action", "helpers"),
+    [(FINE, True), (HANG, True), (FINE, False)],
+    ids=["idle", "in a step", "with a worker that could be kept"],
+)
+def test_a_killed_client_frees_its_workers_and_what_they_started(start, action, helpers):
+    with client_process(start(), action, helpers) as (process, pids):
         process.kill()
         assert eventually(lambda: not any(map(is_running, pids)), 10)
 
@@ -61,6 +66,27 @@ def test_a_frozen_client_frees_its_workers_and_what_they_started(start, config, 
     with client_process(start(**config), FINE) as (process, pids):
         process.send_signal(signal.SIGSTOP)
         assert eventually(lambda: not any(map(is_running, pids)), seconds)
+
+
+def test_a_client_that_freezes_in_its_round_gives_up_its_turn_and_its_worker(start):
+    server = start(keepalive=1, workers=1)
+    script = (
+        "import os, signal, sys, rigline\n"
+        "rig = rigline.connect(sys.argv[1])\n"
+        "def policy(observations):\n"
+        "    print(flush=True)\n"
+        "    os.kill(os.getpid(), signal.SIGSTOP)\n"
+        "rig.curriculum('c', 'py:faulty:Ledger').end_epoch(policy)\n"
+    )
+    command = [sys.executable, "-c", script, server.address]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process, server.connect() as rig:
+        try:
+            assert process.stdout.readline()
+            [worker] = server.workers()
+            report = rig.curriculum("c").end_epoch(lambda batch: [0] * len(batch), max_steps=2000)
+            assert report.epoch == 1 and not is_running(worker)
+        finally:
+            process.kill()
 
 
 def test_a_worker_is_kept_after_a_polite_close_unless_its_environment_left_processes(start):

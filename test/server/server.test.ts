@@ -68,6 +68,16 @@ test("the health service says that the server is serving", async () => {
   ).toEqual({ status: "SERVING" });
 });
 
+test("a health watcher hears that the server is draining", async () => {
+  const { Health } = loadPackageDefinition(loadSync(healthProto, { enums: String })).grpc.health.v1;
+  const own = await startServer({ listen: "127.0.0.1:0", allowed: [] });
+  onTestFinished(() => own.close());
+  const { next } = converse(connect(Health, own.address).Watch({ service: "" }));
+  expect(await next()).toEqual({ status: "SERVING" });
+  await own.drain(30);
+  expect(await next()).toEqual({ status: "NOT_SERVING" });
+});
+
 test("reflection lists the services and describes their messages", async () => {
   const root = dirname(createRequire(import.meta.url).resolve("@grpc/reflection/package.json"));
   const definition = loadSync(join(root, "build/proto/grpc/reflection/v1/reflection.proto"));
@@ -206,7 +216,7 @@ describe("access", () => {
     onTestFinished(() => guarded.close());
     const bearer = (token) => Metadata.fromHttp2Headers({ authorization: `Bearer ${token}` });
     const services = Object.values(v1).filter((each) => each.service);
-    expect(services).toHaveLength(5);
+    expect(services).toHaveLength(6);
     for (const Service of services) {
       const client = connect(Service, guarded.address);
       for (const [name, { requestStream, responseStream }] of Object.entries(Service.service)) {

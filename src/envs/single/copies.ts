@@ -189,10 +189,16 @@ export class Copies {
   }
 
   private dispose(copy: Copy): void {
-    const closing = closeCopy(this.source.name, copy).then(() => {
-      this.closing.delete(closing);
-    });
-    this.closing.add(closing);
+    const { name, finishesWithin } = this.source;
+    const close = () => {
+      const closing = closeCopy(name, copy).then(() => {
+        this.closing.delete(closing);
+      });
+      this.closing.add(closing);
+    };
+    if (!finishesWithin || !copy.close) close();
+    else if (!finishesWithin(this.stepLimit.seconds, close))
+      process.emitWarning(`${name}: close() did not return, and was interrupted.`);
   }
 }
 
