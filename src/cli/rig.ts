@@ -52,6 +52,7 @@ async function rig(path: string, flags: Flags): Promise<void> {
   const { data, python, workers } = file;
   const context = await openContext({
     ...flags.supervision,
+    keyVariables: file.models?.flatMap((model) => model.api_key_env ?? []),
     allowed: ["*"],
     data,
     python,

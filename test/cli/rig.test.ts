@@ -7,7 +7,7 @@ import { isRigFile, loadRigFile } from "../../src/cli/rig-file.js";
 import { checkRigFile, openPolicies } from "../../src/cli/rig-open.js";
 import { Meter } from "../../src/llm/meter.js";
 import { openLanguageModels } from "../../src/llm/models.js";
-import { folderWith } from "../support/commands.js";
+import { folderWith, riglineWithInput } from "../support/commands.js";
 import { solveGame24 } from "../support/game24-solver.js";
 import { mockModel } from "../support/model-mock.js";
 
@@ -83,6 +83,20 @@ test.each([
   const checked = load(`env: cartpole\npolicy: random\n${line}`).then(checkRigFile);
   await expect(checked).rejects.toThrow(`rig.yaml, line 3: ${message}`);
 });
+
+test("a key that the file's models name does not reach a Python environment", () => {
+  const folder = folderWith({
+    "rig.yaml": `env: py:spy:make
+policy: random
+models: [{model: openai/qwen, api_key_env: QWEN_KEY}]`,
+    "spy.py": `import os
+def make():
+    raise RuntimeError(f"sees {os.getenv('QWEN_KEY')} and {os.getenv('QWEN_HOME')}")`,
+  });
+  const env = { QWEN_KEY: KEY, QWEN_HOME: "home" };
+  const { stderr } = riglineWithInput(["rig", join(folder, "rig.yaml")], [], { env });
+  expect(stderr).toContain("sees None and home");
+}, 60_000);
 
 /** Solves the puzzle from wherever it stands, except that it gives up on every other fresh start. */
 function player() {
