@@ -76,8 +76,11 @@ function* winsOf(candidate: Candidate, baseDepth: number, epoch: number): Genera
     stage ? new Stage(stage).replays({ seed: task.seed, task: task.id }) : [],
   );
   const isGuess = stages.includes(undefined);
-  yield { task, actions: [...replayed, ...witness], assisted: false, epoch, isGuess };
-  if (!isGuess) return;
+  // A detour's Stage wanders at random, which is nothing to imitate.
+  const isDetour = candidate.direction === "harder" && replayed.length > 0;
+  if (!isDetour)
+    yield { task, actions: [...replayed, ...witness], assisted: false, epoch, isGuess };
+  if (!isGuess && !isDetour) return;
   const assisted = candidate.assisted === true;
   yield { task, wrappers, actions: witness, assisted, epoch, isGuess: false };
 }

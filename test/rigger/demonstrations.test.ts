@@ -50,6 +50,12 @@ async function listed(curriculum, options = {}) {
   return { found, wins, warnings };
 }
 
+test("a detour's random walk is never a part of a demonstration", async () => {
+  const detour = { seed: 1, wrappers: [stage(0, 0)], witness: [1, 1, 1], direction: "harder" };
+  const { wins } = await listed(await after({ rejected: [detour] }));
+  expect(wins).toEqual([[1, detour.wrappers, detour.witness]]);
+});
+
 test("a rejected rung gives a whole win, and a held-out task gives none", async () => {
   const rung = { wrappers: [stage(1, 1)], witness: [1] };
   const rejected = [
