@@ -2,6 +2,7 @@ import type { Description } from "../core/environment.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
+import type { Rollout } from "../evaluation/rollouts.js";
 import type { Policy } from "../policies/policy.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
 import type { Evidence } from "./observe.js";
@@ -15,6 +16,8 @@ import type { Validator } from "./validator.js";
 export interface Round {
   readonly description: Description;
   readonly evidence: readonly Evidence[];
+  /** The policy's, with no lesson. There are some even where the evidence has no task to work on. */
+  readonly plainRollouts: readonly Rollout[];
   /** Plays actions of the designer's choice. It shares one budget with the validator. */
   readonly player: Player;
   /** The only way for a wrapper set to become a lesson. */

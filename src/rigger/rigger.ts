@@ -91,8 +91,10 @@ async function runRound(
   const oneTask = settings.baseline_rollouts * (lanes.longestEpisode(base) + base.bounds.replayed);
   const observeBudget = budget.part(Math.max(maxSteps * OBSERVE_SHARE, oneTask));
   const rolloutsPerTask = settings.baseline_rollouts;
+  // If the trainer's episodes judge every task's lesson, one task is still played, but not designed for.
+  const isAllSpared = tasks.length === 0;
   const observed = await observe(lanes, policy, {
-    tasks,
+    tasks: isAllSpared ? [curriculum.drawTask({ set: base }, random)] : tasks,
     set: base,
     rolloutsPerTask,
     isBrief: coevolution.leansOnTraining,
@@ -100,7 +102,8 @@ async function runRound(
     budget: observeBudget,
     signal,
   });
-  const { evidence, isDeterministic } = observed;
+  const { isDeterministic } = observed;
+  const evidence = isAllSpared ? [] : observed.evidence;
   if (evidence.length < tasks.length) {
     const limit = tokens.spent ? "model's budget" : "step budget";
     const why = observed.rollouts.some(({ fault }) => fault)
@@ -135,6 +138,7 @@ async function runRound(
   await designer.design({
     description: target.description,
     evidence,
+    plainRollouts: observed.evidence.flatMap(({ rollouts }) => rollouts),
     player: searcher,
     validator,
     policy,
@@ -152,7 +156,7 @@ async function runRound(
   });
   for (const remark of [remarkOnVerifier(lanes), validator.withdrawUnreplayable()])
     if (remark) note(remark);
-  const { judgements, actionNoise } = validator;
+  const { judgements, noiseUsed: actionNoise } = validator;
   if (actionNoise > 0) {
     note(
       "The policy is deterministic, or nearly: its identical rollouts count once, and validation adds seeded " +
@@ -164,6 +168,10 @@ async function runRound(
   }
 
   const tokensRanOut = tokens.spent !== undefined;
+  const withBaseline = await validator.scoreBaseline([
+    ...coevolution.standing.staying,
+    ...judgements.filter(({ fate }) => fate === "on_trial"),
+  ]);
 
   enter("held out");
   const heldOut = await scoreHeldOut(curriculum, lanes, policy, {
@@ -173,7 +181,7 @@ async function runRound(
   });
   if (tokens.spent) note(tokens.spent);
 
-  const findings = [...diagnose(evidence, settings), ...(designer.findings ?? [])];
+  const findings = [...diagnose(observed.evidence, settings), ...(designer.findings ?? [])];
   const wasCutShort =
     designer.wasCutShort === true ||
     tokensRanOut ||
@@ -192,8 +200,8 @@ async function runRound(
       actionNoise,
       flaws: designer.flaws,
     },
-    accepted: next.accepted,
-    onTrial: next.onTrial,
+    accepted: next.accepted.map(withBaseline),
+    onTrial: next.onTrial.map(withBaseline),
     rejected: judgements.filter((each) => !isTaught(each)).map(({ candidate }) => candidate),
     heldOut,
     cost: {

@@ -16,6 +16,7 @@ import {
   decide,
   type Entrant,
   type Fate,
+  figuresOf,
   isTaught,
   type Judgement,
   judge,
@@ -23,7 +24,7 @@ import {
 } from "./judge.js";
 import type { Player } from "./player.js";
 import { moreRollouts, tallyOf } from "./protocol.js";
-import type { Direction } from "./report.js";
+import type { Candidate, Direction } from "./report.js";
 import { Sampler, type SamplerOptions } from "./sampler.js";
 import { moreRandomRollouts } from "./self-play.js";
 
@@ -72,6 +73,8 @@ const TELLING_STEPS = 4;
 /** Judges proposals by their witnesses and by fresh rollouts, and keeps every judgement. */
 export class Validator {
   readonly judgements: Judgement[] = [];
+  /** The most noise that any candidate's rollouts have had. */
+  noiseUsed = 0;
   private noiseLevel: number;
   private hasLostIdentically = false;
   private readonly sampler: Sampler;
@@ -88,6 +91,7 @@ export class Validator {
     return this.options.settings;
   }
 
+  /** What the next candidate on a single start would get. */
   get actionNoise(): number {
     return at(NOISE_LEVELS, this.noiseLevel);
   }
@@ -191,6 +195,22 @@ export class Validator {
     return this.record(trials.flatMap((trial) => judge(trial, this.settings)));
   }
 
+  /** Scores the baseline on lessons that were not validated. Returns what adds a candidate's score to it. */
+  async scoreBaseline(lessons: readonly Judgement[]): Promise<(each: Candidate) => Candidate> {
+    const trials = new Map(
+      lessons.map(({ task, set, candidate }) => [
+        candidate,
+        newTrial([{ task, set, witness: candidate.witness }], 0),
+      ]),
+    );
+    await this.playBaseline([...trials.values()]);
+    return (candidate) => {
+      const played = trials.get(candidate)?.baselineRollouts;
+      if (!played) return candidate;
+      return { ...candidate, baselineSuccessRate: figuresOf(tallyOf(played)).successRate };
+    };
+  }
+
   private record(judgements: Judgement[]): Judgement[] {
     this.judgements.push(...judgements);
     return judgements;
@@ -225,8 +245,8 @@ export class Validator {
   }
 
   private async measure(trials: readonly Trial[]): Promise<void> {
-    const { sampler, settings, options } = this;
-    const { policy, baseline } = options;
+    const { sampler, settings } = this;
+    const { policy } = this.options;
     const giveUp = (unfinished: readonly Trial[]) => {
       for (const trial of unfinished) trial.ruling = ["out_of_budget", this.notValidated];
     };
@@ -235,6 +255,8 @@ export class Validator {
     for (const [noise, alike] of groupBy(open(), ({ actionNoise }) => actionNoise)) {
       const noisy = withActionNoise(policy, noise);
       giveUp(await sampler.fill("rollouts", alike, noisy, (trial) => this.moreRollouts(trial)));
+      if (alike.some(({ rollouts }) => rollouts.length > 0))
+        this.noiseUsed = Math.max(this.noiseUsed, noise);
     }
     this.hasLostIdentically ||= trials.some(({ rollouts }) => areIdenticalLosses(rollouts));
 
@@ -244,8 +266,13 @@ export class Validator {
         moreRandomRollouts(randomRollouts, settings),
       ),
     );
+    await this.playBaseline(open());
+  }
+
+  private async playBaseline(trials: readonly Trial[]): Promise<void> {
+    const { baseline, settings } = this.options;
     if (!baseline) return;
-    await sampler.fill("baselineRollouts", open(), baseline, ({ baselineRollouts }) =>
+    await this.sampler.fill("baselineRollouts", trials, baseline, ({ baselineRollouts }) =>
       Math.max(0, settings.validation_rollouts - baselineRollouts.length),
     );
   }

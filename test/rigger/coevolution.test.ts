@@ -172,6 +172,67 @@ test("a policy that never takes one needed action is held at that step, until it
   ]);
 });
 
+test("a baseline is scored on lessons that are kept or on trial too", async () => {
+  const baseline = policyOf(() => 0);
+  for (const [lessons, list] of [
+    [0.5, "accepted"],
+    [1, "onTrial"],
+  ]) {
+    const curriculum = await open({ tasks_per_round: 2 });
+    await round(curriculum);
+    train(curriculum, { lessons, fresh: 0, plainSteps: 1 });
+    const report = await round(curriculum, { baseline });
+    expect(report[list].map(({ baselineSuccessRate }) => baselineSuccessRate)).toEqual([1, 1]);
+  }
+});
+
+describe("a curriculum of one named task, whose steps cost reward", () => {
+  class Toll extends Gates {
+    tasks = [{ id: "only", attributes: { split: "train" } }];
+    reset() {
+      return super.reset({ random: { below: () => 0 } });
+    }
+    step(action) {
+      return { ...super.step(action), reward: -1 };
+    }
+  }
+
+  /** The round after the trainer has lost a rail, for a policy that never passes one gate. */
+  async function afterLosingAt(gate) {
+    const curriculum = await open({}, "toll", sourceWith({ toll: Toll }));
+    const policy = policyOf((place, random) => (place === gate ? 1 + random.below(3) : 0));
+    const train = (lesson) => {
+      const plan = planFor(curriculum.drawTask(lesson, new Random(0n)), lesson.set);
+      curriculum.journal.record(Array.from({ length: 10 }, () => ended(plan, false)));
+    };
+    train(curriculum.epoch.lessons[0]);
+    await round(curriculum, { policy });
+    train(curriculum.epoch.lessons[1]);
+    return round(curriculum, { policy });
+  }
+
+  test("is still diagnosed, and its rail never pays the policy to be blocked", async () => {
+    const { diagnosis, onTrial } = await afterLosingAt(8);
+    expect(diagnosis).toMatchObject({ notes: [], baseline: { successRate: 0 } });
+    expect(onTrial[0].wrappers[1].contract).toMatchObject({ use: "require_before", reward: -1 });
+  });
+
+  test("binds a rail at its very start to the seed that the witness wins", async () => {
+    const [{ wrappers, seed }] = (await afterLosingAt(0)).onTrial;
+    expect(wrappers).toMatchObject([
+      { stage: { actions: [], seed } },
+      { contract: { use: "require_before" } },
+    ]);
+  });
+});
+
+test("a deterministic policy is said to get noise only if some candidate's rollouts had it", async () => {
+  const curriculum = await open({ tasks_per_round: 2, search: { objective: "failures" } });
+  const { diagnosis, accepted, rejected } = await round(curriculum, { policy: policyOf(() => 0) });
+  expect([...accepted, ...rejected].some(({ rollouts }) => rollouts > 0)).toBe(true);
+  expect(diagnosis).toMatchObject({ actionNoise: 0, notes: [] });
+});
+
 test("a lesson's weight follows its learning potential, and some episodes stay plain", async () => {
   const curriculum = await open();
   const { accepted, mix } = await round(curriculum);

@@ -3,6 +3,7 @@ import { scalarAt } from "../../../core/dtypes.js";
 import type { Json, JsonObject } from "../../../core/json.js";
 import { choicesAt } from "../../../core/spaces.js";
 import { taskKey } from "../../../core/tasks.js";
+import { Stage } from "../../../wrappers/stage.js";
 import type { Round } from "../../designer.js";
 import type { Outgrown } from "../../standing.js";
 import type { Proposal } from "../../validator.js";
@@ -51,7 +52,11 @@ export async function putOnTrial(
       ...(ladder.isRailed ? rail(round, first) : []),
       ...(proposal.wrappers.length > 0 ? [hook("max_steps", { steps })] : []),
     ];
-    proposals.push({ ...proposal, limits: await round.compile(limits) });
+    // A rail holds for one seed, but a lesson on a named task draws fresh ones unless a Stage binds it.
+    const needsBinding =
+      ladder.task.id !== undefined && limits.length > 0 && proposal.wrappers.length === 0;
+    const wrappers = needsBinding ? [new Stage({ actions: [] })] : proposal.wrappers;
+    proposals.push({ ...proposal, wrappers, limits: await round.compile(limits) });
   }
   for (const { fate, task } of await round.validator.putOnTrial(proposals, why))
     if (fate === "unwinnable") ladders.delete(taskKey(task));
@@ -61,10 +66,10 @@ export async function putOnTrial(
  * Training can drive out an action, as when it is punished everywhere else. Blocking the others
  * holds the policy on the one step that it gets wrong, so that every step is another try.
  */
-function rail({ description: { actionSpace }, evidence }: Round, needed: Json): JsonObject[] {
+function rail({ description: { actionSpace }, plainRollouts }: Round, needed: Json): JsonObject[] {
   if (actionSpace.kind !== "discrete" || choicesAt(actionSpace, 0) > MOST_RAILED_ACTIONS) return [];
   const start = Number(scalarAt(actionSpace.low, 0));
   const actions = range(Number(choicesAt(actionSpace, 0))).map((index) => start + index);
-  const reward = blockedReward(evidence.flatMap(({ rollouts }) => rollouts));
+  const reward = blockedReward(plainRollouts);
   return [hook("require_before", { first: { actions: [needed] }, actions, reward })];
 }
