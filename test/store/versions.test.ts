@@ -62,5 +62,7 @@ test("a store of version 1 opens whole, and its next round carries on from its l
   ]);
   expect(encodeReport(curriculum.stored(1).report).rejected).toHaveLength(2);
   const report = await endEpoch(curriculum, { policy: randomPolicy });
-  expect([report.epoch, report.cost.search]).toEqual([3, 0]);
+  expect([report.epoch, report.accepted.length + report.rejected.length]).toEqual([3, 2]);
+  // Looking for habits replays some observed episodes. A search here takes over a thousand steps.
+  expect(report.cost.search).toBeLessThanOrEqual(report.cost.observe);
 });
