@@ -57,7 +57,7 @@ export function openPolicies(file: RigFile, models: LanguageModels, meter: Meter
 
 function readPolicy(path: string) {
   if (existsSync(path)) return readModel(path);
-  const others = "A language model is written {model: provider/name}.";
+  const others = 'The other policies are "random", "llm" and {model: provider/name}.';
   throw new RiglineError("invalid_policy", `There is no ONNX file ${path}. ${others}`);
 }
 
