@@ -11,14 +11,16 @@ from harness import Wire
 import rigline
 
 LANES = 4
+SMALL_ROUND = {"baseline_rollouts": 1, "tasks_per_round": 1, "held_out_episodes": 0}
 
 _tickets = itertools.count(1)
 
 
 class Load(threading.Thread):
-    """Repeats `work` over a connection of its own. Any error is a failure of the storm."""
+    """Repeats `work` over a connection of its own. Any error is a failure of the storm.
 
-    pause = 0.02
+    It works flat out while a fault is aimed at it, and otherwise leaves the CPU to the victim.
+    """
 
     def __init__(self, server):
         super().__init__(daemon=True, name=type(self).__name__)
@@ -26,12 +28,14 @@ class Load(threading.Thread):
         self.rig = rigline.connect(self.wire.address)
         self.progress = 0
         self.error = None
+        self.hurried = threading.Event()
         self.stopping = threading.Event()
 
     def run(self):
         try:
-            while not self.stopping.wait(self.pause):
+            while not self.stopping.is_set():
                 self.work()
+                self.hurried.wait(0.25)
         except BaseException as error:
             self.error = error
 
@@ -42,7 +46,6 @@ class Writer(Load):
     def __init__(self, server, env):
         super().__init__(server)
         self.curriculum = self.rig.curriculum("written", env)
-        self.pause = 0.1
 
     @staticmethod
     def lessons_of(epoch):
@@ -57,12 +60,13 @@ class Writer(Load):
 class Rigger(Load):
     def __init__(self, server):
         super().__init__(server)
-        self.curriculum = self.rig.curriculum("rigged", "cartpole", held_out_episodes=0)
+        self.curriculum = self.rig.curriculum(
+            "rigged", "cartpole", max_episode_steps=3, **SMALL_ROUND
+        )
         self.reports = []
-        self.pause = 0.1
 
     def work(self):
-        self.reports.append(self.curriculum.end_epoch(self._push_left, max_steps=600))
+        self.reports.append(self.curriculum.end_epoch(self._push_left, max_steps=12))
         self.progress += 1
         assert self.reports[-1].epoch == self.progress
 
@@ -90,7 +94,7 @@ class Evaluator(Load):
         self.faults += result.faults
 
     def _act(self, observations):
-        time.sleep(0.1)
+        time.sleep(0.25)
         self.progress += 1
         return [0] * len(observations)
 

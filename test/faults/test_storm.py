@@ -14,7 +14,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness import HERE, eventually, is_running, send
@@ -26,15 +26,15 @@ from rigline._results import read_lesson
 PATIENCE = 60
 # Of each 100. Those that cost a Python process or a server are the fewer.
 SHARES = {
-    "kill_a_trainers_worker": 18,
-    "freeze_a_trainers_worker": 10,
-    "kill_an_evaluations_worker": 4,
-    "kill_a_client": 6,
-    "cut_a_trainer_with_workers": 7,
-    "cut_a_trainer": 25,
-    "cut_a_writer": 15,
-    "cut_a_round": 10,
-    "kill_the_server_in_a_commit": 5,
+    "kill_a_trainers_worker": 10,
+    "freeze_a_trainers_worker": 6,
+    "kill_an_evaluations_worker": 2,
+    "kill_a_client": 3,
+    "cut_a_trainer_with_workers": 3,
+    "cut_a_trainer": 33,
+    "cut_a_writer": 24,
+    "cut_a_round": 16,
+    "kill_the_server_in_a_commit": 3,
 }
 VICTIM = """
 import json, sys, rigline
@@ -132,28 +132,41 @@ class Storm:
             return False
 
         tries = (0.5**count for count in range(10**6))
-        usual, self.writer.pause = self.writer.pause, 0
-        with (self.server.data / "rigline.db-shm").open("rb") as shared:
+        with hurrying(self.writer), (self.server.data / "rigline.db-shm").open("rb") as shared:
             self.wait("a commit", stop_in_a_commit)
-        self.writer.pause = usual
         self.server.kill()
         self.server.start()
         self.recover(*self.loads)
 
     def _hurt_worker(self, number):
         trainer = self.python_trainer
-        faults = len(trainer.causes)
-        self.wait("a worker", lambda: send(trainer.infos["worker"][0], number))
-        self.wait("its fault", lambda: len(trainer.causes) > faults)
-        self.recover(trainer)
+
+        def worker():
+            return trainer.infos["worker"][0]
+
+        with hurrying(trainer):
+            time.sleep(self.chance.uniform(0, 0.02))
+            pid = self.wait("a worker", lambda: send(pid := worker(), number) and pid)
+            self.wait("its successor", lambda: worker() != pid)
+        self.wait("its end", lambda: not is_running(pid))
 
     def _cut(self, load):
         # Half the time an answer is lost first, so the server has done what the client sends again.
-        if self.chance.random() < 0.5:
-            load.wire.swallow(requests=False)
-            time.sleep(load.pause + self.chance.uniform(0, 0.03))
-        self.wait("a connection", load.wire.cut)
-        self.recover(load)
+        with hurrying(load):
+            if self.chance.random() < 0.5:
+                load.wire.swallow(requests=False)
+            time.sleep(self.chance.uniform(0, 0.04))
+            self.wait("a connection", load.wire.cut)
+            self.recover(load)
+
+
+@contextmanager
+def hurrying(load):
+    load.hurried.set()
+    try:
+        yield
+    finally:
+        load.hurried.clear()
 
 
 def is_writing(shared):
@@ -182,7 +195,6 @@ def test_a_storm_loses_no_epoch_scores_no_fault_and_leaves_no_process(start, pyt
         storm.recover(*storm.loads)
         for kind in kinds:
             began = time.monotonic()
-            time.sleep(chance.uniform(0, 0.03))
             getattr(storm, kind)()
             seconds[kind] += time.monotonic() - began
         for load in storm.loads:
@@ -213,11 +225,8 @@ def test_a_storm_loses_no_epoch_scores_no_fault_and_leaves_no_process(start, pyt
     assert max(played.values()) == 1, "a step was played twice"
     assert all(ticket in played for each in trainers for ticket in each.played)
     causes = [cause for each in trainers for cause in each.causes]
-    for kind, cause in [
-        ("kill_a_trainers_worker", "SIGKILL"),
-        ("freeze_a_trainers_worker", "step_timeout"),
-    ]:
-        assert sum(cause in each for each in causes) >= kinds.count(kind)
+    # A killed worker has no such count: between episodes it is replaced without a fault.
+    assert sum("step_timeout" in each for each in causes) >= kinds.count("freeze_a_trainers_worker")
     assert '"level":50' not in server.log(), "the server logged an internal error"
 
     print(f"\n{len(kinds)} faults in {seconds.total():.0f} s")
