@@ -61,7 +61,7 @@ TASKS = {
     "MultiRoom-N4": Task("MiniGrid-MultiRoom-N4-S5-v1", 600_000, WITH_CONTROLS),
     "FrozenLake-16x16": Task("FrozenLake-v1", 600_000, env_kwargs=_LARGE_LAKE),
     "KeyCorridor": Task("MiniGrid-KeyCorridorS3R3-v0", 1_000_000, WITH_CONTROLS),
-    "Taxi": Task("Taxi-v4", 1_500_000, success="terminated", largest_reward=20),
+    "Taxi": Task("Taxi-v4", 1_000_000, success="terminated", largest_reward=20),
     "ObstructedMaze-1Dlh": Task("MiniGrid-ObstructedMaze-1Dlh-v0", 1_500_000),
     "MultiRoom-N6": Task("MiniGrid-MultiRoom-N6-v0", 3_000_000),
     "LockedRoom": Task("MiniGrid-LockedRoom-v0", 5_000_000, seeds=(0,)),

@@ -44,3 +44,8 @@ export async function allFinished<T>(work: readonly (Promise<T> | T)[]): Promise
     return result.value;
   });
 }
+
+/** The upper of the two middle values, where there are two. */
+export function median(values: readonly number[]): number | undefined {
+  return values.toSorted((a, b) => a - b)[values.length >> 1];
+}

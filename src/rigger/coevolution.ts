@@ -42,6 +42,7 @@ export interface Outcome {
   readonly judgements: readonly Judgement[];
   /** A budget or a failure stopped the round, so an old lesson may be better than none. */
   readonly wasCutShort: boolean;
+  readonly plainTasksMislead?: boolean | undefined;
   note(text: string): void;
 }
 
@@ -113,10 +114,13 @@ export class Coevolution {
     const frontier = frontierOf(next);
     const hasAdvanced = frontier > memory.frontier * TELLING_ADVANCE;
     const recent = this.recentWith(evidence);
-    const unaided = measureUnaided(recent);
+    const measured = measureUnaided(recent);
+    const isMisled =
+      outcome.plainTasksMislead && measured.successRate < curriculum.settings.band_low;
+    const unaided = isMisled ? { ...measured, potential: 0 } : measured;
     const trust = this.judgeLessons(outcome, hasAdvanced, unaided.potential);
     const { plain, wrapped } = training.lengths;
-    const relativeLength = plain && wrapped ? wrapped / plain : 1;
+    const relativeLength = plain && wrapped ? wrapped / plain : isMisled ? 0 : 1;
     const share = trust.level * lessonShare(unaided, next);
     const isUnweighed = standing.lessons.length === 0 || training.episodes === 0;
     const hasHelp = standing.lessons.some(({ candidate }) => candidate.assisted);
@@ -211,6 +215,8 @@ export class Coevolution {
 }
 
 function frontierOf(lessons: readonly Judgement[]): number {
-  const easier = lessons.filter(({ candidate }) => candidate.direction !== "harder");
+  const easier = lessons.filter(
+    ({ candidate, starts = 1 }) => candidate.direction !== "harder" && starts === 1,
+  );
   return sum(easier.map(({ candidate }) => candidate.witness?.length ?? 0)) / (easier.length || 1);
 }

@@ -53,6 +53,8 @@ export interface Designer {
   readonly findings?: readonly Finding[];
   /** Its diagnosis of single tasks, with the steps that show it. */
   readonly flaws?: readonly Flaw[];
+  /** Until the policy wins them now and then, plain tasks teach it to avoid what a win needs. */
+  readonly plainTasksMislead?: boolean;
   /** It could not finish, so having no lesson says nothing against the old ones. */
   readonly wasCutShort?: boolean;
 }

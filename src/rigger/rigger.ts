@@ -187,7 +187,13 @@ async function runRound(
     tokensRanOut ||
     evidence.length < tasks.length ||
     judgements.some(({ fate }) => fate === "out_of_budget");
-  const next = coevolution.conclude({ evidence, judgements, wasCutShort, note });
+  const next = coevolution.conclude({
+    evidence,
+    judgements,
+    wasCutShort,
+    note,
+    plainTasksMislead: designer.plainTasksMislead,
+  });
   const report: Report = {
     epoch: curriculum.epoch.number + 1,
     diagnosis: {

@@ -188,11 +188,12 @@ export class Validator {
     );
   }
 
-  /** Checks only the witnesses, and leaves the rest to the trainer's episodes. */
-  async putOnTrial(proposals: readonly Proposal[], why: string): Promise<Judgement[]> {
+  /** Checks only the witnesses, and leaves the rest to the trainer's episodes. `starts` of them weigh as one lesson. */
+  async putOnTrial(proposals: readonly Proposal[], why: string, starts = 1): Promise<Judgement[]> {
     const trials = await this.prove(proposals);
     for (const trial of trials) trial.ruling ??= ["on_trial", `On trial: ${why}.`];
-    return this.record(trials.flatMap((trial) => judge(trial, this.settings)));
+    const judgements = trials.flatMap((trial) => judge(trial, this.settings));
+    return this.record(judgements.map((judgement) => ({ ...judgement, starts })));
   }
 
   /** Scores the baseline on lessons that were not validated. Returns what adds a candidate's score to it. */

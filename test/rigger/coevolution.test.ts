@@ -233,6 +233,51 @@ test("a deterministic policy is said to get noise only if some candidate's rollo
   expect(diagnosis).toMatchObject({ actionNoise: 0, notes: [] });
 });
 
+describe("an action that wins need, and that is fined elsewhere", () => {
+  /** Key 0 opens the gates, but for the seventh, which needs key 1. */
+  class Fined extends Gates {
+    reset(start) {
+      const first = super.reset(start);
+      this.keys = this.keys.map((_, gate) => Number(gate === 6));
+      return first;
+    }
+    step(action) {
+      const reward = action === 1 && this.place !== 6 ? -10 : -1;
+      return { ...super.step(action), reward };
+    }
+  }
+  class Deadly extends Fined {
+    step(action) {
+      const step = super.step(action);
+      return { ...step, terminated: step.terminated || (this.place === 2 && action === 3) };
+    }
+  }
+  const openOn = (env) => open({ tasks_per_round: 2 }, "env", sourceWith({ env }));
+  const hooksOf = ({ wrappers }) => wrappers.slice(1).map(({ contract }) => contract);
+
+  test("is not fined in lessons, and is drilled once there is a trainer", async () => {
+    const curriculum = await openOn(Fined);
+    const first = await round(curriculum);
+    expect(first.diagnosis.summary).toMatch(/fined in most places \(1\)/);
+    expect([first.mix.plainShare, first.onTrial]).toEqual([expect.closeTo(0.05), []]);
+    expect(first.accepted.map((each) => hooksOf(each).at(-1))).toEqual(
+      Array(2).fill({ use: "clip_reward", min: -1 }),
+    );
+    train(curriculum, { lessons: 0.5, fresh: 0 });
+    // A policy that has learnt to avoid the fine no longer shows it.
+    const { onTrial } = await round(curriculum, { policy: policyOf(() => 3) });
+    const drills = onTrial.filter(({ reason }) => /drills/.test(reason));
+    expect(drills.map((each) => [each.witness.length, hooksOf(each)[0].first])).toEqual(
+      Array(2).fill([6, { actions: [1] }]),
+    );
+  });
+
+  test("keeps its fine where a loss can end the episode", async () => {
+    const { accepted } = await round(await openOn(Deadly));
+    expect(accepted.map(hooksOf)).toEqual([[], []]);
+  });
+});
+
 test("a lesson's weight follows its learning potential, and some episodes stay plain", async () => {
   const curriculum = await open();
   const { accepted, mix } = await round(curriculum);

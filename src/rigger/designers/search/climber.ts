@@ -1,12 +1,20 @@
-import { at, groupBy } from "../../../core/arrays.js";
+import { at, groupBy, median } from "../../../core/arrays.js";
 import { taskKey } from "../../../core/tasks.js";
 import type { Round } from "../../designer.js";
 import type { Evidence } from "../../observe.js";
-import { Climb, type Ladder } from "./ladder.js";
-import { move, putOnTrial } from "./trial.js";
+import type { Proposal } from "../../validator.js";
+import { type Fines, finedRungs } from "./fines.js";
+import { Climb, type Ladder, move, proposalFor } from "./ladder.js";
+import { withLimits } from "./limits.js";
 
 /** A deterministic policy gets more noise once this many ladders have given no lesson. */
 const LADDERS_BEFORE_MORE_NOISE = 4;
+
+const TRIES_AT_A_WALL = 50;
+
+/** A ladder has at most this many drills, each with a sixth of a lesson's weight. */
+const MOST_DRILLS = 2;
+const DRILLS_A_LESSON = 6;
 
 /** Runs one round's climbs through the validator. */
 export class Climber {
@@ -20,6 +28,7 @@ export class Climber {
     private readonly round: Round,
     /** By task. A ladder that stops replaying is removed. */
     private readonly ladders: Map<string, Ladder>,
+    private readonly fines: Fines | undefined,
   ) {
     const rungs = [...ladders.values()].flatMap(({ rung }) => rung ?? []);
     this.trainedRung = round.hasTrainer ? median(rungs) : undefined;
@@ -41,7 +50,7 @@ export class Climber {
         return ladder ?? [];
       });
       const why = `the trainer won the last lesson too ${place === "trivial" ? "often" : "seldom"}`;
-      await putOnTrial(this.round, this.ladders, ladders, why);
+      await this.putOnTrial(ladders, why);
     }
   }
 
@@ -51,7 +60,21 @@ export class Climber {
     for (const [ladder, rung] of this.walls)
       Object.assign(ladder, { rung, easy: rung - 1, hard: rung, isRailed: true });
     const why = "no rung lies in the band, and this is the first that the policy loses";
-    await putOnTrial(this.round, this.ladders, [...this.walls.keys()], why);
+    await this.putOnTrial([...this.walls.keys()], why);
+  }
+
+  /** Keeps fined actions in use until the ladders come to them. */
+  async drill(): Promise<void> {
+    const { round, fines } = this;
+    if (!round.hasTrainer) return;
+    const limits = { isRailed: true, leastReward: fines?.usual };
+    const drills = [...this.ladders.values()].flatMap((ladder) =>
+      finedRungs(ladder.witness, fines)
+        .slice(0, MOST_DRILLS)
+        .map((rung) => withLimits(round, proposalFor(ladder, rung), limits)),
+    );
+    const why = "it drills a fined action that the win needs";
+    await round.validator.putOnTrial(await Promise.all(drills), why, DRILLS_A_LESSON);
   }
 
   /** While nothing has been accepted, climbs everything again with more noise. */
@@ -75,12 +98,39 @@ export class Climber {
       if (!ladder || ladder.rung !== undefined) return true;
       const top = ladder.witness.length;
       ladder.rung =
-        successRate >= round.validator.settings.band_low ? top : Math.min(top, trainedRung);
+        successRate >= round.validator.settings.band_low
+          ? top
+          : Math.min(top, Math.max(1, trainedRung));
       started.push(ladder);
       return false;
     });
-    await putOnTrial(round, ladders, started, "a new ladder starts where the others stand");
+    await this.putOnTrial(started, "a new ladder starts where the others stand");
     return others;
+  }
+
+  /** Makes lessons of the rungs where these ladders stand, for the trainer's episodes to judge. */
+  private async putOnTrial(chosen: readonly Ladder[], why: string): Promise<void> {
+    const proposals = chosen.map((ladder) =>
+      withLimits(this.round, proposalFor(ladder, ladder.rung ?? 1), {
+        isRailed: ladder.isRailed,
+        tries: ladder.isRailed ? TRIES_AT_A_WALL : undefined,
+        leastReward: this.leastReward(ladder),
+      }),
+    );
+    const judgements = await this.round.validator.putOnTrial(await Promise.all(proposals), why);
+    for (const { fate, task } of judgements)
+      if (fate === "unwinnable") this.ladders.delete(taskKey(task));
+  }
+
+  /** Set where the ladder's lessons lift fines, since its witness needs a fined action. */
+  private leastReward({ witness }: Ladder): number | undefined {
+    return finedRungs(witness, this.fines).length > 0 ? this.fines?.usual : undefined;
+  }
+
+  private async propose(climb: Climb): Promise<Proposal> {
+    const leastReward = this.leastReward(climb.ladder);
+    if (leastReward === undefined) return climb.proposal();
+    return await withLimits(this.round, climb.proposal(), { leastReward });
   }
 
   private async climbTogether(tasks: readonly Evidence[]): Promise<void> {
@@ -94,7 +144,9 @@ export class Climber {
       return [new Climb(ladder, winsUnaided ? ladder.witness.length : usualRung, lastLesson(task))];
     });
     while (climbs.length > 0) {
-      const judgements = await validator.validate(climbs.map((climb) => climb.proposal()));
+      const judgements = await validator.validate(
+        await Promise.all(climbs.map((climb) => this.propose(climb))),
+      );
       for (const [index, { fate, task }] of judgements.entries()) {
         const climb = at(climbs, index);
         if (fate === "accepted") acceptedRungs.push(climb.rung ?? 0);
@@ -108,8 +160,4 @@ export class Climber {
       climbs = climbs.filter(({ rung }) => rung !== undefined);
     }
   }
-}
-
-function median(rungs: readonly number[]): number | undefined {
-  return rungs.toSorted((a, b) => a - b)[rungs.length >> 1];
 }

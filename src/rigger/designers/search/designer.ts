@@ -11,6 +11,7 @@ import { type Evidence, startOf } from "../../observe.js";
 import type { Finding, Flaw } from "../../report.js";
 import { Climber } from "./climber.js";
 import { Explorer } from "./explorer.js";
+import { type Fines, findFines, finedRungs, finesSchema } from "./fines.js";
 import { Challenger } from "./harder/challenger.js";
 import { type KnownWin, KnownWins } from "./known-wins.js";
 import type { Ladder } from "./ladder.js";
@@ -35,6 +36,7 @@ const memorySchema = z.object({
   met: z.array(z.string()),
   refuted: z.array(z.string()),
   harder: z.custom<Json>().optional(),
+  fines: finesSchema.optional(),
 });
 
 const WAYS_ON =
@@ -45,10 +47,12 @@ export class SearchDesigner implements Designer {
   private readonly ladders = new Map<string, Ladder>();
   private readonly knownWins: KnownWins;
   private readonly challenger: Challenger;
+  /** Remembered, since a policy that has learnt to avoid them no longer shows them. */
+  private fines: Fines | undefined;
 
   constructor(curriculum: Curriculum) {
     const { memory, definition } = curriculum;
-    const { ladders, met, refuted, harder } = memorySchema.parse(
+    const { ladders, met, refuted, harder, fines } = memorySchema.parse(
       memory ?? { ladders: [], met: [], refuted: [] },
     );
     for (const { seed, id, ...ladder } of ladders) {
@@ -56,6 +60,13 @@ export class SearchDesigner implements Designer {
     }
     this.knownWins = new KnownWins(definition.witnesses, met, refuted);
     this.challenger = new Challenger(curriculum, harder);
+    this.fines = fines;
+  }
+
+  get plainTasksMislead(): boolean {
+    return [...this.ladders.values()].some(
+      ({ witness }) => finedRungs(witness, this.fines).length > 0,
+    );
   }
 
   get findings(): Finding[] {
@@ -83,7 +94,13 @@ export class SearchDesigner implements Designer {
     const { evidence, validator } = round;
     const mastered = evidence.filter((each) => isMastered(each, validator.settings));
     for (const { task } of mastered) this.retire(task);
+    this.fines ??= findFines(round);
     await this.challenger.around(round, this.ladders, (open) => this.ease(round, open));
+    if (!this.fines || !this.plainTasksMislead) return;
+    const { actions, usual } = this.fines;
+    round.note(
+      `Wins need actions that are fined in most places (${actions.join(", ")}), so in lessons no step pays less than ${usual}.`,
+    );
   }
 
   private async ease(round: Round, unmastered: readonly Evidence[]): Promise<void> {
@@ -95,7 +112,7 @@ export class SearchDesigner implements Designer {
       ({ task }) => this.canMove(task) || this.knownWins.has(task) || room-- > 0,
     );
     for (const each of open) await this.adoptWins(round, each);
-    const climber = new Climber(round, this.ladders);
+    const climber = new Climber(round, this.ladders, this.fines);
     await climber.follow();
     const wanting = open.filter(({ task }) => !this.ladders.has(taskKey(task)));
     // Ladders in hand are cheap to climb, so they come before any search.
@@ -103,6 +120,7 @@ export class SearchDesigner implements Designer {
     await this.search(round, wanting, climber);
     await climber.insist();
     await climber.teachWalls();
+    await climber.drill();
   }
 
   memory(): Json {
@@ -111,7 +129,12 @@ export class SearchDesigner implements Designer {
       id: task.id,
       ...ladder,
     }));
-    return { ladders, ...this.knownWins.memory, harder: this.challenger.memory } as Json;
+    return {
+      ladders,
+      ...this.knownWins.memory,
+      harder: this.challenger.memory,
+      fines: this.fines,
+    } as Json;
   }
 
   private addLadder(evidence: Evidence, witness: readonly Json[]): void {

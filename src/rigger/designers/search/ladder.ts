@@ -2,6 +2,7 @@ import type { Json } from "../../../core/json.js";
 import type { Task } from "../../../core/tasks.js";
 import { Stage } from "../../../wrappers/stage.js";
 import type { Place } from "../../protocol.js";
+import type { Outgrown } from "../../standing.js";
 import type { Fate, Proposal } from "../../validator.js";
 
 /** The Stages that one witness gives. Rung k leaves its last k actions to the policy. */
@@ -23,6 +24,23 @@ export function proposalFor({ task, witness }: Ladder, rung: number): Proposal {
   const replayed = witness.length - rung;
   const wrappers = replayed === 0 ? [] : [new Stage({ actions: witness.slice(0, replayed) })];
   return { task, wrappers, witness: witness.slice(replayed), direction: "easier" };
+}
+
+/** Moves a ladder off a rung that the trainer wins too often or too seldom. */
+export function move(ladder: Ladder, { place, isFlawless }: Omit<Outgrown, "task">): void {
+  const { rung = 1, easy = 0, hard = 0, isRailed, witness } = ladder;
+  if (place === "impossible") {
+    ladder.hard = rung;
+    ladder.isRailed = rung === easy + 1;
+    const lower = Math.max(Math.floor(rung * 0.8), easy < rung ? easy + 1 : 1);
+    ladder.rung = Math.min(rung, lower);
+    if (rung <= easy) ladder.easy = 0;
+  } else if (isRailed) ladder.isRailed = false;
+  else {
+    const onward = Math.ceil(rung * (isFlawless ? 1.6 : 1.3)) + 1;
+    ladder.easy = rung;
+    ladder.rung = Math.min(witness.length, rung < hard ? Math.ceil((rung + hard) / 2) : onward);
+  }
 }
 
 const MOST_TRIES = 8;
