@@ -1,8 +1,1 @@
 """Does the rigger teach a policy more than the controls do, for as many environment steps?"""
-
-import os
-
-# Runs are parallel, not their arithmetic. This must be set before NumPy loads.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
