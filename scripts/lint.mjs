@@ -6,12 +6,17 @@ import { GO_STAMP, protocolDigest } from "./go-tools.mjs";
 import { PYTHON, ROOT, run, stop, tool } from "./shell.mjs";
 
 const DESCRIPTORS = "python-bridge/src/rigline/_wire/descriptors.binpb";
+/** It moves only at a release: see docs/server.md. */
+const RELEASED = "test/protocol/released.binpb";
 const BUILD_DESCRIPTORS = ["build", "--exclude-source-info", "--as-file-descriptor-set", "-o"];
 
 run(tool("biome"), ["ci", "--error-on-warnings"]);
 run(tool("tsc"), ["--project", "scripts"]);
 run(tool("depcruise"), ["src", "clients"]);
 run(tool("buf"), ["lint"]);
+run(tool("buf"), ["breaking", "--against", RELEASED], {
+  advice: `That would break programs written against the released protocol, ${RELEASED}.`,
+});
 run(tool("buf"), ["format", "--diff", "--exit-code"]);
 run(PYTHON, ["-m", "ruff", "check"]);
 run(PYTHON, ["-m", "ruff", "format", "--check"]);
