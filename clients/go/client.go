@@ -35,7 +35,7 @@ type Client struct {
 var printable = regexp.MustCompile(`^[ -~]*$`)
 
 // Connect connects to a running server at "HOST:PORT" or "unix:PATH". The token may be empty.
-// The options come after the client's own, so they can add TLS, for example.
+// The options come after the client's own, so WithTLS takes the place of plain text.
 func Connect(ctx context.Context, address, token string, options ...grpc.DialOption) (*Client, error) {
 	sent := headers{"rigline-version": Version}
 	if token = strings.TrimSpace(token); !printable.MatchString(token) {

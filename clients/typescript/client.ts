@@ -24,10 +24,12 @@ import {
   readEvaluation,
 } from "./results.js";
 import { evaluate, type Policy, type ScoringOptions } from "./rollouts.js";
-import { Transport } from "./transport.js";
+import { type Tls, Transport } from "./transport.js";
 
 export interface ConnectOptions extends Cancellable {
   readonly token?: string | undefined;
+  /** `true` trusts the system's authorities. */
+  readonly tls?: boolean | Tls | undefined;
 }
 
 export interface EvaluateOptions extends EnvironmentOptions, ScoringOptions {
@@ -65,7 +67,8 @@ export async function connect(address: string, options: ConnectOptions = {}): Pr
   if (typeof address !== "string" || address === "") {
     throw invalid("An address is HOST:PORT or unix:PATH.");
   }
-  const transport = new Transport(address, token);
+  const tls = options.tls === true ? {} : options.tls || undefined;
+  const transport = new Transport(address, token, tls);
   await transport.greet(options.signal).catch((error) => {
     transport.close();
     throw error;

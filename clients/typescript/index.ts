@@ -30,3 +30,4 @@ export type {
 } from "./results.js";
 export type { Policy, PolicyQuery, ScoringOptions } from "./rollouts.js";
 export type { Facts, Observations, Step, Steps } from "./steps.js";
+export type { Tls } from "./transport.js";

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import {
   Client,
   type ClientDuplexStream,
@@ -8,7 +9,7 @@ import {
   status,
 } from "@grpc/grpc-js";
 import type { PackageDefinition } from "@grpc/proto-loader";
-import { type ErrorCode, RiglineError } from "../../dist/core/errors.js";
+import { type ErrorCode, messageOf, RiglineError } from "../../dist/core/errors.js";
 import { loadProtos, VERSION } from "../../dist/wire/definitions.js";
 import type { ProtoGrpcType as Curricula } from "../../dist/wire/generated/curriculum.js";
 import type { ListEnvironmentsResponse__Output } from "../../dist/wire/generated/rigline/v1/ListEnvironmentsResponse.js";
@@ -32,6 +33,9 @@ const CODES: Partial<Record<status, ErrorCode>> = {
   [status.UNAVAILABLE]: "unavailable",
 };
 
+/** In PEM. `ca` vouches for the server, in place of the system's authorities. The others are for mutual TLS. */
+export type Tls = Readonly<Partial<Record<"ca" | "cert" | "key", string | Uint8Array>>>;
+
 let protos: PackageDefinition | undefined;
 
 /** gRPC calls to one server, with every failure as a RiglineError. */
@@ -46,12 +50,13 @@ export class Transport {
   constructor(
     readonly address: string,
     token: string | undefined,
+    tls: Tls | undefined,
   ) {
     protos ??= loadProtos("rigline/v1");
     this.methods = Object.assign({}, ...SERVICES.map((name) => protos?.[`rigline.v1.${name}`]));
     this.metadata.set("rigline-version", VERSION);
     if (token !== undefined) this.metadata.set("authorization", `Bearer ${token}`);
-    this.channel = new Client(address, credentials.createInsecure(), {
+    this.channel = new Client(address, credentialsFor(tls), {
       "grpc.max_receive_message_length": -1,
       "grpc.use_local_subchannel_pool": 1,
       "grpc.max_reconnect_backoff_ms": 1000,
@@ -152,6 +157,20 @@ export class Transport {
   private mismatch(problem: string): RiglineError {
     const server = `The server at ${this.address} is Rigline ${this.server?.serverVersion}`;
     return new RiglineError("version_mismatch", `${server}, which ${problem}`);
+  }
+}
+
+function credentialsFor(tls: Tls | undefined) {
+  if (!tls) return credentials.createInsecure();
+  try {
+    const [ca, key, cert] = [tls.ca, tls.key, tls.cert].map((pem) =>
+      pem ? Buffer.from(pem) : null,
+    );
+    for (const pem of [ca, cert]) if (pem) new X509Certificate(pem);
+    return credentials.createSsl(ca, key, cert);
+  } catch (error) {
+    const wanted = "tls takes the contents of PEM files, with cert and key together";
+    throw new RiglineError("invalid_argument", `${wanted}: ${messageOf(error)}`);
   }
 }
 

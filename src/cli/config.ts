@@ -3,16 +3,19 @@ import { z } from "zod";
 import { LONGEST_TIMEOUT } from "../core/deadlines.js";
 import { withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
+import { limitsSchema } from "../core/limits.js";
 import { parseWith, underAsync } from "../core/located.js";
+import { allowedKwargsSchema } from "../envs/allowed-kwargs.js";
 import { importModule } from "../envs/javascript/import.js";
 import type { PoolOptions } from "../envs/python/pool.js";
 import { modelEntrySchema } from "../llm/settings.js";
 import { openEnvSchema } from "../server/openenv/settings.js";
 import { addNativeHook } from "../wrappers/native-hook.js";
-import { readDocument, readUserFile } from "./files.js";
+import { readDocument } from "./files.js";
 
 const seconds = z.number().positive().max(LONGEST_TIMEOUT);
 const amount = z.number().positive();
+const path = z.string().optional();
 
 const configSchema = z.strictObject({
   listen: z.string().optional(),
@@ -20,7 +23,14 @@ const configSchema = z.strictObject({
   openenv: openEnvSchema.optional(),
   data: z.string().optional(),
   token_file: z.string().optional(),
+  without_token: z.boolean().optional(),
+  tls: z.strictObject({ cert: path, key: path, client_ca: path }).optional(),
+  follow_tls: z.strictObject({ ca: path, cert: path, key: path }).optional(),
+  limits: limitsSchema.optional(),
+  metrics: z.string().optional(),
+  log_level: z.enum(["debug", "info", "warn", "error"]).optional(),
   envs: z.array(z.string()).optional(),
+  env_kwargs: allowedKwargsSchema.optional(),
   policies: z.record(z.string(), z.string()).optional(),
   hooks: z.record(z.string(), z.string()).optional(),
   models: z.array(modelEntrySchema).optional(),
@@ -42,7 +52,11 @@ export function loadConfig(file: string): Promise<Config> {
   return withDocument(readDocument(file, "invalid_argument"), async (data) => {
     const config = parseWith(configSchema, data ?? {}, "invalid_argument");
     const near = (path: string) => resolve(dirname(file), path);
-    const { data: folder, token_file, policies = {}, hooks = {}, python } = config;
+    const allNear = <Paths extends Record<string, string | undefined>>(paths: Paths) =>
+      Object.fromEntries(
+        Object.entries(paths).map(([name, path]) => [name, path && near(path)]),
+      ) as Paths;
+    const { data: folder, token_file, tls, follow_tls, policies = {}, hooks = {}, python } = config;
     for (const [name, path] of Object.entries(hooks)) {
       await underAsync(["hooks", name], () => loadHook(name, near(path)));
     }
@@ -50,9 +64,9 @@ export function loadConfig(file: string): Promise<Config> {
       ...config,
       data: folder && near(folder),
       token_file: token_file && near(token_file),
-      policies: Object.fromEntries(
-        Object.entries(policies).map(([name, path]) => [name, near(path)]),
-      ),
+      tls: tls && allNear(tls),
+      follow_tls: follow_tls && allNear(follow_tls),
+      policies: allNear(policies),
       // A bare name is looked up on the PATH.
       python: python?.includes("/") ? near(python) : python,
     };
@@ -73,15 +87,4 @@ export function supervisionOf(config: Config): PoolOptions {
 async function loadHook(name: string, path: string): Promise<void> {
   const refusal = (why: string) => new RiglineError("invalid_argument", `Cannot load it: ${why}`);
   addNativeHook(name, { ...Object(await importModule(path, refusal)) });
-}
-
-export function readToken(path: string): string {
-  const token = readUserFile(path).toString().trim();
-  if (/^[\x21-\x7e]+$/.test(token)) return token;
-  const holds =
-    token === "" ? "is empty" : "holds more than one word, or a character that is not ASCII";
-  throw new RiglineError(
-    "invalid_argument",
-    `The token file ${path} ${holds}. Write one token in it.`,
-  );
 }

@@ -33,6 +33,7 @@ export function addRuntimeOptions(command: Command): Command {
       if (config === undefined) return;
       const loaded = await loadConfig(config);
       command.setOptionValue("python", python ?? loaded.python);
+      command.setOptionValue("limits", loaded.limits);
       command.setOptionValue("models", loaded.models);
       command.setOptionValue("supervision", supervisionOf(loaded));
     });

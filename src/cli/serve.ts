@@ -3,21 +3,26 @@ import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { RiglineError } from "../core/errors.js";
 import { isInUserCode } from "../envs/javascript/output.js";
+import { type AccessOptions, isLoopback } from "../server/access.js";
+import { hostOf } from "../server/address.js";
 import { log } from "../server/log.js";
 import { startServer } from "../server/server.js";
-import { type Config, loadConfig, readToken, supervisionOf } from "./config.js";
+import { VERSION } from "../wire/definitions.js";
+import { isolateRunaways } from "../wrappers/sandbox/threads.js";
+import { type AccessFlags, accessSettings, addAccessOptions } from "./access-options.js";
+import { type Config, loadConfig, supervisionOf } from "./config.js";
 import { addPythonOption, parseCount } from "./environment-options.js";
 import { addOpenEnvOptions, type OpenEnvFlags, openEnvSettings } from "./openenv-options.js";
 import { print } from "./output.js";
 
-interface Flags extends OpenEnvFlags {
+interface Flags extends OpenEnvFlags, AccessFlags {
   readonly config?: string;
   readonly listen?: string;
   readonly data?: string;
   readonly env?: string[];
   readonly python?: string;
   readonly workers?: number;
-  readonly tokenFile?: string;
+  readonly metrics?: string;
   readonly follow?: string;
   readonly private?: boolean;
   readonly withParent?: boolean;
@@ -28,14 +33,14 @@ const DEFAULT_DRAIN_TIMEOUT = 10;
 const PARENT_CHECK_MS = 500;
 
 export function addServe(program: Command): void {
-  addOpenEnvOptions(addPythonOption(program.command("serve")))
+  addAccessOptions(addOpenEnvOptions(addPythonOption(program.command("serve"))))
     .description("serve environments and curricula over gRPC")
     .option("--config <file>", "a YAML config; flags override it")
     .option("--listen <address>", `HOST:PORT or unix:PATH (default: ${DEFAULT_ADDRESS})`)
     .option("--data <dir>", "where curricula are stored (default: in memory)")
     .option("--env <id-or-glob...>", "also serve these environments")
     .option("--workers <count>", "Python workers for each stream (default: one a core)", parseCount)
-    .option("--token-file <file>", "require the token in this file")
+    .option("--metrics <address>", "serve Prometheus metrics at HOST:PORT")
     .option("--follow <address>", "serve the curricula of the lead at this address")
     .addOption(new Option("--with-parent", "end when the parent process does").hideHelp())
     .addOption(new Option("--private", "serve the parent process alone").hideHelp())
@@ -59,7 +64,11 @@ async function serve(flags: Flags): Promise<void> {
     );
   }
   const stopped = whenStopped(flags.private === true || flags.withParent === true);
-  const [data, tokenFile] = [flags.data ?? config.data, flags.tokenFile ?? config.token_file];
+  const data = flags.data ?? config.data;
+  // A private server's config may be a shared server's too, and its socket is all its guard.
+  const access = flags.private ? {} : accessSettings(flags, config);
+  log.level = config.log_level ?? (flags.private ? "warn" : "info");
+  if (!flags.private) isolateRunaways();
   surviveStrayErrors();
   const server = await startServer({
     ...supervisionOf(config),
@@ -69,7 +78,11 @@ async function serve(flags: Flags): Promise<void> {
     openenv: openEnvSettings(flags, config),
     data,
     follow,
-    token: tokenFile === undefined || flags.private ? undefined : readToken(tokenFile),
+    ...access,
+    limits: config.limits,
+    metrics: flags.private ? undefined : (flags.metrics ?? config.metrics),
+    auditLog: log,
+    allowedKwargs: config.env_kwargs,
     allowed: flags.private ? ["*"] : [...(config.envs ?? []), ...(flags.env ?? [])],
     acceptsCallables: flags.private,
     policies: config.policies,
@@ -78,8 +91,11 @@ async function serve(flags: Flags): Promise<void> {
     python: flags.python ?? config.python,
     workers: flags.workers ?? config.workers,
   });
+  if (server.metricsUrl) print(`metrics on ${server.metricsUrl}`);
   if (server.openEnvUrl) print(`openenv on ${server.openEnvUrl}`);
   print(`listening on ${server.address}`);
+  log.info({ version: VERSION, address: server.address, tls: access.tls !== undefined }, "started");
+  warnOfExposure(listen, access);
   if (data === undefined && follow === undefined && !flags.private)
     log.warn("No --data folder is set, so curricula end with this server.");
   await stopped;
@@ -89,6 +105,12 @@ async function serve(flags: Flags): Promise<void> {
   await server.close();
   // The parent made this folder for the socket alone, and may not be there to remove it.
   if (flags.private) await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
+}
+
+function warnOfExposure(listen: string, { token, tls }: AccessOptions): void {
+  if (isLoopback(hostOf(listen) ?? "localhost") || tls?.clientCa) return;
+  if (token === undefined) log.warn(`Anyone who can reach ${listen} can do anything on it.`);
+  else if (!tls) log.warn("With no TLS, tokens cross the network in the clear.");
 }
 
 /** An error from an environment's timer or unawaited promise is no reason to drop every client. */

@@ -2,13 +2,16 @@ import type { Command } from "commander";
 import { withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, isList, isObject, type Json } from "../core/json.js";
+import { DEFAULT_LIMITS, type Limits } from "../core/limits.js";
 import { counted } from "../core/text.js";
 import { Catalog } from "../envs/catalog.js";
 import { Models } from "../policies/models.js";
 import { hostOf, httpHostOf } from "../server/address.js";
 import { checkWrappers } from "../wrappers/compile.js";
 import { WRAPPER_NAMES } from "../wrappers/parse.js";
-import { loadConfig, readToken } from "./config.js";
+import { checkWrapperSize } from "../wrappers/size.js";
+import { accessSettings } from "./access-options.js";
+import { loadConfig } from "./config.js";
 import {
   addEnvironmentOptions,
   type EnvironmentFlags,
@@ -22,6 +25,7 @@ import { checkRigFile } from "./rig-open.js";
 
 interface Flags extends EnvironmentFlags {
   readonly env?: string;
+  readonly limits?: Limits;
 }
 
 export function addValidate(program: Command): void {
@@ -49,11 +53,13 @@ async function validate(file: string, flags: Flags): Promise<void> {
     if (config.listen !== undefined) hostOf(config.listen);
     if (config.openenv?.listen !== undefined) httpHostOf(config.openenv.listen);
     if (config.follow !== undefined) hostOf(config.follow, "follow");
-    if (config.token_file !== undefined) readToken(config.token_file);
+    if (config.metrics !== undefined) httpHostOf(config.metrics);
+    accessSettings({}, config);
     await Models.fromFiles(config.policies ?? {});
     return print("Valid server config.");
   }
-  const { env } = flags;
+  const { env, limits = DEFAULT_LIMITS } = flags;
+  await withDocument(document, (data) => checkWrapperSize(data, limits));
   const data =
     env === undefined
       ? await withDocument(document, checkAlone)

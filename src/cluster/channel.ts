@@ -19,6 +19,12 @@ export class LeadLost extends RiglineError {
   }
 }
 
+/** Lowers a call's role from that of its token. */
+export const ROLE_HEADER = "rigline-role";
+
+/** In PEM. Without `ca`, the system's authorities vouch for the lead. */
+export type ClientTls = Readonly<Partial<Record<"ca" | "cert" | "key", Buffer>>>;
+
 let protos: ReturnType<typeof loadProtos> | undefined;
 
 /** `name` is such as "PolicyService.Act". */
@@ -43,9 +49,13 @@ export class Channel {
   constructor(
     private readonly address: string,
     token: string | undefined,
+    tls?: ClientTls,
   ) {
     if (token !== undefined) this.metadata.set("authorization", `Bearer ${token}`);
-    this.client = new Client(address, credentials.createInsecure(), {
+    const security = tls
+      ? credentials.createSsl(tls.ca, tls.key, tls.cert)
+      : credentials.createInsecure();
+    this.client = new Client(address, security, {
       "grpc.max_receive_message_length": -1,
       "grpc.enable_http_proxy": 0,
       "grpc.enable_channelz": 0,
@@ -55,14 +65,15 @@ export class Channel {
     });
   }
 
-  unary<Request, Response>(method: string, request: Request): Promise<Response> {
+  /** `role` is that of the client whose call this passes on, if any. */
+  unary<Request, Response>(method: string, request: Request, role?: string): Promise<Response> {
     return new Promise((resolve, reject) => {
       this.requireOpen();
       this.track(
         this.client.makeUnaryRequest(
           ...methodOf<Request, Response>(method),
           request,
-          this.metadata,
+          this.headers(role),
           (error, response) =>
             error ? reject(this.explain(error)) : resolve(response as Response),
         ),
@@ -70,16 +81,23 @@ export class Channel {
     });
   }
 
-  read<Request, Response>(method: string, request: Request): ClientReadableStream<Response> {
+  read<Request, Response>(
+    method: string,
+    request: Request,
+    role?: string,
+  ): ClientReadableStream<Response> {
     this.requireOpen();
     const parts = methodOf<Request, Response>(method);
-    return this.track(this.client.makeServerStreamRequest(...parts, request, this.metadata));
+    return this.track(this.client.makeServerStreamRequest(...parts, request, this.headers(role)));
   }
 
-  converse<Request, Response>(method: string): ClientDuplexStream<Request, Response> {
+  converse<Request, Response>(
+    method: string,
+    role?: string,
+  ): ClientDuplexStream<Request, Response> {
     this.requireOpen();
     const parts = methodOf<Request, Response>(method);
-    return this.track(this.client.makeBidiStreamRequest(...parts, this.metadata));
+    return this.track(this.client.makeBidiStreamRequest(...parts, this.headers(role)));
   }
 
   explain({ code, details, metadata }: ServiceError): RiglineError {
@@ -93,6 +111,12 @@ export class Channel {
     this.whyClosed ??= why;
     for (const call of this.calls) call.cancel();
     this.client.close();
+  }
+
+  private headers(role: string | undefined): Metadata {
+    const headers = this.metadata.clone();
+    if (role !== undefined) headers.set(ROLE_HEADER, role);
+    return headers;
   }
 
   private requireOpen(): void {

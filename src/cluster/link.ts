@@ -3,7 +3,7 @@ import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
 import { VERSION } from "../wire/definitions.js";
 import type { FollowRequest } from "../wire/generated/rigline/v1/FollowRequest.js";
 import type { FollowResponse__Output } from "../wire/generated/rigline/v1/FollowResponse.js";
-import { Channel, LeadLost } from "./channel.js";
+import { Channel, type ClientTls, LeadLost } from "./channel.js";
 import { type ClusterOptions, watchSilence, within } from "./timing.js";
 
 export type FollowStream = ClientDuplexStream<FollowRequest, FollowResponse__Output>;
@@ -12,6 +12,7 @@ export interface LinkOptions extends ClusterOptions {
   /** The lead's address. */
   readonly lead: string;
   readonly token: string | undefined;
+  readonly tls?: ClientTls | undefined;
 }
 
 export interface LinkListener {
@@ -61,9 +62,9 @@ export class Link {
   }
 
   private connect(): Promise<Channel> {
-    const { lead, token, beatMs, log } = this.options;
+    const { lead, token, tls, beatMs, log } = this.options;
     clearTimeout(this.retry);
-    const channel = new Channel(lead, token);
+    const channel = new Channel(lead, token, tls);
     const stream: FollowStream = channel.converse("ClusterService.Follow");
     return new Promise((resolve, reject) => {
       let isOver = false;

@@ -17,7 +17,8 @@ const FUTURE_VERSION = "999.0.0";
 /** Starts what the cases talk to, on loopback. `values` fills their placeholders. */
 export async function startServers() {
   const [token, env] = [randomUUID(), `js:${join(SUITE_FOLDER, "environment.mjs")}`];
-  const real = await startServer({ listen: `${HOST}:0`, token, allowed: [env] });
+  const allowedKwargs = { [env]: { "*": ["*"] } };
+  const real = await startServer({ listen: `${HOST}:0`, token, allowed: [env], allowedKwargs });
   const newer = await startNewerServer();
   const dead = createServer((socket) => socket.destroy()).listen(0, HOST);
   await once(dead, "listening");

@@ -2,8 +2,8 @@ import { type Batch, emptyBatch } from "./batch.js";
 import type { Space } from "./spaces.js";
 
 export interface Fault {
-  /** `stage_refused` when a Stage could not be replayed. */
-  readonly code: "fault" | "stage_refused";
+  /** `stage_refused` when a Stage could not be replayed; `not_allowed` for a task that the caller may not see. */
+  readonly code: "fault" | "stage_refused" | "not_allowed";
   readonly cause: string;
 }
 

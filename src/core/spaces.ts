@@ -1,7 +1,8 @@
-import { at } from "./arrays.js";
+import { at, sum } from "./arrays.js";
 import {
   allocate,
   type Dtype,
+  itemSize,
   narrow,
   type Scalar,
   scalarAt,
@@ -117,6 +118,14 @@ export function leavesOf(space: Space): readonly Leaf[] {
   const leaves = leafCache.get(space) ?? collectLeaves(space, "");
   leafCache.set(space, leaves);
   return leaves;
+}
+
+/** The size of one value's tensors. */
+export function bytesOfRow(space: Space): number {
+  const tensors = leavesOf(space)
+    .map((leaf) => leaf.space)
+    .filter(isTensorSpace);
+  return sum(tensors.map(({ shape, dtype }) => sizeOf(shape) * itemSize(dtype)));
 }
 
 function collectLeaves(space: Space, path: string): Leaf[] {

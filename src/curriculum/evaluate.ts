@@ -1,4 +1,5 @@
 import { range } from "../core/arrays.js";
+import type { EnvironmentSource } from "../core/environment.js";
 import { Random } from "../core/random.js";
 import { standardTasks, type TaskPool } from "../core/task-pool.js";
 import { counted } from "../core/text.js";
@@ -50,13 +51,21 @@ export function heldOutView({ split, target }: Curriculum, episodes: number): Vi
   return { set: new WrapperSet(target.description), tasks: standardTasks(split.heldOut, episodes) };
 }
 
+/** For a caller that may not see every task. */
+export interface Restriction {
+  /** Stands in for the curriculum's own source. */
+  readonly environments?: EnvironmentSource | undefined;
+  readonly skipsHeldOut?: boolean | undefined;
+}
+
 /** Scores a policy on each current lesson and on the held-out tasks, and changes nothing. */
 export async function evaluateCurriculum(
   curriculum: Curriculum,
   policy: Policy,
-  { episodes, ...options }: EvaluateOptions,
+  { episodes, environments, skipsHeldOut, ...options }: EvaluateOptions & Restriction,
 ): Promise<CurriculumEvaluation> {
-  const { epoch, target } = curriculum;
+  const { epoch } = curriculum;
+  const target = { ...curriculum.target, ...(environments && { environments }) };
   checkEpisodeCount((epoch.lessons.length + 1) * (episodes ?? LESSON_EPISODES));
   const views = epoch.lessons.map((lesson, index): View => {
     const { set, pool } = lesson;
@@ -68,7 +77,8 @@ export async function evaluateCurriculum(
     return { set, tasks };
   });
   const pools = [curriculum.split.heldOut, ...epoch.lessons.map(({ pool }) => pool)];
-  const heldOut = heldOutView(curriculum, episodes ?? defaultEpisodes(pools[0], HELD_OUT_EPISODES));
+  const heldOutEpisodes = episodes ?? defaultEpisodes(pools[0], HELD_OUT_EPISODES);
+  const heldOut = heldOutView(curriculum, skipsHeldOut ? 0 : heldOutEpisodes);
   const played = await playViews(target, policy, [heldOut, ...views], options);
   const evaluations = played.map((rollouts, index) => summariseSample(rollouts, pools[index]));
   return {

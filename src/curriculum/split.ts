@@ -13,6 +13,11 @@ export function isHeldOutByDefault({ tasks }: Description, task: Task): boolean 
   return tasks ? !tasks.isTraining(task.id) : DEFAULT_HELD_OUT_SEEDS.has(task);
 }
 
+export function heldOutByDefault({ tasks }: Description): TaskPool {
+  if (!tasks) return DEFAULT_HELD_OUT_SEEDS;
+  return new NamedPool(tasks.all.map(({ id }) => id).filter((id) => !tasks.isTraining(id)));
+}
+
 /** A curriculum's training tasks and its held-out ones, which never overlap. */
 export class Split {
   readonly heldOut: TaskPool;

@@ -9,14 +9,14 @@ export class AllowList {
 
   constructor(readonly patterns: readonly string[]) {
     this.matchers = patterns.map((pattern) => {
-      const source = normalise(pattern)
-        .replace(/[.+^${}()|[\]\\]/g, "\\$&")
-        .replaceAll("*", ".*")
-        .replaceAll("?", ".");
-      const expression = new RegExp(`^${source}$`);
-      // `gym:module:ID` imports the module, so "gym:*" alone does not reach it.
-      const mayImport = pattern === "*" || namesModule(pattern);
-      return (id) => expression.test(normalise(id)) && (mayImport || !namesModule(id));
+      if (pattern === "*") return () => true;
+      const expression = globOf(canonicalId(pattern));
+      return (id) =>
+        expression.test(canonicalId(id)) &&
+        // `gym:module:ID` imports the module, so "gym:*" alone does not reach it.
+        (namesModule(pattern) || !namesModule(id)) &&
+        // `py:module:os.system` would leave the module, through something that it imported.
+        (pattern === "py:*" || attributeSteps(id) <= attributeSteps(pattern));
     });
   }
 
@@ -25,12 +25,26 @@ export class AllowList {
   }
 }
 
+export function globOf(pattern: string): RegExp {
+  const source = pattern
+    .replace(/[.+^${}()|[\]\\]/g, "\\$&")
+    .replaceAll("*", ".*")
+    .replaceAll("?", ".");
+  return new RegExp(`^${source}$`);
+}
+
+/** One spelling for all those of a path. */
+export function canonicalId(id: string): string {
+  const prefix = PATH_PREFIXES.find((each) => id.startsWith(each));
+  if (prefix === undefined || id === `${prefix}*`) return id;
+  return prefix + resolve(id.slice(prefix.length));
+}
+
 function namesModule(id: string): boolean {
   return /^gym:.*:/s.test(id);
 }
 
-function normalise(id: string): string {
-  const prefix = PATH_PREFIXES.find((each) => id.startsWith(each));
-  if (prefix === undefined || id === `${prefix}*`) return id;
-  return prefix + resolve(id.slice(prefix.length));
+function attributeSteps(id: string): number {
+  const [, factory = ""] = /^py:[^:]*:(.*)$/s.exec(id) ?? [];
+  return factory.split(".").length;
 }

@@ -9,6 +9,7 @@ import { show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import { suggest } from "../core/text.js";
 import { AllowList } from "./allow-list.js";
+import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
 import { BUILT_IN } from "./built-in.js";
 import { openJavaScript } from "./javascript/module.js";
 import type { Provider } from "./provider.js";
@@ -18,6 +19,8 @@ import { type PoolOptions, WorkerPool } from "./python/pool.js";
 export interface CatalogOptions extends PoolOptions {
   /** Ids and globs to serve besides the built-in environments. */
   readonly allowed: readonly string[];
+  /** Arguments that could name a file, a module or a URL, and are allowed all the same. */
+  readonly allowedKwargs?: AllowedKwargs | undefined;
   /** Runs pickled Python callables. Only for a server that its one client started. */
   readonly acceptsCallables?: boolean;
 }
@@ -40,6 +43,10 @@ export class Catalog implements EnvironmentSource {
       ["js:", (...args) => openJavaScript(options, ...args)],
       ["callable:", python],
     ]);
+  }
+
+  get workerCount(): number {
+    return this.pool.size;
   }
 
   describe(ref: EnvironmentRef): Promise<Description> {
@@ -70,7 +77,8 @@ export class Catalog implements EnvironmentSource {
     return this.pool.close();
   }
 
-  private providerFor({ id, pythonCallable }: EnvironmentRef): Provider {
+  private providerFor(ref: EnvironmentRef): Provider {
+    const { id, pythonCallable } = ref;
     const isCallable = id.startsWith("callable:");
     if (pythonCallable && !this.options.acceptsCallables) {
       const fix = 'Put it in a module, and have the operator allow "py:module:factory".';
@@ -88,7 +96,12 @@ export class Catalog implements EnvironmentSource {
     const builtIn = BUILT_IN.get(id);
     if (builtIn) return builtIn;
     const provider = this.prefixed(id);
-    if (isCallable || this.allowList.allows(id)) return provider;
+    // Whoever may load any module gains nothing from an argument.
+    if (isCallable || this.allowList.patterns.includes("*")) return provider;
+    if (this.allowList.allows(id)) {
+      checkKwargs(ref, this.options.allowedKwargs ?? {});
+      return provider;
+    }
     const served = [...this.builtIn, ...this.allowList.patterns].join(", ");
     throw new RiglineError(
       "not_allowed",

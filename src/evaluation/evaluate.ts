@@ -24,7 +24,7 @@ export interface View {
   readonly tasks: readonly Task[];
 }
 
-const DEFAULT_TASKS = 100;
+export const DEFAULT_TASKS = 100;
 const MOST_EPISODES = 1_000_000;
 
 /** Scores a fixed policy under one wrapper set, `episodes` times on each task. */
@@ -43,7 +43,7 @@ export async function evaluate(
   );
   const [rollouts = []] = await playViews(target, policy, [{ set, tasks }], options);
   const refusal =
-    rollouts.every(({ fault }) => fault?.code === "stage_refused") && rollouts[0]?.fault;
+    rollouts.every(({ fault }) => fault && fault.code !== "fault") && rollouts[0]?.fault;
   if (refusal) throw new RiglineError(refusal.code, refusal.cause);
   return summarise(rollouts);
 }

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { checkActions } from "../core/actions.js";
 import { at, range } from "../core/arrays.js";
 import { readValue, spreadRows, takeRows } from "../core/batch.js";
@@ -8,6 +7,7 @@ import type { Fault } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
+import { giveWay } from "../core/turns.js";
 import { Budget } from "../lanes/budget.js";
 import { type Episode, planFor } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
@@ -73,17 +73,10 @@ interface Running {
 
 type Ending = Pick<Episode, "steps" | "terminated" | "result" | "fault">;
 
-/** How long in-process work may hold the event loop before other streams get a turn. */
-const TURN_MS = 4;
-
 /** Call it between steps of long work. It throws once the work is cancelled. */
 export function takingTurns(signal: AbortSignal | undefined): () => Promise<void> {
-  let turnEnds = performance.now() + TURN_MS;
   return async () => {
-    if (performance.now() > turnEnds) {
-      await setImmediate();
-      turnEnds = performance.now() + TURN_MS;
-    }
+    await giveWay();
     throwIfCancelled(signal);
   };
 }
@@ -102,7 +95,7 @@ export async function rollOut(
   const rollouts: Rollout[] = [];
   const running = new Map<number, Running>();
   const free = range(Math.min(lanes.count, policy.mostLanes ?? Infinity)).reverse();
-  const giveWay = takingTurns(signal);
+  const takeTurn = takingTurns(signal);
   let next = 0;
 
   const finish = (lane: number, ending: Ending) => {
@@ -141,7 +134,7 @@ export async function rollOut(
   };
 
   for (;;) {
-    await giveWay();
+    await takeTurn();
     const admitted = admit();
     if (admitted.length > 0) {
       const plans = admitted

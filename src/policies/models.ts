@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
@@ -26,9 +27,10 @@ export class Models {
     return [...this.configured.keys()];
   }
 
-  async upload(bytes: Uint8Array): Promise<string> {
+  /** `folder` is where the model may keep weights in other files. */
+  async upload(bytes: Uint8Array, folder?: string): Promise<string> {
     const digest = `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
-    await loadOnce(this.uploaded, digest, () => OnnxModel.load(bytes));
+    await loadOnce(this.uploaded, digest, () => OnnxModel.load(bytes, folder));
     return digest;
   }
 
@@ -42,7 +44,7 @@ export class Models {
 
 export async function readModel(path: string): Promise<OnnxModel> {
   try {
-    return await OnnxModel.load(await readFile(path));
+    return await OnnxModel.load(await readFile(path), dirname(path));
   } catch (error) {
     throw badPolicy(`Cannot use the policy ${path}. ${messageOf(error)}`);
   }

@@ -3,6 +3,7 @@ import { castColumn, type TensorColumn } from "../core/batch.js";
 import { isDtype, numberAt, type TensorData } from "../core/dtypes.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
+import { withDataInside } from "./external-data.js";
 
 type Runtime = typeof import("onnxruntime-web");
 type Input = Extract<InferenceSession.ValueMetadata, { isTensor: true }>;
@@ -63,12 +64,14 @@ export class OnnxModel {
     readonly bytes: Uint8Array,
   ) {}
 
-  static async load(bytes: Uint8Array): Promise<OnnxModel> {
+  /** `folder` is where the model may keep weights in other files. */
+  static async load(given: Uint8Array, folder?: string): Promise<OnnxModel> {
+    const bytes = selfContained(given, folder);
     const ort = await loadRuntime();
     // Policies are small, and more threads would only compete with the environments.
     const options = { intraOpNumThreads: 1, interOpNumThreads: 1, logSeverityLevel: 4 } as const;
     const session = await ort.InferenceSession.create(bytes, options).catch((error) => {
-      throw badPolicy(`This is not an ONNX model that can be loaded: ${messageOf(error)}`);
+      throw unloadable(error);
     });
     const inputs = session.inputMetadata.map(checkInput);
     return new OnnxModel(ort, session, inputs, outputKindOf(session.outputNames), bytes);
@@ -139,6 +142,18 @@ export class OnnxModel {
         `Inputs are named after its keys. Its tensors are: ${parts.join(", ") || "none"}.`,
     );
   }
+}
+
+function selfContained(bytes: Uint8Array, folder: string | undefined): Uint8Array {
+  try {
+    return withDataInside(bytes, folder);
+  } catch (error) {
+    throw error instanceof RiglineError ? error : unloadable(error);
+  }
+}
+
+function unloadable(error: unknown): RiglineError {
+  return badPolicy(`This is not an ONNX model that can be loaded: ${messageOf(error)}`);
 }
 
 function checkInput(input: InferenceSession.ValueMetadata): Input {

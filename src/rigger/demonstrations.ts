@@ -1,5 +1,6 @@
 import { at, range } from "../core/arrays.js";
 import { type Batch, batchOf, copyRows, emptyBatch, takeRows } from "../core/batch.js";
+import type { EnvironmentSource } from "../core/environment.js";
 import type { Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import { showTask, type Task } from "../core/tasks.js";
@@ -37,6 +38,8 @@ export interface DemonstrationOptions {
   /** Lets in wins that hold only under a lesson that hints, or rewrites actions. */
   readonly assisted?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** Stands in for the curriculum's own source. */
+  readonly environments?: EnvironmentSource | undefined;
   warn(text: string): void;
 }
 
@@ -52,14 +55,15 @@ export async function* demonstrations(
 export async function* replayBest<Win extends StoredWin>(
   curriculum: Curriculum,
   groups: readonly (readonly Win[])[],
-  { since = 0, assisted = false, signal, warn }: DemonstrationOptions,
+  { since = 0, assisted = false, signal, warn, ...options }: DemonstrationOptions,
 ): AsyncGenerator<[Demonstration, Win]> {
   const hasNews = (wins: readonly StoredWin[]) => wins.some(({ epoch }) => epoch >= since);
   const waiting = groups
     .map((wins) => wins.filter((win) => assisted || !win.assisted))
     .filter(hasNews);
   if (waiting.length === 0) return;
-  const { environments, ref } = curriculum.target;
+  const { environments = curriculum.target.environments } = options;
+  const { ref } = curriculum.target;
   const count = Math.min(ROLLOUT_LANES, waiting.length);
   const lanes = await Lanes.open(environments, ref, count, { forRollouts: true, signal });
   try {

@@ -4,6 +4,7 @@ import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { counted, percent } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
+import type { Restriction } from "../curriculum/evaluate.js";
 import type { Progress } from "../curriculum/events.js";
 import { ROLLOUT_LANES, type rollOut } from "../evaluation/rollouts.js";
 import { summarise } from "../evaluation/summary.js";
@@ -27,7 +28,7 @@ import { identityOf } from "./training.js";
 import { Validator } from "./validator.js";
 import { remarkOnVerifier } from "./verifier.js";
 
-export interface RoundOptions {
+export interface RoundOptions extends Restriction {
   readonly policy: Policy;
   /** A fixed policy whose success is reported on every candidate too. */
   readonly baseline?: Policy | undefined;
@@ -56,7 +57,8 @@ const PROGRESS_MS = 200;
 /** Observes, diagnoses, designs and validates, then starts the next epoch. If it fails, nothing changes. */
 export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise<Report> {
   return curriculum.inTurn(async () => {
-    const { environments, ref, description } = curriculum.target;
+    const { ref, description } = curriculum.target;
+    const { environments = curriculum.target.environments } = options;
     await options.policy.check?.(description);
     await options.baseline?.check?.(description);
     const { signal } = options;
@@ -174,11 +176,9 @@ async function runRound(
   ]);
 
   enter("held out");
-  const heldOut = await scoreHeldOut(curriculum, lanes, policy, {
-    budget: heldOutBudget,
-    signal,
-    note,
-  });
+  const heldOut = options.skipsHeldOut
+    ? void note("No held-out task was played, since that needs the role evaluator.")
+    : await scoreHeldOut(curriculum, lanes, policy, { budget: heldOutBudget, signal, note });
   if (tokens.spent) note(tokens.spent);
 
   const findings = [...diagnose(observed.evidence, settings), ...(designer.findings ?? [])];

@@ -1,37 +1,59 @@
-import { createHash, timingSafeEqual } from "node:crypto";
+import { createHash } from "node:crypto";
 import { isIP } from "node:net";
-import { ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
 import { RiglineError } from "../core/errors.js";
-import { errorStatus } from "./calls.js";
+import { EVERY_ROLE, type Role } from "./roles.js";
+import type { ServerTls } from "./tls.js";
 
-const HEALTH_SERVICE = "/grpc.health.v1.Health/";
+export interface Caller {
+  /** Stands for the token in logs and in the count of calls. */
+  readonly name: string;
+  readonly role: Role;
+}
+
+export interface Grant extends Caller {
+  readonly token: string;
+}
+
+export interface AccessOptions {
+  /** One token that has every role, or several that have one each. Any address but loopback needs it. */
+  readonly token?: string | readonly Grant[] | undefined;
+  /** Lets any address go without a token. */
+  readonly withoutToken?: boolean | undefined;
+  readonly tls?: ServerTls | undefined;
+}
+
+const ANYONE: Caller = { name: "anyone", role: EVERY_ROLE };
 
 /** Whether only this machine can reach a host. */
 export function isLoopback(host: string): boolean {
   return host === "localhost" || host === "[::1]" || (isIP(host) === 4 && host.startsWith("127."));
 }
 
-export function isSameSecret(given: string, expected: string): boolean {
-  // Digests have one length, which a comparison in constant time needs.
-  const digest = (text: string) => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(given), digest(expected));
+export function grantsOf(token: AccessOptions["token"]): readonly Grant[] | undefined {
+  return typeof token === "string" ? [{ token, name: "token", role: EVERY_ROLE }] : token;
 }
 
-/** Refuses every call without the token, except those of the health service. */
-export function requireToken(token: string): ServerInterceptor {
-  return (method, call) =>
-    new ServerInterceptingCall(call, {
-      start: (listen) =>
-        listen({
-          onReceiveMetadata(metadata, proceed) {
-            const [given] = metadata.get("authorization");
-            const isRight = isSameSecret(String(given), `Bearer ${token}`);
-            if (isRight || method.path.startsWith(HEALTH_SERVICE)) return proceed(metadata);
-            const problem = given
-              ? "The token is wrong."
-              : "This server needs a token. Pass token=.";
-            call.sendStatus(errorStatus(new RiglineError("unauthenticated", problem)));
-          },
-        }),
-    });
+/** Tells who a token belongs to. */
+export class Tokens {
+  /** By digest, so that the time of a look-up says nothing of a token. */
+  private readonly callers: ReadonlyMap<string, Caller> | undefined;
+
+  constructor(token: AccessOptions["token"]) {
+    const grants = grantsOf(token);
+    this.callers = grants && new Map(grants.map(({ token, ...who }) => [digestOf(token), who]));
+  }
+
+  /** `readings` are the ways to read what the client sent, and are undefined if it sent nothing. */
+  identify(readings: readonly string[] | undefined, howToSend: string): Caller {
+    const { callers } = this;
+    if (!callers) return ANYONE;
+    const caller = readings?.map((text) => callers.get(digestOf(text))).find(Boolean);
+    if (caller) return caller;
+    const problem = readings ? "The token is wrong." : `This server needs a token. ${howToSend}`;
+    throw new RiglineError("unauthenticated", problem);
+  }
+}
+
+function digestOf(text: string): string {
+  return createHash("sha256").update(text).digest("base64");
 }

@@ -1,5 +1,5 @@
 import { RiglineError } from "../core/errors.js";
-import { isLoopback } from "./access.js";
+import { type AccessOptions, isLoopback } from "./access.js";
 
 /** Undefined for a Unix socket. */
 export function hostOf(listen: string, verb = "listen on"): string | undefined {
@@ -19,11 +19,12 @@ export function httpHostOf(listen: string): string {
   throw new RiglineError("invalid_argument", `Cannot serve HTTP on "${listen}": give HOST:PORT.`);
 }
 
-/** Refuses an address that other machines could reach, unless a token guards it. */
-export function requireGuard(listen: string, token: string | undefined): void {
+/** Refuses an address that other machines could reach, unless a token guards it or the operator wants none. */
+export function requireGuard(listen: string, { token, withoutToken }: AccessOptions): void {
   const host = hostOf(listen);
-  if (host === undefined || isLoopback(host) || token !== undefined) return;
-  const fix = "Give it a token with --token-file, or listen on 127.0.0.1.";
+  if (host === undefined || isLoopback(host) || token !== undefined || withoutToken) return;
+  const fix =
+    "Give it a token with --token-file, listen on 127.0.0.1, or allow that with --without-token.";
   throw new RiglineError(
     "not_allowed",
     `Other machines could reach ${listen} and run its environments. ${fix}`,

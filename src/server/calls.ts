@@ -26,9 +26,13 @@ const STATUS: Record<ErrorCode, status> = {
 /** A status travels in a header, which clients refuse beyond about 8 KB. */
 const LONGEST_DETAILS = 6000;
 
+/** How many errors of each code this process has sent. */
+export const errorCounts = new Map<ErrorCode, number>();
+
 /** An error as it goes in band. */
 export function errorMessage(error: unknown): { code: ErrorCode; message: string } {
   const { code, message } = RiglineError.from(error);
+  errorCounts.set(code, (errorCounts.get(code) ?? 0) + 1);
   if (code === "internal") log.error({ err: error }, "internal error");
   return { code, message: wellFormed(message) };
 }

@@ -1,8 +1,14 @@
+import type { Logger } from "pino";
 import { Subject } from "rxjs";
+import type { ClientTls } from "../cluster/channel.js";
 import { Follower } from "../cluster/follower.js";
 import { Lead } from "../cluster/lead.js";
 import { DEFAULT_BEAT_MS } from "../cluster/timing.js";
+import { RiglineError } from "../core/errors.js";
+import { parseJson } from "../core/json.js";
+import { DEFAULT_LIMITS, type Limits } from "../core/limits.js";
 import { Curricula } from "../curriculum/curricula.js";
+import { type Definition, definitionSchema } from "../curriculum/definition.js";
 import type { RigEvent } from "../curriculum/events.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
 import type { LanguageModels } from "../llm/model.js";
@@ -10,19 +16,30 @@ import { type LanguageModelOptions, openLanguageModels } from "../llm/models.js"
 import { Models } from "../policies/models.js";
 import { lockFolder } from "../store/lock.js";
 import { type Retention, Store } from "../store/store.js";
+import { type AccessOptions, grantsOf } from "./access.js";
+import { Audit } from "./audit.js";
 import { Drain } from "./drain.js";
+import { Health } from "./health.js";
+import { HeldOutTasks } from "./held-out.js";
 import { log } from "./log.js";
+import { Metrics } from "./metrics.js";
+import { Quotas } from "./quotas.js";
+import { EVERY_ROLE, type Role } from "./roles.js";
 
-export interface ContextOptions extends CatalogOptions, LanguageModelOptions {
+export interface ContextOptions extends CatalogOptions, LanguageModelOptions, AccessOptions {
   /** The folder for the store. Without one, nothing outlasts the process. */
   readonly data?: string | undefined;
   readonly keepTraces?: Retention | undefined;
   /** Paths of ONNX models, by the names that clients use. */
   readonly policies?: Readonly<Record<string, string>> | undefined;
-  /** Needed on any address but loopback. A follower also gives it to its lead. */
-  readonly token?: string | undefined;
+  readonly limits?: Partial<Limits> | undefined;
+  /** HOST:PORT for Prometheus. Without it, nothing is counted. */
+  readonly metrics?: string | undefined;
+  /** Hears of calls, refusals, epochs and changes of health. */
+  readonly auditLog?: Logger | undefined;
   /** The address of a lead, whose curricula this server serves in place of its own. */
   readonly follow?: string | undefined;
+  readonly followTls?: ClientTls | undefined;
   /** How often a lead and its followers hear from each other. They must all have the same. */
   readonly beatMs?: number | undefined;
 }
@@ -37,22 +54,40 @@ export interface Context {
   readonly languageModels: LanguageModels;
   readonly events: Subject<RigEvent>;
   readonly drain: Drain;
+  readonly limits: Limits;
+  readonly quotas: Quotas;
+  readonly heldOut: HeldOutTasks;
+  readonly health: Health;
+  readonly audit: Audit;
+  readonly metrics: Metrics | undefined;
+  /** Where an uploaded model may keep weights in other files. */
+  readonly uploadsFolder: string | undefined;
+  /** That of the callers whom it serves. The contexts of one server share all else. */
+  readonly role: Role;
   close(): Promise<void>;
 }
 
 export async function openContext(options: ContextOptions): Promise<Context> {
+  const { follow: lead, followTls: tls, beatMs = DEFAULT_BEAT_MS, auditLog } = options;
+  const token = lead === undefined ? undefined : tokenForLead(options);
   const models = await Models.fromFiles(options.policies ?? {});
   const unlock = options.data === undefined ? undefined : lockFolder(options.data);
   const store = Store.open(options.data, options.keepTraces);
   const catalog = new Catalog({ ...options, log });
   const events = new Subject<RigEvent>();
-  const { follow: lead, token, beatMs = DEFAULT_BEAT_MS } = options;
   const follower =
     lead === undefined
       ? undefined
-      : new Follower({ environments: catalog, store, events }, { lead, token, beatMs, log });
+      : new Follower({ environments: catalog, store, events }, { lead, token, tls, beatMs, log });
   const curricula = follower ?? new Curricula(catalog, store, events);
   const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
+  const limits = { ...DEFAULT_LIMITS, ...options.limits };
+  const health = new Health({ store, cluster }, options.data, auditLog);
+  const metrics = options.metrics === undefined ? undefined : new Metrics();
+  events.subscribe((event) => {
+    metrics?.noteEvent(event);
+    if (event.type === "epoch") auditLog?.info({ ...event, type: undefined }, "epoch");
+  });
   return {
     catalog,
     store,
@@ -62,12 +97,57 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     curricula,
     cluster,
     drain: new Drain(),
+    limits,
+    quotas: new Quotas(limits),
+    heldOut: new HeldOutTasks(
+      follower ? mirroredDefinitions(follower) : ownDefinitions(store, events),
+    ),
+    health,
+    audit: new Audit(auditLog, metrics),
+    metrics,
+    uploadsFolder: options.acceptsCallables ? "." : undefined,
+    role: EVERY_ROLE,
     async close() {
+      health.stop();
+      metrics?.close();
       await cluster.close();
       events.complete();
       await catalog.close();
       store.close();
       unlock?.();
     },
+  };
+}
+
+function tokenForLead({ token }: AccessOptions): string | undefined {
+  const grants = grantsOf(token);
+  const grant = grants?.find(({ role }) => role === "follower");
+  if (grant || !grants) return grant?.token;
+  const problem =
+    "A follower gives its lead a token, so its token file needs one of the role follower.";
+  throw new RiglineError("invalid_argument", problem);
+}
+
+function ownDefinitions(store: Store, events: Subject<RigEvent>): () => readonly Definition[] {
+  let known: Definition[] | undefined;
+  events.subscribe((event) => {
+    if (event.type === "epoch" && event.origin === "created") known = undefined;
+  });
+  return () => {
+    known ??= store.curricula().map(({ name }) => definitionSchema.parse(store.curriculum(name)));
+    return known;
+  };
+}
+
+function mirroredDefinitions(follower: Follower): () => readonly Definition[] {
+  let known: Definition[] = [];
+  return () => {
+    const { snapshots } = follower;
+    if (snapshots.length !== known.length) {
+      known = snapshots.map(({ definitionJson }) =>
+        definitionSchema.parse(parseJson(definitionJson)),
+      );
+    }
+    return known;
   };
 }

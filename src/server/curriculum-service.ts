@@ -1,5 +1,7 @@
 import { Follower } from "../cluster/follower.js";
-import { type JsonObject, parseJson } from "../core/json.js";
+import type { JsonObject } from "../core/json.js";
+import { overLimit } from "../core/limits.js";
+import { counted } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { storedLessonsSchema } from "../curriculum/definition.js";
 import type { Report } from "../rigger/report.js";
@@ -9,15 +11,16 @@ import type { LlmDesigner__Output } from "../wire/generated/rigline/v1/LlmDesign
 import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/RiggerSettings.js";
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
+import { checkOpening, screened } from "./curriculum-access.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
 import { forwardingService } from "./forwarding.js";
-import { decodeRef, decodeSelection, decodeWrappers } from "./requests.js";
+import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 import { serveRound } from "./round.js";
 
 export function curriculumService(context: Context): CurriculumServiceHandlers {
-  const { cluster, curricula, store } = context;
-  if (cluster instanceof Follower) return forwardingService(cluster, context.models);
+  const { cluster, curricula, store, limits, role } = context;
+  if (cluster instanceof Follower) return forwardingService(cluster, context);
 
   const epochOf = (curriculum: Curriculum, number?: number): { epoch: Epoch } => {
     const row = curriculum.stored(number);
@@ -26,7 +29,8 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       .map(({ wrapperSet: hash, ...rest }) =>
         encodeLesson({ ...rest, set: { hash, data: store.wrapperSet(hash) } }),
       );
-    const report = row.report === undefined ? undefined : encodeReport(row.report as Report);
+    const report =
+      row.report === undefined ? undefined : screened(encodeReport(row.report as Report), role);
     return { epoch: { number: row.number, lessons, report } };
   };
 
@@ -39,18 +43,19 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
 
   return {
     OpenCurriculum: unary(async (request) => {
+      await checkOpening(context, request);
       const curriculum = await curricula.open({
         name: request.name,
-        ref: request.environment ? decodeRef(request.environment) : undefined,
-        wrappers: request.wrappers ? decodeWrappers(request.wrappers) : undefined,
+        ref: request.environment ? decodeRef(request.environment, limits) : undefined,
+        wrappers: request.wrappers ? decodeWrappers(request.wrappers, limits) : undefined,
         seed: request.seed === undefined ? undefined : BigInt(request.seed),
-        tasks: decodeSelection(request.tasks),
-        heldOut: decodeSelection(request.heldOut),
+        tasks: decodeSelection(request.tasks, limits),
+        heldOut: decodeSelection(request.heldOut, limits),
         settings: decodeSettings(request.settings),
         witnesses: request.witnesses.map(({ seed, task, actionsJson }) => ({
           seed: seed === undefined ? undefined : BigInt(seed),
           id: task,
-          actions: parseJson(actionsJson, "A witness"),
+          actions: decodeJson(actionsJson, "A witness", limits),
         })),
       });
       return everywhere(curriculum);
@@ -60,10 +65,14 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       epochOf(await curricula.get(curriculum), number),
     ),
     SetLessons: unary(async (request) => {
+      if (request.lessons.length > limits.lessons) {
+        const fact = `The epoch has ${counted(request.lessons.length, "lesson")}`;
+        throw invalid(overLimit(limits, "lessons", fact));
+      }
       const curriculum = await curricula.get(request.curriculum);
       const lessons = request.lessons.map(({ wrappers, tasks, weight }) => ({
-        wrappers: decodeWrappers(wrappers),
-        tasks: decodeSelection(tasks),
+        wrappers: decodeWrappers(wrappers, limits),
+        tasks: decodeSelection(tasks, limits),
         weight,
       }));
       return everywhere(curriculum, await curriculum.set(lessons, request.key));

@@ -8,21 +8,24 @@ import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/Cur
 import { encodeDescription } from "../wire/space.js";
 import { errorMessage } from "./calls.js";
 import type { Context } from "./context.js";
+import { environmentsFor } from "./held-out.js";
 
 type Call = Parameters<CurriculumServiceHandlers["ListDemonstrations"]>[0];
 
-export async function streamDemonstrations({ curricula }: Context, call: Call): Promise<void> {
+export async function streamDemonstrations(context: Context, call: Call): Promise<void> {
   const cancelled = new AbortController();
   const { signal } = cancelled;
   const cancel = () => cancelled.abort();
   call.on("cancelled", cancel).on("error", cancel);
   try {
     const { since, assisted } = call.request;
-    const curriculum = await curricula.get(call.request.curriculum);
+    const curriculum = await context.curricula.get(call.request.curriculum);
     const { description } = curriculum.target;
     call.write({ description: encodeDescription(description) });
     const warn = (text: string) => void call.write({ warning: wellFormed(text) });
-    for await (const found of demonstrations(curriculum, { since, assisted, signal, warn })) {
+    const environments = environmentsFor(context, curriculum);
+    const options = { since, assisted, signal, warn, environments };
+    for await (const found of demonstrations(curriculum, options)) {
       const demonstration = {
         task: found.task.id,
         seed: String(found.task.seed),

@@ -2,18 +2,19 @@ import { withDocument } from "../core/document.js";
 import { stringifyJson } from "../core/json.js";
 import type { EnvironmentServiceHandlers } from "../wire/generated/rigline/v1/EnvironmentService.js";
 import { encodeDescription } from "../wire/space.js";
-import { checkWrappers } from "../wrappers/compile.js";
+import { checkWrappers, targetOf } from "../wrappers/compile.js";
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
 import { LanesStream } from "./lanes-stream.js";
 import { decodeRef, decodeWrapped, decodeWrappers } from "./requests.js";
+import { seesHeldOut } from "./roles.js";
 import { versionFacts } from "./versions.js";
 
 export function environmentService(
   context: Context,
   openEnvUrl?: string,
 ): EnvironmentServiceHandlers {
-  const { catalog, store } = context;
+  const { catalog, store, limits, heldOut, role } = context;
   return {
     ListEnvironments: unary(() => ({
       builtIn: catalog.builtIn,
@@ -22,10 +23,13 @@ export function environmentService(
       openenvUrl: openEnvUrl,
     })),
     DescribeEnvironment: unary(async ({ environment }) => ({
-      description: encodeDescription(await catalog.describe(decodeRef(environment))),
+      description: encodeDescription(await catalog.describe(decodeRef(environment, limits))),
     })),
     ListTasks: unary(async ({ environment }) => {
-      const { all = [] } = (await catalog.describe(decodeRef(environment))).tasks ?? {};
+      const target = await targetOf(catalog, decodeRef(environment, limits));
+      const all = (target.description.tasks?.all ?? []).filter(
+        ({ id }) => seesHeldOut(role) || !heldOut.has(target, { id, seed: 0n }),
+      );
       return {
         tasks: all.map(({ id, attributes }) => ({ id, attributesJson: stringifyJson(attributes) })),
       };
@@ -33,7 +37,7 @@ export function environmentService(
     CheckWrappers: unary(async (request) => {
       const data = request.environment
         ? (await decodeWrapped(context, request)).set.data
-        : await withDocument(decodeWrappers(request.wrappers), (data) =>
+        : await withDocument(decodeWrappers(request.wrappers, limits), (data) =>
             checkWrappers(data, (id) => context.catalog.checkId(id)),
           );
       return {

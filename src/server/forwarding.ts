@@ -8,16 +8,20 @@ import { definitionSchema, storedLessonsSchema } from "../curriculum/definition.
 import type { Models } from "../policies/models.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import type { Epoch } from "../wire/generated/rigline/v1/Epoch.js";
-import type { OpenCurriculumRequest__Output } from "../wire/generated/rigline/v1/OpenCurriculumRequest.js";
 import type { PolicyRef__Output } from "../wire/generated/rigline/v1/PolicyRef.js";
 import { unary } from "./calls.js";
+import type { Context } from "./context.js";
+import { isNameAlone } from "./curriculum-access.js";
 import { relayConversation, relayResponses } from "./relay.js";
 import { encodeLesson } from "./responses.js";
 
 const OPENINGS_KEPT = 256;
 
 /** A follower's CurriculumService. The lead answers; without it, the follower says what it knows. */
-export function forwardingService(follower: Follower, models: Models): CurriculumServiceHandlers {
+export function forwardingService(
+  follower: Follower,
+  { models, role }: Context,
+): CurriculumServiceHandlers {
   const { link } = follower;
   const openings = new Recent<true>(OPENINGS_KEPT);
 
@@ -25,7 +29,7 @@ export function forwardingService(follower: Follower, models: Models): Curriculu
     if (known && !link.live) return known();
     try {
       const channel = await link.channel();
-      return await channel.unary<object, Response>(`CurriculumService.${method}`, request);
+      return await channel.unary<object, Response>(`CurriculumService.${method}`, request, role);
     } catch (error) {
       if (known && error instanceof LeadLost) return known();
       throw error;
@@ -58,14 +62,19 @@ export function forwardingService(follower: Follower, models: Models): Curriculu
     SetLessons: unary((request) => ask("SetLessons", request)),
     Rollback: unary((request) => ask("Rollback", request)),
     ListDemonstrations: (call) =>
-      void relayResponses(link, "CurriculumService.ListDemonstrations", call),
+      void relayResponses({ link, role }, "CurriculumService.ListDemonstrations", call),
     EndEpoch: (call) =>
-      void relayConversation(link, "CurriculumService.EndEpoch", call, async (request, channel) => {
-        if (!request.start) return request;
-        const policy = await onLead(request.start.policy, models, channel);
-        const baseline = await onLead(request.start.baseline, models, channel);
-        return { ...request, start: { ...request.start, policy, baseline } };
-      }),
+      void relayConversation(
+        { link, role },
+        "CurriculumService.EndEpoch",
+        call,
+        async (request, channel) => {
+          if (!request.start) return request;
+          const policy = await onLead(request.start.policy, models, channel);
+          const baseline = await onLead(request.start.baseline, models, channel);
+          return { ...request, start: { ...request.start, policy, baseline } };
+        },
+      ),
   };
 }
 
@@ -77,12 +86,6 @@ async function onLead(ref: PolicyRef__Output | null, models: Models, channel: Ch
     onnx,
   });
   return { ...ref, ...uploaded };
-}
-
-function isNameAlone({ name: _, ...rest }: OpenCurriculumRequest__Output): boolean {
-  const isUnset = (value: unknown): boolean =>
-    value === null || (typeof value === "object" && Object.values(value).every(isUnset));
-  return isUnset(rest);
 }
 
 function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: Snapshot): Epoch {

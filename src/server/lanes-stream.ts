@@ -2,7 +2,10 @@ import type { ServerDuplexStream } from "@grpc/grpc-js";
 import { checkStepTimeout } from "../core/deadlines.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
+import { checkBytes, overLimit } from "../core/limits.js";
 import type { Seed } from "../core/random.js";
+import { bytesOfRow } from "../core/spaces.js";
+import { counted } from "../core/text.js";
 import { heldOutPlanner } from "../curriculum/held-out-planner.js";
 import { Lanes } from "../lanes/lanes.js";
 import { fixedPlanner } from "../lanes/planner.js";
@@ -16,12 +19,12 @@ import { encodeDescription } from "../wire/space.js";
 import { errorMessage } from "./calls.js";
 import type { Context } from "./context.js";
 import { STOPPING } from "./drain.js";
+import { environmentsFor } from "./held-out.js";
 import { LaneOrder } from "./lane-order.js";
-import { decodeWrapped, invalid } from "./requests.js";
+import { decodeObject, decodeWrapped, invalid } from "./requests.js";
 import { resumeLanes } from "./resume.js";
+import { requireRole } from "./roles.js";
 import { encodeSteps } from "./steps.js";
-
-const MOST_LANES = 65_536;
 
 /** Beyond this many unanswered requests, the stream stops reading. */
 const MOST_PENDING = 1024;
@@ -41,6 +44,7 @@ export class LanesStream {
   private closed = false;
   private isDraining = false;
   private readonly forgetDrain: () => void;
+  private releaseLanes = () => {};
 
   constructor(
     private readonly context: Context,
@@ -87,11 +91,15 @@ export class LanesStream {
     if (!trainer) throw invalid("The first request on a stream must be `open`.");
     if (step) {
       const lanes = trainer.choose(step.lanes);
+      const { metrics } = this.context;
+      const started = metrics ? performance.now() : 0;
       const steps = await trainer.step(lanes, decodeBatch(step.actions));
+      metrics?.noteStep(lanes.length, started);
       return { steps: encodeSteps(steps, step.lanes, this.publish(steps, trainer, lanes)) };
     }
     if (reset) {
       const lanes = trainer.choose(reset.lanes);
+      decodeObject(reset.optionsJson, "The reset options", this.context.limits);
       const steps = await trainer.reset(
         lanes,
         decodeSeeds(reset, lanes.length),
@@ -120,24 +128,29 @@ export class LanesStream {
   private async open(request: Open__Output): Promise<Response> {
     if (this.trainer) throw invalid("This stream is already open.");
     const { lanes: count, record, renderMode, autoreset } = request;
-    if (count < 1 || count > MOST_LANES) {
-      throw invalid(
-        `A stream holds 1 to ${MOST_LANES.toLocaleString("en-US")} lanes, not ${count}.`,
-      );
-    }
+    const { limits, quotas } = this.context;
+    if (count < 1) throw invalid("A stream holds at least 1 lane, not 0.");
+    const size = counted(count, "lane");
+    if (count > limits.lanes) throw invalid(overLimit(limits, "lanes", `The stream has ${size}`));
     if (!(autoreset in AUTORESET)) throw invalid(`${autoreset} is not an autoreset mode.`);
     const ownTimeout = checkStepTimeout(request.stepTimeout);
-    const { ref, planner } = await this.plannerFor(request);
+    const { target, planner, environments } = await this.plannerFor(request);
+    const { ref, description } = target;
+    const bytes = count * bytesOfRow(description.observationSpace);
+    checkBytes(limits, "message_mb", `A batch of observations for ${size}`, bytes);
     const stepTimeout = ownTimeout ?? ref.stepTimeout;
     const options = { record, renderMode: renderMode || undefined };
-    const lanes = await Lanes.open(this.context.catalog, { ...ref, stepTimeout }, count, options);
+    const release = quotas.hold("total_lanes", count);
+    let lanes: Lanes | undefined;
     try {
+      lanes = await Lanes.open(environments, { ...ref, stepTimeout }, count, options);
       if (this.closed) throw new RiglineError("cancelled", "The stream was closed.");
       const trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset]);
       if (request.resume) resumeLanes(trainer, request.resume);
-      this.trainer = trainer;
+      [this.trainer, this.releaseLanes] = [trainer, release];
     } catch (error) {
-      await lanes.abandon();
+      release();
+      await lanes?.abandon();
       throw error;
     }
     this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
@@ -145,21 +158,24 @@ export class LanesStream {
   }
 
   private async plannerFor(request: Open__Output) {
-    const { curricula, store } = this.context;
+    const { curricula, store, role } = this.context;
     if (request.curriculum === "") {
       if (request.heldOut) throw invalid("Only a curriculum has held-out tasks, so name one.");
       const { target, set } = await decodeWrapped(this.context, request);
       if (set.wrappers.length > 0) store.transaction(() => store.putWrapperSet(set.data));
-      return { ref: target.ref, planner: fixedPlanner(set, target.description, request.record) };
+      const planner = fixedPlanner(set, target.description, request.record);
+      return { target, planner, environments: target.environments };
     }
     if (request.environment || request.wrappers) {
       throw invalid("A curriculum brings its own environment and wrappers, so name neither.");
     }
+    if (request.heldOut) requireRole(role, "evaluator", "A stream of held-out tasks");
     const curriculum = await curricula.get(request.curriculum);
     const planner = request.heldOut
       ? heldOutPlanner(curriculum, request.lanes)
       : curriculum.planner;
-    return { ref: curriculum.target.ref, planner };
+    const environments = environmentsFor(this.context, curriculum);
+    return { target: curriculum.target, planner, environments };
   }
 
   /** Tells watchers of the episodes that ended, stores any traces, and returns their ids. */
@@ -191,6 +207,7 @@ export class LanesStream {
     if (this.closed) return;
     this.closed = true;
     this.forgetDrain();
+    this.releaseLanes();
     await this.trainer?.lanes[how]().catch(errorMessage);
     if (!this.call.destroyed && !this.call.writableEnded) this.call.end();
   }

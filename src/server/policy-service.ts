@@ -1,8 +1,11 @@
 import { at, range } from "../core/arrays.js";
 import { isTensorColumn } from "../core/batch.js";
+import { checkBytes } from "../core/limits.js";
 import { freshSeed, Random } from "../core/random.js";
+import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
+import type { TaskSelection } from "../core/tasks.js";
 import { evaluateCurriculum } from "../curriculum/evaluate.js";
-import { evaluate } from "../evaluation/evaluate.js";
+import { DEFAULT_TASKS, evaluate } from "../evaluation/evaluate.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import { withModelNotes } from "../evaluation/usage.js";
 import { Meter } from "../llm/meter.js";
@@ -14,16 +17,23 @@ import type { ActRequest__Output } from "../wire/generated/rigline/v1/ActRequest
 import type { EvaluateResponse } from "../wire/generated/rigline/v1/EvaluateResponse.js";
 import type { EvaluateStart__Output } from "../wire/generated/rigline/v1/EvaluateStart.js";
 import type { PolicyServiceHandlers } from "../wire/generated/rigline/v1/PolicyService.js";
+import type { Target } from "../wrappers/compile.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
 import { type Conversation, converse } from "./conversation.js";
+import { restrictionFor } from "./held-out.js";
 import { decodeSelection, decodeWrapped, invalid } from "./requests.js";
 import { encodeEvaluation, encodeLesson } from "./responses.js";
+import { seesHeldOut } from "./roles.js";
 
 export function policyService(context: Context): PolicyServiceHandlers {
-  const { models } = context;
+  const { models, limits, uploadsFolder } = context;
   return {
-    UploadPolicy: unary(async ({ onnx }) => ({ model: await models.upload(onnx) })),
+    UploadPolicy: unary(async ({ onnx }) => {
+      checkBytes(limits, "model_mb", "The model", onnx.length, "invalid_policy");
+      return { model: await models.upload(onnx, uploadsFolder) };
+    }),
     ListPolicies: unary(() => ({ models: models.names })),
     Act: unary(async (request) => {
       const { rows, deterministic } = request;
@@ -77,7 +87,12 @@ async function runEvaluation(
   };
   if (start.curriculum === "") {
     const { target, set } = await decodeWrapped(context, start);
-    const tasks = decodeSelection(start.tasks);
+    const tasks = permittedTasks(
+      context,
+      target,
+      set,
+      decodeSelection(start.tasks, context.limits),
+    );
     const evaluation = await evaluate(target, set, policy, { ...options, tasks });
     return { evaluation: { ...encode(evaluation), usage: usage() } };
   }
@@ -85,7 +100,10 @@ async function runEvaluation(
     throw invalid("A curriculum brings its own environment, wrappers and tasks, so name none.");
   }
   const curriculum = await context.curricula.get(start.curriculum);
-  const { epoch, lessons, heldOut } = await evaluateCurriculum(curriculum, policy, options);
+  const { epoch, lessons, heldOut } = await evaluateCurriculum(curriculum, policy, {
+    ...options,
+    ...restrictionFor(context, curriculum),
+  });
   return {
     curriculumEvaluation: {
       epoch: epoch.number,
@@ -95,4 +113,22 @@ async function runEvaluation(
       usage: usage(),
     },
   };
+}
+
+/** Refuses held-out tasks before any episode is played, and leaves them out of the default sample. */
+function permittedTasks(
+  { role, heldOut }: Context,
+  target: Target,
+  { boundTo }: WrapperSet,
+  chosen: TaskSelection | undefined,
+): TaskSelection | undefined {
+  if (seesHeldOut(role)) return chosen;
+  const { description } = target;
+  if (chosen) heldOut.refuse(target, resolveTasks(chosen, description));
+  if (chosen || !description.tasks || boundTo.id !== undefined || boundTo.seed !== undefined) {
+    return chosen;
+  }
+  const open = description.tasks.training.filter((id) => !heldOut.has(target, { id, seed: 0n }));
+  const sample = standardTasks(new NamedPool(open), Math.min(open.length, DEFAULT_TASKS));
+  return open.length > 0 ? { ids: sample.flatMap(({ id }) => id ?? []) } : undefined;
 }

@@ -2,19 +2,26 @@ import type { ServerDuplexStream, ServerWritableStream, ServiceError } from "@gr
 import type { Channel } from "../cluster/channel.js";
 import type { Link } from "../cluster/link.js";
 import { errorMessage } from "./calls.js";
+import type { Role } from "./roles.js";
+
+/** Where a call goes, and the role that it is to have there. */
+interface Upstream {
+  readonly link: Link;
+  readonly role: Role;
+}
 
 type Downstream<Request, Response> =
   ServerWritableStream<Request, Response> | ServerDuplexStream<Request, Response>;
 
 /** Passes a call whose responses stream to the lead. Trouble on the way is an error in band. */
 export async function relayResponses<Request, Response>(
-  link: Link,
+  { link, role }: Upstream,
   method: string,
   call: ServerWritableStream<Request, Response>,
 ): Promise<void> {
   try {
     const channel = await link.channel();
-    passBack(channel, channel.read(method, call.request), call);
+    passBack(channel, channel.read(method, call.request, role), call);
   } catch (error) {
     fail(call, error);
   }
@@ -22,7 +29,7 @@ export async function relayResponses<Request, Response>(
 
 /** The same where requests stream too. `prepare` may change each on its way. */
 export async function relayConversation<Request, Response>(
-  link: Link,
+  { link, role }: Upstream,
   method: string,
   call: ServerDuplexStream<Request, Response>,
   prepare: (request: Request, channel: Channel) => Promise<Request>,
@@ -30,7 +37,7 @@ export async function relayConversation<Request, Response>(
   let upstream: ReturnType<Channel["converse"]> | undefined;
   try {
     const channel = await link.channel();
-    upstream = channel.converse(method);
+    upstream = channel.converse(method, role);
     passBack(channel, upstream, call);
     for await (const request of call.iterator({ destroyOnReturn: false }))
       upstream.write(await prepare(request, channel));

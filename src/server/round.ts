@@ -10,6 +10,8 @@ import type { EndEpochResponse } from "../wire/generated/rigline/v1/EndEpochResp
 import type { EndEpochStart__Output } from "../wire/generated/rigline/v1/EndEpochStart.js";
 import type { Context } from "./context.js";
 import { type Conversation, converse } from "./conversation.js";
+import { screened } from "./curriculum-access.js";
+import { restrictionFor } from "./held-out.js";
 import { encodeReport } from "./responses.js";
 
 type Call = Parameters<CurriculumServiceHandlers["EndEpoch"]>[0];
@@ -29,17 +31,19 @@ export function serveRound(context: Context, lead: Lead, call: Call): void {
 }
 
 async function runRound(
-  { curricula, events, languageModels }: Context,
+  context: Context,
   lead: Lead,
   start: EndEpochStart__Output,
   conversation: Conversation<EndEpochResponse>,
   signal: AbortSignal,
 ): Promise<EndEpochResponse> {
+  const { curricula, events, languageModels, role } = context;
   const { deterministic, key } = start;
+  const answer = (report: Report) => ({ report: screened(encodeReport(report), role) });
   const curriculum = await curricula.get(start.curriculum);
   // Not after the queue, where a cancellation would claim that nothing had been stored.
   const earlier = curriculum.startedBy(key, "rigger");
-  if (earlier) return { report: encodeReport(earlier.report as Report) };
+  if (earlier) return answer(earlier.report as Report);
   const meter = new Meter({
     tokens: start.maxTokens === undefined ? undefined : Number(start.maxTokens),
   });
@@ -47,6 +51,7 @@ async function runRound(
   const shared = lead.share(curriculum, signal);
   let hasBegun = false;
   const round = endEpoch(curriculum, {
+    ...restrictionFor(context, curriculum),
     languageModels,
     meter,
     policy: await conversation.policy(start.policy, { deterministic, meter }),
@@ -70,7 +75,7 @@ async function runRound(
     signal.addEventListener("abort", () => hasBegun || reject(cancelled));
     round
       .finally(() => shared.end())
-      .then((report) => lead.spread().then(() => resolve({ report: encodeReport(report) })))
+      .then((report) => lead.spread().then(() => resolve(answer(report))))
       .catch((error) => reject(signal.aborted ? cancelled : error));
   });
 }

@@ -1,27 +1,27 @@
-import {
-  Server,
-  ServerCredentials,
-  type ServiceDefinition,
-  type UntypedServiceImplementation,
-} from "@grpc/grpc-js";
+import { Server, type ServiceDefinition, type UntypedServiceImplementation } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation, protoPath as healthProto } from "grpc-health-check";
 import { Follower } from "../cluster/follower.js";
 import { within } from "../cluster/timing.js";
 import { RiglineError } from "../core/errors.js";
+import { MEGABYTE } from "../core/limits.js";
 import { loadProtos } from "../wire/definitions.js";
-import { requireToken } from "./access.js";
+import { Tokens } from "./access.js";
 import { hostOf, requireGuard } from "./address.js";
+import { admission, byRole } from "./admission.js";
 import { clusterService } from "./cluster-service.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { curriculumService } from "./curriculum-service.js";
 import { environmentService } from "./environment-service.js";
 import { eventService } from "./event-service.js";
-import { startOpenEnv } from "./openenv/endpoint.js";
+import { type HttpServer, startHttp } from "./http/server.js";
+import { metricsSite } from "./metrics.js";
+import { type OpenEnvEndpoint, startOpenEnv } from "./openenv/endpoint.js";
 import type { OpenEnvSettings } from "./openenv/settings.js";
 import { policyService } from "./policy-service.js";
 import { removeStaleSocket } from "./stale-socket.js";
+import { grpcCredentials } from "./tls.js";
 import { traceService } from "./trace-service.js";
 
 export interface ServerOptions extends ContextOptions {
@@ -36,6 +36,7 @@ export interface ServerOptions extends ContextOptions {
 export interface RunningServer {
   readonly address: string;
   readonly openEnvUrl?: string | undefined;
+  readonly metricsUrl?: string | undefined;
   /** Takes no new calls, and gives those under way this many seconds to finish. Then `close` it. */
   drain(seconds: number): Promise<void>;
   /** Cancels every call, and stops the workers. */
@@ -53,71 +54,94 @@ const SERVICES: Record<string, Service> = {
   "rigline.v1.ClusterService": clusterService,
 };
 
-const LARGEST_MESSAGE = 1024 * 1024 * 1024;
 const DEFAULT_KEEPALIVE = 20;
 /** For the last answers to leave, since a frozen client never closes its connection. */
 const FLUSH_MS = 250;
 
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { listen, token, keepalive = DEFAULT_KEEPALIVE } = options;
+  const { listen } = options;
   const host = hostOf(listen);
   if (options.follow !== undefined) hostOf(options.follow, "follow");
-  requireGuard(listen, token);
+  requireGuard(listen, options);
   const context = await openContext(options);
-  const openEnv =
-    options.openenv &&
-    (await startOpenEnv(context, options.openenv, options).catch(async (error) => {
-      await context.close();
-      throw error;
-    }));
-  const server = new Server({
-    "grpc.max_receive_message_length": LARGEST_MESSAGE,
-    "grpc.enable_channelz": 0,
-    "grpc.keepalive_time_ms": keepalive * 1000,
-    "grpc.keepalive_timeout_ms": keepalive * 1000,
-    interceptors: token === undefined ? [] : [requireToken(token)],
-  });
-  const protos = loadProtos("rigline/v1");
-  for (const [name, implement] of Object.entries(SERVICES)) {
-    const handlers = context.drain.counting(implement(context, openEnv?.clientsUrl));
-    server.addService(protos[name] as ServiceDefinition, handlers);
-  }
-  const names = ["", ...Object.keys(SERVICES)];
-  const health = new HealthImplementation(
-    Object.fromEntries(names.map((name) => [name, "SERVING"])),
-  );
-  health.addToServer(server);
-  new ReflectionService({ ...protos, ...loadSync(healthProto) }).addToServer(server);
+  const { health, metrics, cluster } = context;
+  const server = grpcServer(context, options);
+  let openEnv: OpenEnvEndpoint | undefined;
+  let scraped: HttpServer | undefined;
 
   const drain = async (seconds: number) => {
-    for (const name of names) health.setStatus(name, "NOT_SERVING");
+    health.stop();
     const connectionsEnded = new Promise((resolve) => server.tryShutdown(resolve));
     await within(seconds * 1000, context.drain.begin());
     await within(FLUSH_MS, connectionsEnded);
   };
   const close = async () => {
     server.forceShutdown();
+    scraped?.close();
     await openEnv?.close();
     await context.close();
   };
   try {
+    openEnv = options.openenv && (await startOpenEnv(context, options.openenv, options));
+    if (metrics && options.metrics !== undefined) {
+      const site = metricsSite(context, metrics);
+      scraped = await startHttp(site, context, { ...options, listen: options.metrics });
+    }
+    addServices(server, context, openEnv?.clientsUrl);
     await removeStaleSocket(listen);
-    const port = await bind(server, listen);
+    const port = await bind(server, options);
     const address = host === undefined ? listen : `${host}:${port}`;
-    if (context.cluster instanceof Follower) await context.cluster.link.start(address);
-    return { address, openEnvUrl: openEnv?.url, drain, close };
+    if (cluster instanceof Follower) await cluster.link.start(address);
+    health.check();
+    const metricsUrl = scraped && `${scraped.url}/metrics`;
+    return { address, openEnvUrl: openEnv?.url, metricsUrl, drain, close };
   } catch (error) {
     await close();
     throw error;
   }
 }
 
-function bind(server: Server, listen: string): Promise<number> {
-  return new Promise((resolve, reject) => {
-    server.bindAsync(listen, ServerCredentials.createInsecure(), (error, port) => {
-      if (error)
-        reject(new RiglineError("unavailable", `Cannot listen on ${listen}: ${error.message}`));
-      else resolve(port);
-    });
+function grpcServer(context: Context, options: ServerOptions): Server {
+  const { token, keepalive = DEFAULT_KEEPALIVE } = options;
+  const largest = context.limits.message_mb * MEGABYTE;
+  return new Server({
+    "grpc.max_receive_message_length": largest,
+    "grpc.max_send_message_length": largest,
+    "grpc.enable_channelz": 0,
+    "grpc.keepalive_time_ms": keepalive * 1000,
+    "grpc.keepalive_timeout_ms": keepalive * 1000,
+    interceptors: [admission(context, new Tokens(token))],
   });
+}
+
+function addServices(server: Server, context: Context, openEnvUrl: string | undefined): void {
+  const protos = loadProtos("rigline/v1");
+  for (const [name, implement] of Object.entries(SERVICES)) {
+    const handlers = byRole((role) => implement({ ...context, role }, openEnvUrl));
+    server.addService(protos[name] as ServiceDefinition, context.drain.counting(handlers));
+  }
+  const { health } = context;
+  const statuses = new HealthImplementation();
+  health.onChange(() => {
+    for (const name of ["", ...Object.keys(SERVICES)]) {
+      statuses.setStatus(name, health.serves(name) ? "SERVING" : "NOT_SERVING");
+    }
+  });
+  statuses.addToServer(server);
+  new ReflectionService({ ...protos, ...loadSync(healthProto) }).addToServer(server);
+}
+
+async function bind(server: Server, { listen, tls, acceptsCallables }: ServerOptions) {
+  // Whoever can open a private server's socket can run code, so it is its owner's from the start.
+  const mask = acceptsCallables ? process.umask(0o077) : undefined;
+  try {
+    return await new Promise<number>((resolve, reject) => {
+      server.bindAsync(listen, grpcCredentials(tls), (error, port) => {
+        if (!error) return resolve(port);
+        reject(new RiglineError("unavailable", `Cannot listen on ${listen}: ${error.message}`));
+      });
+    });
+  } finally {
+    if (mask !== undefined) process.umask(mask);
+  }
 }

@@ -37,6 +37,7 @@ export class Store {
 
   private pruning: NodeJS.Timeout | undefined;
   private bytesSincePruning = 0;
+  private hasFailed = false;
 
   private constructor(
     private readonly database: Database.Database,
@@ -78,9 +79,22 @@ export class Store {
       // After a full disk SQLite has rolled back already, and another try would hide the cause.
       if (database.inTransaction) database.exec("ROLLBACK");
       if (error instanceof RiglineError) throw error;
+      this.hasFailed = true;
       const problem = `The store ${this.file} could not be written`;
       throw new RiglineError("unavailable", `${problem}: ${whyStoreFailed(error)}`);
     }
+  }
+
+  /** After a write has failed, this tries a harmless one. */
+  isWritable(): boolean {
+    if (!this.hasFailed) return true;
+    try {
+      this.transaction(() => this.database.exec(`PRAGMA user_version = ${MIGRATIONS.length}`));
+      this.hasFailed = false;
+    } catch {
+      // It stays failed.
+    }
+    return !this.hasFailed;
   }
 
   /** Returns the set's hash. */

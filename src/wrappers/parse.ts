@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../core/errors.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../core/json.js";
+import { DEEPEST_CHAIN } from "../core/limits.js";
 import { type Path, under } from "../core/located.js";
 import { suggest } from "../core/text.js";
 import { parseSuccessRule } from "../core/verdict.js";
@@ -46,16 +47,12 @@ export const codeSchema = z.strictObject({
 
 const HOOK_KEYS = /^(use|code|hooks?|on_?(action|transition|observation))$/i;
 
-/** Chains nested deeper than this would only exhaust the stack. */
-const DEEPEST_NESTING = 16;
-
 export function parseWrappers(data: Json, nesting = 0): ParsedWrapper[] {
   if (!isList(data)) {
     const hint = isObject(data) ? ' Start each wrapper with "- ", or put it in [ ].' : "";
     throw badWrapper([], `a wrapper set is a list, not ${show(data)}.${hint}`);
   }
-  if (nesting > DEEPEST_NESTING)
-    throw badWrapper([], `Chains nest at most ${DEEPEST_NESTING} deep.`);
+  if (nesting > DEEPEST_CHAIN) throw badWrapper([], `Chains nest at most ${DEEPEST_CHAIN} deep.`);
   return data.map((entry, index) => under([index], () => parseWrapper(entry, nesting)));
 }
 

@@ -6,9 +6,13 @@ import { type Json, type JsonObject, mergeObjectTexts, show } from "../core/json
 import { under } from "../core/located.js";
 import { MAX_SEED } from "../core/random.js";
 import { showTask } from "../core/tasks.js";
+import { giveWay } from "../core/turns.js";
 import { repeatsObservation } from "./hook.js";
 import { anyValue, badWrapper, checkAction } from "./options.js";
 import type { Bounds, Inner, Layer, SeededPlan, Wrapper } from "./wrapper.js";
+
+/** A replay that takes longer than this shares the server's thread with the other streams. */
+const PATIENCE_MS = 2;
 
 const actionList = z.array(anyValue);
 
@@ -116,7 +120,9 @@ class StageLayer implements Layer {
     }
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);
+    const patienceEnds = performance.now() + PATIENCE_MS;
     while (replaying.length > 0) {
+      if (performance.now() > patienceEnds) await giveWay();
       for (const lane of replaying) {
         const replay = at(this.replays, lane);
         writeValue(description.actionSpace, actions, lane, at(replay.actions, replay.played++));

@@ -50,7 +50,7 @@ test.each([
 });
 
 test("code that is too long is refused", async () => {
-  await expect(compileCode(HOOK + " ".repeat(70_000))).rejects.toThrow(/over the limit of 65,536/);
+  await expect(compileCode(HOOK + " ".repeat(2 ** 20))).rejects.toThrow(/limit of 1,048,576/);
 });
 
 test("code that nests without end is refused, and the next code compiles", async () => {

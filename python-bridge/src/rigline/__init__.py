@@ -14,12 +14,14 @@ from rigline._model import Model
 from rigline._report import Candidate, Report
 from rigline._results import CurriculumEvaluation, Evaluation, Lesson, ModelUsage, Task
 from rigline._round import Round
+from rigline._tls import TLS
 from rigline._vector_env import VectorEnv
 from rigline._version import VERSION
 
 __version__ = VERSION
 
 __all__ = [
+    "TLS",
     "Candidate",
     "Client",
     "Curriculum",

@@ -45,6 +45,7 @@ from rigline._results import (
     read_evaluation,
 )
 from rigline._rollouts import PolicyLike, evaluate, warn_of_faults
+from rigline._tls import TLS, checked_tls
 from rigline._transport import KEEPALIVE, RECONNECT_TIMEOUT, Transport
 from rigline._vector_env import VectorEnv
 from rigline._wire.messages import pb
@@ -73,12 +74,14 @@ def connect(
     address: str,
     token: str | None = None,
     *,
+    tls: bool | TLS = False,
     lazy: bool = False,
     reconnect_timeout: float = RECONNECT_TIMEOUT,
     keepalive: float = KEEPALIVE,
 ) -> Client:
     """Connects to a running server at "HOST:PORT" or "unix:PATH".
 
+    `tls=True` trusts the usual authorities, and a `rigline.TLS` names your own files.
     With `lazy`, it waits for the first call, so the client can still be handed to a fork.
     If the connection is lost later, a call waits `reconnect_timeout` seconds for it. The server is
     pinged after `keepalive` seconds, and counts as lost if it takes as long again to answer.
@@ -92,6 +95,7 @@ def connect(
         token,
         reconnect_timeout=seconds("reconnect_timeout", reconnect_timeout, may_be_zero=True),
         keepalive=seconds("keepalive", keepalive),
+        tls=checked_tls(tls),
     )
     try:
         if not lazy:

@@ -44,4 +44,4 @@ def base_url(transport: Transport, source: Curriculum | str) -> str:
         netloc = f"{'127.0.0.1' if is_local else transport.address.rpartition(':')[0]}:{url.port}"
     if transport.token and not url.password:
         netloc = f"rigline:{quote(transport.token, safe='')}@{netloc}"
-    return f"http://{netloc}/{path}"
+    return f"{url.scheme}://{netloc}/{path}"

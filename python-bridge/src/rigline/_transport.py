@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from rigline._compatibility import Peer
 from rigline._errors import ConnectionLost, RiglineError
 from rigline._forks import fork_error, unless_stuck_by_fork
+from rigline._tls import TLS
 from rigline._version import VERSION
 from rigline._wire.messages import pb, pool
 
@@ -73,8 +74,10 @@ class Transport:
         private: bool = False,
         reconnect_timeout: float = RECONNECT_TIMEOUT,
         keepalive: float = KEEPALIVE,
+        tls: TLS | None = None,
     ) -> None:
         self.address = address
+        self._tls = tls
         self.private = private
         self.token = token
         # Nobody starts a private server again, so one try tells.
@@ -93,7 +96,7 @@ class Transport:
 
     def __reduce__(self) -> tuple[Any, ...]:
         patience = self._reconnect_timeout, self._keepalive
-        return Transport, (self.address, self.token, self.private, *patience)
+        return Transport, (self.address, self.token, self.private, *patience, self._tls)
 
     def peer(self, timeout: float | None = None) -> Peer:
         """Connects, if need be, and learns what the server understands."""
@@ -187,7 +190,10 @@ class Transport:
         # gRPC has a phrase of its own for a call that this side cancelled.
         is_dropped = code == "cancelled" and not self._closed and "Locally" not in details
         if code == "unavailable" or is_dropped or (code == "internal" and _CUT_OFF.search(details)):
-            return self.lose(f"Cannot reach the server at {self.address}: {details}")
+            # A server that wants TLS, or a certificate, just hangs up.
+            is_cut_short = not self._has_connected and "refused" not in details
+            hint = " Check that tls= is as the server expects." if is_cut_short else ""
+            return self.lose(f"Cannot reach the server at {self.address}: {details}{hint}")
         return RiglineError(code, f"A call to {self.address} failed: {details}")
 
     def lose(self, message: str) -> ConnectionLost:
@@ -214,7 +220,12 @@ class Transport:
             options["grpc.default_authority"] = "localhost"
         with self._opening:
             if self._channel is None:
-                self._channel = grpc.insecure_channel(self.address, list(options.items()))
+                settings = list(options.items())
+                self._channel = (
+                    grpc.secure_channel(self.address, self._tls._credentials(), settings)
+                    if self._tls
+                    else grpc.insecure_channel(self.address, settings)
+                )
                 self._pid = os.getpid()
         request = pb.ListEnvironmentsRequest()
         listed = self._unary("EnvironmentService.ListEnvironments", request, timeout)

@@ -54,6 +54,10 @@ export class WorkerPool {
     this.workersPerStream = workers ?? Math.min(availableParallelism(), MOST_DEFAULT_WORKERS);
   }
 
+  get size(): number {
+    return this.running.size;
+  }
+
   deadlines(stepTimeout: number | undefined): Deadlines {
     return {
       step: stepTimeout ?? this.options.stepTimeout ?? DEFAULT_STEP_TIMEOUT,

@@ -1,13 +1,13 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { unescape as percentDecoded } from "node:querystring";
 import { RiglineError } from "../../core/errors.js";
-import { isLoopback, isSameSecret } from "../access.js";
+import { type Caller, isLoopback, type Tokens } from "../access.js";
 
 /** Any page that the user visits can make the browser call a local port. This refuses those calls. */
-export function refuseOtherSites(headers: IncomingHttpHeaders, hasToken: boolean): void {
+export function refuseOtherSites(headers: IncomingHttpHeaders, takesAnyHost: boolean): void {
   const { host = "", origin } = headers;
   // A page whose own name now resolves to this machine passes for the same origin.
-  if (!hasToken && !isLoopback(host.replace(/:\d+$/, "").toLowerCase())) {
+  if (!takesAnyHost && !isLoopback(host.replace(/:\d+$/, "").toLowerCase())) {
     throw new RiglineError(
       "not_allowed",
       "A server with no token answers only to localhost and loopback addresses.",
@@ -22,7 +22,7 @@ export function refuseOtherSites(headers: IncomingHttpHeaders, hasToken: boolean
 }
 
 /** Takes a bearer token, or the password of a URL, which is all that some clients can send. */
-export function requireHttpToken({ authorization }: IncomingHttpHeaders, token: string): void {
+export function identify({ authorization }: IncomingHttpHeaders, tokens: Tokens): Caller {
   const [, scheme = "", value = ""] = /^(\w+) +(\S+)$/.exec(authorization ?? "") ?? [];
   const password = Buffer.from(value, "base64")
     .toString()
@@ -30,11 +30,8 @@ export function requireHttpToken({ authorization }: IncomingHttpHeaders, token: 
   // Some clients send a URL's password as it was written, escapes and all.
   const given = { bearer: [value], basic: [password, percentDecoded(password)] };
   const [, tries = []] = Object.entries(given).find(([key]) => key === scheme.toLowerCase()) ?? [];
-  if (tries.some((each) => isSameSecret(each, token))) return;
-  throw new RiglineError(
-    "unauthenticated",
-    authorization
-      ? "The token is wrong."
-      : 'This server needs a token. Send "Authorization: Bearer TOKEN", or use http://rigline:TOKEN@HOST:PORT.',
+  return tokens.identify(
+    authorization ? tries : undefined,
+    'Send "Authorization: Bearer TOKEN", or use http://rigline:TOKEN@HOST:PORT.',
   );
 }

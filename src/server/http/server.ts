@@ -1,11 +1,17 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import { messageOf, RiglineError } from "../../core/errors.js";
+import { checkBytes, type Limits, MEGABYTE } from "../../core/limits.js";
+import { type AccessOptions, type Caller, Tokens } from "../access.js";
 import { httpHostOf, requireGuard } from "../address.js";
-import { refuseOtherSites, requireHttpToken } from "./access.js";
+import type { Context } from "../context.js";
+import { type Role, requireRole } from "../roles.js";
+import { httpsOptions } from "../tls.js";
+import { identify, refuseOtherSites } from "./access.js";
 import { errorReply, jsonReply, type Reply } from "./reply.js";
 
 export interface HttpRequest {
@@ -16,18 +22,25 @@ export interface HttpRequest {
   text(): Promise<string>;
 }
 
-/** What is served on one address. It sees only the requests that passed the access rules. */
-export interface Site {
-  answer(request: HttpRequest): Promise<Reply>;
-  /** What to do with a new WebSocket. Throw to refuse it. */
-  accept?(request: HttpRequest): (socket: WebSocket) => void;
+export interface Admitted<Route> extends HttpRequest {
+  readonly route: Route;
+  readonly caller: Caller;
 }
 
-export interface HttpOptions {
+/** What is served on one address. It answers only the requests that passed the access rules. */
+export interface Site<Route extends string> {
+  /** The least role for each route. No route can be served without one. */
+  readonly routes: Readonly<Record<Route, Role>>;
+  /** Throws `not_found` for a request that is for none. */
+  routeOf(request: HttpRequest): Route;
+  answer(request: Admitted<Route>): Promise<Reply>;
+  /** What to do with a new WebSocket. Throw to refuse it. */
+  accept?(request: Admitted<Route>): (socket: WebSocket) => void;
+}
+
+export interface HttpOptions extends AccessOptions {
   /** HOST:PORT. Port 0 picks a free one. */
   readonly listen: string;
-  /** Needed on any address but loopback. */
-  readonly token?: string | undefined;
 }
 
 export interface HttpServer {
@@ -36,33 +49,62 @@ export interface HttpServer {
   close(): void;
 }
 
-const LARGEST_MESSAGE = 16 * 1024 * 1024;
-
 /** Serves a site, and `/health`, which needs no token. */
-export async function startHttp(site: Site, { listen, token }: HttpOptions): Promise<HttpServer> {
+export async function startHttp<Route extends string>(
+  site: Site<Route>,
+  { limits, quotas, audit, health }: Context,
+  options: HttpOptions,
+): Promise<HttpServer> {
+  const { listen, token, withoutToken = false, tls } = options;
   const host = httpHostOf(listen);
-  requireGuard(listen, token);
-  const admit = (message: IncomingMessage): HttpRequest => {
-    refuseOtherSites(message.headers, token !== undefined);
-    if (token !== undefined) requireHttpToken(message.headers, token);
-    return requestOf(message);
+  requireGuard(listen, options);
+  const tokens = new Tokens(token);
+  const admit = (message: IncomingMessage) => {
+    const request = requestOf(message, limits);
+    const { remoteAddress, remotePort } = message.socket;
+    const attempt = {
+      call: `${request.method} ${request.path}`,
+      peer: `${remoteAddress}:${remotePort}`,
+    };
+    let caller: Caller | undefined;
+    try {
+      refuseOtherSites(message.headers, token !== undefined || withoutToken);
+      caller = identify(message.headers, tokens);
+      const route = site.routeOf(request);
+      requireRole(caller.role, site.routes[route], route);
+      quotas.spendCall(caller.name);
+      const ended = audit.began({ ...attempt, call: route, caller });
+      return { request: { ...request, route, caller }, ended };
+    } catch (error) {
+      audit.refused({ ...attempt, caller }, error);
+      throw error;
+    }
   };
   const answer = async (message: IncomingMessage): Promise<Reply> => {
     // Under any path, since a client appends it to whatever base URL it has.
-    const isHealth = requestOf(message).path.endsWith("/health");
-    if (!isHealth) return site.answer(admit(message));
-    refuseOtherSites(message.headers, true);
-    return jsonReply({ status: "healthy" });
+    if (requestOf(message, limits).path.endsWith("/health")) {
+      refuseOtherSites(message.headers, true);
+      const { problems } = health;
+      if (problems.length === 0) return jsonReply({ status: "healthy" });
+      return jsonReply({ status: "unhealthy", problems }, 503);
+    }
+    const { request, ended } = admit(message);
+    const reply = await site.answer(request).catch(errorReply);
+    ended(String(reply.status));
+    return reply;
   };
 
-  const server = createServer(async (message, response) => {
+  const server = tls ? createSecureServer(httpsOptions(tls)) : createServer();
+  server.on("request", async (message: IncomingMessage, response: ServerResponse) => {
     const { status, headers, body } = await answer(message).catch(errorReply);
     response.writeHead(status, headers).end(body);
   });
-  const sockets = new WebSocketServer({ noServer: true, maxPayload: LARGEST_MESSAGE });
-  server.on("upgrade", (message, socket, head) => {
+  const maxPayload = limits.http_message_mb * MEGABYTE;
+  const sockets = new WebSocketServer({ noServer: true, maxPayload });
+  server.on("upgrade", (message: IncomingMessage, socket: Duplex, head: Buffer) => {
     try {
-      const request = admit(message);
+      const { request, ended } = admit(message);
+      socket.once("close", () => ended("closed"));
       if (!site.accept) throw new RiglineError("not_found", "There is no WebSocket here.");
       sockets.handleUpgrade(message, socket, head, site.accept(request));
     } catch (error) {
@@ -75,7 +117,7 @@ export async function startHttp(site: Site, { listen, token }: HttpOptions): Pro
     throw new RiglineError("unavailable", `Cannot listen on ${listen}: ${messageOf(error)}`);
   });
   return {
-    url: `http://${host}:${(server.address() as AddressInfo).port}`,
+    url: `${tls ? "https" : "http"}://${host}:${(server.address() as AddressInfo).port}`,
     close() {
       server.close().closeAllConnections();
       for (const socket of sockets.clients) socket.terminate();
@@ -83,29 +125,35 @@ export async function startHttp(site: Site, { listen, token }: HttpOptions): Pro
   };
 }
 
-function requestOf(message: IncomingMessage): HttpRequest {
+function requestOf(message: IncomingMessage, limits: Limits): HttpRequest {
   const [path = "/", ...query] = (message.url ?? "/").split("?");
   return {
     method: message.method ?? "GET",
     path,
     query: new URLSearchParams(query.join("?")),
-    text: () => readBody(message),
+    text: () => readBody(message, limits),
   };
 }
 
-async function readBody(message: IncomingMessage): Promise<string> {
+async function readBody(message: IncomingMessage, limits: Limits): Promise<string> {
   const chunks: Buffer[] = [];
+  checkBytes(
+    limits,
+    "http_message_mb",
+    "The request",
+    Number(message.headers["content-length"] ?? 0),
+  );
   let size = 0;
   try {
     for await (const chunk of message) {
       size += chunk.length;
-      if (size <= LARGEST_MESSAGE) chunks.push(chunk);
+      if (size <= limits.http_message_mb * MEGABYTE) chunks.push(chunk);
     }
   } catch {
     throw new RiglineError("cancelled", "The client left in mid-request.");
   }
-  if (size <= LARGEST_MESSAGE) return Buffer.concat(chunks).toString();
-  throw new RiglineError("invalid_argument", `A request is at most ${LARGEST_MESSAGE >> 20} MiB.`);
+  checkBytes(limits, "http_message_mb", "The request", size);
+  return Buffer.concat(chunks).toString();
 }
 
 function refuseUpgrade(socket: Duplex, { status, headers, body }: Reply): void {

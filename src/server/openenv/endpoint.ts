@@ -3,7 +3,7 @@ import { unescape as percentDecoded } from "node:querystring";
 import { RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { VERSION } from "../../wire/definitions.js";
-import { isLoopback } from "../access.js";
+import { type AccessOptions, isLoopback } from "../access.js";
 import { httpHostOf } from "../address.js";
 import type { Context } from "../context.js";
 import { jsonReply } from "../http/reply.js";
@@ -22,13 +22,22 @@ export interface OpenEnvEndpoint {
   close(): Promise<void>;
 }
 
+export const OPENENV_ROUTES = {
+  "GET schema": "viewer",
+  "GET metadata": "viewer",
+  "GET ws": "trainer",
+  "POST mcp": "trainer",
+} as const;
+
+type Route = keyof typeof OPENENV_ROUTES;
+
 /** A base URL, and then what OpenEnv's clients append to it. An id may hold slashes. */
 const ROUTE = /^(?:\/(curricula|envs)\/(.+))?\/(\w+)$/;
 
 export async function startOpenEnv(
   context: Context,
   settings: OpenEnvSettings,
-  access: { readonly token?: string | undefined; readonly acceptsCallables?: boolean },
+  access: AccessOptions & { readonly acceptsCallables?: boolean },
 ): Promise<OpenEnvEndpoint> {
   const {
     listen = OPENENV_DEFAULTS.listen,
@@ -48,7 +57,8 @@ export async function startOpenEnv(
   // A curriculum may be made later, but a wrong environment will stay wrong.
   if (settings.env !== undefined) await resolveSource(context, settings);
   const sessions = new Sessions(context, max_sessions, timeout * 1000);
-  const server = await startHttp(siteOf(context, sessions, settings), { listen, token });
+  const site = siteOf(context, sessions, settings);
+  const server = await startHttp(site, context, { ...access, listen, token });
   return {
     url: server.url,
     clientsUrl: secret ? server.url.replace("//", `//rigline:${secret}@`) : server.url,
@@ -59,13 +69,21 @@ export async function startOpenEnv(
   };
 }
 
-function siteOf(context: Context, sessions: Sessions, root: Source): Site {
+function siteOf(context: Context, sessions: Sessions, root: Source): Site<Route> {
   return {
+    routes: OPENENV_ROUTES,
+    routeOf(request) {
+      const { route } = locate(request, root);
+      if (Object.hasOwn(OPENENV_ROUTES, route)) return route as Route;
+      throw noRoute(request);
+    },
     async answer(request) {
       const { source, route } = locate(request, root);
       if (route === "POST mcp") {
         await resolveSource(context, source);
-        return jsonReply(await answerCall(await request.text(), sessions, source));
+        return jsonReply(
+          await answerCall(await request.text(), sessions.of(request.caller), source),
+        );
       }
       if (route !== "GET schema" && route !== "GET metadata") throw noRoute(request);
       const { ref, description } = (await resolveSource(context, source)).target;
@@ -80,7 +98,8 @@ function siteOf(context: Context, sessions: Sessions, root: Source): Site {
     accept(request) {
       const { source, route } = locate(request, root);
       if (route !== "GET ws") throw noRoute(request);
-      return (socket) => serveSocket(socket, sessions, source, request.query.get("session_id"));
+      return (socket) =>
+        serveSocket(socket, sessions.of(request.caller), source, request.query.get("session_id"));
     },
   };
 }

@@ -1,6 +1,7 @@
 // `/mcp`: the JSON-RPC calls that OpenEnv's MCPToolClient makes beside its WebSocket.
 
 import { isObject, type JsonObject, show } from "../../core/json.js";
+import { checkNesting } from "../../core/limits.js";
 import { errorMessage } from "../calls.js";
 import { readPlainJson, writePlainJson } from "../http/json.js";
 import type { Sessions } from "./sessions.js";
@@ -40,6 +41,7 @@ export async function answerCall(
   source: Source,
 ): Promise<JsonObject> {
   const request = readPlainJson(text);
+  checkNesting(sessions.context.limits, "The message", request);
   const { id = null, method, params = {} } = isObject(request) ? request : ({} as JsonObject);
   const failure = (code: number, message: string) => ({
     jsonrpc: "2.0",

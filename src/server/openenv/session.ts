@@ -62,7 +62,9 @@ export class Session {
     const { trainer, episode } = this.running();
     const { description, ref } = trainer.lanes;
     const action = readAction(description.actionSpace, data);
+    const started = performance.now();
     const steps = await trainer.step(LANE, batchOf(description.actionSpace, [action]));
+    this.context.metrics?.noteStep(1, started);
     // Closing the lane under a step ends it with a fault that is none of the environment's.
     this.requireOpen();
     const [ended] = steps.ended;
@@ -135,7 +137,7 @@ export class Session {
 
   private async open(): Promise<TrainerLanes> {
     const { target, planner } = await resolveSource(this.context, this.source);
-    const lanes = await Lanes.open(this.context.catalog, target.ref, 1);
+    const lanes = await Lanes.open(target.environments, target.ref, 1);
     if (this.closed) await lanes.close();
     this.requireOpen();
     this.trainer = new TrainerLanes(lanes, planner, "disabled");

@@ -1,11 +1,13 @@
 import { RiglineError } from "../../core/errors.js";
 import { type Json, show } from "../../core/json.js";
+import type { Caller } from "../access.js";
 import type { Context } from "../context.js";
 import { Session } from "./session.js";
 import type { Source } from "./source.js";
 
 interface Entry {
   readonly session: Session;
+  readonly owner: Caller | undefined;
   /** Ends a session whose client has gone quiet. */
   readonly timer: NodeJS.Timeout;
   readonly onEnd: (() => void)[];
@@ -13,13 +15,19 @@ interface Entry {
 
 /** The live sessions, which are bounded in number and in how long they may be silent. */
 export class Sessions {
-  private readonly entries = new Map<string, Entry>();
-
   constructor(
-    private readonly context: Context,
+    readonly context: Context,
     private readonly most: number,
     readonly timeoutMs: number,
+    private readonly entries = new Map<string, Entry>(),
+    private readonly caller?: Caller,
   ) {}
+
+  /** The same sessions as a caller meets them: it finds only its own, and they have its role. */
+  of(caller: Caller): Sessions {
+    const context = { ...this.context, role: caller.role };
+    return new Sessions(context, this.most, this.timeoutMs, this.entries, caller);
+  }
 
   create(source: Source): Session {
     if (this.entries.size >= this.most) {
@@ -28,13 +36,13 @@ export class Sessions {
     }
     const session = new Session(this.context, source);
     const timer = setTimeout(() => void this.end(session), this.timeoutMs).unref();
-    this.entries.set(session.id, { session, timer, onEnd: [] });
+    this.entries.set(session.id, { session, owner: this.caller, timer, onEnd: [] });
     return session;
   }
 
   find(id: Json | undefined): Session {
     const entry = typeof id === "string" ? this.entries.get(id) : undefined;
-    if (!entry) {
+    if (!entry || entry.owner !== this.caller) {
       const problem = `No session has the id ${show(id)}. One ends with its WebSocket, or when silent.`;
       throw new RiglineError("not_found", problem);
     }

@@ -3,6 +3,7 @@
 import type { WebSocket } from "ws";
 import type { ErrorCode } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
+import { checkNesting, type Limits } from "../../core/limits.js";
 import { errorMessage } from "../calls.js";
 import { readPlainJson, writePlainJson } from "../http/json.js";
 import { invalid } from "../requests.js";
@@ -56,7 +57,7 @@ function converse(socket: WebSocket, sessions: Sessions, session: Session): void
   socket.on("message", async (bytes) => {
     if (++pending >= MOST_PENDING) socket.pause();
     const turn = session.inTurn(async () => {
-      const reply = await answer(session, String(bytes)).catch(failure);
+      const reply = await answer(session, String(bytes), sessions.context.limits).catch(failure);
       if (!reply) return sessions.end(session);
       // A client that does not read its answers gets no more work done.
       await new Promise((sent) => socket.send(writePlainJson(reply), sent));
@@ -67,13 +68,18 @@ function converse(socket: WebSocket, sessions: Sessions, session: Session): void
 }
 
 /** Undefined for `close`, which has no reply. */
-async function answer(session: Session, text: string): Promise<JsonObject | undefined> {
+async function answer(
+  session: Session,
+  text: string,
+  limits: Limits,
+): Promise<JsonObject | undefined> {
   let message: Json;
   try {
     message = readPlainJson(text);
   } catch (error) {
     return failure(error, "INVALID_JSON");
   }
+  checkNesting(limits, "The message", message);
   if (!isObject(message)) throw invalid(`A message is an object, not ${show(message)}.`);
   const { type, data = {} } = message;
   if (!isObject(data)) throw invalid(`A message's data is an object, not ${show(data)}.`);

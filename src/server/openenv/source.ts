@@ -3,6 +3,7 @@ import { RiglineError } from "../../core/errors.js";
 import { fixedPlanner, type Planner } from "../../lanes/planner.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";
 import type { Context } from "../context.js";
+import { environmentsFor } from "../held-out.js";
 
 /** What a base URL serves. */
 export interface Source {
@@ -11,10 +12,14 @@ export interface Source {
 }
 
 export async function resolveSource(
-  { catalog, curricula }: Context,
+  context: Context,
   { curriculum, env }: Source,
 ): Promise<{ readonly target: Target; readonly planner: Planner }> {
-  if (curriculum !== undefined) return curricula.get(curriculum);
+  if (curriculum !== undefined) {
+    const found = await context.curricula.get(curriculum);
+    const target = { ...found.target, environments: environmentsFor(context, found) };
+    return { target, planner: found.planner };
+  }
   if (env === undefined) {
     throw new RiglineError(
       "not_found",
@@ -22,7 +27,7 @@ export async function resolveSource(
         "or start the server with --openenv-curriculum or --openenv-env.",
     );
   }
-  const target = await targetOf(catalog, { id: env });
+  const target = await targetOf(environmentsFor(context), { id: env });
   const unwrapped = await withDocument(inlineDocument([], "wrappers"), (data) =>
     compileWrappers(data, target),
   );

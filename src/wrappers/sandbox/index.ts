@@ -1,9 +1,9 @@
+import { LONGEST_CODE } from "../../core/limits.js";
 import { loadOnce, Recent } from "../../core/recent.js";
 import { counted } from "../../core/text.js";
 import type { Hook } from "../hook.js";
 import { badWrapper } from "../options.js";
 import { hookFor } from "./code-hook.js";
-import { LIMITS } from "./protocol.js";
 import { ask } from "./threads.js";
 
 export interface CompiledCode {
@@ -15,8 +15,8 @@ const compiled = new Recent<Promise<CompiledCode>>(256);
 
 /** Checks Contract code, and gives the hook that runs it in the sandbox. */
 export async function compileCode(code: string): Promise<CompiledCode> {
-  if (code.length > LIMITS.codeCharacters) {
-    const [size, limit] = [code.length, LIMITS.codeCharacters].map((n) => counted(n, "character"));
+  if (code.length > LONGEST_CODE) {
+    const [size, limit] = [code.length, LONGEST_CODE].map((n) => counted(n, "character"));
     throw badWrapper([], `the code has ${size}, over the limit of ${limit}.`);
   }
   return loadOnce(compiled, code, async () => {

@@ -75,15 +75,17 @@ export const PULSE = {
   row: 1,
   /** The beat that the watchdog asks the interrupt handler to stop. */
   stop: 2,
+  /** The system's id for the thread, once it has lowered its own priority. */
+  lowlyThread: 3,
 } as const;
 
 export interface ThreadData {
   readonly pulse: Int32Array;
   readonly wasm: WebAssembly.Module;
+  readonly isLowly: boolean;
 }
 
 export const LIMITS = {
-  codeCharacters: 65_536,
   memoryCharacters: 65_536,
   /** How much longer a hook may make its value, as JSON. Each element of a tensor adds some more. */
   addedCharacters: 131_072,

@@ -1,8 +1,10 @@
+import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { messageOf, RiglineError } from "../../core/errors.js";
+import { Recent } from "../../core/recent.js";
 import {
   type CompileRequest,
   OUT_OF_TIME,
@@ -26,29 +28,62 @@ const STOP_AFTER_MS = 500;
 /** When it ends the thread, since a long built-in call never reaches that handler. */
 const KILL_AFTER_MS = 575;
 
-const idle: Thread[] = [];
-const waiting: (() => void)[] = [];
-let busy = 0;
+/** How long code stays apart after it last ran away. */
+const QUARANTINE_MS = 60_000;
+
 let compiledWasm: Promise<WebAssembly.Module> | undefined;
+
+class Pool {
+  private readonly idle: Thread[] = [];
+  private readonly waiting: (() => void)[] = [];
+  private busy = 0;
+
+  constructor(
+    private readonly size: number,
+    private readonly isLowly: boolean,
+  ) {}
+
+  async ask(request: RunRequest | CompileRequest): Promise<unknown> {
+    const { idle, waiting } = this;
+    if (this.busy < this.size) this.busy++;
+    else await new Promise<void>((resolve) => waiting.push(resolve));
+    try {
+      let thread = idle.pop();
+      while (thread?.ended) thread = idle.pop();
+      thread ??= new Thread(await quickJsModule(), this.isLowly);
+      const reply = await thread.ask(request);
+      idle.push(thread);
+      return reply;
+    } finally {
+      const next = waiting.shift();
+      if (next) next();
+      else this.busy--;
+    }
+  }
+}
+
+const general = new Pool(MOST_THREADS, false);
+const quarantine = new Pool(Math.floor(MOST_THREADS / 4), true);
+/** When each source last ran away. */
+let runaways: Recent<number> | undefined;
+
+/** For a shared server: code that has run away gets threads of its own, which yield to all others. */
+export function isolateRunaways(): void {
+  runaways ??= new Recent(256);
+}
 
 /** Sends one request to a sandbox thread. If the thread had to be ended, there is only a runaway. */
 export function ask(request: RunRequest): Promise<RunReply>;
 export function ask(request: CompileRequest): Promise<Program | Refusal | RunReply>;
 export async function ask(request: RunRequest | CompileRequest): Promise<unknown> {
-  if (busy < MOST_THREADS) busy++;
-  else await new Promise<void>((resolve) => waiting.push(resolve));
-  try {
-    let thread = idle.pop();
-    while (thread?.ended) thread = idle.pop();
-    thread ??= new Thread(await quickJsModule());
-    const reply = await thread.ask(request);
-    idle.push(thread);
-    return reply;
-  } finally {
-    const next = waiting.shift();
-    if (next) next();
-    else busy--;
-  }
+  if ("code" in request || !runaways) return general.ask(request);
+  const { sources, sourceOf } = request;
+  const since = performance.now() - QUARANTINE_MS;
+  const isSuspect = sources.some((source) => (runaways?.get(source) ?? since) > since);
+  const reply = (await (isSuspect ? quarantine : general).ask(request)) as RunReply;
+  const guilty = reply.runaway && sources[sourceOf[reply.runaway.row] ?? 0];
+  if (guilty) runaways.set(guilty, performance.now());
+  return reply;
 }
 
 /** Threads share the compiled module, so a new one starts at full speed. */
@@ -59,15 +94,24 @@ function quickJsModule(): Promise<WebAssembly.Module> {
   return compiledWasm;
 }
 
+function cpuMsOf(thread: number): number | undefined {
+  if (thread === 0) return undefined;
+  try {
+    return Number.parseInt(readFileSync(`/proc/self/task/${thread}/schedstat`, "utf8"), 10) / 1e6;
+  } catch {
+    return undefined;
+  }
+}
+
 class Thread {
   ended = false;
-  private readonly pulse = new Int32Array(new SharedArrayBuffer(12));
+  private readonly pulse = new Int32Array(new SharedArrayBuffer(16));
   private readonly worker: Worker;
   private pending: { resolve(reply: unknown): void; reject(error: Error): void } | undefined;
 
-  constructor(wasm: WebAssembly.Module) {
+  constructor(wasm: WebAssembly.Module, isLowly: boolean) {
     this.worker = new Worker(WORKER_FILE, {
-      workerData: { pulse: this.pulse, wasm } satisfies ThreadData,
+      workerData: { pulse: this.pulse, wasm, isLowly } satisfies ThreadData,
       env: {},
       execArgv: [],
       resourceLimits: { stackSizeMb: 16, maxOldGenerationSizeMb: 512 },
@@ -97,9 +141,12 @@ class Thread {
     return () => {
       const beat = Atomics.load(this.pulse, PULSE.beat);
       const { user, system } = process.cpuUsage();
-      const cpuMs = (user + system) / 1000;
+      const ownMs = cpuMsOf(Atomics.load(this.pulse, PULSE.lowlyThread));
+      const cpuMs = ownMs ?? (user + system) / 1000;
       // Time in which a busy machine ran other processes counts half, and a late check counts once.
-      const charge = Math.min(CHECK_EVERY_MS, Math.max(CHECK_EVERY_MS / 2, cpuMs - lastCpuMs));
+      // A thread that was told to yield pays only for the time that it ran.
+      const least = ownMs === undefined ? CHECK_EVERY_MS / 2 : 0;
+      const charge = Math.min(CHECK_EVERY_MS, Math.max(least, cpuMs - lastCpuMs));
       spentMs = beat !== 0 && beat === watched ? spentMs + charge : 0;
       [watched, lastCpuMs] = [beat, cpuMs];
       if (spentMs >= STOP_AFTER_MS) Atomics.store(this.pulse, PULSE.stop, beat);

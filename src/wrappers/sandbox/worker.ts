@@ -1,4 +1,7 @@
 /** A sandbox thread. It answers each request with one message. */
+import { readFileSync, readlinkSync } from "node:fs";
+import { constants, setPriority } from "node:os";
+import { basename } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { at } from "../../core/arrays.js";
 import { Engine } from "./engine.js";
@@ -17,7 +20,8 @@ import {
 /** After this long, a request gives up the thread so that other streams get their turn. */
 const TURN_MS = 50;
 
-const { pulse, wasm } = workerData as ThreadData;
+const { pulse, wasm, isLowly } = workerData as ThreadData;
+if (isLowly) lowerPriority();
 let beat = 1;
 const engine = await Engine.start(wasm, () => Atomics.load(pulse, PULSE.stop) === beat);
 
@@ -26,6 +30,18 @@ parentPort?.on("message", async (request: RunRequest | CompileRequest) => {
   Atomics.store(pulse, PULSE.beat, 0);
   parentPort?.postMessage(reply);
 });
+
+/** Only Linux gives a thread a priority of its own, and a count of its time for the watchdog. */
+function lowerPriority(): void {
+  try {
+    if (!(Number.parseInt(readFileSync("/proc/thread-self/schedstat", "utf8"), 10) > 0)) return;
+    const thread = Number(basename(readlinkSync("/proc/thread-self")));
+    setPriority(thread, constants.priority.PRIORITY_BELOW_NORMAL);
+    Atomics.store(pulse, PULSE.lowlyThread, thread);
+  } catch {
+    // It runs as the others do.
+  }
+}
 
 /** Tells the watchdog that untrusted work starts. */
 function begin(row: number): void {

@@ -75,6 +75,46 @@ def test_the_typescript_and_go_examples_see_the_same_episodes(address):
     assert go == typescript
 
 
+GO_OVER_TLS = """package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"rigline.invalid/rigline"
+)
+
+func main() {
+	whole := rigline.TLS{CA: "ca.pem", Cert: "client.pem", Key: "client.key"}
+	for _, files := range []rigline.TLS{whole, {CA: "ca.pem"}, {}, {CA: "ca.key"}} {
+		option, err := rigline.WithTLS(files)
+		if err == nil {
+			_, err = rigline.Connect(context.Background(), os.Args[1], "", option)
+		}
+		fmt.Printf("%q ", rigline.CodeOf(err))
+	}
+}
+"""
+
+
+def test_the_go_client_passes_mutual_tls_only_with_the_right_files(tmp_path):
+    page = (ROOT / "docs/access.md").read_text(encoding="utf-8")
+    [commands] = re.findall("```sh\n(new=.*?)```", page, re.DOTALL)
+    run("sh", "-ec", commands, cwd=tmp_path)
+    source, program = tmp_path / "main.go", tmp_path / "main"
+    source.write_text(GO_OVER_TLS)
+    run("go", "-C", ROOT / "clients/go", "build", "-o", program, source)
+    flags = ["--tls-cert", "server.pem", "--tls-key", "server.key", "--tls-client-ca", "ca.pem"]
+    command = [*RIGLINE, "serve", "--listen", "127.0.0.1:0", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as server:
+        try:
+            codes = run(program, server.stdout.readline().split()[-1], cwd=tmp_path)
+        finally:
+            server.terminate()
+    assert codes == '"" "unavailable" "unavailable" "invalid_argument" '
+
+
 def test_the_docs_commands_give_another_go_module_the_client(tmp_path):
     shutil.copy(ROOT / "clients/go/examples/cartpole/main.go", tmp_path)
     commands = from_the_docs("sh", "go mod").replace("/path/to/rigline", shlex.quote(str(ROOT)))

@@ -1,0 +1,37 @@
+// What a role may do with a curriculum, beyond the rule for each call.
+
+import { NamedPool, resolveTasks } from "../core/task-pool.js";
+import type { OpenCurriculumRequest__Output as OpenRequest } from "../wire/generated/rigline/v1/OpenCurriculumRequest.js";
+import type { Report } from "../wire/generated/rigline/v1/Report.js";
+import { targetOf } from "../wrappers/compile.js";
+import type { Context } from "./context.js";
+import { decodeRef, decodeSelection } from "./requests.js";
+import { type Role, requireRole, seesHeldOut } from "./roles.js";
+
+/** Whoever could choose a split could train on another's held-out tasks, or lock others out of theirs. */
+export async function checkOpening(context: Context, request: OpenRequest): Promise<void> {
+  const { role, store, catalog, heldOut, limits } = context;
+  if (seesHeldOut(role) || isNameAlone(request)) return;
+  requireRole(role, "trainer", "Creating or changing a curriculum");
+  // Reopening cannot change a split.
+  if (store.curriculum(request.name) !== undefined || !request.environment?.id) return;
+  if (request.heldOut) requireRole(role, "evaluator", "Creating a curriculum with held_out=");
+  const target = await targetOf(catalog, decodeRef(request.environment, limits));
+  const { description } = target;
+  const chosen = decodeSelection(request.tasks, limits);
+  const named = description.tasks && new NamedPool(description.tasks.training);
+  const training = chosen ? resolveTasks(chosen, description) : named;
+  if (training) heldOut.refuse(target, training, " Leave it out of tasks=.");
+}
+
+export function isNameAlone({ name: _, ...rest }: OpenRequest): boolean {
+  const isUnset = (value: unknown): boolean =>
+    value === null || (typeof value === "object" && Object.values(value).every(isUnset));
+  return isUnset(rest) && !rest.settings?.llm && !rest.settings?.search;
+}
+
+/** Anyone may see a held-out score. The cause of a fault may quote the task. */
+export function screened(report: Report, role: Role): Report {
+  if (!report.heldOut || seesHeldOut(role)) return report;
+  return { ...report, heldOut: { ...report.heldOut, faultCauses: [] } };
+}
