@@ -68,6 +68,17 @@ export function emptyLike(batch: Batch, rows: number): Batch {
   );
 }
 
+/** Whether a batch has this many rows, of the same columns as `like` but for their dtypes. */
+export function holdsRows(batch: Batch, rows: number, like: Batch): boolean {
+  const fits = (column: Column, index: number) => {
+    const model = at(like, index);
+    if (!isTensorColumn(column)) return !isTensorColumn(model) && column.texts.length === rows;
+    const { width, data } = column;
+    return isTensorColumn(model) && width === model.width && data.length === rows * width;
+  };
+  return batch.length === like.length && batch.every(fits);
+}
+
 /** Copies row `from[i]` to row `to[i]`. Either list may be undefined, standing for 0, 1, 2... */
 export function copyRows(
   target: Batch,

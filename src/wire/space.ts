@@ -1,15 +1,16 @@
 import { range } from "../core/arrays.js";
-import { bytesOf, scalarAt } from "../core/dtypes.js";
+import { bytesOf, type Dtype, scalarAt } from "../core/dtypes.js";
 import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { parseJson, parseObject, stringifyJson } from "../core/json.js";
-import { choicesAt, type Space, sizeOf, tensorSpace } from "../core/spaces.js";
+import { choicesAt, type Space, showShape, sizeOf, tensorSpace } from "../core/spaces.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { decodeData, decodeDtype, encodeDtype } from "./batch.js";
 import type {
   Description__Output,
   Description as DescriptionMessage,
 } from "./generated/rigline/v1/Description.js";
+import type { Dtype__Output } from "./generated/rigline/v1/Dtype.js";
 import type { Space__Output, Space as SpaceMessage } from "./generated/rigline/v1/Space.js";
 
 export function encodeSpace(space: Space): SpaceMessage {
@@ -61,34 +62,68 @@ export function encodeSpace(space: Space): SpaceMessage {
   }
 }
 
+/** NumPy's own limit. */
+const MOST_AXES = 64;
+/** For a shape that comes with no data of its size, so that a few bytes cannot ask for gigabytes. */
+const MOST_UNBACKED = 2 ** 24;
+/** Rows that hold nothing still take room as nested lists. */
+const MOST_EMPTY_ROWS = 2 ** 16;
+
+function check(holds: boolean, problem: string): void {
+  if (!holds) throw new RiglineError("invalid_argument", `A space is malformed: ${problem}.`);
+}
+
+/** `lengths` are those of the lists that must have an entry for each element. */
+function checkShape(shape: readonly number[], ...lengths: number[]): void {
+  check(shape.length <= MOST_AXES, `it has ${shape.length} axes`);
+  const [size, shown] = [sizeOf(shape), showShape(shape)];
+  const fits = lengths.every((length) => length === size);
+  check(fits, `its shape is ${shown}, but its bounds have ${lengths.join(" and ")} elements`);
+  const most = size > 0 ? (lengths[0] ?? MOST_UNBACKED) : MOST_EMPTY_ROWS;
+  check(sizeOf(shape.map((length) => length || 1)) <= most, `its shape ${shown} is too large`);
+}
+
+function countingDtype(message: Dtype__Output): Dtype {
+  const dtype = decodeDtype(message);
+  check(dtype !== "float16", "float16 cannot count its choices");
+  return dtype;
+}
+
 export function decodeSpace(message: Space__Output | null): Space {
   const { box, discrete, multiDiscrete, multiBinary, text, dict, tuple } = message ?? {};
   const { sequence, oneOf, graph, json, agentAction } = message ?? {};
   if (box) {
     const dtype = decodeDtype(box.dtype);
     const bound = (bytes: Uint8Array) => ({ dtype, data: decodeData(dtype, bytes) });
-    return { kind: "box", dtype, shape: box.shape, low: bound(box.low), high: bound(box.high) };
+    const [low, high] = [bound(box.low), bound(box.high)];
+    checkShape(box.shape, low.data.length, high.data.length);
+    return { kind: "box", dtype, shape: box.shape, low, high };
   }
   if (discrete) {
     const start = BigInt(discrete.start);
     const last = start + BigInt(discrete.n) - 1n;
-    return tensorSpace("discrete", decodeDtype(discrete.dtype), [], start, last);
+    return tensorSpace("discrete", countingDtype(discrete.dtype), [], start, last);
   }
   if (multiDiscrete) {
     const { dtype, shape, nvec } = multiDiscrete;
+    checkShape(shape, nvec.length);
     const low = nvec.map((_, index) => BigInt(multiDiscrete.start[index] ?? 0));
     const high = nvec.map((n, index) => (low[index] ?? 0n) + BigInt(n) - 1n);
-    return tensorSpace("multi_discrete", decodeDtype(dtype), shape, low, high);
+    return tensorSpace("multi_discrete", countingDtype(dtype), shape, low, high);
   }
   if (multiBinary) {
     const { shape, declaredByLength } = multiBinary;
+    checkShape(shape);
     return { ...tensorSpace("multi_binary", "int8", shape, 0, 1), declaredByLength };
   }
   if (text) {
     const { minLength, maxLength, charset } = text;
     return { kind: "text", minLength, maxLength, charset };
   }
-  if (dict) return { kind: "dict", keys: dict.keys, spaces: dict.spaces.map(decodeSpace) };
+  if (dict) {
+    check(dict.keys.length === dict.spaces.length, "a Dict needs a key for each of its spaces");
+    return { kind: "dict", keys: dict.keys, spaces: dict.spaces.map(decodeSpace) };
+  }
   if (tuple) return { kind: "tuple", spaces: tuple.spaces.map(decodeSpace) };
   if (sequence) {
     return { kind: "sequence", feature: decodeSpace(sequence.feature), stack: sequence.stack };

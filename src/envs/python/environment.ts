@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { allFinished, at, groupBy, range } from "../../core/arrays.js";
-import { type Batch, batchOf, copyRows, takeRows } from "../../core/batch.js";
+import { type Batch, batchOf, copyRows, holdsRows, takeRows } from "../../core/batch.js";
 import type { Description, Environment, EnvironmentRef, Start } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
@@ -192,13 +192,23 @@ async function guard(
 
 function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Frame): void {
   if (!steps) throw new RiglineError("fault", "The Python worker's reply holds no steps.");
-  copyRows(frame.observations, lanes, decodeBatch(steps.observations), undefined);
+  const [observations, count] = [decodeBatch(steps.observations), lanes.length];
+  const { rows = [], texts = [] } = steps.faults ?? {};
+  const isWhole =
+    holdsRows(observations, count, frame.observations) &&
+    steps.rewards.length === 8 * count &&
+    steps.terminated.length === count &&
+    steps.truncated.length === count &&
+    rows.length === texts.length &&
+    rows.every((row) => row < count);
+  if (!isWhole)
+    throw new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
+  copyRows(frame.observations, lanes, observations, undefined);
   for (const [row, lane] of lanes.entries()) {
     frame.rewards[lane] = steps.rewards.readDoubleLE(row * 8);
     frame.terminated[lane] = at(steps.terminated, row);
     frame.truncated[lane] = at(steps.truncated, row);
     frame.infos[lane] = steps.infos[row] ?? "";
   }
-  const { rows = [], texts = [] } = steps.faults ?? {};
   for (const [index, row] of rows.entries()) frame.fail(at(lanes, row), at(texts, index));
 }
