@@ -16,8 +16,6 @@ from rigline.sb3 import CurriculumCallback, VecEnv, export_onnx
 
 ENV = "gym:MiniGrid-MultiRoom-N4-S5-v1"
 LANES, HORIZON, UPDATES_AN_EPOCH = 32, 64, 12
-# Harder lessons may add noise to the view, whose codes would then fit no one-hot.
-DESIGNER = rigline.SearchDesigner(harder=False)
 
 
 class ViewFeatures(BaseFeaturesExtractor):
@@ -47,9 +45,7 @@ def main() -> None:
     torch.set_num_threads(1)
 
     with rigline.serve() as rig:
-        curriculum = rig.curriculum(
-            "rooms", env=ENV, seed=arguments.seed, designer=DESIGNER, held_out_episodes=0
-        )
+        curriculum = rig.curriculum("rooms", env=ENV, seed=arguments.seed, held_out_episodes=0)
         envs = VecEnv(curriculum, num_envs=LANES)
         model = PPO(
             "MultiInputPolicy",
