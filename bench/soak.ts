@@ -37,7 +37,7 @@ const code = (body: string) => [
 const HOSTILE: Record<string, string> = {
   "endless loop": "for (;;);",
   "memory bomb": "const kept = []; for (;;) kept.push(new Array(100000).fill(0));",
-  "stuck built-in": "return new Array(2 ** 32 - 1).indexOf(1);",
+  "stuck built-in": "return [].indexOf.call({ length: 2 ** 53 - 1 }, 1);",
   "just within limits": "let n = 0; while (n < 1000000) n++; return action;",
 };
 
@@ -51,7 +51,9 @@ const KINDS: Record<string, Open> = {
 const MIX = ["plain", "curriculum", "plain", "curriculum", "code hook"];
 
 const latencies = new Map<string, number[]>();
-const done = { victimFaults: 0, hostileSteps: 0, hostileFaults: 0, roundCpuSeconds: 0 };
+const done = { victimFaults: 0, roundCpuSeconds: 0 };
+/** What each kind of hostile code did, to show that it was what its name says. */
+const attacks = new Map<string, { steps: number; lastFault?: string | undefined }>();
 /** Undefined in the first cycle, and between phases while a neighbour winds up. */
 let phase: string | undefined;
 let isOver = false;
@@ -90,18 +92,17 @@ async function victim(address: string, index: number, onReady: () => void): Prom
 }
 
 /** Its lanes step apart, to take as many threads as it can, and its code is new to the server each time. */
-async function hostile(client: Client, body: string, signal: AbortSignal): Promise<void> {
-  const wrappers = code(`${body} /* ${performance.now()} */`);
+async function hostile(client: Client, name: string, signal: AbortSignal): Promise<void> {
+  const wrappers = code(`${HOSTILE[name]} /* ${performance.now()} */`);
   const envs = await client.makeVec("cartpole", LANES, { wrappers });
   const drive = async (lane: number) => {
     while (!signal.aborted) {
       await envs.reset({ lanes: [lane] });
-      const faulted = await envs.step([0], { lanes: [lane] }).then(
-        (steps) => steps.rows().some(({ facts }) => facts.fault),
+      const lastFault = await envs.step([0], { lanes: [lane] }).then(
+        (steps) => steps.rows()[0]?.facts.fault,
         (error) => unless("fault", error),
       );
-      done.hostileSteps++;
-      done.hostileFaults += Number(faulted);
+      attacks.set(name, { steps: (attacks.get(name)?.steps ?? 0) + 1, lastFault });
     }
   };
   await Promise.all(Array.from({ length: LANES }, (_, lane) => drive(lane)));
@@ -120,8 +121,8 @@ async function rounds(client: Client, signal: AbortSignal): Promise<void> {
   done.roundCpuSeconds += (await scrape("process_cpu_seconds_total")) - before;
 }
 
-function unless(expected: string, error: unknown): true {
-  if (error instanceof RiglineError && error.code === expected) return true;
+function unless(expected: string, error: unknown): string {
+  if (error instanceof RiglineError && error.code === expected) return error.message;
   throw error;
 }
 
@@ -169,10 +170,8 @@ async function runPhases(client: Client): Promise<void> {
   for (const [cycle, { rss, heap }] of memory.entries()) {
     for (const name of names) {
       const signal = AbortSignal.timeout(Math.ceil(length));
-      const body = HOSTILE[name];
-      const neighbour = body
-        ? hostile(client, body, signal)
-        : name !== "calm" && rounds(client, signal);
+      const neighbour =
+        name in HOSTILE ? hostile(client, name, signal) : name !== "calm" && rounds(client, signal);
       phase = cycle > 0 ? name : undefined;
       while (!signal.aborted) {
         await sleep(1000, undefined, { signal }).catch(() => {});
@@ -219,19 +218,23 @@ function report(): boolean {
   const heap = memory.map((cycle) => Math.round(quantile(cycle.heap, 0.05)));
   const growth = (rss.at(-1) as number) / (rss[1] as number) - 1;
   const worst = Math.max(...(rows[1]?.streams ?? []).map(({ ratio }) => ratio));
+  const keptUp = kinds.every((kind) => p99("calm", kind) < PERIOD_MS);
   const checks = {
     [`Memory is flat: ${(100 * growth).toFixed(1)}% from the second cycle to the last`]:
       growth <= MOST_GROWTH,
     [`Hostile hooks at most double p99: ${worst.toFixed(2)}x for the worst kind of stream`]:
-      worst <= MOST_RATIO,
+      keptUp && worst <= MOST_RATIO,
     [`No other stream faulted: ${done.victimFaults} faults`]: done.victimFaults === 0,
-    [`The hostile stream ran: ${done.hostileSteps} steps, ${done.hostileFaults} faults`]:
-      done.hostileFaults > 0,
+    "Each kind of hostile code ran": attacks.size === Object.keys(HOSTILE).length,
+    "The streams kept up while it was calm, without which the ratios say nothing": keptUp,
   };
   console.log(`\nMB in each cycle: resident ${rss.join(", ")}; heap ${heap.join(", ")}`);
   console.log(
     `The server used ${done.roundCpuSeconds.toFixed(1)} s of CPU in ${(SECONDS / 3).toFixed(1)} s of rounds.`,
   );
+  for (const [name, { steps, lastFault = "no fault" }] of attacks) {
+    console.log(`${name}: ${steps} steps; ${lastFault}`);
+  }
   for (const [check, holds] of Object.entries(checks))
     console.log(`${holds ? "met   " : "MISSED"} ${check}`);
   mkdirSync(dirname(values.out), { recursive: true });

@@ -8,7 +8,7 @@ import { hostOf } from "../server/address.js";
 import { log } from "../server/log.js";
 import { startServer } from "../server/server.js";
 import { VERSION } from "../wire/definitions.js";
-import { isolateRunaways } from "../wrappers/sandbox/threads.js";
+import { isolateStreams } from "../wrappers/sandbox/threads.js";
 import { type AccessFlags, accessSettings, addAccessOptions } from "./access-options.js";
 import { type Config, loadConfig, supervisionOf } from "./config.js";
 import { addPythonOption, parseCount } from "./environment-options.js";
@@ -68,7 +68,7 @@ async function serve(flags: Flags): Promise<void> {
   // A private server's config may be a shared server's too, and its socket is all its guard.
   const access = flags.private ? {} : accessSettings(flags, config);
   log.level = config.log_level ?? (flags.private ? "warn" : "info");
-  if (!flags.private) isolateRunaways();
+  if (!flags.private) isolateStreams();
   surviveStrayErrors();
   const server = await startServer({
     ...supervisionOf(config),

@@ -2,25 +2,31 @@ import { readdirSync } from "node:fs";
 import { getPriority } from "node:os";
 import { expect, test } from "vitest";
 import { compileCode } from "../../src/wrappers/sandbox/index.js";
-import { ask, isolateRunaways, MOST_THREADS } from "../../src/wrappers/sandbox/threads.js";
+import { ask, isolateStreams, MOST_THREADS } from "../../src/wrappers/sandbox/threads.js";
 
-async function hook(body) {
+/** One stream's call of a hook. */
+async function streamWith(body) {
   const { settings } = await compileCode(`export function onAction(action) { ${body} }`);
-  const inputs = ["[0,0,false,1,1,0,{},1000]"];
-  return () => ask({ sources: [settings.source], sourceOf: [0], inputs });
+  const request = { sources: [settings.source], sourceOf: [0], inputs: ["[0,0,false,1,1,0,{},9]"] };
+  const stream = {};
+  return () => ask(request, stream);
 }
 
-test("code that has run away cannot take the threads that other code needs", async () => {
-  isolateRunaways();
-  const [kind, hostile] = [await hook("return action;"), await hook("for (;;);")];
-  expect((await hostile()).runaway).toBeDefined();
-  const order = [];
-  await Promise.all([
-    ...Array.from({ length: MOST_THREADS }, () => hostile().then(() => order.push("hostile"))),
-    kind().then(({ answers }) => order.push(answers[0])),
-  ]);
-  expect(order[0]).toBe("v0\n{}");
-  if (process.platform !== "linux" || getPriority() >= 10) return;
-  const priorities = readdirSync("/proc/self/task").map((thread) => getPriority(Number(thread)));
-  expect(priorities).toContain(10);
+const lowlyThreads = () =>
+  readdirSync("/proc/self/task").filter((thread) => getPriority(Number(thread)) === 10).length;
+
+test("a stream of heavy calls leaves threads for others, and moves to ones that yield", async () => {
+  isolateStreams();
+  const light = await streamWith("return action;");
+  const heavy = await streamWith("for (let n = 0; n < 200000; n++); return action;");
+  const hasPriorities = process.platform === "linux" && getPriority() < 10;
+  expect(await light()).toEqual({ answers: ["v0\n{}"], isHeavy: false });
+  if (hasPriorities) expect(lowlyThreads()).toBe(0);
+  let waiting = 4 * MOST_THREADS;
+  const calls = Array.from({ length: waiting }, () => heavy().finally(() => waiting--));
+  await light();
+  // In one queue for all, fewer than the threads could be left by now.
+  expect(waiting).toBeGreaterThanOrEqual(MOST_THREADS);
+  for (const reply of await Promise.all(calls)) expect(reply.answers).toEqual(["v0\n{}"]);
+  if (hasPriorities) expect(lowlyThreads()).toBe(Math.floor(MOST_THREADS / 2));
 });

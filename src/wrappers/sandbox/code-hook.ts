@@ -37,7 +37,7 @@ interface Question<Value> {
 
 async function callHook<Value extends Json>(batch: CodeBatch, exchange: Exchange<Value>) {
   const hook = HOOK_NAMES.indexOf(exchange.name);
-  const runner = new Runner();
+  const runner = new Runner(batch.frame);
   const room = roomToGrow(batch);
   const lanes = batch.lanes.filter((lane) =>
     at(batch.episodes, lane).settings.exports.includes(exchange.name),

@@ -20,7 +20,7 @@ const OUT_OF_MEMORY = `ran out of memory: the limit is ${LIMITS.heapMegabytes} M
 class Meter implements Guards {
   full = false;
   exceeded: string | undefined;
-  private operations = 0;
+  operations = 0;
 
   constructor(private readonly timeIsUp: () => boolean) {}
 
@@ -85,6 +85,11 @@ export class Engine {
       workedMs += (user + system) / 1000;
     }
     return { cause: OUT_OF_TIME };
+  }
+
+  /** Those of the last call, unless it was stopped. */
+  get operations(): number {
+    return this.meter.operations;
   }
 
   inspect(source: string): string | Stopped {

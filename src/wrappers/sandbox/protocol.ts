@@ -57,6 +57,8 @@ export interface RunReply {
   /** For the first calls. The rest have not run. */
   readonly answers: readonly string[];
   readonly runaway?: Runaway | undefined;
+  /** Some call used a good part of its limits. */
+  readonly isHeavy?: boolean | undefined;
 }
 
 export interface CompileRequest {

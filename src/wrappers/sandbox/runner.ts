@@ -1,6 +1,6 @@
 import { allFinished, at, range } from "../../core/arrays.js";
 import { ANSWER, type Call, OUT_OF_TIME, type RunRequest } from "./protocol.js";
-import { ask, MOST_THREADS } from "./threads.js";
+import { ask, THREADS_A_STREAM } from "./threads.js";
 
 /** What a batch may waste on code that has already run away in it. */
 const PATIENCE_MS = 300;
@@ -20,6 +20,9 @@ export class Runner {
   /** How each source first ran away. */
   private readonly offences = new Map<string, string>();
   private patienceMs = PATIENCE_MS;
+
+  /** `stream` is any object that all the batches of one stream share. */
+  constructor(private readonly stream: object) {}
 
   /** An answer for each call. */
   async run(calls: readonly Call[]): Promise<string[]> {
@@ -49,7 +52,7 @@ export class Runner {
     answers: string[],
     allowanceMs?: number,
   ): Promise<void> {
-    const reply = await ask({ ...requestFor(calls, chosen), allowanceMs });
+    const reply = await ask({ ...requestFor(calls, chosen), allowanceMs }, this.stream);
     for (const [row, answer] of reply.answers.entries()) answers[at(chosen, row)] = answer;
     if (!reply.runaway) return;
     const { row, cause, wastedMs } = reply.runaway;
@@ -66,7 +69,7 @@ export class Runner {
 
 /** A large batch is worth a few threads, but must leave some for other streams. */
 function sharesOf(all: readonly number[]): number[][] {
-  const count = Math.min(Math.ceil(all.length / CALLS_A_THREAD), Math.floor(MOST_THREADS / 2));
+  const count = Math.min(Math.ceil(all.length / CALLS_A_THREAD), THREADS_A_STREAM);
   const size = Math.ceil(all.length / count);
   return range(count).map((share) => all.slice(share * size, (share + 1) * size));
 }

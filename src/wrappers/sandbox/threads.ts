@@ -4,7 +4,6 @@ import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { messageOf, RiglineError } from "../../core/errors.js";
-import { Recent } from "../../core/recent.js";
 import {
   type CompileRequest,
   OUT_OF_TIME,
@@ -18,6 +17,7 @@ import {
 
 /** More than the cores of a small machine, so that a few stuck calls hold up nobody else. */
 export const MOST_THREADS = Math.min(8, Math.max(4, availableParallelism()));
+export const THREADS_A_STREAM = Math.floor(MOST_THREADS / 2);
 
 /** A thread cannot load TypeScript. This path leads to the build from both src/ and dist/. */
 const WORKER_FILE = new URL("../../../dist/wrappers/sandbox/worker.js", import.meta.url);
@@ -28,62 +28,72 @@ const STOP_AFTER_MS = 500;
 /** When it ends the thread, since a long built-in call never reaches that handler. */
 const KILL_AFTER_MS = 575;
 
-/** How long code stays apart after it last ran away. */
+/** How long a stream stays apart after its code last ran away, or was heavy. */
 const QUARANTINE_MS = 60_000;
 
 let compiledWasm: Promise<WebAssembly.Module> | undefined;
 
-class Pool {
-  private readonly idle: Thread[] = [];
+/** Lets a few pieces of work run at a time, in order. */
+class Slots {
   private readonly waiting: (() => void)[] = [];
-  private busy = 0;
 
-  constructor(
-    private readonly size: number,
-    private readonly isLowly: boolean,
-  ) {}
+  constructor(private free: number) {}
 
-  async ask(request: RunRequest | CompileRequest): Promise<unknown> {
-    const { idle, waiting } = this;
-    if (this.busy < this.size) this.busy++;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
+  async use<T>(work: () => Promise<T>): Promise<T> {
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
     try {
-      let thread = idle.pop();
-      while (thread?.ended) thread = idle.pop();
-      thread ??= new Thread(await quickJsModule(), this.isLowly);
-      const reply = await thread.ask(request);
-      idle.push(thread);
-      return reply;
+      return await work();
     } finally {
-      const next = waiting.shift();
+      const next = this.waiting.shift();
       if (next) next();
-      else this.busy--;
+      else this.free++;
     }
   }
 }
 
-const general = new Pool(MOST_THREADS, false);
-const quarantine = new Pool(Math.floor(MOST_THREADS / 4), true);
-/** When each source last ran away. */
-let runaways: Recent<number> | undefined;
+class Pool {
+  private readonly idle: Thread[] = [];
+  private readonly slots = new Slots(MOST_THREADS);
 
-/** For a shared server: code that has run away gets threads of its own, which yield to all others. */
-export function isolateRunaways(): void {
-  runaways ??= new Recent(256);
+  constructor(private readonly isLowly: boolean) {}
+
+  ask(request: RunRequest | CompileRequest): Promise<unknown> {
+    return this.slots.use(async () => {
+      let thread = this.idle.pop();
+      while (thread?.ended) thread = this.idle.pop();
+      thread ??= new Thread(await quickJsModule(), this.isLowly);
+      const reply = await thread.ask(request);
+      this.idle.push(thread);
+      return reply;
+    });
+  }
+}
+
+const [general, quarantine] = [new Pool(false), new Pool(true)];
+let streams: WeakMap<object, { readonly slots: Slots; apartUntil: number }> | undefined;
+
+/**
+ * For a shared server. No stream takes more than half the threads, however its lanes step, and one
+ * whose code runs away or is heavy moves to other threads, which yield to everything else.
+ */
+export function isolateStreams(): void {
+  streams ??= new WeakMap();
 }
 
 /** Sends one request to a sandbox thread. If the thread had to be ended, there is only a runaway. */
-export function ask(request: RunRequest): Promise<RunReply>;
+export function ask(request: RunRequest, stream: object): Promise<RunReply>;
 export function ask(request: CompileRequest): Promise<Program | Refusal | RunReply>;
-export async function ask(request: RunRequest | CompileRequest): Promise<unknown> {
-  if ("code" in request || !runaways) return general.ask(request);
-  const { sources, sourceOf } = request;
-  const since = performance.now() - QUARANTINE_MS;
-  const isSuspect = sources.some((source) => (runaways?.get(source) ?? since) > since);
-  const reply = (await (isSuspect ? quarantine : general).ask(request)) as RunReply;
-  const guilty = reply.runaway && sources[sourceOf[reply.runaway.row] ?? 0];
-  if (guilty) runaways.set(guilty, performance.now());
-  return reply;
+export function ask(request: RunRequest | CompileRequest, stream?: object): Promise<unknown> {
+  if (!stream || !streams) return general.ask(request);
+  const own = streams.get(stream) ?? { slots: new Slots(THREADS_A_STREAM), apartUntil: 0 };
+  streams.set(stream, own);
+  return own.slots.use(async () => {
+    const pool = performance.now() < own.apartUntil ? quarantine : general;
+    const reply = (await pool.ask(request)) as RunReply;
+    if (reply.runaway || reply.isHeavy) own.apartUntil = performance.now() + QUARANTINE_MS;
+    return reply;
+  });
 }
 
 /** Threads share the compiled module, so a new one starts at full speed. */

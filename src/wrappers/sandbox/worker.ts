@@ -8,6 +8,7 @@ import { Engine } from "./engine.js";
 import {
   type CompileRequest,
   HOOK_NAMES,
+  LIMITS,
   PLACE,
   type Program,
   PULSE,
@@ -19,6 +20,8 @@ import {
 
 /** After this long, a request gives up the thread so that other streams get their turn. */
 const TURN_MS = 50;
+/** Not a time, which a busy machine would stretch for any code. */
+const HEAVY_OPERATIONS = LIMITS.operations / 10;
 
 const { pulse, wasm, isLowly } = workerData as ThreadData;
 if (isLowly) lowerPriority();
@@ -53,6 +56,7 @@ function begin(row: number): void {
 function run({ sources, sourceOf, inputs, allowanceMs }: RunRequest): RunReply {
   const answers: string[] = [];
   const turnEnds = performance.now() + TURN_MS;
+  let isHeavy = false;
   for (let row = 0; row < inputs.length; row++) {
     const started = performance.now();
     if (row > 0 && started > turnEnds) break;
@@ -62,8 +66,9 @@ function run({ sources, sourceOf, inputs, allowanceMs }: RunRequest): RunReply {
       return { answers, runaway: { row, ...result, wastedMs: performance.now() - started } };
     }
     answers.push(result);
+    isHeavy ||= engine.operations > HEAVY_OPERATIONS;
   }
-  return { answers };
+  return { answers, isHeavy };
 }
 
 /** Parsing is watched too, because some short TypeScript takes exponential time. */
