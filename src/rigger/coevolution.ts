@@ -2,7 +2,7 @@ import { z } from "zod";
 import { sum } from "../core/arrays.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import { counted } from "../core/text.js";
+import { counted, percent } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Entry } from "../curriculum/journal.js";
 import type { Lesson } from "../curriculum/lesson.js";
@@ -11,6 +11,7 @@ import type { Designer } from "./designer.js";
 import { isMastered } from "./diagnose.js";
 import { isTaught, type Judgement } from "./judge.js";
 import { inEpisodes, lessonShare, MOST_LESSON_SHARE, nextLessons } from "./lessons.js";
+import { luckSchema, shareDespite, updateLuck } from "./luck.js";
 import type { Evidence } from "./observe.js";
 import type { Candidate, Mix } from "./report.js";
 import { Standing, standingSchema } from "./standing.js";
@@ -21,6 +22,7 @@ import { measureUnaided, type Recent, recentSchema, updateRecent } from "./unaid
 /** Stored beside the designer's memory. */
 const memorySchema = z.object({
   standing: standingSchema.default([]),
+  luck: luckSchema.prefault({}),
   credit: z.number().default(0),
   recent: recentSchema.prefault({}),
   trust: trustSchema.prefault({}),
@@ -121,7 +123,13 @@ export class Coevolution {
     const trust = this.judgeLessons(outcome, hasAdvanced, unaided.potential);
     const { plain, wrapped } = training.lengths;
     const relativeLength = plain && wrapped ? wrapped / plain : isMisled ? 0 : 1;
-    const share = trust.level * lessonShare(unaided, next);
+    const luck = updateLuck(memory.luck, evidence, training.fresh);
+    const mostShare = next.some(({ candidate }) => candidate.onFreshTasks) ? 1 : shareDespite(luck);
+    if (mostShare < 1 && next.length > 0)
+      note(
+        `Tasks differ only by chance, and a lesson fixes its luck, so lessons get at most ${percent(mostShare)} of the steps.`,
+      );
+    const share = trust.level * Math.min(mostShare, lessonShare(unaided, next));
     const isUnweighed = standing.lessons.length === 0 || training.episodes === 0;
     const hasHelp = standing.lessons.some(({ candidate }) => candidate.assisted);
     const staysWhole = isStuck && isUnweighed && !hasHelp;
@@ -142,6 +150,7 @@ export class Coevolution {
         evidence.map(({ task }) => task),
       ),
       credit: standing.credit,
+      luck,
       recent,
       trust,
       assisted: staysWhole ? memory.assisted : assistance.store(next),

@@ -319,6 +319,19 @@ describe("doing no harm", () => {
     );
   });
 
+  test.each([
+    ["slippery", [0.5, 0.9]],
+    ["easy", [0.15, 0.2]],
+  ])("on %s gates, plain tasks get %j before and after a first win", async (id, least) => {
+    const curriculum = await open({ tasks_per_round: 8 }, id);
+    const first = await round(curriculum, { maxSteps: 30_000 });
+    train(curriculum, { lessons: 0.5, fresh: 0.01 });
+    const shares = [first, await round(curriculum, { maxSteps: 3000 })].map(
+      ({ mix }) => mix.plainShare,
+    );
+    expect(shares).toEqual(least.map((share) => expect.closeTo(share, 0.7)));
+  });
+
   test("lessons that nobody trained on lose nothing", async () => {
     const curriculum = await open({ tasks_per_round: 2 });
     for (let epoch = 0; epoch < 4; epoch++) expect((await round(curriculum)).mix.trust).toBe(1);
