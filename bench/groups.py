@@ -11,7 +11,6 @@ import random
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from itertools import permutations
@@ -73,30 +72,20 @@ def play(manager: Manager, player: Player) -> GroupCounts:
     return manager.groups
 
 
-def leave_for_plain_tasks(curriculum: rigline.Curriculum, share: float) -> None:
-    plain, *lessons = curriculum.lessons
-    if lessons:
-        weight = sum(lesson.weight for lesson in lessons) * share / (1 - share)
-        curriculum.set([replace(plain, weight=weight), *lessons])
-
-
 def measure(
     rig: rigline.Client,
     seed: int,
     groups: int,
     size: int,
     rounds: int,
-    plain_share: float | None = None,
 ) -> list[GroupCounts]:
     """The counts under uniform sampling, and then after each round."""
-    curriculum = rig.curriculum(f"groups-{seed}-{size}-{plain_share}", "game24", seed=seed)
+    curriculum = rig.curriculum(f"groups-{seed}-{size}", "game24", seed=seed)
     player = Player(seed)
     with Manager(curriculum, groups=groups, group_size=size, tools=False) as manager:
         counts = [play(manager, player)]
         for _ in range(rounds):
             curriculum.end_epoch(manager.policy(player))
-            if plain_share is not None:
-                leave_for_plain_tasks(curriculum, plain_share)
             counts.append(play(manager, player))
     return counts
 
@@ -107,12 +96,11 @@ def main() -> None:
     parser.add_argument("--groups", type=int, default=100)
     parser.add_argument("--size", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--plain-share", type=float)
     arguments = parser.parse_args()
     with rigline.serve() as rig:
         for seed in arguments.seeds:
             sizes = arguments.groups, arguments.size, arguments.rounds
-            for done, counts in enumerate(measure(rig, seed, *sizes, arguments.plain_share)):
+            for done, counts in enumerate(measure(rig, seed, *sizes)):
                 print(json.dumps({"seed": seed, "rounds": done, **counts.shares()}), flush=True)
 
 

@@ -7,6 +7,8 @@ import type { Epoch } from "./lesson.js";
  * from its key and its epoch, on any server.
  */
 export interface GroupPins {
+  /** Whether any trainer has played in groups since this server started. */
+  readonly wereUsed?: boolean;
   /** For each key, the epoch that was current when it was first used. */
   pin(keys: readonly string[]): Promise<readonly Epoch[]>;
 }
@@ -18,6 +20,7 @@ const MOST_OLD_EPOCHS = 4;
 
 /** Pins for the keys that were used most recently. Each is a hash and a number, however long its key. */
 export class RecentPins implements GroupPins {
+  wereUsed = false;
   private readonly numbers = new Recent<number>(MOST_PINS);
   private readonly oldEpochs = new Recent<Promise<Epoch>>(MOST_OLD_EPOCHS);
 
@@ -27,6 +30,7 @@ export class RecentPins implements GroupPins {
   ) {}
 
   pin(keys: readonly string[]): Promise<Epoch[]> {
+    this.wereUsed = true;
     const current = this.current();
     const numbers = keys.map((key) => {
       const hash = contentHash(key);

@@ -129,7 +129,9 @@ export class Coevolution {
       note(
         `Tasks differ only by chance, and a lesson fixes its luck, so lessons get at most ${percent(mostShare)} of the steps.`,
       );
-    const share = trust.level * Math.min(mostShare, lessonShare(unaided, next));
+    // A group on a task that is always won or always lost is wasted whole, and replay costs no token.
+    const wanted = curriculum.pins.wereUsed ? MOST_LESSON_SHARE : lessonShare(unaided, next);
+    const share = trust.level * Math.min(mostShare, wanted);
     const isUnweighed = standing.lessons.length === 0 || training.episodes === 0;
     const hasHelp = standing.lessons.some(({ candidate }) => candidate.assisted);
     const staysWhole = isStuck && isUnweighed && !hasHelp;
