@@ -56,7 +56,8 @@ function* textsIn(value: Json): Generator<string | typeof OPAQUE> {
   for (const [key, item] of Object.entries(value)) {
     const { dtype, value: scalar } = isObject(item) ? item : { dtype: null, value: null };
     const isTyped = key === "$array" || key === "$scalar";
-    if (isTyped && Object.keys(value).length === 1 && isDtype(String(dtype))) continue;
+    if (isTyped && Object.keys(value).length === 1 && typeof dtype === "string" && isDtype(dtype))
+      continue;
     if (key === "$bytes" || (isTyped && (key === "$array" || typeof scalar !== "string"))) {
       yield OPAQUE;
     }

@@ -125,9 +125,10 @@ function parseContract(name: string, body: JsonObject): ParsedWrapper {
     const needs = 'a Contract needs "use", to name a stock hook, or "code".';
     throw badWrapper(stray === undefined ? [] : [stray], `${needs}${hint}`);
   }
-  const hook = STOCK_HOOKS.get(String(use)) ?? NATIVE_HOOKS.get(String(use));
+  const typed = typeof use === "string" ? use : show(use);
+  const hook = STOCK_HOOKS.get(typed) ?? NATIVE_HOOKS.get(typed);
   if (!hook) {
-    const hint = suggest(String(use), [...STOCK_HOOKS.keys(), ...NATIVE_HOOKS.keys()]);
+    const hint = suggest(typed, [...STOCK_HOOKS.keys(), ...NATIVE_HOOKS.keys()]);
     throw badWrapper(["use"], `unknown hook ${show(use)}.${hint}`);
   }
   const parsed = parseOptions(hook.options, options);

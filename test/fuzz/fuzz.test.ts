@@ -6,7 +6,7 @@ test("mutated buffers, spaces, worker frames and wrapper sets get only coded err
   const command = [fileURLToPath(new URL("run.mjs", import.meta.url)), "--cases", "1200"];
   const { status, stdout, stderr } = spawnSync(process.execPath, command, { encoding: "utf8" });
   expect(status, stderr).toBe(0);
-  const { peakMegabytes: _, ...tallies } = JSON.parse(stdout);
+  const { tallies } = JSON.parse(stdout);
   expect(Object.keys(tallies)).toHaveLength(4);
   // Mutants that were all taken, or all refused, would not have gone far.
   for (const { taken, refused } of Object.values(tallies)) {

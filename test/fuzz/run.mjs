@@ -38,10 +38,13 @@ const tallies = Object.fromEntries(
 );
 const shown = new Set();
 
+const slowest = { case: 0, cpuMs: 0 };
+
 const from = Number(values.from);
 for (let number = from; number < from + Number(values.cases); number++) {
   const [name, attempt] = targets[number % targets.length];
   let input = Buffer.alloc(0);
+  const before = process.cpuUsage();
   try {
     await attempt(new Random(BigInt(values.seed), number), (bytes) => (input = bytes));
     tallies[name].taken++;
@@ -55,9 +58,12 @@ for (let number = from; number < from + Number(values.cases); number++) {
     console.error(
       `Case ${number}, ${name}: ${start}\n${String(error?.stack).split("\n", 5).join("\n")}\n`,
     );
+  } finally {
+    const cpuMs = Math.round(process.cpuUsage(before).user / 1000);
+    if (cpuMs > slowest.cpuMs) Object.assign(slowest, { case: number, cpuMs });
   }
 }
 
 const peakMegabytes = Math.round(process.resourceUsage().maxRSS / 1024);
-console.log(JSON.stringify({ ...tallies, peakMegabytes }));
+console.log(JSON.stringify({ tallies, slowest, peakMegabytes }));
 process.exit(Object.values(tallies).some(({ uncoded }) => uncoded > 0) ? 1 : 0);

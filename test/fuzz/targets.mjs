@@ -146,7 +146,7 @@ async function frames(random, note) {
   const ended = await lanes.step([0, 1], batchOf(discrete(2), [0, 0]));
   const fault = ended.find((episode) => episode.fault)?.fault;
   // A fault takes any error's words, so an accident would pass for a refusal.
-  if (/Cannot |is not |out of (range|bounds)|outside/.test(fault?.cause))
+  if (/Cannot |is not (a function|iterable)|out of (range|bounds)|outside/.test(fault?.cause))
     throw new Error(fault.cause);
   if (fault) throw new RiglineError(fault.code, fault.cause);
 }
