@@ -2,7 +2,6 @@
 
 A scripted player of mixed ability plays groups of game24 episodes, before and after some rounds
 of the rigger with its default settings. The player does not learn, so only the draw changes.
-With --plain-share, each round's lessons are set again, to leave that weight on plain tasks.
 """
 
 import argparse
