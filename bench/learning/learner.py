@@ -44,7 +44,8 @@ class Learner:
 
     def collect(self, envs: Any, codes: Array, must_stop: Callable[[int], bool]) -> Rollout:
         """Plays HORIZON steps on every lane, or until `must_stop(steps played)`."""
-        network, steps, seen, cut_codes = self.network, [], [codes], []
+        network, steps, seen = self.network, [], [codes]
+        cut_codes: list[Array] = []
         for noise in self._random.gumbel(size=(HORIZON, LANES, self._actions)):
             actions = (network.outputs(seen[-1])[:, :-1] + noise).argmax(axis=1)
             observations, rewards, terminated, truncated, infos = envs.step(actions)

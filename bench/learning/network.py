@@ -19,6 +19,7 @@ class Network:
     def __init__(self, space: spaces.Space[Any], actions: int, random: np.random.Generator) -> None:
         self._kernels = import_module(f".{KERNELS}", __package__)
         self._is_discrete = isinstance(space, spaces.Discrete)
+        self._first_input: Array
         if isinstance(space, spaces.Discrete):
             self._first_input, self._width = np.zeros(1, np.int64), int(space.n)
         else:

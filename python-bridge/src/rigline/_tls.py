@@ -30,7 +30,7 @@ class TLS:
         import grpc
 
         ca, key, cert = (
-            path and read_file(path, "PEM file", "not_found")
+            read_file(path, "PEM file", "not_found") if path else None
             for path in (self.ca, self.key, self.cert)
         )
         # gRPC would say only that it cannot connect.
