@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { get } from "node:http";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -154,7 +155,9 @@ async function startServer(data: string) {
 }
 
 async function scrape(name: string): Promise<number> {
-  const text = await (await fetch(server.metricsUrl)).text();
+  // A connection of its own, since the server may be closing an idle one just then.
+  const [response] = await once(get(server.metricsUrl, { agent: false }), "response");
+  const text = (await response.toArray()).join("");
   return Number(new RegExp(`^${name} (.*)$`, "m").exec(text)?.[1]);
 }
 

@@ -75,7 +75,13 @@ export function nest(tensor: Tensor, shape: readonly number[], offset = 0): Json
   return build(0);
 }
 
-function write(value: Json, sortKeys: boolean): string {
+/** Deeper data would exhaust the stack. */
+const DEEPEST = 1200;
+
+function write(value: Json, sortKeys: boolean, depth = 0): string {
+  if (depth > DEEPEST) {
+    throw new RiglineError("invalid_argument", `A value nests more than ${DEEPEST} deep.`);
+  }
   if (typeof value === "number") {
     // Written as digits, a float this large would be read back as an integer.
     if (Number.isInteger(value) && !Number.isSafeInteger(value)) return value.toExponential();
@@ -85,11 +91,15 @@ function write(value: Json, sortKeys: boolean): string {
   if (typeof value === "bigint") {
     return typeof narrow(value) === "number" ? String(value) : `{"$int":"${value}"}`;
   }
-  if (isList(value)) return `[${value.map((item) => write(item ?? null, sortKeys)).join(",")}]`;
+  if (isList(value))
+    return `[${value.map((item) => write(item ?? null, sortKeys, depth + 1)).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value);
   const keys = Object.keys(value).filter((key) => value[key] !== undefined);
   if (sortKeys) keys.sort();
-  const entries = keys.map((key) => [JSON.stringify(key), write(value[key] ?? null, sortKeys)]);
+  const entries = keys.map((key) => [
+    JSON.stringify(key),
+    write(value[key] ?? null, sortKeys, depth + 1),
+  ]);
   if (keys.some((key) => key.startsWith("$"))) {
     return `{"$map":[${entries.map((entry) => `[${entry.join(",")}]`).join(",")}]}`;
   }
