@@ -75,7 +75,8 @@ describe("a round", () => {
     expect(plain).toMatchObject({
       set: { data: [] },
       tasks: undefined,
-      weight: expect.closeTo(0.15, 1),
+      // Each seed has hidden keys of its own, so a lesson teaches only its luck.
+      weight: expect.closeTo(0.5, 1),
     });
     expect(lessons.map(({ set }) => set.data)).toEqual(accepted.map(({ wrappers }) => wrappers));
     for (const { wrappers, seed, successRate } of accepted) {
