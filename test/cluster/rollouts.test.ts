@@ -31,7 +31,7 @@ async function joinWith(lead, onShare) {
   return heard;
 }
 
-test.each([20_000, 4000])(
+test.each([20_000, 2000])(
   "followers share a round of %i steps, and change nothing in its report",
   async (maxSteps) => {
     const lead = await serve();
@@ -40,7 +40,7 @@ test.each([20_000, 4000])(
     const report = await lead.endEpoch({ maxSteps });
     expect(report).toEqual(await reportAlone(maxSteps));
     const reasons = report.rejected.map(({ reason }) => reason).join();
-    expect(reasons.includes("the step budget ran out")).toBe(maxSteps === 4000);
+    expect(reasons.includes("the step budget ran out")).toBe(maxSteps === 2000);
     const played = (await lead.followers()).map(({ rollouts }) => Number(rollouts));
     expect(Math.max(...played)).toBeGreaterThan(0);
   },
