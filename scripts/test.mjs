@@ -1,6 +1,31 @@
-// Sets up whatever is missing, then runs the TypeScript and Python tests.
+// Sets up whatever is missing, then runs the TypeScript and Python tests. With --more it runs
+// instead those that start many servers or processes, which would make `npm test` too long.
 import "./setup.mjs";
 import { PYTHON, run, tool } from "./shell.mjs";
 
-run(tool("vitest"), ["run"]);
-run(PYTHON, ["-m", "pytest"]);
+const MORE_TYPESCRIPT = [
+  "test/cli/rig.test.ts",
+  "test/cluster/followers.test.ts",
+  "test/cluster/rollouts.test.ts",
+  "test/rigger/planted-flaws.test.ts",
+  "test/server/held-out.test.ts",
+  "test/server/limits.test.ts",
+  "test/server/operations.test.ts",
+  "test/store/durability.test.ts",
+  "test/wrappers/sandbox-quarantine.test.ts",
+];
+const MORE_PYTHON = [
+  "access",
+  "bundled_server",
+  "recipes",
+  "resume",
+  "search_designer",
+  "versions",
+].map((name) => `python-bridge/tests/test_${name}.py`);
+
+const isMore = process.argv.includes("--more");
+/** @param {readonly string[]} files @param {string} leaveOut The runner's flag. */
+const select = (files, leaveOut) => files.map((file) => (isMore ? file : `${leaveOut}=${file}`));
+
+run(tool("vitest"), ["run", ...select(MORE_TYPESCRIPT, "--exclude")]);
+run(PYTHON, ["-m", "pytest", ...select(MORE_PYTHON, "--ignore")]);
