@@ -101,7 +101,8 @@ def test_an_agent_is_a_curriculums_policy_and_its_baseline(rig, mock):
     agent = rigline.LLMAgent("openai/plain")
     usage = curriculum.evaluate(agent, episodes=2).usage
     assert (usage.calls, usage.cost) == (4, None)
-    report = curriculum.end_epoch(agent, baseline=rigline.LLMAgent("openai/base"), max_steps=5000)
+    baseline = rigline.LLMAgent("openai/base")
+    report = curriculum.end_epoch(agent, baseline=baseline, max_steps=20_000)
     assert (report.diagnosis.baseline.episodes, report.held_out.episodes) == (2, 2)
     assert "base" in {request["model"] for request in mock.requests}
 
