@@ -17,6 +17,7 @@ const MORE_TYPESCRIPT = [
 const MORE_PYTHON = [
   "access",
   "bundled_server",
+  "docs",
   "recipes",
   "resume",
   "search_designer",

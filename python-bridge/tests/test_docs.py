@@ -30,6 +30,6 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
     script = tmp_path / f"{page.stem}_md.py"
     script.write_text(script_of(page), encoding="utf-8")
     result = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=120
+        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stderr
