@@ -4,19 +4,31 @@ import "./setup.mjs";
 import { PYTHON, run, tool } from "./shell.mjs";
 
 const MORE_TYPESCRIPT = [
+  "test/cli/commands.test.ts",
   "test/cli/rig.test.ts",
   "test/cluster/followers.test.ts",
   "test/cluster/rollouts.test.ts",
   "test/rigger/planted-flaws.test.ts",
   "test/server/held-out.test.ts",
   "test/server/limits.test.ts",
+  "test/server/openenv.test.ts",
   "test/server/operations.test.ts",
   "test/store/durability.test.ts",
   "test/wrappers/sandbox-quarantine.test.ts",
 ];
 const MORE_PYTHON = [
   "access",
+  "aio",
+  "background_rounds",
   "bundled_server",
+  "cleanrl",
+  "demonstrations",
+  "groups",
+  "openenv_url",
+  "processes",
+  "registration",
+  "trl",
+  "verl",
   "docs",
   "recipes",
   "resume",
