@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 
 /** Ids that hold a path, which is compared in its resolved form so that ".." leads nowhere new. */
-const PATH_PREFIXES = ["js:"];
+const PATH_PREFIXES = ["js:", "alfworld:", "textworld:", "harbor:", "swebench:", "qa:"];
 
 /** The environment ids that the operator allowed. In a pattern, `*` is any text and `?` one character. */
 export class AllowList {

@@ -16,6 +16,8 @@ test.each([
   ["gym:my_envs:*", "gym:my_envs:Env-v0", true],
   ["js:envs/*", "js:./envs/maze.ts", true],
   ["js:envs/*", "js:envs/../other/maze.ts", false],
+  ["alfworld:games", "alfworld:./games/", true],
+  ["qa:sets/*", "qa:sets/../other.csv", false],
   ["py:my_envs:*", "py:my_envs:make", true],
   ["py:my_envs:*", "py:my_envs:os.getcwd", false],
   ["py:my_envs.*", "py:my_envs.mazes:os.getcwd", false],
