@@ -8,6 +8,7 @@ const LAYERS = [
   ["evaluation"],
   ["curriculum"],
   ["rigger", "cluster"],
+  ["experiments"],
   ["server"],
   ["conformance"],
   ["cli"],

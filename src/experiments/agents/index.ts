@@ -1,0 +1,7 @@
+import type { Adapter, RolloutAdapter } from "../adapters.js";
+import { randomAgent } from "./random.js";
+
+/** What `agent: {use: NAME}` may name. */
+export const AGENTS: Readonly<Record<string, Adapter<RolloutAdapter>>> = {
+  random: randomAgent,
+};
