@@ -104,11 +104,14 @@ function likelyCause(text: string, line: number): string {
   return "";
 }
 
+/** From the byte-order mark, or else from the zeros that UTF-16 puts beside ASCII. */
+export function encodingOf([first, second]: Uint8Array): string {
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
+  return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";
+}
+
 function decode(bytes: Uint8Array, name: string, code: ErrorCode): string {
-  const [first, second] = bytes;
-  let encoding = "utf-8";
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) encoding = "utf-16le";
-  else if ((first === 0xfe && second === 0xff) || first === 0) encoding = "utf-16be";
+  const encoding = encodingOf(bytes);
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
