@@ -26,6 +26,7 @@ const MORE_PYTHON = [
   "groups",
   "openenv_url",
   "processes",
+  "python_agents",
   "registration",
   "trl",
   "verl",

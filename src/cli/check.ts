@@ -29,11 +29,14 @@ export function addCheck(program: Command): void {
 
 async function run(env: string, flags: Flags): Promise<void> {
   // Python copies show what they share only when one worker holds them all.
-  const report = await withTarget(env, { ...flags, workers: 1 }, ({ environments, ref }) =>
+  // The log is silent because the report holds every warning in full.
+  const options = { ...flags, workers: 1, log: { warn() {} } };
+  const report = await withTarget(env, options, ({ environments, ref }) =>
     checkEnvironment(environments, ref, flags),
   );
   const failures = report.checks.filter((check) => check.status === "failed").length;
   print(`${env}: ${showDescription(report.description)}\n`);
+  for (const warning of report.description.warnings ?? []) print(`warning ${warning}`);
   print(report.checks.map(showCheck).join("\n"));
   print(`\n${failures > 0 ? `${counted(failures, "check")} failed.` : showCoverage(report)}`);
   if (failures > 0) process.exitCode = 1;

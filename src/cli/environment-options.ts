@@ -10,6 +10,7 @@ import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { loadConfig, supervisionOf } from "./config.js";
 import { readDocument } from "./files.js";
+import { printError } from "./output.js";
 
 /** The flags of every command that runs an environment in this process. */
 export interface EnvironmentFlags {
@@ -64,7 +65,8 @@ export async function withCatalog<T>(
   options: CatalogOptions,
   work: (catalog: Catalog) => Promise<T>,
 ): Promise<T> {
-  const catalog = new Catalog(options);
+  const log = { warn: (message: string) => printError(`Warning: ${message}`) };
+  const catalog = new Catalog({ ...options, log: options.log ?? log });
   try {
     return await work(catalog);
   } finally {
@@ -75,10 +77,10 @@ export async function withCatalog<T>(
 /** Whoever runs a command is the operator, so every environment is allowed. */
 export function withTarget<T>(
   id: string,
-  flags: EnvironmentFlags & { readonly workers?: number },
+  flags: EnvironmentFlags & Pick<CatalogOptions, "workers" | "log">,
   work: (target: Target) => Promise<T>,
 ): Promise<T> {
-  const { envKwargs: kwargs, success, maxEpisodeSteps, python, workers } = flags;
+  const { envKwargs: kwargs, success, maxEpisodeSteps, python, workers, log } = flags;
   parseObject(kwargs ?? "", "--env-kwargs");
   const rule = success?.trim().startsWith("{") ? parseJson(success, "--success") : success;
   const ref: EnvironmentRef = {
@@ -87,8 +89,9 @@ export function withTarget<T>(
     maxEpisodeSteps,
     success: rule === undefined ? undefined : parseSuccessRule(rule),
   };
-  return withCatalog({ ...flags.supervision, allowed: ["*"], python, workers }, async (catalog) =>
-    work(await targetOf(catalog, ref)),
+  return withCatalog(
+    { ...flags.supervision, allowed: ["*"], python, workers, log },
+    async (catalog) => work(await targetOf(catalog, ref)),
   );
 }
 

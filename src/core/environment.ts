@@ -34,6 +34,8 @@ export interface Description {
   readonly renderMode?: string | undefined;
   readonly hasStateView?: boolean | undefined;
   readonly hasValidActions?: boolean | undefined;
+  /** What the user should know, such as which tasks were skipped and why. */
+  readonly warnings?: readonly string[] | undefined;
 }
 
 export interface Start {

@@ -8,12 +8,14 @@ import { RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import { suggest } from "../core/text.js";
+import { summarizeWarnings } from "../core/warnings.js";
 import { AllowList } from "./allow-list.js";
 import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
 import { BUILT_IN } from "./built-in.js";
 import { openJavaScript } from "./javascript/module.js";
 import type { Provider } from "./provider.js";
-import { callableDigest, PythonEnvironment } from "./python/environment.js";
+import { callableDigest } from "./python/crew.js";
+import { openPython } from "./python/open.js";
 import { type PoolOptions, WorkerPool } from "./python/pool.js";
 
 export interface CatalogOptions extends PoolOptions {
@@ -32,11 +34,12 @@ export class Catalog implements EnvironmentSource {
   private readonly pool: WorkerPool;
   private readonly byPrefix: ReadonlyMap<string, Provider>;
   private readonly descriptions = new Recent<Promise<Description>>(256);
+  private readonly warned = new Recent<true>(256);
 
   constructor(private readonly options: CatalogOptions) {
     this.allowList = new AllowList(options.allowed);
     this.pool = new WorkerPool(options);
-    const python: Provider = (...args) => PythonEnvironment.open(this.pool, ...args);
+    const python: Provider = (...args) => openPython(this.pool, ...args);
     this.byPrefix = new Map<string, Provider>([
       ["gym:", python],
       ["py:", python],
@@ -60,6 +63,7 @@ export class Catalog implements EnvironmentSource {
 
   async open(ref: EnvironmentRef, laneCount: number, renderMode?: string): Promise<Environment> {
     const environment = await this.providerFor(ref)(ref, laneCount, renderMode);
+    this.logWarnings(environment.description);
     if (renderMode === undefined || environment.render) return environment;
     await environment.close();
     throw new RiglineError(
@@ -75,6 +79,14 @@ export class Catalog implements EnvironmentSource {
 
   close(): Promise<void> {
     return this.pool.close();
+  }
+
+  /** Once, however many streams and rollouts open the environment. */
+  private logWarnings(description: Description): void {
+    const summary = summarizeWarnings(description);
+    if (summary === undefined || this.warned.get(summary)) return;
+    this.warned.set(summary, true);
+    this.options.log?.warn(summary);
   }
 
   private providerFor(ref: EnvironmentRef): Provider {

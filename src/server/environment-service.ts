@@ -1,5 +1,6 @@
 import { withDocument } from "../core/document.js";
 import { stringifyJson } from "../core/json.js";
+import { summarizeWarnings } from "../core/warnings.js";
 import type { EnvironmentServiceHandlers } from "../wire/generated/rigline/v1/EnvironmentService.js";
 import { encodeDescription } from "../wire/space.js";
 import { checkWrappers, targetOf } from "../wrappers/compile.js";
@@ -32,6 +33,7 @@ export function environmentService(
       );
       return {
         tasks: all.map(({ id, attributes }) => ({ id, attributesJson: stringifyJson(attributes) })),
+        warning: summarizeWarnings(target.description),
       };
     }),
     CheckWrappers: unary(async (request) => {

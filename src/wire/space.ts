@@ -5,6 +5,7 @@ import { RiglineError } from "../core/errors.js";
 import { parseJson, parseObject, stringifyJson } from "../core/json.js";
 import { choicesAt, type Space, showShape, sizeOf, tensorSpace } from "../core/spaces.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { summarizeWarnings } from "../core/warnings.js";
 import { decodeData, decodeDtype, encodeDtype } from "./batch.js";
 import type {
   Description__Output,
@@ -152,6 +153,7 @@ export function encodeDescription(description: Description): DescriptionMessage 
     hasStateView,
     observationSpace: encodeSpace(description.observationSpace),
     actionSpace: encodeSpace(description.actionSpace),
+    warning: summarizeWarnings(description),
     metadataJson: metadata,
     successJson: successRule && stringifyJson(successRule),
   };

@@ -19,8 +19,8 @@ import {
   tensorSpace,
 } from "../../dist/core/spaces.js";
 import { Catalog } from "../../dist/envs/catalog.js";
-import { PythonEnvironment } from "../../dist/envs/python/environment.js";
 import { FrameReader, frameOf } from "../../dist/envs/python/frames.js";
+import { openPython } from "../../dist/envs/python/open.js";
 import { Lanes } from "../../dist/lanes/lanes.js";
 import { decodeWrapped } from "../../dist/server/requests.js";
 import { decodeBatch, encodeBatch } from "../../dist/wire/batch.js";
@@ -139,7 +139,7 @@ async function frames(random, note) {
     survey() {},
   };
   const pool = { workersPerStream: 1, growthLimit: 1, take: () => worker, deadlines() {} };
-  const source = { open: (...rest) => PythonEnvironment.open(pool, ...rest) };
+  const source = { open: (...rest) => openPython(pool, ...rest) };
   const lanes = await Lanes.open(source, { id: "py:fuzzed:make" }, 2);
   const plan = { set: new WrapperSet(description) };
   await lanes.start([0, 1], [plan, plan]);

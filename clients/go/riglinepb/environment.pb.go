@@ -363,8 +363,10 @@ type Description struct {
 	// The known success rule of the environment's family, or empty.
 	SuccessJson string `protobuf:"bytes,6,opt,name=success_json,json=successJson,proto3" json:"success_json,omitempty"`
 	// Empty when the environment does not render.
-	RenderMode    string `protobuf:"bytes,7,opt,name=render_mode,json=renderMode,proto3" json:"render_mode,omitempty"`
-	HasStateView  bool   `protobuf:"varint,8,opt,name=has_state_view,json=hasStateView,proto3" json:"has_state_view,omitempty"`
+	RenderMode   string `protobuf:"bytes,7,opt,name=render_mode,json=renderMode,proto3" json:"render_mode,omitempty"`
+	HasStateView bool   `protobuf:"varint,8,opt,name=has_state_view,json=hasStateView,proto3" json:"has_state_view,omitempty"`
+	// What the user should be shown, such as which tasks were skipped and why. Usually empty.
+	Warning       string `protobuf:"bytes,9,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -455,6 +457,13 @@ func (x *Description) GetHasStateView() bool {
 	return false
 }
 
+func (x *Description) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 type ListTasksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Environment   *EnvironmentRef        `protobuf:"bytes,1,opt,name=environment,proto3" json:"environment,omitempty"`
@@ -500,8 +509,10 @@ func (x *ListTasksRequest) GetEnvironment() *EnvironmentRef {
 }
 
 type ListTasksResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tasks         []*NamedTask           `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tasks []*NamedTask           `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// As in Description.
+	Warning       string `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +552,13 @@ func (x *ListTasksResponse) GetTasks() []*NamedTask {
 		return x.Tasks
 	}
 	return nil
+}
+
+func (x *ListTasksResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type NamedTask struct {
@@ -2078,7 +2096,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x1aDescribeEnvironmentRequest\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"X\n" +
 	"\x1bDescribeEnvironmentResponse\x129\n" +
-	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\"\xc5\x02\n" +
+	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\"\xdf\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12>\n" +
 	"\x11observation_space\x18\x02 \x01(\v2\x11.rigline.v1.SpaceR\x10observationSpace\x124\n" +
@@ -2089,11 +2107,13 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\fsuccess_json\x18\x06 \x01(\tR\vsuccessJson\x12\x1f\n" +
 	"\vrender_mode\x18\a \x01(\tR\n" +
 	"renderMode\x12$\n" +
-	"\x0ehas_state_view\x18\b \x01(\bR\fhasStateView\"P\n" +
+	"\x0ehas_state_view\x18\b \x01(\bR\fhasStateView\x12\x18\n" +
+	"\awarning\x18\t \x01(\tR\awarning\"P\n" +
 	"\x10ListTasksRequest\x12<\n" +
-	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"@\n" +
+	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"Z\n" +
 	"\x11ListTasksResponse\x12+\n" +
-	"\x05tasks\x18\x01 \x03(\v2\x15.rigline.v1.NamedTaskR\x05tasks\"D\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x15.rigline.v1.NamedTaskR\x05tasks\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"D\n" +
 	"\tNamedTask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x0fattributes_json\x18\x02 \x01(\tR\x0eattributesJson\"\x86\x01\n" +

@@ -43,6 +43,7 @@ from rigline._results import (
     Task,
     read_description,
     read_evaluation,
+    show_warning,
 )
 from rigline._rollouts import PolicyLike, evaluate, warn_of_faults
 from rigline._tls import TLS, checked_tls
@@ -263,8 +264,9 @@ class Client:
     def tasks(self, env: EnvLike, *, env_kwargs: Mapping[str, Any] | None = None) -> list[Task]:
         """An environment's named tasks. One whose tasks are only seeds has none."""
         request = pb.ListTasksRequest(environment=environment_ref(env, None, env_kwargs))
-        tasks = self._transport.call("EnvironmentService.ListTasks", request).tasks
-        return [Task(task.id, loads(task.attributes_json or "{}")) for task in tasks]
+        response = self._transport.call("EnvironmentService.ListTasks", request)
+        show_warning(response)
+        return [Task(task.id, loads(task.attributes_json or "{}")) for task in response.tasks]
 
     def validate(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -129,7 +130,14 @@ def read_usage(message: Any) -> ModelUsage | None:
     return ModelUsage.from_message(message.usage) if message.HasField("usage") else None
 
 
+def show_warning(message: Any) -> None:
+    """From one place, so that Python shows each text once."""
+    if message.warning:
+        warnings.warn(message.warning, RuntimeWarning, stacklevel=1)
+
+
 def read_description(message: Any, unpickle: bool) -> Description:
+    show_warning(message)
     return Description(
         name=message.name,
         observation_space=decode_space(message.observation_space),

@@ -1,5 +1,5 @@
-import type { Description } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
+import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { WorkerPool } from "./pool.js";
 import type { Worker } from "./worker.js";
 
@@ -9,7 +9,7 @@ const MOST_LOSSES = 5;
 /** A worker with the environment loaded, or on its way to that. */
 export interface Host {
   readonly worker: Worker;
-  readonly loaded: Promise<Description>;
+  readonly loaded: Promise<Reply>;
 }
 
 /** The place of one worker in an environment. It replaces a worker that dies or leaks. */

@@ -13,7 +13,9 @@ import type { Copy } from "./interface.js";
 export interface CopySource {
   /** The environment's id, for messages. */
   readonly name: string;
-  build(): Awaitable<Copy>;
+  build(lane: number): Awaitable<Copy>;
+  /** Its copies give up on a late call themselves, so that lanes may queue behind each other. */
+  readonly keepsDeadlines?: boolean;
   /** The client's, which comes before the one that the environment declares. */
   readonly stepTimeout?: number | undefined;
   /** The operator's, which come after it. */
@@ -29,6 +31,9 @@ export interface Call {
   /** Takes a lane's answer, and throws if it is malformed. */
   take(answer: unknown, lane: number, row: number): void;
 }
+
+/** A failure whose message says all, so that its stack would only distract. */
+export class CopyFailure extends Error {}
 
 /** Synchronous calls share one interrupt until they have taken this share of a deadline. */
 const SHARED_TIME = 0.1;
@@ -51,6 +56,10 @@ export function after<T, U>(work: Awaitable<T>, next: (value: T) => Awaitable<U>
 
 export function stackOf(error: unknown): string {
   return (error instanceof Error && error.stack) || messageOf(error);
+}
+
+function causeOf(error: unknown): string {
+  return error instanceof CopyFailure ? `failed: ${error.message}` : `threw ${stackOf(error)}`;
 }
 
 /** Each lane's copy. Whatever goes wrong in one is a fault on its lane, and the copy is dropped. */
@@ -83,7 +92,7 @@ export class Copies {
   /** Builds a copy for each of the lanes that has none. */
   replenish(lanes: readonly number[], faults: Faults): Awaitable<void> {
     const lacking = lanes.filter((lane) => !this.copies[lane]);
-    return this.run(lacking, faults, "its constructor", () => this.source.build(), {
+    return this.run(lacking, faults, "its constructor", (lane) => this.source.build(lane), {
       limit: this.startLimit,
       inTime: (copy, lane) => {
         this.copies[lane] = checkedCopy(copy);
@@ -146,17 +155,18 @@ export class Copies {
         work.push(
           Promise.resolve(answer).then(
             (value) => (waiting.delete(row) ? accept(row, value) : late?.(value)),
-            (error) => waiting.delete(row) && lose(row, `threw ${stackOf(error)}`),
+            (error) => waiting.delete(row) && lose(row, causeOf(error)),
           ),
         );
       } catch (error) {
-        lose(row, `threw ${stackOf(error)}`);
+        lose(row, causeOf(error));
       }
     };
     const loseLate = (row: number) =>
       lose(row, `did not answer within ${limit.seconds} s (${limit.setting}).`);
     this.eachRow(lanes.length, limit, askRow, loseLate);
     if (work.length === 0) return;
+    if (this.source.keepsDeadlines) return Promise.all(work).then(() => {});
     return withinTime(limit.seconds, work).then(() => {
       for (const row of waiting) loseLate(row);
       waiting.clear();

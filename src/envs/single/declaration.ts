@@ -52,6 +52,7 @@ const declarationSchema = z.object({
   actionSpace: anything.optional(),
   stepLimit: size.optional(),
   timeoutSeconds: z.number().positive().max(LONGEST_TIMEOUT_SECONDS).optional(),
+  warnings: z.array(z.string()).optional(),
   tools: z
     .array(
       z.strictObject({
@@ -94,7 +95,10 @@ export function checkedCopy(built: unknown): Copy {
 export function describeCopy(name: string, copy: Copy, renderMode?: string): Description {
   const keys = Object.keys(declarationSchema.shape) as (keyof Copy)[];
   const declared = plainCopy(Object.fromEntries(keys.map((key) => [key, copy[key]])));
-  const { observationSpace, actionSpace, stepLimit, tools } = parse(declarationSchema, declared);
+  const { observationSpace, actionSpace, stepLimit, tools, warnings } = parse(
+    declarationSchema,
+    declared,
+  );
   requireDistinct(
     tools.map((tool) => tool.name),
     "tools",
@@ -118,6 +122,7 @@ export function describeCopy(name: string, copy: Copy, renderMode?: string): Des
     renderMode,
     hasStateView: copy.stateView !== undefined,
     hasValidActions: copy.validActions !== undefined,
+    warnings,
   };
 }
 

@@ -65,6 +65,8 @@ export interface SingleEnvironment<Observation = AgentObservation, Action = Agen
   readonly stepLimit?: number;
   /** An async method that takes longer is a fault. 600 by default. */
   readonly timeoutSeconds?: number;
+  /** What the user should know, such as which tasks were skipped and why. */
+  readonly warnings?: readonly string[];
 
   /** Judges the episode as it stands, which may be before its end. */
   verify?(): Awaitable<boolean | { readonly success: boolean; readonly score?: number }>;

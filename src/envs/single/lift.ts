@@ -30,7 +30,7 @@ export async function lift(
   source: CopySource,
   laneCount: number,
   renderMode?: string,
-  buildFirst = () => source.build(),
+  buildFirst = () => source.build(0),
 ): Promise<Environment> {
   const { name } = source;
   let first: Copy | undefined;

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from time import monotonic
 from typing import Any
@@ -61,16 +62,19 @@ class Copies:
                 add(row, observation, reward, terminated, truncated, info)
             except BaseException:
                 results.add_fault(row)
-                self._discard(lane)
+                self.discard(lane)
         results.write(steps)
 
     def reset(self, request: Any, steps: Any) -> None:
-        if self._ever_reset.issuperset(request.lanes):
-            return self._reset(request, steps)
+        with self.resetting(request.lanes):
+            self._reset(request, steps)
+
+    def resetting(self, lanes: Sequence[int]) -> AbstractContextManager[None]:
+        if self._ever_reset.issuperset(lanes):
+            return nullcontext()
         # Many environments load their assets at the first reset, and that is no leak.
-        self._ever_reset.update(request.lanes)
-        with self._growth.excused():
-            return self._reset(request, steps)
+        self._ever_reset.update(lanes)
+        return self._growth.excused()
 
     def _reset(self, request: Any, steps: Any) -> None:
         rows = len(request.lanes)
@@ -85,7 +89,7 @@ class Copies:
         for row, lane in enumerate(request.lanes):
             start, end = end, end + lengths[row]
             try:
-                env = self._ensure(lane)
+                env = self.ensure(lane)
                 if monotonic() > pulse.due:
                     pulse.beat()
                 observation, info = _reset(env, seeds[row] if seeded[row] else None, options[row])
@@ -104,13 +108,13 @@ class Copies:
                 results.add(row, observation, total, terminated, truncated, info)
             except BaseException:
                 results.add_fault(row)
-                self._discard(lane)
+                self.discard(lane)
         results.write(steps)
         steps.replayed.extend(replayed)
 
     def close(self) -> None:
         for lane in list(self._envs):
-            self._discard(lane)
+            self.discard(lane)
         while self._unused:
             _close(self._unused.pop())
 
@@ -123,7 +127,7 @@ class Copies:
                 columns[index] = columns[index].astype(leaf.space.dtype, copy=False)
         return self._actions.join_rows(columns, rows)
 
-    def _ensure(self, lane: int) -> Any:
+    def ensure(self, lane: int) -> Any:
         if lane not in self._envs:
             with self._pulse.building():
                 env = self._unused.pop() if self._unused else self._build()
@@ -132,7 +136,7 @@ class Copies:
             self._envs[lane] = env
         return self._envs[lane]
 
-    def _discard(self, lane: int) -> None:
+    def discard(self, lane: int) -> None:
         _close(self._envs.pop(lane, None))
 
 

@@ -10,12 +10,14 @@ from typing import Any
 from rigline._errors import RiglineError
 from rigline._wire.messages import worker_pb
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
+from rigline._worker.agents import answer_call, declare
 from rigline._worker.copies import Copies
 from rigline._worker.describe import describe, state_view_of
 from rigline._worker.loading import find_factory
 from rigline._worker.memory import Growth
 from rigline._worker.pulse import Pulse
 from rigline._worker.results import printable
+from rigline.environment import AgentEnvironment
 
 
 class Host:
@@ -50,6 +52,8 @@ class Host:
                 self._loaded().step(request.step, reply.steps)
             case "reset":
                 self._loaded().reset(request.reset, reply.steps)
+            case "call":
+                reply.answer_json = answer_call(self._loaded(), request.call)
             case "render":
                 envs = self._each(request.render.lanes)
                 frames = (None if env is None else env.render() for env in envs)
@@ -62,7 +66,11 @@ class Host:
                 self._pulse.seconds = request.load.beat_seconds or math.inf
                 with self._growth.excused():
                     self._copies = Copies(find_factory(request.load), self._pulse, self._growth)
-                reply.loaded.CopyFrom(describe(self._copies.first))
+                    first = self._copies.first
+                    if isinstance(first, AgentEnvironment):
+                        reply.agent_json = declare(first)
+                    else:
+                        reply.loaded.CopyFrom(describe(first))
             case "unload":
                 self.close()
                 self._growth.unloaded()

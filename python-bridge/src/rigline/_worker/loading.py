@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import sys
 from collections.abc import Callable
 from functools import partial, reduce
@@ -10,9 +11,11 @@ from typing import Any
 
 import gymnasium
 
+from rigline._adapters import ADAPTERS
 from rigline._errors import RiglineError
 from rigline._wire.callables import unpack_callable
 from rigline._wire.tagged_json import loads
+from rigline.environment import AgentEnvironment
 
 _ENV_ATTRIBUTES = ("reset", "step", "observation_space", "action_space")
 
@@ -24,7 +27,7 @@ def find_factory(load: Any) -> Callable[[], Any]:
     def build() -> Any:
         # Parsed for each copy, so that copies never share a mutable argument.
         kwargs = loads(ref.kwargs_json or "{}")
-        if load.render_mode:
+        if load.render_mode and _takes_render_mode(ref.id, make):
             kwargs["render_mode"] = load.render_mode
         try:
             env = make(**kwargs)
@@ -34,6 +37,8 @@ def find_factory(load: Any) -> Callable[[], Any]:
             raise _unknown(ref.id, f"{error} (for {sys.executable})") from None
         except ModuleNotFoundError as error:
             raise _missing(ref.id, error) from None
+        if isinstance(env, AgentEnvironment):
+            return env
         if isinstance(env, gymnasium.vector.VectorEnv) or not all(
             hasattr(env, name) for name in _ENV_ATTRIBUTES
         ):
@@ -54,9 +59,33 @@ def _resolve(ref: Any) -> Any:
             return _gym_factory(ref.id, name)
         if scheme == "py":
             return _module_factory(ref.id, name)
+        if scheme in ADAPTERS:
+            return _adapter_factory(ref.id, ADAPTERS[scheme].factory, name)
     except ModuleNotFoundError as error:
         raise _missing(ref.id, error) from None
     raise _unknown(ref.id, "A Python environment's id is gym:ID or py:module:factory.")
+
+
+def _takes_render_mode(env_id: str, make: Any) -> bool:
+    """An agent environment renders text whenever it is asked."""
+    is_agent_class = isinstance(make, type) and issubclass(make, AgentEnvironment)
+    return not is_agent_class and env_id.partition(":")[0] not in ADAPTERS
+
+
+def _adapter_factory(env_id: str, factory: str, name: str) -> Any:
+    adapter = _module_factory(env_id, f"rigline._adapters.{factory}")
+
+    def make(**kwargs: Any) -> Any:
+        try:
+            inspect.signature(adapter).bind(name, **kwargs)
+        except TypeError as error:
+            known = ", ".join(list(inspect.signature(adapter).parameters)[1:]) or "none"
+            raise RiglineError(
+                "invalid_argument", f"env_kwargs: {env_id} {error}. It takes: {known}."
+            ) from None
+        return adapter(name, **kwargs)
+
+    return make
 
 
 def _gym_factory(env_id: str, name: str) -> Any:
@@ -97,6 +126,9 @@ def _unknown(env_id: str, cause: str) -> RiglineError:
 
 
 def _missing(env_id: str, error: ModuleNotFoundError) -> RiglineError:
+    if adapter := ADAPTERS.get(env_id.partition(":")[0]):
+        install = f'{sys.executable} -m pip install "rigline[{adapter.extra}]"'
+        return _unknown(env_id, f"No module named {error.name!r}. Run: {install}")
     package = (error.name or "PACKAGE").partition(".")[0]
     return _unknown(
         env_id,

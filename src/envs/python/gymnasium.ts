@@ -1,54 +1,25 @@
-import { createHash } from "node:crypto";
 import { allFinished, at, groupBy, range } from "../../core/arrays.js";
 import { type Batch, batchOf, copyRows, holdsRows, takeRows } from "../../core/batch.js";
-import type { Description, Environment, EnvironmentRef, Start } from "../../core/environment.js";
+import type { Description, Environment, Start } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
 import { decodeBatch, encodeBatch, encodeSeeds } from "../../wire/batch.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
-import { decodeDescription } from "../../wire/space.js";
-import type { WorkerPool } from "./pool.js";
-import { type Host, Seat } from "./seat.js";
+import type { Crew } from "./crew.js";
+import type { Seat } from "./seat.js";
 import type { Worker } from "./worker.js";
 
-export function callableDigest({ pythonCallable }: EnvironmentRef): string | undefined {
-  return pythonCallable && createHash("sha256").update(pythonCallable).digest("hex");
-}
-
 /** A Gymnasium environment's lanes, dealt out over some Python workers. */
-export class PythonEnvironment implements Environment {
-  description!: Description;
-  private readonly family: string;
-  private readonly seats: readonly Seat[];
+export class GymnasiumEnvironment implements Environment {
   /** The worker that holds each lane's episode. It stays when that worker dies, to give the cause. */
   private readonly holders: Worker[] = [];
-  private closed = false;
-  private isAbandoned = false;
 
-  private constructor(
-    private readonly pool: WorkerPool,
-    private readonly ref: EnvironmentRef,
-    seatCount: number,
-    private readonly renderMode: string | undefined,
-  ) {
-    this.family = callableDigest(ref) ?? (ref.id.startsWith("gym:") ? "gym" : ref.id);
-    this.seats = range(seatCount).map(() => new Seat(ref.id, pool, () => this.startHost()));
-  }
-
-  static async open(pool: WorkerPool, ref: EnvironmentRef, laneCount: number, renderMode?: string) {
-    const seatCount = Math.min(laneCount, pool.workersPerStream);
-    const environment = new PythonEnvironment(pool, ref, seatCount, renderMode);
-    try {
-      const loading = environment.seats.map((seat) => seat.hostFor([]).loaded);
-      environment.description = at(await allFinished(loading), 0);
-      return environment;
-    } catch (error) {
-      await environment.close();
-      throw error;
-    }
-  }
+  constructor(
+    private readonly crew: Crew,
+    readonly description: Description,
+  ) {}
 
   async reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): Promise<void> {
     await this.resetAndReplay(lanes, starts, [], frame);
@@ -61,8 +32,8 @@ export class PythonEnvironment implements Environment {
     frame: Frame,
   ): Promise<readonly number[]> {
     const played = lanes.map(() => 0);
-    const rowsBySeat = groupBy(range(lanes.length), (row) => this.seatOf(at(lanes, row)));
-    if (!this.closed) for (const seat of rowsBySeat.keys()) seat.requireHope();
+    const rowsBySeat = groupBy(range(lanes.length), (row) => this.crew.seatOf(at(lanes, row)));
+    this.crew.requireHope(rowsBySeat.keys());
     const resetOn = async ([seat, rows]: [Seat, number[]]) => {
       const members = rows.map((row) => at(lanes, row));
       const replays = rows.map((row) => actions[row] ?? []);
@@ -74,9 +45,7 @@ export class PythonEnvironment implements Environment {
         replayActions: encodeBatch(batchOf(this.description.actionSpace, replays.flat(1))),
       };
       await guard(members, frame, async () => {
-        if (this.closed) throw new RiglineError("fault", "The environment is closed.");
-        const { worker, loaded } = seat.hostFor(members);
-        await loaded;
+        const worker = await this.crew.workerFor(members);
         const buildsCopies = members.some((lane) => this.holders[lane] !== worker);
         for (const lane of members) this.holders[lane] = worker;
         const reply = await worker.ask({ reset });
@@ -95,7 +64,7 @@ export class PythonEnvironment implements Environment {
       guard(members, frame, async () => {
         const step = { lanes: members, actions: encodeBatch(takeRows(actions, members)) };
         writeSteps(await worker.ask({ step }), members, frame);
-        this.seatOf(at(members, 0)).noteStep(worker);
+        this.crew.seatOf(at(members, 0)).noteStep(worker);
       });
     await Promise.all([...this.byHolder(lanes)].map(stepOn));
   }
@@ -129,33 +98,11 @@ export class PythonEnvironment implements Environment {
   }
 
   abandon(): void {
-    this.isAbandoned = true;
+    this.crew.abandon();
   }
 
-  async close(): Promise<void> {
-    if (this.closed) return;
-    this.closed = true;
-    const free = (worker: Worker) =>
-      this.isAbandoned ? worker.stop() : this.pool.giveBack(this.family, worker);
-    await Promise.all(this.seats.flatMap((seat) => seat.vacate() ?? []).map(free));
-  }
-
-  private seatOf(lane: number): Seat {
-    return this.seats[lane % this.seats.length] as Seat;
-  }
-
-  private startHost(): Host {
-    const worker = this.pool.take(this.family);
-    const { id, kwargs, pythonCallable, stepTimeout } = this.ref;
-    const load = {
-      environment: { id, kwargsJson: kwargs, pythonCallable },
-      renderMode: this.renderMode,
-    };
-    const loaded = worker.load(load, this.pool.deadlines(stepTimeout)).then(({ loaded }) => {
-      if (loaded) return decodeDescription(loaded);
-      throw new RiglineError("fault", `The Python worker did not describe ${id}.`);
-    });
-    return { worker, loaded };
+  close(): Promise<void> {
+    return this.crew.close();
   }
 
   private byHolder(lanes: readonly number[]): Map<Worker, number[]> {

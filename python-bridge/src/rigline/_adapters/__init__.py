@@ -1,0 +1,17 @@
+"""Other projects' environments, as agent environments. Only a worker imports these modules."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Adapter(NamedTuple):
+    """`factory` is `module:name` in this package. It gets the rest of the id, and `env_kwargs`."""
+
+    factory: str
+    #: The extra of this package that installs what it imports.
+    extra: str
+
+
+#: By the prefix of their ids, which the server's catalog lists too.
+ADAPTERS: dict[str, Adapter] = {}

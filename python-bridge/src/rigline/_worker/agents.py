@@ -1,0 +1,108 @@
+"""An agent environment's side of the pipe. Its answers have the form of a `js:` environment's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from rigline._wire.tagged_json import dumps_plain, loads
+from rigline._worker.copies import Copies
+from rigline.environment import AgentEnvironment, Observation, Reset, Step, ToolCall, Verdict
+
+_T = TypeVar("_T")
+
+_OPTIONAL_METHODS = {
+    "verify": "verify",
+    "stateView": "state_view",
+    "validActions": "valid_actions",
+    "observe": "observe",
+    "render": "render",
+}
+
+
+def declare(env: AgentEnvironment) -> str:
+    tasks = env.tasks
+    declaration = _present(
+        tools=[_present(**vars(tool)) for tool in env.tools],
+        tasks=None if tasks is None else [_task(task) for task in tasks],
+        stepLimit=env.step_limit,
+        warnings=env.warnings,
+        ownProcess=env.own_process,
+        methods=[
+            method
+            for method, name in _OPTIONAL_METHODS.items()
+            if getattr(type(env), name) is not getattr(AgentEnvironment, name)
+        ],
+    )
+    return dumps_plain(declaration)
+
+
+def answer_call(copies: Copies, call: Any) -> str:
+    """After an error, the server closes the lane's copy."""
+    lane, method = call.lane, call.method
+    argument = loads(call.argument_json)
+    if method == "close":
+        copies.discard(lane)
+        return "null"
+    if method == "reset":
+        with copies.resetting([lane]):
+            return dumps_plain(_reset(copies.ensure(lane), argument))
+    env = copies.get(lane)
+    if env is None:
+        raise RuntimeError("This copy of the environment has not been reset.")
+    return dumps_plain(_ANSWERS[method](env, argument))
+
+
+def _reset(env: AgentEnvironment, start: dict[str, Any]) -> Any:
+    result = _a(Reset, env.reset(start.get("seed"), start.get("task"), start["options"]))
+    return _present(observation=_observation(result), taskText=result.task_text, info=result.info)
+
+
+def _step(env: AgentEnvironment, action: Any) -> Any:
+    result = _a(Step, env.step(action if isinstance(action, str) else ToolCall(**action)))
+    return _present(
+        observation=_observation(result),
+        reward=float(result.reward),
+        terminated=bool(result.terminated),
+        truncated=bool(result.truncated),
+        invalid=bool(result.invalid),
+        info=result.info,
+    )
+
+
+def _verdict(verdict: bool | Verdict) -> Any:
+    return _present(**vars(verdict)) if isinstance(verdict, Verdict) else verdict
+
+
+def _actions(actions: Any) -> Any:
+    if actions is None:
+        return None
+    return [vars(action) if isinstance(action, ToolCall) else action for action in actions]
+
+
+_ANSWERS: dict[str, Callable[[AgentEnvironment, Any], Any]] = {
+    "step": _step,
+    "verify": lambda env, _: _verdict(env.verify()),
+    "stateView": lambda env, _: env.state_view(),
+    "validActions": lambda env, _: _actions(env.valid_actions()),
+    "observe": lambda env, _: _observation(_a(Observation, env.observe())),
+    "render": lambda env, _: env.render(),
+}
+
+
+def _task(task: Any) -> Any:
+    return task if isinstance(task, str) else vars(task)
+
+
+def _observation(observation: Observation) -> Any:
+    return {"text": observation.text, "data": observation.data}
+
+
+def _a(kind: type[_T], result: Any) -> _T:
+    if isinstance(result, kind):
+        return result
+    raise TypeError(f"Expected a rigline.environment.{kind.__name__}, got {result!r:.200}")
+
+
+def _present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,74 @@
+import type { Environment } from "../../core/environment.js";
+import { messageOf } from "../../core/errors.js";
+import { type Json, parseJson, parseObject, stringifyJson } from "../../core/json.js";
+import { CopyFailure } from "../single/copies.js";
+import type { Copy, ResetArguments } from "../single/interface.js";
+import { lift } from "../single/lift.js";
+import type { Crew } from "./crew.js";
+import type { Worker } from "./worker.js";
+
+/** As worker.proto has it. `lift` checks the members that a copy declares. */
+interface Declaration extends Pick<Copy, "tools" | "tasks" | "stepLimit" | "warnings"> {
+  readonly methods: readonly string[];
+  readonly ownProcess: boolean;
+}
+
+/** Agent environments in Python workers: each lane's copy is a stand-in that forwards its calls. */
+export async function openAgents(
+  crew: Crew,
+  declarationJson: string,
+  laneCount: number,
+  renderMode: string | undefined,
+): Promise<Environment> {
+  const { methods, ownProcess, ...declared } = parseObject(
+    declarationJson,
+  ) as object as Declaration;
+  if (ownProcess) await crew.load(laneCount);
+  const build = (lane: number) => ({ ...declared, ...standIn(crew, lane, methods) }) as Copy;
+  const source = { name: crew.ref.id, build, keepsDeadlines: true };
+  const lifted = await lift(source, laneCount, renderMode);
+  const [reset, close] = [lifted.reset.bind(lifted), lifted.close.bind(lifted)];
+  return Object.assign(lifted, {
+    async reset(lanes, starts, frame) {
+      crew.requireHope(new Set(lanes.map((lane) => crew.seatOf(lane))));
+      await reset(lanes, starts, frame);
+    },
+    abandon: () => crew.abandon(),
+    async close() {
+      // The crew closes the copies itself, and does not wait long for one that is stuck.
+      await crew.close();
+      await close();
+    },
+  } satisfies Partial<Environment>);
+}
+
+function standIn(crew: Crew, lane: number, methods: readonly string[]) {
+  /** It stays when it dies, to give the cause. */
+  let holder: Worker | undefined;
+  const call = async (method: string, argument: Json = null): Promise<Json> => {
+    try {
+      const previous = holder;
+      if (method === "reset") holder = await crew.workerFor([lane]);
+      const worker = holder;
+      if (!worker) throw new Error("This copy of the environment has not been reset.");
+      const reply = await worker.ask({
+        call: { lane, method, argumentJson: stringifyJson(argument) },
+      });
+      if (worker !== previous) worker.survey();
+      if (method === "step") crew.seatOf(lane).noteStep(worker);
+      return parseJson(reply.answerJson ?? "null");
+    } catch (error) {
+      throw new CopyFailure(messageOf(error));
+    }
+  };
+  return {
+    ...Object.fromEntries(methods.map((method) => [method, () => call(method)])),
+    reset: ({ seed, task, options }: ResetArguments): unknown =>
+      call("reset", { seed: seed ?? null, task: task ?? null, options }),
+    step: (action: Json): unknown => call("step", action),
+    async close() {
+      // A worker that has died has no copy left to close.
+      if (!crew.isClosed) await call("close").catch(() => {});
+    },
+  };
+}
