@@ -48,6 +48,8 @@ export function fileDocument(bytes: Uint8Array, name: string, code: ErrorCode): 
     merge: true,
     customTags: /\.json$/i.test(name) ? [PYTHON_FLOAT] : [],
     lineCounter,
+    // Its warnings would put a client's text in the server's log.
+    logLevel: "error",
     prettyErrors: false,
   });
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;

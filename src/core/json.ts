@@ -106,7 +106,10 @@ function write(value: Json, sortKeys: boolean, depth = 0): string {
   return `{${entries.map((entry) => entry.join(":")).join(",")}}`;
 }
 
-const FLOATS: Record<string, number> = { inf: Infinity, "-inf": -Infinity, nan: Number.NaN };
+const INFINITIES = new Map([
+  ["inf", Infinity],
+  ["-inf", -Infinity],
+]);
 
 function untag(value: Json): Json {
   if (!isObject(value)) return value;
@@ -114,7 +117,7 @@ function untag(value: Json): Json {
   if (!tag?.startsWith("$") || others.length > 0) return value;
   const body = value[tag] ?? null;
   if (tag === "$int") return narrow(BigInt(String(body)));
-  if (tag === "$float") return FLOATS[String(body)] ?? Number.NaN;
+  if (tag === "$float") return INFINITIES.get(String(body)) ?? Number.NaN;
   if (tag === "$tuple" || tag === "$bytes") return body;
   if (tag === "$map") return Object.fromEntries(body as [string, Json][]);
   if (!isObject(body)) return value;

@@ -94,6 +94,10 @@ describe("JSON", () => {
     expect(canonicalJson({ b: [{ d: 1, c: 2 }], a: 1n })).toBe('{"a":1,"b":[{"c":2,"d":1}]}');
   });
 
+  test.each(["constructor", "__proto__", "toString"])("reads the float %s as NaN", (name) => {
+    expect(parseJson(`{"$float":"${name}"}`)).toBeNaN();
+  });
+
   test("merges infos without turning a float into an integer", () => {
     expect(mergeObjectTexts('{"a":1.0}', '{"b":2.0}')).toBe('{"a":1.0,"b":2.0}');
   });

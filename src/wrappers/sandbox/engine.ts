@@ -1,5 +1,6 @@
 import { createContext, Script } from "node:vm";
 import { messageOf } from "../../core/errors.js";
+import { processCpuMs, threadCpuMs } from "./cpu-time.js";
 import { createGuest, type Guest } from "./guest.js";
 import { guestJson } from "./guest-json.js";
 import { lockDown } from "./lockdown.js";
@@ -50,6 +51,8 @@ export class Engine {
   /** Compiled sources. When they fill the heap, it is restored and they go with it. */
   private readonly modules = new Map<string, Value>();
   private isFresh = true;
+  /** The time that the present call has run for, over all its tries. */
+  private workedMs = 0;
 
   static async start(wasm: WebAssembly.Module, timeIsUp: () => boolean): Promise<Engine> {
     const meter = new Meter(timeIsUp);
@@ -75,14 +78,11 @@ export class Engine {
   run(source: string, input: string, allowanceMs?: number): string | Stopped {
     if (allowanceMs === undefined) return this.attempt(this.guest.call, source, input);
     // A busy machine may give this thread no turn within the allowance. So a short one is given at
-    // least twice, and none counts as spent while the process has hardly run.
+    // least twice, and until the call has really had that much time.
     let tries = allowanceMs < SHORT_ALLOWANCE_MS ? 2 : 1;
-    for (let workedMs = 0; tries > 0 || workedMs < allowanceMs / 2; tries--) {
-      const before = process.cpuUsage();
+    for (this.workedMs = 0; tries > 0 || this.workedMs < allowanceMs; tries--) {
       const result = this.attempt(this.guest.call, source, input, allowanceMs);
       if (typeof result === "string" || result.cause !== OUT_OF_TIME) return result;
-      const { user, system } = process.cpuUsage(before);
-      workedMs += (user + system) / 1000;
     }
     return { cause: OUT_OF_TIME };
   }
@@ -106,7 +106,7 @@ export class Engine {
       try {
         const module = this.load(source);
         const call = () => quickJs.call(method, module, text);
-        result = ms === undefined ? call() : within(ms, call);
+        result = ms === undefined ? call() : this.timed(ms, call);
         wasFull = meter.full;
         if (meter.exceeded) result = { cause: meter.exceeded + (PLACE.exec(result)?.[0] ?? "") };
       } catch (error) {
@@ -123,6 +123,16 @@ export class Engine {
     const again = this.attempt(method, source, text, ms);
     const timeRanOutFirst = typeof again !== "string" && again.cause.startsWith(OUT_OF_TIME);
     return timeRanOutFirst ? result : again;
+  }
+
+  private timed(ms: number, call: () => string): string {
+    const cpuMs = () => threadCpuMs() ?? processCpuMs();
+    const before = cpuMs();
+    try {
+      return within(ms, call);
+    } finally {
+      this.workedMs += cpuMs() - before;
+    }
   }
 
   private load(source: string): Value {

@@ -77,8 +77,8 @@ export const PULSE = {
   row: 1,
   /** The beat that the watchdog asks the interrupt handler to stop. */
   stop: 2,
-  /** The system's id for the thread, once it has lowered its own priority. */
-  lowlyThread: 3,
+  /** The system's id for the thread, where the system counts each thread's time. */
+  thread: 3,
 } as const;
 
 export interface ThreadData {

@@ -1,9 +1,10 @@
-/** A sandbox thread. It answers each request with one message. */
-import { readFileSync, readlinkSync } from "node:fs";
+/** A sandbox thread. It says when it is ready, then answers each request with one message. */
+import { readlinkSync } from "node:fs";
 import { constants, setPriority } from "node:os";
 import { basename } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { at } from "../../core/arrays.js";
+import { threadCpuMs } from "./cpu-time.js";
 import { Engine } from "./engine.js";
 import {
   type CompileRequest,
@@ -24,7 +25,7 @@ const TURN_MS = 50;
 const HEAVY_OPERATIONS = LIMITS.operations / 10;
 
 const { pulse, wasm, isLowly } = workerData as ThreadData;
-if (isLowly) lowerPriority();
+register();
 let beat = 1;
 const engine = await Engine.start(wasm, () => Atomics.load(pulse, PULSE.stop) === beat);
 
@@ -33,14 +34,15 @@ parentPort?.on("message", async (request: RunRequest | CompileRequest) => {
   Atomics.store(pulse, PULSE.beat, 0);
   parentPort?.postMessage(reply);
 });
+parentPort?.postMessage("ready");
 
 /** Only Linux gives a thread a priority of its own, and a count of its time for the watchdog. */
-function lowerPriority(): void {
+function register(): void {
   try {
-    if (!(Number.parseInt(readFileSync("/proc/thread-self/schedstat", "utf8"), 10) > 0)) return;
+    if (threadCpuMs() === undefined) return;
     const thread = Number(basename(readlinkSync("/proc/thread-self")));
-    setPriority(thread, constants.priority.PRIORITY_BELOW_NORMAL);
-    Atomics.store(pulse, PULSE.lowlyThread, thread);
+    if (isLowly) setPriority(thread, constants.priority.PRIORITY_BELOW_NORMAL);
+    Atomics.store(pulse, PULSE.thread, thread);
   } catch {
     // It runs as the others do.
   }
