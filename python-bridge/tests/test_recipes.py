@@ -8,7 +8,7 @@ EXCERPT = re.compile(r'^```py(?: title="([^"\n]*)")?\n(.*?)^```', re.MULTILINE |
 
 
 def test_every_line_of_an_excerpt_is_in_its_recipe_in_order():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for name, excerpt in EXCERPT.findall(page.read_text(encoding="utf-8")):
             assert name, f"A py block in {page.name} names no recipe."
             rest = map(str.strip, (ROOT / name).read_text(encoding="utf-8").splitlines())

@@ -1,12 +1,21 @@
 """What every suite may use. scripts/test-integration.mjs says what a suite is."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-RECIPES = Path(__file__).parents[2] / "examples" / "trainers"
+ROOT = Path(__file__).parents[2]
+RECIPES = ROOT / "examples" / "trainers"
+
+
+@pytest.fixture
+def run_page(request, tmp_path):
+    """Runs in `tmp_path` those Python blocks of a page that are marked `suite=` this suite."""
+    run_examples = runpy.run_path(ROOT / "python-bridge/tests/doc_examples.py")["run_examples"]
+    return lambda page: run_examples(ROOT / page, tmp_path, request.path.parent.name)
 
 
 @pytest.fixture

@@ -15,7 +15,10 @@ import { drive } from "../support/drive.js";
 const ROOT = join(import.meta.dirname, "../..");
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 
-const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
+const pages = [
+  "README.md",
+  ...readdirSync(join(ROOT, "docs"), { recursive: true }).map((name) => `docs/${name}`),
+];
 
 /** Every YAML block that names an environment or is a list. The others are configs. */
 const examples = pages
