@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import type { OwnWin } from "../rigger/own-wins.js";
-import { folderName } from "./rig-file.js";
+import { folderName, writeWhole } from "../store/files.js";
 
 const spentSchema = z.object({
   steps: z.number(),
@@ -74,13 +74,6 @@ export class Ledger {
   }
 
   private write(name: string, data: Json): void {
-    const path = join(this.folder, name);
-    try {
-      mkdirSync(this.folder, { recursive: true });
-      writeFileSync(`${path}.part`, stringifyJson(data));
-      renameSync(`${path}.part`, path);
-    } catch (error) {
-      throw new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
-    }
+    writeWhole(join(this.folder, name), stringifyJson(data));
   }
 }

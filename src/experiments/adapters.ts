@@ -3,6 +3,7 @@ import type { Awaitable } from "../core/environment.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { parseWith } from "../core/located.js";
 import type { Random, Seed } from "../core/random.js";
+import type { Tool } from "../core/spaces.js";
 import type { Tokens } from "../llm/meter.js";
 import type { LanguageModel, ModelRef } from "../llm/model.js";
 import type { Policy } from "../policies/policy.js";
@@ -29,6 +30,8 @@ export interface Trajectory {
   readonly seed: Seed;
   /** The first observation, which states the task. */
   readonly start: Json;
+  /** What the agent was asked to do, where the environment says so apart. */
+  readonly taskText?: string | undefined;
   readonly steps: readonly Step[];
   readonly success: boolean;
   readonly score: number;
@@ -37,7 +40,7 @@ export interface Trajectory {
 }
 
 /** Opens the experiment's model, metered. It throws if none is named, so call it only to use one. */
-export type ModelSource = () => LanguageModel;
+export type ModelSource = (other?: ModelRef) => LanguageModel;
 
 /** Content only: nothing here leads to the run's folder, or to a task outside the batch. */
 export interface UpdateRequest {
@@ -49,7 +52,9 @@ export interface UpdateRequest {
   /** For every draw that the update makes. */
   readonly seed: Seed;
   readonly model: ModelSource;
-  /** Plays some of this batch's tasks again, once each, at this update's cost. */
+  /** The environment's. */
+  readonly tools?: readonly Tool[] | undefined;
+  /** Plays train tasks that it has already been given, once each, at this update's cost. */
   play(state: State, taskIds: readonly string[]): Promise<readonly Trajectory[]>;
   readonly signal: AbortSignal;
 }
@@ -107,6 +112,8 @@ export interface IndexedTask {
   readonly id: string;
   readonly attributes: JsonObject;
   readonly source: JsonObject;
+  /** SEAGym's canned scores, for a dry run. */
+  readonly fixtures?: JsonObject | undefined;
 }
 
 export interface Trial {
@@ -121,6 +128,10 @@ export type TrialOutcome = {
   readonly tokens?: Tokens | undefined;
   readonly costUsd?: number | undefined;
   readonly seconds?: number | undefined;
+  /** The agent's steps, where `steps` does not list them, and those that a Stage replayed. */
+  readonly stepCount?: number | undefined;
+  readonly replayed?: number | undefined;
+  readonly toolCalls?: number | undefined;
   /** For the record only. An updater never sees them. */
   readonly refs?: JsonObject | undefined;
 } & (
@@ -131,7 +142,10 @@ export type TrialOutcome = {
       readonly rewards: Readonly<Record<string, number>>;
       /** The agent's own failure, such as a time-out. It rules out success. */
       readonly error?: string | undefined;
+      /** Set by an environment's own verifier, whose success need not follow from its score. */
+      readonly success?: boolean | undefined;
       readonly start?: Json | undefined;
+      readonly taskText?: string | undefined;
       readonly steps?: readonly Step[] | undefined;
     }
 );
@@ -139,10 +153,11 @@ export type TrialOutcome = {
 export interface TrialBatch {
   readonly state: State;
   readonly trials: readonly Trial[];
+  readonly view?: { readonly name: string; readonly mode: string } | undefined;
   /** The model to play with, by name for a runner that calls it itself. */
   readonly modelRef: ModelRef;
   /** The metered model of one trial. */
-  model(trial: number): LanguageModel;
+  model(trial: number, other?: ModelRef): LanguageModel;
   /** How many trials to run at once. */
   readonly concurrency: number;
   /** An empty folder of this batch's own, which is kept if anything is written in it. */

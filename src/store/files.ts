@@ -1,0 +1,36 @@
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { fileDocument, type UserDocument } from "../core/document.js";
+import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
+
+export function readUserFile(path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
+    const why = isMissing ? "there is no such file" : messageOf(error);
+    throw new RiglineError("not_found", `Cannot read ${path}: ${why}.`);
+  }
+}
+
+export function readDocument(path: string, code: ErrorCode): UserDocument {
+  return fileDocument(readUserFile(path), path, code);
+}
+
+/** One folder's name, whatever the text. */
+export function folderName(name: string): string {
+  return name.replace(/^\.|[^\p{L}\p{N}_. -]/gu, (character) =>
+    Buffer.from(character).toString("hex").replace(/../g, "%$&"),
+  );
+}
+
+/** A reader finds the old content or the new, however the process ends. */
+export function writeWhole(path: string, content: string | Uint8Array): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(`${path}.draft`, content, { flush: true });
+    renameSync(`${path}.draft`, path);
+  } catch (error) {
+    throw new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
+  }
+}
