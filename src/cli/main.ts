@@ -5,6 +5,7 @@ import { addBackup } from "./backup.js";
 import { addCheck } from "./check.js";
 import { addConformance } from "./conformance.js";
 import { addEvaluate } from "./evaluate.js";
+import { addMetrics } from "./metrics.js";
 import { printError } from "./output.js";
 import { addPlay } from "./play.js";
 import { addReplay } from "./replay.js";
@@ -23,6 +24,7 @@ addCheck(program);
 addPlay(program);
 addReplay(program);
 addRig(program);
+addMetrics(program);
 addBackup(program);
 addConformance(program);
 

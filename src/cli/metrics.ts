@@ -1,0 +1,75 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { at } from "../core/arrays.js";
+import { RiglineError } from "../core/errors.js";
+import { computeMetrics, METRICS_FORMAT } from "../experiments/metrics/index.js";
+import { MIN_IMPROVEMENT } from "../experiments/metrics/seagym.js";
+import { readRecords } from "../experiments/records/read.js";
+import type { ReadRow } from "../experiments/records/rows.js";
+import { reportOf } from "../experiments/report/data.js";
+import { writeReport } from "../experiments/report/index.js";
+import { print, printError } from "./output.js";
+
+interface Options {
+  readonly report?: string;
+  readonly minImprovement: number;
+}
+
+function toNumber(text: string): number {
+  if (text.trim() === "" || !Number.isFinite(Number(text)))
+    throw new InvalidArgumentError("Give a number, such as 0.02.");
+  return Number(text);
+}
+
+async function read(path: string) {
+  const { rows, warnings } = await readRecords(path);
+  for (const warning of warnings) printError(`rigline: ${warning}`);
+  if (rows.length === 0) throw new RiglineError("invalid_argument", `${path} holds no records.`);
+  return { path, rows, warnings };
+}
+
+/** Two runs of one config have the same id, and must not be taken for one run. */
+function keepApart(files: readonly { path: string; rows: readonly ReadRow[] }[]): ReadRow[] {
+  const owners = new Map<ReadRow["run_id"], string>();
+  return files.flatMap(({ path, rows }) =>
+    rows.map((row) => {
+      if (!owners.has(row.run_id)) owners.set(row.run_id, path);
+      return row.run_id && owners.get(row.run_id) === path ? row : { ...row, run_id: path };
+    }),
+  );
+}
+
+async function showMetrics(paths: string[], options: Options): Promise<void> {
+  const files = [];
+  for (const path of new Set(paths)) files.push(await read(path));
+  const all = keepApart(files);
+  const each = files.map(({ rows, warnings }) => {
+    const metrics = computeMetrics(rows, options);
+    return { ...metrics, notes: [...warnings, ...metrics.notes] };
+  });
+  let result: object = at(each, 0);
+  if (files.length > 1) {
+    const { between_arms, notes } = reportOf(all);
+    const runs = Object.fromEntries(files.map(({ path }, index) => [path, each[index]]));
+    result = { metrics_format: METRICS_FORMAT, between_arms, notes, runs };
+  }
+  if (options.report !== undefined)
+    printError(`Wrote ${at(await writeReport(all, options.report), 0)}`);
+  // JSON allows these control characters as they are, and `print` would mend them into what it does not.
+  const escaped = (character: string) => `\\u00${character.charCodeAt(0).toString(16)}`;
+  print(JSON.stringify(result, null, 2).replace(/[\u007f-\u009f]/g, escaped));
+}
+
+export function addMetrics(program: Command): void {
+  program
+    .command("metrics")
+    .description("print an experiment's metrics, as JSON, from its records alone")
+    .argument("<records...>", "a metric_inputs.jsonl or a run's folder; several are compared")
+    .option("--report <dir>", "also write report.html, summary.md and CSV files there")
+    .option(
+      "--min-improvement <gain>",
+      "SEAGym's threshold for a supported update",
+      toNumber,
+      MIN_IMPROVEMENT,
+    )
+    .action(showMetrics);
+}

@@ -1,0 +1,84 @@
+import { resultsByTask, scoreRange } from "../records/compare.js";
+import { type Interval, scoreInterval } from "../records/interval.js";
+import { faultOf } from "../records/rows.js";
+import { meanOf } from "./numbers.js";
+import type { Sitting } from "./series.js";
+
+/** One snapshot on one view. Faults are left out, and each task weighs the same. */
+export type Values = {
+  readonly point: string;
+  /** Null for SEAGym's rows, and where the rows hold more than one. */
+  readonly snapshot: string | null;
+  readonly train_tasks_seen: number | null;
+  readonly tasks: number;
+  readonly episodes: number;
+  readonly faults: number;
+  readonly success_rate: number | null;
+  readonly success_interval: Interval | null;
+  readonly mean_score: number | null;
+  readonly score_interval: Interval | null;
+  readonly mean_steps: number | null;
+  /** The mean over the episodes that were won. */
+  readonly steps_to_success: number | null;
+};
+
+export function valuesOf({ name, rows }: Sitting): Values {
+  const sound = rows.filter((row) => !faultOf(row));
+  const results = [...resultsByTask(sound).values()];
+  const rates = results.map(({ successRate }) => successRate);
+  const scores = results.map(({ score }) => score);
+  const [snapshot = null, another] = new Set(rows.map((row) => row.snapshot ?? null));
+  const isEmpty = results.length === 0;
+  return {
+    point: name,
+    snapshot: another === undefined ? snapshot : null,
+    train_tasks_seen: name === "A_0" ? 0 : (rows[0]?.num_train_tasks_seen ?? null),
+    tasks: results.length,
+    episodes: sound.length,
+    faults: rows.length - sound.length,
+    success_rate: meanOf(rates),
+    success_interval: isEmpty ? null : scoreInterval(rates, 0, 1),
+    mean_score: meanOf(scores),
+    score_interval: isEmpty ? null : scoreInterval(scores, ...scoreRange(scores)),
+    mean_steps: meanOf(sound.flatMap(({ steps }) => steps ?? [])),
+    steps_to_success: meanOf(sound.flatMap(({ steps, success }) => (success ? (steps ?? []) : []))),
+  };
+}
+
+export type Scored = Values & { readonly mean_score: number };
+
+const LEAST_COVERAGE = 0.8;
+
+/** The best mean score, and the later of equals. A point that lost over a fifth of its tasks to faults is passed over. */
+export function peakOf(points: readonly Values[]): Scored | undefined {
+  const mostTasks = Math.max(...points.map(({ tasks }) => tasks));
+  let peak: Scored | undefined;
+  for (const point of points.filter(isScored)) {
+    if (point.tasks < LEAST_COVERAGE * mostTasks) continue;
+    if (!peak || point.mean_score >= peak.mean_score - 1e-12) peak = point;
+  }
+  return peak;
+}
+
+function isScored(point: Values): point is Scored {
+  return point.mean_score !== null;
+}
+
+/** A description, not a test: the best of several noisy points is too high, so noise alone gives a drop. */
+export function dropFromPeak(points: readonly Values[]) {
+  const scored = points.filter(isScored);
+  const [peak, last] = [peakOf(points), scored.at(-1)];
+  if (!peak || !last) return null;
+  const below = (top: Scored | undefined, { mean_score }: Scored) =>
+    Math.max(0, (top?.mean_score ?? mean_score) - mean_score);
+  const falls = scored.map((point, index) => below(peakOf(scored.slice(0, index + 1)), point));
+  const deepest = Math.max(...falls);
+  return {
+    peak_point: peak.point,
+    peak: peak.mean_score,
+    last: last.mean_score,
+    drop: below(peak, last),
+    deepest_drop: deepest,
+    deepest_point: deepest > 0 ? (scored[falls.indexOf(deepest)]?.point ?? null) : null,
+  };
+}

@@ -1,0 +1,120 @@
+// What a report shows, as plain data. Nothing here draws.
+import { at, groupBy } from "../../core/arrays.js";
+import { type Change, changeBetween } from "../metrics/changes.js";
+import { type Judged, judgeTogether } from "../metrics/family.js";
+import { ownMetrics } from "../metrics/index.js";
+import { leftOutNotes } from "../metrics/notes.js";
+import { meanOf } from "../metrics/numbers.js";
+import { type Series, seriesOf, sittingOf } from "../metrics/series.js";
+import { type Values, valuesOf } from "../metrics/values.js";
+import type { ReadRow } from "../records/rows.js";
+
+export type Run = {
+  /** The arm's name, and a number if the arm has several runs. */
+  readonly name: string;
+  readonly run_id: string | null;
+  readonly metrics: ReturnType<typeof ownMetrics>;
+};
+
+/** Runs that differ only by seed. */
+export type Arm = {
+  readonly name: string;
+  readonly method: string | null;
+  readonly model: string | null;
+  readonly factors: Readonly<Record<string, string | number | boolean>>;
+  readonly runs: readonly Run[];
+  /** These two average each task over the runs. */
+  readonly curves: readonly { readonly view: string; readonly points: readonly Values[] }[];
+  readonly gains: readonly Change[];
+};
+
+export type Report = {
+  readonly title: string;
+  readonly arms: readonly Arm[];
+  /** The last snapshots of each two arms, on each final view. */
+  readonly between_arms: readonly Judged<Change>[];
+  readonly notes: readonly string[];
+};
+
+const BUDGET_SLACK = 1.1;
+
+function armOf(name: string, rows: readonly ReadRow[], series: readonly Series[]): Arm {
+  const first = at(rows, 0);
+  const runs = [...groupBy(rows, ({ run_id }) => run_id ?? null)];
+  return {
+    name,
+    method: first.method ?? first.agent_id ?? null,
+    model: rows.find(({ model }) => model)?.model ?? null,
+    factors: first.factors ?? {},
+    runs: runs.map(([run_id, own], index) => ({
+      name: runs.length > 1 ? `${name} #${index + 1}` : name,
+      run_id,
+      metrics: ownMetrics(own),
+    })),
+    curves: series
+      .filter(({ kind }) => kind !== "final")
+      .map(({ view, sittings }) => ({ view, points: sittings.map(valuesOf) })),
+    gains: series.flatMap((one) => {
+      const [from, to] = [sittingOf(one, "A_0"), sittingOf(one, "A_T")];
+      return from && to ? [changeBetween(one.view, from, to)] : [];
+    }),
+  };
+}
+
+function betweenArms(arms: readonly { name: string; series: readonly Series[] }[]): Change[] {
+  const lasts = arms.flatMap(({ name, series }) =>
+    series.flatMap((one) => {
+      const last = sittingOf(one, "A_T");
+      return last ? [{ view: one.view, name, rows: last.rows }] : [];
+    }),
+  );
+  return [...groupBy(lasts, ({ view }) => view)].flatMap(([view, sittings]) =>
+    sittings.flatMap((from, index) =>
+      sittings.slice(index + 1).map((to) => changeBetween(view, from, to)),
+    ),
+  );
+}
+
+function budgetNotes(arms: readonly Arm[]): string[] {
+  return (["episodes", "steps", "tokens"] as const).flatMap((unit) => {
+    const spent = arms
+      .map(({ name, runs }) => ({
+        name,
+        amount: Math.round(
+          meanOf(runs.map(({ metrics }) => metrics.spend.training[unit] ?? 0)) ?? 0,
+        ),
+      }))
+      .sort((a, b) => a.amount - b.amount);
+    const [least, most] = [spent[0], spent.at(-1)];
+    if (!least || !most || most.amount <= BUDGET_SLACK * least.amount) return [];
+    const show = ({ name, amount }: typeof least) =>
+      `${amount.toLocaleString("en-US")} for ${name}`;
+    return [
+      `The arms did not spend the same ${unit} on training: from ${show(least)} to ${show(most)}.`,
+    ];
+  });
+}
+
+/** Takes the rows of one run, or of many in any order. Arms keep the order in which they first appear. */
+export function reportOf(rows: readonly ReadRow[]): Report {
+  const groups = [...groupBy(rows, (row) => row.arm ?? row.run_id ?? "run")].map(([name, own]) => ({
+    name,
+    own,
+    series: seriesOf(own),
+  }));
+  const arms = groups.map(({ name, own, series }) => armOf(name, own, series));
+  const between = judgeTogether(betweenArms(groups));
+  const runs = arms.flatMap((arm) => arm.runs);
+  return {
+    title:
+      [...new Set(rows.flatMap(({ experiment_id }) => experiment_id ?? []))].join(", ") ||
+      "Experiment",
+    arms,
+    between_arms: between,
+    notes: [
+      ...budgetNotes(arms),
+      ...leftOutNotes(between),
+      ...runs.flatMap(({ name, metrics }) => metrics.notes.map((note) => `${name}: ${note}`)),
+    ],
+  };
+}
