@@ -8,6 +8,7 @@ const MORE_TYPESCRIPT = [
   "test/cli/rig.test.ts",
   "test/cluster/followers.test.ts",
   "test/cluster/rollouts.test.ts",
+  "test/experiments/verdicts.test.ts",
   "test/rigger/planted-flaws.test.ts",
   "test/server/held-out.test.ts",
   "test/server/limits.test.ts",

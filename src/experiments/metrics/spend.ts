@@ -42,6 +42,8 @@ export function spendOf(rows: readonly ReadRow[]) {
     gating: spentOn(rows.filter(isGating)),
     evaluation: spentOn(rows.filter((row) => !shapes(row))),
     total: spentOn(rows),
+    /** The part of the total that came from the cache of episodes, and was not paid again. */
+    reused: spentOn(rows.filter(({ cached }) => cached)),
   };
 }
 

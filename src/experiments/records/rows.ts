@@ -86,6 +86,8 @@ export type TaskRow = CommonFields & {
   readonly steps: number | null;
   /** The cause, if the infrastructure broke. An agent's own mistake is only an `error`. */
   readonly fault: string | null;
+  /** It was played before and not again. Its cost is what it cost then. */
+  readonly cached?: boolean;
 };
 
 export type UpdateRow = CommonFields & {

@@ -169,6 +169,7 @@ function budgets(runs: readonly Run[]): Table {
       RUN,
       ...spent("training"),
       ...spent("evaluation"),
+      ["episodes reused", "count", ({ spend }) => spend.reused.episodes || null],
       ["gain per million tokens", "number", ({ rate }) => rate?.per_million_tokens?.gain],
       ["gain per USD", "number", ({ rate }) => rate?.per_dollar?.gain],
     ]),
