@@ -54,6 +54,8 @@ export interface LanguageModel {
   readonly name: string;
   /** Throws ModelFailure, CapSpent, or a `cancelled` error. Outages have been retried by then. */
   call(request: ModelRequest): Promise<ModelReply>;
+  /** A vector for each text, from an embedding model. It throws as `call` does, and is never cached. */
+  embed(texts: readonly string[], signal?: AbortSignal): Promise<number[][]>;
 }
 
 export interface LanguageModels {

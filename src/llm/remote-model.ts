@@ -6,7 +6,7 @@ import type { Endpoint } from "./endpoint.js";
 import { type Gate, sleep } from "./gate.js";
 import type { Meter, Tokens } from "./meter.js";
 import { type LanguageModel, ModelFailure, type ModelReply, type ModelRequest } from "./model.js";
-import { attempt, loadModel } from "./sdk.js";
+import { type Attempt, attempt, attemptEmbedding, loadEmbedder, loadModel } from "./sdk.js";
 import { MALFORMED, type Trouble, troubleOf } from "./trouble.js";
 
 const DEFAULT_OUTPUT_TOKENS = 1024;
@@ -18,6 +18,15 @@ const LONGEST_WAIT_MS = 120_000;
 const ADDED_TOKENS = { plain: 64, structured: 640 };
 /** A shorter key is a placeholder, such as "EMPTY", which could be an ordinary word in a reply. */
 const SHORTEST_SECRET = 8;
+/** Within every provider's limit. */
+const TEXTS_A_CALL = 64;
+
+interface Work<Reply> {
+  /** The worst case. */
+  readonly most: Tokens;
+  readonly signal: AbortSignal | undefined;
+  attempt(signal: AbortSignal): Promise<Attempt<Reply>>;
+}
 
 /** A model behind an HTTP API, with its cache, limits, retries and meter. */
 export class RemoteModel implements LanguageModel {
@@ -48,16 +57,36 @@ export class RemoteModel implements LanguageModel {
     // No token is shorter than a byte.
     const added = tools?.length || schema ? ADDED_TOKENS.structured : ADDED_TOKENS.plain;
     const most = { input: Buffer.byteLength(prompt) + added, cachedInput: 0, output };
-    const reply = await this.withRetries({ ...given, maxOutputTokens: output }, most);
+    const model = await loadModel(this.endpoint);
+    const reply = this.cleaned(
+      await this.withRetries({
+        most,
+        signal: given.signal,
+        attempt: (signal) => attempt(model, { ...given, maxOutputTokens: output, signal }),
+      }),
+    );
     await cache?.put(question, reply);
     return reply;
   }
 
-  private async withRetries(request: ModelRequest, most: Tokens): Promise<ModelReply> {
+  async embed(texts: readonly string[], signal?: AbortSignal): Promise<number[][]> {
+    const model = await loadEmbedder(this.endpoint);
+    const vectors: number[][] = [];
+    for (let start = 0; start < texts.length; start += TEXTS_A_CALL) {
+      const some = texts.slice(start, start + TEXTS_A_CALL);
+      const input = Buffer.byteLength(JSON.stringify(some));
+      const most = { input, cachedInput: 0, output: 0 };
+      const attempt = (within: AbortSignal) => attemptEmbedding(model, some, within);
+      vectors.push(...(await this.withRetries({ most, signal, attempt })));
+    }
+    return vectors;
+  }
+
+  private async withRetries<Reply>(work: Work<Reply>): Promise<Reply> {
     const { retries = DEFAULT_RETRIES } = this.endpoint.settings;
     for (let tries = 1; ; tries++) {
-      const outcome = await this.gate.through(request.signal, () => this.tryOnce(request, most));
-      if ("finish" in outcome) return outcome;
+      const outcome = await this.gate.through(work.signal, () => this.tryOnce(work));
+      if ("reply" in outcome) return outcome.reply;
       const { kind, why, retryAfterMs } = outcome;
       const isTooLong = (retryAfterMs ?? 0) > LONGEST_WAIT_MS;
       if (kind !== "outage" || tries > retries || isTooLong) {
@@ -68,20 +97,20 @@ export class RemoteModel implements LanguageModel {
       }
       if (retryAfterMs !== undefined) continue;
       const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), LONGEST_WAIT_MS);
-      await sleep(backoff * (1 - Math.random() / 4), request.signal);
+      await sleep(backoff * (1 - Math.random() / 4), work.signal);
     }
   }
 
-  private async tryOnce(request: ModelRequest, most: Tokens): Promise<ModelReply | Trouble> {
+  private async tryOnce<Reply>(work: Work<Reply>): Promise<{ reply: Reply } | Trouble> {
+    const { most } = work;
     const { prices, timeout_seconds: seconds = DEFAULT_TIMEOUT_SECONDS } = this.endpoint.settings;
-    const model = await loadModel(this.endpoint);
-    const settle = await this.meter.reserve(most, prices, request.signal);
+    const settle = await this.meter.reserve(most, prices, work.signal);
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), seconds * 1000);
-    const signal = AbortSignal.any([late.signal, ...(request.signal ? [request.signal] : [])]);
+    const signal = AbortSignal.any([late.signal, ...(work.signal ? [work.signal] : [])]);
     let charged: Tokens | undefined;
     try {
-      const { reply, used } = await attempt(model, { ...request, signal });
+      const { reply, used } = await work.attempt(signal);
       // A provider that does not count is charged the worst case, so that a cap still holds.
       charged = used.input
         ? {
@@ -90,9 +119,9 @@ export class RemoteModel implements LanguageModel {
             output: used.output ?? most.output,
           }
         : most;
-      return reply ? this.cleaned(reply) : MALFORMED;
+      return reply ? { reply } : MALFORMED;
     } catch (error) {
-      throwIfCancelled(request.signal);
+      throwIfCancelled(work.signal);
       if (late.signal.aborted) return { kind: "outage", why: `no reply within ${seconds} s` };
       const trouble = troubleOf(error);
       const { retryAfterMs = 0 } = trouble;

@@ -1,36 +1,69 @@
 // One attempt at one call, through the AI SDK's providers. They load on first use.
 import type {
+  EmbeddingModelV3,
   JSONSchema7,
   LanguageModelV3,
   LanguageModelV3GenerateResult,
   LanguageModelV3Message,
   SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
+import { RiglineError } from "../core/errors.js";
 import { isObject, type JsonObject } from "../core/json.js";
 import type { Endpoint } from "./endpoint.js";
 import type { Tokens } from "./meter.js";
 import type { Message, ModelReply, ModelRequest, ToolCall } from "./model.js";
 
-export interface Attempt {
+export interface Attempt<Reply = ModelReply> {
   /** Undefined where the provider answered, but not with a reply that can be read. */
-  readonly reply: ModelReply | undefined;
+  readonly reply: Reply | undefined;
   readonly used: { readonly [Kind in keyof Tokens]: number | undefined };
 }
 
 /** A redirect could carry the key to another host. */
 const fetchDirectly: typeof fetch = (input, init) => fetch(input, { ...init, redirect: "manual" });
 
-export async function loadModel({ provider, id, url, key, isCustom }: Endpoint) {
+async function loadProvider({ provider, url, key }: Endpoint) {
   // Both are always given, so that the SDK reads no variables of its own.
   const options = { baseURL: url, apiKey: key ?? "none", fetch: fetchDirectly };
   if (provider === "google") {
-    return (await import("@ai-sdk/google")).createGoogleGenerativeAI(options).languageModel(id);
+    return (await import("@ai-sdk/google")).createGoogleGenerativeAI(options);
   }
   if (provider === "anthropic") {
-    return (await import("@ai-sdk/anthropic")).createAnthropic(options).languageModel(id);
+    return (await import("@ai-sdk/anthropic")).createAnthropic(options);
   }
-  const openai = (await import("@ai-sdk/openai")).createOpenAI(options);
-  return isCustom ? openai.chat(id) : openai.responses(id);
+  return (await import("@ai-sdk/openai")).createOpenAI(options);
+}
+
+export async function loadModel(endpoint: Endpoint): Promise<LanguageModelV3> {
+  const { id, isCustom } = endpoint;
+  const provider = await loadProvider(endpoint);
+  if (!("responses" in provider)) return provider.languageModel(id);
+  return isCustom ? provider.chat(id) : provider.responses(id);
+}
+
+export async function loadEmbedder(endpoint: Endpoint): Promise<EmbeddingModelV3> {
+  if (endpoint.provider !== "anthropic") {
+    return (await loadProvider(endpoint)).embeddingModel(endpoint.id);
+  }
+  throw new RiglineError(
+    "invalid_argument",
+    `${endpoint.settings.model} gives no embeddings. Name an openai or google embedding model.`,
+  );
+}
+
+export async function attemptEmbedding(
+  model: EmbeddingModelV3,
+  values: string[],
+  abortSignal: AbortSignal,
+): Promise<Attempt<number[][]>> {
+  const { embeddings, usage } = await model.doEmbed({ values, abortSignal });
+  const isWhole =
+    embeddings.length === values.length &&
+    embeddings.every(({ length }) => length > 0 && length === embeddings[0]?.length);
+  return {
+    reply: isWhole ? embeddings : undefined,
+    used: { input: usage?.tokens, cachedInput: 0, output: 0 },
+  };
 }
 
 export async function attempt(model: LanguageModelV3, request: ModelRequest): Promise<Attempt> {
