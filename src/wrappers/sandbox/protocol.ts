@@ -6,9 +6,9 @@ export type HookName = (typeof HOOK_NAMES)[number];
 
 /** Contract code, ready to run. */
 export interface Program {
-  /** A function expression that evaluates the module and returns its hooks, in the order above. */
+  /** A function expression that evaluates the module and returns its hooks, in the order of their names. */
   readonly source: string;
-  readonly exports: readonly HookName[];
+  readonly exports: readonly string[];
 }
 
 /** One hook of one lane. The answer depends on nothing else, so a call may be run again. */
@@ -63,6 +63,8 @@ export interface RunReply {
 
 export interface CompileRequest {
   readonly code: string;
+  /** The functions that it may export. A Contract's hooks by default. */
+  readonly names?: readonly string[] | undefined;
 }
 
 export interface Refusal {

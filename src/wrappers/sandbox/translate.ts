@@ -2,11 +2,11 @@ import { type AnyNode, type ExportNamedDeclaration, parse } from "acorn";
 import { transform } from "sucrase";
 import { messageOf } from "../../core/errors.js";
 import { suggest } from "../../core/text.js";
-import { HOOK_NAMES, type HookName, type Program, type Refusal } from "./protocol.js";
+import type { Program, Refusal } from "./protocol.js";
 
 export interface Translation extends Program {
   /** Where each hook is exported. */
-  readonly lines: ReadonlyMap<HookName, number | undefined>;
+  readonly lines: ReadonlyMap<string, number | undefined>;
 }
 
 class Refused {
@@ -17,9 +17,9 @@ const PYTHON =
   /^[ \t]*(def \w+ ?\(|class \w+(\(.*\))?:|from [\w.]+ import |import [\w.]+( as \w+)? *$)/m;
 
 /** Turns a JavaScript or TypeScript module into a function that evaluates it. Lines stay put. */
-export function translate(code: string): Translation | Refusal {
+export function translate(code: string, names: readonly string[]): Translation | Refusal {
   try {
-    return translateModule(code);
+    return translateModule(code, names);
   } catch (error) {
     const fence = /^[ \t]*```/m.exec(code);
     if (fence) {
@@ -75,20 +75,27 @@ function stripTypes(code: string): string {
   return stripped.replace(EMPTY_IMPORT, (statement) => statement.replace(/./g, ""));
 }
 
-function translateModule(code: string): Translation {
+function translateModule(code: string, names: readonly string[]): Translation {
   const { stripped, module } = parseEither(code);
   // An enum becomes a `var`, through no fault of its author's.
   const enums = [...code.matchAll(/\benum\s+([\w$]+)/g)].map((match) => match[1]);
   checkSyntax(module, true, enums);
+  const byDefault = module.body.find(({ type }) => type === "ExportDefaultDeclaration");
+  if (byDefault) {
+    refuse(
+      byDefault,
+      `a default export is never called. Export by name any of ${names.join(", ")}`,
+    );
+  }
 
-  const locals = new Map<HookName, string>();
-  const lines = new Map<HookName, number | undefined>();
+  const locals = new Map<string, string>();
+  const lines = new Map<string, number | undefined>();
   const edits = loopMarks(module);
   for (const statement of module.body) {
     if (statement.type !== "ExportNamedDeclaration") continue;
     for (const { name, local, node } of exportsOf(statement)) {
-      const hook = HOOK_NAMES.find((each) => each === name);
-      if (!hook) refuse(node, `unknown export "${name}".${suggest(name, HOOK_NAMES)}`);
+      const hook = names.find((each) => each === name);
+      if (!hook) refuse(node, `unknown export "${name}".${suggest(name, names)}`);
       locals.set(hook, local);
       lines.set(hook, node.loc?.start.line);
     }
@@ -96,21 +103,20 @@ function translateModule(code: string): Translation {
     edits.push({ start, end, text: `;${stripped.slice(start, end).replace(/./g, "")}` });
   }
   for (const { name, node } of module.body.flatMap(declaredBy)) {
-    if (HOOK_NAMES.some((hook) => hook === name) && ![...locals.values()].includes(name)) {
+    if (names.some((hook) => hook === name) && ![...locals.values()].includes(name)) {
       refuse(node, `${name} is not exported, so it would never run. Write "export" before it`);
     }
   }
   if (locals.size === 0) {
     const commonJs = /\bmodule\.exports\b|\bexports\./.exec(stripped);
     if (commonJs) {
-      const problem =
-        'the code is an ES module, with no module.exports. Write "export function onAction"';
+      const problem = `the code is an ES module, with no module.exports. Write "export function ${names[0]}"`;
       throw new Refused({ problem, line: lineAt(stripped, commonJs.index) });
     }
-    refuse(undefined, `the code exports no hook. Export any of ${HOOK_NAMES.join(", ")}`);
+    refuse(undefined, `the code exports no hook. Export any of ${names.join(", ")}`);
   }
   const body = edited(stripped, edits);
-  const hooks = HOOK_NAMES.map((name) => locals.get(name) ?? "null");
+  const hooks = names.map((name) => locals.get(name) ?? "null");
   return {
     source: `(function(){${body}\n;return [${hooks}]})`,
     exports: [...locals.keys()],
@@ -208,9 +214,6 @@ function forbidden(node: AnyNode): string | undefined {
     ("source" in node && node.source) ||
     (node.type === "MetaProperty" && node.meta.name === "import");
   if (imports) return "Contract code cannot import anything";
-  if (node.type === "ExportDefaultDeclaration") {
-    return `a default export is never called. Export by name any of ${HOOK_NAMES.join(", ")}`;
-  }
   const waits =
     node.type === "AwaitExpression" ||
     ("async" in node && node.async) ||

@@ -30,7 +30,7 @@ let beat = 1;
 const engine = await Engine.start(wasm, () => Atomics.load(pulse, PULSE.stop) === beat);
 
 parentPort?.on("message", async (request: RunRequest | CompileRequest) => {
-  const reply = "code" in request ? await compile(request.code) : run(request);
+  const reply = "code" in request ? await compile(request) : run(request);
   Atomics.store(pulse, PULSE.beat, 0);
   parentPort?.postMessage(reply);
 });
@@ -74,10 +74,10 @@ function run({ sources, sourceOf, inputs, allowanceMs }: RunRequest): RunReply {
 }
 
 /** Parsing is watched too, because some short TypeScript takes exponential time. */
-async function compile(code: string): Promise<Program | Refusal> {
+async function compile({ code, names = HOOK_NAMES }: CompileRequest): Promise<Program | Refusal> {
   const { translate } = await import("./translate.js");
   begin(0);
-  const translation = translate(code);
+  const translation = translate(code, names);
   if ("problem" in translation) return translation;
   const { source, exports, lines } = translation;
   begin(0);
@@ -88,7 +88,7 @@ async function compile(code: string): Promise<Program | Refusal> {
     return { problem, line: line ? Number(line) : undefined };
   }
   const isPlain: boolean[] = JSON.parse(result.slice(1));
-  const odd = exports.find((name) => !isPlain[HOOK_NAMES.indexOf(name)]);
+  const odd = exports.find((name) => !isPlain[names.indexOf(name)]);
   if (odd === undefined) return { source, exports };
   const problem = `${odd} must be a plain function, not a generator or any other value`;
   return { problem, line: lines.get(odd) };

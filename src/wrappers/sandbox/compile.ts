@@ -1,0 +1,19 @@
+import { LONGEST_CODE } from "../../core/limits.js";
+import { counted } from "../../core/text.js";
+import type { CompileRequest, Program, Refusal } from "./protocol.js";
+import { ask } from "./threads.js";
+
+/** A refusal's problem names its line, and ends a sentence. */
+export async function compileProgram(request: CompileRequest): Promise<Program | Refusal> {
+  const { length } = request.code;
+  if (length > LONGEST_CODE) {
+    const [size, limit] = [length, LONGEST_CODE].map((n) => counted(n, "character"));
+    return { problem: `the code has ${size}, over the limit of ${limit}.` };
+  }
+  const reply = await ask(request);
+  if ("source" in reply) return reply;
+  if ("answers" in reply) return { problem: `loading the code ${reply.runaway?.cause}.` };
+  const { problem, line } = reply;
+  const where = line === undefined ? "" : `on line ${line} of the code, `;
+  return { problem: `${where}${problem}${/[.?]$/.test(problem) ? "" : "."}`, line };
+}
