@@ -15,6 +15,16 @@ export type {
   TaskDeclaration,
   ToolDeclaration,
 } from "./envs/single/interface.js";
+export type {
+  Agent,
+  Step,
+  Trajectory,
+  Update,
+  UpdateRequest,
+  Updater,
+} from "./experiments/adapters.js";
+export { jsonIn, type State, textIn, withFiles, withJson } from "./experiments/state.js";
+export { eachEpisode } from "./policies/each-episode.js";
 export * as wrappers from "./wrappers/builders.js";
 export { hashWrappers, loadWrappers, saveWrappers } from "./wrappers/files.js";
 export type { HookCall, HookContext, NativeOperator } from "./wrappers/native-hook.js";

@@ -177,6 +177,7 @@ async function step(
     validActions: () => lanes.validActions(active),
     signal,
     tools: (row) => lanes.tools(at(active, row)),
+    taskText: (row) => lanes.frame.taskTexts[at(active, row)],
     handedOff: (row) => lanes.frame.handOffs[at(active, row)] !== undefined,
     fault: (row, cause) => faults.set(at(active, row), { code: "fault", cause }),
     stop: () => {

@@ -4,7 +4,7 @@ import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { isObject, type Json, stringifyJson } from "../core/json.js";
 import type { Random } from "../core/random.js";
-import { showSpace, type Tool } from "../core/spaces.js";
+import { showSpace } from "../core/spaces.js";
 import type { Meter } from "../llm/meter.js";
 import {
   CapSpent,
@@ -13,6 +13,7 @@ import {
   ModelFailure,
   type ModelRef,
 } from "../llm/model.js";
+import { type EpisodeHarness, type Harness, plainHarness } from "./agent-harness.js";
 import { History, type Said } from "./agent-history.js";
 import { DEFAULT_SYSTEM_PROMPT, EMPTY_OBSERVATION, HOW_TO_ACT } from "./agent-prompts.js";
 import { type Move, readMove } from "./agent-replies.js";
@@ -27,6 +28,8 @@ export interface AgentOptions {
   readonly history?: number | undefined;
   readonly skipCache?: boolean | undefined;
   readonly deterministic?: boolean | undefined;
+  /** Takes the place of `systemPrompt`. */
+  readonly harness?: Harness | undefined;
 }
 
 /** The options that shape what the model is told. */
@@ -36,12 +39,15 @@ interface Playing {
   /** Tells this episode's replies from those of another that has gone the same way. */
   readonly draw: bigint;
   readonly history: History;
+  readonly harness: EpisodeHarness;
   steps: number;
   said?: Said;
 }
 
 const DEFAULT_HISTORY = 20;
 const MOST_ASKS = 3;
+/** Replies in a row that the harness may answer itself, with no step of the environment. */
+const MOST_ASIDES = 8;
 const OUTPUT_TOKENS = { first: 1024, afterCutOff: 4096 };
 /** Faulted episodes in a row after which the model is left alone. One outage can fault every lane at once. */
 const PATIENCE = { unusable: 10, failed: 40 };
@@ -113,9 +119,9 @@ export class LlmAgent implements Policy {
       query.fault(row, this.givenUp);
       return "";
     }
-    const playing = this.observe(query, row);
     try {
-      const move = await this.ask(playing, this.options.textOnly ? [] : query.tools(row), signal);
+      const playing = await this.observe(query, row, signal);
+      const move = await this.decide(playing, signal);
       if (typeof move !== "string") {
         playing.said = move.said;
         return move.action;
@@ -131,34 +137,60 @@ export class LlmAgent implements Policy {
     return "";
   }
 
-  private observe(query: Query, row: number): Playing {
+  private async observe(query: Query, row: number, signal: AbortSignal): Promise<Playing> {
     const { description, observations, episodeStarts } = query;
     const random = at(query.randoms, row);
     const seen = textOf(readValue(description.observationSpace, observations, row));
     const known = this.episodes.get(random);
     // A Chain's next leg has its own task and tools.
     if (known?.said && !episodeStarts[row] && !query.handedOff(row)) {
-      known.history.add(known.said, seen);
-      known.steps++;
+      known.history.add(known.said, await known.harness.see(seen, ++known.steps));
       return known;
     }
-    const history = new History(seen, this.options.history ?? DEFAULT_HISTORY);
-    const playing = { draw: random.seed(), history, steps: 0 };
+    const { systemPrompt = DEFAULT_SYSTEM_PROMPT, textOnly } = this.options;
+    const draw = random.seed();
+    const harness = await (this.options.harness ?? plainHarness(systemPrompt))({
+      task: query.taskText?.(row) ?? seen,
+      tools: textOnly ? [] : query.tools(row),
+      model: this.model,
+      draw,
+      signal,
+    });
+    const opening = await harness.see(seen, 0);
+    const history = new History(opening, this.options.history ?? DEFAULT_HISTORY);
+    const playing = { draw, history, harness, steps: 0 };
     this.episodes.set(random, playing);
     return playing;
   }
 
+  private async decide(playing: Playing, signal: AbortSignal): Promise<Move | string> {
+    for (let asides = 0; asides <= MOST_ASIDES; asides++) {
+      const move = await this.ask(playing, signal);
+      if (typeof move === "string") return move;
+      const outcome = await playing.harness.carryOut(move.action, signal);
+      if ("action" in outcome) return { ...move, action: outcome.action };
+      playing.history.add(move.said, outcome.answer);
+    }
+    throw new RiglineError(
+      "invalid_policy",
+      `The harness answered over ${MOST_ASIDES} replies in a row itself, and no action was played.`,
+    );
+  }
+
   private async ask(
-    { draw, history, steps }: Playing,
-    tools: readonly Tool[],
+    { draw, history, harness, steps }: Playing,
     signal: AbortSignal,
   ): Promise<Move | string> {
-    const { systemPrompt = DEFAULT_SYSTEM_PROMPT, deterministic, skipCache } = this.options;
+    const { deterministic, skipCache } = this.options;
+    const { systemPrompt, tools } = harness;
+    const prompt = await harness.prepare({
+      system: `${systemPrompt}\n\n${HOW_TO_ACT[tools.length > 0 ? "tools" : "text"]}`,
+      messages: history.messages,
+    });
     let maxOutputTokens = OUTPUT_TOKENS.first;
     for (let asks = 1; ; asks++) {
       const reply = await this.model.call({
-        system: `${systemPrompt}\n\n${HOW_TO_ACT[tools.length > 0 ? "tools" : "text"]}`,
-        messages: history.messages,
+        ...prompt,
         tools,
         maxOutputTokens,
         temperature: deterministic ? 0 : undefined,

@@ -18,6 +18,8 @@ export interface Query {
   readonly signal?: AbortSignal | undefined;
   /** The tools of the row's current leg. */
   tools(row: number): readonly Tool[];
+  /** The statement of the row's task, which may be its whole first observation. */
+  taskText?(row: number): string | undefined;
   /** Whether a Chain has just moved the row to another leg. */
   handedOff(row: number): boolean;
   /** Ends the row's episode as a fault. Its action must still fit the space, but is not played. */
