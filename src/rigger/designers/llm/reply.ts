@@ -46,15 +46,18 @@ function unusable(problem: string): RiglineError {
 }
 
 /** Like the others here, it throws what the model should be told. */
-export function readReply({ text, finish }: ModelReply): Reply {
+export function jsonInReply({ text, finish }: ModelReply): Json {
   if (finish === "refusal") throw unusable("The model refused to answer.");
   if (finish === "length") throw unusable("The reply was cut off, so it must be shorter.");
   // Models that are not held to a schema add thoughts, prose and fences.
   const answer = text.replace(/^\s*<think>.*?<\/think>/s, "");
   const [start, end] = [answer.indexOf("{"), answer.lastIndexOf("}")];
   if (start < 0 || end < start) throw unusable("The reply holds no JSON object.");
-  const data = parseJson(answer.slice(start, end + 1), "The reply's JSON");
-  const reply = parseWith(replySchema, data, "invalid_argument");
+  return parseJson(answer.slice(start, end + 1), "The reply's JSON");
+}
+
+export function readReply(given: ModelReply): Reply {
+  const reply = parseWith(replySchema, jsonInReply(given), "invalid_argument");
   return { ...reply, diagnosis: cut(reply.diagnosis, LONGEST_DIAGNOSIS) };
 }
 
