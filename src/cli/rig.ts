@@ -1,4 +1,4 @@
-import { delimiter, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../core/errors.js";
 import { counted } from "../core/text.js";
@@ -9,6 +9,7 @@ import { exportRun } from "../rigger/export.js";
 import { storedReports } from "../rigger/export-lessons.js";
 import { type Context, openContext } from "../server/context.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "./environment-options.js";
+import { enterFolder, INTERRUPTED, whenInterrupted } from "./long-run.js";
 import { printError } from "./output.js";
 import { loadRigFile, type RigFile } from "./rig-file.js";
 import { Ledger } from "./rig-ledger.js";
@@ -25,8 +26,6 @@ interface Flags extends Pick<EnvironmentFlags, "supervision"> {
   /** From --config. */
   readonly models?: readonly ModelSettings[];
 }
-
-const INTERRUPTED = 130;
 
 export function addRig(program: Command): void {
   addRuntimeOptions(program.command("rig"))
@@ -45,10 +44,7 @@ async function rig(path: string, flags: Flags): Promise<void> {
     throw new RiglineError("invalid_argument", "--assisted needs --export DIR.");
   }
   await checkRigFile(file);
-  // Paths inside ids and env_kwargs, and py: modules, are then the file's neighbours too.
-  const imports = process.env.PYTHONPATH?.split(delimiter).map((each) => resolve(each)) ?? [];
-  process.env.PYTHONPATH = [...imports, file.folder].join(delimiter);
-  process.chdir(file.folder);
+  enterFolder(file.folder);
   const { data, python, workers } = file;
   const context = await openContext({
     ...flags.supervision,
@@ -126,11 +122,4 @@ async function exportIfAsked({ file, curriculum, ledger, signal }: Run, { assist
     warn: printError,
   });
   return { folder, ...counts };
-}
-
-/** A second Ctrl-C ends the process at once, which the store survives too. */
-function whenInterrupted(): AbortSignal {
-  const interrupted = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => interrupted.abort());
-  return interrupted.signal;
 }

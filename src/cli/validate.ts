@@ -5,6 +5,7 @@ import { contentHash, isList, isObject, type Json } from "../core/json.js";
 import { DEFAULT_LIMITS, type Limits } from "../core/limits.js";
 import { counted } from "../core/text.js";
 import { Catalog } from "../envs/catalog.js";
+import { isExperiment, loadExperiment } from "../experiments/load.js";
 import { Models } from "../policies/models.js";
 import { hostOf, httpHostOf } from "../server/address.js";
 import { checkWrappers } from "../wrappers/compile.js";
@@ -30,7 +31,9 @@ interface Flags extends EnvironmentFlags {
 
 export function addValidate(program: Command): void {
   addEnvironmentOptions(program.command("validate"))
-    .description("check a wrapper set, a rig file or a server's config without running it")
+    .description(
+      "check a wrapper set, a rig file, an experiment or a server's config without running it",
+    )
     .argument("<file>", "YAML or JSON")
     .option("--env <id>", "also check that the wrappers fit this environment")
     .action(validate);
@@ -43,6 +46,10 @@ async function validate(file: string, flags: Flags): Promise<void> {
       "invalid_wrappers",
       `${file} is empty. A set with no wrappers is written [].`,
     );
+  }
+  if (isExperiment(document.data)) {
+    await loadExperiment(file);
+    return print("Valid experiment. To check its tasks too, run: rigline experiment FILE --plan");
   }
   if (isConfig(document.data) && isRigFile(document.data)) {
     await checkRigFile(await loadRigFile(file));

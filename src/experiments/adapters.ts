@@ -73,6 +73,8 @@ export interface Update {
 export interface Updater {
   /** How many attempts at each train task it wants. 1 by default. */
   readonly attempts?: number | undefined;
+  /** Set if it can make just this many updates, so that another plan is refused. */
+  readonly updates?: number | undefined;
   /** It calls `model`, so a missing key is reported before anything is spent. */
   readonly needsModel?: boolean | undefined;
   update(request: UpdateRequest): Awaitable<Update>;
@@ -112,6 +114,8 @@ export interface IndexedTask {
   readonly id: string;
   readonly attributes: JsonObject;
   readonly source: JsonObject;
+  /** The reward that decides its score. "reward" by default. */
+  readonly rewardKey?: string | undefined;
   /** SEAGym's canned scores, for a dry run. */
   readonly fixtures?: JsonObject | undefined;
 }

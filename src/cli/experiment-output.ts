@@ -1,0 +1,91 @@
+import { join } from "node:path";
+import { sum } from "../core/arrays.js";
+import { counted } from "../core/text.js";
+import type { Progress } from "../experiments/engine/session.js";
+import type { Planned } from "../experiments/prepare.js";
+import type { Comparison } from "../experiments/records/compare.js";
+import type { Outcome, RunOutcome } from "../experiments/run.js";
+import { printable, printError } from "./output.js";
+
+const CLEAR_LINE = "\r\x1b[K";
+const PAUSE_MS = { live: 100, logged: 5000 };
+
+/** On stderr: one line that is redrawn on a terminal, or else a line every few seconds. */
+export class ProgressLine {
+  private readonly isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
+  private next = 0;
+
+  readonly show = ({ run, phase, done, total, update, updates }: Progress): void => {
+    if (performance.now() < this.next) return;
+    this.next = performance.now() + PAUSE_MS[this.isLive ? "live" : "logged"];
+    const line = `${run}: ${update} of ${counted(updates, "update")} made; ${phase}, ${done} of ${total}`;
+    const width = (process.stderr.columns || 80) - 1;
+    if (this.isLive) process.stderr.write(CLEAR_LINE + printable(line).slice(0, width));
+    else printError(line);
+  };
+
+  clear(): void {
+    if (this.isLive) process.stderr.write(CLEAR_LINE);
+  }
+}
+
+export function planAsText({ method, plan: { train_batches: batches, views } }: Planned): string {
+  const { final, ...others } = views;
+  const sizes = Object.entries({ ...others, ...final })
+    .filter(([, ids]) => ids?.length)
+    .map(([name, ids]) => `${name} ${ids?.length}`);
+  const updates = counted(batches.length * method.updates_per_batch, "update");
+  const tasks = counted(new Set(batches.flat()).size, "train task");
+  return `${method.name}: ${updates} over ${tasks}, ${batches[0]?.length} to a batch. Views: ${sizes.join(", ") || "none"}.`;
+}
+
+const signed = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(3)}`;
+
+function verdictAsText({ before, after, difference, interval, label, tasks }: Comparison): string {
+  if (before === null || after === null || difference === null || !interval) return "not scored";
+  const change = `${signed(difference)} (95%: ${interval.map(signed).join(" to ")})`;
+  return `${before.toFixed(3)} -> ${after.toFixed(3)}, ${change} on ${counted(tasks, "task")}, ${label}`;
+}
+
+function tally({ rows }: RunOutcome) {
+  const updates = rows.flatMap((row) => (row.mode === "update" ? [row.update_summary.status] : []));
+  return {
+    updates: updates.length,
+    rolled_back: updates.filter((status) => status === "rolled_back").length,
+    failed: updates.filter((status) => status === "error").length,
+    faults: rows.filter((row) => row.mode !== "update" && row.fault !== null).length,
+    tokens: sum(rows.map(({ cost }) => cost.total_tokens ?? 0)),
+  };
+}
+
+export function outcomeAsText({ data, runs }: Outcome, hasTrained: boolean): string {
+  const lines = runs.flatMap((run) => {
+    const { updates, rolled_back, failed, faults, tokens } = tally(run);
+    const facts = [
+      hasTrained ? counted(updates, "update") : `records in ${run.folder}`,
+      rolled_back > 0 && `${rolled_back} rolled back`,
+      failed > 0 && `${failed} failed`,
+      faults > 0 && counted(faults, "fault"),
+      tokens > 0 && counted(tokens, "token"),
+    ];
+    const views = Object.entries(run.verdicts).map(
+      ([view, verdict]) => `  ${view}: ${verdictAsText(verdict)}`,
+    );
+    return [`${run.name}: ${facts.filter(Boolean).join(", ")}`, ...views];
+  });
+  return [...lines, ...(hasTrained ? [`The report is in ${join(data, "reports")}.`] : [])].join(
+    "\n",
+  );
+}
+
+export function outcomeAsJson({ data, runs }: Outcome): object {
+  return {
+    data,
+    runs: runs.map((run) => ({
+      name: run.name,
+      folder: run.folder,
+      ...tally(run),
+      verdicts: run.verdicts,
+    })),
+  };
+}

@@ -1,0 +1,249 @@
+// An experiment's tasks and splits: from SEAGym's files, or from an environment.
+
+import { dirname } from "node:path";
+import { z } from "zod";
+import { fileDocument, withDocument } from "../../core/document.js";
+import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
+import { LocatedError, type Path, parseWith, under } from "../../core/located.js";
+import type { Seed } from "../../core/random.js";
+import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
+import { counted, suggest } from "../../core/text.js";
+import { parseTasks } from "../../curriculum/written.js";
+import { readUserFile } from "../../store/files.js";
+import type { Target } from "../../wrappers/compile.js";
+import type { IndexedTask } from "../adapters.js";
+import { resolvePath } from "./paths.js";
+import { sample } from "./sampling.js";
+import { type Config, POOLS, type Pool, table, text } from "./schema.js";
+
+const scoringSchema = z.looseObject({
+  main_reward_key: text.optional(),
+  /** The spelling in SEAGym's docs. */
+  reward_key: text.optional(),
+  success_threshold: z.number().default(1),
+  score_transform: z.enum(["identity", "binary_threshold"]).default("identity"),
+});
+
+const indexSchema = z.looseObject({
+  tasks: z.array(
+    z.looseObject({
+      task_id: text,
+      source: table,
+      attributes: table,
+      scoring: scoringSchema.prefault({}),
+      fixtures: table.optional(),
+    }),
+  ),
+});
+
+const ids = z.array(text);
+const manifestSchema = z.looseObject({
+  split_id: text.optional(),
+  splits: z.strictObject({ train: ids, val: ids, test: ids }),
+});
+
+export interface Entry extends IndexedTask {
+  readonly scoring: z.output<typeof scoringSchema>;
+  /** Its name in the environment, or else the seed that it is. */
+  readonly named?: string | undefined;
+  readonly seed?: Seed | undefined;
+}
+
+export type Pools = Readonly<Record<Pool, readonly string[]>>;
+
+export interface TaskSet {
+  readonly splitId: string;
+  readonly entries: ReadonlyMap<string, Entry>;
+  readonly pools: Pools;
+}
+
+const MOST_SEEDS = 100_000n;
+const DEFAULT_SEEDS: Partial<Record<Pool, string>> = { train: "0-99", test: "1000000-1000099" };
+const USUAL_SCORING = scoringSchema.parse({});
+
+export const refusal = (path: Path, problem: string) =>
+  new LocatedError("invalid_argument", path, problem);
+
+/** An index runs to megabytes, so the slow parser that knows lines is kept for errors and for YAML. */
+export async function readData<T>(path: string, parse: (data: Json) => T): Promise<T> {
+  const bytes = readUserFile(path);
+  try {
+    return parse(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)));
+  } catch {
+    return withDocument(fileDocument(bytes, path, "invalid_argument"), parse);
+  }
+}
+
+export async function loadTasks(config: Config, target: Target | undefined): Promise<TaskSet> {
+  const { task_index: index, split_manifest: manifest } = config;
+  const entries = index ? await readData(index, parseIndex) : entriesOf(target as Target);
+  const read = manifest
+    ? await readData(manifest, (data) => parseManifest(data, entries))
+    : undefined;
+  const bySeed = !index && !target?.description.tasks;
+  const given = read?.pools ?? under(["splits"], () => choosePools(config, entries, bySeed));
+  const pools = carve(given, config);
+  if (index && target) nameInEnvironment(entries, pools, target);
+  return { splitId: read?.id ?? contentHash(pools), entries, pools };
+}
+
+function parseIndex(data: Json): Map<string, Entry> {
+  const entries = new Map<string, Entry>();
+  const { tasks } = parseWith(indexSchema, data, "invalid_argument");
+  for (const [place, { task_id: id, source, attributes, scoring, fixtures }] of tasks.entries()) {
+    if (entries.has(id)) throw refusal(["tasks", place], `${show(id)} is listed twice.`);
+    const rewardKey = scoring.main_reward_key ?? scoring.reward_key;
+    entries.set(id, { id, source, attributes, scoring, fixtures, rewardKey });
+  }
+  return entries;
+}
+
+function entriesOf({ ref, description }: Target): Map<string, Entry> {
+  return new Map(
+    description.tasks?.all.map(({ id, attributes }) => [
+      id,
+      { id, attributes, named: id, source: { env: ref.id, task: id }, scoring: USUAL_SCORING },
+    ]),
+  );
+}
+
+function parseManifest(data: Json, entries: ReadonlyMap<string, Entry>) {
+  const { split_id: id, splits } = parseWith(manifestSchema, data, "invalid_argument");
+  const pools = { ...splits, gate: [] };
+  under(["splits"], () => checkPools(pools, entries));
+  return { id, pools };
+}
+
+function choosePools(config: Config, entries: Map<string, Entry>, bySeed: boolean): Pools {
+  const named = new NamedTasks([...entries.values()]);
+  const idsOf = (selection: TaskSelection): readonly string[] => {
+    if ("seeds" in selection !== bySeed) {
+      const fix = bySeed
+        ? "the environment has no named tasks, so give seeds, such as 0-99."
+        : "these tasks have names, so give ids, or a filter such as {split: train}.";
+      throw refusal([], fix);
+    }
+    if ("seeds" in selection) return addSeeds(selection.seeds, config, entries);
+    return "ids" in selection ? selection.ids : matching(selection.filter, named.all);
+  };
+  const chosen = POOLS.map((pool) => {
+    const given = config.splits?.[pool] ?? (bySeed ? DEFAULT_SEEDS[pool] : undefined);
+    return given === undefined ? undefined : under([pool], () => idsOf(parseTasks(given)));
+  });
+  const taken = new Set(chosen.flat());
+  const rest = named.all.map(({ id }) => id).filter((id) => !taken.has(id));
+  const training = rest.filter((id) => named.isTraining(id));
+  const others = rest.filter((id) => !named.isTraining(id));
+  const [train = training, val = [], test = others, gate = []] = chosen;
+  checkPools({ train, val, test, gate }, entries);
+  return { train, val, test, gate };
+}
+
+function addSeeds(
+  ranges: readonly (readonly [Seed, Seed])[],
+  { env = "" }: Config,
+  entries: Map<string, Entry>,
+): string[] {
+  return ranges.flatMap(([first, last]) => {
+    if (last - first >= MOST_SEEDS) throw refusal([], "a split holds at most 100,000 seeds.");
+    return Array.from({ length: Number(last - first) + 1 }, (_, place) => {
+      const seed = first + BigInt(place);
+      const id = `seed-${seed}`;
+      const source = { env, seed: String(seed) };
+      entries.set(id, { id, seed, source, attributes: {}, scoring: USUAL_SCORING });
+      return id;
+    });
+  });
+}
+
+function checkPools(pools: Pools, entries: ReadonlyMap<string, Entry>): void {
+  const homes = new Map<string, Pool>();
+  for (const pool of POOLS) {
+    for (const [place, id] of pools[pool].entries()) {
+      const home = homes.get(id);
+      const at = [pool, place];
+      if (!entries.has(id)) {
+        throw refusal(at, `there is no task ${show(id)}.${suggest(id, [...entries.keys()])}`);
+      }
+      if (home === pool) throw refusal(at, `${show(id)} is listed twice.`);
+      if (home) throw refusal(at, `${show(id)} is in ${home} too. Splits may not overlap.`);
+      homes.set(id, pool);
+    }
+  }
+}
+
+/** A split that has a size but no tasks takes them from train. */
+function carve(given: Pools, config: Config): Pools {
+  const pools = { ...given };
+  for (const pool of ["val", "gate"] as const) {
+    const size = config[`${pool}_size`];
+    if (size === undefined || pools[pool].length > 0) continue;
+    if (size >= pools.train.length) {
+      const has = counted(pools.train.length, "task");
+      throw refusal([`${pool}_size`], `these would come out of train, which has only ${has}.`);
+    }
+    pools[pool] = sample(pools.train, size, config.plan_seed ?? config.seed, `split:${pool}`);
+    const moved = new Set(pools[pool]);
+    pools.train = pools.train.filter((id) => !moved.has(id));
+  }
+  return pools;
+}
+
+/** An index's task is the environment's task of the same id, or of its source's `task_name`. */
+function nameInEnvironment(entries: Map<string, Entry>, pools: Pools, target: Target): void {
+  const known = new Set(target.description.tasks?.all.map(({ id }) => id));
+  const owners = new Map<string, string>();
+  for (const id of Object.values(pools).flat()) {
+    const entry = entries.get(id) as Entry;
+    const named = [id, String(entry.source.task_name)].find((name) => known.has(name));
+    if (named === undefined) throw refusal(["env"], `it has no task for the index's ${show(id)}.`);
+    if (owners.has(named)) {
+      throw refusal(["env"], `${show(owners.get(named))} and ${show(id)} are one task in it.`);
+    }
+    owners.set(named, id);
+    entries.set(id, { ...entry, named });
+  }
+}
+
+/** An attribute by a dotted path. It may start with "attributes." or "source.", as SEAGym's do. */
+export function lookUp(
+  task: { attributes: JsonObject; source?: JsonObject },
+  path: string,
+): Json | undefined {
+  if (Object.hasOwn(task.attributes, path)) return task.attributes[path];
+  const keys = /^(attributes|source)\./.test(path) ? path : `attributes.${path}`;
+  return keys
+    .split(".")
+    .reduce<Json | undefined>((part, key) => (part as JsonObject | undefined)?.[key], task as Json);
+}
+
+/** Keys must all hold, and any value of a list will do. It refuses a filter that nothing matches. */
+export function matching(
+  filter: JsonObject,
+  tasks: readonly { id: string; attributes: JsonObject }[],
+): string[] {
+  const flattened = tasks.map((task) => {
+    const found = Object.keys(filter).map((path) => [path, lookUp(task, path)] as const);
+    const present = found.filter(([, value]) => value !== undefined);
+    return { id: task.id, attributes: { ...task.attributes, ...Object.fromEntries(present) } };
+  });
+  return new NamedTasks(flattened as never).matching(filter);
+}
+
+/** The task as a rollout adapter gets it. Its paths are resolved only now, since a plan needs none. */
+export function located(entry: Entry, index?: string): IndexedTask {
+  const { id, attributes, source, fixtures, rewardKey } = entry;
+  const paths = ["local_path", "dataset_path"].flatMap((key) => {
+    const path = source[key];
+    return index && path && typeof path === "string"
+      ? [[key, resolvePath(path, dirname(index))]]
+      : [];
+  });
+  return {
+    id,
+    attributes,
+    fixtures,
+    rewardKey,
+    source: { ...source, ...Object.fromEntries(paths) },
+  };
+}

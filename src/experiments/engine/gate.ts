@@ -1,0 +1,53 @@
+import { counted } from "../../core/text.js";
+import type { MethodConfig } from "../config/schema.js";
+import { type Comparison, comparePaired } from "../records/compare.js";
+import type { TaskRow } from "../records/rows.js";
+import type { Place } from "./record-book.js";
+import type { Views } from "./views.js";
+
+type Gate = NonNullable<MethodConfig["gate"]>;
+
+export interface Ruling {
+  readonly kept: boolean;
+  readonly reason: string;
+  readonly comparison?: Comparison;
+}
+
+const RULES: Record<Gate["keep"], (comparison: Comparison) => boolean> = {
+  no_worse: ({ difference }) => difference !== null && difference >= 0,
+  not_harmful: ({ difference, label }) => difference !== null && label !== "harmful",
+  beneficial: ({ label }) => label === "beneficial",
+};
+
+/** A comparison leaves faults out, so a state that causes many could look good on the rest. */
+const MOST_NEW_FAULTS = 0.1;
+
+/** Plays both states on the gate's own split, which no updater, validation or test sees. */
+export async function judgeUpdate(
+  views: Views,
+  { keep, smoke }: Gate,
+  ids: readonly string[],
+  { before, after, place }: { before: string; after: string; place: Place },
+): Promise<Ruling> {
+  const both = async (view: Parameters<Views["evaluate"]>[1]) =>
+    [await views.evaluate(before, view, place), await views.evaluate(after, view, place)] as const;
+  const tried = await both({ name: "smoke", mode: "smoke", ids: ids.slice(0, smoke), repeats: 1 });
+  const broken = newly("error", ...tried);
+  if (broken.length * 2 > tried[1].length) {
+    const share = `${broken.length} of ${counted(tried[1].length, "episode")}`;
+    return { kept: false, reason: `It failed the smoke test in ${share}: ${broken[0]?.error}` };
+  }
+  const played = await both({ name: "gate", mode: "gate", ids });
+  const comparison = comparePaired(...played);
+  const faults = newly("fault", ...played);
+  if (faults.length > MOST_NEW_FAULTS * played[1].length) {
+    const reason = `It brought ${counted(faults.length, "new fault")}: ${faults[0]?.fault}`;
+    return { kept: false, reason, comparison };
+  }
+  const kept = RULES[keep](comparison);
+  return { kept, reason: `It ${kept ? "met" : "failed"} the rule ${keep}.`, comparison };
+}
+
+function newly(trouble: "error" | "fault", before: readonly TaskRow[], after: readonly TaskRow[]) {
+  return after.filter((row, index) => row[trouble] !== null && before[index]?.[trouble] === null);
+}

@@ -1,0 +1,184 @@
+// Runs an agent's trials on Rigline's lanes, an episode to a lane, so that none waits for another.
+
+import { allFinished, at, range } from "../../core/arrays.js";
+import { readValue } from "../../core/batch.js";
+import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
+import { isObject, type Json } from "../../core/json.js";
+import { Random } from "../../core/random.js";
+import { SUCCESS_RULE_HELP } from "../../core/verdict.js";
+import { type FullPath, rollOut } from "../../evaluation/rollouts.js";
+import { Lanes } from "../../lanes/lanes.js";
+import { ModelFailure } from "../../llm/model.js";
+import type { Policy } from "../../policies/policy.js";
+import type { Target } from "../../wrappers/compile.js";
+import { WrapperSet } from "../../wrappers/wrapper-set.js";
+import type {
+  Agent,
+  ModelSource,
+  Player,
+  Step,
+  Trial,
+  TrialBatch,
+  TrialOutcome,
+  TrialRunner,
+} from "../adapters.js";
+import type { State } from "../state.js";
+
+export interface LaneTrial extends Trial {
+  /** The task's name in the environment, if it names them. */
+  readonly named?: string | undefined;
+  readonly set?: WrapperSet | undefined;
+}
+
+/** No state is to blame for these, and no retry mends them, so the run stops and can be resumed. */
+export function stopsTheRun(error: unknown): boolean {
+  return error instanceof RiglineError && ["cancelled", "unavailable"].includes(error.code);
+}
+
+export class OnLanes implements TrialRunner {
+  private readonly lanes: Lanes[] = [];
+  private loaded: { state: State; player: Promise<Player> } | undefined;
+
+  constructor(
+    private readonly agent: Agent,
+    readonly target: Target,
+  ) {}
+
+  async policy(state: State, model: ModelSource) {
+    if (this.loaded?.state !== state) {
+      const unloaded = this.unload();
+      this.loaded = { state, player: unloaded.then(() => this.agent.load(state)) };
+    }
+    return (await this.loaded.player).policy(model);
+  }
+
+  async run(batch: TrialBatch): Promise<void> {
+    const { environments, ref } = this.target;
+    const { trials, concurrency } = batch;
+    const failed = new AbortController();
+    const signal = AbortSignal.any([batch.signal, failed.signal]);
+    let next = 0;
+    const work = async (worker: number) => {
+      const options = { forRollouts: true, signal: batch.signal };
+      this.lanes[worker] ??= await Lanes.open(environments, ref, 1, options);
+      while (next < trials.length && !signal.aborted) {
+        const index = next++;
+        batch.report(index, await this.play(at(this.lanes, worker), batch, index, signal));
+      }
+    };
+    const workers = range(Math.min(concurrency, trials.length));
+    await allFinished(workers.map((worker) => work(worker).catch((error) => failed.abort(error))));
+    failed.signal.throwIfAborted();
+  }
+
+  async close(): Promise<void> {
+    await allFinished([this.unload(), ...this.lanes.splice(0).map((lanes) => lanes.close())]);
+  }
+
+  private async unload(): Promise<void> {
+    const { loaded } = this;
+    this.loaded = undefined;
+    await (await loaded?.player.catch(() => undefined))?.close?.();
+  }
+
+  private async play(
+    lanes: Lanes,
+    batch: TrialBatch,
+    index: number,
+    signal: AbortSignal,
+  ): Promise<TrialOutcome> {
+    const { description } = this.target;
+    const {
+      seed,
+      agentSeed,
+      named,
+      set = new WrapperSet(description),
+    } = at<LaneTrial>(batch.trials, index);
+    const job = { task: { seed, id: named }, set, random: new Random(agentSeed) };
+    const log = new EpisodeLog(lanes, batch.view?.mode === "train");
+    const began = performance.now();
+    const seconds = () => (performance.now() - began) / 1000;
+    let isAgentsTurn = true;
+    try {
+      const agent = await this.policy(batch.state, (other) => batch.model(index, other));
+      const watched: Policy = {
+        async act(query) {
+          log.see();
+          isAgentsTurn = true;
+          const actions = await agent.act(query);
+          isAgentsTurn = false;
+          log.said.push(agent.lastSaid?.(job.random));
+          return actions;
+        },
+      };
+      isAgentsTurn = false;
+      const [rollout] = await rollOut(lanes, watched, [job], { keepPaths: true, signal });
+      throwIfCancelled(signal);
+      if (!rollout) return { fault: "The agent stopped before the episode ended." };
+      const { fault, result, path, steps: stepCount, replayed } = rollout;
+      const used = { seconds: seconds(), stepCount, replayed };
+      if (fault) return { ...used, fault: fault.cause };
+      if (!result?.verdict) {
+        const problem = `Nothing says whether an episode of ${description.name} is won.`;
+        throw new RiglineError("no_verdict", `${problem} Give success: ${SUCCESS_RULE_HELP}.`);
+      }
+      log.see();
+      const { success, score } = result.verdict;
+      return {
+        ...used,
+        ...log.told(path as FullPath),
+        success,
+        rewards: { reward: score, env_return: result.envReturn },
+      };
+    } catch (error) {
+      throwIfCancelled(signal);
+      const isBadAction = error instanceof RiglineError && error.code === "invalid_action";
+      if (stopsTheRun(error) || !(isAgentsTurn || isBadAction)) throw error;
+      if (error instanceof ModelFailure) return { fault: error.message, seconds: seconds() };
+      const { start, taskText } = log.told();
+      return {
+        start,
+        taskText,
+        error: messageOf(error),
+        success: false,
+        rewards: { reward: 0 },
+        seconds: seconds(),
+      };
+    }
+  }
+}
+
+/** What the agent saw and said. Only a train episode's is kept. */
+class EpisodeLog {
+  readonly said: (string | undefined)[] = [];
+  private readonly seen: Json[] = [];
+  private taskText: string | undefined;
+
+  constructor(
+    private readonly lanes: Lanes,
+    private readonly isKept: boolean,
+  ) {}
+
+  see(): void {
+    if (!this.isKept) return;
+    const { description, observations, frame } = this.lanes;
+    if (this.seen.length === 0) this.taskText = frame.taskTexts[0];
+    this.seen.push(readValue(description.observationSpace, observations, 0));
+  }
+
+  told(path?: FullPath) {
+    const { seen, said, taskText, lanes } = this;
+    const steps = path?.actions.map(
+      (action, step): Step => ({
+        action,
+        said: said[step],
+        observation: seen[step + 1] ?? null,
+        reward: at(path.rewards, step),
+        refused: path.invalid.includes(step) || path.blocked.includes(step) || undefined,
+      }),
+    );
+    const hasTools = lanes.description.actionSpace.kind === "agent_action";
+    const toolCalls = hasTools ? path?.actions.filter(isObject).length : undefined;
+    return { start: seen[0], taskText, steps: this.isKept ? steps : undefined, toolCalls };
+  }
+}

@@ -1,0 +1,34 @@
+import type { LanguageModels, ModelRef } from "../../llm/model.js";
+import type { Plan } from "../config/plan.js";
+import type { Config } from "../config/schema.js";
+import type { TaskSet } from "../config/tasks.js";
+import type { Method } from "../load.js";
+import type { Journal } from "./journal.js";
+import type { Snapshots } from "./snapshots.js";
+import type { Spending } from "./spending.js";
+
+/** What the parts of the engine share while one run goes on. */
+export interface Run {
+  /** Its folder's name under `data`, which starts its keys in the journal. */
+  readonly id: string;
+  readonly experiment: string;
+  readonly data: string;
+  readonly folder: string;
+  readonly config: Config;
+  readonly method: Method;
+  readonly tasks: TaskSet;
+  readonly plan: Plan;
+  /** The agent's model, and its name where it has one. */
+  readonly model: ModelRef;
+  readonly modelName: string | null;
+  /** A hash of the environment, the agent and its model: all that decides an episode but its job and snapshot. */
+  readonly world: string;
+  readonly journal: Journal;
+  readonly snapshots: Snapshots;
+  readonly spending: Spending;
+  readonly languageModels: LanguageModels;
+  readonly signal: AbortSignal;
+  progress(phase: string, done: number, total: number): void;
+  /** Each text is passed on once. */
+  warn(text: string): void;
+}

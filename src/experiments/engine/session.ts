@@ -1,0 +1,203 @@
+// Opens what a run needs. Whatever can be refused is refused here, before anything is spent.
+
+import { join } from "node:path";
+import { allFinished } from "../../core/arrays.js";
+import { RiglineError } from "../../core/errors.js";
+import { contentHash, type Json } from "../../core/json.js";
+import { under, underAsync } from "../../core/located.js";
+import { counted } from "../../core/text.js";
+import { parseSettings } from "../../curriculum/definition.js";
+import { Meter } from "../../llm/meter.js";
+import type { ModelRef } from "../../llm/model.js";
+import { lockFolder } from "../../store/lock.js";
+import type { Setting, TrialRunner, Updater } from "../adapters.js";
+import { type Entry, located, refusal } from "../config/tasks.js";
+import type { Planned, Prepared } from "../prepare.js";
+import { checkState, type State } from "../state.js";
+import { canaryWarning, isMarked } from "./canary.js";
+import { Episodes } from "./episodes.js";
+import { Journal } from "./journal.js";
+import { OnLanes } from "./on-lanes.js";
+import { RecordBook } from "./record-book.js";
+import type { Run } from "./run-context.js";
+import { readState, Snapshots } from "./snapshots.js";
+import { Spending } from "./spending.js";
+import { Views } from "./views.js";
+
+export interface Progress {
+  readonly run: string;
+  readonly phase: string;
+  readonly done: number;
+  readonly total: number;
+  /** The run's updates so far, and how many are planned. */
+  readonly update: number;
+  readonly updates: number;
+}
+
+export interface SessionOptions {
+  /** The experiment's folder, in place of the config's. */
+  readonly data?: string | undefined;
+  readonly signal?: AbortSignal | undefined;
+  onProgress?(progress: Progress): void;
+  warn?(text: string): void;
+}
+
+/** A method's agent, checked and ready. */
+export interface Rollouts {
+  readonly runner: TrialRunner;
+  readonly initial: State;
+  readonly model: ModelRef;
+  readonly modelName: string | null;
+  readonly world: string;
+}
+
+export class Session {
+  readonly data: string;
+  private readonly closers: (() => unknown)[] = [];
+  private readonly warned = new Set<string>();
+  private opened: Journal | undefined;
+
+  constructor(
+    readonly prepared: Prepared,
+    private readonly options: SessionOptions,
+  ) {
+    this.data = options.data ?? prepared.experiment.config.data;
+  }
+
+  readonly warn = (text: string): void => {
+    if (!this.warned.has(text)) this.options.warn?.(text);
+    this.warned.add(text);
+  };
+
+  /** The first use makes the folder, and keeps other processes out of it. */
+  get journal(): Journal {
+    if (this.opened) return this.opened;
+    this.closers.push(lockFolder(this.data));
+    const journal = new Journal(this.data);
+    this.closers.push(() => journal.close());
+    this.opened = journal;
+    return journal;
+  }
+
+  async rollouts({ method, plan }: Planned, model = method.model ?? {}): Promise<Rollouts> {
+    const { experiment, target, tasks, languageModels } = this.prepared;
+    const adapter = await underAsync(method.at("agent"), () => method.agent.create(this.setting));
+    this.closers.push(() => adapter.close?.());
+    const open = (other?: ModelRef) =>
+      languageModels.open(other ?? model, new Meter(method.budget));
+    const used = adapter.needsModel ? under(method.at("model"), () => open().name) : undefined;
+    const modelName = used ?? model.model ?? null;
+    const files = method.state
+      ? under(method.at("state"), () => readState(method.state as string))
+      : [];
+    const initial = new Map([...((await adapter.initial?.()) ?? []), ...files]);
+    checkState(initial);
+    const locate = (ids: readonly string[]) =>
+      [...new Set(ids)].map((id) =>
+        located(tasks.entries.get(id) as Entry, experiment.config.task_index),
+      );
+    const { final, ...others } = plan.views;
+    const train = locate(plan.train_batches.flat());
+    const all = locate([
+      ...train.map(({ id }) => id),
+      ...Object.values({ ...final, ...others }).flatMap((ids) => ids ?? []),
+    ]);
+    const marked = train.filter(isMarked).map(({ id }) => id);
+    if (marked.length > 0) this.warn(canaryWarning(marked));
+    const world = contentHash([
+      experiment.ref ?? null,
+      method.agent.identity,
+      modelName,
+      model.url ?? null,
+    ] as Json);
+    const ready = { initial, model, modelName, world };
+    if ("run" in adapter) {
+      if (method.rigger)
+        throw refusal(method.at("rigger"), "it needs an agent that plays on Rigline's lanes.");
+      await underAsync(method.at("agent"), () => adapter.check?.(all));
+      return { ...ready, runner: adapter };
+    }
+    if (!target) throw refusal(method.at("agent"), "this agent plays an environment, so give env.");
+    const runner = new OnLanes(adapter, target);
+    this.closers.push(() => runner.close());
+    await underAsync(method.at("agent"), async () => {
+      const policy = await runner.policy(structuredClone(initial), open);
+      await policy.check?.(target.description);
+    });
+    return { ...ready, runner };
+  }
+
+  async updater({ method, plan }: Planned): Promise<Updater> {
+    const { languageModels } = this.prepared;
+    const updater = await underAsync(method.at("updater"), () =>
+      method.updater.create(this.setting),
+    );
+    this.closers.push(() => updater.close?.());
+    const planned = plan.train_batches.length * method.updates_per_batch;
+    if ((updater.updates ?? planned) !== planned) {
+      const problem = `it makes ${counted(updater.updates ?? 0, "update")}, but the plan has ${planned}.`;
+      throw refusal(method.at("updater"), problem);
+    }
+    const meter = new Meter(method.budget);
+    if (updater.needsModel) {
+      under(method.at("updater"), () =>
+        languageModels.open(method.updater_model ?? method.model ?? {}, meter),
+      );
+    }
+    const { designer, llm = {} } = parseSettings(method.designer);
+    if (designer === "llm") under(method.at("rigger"), () => languageModels.open(llm, meter));
+    return updater;
+  }
+
+  /** `id` is the run's folder, under the experiment's. */
+  start(id: string, { method, plan }: Planned, { runner, initial: _, ...rollouts }: Rollouts) {
+    const { experiment, tasks, languageModels } = this.prepared;
+    const { data, journal, warn, options } = this;
+    const spending = new Spending(journal, id, method.budget);
+    const updates = plan.train_batches.length * method.updates_per_batch;
+    const run: Run = {
+      ...rollouts,
+      id,
+      data,
+      folder: join(data, id),
+      experiment: experiment.name,
+      config: experiment.config,
+      method,
+      tasks,
+      plan,
+      journal,
+      snapshots: new Snapshots(data),
+      spending,
+      languageModels,
+      signal: AbortSignal.any([spending.signal, ...(options.signal ? [options.signal] : [])]),
+      progress: (phase, done, total) =>
+        options.onProgress?.({ run: id, phase, done, total, update: book.updates, updates }),
+      warn,
+    };
+    const book = new RecordBook(run);
+    const episodes = new Episodes(run, runner);
+    return { run, book, episodes, views: new Views(run, episodes, book) };
+  }
+
+  async close(): Promise<void> {
+    let last: Promise<unknown> = Promise.resolve();
+    const closing = this.closers
+      .splice(0)
+      .reverse()
+      .map((close) => {
+        last = last.then(close, close);
+        return last;
+      });
+    await allFinished(closing);
+  }
+
+  private get setting(): Setting {
+    const { folder, config } = this.prepared.experiment;
+    return { folder, python: config.python };
+  }
+}
+
+/** Work that a spent cap has stopped fails in many ways. Each is told as the cap. */
+export function blameCap({ spending }: Run, error: unknown): unknown {
+  return spending.signal.aborted && error instanceof RiglineError ? spending.signal.reason : error;
+}

@@ -1,0 +1,115 @@
+import {
+  type Caps,
+  Meter,
+  type Prices,
+  type Settle,
+  type Tokens,
+  type Usage,
+} from "../../llm/meter.js";
+import { CapSpent } from "../../llm/model.js";
+import type { Cost } from "../records/rows.js";
+import type { Journal } from "./journal.js";
+
+type Spent = { readonly tokens: number; readonly cost: number };
+
+/** All that one run has paid, over every resume, work that was cut short included. It holds the run's caps. */
+export class Spending {
+  private readonly stopper = new AbortController();
+  private readonly key: string;
+  private spent: Spent;
+  private central: Meter | undefined;
+
+  constructor(
+    private readonly journal: Journal,
+    run: string,
+    readonly caps: Caps = {},
+  ) {
+    this.key = `spent ${run}`;
+    this.spent = journal.get<Spent>(this.key) ?? { tokens: 0, cost: 0 };
+  }
+
+  /** Aborts, with the CapSpent as its reason, once a cap has refused something. Nothing half-paid is then kept. */
+  get signal(): AbortSignal {
+    return this.stopper.signal;
+  }
+
+  /** A meter for one piece of work, whose calls count against the caps too. */
+  account(): Meter {
+    return new Account(this);
+  }
+
+  charge(tokens: number, cost: number): void {
+    if (tokens === 0 && cost === 0) return;
+    const total = { tokens: this.spent.tokens + tokens, cost: this.spent.cost + cost };
+    this.spent = this.journal.put(this.key, total);
+  }
+
+  /** What is left of each cap. It throws if either is spent. */
+  left(): Caps {
+    const left = (["tokens", "cost"] as const).map((key) => {
+      const cap = this.caps[key];
+      if (cap === undefined || cap > this.spent[key]) return cap && cap - this.spent[key];
+      throw this.stop(`budget.${key} is spent.`);
+    });
+    return { tokens: left[0], cost: left[1] };
+  }
+
+  async reserve(most: Tokens, prices: Prices | undefined, signal?: AbortSignal): Promise<Settle> {
+    this.central ??= new Meter(this.left());
+    return this.central.reserve(most, prices, signal).catch((error) => {
+      throw error instanceof CapSpent
+        ? this.stop("The budget does not cover another call.")
+        : error;
+    });
+  }
+
+  private stop(why: string): CapSpent {
+    this.stopper.abort(new CapSpent(why));
+    return this.signal.reason;
+  }
+}
+
+class Account extends Meter {
+  constructor(private readonly spending: Spending) {
+    super(spending.caps);
+  }
+
+  override async reserve(
+    most: Tokens,
+    prices: Prices | undefined,
+    signal?: AbortSignal,
+  ): Promise<Settle> {
+    const settleCentrally = await this.spending.reserve(most, prices, signal);
+    const settle = await super.reserve(most, prices);
+    return (used) => {
+      const [tokens, cost = 0] = [this.tokens, this.usage.cost];
+      settle(used);
+      settleCentrally(used);
+      this.spending.charge(this.tokens - tokens, (this.usage.cost ?? cost) - cost);
+    };
+  }
+}
+
+export function costOfTokens({ input, cachedInput, output }: Tokens): Cost {
+  return {
+    total_tokens: input + output,
+    input_tokens: input,
+    cache_tokens: cachedInput,
+    output_tokens: output,
+  };
+}
+
+export function costOfUsage(usage: Usage | undefined): Cost {
+  if (!usage?.calls) return {};
+  const { inputTokens: input, cachedInputTokens: cachedInput, outputTokens: output, cost } = usage;
+  return addCosts(costOfTokens({ input, cachedInput, output }), { cost_usd: cost });
+}
+
+/** A field that none of them reports stays missing. */
+export function addCosts(...costs: readonly Readonly<Record<string, unknown>>[]): Cost {
+  const total: Record<string, number> = {};
+  for (const [field, amount] of costs.flatMap(Object.entries)) {
+    if (typeof amount === "number") total[field] = (total[field] ?? 0) + amount;
+  }
+  return total;
+}

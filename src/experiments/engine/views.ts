@@ -1,0 +1,193 @@
+// Plays views, and writes their rows.
+
+import { join } from "node:path";
+import { at, range } from "../../core/arrays.js";
+import { writeWhole } from "../../store/files.js";
+import type { WrapperSet } from "../../wrappers/wrapper-set.js";
+import type { Trajectory } from "../adapters.js";
+import { randomFor } from "../config/sampling.js";
+import type { Entry } from "../config/tasks.js";
+import type { TaskMode, TaskRow } from "../records/rows.js";
+import { canaryWarning, hasCanary } from "./canary.js";
+import type { Episode, Episodes, Job } from "./episodes.js";
+import { jsonLines, type Place, type RecordBook } from "./record-book.js";
+import type { Run } from "./run-context.js";
+
+export interface View {
+  readonly name: string;
+  readonly mode: TaskMode;
+  readonly ids: readonly string[];
+  readonly repeats?: number | undefined;
+}
+
+/** The rigger's version of a train task, if it has one. */
+export type Rigged = (task: Entry) => WrapperSet | undefined;
+
+const ACCESS_KEY = "test access";
+const ACCESS_FILE = "test_access.jsonl";
+
+export class Views {
+  constructor(
+    private readonly run: Run,
+    private readonly episodes: Episodes,
+    private readonly book: RecordBook,
+  ) {}
+
+  /** Always unwrapped. A task's seeds depend on its attempt alone, so that snapshots are compared in pairs. */
+  async evaluate(snapshot: string, view: View, place: Place): Promise<TaskRow[]> {
+    const { name, mode, ids, repeats = this.run.config.repeats } = view;
+    const when = place.evaluation_point_id ?? place.global_update_index;
+    const label = [mode, name, when, place.baseline_role ?? snapshot].join("/");
+    const jobs = ids.flatMap((id) =>
+      range(repeats).map((attempt) => this.job(label, id, attempt, ["evaluation", attempt], [])),
+    );
+    this.logAccess(label, snapshot, view);
+    const isTolerant = mode === "smoke" || mode === "gate";
+    const episodes = await this.episodes.play(snapshot, jobs, { name, mode, isTolerant });
+    return this.record(snapshot, view, place, jobs, episodes);
+  }
+
+  /** A task's attempts start alike. Seeds follow the epoch, not the batch, so methods meet the same episodes. */
+  async train(
+    snapshot: string,
+    ids: readonly string[],
+    { epoch, attempts, rigged }: { epoch: number; attempts: number; rigged: Rigged },
+    place: Place,
+  ): Promise<Trajectory[]> {
+    const label = `train/${place.global_update_index}`;
+    const jobs = ids.flatMap((id) =>
+      range(attempts).map((attempt) =>
+        this.job(
+          label,
+          id,
+          attempt,
+          ["train", epoch],
+          [place.update_repeat_index ?? 0, attempt],
+          rigged,
+        ),
+      ),
+    );
+    const view = { name: "train", mode: "train", ids } as const;
+    const episodes = await this.episodes.play(snapshot, jobs, view);
+    this.record(snapshot, view, place, jobs, episodes);
+    const marked = jobs.filter((_, index) =>
+      hasCanary([at(episodes, index).start, at(episodes, index).taskText]),
+    );
+    if (marked.length > 0)
+      this.run.warn(canaryWarning([...new Set(marked.map(({ task }) => task.id))]));
+    return trajectoriesOf(jobs, episodes);
+  }
+
+  /** Train episodes that an updater asks for. They have no rows: their cost is the update's. */
+  async again(
+    snapshot: string,
+    ids: readonly string[],
+    label: string,
+    epoch: number,
+    rigged: Rigged,
+  ) {
+    const jobs = ids.map((id, place) => {
+      const attempt = ids.slice(0, place).filter((each) => each === id).length;
+      return this.job(label, id, attempt, ["train", epoch], [label, attempt], rigged);
+    });
+    const episodes = await this.episodes.play(snapshot, jobs, {
+      name: "update",
+      mode: "train",
+      isTolerant: true,
+    });
+    return { episodes, trajectories: trajectoriesOf(jobs, episodes) };
+  }
+
+  private job(
+    label: string,
+    id: string,
+    attempt: number,
+    start: readonly (string | number)[],
+    draw: readonly (string | number)[],
+    rigged?: Rigged,
+  ): Job {
+    const { tasks, config, method } = this.run;
+    const task = tasks.entries.get(id) as Entry;
+    const set = rigged?.(task);
+    const seed = set?.boundTo.seed ?? task.seed ?? randomFor(config.seed, id, ...start).seed();
+    const agentSeed = randomFor(config.seed, "agent", method.run, id, ...start, ...draw).seed();
+    return { key: `${label}/${id}/${attempt}`, task, attempt, seed, agentSeed, set };
+  }
+
+  private record(
+    snapshot: string,
+    view: View,
+    place: Place,
+    jobs: readonly Job[],
+    episodes: readonly Episode[],
+  ): TaskRow[] {
+    const rows = jobs.map((job, index) => {
+      const { by, rewards, score, success, error, fault, retries, stepCount, cost, refs } = at(
+        episodes,
+        index,
+      );
+      return {
+        ...this.book.common,
+        ...place,
+        key: job.key,
+        snapshot,
+        view_name: view.name,
+        mode: view.mode,
+        task_id: job.task.id,
+        attributes: job.task.attributes,
+        seed: String(job.seed),
+        attempt: job.attempt,
+        wrapper_set: job.set?.hash ?? null,
+        score,
+        success,
+        rewards,
+        steps: stepCount ?? null,
+        error: fault ?? error ?? null,
+        fault: fault ?? null,
+        retries,
+        cached: by !== this.episodes.nameOf(job),
+        cost,
+        runtime_seconds: cost.wall_time ?? null,
+        refs: refs ?? {},
+      };
+    });
+    this.book.add(rows);
+    return rows;
+  }
+
+  /** Written before the tasks are played, so that a look which was cut short is listed too. */
+  private logAccess(label: string, snapshot: string, { name, ids }: View): void {
+    const { journal, tasks, id, modelName, data } = this.run;
+    const test = new Set(tasks.pools.test);
+    const count = ids.filter((each) => test.has(each)).length;
+    if (count === 0) return;
+    const log = journal.get<{ key: string }[]>(ACCESS_KEY) ?? [];
+    const key = `${id} ${label}`;
+    if (!log.some((entry) => entry.key === key)) {
+      const time = new Date().toISOString();
+      const entry = { time, run: id, view: name, snapshot, model: modelName, tasks: count, key };
+      log.push(entry);
+      journal.put(ACCESS_KEY, log);
+    }
+    writeWhole(join(data, ACCESS_FILE), jsonLines(log));
+  }
+}
+
+function trajectoriesOf(jobs: readonly Job[], episodes: readonly Episode[]): Trajectory[] {
+  return jobs.flatMap(({ task, attempt, seed }, index) => {
+    const {
+      fault,
+      start = null,
+      taskText,
+      steps = [],
+      success,
+      score,
+      error,
+    } = at(episodes, index);
+    if (fault !== undefined) return [];
+    const attributes = structuredClone(task.attributes);
+    return [
+      { taskId: task.id, attributes, attempt, seed, start, taskText, steps, success, score, error },
+    ];
+  });
+}

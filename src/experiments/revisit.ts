@@ -1,0 +1,120 @@
+// Evaluates a stored snapshot after its run, perhaps on another model.
+
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { withDocument } from "../core/document.js";
+import { RiglineError } from "../core/errors.js";
+import { parseJson, show } from "../core/json.js";
+import { suggest } from "../core/text.js";
+import type { ModelRef } from "../llm/model.js";
+import { CHECKPOINTS_FILE, type Checkpoint, NOWHERE } from "./engine/record-book.js";
+import { blameCap, Session } from "./engine/session.js";
+import { Snapshots } from "./engine/snapshots.js";
+import type { Experiment } from "./load.js";
+import { judgeAfter } from "./metrics/family.js";
+import { type Planned, withPlans } from "./prepare.js";
+import { type Comparison, comparePaired } from "./records/compare.js";
+import type { Outcome, RunOptions, RunOutcome } from "./run.js";
+
+export interface Visit {
+  /** A checkpoint's name, such as final or E_4, or a hash. */
+  readonly snapshot: string;
+  /** Every method by default. */
+  readonly method?: string | undefined;
+  readonly model?: ModelRef | undefined;
+}
+
+/** Plays the final views with the snapshot and with A_0, both on the same model. */
+export function evaluateSnapshot(
+  experiment: Experiment,
+  visit: Visit,
+  options: RunOptions = {},
+): Promise<Outcome> {
+  return withPlans(experiment, options, async (prepared) => {
+    const session = new Session(prepared, options);
+    const { method: name } = visit;
+    const chosen = prepared.runs.filter(({ method }) =>
+      [undefined, method.name, method.arm].includes(name),
+    );
+    if (name !== undefined && chosen.length === 0) {
+      const hint = suggest(
+        name,
+        prepared.runs.map(({ method }) => method.name),
+      );
+      throw new RiglineError("not_found", `There is no method ${show(name)}.${hint}`);
+    }
+    try {
+      const found = chosen.map((planned) => {
+        const find = (wanted: string) => findSnapshot(session.data, planned.method.name, wanted);
+        return { planned, snapshot: find(visit.snapshot), initial: find("initial") };
+      });
+      const runs: RunOutcome[] = [];
+      for (const each of found) runs.push(await evaluateOne(session, each, visit));
+      return { data: session.data, runs };
+    } finally {
+      await session.close();
+    }
+  });
+}
+
+function findSnapshot(data: string, run: string, wanted: string): string {
+  const file = join(data, run, "records", CHECKPOINTS_FILE);
+  if (!existsSync(file)) {
+    throw new RiglineError(
+      "not_found",
+      `"${run}" has no snapshots in ${data}. Run the experiment first.`,
+    );
+  }
+  const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
+  const known = lines.map((line) => parseJson(line, file) as Checkpoint);
+  const named = known.find(({ checkpoint_id }) => checkpoint_id === wanted)?.snapshot;
+  const hash = named ?? (/^[0-9a-f]{16}$/.test(wanted) ? wanted : undefined);
+  if (hash === undefined) {
+    const hint = suggest(
+      wanted,
+      known.map(({ checkpoint_id }) => checkpoint_id),
+    );
+    throw new RiglineError("not_found", `"${run}" has no snapshot ${show(wanted)}.${hint}`);
+  }
+  new Snapshots(data).get(hash);
+  return hash;
+}
+
+async function evaluateOne(
+  session: Session,
+  { planned, snapshot, initial }: { planned: Planned; snapshot: string; initial: string },
+  visit: Visit,
+): Promise<RunOutcome> {
+  const { document } = session.prepared.experiment;
+  const rollouts = await withDocument(document, () => session.rollouts(planned, visit.model));
+  const { name } = planned.method;
+  const { run, views, book } = session.start(
+    `${name}/evaluations/${snapshot}-${rollouts.world}`,
+    planned,
+    rollouts,
+  );
+  const compared: (Comparison & { view: string })[] = [];
+  const place = { ...NOWHERE, evaluation_point_id: "E_T" };
+  try {
+    for (const [view, ids] of Object.entries(planned.plan.views.final)) {
+      const after = await views.evaluate(
+        snapshot,
+        { name: view, ids, mode: "checkpoint_eval" },
+        { ...place, baseline_role: "checkpoint", agent_checkpoint_id: visit.snapshot },
+      );
+      const before = await views.evaluate(
+        initial,
+        { name: view, ids, mode: "final_baseline" },
+        { ...place, baseline_role: "A_0", agent_checkpoint_id: "initial" },
+      );
+      compared.push({ ...comparePaired(before, after), view });
+    }
+  } catch (error) {
+    throw blameCap(run, error);
+  }
+  book.save(true);
+  const verdicts = Object.fromEntries(
+    judgeAfter(compared[0], compared).map((each) => [each.view, each]),
+  );
+  return { name, folder: run.folder, rows: book.rows, verdicts };
+}

@@ -1,0 +1,183 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { withDocument } from "../core/document.js";
+import { RiglineError } from "../core/errors.js";
+import { contentHash, type Json, stringifyJson } from "../core/json.js";
+import { writeWhole } from "../store/files.js";
+import type { Updater } from "./adapters.js";
+import { OnLanes } from "./engine/on-lanes.js";
+import { Rigging } from "./engine/rigging.js";
+import { Schedule } from "./engine/schedule.js";
+import { blameCap, type Rollouts, Session, type SessionOptions } from "./engine/session.js";
+import type { Experiment } from "./load.js";
+import { computeMetrics } from "./metrics/index.js";
+import { type Planned, type PlanOptions, planAsJson, withPlans } from "./prepare.js";
+import type { Comparison } from "./records/compare.js";
+import type { Row } from "./records/rows.js";
+import { writeReport } from "./report/index.js";
+import { hashState } from "./state.js";
+
+export type RunOptions = PlanOptions & SessionOptions;
+
+export interface RunOutcome {
+  readonly name: string;
+  readonly folder: string;
+  readonly rows: readonly Row[];
+  /** For each final view, the selected snapshot against A_0. */
+  readonly verdicts: Readonly<Record<string, Comparison>>;
+}
+
+export interface Outcome {
+  readonly data: string;
+  readonly runs: readonly RunOutcome[];
+}
+
+interface Ready extends Planned {
+  readonly rollouts: Rollouts;
+  readonly updater: Updater;
+  readonly attempts: number;
+}
+
+/** Runs every method, or goes on from where they stopped. It throws CapSpent when a `budget` runs out. */
+export function runExperiment(experiment: Experiment, options: RunOptions = {}): Promise<Outcome> {
+  return withPlans(experiment, options, async (prepared) => {
+    const session = new Session(prepared, options);
+    try {
+      const ready = await withDocument(experiment.document, () => openAll(session));
+      const changes = ready.map((each) => checkUnchanged(session, each));
+      for (const keep of changes) keep();
+      warnOfUnfairness(session, ready);
+      const runs: RunOutcome[] = [];
+      for (const each of ready) runs.push(await runOne(session, each));
+      await writeReport(
+        runs.flatMap(({ rows }) => rows),
+        join(session.data, "reports"),
+      );
+      return { data: session.data, runs };
+    } finally {
+      await session.close();
+    }
+  });
+}
+
+/** Writes each `plan` file that the config names and that is not there yet. */
+export function sharePlan(experiment: Experiment, planned: Planned): void {
+  const { plan: path } = planned.method;
+  if (path && !existsSync(path)) writeJson(path, planAsJson(experiment, planned));
+}
+
+function writeJson(path: string, value: unknown): void {
+  writeWhole(path, `${JSON.stringify(JSON.parse(stringifyJson(value as Json)), null, 2)}\n`);
+}
+
+async function openAll(session: Session): Promise<Ready[]> {
+  const { runs, target, experiment } = session.prepared;
+  for (const warning of [...experiment.notes, ...(target?.description.warnings ?? [])])
+    session.warn(warning);
+  const ready: Ready[] = [];
+  for (const planned of runs) {
+    const rollouts = await session.rollouts(planned);
+    const updater = await session.updater(planned);
+    ready.push({
+      ...planned,
+      rollouts,
+      updater,
+      attempts: planned.method.attempts ?? updater.attempts ?? 1,
+    });
+  }
+  return ready;
+}
+
+/** Refuses to go on with a run whose results would have come out otherwise. The function returned notes a new one. */
+function checkUnchanged({ journal, prepared, data }: Session, ready: Ready): () => void {
+  const { method, plan, rollouts, attempts } = ready;
+  const { seed, repeats, cache, validate, select, replay } = prepared.experiment.config;
+  const { epochs, updates_per_batch, gate, rigger, train_budget, updater_model } = method;
+  const planned = [
+    ...new Set(
+      [plan.train_batches, Object.values(plan.views.final), plan.views.update_validation].flat(2),
+    ),
+  ];
+  const parts = {
+    "environment, agent or model": rollouts.world,
+    state: hashState(rollouts.initial),
+    updater: [
+      method.updater.identity,
+      updater_model,
+      updater_model?.model ?? process.env.RIGLINE_MODEL,
+    ],
+    plan: [plan, epochs, updates_per_batch, attempts, replay],
+    "task index": planned
+      .map((id) => prepared.tasks.entries.get(id))
+      .map((entry) => [entry?.source, entry?.scoring, entry?.fixtures]),
+    ...{ seed, repeats, cache, validate, select, gate, rigger, train_budget },
+  };
+  const prints = Object.entries(parts).map(
+    ([what, part]) => [what, contentHash((part ?? null) as Json)] as const,
+  );
+  const key = `settings ${method.name}`;
+  const stored = journal.get<Record<string, string>>(key);
+  const changed = stored && prints.find(([what, print]) => stored[what] !== print);
+  if (changed) {
+    throw new RiglineError(
+      "conflict",
+      `"${method.name}" in ${data} was started with another ${changed[0]}. ` +
+        "Put it back, give the method a new name, or choose another folder with --data.",
+    );
+  }
+  return () => journal.put(key, Object.fromEntries(prints));
+}
+
+function warnOfUnfairness({ warn }: Session, ready: readonly Ready[]): void {
+  const allowances = ready.map(({ method, plan, attempts }) => {
+    const episodes = plan.train_batches.flat().length * method.updates_per_batch * attempts;
+    return {
+      arm: method.arm,
+      allowance: stringifyJson((method.train_budget ?? { episodes }) as Json),
+    };
+  });
+  if (new Set(allowances.map(({ allowance }) => allowance)).size < 2) return;
+  const listed = [...new Set(allowances.map(({ arm, allowance }) => `${arm} ${allowance}`))].join(
+    ", ",
+  );
+  warn(`The methods train on unequal budgets: ${listed}. One train_budget would hold them alike.`);
+}
+
+async function runOne(session: Session, ready: Ready): Promise<RunOutcome> {
+  const { experiment, target, tasks } = session.prepared;
+  const { method, rollouts, updater, attempts } = ready;
+  const { runner } = rollouts;
+  const { run, ...parts } = session.start(method.name, ready, rollouts);
+  const { folder } = run;
+  const { rows } = parts.book;
+  sharePlan(experiment, ready);
+  writeJson(join(folder, "inputs", "batch_plan.json"), planAsJson(experiment, ready));
+  writeJson(join(folder, "inputs", "split_manifest.json"), {
+    split_id: tasks.splitId,
+    splits: tasks.pools,
+  });
+  writeJson(join(folder, "inputs", "experiment_config.json"), experiment.document.data);
+  const space = target?.description.actionSpace;
+  const tools = space?.kind === "agent_action" ? space.tools : undefined;
+  const lanes = runner instanceof OnLanes ? runner : undefined;
+  const rigging = method.rigger && lanes ? await Rigging.open(run, lanes) : undefined;
+  try {
+    const initial = run.snapshots.put(rollouts.initial);
+    await new Schedule(run, { ...parts, updater, attempts, tools, rigging }, initial).follow();
+    parts.book.save(true);
+    const { min_improvement: minImprovement, select } = experiment.config;
+    const metrics = computeMetrics(rows, { minImprovement });
+    writeJson(join(folder, "metrics.json"), metrics);
+    const verdicts = Object.entries(metrics.final_views).map(([view, snapshots]) => [
+      view,
+      snapshots[select] ?? snapshots.last,
+    ]);
+    return { name: method.name, folder, rows, verdicts: Object.fromEntries(verdicts) };
+  } catch (error) {
+    parts.book.save();
+    throw blameCap(run, error);
+  } finally {
+    rigging?.close();
+    await lanes?.close();
+  }
+}
