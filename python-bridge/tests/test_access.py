@@ -26,10 +26,11 @@ log_level: error
 MODEL = linear_model([[0, 0], [0, 0], [-1, 1], [-1, 1]], [0, 0])
 
 
-def split_model(folder, location="weights"):
+def split_model(folder, location="weights", whole=MODEL):
     """Saves a model whose weights are in another file, and gives its bytes."""
     folder.mkdir(exist_ok=True)
-    path, model = folder / "model.onnx", onnx.load_from_string(MODEL)
+    (folder / "weights").unlink(missing_ok=True)
+    path, model = folder / "model.onnx", onnx.load_from_string(whole)
     onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=0)
     model = onnx.load(path, load_external_data=False)
     for tensor in model.graph.initializer:
@@ -107,6 +108,12 @@ def test_a_model_reads_only_the_files_that_the_operator_put_beside_it(folder, tr
     with refused("invalid_policy", "another file.*external_data=False"):
         trainer.evaluate("cartpole", uploaded)
 
+    request = rigline._wire.messages.pb.UploadPolicyRequest(
+        onnx=split_model(folder / "upload"), folder=str(folder / "upload")
+    )
+    with refused("invalid_policy", "does not read"):
+        trainer._transport.call("PolicyService.UploadPolicy", request)
+
     inner = onnx.load_from_string(uploaded)
     outer = onnx.load_from_string(MODEL)
     outer.graph.node.append(onnx.helper.make_node("If", ["x"], [], then_branch=inner.graph))
@@ -124,6 +131,15 @@ def test_a_model_reads_only_the_files_that_the_operator_put_beside_it(folder, tr
 def test_a_private_server_reads_no_weights_outside_its_folder(rig, tmp_path):
     with refused("invalid_policy", "not a file within"):
         rig.evaluate("cartpole", split_model(tmp_path, str(tmp_path / "weights")))
+
+
+def test_a_private_server_plays_the_weights_that_are_now_beside_a_model(rig, tmp_path):
+    files, actions = set(), []
+    for folder, bias in [("a", [1, 0]), ("a", [0, 1]), ("b", [1, 0])]:
+        files.add(split_model(tmp_path / folder, whole=linear_model([[0, 0]], bias)))
+        model = rig.policy(tmp_path / folder / "model.onnx")
+        actions.append(model.act(np.zeros((1, 1), np.float32), deterministic=True).item())
+    assert (len(files), actions) == (1, [0, 1, 0])
 
 
 def test_a_private_servers_socket_is_closed_to_other_users(rig):

@@ -5,7 +5,7 @@ import { messageOf, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import { suggest } from "../core/text.js";
-import { badPolicy, OnnxModel } from "./onnx-model.js";
+import { badPolicy, OnnxModel, selfContained } from "./onnx-model.js";
 
 const UPLOADS_KEPT = 16;
 
@@ -28,9 +28,11 @@ export class Models {
   }
 
   /** `folder` is where the model may keep weights in other files. */
-  async upload(bytes: Uint8Array, folder?: string): Promise<string> {
+  async upload(given: Uint8Array, folder?: string): Promise<string> {
+    // Training changes the weights' file, and may leave the model's own as it was.
+    const bytes = selfContained(given, folder);
     const digest = `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
-    await loadOnce(this.uploaded, digest, () => OnnxModel.load(bytes, folder));
+    await loadOnce(this.uploaded, digest, () => OnnxModel.load(bytes));
     return digest;
   }
 

@@ -144,7 +144,7 @@ export class OnnxModel {
   }
 }
 
-function selfContained(bytes: Uint8Array, folder: string | undefined): Uint8Array {
+export function selfContained(bytes: Uint8Array, folder: string | undefined): Uint8Array {
   try {
     return withDataInside(bytes, folder);
   } catch (error) {

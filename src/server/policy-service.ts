@@ -30,9 +30,9 @@ import { seesHeldOut } from "./roles.js";
 export function policyService(context: Context): PolicyServiceHandlers {
   const { models, limits, uploadsFolder } = context;
   return {
-    UploadPolicy: unary(async ({ onnx }) => {
+    UploadPolicy: unary(async ({ onnx, folder }) => {
       checkBytes(limits, "model_mb", "The model", onnx.length, "invalid_policy");
-      return { model: await models.upload(onnx, uploadsFolder) };
+      return { model: await models.upload(onnx, uploadsFolder && (folder || uploadsFolder)) };
     }),
     ListPolicies: unary(() => ({ models: models.names })),
     Act: unary(async (request) => {

@@ -24,8 +24,11 @@ const (
 )
 
 type UploadPolicyRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Onnx          []byte                 `protobuf:"bytes,1,opt,name=onnx,proto3" json:"onnx,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Onnx  []byte                 `protobuf:"bytes,1,opt,name=onnx,proto3" json:"onnx,omitempty"`
+	// Where the model keeps its external data; by default the server's working folder. Only a
+	// private server reads it. Any other refuses a model that has such data.
+	Folder        string `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -65,6 +68,13 @@ func (x *UploadPolicyRequest) GetOnnx() []byte {
 		return x.Onnx
 	}
 	return nil
+}
+
+func (x *UploadPolicyRequest) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
 }
 
 type UploadPolicyResponse struct {
@@ -1344,9 +1354,10 @@ var File_rigline_v1_policy_proto protoreflect.FileDescriptor
 const file_rigline_v1_policy_proto_rawDesc = "" +
 	"\n" +
 	"\x17rigline/v1/policy.proto\x12\n" +
-	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/spaces.proto\")\n" +
+	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/spaces.proto\"A\n" +
 	"\x13UploadPolicyRequest\x12\x12\n" +
-	"\x04onnx\x18\x01 \x01(\fR\x04onnx\",\n" +
+	"\x04onnx\x18\x01 \x01(\fR\x04onnx\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\tR\x06folder\",\n" +
 	"\x14UploadPolicyResponse\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\"\x15\n" +
 	"\x13ListPoliciesRequest\".\n" +

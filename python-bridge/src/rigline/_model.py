@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,10 +24,12 @@ class Model:
     def __init__(self, transport: Transport, model: ModelLike) -> None:
         self._transport = transport
         self._onnx: bytes | None = None
+        self._folder = ""
         if isinstance(model, bytes | bytearray | memoryview):
             self._onnx = bytes(model)
         elif isinstance(model, os.PathLike) or (isinstance(model, str) and is_file(model)):
             self._onnx = read_file(model, "ONNX file", "invalid_policy")
+            self._folder = str(Path(model).expanduser().absolute().parent)
         elif isinstance(model, str):
             self.name = _configured(transport, model)
         else:
@@ -65,6 +68,9 @@ class Model:
         if self._onnx is None:
             return False
         request = pb.UploadPolicyRequest(onnx=self._onnx)
+        if transport.private and transport.peer().knows("UploadPolicyRequest", "folder"):
+            # A name that is not Unicode must not stop a model that is all in one file.
+            request.folder = self._folder.encode(errors="replace").decode()
         self.name = transport.call("PolicyService.UploadPolicy", request).model
         return True
 
