@@ -67,11 +67,14 @@ export class Lanes {
   ): Promise<Lanes> {
     const recorder = record ? new Recorder() : undefined;
     const opened: Environment[] = [];
+    let lanes: Lanes | undefined;
     const shared: Shared = {
       environments: {
         describe: (leg) => environments.describe(leg),
         // A Chain's legs are opened here too, and keep the deadline of the lanes that play them.
         async open(leg, ...rest) {
+          // A step can outlast the lanes, and nobody would close a leg that it opened.
+          if (lanes?.closing) throw new RiglineError("cancelled", "The lanes are closed.");
           const { stepTimeout } = ref;
           const environment = await environments.open({ ...leg, stepTimeout }, ...rest);
           opened.push(environment);
@@ -83,7 +86,7 @@ export class Lanes {
       record: recorder && ((lane, step) => recorder.noteBare(lane, step)),
     };
     const stack = await Stack.open(ref, shared);
-    const lanes = new Lanes(ref, stack, shared, recorder, forRollouts, opened);
+    lanes = new Lanes(ref, stack, shared, recorder, forRollouts, opened);
     // Whoever opened the lanes closes them too, and hears of any failure then.
     signal?.addEventListener("abort", () => lanes.abandon().catch(() => {}), { once: true });
     return lanes;

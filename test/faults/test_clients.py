@@ -89,6 +89,19 @@ def test_a_client_that_freezes_in_its_round_gives_up_its_turn_and_its_worker(sta
             process.kill()
 
 
+def test_a_step_that_outlasts_its_client_starts_no_worker_for_a_chains_next_leg(start):
+    server = start()
+    chain = {"chain": {"then": [{"env": ENV}]}}
+    with Wire(server) as wire, rigline.connect(wire.address, reconnect_timeout=0) as rig:
+        envs = rig.make_vec(ENV, 2, env_kwargs={"length": 1}, wrappers=[chain])
+        envs.reset()
+        envs._lanes.send(envs._lanes.step_request([FINE, HANG], batched=True))
+        assert eventually(lambda: (server.folder / "steps").exists() and steps_played(server) == 2)
+        time.sleep(0.3)
+        wire.cut()
+        assert eventually(lambda: not server.workers(), 10)
+
+
 def test_a_worker_is_kept_after_a_polite_close_unless_its_environment_left_processes(start):
     server = start()
     with server.connect() as rig:
