@@ -10,6 +10,7 @@ import type { Space } from "../core/spaces.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { compileWrappers, targetOf } from "../wrappers/compile.js";
 import { Lanes } from "./lanes.js";
+import { taskInOptions } from "./planner.js";
 import { firstDifference } from "./probe.js";
 import type { Trace, TraceStep } from "./trace.js";
 
@@ -34,9 +35,12 @@ export async function replayTrace(
   };
   const target = await targetOf(environments, ref);
   const set = await underAsync(["wrappers"], () => compileWrappers(recorded.wrappers, target));
-  const { task, options, epoch } = recorded;
-  if (task !== undefined) target.description.tasks?.known(task);
-  const plan = { seed: BigInt(recorded.seed), task, options, epoch, set };
+  const { options, epoch } = recorded;
+  const [seed, { tasks }] = [BigInt(recorded.seed), target.description];
+  // As at a reset. An environment that was left to choose could pick a held-out task unchecked.
+  const task = taskInOptions(options, target.description) ?? recorded.task ?? tasks?.forSeed(seed);
+  if (task !== undefined) tasks?.known(task);
+  const plan = { seed, task, options, epoch, set };
   const lanes = await Lanes.open(environments, ref, 1, { record: true });
   try {
     await lanes.start([0], [plan]);

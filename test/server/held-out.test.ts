@@ -145,6 +145,27 @@ describe("a trainer never plays a held-out task, which an evaluator does,", () =
   });
 });
 
+test("a trace that names no task, or two, is checked by the one that would be played", async () => {
+  const { as } = await start();
+  const [trainer, evaluator] = [as("trainer"), as("evaluator")];
+  const id = await play(trainer, { environment: NAMED, record: true });
+  const trace = JSON.parse((await trainer.call("/GetTrace", { id })).json.replace(/\d{15,}/g, "0"));
+  const replay = (change) =>
+    failure(trainer.call("/Replay", { json: JSON.stringify({ ...trace, ...change }) }));
+  told();
+  for (const task of [undefined, "a"]) {
+    expect(await replay({ task, options: '{"task":"exam"}' })).toMatch(REFUSED);
+  }
+  await evaluator.call("/OpenCurriculum", {
+    name: "c",
+    environment: NAMED,
+    tasks: { ids: ["exam"] },
+    heldOut: { ids: ["a", "b", "c"] },
+  });
+  expect(await replay({ task: undefined })).toMatch(REFUSED);
+  expect(told()).toEqual([]);
+});
+
 test("a curriculum of a trainer's own is no way around another's split", async () => {
   const lead = await start();
   await lead
