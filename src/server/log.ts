@@ -1,4 +1,13 @@
-import { destination, pino } from "pino";
+import { type DestinationStream, destination, pino } from "pino";
+
+let stderr = openStderr();
 
 /** JSON lines on stderr. Stdout carries only the lines that scripts wait for. */
-export const log = pino({ base: undefined }, destination({ dest: 2, sync: true }));
+export const log = pino({ base: undefined }, { write: (line) => stderr.write(line) });
+
+/** A line that cannot be written, as on a full disk, is dropped with the stream that would hoard it. */
+function openStderr(): DestinationStream {
+  return destination({ dest: 2, sync: true }).on("error", () => {
+    stderr = openStderr();
+  });
+}

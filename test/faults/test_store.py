@@ -137,6 +137,14 @@ def test_a_backup_taken_under_writes_is_a_data_folder_with_all_that_was_acknowle
         assert restored.lessons[0].wrappers == limited(restored.epoch)[0]["wrappers"]
 
 
+def test_a_log_on_a_full_disk_stops_nothing(start):
+    server = start(prefix=["sh", "-c", 'exec "$@" 2>/dev/full', "sh"], log_level="debug")
+    with server.connect(reconnect_timeout=0) as rig:
+        curriculum = rig.curriculum("c", "cartpole")
+        assert [curriculum.set(limited(steps)) for steps in (1, 2)] == [1, 2]
+    assert server.stop() == 0
+
+
 def test_a_full_disk_is_a_clear_error_and_the_server_recovers(start, tmp_path):
     """The server gets a 1 MB file system, in a mount namespace of its own."""
     disk = tmp_path / "disk"
