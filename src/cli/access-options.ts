@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { encodingOf } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
 import { suggest } from "../core/text.js";
 import type { AccessOptions, Grant } from "../server/access.js";
@@ -17,6 +18,7 @@ export interface AccessFlags {
 }
 
 const WORD = /^[\x21-\x7e]+$/;
+const JOINER = /[:=,;]/;
 
 export function addAccessOptions(command: Command): Command {
   return command
@@ -64,11 +66,14 @@ function readPems(setting: string, paths: Partial<Record<"cert" | "key" | "ca", 
 
 /** One bare token, or lines of `ROLE TOKEN [NAME]`. No error quotes the file, which holds secrets. */
 export function readTokens(path: string): string | Grant[] {
-  const text = readUserFile(path).toString().trimEnd();
+  const bytes = readUserFile(path);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).trimEnd();
   const refusal = (problem: string) =>
     new RiglineError("invalid_argument", `The token file ${path}${problem}`);
   const form = `Write one token in it, or lines of ROLE TOKEN [NAME].`;
-  if (WORD.test(text.trim()) && !isRole(text.trim())) return text.trim();
+  // Taken for a bare token, a line such as `viewer=abc` would get every role.
+  const [start = ""] = text.trim().toLowerCase().split(JOINER);
+  if (WORD.test(text.trim()) && !isRole(start)) return text.trim();
   const grants: Grant[] = [];
   for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
     const words = line.replace(/(^|\s)#.*/, "").match(/\S+/g) ?? [];
@@ -79,6 +84,9 @@ export function readTokens(path: string): string | Grant[] {
     }
     const [first = "", token, given, ...extra] = words;
     const role = first.toLowerCase().replace(/:$/, "");
+    if (JOINER.test(role) && isRole(role.split(JOINER)[0])) {
+      throw wrong("expected ROLE TOKEN [NAME], with spaces between them.");
+    }
     if (!isRole(role)) throw wrong(`it does not start with a role.${suggest("", ROLES)} ${form}`);
     if (token === undefined || extra.length > 0) throw wrong("expected ROLE TOKEN [NAME].");
     const name = given ?? `${role}-${index + 1}`;

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { LONGEST_TIMEOUT } from "../core/deadlines.js";
@@ -51,7 +52,7 @@ export type Config = z.output<typeof configSchema>;
 export function loadConfig(file: string): Promise<Config> {
   return withDocument(readDocument(file, "invalid_argument"), async (data) => {
     const config = parseWith(configSchema, data ?? {}, "invalid_argument");
-    const near = (path: string) => resolve(dirname(file), path);
+    const near = (path: string) => resolve(dirname(file), path.replace(/^~(?=\/|$)/, homedir));
     const allNear = <Paths extends Record<string, string | undefined>>(paths: Paths) =>
       Object.fromEntries(
         Object.entries(paths).map(([name, path]) => [name, path && near(path)]),

@@ -1,9 +1,11 @@
 import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { credentials, status } from "@grpc/grpc-js";
 import { describe, expect, test } from "vitest";
 import { connect as connectClient } from "../../dist/client/index.js";
 import { accessSettings, readTokens } from "../../src/cli/access-options.js";
+import { loadConfig } from "../../src/cli/config.js";
 import { requireGuard } from "../../src/server/address.js";
 import { METRICS_ROUTES } from "../../src/server/metrics.js";
 import { OPENENV_ROUTES } from "../../src/server/openenv/endpoint.js";
@@ -127,11 +129,21 @@ test("only its owner can open a private server's socket", async () => {
   expect(statSync(socket).mode & 0o077).toBe(0);
 });
 
+test("a config's paths may start in the home folder", async () => {
+  const folder = folderWith({ "serve.yaml": "data: ~/runs\ntoken_file: ~tokens" });
+  expect(await loadConfig(join(folder, "serve.yaml"))).toMatchObject({
+    data: join(homedir(), "runs"),
+    token_file: join(folder, "~tokens"),
+  });
+});
+
 describe("a token file", () => {
   const read = (text) => readTokens(join(folderWith({ tokens: text }), "tokens"));
 
   test("holds one bare token, or a role for each", () => {
     expect(read("\ufeff  a#b=\r\n\r\n")).toBe("a#b=");
+    // As Windows PowerShell's `>` writes it.
+    expect(read(Buffer.from("\ufeffabc\r\n", "utf16le"))).toBe("abc");
     expect(read("\ufeff# Ours\r\nTrainer:\tabc ada # note\r\n\r\nviewer d#f\r\n")).toEqual([
       { role: "trainer", token: "abc", name: "ada" },
       { role: "viewer", token: "d#f", name: "viewer-4" },
@@ -143,6 +155,7 @@ describe("a token file", () => {
     ["sesame sesame", /line 1: it does not start with a role/],
     ["viewer a\nsesame trainer", /line 2: it does not start with a role/],
     ["trainer", /line 1: expected ROLE TOKEN/],
+    ...[...":=,;"].map((joiner) => [`Viewer${joiner}sesame`, /line 1: .*with spaces between/]),
     ["trainer sesame\nviewer sesame", /line 2: an earlier line has the same token/],
     ["trainer sesameé", /not ASCII/],
   ])("of %j is refused, and never quoted", (text, problem) => {
