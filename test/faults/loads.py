@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-import time
 
 import numpy as np
 from faulty import Ledger
@@ -94,7 +93,7 @@ class Evaluator(Load):
         self.faults += result.faults
 
     def _act(self, observations):
-        time.sleep(0.25)
+        self.hurried.wait(0.25)
         self.progress += 1
         return [0] * len(observations)
 

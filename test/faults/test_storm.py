@@ -7,6 +7,7 @@ A fault counts only once it has landed, and its victims have got going again.
 import fcntl
 import json
 import random
+import re
 import signal
 import sqlite3
 import struct
@@ -24,17 +25,17 @@ from rigline._results import read_lesson
 
 # Anything that takes longer counts as a hang.
 PATIENCE = 60
-# Of each 100. Those that cost a Python process or a server are the fewer.
+# Of each 100.
 SHARES = {
-    "kill_a_trainers_worker": 10,
-    "freeze_a_trainers_worker": 6,
-    "kill_an_evaluations_worker": 2,
-    "kill_a_client": 3,
-    "cut_a_trainer_with_workers": 3,
-    "cut_a_trainer": 33,
-    "cut_a_writer": 24,
-    "cut_a_round": 16,
-    "kill_the_server_in_a_commit": 3,
+    "kill_a_trainers_worker": 16,
+    "kill_an_evaluations_worker": 6,
+    "freeze_a_trainers_worker": 18,
+    "kill_a_client": 15,
+    "cut_a_trainer_with_workers": 6,
+    "cut_a_trainer": 8,
+    "cut_a_writer": 8,
+    "cut_a_round": 8,
+    "kill_the_server_in_a_commit": 15,
 }
 VICTIM = """
 import json, sys, rigline
@@ -137,6 +138,10 @@ class Storm:
         self.server.kill()
         self.server.start()
         self.recover(*self.loads)
+        # An evaluation begins again at each restart, and would give up at the sixth.
+        with hurrying(self.evaluator):
+            before = self.evaluator.episodes
+            self.wait("a whole evaluation", lambda: self.evaluator.episodes > before)
 
     def _hurt_worker(self, number):
         trainer = self.python_trainer
@@ -183,6 +188,12 @@ def plan(count, chance):
     return kinds
 
 
+def test_a_full_storm_has_many_faults_of_each_kind():
+    kinds = plan(500, random.Random(0))
+    for kind in ("kill_.*worker", "freeze_", "kill_a_client", "cut_", "kill_the_server"):
+        assert 70 <= sum(bool(re.match(kind, each)) for each in kinds) <= 170, kind
+
+
 def test_a_storm_loses_no_epoch_scores_no_fault_and_leaves_no_process(start, pytestconfig):
     chance = random.Random(pytestconfig.getoption("seed"))
     kinds = plan(pytestconfig.getoption("faults"), chance)
@@ -227,7 +238,7 @@ def test_a_storm_loses_no_epoch_scores_no_fault_and_leaves_no_process(start, pyt
     causes = [cause for each in trainers for cause in each.causes]
     # A killed worker has no such count: between episodes it is replaced without a fault.
     assert sum("step_timeout" in each for each in causes) >= kinds.count("freeze_a_trainers_worker")
-    assert '"level":50' not in server.log(), "the server logged an internal error"
+    assert not re.search('"level":[56]0', server.log()), "the server logged an internal error"
 
     print(f"\n{len(kinds)} faults in {seconds.total():.0f} s")
     for kind in SHARES:
