@@ -2,6 +2,8 @@
 
 import os
 import time
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 from rigline.environment import AgentEnvironment, Observation, Reset, Step, Task, Tool, ToolCall
 
@@ -54,3 +56,41 @@ class Sum(AgentEnvironment):
 
     def render(self):
         return "#" * self.total
+
+
+class Door:
+    """It has the methods of EnvHarness's ActionableEnv, which is on no package index."""
+
+    def __init__(self, declares_tools=True):
+        self.declares_tools = declares_tools
+
+    def tool_schemas(self):
+        parameters = {"type": "object", "properties": {"text": {"type": "string"}}}
+        say = {"type": "function", "function": {"name": "say", "parameters": parameters}}
+        return [say] * self.declares_tools
+
+    def reset(self, seed=None, options=None):
+        self.state = DoorState(options["password"], set())
+        return SimpleNamespace(observation=self.observe(), info={})
+
+    def step(self, action):
+        self.state.heard.add(action.kwargs.get("text", action.name))
+        won = self.evaluate().success
+        return SimpleNamespace(
+            observation=self.observe(), reward=won, terminated=won, truncated=False, info={}
+        )
+
+    def observe(self):
+        return SimpleNamespace(text="A door.", data={"admissible_commands": ["knock", "open"]})
+
+    def evaluate(self):
+        return SimpleNamespace(success=self.state.password in self.state.heard, score=0.5)
+
+    def get_env_state(self):
+        return self.state
+
+
+@dataclass
+class DoorState:
+    password: str
+    heard: set

@@ -1,5 +1,7 @@
 """Agent environments in Python workers."""
 
+from importlib.util import find_spec
+
 import pytest
 from support import refused
 
@@ -76,3 +78,23 @@ def test_its_warnings_reach_the_client(rig):
     for ask in (rig.tasks, rig.describe):
         with pytest.warns(RuntimeWarning, match=r"(?s)0\.json: goal: it is missing.*And 2 more"):
             ask(SUM, env_kwargs=kwargs)
+
+
+@pytest.mark.parametrize("declares_tools", [True, False])
+def test_an_actionable_env_takes_text_and_calls_and_judges_itself(rig, declares_tools):
+    kwargs = {"declares_tools": declares_tools, "reset_options": {"password": "open"}}
+    with rig.make("py:agents:Door", env_kwargs=kwargs) as env:
+        env.reset()
+        assert env.valid_actions() == (["knock", "open"] if declares_tools else None)
+        env.step("knock")
+        assert env.state_view() == {"password": "open", "heard": ["knock"]}
+        facts = env.step({"name": "say", "arguments": {"text": "open"}})[4]["rigline"]
+    assert (facts["success"], facts["score"]) == (True, 0.5)
+
+
+@pytest.mark.parametrize("extra", ["alfworld", "textworld"])
+def test_a_missing_extra_gives_its_install_command(rig, extra):
+    if find_spec(extra):
+        pytest.skip(f"{extra} is installed.")
+    with refused("unknown_environment", rf'pip install "rigline\[{extra}\]"'):
+        rig.make(f"{extra}:.")

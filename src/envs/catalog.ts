@@ -44,6 +44,8 @@ export class Catalog implements EnvironmentSource {
       ["gym:", python],
       ["py:", python],
       ["js:", (...args) => openJavaScript(options, ...args)],
+      ["alfworld:", python],
+      ["textworld:", python],
       ["callable:", python],
     ]);
   }

@@ -82,6 +82,8 @@ class AgentEnvironment(ABC):
     """
 
     tools: Sequence[Tool] = ()
+    #: Passes every tool call on unchecked, for tools that cannot be listed.
+    takes_any_tool: bool = False
     #: A `split` attribute other than "train" holds a task out.
     tasks: Sequence[Task] | None = None
     #: Episodes are truncated after this many steps.

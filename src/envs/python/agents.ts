@@ -11,6 +11,7 @@ import type { Worker } from "./worker.js";
 interface Declaration extends Pick<Copy, "tools" | "tasks" | "stepLimit" | "warnings"> {
   readonly methods: readonly string[];
   readonly ownProcess: boolean;
+  readonly takesAnyTool: boolean;
 }
 
 /** Agent environments in Python workers: each lane's copy is a stand-in that forwards its calls. */
@@ -20,12 +21,12 @@ export async function openAgents(
   laneCount: number,
   renderMode: string | undefined,
 ): Promise<Environment> {
-  const { methods, ownProcess, ...declared } = parseObject(
+  const { methods, ownProcess, takesAnyTool, ...declared } = parseObject(
     declarationJson,
   ) as object as Declaration;
   if (ownProcess) await crew.load(laneCount);
   const build = (lane: number) => ({ ...declared, ...standIn(crew, lane, methods) }) as Copy;
-  const source = { name: crew.ref.id, build, keepsDeadlines: true };
+  const source = { name: crew.ref.id, build, keepsDeadlines: true, takesAnyTool };
   const lifted = await lift(source, laneCount, renderMode);
   const [reset, close] = [lifted.reset.bind(lifted), lifted.close.bind(lifted)];
   return Object.assign(lifted, {

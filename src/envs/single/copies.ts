@@ -16,6 +16,8 @@ export interface CopySource {
   build(lane: number): Awaitable<Copy>;
   /** Its copies give up on a late call themselves, so that lanes may queue behind each other. */
   readonly keepsDeadlines?: boolean;
+  /** Its tools cannot be listed, so calls pass unchecked. */
+  readonly takesAnyTool?: boolean;
   /** The client's, which comes before the one that the environment declares. */
   readonly stepTimeout?: number | undefined;
   /** The operator's, which come after it. */

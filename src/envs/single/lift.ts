@@ -42,8 +42,9 @@ export async function lift(
       throw new RiglineError("invalid_argument", why);
     }
     const { actionSpace } = description;
-    const whyRefused =
-      actionSpace.kind === "agent_action" ? await callChecker(actionSpace.tools) : undefined;
+    let whyRefused: CallChecker | undefined;
+    if (actionSpace.kind === "agent_action")
+      whyRefused = source.takesAnyTool ? () => undefined : await callChecker(actionSpace.tools);
     return new Lifted(description, new Copies(source, first), first, laneCount, whyRefused);
   } catch (error) {
     if (first) await closeCopy(name, first);

@@ -14,4 +14,7 @@ class Adapter(NamedTuple):
 
 
 #: By the prefix of their ids, which the server's catalog lists too.
-ADAPTERS: dict[str, Adapter] = {}
+ADAPTERS: dict[str, Adapter] = {
+    "alfworld": Adapter("games.alfworld:AlfWorld", "alfworld"),
+    "textworld": Adapter("games.textworld:TextWorld", "textworld"),
+}

@@ -28,6 +28,7 @@ def declare(env: AgentEnvironment) -> str:
         stepLimit=env.step_limit,
         warnings=env.warnings,
         ownProcess=env.own_process,
+        takesAnyTool=env.takes_any_tool,
         methods=[
             method
             for method, name in _OPTIONAL_METHODS.items()

@@ -12,6 +12,7 @@ from typing import Any
 import gymnasium
 
 from rigline._adapters import ADAPTERS
+from rigline._adapters.envharness import Actionable, is_actionable
 from rigline._errors import RiglineError
 from rigline._wire.callables import unpack_callable
 from rigline._wire.tagged_json import loads
@@ -29,6 +30,7 @@ def find_factory(load: Any) -> Callable[[], Any]:
         kwargs = loads(ref.kwargs_json or "{}")
         if load.render_mode and _takes_render_mode(ref.id, make):
             kwargs["render_mode"] = load.render_mode
+        reset_options = kwargs.pop("reset_options", {}) if _is_actionable(make) else {}
         try:
             env = make(**kwargs)
         except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:
@@ -39,11 +41,15 @@ def find_factory(load: Any) -> Callable[[], Any]:
             raise _missing(ref.id, error) from None
         if isinstance(env, AgentEnvironment):
             return env
+        if _is_actionable(type(env)):
+            return Actionable(env, reset_options)
         if isinstance(env, gymnasium.vector.VectorEnv) or not all(
             hasattr(env, name) for name in _ENV_ATTRIBUTES
         ):
             raise RiglineError(
-                "invalid_argument", f"{ref.id} returned {env!r:.200}, not a gymnasium.Env."
+                "invalid_argument",
+                f"{ref.id} returned {env!r:.200}, "
+                "not a gymnasium.Env, an AgentEnvironment or an ActionableEnv.",
             )
         return env
 
@@ -66,10 +72,14 @@ def _resolve(ref: Any) -> Any:
     raise _unknown(ref.id, "A Python environment's id is gym:ID or py:module:factory.")
 
 
+def _is_actionable(kind: Any) -> bool:
+    return is_actionable(kind) and not issubclass(kind, gymnasium.Env)
+
+
 def _takes_render_mode(env_id: str, make: Any) -> bool:
     """An agent environment renders text whenever it is asked."""
     is_agent_class = isinstance(make, type) and issubclass(make, AgentEnvironment)
-    return not is_agent_class and env_id.partition(":")[0] not in ADAPTERS
+    return not (is_agent_class or _is_actionable(make)) and env_id.partition(":")[0] not in ADAPTERS
 
 
 def _adapter_factory(env_id: str, factory: str, name: str) -> Any:

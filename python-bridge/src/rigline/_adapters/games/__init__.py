@@ -1,0 +1,1 @@
+"""ALFWorld and TextWorld."""
