@@ -19,6 +19,11 @@ const { values } = parseArgs({
   },
 });
 
+// A count that is no number would run no case, and pass.
+if (![values.seed, values.from, values.cases].every((text) => /^\d+$/.test(text))) {
+  throw new Error("--cases, --seed and --from take plain digits, such as 100000.");
+}
+
 if (!values.capped) {
   const command = [
     process.execPath,
