@@ -8,8 +8,8 @@ import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { openEnvSettings } from "../../src/cli/openenv-options.js";
 import { inlineDocument } from "../../src/core/document.js";
+import { readPlainJson } from "../../src/core/plain-json.js";
 import { openContext } from "../../src/server/context.js";
-import { readPlainJson } from "../../src/server/http/json.js";
 import { startOpenEnv } from "../../src/server/openenv/endpoint.js";
 import { openEnvSchema } from "../../src/server/openenv/settings.js";
 

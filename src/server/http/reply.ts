@@ -1,7 +1,7 @@
 import type { ErrorCode } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
+import { writePlainJson } from "../../core/plain-json.js";
 import { errorMessage } from "../calls.js";
-import { writePlainJson } from "./json.js";
 
 export interface Reply {
   readonly status: number;

@@ -3,9 +3,9 @@
 import { RiglineError } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { misfit } from "../../core/membership.js";
+import { writePlainJson } from "../../core/plain-json.js";
 import { MAX_SEED } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
-import { writePlainJson } from "../http/json.js";
 import { invalid } from "../requests.js";
 
 /** Whatever else a reset is given goes to the environment as its options. */

@@ -2,8 +2,8 @@
 
 import { isObject, type JsonObject, show } from "../../core/json.js";
 import { checkNesting } from "../../core/limits.js";
+import { readPlainJson, writePlainJson } from "../../core/plain-json.js";
 import { errorMessage } from "../calls.js";
-import { readPlainJson, writePlainJson } from "../http/json.js";
 import type { Sessions } from "./sessions.js";
 import type { Source } from "./source.js";
 
