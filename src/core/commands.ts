@@ -1,6 +1,7 @@
 import { canonicalJson, isObject, type Json } from "./json.js";
 import { isToolCall } from "./membership.js";
 import type { Space, Tool } from "./spaces.js";
+import { writtenCall } from "./written-call.js";
 
 export function toolsOf(space: Space): readonly Tool[] {
   return space.kind === "agent_action" ? space.tools : [];
@@ -8,9 +9,11 @@ export function toolsOf(space: Space): readonly Tool[] {
 
 /**
  * One spelling for an agent's action, so that a rule cannot be dodged by respelling it: lower case
- * with single spaces, and a tool call as its name and then its arguments' values.
+ * with single spaces, and a tool call as its name and then its arguments' values, even one that
+ * is written as text.
  */
-export function commandOf(action: Json, tools: readonly Tool[]): string {
+export function commandOf(given: Json, tools: readonly Tool[]): string {
+  const action: Json = (typeof given === "string" && writtenCall(given, tools)) || given;
   const words = isToolCall(action)
     ? [action.name, ...valuesInOrder(action.arguments ?? {}, action.name, tools)]
     : [action];
