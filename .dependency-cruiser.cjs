@@ -2,7 +2,8 @@
 const LAYERS = [
   ["core"],
   ["wire"],
-  ["wrappers", "envs", "store", "llm"],
+  ["llm"],
+  ["wrappers", "envs", "store"],
   ["lanes"],
   ["policies"],
   ["evaluation"],

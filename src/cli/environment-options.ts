@@ -6,6 +6,8 @@ import { MAX_SEED, type Seed } from "../core/random.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
 import type { PoolOptions } from "../envs/python/pool.js";
+import { openLanguageModels } from "../llm/models.js";
+import type { ModelSettings } from "../llm/settings.js";
 import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { loadConfig, supervisionOf } from "./config.js";
@@ -19,6 +21,7 @@ export interface EnvironmentFlags {
   readonly maxEpisodeSteps?: number;
   readonly python?: string;
   readonly supervision?: PoolOptions;
+  readonly models?: readonly ModelSettings[] | undefined;
 }
 
 export function addPythonOption(command: Command): Command {
@@ -89,8 +92,9 @@ export function withTarget<T>(
     maxEpisodeSteps,
     success: rule === undefined ? undefined : parseSuccessRule(rule),
   };
+  const languageModels = openLanguageModels({ models: flags.models, anyModel: true });
   return withCatalog(
-    { ...flags.supervision, allowed: ["*"], python, workers, log },
+    { ...flags.supervision, allowed: ["*"], python, workers, log, languageModels },
     async (catalog) => work(await targetOf(catalog, ref)),
   );
 }

@@ -50,6 +50,8 @@ async function rig(path: string, flags: Flags): Promise<void> {
     ...flags.supervision,
     keyVariables: file.models?.flatMap((model) => model.api_key_env ?? []),
     allowed: ["*"],
+    models: file.models,
+    anyModel: true,
     data,
     python,
     workers,

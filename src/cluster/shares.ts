@@ -3,7 +3,7 @@ import { throwIfCancelled } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
 import { Random } from "../core/random.js";
 import type { Curricula } from "../curriculum/curricula.js";
-import { ROLLOUT_LANES, rollOut } from "../evaluation/rollouts.js";
+import { rollOut, rolloutLanesOf } from "../evaluation/rollouts.js";
 import { Lanes } from "../lanes/lanes.js";
 import { OnnxModel } from "../policies/onnx-model.js";
 import { onnxPolicy } from "../policies/onnx-policy.js";
@@ -46,7 +46,8 @@ export class Shares {
       random: Random.fromState(random),
     }));
     const options = { forRollouts: true, signal };
-    round.lanes ??= await Lanes.open(target.environments, target.ref, ROLLOUT_LANES, options);
+    const count = rolloutLanesOf(target.description);
+    round.lanes ??= await Lanes.open(target.environments, target.ref, count, options);
     // Lanes that opened after the round ended missed its signal.
     if (signal.aborted) await round.lanes.close();
     throwIfCancelled(signal);

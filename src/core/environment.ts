@@ -36,6 +36,10 @@ export interface Description {
   readonly hasValidActions?: boolean | undefined;
   /** What the user should know, such as which tasks were skipped and why. */
   readonly warnings?: readonly string[] | undefined;
+  /** The most lanes that an evaluation or a round plays at once, where copies are heavy or few. */
+  readonly rolloutLanes?: number | undefined;
+  /** Set where the same seed is known to start different episodes, so that no Stage can be trusted. */
+  readonly whyNoReplay?: string | undefined;
 }
 
 export interface Start {

@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { canonicalUrlId, PREFIX as URL_PREFIX, urlMatcher } from "./openenv/address.js";
 
 /** Ids that hold a path, which is compared in its resolved form so that ".." leads nowhere new. */
 const PATH_PREFIXES = ["js:", "alfworld:", "textworld:", "harbor:", "swebench:", "qa:"];
@@ -10,6 +11,7 @@ export class AllowList {
   constructor(readonly patterns: readonly string[]) {
     this.matchers = patterns.map((pattern) => {
       if (pattern === "*") return () => true;
+      if (pattern.startsWith(URL_PREFIX)) return urlMatcher(pattern);
       const expression = globOf(canonicalId(pattern));
       return (id) =>
         expression.test(canonicalId(id)) &&
@@ -33,8 +35,9 @@ export function globOf(pattern: string): RegExp {
   return new RegExp(`^${source}$`);
 }
 
-/** One spelling for all those of a path. */
+/** One spelling for all those of a path or a URL. */
 export function canonicalId(id: string): string {
+  if (id.startsWith(URL_PREFIX)) return canonicalUrlId(id);
   const prefix = PATH_PREFIXES.find((each) => id.startsWith(each));
   if (prefix === undefined || id === `${prefix}*`) return id;
   return prefix + resolve(id.slice(prefix.length));

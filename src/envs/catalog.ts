@@ -9,14 +9,19 @@ import { show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import { suggest } from "../core/text.js";
 import { summarizeWarnings } from "../core/warnings.js";
+import type { LanguageModels } from "../llm/model.js";
+import { openLanguageModels } from "../llm/models.js";
 import { AllowList } from "./allow-list.js";
 import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
 import { BUILT_IN } from "./built-in.js";
 import { openJavaScript } from "./javascript/module.js";
+import { openEnvProvider } from "./openenv/open.js";
 import type { Provider } from "./provider.js";
 import { callableDigest } from "./python/crew.js";
 import { openPython } from "./python/open.js";
 import { type PoolOptions, WorkerPool } from "./python/pool.js";
+import { questionProvider } from "./qa/open.js";
+import { withWrittenCalls } from "./written-calls.js";
 
 export interface CatalogOptions extends PoolOptions {
   /** Ids and globs to serve besides the built-in environments. */
@@ -25,6 +30,8 @@ export interface CatalogOptions extends PoolOptions {
   readonly allowedKwargs?: AllowedKwargs | undefined;
   /** Runs pickled Python callables. Only for a server that its one client started. */
   readonly acceptsCallables?: boolean;
+  /** Where a judge of answers comes from. By default there is only RIGLINE_MODEL. */
+  readonly languageModels?: LanguageModels | undefined;
 }
 
 /** Turns ids into environments, within what the operator allowed. */
@@ -46,6 +53,9 @@ export class Catalog implements EnvironmentSource {
       ["js:", (...args) => openJavaScript(options, ...args)],
       ["alfworld:", python],
       ["textworld:", python],
+      ["browser:", withWrittenCalls(python)],
+      ["qa:", questionProvider(options, options.languageModels ?? openLanguageModels({}))],
+      ["openenv:", openEnvProvider(options)],
       ["callable:", python],
     ]);
   }
@@ -113,7 +123,8 @@ export class Catalog implements EnvironmentSource {
     // Whoever may load any module gains nothing from an argument.
     if (isCallable || this.allowList.patterns.includes("*")) return provider;
     if (this.allowList.allows(id)) {
-      checkKwargs(ref, this.options.allowedKwargs ?? {});
+      // All that a question file's arguments can name is a judge, which the list of models decides on.
+      if (!id.startsWith("qa:")) checkKwargs(ref, this.options.allowedKwargs ?? {});
       return provider;
     }
     const served = [...this.builtIn, ...this.allowList.patterns].join(", ");

@@ -8,7 +8,7 @@ import { Lanes } from "../lanes/lanes.js";
 import type { Policy } from "../policies/policy.js";
 import type { Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { ROLLOUT_LANES, type Rollout, rollOut } from "./rollouts.js";
+import { type Rollout, rollOut, rolloutLanesOf } from "./rollouts.js";
 import { type Evaluation, summarise } from "./summary.js";
 
 export interface EvaluateOptions {
@@ -67,7 +67,7 @@ export async function playViews(
   const jobs = views.flatMap(({ set, tasks }, view) =>
     tasks.map((task, index) => ({ task, set, random: new Random(seed, view, index) })),
   );
-  const laneCount = Math.max(1, Math.min(ROLLOUT_LANES, jobs.length));
+  const laneCount = Math.max(1, Math.min(rolloutLanesOf(description), jobs.length));
   const lanes = await Lanes.open(environments, ref, laneCount, { forRollouts: true, signal });
   try {
     const rollouts = await rollOut(lanes, policy, jobs, { signal });

@@ -1,6 +1,7 @@
 import { checkActions } from "../core/actions.js";
 import { at, range } from "../core/arrays.js";
 import { readValue, spreadRows, takeRows } from "../core/batch.js";
+import type { Description } from "../core/environment.js";
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
 import { Fingerprint, fingerprintOf } from "../core/fingerprint.js";
 import type { Fault } from "../core/frame.js";
@@ -16,7 +17,11 @@ import type { Result } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 
 /** Enough lanes to batch inference and keep workers busy, and few enough for heavy environments. */
-export const ROLLOUT_LANES = 32;
+const ROLLOUT_LANES = 32;
+
+export function rolloutLanesOf({ rolloutLanes = ROLLOUT_LANES }: Description): number {
+  return Math.min(rolloutLanes, ROLLOUT_LANES);
+}
 
 /** One episode to play. `random` is for the policy. */
 export interface Job {

@@ -5,7 +5,7 @@ import type { Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import { showTask, type Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import { isWin, ROLLOUT_LANES, takingTurns } from "../evaluation/rollouts.js";
+import { isWin, rolloutLanesOf, takingTurns } from "../evaluation/rollouts.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
 import { compileWrappers } from "../wrappers/compile.js";
@@ -63,8 +63,8 @@ export async function* replayBest<Win extends StoredWin>(
     .filter(hasNews);
   if (waiting.length === 0) return;
   const { environments = curriculum.target.environments } = options;
-  const { ref } = curriculum.target;
-  const count = Math.min(ROLLOUT_LANES, waiting.length);
+  const { ref, description } = curriculum.target;
+  const count = Math.min(rolloutLanesOf(description), waiting.length);
   const lanes = await Lanes.open(environments, ref, count, { forRollouts: true, signal });
   try {
     while (waiting.length > 0) {

@@ -6,7 +6,7 @@ import { counted, percent } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Restriction } from "../curriculum/evaluate.js";
 import type { Progress } from "../curriculum/events.js";
-import { ROLLOUT_LANES, type rollOut } from "../evaluation/rollouts.js";
+import { type rollOut, rolloutLanesOf } from "../evaluation/rollouts.js";
 import { summarise } from "../evaluation/summary.js";
 import { Budget } from "../lanes/budget.js";
 import { Lanes } from "../lanes/lanes.js";
@@ -62,7 +62,8 @@ export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise
     await options.policy.check?.(description);
     await options.baseline?.check?.(description);
     const { signal } = options;
-    const lanes = await Lanes.open(environments, ref, ROLLOUT_LANES, { forRollouts: true, signal });
+    const count = rolloutLanesOf(description);
+    const lanes = await Lanes.open(environments, ref, count, { forRollouts: true, signal });
     try {
       return await runRound(curriculum, lanes, options);
     } finally {

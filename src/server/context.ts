@@ -73,7 +73,8 @@ export async function openContext(options: ContextOptions): Promise<Context> {
   const models = await Models.fromFiles(options.policies ?? {});
   const unlock = options.data === undefined ? undefined : lockFolder(options.data);
   const store = Store.open(options.data, options.keepTraces);
-  const catalog = new Catalog({ ...options, log });
+  const languageModels = openLanguageModels(options);
+  const catalog = new Catalog({ ...options, log, languageModels });
   const events = new Subject<RigEvent>();
   const follower =
     lead === undefined
@@ -92,7 +93,7 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     catalog,
     store,
     models,
-    languageModels: openLanguageModels(options),
+    languageModels,
     events,
     curricula,
     cluster,

@@ -117,6 +117,8 @@ class StageLayer implements Layer {
       if (inner.depth === 0)
         at(this.replays, lane).played = at(inner.playing(lane).replayedInReset, lane);
       this.checkBinding(lane);
+      const { whyNoReplay } = inner.playing(lane).environment.description;
+      if (whyNoReplay && at(this.replays, lane).actions.length > 0) this.refuse(lane, whyNoReplay);
     }
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);

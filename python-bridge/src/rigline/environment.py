@@ -88,6 +88,8 @@ class AgentEnvironment(ABC):
     tasks: Sequence[Task] | None = None
     #: Episodes are truncated after this many steps.
     step_limit: int | None = None
+    #: The most copies that an evaluation or a round plays at once. 32 by default, and at most.
+    rollout_lanes: int | None = None
     #: What the user should know, such as which tasks were skipped and why.
     warnings: Sequence[str] = ()
     #: Gives each lane a worker process of its own, so that lanes that wait do so side by side.

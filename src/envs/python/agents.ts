@@ -8,7 +8,8 @@ import type { Crew } from "./crew.js";
 import type { Worker } from "./worker.js";
 
 /** As worker.proto has it. `lift` checks the members that a copy declares. */
-interface Declaration extends Pick<Copy, "tools" | "tasks" | "stepLimit" | "warnings"> {
+interface Declaration
+  extends Pick<Copy, "tools" | "tasks" | "stepLimit" | "rolloutLanes" | "warnings"> {
   readonly methods: readonly string[];
   readonly ownProcess: boolean;
   readonly takesAnyTool: boolean;

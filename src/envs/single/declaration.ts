@@ -51,6 +51,7 @@ const declarationSchema = z.object({
   observationSpace: anything.optional(),
   actionSpace: anything.optional(),
   stepLimit: size.optional(),
+  rolloutLanes: size.optional(),
   timeoutSeconds: z.number().positive().max(LONGEST_TIMEOUT_SECONDS).optional(),
   warnings: z.array(z.string()).optional(),
   tools: z
@@ -95,7 +96,7 @@ export function checkedCopy(built: unknown): Copy {
 export function describeCopy(name: string, copy: Copy, renderMode?: string): Description {
   const keys = Object.keys(declarationSchema.shape) as (keyof Copy)[];
   const declared = plainCopy(Object.fromEntries(keys.map((key) => [key, copy[key]])));
-  const { observationSpace, actionSpace, stepLimit, tools, warnings } = parse(
+  const { observationSpace, actionSpace, stepLimit, rolloutLanes, tools, warnings } = parse(
     declarationSchema,
     declared,
   );
@@ -117,6 +118,7 @@ export function describeCopy(name: string, copy: Copy, renderMode?: string): Des
         ? { kind: "agent_action", tools }
         : spaceAt("actionSpace", actionSpace),
     stepLimit,
+    rolloutLanes,
     tasks: copy.tasks === undefined ? undefined : namedTasks(copy.tasks),
     metadata: stringifyJson({ render_modes: copy.render ? [RENDER_MODE] : [] }),
     renderMode,

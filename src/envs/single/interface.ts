@@ -63,6 +63,8 @@ export interface SingleEnvironment<Observation = AgentObservation, Action = Agen
   readonly tasks?: readonly (string | TaskDeclaration)[];
   /** Episodes are truncated after this many steps. */
   readonly stepLimit?: number;
+  /** The most copies that an evaluation or a round plays at once. 32 by default, and at most. */
+  readonly rolloutLanes?: number;
   /** An async method that takes longer is a fault. 600 by default. */
   readonly timeoutSeconds?: number;
   /** What the user should know, such as which tasks were skipped and why. */

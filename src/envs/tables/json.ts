@@ -15,7 +15,8 @@ export function jsonEntries(text: string, path: string, layout: Layout): Entry[]
       return lineEntries(text);
     const [, offset] = /at position (\d+)/.exec(messageOf(error)) ?? [];
     const place = offset === undefined ? undefined : `line ${lineAt(text, Number(offset))}`;
-    throw unreadable(path, notJson(error), place);
+    const hint = "Look for a comment, a code fence, or a comma after the last item.";
+    throw unreadable(path, `${notJson(error)} ${hint}`, place);
   }
   if (isObject(whole)) return objectEntries(whole, layout, lineAt(text, text.indexOf("{")));
   if (!isList(whole)) throw unreadable(path, `expected a list of records, got ${show(whole)}.`);

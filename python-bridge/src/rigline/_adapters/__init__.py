@@ -17,4 +17,5 @@ class Adapter(NamedTuple):
 ADAPTERS: dict[str, Adapter] = {
     "alfworld": Adapter("games.alfworld:AlfWorld", "alfworld"),
     "textworld": Adapter("games.textworld:TextWorld", "textworld"),
+    "browser": Adapter("browser.environment:Browser", "browser"),
 }

@@ -26,6 +26,7 @@ def declare(env: AgentEnvironment) -> str:
         tools=[_present(**vars(tool)) for tool in env.tools],
         tasks=None if tasks is None else [_task(task) for task in tasks],
         stepLimit=env.step_limit,
+        rolloutLanes=env.rollout_lanes,
         warnings=env.warnings,
         ownProcess=env.own_process,
         takesAnyTool=env.takes_any_tool,

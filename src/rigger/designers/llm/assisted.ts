@@ -41,6 +41,8 @@ export async function assistsOnReplay(
   const count = await replay(player, scripts, (lanes) => {
     for (const lane of lanes) if (lastStepAssists(player.lanes, lane)) assists = true;
   });
+  // What a fault kept from view may have been help.
+  assists ||= player.lanes.frame.faults.slice(0, count).some(Boolean);
   return assists || (count === scripts.length ? false : undefined);
 }
 

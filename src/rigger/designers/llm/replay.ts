@@ -5,7 +5,7 @@ import type { Player, Script } from "../../player.js";
 
 /**
  * Plays script i on lane i, and calls `look` with the sound lanes after the reset, which is step 0,
- * and after each step. It returns how many of the scripts the budget covered.
+ * and after each step. It returns how many of the scripts the lanes and the budget covered.
  */
 export async function replay(
   player: Player,
@@ -13,9 +13,11 @@ export async function replay(
   look: (lanes: readonly number[], step: number) => Awaitable<void>,
 ): Promise<number> {
   const { lanes, budget } = player;
-  const costs = scripts.map(({ actions, set }) => actions.length + set.bounds.replayed);
+  const costs = scripts
+    .slice(0, lanes.count)
+    .map(({ actions, set }) => actions.length + set.bounds.replayed);
   const unaffordable = costs.findIndex((cost) => !budget.reserve(cost));
-  const all = range(unaffordable < 0 ? scripts.length : unaffordable);
+  const all = range(unaffordable < 0 ? costs.length : unaffordable);
   if (all.length === 0) return 0;
   await lanes.start(
     all,

@@ -1,0 +1,1 @@
+"""`browser:ID`: BrowserGym's tasks in Chromium, with the accessibility tree as text."""

@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { DEFAULT_START_TIMEOUT, type DeadlineOptions } from "../../core/deadlines.js";
+import { messageOf, RiglineError } from "../../core/errors.js";
+import { canonicalJson, isObject, type JsonObject } from "../../core/json.js";
+import { loadOnce, Recent } from "../../core/recent.js";
+import { type Provider, parseKwargs } from "../provider.js";
+import { lift } from "../single/lift.js";
+import { PREFIX, parseAddress } from "./address.js";
+import type { Survey } from "./survey.js";
+
+const KWARGS = z.strictObject({
+  reset: z.custom<JsonObject>(isObject, "expected an object").default({}),
+  ignore: z.array(z.string()).default([]),
+  rollout_lanes: z.int().min(1).default(1),
+  check_seed: z.boolean().default(true),
+});
+
+/** `openenv:URL`. A server is surveyed once, since that takes a session, and most have only one. */
+export function openEnvProvider(deadlines: DeadlineOptions): Provider {
+  const surveys = new Recent<Promise<Survey>>(64);
+  const seconds = deadlines.startTimeout ?? DEFAULT_START_TIMEOUT;
+  return async (ref, laneCount, renderMode) => {
+    const address = parseAddress(ref.id);
+    const options = parseKwargs(KWARGS, ref);
+    const name = PREFIX + address.base;
+    const [{ Remote }, { Session }, { survey }] = await Promise.all([
+      import("./remote.js"),
+      import("./session.js"),
+      import("./survey.js"),
+    ]);
+    const known = await loadOnce(surveys, canonicalJson([ref.id, options]), () => {
+      const signal = AbortSignal.timeout(seconds * 1000);
+      return survey(address, options, signal).catch((error) => {
+        const late = `it did not answer within ${seconds} s (start_timeout).`;
+        const code = error instanceof RiglineError ? error.code : "unavailable";
+        const why = signal.aborted ? late : messageOf(error);
+        throw new RiglineError(code, `Cannot load ${name}: ${why}`);
+      });
+    });
+    const build = () => new Remote(new Session(address), known, options);
+    const source = { name, build, stepTimeout: ref.stepTimeout, deadlines };
+    const lifted = await lift(source, laneCount, renderMode);
+    const description = { ...lifted.description, whyNoReplay: known.whyNoReplay };
+    return Object.assign(lifted, { description });
+  };
+}

@@ -1,0 +1,9 @@
+import pytest
+
+import rigline
+
+
+@pytest.fixture(scope="module")
+def rig():
+    with rigline.serve() as client:
+        yield client
