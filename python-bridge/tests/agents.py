@@ -94,3 +94,17 @@ class Door:
 class DoorState:
     password: str
     heard: set
+
+
+class Restless(Sum):
+    """Its hidden state differs at every reset. `name` makes it a new environment to the server."""
+
+    def __init__(self, name):
+        super().__init__()
+
+    def reset(self, seed, task, options):
+        self.luck = os.urandom(8).hex()
+        return super().reset(seed, task, options)
+
+    def state_view(self):
+        return {"luck": self.luck}

@@ -98,3 +98,26 @@ def test_a_missing_extra_gives_its_install_command(rig, extra):
         pytest.skip(f"{extra} is installed.")
     with refused("unknown_environment", rf'pip install "rigline\[{extra}\]"'):
         rig.make(f"{extra}:.")
+
+
+def test_a_stage_on_an_environment_that_does_not_replay_is_reported_before_use(rig, name):
+    restless, staged = "py:agents:Restless", [{"stage": {"actions": ["one"]}}]
+    uses = {
+        "make": lambda **kwargs: rig.make(restless, wrappers=staged, **kwargs).close(),
+        "evaluate": lambda **kwargs: rig.evaluate(restless, "random", wrappers=staged, **kwargs),
+        "base": lambda **kwargs: rig.curriculum(f"a{name}", restless, wrappers=staged, **kwargs),
+        "set": lambda **kwargs: rig.curriculum(name, restless, **kwargs).set(
+            [{"wrappers": staged}]
+        ),
+    }
+    for kind, use in uses.items():
+        with pytest.warns(RuntimeWarning, match=r'does not replay.*"3", state\.luck was "'):
+            use(env_kwargs={"name": kind})
+    with pytest.warns(RuntimeWarning, match="does not replay from its seed"):
+        uses["make"](env_kwargs={"name": "make"})
+
+
+@pytest.mark.filterwarnings("error")
+def test_nothing_is_reported_without_a_stage_or_where_it_replays(rig):
+    rig.make("py:agents:Restless", env_kwargs={"name": "plain"}).close()
+    rig.make("gym:FrozenLake-v1", wrappers=[{"stage": {"actions": [3]}}]).close()

@@ -6,6 +6,7 @@ import { MAX_SEED, type Seed } from "../core/random.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
 import type { PoolOptions } from "../envs/python/pool.js";
+import { StageAudit } from "../lanes/stage-audit.js";
 import { openLanguageModels } from "../llm/models.js";
 import type { ModelSettings } from "../llm/settings.js";
 import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
@@ -15,6 +16,8 @@ import { readDocument } from "./files.js";
 import { printError } from "./output.js";
 
 /** The flags of every command that runs an environment in this process. */
+const TO_STDERR = { warn: (message: string) => printError(`Warning: ${message}`) };
+
 export interface EnvironmentFlags {
   readonly envKwargs?: string;
   readonly success?: string;
@@ -68,8 +71,7 @@ export async function withCatalog<T>(
   options: CatalogOptions,
   work: (catalog: Catalog) => Promise<T>,
 ): Promise<T> {
-  const log = { warn: (message: string) => printError(`Warning: ${message}`) };
-  const catalog = new Catalog({ ...options, log: options.log ?? log });
+  const catalog = new Catalog({ ...options, log: options.log ?? TO_STDERR });
   try {
     return await work(catalog);
   } finally {
@@ -105,4 +107,11 @@ export function loadWrappers(path: string | undefined, target: Target): Promise<
   return withDocument(readDocument(path, "invalid_wrappers"), (data) =>
     compileWrappers(data, target),
   );
+}
+
+/** The same, with a warning if it holds a Stage and the environment does not replay. */
+export async function loadWrappersToPlay(path: string | undefined, target: Target) {
+  const set = await loadWrappers(path, target);
+  await new StageAudit(TO_STDERR).check(target, [set]);
+  return set;
 }

@@ -20,7 +20,7 @@ import {
 import {
   addEnvironmentOptions,
   type EnvironmentFlags,
-  loadWrappers,
+  loadWrappersToPlay,
   parseCount,
   parseSeed,
   withTarget,
@@ -74,7 +74,11 @@ async function run(env: string, flags: Flags): Promise<void> {
     agent ?? (isRandom ? randomPolicy : onnxPolicy(await readModel(flags.policy), deterministic));
   const tasks: TaskSelection | undefined = seeds ? { seeds } : ids && { ids };
   const result = await withTarget(env, flags, async (target) =>
-    evaluate(target, await loadWrappers(flags.wrappers, target), policy, { tasks, episodes, seed }),
+    evaluate(target, await loadWrappersToPlay(flags.wrappers, target), policy, {
+      tasks,
+      episodes,
+      seed,
+    }),
   );
   print((flags.json ? asJson : asText)(withModelNotes(result, meter), agent && meter.usage));
   if (result.episodes === 0) process.exitCode = 1;

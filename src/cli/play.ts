@@ -12,7 +12,7 @@ import type { Target } from "../wrappers/compile.js";
 import {
   addEnvironmentOptions,
   type EnvironmentFlags,
-  loadWrappers,
+  loadWrappersToPlay,
   parseSeed,
   withTarget,
 } from "./environment-options.js";
@@ -50,7 +50,7 @@ async function play(target: Target, flags: Flags): Promise<void> {
   if (task !== undefined && !description.tasks?.known(task)) {
     throw new RiglineError("invalid_argument", `${ref.id} has no named tasks, so use --seed.`);
   }
-  const planner = fixedPlanner(await loadWrappers(flags.wrappers, target), description, true);
+  const planner = fixedPlanner(await loadWrappersToPlay(flags.wrappers, target), description, true);
   const lanes = await Lanes.open(environments, ref, 1, { record: record !== undefined });
   try {
     const session = new PlaySession(lanes);

@@ -21,6 +21,7 @@ export interface Script {
 export interface Played extends Path {
   readonly won: boolean;
   readonly fault: string | undefined;
+  readonly isStageRefused: boolean;
   /** The hash of the first observation. */
   readonly startHash: string;
   /** The places of the actions that the environment called invalid. */
@@ -103,6 +104,7 @@ export class Player {
     const played = all.map((lane) => ({
       won: false,
       fault: frame.faults[lane]?.cause,
+      isStageRefused: frame.faults[lane]?.code === "stage_refused",
       startHash: hashRow(description.observationSpace, observations, lane),
       actions: [] as Json[],
       observations: [fingerprintOf(observations, lane)],

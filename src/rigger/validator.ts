@@ -77,6 +77,7 @@ export class Validator {
   noiseUsed = 0;
   private noiseLevel: number;
   private hasLostIdentically = false;
+  private hasConfirmedStart = false;
   private readonly sampler: Sampler;
 
   constructor(
@@ -191,6 +192,7 @@ export class Validator {
   /** Checks only the witnesses, and leaves the rest to the trainer's episodes. `starts` of them weigh as one lesson. */
   async putOnTrial(proposals: readonly Proposal[], why: string, starts = 1): Promise<Judgement[]> {
     const trials = await this.prove(proposals);
+    await this.confirmStart(trials.filter(({ ruling }) => !ruling));
     for (const trial of trials) trial.ruling ??= ["on_trial", `On trial: ${why}.`];
     const judgements = trials.flatMap((trial) => judge(trial, this.settings));
     return this.record(judgements.map((judgement) => ({ ...judgement, starts })));
@@ -243,6 +245,17 @@ export class Validator {
       else if (faded) trial.ruling = ["refused", faded];
       return trial;
     });
+  }
+
+  /** No rollout will start these lessons before a trainer does, so once a round one starts here. */
+  private async confirmStart(trials: readonly Trial[]): Promise<void> {
+    const staged = trials
+      .flatMap(({ entrants }) => entrants)
+      .find(({ set }) => set.bounds.replayed > 0);
+    if (!staged || this.hasConfirmedStart) return;
+    const [played] = await this.player.play([{ task: staged.task, set: staged.set, actions: [] }]);
+    this.hasConfirmedStart = played !== undefined;
+    if (played?.isStageRefused) this.sampler.refusedStage ??= played.fault;
   }
 
   private async measure(trials: readonly Trial[]): Promise<void> {

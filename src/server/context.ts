@@ -11,6 +11,7 @@ import { Curricula } from "../curriculum/curricula.js";
 import { type Definition, definitionSchema } from "../curriculum/definition.js";
 import type { RigEvent } from "../curriculum/events.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
+import { StageAudit } from "../lanes/stage-audit.js";
 import type { LanguageModels } from "../llm/model.js";
 import { type LanguageModelOptions, openLanguageModels } from "../llm/models.js";
 import { Models } from "../policies/models.js";
@@ -57,6 +58,7 @@ export interface Context {
   readonly limits: Limits;
   readonly quotas: Quotas;
   readonly heldOut: HeldOutTasks;
+  readonly stages: StageAudit;
   readonly health: Health;
   readonly audit: Audit;
   readonly metrics: Metrics | undefined;
@@ -103,6 +105,7 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     heldOut: new HeldOutTasks(
       follower ? mirroredDefinitions(follower) : ownDefinitions(store, events),
     ),
+    stages: new StageAudit(log),
     health,
     audit: new Audit(auditLog, metrics),
     metrics,

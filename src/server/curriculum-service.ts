@@ -2,6 +2,7 @@ import { Follower } from "../cluster/follower.js";
 import type { JsonObject } from "../core/json.js";
 import { overLimit } from "../core/limits.js";
 import { counted } from "../core/text.js";
+import { summarizeWarnings } from "../core/warnings.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { storedLessonsSchema } from "../curriculum/definition.js";
 import type { Report } from "../rigger/report.js";
@@ -14,6 +15,7 @@ import type { Context } from "./context.js";
 import { checkOpening, screened } from "./curriculum-access.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
 import { forwardingService } from "./forwarding.js";
+import { environmentsFor } from "./held-out.js";
 import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 import { serveRound } from "./round.js";
@@ -41,6 +43,13 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
     return answer;
   };
 
+  const warned = async (curriculum: Curriculum, answer: { epoch: Epoch }) => {
+    const target = { ...curriculum.target, environments: environmentsFor(context, curriculum) };
+    const sets = curriculum.epoch.lessons.map(({ set }) => set);
+    const doubts = await context.stages.check(target, sets);
+    return { ...answer, warning: summarizeWarnings(target.description, doubts) };
+  };
+
   return {
     OpenCurriculum: unary(async (request) => {
       await checkOpening(context, request);
@@ -58,7 +67,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
           actions: decodeJson(actionsJson, "A witness", limits),
         })),
       });
-      return everywhere(curriculum);
+      return warned(curriculum, await everywhere(curriculum));
     }),
     ListCurricula: unary(() => ({ curricula: store.curricula() })),
     GetEpoch: unary(async ({ curriculum, number }) =>
@@ -75,7 +84,8 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
         tasks: decodeSelection(tasks, limits),
         weight,
       }));
-      return everywhere(curriculum, await curriculum.set(lessons, request.key));
+      const number = await curriculum.set(lessons, request.key);
+      return warned(curriculum, await everywhere(curriculum, number));
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);

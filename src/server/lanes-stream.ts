@@ -6,6 +6,7 @@ import { checkBytes, overLimit } from "../core/limits.js";
 import type { Seed } from "../core/random.js";
 import { bytesOfRow } from "../core/spaces.js";
 import { counted } from "../core/text.js";
+import { summarizeWarnings } from "../core/warnings.js";
 import { heldOutPlanner } from "../curriculum/held-out-planner.js";
 import { Lanes } from "../lanes/lanes.js";
 import { fixedPlanner } from "../lanes/planner.js";
@@ -134,7 +135,7 @@ export class LanesStream {
     if (count > limits.lanes) throw invalid(overLimit(limits, "lanes", `The stream has ${size}`));
     if (!(autoreset in AUTORESET)) throw invalid(`${autoreset} is not an autoreset mode.`);
     const ownTimeout = checkStepTimeout(request.stepTimeout);
-    const { target, planner, environments } = await this.plannerFor(request);
+    const { target, planner, environments, sets } = await this.plannerFor(request);
     const { ref, description } = target;
     const bytes = count * bytesOfRow(description.observationSpace);
     checkBytes(limits, "message_mb", `A batch of observations for ${size}`, bytes);
@@ -142,8 +143,11 @@ export class LanesStream {
     const options = { record, renderMode: renderMode || undefined };
     const release = quotas.hold("total_lanes", count);
     let lanes: Lanes | undefined;
+    let doubts: string[];
     try {
-      lanes = await Lanes.open(environments, { ...ref, stepTimeout }, count, options);
+      const timed = { ...ref, stepTimeout };
+      doubts = await this.context.stages.check({ environments, ref: timed, description }, sets);
+      lanes = await Lanes.open(environments, timed, count, options);
       if (this.closed) throw new RiglineError("cancelled", "The stream was closed.");
       const trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset]);
       if (request.resume) resumeLanes(trainer, request.resume);
@@ -154,7 +158,8 @@ export class LanesStream {
       throw error;
     }
     this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
-    return { opened: encodeDescription(lanes.description) };
+    const warning = summarizeWarnings(lanes.description, doubts);
+    return { opened: { ...encodeDescription(lanes.description), warning } };
   }
 
   private async plannerFor(request: Open__Output) {
@@ -164,7 +169,7 @@ export class LanesStream {
       const { target, set } = await decodeWrapped(this.context, request);
       if (set.wrappers.length > 0) store.transaction(() => store.putWrapperSet(set.data));
       const planner = fixedPlanner(set, target.description, request.record);
-      return { target, planner, environments: target.environments };
+      return { target, planner, environments: target.environments, sets: [set] };
     }
     if (request.environment || request.wrappers) {
       throw invalid("A curriculum brings its own environment and wrappers, so name neither.");
@@ -175,7 +180,8 @@ export class LanesStream {
       ? heldOutPlanner(curriculum, request.lanes)
       : curriculum.planner;
     const environments = environmentsFor(this.context, curriculum);
-    return { target: curriculum.target, planner, environments };
+    const sets = request.heldOut ? [] : curriculum.epoch.lessons.map(({ set }) => set);
+    return { target: curriculum.target, planner, environments, sets };
   }
 
   /** Tells watchers of the episodes that ended, stores any traces, and returns their ids. */

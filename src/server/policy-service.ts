@@ -4,6 +4,7 @@ import { checkBytes } from "../core/limits.js";
 import { freshSeed, Random } from "../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
 import type { TaskSelection } from "../core/tasks.js";
+import { summarizeWarnings } from "../core/warnings.js";
 import { evaluateCurriculum } from "../curriculum/evaluate.js";
 import { DEFAULT_TASKS, evaluate } from "../evaluation/evaluate.js";
 import type { Evaluation } from "../evaluation/summary.js";
@@ -93,8 +94,12 @@ async function runEvaluation(
       set,
       decodeSelection(start.tasks, context.limits),
     );
+    const warning = summarizeWarnings(
+      target.description,
+      await context.stages.check(target, [set]),
+    );
     const evaluation = await evaluate(target, set, policy, { ...options, tasks });
-    return { evaluation: { ...encode(evaluation), usage: usage() } };
+    return { evaluation: { ...encode(evaluation), usage: usage(), warning } };
   }
   if (start.environment || start.wrappers || start.tasks) {
     throw invalid("A curriculum brings its own environment, wrappers and tasks, so name none.");

@@ -78,6 +78,29 @@ describe("the trainer's own episodes", () => {
     expect(never).toEqual(new Set());
   });
 
+  test("put no Stage on trial once the environment has stopped replaying", async () => {
+    const clock = { time: 0, runs: false };
+    class Drifting extends Gates {
+      observationSpace = { kind: "discrete", n: 2 ** 30 };
+      reset() {
+        if (clock.runs) clock.time += 13;
+        this.offset = clock.time;
+        return super.reset({ random: { below: () => 0 } });
+      }
+      step(action) {
+        const result = super.step(action);
+        return { ...result, observation: result.observation + this.offset };
+      }
+    }
+    const curriculum = await open({}, "drifting", sourceWith({ drifting: Drifting }));
+    expect((await round(curriculum)).accepted).not.toEqual([]);
+    train(curriculum, { lessons: 1, fresh: 0 });
+    clock.runs = true;
+    const { onTrial, diagnosis } = await round(curriculum);
+    expect(onTrial).toEqual([]);
+    expect(diagnosis.summary).toContain("does not replay from its seed");
+  });
+
   test("put a higher or a lower rung on trial, with a witness, a deadline and no rollouts", async () => {
     for (const [lessons, sign] of [
       [1, 1],

@@ -436,8 +436,10 @@ func (x *LlmDesigner) GetObjective() string {
 }
 
 type OpenCurriculumResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         *Epoch                 `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Epoch *Epoch                 `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// What the user should be shown about the environment, as in Description.
+	Warning       string `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,6 +479,13 @@ func (x *OpenCurriculumResponse) GetEpoch() *Epoch {
 		return x.Epoch
 	}
 	return nil
+}
+
+func (x *OpenCurriculumResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type Epoch struct {
@@ -838,8 +847,10 @@ func (x *SetLessonsRequest) GetKey() string {
 }
 
 type SetLessonsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         *Epoch                 `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Epoch *Epoch                 `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// What the user should be shown about the environment, as in Description.
+	Warning       string `protobuf:"bytes,2,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -879,6 +890,13 @@ func (x *SetLessonsResponse) GetEpoch() *Epoch {
 		return x.Epoch
 	}
 	return nil
+}
+
+func (x *SetLessonsResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type RollbackRequest struct {
@@ -2365,9 +2383,10 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\v2\x14.rigline.v1.ModelRefR\x05model\x12!\n" +
 	"\tobjective\x18\x02 \x01(\tH\x00R\tobjective\x88\x01\x01B\f\n" +
 	"\n" +
-	"_objective\"A\n" +
+	"_objective\"[\n" +
 	"\x16OpenCurriculumResponse\x12'\n" +
-	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"y\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"y\n" +
 	"\x05Epoch\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12,\n" +
 	"\alessons\x18\x02 \x03(\v2\x12.rigline.v1.LessonR\alessons\x12*\n" +
@@ -2392,9 +2411,10 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12,\n" +
 	"\alessons\x18\x02 \x03(\v2\x12.rigline.v1.LessonR\alessons\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"=\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"W\n" +
 	"\x12SetLessonsResponse\x12'\n" +
-	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"[\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\x12\x18\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"[\n" +
 	"\x0fRollbackRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +

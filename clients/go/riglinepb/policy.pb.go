@@ -1071,7 +1071,9 @@ type Evaluation struct {
 	// What a reader should know about these figures.
 	Notes []string `protobuf:"bytes,12,rep,name=notes,proto3" json:"notes,omitempty"`
 	// Set when this is the whole result of evaluating an LLM agent.
-	Usage         *ModelUsage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *ModelUsage `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
+	// What the user should be shown about the environment, as in Description.
+	Warning       string `protobuf:"bytes,14,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1195,6 +1197,13 @@ func (x *Evaluation) GetUsage() *ModelUsage {
 		return x.Usage
 	}
 	return nil
+}
+
+func (x *Evaluation) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type Lesson struct {
@@ -1429,7 +1438,7 @@ const file_rigline_v1_policy_proto_rawDesc = "" +
 	"evaluation\x12W\n" +
 	"\x15curriculum_evaluation\x18\x04 \x01(\v2 .rigline.v1.CurriculumEvaluationH\x00R\x14curriculumEvaluationB\n" +
 	"\n" +
-	"\bresponse\"\x99\x04\n" +
+	"\bresponse\"\xb3\x04\n" +
 	"\n" +
 	"Evaluation\x12\x1a\n" +
 	"\bepisodes\x18\x01 \x01(\rR\bepisodes\x12\x1c\n" +
@@ -1447,7 +1456,8 @@ const file_rigline_v1_policy_proto_rawDesc = "" +
 	" \x01(\x04R\x05steps\x12%\n" +
 	"\x0ereplayed_steps\x18\v \x01(\x04R\rreplayedSteps\x12\x14\n" +
 	"\x05notes\x18\f \x03(\tR\x05notes\x12,\n" +
-	"\x05usage\x18\r \x01(\v2\x16.rigline.v1.ModelUsageR\x05usageB\x0f\n" +
+	"\x05usage\x18\r \x01(\v2\x16.rigline.v1.ModelUsageR\x05usage\x12\x18\n" +
+	"\awarning\x18\x0e \x01(\tR\awarningB\x0f\n" +
 	"\r_success_rateB\x0f\n" +
 	"\r_interval_lowB\x10\n" +
 	"\x0e_interval_highB\r\n" +

@@ -200,7 +200,7 @@ class Client:
                 tasks_per_round=tasks_per_round,
             ),
         )
-        self._transport.call("CurriculumService.OpenCurriculum", request)
+        show_warning(self._transport.call("CurriculumService.OpenCurriculum", request))
         return Curriculum(self._transport, name)
 
     def evaluate(

@@ -16,7 +16,13 @@ from rigline._env import Env
 from rigline._lanes import OnFault
 from rigline._lessons_file import read_lessons
 from rigline._report import Report, read_report
-from rigline._results import CurriculumEvaluation, Lesson, read_curriculum_evaluation, read_lesson
+from rigline._results import (
+    CurriculumEvaluation,
+    Lesson,
+    read_curriculum_evaluation,
+    read_lesson,
+    show_warning,
+)
 from rigline._rollouts import Actor, PolicyLike, evaluate, roll_out, warn_of_faults
 from rigline._round import END_EPOCH, Retries, Round
 from rigline._transport import Transport
@@ -96,7 +102,9 @@ class Curriculum:
             lessons = read_lessons(lessons)
         request = pb.SetLessonsRequest(curriculum=self.name, lessons=lesson_messages(lessons))
         self._retries.forget()
-        return int(self._transport.call("CurriculumService.SetLessons", request).epoch.number)
+        response = self._transport.call("CurriculumService.SetLessons", request)
+        show_warning(response)
+        return int(response.epoch.number)
 
     def rollback(self, epoch: int) -> int:
         """Starts a new epoch with an old one's lessons, and returns its number."""

@@ -151,6 +151,7 @@ def read_description(message: Any, unpickle: bool) -> Description:
 
 
 def read_evaluation(message: Any) -> Evaluation:
+    show_warning(message)
     has_interval = message.HasField("interval_low")
     return Evaluation(
         success_rate=optional(message, "success_rate"),
