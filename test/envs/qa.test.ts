@@ -143,6 +143,22 @@ describe("a question file", () => {
     });
   });
 
+  it("gives the same task when its numbers became floats, and its spaces no-break ones", async () => {
+    const id = idOf("floats.csv", "id,question,answer\n12.0,How\u00a0many?,3.0");
+    const { first, success } = await ask(id, "12", "3");
+    expect([first.observation.text, success]).toEqual(["How many?", true]);
+  });
+
+  it("lets search find the right choice", async () => {
+    const curriculum = await openCurricula({ source: operators }).open({
+      name: "c",
+      ref: { id: HLE },
+      tasks: { ids: ["choice"] },
+    });
+    const report = await endEpoch(curriculum, { policy: policyOf(() => "A"), maxSteps: 2000 });
+    expect(report.diagnosis.summary).toContain(`such as "B", and wins when those are taken`);
+  });
+
   it("is read again once it changes", async () => {
     expect((await ask(idOf("edited.csv", "question,answer\na,b"), "1", "b")).success).toBe(true);
     expect((await ask(idOf("edited.csv", "question,answer\na,cc"), "1", "b")).success).toBe(false);

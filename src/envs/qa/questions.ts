@@ -36,10 +36,14 @@ const LISTED_CHOICE = /^[ \t]*\(?([A-Z])[.):][ \t]*(.*)$/gm;
 
 export async function readQuestions(path: string, options: ReadOptions) {
   const { records, skipped } = await readRecords(path, LAYOUT, (row) => questionIn(row, options));
-  const questions = records.filter(({ hasImage }) => !hasImage || options.images === "data");
+  // As pandas writes a column of whole numbers that once had a gap.
+  const hasFloatIds = records.every(({ id }) => /^\d+\.0$/.test(id));
+  const questions = records
+    .filter(({ hasImage }) => !hasImage || options.images === "data")
+    .map((each) => (hasFloatIds ? { ...each, id: each.id.slice(0, -".0".length) } : each));
   const pictured = records.length - questions.length;
   const leftOut =
-    `${path}: ${counted(pictured, "question")} with an image, of ${records.length}, ` +
+    `${path}: ${counted(pictured, "question")} with an image, of ${records.length.toLocaleString("en-US")}, ` +
     `${pictured === 1 ? "is" : "are"} left out. To get images in the observation's data, set images="data".`;
   return { questions, warnings: [...(pictured > 0 ? [leftOut] : []), ...skipped] };
 }
@@ -103,7 +107,7 @@ function choicesListedIn(question: string): Choice[] {
 
 function letterOf(answer: string, choices: readonly Choice[], options: ReadOptions, row: Row) {
   const { first_choice: first } = options;
-  const isNumber = /^\d+$/.test(answer);
+  const isNumber = /^\d+(\.0)?$/.test(answer);
   const matches = choices.filter(({ letter, text }, index) =>
     isNumber && first !== undefined
       ? Number(answer) === index + first
@@ -138,5 +142,5 @@ function keyword(label: string | undefined): string | undefined {
 }
 
 function tidy(text: string): string {
-  return text.normalize("NFC").replace(/\r\n?/g, "\n").trim();
+  return text.normalize("NFC").replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ").trim();
 }

@@ -53,7 +53,7 @@ export class OnLanes implements TrialRunner {
   }
 
   async run(batch: TrialBatch): Promise<void> {
-    const { environments, ref } = this.target;
+    const { environments, ref, description } = this.target;
     const { trials, concurrency } = batch;
     const failed = new AbortController();
     const signal = AbortSignal.any([batch.signal, failed.signal]);
@@ -66,7 +66,9 @@ export class OnLanes implements TrialRunner {
         batch.report(index, await this.play(at(this.lanes, worker), batch, index, signal));
       }
     };
-    const workers = range(Math.min(concurrency, trials.length));
+    const workers = range(
+      Math.min(concurrency, trials.length, description.rolloutLanes ?? Infinity),
+    );
     await allFinished(workers.map((worker) => work(worker).catch((error) => failed.abort(error))));
     failed.signal.throwIfAborted();
   }
