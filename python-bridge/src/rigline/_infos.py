@@ -6,7 +6,7 @@ type of number, so a hook's 0 on one lane would cut its 0.5 on the next.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,29 @@ def batch_infos(count: int, by_lane: Mapping[int, dict[Any, Any]]) -> dict[str, 
     return batched
 
 
+def join_infos(parts: Sequence[tuple[int, dict[Any, Any]]]) -> dict[str, Any]:
+    """Joins batched infos, each with its number of rows, end to end."""
+    if len(parts) == 1:
+        return parts[0][1]
+    rows = [_row(infos, row) for count, infos in parts for row in range(count)]
+    finals = {row: info.pop("final_obs") for row, info in enumerate(rows) if "final_obs" in info}
+    joined = batch_infos(len(rows), dict(enumerate(rows)))
+    if finals:
+        # Gymnasium keeps these as objects, whatever their shape.
+        observations = (finals.get(row) for row in range(len(rows)))
+        joined["final_obs"] = np.fromiter(observations, object, len(rows))
+        joined["_final_obs"] = np.isin(np.arange(len(rows)), list(finals))
+    return joined
+
+
+def _row(infos: dict[Any, Any], row: int) -> dict[Any, Any]:
+    return {
+        key: _row(column, row) if isinstance(column, dict) else column[row]
+        for key, column in infos.items()
+        if (mask := infos.get(f"_{key}")) is not None and mask[row]
+    }
+
+
 def _array(count: int, column: dict[int, Any]) -> Array:
     array = _zeros(count, list(column.values()))
     for lane, value in column.items():
@@ -39,7 +62,7 @@ def _array(count: int, column: dict[int, Any]) -> Array:
 def _zeros(count: int, values: list[Any]) -> Array:
     """An array that can hold all the values. An empty array of objects holds None."""
     types = {type(value) for value in values}
-    if types == {bool}:
+    if types <= {bool, np.bool_}:
         return np.zeros(count, bool)
     if types == {np.ndarray} and len({(value.dtype, value.shape) for value in values}) == 1:
         return np.zeros((count, *values[0].shape), values[0].dtype)

@@ -42,10 +42,10 @@ class LaneStream:
                 del self._unanswered[request.id]
                 raise
 
-    def receive(self) -> Any:
+    def receive(self, timeout: float | None = None) -> Any:
         while True:
             try:
-                response = self._stream.receive()
+                response = self._stream.receive(timeout)
             except ConnectionLost as lost:
                 self._resume(lost)
                 continue

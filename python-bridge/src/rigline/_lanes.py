@@ -64,6 +64,8 @@ class Lanes:
         self._on_fault = on_fault
         self._warned: set[str] = set()
         self._last_id = 0
+        # Responses that somebody will come back for, by id. None until they arrive.
+        self.kept: dict[int, Any] = {}
         self._transport = transport
         self._opening: bytes = opening.SerializeToString()
         self._stream: LaneStream | None = None
@@ -75,7 +77,7 @@ class Lanes:
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy opens lanes of its own when it is first used. Episodes do not travel.
-        return {**vars(self), "_stream": None, "replayed_steps": 0}
+        return {**vars(self), "_stream": None, "replayed_steps": 0, "kept": {}}
 
     @property
     def stream(self) -> LaneStream:
@@ -106,11 +108,11 @@ class Lanes:
             reset.seeded = bytes(seed is not None for seed in seeds)
         return pb.LanesRequest(reset=reset)
 
-    def step_request(self, actions: Any, *, batched: bool) -> Any:
+    def step_request(self, actions: Any, *, batched: bool, rows: int | None = None) -> Any:
         request = pb.LanesRequest()
         try:
             if batched:
-                self._actions.write(request.step.actions, actions, self.count)
+                self._actions.write(request.step.actions, actions, rows or self.count)
             else:
                 self._actions.write_one(request.step.actions, actions)
         except ValueError as error:
@@ -176,12 +178,18 @@ class Lanes:
         if self.is_plain_gymnasium and steps.starts.wrapper_sets:
             self.is_plain_gymnasium = False
 
+    def receive(self, timeout: float | None = None) -> Any:
+        response = self.stream.receive(timeout)
+        self.note(response)
+        if response.id in self.kept:
+            self.kept[response.id] = response
+        return response
+
     def ask(self, request: Any) -> Any:
         wanted = self.send(request)
         # An earlier request's response is still to come if Ctrl-C interrupted the wait for it.
         while True:
-            response = self.stream.receive()
-            self.note(response)
+            response = self.receive()
             if response.id == wanted:
                 return unless_error(response)
 

@@ -278,10 +278,11 @@ class Stream:
         if self._ending is None:
             self._requests.put(request)
 
-    def receive(self) -> Any:
+    def receive(self, timeout: float | None = None) -> Any:
+        """Raises `queue.Empty` if nothing comes in time."""
         if self._ending is None:
             self._transport.check_process()
-            response = self._responses.get()
+            response = self._responses.get(timeout=timeout)
             if not isinstance(response, Exception):
                 return response
             self._ending = self._ending or self._explain(response)

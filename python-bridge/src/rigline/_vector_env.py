@@ -8,14 +8,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_space, create_empty_array
 
 from rigline._arguments import checked_seed, integer, invalid
 from rigline._errors import RiglineError
 from rigline._facts import Facts, collect_facts, row_array
-from rigline._infos import batch_infos
+from rigline._infos import batch_infos, join_infos
 from rigline._lanes import Lanes, OnFault
 from rigline._transport import Transport
+from rigline._under_way import UnderWay
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 
@@ -55,10 +56,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._latest: Any = None
         # Newer rows, from requests that named some lanes. Only a masked reset needs them merged.
         self._patches: dict[tuple[int, ...], Any] = {}
+        self._under_way = UnderWay(self._lanes)
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy has lanes of its own, which have seen nothing yet.
-        return {**vars(self), "_latest": None, "_patches": {}}
+        return {**vars(self), "_latest": None, "_patches": {}, "_under_way": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _under_way=UnderWay(state["_lanes"]))
 
     @property
     def replayed_steps(self) -> int:
@@ -72,14 +77,43 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         request = self._reset_request(seed, options)
+        self._under_way.require_free(request.reset.lanes)
         steps = self._lanes.ask(request).steps
         self._remember(steps.observations, request.reset.lanes)
         return self._read_reset(steps, request.reset.lanes)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        self._under_way.require_free(())
         steps = self._lanes.step(actions, batched=True)
         self._remember(steps.observations)
         return self._read_step(steps)
+
+    def send(self, actions: Any, lanes: Any = None, *, apart: bool = False) -> None:
+        """Starts a step of `lanes`, or of all, and returns at once. `actions` has a row for each.
+
+        They finish together, unless `apart` lets each finish by itself, which suits slow lanes.
+        """
+        self._under_way.send(actions, self._checked_lanes(lanes), apart)
+
+    def recv(
+        self, at_least: int = 1, timeout: float | None = None
+    ) -> tuple[Array, Any, Array, Array, Array, dict[str, Any]]:
+        """The lanes that have finished, then what `step` gives, with a row for each of them.
+
+        It waits for `at_least` lanes, or for all that are under way, but no longer than `timeout`.
+        """
+        if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < 1e9):
+            raise invalid(f"timeout must be None or a number of seconds, got {timeout!r:.200}.")
+        parts = self._under_way.take(integer("at_least", at_least), timeout)
+        for lanes, steps in parts:
+            self._remember(steps.observations, lanes)
+        finished = row_array([lane for lanes, _ in parts for lane in lanes])
+        if not parts:
+            nothing = create_empty_array(self.single_observation_space, 0)
+            return finished, nothing, np.zeros(0), np.zeros(0, bool), np.zeros(0, bool), {}
+        infos = [(len(lanes), self._infos(steps, count=len(lanes))) for lanes, steps in parts]
+        joined = _joined([steps for _, steps in parts])
+        return finished, *self._read_arrays(joined, len(finished)), join_infos(infos)
 
     def render(self) -> tuple[Any, ...]:
         return self._lanes.render()
@@ -124,6 +158,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             # Taken out first, so that the dict's order is that of arrival.
             self._patches.pop(tuple(lanes), None)
             self._patches[tuple(lanes)] = observations
+            if self._latest is not None and sum(map(len, self._patches)) > 4 * self.num_envs:
+                self._merge_patches()
         else:
             self._latest = observations
             self._patches.clear()
@@ -132,20 +168,35 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self._lanes.report_faults(steps, stacklevel=4)
         if not lanes:
             return self._observations(steps.observations), self._infos(steps)
+        self._merge_patches()
+        return self._observations(self._latest), self._infos(steps, row_array(lanes))
+
+    def _merge_patches(self) -> None:
         for patched, batch in self._patches.items():
             self._replace_latest(batch, row_array(patched))
         self._patches.clear()
-        return self._observations(self._latest), self._infos(steps, row_array(lanes))
 
     def _read_step(self, steps: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         self._lanes.report_faults(steps, stacklevel=4)
+        return *self._read_arrays(steps, self.num_envs), self._infos(steps)
+
+    def _read_arrays(self, steps: Any, count: int) -> tuple[Any, Array, Array, Array]:
         return (
-            self._observations(steps.observations),
+            self._lanes.observations.read(steps.observations, count),
             np.frombuffer(steps.rewards, "<f8").copy(),
             np.frombuffer(steps.terminated, bool).copy(),
             np.frombuffer(steps.truncated, bool).copy(),
-            self._infos(steps),
         )
+
+    def _checked_lanes(self, lanes: Any) -> list[int]:
+        if lanes is None:
+            return list(range(self.num_envs))
+        array = np.asarray(lanes)
+        named: list[int] = array.tolist() if array.ndim == 1 and array.dtype.kind in "iu" else []
+        if 0 < len(set(named)) == len(named) and 0 <= min(named) <= max(named) < self.num_envs:
+            return named
+        last = self.num_envs - 1
+        raise invalid(f"lanes must list different integers from 0 to {last}, got {lanes!r:.200}.")
 
     def _spread(self, seed: Any) -> list[int | None]:
         if seed is None:
@@ -187,42 +238,57 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _observations(self, batch: Any) -> Any:
         return self._lanes.observations.read(batch, self.num_envs)
 
-    def _infos(self, steps: Any, lanes: Array | None = None) -> dict[str, Any]:
-        infos = self._batch_infos(steps.infos, lanes)
-        facts = Facts(self.num_envs, lanes)
+    def _infos(self, steps: Any, lanes: Array | None = None, count: int = 0) -> dict[str, Any]:
+        """`count` is given where the rows are a batch of their own, as for `recv`."""
+        infos = self._batch_infos(steps.infos, lanes, count)
+        facts = Facts(count or self.num_envs, lanes)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and steps.ends.rows:
-            ending = Facts(self.num_envs)
+            ending = Facts(count or self.num_envs)
             collect_facts(steps, facts, ending)
-            self._add_finals(infos, steps.ends)
+            self._add_finals(infos, steps.ends, count)
             ending.attach(infos["final_info"])
         else:
             collect_facts(steps, facts, facts)
         facts.attach(infos)
         return infos
 
-    def _batch_infos(self, texts: Sequence[str], lanes: Array | None) -> dict[str, Any]:
+    def _batch_infos(self, texts: Sequence[str], lanes: Array | None, count: int) -> dict[str, Any]:
         by_lane = {
             row if lanes is None else int(lanes[row]): self._lanes.read_info(text)
             for row, text in enumerate(texts[:])
             if text
         }
-        if not self._lanes.is_plain_gymnasium:
-            return batch_infos(self.num_envs, by_lane)
+        if count or not self._lanes.is_plain_gymnasium:
+            return batch_infos(count or self.num_envs, by_lane)
         infos: dict[str, Any] = {}
         for lane, info in by_lane.items():
             infos = self._add_info(infos, info, lane)
         return infos
 
-    def _add_finals(self, infos: dict[str, Any], ends: Any) -> None:
+    def _add_finals(self, infos: dict[str, Any], ends: Any, count: int) -> None:
         rows = row_array(ends.rows)
         observations = self._lanes.observations.read_rows(ends.final_observations, len(rows))
-        final_obs = np.empty(self.num_envs, object)
+        final_obs = np.empty(count or self.num_envs, object)
         final_obs[rows] = np.fromiter(observations, object, len(rows))
-        mask = np.zeros(self.num_envs, bool)
+        mask = np.zeros(len(final_obs), bool)
         mask[rows] = True
         infos["final_obs"], infos["_final_obs"] = final_obs, mask
-        infos["final_info"] = self._batch_infos(ends.final_infos, rows)
+        infos["final_info"] = self._batch_infos(ends.final_infos, rows, count)
         infos["_final_info"] = mask.copy()
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """The observations, rewards and flags of several responses, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = pb.Steps(observations=parts[0].observations)
+    for field in ("rewards", "terminated", "truncated"):
+        setattr(joined, field, b"".join(getattr(steps, field) for steps in parts))
+    for index, column in enumerate(joined.observations.columns):
+        same = [steps.observations.columns[index] for steps in parts]
+        column.data = b"".join(each.data for each in same)
+        column.texts[:] = [text for each in same for text in each.texts]
+    return joined
 
 
 def _parse_mode(mode: Any) -> AutoresetMode:

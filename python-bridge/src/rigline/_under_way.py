@@ -1,0 +1,89 @@
+"""Steps that were sent, and whose results have not been taken yet."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from queue import Empty
+from typing import Any
+
+from rigline._arguments import invalid
+from rigline._errors import RiglineError
+from rigline._lane_stream import unless_error
+from rigline._lanes import Lanes
+from rigline._wire.messages import pb
+
+
+class UnderWay:
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._named: dict[int, list[int]] = {}
+        self.busy: set[int] = set()
+
+    def require_free(self, lanes: Sequence[int]) -> None:
+        """No lanes means all of them."""
+        if self.busy and (taken := self.busy.intersection(lanes or self.busy)):
+            raise invalid(f"Lane {min(taken)} has a step from send() under way. Call recv() first.")
+
+    def send(self, actions: Any, lanes: list[int], apart: bool) -> None:
+        self.require_free(lanes)
+        whole = self._lanes.step_request(actions, batched=True, rows=len(lanes))
+        parts = [[lane] for lane in lanes] if apart else [lanes]
+        requests = _split(whole, len(lanes)) if apart else [whole]
+        for part, request in zip(parts, requests, strict=True):
+            request.step.lanes.extend(part)
+            sent = self._lanes.send(request)
+            self._lanes.kept[sent], self._named[sent] = None, part
+            self.busy.update(part)
+
+    def take(self, at_least: int, timeout: float | None) -> list[tuple[list[int], Any]]:
+        """The lanes and steps of each finished request. One that raises leaves the others."""
+        if not self.busy:
+            raise invalid("There is nothing to receive. Call send() first.")
+        self._wait(min(at_least, len(self.busy)), timeout)
+        arrived = [response for response in self._lanes.kept.values() if response is not None]
+        for response in arrived:
+            try:
+                self._lanes.report_faults(unless_error(response).steps, stacklevel=4)
+            except RiglineError:
+                self._forget(response.id)
+                raise
+        return [(self._forget(response.id), response.steps) for response in arrived]
+
+    def _wait(self, wanted: int, timeout: float | None) -> None:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        kept = self._lanes.kept
+        have = sum(len(self._named[sent]) for sent in kept if kept[sent] is not None)
+        try:
+            while have < len(self.busy):
+                left = None if deadline is None else max(0.0, deadline - time.monotonic())
+                response = self._lanes.receive(0.0 if have >= wanted else left)
+                have += len(self._named.get(response.id, ()))
+        except Empty:
+            pass
+        except RiglineError:
+            # The stream has ended, and the unanswered steps with it.
+            for sent in [sent for sent in kept if kept[sent] is None]:
+                self._forget(sent)
+            raise
+
+    def _forget(self, sent: int) -> list[int]:
+        del self._lanes.kept[sent]
+        lanes = self._named.pop(sent)
+        self.busy.difference_update(lanes)
+        return lanes
+
+
+def _split(whole: Any, rows: int) -> list[Any]:
+    """A request for each row."""
+    requests = [pb.LanesRequest(step=pb.Step(actions=pb.Batch())) for _ in range(rows)]
+    for column in whole.step.actions.columns:
+        data, texts = column.data, column.texts[:]
+        width = len(data) // rows
+        column.ClearField("texts")
+        for row, request in enumerate(requests):
+            column.data = data[row * width : (row + 1) * width]
+            own = request.step.actions.columns.add()
+            own.CopyFrom(column)
+            own.texts.extend(texts[row : row + 1])
+    return requests
