@@ -3,7 +3,7 @@ import type { MethodConfig } from "../config/schema.js";
 import { type Comparison, comparePaired } from "../records/compare.js";
 import type { TaskRow } from "../records/rows.js";
 import type { Place } from "./record-book.js";
-import type { Views } from "./views.js";
+import type { View, Views } from "./views.js";
 
 type Gate = NonNullable<MethodConfig["gate"]>;
 
@@ -29,8 +29,12 @@ export async function judgeUpdate(
   ids: readonly string[],
   { before, after, place }: { before: string; after: string; place: Place },
 ): Promise<Ruling> {
-  const both = async (view: Parameters<Views["evaluate"]>[1]) =>
-    [await views.evaluate(before, view, place), await views.evaluate(after, view, place)] as const;
+  // Faults under the state that has worked so far are an outage, which stops the run.
+  const both = async (view: View) =>
+    [
+      await views.evaluate(before, view, place),
+      await views.evaluate(after, { ...view, isTolerant: true }, place),
+    ] as const;
   const tried = await both({ name: "smoke", mode: "smoke", ids: ids.slice(0, smoke), repeats: 1 });
   const broken = newly("error", ...tried);
   if (broken.length * 2 > tried[1].length) {

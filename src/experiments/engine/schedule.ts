@@ -132,6 +132,7 @@ export class Schedule {
       tools,
       again: (snapshot, some, label) => views.again(snapshot, some, label, epoch, rigged),
     });
+    run.snapshots.refuseMissing(after);
     if (error !== undefined)
       run.warn(`${name}: update ${index} failed, so the state stays as it was. ${error}`);
     const ruling =

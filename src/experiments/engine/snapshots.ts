@@ -12,6 +12,8 @@ import { basename, dirname, join } from "node:path";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { checkState, hashState, type State } from "../state.js";
 
+const EMPTY = hashState(new Map());
+
 /** States on disk: a folder of read-only files for each, named by its hash. */
 export class Snapshots {
   private readonly folder: string;
@@ -38,14 +40,17 @@ export class Snapshots {
     return hash;
   }
 
+  /** The empty state has no file, so a copy of the folder may lack it. */
+  refuseMissing(hash: string): void {
+    if (hash === EMPTY || existsSync(join(this.folder, hash))) return;
+    throw new RiglineError("not_found", `The snapshot ${hash} is missing from ${this.folder}.`);
+  }
+
   /** A copy of the caller's own, checked against its name. */
   get(hash: string): State {
+    this.refuseMissing(hash);
     const home = join(this.folder, hash);
-    if (hash === hashState(new Map())) return new Map();
-    if (!existsSync(home)) {
-      throw new RiglineError("not_found", `The snapshot ${hash} is missing from ${this.folder}.`);
-    }
-    const state = readState(home);
+    const state = hash === EMPTY ? new Map() : readState(home);
     if (hashState(state) === hash) return state;
     throw new RiglineError("conflict", `${home} has been changed since it was written.`);
   }

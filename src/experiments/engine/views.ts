@@ -9,12 +9,11 @@ import { randomFor } from "../config/sampling.js";
 import type { Entry } from "../config/tasks.js";
 import type { TaskMode, TaskRow } from "../records/rows.js";
 import { canaryWarning, hasCanary } from "./canary.js";
-import type { Episode, Episodes, Job } from "./episodes.js";
+import type { Episode, Episodes, Job, Viewing } from "./episodes.js";
 import { jsonLines, type Place, type RecordBook } from "./record-book.js";
 import type { Run } from "./run-context.js";
 
-export interface View {
-  readonly name: string;
+export interface View extends Viewing {
   readonly mode: TaskMode;
   readonly ids: readonly string[];
   readonly repeats?: number | undefined;
@@ -35,14 +34,13 @@ export class Views {
 
   /** Always unwrapped. A task's seeds depend on its attempt alone, so that snapshots are compared in pairs. */
   async evaluate(snapshot: string, view: View, place: Place): Promise<TaskRow[]> {
-    const { name, mode, ids, repeats = this.run.config.repeats } = view;
+    const { name, mode, ids, isTolerant, repeats = this.run.config.repeats } = view;
     const when = place.evaluation_point_id ?? place.global_update_index;
     const label = [mode, name, when, place.baseline_role ?? snapshot].join("/");
     const jobs = ids.flatMap((id) =>
       range(repeats).map((attempt) => this.job(label, id, attempt, ["evaluation", attempt], [])),
     );
     this.logAccess(label, snapshot, view);
-    const isTolerant = mode === "smoke" || mode === "gate";
     const episodes = await this.episodes.play(snapshot, jobs, { name, mode, isTolerant });
     return this.record(snapshot, view, place, jobs, episodes);
   }
