@@ -54,7 +54,9 @@ function tally({ rows }: RunOutcome) {
     rolled_back: updates.filter((status) => status === "rolled_back").length,
     failed: updates.filter((status) => status === "error").length,
     faults: rows.filter((row) => row.mode !== "update" && row.fault !== null).length,
-    tokens: sum(rows.map(({ cost }) => cost.total_tokens ?? 0)),
+    tokens: sum(
+      rows.map((row) => ("cached" in row && row.cached ? 0 : (row.cost.total_tokens ?? 0))),
+    ),
   };
 }
 

@@ -196,6 +196,9 @@ function methodOf(config: Config, arm: string, own: MethodConfig, origin: Origin
     throw refusal(at(overruled), "the shared plan fixes this. Give the method a plan of its own.");
   const { agent, updater = "none", rigger } = merged;
   if (agent === undefined) throw refusal(["agent"], "this option is required.");
+  const designer = under([...at("rigger"), "designer"], () =>
+    parseDesigner(rigger?.designer ?? "search"),
+  );
   const modules = origin.confined ? undefined : origin.folder;
   return {
     ...merged,
@@ -203,8 +206,13 @@ function methodOf(config: Config, arm: string, own: MethodConfig, origin: Origin
     at,
     agent: under(at("agent"), () => choose(agent, agents, METHODS_OF.agents, modules)),
     updater: under(at("updater"), () => choose(updater, updaters, METHODS_OF.updaters, modules)),
-    designer: under([...at("rigger"), "designer"], () =>
-      parseDesigner(rigger?.designer ?? "search"),
-    ),
+    designer: withModel(designer, merged.updater_model ?? merged.model),
   };
+}
+
+/** An llm designer that names no model takes the updater's. */
+function withModel(settings: JsonObject, model: MethodConfig["model"]): JsonObject {
+  const { llm } = settings;
+  if (!isObject(llm) || "model" in llm || "url" in llm) return settings;
+  return { ...settings, llm: { ...llm, ...model } as JsonObject };
 }

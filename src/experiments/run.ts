@@ -8,7 +8,13 @@ import type { Updater } from "./adapters.js";
 import { OnLanes } from "./engine/on-lanes.js";
 import { Rigging } from "./engine/rigging.js";
 import { Schedule } from "./engine/schedule.js";
-import { blameCap, type Rollouts, Session, type SessionOptions } from "./engine/session.js";
+import {
+  blameCap,
+  defaultModelOf,
+  type Rollouts,
+  Session,
+  type SessionOptions,
+} from "./engine/session.js";
 import type { Experiment } from "./load.js";
 import { computeMetrics } from "./metrics/index.js";
 import { type Planned, type PlanOptions, planAsJson, withPlans } from "./prepare.js";
@@ -104,7 +110,8 @@ function checkUnchanged({ journal, prepared, data }: Session, ready: Ready): () 
     updater: [
       method.updater.identity,
       updater_model,
-      updater_model?.model ?? process.env.RIGLINE_MODEL,
+      (updater_model ?? method.model)?.model ??
+        defaultModelOf(method.updater, ready.updater.needsModel),
     ],
     plan: [plan, epochs, updates_per_batch, attempts, replay],
     "task index": planned

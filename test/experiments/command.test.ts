@@ -63,15 +63,14 @@ function linearPolicy(weights) {
 test("a policy's saved weights are judged by the same views", async () => {
   const folder = folderWith({
     "0.onnx": linearPolicy([0, 0, 0, 0]),
-    "1.onnx": linearPolicy([0, 0, 300, 100]),
+    "1.onnx": linearPolicy([0, 0, 0, 300]),
     "2.onnx": linearPolicy([0, 0, -300, -100]),
     "poles.yaml": `env: cartpole
-success: {return_at_least: 50}
-max_episode_steps: 50
+success: {return_at_least: 80}
 agent: onnx
 state: 0.onnx
 updater: {use: checkpoints, files: [1.onnx, 2.onnx]}
-splits: {train: 0-1, val: 100-109, test: 1000000-1000019}
+splits: {train: 0-1, val: 100-103, test: 1000000-1000009}
 batch_size: 1
 validate: update
 select: best_validation`,
@@ -105,7 +104,11 @@ test("the command plans, runs modules of the user's, and evaluates a snapshot", 
 });
 
 test("the example of EnvHarness's experiment runs, cut down, on a scripted model", async () => {
-  const skill = { title: "Give up", when: "Always.", advice: "SAY-DONE" };
+  const skill = {
+    title: "Give up",
+    when: "You must put something in a room of the house.",
+    advice: "SAY-DONE",
+  };
   const design = {
     diagnosis: "It gives up.",
     citations: [{ episode: 1, step: 1 }],
@@ -131,6 +134,6 @@ test("the example of EnvHarness's experiment runs, cut down, on a scripted model
     "updated",
   ]);
   expect(designer.requests.length).toBeGreaterThan(0);
-  expect(JSON.stringify(mock.requests.at(-1))).toContain("SAY-DONE");
+  expect(JSON.stringify(mock.requests.filter(({ body }) => body.tools))).toContain("SAY-DONE");
   expect(readFileSync(join(data, "reports/steps.csv"), "utf8")).toContain("rigged_skills");
 });

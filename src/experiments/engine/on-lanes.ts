@@ -35,6 +35,13 @@ export function stopsTheRun(error: unknown): boolean {
   return error instanceof RiglineError && ["cancelled", "unavailable"].includes(error.code);
 }
 
+export function isBadAction(error: unknown): boolean {
+  return error instanceof RiglineError && error.code === "invalid_action";
+}
+
+const CUT_SHORT =
+  "Some episodes were cut short by a step budget or a wrapper. With no verifier to ask, each is a loss, whatever it had done.";
+
 export class OnLanes implements TrialRunner {
   private readonly lanes: Lanes[] = [];
   private loaded: { state: State; player: Promise<Player> } | undefined;
@@ -42,6 +49,7 @@ export class OnLanes implements TrialRunner {
   constructor(
     private readonly agent: Agent,
     readonly target: Target,
+    private readonly warn: (text: string) => void,
   ) {}
 
   async policy(state: State, model: ModelSource) {
@@ -124,6 +132,7 @@ export class OnLanes implements TrialRunner {
         const problem = `Nothing says whether an episode of ${description.name} is won.`;
         throw new RiglineError("no_verdict", `${problem} Give success: ${SUCCESS_RULE_HELP}.`);
       }
+      if (result.isLostByDefault) this.warn(CUT_SHORT);
       log.see();
       const { success, score } = result.verdict;
       return {
@@ -134,8 +143,7 @@ export class OnLanes implements TrialRunner {
       };
     } catch (error) {
       throwIfCancelled(signal);
-      const isBadAction = error instanceof RiglineError && error.code === "invalid_action";
-      if (stopsTheRun(error) || !(isAgentsTurn || isBadAction)) throw error;
+      if (stopsTheRun(error) || !(isAgentsTurn || isBadAction(error))) throw error;
       if (error instanceof ModelFailure) return { fault: error.message, seconds: seconds() };
       const { start, taskText } = log.told();
       return {

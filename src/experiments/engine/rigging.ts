@@ -16,7 +16,7 @@ import { randomFor } from "../config/sampling.js";
 import type { Entry } from "../config/tasks.js";
 import type { Cost } from "../records/rows.js";
 import type { State } from "../state.js";
-import { type OnLanes, stopsTheRun } from "./on-lanes.js";
+import { isBadAction, type OnLanes, stopsTheRun } from "./on-lanes.js";
 import type { Run } from "./run-context.js";
 import { addCosts, costOfUsage } from "./spending.js";
 import type { Rigged } from "./views.js";
@@ -151,7 +151,7 @@ export class Rigging {
       };
     } catch (error) {
       throwIfCancelled(signal);
-      if (error !== thrown || stopsTheRun(error)) throw error;
+      if (stopsTheRun(error) || !(error === thrown || isBadAction(error))) throw error;
       // The state is broken. Its episodes will show that, under the lessons that it had.
       return {
         epoch: this.epoch,

@@ -11,7 +11,9 @@ import { Meter } from "../../llm/meter.js";
 import type { ModelRef } from "../../llm/model.js";
 import { lockFolder } from "../../store/lock.js";
 import type { Setting, TrialRunner, Updater } from "../adapters.js";
+import type { Choice } from "../config/choices.js";
 import { type Entry, located, refusal } from "../config/tasks.js";
+import type { Method } from "../load.js";
 import type { Planned, Prepared } from "../prepare.js";
 import { checkState, type State } from "../state.js";
 import { canaryWarning, isMarked } from "./canary.js";
@@ -83,8 +85,7 @@ export class Session {
     const { experiment, target, tasks, languageModels } = this.prepared;
     const adapter = await underAsync(method.at("agent"), () => method.agent.create(this.setting));
     this.closers.push(() => adapter.close?.());
-    const open = (other?: ModelRef) =>
-      languageModels.open(other ?? model, new Meter(method.budget));
+    const open = (other?: ModelRef) => languageModels.open(other ?? model, trialMeter(method));
     const used = adapter.needsModel ? under(method.at("model"), () => open().name) : undefined;
     const modelName = used ?? model.model ?? null;
     const files = method.state
@@ -107,7 +108,7 @@ export class Session {
     const world = contentHash([
       experiment.ref ?? null,
       method.agent.identity,
-      modelName,
+      modelName ?? defaultModelOf(method.agent) ?? null,
       model.url ?? null,
     ] as Json);
     const ready = { initial, model, modelName, world };
@@ -118,7 +119,7 @@ export class Session {
       return { ...ready, runner: adapter };
     }
     if (!target) throw refusal(method.at("agent"), "this agent plays an environment, so give env.");
-    const runner = new OnLanes(adapter, target);
+    const runner = new OnLanes(adapter, target, this.warn);
     this.closers.push(() => runner.close());
     await underAsync(method.at("agent"), async () => {
       const policy = await runner.policy(structuredClone(initial), open);
@@ -138,7 +139,7 @@ export class Session {
       const problem = `it makes ${counted(updater.updates ?? 0, "update")}, but the plan has ${planned}.`;
       throw refusal(method.at("updater"), problem);
     }
-    const meter = new Meter(method.budget);
+    const meter = trialMeter(method);
     if (updater.needsModel) {
       under(method.at("updater"), () =>
         languageModels.open(method.updater_model ?? method.model ?? {}, meter),
@@ -195,6 +196,16 @@ export class Session {
     const { folder, config } = this.prepared.experiment;
     return { folder, python: config.python };
   }
+}
+
+/** Opening a model on it calls nothing, and refuses a limit on cost where the prices are unknown. */
+function trialMeter({ budget, train_budget }: Method): Meter {
+  return new Meter({ cost: budget?.cost ?? train_budget?.cost });
+}
+
+/** A user's module may call the default model without saying so. */
+export function defaultModelOf({ identity }: Choice<unknown>, needsModel = false) {
+  return needsModel || identity.module ? process.env.RIGLINE_MODEL : undefined;
 }
 
 /** Work that a spent cap has stopped fails in many ways. Each is told as the cap. */
