@@ -56,7 +56,10 @@ export class RecordBook {
   constructor(private readonly run: Run) {
     const { experiment, method, tasks, plan, modelName, id } = run;
     const { train_filter: mix, batch_size, gate, rigger } = method;
-    const [primary] = Object.keys(plan.views.final);
+    // A plan's file may list its views in any order.
+    const primary = [...Object.keys(run.config.views ?? {}), "id_test"].find((name) =>
+      Object.hasOwn(plan.views.final, name),
+    );
     this.common = {
       format: RECORDS_FORMAT,
       run_id: `${experiment}-${id}-${contentHash(plan as never)}`,
