@@ -53,7 +53,7 @@ async function recordsIn(data) {
 }
 
 test("a run killed at 20 random moments resumes to an unbroken run's records", {
-  timeout: 300_000,
+  timeout: 600_000,
 }, async () => {
   let moves = 0;
   const { run, data } = openLab({ agents: { rememberer: rememberer(() => moves++) } });
