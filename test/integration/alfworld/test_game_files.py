@@ -36,6 +36,7 @@ def test_a_broken_game_names_its_file_and_field_and_the_rest_load(rig, tmp_path)
     with pytest.warns(RuntimeWarning, match="bare/game.tw-pddl: grammar: it is missing"):
         assert [Path(task.id).name for task in rig.tasks(f"alfworld:{tmp_path}")] == ["good"]
     command = ["node", CLI, "check", f"alfworld:{tmp_path}", "--episodes", "1"]
+    command += ["--max-episode-steps", "50"]
     checked = subprocess.run([*command, "--python", sys.executable], capture_output=True, text=True)
     assert "All checks passed" in checked.stdout, checked.stdout + checked.stderr
     for expected in [

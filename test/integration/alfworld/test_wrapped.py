@@ -1,15 +1,11 @@
 """Wrappers and designers, which know nothing of ALFWorld."""
 
-import json
 import random
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
 
-import rigline
+BRIEF = {"env_kwargs": {"max_steps": 50}, "held_out_episodes": 0}
 
 
 @pytest.fixture(scope="module")
@@ -111,52 +107,21 @@ def assert_witness_wins(rig, game, lesson):
 
 def test_search_finds_a_win_and_makes_a_lesson_of_it(rig, game, request):
     name = f"search-{request.node.callspec.id}"
-    curriculum = rig.curriculum(name, game.env, tasks=[game.task], held_out_episodes=0)
+    curriculum = rig.curriculum(name, game.env, tasks=[game.task], **BRIEF)
     report = curriculum.end_epoch(finisher(0), max_steps=30_000)
     assert report.accepted, report
     assert_witness_wins(rig, game, report.accepted[0])
 
 
-@contextmanager
-def scripted_model(reply):
-    prompts = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            prompts.append(self.rfile.read(int(self.headers["content-length"])).decode())
-            message = {"role": "assistant", "content": json.dumps(reply)}
-            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
-            usage = {"prompt_tokens": 1000, "completion_tokens": 10}
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": choices, "usage": usage}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1", prompts
-        server.shutdown()
-
-
-def test_the_llm_designers_lesson_is_validated(rig, game, request):
-    reply = {
-        "diagnosis": "It never fetches the target.",
-        "citations": [{"episode": 1, "step": 1}],
-        "wrappers": [{"stage": {"actions": game.plan[:3]}}],
-    }
-    with scripted_model(reply) as (url, prompts):
-        curriculum = rig.curriculum(
-            f"llm-{request.node.callspec.id}",
-            game.env,
-            tasks=[game.task],
-            designer=rigline.LLMDesigner("openai/scripted", url),
-            held_out_episodes=0,
-        )
-        report = curriculum.end_epoch(finisher(0), max_steps=30_000)
-    assert "Your task is to:" in prompts[0] and "receptacles" in prompts[0]
+def test_the_llm_designers_lesson_is_validated(rig, game, request, scripted_designer):
+    curriculum = rig.curriculum(
+        f"llm-{request.node.callspec.id}",
+        game.env,
+        tasks=[game.task],
+        designer=scripted_designer([{"stage": {"actions": game.plan[:3]}}]),
+        **BRIEF,
+    )
+    report = curriculum.end_epoch(finisher(0), max_steps=30_000)
     assert report.accepted, report
     assert report.accepted[0].wrappers[0]["stage"]["actions"] == game.plan[:3]
     assert_witness_wins(rig, game, report.accepted[0])

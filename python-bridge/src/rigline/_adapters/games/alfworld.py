@@ -31,9 +31,9 @@ _CONDITIONS = {"isclean": "clean", "ishot": "hot", "iscool": "cool", "istoggled"
 
 
 class AlfWorld(TextGame):
-    """`max_steps` is by default that of ALFWorld's own config."""
+    """`max_steps` is by default what ALFWorld allows its own expert."""
 
-    def __init__(self, folder: str, max_steps: int | None = 50) -> None:
+    def __init__(self, folder: str, max_steps: int | None = 200) -> None:
         super().__init__(max_steps)
         self._root = existing(folder)
 
