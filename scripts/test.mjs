@@ -34,6 +34,7 @@ const MORE_PYTHON = [
   "bundled_server",
   "cleanrl",
   "demonstrations",
+  "experiments",
   "groups",
   "openenv_url",
   "processes",

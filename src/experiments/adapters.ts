@@ -63,6 +63,9 @@ export interface Update {
   readonly state: State;
   /** Goes on the update's record, as `update_summary.metrics`. */
   readonly summary?: JsonObject | undefined;
+  /** What it used by its own account, beyond its calls to `model`. */
+  readonly tokens?: Tokens | undefined;
+  readonly costUsd?: number | undefined;
 }
 
 /**

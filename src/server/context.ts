@@ -20,6 +20,7 @@ import { type Retention, Store } from "../store/store.js";
 import { type AccessOptions, grantsOf } from "./access.js";
 import { Audit } from "./audit.js";
 import { Drain } from "./drain.js";
+import { LentUpdaters } from "./experiments/lent-updaters.js";
 import { Health } from "./health.js";
 import { HeldOutTasks } from "./held-out.js";
 import { log } from "./log.js";
@@ -64,6 +65,10 @@ export interface Context {
   readonly metrics: Metrics | undefined;
   /** Where an uploaded model may keep weights in other files. */
   readonly uploadsFolder: string | undefined;
+  /** Its one client started it, and may name any path. */
+  readonly isPrivate: boolean;
+  readonly dataFolder: string | undefined;
+  readonly lentUpdaters: LentUpdaters;
   /** That of the callers whom it serves. The contexts of one server share all else. */
   readonly role: Role;
   close(): Promise<void>;
@@ -110,6 +115,9 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     audit: new Audit(auditLog, metrics),
     metrics,
     uploadsFolder: options.acceptsCallables ? "." : undefined,
+    isPrivate: options.acceptsCallables === true,
+    dataFolder: options.data,
+    lentUpdaters: new LentUpdaters(),
     role: EVERY_ROLE,
     async close() {
       health.stop();

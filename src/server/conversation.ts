@@ -15,9 +15,9 @@ import { errorMessage } from "./calls.js";
 import type { Context } from "./context.js";
 import { invalid } from "./requests.js";
 
-interface Said<Start> {
+interface Said<Start, Answer> {
   readonly start?: Start | null;
-  readonly answer?: PolicyAnswer__Output | null;
+  readonly answer?: Answer | null;
 }
 
 interface Reply {
@@ -25,10 +25,12 @@ interface Reply {
   query?: PolicyQuery | null;
 }
 
-export interface Conversation<Response> {
+export interface Conversation<Response, Answer = PolicyAnswer__Output> {
   /** Aborted when the client cancels. */
   readonly signal: AbortSignal;
   send(response: Response): void;
+  /** The client's next message, for a call with queries of its own. */
+  hear(): Promise<{ readonly answer?: Answer | null }>;
   policy(
     ref: PolicyRef__Output | null,
     how: { deterministic: boolean; baseline?: boolean; meter?: Meter },
@@ -36,14 +38,18 @@ export interface Conversation<Response> {
 }
 
 /** Serves a call that starts some work, answers its queries for actions, and gets one result. */
-export function converse<Start, Response extends Reply>(
+export function converse<
+  Start,
+  Response extends Reply,
+  Answer extends Partial<PolicyAnswer__Output> = PolicyAnswer__Output,
+>(
   { models, languageModels }: Context,
-  call: ServerDuplexStream<Said<Start>, Response>,
-  work: (start: Start, conversation: Conversation<Response>) => Promise<Response>,
+  call: ServerDuplexStream<Said<Start, Answer>, Response>,
+  work: (start: Start, conversation: Conversation<Response, Answer>) => Promise<Response>,
 ): void {
   const cancelled = new AbortController();
-  const inbox = new Inbox<Said<Start>>();
-  call.on("data", (said: Said<Start>) => inbox.put(said));
+  const inbox = new Inbox<Said<Start, Answer>>();
+  call.on("data", (said: Said<Start, Answer>) => inbox.put(said));
   call.on("end", () =>
     inbox.close(invalid("The client ended the stream while it was still needed.")),
   );
@@ -93,7 +99,7 @@ export function converse<Start, Response extends Reply>(
   const run = async () => {
     const { start } = await inbox.take();
     if (!start) throw invalid("The first request must be `start`.");
-    return work(start, { signal: cancelled.signal, send, policy });
+    return work(start, { signal: cancelled.signal, send, hear: () => inbox.take(), policy });
   };
   void run()
     .catch((error) => ({ error: errorMessage(error) }) as Reply as Response)

@@ -5,7 +5,7 @@ import { status, type UntypedServiceImplementation } from "@grpc/grpc-js";
 export const STOPPING = { code: status.UNAVAILABLE, details: "The server is stopping." };
 
 /** These run until their client leaves, so nothing is gained by waiting for them. */
-const ENDLESS = ["Watch", "Follow"];
+const ENDLESS = ["Watch", "Follow", "ServeUpdates"];
 
 /** Knows the calls under way, so that a server that is told to stop can let them finish. */
 export class Drain {

@@ -57,6 +57,7 @@ const RULES: Record<string, Record<string, Rule>> = {
     Act: "trainer",
     Evaluate: "trainer",
   },
+  "rigline.v1.ExperimentService": { ServeUpdates: "trainer", RunExperiment: "evaluator" },
   "rigline.v1.EventService": { Watch: "viewer" },
   "rigline.v1.TraceService": { GetTrace: "viewer", Replay: "trainer" },
   "rigline.v1.ClusterService": {

@@ -15,6 +15,7 @@ import { type Context, type ContextOptions, openContext } from "./context.js";
 import { curriculumService } from "./curriculum-service.js";
 import { environmentService } from "./environment-service.js";
 import { eventService } from "./event-service.js";
+import { experimentService } from "./experiments/service.js";
 import { type HttpServer, startHttp } from "./http/server.js";
 import { metricsSite } from "./metrics.js";
 import { type OpenEnvEndpoint, startOpenEnv } from "./openenv/endpoint.js";
@@ -49,6 +50,7 @@ const SERVICES: Record<string, Service> = {
   "rigline.v1.EnvironmentService": environmentService,
   "rigline.v1.CurriculumService": curriculumService,
   "rigline.v1.PolicyService": policyService,
+  "rigline.v1.ExperimentService": experimentService,
   "rigline.v1.EventService": eventService,
   "rigline.v1.TraceService": traceService,
   "rigline.v1.ClusterService": clusterService,

@@ -8,6 +8,14 @@ from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._errors import FaultWarning, RiglineError
 from rigline._events import Event
+from rigline._experiment_types import (
+    ExperimentResult,
+    ExperimentRun,
+    Trajectory,
+    Trial,
+    Update,
+    UpdateRequest,
+)
 from rigline._followers import Follower
 from rigline._llm import LLMAgent
 from rigline._model import Model
@@ -30,6 +38,8 @@ __all__ = [
     "Env",
     "Evaluation",
     "Event",
+    "ExperimentResult",
+    "ExperimentRun",
     "FaultWarning",
     "Follower",
     "LLMAgent",
@@ -42,6 +52,10 @@ __all__ = [
     "Round",
     "SearchDesigner",
     "Task",
+    "Trajectory",
+    "Trial",
+    "Update",
+    "UpdateRequest",
     "VectorEnv",
     "connect",
     "serve",

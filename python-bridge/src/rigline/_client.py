@@ -31,6 +31,8 @@ from rigline._curriculum_arguments import WitnessesLike, settings_message, witne
 from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._events import Watch
+from rigline._experiment import run_experiment, serve_updates
+from rigline._experiment_types import ExperimentResult
 from rigline._followers import Follower, list_followers
 from rigline._lanes import OnFault
 from rigline._model import Model, ModelLike
@@ -240,6 +242,23 @@ class Client:
         )
         warn_of_faults([result])
         return result
+
+    def experiment(self, env: EnvLike | None = None, **config: Any) -> ExperimentResult:
+        """Runs an experiment. The arguments are the keys of an experiment's file.
+
+        An `agent` or an `updater`, in `methods` too, may be a Python object, which runs on this
+        thread. `state` may be a dict of files. With a `name`, a server that has a data folder keeps
+        the results, and the same call resumes: choose a new name when your code changes.
+        """
+        return run_experiment(self._transport, {"env": env, **config})
+
+    def serve_updates(self, name: str, updater: Any) -> int:
+        """Makes the updates of another client's experiment, and returns how many once it ends.
+
+        That experiment has `updater: {use: remote, name: NAME}`. This call needs only the role
+        trainer, and is sent nothing but states and train episodes.
+        """
+        return serve_updates(self._transport, name, updater)
 
     def policy(self, model: ModelLike) -> Model:
         """Uploads an ONNX model, or names one that the server's operator configured."""

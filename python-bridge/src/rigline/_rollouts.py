@@ -47,10 +47,22 @@ class Actor:
             self.ref = pb.PolicyRef(model=self.model.name)
 
     def act(self, observations: Any, query: Any) -> Any:
-        if not hasattr(self._policy, "act"):
-            return self._policy(observations)
-        starts = np.frombuffer(query.episode_starts, bool).copy()
-        return self._policy.act(observations, np.array(query.lanes[:], np.int64), starts)
+        return ask_policy(self._policy, observations, query)
+
+
+def ask_policy(policy: Any, observations: Any, query: Any) -> Any:
+    if not hasattr(policy, "act"):
+        return policy(observations)
+    starts = np.frombuffer(query.episode_starts, bool).copy()
+    return policy.act(observations, np.array(query.lanes[:], np.int64), starts)
+
+
+def write_actions(layout: Layout, batch: Any, chosen: Any, rows: int) -> None:
+    try:
+        layout.write(batch, chosen, rows)
+    except ValueError as error:
+        message = f"The policy's actions for {rows} observations are invalid: {error}"
+        raise RiglineError("invalid_action", message) from None
 
 
 def roll_out(
@@ -109,11 +121,7 @@ def _converse(
                     actor.act, observations.read(query.observations, rows), query
                 )
                 request = type(start)()
-                try:
-                    actions.write(request.answer.actions, chosen, rows)
-                except ValueError as error:
-                    message = f"The policy's actions for {rows} observations are invalid: {error}"
-                    raise RiglineError("invalid_action", message) from None
+                write_actions(actions, request.answer.actions, chosen, rows)
                 stream.send(request)
             elif kind == "progress":
                 if on_progress:

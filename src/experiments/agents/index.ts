@@ -1,5 +1,6 @@
 import type { Adapter, RolloutAdapter } from "../adapters.js";
 import { fixturesRunner } from "./fixtures.js";
+import { harborAgent } from "./harbor/index.js";
 import { llmAgent } from "./llm.js";
 import { onnxAgent } from "./onnx.js";
 import { randomAgent } from "./random.js";
@@ -10,4 +11,5 @@ export const AGENTS: Readonly<Record<string, Adapter<RolloutAdapter>>> = {
   random: randomAgent,
   onnx: onnxAgent,
   fixtures: fixturesRunner,
+  harbor: harborAgent,
 };

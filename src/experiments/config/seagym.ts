@@ -241,19 +241,22 @@ function agentOf({ backend, rollout_agent: { name, config } }: SeagymConfig) {
     agent_env: defined(backend.agent_env),
     verifier_env: defined(backend.verifier_env),
     environment_kwargs: backend.environment_kwargs ?? undefined,
+    agent_timeout: backend.agent_override_timeout_sec ?? undefined,
+    verifier_timeout: backend.verifier_override_timeout_sec ?? undefined,
     // Attempts are ours to make, each with its own record.
-    args: args.filter((arg, place) => ![arg, args[place - 1]].includes("--n-attempts")),
+    args: [
+      ...args.filter((arg, place) => ![arg, args[place - 1]].includes("--n-attempts")),
+      ...(backend.yes === true ? ["--yes"] : []),
+    ],
   };
 }
 
-function leftOut({ baseline, backend, rollout_agent }: SeagymConfig, replaced: readonly string[]) {
-  const timeouts = Object.keys(backend).filter((key) => key.endsWith("_override_timeout_sec"));
+function leftOut({ baseline, rollout_agent }: SeagymConfig, replaced: readonly string[]) {
   const isOwnClass = rollout_agent.class_path?.endsWith(":HarborRolloutAgent") === false;
   const unused = [
     ...(replaced.includes("updater") || Object.keys(baseline.config).length === 0
       ? []
       : ["baseline.config"]),
-    ...(replaced.includes("agent") ? [] : timeouts.map((key) => `backend.${key}`)),
     ...(replaced.includes("agent") || !isOwnClass ? [] : ["rollout_agent.class_path"]),
   ];
   if (unused.length === 0) return [];

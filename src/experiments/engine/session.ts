@@ -1,5 +1,6 @@
 // Opens what a run needs. Whatever can be refused is refused here, before anything is spent.
 
+import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { allFinished } from "../../core/arrays.js";
 import { RiglineError } from "../../core/errors.js";
@@ -175,6 +176,8 @@ export class Session {
         options.onProgress?.({ run: id, phase, done, total, update: book.updates, updates }),
       warn,
     };
+    // Each lane listens.
+    setMaxListeners(0, run.signal);
     const book = new RecordBook(run);
     const episodes = new Episodes(run, runner);
     return { run, book, episodes, views: new Views(run, episodes, book) };

@@ -2,14 +2,14 @@ import { sum } from "../../core/arrays.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { isObject, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
-import type { Trajectory, Updater } from "../adapters.js";
+import type { Trajectory, Update, Updater } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
 import type { Cost } from "../records/rows.js";
 import { checkState, type State } from "../state.js";
 import type { Episode } from "./episodes.js";
 import { stopsTheRun } from "./on-lanes.js";
 import type { Run } from "./run-context.js";
-import { addCosts, costOfUsage } from "./spending.js";
+import { addCosts, costOfTokens, costOfUsage } from "./spending.js";
 import type { Views } from "./views.js";
 
 export interface Proposal {
@@ -43,6 +43,7 @@ export function propose(run: Run, updater: Updater, input: UpdateInput): Promise
     const state = snapshots.get(input.snapshot);
     const began = performance.now();
     let outcome: { state?: State; metrics?: JsonObject | undefined; error?: string };
+    let reported: Cost = {};
     try {
       const made = await updater.update({
         state,
@@ -57,6 +58,9 @@ export function propose(run: Run, updater: Updater, input: UpdateInput): Promise
         signal,
       });
       if (!isObject(made)) throw new Error("An updater must return {state}.");
+      const { tokens, costUsd }: Update = made;
+      reported = addCosts(tokens ? costOfTokens(tokens) : {}, { cost_usd: costUsd });
+      run.spending.charge(reported.total_tokens ?? 0, reported.cost_usd ?? 0);
       checkState(made.state);
       // A summary that cannot be stored is the updater's error too.
       stringifyJson(made.summary ?? null);
@@ -72,6 +76,7 @@ export function propose(run: Run, updater: Updater, input: UpdateInput): Promise
     const steps = sum(episodes.map(({ stepCount = 0 }) => stepCount));
     const cost = addCosts(
       costOfUsage(account.usage),
+      reported,
       ...episodes.map((episode) => ({ ...episode.cost, wall_time: undefined })),
       { env_steps: steps || undefined, wall_time: (performance.now() - began) / 1000 },
     );

@@ -17,6 +17,17 @@ const text = z.string().nullish();
 const count = z.number().min(0).nullish();
 const table = z.record(z.string(), z.unknown()).nullish();
 
+const TOKENS = ["total_tokens", "input_tokens", "cache_tokens", "output_tokens"];
+const AMOUNTS = [
+  ...TOKENS,
+  ...TOKENS.map((name) => `n_${name}`),
+  "tokens",
+  "cost_usd",
+  "tool_calls",
+  "wall_time",
+  "env_steps",
+];
+
 const rowSchema = z.looseObject({
   view_name: z.string(),
   mode: text,
@@ -30,7 +41,7 @@ const rowSchema = z.looseObject({
   score: z.number().nullish(),
   success: z.boolean().nullish(),
   attributes: table,
-  cost: table,
+  cost: z.looseObject(Object.fromEntries(AMOUNTS.map((name) => [name, count]))).nullish(),
   error: text,
   train_batch_index: count,
   num_train_tasks_seen: count,
