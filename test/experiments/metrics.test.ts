@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { describe, expect, it } from "vitest";
 import { computeMetrics } from "../../src/experiments/metrics/index.js";
 import { bestValidation } from "../../src/experiments/metrics/selection.js";
@@ -155,6 +156,16 @@ describe("Rigline's keys", () => {
       id_test: { last: { difference: 1 } },
       "id_test@b/2": { last: { difference: -1 } },
     });
+  });
+});
+
+it("records in format 1 keep their meaning", async () => {
+  const { rows } = await readRecords(fileURLToPath(new URL("records-v1.jsonl", import.meta.url)));
+  expect(computeMetrics(rows)).toMatchObject({
+    verdict: { view: "id_test", tasks: 2, difference: 1 },
+    final_gain: { id_test: 1 },
+    updates: { updated: 1 },
+    spend: { training: { episodes: 1, tokens: 110 } },
   });
 });
 

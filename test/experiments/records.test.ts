@@ -112,6 +112,7 @@ describe("reading records", () => {
   it.each([
     [['{"vie', row("a")], "f, line 1 is not JSON"],
     [['{"view_name": "train", "score": "1"}'], "f, line 1 is not a record: score"],
+    [['{"view_name": "train", "cost": {"tokens": "90"}}'], "is not a record: cost.tokens"],
     [["null"], "f, line 1 is not a record"],
     [['{"format": 2}'], "Upgrade Rigline"],
   ])("refuses %j", async (lines, message) => {
