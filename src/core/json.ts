@@ -116,10 +116,14 @@ function untag(value: Json): Json {
   const [tag, ...others] = Object.keys(value);
   if (!tag?.startsWith("$") || others.length > 0) return value;
   const body = value[tag] ?? null;
-  if (tag === "$int") return narrow(BigInt(String(body)));
-  if (tag === "$float") return INFINITIES.get(String(body)) ?? Number.NaN;
+  try {
+    if (tag === "$int") return narrow(BigInt(String(body)));
+    if (tag === "$float") return INFINITIES.get(String(body)) ?? Number.NaN;
+    if (tag === "$map") return Object.fromEntries(body as [string, Json][]);
+  } catch {
+    throw new Error(`${show(body)} is no ${tag}`);
+  }
   if (tag === "$tuple" || tag === "$bytes") return body;
-  if (tag === "$map") return Object.fromEntries(body as [string, Json][]);
   if (!isObject(body)) return value;
   if (tag === "$scalar") return body.value ?? null;
   // A false flag of another library's type must not read as a non-empty string.

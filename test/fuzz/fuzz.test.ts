@@ -7,7 +7,7 @@ test("mutated buffers, spaces, worker frames and wrapper sets get only coded err
   const { status, stdout, stderr } = spawnSync(process.execPath, command, { encoding: "utf8" });
   expect(status, stderr).toBe(0);
   const { tallies } = JSON.parse(stdout);
-  expect(Object.keys(tallies)).toHaveLength(4);
+  expect(Object.keys(tallies)).toHaveLength(5);
   // Mutants that were all taken, or all refused, would not have gone far.
   for (const { taken, refused } of Object.values(tallies)) {
     expect(Math.min(taken, refused)).toBeGreaterThan(10);

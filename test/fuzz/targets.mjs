@@ -131,20 +131,42 @@ async function frames(random, note) {
   new FrameReader(() => {}).push(mutateBytes(pipe, random));
 
   const loaded = DESCRIPTION.deserialize(DESCRIPTION.serialize(encodeDescription(description)));
+  await stepOn({ loaded }, () => REPLY.deserialize(received.shift()), [0, 0]);
+}
+
+/** The same for an agent environment, one of whose answers is a mutant. */
+async function agentFrames(random, note) {
+  const seen = { observation: { text: "A room.", data: { exits: ["north"] } }, info: { turn: 1 } };
+  const sound = {
+    declaration: { methods: ["verify"], tools: [{ name: "go" }], stepLimit: 3, warnings: [] },
+    reset: { ...seen, taskText: "Leave." },
+    step: { ...seen, reward: 1, terminated: true, invalid: false },
+    verify: { success: true, score: 1 },
+  };
+  const spoilt = random.pick(Object.keys(sound));
+  const mutant = note(Buffer.from(JSON.stringify(mutateData(sound[spoilt], random)) ?? ""));
+  const textOf = (part) => (part === spoilt ? String(mutant) : JSON.stringify(sound[part]));
+  const answer = ({ call }) => ({ answerJson: textOf(call?.method) });
+  await stepOn({ agentJson: textOf("declaration") }, answer, ["go", "go"]);
+}
+
+async function stepOn(loaded, answer, actions) {
   const worker = {
     isUsable: true,
     growth: 0,
-    load: async () => ({ loaded }),
-    ask: async () => REPLY.deserialize(received.shift()),
+    load: async () => loaded,
+    ask: async (request) => answer(request),
     survey() {},
   };
-  const pool = { workersPerStream: 1, growthLimit: 1, take: () => worker, deadlines() {} };
+  const pool = { workersPerStream: 1, growthLimit: 1, take: () => worker };
+  Object.assign(pool, { deadlines() {}, giveBack() {} });
   const source = { open: (...rest) => openPython(pool, ...rest) };
   const lanes = await Lanes.open(source, { id: "py:fuzzed:make" }, 2);
-  const plan = { set: new WrapperSet(description) };
+  const plan = { set: new WrapperSet(lanes.description) };
   await lanes.start([0, 1], [plan, plan]);
-  const ended = await lanes.step([0, 1], batchOf(discrete(2), [0, 0]));
-  const fault = ended.find((episode) => episode.fault)?.fault;
+  if (!lanes.frame.faults.some(Boolean))
+    await lanes.step([0, 1], batchOf(lanes.description.actionSpace, actions));
+  const fault = lanes.frame.faults.find(Boolean);
   // A fault takes any error's words, so an accident would pass for a refusal.
   if (/Cannot |is not (a function|iterable)|out of (range|bounds)|outside/.test(fault?.cause))
     throw new Error(fault.cause);
@@ -180,4 +202,4 @@ async function wrappers(random, note) {
   return compiled.hash;
 }
 
-export const TARGETS = { buffers, spaces, frames, wrappers };
+export const TARGETS = { buffers, spaces, frames, agentFrames, wrappers };
