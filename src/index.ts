@@ -8,6 +8,7 @@ export type {
   AgentAction,
   AgentObservation,
   EnvironmentRandom,
+  Judgement,
   ResetArguments,
   ResetResult,
   SingleEnvironment,

@@ -26,6 +26,7 @@ import {
   withTarget,
 } from "./environment-options.js";
 import { print } from "./output.js";
+import { traceWriter } from "./trace-files.js";
 
 interface Flags extends EnvironmentFlags, AgentFlags {
   readonly policy: string;
@@ -36,6 +37,7 @@ interface Flags extends EnvironmentFlags, AgentFlags {
   readonly deterministic?: boolean;
   readonly seed?: Seed;
   readonly json?: boolean;
+  readonly record?: string;
 }
 
 export function addEvaluate(program: Command): void {
@@ -53,6 +55,7 @@ export function addEvaluate(program: Command): void {
     .option("--episodes <count>", "episodes for each task (default: 1)", parseCount)
     .option("--deterministic", "take the arg-max or the mean, and do not sample")
     .option("--seed <seed>", "seeds the policy's sampling (default: 0)", parseSeed)
+    .option("--record <dir>", "write each episode's trace here")
     .option("--json", "print the figures as JSON")
     .action(run);
 }
@@ -73,12 +76,10 @@ async function run(env: string, flags: Flags): Promise<void> {
   const policy =
     agent ?? (isRandom ? randomPolicy : onnxPolicy(await readModel(flags.policy), deterministic));
   const tasks: TaskSelection | undefined = seeds ? { seeds } : ids && { ids };
+  const record = flags.record === undefined ? undefined : traceWriter(flags.record);
+  const options = { tasks, episodes, seed, record };
   const result = await withTarget(env, flags, async (target) =>
-    evaluate(target, await loadWrappersToPlay(flags.wrappers, target), policy, {
-      tasks,
-      episodes,
-      seed,
-    }),
+    evaluate(target, await loadWrappersToPlay(flags.wrappers, target), policy, options),
   );
   print((flags.json ? asJson : asText)(withModelNotes(result, meter), agent && meter.usage));
   if (result.episodes === 0) process.exitCode = 1;

@@ -1,1 +1,11 @@
+import { messageOf, RiglineError } from "../core/errors.js";
+
 export { readDocument, readUserFile } from "../store/files.js";
+
+export function writing(path: string, work: () => void): void {
+  try {
+    work();
+  } catch (error) {
+    throw new RiglineError("invalid_argument", `Cannot write ${path}: ${messageOf(error)}.`);
+  }
+}

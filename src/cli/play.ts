@@ -2,7 +2,7 @@ import { accessSync, constants, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { RiglineError } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
 import { freshSeed, type Seed } from "../core/random.js";
 import { Lanes } from "../lanes/lanes.js";
@@ -16,6 +16,7 @@ import {
   parseSeed,
   withTarget,
 } from "./environment-options.js";
+import { writing } from "./files.js";
 import { print } from "./output.js";
 import { PlaySession } from "./play-session.js";
 
@@ -102,12 +103,4 @@ function requireWritable(path: string): void {
   const existing = statSync(path, { throwIfNoEntry: false });
   if (existing?.isDirectory()) throw new Error("it is a folder");
   accessSync(existing ? path : dirname(path), constants.W_OK);
-}
-
-function writing(path: string, work: () => void): void {
-  try {
-    work();
-  } catch (error) {
-    throw new RiglineError("invalid_argument", `Cannot write ${path}: ${messageOf(error)}.`);
-  }
 }

@@ -85,6 +85,7 @@ async function runIn(context: Context, file: RigFile, flags: Flags): Promise<voi
     ledger.clear();
   }
   const curriculum = await openCurriculum(file, context);
+  if (curriculum.split.warning) printError(`Warning: ${curriculum.split.warning}`);
   const display = new Display(flags.json === true);
   const done = roundsDone(curriculum);
   if (done > 0 && done < file.epochs) display.say(`Going on after ${counted(done, "round")}.`);

@@ -4,7 +4,7 @@ import type { Json } from "./json.js";
 import type { Seed } from "./random.js";
 import type { Space } from "./spaces.js";
 import type { NamedTasks } from "./tasks.js";
-import type { SuccessRule, Verdict } from "./verdict.js";
+import type { SuccessRule, Verified } from "./verdict.js";
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -75,7 +75,7 @@ export interface Environment {
     frame: Frame,
   ): Promise<readonly number[]>;
   /** The environment's own verifier, on the episode as it stands. Undefined on a faulted lane. */
-  verify?(lanes: readonly number[], frame: Frame): Awaitable<readonly (Verdict | undefined)[]>;
+  verify?(lanes: readonly number[], frame: Frame): Awaitable<readonly (Verified | undefined)[]>;
   /** Copies: changing them changes nothing. */
   stateViews?(lanes: readonly number[], frame: Frame): Awaitable<readonly Json[]>;
   validActions?(
@@ -84,6 +84,16 @@ export interface Environment {
   ): Awaitable<readonly (readonly Json[] | null)[]>;
   /** Typed JSON for each lane. */
   render?(lanes: readonly number[]): Awaitable<readonly string[]>;
+  /** For `rigline check` alone, since they give the task away. */
+  references?(task: string): Promise<References>;
+}
+
+/** Whole episodes' actions, by which a task is known to be sound. */
+export interface References {
+  /** The task's own solution, if it has one. It must win. */
+  readonly oracle?: readonly Json[] | undefined;
+  /** These end the episode with nothing done, and must score 0. */
+  readonly idle: readonly Json[];
 }
 
 /** Where environments come from. It refuses those that the operator did not allow. */

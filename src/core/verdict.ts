@@ -1,11 +1,19 @@
 import { RiglineError } from "./errors.js";
-import { isObject, type Json, parseObject, show } from "./json.js";
+import { isObject, type Json, type JsonObject, parseObject, show } from "./json.js";
 import { suggest } from "./text.js";
 
 /** Success and score of an episode, from the bare environment's own verifier. */
 export interface Verdict {
   readonly success: boolean;
   readonly score: number;
+}
+
+/** What an environment's verifier says. */
+export interface Verified extends Verdict {
+  /** For a task in several parts: each part, with its verdict if it was played. */
+  readonly legs?: readonly { readonly name: string; readonly verdict?: Verdict }[] | undefined;
+  /** Its grounds, for traces. No hook or policy sees them. */
+  readonly info?: JsonObject | undefined;
 }
 
 const NAMED_RULES = ["terminated", "truncated", "positive_reward"] as const;

@@ -1,4 +1,7 @@
 import type { Description } from "./environment.js";
+import { show } from "./json.js";
+import type { Task } from "./tasks.js";
+import { counted } from "./text.js";
 
 const MOST_SHOWN = 5;
 
@@ -12,4 +15,18 @@ export function summarizeWarnings(
   const others = warnings.length - MOST_SHOWN;
   const rest = others > 0 ? [`And ${others} more, which \`rigline check\` lists.`] : [];
   return `${name}: ${[...warnings.slice(0, MOST_SHOWN), ...rest].join("\n")}`;
+}
+
+/** Some benchmarks mark their tasks with a canary, which asks that no model be trained on them. */
+export function canaryWarning(
+  { name, tasks }: Description,
+  isTraining: (task: Task) => boolean,
+): string | undefined {
+  const marked = (tasks?.all ?? []).filter(
+    ({ id, attributes }) => attributes.canary === true && isTraining({ id, seed: 0n }),
+  );
+  if (marked[0] === undefined) return undefined;
+  const which = `${counted(marked.length, "task")} of ${name}, such as ${show(marked[0].id)}`;
+  const fix = 'Hold them out with the filter {"canary": true}.';
+  return `This trains on ${which}, whose canary asks to be kept out of training. ${fix}`;
 }

@@ -3,6 +3,7 @@ import { RiglineError } from "../core/errors.js";
 import type { Random } from "../core/random.js";
 import { NamedPool, resolveTasks, SeedPool, sharedTask, type TaskPool } from "../core/task-pool.js";
 import { SeedSet, showTask, type Task, type TaskSelection } from "../core/tasks.js";
+import { canaryWarning } from "../core/warnings.js";
 
 const DEFAULT_HELD_OUT_SEEDS = new SeedPool(new SeedSet([[1_000_000n, 1_999_999n]]));
 
@@ -21,6 +22,8 @@ export function heldOutByDefault({ tasks }: Description): TaskPool {
 /** A curriculum's training tasks and its held-out ones, which never overlap. */
 export class Split {
   readonly heldOut: TaskPool;
+  /** Set if a training task asks not to be one. */
+  readonly warning: string | undefined;
   /** Undefined where any seed that is not held out will do. */
   private readonly training: TaskPool | undefined;
 
@@ -42,6 +45,7 @@ export class Split {
       throw new RiglineError("invalid_argument", problem);
     }
     if (chosen) this.refuseHeldOut(chosen, "tasks= and held_out= overlap");
+    this.warning = canaryWarning(description, (task) => this.isTraining(task));
   }
 
   /** How many training tasks there are. */

@@ -16,14 +16,15 @@ import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
 import { BUILT_IN } from "./built-in.js";
 import { openJavaScript } from "./javascript/module.js";
 import { openEnvProvider } from "./openenv/open.js";
-import type { Provider } from "./provider.js";
+import type { Provider, ServerFacts } from "./provider.js";
 import { callableDigest } from "./python/crew.js";
 import { openPython } from "./python/open.js";
 import { type PoolOptions, WorkerPool } from "./python/pool.js";
 import { questionProvider } from "./qa/open.js";
+import { inTerminal } from "./terminal/provider.js";
 import { withWrittenCalls } from "./written-calls.js";
 
-export interface CatalogOptions extends PoolOptions {
+export interface CatalogOptions extends PoolOptions, ServerFacts {
   /** Ids and globs to serve besides the built-in environments. */
   readonly allowed: readonly string[];
   /** Arguments that could name a file, a module or a URL, and are allowed all the same. */
@@ -56,6 +57,8 @@ export class Catalog implements EnvironmentSource {
       ["browser:", withWrittenCalls(python)],
       ["qa:", questionProvider(options, options.languageModels ?? openLanguageModels({}))],
       ["openenv:", openEnvProvider(options)],
+      ["harbor:", inTerminal(options, () => import("./harbor/harbor.js"))],
+      ["swebench:", inTerminal(options, () => import("./swebench/swebench.js"))],
       ["callable:", python],
     ]);
   }

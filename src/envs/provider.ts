@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { DeadlineOptions } from "../core/deadlines.js";
 import type { Awaitable, Environment, EnvironmentRef } from "../core/environment.js";
 import { parseObject } from "../core/json.js";
 import { parseWith, under } from "../core/located.js";
@@ -9,6 +10,11 @@ export type Provider = (
   laneCount: number,
   renderMode: string | undefined,
 ) => Awaitable<Environment>;
+
+export interface ServerFacts extends DeadlineOptions {
+  /** The server's data folder, which no sandbox may see. */
+  readonly data?: string | undefined;
+}
 
 export function parseKwargs<Schema extends z.ZodType>(schema: Schema, ref: EnvironmentRef) {
   const kwargs = parseObject(ref.kwargs ?? "", "env_kwargs");

@@ -8,7 +8,7 @@ import { Lanes } from "../lanes/lanes.js";
 import type { Policy } from "../policies/policy.js";
 import type { Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { type Rollout, rollOut, rolloutLanesOf } from "./rollouts.js";
+import { type Rollout, type RolloutOptions, rollOut, rolloutLanesOf } from "./rollouts.js";
 import { type Evaluation, summarise } from "./summary.js";
 
 export interface EvaluateOptions {
@@ -16,6 +16,7 @@ export interface EvaluateOptions {
   /** Seeds the policy's sampling. */
   readonly seed?: Seed | undefined;
   readonly signal?: AbortSignal | undefined;
+  readonly record?: RolloutOptions["record"];
 }
 
 /** Episodes to score together. A task that is listed twice is played twice. */
@@ -61,16 +62,20 @@ export async function playViews(
   { environments, ref, description }: Target,
   policy: Policy,
   views: readonly View[],
-  { seed = 0n, signal }: EvaluateOptions,
+  { seed = 0n, signal, record }: EvaluateOptions,
 ): Promise<Rollout[][]> {
   await policy.check?.(description);
   const jobs = views.flatMap(({ set, tasks }, view) =>
     tasks.map((task, index) => ({ task, set, random: new Random(seed, view, index) })),
   );
   const laneCount = Math.max(1, Math.min(rolloutLanesOf(description), jobs.length));
-  const lanes = await Lanes.open(environments, ref, laneCount, { forRollouts: true, signal });
+  const lanes = await Lanes.open(environments, ref, laneCount, {
+    forRollouts: true,
+    signal,
+    record: record !== undefined,
+  });
   try {
-    const rollouts = await rollOut(lanes, policy, jobs, { signal });
+    const rollouts = await rollOut(lanes, policy, jobs, { signal, record });
     return views.map(({ tasks }) => rollouts.splice(0, tasks.length));
   } finally {
     await lanes.close();

@@ -12,6 +12,7 @@ import { giveWay } from "../core/turns.js";
 import { Budget } from "../lanes/budget.js";
 import { type Episode, planFor } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
+import type { Trace } from "../lanes/trace.js";
 import type { Policy } from "../policies/policy.js";
 import type { Result } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
@@ -64,6 +65,8 @@ export function isWin(rollout: { readonly result?: Result | undefined }): boolea
 export interface RolloutOptions {
   readonly budget?: Budget;
   readonly keepPaths?: boolean;
+  /** Takes each trace, where the lanes record. A fault of the policy or at the start leaves none. */
+  readonly record?: ((trace: Trace) => void) | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -73,10 +76,12 @@ interface Running {
   readonly reserved: number;
   readonly actionsPrint: Fingerprint;
   readonly path: FullPath | undefined;
+  /** The policy's words at each step, if they are recorded. */
+  readonly said: (string | undefined)[] | undefined;
   isNew: boolean;
 }
 
-type Ending = Pick<Episode, "steps" | "terminated" | "result" | "fault">;
+type Ending = Pick<Episode, "steps" | "terminated" | "result" | "fault" | "trace">;
 
 /** Call it between steps of long work. It throws once the work is cancelled. */
 export function takingTurns(signal: AbortSignal | undefined): () => Promise<void> {
@@ -95,7 +100,7 @@ export async function rollOut(
   lanes: Lanes,
   policy: Policy,
   jobs: readonly Job[],
-  { budget = new Budget(), keepPaths = false, signal }: RolloutOptions = {},
+  { budget = new Budget(), keepPaths = false, record, signal }: RolloutOptions = {},
 ): Promise<Rollout[]> {
   const rollouts: Rollout[] = [];
   const running = new Map<number, Running>();
@@ -104,11 +109,12 @@ export async function rollOut(
   let next = 0;
 
   const finish = (lane: number, ending: Ending) => {
-    const { index, job, reserved, actionsPrint, path } = running.get(lane) as Running;
+    const { index, job, reserved, actionsPrint, path, said } = running.get(lane) as Running;
     const { steps, terminated, result, fault } = ending;
     const replayed = lanes.replayed(lane);
     const played = { steps, terminated, result, fault, replayed };
     rollouts[index] = { ...played, task: job.task, actionsPrint: actionsPrint.value, path };
+    if (ending.trace) record?.(withWords(ending.trace, said));
     if (isWin(ending)) policy.won?.(job);
     budget.settle(reserved, lanes.cost(lane));
     running.delete(lane);
@@ -130,6 +136,7 @@ export async function rollOut(
         job,
         reserved,
         path,
+        said: record && [],
         actionsPrint: new Fingerprint(),
         isNew: true,
       });
@@ -194,6 +201,7 @@ async function step(
   for (const [row, episode] of episodes.entries()) {
     if (faults.has(at(active, row))) continue;
     episode.isNew = false;
+    episode.said?.push(policy.lastSaid?.(episode.job.random) || undefined);
     episode.actionsPrint.addRow(actions, row);
     episode.path?.actions.push(readValue(description.actionSpace, actions, row));
   }
@@ -205,6 +213,10 @@ async function step(
     return { lane, fault, steps: lanes.cost(lane) - lanes.replayed(lane), terminated: false };
   });
   return [...ended, ...faulted];
+}
+
+function withWords(trace: Trace, said: Running["said"]): Trace {
+  return { ...trace, steps: trace.steps.map((step, index) => ({ ...step, said: said?.[index] })) };
 }
 
 function extend(path: FullPath | undefined, { frame, observations }: Lanes, lane: number): void {

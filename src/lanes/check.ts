@@ -3,6 +3,7 @@ import type { Description, EnvironmentRef, EnvironmentSource } from "../core/env
 import { show } from "../core/json.js";
 import { misfit } from "../core/membership.js";
 import { Random, type Seed } from "../core/random.js";
+import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task } from "../core/tasks.js";
 import { judge, SUCCESS_RULE_HELP } from "../core/verdict.js";
 import { difference, hasEnded, type Moment, Probe } from "./probe.js";
@@ -41,6 +42,8 @@ export interface CheckReport {
 export interface CheckOptions {
   readonly seed?: Seed | undefined;
   readonly episodes?: number | undefined;
+  /** The named tasks to play, if not any. */
+  readonly task?: readonly string[] | undefined;
 }
 
 /** Each part of a trial has its own new copy, so that one flaw is not taken for another. */
@@ -57,7 +60,7 @@ type Outcome = Promise<Failure | undefined>;
 export async function checkEnvironment(
   environments: EnvironmentSource,
   ref: EnvironmentRef,
-  { seed = 0n, episodes = 5 }: CheckOptions = {},
+  { seed = 0n, episodes = 5, task: ids }: CheckOptions = {},
 ): Promise<CheckReport> {
   const description = await environments.describe(ref);
   const steps =
@@ -68,7 +71,7 @@ export async function checkEnvironment(
     failures.set(name, failures.get(name) ?? (await check().catch(asFailure)));
     return failures.get(name) === undefined;
   };
-  for (const task of tasksToTry(description, seed, episodes)) {
+  for (const task of tasksToTry(description, seed, episodes, ids)) {
     const environment = await environments.open(ref, LANE_COUNT);
     try {
       const trial = new Trial(new Probe(environment, ref, LANE_COUNT), task);
@@ -92,11 +95,17 @@ export async function checkEnvironment(
   return { description, checks, ...totals };
 }
 
-function tasksToTry({ tasks }: Description, first: Seed, count: number): Task[] {
-  const named = tasks && new Random(first).shuffled(tasks.all);
+function tasksToTry(
+  description: Description,
+  first: Seed,
+  count: number,
+  ids?: readonly string[],
+): Task[] {
+  const chosen = ids ? resolveTasks({ ids }, description).list(Infinity) : description.tasks?.all;
+  const named = chosen && new Random(first).shuffled(chosen.map(({ id }) => id));
   return range(count).map((index) => ({
     seed: BigInt.asUintN(64, first + BigInt(index)),
-    id: named && at(named, index % named.length).id,
+    id: named && at(named, index % named.length),
   }));
 }
 

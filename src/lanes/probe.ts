@@ -76,7 +76,9 @@ export class Probe {
   async verified(lane: number): Promise<Verdict | undefined> {
     if (this.ref.success) return undefined;
     const verdicts = await this.environment.verify?.([lane], this.frame);
-    return this.unlessFaulted(lane, verdicts?.[0]);
+    const verified = this.unlessFaulted(lane, verdicts?.[0]);
+    // Its grounds may hold timings.
+    return verified && { success: verified.success, score: verified.score };
   }
 
   /** The verdict, were the episode to end at this moment. */

@@ -96,6 +96,7 @@ export class Recorder {
         ...result.verdict,
         env_return: result.envReturn,
         legs: result.legs && legsAsData(result.legs),
+        info: result.info,
       },
     };
   }

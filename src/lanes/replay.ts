@@ -82,7 +82,8 @@ function* differences(recorded: Trace, replayed: Trace): Generator<string, undef
   if (replayed.steps.length < recorded.steps.length) {
     yield `The replay ended after ${replayed.steps.length} of ${recorded.steps.length} steps.`;
   }
-  yield* compareValues("At the end, the result", recorded.result as Json, replayed.result as Json);
+  const outcome = ({ result }: Trace) => (result && { ...result, info: null }) as Json;
+  yield* compareValues("At the end, the result", outcome(recorded), outcome(replayed));
 }
 
 const COMPARED = ["action", "observation", "reward", "terminated", "truncated"] as const;

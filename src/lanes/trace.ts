@@ -47,6 +47,8 @@ const traceSchema = z.object({
       ...outcome,
       blocked: z.string().optional(),
       hand_off: z.string().optional(),
+      /** The words that a language model gave with the action. */
+      said: z.string().optional(),
       fault: z.string().optional(),
     }),
   ),
@@ -57,6 +59,7 @@ const traceSchema = z.object({
       score: z.number().optional(),
       env_return: z.number(),
       legs: value.optional(),
+      info: value.optional(),
     })
     .optional(),
 });

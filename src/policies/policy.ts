@@ -44,6 +44,8 @@ export interface Policy {
   check?(description: Description): Promise<void>;
   /** Hears of each rollout that it has won, with the generator that its queries had. */
   won?(episode: { task: Task; set: WrapperSet; random: Random }): void;
+  /** The words of its latest reply in the episode that has this generator. */
+  lastSaid?(random: Random): string | undefined;
   /** Known to give the same action for the same observation. */
   readonly isDeterministic?: boolean;
   /** How many episodes it should play at once. */

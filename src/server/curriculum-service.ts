@@ -47,7 +47,8 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
     const target = { ...curriculum.target, environments: environmentsFor(context, curriculum) };
     const sets = curriculum.epoch.lessons.map(({ set }) => set);
     const doubts = await context.stages.check(target, sets);
-    return { ...answer, warning: summarizeWarnings(target.description, doubts) };
+    const warnings = [curriculum.split.warning, summarizeWarnings(target.description, doubts)];
+    return { ...answer, warning: warnings.filter(Boolean).join("\n") };
   };
 
   return {

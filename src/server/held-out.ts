@@ -149,6 +149,7 @@ function refusing(inner: Environment, whyNot: (start: Start) => string | undefin
     stateViews: inner.stateViews?.bind(inner),
     validActions: inner.validActions?.bind(inner),
     render: inner.render?.bind(inner),
+    references: undefined,
   };
   return guarded;
 }

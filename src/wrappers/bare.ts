@@ -119,7 +119,9 @@ export class Bare {
     return lanes.map((lane, row) => {
       const ending = this.endings[lane];
       // A success rule reads how the environment ended, so it cannot pass an episode cut short.
-      const verdict = verified ? verified[row] : ending ? ending.verdict : LOSS;
+      const own = verified?.[row];
+      const ruled = ending ? ending.verdict : LOSS;
+      const verdict = verified ? own && { success: own.success, score: own.score } : ruled;
       const info = at(this.lastInfos, lane);
       const rule = ruleFor(info, this.ref.success, this.environment.description.successRule);
       return {
@@ -128,6 +130,8 @@ export class Bare {
         endedItself: ending !== undefined,
         hasJudge: verified !== undefined || canJudge(rule, info),
         isLostByDefault: !verified && !ending,
+        legs: own?.legs?.map(({ name, verdict }) => ({ env: name, ran: !!verdict, verdict })),
+        info: own?.info,
       };
     });
   }

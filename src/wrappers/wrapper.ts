@@ -84,6 +84,8 @@ export interface Result {
   /** It was cut short with no verifier to ask, which is a loss whatever had happened. */
   readonly isLostByDefault: boolean;
   readonly legs?: readonly LegResult[] | undefined;
+  /** The verifier's grounds, for the trace. */
+  readonly info?: JsonObject | undefined;
 }
 
 /** All the lanes that have one kind of wrapper at one depth, with their episodes' state. */

@@ -4,8 +4,8 @@ import { misfit } from "../../core/membership.js";
 import { plainCopy } from "../../core/plain.js";
 import { AGENT_OBSERVATION, type Space } from "../../core/spaces.js";
 import { suggest } from "../../core/text.js";
-import type { Verdict } from "../../core/verdict.js";
-import type { ResetResult, StepResult } from "./interface.js";
+import type { Verified } from "../../core/verdict.js";
+import type { Judgement, ResetResult, StepResult } from "./interface.js";
 
 type Fields = ReadonlyMap<string, "any" | "boolean" | "number" | "object" | "string">;
 
@@ -22,9 +22,18 @@ const STEP_FIELDS: Fields = new Map([
   ["truncated", "boolean"],
   ["invalid", "boolean"],
   ["info", "object"],
+  ["handOff", "string"],
 ]);
 
 const VERDICT_FIELDS: Fields = new Map([
+  ["success", "boolean"],
+  ["score", "number"],
+  ["legs", "any"],
+  ["info", "object"],
+]);
+
+const LEG_FIELDS: Fields = new Map([
+  ["name", "string"],
   ["success", "boolean"],
   ["score", "number"],
 ]);
@@ -44,15 +53,21 @@ export function readStep(answer: unknown): StepResult<Json> {
   return readFields(plainCopy(answer), STEP_FIELDS, "observation");
 }
 
-export function readVerdict(answer: unknown): Verdict {
+export function readVerdict(answer: unknown): Verified {
   const given = typeof answer === "boolean" ? { success: answer } : plainCopy(answer);
-  const { success, score } = readFields<{ success: boolean; score?: number }>(
-    given,
-    VERDICT_FIELDS,
-    "success",
-    "a boolean or ",
-  );
-  return { success, score: score ?? Number(success) };
+  const read = readFields<Judgement>(given, VERDICT_FIELDS, "success", "a boolean or ");
+  const { success, score, legs, info } = read;
+  if (legs !== undefined && !isList(legs))
+    throw malformed(`"legs" must be a list, got ${show(legs)}.`);
+  const parts = legs && { legs: legs.map(readLeg) };
+  return { success, score: score ?? Number(success), ...parts, ...(info && { info }) };
+}
+
+function readLeg(leg: Json): NonNullable<Verified["legs"]>[number] {
+  type Given = NonNullable<Judgement["legs"]>[number];
+  const { name, success, score } = readFields<Given>(leg, LEG_FIELDS, "name");
+  if (success === undefined) return { name };
+  return { name, verdict: { success, score: score ?? Number(success) } };
 }
 
 export function readValidActions(answer: unknown): readonly Json[] | null {

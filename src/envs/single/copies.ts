@@ -5,7 +5,7 @@ import {
   type DeadlineOptions,
 } from "../../core/deadlines.js";
 import type { Awaitable } from "../../core/environment.js";
-import { messageOf } from "../../core/errors.js";
+import { messageOf, RiglineError } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
 import { checkedCopy } from "./declaration.js";
 import type { Copy } from "./interface.js";
@@ -61,7 +61,9 @@ export function stackOf(error: unknown): string {
 }
 
 function causeOf(error: unknown): string {
-  return error instanceof CopyFailure ? `failed: ${error.message}` : `threw ${stackOf(error)}`;
+  const saysAll =
+    error instanceof CopyFailure || (error instanceof RiglineError && error.code === "fault");
+  return saysAll ? `failed: ${error.message}` : `threw ${stackOf(error)}`;
 }
 
 /** Each lane's copy. Whatever goes wrong in one is a fault on its lane, and the copy is dropped. */

@@ -36,6 +36,17 @@ export interface StepResult<Observation = AgentObservation> {
   /** The action was not understood, or could not be carried out. */
   readonly invalid?: boolean | undefined;
   readonly info?: JsonObject | undefined;
+  /** Names the task's next part, as a Chain names its next leg. The observation is that part's task. */
+  readonly handOff?: string | undefined;
+}
+
+export interface Judgement {
+  readonly success: boolean;
+  readonly score?: number;
+  /** For a task in several parts: all of them. One that was not played has no `success`. */
+  readonly legs?: readonly { name: string; success?: boolean; score?: number }[];
+  /** The grounds, which are kept in a trace's result. No hook or policy sees them. */
+  readonly info?: JsonObject;
 }
 
 export interface ToolDeclaration {
@@ -71,7 +82,7 @@ export interface SingleEnvironment<Observation = AgentObservation, Action = Agen
   readonly warnings?: readonly string[];
 
   /** Judges the episode as it stands, which may be before its end. */
-  verify?(): Awaitable<boolean | { readonly success: boolean; readonly score?: number }>;
+  verify?(): Awaitable<boolean | Judgement>;
   stateView?(): Awaitable<Json>;
   validActions?(): Awaitable<readonly Json[] | null>;
   /** How things stand, shown to the agent when its tool call is refused before `step`. */

@@ -152,13 +152,19 @@ class Lifted implements Environment {
   }
 
   private takeStep(lane: number, answer: unknown, frame: Frame): void {
-    const { observation, reward = 0, terminated, truncated, invalid, info } = readStep(answer);
+    const step = readStep(answer);
+    const { observation, reward = 0, terminated, truncated, invalid, info, handOff } = step;
     this.keep(lane, observation);
     frame.rewards[lane] = reward;
     frame.terminated[lane] = terminated ? 1 : 0;
     frame.truncated[lane] = truncated ? 1 : 0;
     frame.invalid[lane] = invalid ? 1 : 0;
     if (info) frame.infos[lane] = stringifyJson(info);
+    if (handOff === undefined) return;
+    frame.handOffs[lane] = handOff;
+    const column = agentTextColumn(this.description.observationSpace);
+    if (column !== undefined)
+      frame.taskTexts[lane] = (at(this.observed, column) as TextColumn).texts[lane];
   }
 
   /** The text gives the reason. The rest is from `observe`, or else stays as it was. */

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+./tally --distinct <verse.txt >distinct.txt

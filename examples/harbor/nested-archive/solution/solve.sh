@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+tar -xzOf parcel.bin | tar -xzO inner/word.b64 | base64 -d >word.txt

@@ -1,0 +1,4 @@
+#!/bin/bash
+set -e
+git checkout HEAD~1 -- settings.ini
+git commit -qm "Bring the settings back"

@@ -1,0 +1,87 @@
+import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { messageOf, RiglineError } from "../core/errors.js";
+import { contentHash, isObject, type Json, parseJson, stringifyJson } from "../core/json.js";
+import { parseWith } from "../core/located.js";
+import { decode } from "../envs/tables/decode.js";
+import type { Transcript } from "../lanes/atif.js";
+import { parseTrace, TRACE_FORMAT, type Trace } from "../lanes/trace.js";
+import { readUserFile, writing } from "./files.js";
+
+const WIN_FORMAT = "rigline.trajectory";
+
+const values = z.array(z.custom<Json>());
+const winSchema = z.object({
+  env: z.string(),
+  task: z.string().nullable(),
+  seed: z.union([z.int(), z.bigint()]),
+  wrappers: values,
+  observations: values,
+  actions: values,
+  rewards: z.array(z.number()),
+});
+
+/** Makes the folder at once, so that a bad path costs no episode. Equal episodes share a file. */
+export function episodeWriter(folder: string) {
+  writing(folder, () => mkdirSync(folder, { recursive: true }));
+  return ({ task, seed }: Pick<Trace, "task" | "seed">, data: Json): void => {
+    const name = (task ?? `seed-${seed}`).replace(/^\.|[^\w.-]+/g, "_").slice(0, 100);
+    const path = join(folder, `${name}-${contentHash(data).slice(0, 12)}.json`);
+    writing(path, () => writeFileSync(path, `${stringifyJson(data)}\n`));
+  };
+}
+
+export function traceWriter(folder: string): (trace: Trace) => void {
+  const write = episodeWriter(folder);
+  return (trace) => write(trace, trace as Json);
+}
+
+/** The episodes in traces, in the trajectories.jsonl of `rigline rig`, and in folders of either. */
+export function* readEpisodes(paths: readonly string[]): Generator<Transcript> {
+  for (const path of paths) {
+    if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) yield* episodesIn(path, true);
+    else {
+      const names = readdirSync(path).filter((name) => /\.jsonl?$/.test(name));
+      for (const name of names.sort()) yield* episodesIn(join(path, name), false);
+    }
+  }
+}
+
+/** A folder may hold other files too. */
+function* episodesIn(path: string, isNamed: boolean): Generator<Transcript> {
+  const text = decode(readUserFile(path), path);
+  const isByLine = path.endsWith(".jsonl");
+  for (const [index, part] of (isByLine ? text.split("\n") : [text]).entries()) {
+    if (isByLine && part.trim() === "") continue;
+    try {
+      const data = parseJson(part);
+      const format = isObject(data) ? data.format : undefined;
+      if (format === TRACE_FORMAT) yield parseTrace(data);
+      else if (format === WIN_FORMAT) yield transcriptOf(data);
+      else if (isNamed) throw new Error("this is neither a trace nor an exported trajectory.");
+    } catch (error) {
+      const place = isByLine ? `${path}, line ${index + 1}` : path;
+      throw new RiglineError("invalid_argument", `${place}: ${messageOf(error)}`);
+    }
+  }
+}
+
+function transcriptOf(data: Json): Transcript {
+  const { task, observations, actions, rewards, ...rest } = parseWith(
+    winSchema,
+    data,
+    "invalid_argument",
+  );
+  return {
+    ...rest,
+    task: task ?? undefined,
+    start: { observation: observations[0] ?? "" },
+    steps: actions.map((action, index) => ({
+      action,
+      reward: rewards[index] ?? 0,
+      observation: observations[index + 1],
+    })),
+    result: { success: true },
+  };
+}

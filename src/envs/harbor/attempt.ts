@@ -1,0 +1,118 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { at } from "../../core/arrays.js";
+import { RiglineError } from "../../core/errors.js";
+import { show } from "../../core/json.js";
+import type { Judgement } from "../single/interface.js";
+import { pack, unpackingInto } from "../terminal/archive.js";
+import { type Attempt, withHelp } from "../terminal/benchmark.js";
+import { CHORE_SECONDS, howItEnded, lastWords, must, type Sandbox } from "../terminal/sandbox.js";
+import { type Answer, answer, type Limits, Terminal } from "../terminal/terminal.js";
+import type { Healthcheck } from "./config.js";
+import { judgeSteps, mainReward, mayGoOn, type Scoring } from "./rewards.js";
+import { packScripts } from "./scripts.js";
+import type { HarborTask, Step } from "./task.js";
+import { type Graded, grade } from "./verifier.js";
+
+export type Settings = Limits & Scoring & { readonly timeout_multiplier: number };
+
+/** One episode of a task. Its steps share one sandbox, which a Chain's legs could not. */
+export class HarborAttempt implements Attempt {
+  readonly terminal: Terminal;
+  private readonly graded: Graded[] = [];
+  private index = 0;
+
+  constructor(
+    private readonly task: HarborTask,
+    private readonly sandbox: Sandbox,
+    private readonly settings: Settings,
+  ) {
+    this.terminal = new Terminal(sandbox, settings);
+  }
+
+  get instruction(): string {
+    return this.step.instruction;
+  }
+
+  get seconds(): number {
+    return this.step.agentSeconds * this.settings.timeout_multiplier;
+  }
+
+  async start(): Promise<void> {
+    const { sandbox, task } = this;
+    // An image's user may not be allowed to, and most tasks do not mind.
+    const folders = "mkdir -p /logs/agent /logs/artifacts /logs/verifier";
+    await sandbox.run(folders, { seconds: CHORE_SECONDS });
+    if (task.upload) await this.upload(task.upload, pack([task.upload]));
+    await this.awaitHealth(task.healthcheck);
+    await this.prepareStep();
+  }
+
+  async submit(): Promise<Answer> {
+    const { task, step } = this;
+    const graded = await this.grade();
+    this.graded.push(graded);
+    const [reward, info] = [mainReward(graded.rewards, this.settings), { rewards: graded.rewards }];
+    const next = mayGoOn(step, graded.rewards) ? task.steps[this.index + 1] : undefined;
+    if (!next) return { ...answer("Your work is submitted."), reward, info, terminated: true };
+    this.index++;
+    await this.terminal.freshShell();
+    await this.prepareStep();
+    const paid = task.strategy === "final" ? 0 : reward;
+    return { ...answer(withHelp(next.instruction)), reward: paid, info, handOff: next.name };
+  }
+
+  async judge(): Promise<Judgement> {
+    const isSubmitted = this.graded.length > this.index;
+    const graded = isSubmitted ? this.graded : [...this.graded, await this.grade()];
+    const rewards = graded.map((each) => each.rewards);
+    const last = at(graded, graded.length - 1);
+    const info = { rewards: last.rewards, test_output: last.output };
+    return { ...judgeSteps(this.task, rewards, this.settings), info };
+  }
+
+  close(): Promise<void> {
+    return this.sandbox.close();
+  }
+
+  private get step(): Step {
+    return at(this.task.steps, this.index);
+  }
+
+  private grade(): Promise<Graded> {
+    const seconds = this.step.verifierSeconds * this.settings.timeout_multiplier;
+    return grade(this.sandbox, this.step, this.task.folder, seconds);
+  }
+
+  private async prepareStep(): Promise<void> {
+    const { upload, healthcheck } = this.step;
+    if (upload) {
+      await this.upload(upload, packScripts([upload], this.task.folder));
+      const setup = join(upload, "setup.sh");
+      const { seconds } = this.task.recipe;
+      if (existsSync(setup)) await must(this.sandbox, setup, "bash ./setup.sh", { seconds });
+    }
+    await this.awaitHealth(healthcheck);
+  }
+
+  private async upload(folder: string, archive: Promise<Uint8Array>): Promise<void> {
+    await must(this.sandbox, `Copying ${folder}`, unpackingInto("."), { input: await archive });
+  }
+
+  private async awaitHealth(check: Healthcheck | undefined): Promise<void> {
+    if (!check) return;
+    const graceEnds = performance.now() + check.start_period_sec * 1000;
+    for (let failures = 0; ; ) {
+      const isInGrace = performance.now() < graceEnds;
+      const ran = await this.sandbox.run(check.command, { seconds: check.timeout_sec });
+      if (ran.status === 0) return;
+      if (!isInGrace && ++failures >= check.retries) {
+        const what = `The health check of ${this.task.id}, ${show(check.command)},`;
+        const how = howItEnded(ran, check.timeout_sec);
+        throw new RiglineError("fault", `${what} ${how}.${lastWords(ran.output)}`);
+      }
+      await sleep((isInGrace ? check.start_interval_sec : check.interval_sec) * 1000);
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import { RiglineError } from "../../core/errors.js";
+import { unpackingInto } from "../terminal/archive.js";
+import { howItEnded, lastWords, must, type Sandbox } from "../terminal/sandbox.js";
+import { parseRewards, type Rewards } from "./rewards.js";
+import { packScripts } from "./scripts.js";
+import type { Step } from "./task.js";
+
+export interface Graded {
+  readonly rewards: Rewards;
+  readonly output: string;
+}
+
+const TESTS = "/tests";
+const LOGS = "/logs/verifier";
+const KEPT_BYTES = 20_000;
+
+/**
+ * A link to /tests/expected would pass for the answer, and one to the reward file would let a test's
+ * scratch output be the reward. Both folders are still empty, so no link to a plain file is one.
+ */
+const REMOVE_LINKS = `
+{
+  find / \\( -path /proc -o -path /sys -o -path /dev -o -path /usr -o -path /bin -o -path /sbin \\
+    -o -path /lib -o -path '/lib[x36]*[24]' -o -path /etc/alternatives \\) -prune -o -type l -print0
+  find /usr/local /usr/src -type l -print0
+} 2>/dev/null | while IFS= read -r -d '' link; do
+  [ -f "$link" ] && continue
+  case $(readlink -m -- "$link" 2>/dev/null)/ in ${TESTS}/* | ${LOGS}/*) rm -f -- "$link" ;; esac
+done`;
+
+const READ_REWARD = `for file in ${LOGS}/reward.json ${LOGS}/reward.txt; do
+  if [ -f $file ]; then echo $file; cat $file; break; fi
+done`;
+
+/** Runs the tests in a fork, which nothing that the agent left running can reach. */
+export async function grade(
+  sandbox: Sandbox,
+  step: Step,
+  taskFolder: string,
+  seconds: number,
+): Promise<Graded> {
+  const input = await packScripts(step.tests, taskFolder);
+  const fork = await sandbox.fork({ ...step.verifier, empty: [TESTS, LOGS] });
+  try {
+    const placing = `${REMOVE_LINKS}\n${unpackingInto(TESTS)} && chmod +x ${TESTS}/test.sh`;
+    await must(fork, "Placing the tests", placing, { input });
+    const running = `${TESTS}/test.sh </dev/null`;
+    const ran = await fork.run(running, { seconds, keepBytes: KEPT_BYTES });
+    const fault = (why: string) =>
+      new RiglineError("fault", `tests/test.sh of ${taskFolder} ${why}.${lastWords(ran.output)}`);
+    if (ran.stop) throw fault(howItEnded(ran, seconds));
+    const found = await must(fork, "Reading the reward", READ_REWARD, { apart: true });
+    const [file = "", ...lines] = found.toString().split("\n");
+    if (file === "") throw fault(`wrote neither reward.txt nor reward.json in ${LOGS}`);
+    return { rewards: parseRewards(file, lines.join("\n")), output: ran.output.toString() };
+  } finally {
+    await fork.close();
+  }
+}

@@ -1,0 +1,106 @@
+import { allFinished, range } from "../core/arrays.js";
+import { emptyBatch, readValue, writeValue } from "../core/batch.js";
+import type { References } from "../core/environment.js";
+import { RiglineError } from "../core/errors.js";
+import { isObject, type Json, stringifyJson } from "../core/json.js";
+import { compileWrappers, type Target } from "../wrappers/compile.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
+import { type Episode, planFor } from "./episode.js";
+import { Lanes } from "./lanes.js";
+
+export interface Played extends Pick<Episode, "result" | "fault" | "trace"> {
+  /** What the agent was told after its first action. */
+  readonly answer?: Json | undefined;
+}
+
+export interface TaskCheck {
+  readonly task: string;
+  readonly oracle: Played | undefined;
+  readonly idle: Played;
+  readonly problems: readonly string[];
+}
+
+const LANE_COUNT = 2;
+const SHOWN_CHARACTERS = 800;
+
+/** Plays each task's oracle, and the agent that does nothing, where the environment has those. */
+export async function checkReferences(
+  target: Target,
+  ids: readonly string[] | undefined,
+  report: (check: TaskCheck) => void,
+): Promise<void> {
+  const { environments, ref, description } = target;
+  const waiting = [...(ids ?? description.tasks?.all.map(({ id }) => id) ?? [])];
+  if (waiting.length === 0) return;
+  const environment = await environments.open(ref, 1);
+  try {
+    const { references } = environment;
+    if (!references) return;
+    const set = await compileWrappers([], target);
+    const work = async () => {
+      for (let task = waiting.shift(); task !== undefined; task = waiting.shift()) {
+        // Lanes for each task, so that a benchmark's images need not all fit on the disk at once.
+        const lanes = await Lanes.open(environments, ref, 1, { record: true });
+        report(await checkTask(lanes, set, task, references).finally(() => lanes.close()));
+      }
+    };
+    await allFinished(range(LANE_COUNT).map(work));
+  } finally {
+    await environment.close();
+  }
+}
+
+async function checkTask(
+  lanes: Lanes,
+  set: WrapperSet,
+  task: string,
+  referencesOf: (task: string) => Promise<References>,
+): Promise<TaskCheck> {
+  const references = await referencesOf(task).catch(RiglineError.from);
+  if (references instanceof RiglineError)
+    return { task, oracle: undefined, idle: {}, problems: [references.message] };
+  const oracle = references.oracle && (await play(lanes, set, task, references.oracle));
+  const idle = await play(lanes, set, task, references.idle);
+  const problems = [oracle && oracleProblem(oracle), idleProblem(idle)];
+  const distinct = [...new Set(problems)].filter((problem) => problem !== undefined);
+  return { task, oracle, idle, problems: distinct };
+}
+
+async function play(
+  lanes: Lanes,
+  set: WrapperSet,
+  task: string,
+  actions: readonly Json[],
+): Promise<Played> {
+  const { actionSpace, observationSpace } = lanes.description;
+  await lanes.start([0], [planFor({ id: task, seed: 0n }, set)]);
+  const [fault] = lanes.frame.faults;
+  if (fault) return { fault };
+  const batch = emptyBatch(actionSpace, 1);
+  let answer: Json | undefined;
+  for (const action of actions) {
+    writeValue(actionSpace, batch, 0, action);
+    const [episode] = await lanes.step([0], batch);
+    answer ??= readValue(observationSpace, lanes.observations, 0);
+    if (episode) return { ...episode, answer };
+  }
+  return { fault: { code: "fault", cause: "The episode did not end." } };
+}
+
+function oracleProblem({ result, fault, answer }: Played): string | undefined {
+  if (fault || result?.verdict?.success) return fault?.cause;
+  const shown = (what: string, value: Json | undefined) => {
+    const text = typeof value === "string" ? value : stringifyJson(value ?? "");
+    return value ? [`${what}:`, text.trim().slice(-SHOWN_CHARACTERS)] : [];
+  };
+  return [
+    "The task's own solution does not pass its tests here, so no score on it can be trusted.",
+    ...shown("The solution's output ended", isObject(answer) ? answer.text : answer),
+    ...shown("The tests' output ended", result?.info?.test_output),
+  ].join("\n");
+}
+
+function idleProblem({ result, fault }: Played): string | undefined {
+  const { success = false, score = 0 } = result?.verdict ?? {};
+  return success || score > 0 ? "A policy would score for doing nothing." : fault?.cause;
+}

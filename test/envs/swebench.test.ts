@@ -1,0 +1,84 @@
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { END_MARK, EXIT_MARK, gradeLog, START_MARK } from "../../src/envs/swebench/grading.js";
+import { readInstances } from "../../src/envs/swebench/instances.js";
+import { LOG_PARSERS } from "../../src/envs/swebench/log-parsers.js";
+import { pathsIn, testFiles } from "../../src/envs/swebench/patches.js";
+import { folderWith } from "../support/commands.js";
+
+const diff = (path) => `diff --git a/${path} b/${path}\n`;
+
+it.each([
+  ["PASSED new[a-b]\nPASSED old", 0, true],
+  ["XFAIL new[a-b]\nSKIPPED old", 0, true],
+  ["PASSED new[a-b]\nPASSED old\nFAILED unlisted", 1, true],
+  ["SKIPPED new[a-b]\nPASSED old", 0, false],
+  ["PASSED new[a-b]", 0, false],
+  ["PASSED new[a-b]\nFAILED new[a-c] - why\nPASSED old", 1, false],
+  ["PASSED new[a-b]\nPASSED old", 1, false],
+  ["", 0, false],
+])("the log %j with status %i resolves: %s", (lines, status, resolved) => {
+  const log = [START_MARK, lines, END_MARK, `${EXIT_MARK}: ${status}`].join("\n");
+  const parser = LOG_PARSERS.get("parse_log_pytest");
+  const rules = { failToPass: ["new[a"], passToPass: ["old"], parser, isFailOnly: false };
+  expect(gradeLog(log, rules).resolved).toBe(resolved);
+});
+
+it("knows which files are tests", () => {
+  expect(pathsIn(`${diff("a b.py")}diff --git "a/\\303\\251.py" b/e.py\n`)).toEqual([
+    "a b.py",
+    "é.py",
+    "e.py",
+  ]);
+  const patches = { gold: diff("lib/test_tools.py"), tests: diff("checks/new.py") };
+  const isTest = testFiles(patches, ["checks/old.py::one"]);
+  const tests = [
+    "checks/new.py",
+    "checks/new.py/x",
+    "checks/old.py",
+    "conftest.py",
+    "a/tests/b.txt",
+  ];
+  const sources = [
+    "lib/test_tools.py",
+    "django/test/client.py",
+    "contests/a.py",
+    "checks/other.py",
+  ];
+  expect([...tests, ...sources].filter(isTest)).toEqual(tests);
+});
+
+it("names a broken instance's line and field, and loads the rest", async () => {
+  const sound = {
+    repo: "a/b",
+    base_commit: "abc1234",
+    problem_statement: "Fix it.",
+    FAIL_TO_PASS: '["one"]',
+    test_cmd: "pytest -rA",
+    version: "1.0",
+  };
+  const flaws = {
+    repo: "../b",
+    base_commit: "--all",
+    FAIL_TO_PASS: "[]",
+    PASS_TO_PASS: "one, two",
+    log_parser: "parse_log_cargo",
+    test_patch: "not a patch",
+  };
+  const rows = [
+    sound,
+    ...Object.entries(flaws).map(([field, value]) => ({ ...sound, [field]: value })),
+    { ...sound, test_cmd: undefined },
+    { ...sound, repo: "not/cloned" },
+  ];
+  const lines = rows.map((row, index) => JSON.stringify({ instance_id: `i${index}`, ...row }));
+  const path = join(folderWith({ "set.jsonl": lines.join("\r\n") }), "set.jsonl");
+  const site = { hasImages: false, placesOf: (repo) => [repo], exists: (repo) => repo === "a/b" };
+  const { records, skipped } = await readInstances(path, site);
+  expect(records).toMatchObject([{ id: "i0", attributes: { repo: "a/b", version: "1.0" } }]);
+  expect(skipped).toEqual(
+    [...Object.keys(flaws), "eval_script", "repo"].map((field, index) =>
+      expect.stringContaining(`set.jsonl, line ${index + 2}, field "${field}"`),
+    ),
+  );
+});
