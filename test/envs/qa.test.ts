@@ -63,6 +63,15 @@ describe("grading by rule", () => {
     ["Paris", " paris. ", true],
     ["Paris", "Explanation: not Rome\n**Answer:** Paris\nConfidence: 90%", true],
     ["\\frac{1}{2}", "So it is $\\boxed{\\frac{1}{2}}$.", true],
+    ["Paris", "Not Rome.\n\n**Answer: Paris**", true],
+    ["Paris", "### **Final Answer: Paris.**\n**Confidence: 90%**", true],
+    ["Paris", "**Answer: Paris**.", true],
+    ["Paris", "**Answer**: **Paris**", true],
+    ["Paris", "*Answer:* Paris", true],
+    ["Paris", "*Answer: Paris*", true],
+    ["a*", "**Answer:** a*", true],
+    ["a", "**Answer:** a*", false],
+    ["a", "* Answer: a*", false],
     ["1000.5", "1,000.50", true],
     ["Zürich", "Zu\u0308rich", true],
     ["Paris", "Paris or Rome", false],
@@ -86,6 +95,17 @@ describe("grading by rule", () => {
       expect(chosenLetter(reply, choices), reply).toBe("B");
     for (const reply of ["A or B", "B. or A.", "A, B", "C"])
       expect(chosenLetter(reply, choices), reply).toBeUndefined();
+  });
+
+  it("tells choices apart that differ only in letter case", () => {
+    const choices = ["AA", "Aa", "aa"].map((text, index) => ({ letter: "ABC"[index], text }));
+    const replies = ["AA", "Answer: Aa", "**aa**.", "aA"];
+    expect(replies.map((reply) => chosenLetter(reply, choices))).toEqual([
+      "A",
+      "B",
+      "C",
+      undefined,
+    ]);
   });
 });
 

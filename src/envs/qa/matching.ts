@@ -3,7 +3,7 @@ export interface Choice {
   readonly text: string;
 }
 
-const ANSWER_LINE = /^[ \t*#]*(?:final |exact )?answer\**[ \t]*:(?:\*\*)?\s*(.*)$/gim;
+const ANSWER_LINE = /^[ \t*#]*?(\*{0,3})(?:final |exact )?answer(\**)[ \t]*:(\**)\s*(.*)$/gim;
 const CONFIDENCE_LINE = /^[ \t*#]*confidence\**[ \t]*:[ \t*]*(\d{1,3}(?:\.\d+)?)[ \t]*%/gim;
 const BOX = "\\boxed{";
 const WRAPPED = /^(?:(\*\*|\$\$?|["'`])(.+)\1|\\\((.+)\\\)|\\text\{([^{}]+)\})$/s;
@@ -25,12 +25,16 @@ export function matchesExactly(reply: string, answers: readonly string[]): boole
 
 /** The letter that a reply settles on. One that hedges, as "A or B" does, has none. */
 export function chosenLetter(reply: string, choices: readonly Choice[]): string | undefined {
-  const given = plainest(finalAnswer(reply));
+  const said = finalAnswer(reply);
+  const given = plainest(said);
   const [, mark, rest] = /^\(?([a-z])(?:[.):]+ ?(.*))?$/s.exec(given) ?? [];
   const byLetter = choices.find(
     ({ letter, text }) => letter.toLowerCase() === mark && (!rest || isSameAnswer(rest, text)),
   );
-  return (byLetter ?? choices.find(({ text }) => plainest(text) === given))?.letter;
+  const alike = choices.filter(({ text }) => plainest(text) === given);
+  // Case may be all that sets two choices apart, as with the genotypes Aa and aa.
+  const byText = alike.find(({ text }) => alike.length === 1 || unmarked(text) === unmarked(said));
+  return (byLetter ?? byText)?.letter;
 }
 
 /** From 0 to 100, where the reply has HLE's "Confidence: 80%" line. */
@@ -41,7 +45,7 @@ export function statedConfidence(reply: string): number | undefined {
 
 /** The last "Answer:" line or else the whole reply, and in that the last `\boxed{}`. */
 function finalAnswer(reply: string): string {
-  const said = [...reply.matchAll(ANSWER_LINE)].at(-1)?.[1] ?? reply;
+  const said = lastAnswerLine(reply) ?? reply;
   const box = said.lastIndexOf(BOX);
   if (box < 0) return said;
   for (let end = box + BOX.length, depth = 1; end < said.length; end++) {
@@ -51,10 +55,22 @@ function finalAnswer(reply: string): string {
   return said;
 }
 
-/** Without letter case, spacing, markup around it or a full stop, and a number in one spelling. */
+/** Emphasis that opens before the label closes before its colon, after it, or at the line's end. */
+function lastAnswerLine(reply: string): string | undefined {
+  const [, opening, beforeColon, afterColon, rest] = [...reply.matchAll(ANSWER_LINE)].at(-1) ?? [];
+  if (rest === undefined) return undefined;
+  if (!opening || beforeColon) return afterColon + rest;
+  return afterColon ? rest : rest.trimEnd().replace(/\*{1,3}\.?$/, "");
+}
+
 function plainest(answer: string): string {
+  return unmarked(answer).toLowerCase();
+}
+
+/** Without spacing, markup around it or a full stop, and a number in one spelling. */
+function unmarked(answer: string): string {
   // Not NFKC, which would turn 2² into 22.
-  let text = answer.normalize("NFC").toLowerCase().replace(/\s+/g, " ").replaceAll("−", "-");
+  let text = answer.normalize("NFC").replace(/\s+/g, " ").replaceAll("−", "-");
   text = text.replace(/[‘’]/g, "'").replace(/[“”]/g, '"');
   for (let left = MOST_WRAPPINGS; left > 0; left--) {
     text = text
