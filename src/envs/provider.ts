@@ -1,3 +1,4 @@
+import { normalize } from "node:path";
 import type { z } from "zod";
 import type { DeadlineOptions } from "../core/deadlines.js";
 import type { Awaitable, Environment, EnvironmentRef } from "../core/environment.js";
@@ -19,4 +20,10 @@ export interface ServerFacts extends DeadlineOptions {
 export function parseKwargs<Schema extends z.ZodType>(schema: Schema, ref: EnvironmentRef) {
   const kwargs = parseObject(ref.kwargs ?? "", "env_kwargs");
   return under(["env_kwargs"], () => parseWith(schema, kwargs, "invalid_argument"));
+}
+
+/** The path after an id's prefix, as the allow-list reads it: ".." is not followed through a link. */
+export function pathIn({ id }: EnvironmentRef): string {
+  const path = id.slice(id.indexOf(":") + 1);
+  return path && normalize(path);
 }

@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { AllowList } from "../../src/envs/allow-list.js";
@@ -25,6 +26,19 @@ test.each([
   ["*", "gym:some_module:Env-v0", true],
 ])("the pattern %s and the id %s: allowed is %s", (pattern, id, isAllowed) => {
   expect(new AllowList([pattern]).allows(id)).toBe(isAllowed);
+});
+
+test('".." after a link leads where the list took it to lead', async () => {
+  const folder = folderWith({
+    "sets/quiz.csv": "id,question,answer\nallowed,Q,A",
+    "private/quiz.csv": "id,question,answer\nprivate,Q,A",
+    "private/shared/notes.txt": "",
+  });
+  symlinkSync(join(folder, "private/shared"), join(folder, "sets/link"));
+  const catalog = new Catalog({ allowed: [`qa:${folder}/sets/*`] });
+  onTestFinished(() => catalog.close());
+  const { tasks } = await catalog.describe({ id: `qa:${folder}/sets/link/../quiz.csv` });
+  expect(tasks.training).toEqual(["allowed"]);
 });
 
 const RULES = { "gym:Ant-*": { xml_file: ["models/*"], blob: ["*"] }, "gym:Other": { "*": ["*"] } };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { EnvironmentRef, References } from "../../core/environment.js";
 import type { Json } from "../../core/json.js";
-import { parseKwargs } from "../provider.js";
+import { parseKwargs, pathIn } from "../provider.js";
 import { passedVariables } from "../terminal/backends.js";
 import type { Benchmark } from "../terminal/benchmark.js";
 import { hideFromSandboxes } from "../terminal/bubblewrap/mounts.js";
@@ -24,7 +24,7 @@ const kwargsSchema = z.strictObject({
 /** `harbor:DIR`: a task's folder, or a folder of them. */
 export async function loadBenchmark(ref: EnvironmentRef, backend: Backend): Promise<Benchmark> {
   const settings = parseKwargs(kwargsSchema, ref);
-  const folder = ref.id.slice("harbor:".length);
+  const folder = pathIn(ref);
   const { tasks, skipped } = loadTasks(folder, { backend, passed: passedVariables() });
   const all = [...tasks.values()];
   // A task's folder may be a link to somewhere else.

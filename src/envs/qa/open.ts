@@ -5,7 +5,7 @@ import { loadOnce, Recent } from "../../core/recent.js";
 import { counted } from "../../core/text.js";
 import { Meter } from "../../llm/meter.js";
 import type { LanguageModels } from "../../llm/model.js";
-import { type Provider, parseKwargs } from "../provider.js";
+import { type Provider, parseKwargs, pathIn } from "../provider.js";
 import { lift } from "../single/lift.js";
 import { fileStamp } from "../tables/records.js";
 import { Judge } from "./judge.js";
@@ -30,7 +30,7 @@ const DECIMAL_COMMA = /^-?(\d+,(\d{1,2}|\d{4,})|0,\d+)$/;
 export function questionProvider(deadlines: DeadlineOptions, models: LanguageModels): Provider {
   const exams = new Recent<Promise<Exam>>(8);
   return async (ref, laneCount, renderMode) => {
-    const path = ref.id.slice("qa:".length);
+    const path = pathIn(ref);
     const options = parseKwargs(KWARGS, ref);
     const key = JSON.stringify([await fileStamp(path), options]);
     const exam = await loadOnce(exams, key, () => loadExam(path, options, models));

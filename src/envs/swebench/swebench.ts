@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { EnvironmentRef, References } from "../../core/environment.js";
 import { loadOnce, Recent } from "../../core/recent.js";
-import { parseKwargs } from "../provider.js";
+import { parseKwargs, pathIn } from "../provider.js";
 import { fileStamp } from "../tables/records.js";
 import type { Benchmark } from "../terminal/benchmark.js";
 import { hideFromSandboxes } from "../terminal/bubblewrap/mounts.js";
@@ -28,7 +28,7 @@ export async function loadBenchmark(
   backend: Backend,
 ): Promise<Benchmark<Testbed>> {
   const settings = parseKwargs(kwargsSchema, ref);
-  const path = ref.id.slice("swebench:".length);
+  const path = pathIn(ref);
   const { repos = join(dirname(path), "repos") } = settings;
   const site = {
     hasImages: backend.name === "docker",
