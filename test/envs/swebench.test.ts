@@ -4,6 +4,7 @@ import { END_MARK, EXIT_MARK, gradeLog, START_MARK } from "../../src/envs/sweben
 import { readInstances } from "../../src/envs/swebench/instances.js";
 import { LOG_PARSERS } from "../../src/envs/swebench/log-parsers.js";
 import { pathsIn, testFiles } from "../../src/envs/swebench/patches.js";
+import { applyWithoutTests, changesIn } from "../../src/envs/swebench/repository.js";
 import { folderWith } from "../support/commands.js";
 
 const diff = (path) => `diff --git a/${path} b/${path}\n`;
@@ -22,6 +23,24 @@ it.each([
   const parser = LOG_PARSERS.get("parse_log_pytest");
   const rules = { failToPass: ["new[a"], passToPass: ["old"], parser, isFailOnly: false };
   expect(gradeLog(log, rules).resolved).toBe(resolved);
+});
+
+/** Its runs succeed, but for the one with this index. */
+function sandboxWhose(index, outcome) {
+  let runs = 0;
+  const ran = { output: Buffer.from("a.py\0"), isCut: false };
+  return { run: async () => ({ ...ran, ...(runs++ === index ? outcome : { status: 0 }) }) };
+}
+
+it.each([0, 1, 2])("a sandbox lost at run %i of applying a patch is a fault", async (index) => {
+  const sandbox = sandboxWhose(index, { stop: "ended" });
+  const applying = applyWithoutTests(sandbox, "tree", Buffer.from("patch"), () => false);
+  await expect(applying).rejects.toMatchObject({ code: "fault" });
+});
+
+it("says why an agent's changes cannot be had", async () => {
+  expect(await changesIn(sandboxWhose(0, { status: 0, isCut: true }), "tree")).toMatch(/16 MiB/);
+  expect(await changesIn(sandboxWhose(0, { status: 128 }), "tree")).toMatch(/no longer read/);
 });
 
 it("knows which files are tests", () => {

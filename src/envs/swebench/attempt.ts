@@ -58,6 +58,7 @@ export class SwebenchAttempt implements Attempt {
     const unresolved = (problem: string) => ({ resolved: false, problem });
     const empty = { patch: "", log: "", report: unresolved("There is no patch to test.") };
     const changes = await changesIn(this.sandbox, testbed.tree);
+    if (typeof changes === "string") return { ...empty, report: unresolved(changes) };
     if (changes.length === 0) return empty;
     const fresh = await testbed.start({ ...START, network: true });
     try {

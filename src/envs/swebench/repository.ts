@@ -1,5 +1,14 @@
+import { RiglineError } from "../../core/errors.js";
 import { runProgram } from "../terminal/programs.js";
-import { type Backend, type Image, must, type Sandbox } from "../terminal/sandbox.js";
+import {
+  type Backend,
+  CHORE_SECONDS,
+  howItEnded,
+  type Image,
+  must,
+  type RunOptions,
+  type Sandbox,
+} from "../terminal/sandbox.js";
 import { type Instance, WORKDIR } from "./instances.js";
 
 /** The image that both the agent and the tests start from, and the hash of its files. */
@@ -61,8 +70,8 @@ function historyOf(repository: string, commit: string): Promise<Buffer> {
   return runProgram(`Reading base_commit ${commit} from ${repository}`, packing, options);
 }
 
-/** All that the agent changed, committed or not. It is empty if the agent broke the repository. */
-export async function changesIn(sandbox: Sandbox, tree: string): Promise<Buffer> {
+/** All that the agent changed, committed or not, or else why that cannot be had. */
+export async function changesIn(sandbox: Sandbox, tree: string): Promise<Buffer | string> {
   const script = `set -e; exec 2>/dev/null; ${OWN_INDEX}; objects=$(mktemp -d)
     trap 'rm -rf "$objects" $GIT_INDEX_FILE' EXIT
     export GIT_ALTERNATE_OBJECT_DIRECTORIES=${WORKDIR}/.git/objects GIT_OBJECT_DIRECTORY=$objects
@@ -72,7 +81,8 @@ export async function changesIn(sandbox: Sandbox, tree: string): Promise<Buffer>
   const first = await read();
   // A stop ends whatever the agent had left running, which may have been its cause.
   const { status, isCut, output } = first.stop ? await read() : first;
-  return status === 0 && !isCut ? output : Buffer.alloc(0);
+  if (isCut) return `The changes are larger than ${MOST_PATCH_BYTES / 2 ** 20} MiB.`;
+  return status === 0 ? output : `Git can no longer read the repository at ${WORKDIR}.`;
 }
 
 /** In a fresh sandbox, applies the changes less those to tests, and gives the patch that is left. */
@@ -85,7 +95,7 @@ export async function applyWithoutTests(
   const options = { apart: true, keepBytes: 2 * MOST_PATCH_BYTES };
   const listing = `set -e; exec 2>/dev/null; ${OWN_INDEX}; git read-tree ${tree}
     git apply --cached --whitespace=nowarn -; git diff --cached --name-only --no-renames -z ${tree}`;
-  const listed = await sandbox.run(listing, { ...options, seconds: 300, input: changes });
+  const listed = await gitApply(sandbox, listing, { ...options, input: changes });
   if (listed.status !== 0) return "";
   const tests = listed.output
     .toString("latin1")
@@ -96,9 +106,13 @@ export async function applyWithoutTests(
     xargs -0 -r git --literal-pathspecs reset --quiet ${tree} -- >&2; ${DIFF} ${tree}`;
   const patch = await must(sandbox, "Leaving tests out", filtering, { ...options, input });
   if (patch.length === 0) return "";
-  const applied = await sandbox.run("git apply --whitespace=nowarn -", {
-    seconds: 300,
-    input: patch,
-  });
+  const applied = await gitApply(sandbox, "git apply --whitespace=nowarn -", { input: patch });
   return applied.status === 0 ? patch.toString() : "";
+}
+
+/** Git may refuse a patch. But none of the agent's code has run here, so a stop is not its doing. */
+async function gitApply(sandbox: Sandbox, script: string, options: Partial<RunOptions>) {
+  const ran = await sandbox.run(script, { ...options, seconds: CHORE_SECONDS });
+  if (!ran.stop) return ran;
+  throw new RiglineError("fault", `Applying the patch ${howItEnded(ran, CHORE_SECONDS)}.`);
 }
