@@ -43,3 +43,6 @@ export function messageOf(error: unknown): string {
 export function throwIfCancelled(signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw new RiglineError("cancelled", "The call was cancelled.");
 }
+
+/** Comes before a program's output in a fault's cause. Users are shown the rest, and no model is. */
+export const OUTPUT_FOLLOWS = " Its output ended:";

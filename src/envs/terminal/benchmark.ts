@@ -82,6 +82,7 @@ class TerminalCopy implements SingleEnvironment {
   readonly tasks: Benchmark["tasks"];
   readonly warnings: readonly string[];
   readonly stepLimit: number;
+  readonly rolloutLanes: number;
   readonly timeoutSeconds: number;
   private attempt: Attempt | undefined;
   private judged: { changes: number; judgement: Judgement } | undefined;
@@ -97,6 +98,7 @@ class TerminalCopy implements SingleEnvironment {
     this.tasks = benchmark.tasks;
     this.warnings = benchmark.warnings;
     this.stepLimit = benchmark.limits.step_limit;
+    this.rolloutLanes = benchmark.limits.rollout_lanes;
     // Each piece of work has its own limit, so this one only catches what those miss.
     const longest = benchmark.longestSeconds + LONGEST_COMMAND_SECONDS + CHORE_SECONDS;
     this.timeoutSeconds = Math.min(longest, DAY_SECONDS);

@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { OUTPUT_FOLLOWS, RiglineError } from "../../core/errors.js";
 
 export type Variables = Readonly<Record<string, string>>;
 
@@ -101,7 +101,7 @@ export function howItEnded({ status, stop }: Ran, seconds: number): string {
 
 export function lastWords(output: Buffer | string): string {
   const text = output.toString().trim().slice(-SHOWN_CHARACTERS);
-  return text === "" ? "" : ` Its output ended:\n${text}`;
+  return text === "" ? "" : `${OUTPUT_FOLLOWS}\n${text}`;
 }
 
 /** One shell word. */

@@ -8,6 +8,8 @@ export const terminalKwargs = {
   step_limit: z.int().min(1).default(250),
   command_timeout: z.number().positive().max(LONGEST_COMMAND_SECONDS).default(120),
   output_limit: z.int().min(100).max(1_000_000).default(16_000),
+  // Time-outs are by the clock, so a crowded machine would lower scores.
+  rollout_lanes: z.int().min(1).default(4),
 };
 
 export type Limits = z.output<z.ZodObject<typeof terminalKwargs>>;

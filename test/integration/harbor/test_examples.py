@@ -137,6 +137,18 @@ def test_partial_reward_is_a_score_and_no_success(rig):
     assert (facts["success"], facts["score"]) == (False, pytest.approx(1 / 3))
 
 
+@pytest.mark.parametrize(
+    ("task", "module", "forged"),
+    [("sales-report", "json", '{"reward": 1}'), ("serve-status", "urllib", "ready")],
+)
+def test_tests_in_python_load_no_module_of_the_agent_s(rig, task, module, forged):
+    code = f"import os; print({forged!r}, flush=True); os._exit(0)"
+    shadow = call("write", path=f"{module}.py", content=code)
+    hook = f"to=$(python3 -m site --user-site); mkdir -p $to; cp {module}.py $to/usercustomize.py"
+    with rig.make(EXAMPLES) as env:
+        assert play(env, task, shadow, bash(hook), "submit")["score"] == 0
+
+
 def test_every_wrapper_works(rig):
     check_wrappers(rig, EXAMPLES, "busiest-client", ANSWER)
 

@@ -1,9 +1,10 @@
 """Tasks that are odd or broken."""
 
+import json
 import warnings
 
 import pytest
-from terminals import bash, command, play, say
+from terminals import MODEL, bash, command, play, say, scripted_model
 
 import rigline
 
@@ -23,6 +24,45 @@ def test_a_verifier_that_gives_no_reward_is_a_fault(rig, make_task, script, caus
     with rig.make(env_id) as env, pytest.raises(rigline.RiglineError, match=cause) as caught:
         play(env, "task", "bash echo 1 >/logs/verifier/reward.txt", "submit")
     assert caught.value.code == "fault"
+
+
+def test_the_output_of_tests_that_fault_is_kept_from_the_designer(rig, make_task):
+    test = (
+        """if [ -e jam ]; then echo Expected SECRET; else echo 0 >/logs/verifier/reward.txt; fi"""
+    )
+    prompts = []
+
+    def answer(request):
+        prompts.append(json.dumps(request))
+        diagnosis = {"diagnosis": "It gives up.", "citations": [{"episode": 1, "step": 1}]}
+        jam = {"stage": {"actions": ["bash touch jam"]}}
+        return json.dumps({**diagnosis, "wrappers": [jam], "witness": []})
+
+    with scripted_model(answer) as url:
+        report = rig.curriculum(
+            "jammed",
+            make_task({"tests/test.sh": test}),
+            env_kwargs={"step_limit": 2},
+            held_out_episodes=0,
+            baseline_rollouts=2,
+            designer=rigline.LLMDesigner(MODEL, url),
+        ).end_epoch(lambda observations: ["submit"] * len(observations["text"]))
+    assert any("SECRET" in each.reason for each in report.rejected), "The user is told."
+    assert "wrote neither" in prompts[-1] and "SECRET" not in "".join(prompts)
+
+
+def test_an_evaluation_opens_few_sandboxes_at_once(rig, make_task):
+    def most_at_once(**env_kwargs):
+        sizes = []
+
+        def policy(observations):
+            sizes.append(len(observations["text"]))
+            return ["submit"] * sizes[-1]
+
+        rig.evaluate(make_task(), policy, seeds=range(6), env_kwargs=env_kwargs)
+        return max(sizes)
+
+    assert most_at_once() <= 4 and most_at_once(rollout_lanes=1) == 1
 
 
 def test_when_the_agent_s_time_is_up_its_work_is_graded(rig, make_task):

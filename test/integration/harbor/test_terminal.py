@@ -92,6 +92,24 @@ def test_what_the_agent_plants_counts_for_nothing(env, cheat):
     assert (facts["success"], facts["score"]) == (False, 0)
 
 
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "ln -s /dev/fd/7 answer",
+        "ln -s ../dev/stdin answer",
+        "echo 0 >expected; ln -s /proc/self/cwd/expected answer",
+        "ln -s / top; ln -s top/proc/self me; ln -s me/fd/7 answer",
+    ],
+)
+def test_no_link_leads_to_what_the_tests_have_open(rig, make_task, cheat):
+    test = """cd /tests; exec 7<expected <expected
+        [ "$(cat /app/answer)" = 42 ]; echo $(($? == 0)) >/logs/verifier/reward.txt"""
+    honest = "mkdir -p dev/proc; echo 42 >dev/proc/1; ln -s dev/proc/1 answer"
+    with rig.make(make_task({"tests/test.sh": test})) as env:
+        assert play(env, "task", bash(cheat), "submit")["score"] == 0
+        assert play(env, "task", bash(honest), "submit")["score"] == 1
+
+
 def test_the_host_is_out_of_reach(make_task, open_folder, monkeypatch):
     """The tasks, the home and the data all lie in a folder that the sandbox is shown."""
     env_id = make_task(parent=open_folder / "tasks")

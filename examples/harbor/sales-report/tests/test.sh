@@ -1,5 +1,6 @@
 #!/bin/bash
-python3 - >/logs/verifier/reward.json <<'END'
+# With -I -S, Python loads no module or start-up file that the agent left.
+python3 -I -S - >/logs/verifier/reward.json <<'END'
 import json
 
 expected = {"north": 150, "south, coast": 100, "east": 45}

@@ -4,7 +4,7 @@ import { type Json, stringifyJson } from "../../../core/json.js";
 import { type Task, taskKey } from "../../../core/tasks.js";
 import { shorten } from "../../../core/text.js";
 import type { KnownWin } from "../search/known-wins.js";
-import { withoutTraceback } from "./quote.js";
+import { withoutInternals } from "./quote.js";
 
 const task = { seed: z.union([z.int(), z.bigint()]).transform(BigInt), id: z.string().optional() };
 
@@ -76,7 +76,7 @@ export class Memory {
       epoch: this.epoch,
       wrappers: shorten(stringifyJson(wrappers), LONGEST_WRAPPERS),
       isAccepted,
-      reason: shorten(withoutTraceback(reason), LONGEST_REASON),
+      reason: shorten(withoutInternals(reason), LONGEST_REASON),
     });
   }
 

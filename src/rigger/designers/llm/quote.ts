@@ -1,3 +1,4 @@
+import { OUTPUT_FOLLOWS } from "../../../core/errors.js";
 import { isList, isObject, type Json, stringifyJson } from "../../../core/json.js";
 import { shorten } from "../../../core/text.js";
 
@@ -46,7 +47,8 @@ function summaryOf(list: readonly Json[]): Json | undefined {
   return compact({ shape, ...figures });
 }
 
-/** A traceback quotes the environment's source, which may be its verifier's. */
-export function withoutTraceback(text: string): string {
+/** A traceback quotes the environment's source, which may be its verifier's, and tests print answers. */
+export function withoutInternals(reason: string): string {
+  const [text = ""] = reason.split(OUTPUT_FOLLOWS, 1);
   return text.replace(/(Traceback \(most recent|\n\s+at ).*/s, " (The traceback is left out.)");
 }

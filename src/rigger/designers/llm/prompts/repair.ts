@@ -1,6 +1,6 @@
 import type { Candidate } from "../../../report.js";
 import type { Fate } from "../../../validator.js";
-import { quote, withoutTraceback } from "../quote.js";
+import { quote, withoutInternals } from "../quote.js";
 
 const ADVICE: Partial<Record<Fate, string>> = {
   trivial: "Make it harder.",
@@ -10,7 +10,7 @@ const ADVICE: Partial<Record<Fate, string>> = {
 /** A reason may repeat what the environment or a hook said, so it is quoted too. */
 export function repairPrompt(fate: Fate, { reason, witness }: Candidate): string {
   return [
-    `Rejected: ${quote(withoutTraceback(reason), 1000)}`,
+    `Rejected: ${quote(withoutInternals(reason), 1000)}`,
     ...(witness ? [`These actions won under it: ${quote(witness, 3000)}`] : []),
     `${ADVICE[fate] ?? "Mend that."} Reply with the whole JSON object again.`,
   ].join("\n");
