@@ -12,6 +12,7 @@ const MORE_TYPESCRIPT = [
   "test/experiments/engine.test.ts",
   "test/experiments/isolation.test.ts",
   "test/experiments/kill.test.ts",
+  "test/experiments/trust.test.ts",
   "test/experiments/verdicts.test.ts",
   "test/experiments/updaters/ace.test.ts",
   "test/experiments/updaters/ahe.test.ts",

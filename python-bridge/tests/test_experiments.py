@@ -83,6 +83,7 @@ def test_an_updater_that_fails_leaves_the_last_good_state(rig, fail):
     assert run.state == {"mode": b"balance"}
 
 
+@pytest.mark.filterwarnings("ignore:main. the agent failed")
 def test_a_state_that_breaks_the_agent_loses_but_a_bug_is_raised(rig):
     config = {"agent": agent, "updater": lambda request: {"mode": "broken"}, **SMALL}
     with pytest.warns(rigline.FaultWarning, match="cannot load"):

@@ -90,17 +90,22 @@ export class Curriculum {
     let problem = "";
     for (let draw = 0; draw < MOST_DRAWS; draw++) {
       const task = bindTask(pool ? pool.draw(random) : this.split.drawTraining(random), set);
-      const leak = set
-        .legTasks(task.seed)
-        .find(({ env, description, task: played }) =>
-          env === this.target.ref.id
-            ? this.split.heldOut.has(played)
-            : isHeldOutByDefault(description, played),
-        );
+      const leak = this.heldOutLeg(set, task.seed);
       if (!leak) return task;
       problem = `A Chain's leg would play ${showTask(leak.task)} of ${leak.env}, which is held out.`;
     }
     throw new RiglineError("invalid_argument", problem);
+  }
+
+  /** The first leg that would play a held-out task, in an episode with this seed. */
+  heldOutLeg(set: WrapperSet, seed: Task["seed"]) {
+    return set
+      .legTasks(seed)
+      .find(({ env, description, task }) =>
+        env === this.target.ref.id
+          ? this.split.heldOut.has(task)
+          : isHeldOutByDefault(description, task),
+      );
   }
 
   /** Checks a lesson's tasks against its wrappers and the held-out tasks. */

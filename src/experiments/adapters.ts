@@ -78,6 +78,8 @@ export interface Updater {
   readonly attempts?: number | undefined;
   /** Set if it can make just this many updates, so that another plan is refused. */
   readonly updates?: number | undefined;
+  /** Stands for any input besides its options and code, such as files, so that a run on other input is not resumed. */
+  readonly version?: string | undefined;
   /** It calls `model`, so a missing key is reported before anything is spent. */
   readonly needsModel?: boolean | undefined;
   update(request: UpdateRequest): Awaitable<Update>;

@@ -7,6 +7,7 @@ import { RiglineError } from "../core/errors.js";
 import { parseJson, show } from "../core/json.js";
 import { suggest } from "../core/text.js";
 import type { ModelRef } from "../llm/model.js";
+import { ownModelOf } from "./config/choices.js";
 import { CHECKPOINTS_FILE, type Checkpoint, NOWHERE } from "./engine/record-book.js";
 import { blameCap, Session } from "./engine/session.js";
 import { Snapshots } from "./engine/snapshots.js";
@@ -46,7 +47,11 @@ export function evaluateSnapshot(
     try {
       const found = chosen.map((planned) => {
         const find = (wanted: string) => findSnapshot(session.data, planned.method.name, wanted);
-        return { planned, snapshot: find(visit.snapshot), initial: find("initial") };
+        return {
+          planned: onModel(planned, visit.model?.model),
+          snapshot: find(visit.snapshot),
+          initial: find("initial"),
+        };
       });
       const runs: RunOutcome[] = [];
       for (const each of found) runs.push(await evaluateOne(session, each, visit));
@@ -55,6 +60,13 @@ export function evaluateSnapshot(
       await session.close();
     }
   });
+}
+
+/** An agent's own option would otherwise win, under the other model's name. */
+function onModel(planned: Planned, model: string | undefined): Planned {
+  const { method } = planned;
+  if (model === undefined || ownModelOf(method.agent) === undefined) return planned;
+  return { ...planned, method: { ...method, agent: method.agent.with({ model }) } };
 }
 
 function findSnapshot(data: string, run: string, wanted: string): string {

@@ -112,6 +112,7 @@ function checkUnchanged({ journal, prepared, data }: Session, ready: Ready): () 
       updater_model,
       (updater_model ?? method.model)?.model ??
         defaultModelOf(method.updater, ready.updater.needsModel),
+      ...(ready.updater.version === undefined ? [] : [ready.updater.version]),
     ],
     plan: [plan, epochs, updates_per_batch, attempts, replay],
     "task index": planned

@@ -52,6 +52,8 @@ export interface ModelReply {
 export interface LanguageModel {
   /** `provider/name`. */
   readonly name: string;
+  /** The settings that shape its replies, besides its name. */
+  readonly settings?: JsonObject | undefined;
   /** Throws ModelFailure, CapSpent, or a `cancelled` error. Outages have been retried by then. */
   call(request: ModelRequest): Promise<ModelReply>;
   /** A vector for each text, from an embedding model. It throws as `call` does, and is never cached. */

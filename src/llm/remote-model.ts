@@ -31,6 +31,7 @@ interface Work<Reply> {
 /** A model behind an HTTP API, with its cache, limits, retries and meter. */
 export class RemoteModel implements LanguageModel {
   readonly name: string;
+  readonly settings;
 
   constructor(
     private readonly endpoint: Endpoint,
@@ -39,6 +40,7 @@ export class RemoteModel implements LanguageModel {
     private readonly cache: ReplyCache | undefined,
   ) {
     this.name = endpoint.settings.model;
+    this.settings = { url: endpoint.url, output: endpoint.settings.max_output_tokens ?? null };
   }
 
   async call(given: ModelRequest): Promise<ModelReply> {

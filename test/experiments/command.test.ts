@@ -1,13 +1,17 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import protobuf from "protobufjs";
 import { expect, test } from "vitest";
 import { fileDocument, inlineDocument } from "../../src/core/document.js";
 import { loadExperiment, parseExperiment } from "../../src/experiments/load.js";
+import { readRecords } from "../../src/experiments/records/read.js";
 import { runExperiment } from "../../src/experiments/run.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { mockModel } from "../support/model-mock.js";
-import { inMode } from "./locks/lab.js";
+import { inMode, timeless } from "./locks/lab.js";
 
 const ROOT = join(import.meta.dirname, "../..");
 
@@ -137,3 +141,44 @@ test("the example of EnvHarness's experiment runs, cut down, on a scripted model
   expect(JSON.stringify(mock.requests.filter(({ body }) => body.tools))).toContain("SAY-DONE");
   expect(readFileSync(join(data, "reports/steps.csv"), "utf8")).toContain("rigged_skills");
 });
+
+test("Ctrl-C stops a run on a Python environment, which resumes to an unbroken run's records", async () => {
+  const folder = folderWith({
+    "updater.mjs": `export default { async update({ state, index, signal }) {
+      if (index === 2 && process.env.INTERRUPT) {
+        process.kill(0, "SIGINT");
+        await new Promise((done) => signal.addEventListener("abort", done));
+      }
+      return { state: new Map([...state, [String(index), new Uint8Array(signal.aborted ? 1 : 0)]]) };
+    } };`,
+    "poles.yaml": `env: gym:CartPole-v1
+success: {return_at_least: 20}
+agent: random
+updater: js:updater.mjs
+splits: {train: 0-5, val: 100-102, test: 1000000-1000003}
+batch_size: 2
+concurrency: 2
+workers: 1`,
+  });
+  // In a process group of its own, as at a terminal, so that the signal reaches its workers and nothing else.
+  const rigline = async (data, env = {}) => {
+    const args = ["experiment", join(folder, "poles.yaml"), "--data", join(folder, data)];
+    const child = spawn(process.execPath, [join(ROOT, "bin/rigline.js"), ...args], {
+      detached: true,
+      env: { ...process.env, ...env },
+      timeout: 50_000,
+    });
+    const [said, [status]] = await Promise.all([text(child.stderr), once(child, "exit")]);
+    return { status, said };
+  };
+  const rowsIn = async (data) => timeless((await readRecords(join(folder, data, "main"))).rows);
+  expect(await rigline("broken", { INTERRUPT: "1" })).toEqual({
+    status: 130,
+    said: expect.stringMatching(/(^|\d\n)Interrupted\. Run again to go on\.\n$/),
+  });
+  expect(inMode({ rows: await rowsIn("broken") }, "update")).toHaveLength(1);
+  for (const data of ["broken", "whole"]) expect((await rigline(data)).status).toBe(0);
+  const rows = await rowsIn("whole");
+  expect(await rowsIn("broken")).toEqual(rows);
+  expect(inMode({ rows }, "final").map(({ steps }) => steps > 7)).toEqual(Array(4).fill(true));
+}, 120_000);

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { inlineDocument } from "../../src/core/document.js";
+import * as rigger from "../../src/rigger/rigger.js";
 import { mockModel } from "../support/model-mock.js";
 import { MARKER } from "./locks/env.mjs";
 import { inMode, LOCKS, openLab } from "./locks/lab.js";
@@ -107,4 +109,30 @@ test("the rigger wraps train tasks only, at the cost of training", async () => {
   expect(inMode(rigged, "update")[0].cost.env_steps).toBeGreaterThan(30);
   const played = (run) => inMode(run, "final").map((row) => [row.task_id, row.seed]);
   expect(played(rigged)).toEqual(played(plain));
+});
+
+test("no leg of a rigged Chain plays a task that was carved out of the environment's own train split", async () => {
+  const told = [];
+  const spy = {
+    update({ state, trajectories }) {
+      told.push(...trajectories);
+      return { state };
+    },
+  };
+  const { run } = openLab({ updaters: { spy } });
+  const chain = [{ chain: { then: [{ when: "always" }] } }];
+  const endEpoch = vi.spyOn(rigger, "endEpoch").mockImplementation(async (curriculum) => ({
+    epoch: await curriculum.set([{ wrappers: inlineDocument(chain, "wrappers") }]),
+    ...{ accepted: [], rejected: [], diagnosis: { summary: "" }, cost: {} },
+  }));
+  onTestFinished(() => endEpoch.mockRestore());
+  const splits = {
+    train: { colour: "red", split: "train" },
+    val: { colour: "blue", split: "train" },
+  };
+  const [{ rows }] = await run({ updater: "spy", splits, test_size: 1, rigger: true });
+  expect(inMode({ rows }, "train").every((row) => row.wrapper_set)).toBe(true);
+  const seen = told.flatMap(({ steps }) => steps.map(({ observation }) => observation.text));
+  expect(seen.length).toBeGreaterThan(told.length);
+  expect(seen.filter((text) => !text.includes("red"))).toEqual([]);
 });

@@ -5,9 +5,8 @@ import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { suggest } from "../../core/text.js";
 import { bad } from "../../curriculum/written.js";
 import { importModule } from "../../envs/javascript/import.js";
-import { readUserFile } from "../../store/files.js";
 import type { Adapter, RolloutAdapter, Setting, Updater } from "../adapters.js";
-import { digestOf } from "../state.js";
+import { moduleDigest } from "./module-digest.js";
 
 export interface Registries {
   readonly agents: Readonly<Record<string, Adapter<RolloutAdapter>>>;
@@ -17,9 +16,11 @@ export interface Registries {
 /** An adapter that a config has named. */
 export interface Choice<T> {
   readonly use: string;
-  /** Changes with its options and its module's text, so that old results are not taken for its own. */
+  /** Changes with its options and its modules' text, so that old results are not taken for its own. */
   readonly identity: JsonObject;
   create(setting: Setting): Awaitable<T>;
+  /** The same adapter, with these options over its own. */
+  with(options: JsonObject): Choice<T>;
 }
 
 const MODULE = "js:";
@@ -37,17 +38,25 @@ export function choose<T>(
   if (typeof use !== "string") {
     throw bad([], `expected a name, js:FILE, or {use: NAME} with options, got ${show(given)}.`);
   }
+  const again = (more: JsonObject) =>
+    choose({ use, ...options, ...more }, registry, methods, folder);
   if (use.startsWith(MODULE) && folder !== undefined) {
     const path = resolve(folder, use.slice(MODULE.length));
     return {
       use,
-      identity: { use, ...options, module: digestOf(readUserFile(path)) },
+      identity: { use, ...options, module: moduleDigest(path) },
       create: (setting) => fromModule<T>(path, methods, options, setting),
+      with: again,
     };
   }
   const adapter = Object.hasOwn(registry, use) ? registry[use] : undefined;
   if (!adapter) throw bad([], `there is no ${show(use)}.${suggest(use, Object.keys(registry))}`);
-  return { use, identity: { use, ...options }, create: adapter(options) };
+  return { use, identity: { use, ...options }, create: adapter(options), with: again };
+}
+
+/** The model of an agent that calls it itself, as Harbor's do, where its options name one. */
+export function ownModelOf({ identity: { model } }: Choice<unknown>): string | undefined {
+  return typeof model === "string" ? model : undefined;
 }
 
 async function fromModule<T>(

@@ -51,6 +51,8 @@ export interface Viewing {
   readonly mode: string;
   /** Whether to go on even if every episode faults. */
   readonly isTolerant?: boolean | undefined;
+  /** A snapshot that has worked. Unless it now faults too, the faults are the state's doing and no outage. */
+  readonly control?: string | undefined;
 }
 
 interface Pending {
@@ -58,6 +60,8 @@ interface Pending {
   readonly account: Meter;
   cost: Cost;
   episode?: Episode;
+  /** Played only to see whether it faults, and never stored. */
+  readonly isProbe?: boolean;
 }
 
 export class Episodes {
@@ -109,7 +113,8 @@ export class Episodes {
       lost.length > 0 &&
       lost.length * 2 > all.length &&
       config.stop_on_faults &&
-      !view.isTolerant
+      !view.isTolerant &&
+      (await this.faultsOfControl(lost, view)) * 2 > all.length
     ) {
       throw new RiglineError(
         "unavailable",
@@ -123,6 +128,21 @@ export class Episodes {
       each.episode = journal.put(`fault ${this.nameOf(each.job)}`, each.episode as Episode);
     for (const { job, episode } of all) this.dispatcher.note(job, episode?.cost.wall_time);
     return all.map(({ episode }) => episode as Episode);
+  }
+
+  /** How many of these jobs fault under the control too. Its own episodes are in the cache, so they are played afresh. */
+  private async faultsOfControl(lost: readonly Pending[], view: Viewing): Promise<number> {
+    if (view.control === undefined) return lost.length;
+    const probes = lost.map(
+      ({ job }): Pending => ({
+        job,
+        account: this.run.spending.account(),
+        cost: {},
+        isProbe: true,
+      }),
+    );
+    await this.attempt(view.control, probes, view, 0, () => {});
+    return probes.filter(({ episode }) => episode?.fault !== undefined).length;
   }
 
   private keyOf(snapshot: string, job: Job, { mode }: Viewing): string {
@@ -176,7 +196,7 @@ export class Episodes {
       const { job, account } = pending;
       const cost = addCosts(pending.cost, costOfUsage(account.usage));
       pending.episode = { by: this.nameOf(job), retries, cost, ...scored(job.task, outcome, view) };
-      if (pending.episode.fault !== undefined) return;
+      if (pending.episode.fault !== undefined || pending.isProbe) return;
       pending.episode = journal.put(this.keyOf(snapshot, job, view), pending.episode);
       onSound();
     };

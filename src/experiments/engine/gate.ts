@@ -29,11 +29,10 @@ export async function judgeUpdate(
   ids: readonly string[],
   { before, after, place }: { before: string; after: string; place: Place },
 ): Promise<Ruling> {
-  // Faults under the state that has worked so far are an outage, which stops the run.
   const both = async (view: View) =>
     [
       await views.evaluate(before, view, place),
-      await views.evaluate(after, { ...view, isTolerant: true }, place),
+      await views.evaluate(after, { ...view, control: before }, place),
     ] as const;
   const tried = await both({ name: "smoke", mode: "smoke", ids: ids.slice(0, smoke), repeats: 1 });
   const broken = newly("error", ...tried);

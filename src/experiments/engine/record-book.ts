@@ -82,11 +82,21 @@ export class RecordBook {
   add(rows: readonly Row[]): void {
     for (const row of rows) this.rows.push(row);
     this.updates += rows.filter(({ mode }) => mode === "update").length;
+    this.warnOfUnpriced(rows);
     const began = performance.now();
     if (began < this.nextSave) return;
     this.save();
     const now = performance.now();
     this.nextSave = now + Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (now - began));
+  }
+
+  private warnOfUnpriced(rows: readonly Row[]): void {
+    const { budget, train_budget, name } = this.run.method;
+    if ((budget?.cost ?? train_budget?.cost) === undefined) return;
+    if (rows.some(({ cost }) => cost.total_tokens && cost.cost_usd === undefined))
+      this.run.warn(
+        `${name} has used tokens with no price, which its limit on cost does not count.`,
+      );
   }
 
   /** A resumed run that has not yet caught up leaves the files as they are. */

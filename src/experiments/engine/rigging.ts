@@ -5,10 +5,12 @@ import { Subject } from "rxjs";
 import { sum } from "../../core/arrays.js";
 import { messageOf, throwIfCancelled } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
+import { Random } from "../../core/random.js";
 import type { SeedRange, TaskSelection } from "../../core/tasks.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { Lesson } from "../../curriculum/lesson.js";
+import { MOST_DRAWS } from "../../curriculum/split.js";
 import type { Policy } from "../../policies/policy.js";
 import { endEpoch } from "../../rigger/rigger.js";
 import { Store } from "../../store/store.js";
@@ -78,13 +80,20 @@ export class Rigging {
   }
 
   /** A task's own lessons come before those for any task. */
-  readonly rigged: Rigged = ({ id, named, seed = 0n }) => {
+  readonly rigged: Rigged = ({ id, named, seed: fixed }, seed) => {
     const own = this.lessons.filter(({ pool }) => pool?.has({ id: named, seed }));
     const choices = own.length > 0 ? own : this.lessons.filter(({ pool }) => !pool);
     if (choices.length === 0) return undefined;
     const random = randomFor(this.run.config.seed, "lesson", this.epoch, id);
     const set = choices[random.weighted(choices.map(({ weight }) => weight))]?.set;
-    return set?.wrappers.length ? set : undefined;
+    if (!set?.wrappers.length) return undefined;
+    // A Chain's legs follow from the seed. A task that has no seed with training legs is played plain.
+    const others = new Random(seed);
+    for (let draw = 0; draw < (fixed === undefined ? MOST_DRAWS : 1); draw++) {
+      const tried = set.boundTo.seed ?? (draw === 0 ? seed : others.seed());
+      if (!this.curriculum.heldOutLeg(set, tried)) return { set, seed: tried };
+    }
+    return undefined;
   };
 
   async round(batch: number, state: () => State): Promise<Round> {

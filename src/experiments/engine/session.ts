@@ -9,10 +9,10 @@ import { under, underAsync } from "../../core/located.js";
 import { counted } from "../../core/text.js";
 import { parseSettings } from "../../curriculum/definition.js";
 import { Meter } from "../../llm/meter.js";
-import type { ModelRef } from "../../llm/model.js";
+import type { LanguageModels, ModelRef } from "../../llm/model.js";
 import { lockFolder } from "../../store/lock.js";
 import type { Setting, TrialRunner, Updater } from "../adapters.js";
-import type { Choice } from "../config/choices.js";
+import { type Choice, ownModelOf } from "../config/choices.js";
 import { type Entry, located, refusal } from "../config/tasks.js";
 import type { Method } from "../load.js";
 import type { Planned, Prepared } from "../prepare.js";
@@ -87,8 +87,8 @@ export class Session {
     const adapter = await underAsync(method.at("agent"), () => method.agent.create(this.setting));
     this.closers.push(() => adapter.close?.());
     const open = (other?: ModelRef) => languageModels.open(other ?? model, trialMeter(method));
-    const used = adapter.needsModel ? under(method.at("model"), () => open().name) : undefined;
-    const modelName = used ?? model.model ?? null;
+    const used = adapter.needsModel ? under(method.at("model"), () => open()) : undefined;
+    const modelName = used?.name ?? ownModelOf(method.agent) ?? model.model ?? null;
     const files = method.state
       ? under(method.at("state"), () => readState(method.state as string))
       : [];
@@ -110,7 +110,7 @@ export class Session {
       experiment.ref ?? null,
       method.agent.identity,
       modelName ?? defaultModelOf(method.agent) ?? null,
-      model.url ?? null,
+      used?.settings ?? model.url ?? null,
     ] as Json);
     const ready = { initial, model, modelName, world };
     if ("run" in adapter) {
@@ -170,7 +170,7 @@ export class Session {
       journal,
       snapshots: new Snapshots(data),
       spending,
-      languageModels,
+      languageModels: withoutReplyCache(languageModels),
       signal: AbortSignal.any([spending.signal, ...(options.signal ? [options.signal] : [])]),
       progress: (phase, done, total) =>
         options.onProgress?.({ run: id, phase, done, total, update: book.updates, updates }),
@@ -199,6 +199,20 @@ export class Session {
     const { folder, config } = this.prepared.experiment;
     return { folder, python: config.python };
   }
+}
+
+/** A cached reply is free and repeats an earlier draw, so it would favour later methods and hide a model's noise. */
+function withoutReplyCache(models: LanguageModels): LanguageModels {
+  return {
+    open(ref, meter) {
+      const model = models.open(ref, meter);
+      return {
+        name: model.name,
+        call: (request) => model.call({ ...request, sample: undefined }),
+        embed: (texts, signal) => model.embed(texts, signal),
+      };
+    },
+  };
 }
 
 /** Opening a model on it calls nothing, and refuses a limit on cost where the prices are unknown. */

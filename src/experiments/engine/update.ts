@@ -2,6 +2,7 @@ import { sum } from "../../core/arrays.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { isObject, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
+import { ModelFailure } from "../../llm/model.js";
 import type { Trajectory, Update, Updater } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
 import type { Cost } from "../records/rows.js";
@@ -67,6 +68,13 @@ export function propose(run: Run, updater: Updater, input: UpdateInput): Promise
       outcome = { state: made.state, metrics: made.summary };
     } catch (error) {
       if (stopsTheRun(error)) throw error;
+      if (error instanceof ModelFailure && error.kind === "outage" && config.stop_on_faults) {
+        throw new RiglineError(
+          "unavailable",
+          `Update ${index} could not reach its model, so the run stopped. Run it again to retry, ` +
+            `or set stop_on_faults: false to skip such updates. ${error.message}`,
+        );
+      }
       outcome = { error: messageOf(error) };
     } finally {
       await replays.end();

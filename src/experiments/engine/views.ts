@@ -2,11 +2,13 @@
 
 import { join } from "node:path";
 import { at, range } from "../../core/arrays.js";
+import type { Seed } from "../../core/random.js";
 import { writeWhole } from "../../store/files.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Trajectory } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
 import type { Entry } from "../config/tasks.js";
+import { isGating } from "../metrics/series.js";
 import type { TaskMode, TaskRow } from "../records/rows.js";
 import { canaryWarning, hasCanary } from "./canary.js";
 import type { Episode, Episodes, Job, Viewing } from "./episodes.js";
@@ -19,13 +21,17 @@ export interface View extends Viewing {
   readonly repeats?: number | undefined;
 }
 
-/** The rigger's version of a train task, if it has one. */
-export type Rigged = (task: Entry) => WrapperSet | undefined;
+/** The rigger's version of a train task, if it has one. It may need another seed than the plain task's. */
+export type Rigged = (task: Entry, seed: Seed) => { set: WrapperSet; seed: Seed } | undefined;
 
 const ACCESS_KEY = "test access";
 const ACCESS_FILE = "test_access.jsonl";
 
 export class Views {
+  /** The episodes that the gate has used. */
+  private readonly gated = new Set<string>();
+  private hasWarned = false;
+
   constructor(
     private readonly run: Run,
     private readonly episodes: Episodes,
@@ -34,14 +40,14 @@ export class Views {
 
   /** Always unwrapped. A task's seeds depend on its attempt alone, so that snapshots are compared in pairs. */
   async evaluate(snapshot: string, view: View, place: Place): Promise<TaskRow[]> {
-    const { name, mode, ids, isTolerant, repeats = this.run.config.repeats } = view;
+    const { ids, repeats = this.run.config.repeats } = view;
     const when = place.evaluation_point_id ?? place.global_update_index;
-    const label = [mode, name, when, place.baseline_role ?? snapshot].join("/");
+    const label = [view.mode, view.name, when, place.baseline_role ?? snapshot].join("/");
     const jobs = ids.flatMap((id) =>
       range(repeats).map((attempt) => this.job(label, id, attempt, ["evaluation", attempt], [])),
     );
     this.logAccess(label, snapshot, view);
-    const episodes = await this.episodes.play(snapshot, jobs, { name, mode, isTolerant });
+    const episodes = await this.episodes.play(snapshot, jobs, view);
     return this.record(snapshot, view, place, jobs, episodes);
   }
 
@@ -106,8 +112,8 @@ export class Views {
   ): Job {
     const { tasks, config, method } = this.run;
     const task = tasks.entries.get(id) as Entry;
-    const set = rigged?.(task);
-    const seed = set?.boundTo.seed ?? task.seed ?? randomFor(config.seed, id, ...start).seed();
+    const plain = task.seed ?? randomFor(config.seed, id, ...start).seed();
+    const { set, seed } = rigged?.(task, plain) ?? { set: undefined, seed: plain };
     const agentSeed = randomFor(config.seed, "agent", method.run, id, ...start, ...draw).seed();
     return { key: `${label}/${id}/${attempt}`, task, attempt, seed, agentSeed, set };
   }
@@ -124,6 +130,8 @@ export class Views {
         episodes,
         index,
       );
+      const isRepeat = isGating(view) && this.gated.has(by);
+      if (isGating(view)) this.gated.add(by);
       return {
         ...this.book.common,
         ...place,
@@ -147,10 +155,22 @@ export class Views {
         cost,
         runtime_seconds: cost.wall_time ?? null,
         refs: refs ?? {},
+        ...(isRepeat && { repeated: true as const, cost: {}, steps: null, runtime_seconds: null }),
       };
     });
+    this.warnOf(rows);
     this.book.add(rows);
     return rows;
+  }
+
+  /** A bug in an agent scores like a wrong answer, so it must not pass unseen. The gate reports its own. */
+  private warnOf(rows: readonly TaskRow[]): void {
+    const failed = rows.find((row) => row.error !== null && row.fault === null && !isGating(row));
+    if (!failed || this.hasWarned) return;
+    this.hasWarned = true;
+    this.run.warn(
+      `${this.run.id}: the agent failed in ${failed.view_name}, and each such episode is a loss. The first: ${failed.error}`,
+    );
   }
 
   /** Written before the tasks are played, so that a look which was cut short is listed too. */

@@ -14,9 +14,15 @@ export function tabulate<Item, Value>(
   return Object.fromEntries(groups.map(([name, group]) => [name, valueOfGroup(group)]));
 }
 
-/** E_0, E_4, E_12, then names of other forms, then E_T. */
+/** E_0, E_4, E_12, then names of other forms, then E_T. E_4.1 follows batch 4's first update, so it comes before E_4. */
 export function comparePoints(a: string, b: string): number {
-  const rank = (point: string) =>
-    point === "E_T" ? 1e9 : Number(/^E_(\d+)$/.exec(point)?.[1] ?? 1e8);
-  return rank(a) - rank(b) || Number(a > b) - Number(a < b);
+  const rank = (point: string) => {
+    const [, batch = point === "E_T" ? 1e9 : 1e8, update = 1e9] =
+      /^E_(\d+)(?:\.(\d+))?$/.exec(point) ?? [];
+    return { batch: Number(batch), update: Number(update) };
+  };
+  const [first, second] = [rank(a), rank(b)];
+  return (
+    first.batch - second.batch || first.update - second.update || Number(a > b) - Number(a < b)
+  );
 }

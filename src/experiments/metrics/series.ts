@@ -20,7 +20,7 @@ export type Series = {
 const ROLES = ["A_0", "A_best", "A_T"];
 
 /** These episodes decide which updates stay, so they are a cost of training and no evidence for it. */
-export const isGating = ({ mode }: ReadRow) => mode === "gate" || mode === "smoke";
+export const isGating = ({ mode }: Pick<ReadRow, "mode">) => mode === "gate" || mode === "smoke";
 export const isTraining = ({ mode, view_name }: ReadRow) => (mode ?? view_name) === "train";
 
 function sittingName(row: ReadRow): string {

@@ -16,11 +16,16 @@ export type Spent = {
   readonly unpriced_rows: number;
 };
 
+/** An update counts those that it played itself. A gate's row that only repeats an earlier one counts none. */
+function episodesIn({ mode, update_summary, repeated }: ReadRow): number {
+  return mode === "update" ? (update_summary?.episodes ?? 0) : Number(!repeated);
+}
+
 function spentOn(rows: readonly ReadRow[]): Spent {
   const total = (values: number[]) => (values.length > 0 ? sum(values) : null);
   const tokens = rows.flatMap((row) => tokensOf(row) ?? []);
   return {
-    episodes: rows.filter(({ mode }) => mode !== "update").length,
+    episodes: sum(rows.map(episodesIn)),
     steps: total(rows.flatMap((row) => [row.steps ?? [], costOf(row, "env_steps") ?? []].flat())),
     tokens: total(tokens.map((use) => use.total)),
     cached_tokens: total(tokens.map(({ cache }) => cache)),

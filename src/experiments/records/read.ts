@@ -45,7 +45,7 @@ const rowSchema = z.looseObject({
   error: text,
   train_batch_index: count,
   num_train_tasks_seen: count,
-  update_summary: z.looseObject({ status: text }).nullish(),
+  update_summary: z.looseObject({ status: text, episodes: count }).nullish(),
   format: z.int().min(1).nullish(),
   key: text,
   snapshot: text,

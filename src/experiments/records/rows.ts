@@ -88,6 +88,8 @@ export type TaskRow = CommonFields & {
   readonly fault: string | null;
   /** It was played before and not again. Its cost is what it cost then. */
   readonly cached?: boolean;
+  /** The gate has used this very episode before, so the earlier row has its cost and steps. */
+  readonly repeated?: true;
 };
 
 export type UpdateRow = CommonFields & {
@@ -113,7 +115,7 @@ export type ReadRow = Loose<
   Omit<TaskRow, "mode" | "view_name" | "baseline_role" | "seed"> & {
     mode: string;
     baseline_role: string;
-    update_summary: { readonly status?: string | null | undefined };
+    update_summary: Loose<{ status: string; episodes: number }>;
   }
 > & { readonly view_name: string };
 

@@ -3,15 +3,15 @@ import { z } from "zod";
 import { at } from "../../core/arrays.js";
 import { readUserFile } from "../../store/files.js";
 import { defineAdapter, type Updater } from "../adapters.js";
-import { withFiles } from "../state.js";
+import { digestOf, withFiles } from "../state.js";
 
 /** Judges a run that was trained elsewhere: each update puts its next saved policy in place. */
 export const checkpoints = defineAdapter(
   z.strictObject({ files: z.array(z.string().min(1)).min(1) }),
   ({ files }, { folder }): Updater => {
     const read = (file: string) => readUserFile(resolve(folder, file));
-    for (const file of files) read(file);
     return {
+      version: files.map((file) => digestOf(read(file))).join(),
       updates: files.length,
       update({ state, index }) {
         const file = at(files, index - 1);
