@@ -5,6 +5,7 @@ import { PYTHON, run, tool } from "./shell.mjs";
 
 const MORE_TYPESCRIPT = [
   "test/cli/commands.test.ts",
+  "test/cli/export.test.ts",
   "test/cli/rig.test.ts",
   "test/cluster/followers.test.ts",
   "test/cluster/rollouts.test.ts",
