@@ -216,7 +216,7 @@ describe("access", () => {
     onTestFinished(() => guarded.close());
     const bearer = (token) => Metadata.fromHttp2Headers({ authorization: `Bearer ${token}` });
     const services = Object.values(v1).filter((each) => each.service);
-    expect(services).toHaveLength(6);
+    expect(services).toHaveLength(7);
     for (const Service of services) {
       const client = connect(Service, guarded.address);
       for (const [name, { requestStream, responseStream }] of Object.entries(Service.service)) {

@@ -20,7 +20,11 @@ field() { IFS= read -r -d '' "$1"; }
 while field mark && field size && field channel && field script; do
   head -c "$size" | { (eval "$script") >&"$channel" 2>&1 3>&- 4>&-; status=$?; cat; exit $status; }
   status=$?
-  for relay in $relays; do kill -0 "$relay" || exit; done
+  for relay in $relays; do
+    # One that was just killed may not have ended yet, but has the signal pending.
+    [[ $(<"/proc/$relay/status") =~ ShdPnd:.0*[1-9a-f] ]] && exit
+    kill -0 "$relay" || exit
+  done
   printf '%s%03d' "$mark" "$status" >&"$channel" || exit
 done`;
 
