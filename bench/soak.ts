@@ -27,6 +27,7 @@ const LANES = 8;
 const CYCLES = 4;
 /** A stream is closed and opened again after about this many steps, so that a leak there would show. */
 const STEPS_A_STREAM = 300;
+const SETTLE_MS = 1500;
 const MOST_RATIO = 2;
 /** From the second cycle to the last. The first is for warming up. */
 const MOST_GROWTH = 0.05;
@@ -183,6 +184,8 @@ async function runPhases(client: Client): Promise<void> {
       }
       phase = undefined;
       await neighbour;
+      // What a neighbour left behind must not count as calm, which would flatter the ratios.
+      if (neighbour) await sleep(SETTLE_MS);
     }
   }
 }

@@ -22,7 +22,7 @@ const HEAVY_MS = 50;
 /** When the watchdog asks the interrupt handler to stop a call, which tells us its line. */
 const STOP_AFTER_MS = 500;
 /** When it ends the thread, since a long built-in call never reaches that handler. */
-const KILL_AFTER_MS = 575;
+export const KILL_AFTER_MS = 575;
 
 let compiledWasm: WebAssembly.Module | undefined;
 

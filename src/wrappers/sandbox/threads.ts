@@ -1,7 +1,8 @@
 /** Shares the sandbox's threads among streams. */
 import { availableParallelism } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { CompileRequest, Program, Refusal, RunReply, RunRequest } from "./protocol.js";
-import { Thread } from "./thread.js";
+import { KILL_AFTER_MS, Thread } from "./thread.js";
 
 /** More than the cores of a small machine, so that a few stuck calls hold up nobody else. */
 export const MOST_THREADS = Math.min(8, Math.max(4, availableParallelism()));
@@ -9,6 +10,8 @@ export const THREADS_A_STREAM = Math.floor(MOST_THREADS / 2);
 
 /** How long a stream stays apart after its code last ran away, or was heavy. */
 const QUARANTINE_MS = 60_000;
+/** After a call is stopped, its stream rests this many times as long, since a new thread is dear. */
+const REST = 3;
 /** A new stream's first calls get this little time among the others, and are run again apart if it is not enough. */
 const PROBATION = { calls: 32, allowanceMs: 5 };
 
@@ -82,7 +85,9 @@ const [general, quarantine] = [new Pool(false), new Pool(true)];
 /** Where one stream's code runs on a shared server. */
 class Standing {
   private readonly slots = new Slots(THREADS_A_STREAM);
+  private readonly slotsApart = new Slots(1);
   private apartUntil = 0;
+  private restsUntil = 0;
   private callsToProve = PROBATION.calls;
 
   ask(request: RunRequest): Promise<RunReply> {
@@ -103,7 +108,17 @@ class Standing {
       this.callsToProve -= reply.runaway ? 1 : reply.answers.length;
       if (!reply.runaway) return reply;
     }
-    return (await quarantine.ask(request)) as RunReply;
+    return this.slotsApart.use(() => this.runApart(request));
+  }
+
+  private async runApart(request: RunRequest): Promise<RunReply> {
+    // A request with an allowance finishes a batch, whose fault should not wait.
+    const restMs = request.allowanceMs === undefined ? this.restsUntil - performance.now() : 0;
+    if (restMs > 0) await sleep(restMs);
+    const reply = (await quarantine.ask(request)) as RunReply;
+    const wastedMs = Math.min(reply.runaway?.wastedMs ?? 0, KILL_AFTER_MS);
+    this.restsUntil = Math.max(this.restsUntil, performance.now() + REST * wastedMs);
+    return reply;
   }
 }
 

@@ -5,7 +5,6 @@ import { basename } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { at } from "../../core/arrays.js";
 import { threadCpuMs } from "./cpu-time.js";
-import { Engine } from "./engine.js";
 import {
   type CompileRequest,
   HOOK_NAMES,
@@ -26,6 +25,8 @@ const HEAVY_OPERATIONS = LIMITS.operations / 10;
 
 const { pulse, wasm, isLowly } = workerData as ThreadData;
 register();
+// Loaded only now, so that a lowly thread does most of its start at its own priority.
+const { Engine } = await import("./engine.js");
 let beat = 1;
 const engine = await Engine.start(wasm, () => Atomics.load(pulse, PULSE.stop) === beat);
 
