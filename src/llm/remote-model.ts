@@ -1,5 +1,6 @@
 import { throwIfCancelled } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
+import { withAnySignal } from "../core/signals.js";
 import { counted, shorten } from "../core/text.js";
 import type { ReplyCache } from "./cache.js";
 import type { Endpoint } from "./endpoint.js";
@@ -109,10 +110,11 @@ export class RemoteModel implements LanguageModel {
     const settle = await this.meter.reserve(most, prices, work.signal);
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), seconds * 1000);
-    const signal = AbortSignal.any([late.signal, ...(work.signal ? [work.signal] : [])]);
     let charged: Tokens | undefined;
     try {
-      const { reply, used } = await work.attempt(signal);
+      const { reply, used } = await withAnySignal([late.signal, work.signal], (signal) =>
+        work.attempt(signal),
+      );
       // A provider that does not count is charged the worst case, so that a cap still holds.
       charged = used.input
         ? {

@@ -1,5 +1,6 @@
 import type { Lead } from "../cluster/lead.js";
 import { RiglineError } from "../core/errors.js";
+import { withAnySignal } from "../core/signals.js";
 import type { Progress } from "../curriculum/events.js";
 import { Meter } from "../llm/meter.js";
 import type { Report } from "../rigger/report.js";
@@ -20,12 +21,8 @@ export function serveRound(context: Context, lead: Lead, call: Call): void {
   const withdrawn = new AbortController();
   call.on("data", ({ cancel }: EndEpochRequest__Output) => cancel && withdrawn.abort());
   converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
-    runRound(
-      context,
-      lead,
-      start,
-      conversation,
-      AbortSignal.any([conversation.signal, withdrawn.signal]),
+    withAnySignal([conversation.signal, withdrawn.signal], (signal) =>
+      runRound(context, lead, start, conversation, signal),
     ),
   );
 }

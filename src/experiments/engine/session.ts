@@ -157,6 +157,12 @@ export class Session {
     const { data, journal, warn, options } = this;
     const spending = new Spending(journal, id, method.budget);
     const updates = plan.train_batches.length * method.updates_per_batch;
+    // Not from `AbortSignal.any`, which Node would keep for ever, with the lanes that listen to it.
+    const stopped = new AbortController();
+    for (const signal of [spending.signal, options.signal]) {
+      if (signal?.aborted) stopped.abort(signal.reason);
+      signal?.addEventListener("abort", () => stopped.abort(signal.reason));
+    }
     const run: Run = {
       ...rollouts,
       id,
@@ -171,13 +177,13 @@ export class Session {
       snapshots: new Snapshots(data),
       spending,
       languageModels: withoutReplyCache(languageModels),
-      signal: AbortSignal.any([spending.signal, ...(options.signal ? [options.signal] : [])]),
+      signal: stopped.signal,
       progress: (phase, done, total) =>
         options.onProgress?.({ run: id, phase, done, total, update: book.updates, updates }),
       warn,
     };
-    // Each lane listens.
-    setMaxListeners(0, run.signal);
+    // Each lane listens, and so does each run.
+    setMaxListeners(0, run.signal, spending.signal, options.signal ?? run.signal);
     const book = new RecordBook(run);
     const episodes = new Episodes(run, runner);
     return { run, book, episodes, views: new Views(run, episodes, book) };

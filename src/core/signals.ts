@@ -1,0 +1,19 @@
+/**
+ * Runs work with a signal that aborts when any of these does. Node keeps a signal from
+ * `AbortSignal.any` for as long as it has a listener, and with it all that the listener can reach.
+ */
+export async function withAnySignal<T>(
+  signals: readonly (AbortSignal | undefined)[],
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const any = AbortSignal.any(signals.filter((signal) => signal !== undefined));
+  const own = new AbortController();
+  const forward = () => own.abort(any.reason);
+  if (any.aborted) forward();
+  any.addEventListener("abort", forward);
+  try {
+    return await work(own.signal);
+  } finally {
+    any.removeEventListener("abort", forward);
+  }
+}
