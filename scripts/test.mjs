@@ -6,6 +6,7 @@ import { PYTHON, run, tool } from "./shell.mjs";
 const MORE_TYPESCRIPT = [
   "test/cli/commands.test.ts",
   "test/cli/export.test.ts",
+  "test/cli/play.test.ts",
   "test/cli/rig.test.ts",
   "test/cluster/followers.test.ts",
   "test/cluster/rollouts.test.ts",
@@ -24,6 +25,7 @@ const MORE_TYPESCRIPT = [
   "test/experiments/updaters/skill-bank.test.ts",
   "test/experiments/updaters/tf-grpo.test.ts",
   "test/rigger/planted-flaws.test.ts",
+  "test/rigger/rigger.test.ts",
   "test/server/held-out.test.ts",
   "test/server/limits.test.ts",
   "test/server/openenv.test.ts",
@@ -40,6 +42,8 @@ const MORE_PYTHON = [
   "demonstrations",
   "experiments",
   "groups",
+  "llm_agent",
+  "llm_designer",
   "openenv_url",
   "processes",
   "python_agents",
@@ -50,6 +54,7 @@ const MORE_PYTHON = [
   "recipes",
   "resume",
   "search_designer",
+  "serve",
   "versions",
 ].map((name) => `python-bridge/tests/test_${name}.py`);
 
