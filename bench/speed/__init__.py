@@ -1,0 +1,1 @@
+"""Rigline's speed beside its peers, all driven from Python."""
