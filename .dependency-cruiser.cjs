@@ -10,6 +10,7 @@ const LAYERS = [
   ["curriculum"],
   ["rigger", "cluster"],
   ["experiments"],
+  ["dashboard"],
   ["server"],
   ["conformance"],
   ["cli"],
