@@ -53,7 +53,7 @@ module.exports = {
       name: "core-does-no-io",
       severity: "error",
       from: { path: "^src/core/" },
-      to: { dependencyTypes: ["core"], pathNot: "^(node:)?crypto$" },
+      to: { dependencyTypes: ["core"], pathNot: "^(node:)?(crypto|module)$" },
     },
   ],
   options: { doNotFollow: { path: "node_modules|^dist/" }, tsPreCompilationDeps: true },

@@ -55,6 +55,7 @@ const MORE_PYTHON = [
   "resume",
   "search_designer",
   "serve",
+  "start",
   "versions",
 ].map((name) => `python-bridge/tests/test_${name}.py`);
 

@@ -25,12 +25,10 @@ export const ROLE_HEADER = "rigline-role";
 /** In PEM. Without `ca`, the system's authorities vouch for the lead. */
 export type ClientTls = Readonly<Partial<Record<"ca" | "cert" | "key", Buffer>>>;
 
-let protos: ReturnType<typeof loadProtos> | undefined;
-
 /** `name` is such as "PolicyService.Act". */
 function methodOf<Request, Response>(name: string) {
   const [service, method = ""] = name.split(".");
-  protos ??= loadProtos("rigline/v1");
+  const protos = loadProtos("rigline/v1");
   const definition = (protos[`rigline.v1.${service}`] as ServiceDefinition)[method];
   const { path, requestSerialize, responseDeserialize } = definition as MethodDefinition<
     Request,

@@ -1,17 +1,11 @@
-import {
-  type Document,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  parseDocument,
-  type ScalarTag,
-} from "yaml";
+import type { Document, ScalarTag } from "yaml";
 import { narrow } from "./dtypes.js";
 import { type ErrorCode, messageOf, RiglineError } from "./errors.js";
 import { type Json, parseJson, stringifyJson } from "./json.js";
+import { lazyPackage } from "./lazy.js";
 import { LocatedError, type Path, showPath } from "./located.js";
+
+const yaml = lazyPackage<typeof import("yaml")>("yaml");
 
 /** Data that a user wrote, which knows where its parts came from. */
 export interface UserDocument {
@@ -41,6 +35,7 @@ const PYTHON_FLOAT: ScalarTag = {
 
 /** Reads a YAML or JSON file, as any editor may have saved it. */
 export function fileDocument(bytes: Uint8Array, name: string, code: ErrorCode): UserDocument {
+  const { LineCounter, parseDocument } = yaml();
   const lineCounter = new LineCounter();
   const text = decode(bytes, name, code).replace(/\r\n?/g, "\n");
   const document = parseDocument(text, {
@@ -145,6 +140,7 @@ function toData(document: Document, name: string, code: ErrorCode): Json {
 
 /** The deepest part of `path` that the file has. */
 function locate(document: Document, path: Path): { offset: number; isBlock: boolean } {
+  const { isMap, isNode, isScalar, isSeq } = yaml();
   let node: unknown = document.contents;
   let offset = isNode(node) ? (node.range?.[0] ?? 0) : 0;
   for (const key of path) {

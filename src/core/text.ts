@@ -30,7 +30,9 @@ export function shorten(text: string, length = 120): string {
 
 /** "1 task", "2,000 tasks". */
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  // The first toLocaleString loads locale data, which takes 30 ms.
+  const digits = Number.isInteger(count) && count < 1000 ? count : count.toLocaleString("en-US");
+  return `${digits} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function percent(rate: number): string {

@@ -6,6 +6,7 @@ import type {
 } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
+import { lazy } from "../core/lazy.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import { suggest } from "../core/text.js";
 import { summarizeWarnings } from "../core/warnings.js";
@@ -14,13 +15,9 @@ import { openLanguageModels } from "../llm/models.js";
 import { AllowList } from "./allow-list.js";
 import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
 import { BUILT_IN } from "./built-in.js";
-import { openJavaScript } from "./javascript/module.js";
-import { openEnvProvider } from "./openenv/open.js";
 import type { Provider, ServerFacts } from "./provider.js";
 import { callableDigest } from "./python/crew.js";
-import { openPython } from "./python/open.js";
 import { type PoolOptions, WorkerPool } from "./python/pool.js";
-import { questionProvider } from "./qa/open.js";
 import { inTerminal } from "./terminal/provider.js";
 import { withWrittenCalls } from "./written-calls.js";
 
@@ -35,6 +32,12 @@ export interface CatalogOptions extends PoolOptions, ServerFacts {
   readonly languageModels?: LanguageModels | undefined;
 }
 
+/** A server loads the code of only those environments that it is asked for. */
+function atFirstUse(load: () => Promise<Provider>): Provider {
+  const provider = lazy(load);
+  return async (...args) => (await provider())(...args);
+}
+
 /** Turns ids into environments, within what the operator allowed. */
 export class Catalog implements EnvironmentSource {
   readonly builtIn = [...BUILT_IN.keys()];
@@ -47,16 +50,28 @@ export class Catalog implements EnvironmentSource {
   constructor(private readonly options: CatalogOptions) {
     this.allowList = new AllowList(options.allowed);
     this.pool = new WorkerPool(options);
-    const python: Provider = (...args) => openPython(this.pool, ...args);
+    const python = atFirstUse(async () =>
+      (await import("./python/open.js")).openPython.bind(null, this.pool),
+    );
+    const javaScript = atFirstUse(async () =>
+      (await import("./javascript/module.js")).openJavaScript.bind(null, options),
+    );
+    const questions = atFirstUse(async () => {
+      const { questionProvider } = await import("./qa/open.js");
+      return questionProvider(options, options.languageModels ?? openLanguageModels({}));
+    });
+    const openEnv = atFirstUse(async () =>
+      (await import("./openenv/open.js")).openEnvProvider(options),
+    );
     this.byPrefix = new Map<string, Provider>([
       ["gym:", python],
       ["py:", python],
-      ["js:", (...args) => openJavaScript(options, ...args)],
+      ["js:", javaScript],
       ["alfworld:", python],
       ["textworld:", python],
       ["browser:", withWrittenCalls(python)],
-      ["qa:", questionProvider(options, options.languageModels ?? openLanguageModels({}))],
-      ["openenv:", openEnvProvider(options)],
+      ["qa:", questions],
+      ["openenv:", openEnv],
       ["harbor:", inTerminal(options, () => import("./harbor/harbor.js"))],
       ["swebench:", inTerminal(options, () => import("./swebench/swebench.js"))],
       ["callable:", python],

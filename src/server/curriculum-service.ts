@@ -18,7 +18,7 @@ import { forwardingService } from "./forwarding.js";
 import { environmentsFor } from "./held-out.js";
 import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
-import { serveRound } from "./round.js";
+import { loadRigger, serveRound } from "./round.js";
 
 export function curriculumService(context: Context): CurriculumServiceHandlers {
   const { cluster, curricula, store, limits, role } = context;
@@ -54,6 +54,8 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
   return {
     OpenCurriculum: unary(async (request) => {
       await checkOpening(context, request);
+      // Now, since at the first round it would hold up the curriculum's streams.
+      await loadRigger();
       const curriculum = await curricula.open({
         name: request.name,
         ref: request.environment ? decodeRef(request.environment, limits) : undefined,

@@ -2,7 +2,6 @@ import { once } from "node:events";
 import { batchOf } from "../core/batch.js";
 import { stringifyJson } from "../core/json.js";
 import { wellFormed } from "../core/unicode.js";
-import { demonstrations } from "../rigger/demonstrations.js";
 import { encodeBatch } from "../wire/batch.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import { encodeDescription } from "../wire/space.js";
@@ -19,6 +18,7 @@ export async function streamDemonstrations(context: Context, call: Call): Promis
   call.on("cancelled", cancel).on("error", cancel);
   try {
     const { since, assisted } = call.request;
+    const { demonstrations } = await import("../rigger/demonstrations.js");
     const curriculum = await context.curricula.get(call.request.curriculum);
     const { description } = curriculum.target;
     call.write({ description: encodeDescription(description) });

@@ -4,7 +4,6 @@ import { withAnySignal } from "../core/signals.js";
 import type { Progress } from "../curriculum/events.js";
 import { Meter } from "../llm/meter.js";
 import type { Report } from "../rigger/report.js";
-import { endEpoch } from "../rigger/rigger.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import type { EndEpochRequest__Output } from "../wire/generated/rigline/v1/EndEpochRequest.js";
 import type { EndEpochResponse } from "../wire/generated/rigline/v1/EndEpochResponse.js";
@@ -16,6 +15,9 @@ import { restrictionFor } from "./held-out.js";
 import { encodeReport } from "./responses.js";
 
 type Call = Parameters<CurriculumServiceHandlers["EndEpoch"]>[0];
+
+/** A server with no curriculum never loads it. */
+export const loadRigger = () => import("../rigger/rigger.js");
 
 export function serveRound(context: Context, lead: Lead, call: Call): void {
   const withdrawn = new AbortController();
@@ -37,6 +39,7 @@ async function runRound(
   const { curricula, events, languageModels, role } = context;
   const { deterministic, key } = start;
   const answer = (report: Report) => ({ report: screened(encodeReport(report), role) });
+  const { endEpoch } = await loadRigger();
   const curriculum = await curricula.get(start.curriculum);
   // Not after the queue, where a cancellation would claim that nothing had been stored.
   const earlier = curriculum.startedBy(key, "rigger");

@@ -1,7 +1,5 @@
 import { Server, type ServiceDefinition, type UntypedServiceImplementation } from "@grpc/grpc-js";
-import { loadSync } from "@grpc/proto-loader";
-import { ReflectionService } from "@grpc/reflection";
-import { HealthImplementation, protoPath as healthProto } from "grpc-health-check";
+import { HealthImplementation } from "grpc-health-check";
 import { Follower } from "../cluster/follower.js";
 import { within } from "../cluster/timing.js";
 import { RiglineError } from "../core/errors.js";
@@ -16,11 +14,12 @@ import { curriculumService } from "./curriculum-service.js";
 import { environmentService } from "./environment-service.js";
 import { eventService } from "./event-service.js";
 import { experimentService } from "./experiments/service.js";
-import { type HttpServer, startHttp } from "./http/server.js";
+import type { HttpServer } from "./http/server.js";
 import { metricsSite } from "./metrics.js";
-import { type OpenEnvEndpoint, startOpenEnv } from "./openenv/endpoint.js";
+import type { OpenEnvEndpoint } from "./openenv/endpoint.js";
 import type { OpenEnvSettings } from "./openenv/settings.js";
 import { policyService } from "./policy-service.js";
+import { addReflection } from "./reflection.js";
 import { removeStaleSocket } from "./stale-socket.js";
 import { grpcCredentials } from "./tls.js";
 import { traceService } from "./trace-service.js";
@@ -84,8 +83,12 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     await context.close();
   };
   try {
-    openEnv = options.openenv && (await startOpenEnv(context, options.openenv, options));
+    if (options.openenv) {
+      const { startOpenEnv } = await import("./openenv/endpoint.js");
+      openEnv = await startOpenEnv(context, options.openenv, options);
+    }
     if (metrics && options.metrics !== undefined) {
+      const { startHttp } = await import("./http/server.js");
       const site = metricsSite(context, metrics);
       scraped = await startHttp(site, context, { ...options, listen: options.metrics });
     }
@@ -130,7 +133,7 @@ function addServices(server: Server, context: Context, openEnvUrl: string | unde
     }
   });
   statuses.addToServer(server);
-  new ReflectionService({ ...protos, ...loadSync(healthProto) }).addToServer(server);
+  addReflection(server, protos);
 }
 
 async function bind(server: Server, { listen, tls, acceptsCallables }: ServerOptions) {

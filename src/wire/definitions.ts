@@ -11,8 +11,16 @@ export const VERSION: string = JSON.parse(
 
 const PROTO_ROOT = join(PACKAGE_ROOT, "proto");
 
-/** The options must be those that the generated types were made with. */
+const loaded = new Map<string, PackageDefinition>();
+
 export function loadProtos(folder: "rigline/v1" | "rigline/worker/v1"): PackageDefinition {
+  const protos = loaded.get(folder) ?? parseProtos(folder);
+  loaded.set(folder, protos);
+  return protos;
+}
+
+/** The options must be those that the generated types were made with. */
+function parseProtos(folder: string): PackageDefinition {
   const files = readdirSync(join(PROTO_ROOT, folder)).map((file) => `${folder}/${file}`);
   const options = { longs: String, enums: String, defaults: true, oneofs: true };
   return loadSync(files, { ...options, includeDirs: [PROTO_ROOT] });

@@ -20,7 +20,7 @@ def find_node() -> str:
     places = [*os.get_exec_path(), Path(sys.executable).parent]
     problem = "`node` is not on PATH"
     for node in filter(None, (shutil.which("node", path=str(place)) for place in places)):
-        version = ask(node, "process.version")
+        version = _output([node, "--version"])
         major = re.match(r"v(\d+)", version)
         if major and int(major[1]) >= _OLDEST:
             return str(Path(node).absolute())
@@ -49,9 +49,13 @@ def path_with(node: str) -> str:
 
 def ask(node: str, expression: str) -> str:
     """The value of a JavaScript expression, or "" if Node fails."""
+    return _output([node, "-p", expression])
+
+
+def _output(command: list[str]) -> str:
     try:
         return subprocess.run(
-            [node, "-p", expression], stdin=subprocess.DEVNULL, capture_output=True, text=True
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True
         ).stdout.strip()
     except OSError:
         return ""

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
+import { lazy } from "../../core/lazy.js";
 import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
 import type { Load } from "../../wire/generated/rigline/worker/v1/Load.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
@@ -18,9 +19,9 @@ const TRACEBACK_MS = 100;
 const SURVEY_MS = 1000;
 const KEPT_OUTPUT = 4000;
 
-const protos = loadProtos("rigline/worker/v1");
-const requests = protos["rigline.worker.v1.Request"] as MessageTypeDefinition<Request, object>;
-const replies = protos["rigline.worker.v1.Reply"] as MessageTypeDefinition<object, Reply>;
+const typeOf = (name: string) => loadProtos("rigline/worker/v1")[`rigline.worker.v1.${name}`];
+const requests = lazy(() => typeOf("Request") as MessageTypeDefinition<Request, object>);
+const replies = lazy(() => typeOf("Reply") as MessageTypeDefinition<object, Reply>);
 
 export interface WorkerOptions {
   readonly python: string;
@@ -113,7 +114,7 @@ export class Worker {
   ask(request: Request): Promise<Reply> {
     if (this.failure) return Promise.reject(this.failure);
     return new Promise((resolve, reject) => {
-      this.pipe?.write(frameOf(requests.serialize(request)));
+      this.pipe?.write(frameOf(requests().serialize(request)));
       const deadline = request.load ? "start" : "step";
       if (this.waiting.push({ deadline, resolve, reject }) === 1) this.watchdog?.expect(deadline);
     });
@@ -160,7 +161,7 @@ export class Worker {
     this.hasAnswered = true;
     let reply: Reply;
     try {
-      reply = replies.deserialize(frame);
+      reply = replies().deserialize(frame);
     } catch (error) {
       this.fail(
         new RiglineError("fault", `The Python worker sent a broken frame: ${messageOf(error)}`),

@@ -1,8 +1,11 @@
-import { RE2JS, RE2JSSyntaxException } from "re2js";
+import type { RE2JS } from "re2js";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.js";
+import { lazyPackage } from "../../core/lazy.js";
 import type { Path } from "../../core/located.js";
 import { badWrapper } from "../options.js";
+
+const re2 = lazyPackage<typeof import("re2js")>("re2js");
 
 /** A search costs the text's length times this many instructions, at worst. */
 const LARGEST_PROGRAM = 2000;
@@ -33,6 +36,7 @@ export class Pattern {
       const fix = 'YAML and Python read "\\b" so. Use single quotes in YAML, and r"..." in Python.';
       throw badWrapper(path, `this pattern holds a backspace, not a word boundary. ${fix}`);
     }
+    const { RE2JS, RE2JSSyntaxException } = re2();
     try {
       this.compiled = RE2JS.compile(source, RE2JS.CASE_INSENSITIVE);
     } catch (error) {
