@@ -15,8 +15,16 @@ from bench.speed.workloads import cartpole_model, lessons, random_actions, stepp
 _EPISODES_A_CALL = 2000
 
 
-def vector(stack: ExitStack, env: str, lanes: int, wrappers: Any = None) -> Call:
-    return stepping(stack.enter_context(rigline.serve()).make_vec(env, lanes, wrappers=wrappers))
+def _client(stack: ExitStack, grpc: bool) -> rigline.Client:
+    """With `grpc`, lanes travel as they do to a shared server, and not on the direct socket."""
+    rig = stack.enter_context(rigline.serve())
+    return stack.enter_context(rigline.connect(rig.address)) if grpc else rig
+
+
+def vector(
+    stack: ExitStack, env: str, lanes: int, wrappers: Any = None, grpc: bool = False
+) -> Call:
+    return stepping(_client(stack, grpc).make_vec(env, lanes, wrappers=wrappers))
 
 
 def overlapped(stack: ExitStack, env: str, lanes: int, parts: int = 2) -> Call:
@@ -36,8 +44,8 @@ def overlapped(stack: ExitStack, env: str, lanes: int, parts: int = 2) -> Call:
     return call
 
 
-def single(stack: ExitStack, env: str) -> Call:
-    one, actions = stack.enter_context(rigline.serve()).make(env), random_actions(1)
+def single(stack: ExitStack, env: str, grpc: bool = False) -> Call:
+    one, actions = _client(stack, grpc).make(env), random_actions(1)
     has_ended = True
 
     def call() -> int:

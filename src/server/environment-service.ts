@@ -11,9 +11,15 @@ import { decodeRef, decodeWrapped, decodeWrappers } from "./requests.js";
 import { seesHeldOut } from "./roles.js";
 import { versionFacts } from "./versions.js";
 
+/** Where else this server's environments can be reached. */
+export interface OtherDoors {
+  readonly openenvUrl?: string | undefined;
+  readonly lanesSocket?: string | undefined;
+}
+
 export function environmentService(
   context: Context,
-  openEnvUrl?: string,
+  doors: OtherDoors,
 ): EnvironmentServiceHandlers {
   const { catalog, store, limits, heldOut, role } = context;
   return {
@@ -21,7 +27,7 @@ export function environmentService(
       builtIn: catalog.builtIn,
       allowed: [...catalog.allowList.patterns],
       ...versionFacts(),
-      openenvUrl: openEnvUrl,
+      ...doors,
     })),
     DescribeEnvironment: unary(async ({ environment }) => ({
       description: encodeDescription(await catalog.describe(decodeRef(environment, limits))),

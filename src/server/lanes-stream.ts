@@ -1,4 +1,4 @@
-import type { ServerDuplexStream } from "@grpc/grpc-js";
+import type { EventEmitter } from "node:events";
 import { checkStepTimeout } from "../core/deadlines.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
@@ -37,6 +37,18 @@ const AUTORESET: Record<Open__Output["autoreset"], Autoreset> = {
   AUTORESET_DISABLED: "disabled",
 };
 
+/** What is needed of gRPC's call, or of a connection that stands in for it. */
+export interface LanesCall extends EventEmitter {
+  readonly writableNeedDrain: boolean;
+  readonly writableEnded: boolean;
+  readonly destroyed: boolean;
+  write(response: Response): void;
+  pause(): void;
+  resume(): void;
+  isPaused(): boolean;
+  end(): void;
+}
+
 /** One `Lanes` call. */
 export class LanesStream {
   private readonly order = new LaneOrder();
@@ -49,7 +61,7 @@ export class LanesStream {
 
   constructor(
     private readonly context: Context,
-    private readonly call: ServerDuplexStream<Request, Response>,
+    private readonly call: LanesCall,
   ) {
     call.on("data", (request: Request) => this.receive(request));
     call.on("drain", () => this.pace());

@@ -11,7 +11,8 @@ import { admission, byRole } from "./admission.js";
 import { clusterService } from "./cluster-service.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { curriculumService } from "./curriculum-service.js";
-import { environmentService } from "./environment-service.js";
+import { type DirectLanes, serveDirectLanes } from "./direct-lanes.js";
+import { environmentService, type OtherDoors } from "./environment-service.js";
 import { eventService } from "./event-service.js";
 import { experimentService } from "./experiments/service.js";
 import type { HttpServer } from "./http/server.js";
@@ -43,7 +44,7 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
-type Service = (context: Context, openEnvUrl?: string) => UntypedServiceImplementation;
+type Service = (context: Context, doors: OtherDoors) => UntypedServiceImplementation;
 
 const SERVICES: Record<string, Service> = {
   "rigline.v1.EnvironmentService": environmentService,
@@ -68,6 +69,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const { health, metrics, cluster } = context;
   const server = grpcServer(context, options);
   let openEnv: OpenEnvEndpoint | undefined;
+  let direct: DirectLanes | undefined;
   let scraped: HttpServer | undefined;
 
   const drain = async (seconds: number) => {
@@ -78,6 +80,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   };
   const close = async () => {
     server.forceShutdown();
+    direct?.close();
     scraped?.close();
     await openEnv?.close();
     await context.close();
@@ -92,7 +95,9 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       const site = metricsSite(context, metrics);
       scraped = await startHttp(site, context, { ...options, listen: options.metrics });
     }
-    addServices(server, context, openEnv?.clientsUrl);
+    if (context.isPrivate && host === undefined && !options.token && !options.tls)
+      direct = await serveDirectLanes(context, listen);
+    addServices(server, context, { openenvUrl: openEnv?.clientsUrl, lanesSocket: direct?.path });
     await removeStaleSocket(listen);
     const port = await bind(server, options);
     const address = host === undefined ? listen : `${host}:${port}`;
@@ -119,10 +124,10 @@ function grpcServer(context: Context, options: ServerOptions): Server {
   });
 }
 
-function addServices(server: Server, context: Context, openEnvUrl: string | undefined): void {
+function addServices(server: Server, context: Context, doors: OtherDoors): void {
   const protos = loadProtos("rigline/v1");
   for (const [name, implement] of Object.entries(SERVICES)) {
-    const handlers = byRole((role) => implement({ ...context, role }, openEnvUrl));
+    const handlers = byRole((role) => implement({ ...context, role }, doors));
     server.addService(protos[name] as ServiceDefinition, context.drain.counting(handlers));
   }
   const { health } = context;

@@ -185,7 +185,12 @@ type ListEnvironmentsResponse struct {
 	KnownFields []string `protobuf:"bytes,5,rep,name=known_fields,json=knownFields,proto3" json:"known_fields,omitempty"`
 	// The root URL of the OpenEnv endpoint, or empty. A private server's holds
 	// the endpoint's token as its password.
-	OpenenvUrl    string `protobuf:"bytes,6,opt,name=openenv_url,json=openenvUrl,proto3" json:"openenv_url,omitempty"`
+	OpenenvUrl string `protobuf:"bytes,6,opt,name=openenv_url,json=openenvUrl,proto3" json:"openenv_url,omitempty"`
+	// On a private server: a Unix socket on which each connection is a `Lanes`
+	// call, without gRPC. A frame is a message, after its length as a
+	// little-endian uint32. An empty frame ends the call; the server's is followed
+	// by an Error. To hang up without one cancels the call.
+	LanesSocket   string `protobuf:"bytes,7,opt,name=lanes_socket,json=lanesSocket,proto3" json:"lanes_socket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +263,13 @@ func (x *ListEnvironmentsResponse) GetKnownFields() []string {
 func (x *ListEnvironmentsResponse) GetOpenenvUrl() string {
 	if x != nil {
 		return x.OpenenvUrl
+	}
+	return ""
+}
+
+func (x *ListEnvironmentsResponse) GetLanesSocket() string {
+	if x != nil {
+		return x.LanesSocket
 	}
 	return ""
 }
@@ -2084,7 +2096,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\n" +
 	"\x1crigline/v1/environment.proto\x12\n" +
 	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x17rigline/v1/spaces.proto\"\x19\n" +
-	"\x17ListEnvironmentsRequest\"\xdf\x01\n" +
+	"\x17ListEnvironmentsRequest\"\x82\x02\n" +
 	"\x18ListEnvironmentsResponse\x12\x19\n" +
 	"\bbuilt_in\x18\x01 \x03(\tR\abuiltIn\x12\x18\n" +
 	"\aallowed\x18\x02 \x03(\tR\aallowed\x12%\n" +
@@ -2092,7 +2104,8 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\roldest_client\x18\x04 \x01(\tR\foldestClient\x12!\n" +
 	"\fknown_fields\x18\x05 \x03(\tR\vknownFields\x12\x1f\n" +
 	"\vopenenv_url\x18\x06 \x01(\tR\n" +
-	"openenvUrl\"Z\n" +
+	"openenvUrl\x12!\n" +
+	"\flanes_socket\x18\a \x01(\tR\vlanesSocket\"Z\n" +
 	"\x1aDescribeEnvironmentRequest\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"X\n" +
 	"\x1bDescribeEnvironmentResponse\x129\n" +

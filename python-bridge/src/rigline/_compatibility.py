@@ -64,6 +64,7 @@ class Peer:
 
     def __init__(self, address: str, listed: Any) -> None:
         self.version = str(listed.server_version)
+        self.lanes_socket = str(listed.lanes_socket)
         self._server = f"The server at {address} is Rigline {self.version}"
         if _numbers(listed.oldest_client) > _numbers(VERSION):
             raise RiglineError(

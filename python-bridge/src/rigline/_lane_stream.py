@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
+from rigline._direct_stream import DirectStream
 from rigline._errors import ConnectionLost, RiglineError
 from rigline._transport import MOST_LOSSES, Stream, Transport
 from rigline._wire.messages import pb
@@ -68,11 +69,11 @@ class LaneStream:
             self._latest = steps
             self._patches.clear()
 
-    def _open(self, resume: Any = None) -> tuple[Stream, Any]:
+    def _open(self, resume: Any = None) -> tuple[Stream | DirectStream, Any]:
         request = pb.LanesRequest(open=pb.Open.FromString(self._opening))
         if resume is not None:
             request.open.resume.CopyFrom(resume)
-        stream = Stream(self._transport, "EnvironmentService.Lanes", self._unanswered)
+        stream = self._call()
         self._unanswered[_OPENING] = request
         try:
             stream.send(request)
@@ -82,6 +83,13 @@ class LaneStream:
             raise
         finally:
             del self._unanswered[_OPENING]
+
+    def _call(self) -> Stream | DirectStream:
+        transport = self._transport
+        # Only a server that this program started may say which socket to open.
+        if transport.private and (path := transport.peer().lanes_socket):
+            return DirectStream(transport, path, self._unanswered)
+        return Stream(transport, "EnvironmentService.Lanes", self._unanswered)
 
     def _resume(self, lost: ConnectionLost) -> None:
         """If it fails, the requests so far have failed with it, and the next one tries again."""
@@ -102,7 +110,7 @@ class LaneStream:
             if self._closed:
                 stream.close()
 
-    def _reopen(self, lost: ConnectionLost) -> tuple[Stream, Any]:
+    def _reopen(self, lost: ConnectionLost) -> tuple[Stream | DirectStream, Any]:
         address = self._transport.address
         resume = pb.Resume(cause=f"The connection to {address} was lost, and the episode with it.")
         for lanes, steps in self._seen():

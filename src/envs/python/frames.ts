@@ -15,6 +15,11 @@ export class FrameReader {
 
   constructor(private readonly onFrame: (frame: Buffer) => void) {}
 
+  /** The size of the frame that has begun to arrive, or 0. */
+  get awaited(): number {
+    return this.needed - HEADER;
+  }
+
   push(chunk: Buffer): void {
     this.chunks.push(chunk);
     this.held += chunk.length;
