@@ -49,7 +49,7 @@ def test_blocks_share_an_episode_and_validation_is_held_out_and_unwrapped(rig, n
         assert validation.reset(kwargs=None)[1] == first
 
 
-def test_prompts_validity_and_finished_slots(rig, name):
+def test_prompts_validity_and_finished_lanes(rig, name):
     curriculum = rig.curriculum(name, "game24", tasks=[PUZZLE])
     wrappers = [stage("combine 8 / 3", "combine 3 - 8/3"), hook("block_tools", tools=["done"])]
     curriculum.set([{"wrappers": wrappers}])

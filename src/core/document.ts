@@ -4,6 +4,7 @@ import { type ErrorCode, messageOf, RiglineError } from "./errors.js";
 import { type Json, parseJson, stringifyJson } from "./json.js";
 import { lazyPackage } from "./lazy.js";
 import { LocatedError, type Path, showPath } from "./located.js";
+import { lineAt } from "./text.js";
 
 const yaml = lazyPackage<typeof import("yaml")>("yaml");
 
@@ -113,7 +114,7 @@ function decode(bytes: Uint8Array, name: string, code: ErrorCode): string {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
     const lossy = new TextDecoder(encoding).decode(bytes);
-    const line = lossy.slice(0, lossy.indexOf("\ufffd")).split("\n").length;
+    const line = lineAt(lossy, lossy.indexOf("\ufffd"));
     throw new RiglineError(
       code,
       `${name}, line ${line}: this is not UTF-8 text. Save it as UTF-8.`,

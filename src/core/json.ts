@@ -27,6 +27,15 @@ export function parseJson(text: string, what = "The JSON"): Json {
   }
 }
 
+/** Plain JSON, with no tags read, or undefined if the text is none. */
+export function tryParseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Reads an object, such as an info, for which "" stands for {}. */
 export function parseObject(text: string, what = "The JSON"): JsonObject {
   const value = text === "" ? {} : parseJson(text, what);
@@ -36,6 +45,11 @@ export function parseObject(text: string, what = "The JSON"): JsonObject {
 
 export function stringifyJson(value: Json): string {
   return write(value, false);
+}
+
+/** A string as it is, and any other value as JSON. */
+export function asText(value: Json): string {
+  return typeof value === "string" ? value : stringifyJson(value);
 }
 
 /** The same text for the same data, whatever the order of its keys. */

@@ -28,6 +28,11 @@ export function shorten(text: string, length = 120): string {
   return text.length <= length ? text : `${text.slice(0, length - 3)}...`;
 }
 
+/** Counted from 1. */
+export function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split("\n").length;
+}
+
 /** "1 task", "2,000 tasks". */
 export function counted(count: number, noun: string): string {
   // The first toLocaleString loads locale data, which takes 30 ms.

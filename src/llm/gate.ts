@@ -1,9 +1,10 @@
 import { setTimeout } from "node:timers/promises";
 import { throwIfCancelled } from "../core/errors.js";
+import { withAnySignal } from "../core/signals.js";
 
 export async function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
   // A signal of its own, since Node warns when many lanes listen to one.
-  await setTimeout(ms, undefined, { signal: AbortSignal.any(signal ? [signal] : []) }).catch(() =>
+  await withAnySignal([signal], (own) => setTimeout(ms, undefined, { signal: own })).catch(() =>
     throwIfCancelled(signal),
   );
 }

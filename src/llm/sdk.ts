@@ -8,7 +8,7 @@ import type {
   SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
 import { RiglineError } from "../core/errors.js";
-import { isObject, type JsonObject } from "../core/json.js";
+import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
 import type { Endpoint } from "./endpoint.js";
 import type { Tokens } from "./meter.js";
 import type { Message, ModelReply, ModelRequest, ToolCall } from "./model.js";
@@ -140,10 +140,6 @@ function isRefusal(body: unknown): boolean {
 }
 
 function parseArguments(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text.trim() || "{}");
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = tryParseJson(text.trim() || "{}");
+  return isObject(value) ? value : undefined;
 }

@@ -4,6 +4,7 @@ import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { isObject, type Json, stringifyJson } from "../core/json.js";
 import type { Random } from "../core/random.js";
+import { withAnySignal } from "../core/signals.js";
 import { showSpace } from "../core/spaces.js";
 import type { Meter } from "../llm/meter.js";
 import {
@@ -90,22 +91,23 @@ export class LlmAgent implements Policy {
     );
   }
 
-  async act(query: Query): Promise<Batch> {
+  act(query: Query): Promise<Batch> {
     const failed = new AbortController();
-    const signal = AbortSignal.any([failed.signal, ...(query.signal ? [query.signal] : [])]);
-    try {
-      const actions = await Promise.all(
-        query.lanes.map((_, row) => this.actOn(query, row, signal)),
-      );
-      if (actions.some((action) => action !== "")) {
-        this.faultsInARow = { unusable: 0, failed: 0 };
-        this.givenUp = undefined;
+    return withAnySignal([failed.signal, query.signal], async (signal) => {
+      try {
+        const actions = await Promise.all(
+          query.lanes.map((_, row) => this.actOn(query, row, signal)),
+        );
+        if (actions.some((action) => action !== "")) {
+          this.faultsInARow = { unusable: 0, failed: 0 };
+          this.givenUp = undefined;
+        }
+        return batchOf(query.description.actionSpace, actions);
+      } catch (error) {
+        failed.abort();
+        throw error;
       }
-      return batchOf(query.description.actionSpace, actions);
-    } catch (error) {
-      failed.abort();
-      throw error;
-    }
+    });
   }
 
   /** A row that gets no action has "", which is never played. */

@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { MOST_HELD, Outbox } from "../../src/cluster/outbox.js";
+import { folderWith } from "../support/commands.js";
 import { limit, SLOPE, serve, talk, until } from "./support.js";
 
 async function pair(leadOptions = {}, followerOptions = {}) {
@@ -12,12 +12,6 @@ async function pair(leadOptions = {}, followerOptions = {}) {
   const follower = await serve({ follow: lead.address, ...followerOptions });
   await lead.open();
   return { lead, follower };
-}
-
-function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "rigline-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  return folder;
 }
 
 const refusal = (code, text) => ({ code, message: expect.stringContaining(text) });
@@ -75,7 +69,7 @@ test("a group key has one episode on every server, across an epoch swap", async 
 
 describe("when the lead is lost", () => {
   test("a follower serves the last epoch, refuses changes, and then rejoins", async () => {
-    const data = temporaryFolder();
+    const data = folderWith({});
     const { lead, follower } = await pair({ data });
     await follower.open();
     const { epoch } = await lead.set(limit(3));
@@ -144,7 +138,7 @@ describe("a follower", () => {
   });
 
   test("keeps open streams on the last epoch that it could load, and says so", async () => {
-    const copy = join(temporaryFolder(), "slope.mjs");
+    const copy = join(folderWith({}), "slope.mjs");
     copyFileSync(SLOPE.slice("js:".length), copy);
     const alias = `js:${copy}`;
     const { lead, follower } = await pair({ allowed: [SLOPE, alias] });

@@ -1,11 +1,9 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { range } from "../../src/core/arrays.js";
 import { MOST_PINS } from "../../src/curriculum/groups.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
+import { folderWith } from "../support/commands.js";
 import { catalog } from "../support/drive.js";
 import { openCurricula } from "../support/rig.js";
 
@@ -27,8 +25,7 @@ test("the key that was used longest ago loses its pin, and then sees the current
 });
 
 test("after a restart, a key of the current epoch gives the same episode", async () => {
-  const folder = mkdtempSync(join(tmpdir(), "rigline-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const folder = folderWith({});
   const before = await openCurricula({ folder }).open(request);
   await before.rollback(0);
   const plan = await planOf(before, "a");

@@ -1,6 +1,6 @@
 import { at, sum } from "../../core/arrays.js";
 import { RiglineError } from "../../core/errors.js";
-import { isObject, type Json, show } from "../../core/json.js";
+import { isObject, show, tryParseJson } from "../../core/json.js";
 import type { Judgement } from "../single/interface.js";
 import type { HarborTask, Step } from "./task.js";
 
@@ -17,7 +17,7 @@ const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 /** The content of reward.txt or reward.json. Anything but finite numbers is a fault. */
 export function parseRewards(file: string, text: string): Rewards {
   const isJson = file.endsWith(".json");
-  const value = isJson ? jsonIn(text) : NUMBER.test(text.trim()) && { reward: Number(text) };
+  const value = isJson ? tryParseJson(text) : NUMBER.test(text.trim()) && { reward: Number(text) };
   if (isObject(value)) {
     const entries = Object.entries(value).map(([key, each]) => [
       key,
@@ -27,14 +27,6 @@ export function parseRewards(file: string, text: string): Rewards {
   }
   const wanted = isJson ? "an object of finite numbers" : "one finite number";
   throw new RiglineError("fault", `The tests wrote ${show(text)} to ${file}, and not ${wanted}.`);
-}
-
-function jsonIn(text: string): Json | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function mainReward(rewards: Rewards, { reward_key }: Scoring): number {

@@ -47,7 +47,7 @@ interface Limit {
 
 type Faults = Pick<Frame, "fail">;
 
-export function isThenable(value: unknown): value is PromiseLike<unknown> {
+function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
 }
 

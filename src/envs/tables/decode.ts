@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { encodingOf } from "../../core/document.js";
+import { lineAt } from "../../core/text.js";
 import { unreadable } from "./row.js";
 
 /** A character that is good UTF-8, or more strange bytes in a row than a Western word has. */
@@ -8,10 +9,6 @@ const NOT_WINDOWS_1252 = /[^\0-\x7f\ufffd]|\ufffd{4}/;
 /** A file's text, with "\n" for every line end. */
 export function decode(bytes: Uint8Array, path: string): string {
   return characters(bytes, path).replace(/\r\n?/g, "\n");
-}
-
-export function lineAt(text: string, offset: number): number {
-  return text.slice(0, offset).split("\n").length;
 }
 
 function characters(bytes: Uint8Array, path: string): string {

@@ -1,5 +1,5 @@
 import { RiglineError } from "../../core/errors.js";
-import { isList, isObject, type Json, show } from "../../core/json.js";
+import { isList, isObject, type Json, show, tryParseJson } from "../../core/json.js";
 
 /** One record as its file has it, or why it cannot be read. `place` is like "line 7". */
 export type Entry =
@@ -92,7 +92,7 @@ export class Row {
   /** A list of texts, or a text that holds one as JSON. An empty field is an empty list. */
   texts(field: string): readonly string[] {
     const value = this.value(field) ?? [];
-    const list = typeof value === "string" ? jsonIn(value) : value;
+    const list = typeof value === "string" ? tryParseJson(value) : value;
     if (isList(list) && list.every((item) => item !== null && typeof item !== "object"))
       return list.map(String);
     throw this.broken(field, `expected a list of texts, such as ["a", "b"], got ${show(value)}.`);
@@ -104,13 +104,5 @@ export class Row {
 
   private missing(field: string): never {
     throw this.broken(field, this.has(field) ? "it is empty." : "it is missing.");
-  }
-}
-
-function jsonIn(text: string): Json | undefined {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

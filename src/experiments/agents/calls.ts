@@ -1,4 +1,10 @@
-import { isObject, type Json, type JsonObject, stringifyJson } from "../../core/json.js";
+import {
+  isObject,
+  type Json,
+  type JsonObject,
+  stringifyJson,
+  tryParseJson,
+} from "../../core/json.js";
 import { isToolCall } from "../../core/membership.js";
 import type { Tool } from "../../core/spaces.js";
 
@@ -40,12 +46,8 @@ function argumentsIn(text: string, { parameters }: Tool): JsonObject | undefined
     if (text === "") return {};
     return only !== undefined && others.length === 0 ? { [only]: text } : undefined;
   }
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = tryParseJson(text);
+  return isObject(value) ? value : undefined;
 }
 
 export const UNREADABLE_ARGUMENTS = "Give the tool's arguments as one JSON object.";

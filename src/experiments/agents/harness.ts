@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
+import { asText, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import type { Tool } from "../../core/spaces.js";
 import { suggest } from "../../core/text.js";
@@ -176,10 +176,6 @@ export class WorkspaceHarness implements EpisodeHarness {
     const reply = await model.call({ system: body, messages, sample: undefined, signal });
     return reply.text.trim();
   }
-}
-
-function asText(value: Json): string {
-  return typeof value === "string" ? value : stringifyJson(value);
 }
 
 async function answerFrom(

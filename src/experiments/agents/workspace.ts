@@ -5,7 +5,7 @@ import { SandboxedModule } from "../../wrappers/sandbox/module.js";
 import { jsonIn, type State, textIn } from "../state.js";
 import { badFile, checked } from "./stored.js";
 
-export const SYSTEM_FILE = "system.md";
+const SYSTEM_FILE = "system.md";
 export const LOAD_SKILL = "load_skill";
 export const ASK_AGENT = "ask_agent";
 

@@ -27,7 +27,7 @@ const planSchema = z.object({
 
 export type Plan = z.output<typeof planSchema>;
 
-export const PROBE_VIEW = "negative_transfer_probe";
+const PROBE_VIEW = "negative_transfer_probe";
 const OTHER_VIEWS = ["train", "update_validation", "replay", "gate", "smoke", "agent_update"];
 const MOST_EPISODES = 10_000_000;
 

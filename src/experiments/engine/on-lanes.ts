@@ -5,6 +5,7 @@ import { readValue } from "../../core/batch.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { isObject, type Json } from "../../core/json.js";
 import { Random } from "../../core/random.js";
+import { withAnySignal } from "../../core/signals.js";
 import { SUCCESS_RULE_HELP } from "../../core/verdict.js";
 import { type FullPath, rollOut } from "../../evaluation/rollouts.js";
 import { Lanes } from "../../lanes/lanes.js";
@@ -64,9 +65,8 @@ export class OnLanes implements TrialRunner {
     const { environments, ref, description } = this.target;
     const { trials, concurrency } = batch;
     const failed = new AbortController();
-    const signal = AbortSignal.any([batch.signal, failed.signal]);
     let next = 0;
-    const work = async (worker: number) => {
+    const work = async (worker: number, signal: AbortSignal) => {
       const options = { forRollouts: true, signal: batch.signal };
       this.lanes[worker] ??= await Lanes.open(environments, ref, 1, options);
       while (next < trials.length && !signal.aborted) {
@@ -77,7 +77,11 @@ export class OnLanes implements TrialRunner {
     const workers = range(
       Math.min(concurrency, trials.length, description.rolloutLanes ?? Infinity),
     );
-    await allFinished(workers.map((worker) => work(worker).catch((error) => failed.abort(error))));
+    await withAnySignal([batch.signal, failed.signal], (signal) =>
+      allFinished(
+        workers.map((worker) => work(worker, signal).catch((error) => failed.abort(error))),
+      ),
+    );
     failed.signal.throwIfAborted();
   }
 

@@ -30,7 +30,7 @@ export type Comparison = {
 
 export const ALPHA = 0.05;
 /** A change is neutral when its whole interval lies within this of 0. */
-export const NEUTRAL_MARGIN = 0.05;
+const NEUTRAL_MARGIN = 0.05;
 /** With fewer changed tasks than this, no exact test can reach 5%, so ties count in full. */
 const FEWEST_CHANGED = 6;
 const ROUNDING = 1e-12;

@@ -20,10 +20,10 @@ from rigline.verl._prompts import DEFAULT_PROMPT, Dialogue, Projection, Prompted
 
 
 class Manager:
-    """`groups` blocks of `group_size` slots. The slots of a block play one episode.
+    """`groups` blocks of `group_size` lanes. The lanes of a block play one episode.
 
     `source` is a curriculum, or a client with an `env` and any of `make`'s arguments. With
-    `held_out=True` the slots play a curriculum's held-out tasks, unwrapped, and the same ones at
+    `held_out=True` the lanes play a curriculum's held-out tasks, unwrapped, and the same ones at
     every reset. A prompt shows the first observation and the last `history` steps.
     """
 
@@ -47,7 +47,7 @@ class Manager:
         self.groups = GroupCounts()
         """The groups that `success_evaluator` last saw."""
         self._size = integer("group_size", group_size)
-        self._slots = range(integer("groups", groups) * self._size)
+        self._all_lanes = range(integer("groups", groups) * self._size)
         self._tolerance = checked_tolerance(tolerance)
         self._on_fault = on_fault
         self._held_out = held_out
@@ -55,9 +55,9 @@ class Manager:
         self._resets = 0
         history = integer("history", history, 0)
         if not held_out:
-            self._lanes = AgentLanes.open(source, env, len(self._slots), on_fault, options)
+            self._lanes = AgentLanes.open(source, env, len(self._all_lanes), on_fault, options)
         elif isinstance(source, Curriculum) and env is None and not options:
-            self._lanes = AgentLanes.held_out(source, len(self._slots), on_fault)
+            self._lanes = AgentLanes.held_out(source, len(self._all_lanes), on_fault)
         else:
             raise invalid("held_out=True takes a curriculum, with no env and no arguments for one.")
         self._dialogue = Dialogue(prompt, self._lanes.tools if tools else [], history, projection)
@@ -65,7 +65,7 @@ class Manager:
 
     @property
     def episodes(self) -> list[Episode]:
-        """Each slot's episode, as it stands."""
+        """Each lane's episode, as it stands."""
         return self._lanes.episodes
 
     def reset(self, kwargs: Any = None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -73,47 +73,47 @@ class Manager:
         turns = self._start()
         history = self._dialogue.history
         self._transcripts = [Transcript(episode.text, history) for episode in self.episodes]
-        return self._observations(), [self._info(slot, turns[slot]) for slot in self._slots]
+        return self._observations(), [self._info(lane, turns[lane]) for lane in self._all_lanes]
 
     def step(
         self, text_actions: Sequence[str]
     ) -> tuple[dict[str, Any], Array, Array, list[dict[str, Any]]]:
-        """A finished slot ignores its reply, earns nothing and stays done."""
+        """A finished lane ignores its reply, earns nothing and stays done."""
         episodes = self._started()
         moves = self._dialogue.read(text_actions, len(episodes))
-        running = [slot for slot in self._slots if not episodes[slot].done]
-        turns = self._lanes.step({slot: moves[slot][0] for slot in running})
+        running = [lane for lane in self._all_lanes if not episodes[lane].done]
+        turns = self._lanes.step({lane: moves[lane][0] for lane in running})
         rewards = np.zeros(len(episodes), np.float32)
-        infos = [self._info(slot, turns.get(slot)) for slot in self._slots]
-        for slot, turn in turns.items():
-            action, is_well_formed = moves[slot]
-            self._transcripts[slot].add(action, episodes[slot].text)
-            rewards[slot] = turn.reward
-            infos[slot]["is_action_valid"] = is_well_formed and turn.took_effect
+        infos = [self._info(lane, turns.get(lane)) for lane in self._all_lanes]
+        for lane, turn in turns.items():
+            action, is_well_formed = moves[lane]
+            self._transcripts[lane].add(action, episodes[lane].text)
+            rewards[lane] = turn.reward
+            infos[lane]["is_action_valid"] = is_well_formed and turn.took_effect
         dones = np.array([episode.done for episode in episodes])
         return self._observations(), rewards, dones, infos
 
     def success_evaluator(
         self, *, total_batch_list: Any = None, episode_rewards: Array | None = None, **_: Any
     ) -> dict[str, Array]:
-        """Figures for the log, with an entry for every slot. It also drops faulted episodes."""
+        """Figures for the log, with an entry for every lane. It also drops faulted episodes."""
         episodes = self._started()
-        blocks = [episodes[first : first + self._size] for first in self._slots[:: self._size]]
+        blocks = [episodes[first : first + self._size] for first in self._all_lanes[:: self._size]]
         self.groups = count_groups(blocks, self._tolerance)
         wins = [episode.won for episode in episodes if episode.fault is None]
         if not wins:
             raise RiglineError("fault", f"Every episode faulted. The first: {episodes[0].fault}")
         success = np.array([episode.won for episode in episodes], float)
-        for slot, episode in enumerate(episodes):
+        for lane, episode in enumerate(episodes):
             if episode.fault is None:
                 continue
             # These two entries cannot be removed, so they take values that change no figure.
-            success[slot] = np.mean(wins)
+            success[lane] = np.mean(wins)
             if episode_rewards is not None:
-                peers = [episode_rewards[each] for each in self._sound_peers(slot)]
-                episode_rewards[slot] = np.median(peers) if peers else 0
+                peers = [episode_rewards[each] for each in self._sound_peers(lane)]
+                episode_rewards[lane] = np.median(peers) if peers else 0
             # verl-agent trains only on the steps that are marked active.
-            for step in total_batch_list[slot] if total_batch_list else ():
+            for step in total_batch_list[lane] if total_batch_list else ():
                 step["active_masks"] = False
         figures = {"faults": self.groups.faults / len(episodes)}
         if self._size > 1:
@@ -140,7 +140,7 @@ class Manager:
         self.close()
 
     def _start(self, attempt: int = 1) -> dict[int, Turn]:
-        blocks = [slot // self._size for slot in self._slots]
+        blocks = [lane // self._size for lane in self._all_lanes]
         self._resets += 1
         keys = [f"{self._run}/{self._resets}/{block}" for block in blocks]
         try:
@@ -156,8 +156,8 @@ class Manager:
             raise RiglineError("needs_reset", "The manager has no episodes yet. Call reset first.")
         return self.episodes
 
-    def _sound_peers(self, slot: int) -> list[int]:
-        first = slot - slot % self._size
+    def _sound_peers(self, lane: int) -> list[int]:
+        first = lane - lane % self._size
         block = range(first, first + self._size)
         return [each for each in block if self.episodes[each].fault is None]
 
@@ -168,9 +168,9 @@ class Manager:
             "anchor": [episode.text for episode in self.episodes],
         }
 
-    def _info(self, slot: int, turn: Turn | None) -> dict[str, Any]:
+    def _info(self, lane: int, turn: Turn | None) -> dict[str, Any]:
         info = turn.info if turn else {}
-        return {**info, "won": self.episodes[slot].won, "is_action_valid": True}
+        return {**info, "won": self.episodes[lane].won, "is_action_valid": True}
 
 
 def make_envs(config: Any, curriculum: Curriculum, **options: Any) -> tuple[Manager, Manager]:

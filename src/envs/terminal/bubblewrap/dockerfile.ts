@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, posix } from "node:path";
 import { RiglineError } from "../../../core/errors.js";
-import { isList, type Json } from "../../../core/json.js";
+import { isList, tryParseJson } from "../../../core/json.js";
 import { shorten } from "../../../core/text.js";
 import { decode } from "../../tables/decode.js";
 import { quote, type Variables } from "../sandbox.js";
@@ -175,10 +175,6 @@ function scriptOf(text: string): string {
 
 /** The words of the form ["a", "b"]. */
 function listIn(text: string): string[] | undefined {
-  try {
-    const list: Json = JSON.parse(text);
-    return isList(list) ? list.map(String) : undefined;
-  } catch {
-    return undefined;
-  }
+  const list = tryParseJson(text);
+  return isList(list) ? list.map(String) : undefined;
 }

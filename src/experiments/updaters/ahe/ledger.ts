@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { storedAs } from "../../agents/stored.js";
 
-export const PARTS = [
+const PARTS = [
   "system_prompt",
   "tool_description",
   "tool_code",

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { narrow } from "../../../core/dtypes.js";
 import { type Json, stringifyJson } from "../../../core/json.js";
-import { type Task, taskKey } from "../../../core/tasks.js";
+import type { Task } from "../../../core/tasks.js";
 import { shorten } from "../../../core/text.js";
+import { identityOf } from "../../training.js";
 import type { KnownWin } from "../search/known-wins.js";
 import { withoutInternals } from "./quote.js";
 
@@ -66,7 +67,7 @@ export class Memory {
   }
 
   winOn(task: Task): KnownWin | undefined {
-    return this.wins.get(keyOf(task));
+    return this.wins.get(identityOf(task));
   }
 
   noteAttempt({ seed, id }: Task, wrappers: Json, isAccepted: boolean, reason: string): void {
@@ -81,8 +82,8 @@ export class Memory {
   }
 
   noteWin(win: KnownWin): void {
-    this.wins.delete(keyOf(win));
-    this.wins.set(keyOf(win), win);
+    this.wins.delete(identityOf(win));
+    this.wins.set(identityOf(win), win);
   }
 
   stored(): Json {
@@ -94,9 +95,5 @@ export class Memory {
 
 /** A named task is the same under any seed. */
 export function isSameTask(a: Task, b: Task): boolean {
-  return keyOf(a) === keyOf(b);
-}
-
-function keyOf(task: Task): string {
-  return task.id ?? taskKey(task);
+  return identityOf(a) === identityOf(b);
 }

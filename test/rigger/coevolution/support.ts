@@ -1,0 +1,35 @@
+import { Random } from "../../../src/core/random.js";
+import { planFor } from "../../../src/lanes/episode.js";
+import { randomPolicy } from "../../../src/policies/random.js";
+import { endEpoch } from "../../../src/rigger/rigger.js";
+import { openCurricula } from "../../support/rig.js";
+import { source } from "../environments.js";
+
+export const open = (settings = {}, id = "easy", from = source) =>
+  openCurricula({ source: from }).open({
+    name: "c",
+    ref: { id },
+    settings: { tasks_per_round: 4, held_out_episodes: 0, ...settings },
+  });
+export const round = (curriculum, options = {}) =>
+  endEpoch(curriculum, { policy: randomPolicy, ...options });
+export const steps = ({ cost }) => cost.observe + cost.search + cost.validate;
+export const ended = (plan, success, steps = 10) => ({
+  plan,
+  steps,
+  result: { verdict: { success } },
+});
+
+/** Tells the curriculum that its trainer won this share of each lesson, and of 100 fresh tasks. */
+export function train(curriculum, { lessons, fresh, each = 20, plainSteps = 10 }) {
+  const random = new Random(BigInt(curriculum.epoch.number));
+  for (const lesson of curriculum.epoch.lessons) {
+    const [count, rate, steps] = lesson.tasks
+      ? [each, lessons, 20 - lesson.set.bounds.replayed]
+      : [100, fresh, plainSteps];
+    const plan = () => planFor(curriculum.drawTask(lesson, random), lesson.set);
+    curriculum.journal.record(
+      Array.from({ length: count }, (_, n) => ended(plan(), n < rate * count, steps)),
+    );
+  }
+}
