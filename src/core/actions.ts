@@ -7,7 +7,7 @@ import {
   type TensorColumn,
   writableColumn,
 } from "./batch.js";
-import { isFloat, numberAt, scalarAt, setScalar } from "./dtypes.js";
+import { isFloat, numberAt, scalarAt, setScalar, wordPairs } from "./dtypes.js";
 import { messageOf, RiglineError } from "./errors.js";
 import { parseJson } from "./json.js";
 import { elementMisfit, misfit, textMisfit } from "./membership.js";
@@ -42,8 +42,8 @@ export function checkActions(
     const where = path === "" ? "" : ` at "${path}"`;
     const wrongForm = formMisfit(leaf, column, lanes.length);
     if (wrongForm) throw refusal(`Wrong action shape${where}: ${wrongForm}.`);
-    const whyNot = rowChecker(leaf, column);
-    for (let row = 0; row < lanes.length; row++) {
+    const whyNot = areChoices(leaf, column) ? undefined : rowChecker(leaf, column);
+    for (let row = 0; whyNot && row < lanes.length; row++) {
       const why = whyNot(row);
       if (!why) continue;
       if (!ignored?.(at(lanes, row))) {
@@ -91,6 +91,18 @@ function formMisfit(leaf: LeafSpace, column: Column, rows: number): string | und
   }
   if (data.length === rows * width) return undefined;
   return `expected ${counted(rows, "action")}, one for each lane, got ${data.length / width}`;
+}
+
+/** A quick pass for the usual case: int64 actions, all within a Discrete. */
+function areChoices(leaf: LeafSpace, column: Column): boolean {
+  if (leaf.kind !== "discrete" || !isTensorColumn(column) || column.dtype !== "int64") return false;
+  const [low, high] = [numberAt(leaf.low, 0), numberAt(leaf.high, 0)];
+  const words = wordPairs(column.data);
+  for (let place = 0; place < words.length; place += 2) {
+    const value = words[place] as number;
+    if (value < low || value > high || words[place + 1] !== value >> 31) return false;
+  }
+  return true;
 }
 
 function rowChecker(leaf: LeafSpace, column: Column): (row: number) => string | undefined {

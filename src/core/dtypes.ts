@@ -74,6 +74,11 @@ export function scalarAt(tensor: Tensor, index: number): Scalar {
   return tensor.dtype === "float16" ? fromHalf(value) : value;
 }
 
+/** A view of 64-bit integers as pairs of words, low then high. Reading them whole makes a BigInt of each. */
+export function wordPairs({ buffer, byteOffset, length }: TensorData): Int32Array {
+  return new Int32Array(buffer, byteOffset, length * 2);
+}
+
 export function numberAt(tensor: Tensor, index: number): number {
   return Number(scalarAt(tensor, index));
 }

@@ -26,7 +26,9 @@ export class Frame {
   readonly blocked: (string | undefined)[];
   /** The environment that a Chain has just moved to. */
   readonly handOffs: (string | undefined)[];
-  readonly faults: (Fault | undefined)[];
+  readonly faults: readonly (Fault | undefined)[];
+  /** While it is 0, as it nearly always is, nobody need look at each lane. */
+  private faultCount = 0;
 
   constructor(
     observationSpace: Space,
@@ -49,8 +51,8 @@ export class Frame {
     for (const lane of lanes) {
       this.clearStep(lane);
       this.infos[lane] = "";
-      this.faults[lane] = undefined;
     }
+    if (this.faultCount > 0) for (const lane of lanes) this.setFault(lane, undefined);
   }
 
   /** Forgets what belongs to a step and not to a start. */
@@ -69,7 +71,12 @@ export class Frame {
 
   /** Faults a lane. The first cause stands. */
   fail(lane: number, cause: string, code: Fault["code"] = "fault"): void {
-    this.faults[lane] ??= { code, cause };
+    this.setFault(lane, this.faults[lane] ?? { code, cause });
+  }
+
+  /** Takes over the lane's fault in another frame, unless it has one here. */
+  adoptFault(lane: number, { faults }: Frame): void {
+    this.setFault(lane, this.faults[lane] ?? faults[lane]);
   }
 
   /** Those of the lanes that a Chain has just moved to another leg. */
@@ -79,8 +86,13 @@ export class Frame {
 
   /** Those of the lanes that have not faulted. */
   sound(lanes: readonly number[]): readonly number[] {
-    const { faults } = this;
-    const isSound = (lane: number) => faults[lane] === undefined;
+    if (this.faultCount === 0) return lanes;
+    const isSound = (lane: number) => this.faults[lane] === undefined;
     return lanes.every(isSound) ? lanes : lanes.filter(isSound);
+  }
+
+  private setFault(lane: number, fault: Fault | undefined): void {
+    this.faultCount += Number(fault !== undefined) - Number(this.faults[lane] !== undefined);
+    (this.faults as (Fault | undefined)[])[lane] = fault;
   }
 }

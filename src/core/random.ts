@@ -19,23 +19,35 @@ export function deriveSeed(seed: Seed, ...path: readonly number[]): Seed {
   return new Random(seed, ...path).seed();
 }
 
+const heldSeed = new BigUint64Array(1);
+const heldWords = new Int32Array(heldSeed.buffer);
+
+/** A seed's low and high 32 bits, good until the next call. It allocates nothing. */
+export function wordsOf(seed: Seed): Int32Array {
+  heldSeed[0] = seed;
+  return heldWords;
+}
+
 function scramble(word: number): number {
   let x = Math.imul(word ^ (word >>> 16), 0x21f0aaad);
   x = Math.imul(x ^ (x >>> 15), 0x735a2d97);
   return x ^ (x >>> 15);
 }
 
+const oneNormal = new Float64Array(1);
+
 /** A small seeded generator (sfc32). `path` picks one of a seed's independent streams. */
 export class Random {
-  private a: number;
-  private b: number;
+  private a = 0;
+  private b = 0;
   private c = 0x6a09e667;
   private counter = 1;
   private spare = Number.NaN;
 
   constructor(seed: Seed, ...path: readonly number[]) {
-    this.a = scramble(Number(BigInt.asIntN(32, seed)));
-    this.b = scramble(Number(BigInt.asIntN(32, seed >> 32n)) ^ 0x3c6ef372);
+    const words = wordsOf(seed);
+    this.a = scramble(words[0] as number);
+    this.b = scramble((words[1] as number) ^ 0x3c6ef372);
     for (const part of path) this.c = scramble((this.c + 0x9e3779b9) ^ scramble(part));
     for (let i = 0; i < 12; i++) this.word();
   }
@@ -86,20 +98,28 @@ export class Random {
     return result;
   }
 
-  /** A standard normal value, by the polar method, which makes two at a time. */
-  normal(): number {
-    const { spare } = this;
-    this.spare = Number.NaN;
-    if (!Number.isNaN(spare)) return spare;
-    for (;;) {
+  /** Fills the first `count` places with standard normal values. The polar method makes two at a time. */
+  normals(into: Float64Array, count: number): void {
+    let filled = 0;
+    if (count > 0 && !Number.isNaN(this.spare)) {
+      into[filled++] = this.spare;
+      this.spare = Number.NaN;
+    }
+    while (filled < count) {
       const x = this.word() / 2 ** 31;
       const y = this.word() / 2 ** 31;
       const square = x * x + y * y;
       if (square >= 1 || square === 0) continue;
       const scale = Math.sqrt((-2 * Math.log(square)) / square);
-      this.spare = y * scale;
-      return x * scale;
+      into[filled++] = x * scale;
+      if (filled < count) into[filled++] = y * scale;
+      else this.spare = y * scale;
     }
+  }
+
+  normal(): number {
+    this.normals(oneNormal, 1);
+    return oneNormal[0] as number;
   }
 
   /** A seed for an episode, never one of those held out by default. */

@@ -115,7 +115,9 @@ export function choicesAt(space: TensorSpace, index: number): Scalar {
 const leafCache = new WeakMap<Space, readonly Leaf[]>();
 
 export function leavesOf(space: Space): readonly Leaf[] {
-  const leaves = leafCache.get(space) ?? collectLeaves(space, "");
+  const known = leafCache.get(space);
+  if (known) return known;
+  const leaves = collectLeaves(space, "");
   leafCache.set(space, leaves);
   return leaves;
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { at } from "../core/arrays.js";
 import type { Batch, TensorColumn } from "../core/batch.js";
-import { scalarAt } from "../core/dtypes.js";
+import { castTensor, wordPairs } from "../core/dtypes.js";
 import type { Description, Environment, Start } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import { type Json, parseObject } from "../core/json.js";
@@ -60,7 +60,7 @@ class Cartpole implements Environment {
   }
 
   reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): void {
-    const observed = (frame.observations[0] as TensorColumn).data;
+    const observed = (frame.observations[0] as TensorColumn).data as Float32Array;
     for (const [row, lane] of lanes.entries()) {
       const { seed, options = "" } = at(starts, row);
       const { low = -START_SPREAD, high = START_SPREAD } = parseObject(options);
@@ -68,8 +68,9 @@ class Cartpole implements Environment {
         frame.fail(lane, 'cartpole\'s options "low" and "high" must be numbers, in that order.');
         continue;
       }
-      const running = seed === undefined ? this.generators[lane] : undefined;
-      const generator = running ?? new NumpyRandom(seed ?? freshSeed());
+      const known = this.generators[lane];
+      const generator = known ?? new NumpyRandom(seed ?? freshSeed());
+      if (known && seed !== undefined) known.reseed(seed);
       this.generators[lane] = generator;
       this.steps[lane] = 0;
       for (let place = lane * 4; place < lane * 4 + 4; place++) {
@@ -80,14 +81,14 @@ class Cartpole implements Environment {
 
   step(lanes: readonly number[], actions: Batch, frame: Frame): void {
     const { states, steps } = this;
-    const pushes = actions[0] as TensorColumn;
+    const pushes = wordPairs(castTensor(actions[0] as TensorColumn, "int64").data);
     const observed = (frame.observations[0] as TensorColumn).data as Float32Array;
     for (const lane of lanes) {
       const place = lane * 4;
       const velocity = states[place + 1] as number;
       const angle = states[place + 2] as number;
       const spin = states[place + 3] as number;
-      const force = scalarAt(pushes, lane) === 1 ? FORCE : -FORCE;
+      const force = (2 * (pushes[2 * lane] as number) - 1) * FORCE;
       const cos = Math.cos(angle);
       const sin = Math.sin(angle);
       // The order of operations is Gymnasium's, so that each result rounds the same way.

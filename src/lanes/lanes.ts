@@ -153,7 +153,7 @@ export class Lanes {
       else if (!verdict) this.endings.unjudged++;
     }
     const resultOf = new Map(judged.map((lane, row) => [lane, results[row]]));
-    for (const lane of judged) frame.faults[lane] ??= this.stack.playing(lane).frame.faults[lane];
+    for (const lane of judged) frame.adoptFault(lane, this.stack.playing(lane).frame);
     this.settle(lanes);
     recorder?.noteSteps(this, lanes);
     return ending.map((lane) => {

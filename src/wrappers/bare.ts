@@ -190,7 +190,7 @@ export async function askPlaying<T>(
     const values = await ask(bare, members);
     for (const [row, lane] of members.entries()) {
       answers.set(lane, values?.[row]);
-      wrapped.frame.faults[lane] ??= bare.frame.faults[lane];
+      wrapped.frame.adoptFault(lane, bare.frame);
     }
   }
   return lanes.map((lane) => answers.get(lane) ?? missing);

@@ -102,7 +102,7 @@ export class ChainLayer implements Layer {
         inner.frame.terminated[lane] = at(leg.frame.terminated, lane);
         inner.frame.truncated[lane] = at(leg.frame.truncated, lane);
         inner.frame.handOffs[lane] = leg.frame.handOffs[lane];
-        inner.frame.faults[lane] ??= leg.frame.faults[lane];
+        inner.frame.adoptFault(lane, leg.frame);
       }
     }
     await this.moveOn(pass);
@@ -136,7 +136,7 @@ export class ChainLayer implements Layer {
       // At a hand-off, the ending leg's info is already there.
       to.infos[lane] = mergeObjectTexts(at(to.infos, lane), at(from.infos, lane));
       to.taskTexts[lane] = from.taskTexts[lane];
-      to.faults[lane] ??= from.faults[lane];
+      to.adoptFault(lane, from);
     }
   }
 
@@ -149,7 +149,7 @@ export class ChainLayer implements Layer {
       const results = await leg.results(members);
       for (const [row, lane] of members.entries()) {
         found.set(lane, at(results, row));
-        this.inner.frame.faults[lane] ??= leg.frame.faults[lane];
+        this.inner.frame.adoptFault(lane, leg.frame);
       }
     }
     return found;

@@ -1,6 +1,7 @@
 import { firstValueFrom, of } from "rxjs";
 import { at, groupBy } from "../core/arrays.js";
 import { type Batch, copyRows, emptyBatch, emptyLike } from "../core/batch.js";
+import type { Awaitable } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import { Random, type Seed } from "../core/random.js";
@@ -74,6 +75,7 @@ class ContractLayer implements Layer {
   /** What this Contract last passed outward, which a blocked step returns again. */
   private readonly lastObservations: Batch | undefined;
   private readonly mayChangeActions: boolean;
+  private readonly observes: boolean;
   private readonly text: ObservedText | undefined;
 
   constructor(
@@ -83,6 +85,7 @@ class ContractLayer implements Layer {
     const { laneCount } = inner.frame;
     this.episodes = new Array(laneCount).fill(new Episode(undefined, 0n, 0));
     this.mayChangeActions = hook.onAction !== undefined && !hook.keepsActions;
+    this.observes = hook.onObservation !== undefined || hook.blocks === true;
     this.text = mainText(inner.description.observationSpace);
     if (hook.blocks)
       this.lastObservations = emptyBatch(inner.description.observationSpace, laneCount);
@@ -92,18 +95,21 @@ class ContractLayer implements Layer {
     this.episodes[lane] = new Episode(contract.settings, plan.seed, this.inner.depth);
   }
 
-  started(lanes: readonly number[]): Promise<void> {
-    return this.observe({ lanes, actions: [], staging: false });
+  started(lanes: readonly number[]): Awaitable<void> {
+    if (this.observes) return this.observe({ lanes, actions: [], staging: false });
   }
 
-  async inward(pass: Pass): Promise<readonly number[]> {
-    if (!this.hook.onAction) return pass.lanes;
+  inward(pass: Pass): Awaitable<readonly number[]> {
+    return this.hook.onAction ? this.act(this.hook.onAction, pass) : pass.lanes;
+  }
+
+  private async act(onAction: HookOperator, pass: Pass): Promise<readonly number[]> {
     if (this.mayChangeActions) {
       const copy = emptyLike(pass.actions, this.inner.frame.laneCount);
       copyRows(copy, pass.lanes, pass.actions, pass.lanes);
       for (const lane of pass.lanes) at(this.episodes, lane).received = copy;
     }
-    await this.run(this.hook.onAction, pass);
+    await this.run(onAction, pass);
     return this.notBlockedHere(this.inner.frame.sound(pass.lanes));
   }
 
@@ -122,14 +128,9 @@ class ContractLayer implements Layer {
       lanes.length === pass.lanes.length
         ? []
         : pass.lanes.filter((lane) => this.episodes[lane]?.blockedHere);
-    for (const lane of pass.lanes) {
-      const episode = this.episodes[lane] as Episode;
-      const reward = frame.rewards[lane];
-      if (!Number.isFinite(reward)) this.fail(pass, lane, `it made the reward ${reward}`);
-      if (!pass.staging) episode.step++;
-    }
+    this.countSteps(pass);
     if (blocked.length > 0) await this.answerBlocked({ ...pass, lanes: blocked });
-    await this.observe({ ...pass, lanes: frame.sound(lanes) });
+    if (this.observes) await this.observe({ ...pass, lanes: frame.sound(lanes) });
   }
 
   async observe(pass: Pass): Promise<void> {
@@ -141,6 +142,18 @@ class ContractLayer implements Layer {
       ? pass.lanes.filter((lane) => !repeatsObservation(frame, lane))
       : pass.lanes;
     copyRows(this.lastObservations, lanes, frame.observations, lanes);
+  }
+
+  private countSteps(pass: Pass): void {
+    const { episodes } = this;
+    const { lanes, staging } = pass;
+    const { rewards } = this.inner.frame;
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
+      if (!Number.isFinite(rewards[lane]))
+        this.fail(pass, lane, `it made the reward ${rewards[lane]}`);
+      if (!staging) (episodes[lane] as Episode).step++;
+    }
   }
 
   private notBlockedHere(lanes: readonly number[]): readonly number[] {

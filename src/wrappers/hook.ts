@@ -99,9 +99,11 @@ export function eachLane<Settings, Memory>(
   ) => void,
 ): HookOperator<Settings, Memory> {
   return tap((batch) => {
-    for (const lane of batch.lanes) {
+    const { lanes, episodes } = batch;
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
       try {
-        visit(batch, lane, batch.episodes[lane] as HookEpisode<Settings, Memory>);
+        visit(batch, lane, episodes[lane] as HookEpisode<Settings, Memory>);
       } catch (error) {
         batch.fail(lane, messageOf(error));
       }

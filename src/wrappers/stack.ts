@@ -13,6 +13,8 @@ import type {
   Wrapper,
 } from "./wrapper.js";
 
+type Group = readonly [Layer, readonly number[]];
+
 /**
  * An environment's lanes, each under its own wrapper set. A step goes inward depth by depth, and
  * at each depth the lanes that have the same kind of wrapper run as one batch. However the sets
@@ -24,6 +26,11 @@ export class Stack implements Resettable {
   private readonly layersByDepth: Map<string, Layer>[] = [];
   /** Each lane's layers, innermost first. */
   private readonly assigned: (readonly Layer[])[];
+  /** Lanes with the same layers share one list. Outside a curriculum that is all of them. */
+  private common: readonly Layer[] = [];
+  private sharingCommon: number;
+  private hasChain = false;
+  private readonly layersOfSets = new WeakMap<readonly Wrapper[], readonly Layer[]>();
 
   constructor(
     environment: Environment,
@@ -32,7 +39,8 @@ export class Stack implements Resettable {
   ) {
     this.bare = new Bare(environment, ref, shared);
     this.frame = this.bare.frame;
-    this.assigned = new Array(this.frame.laneCount).fill([]);
+    this.assigned = new Array(this.frame.laneCount).fill(this.common);
+    this.sharingCommon = this.frame.laneCount;
   }
 
   static async open(ref: EnvironmentRef, shared: Shared): Promise<Stack> {
@@ -51,14 +59,8 @@ export class Stack implements Resettable {
   async reset(lanes: readonly number[], plans: readonly Plan[]): Promise<void> {
     const { frame } = this;
     frame.clear(lanes);
-    for (const [row, lane] of lanes.entries()) {
-      const plan = at(plans, row);
-      this.assigned[lane] = plan.wrappers.map((wrapper, depth) => {
-        const layer = this.layerFor(wrapper, depth);
-        layer.assign(lane, wrapper, plan as SeededPlan);
-        return layer;
-      });
-    }
+    for (let row = 0; row < lanes.length; row++)
+      this.assign(lanes[row] as number, plans[row] as Plan);
     const replays = plans.map((plan) => plan.wrappers[0]?.replays?.(plan) ?? []);
     await this.bare.reset(lanes, plans, replays);
     for (let depth = 0; depth < this.layersByDepth.length; depth++) {
@@ -75,6 +77,7 @@ export class Stack implements Resettable {
   }
 
   async results(lanes: readonly number[], depth = Infinity): Promise<readonly Result[]> {
+    if (!this.hasChain) return this.bare.results(lanes);
     const groups = groupBy(lanes, (lane) => this.outermostChain(lane, depth) ?? this.bare);
     const found = new Map<number, Result | undefined>();
     for (const [judge, members] of groups) {
@@ -131,17 +134,38 @@ export class Stack implements Resettable {
     }
   }
 
-  private groupsAt(depth: number, lanes: readonly number[]): Map<Layer, readonly number[]> {
+  private assign(lane: number, plan: Plan): void {
+    const { wrappers } = plan;
+    const layers = this.layersOfSets.get(wrappers) ?? this.layersFor(wrappers);
+    for (let depth = 0; depth < layers.length; depth++)
+      (layers[depth] as Layer).assign(lane, wrappers[depth] as Wrapper, plan as SeededPlan);
+    this.sharingCommon -= Number(this.assigned[lane] === this.common);
+    this.assigned[lane] = layers;
+    if (layers === this.common) this.sharingCommon++;
+    if (this.sharingCommon > 0) return;
+    this.common = layers;
+    this.sharingCommon = this.assigned.filter((each) => each === layers).length;
+  }
+
+  private layersFor(wrappers: readonly Wrapper[]): readonly Layer[] {
+    const own = wrappers.map((wrapper, depth) => this.layerFor(wrapper, depth));
+    const { common } = this;
+    const isCommon = own.length === common.length && own.every((each, i) => each === common[i]);
+    const layers = isCommon ? common : own;
+    this.layersOfSets.set(wrappers, layers);
+    return layers;
+  }
+
+  private groupsAt(depth: number, lanes: readonly number[]): Iterable<Group> {
     const { assigned } = this;
-    const first = assigned[lanes[0] ?? 0]?.[depth];
-    // Outside a curriculum all lanes have the same layers, and need no sorting.
-    if (first && lanes.length > 0 && lanes.every((lane) => assigned[lane]?.[depth] === first)) {
-      return new Map([[first, lanes]]);
-    }
-    return groupBy(lanes, (lane) => assigned[lane]?.[depth]);
+    if (this.sharingCommon < assigned.length)
+      return groupBy(lanes, (lane) => assigned[lane]?.[depth]);
+    const layer = this.common[depth];
+    return layer && lanes.length > 0 ? [[layer, lanes]] : [];
   }
 
   private outermostChain(lane: number, depth: number): Layer | undefined {
+    if (!this.hasChain) return undefined;
     return at(this.assigned, lane).findLast((layer, place) => place < depth && layer.results);
   }
 
@@ -163,6 +187,7 @@ export class Stack implements Resettable {
       openLeg: (ref) => Stack.open(ref, this.shared),
     });
     byKind.set(wrapper.kind, layer);
+    this.hasChain ||= layer.results !== undefined;
     return layer;
   }
 }

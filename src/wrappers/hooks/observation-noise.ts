@@ -30,6 +30,9 @@ export const observationNoise = stockHook({
   }),
 });
 
+/** One row's draws. It grows to the widest row. */
+let draws = new Float64Array(64);
+
 function addNoise(
   space: TensorSpace,
   column: TensorColumn,
@@ -38,9 +41,12 @@ function addNoise(
   random: Random,
 ): void {
   const { width, dtype } = column;
+  if (draws.length < width) draws = new Float64Array(width);
+  const noise = draws;
+  random.normals(noise, width);
   if (dtype !== "float32" && dtype !== "float64") {
     for (let i = 0, place = lane * width; i < width; i++, place++) {
-      const noisy = numberAt(column, place) + std * random.normal();
+      const noisy = numberAt(column, place) + std * (noise[i] as number);
       setScalar(column, place, clipToSpace(space, i, noisy));
     }
     return;
@@ -50,7 +56,8 @@ function addNoise(
   const low = space.low.data as Float64Array;
   const high = space.high.data as Float64Array;
   for (let i = 0, place = lane * width; i < width; i++, place++) {
-    const noisy = (data[place] as number) + std * random.normal();
-    data[place] = Math.min(Math.max(noisy, low[i] as number), high[i] as number);
+    const noisy = (data[place] as number) + std * (noise[i] as number);
+    const isInside = noisy > (low[i] as number) && noisy < (high[i] as number);
+    data[place] = isInside ? noisy : Math.min(Math.max(noisy, low[i] as number), high[i] as number);
   }
 }
