@@ -4,7 +4,7 @@ import type { Seed } from "../core/random.js";
 import { showSpace } from "../core/spaces.js";
 import { counted } from "../core/text.js";
 import { type CheckReport, type CheckResult, checkEnvironment } from "../lanes/check.js";
-import { checkReferences, type Played } from "../lanes/references.js";
+import { checkReferences, type Played, type TaskCheck } from "../lanes/references.js";
 import type { Target } from "../wrappers/compile.js";
 import {
   addEnvironmentOptions,
@@ -13,10 +13,11 @@ import {
   parseSeed,
   withTarget,
 } from "./environment-options.js";
-import { print } from "./output.js";
+import { type JsonFlag, print, printResult } from "./output.js";
+import { type ShowProgress, withProgress } from "./progress.js";
 import { traceWriter } from "./trace-files.js";
 
-interface Flags extends EnvironmentFlags {
+interface Flags extends EnvironmentFlags, JsonFlag {
   readonly episodes?: number;
   readonly seed?: Seed;
   readonly task?: string[];
@@ -38,32 +39,65 @@ async function run(env: string, flags: Flags): Promise<void> {
   // Python copies show what they share only when one worker holds them all.
   // The log is silent because the report holds every warning in full.
   const options = { ...flags, workers: 1, log: { warn() {} } };
-  const failures = await withTarget(env, options, async (target) => {
-    const report = await checkEnvironment(target.environments, target.ref, flags);
-    print(`${env}: ${showDescription(report.description)}\n`);
-    for (const warning of report.description.warnings ?? []) print(`warning ${warning}`);
-    print(report.checks.map(showCheck).join("\n"));
-    const failed = report.checks.filter((check) => check.status === "failed").length;
-    const all = failed + (await checkTasks(target, flags));
-    print(`\n${all > 0 ? `${counted(all, "check")} failed.` : showCoverage(report)}`);
-    return all;
-  });
-  if (failures > 0) process.exitCode = 1;
+  await withTarget(env, options, (target) => withProgress((show) => check(target, flags, show)));
 }
 
-/** Prints each task's line as it comes, since a benchmark may take hours. It counts the failures. */
-async function checkTasks(target: Target, { task: ids, record }: Flags): Promise<number> {
-  const save = record === undefined ? undefined : traceWriter(record);
-  let failures = 0;
-  await checkReferences(target, ids, ({ task, oracle, idle, problems }) => {
-    const scores = `oracle ${oracle ? showScore(oracle) : "absent"}, doing nothing ${showScore(idle)}`;
-    const status = problems.length > 0 ? "FAILED" : oracle ? "passed" : "skipped";
-    const details = problems.flatMap((problem) => problem.split("\n"));
-    print([`${status.padEnd(8)}task ${task}: ${scores}`, ...details].join("\n        "));
-    if (problems.length > 0) failures++;
-    if (oracle?.trace) save?.(oracle.trace);
+async function check(target: Target, flags: Flags, show: ShowProgress): Promise<void> {
+  const { environments, ref } = target;
+  const report = await checkEnvironment(environments, ref, {
+    ...flags,
+    onProgress: (done, total) => show({ name: "check", done, total, unit: "episode" }),
   });
-  return failures;
+  const { description, ...facts } = report;
+  const { warnings = [] } = description;
+  if (!flags.json) {
+    print(`${ref.id}: ${showDescription(description)}\n`);
+    for (const warning of warnings) print(`warning ${warning}`);
+    print(report.checks.map(showCheck).join("\n"));
+  }
+  const tasks = await checkTasks(target, flags, show);
+  const failed = [...report.checks, ...tasks].filter(({ status }) => status === "failed").length;
+  const ending = failed > 0 ? `${counted(failed, "check")} failed.` : showCoverage(report);
+  printResult(flags, { env: ref.id, failed, warnings, ...facts, tasks }, `\n${ending}`);
+  if (failed > 0) process.exitCode = 1;
+}
+
+/** Prints each task's line as it comes, since a benchmark may take hours. */
+async function checkTasks(target: Target, { task: ids, record, json }: Flags, show: ShowProgress) {
+  const save = record === undefined ? undefined : traceWriter(record);
+  const results: ReturnType<typeof taskAsJson>[] = [];
+  const note = (checked: TaskCheck) => {
+    results.push(taskAsJson(checked));
+    if (!json) print(showTaskCheck(checked));
+    if (checked.oracle?.trace) save?.(checked.oracle.trace);
+  };
+  await checkReferences(target, ids, note, (done, total) =>
+    show({ name: "solutions", done, total, unit: "task" }),
+  );
+  return results;
+}
+
+function statusOf({ oracle, problems }: TaskCheck): CheckResult["status"] {
+  return problems.length > 0 ? "failed" : oracle ? "passed" : "skipped";
+}
+
+function taskAsJson(checked: TaskCheck) {
+  const { task, oracle, idle, problems } = checked;
+  return {
+    task,
+    status: statusOf(checked),
+    oracle_score: oracle?.result?.verdict?.score ?? null,
+    idle_score: idle.result?.verdict?.score ?? null,
+    problems,
+  };
+}
+
+function showTaskCheck(checked: TaskCheck): string {
+  const { task, oracle, idle, problems } = checked;
+  const scores = `oracle ${oracle ? showScore(oracle) : "absent"}, doing nothing ${showScore(idle)}`;
+  const status = statusOf(checked).replace("failed", "FAILED");
+  const details = problems.flatMap((problem) => problem.split("\n"));
+  return [`${status.padEnd(8)}task ${task}: ${scores}`, ...details].join("\n        ");
 }
 
 function showScore({ result }: Played): string {

@@ -13,11 +13,11 @@ import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { loadConfig, supervisionOf } from "./config.js";
 import { readDocument } from "./files.js";
-import { printError } from "./output.js";
+import { warn } from "./output.js";
+
+const TO_STDERR = { warn };
 
 /** The flags of every command that runs an environment in this process. */
-const TO_STDERR = { warn: (message: string) => printError(`Warning: ${message}`) };
-
 export interface EnvironmentFlags {
   readonly envKwargs?: string;
   readonly success?: string;

@@ -25,10 +25,11 @@ import {
   parseSeed,
   withTarget,
 } from "./environment-options.js";
-import { print } from "./output.js";
+import { type JsonFlag, printResult } from "./output.js";
+import { withProgress } from "./progress.js";
 import { traceWriter } from "./trace-files.js";
 
-interface Flags extends EnvironmentFlags, AgentFlags {
+interface Flags extends EnvironmentFlags, AgentFlags, JsonFlag {
   readonly policy: string;
   readonly wrappers?: string;
   readonly seeds?: SeedRange[];
@@ -36,7 +37,6 @@ interface Flags extends EnvironmentFlags, AgentFlags {
   readonly episodes?: number;
   readonly deterministic?: boolean;
   readonly seed?: Seed;
-  readonly json?: boolean;
   readonly record?: string;
 }
 
@@ -56,7 +56,6 @@ export function addEvaluate(program: Command): void {
     .option("--deterministic", "take the arg-max or the mean, and do not sample")
     .option("--seed <seed>", "seeds the policy's sampling (default: 0)", parseSeed)
     .option("--record <dir>", "write each episode's trace here")
-    .option("--json", "print the figures as JSON")
     .action(run);
 }
 
@@ -77,18 +76,23 @@ async function run(env: string, flags: Flags): Promise<void> {
     agent ?? (isRandom ? randomPolicy : onnxPolicy(await readModel(flags.policy), deterministic));
   const tasks: TaskSelection | undefined = seeds ? { seeds } : ids && { ids };
   const record = flags.record === undefined ? undefined : traceWriter(flags.record);
-  const options = { tasks, episodes, seed, record };
-  const result = await withTarget(env, flags, async (target) =>
-    evaluate(target, await loadWrappersToPlay(flags.wrappers, target), policy, options),
-  );
-  print((flags.json ? asJson : asText)(withModelNotes(result, meter), agent && meter.usage));
+  const played = await withTarget(env, flags, async (target) => {
+    const set = await loadWrappersToPlay(flags.wrappers, target);
+    return withProgress((show) => {
+      const onProgress = (done: number, total: number) =>
+        show({ name: "evaluate", done, total, unit: "episode" });
+      return evaluate(target, set, policy, { tasks, episodes, seed, record, onProgress });
+    });
+  });
+  const [result, usage] = [withModelNotes(played, meter), agent && meter.usage];
+  printResult(flags, asJson(result, usage), asText(result, usage));
   if (result.episodes === 0) process.exitCode = 1;
 }
 
-function asJson(result: Evaluation, usage: Usage | undefined): string {
+function asJson(result: Evaluation, usage: Usage | undefined): object {
   const { successRate, interval, meanSteps, meanReturn, faultCauses, replayedSteps, ...counts } =
     result;
-  return JSON.stringify({
+  return {
     success_rate: successRate ?? null,
     interval: interval ?? null,
     mean_steps: meanSteps ?? null,
@@ -97,7 +101,7 @@ function asJson(result: Evaluation, usage: Usage | undefined): string {
     fault_causes: faultCauses,
     replayed_steps: replayedSteps,
     usage: usage && usageAsJson(usage),
-  });
+  };
 }
 
 function asText(result: Evaluation, usage: Usage | undefined): string {

@@ -5,28 +5,18 @@ import type { Progress } from "../experiments/engine/session.js";
 import type { Planned } from "../experiments/prepare.js";
 import type { Comparison } from "../experiments/records/compare.js";
 import type { Outcome, RunOutcome } from "../experiments/run.js";
-import { printable, printError } from "./output.js";
+import type { Progress as Shown } from "./progress.js";
 
-const CLEAR_LINE = "\r\x1b[K";
-const PAUSE_MS = { live: 100, logged: 5000 };
-
-/** On stderr: one line that is redrawn on a terminal, or else a line every few seconds. */
-export class ProgressLine {
-  private readonly isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
-  private next = 0;
-
-  readonly show = ({ run, phase, done, total, update, updates }: Progress): void => {
-    if (performance.now() < this.next) return;
-    this.next = performance.now() + PAUSE_MS[this.isLive ? "live" : "logged"];
-    const line = `${run}: ${update} of ${counted(updates, "update")} made; ${phase}, ${done} of ${total}`;
-    const width = (process.stderr.columns || 80) - 1;
-    if (this.isLive) process.stderr.write(CLEAR_LINE + printable(line).slice(0, width));
-    else printError(line);
-  };
-
-  clear(): void {
-    if (this.isLive) process.stderr.write(CLEAR_LINE);
+/** Training is timed by its updates, and whatever comes before or after them by its own episodes. */
+export function progressOf({ run, phase, done, total, update, updates }: Progress): Shown {
+  if (update > 0 && update < updates) {
+    const note = `${phase}, ${done} of ${total}`;
+    return { name: `${run}, training`, done: update, total: updates, unit: "update", note };
   }
+  const note = `${update} of ${counted(updates, "update")} made`;
+  const isBudget = phase.startsWith("rigger:");
+  const unit = isBudget ? "step" : phase === "update" ? "update" : "episode";
+  return { name: `${run}, ${phase}`, done, total, unit, note, isBudget };
 }
 
 export function planAsText({ method, plan: { train_batches: batches, views } }: Planned): string {

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../core/errors.js";
+import type { SessionOptions } from "../experiments/engine/session.js";
 import { type Experiment, loadExperiment } from "../experiments/load.js";
 import { planAsJson, withPlans } from "../experiments/prepare.js";
 import { evaluateSnapshot } from "../experiments/revisit.js";
@@ -8,18 +9,18 @@ import { runExperiment, sharePlan } from "../experiments/run.js";
 import { CapSpent } from "../llm/model.js";
 import type { ModelSettings } from "../llm/settings.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "./environment-options.js";
-import { outcomeAsJson, outcomeAsText, ProgressLine, planAsText } from "./experiment-output.js";
+import { outcomeAsJson, outcomeAsText, planAsText, progressOf } from "./experiment-output.js";
 import { enterFolder, INTERRUPTED, whenInterrupted } from "./long-run.js";
-import { print, printError } from "./output.js";
+import { type JsonFlag, printError, printJson, printResult, warn } from "./output.js";
+import { withProgress } from "./progress.js";
 
-interface Flags extends Pick<EnvironmentFlags, "supervision" | "python"> {
+interface Flags extends Pick<EnvironmentFlags, "supervision" | "python">, JsonFlag {
   readonly data?: string;
   readonly plan?: boolean;
   readonly snapshot?: string;
   readonly method?: string;
   readonly model?: string;
   readonly modelUrl?: string;
-  readonly json?: boolean;
   /** From --config. */
   readonly models?: readonly ModelSettings[];
 }
@@ -34,12 +35,11 @@ export function addExperiment(program: Command): void {
     .option("--method <name>", "with --snapshot: whose snapshot (default: every method's)")
     .option("--model <provider/name>", "with --snapshot: play on this model")
     .option("--model-url <url>", "where that model is")
-    .option("--json", "print the outcome as JSON")
     .action(experiment);
 }
 
 async function experiment(path: string, flags: Flags): Promise<void> {
-  const { snapshot, method, model, modelUrl: url, supervision, json } = flags;
+  const { snapshot, method, model, modelUrl: url, supervision } = flags;
   refuseMisfits(flags);
   const loaded = withFlags(await loadExperiment(path), flags);
   enterFolder(loaded.folder);
@@ -47,37 +47,27 @@ async function experiment(path: string, flags: Flags): Promise<void> {
     return withPlans(loaded, { supervision }, ({ runs }) => {
       for (const planned of runs) sharePlan(loaded, planned);
       const plans = runs.map((planned) => [planned.method.name, planAsJson(loaded, planned)]);
-      print(json ? JSON.stringify(Object.fromEntries(plans)) : runs.map(planAsText).join("\n"));
+      printResult(flags, Object.fromEntries(plans), runs.map(planAsText).join("\n"));
     });
   }
   const signal = whenInterrupted();
-  const line = new ProgressLine();
-  const warn = (text: string) => {
-    line.clear();
-    printError(`Warning: ${text}`);
-  };
-  const options = { supervision, signal, warn, onProgress: line.show };
   try {
-    const outcome = await (snapshot === undefined
-      ? runExperiment(loaded, options)
-      : evaluateSnapshot(
-          loaded,
-          { snapshot, method, model: model ? { model, url } : undefined },
-          options,
-        ));
-    line.clear();
-    print(
-      json
-        ? JSON.stringify(outcomeAsJson(outcome))
-        : outcomeAsText(outcome, snapshot === undefined),
-    );
+    const outcome = await withProgress((show) => {
+      const onProgress: SessionOptions["onProgress"] = (now) => show(progressOf(now));
+      const options = { supervision, signal, warn, onProgress };
+      if (snapshot === undefined) return runExperiment(loaded, options);
+      const choice = { snapshot, method, model: model ? { model, url } : undefined };
+      return evaluateSnapshot(loaded, choice, options);
+    });
+    printResult(flags, outcomeAsJson(outcome), outcomeAsText(outcome, snapshot === undefined));
   } catch (error) {
-    line.clear();
     if (error instanceof CapSpent) {
       throw new CapSpent(`Stopped. ${error.message} Raise it and run again to go on.`);
     }
     if (!signal.aborted) throw error;
-    printError("Interrupted. Run again to go on.");
+    const message = "Interrupted. Run again to go on.";
+    printError(message);
+    if (flags.json) printJson({ error: { code: "cancelled", message } });
     process.exitCode = INTERRUPTED;
   }
 }

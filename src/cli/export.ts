@@ -6,10 +6,10 @@ import { counted } from "../core/text.js";
 import { atifOf, type Transcript } from "../lanes/atif.js";
 import { VERSION } from "../wire/definitions.js";
 import { writing } from "./files.js";
-import { print, printError } from "./output.js";
+import { type JsonFlag, printError, printResult } from "./output.js";
 import { episodeWriter, readEpisodes } from "./trace-files.js";
 
-interface Flags {
+interface Flags extends JsonFlag {
   readonly format: keyof typeof FORMATS;
   readonly out: string;
   readonly model?: string;
@@ -31,7 +31,12 @@ export function addExport(program: Command): void {
     .requiredOption("--out <path>", "a folder for atif, and a .jsonl file for swebench")
     .option("--model <name>", "the model that played")
     .action((paths: string[], flags: Flags) => {
-      print(`Wrote ${FORMATS[flags.format](readEpisodes(paths), flags)} to ${flags.out}.`);
+      const wrote = FORMATS[flags.format](readEpisodes(paths), flags);
+      printResult(
+        flags,
+        { format: flags.format, out: flags.out },
+        `Wrote ${wrote} to ${flags.out}.`,
+      );
     });
 }
 

@@ -1,18 +1,32 @@
+import { CommanderError } from "commander";
 import { RiglineError } from "../core/errors.js";
-import { printError } from "./output.js";
+import { guardStreams, printError, printJson } from "./output.js";
 import { buildProgram, commandIn } from "./program.js";
 
-// A reader such as `head` may leave before we are done.
-process.stdout.on("error", () => {});
-process.stderr.on("error", () => {});
+const args = process.argv.slice(2);
 
+guardStreams();
 try {
-  const program = await buildProgram(commandIn(process.argv.slice(2)));
+  const program = await buildProgram(commandIn(args));
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof RiglineError)) throw error;
-  printError(`rigline: ${error.message}`);
-  process.exitCode = 1;
+  if (error instanceof CommanderError) failIfMistyped(error);
+  else {
+    const isBug = error instanceof Error && !(error instanceof RiglineError);
+    printError(`rigline: ${isBug ? error.stack : RiglineError.from(error).message}`);
+    fail(RiglineError.from(error));
+  }
 }
 // An environment may have left a timer or a socket open, so do not wait for the loop to empty.
 process.stdout.write("", () => process.stderr.write("", () => process.exit()));
+
+/** Commander has had its say, which may be only the help or the version. */
+function failIfMistyped({ exitCode, message }: CommanderError): void {
+  if (exitCode !== 0) fail(new RiglineError("invalid_argument", message.replace(/^error: /, "")));
+}
+
+function fail({ code, message }: RiglineError): void {
+  process.exitCode = 1;
+  const ours = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  if (ours.includes("--json")) printJson({ error: { code, message } });
+}

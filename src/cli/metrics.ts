@@ -1,15 +1,17 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { at } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
+import { printableJson } from "../core/printable.js";
 import { computeMetrics, METRICS_FORMAT } from "../experiments/metrics/index.js";
 import { MIN_IMPROVEMENT } from "../experiments/metrics/seagym.js";
 import { readRecords } from "../experiments/records/read.js";
 import type { ReadRow } from "../experiments/records/rows.js";
 import { reportOf } from "../experiments/report/data.js";
 import { writeReport } from "../experiments/report/index.js";
-import { print, printError } from "./output.js";
+import { type JsonFlag, print, printError } from "./output.js";
+import { withProgress } from "./progress.js";
 
-interface Options {
+interface Options extends JsonFlag {
   readonly report?: string;
   readonly minImprovement: number;
 }
@@ -39,13 +41,19 @@ function keepApart(files: readonly { path: string; rows: readonly ReadRow[] }[])
 }
 
 async function showMetrics(paths: string[], options: Options): Promise<void> {
-  const files = [];
-  for (const path of new Set(paths)) files.push(await read(path));
-  const all = keepApart(files);
-  const each = files.map(({ rows, warnings }) => {
-    const metrics = computeMetrics(rows, options);
-    return { ...metrics, notes: [...warnings, ...metrics.notes] };
+  const distinct = [...new Set(paths)];
+  const files: Awaited<ReturnType<typeof read>>[] = [];
+  const each: object[] = [];
+  await withProgress(async (show) => {
+    for (const path of distinct) {
+      show({ name: "metrics", done: files.length, total: distinct.length, unit: "run" });
+      const file = await read(path);
+      const metrics = computeMetrics(file.rows, options);
+      files.push(file);
+      each.push({ ...metrics, notes: [...file.warnings, ...metrics.notes] });
+    }
   });
+  const all = keepApart(files);
   let result: object = at(each, 0);
   if (files.length > 1) {
     const { between_arms, notes } = reportOf(all);
@@ -54,9 +62,7 @@ async function showMetrics(paths: string[], options: Options): Promise<void> {
   }
   if (options.report !== undefined)
     printError(`Wrote ${at(await writeReport(all, options.report), 0)}`);
-  // JSON allows these control characters as they are, and `print` would mend them into what it does not.
-  const escaped = (character: string) => `\\u00${character.charCodeAt(0).toString(16)}`;
-  print(JSON.stringify(result, null, 2).replace(/[\u007f-\u009f]/g, escaped));
+  print(printableJson(JSON.stringify(result, null, options.json ? undefined : 2)));
 }
 
 export function addMetrics(program: Command): void {

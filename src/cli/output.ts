@@ -1,15 +1,65 @@
-/** Environments and files supply some of our text, which must not steer the terminal. */
-export function printable(text: string): string {
-  return text.replace(
-    /[^\P{Cc}\n\t]/gu,
-    (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`,
-  );
+import type { Json } from "../core/json.js";
+import { writePlainJson } from "../core/plain-json.js";
+import { printable, printableJson } from "../core/printable.js";
+
+/** Every command has this flag. */
+export interface JsonFlag {
+  readonly json?: boolean;
 }
 
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it finds colour codes
+const COLOURS = /\x1b\[[\d;]*m/g;
+
+const writeToStderr = process.stderr.write.bind(process.stderr);
+
+/** How much of the terminal's last line a status covers. */
+let statusWidth = 0;
+
 export function print(text: string): void {
+  clearStatus();
   process.stdout.write(`${printable(text)}\n`);
+}
+
+/** One line. A 64-bit seed is written as its digits. */
+export function printJson(value: object): void {
+  print(printableJson(writePlainJson(value as Json)));
+}
+
+export function printResult({ json }: JsonFlag, value: object, text: string): void {
+  if (json) printJson(value);
+  else print(text);
 }
 
 export function printError(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
+}
+
+export function warn(text: string): void {
+  printError(`Warning: ${text}`);
+}
+
+/** Redraws a terminal's last line, which gives way to any other output. */
+export function showStatus(text: string): void {
+  const width = (process.stderr.columns || 80) - 1;
+  const line = printable(text).replace(/\s/g, " ").slice(0, width);
+  writeToStderr(`\r${line.padEnd(statusWidth)}`);
+  statusWidth = line.length;
+}
+
+export function clearStatus(): void {
+  if (statusWidth > 0) writeToStderr(`\r${" ".repeat(statusWidth)}\r`);
+  statusWidth = 0;
+}
+
+/** Whatever environments print is passed on to our stderr. From now on it arrives as plain text. */
+export function guardStreams(): void {
+  process.stderr.write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
+    clearStatus();
+    const text = typeof chunk === "string" ? chunk : Buffer.from(chunk).toString();
+    const plain = printable(text.replace(COLOURS, "").replace(/\r\n?/g, "\n"));
+    return Reflect.apply(writeToStderr, undefined, [plain, ...rest]);
+  };
+  // A reader such as `head` may leave before we are done.
+  process.stdout.on("error", () => {});
+  process.stderr.on("error", () => {});
 }

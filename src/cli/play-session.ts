@@ -10,7 +10,7 @@ import { counted, shorten, suggest } from "../core/text.js";
 import type { Verdict } from "../core/verdict.js";
 import type { Episode, EpisodePlan } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
-import { print } from "./output.js";
+import { type JsonFlag, printResult } from "./output.js";
 
 const COMMANDS = [":valid", ":tools", ":state", ":help", ":quit"];
 
@@ -23,7 +23,10 @@ export class PlaySession {
   episode: Episode | undefined;
   private steps = 0;
 
-  constructor(private readonly lanes: Lanes) {}
+  constructor(
+    private readonly lanes: Lanes,
+    private readonly flags: JsonFlag,
+  ) {}
 
   async start(plan: EpisodePlan): Promise<void> {
     const { lanes } = this;
@@ -33,7 +36,15 @@ export class PlaySession {
     const task = plan.task === undefined ? "" : `, task ${plan.task}`;
     const replayed = lanes.replayed(0);
     const staged = replayed > 0 ? `, after ${counted(replayed, "replayed step")}` : "";
-    print(
+    this.tell(
+      "start",
+      {
+        env: lanes.ref.id,
+        task: plan.task ?? null,
+        seed: plan.seed,
+        replayed,
+        observation: this.seen(),
+      },
       `${lanes.ref.id}${task}, seed ${plan.seed}${staged}\n${this.help()}\n\n${this.observation()}`,
     );
   }
@@ -42,13 +53,18 @@ export class PlaySession {
   async obey(line: string): Promise<boolean> {
     if (line === ":quit") return false;
     if (line.startsWith(":")) {
-      print(await this.answer(line).catch((error) => `Fault: ${messageOf(error)}`));
+      const text = await this.answer(line).catch((error) => `Fault: ${messageOf(error)}`);
+      this.tell("answer", { text }, text);
       return true;
     }
     const read = readAction(this.lanes.description.actionSpace, line);
     if ("action" in read) await this.step(read.action);
-    else print(`That is not an action: ${read.problem}. ${this.actionHelp()}`);
+    else this.tell("refused", read, `That is not an action: ${read.problem}. ${this.actionHelp()}`);
     return this.episode === undefined;
+  }
+
+  private tell(event: string, facts: object, text: string): void {
+    printResult(this.flags, { event, ...facts }, text);
   }
 
   private async step(action: Json): Promise<void> {
@@ -62,8 +78,18 @@ export class PlaySession {
       frame.blocked[0] !== undefined && `blocked: ${frame.blocked[0]}`,
       frame.handOffs[0] !== undefined && `hand-off to ${frame.handOffs[0]}`,
     ];
-    if (!this.episode?.fault) print(`${this.observation()}\n[${facts.filter(Boolean).join(", ")}]`);
-    if (this.episode) print(showEnding(this.episode));
+    if (!this.episode?.fault) {
+      const step = {
+        step: this.steps,
+        observation: this.seen(),
+        reward: at(frame.rewards, 0),
+        invalid: Boolean(frame.invalid[0]),
+        blocked: frame.blocked[0] ?? null,
+        hand_off: frame.handOffs[0] ?? null,
+      };
+      this.tell("step", step, `${this.observation()}\n[${facts.filter(Boolean).join(", ")}]`);
+    }
+    if (this.episode) this.tell("end", endingAsJson(this.episode), showEnding(this.episode));
   }
 
   private async answer(command: string): Promise<string> {
@@ -91,10 +117,13 @@ export class PlaySession {
     }
   }
 
+  private seen(): Json {
+    return readValue(this.lanes.description.observationSpace, this.lanes.observations, 0);
+  }
+
   private observation(): string {
-    const { description, observations } = this.lanes;
-    const space = description.observationSpace;
-    const value = readValue(space, observations, 0);
+    const space = this.lanes.description.observationSpace;
+    const value = this.seen();
     if (!isObject(value)) return showPart(value);
     const { text, ...others } = value;
     const isAgents = agentTextColumn(space) !== undefined && Object.keys(others).join() === "data";
@@ -143,6 +172,17 @@ function showPart(value: Json): string {
 function showVerdict(verdict: Verdict | undefined): string {
   if (!verdict) return "unknown (name a rule with --success)";
   return `${verdict.success ? "success" : "failure"}, score ${verdict.score}`;
+}
+
+function endingAsJson({ fault, result, steps, terminated }: Episode): object {
+  return {
+    steps,
+    terminated,
+    success: result?.verdict?.success ?? null,
+    score: result?.verdict?.score ?? null,
+    env_return: result?.envReturn ?? null,
+    fault: fault?.cause ?? null,
+  };
 }
 
 function showEnding({ fault, result, steps, terminated }: Episode): string {

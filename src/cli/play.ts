@@ -17,10 +17,10 @@ import {
   withTarget,
 } from "./environment-options.js";
 import { writing } from "./files.js";
-import { print } from "./output.js";
+import { type JsonFlag, print, printResult } from "./output.js";
 import { PlaySession } from "./play-session.js";
 
-interface Flags extends EnvironmentFlags {
+interface Flags extends EnvironmentFlags, JsonFlag {
   readonly wrappers?: string;
   readonly seed?: Seed;
   readonly task?: string;
@@ -54,24 +54,25 @@ async function play(target: Target, flags: Flags): Promise<void> {
   const planner = fixedPlanner(await loadWrappersToPlay(flags.wrappers, target), description, true);
   const lanes = await Lanes.open(environments, ref, 1, { record: record !== undefined });
   try {
-    const session = new PlaySession(lanes);
+    const session = new PlaySession(lanes, flags);
     await session.start(planner({ laneSeed: freshSeed(), count: 0, seed, task }));
-    for await (const line of typedLines()) {
+    for await (const line of typedLines(flags)) {
       if (!(await session.obey(line))) break;
     }
     const { episode } = session;
-    if (!episode) print("Stopped before the episode's end, so there is no verdict.");
+    const stopped = "Stopped before the episode's end, so there is no verdict.";
+    if (!episode) printResult(flags, { event: "stopped" }, stopped);
     if (episode?.fault) process.exitCode = 1;
-    if (record !== undefined) save(record, episode?.trace ?? lanes.traceSoFar(0));
+    if (record !== undefined) save(record, episode?.trace ?? lanes.traceSoFar(0), flags);
   } finally {
     await lanes.close();
   }
 }
 
 /** The lines of stdin that are not blank. Piped ones are shown, so that the output reads as a game. */
-async function* typedLines(): AsyncGenerator<string> {
+async function* typedLines({ json }: JsonFlag): AsyncGenerator<string> {
   const { stdin: input, stdout } = process;
-  const isTerminal = input.isTTY === true;
+  const isTerminal = input.isTTY === true && stdout.isTTY === true && !json;
   const reader = createInterface({ input, output: isTerminal ? stdout : undefined, prompt: "> " });
   let isOpen = true;
   reader.on("close", () => {
@@ -82,7 +83,7 @@ async function* typedLines(): AsyncGenerator<string> {
     for await (const typed of reader) {
       const line = typed.trim();
       if (line !== "") {
-        if (!isTerminal) print(`> ${line}`);
+        if (!isTerminal && !json) print(`> ${line}`);
         yield line;
       }
       if (isOpen) reader.prompt();
@@ -94,9 +95,9 @@ async function* typedLines(): AsyncGenerator<string> {
   }
 }
 
-function save(path: string, trace: Trace): void {
+function save(path: string, trace: Trace, flags: JsonFlag): void {
   writing(path, () => writeFileSync(path, `${stringifyJson(trace as Json)}\n`));
-  print(`Recorded in ${path}.`);
+  printResult(flags, { event: "recorded", path }, `Recorded in ${path}.`);
 }
 
 function requireWritable(path: string): void {

@@ -2,15 +2,31 @@ import { Command } from "commander";
 import { VERSION } from "../wire/definitions.js";
 import { COMMANDS } from "./commands.js";
 
+const FIRST_STEPS = `
+First steps:
+  rigline doctor
+  rigline init rig
+  rigline rig rig.yaml
+
+"rigline help COMMAND" gives a command's flags, with examples.`;
+
 /** Only the commands named in `wanted` are loaded. The rest are there to be listed and suggested. */
 export async function buildProgram(wanted: readonly string[]): Promise<Command> {
   const program = new Command("rigline")
     .description("Train a policy on environments that adapt to it.")
-    .version(VERSION);
-  for (const { name, summary, load } of COMMANDS) {
+    .version(VERSION)
+    .exitOverride()
+    .addHelpText("after", FIRST_STEPS);
+  for (const { name, summary, json, examples, load } of COMMANDS) {
     if (wanted.includes(name)) (await load())(program);
     else program.command(name);
-    program.commands.at(-1)?.summary(summary);
+    const typed = examples.map((example) => `  rigline ${name} ${example}`.trimEnd());
+    program.commands
+      .at(-1)
+      ?.summary(summary)
+      .option("--json", `print ${json}`)
+      .showHelpAfterError(`"rigline help ${name}" gives its flags, with examples.`)
+      .addHelpText("after", ["", "Examples:", ...typed].join("\n"));
   }
   return program;
 }

@@ -10,9 +10,10 @@ import { parseTrace, type Trace, type TraceStep } from "../lanes/trace.js";
 import { STORE_FILE, Store } from "../store/store.js";
 import { addRuntimeOptions, withCatalog } from "./environment-options.js";
 import { readDocument, readUserFile } from "./files.js";
-import { print } from "./output.js";
+import { type JsonFlag, print, printResult } from "./output.js";
+import { withProgress } from "./progress.js";
 
-interface Flags {
+interface Flags extends JsonFlag {
   readonly data?: string;
   readonly env?: string[];
   readonly python?: string;
@@ -32,16 +33,32 @@ export function addReplay(program: Command): void {
     .action(replay);
 }
 
-async function replay(name: string, { data, env = [], python, quiet }: Flags): Promise<void> {
+async function replay(name: string, flags: Flags): Promise<void> {
+  const { data, env = [], python, quiet, json } = flags;
   const document = data === undefined ? readTrace(name) : storedTrace(name, data);
   // A trace may come from anyone, so it does not get to choose a module to run.
   const { trace, difference } = await withCatalog(
     { allowed: ["gym:*", ...env], python },
-    (catalog) => withDocument(document, (recorded) => replayTrace(catalog, parseTrace(recorded))),
+    (catalog) =>
+      withDocument(document, (recorded) =>
+        withProgress((show) =>
+          replayTrace(catalog, parseTrace(recorded), undefined, (done, total) =>
+            show({ name: "replay", done, total, unit: "step" }),
+          ),
+        ),
+      ),
   );
-  if (!quiet) print(transcript(trace));
+  if (!quiet && !json) print(transcript(trace));
   const length = counted(trace.steps.length, "step");
-  print(difference ?? `The replay is identical to the record: ${length}, ${outcome(trace)}.`);
+  const conclusion = {
+    identical: difference === undefined,
+    difference: difference ?? null,
+    steps: trace.steps.length,
+    success: trace.result?.success ?? null,
+    fault: trace.steps.at(-1)?.fault ?? null,
+  };
+  const same = `The replay is identical to the record: ${length}, ${outcome(trace)}.`;
+  printResult(flags, conclusion, difference ?? same);
   if (difference !== undefined) process.exitCode = 1;
 }
 

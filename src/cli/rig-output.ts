@@ -1,11 +1,10 @@
 import { sum } from "../core/arrays.js";
 import { counted, percent } from "../core/text.js";
-import type { Progress } from "../curriculum/events.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Exported } from "../rigger/export.js";
 import type { Report } from "../rigger/report.js";
 import { usageAsJson } from "./agent-options.js";
-import { print, printError } from "./output.js";
+import { print, printError, printResult } from "./output.js";
 import type { Spent } from "./rig-ledger.js";
 
 export interface Outcome {
@@ -20,28 +19,9 @@ export interface Outcome {
   readonly exported: (Exported & { folder: string }) | undefined;
 }
 
-const CLEAR_LINE = "\r\x1b[K";
-
-/** Progress goes to stderr: one line that is redrawn on a terminal, or else a line for each phase. */
+/** With --json, the rounds' lines go to stderr. */
 export class Display {
-  private readonly isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
-  private lastPhase = "";
-
   constructor(private readonly asJson: boolean) {}
-
-  progress(round: string, { phase, steps, maxSteps }: Progress, tokens: number): void {
-    const used = `${steps.toLocaleString("en-US")} of ${counted(maxSteps, "step")}`;
-    const line = `${round}: ${phase}, ${used}${tokens > 0 ? `, ${counted(tokens, "token")}` : ""}`;
-    const width = (process.stderr.columns || 80) - 1;
-    if (this.isLive) process.stderr.write(CLEAR_LINE + line.slice(0, width));
-    else if (phase !== this.lastPhase) printError(line);
-    this.lastPhase = phase;
-  }
-
-  clear(): void {
-    if (this.isLive) process.stderr.write(CLEAR_LINE);
-    this.lastPhase = "";
-  }
 
   say(text: string): void {
     (this.asJson ? printError : print)(text);
@@ -56,7 +36,7 @@ export class Display {
   }
 
   finish(outcome: Outcome): void {
-    print(this.asJson ? JSON.stringify(outcomeAsJson(outcome)) : outcomeAsText(outcome));
+    printResult({ json: this.asJson }, outcomeAsJson(outcome), outcomeAsText(outcome));
   }
 }
 

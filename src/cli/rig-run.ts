@@ -7,6 +7,7 @@ import { storedReports } from "../rigger/export-lessons.js";
 import { OwnWins } from "../rigger/own-wins.js";
 import type { Report } from "../rigger/report.js";
 import { DEFAULT_MAX_STEPS, endEpoch } from "../rigger/rigger.js";
+import { type ShowProgress, withProgress } from "./progress.js";
 import type { RigFile } from "./rig-file.js";
 import type { Ledger, Spent } from "./rig-ledger.js";
 import { openPolicies } from "./rig-open.js";
@@ -45,7 +46,7 @@ export async function runRounds(run: Run): Promise<string | undefined> {
     // Search spends whatever steps it is given, so they are shared out. Tokens are only capped.
     const maxSteps = left.steps ? Math.ceil(left.steps / (file.epochs - done)) : DEFAULT_MAX_STEPS;
     const meter = new Meter(left);
-    const report = await runRound(run, meter, maxSteps, done + 1);
+    const report = await withProgress((show) => runRound(run, meter, maxSteps, done + 1, show));
     display.round(report);
     if (hasObserved(report) && !meter.spent) continue;
     const why = meter.spent
@@ -70,8 +71,14 @@ function budgetLeft({ budget }: RigFile, spent: Spent): RigFile["budget"] | stri
   return left;
 }
 
-async function runRound(run: Run, meter: Meter, maxSteps: number, round: number): Promise<Report> {
-  const { file, curriculum, languageModels, ledger, display, signal } = run;
+async function runRound(
+  run: Run,
+  meter: Meter,
+  maxSteps: number,
+  round: number,
+  show: ShowProgress,
+): Promise<Report> {
+  const { file, curriculum, languageModels, ledger, signal } = run;
   const { policy, baseline } = await openPolicies(file, languageModels, meter);
   const own = new OwnWins(curriculum, policy);
   const before = ledger.account.spent;
@@ -85,10 +92,19 @@ async function runRound(run: Run, meter: Meter, maxSteps: number, round: number)
     };
     ledger.save({ spent });
   };
-  const show = () => display.progress(`round ${round} of ${file.epochs}`, progress, meter.tokens);
+  const tell = () =>
+    show({
+      name: `round ${round} of ${file.epochs}`,
+      done: progress.steps,
+      total: progress.maxSteps,
+      unit: "step",
+      note: progress.phase + (meter.tokens > 0 ? `, ${counted(meter.tokens, "token")}` : ""),
+      after: maxSteps * (file.epochs - round),
+      isBudget: true,
+    });
   save();
   const timer = setInterval(() => {
-    show();
+    tell();
     try {
       save();
     } catch {
@@ -105,7 +121,7 @@ async function runRound(run: Run, meter: Meter, maxSteps: number, round: number)
       signal,
       onProgress(now) {
         progress = now;
-        show();
+        tell();
       },
     });
     progress = { ...progress, steps: stepsOf(report) };
@@ -113,7 +129,6 @@ async function runRound(run: Run, meter: Meter, maxSteps: number, round: number)
     return report;
   } finally {
     clearInterval(timer);
-    display.clear();
     save();
   }
 }

@@ -10,18 +10,18 @@ import { storedReports } from "../rigger/export-lessons.js";
 import { type Context, openContext } from "../server/context.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "./environment-options.js";
 import { enterFolder, INTERRUPTED, whenInterrupted } from "./long-run.js";
-import { printError } from "./output.js";
+import { type JsonFlag, warn } from "./output.js";
+import { withProgress } from "./progress.js";
 import { loadRigFile, type RigFile } from "./rig-file.js";
 import { Ledger } from "./rig-ledger.js";
 import { checkRigFile, openCurriculum, openPolicies } from "./rig-open.js";
 import { Display } from "./rig-output.js";
 import { type Run, roundsDone, runRounds } from "./rig-run.js";
 
-interface Flags extends Pick<EnvironmentFlags, "supervision"> {
+interface Flags extends Pick<EnvironmentFlags, "supervision">, JsonFlag {
   readonly data?: string;
   readonly export?: string;
   readonly assisted?: boolean;
-  readonly json?: boolean;
   readonly python?: string;
   /** From --config. */
   readonly models?: readonly ModelSettings[];
@@ -34,7 +34,6 @@ export function addRig(program: Command): void {
     .option("--data <dir>", "where the run is stored (default: runs/NAME beside the file)")
     .option("--export <dir>", "write accepted lessons and winning trajectories here")
     .option("--assisted", "also export lessons that hint or rewrite actions, and their wins")
-    .option("--json", "print the outcome as JSON")
     .action(rig);
 }
 
@@ -85,7 +84,7 @@ async function runIn(context: Context, file: RigFile, flags: Flags): Promise<voi
     ledger.clear();
   }
   const curriculum = await openCurriculum(file, context);
-  if (curriculum.split.warning) printError(`Warning: ${curriculum.split.warning}`);
+  if (curriculum.split.warning) warn(curriculum.split.warning);
   const display = new Display(flags.json === true);
   const done = roundsDone(curriculum);
   if (done > 0 && done < file.epochs) display.say(`Going on after ${counted(done, "round")}.`);
@@ -117,12 +116,15 @@ async function runIn(context: Context, file: RigFile, flags: Flags): Promise<voi
 async function exportIfAsked({ file, curriculum, ledger, signal }: Run, { assisted }: Flags) {
   const { export: folder, policy } = file;
   if (!folder) return undefined;
-  const counts = await exportRun(curriculum, folder, {
-    ownWins: storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch)),
-    voice: typeof policy === "object" && "agent" in policy ? policy.agent : {},
-    assisted,
-    signal,
-    warn: printError,
-  });
+  const counts = await withProgress((show) =>
+    exportRun(curriculum, folder, {
+      ownWins: storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch)),
+      voice: typeof policy === "object" && "agent" in policy ? policy.agent : {},
+      assisted,
+      signal,
+      warn,
+      onProgress: (done, total) => show({ name: "export", done, total, unit: "replay" }),
+    }),
+  );
   return { folder, ...counts };
 }

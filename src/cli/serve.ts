@@ -13,9 +13,9 @@ import { type AccessFlags, accessSettings, addAccessOptions } from "./access-opt
 import { type Config, loadConfig, supervisionOf } from "./config.js";
 import { addPythonOption, parseCount } from "./environment-options.js";
 import { addOpenEnvOptions, type OpenEnvFlags, openEnvSettings } from "./openenv-options.js";
-import { print } from "./output.js";
+import { type JsonFlag, printResult } from "./output.js";
 
-interface Flags extends OpenEnvFlags, AccessFlags {
+interface Flags extends OpenEnvFlags, AccessFlags, JsonFlag {
   readonly config?: string;
   readonly listen?: string;
   readonly data?: string;
@@ -91,9 +91,7 @@ async function serve(flags: Flags): Promise<void> {
     python: flags.python ?? config.python,
     workers: flags.workers ?? config.workers,
   });
-  if (server.metricsUrl) print(`metrics on ${server.metricsUrl}`);
-  if (server.openEnvUrl) print(`openenv on ${server.openEnvUrl}`);
-  print(`listening on ${server.address}`);
+  announce(flags, server.address, { metrics: server.metricsUrl, openenv: server.openEnvUrl });
   log.info({ version: VERSION, address: server.address, tls: access.tls !== undefined }, "started");
   warnOfExposure(listen, access);
   if (data === undefined && follow === undefined && !flags.private)
@@ -105,6 +103,12 @@ async function serve(flags: Flags): Promise<void> {
   await server.close();
   // The parent made this folder for the socket alone, and may not be there to remove it.
   if (flags.private) await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
+}
+
+/** Scripts wait for the line that says "listening", so it comes last. */
+function announce(flags: Flags, address: string, urls: Record<string, string | undefined>): void {
+  const lines = Object.entries(urls).flatMap(([name, url]) => (url ? `${name} on ${url}` : []));
+  printResult(flags, { address, ...urls }, [...lines, `listening on ${address}`].join("\n"));
 }
 
 function warnOfExposure(listen: string, { token, tls }: AccessOptions): void {

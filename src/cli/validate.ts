@@ -20,11 +20,11 @@ import {
   withTarget,
 } from "./environment-options.js";
 import { readDocument } from "./files.js";
-import { print } from "./output.js";
+import { type JsonFlag, printResult } from "./output.js";
 import { isRigFile, loadRigFile } from "./rig-file.js";
 import { checkRigFile } from "./rig-open.js";
 
-interface Flags extends EnvironmentFlags {
+interface Flags extends EnvironmentFlags, JsonFlag {
   readonly env?: string;
   readonly limits?: Limits;
 }
@@ -49,11 +49,12 @@ async function validate(file: string, flags: Flags): Promise<void> {
   }
   if (isExperiment(document.data)) {
     await loadExperiment(file);
-    return print("Valid experiment. To check its tasks too, run: rigline experiment FILE --plan");
+    const next = "To check its tasks too, run: rigline experiment FILE --plan";
+    return printResult(flags, { kind: "experiment" }, `Valid experiment. ${next}`);
   }
   if (isConfig(document.data) && isRigFile(document.data)) {
     await checkRigFile(await loadRigFile(file));
-    return print("Valid rig file.");
+    return printResult(flags, { kind: "rig" }, "Valid rig file.");
   }
   if (isConfig(document.data)) {
     const config = await loadConfig(file);
@@ -63,7 +64,7 @@ async function validate(file: string, flags: Flags): Promise<void> {
     if (config.metrics !== undefined) httpHostOf(config.metrics);
     accessSettings({}, config);
     await Models.fromFiles(config.policies ?? {});
-    return print("Valid server config.");
+    return printResult(flags, { kind: "serve" }, "Valid server config.");
   }
   const { env, limits = DEFAULT_LIMITS } = flags;
   await withDocument(document, (data) => checkWrapperSize(data, limits));
@@ -71,10 +72,10 @@ async function validate(file: string, flags: Flags): Promise<void> {
     env === undefined
       ? await withDocument(document, checkAlone)
       : await withTarget(env, flags, async (target) => (await loadWrappers(file, target)).data);
-  const size = counted(isList(data) ? data.length : 0, "wrapper");
-  print(
-    `Valid wrapper set${env === undefined ? "" : ` for ${env}`}: ${size}, hash ${contentHash(data)}`,
-  );
+  const [wrappers, hash] = [isList(data) ? data.length : 0, contentHash(data)];
+  const valid = `Valid wrapper set${env === undefined ? "" : ` for ${env}`}`;
+  const text = `${valid}: ${counted(wrappers, "wrapper")}, hash ${hash}`;
+  printResult(flags, { kind: "wrappers", wrappers, hash }, text);
 }
 
 function checkAlone(data: Json): Promise<Json> {

@@ -9,7 +9,7 @@ const MS_TO_EXIT = 2000;
 
 /** The program under test. It reads a request from each line, and writes an answer on one. */
 export class Adapter {
-  private readonly child: ChildProcessByStdio<Writable, Readable, null>;
+  private readonly child: ChildProcessByStdio<Writable, Readable, Readable>;
   private readonly lines: AsyncIterator<string>;
   private readonly exited: Promise<string>;
   /** It may owe an answer, so it can be asked no more. */
@@ -20,7 +20,8 @@ export class Adapter {
     private readonly seconds: number,
   ) {
     const [program = "", ...args] = command;
-    this.child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
+    this.child = spawn(program, args);
+    this.child.stderr.setEncoding("utf8").on("data", (text) => process.stderr.write(text));
     this.child.stdin.on("error", () => {});
     this.lines = createInterface(this.child.stdout)[Symbol.asyncIterator]();
     this.exited = new Promise((resolve) => {
@@ -45,6 +46,7 @@ export class Adapter {
     this.child.stdin.end();
     if (!(await within(MS_TO_EXIT, this.exited))) this.child.kill("SIGKILL");
     this.child.stdout.destroy();
+    this.child.stderr.destroy();
   }
 
   private lose(what: string): RiglineError {

@@ -17,6 +17,7 @@ export interface EvaluateOptions {
   readonly seed?: Seed | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly record?: RolloutOptions["record"];
+  readonly onProgress?: RolloutOptions["onProgress"];
 }
 
 /** Episodes to score together. A task that is listed twice is played twice. */
@@ -62,7 +63,7 @@ export async function playViews(
   { environments, ref, description }: Target,
   policy: Policy,
   views: readonly View[],
-  { seed = 0n, signal, record }: EvaluateOptions,
+  { seed = 0n, signal, record, onProgress }: EvaluateOptions,
 ): Promise<Rollout[][]> {
   await policy.check?.(description);
   const jobs = views.flatMap(({ set, tasks }, view) =>
@@ -75,7 +76,7 @@ export async function playViews(
     record: record !== undefined,
   });
   try {
-    const rollouts = await rollOut(lanes, policy, jobs, { signal, record });
+    const rollouts = await rollOut(lanes, policy, jobs, { signal, record, onProgress });
     return views.map(({ tasks }) => rollouts.splice(0, tasks.length));
   } finally {
     await lanes.close();

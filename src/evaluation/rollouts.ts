@@ -68,6 +68,7 @@ export interface RolloutOptions {
   /** Takes each trace, where the lanes record. A fault of the policy or at the start leaves none. */
   readonly record?: ((trace: Trace) => void) | undefined;
   readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((ended: number, total: number) => void) | undefined;
 }
 
 interface Running {
@@ -100,7 +101,7 @@ export async function rollOut(
   lanes: Lanes,
   policy: Policy,
   jobs: readonly Job[],
-  { budget = new Budget(), keepPaths = false, record, signal }: RolloutOptions = {},
+  { budget = new Budget(), keepPaths = false, record, signal, onProgress }: RolloutOptions = {},
 ): Promise<Rollout[]> {
   const rollouts: Rollout[] = [];
   const running = new Map<number, Running>();
@@ -147,6 +148,7 @@ export async function rollOut(
 
   for (;;) {
     await takeTurn();
+    onProgress?.(next - running.size, jobs.length);
     const admitted = admit();
     if (admitted.length > 0) {
       const plans = admitted

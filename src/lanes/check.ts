@@ -44,6 +44,7 @@ export interface CheckOptions {
   readonly episodes?: number | undefined;
   /** The named tasks to play, if not any. */
   readonly task?: readonly string[] | undefined;
+  readonly onProgress?: ((episodes: number, total: number) => void) | undefined;
 }
 
 /** Each part of a trial has its own new copy, so that one flaw is not taken for another. */
@@ -60,7 +61,7 @@ type Outcome = Promise<Failure | undefined>;
 export async function checkEnvironment(
   environments: EnvironmentSource,
   ref: EnvironmentRef,
-  { seed = 0n, episodes = 5, task: ids }: CheckOptions = {},
+  { seed = 0n, episodes = 5, task: ids, onProgress }: CheckOptions = {},
 ): Promise<CheckReport> {
   const description = await environments.describe(ref);
   const steps =
@@ -72,6 +73,7 @@ export async function checkEnvironment(
     return failures.get(name) === undefined;
   };
   for (const task of tasksToTry(description, seed, episodes, ids)) {
+    onProgress?.(totals.episodes, episodes);
     const environment = await environments.open(ref, LANE_COUNT);
     try {
       const trial = new Trial(new Probe(environment, ref, LANE_COUNT), task);

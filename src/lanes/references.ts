@@ -28,6 +28,7 @@ export async function checkReferences(
   target: Target,
   ids: readonly string[] | undefined,
   report: (check: TaskCheck) => void,
+  onProgress?: (checked: number, total: number) => void,
 ): Promise<void> {
   const { environments, ref, description } = target;
   const waiting = [...(ids ?? description.tasks?.all.map(({ id }) => id) ?? [])];
@@ -37,11 +38,15 @@ export async function checkReferences(
     const { references } = environment;
     if (!references) return;
     const set = await compileWrappers([], target);
+    const total = waiting.length;
+    let checked = 0;
+    onProgress?.(checked, total);
     const work = async () => {
       for (let task = waiting.shift(); task !== undefined; task = waiting.shift()) {
         // Lanes for each task, so that a benchmark's images need not all fit on the disk at once.
         const lanes = await Lanes.open(environments, ref, 1, { record: true });
         report(await checkTask(lanes, set, task, references).finally(() => lanes.close()));
+        onProgress?.(++checked, total);
       }
     };
     await allFinished(range(LANE_COUNT).map(work));

@@ -25,6 +25,7 @@ export async function replayTrace(
   environments: EnvironmentSource,
   recorded: Trace,
   pythonCallable?: Uint8Array,
+  onProgress?: (steps: number, total: number) => void,
 ): Promise<Replay> {
   const ref: EnvironmentRef = {
     id: recorded.env,
@@ -47,6 +48,7 @@ export async function replayTrace(
     const fault = lanes.frame.faults[0];
     if (fault) throw new RiglineError(fault.code, `The episode cannot start again. ${fault.cause}`);
     for (const [index, step] of recorded.steps.entries()) {
+      onProgress?.(index, recorded.steps.length);
       const [episode] = await lanes.step([0], actionOf(step, index, lanes.description.actionSpace));
       if (episode?.trace) return compare(recorded, episode.trace);
     }

@@ -41,6 +41,8 @@ export interface DemonstrationOptions {
   /** Stands in for the curriculum's own source. */
   readonly environments?: EnvironmentSource | undefined;
   warn(text: string): void;
+  /** Counts the groups that are settled. */
+  readonly onProgress?: ((done: number, total: number) => void) | undefined;
 }
 
 /** For each task, the best stored win that still wins. */
@@ -66,8 +68,10 @@ export async function* replayBest<Win extends StoredWin>(
   const { ref, description } = curriculum.target;
   const count = Math.min(rolloutLanesOf(description), waiting.length);
   const lanes = await Lanes.open(environments, ref, count, { forRollouts: true, signal });
+  const total = waiting.length;
   try {
     while (waiting.length > 0) {
+      options.onProgress?.(total - waiting.length, total);
       const wave = waiting.splice(0, count);
       const wins = wave.map((each) => at(each, 0));
       for (const [row, replay] of (await replayWins(curriculum, lanes, wins, signal)).entries()) {

@@ -174,7 +174,7 @@ workers: 1`,
   const rowsIn = async (data) => timeless((await readRecords(join(folder, data, "main"))).rows);
   expect(await rigline("broken", { INTERRUPT: "1" })).toEqual({
     status: 130,
-    said: expect.stringMatching(/(^|\d\n)Interrupted\. Run again to go on\.\n$/),
+    said: expect.stringMatching(/(^|\n)Interrupted\. Run again to go on\.\n$/),
   });
   expect(inMode({ rows: await rowsIn("broken") }, "update")).toHaveLength(1);
   for (const data of ["broken", "whole"]) expect((await rigline(data)).status).toBe(0);

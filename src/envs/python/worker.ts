@@ -61,11 +61,12 @@ export class Worker {
       // A process group of its own, which holds whatever it starts.
       detached: true,
       // What an environment prints goes to our stderr, never near the pipe or our stdout.
-      stdio: ["ignore", 2, "pipe", "pipe"],
+      stdio: ["ignore", "pipe", "pipe", "pipe"],
     });
     const { pid } = this.child;
     this.family = pid === undefined ? undefined : new ProcessGroups(pid);
-    this.child.stderr?.on("data", (chunk: Buffer) => {
+    this.child.stdout?.setEncoding("utf8").on("data", (text) => process.stderr.write(text));
+    this.child.stderr?.setEncoding("utf8").on("data", (chunk: string) => {
       this.lastOutput = (this.lastOutput + chunk).slice(-KEPT_OUTPUT);
       if (this.hasAnswered) process.stderr.write(chunk);
     });
@@ -80,6 +81,7 @@ export class Worker {
         clearInterval(surveys);
         this.fail(error);
         this.pipe?.destroy();
+        this.child.stdout?.destroy();
         this.child.stderr?.destroy();
         resolve();
       };
