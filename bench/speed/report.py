@@ -6,7 +6,7 @@ from statistics import median
 
 from bench.speed.contender import Measured
 from bench.speed.limits import Limit
-from bench.speed.works import ECHO, IDEAL, RIGLINE, Work
+from bench.speed.works import ECHO, IDEAL, OVER_GRPC, RIGLINE, Work
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Ratio:
     target: float
     # Each is taken within one round. There are none for a peer that is missing.
     rounds: list[float]
+    # The same for a client of a shared server, where that was measured too.
+    over_grpc: list[float]
 
     @property
     def is_met(self) -> bool:
@@ -36,7 +38,9 @@ def ratios(work: Work, measured: list[Measured]) -> list[Ratio]:
         own = getattr(best[RIGLINE], measure)
         theirs = [work.ideal] * len(own) if peer == IDEAL else getattr(best[peer], measure)
         rounds = [ours / other for ours, other in zip(own, theirs, strict=False)]
-        found.append(Ratio(work.title, peer, target, rounds))
+        remote = getattr(best[OVER_GRPC], measure) if OVER_GRPC in best else []
+        over_grpc = [ours / other for ours, other in zip(remote, theirs, strict=False)]
+        found.append(Ratio(work.title, peer, target, rounds, over_grpc))
     return found
 
 
@@ -59,13 +63,18 @@ def contenders_table(work: Work, measured: list[Measured]) -> str:
 
 
 def ratios_table(found: list[Ratio]) -> str:
-    lines = ["| Work | Against | Ratio | Range | Target | |", "|---|---|--:|--:|--:|---|"]
+    lines = [
+        "| Work | Against | Ratio | Range | Target | | Over gRPC |",
+        "|---|---|--:|--:|--:|---|--:|",
+    ]
     for each in found:
         cells = "missing | "
         if rounds := each.rounds:
             cells = f"{median(rounds):.3g} | {min(rounds):.3g} to {max(rounds):.3g}"
         verdict = "met" if each.is_met else "missed" if rounds else ""
-        lines.append(f"| {each.work} | {each.peer} | {cells} | {each.target:g} | {verdict} |")
+        over_grpc = f"{median(each.over_grpc):.3g}" if each.over_grpc else ""
+        cells += f" | {each.target:g} | {verdict} | {over_grpc}"
+        lines.append(f"| {each.work} | {each.peer} | {cells} |")
     return "\n".join(lines)
 
 
@@ -88,11 +97,16 @@ def draw_chart(found: list[Ratio], file: Path) -> None:
         colour = "tab:blue" if each.is_met else "tab:orange"
         axes.plot([min(each.rounds), max(each.rounds)], [row, row], color=colour)
         axes.plot(median(each.rounds), row, "o", color=colour)
+        if each.over_grpc:
+            axes.plot(median(each.over_grpc), row, "o", color="0.5", fillstyle="none")
         axes.plot(each.target, row, "k|", markersize=14)
     axes.axvline(1, color="0.8", zorder=0)
     axes.set_yticks(
         range(len(shown)), [f"{each.work}\nagainst {each.peer}" for each in shown], size=8
     )
     axes.set_xscale("log")
-    axes.set_xlabel("Rigline's speed over the peer's: median and range. A black bar is the target.")
+    axes.set_xlabel(
+        "Rigline's speed over the peer's: median and range.\n"
+        "A black bar is the target, and a ring is Rigline over gRPC."
+    )
     figure.savefig(file, dpi=120)

@@ -11,6 +11,7 @@ from bench.speed.contender import Call, Contender
 from bench.speed.workloads import CODE, IMAGES, MINIGRID, three_hooks
 
 RIGLINE = "Rigline"
+OVER_GRPC = "Rigline, over gRPC"
 IDEAL = "Ideal, computed"
 SYNC, ASYNC, OPEN_ENV, ECHO = "SyncVectorEnv", "AsyncVectorEnv", "OpenEnv", "Empty gRPC echo"
 CARTPOLE = "CartPole-v1"
@@ -29,10 +30,14 @@ def _entry(name: str, setup: Callable[..., Call], settings: str = "", **given: A
     return Contender(name, partial(setup, **given), settings)
 
 
+def _both_ways(setup: Callable[..., Call], **given: Any) -> list[Contender]:
+    return [_entry(RIGLINE, setup, **given), _entry(OVER_GRPC, setup, grpc=True, **given)]
+
+
 def _served(env: str, lanes: int) -> list[Contender]:
     """Only `step` is held to the targets, since most peers have nothing like `send`."""
     return [
-        _entry(RIGLINE, ours.vector, env=env, lanes=lanes),
+        *_both_ways(ours.vector, env=env, lanes=lanes),
         _entry("Rigline, send and recv", ours.overlapped, "two halves", env=env, lanes=lanes),
     ]
 
@@ -51,7 +56,7 @@ WORKS = {
     "hooks": Work(
         "Built-in cartpole, 256 lanes, three stock hooks",
         [
-            _entry(RIGLINE, ours.vector, env="cartpole", lanes=256, wrappers=three_hooks()),
+            *_both_ways(ours.vector, env="cartpole", lanes=256, wrappers=three_hooks()),
             *_OPEN_ENV,
             _entry(SYNC, peers.sync_vector, env=CARTPOLE, lanes=256),
             _entry(ECHO, peers.echo),
@@ -64,7 +69,7 @@ WORKS = {
     "one": Work(
         "One lane of cartpole",
         [
-            _entry(RIGLINE, ours.single, env="cartpole"),
+            *_both_ways(ours.single, env="cartpole"),
             _entry("Rigline, gym:CartPole-v1", ours.single, env=f"gym:{CARTPOLE}"),
             _entry("dm_env_rpc", peers.dm_env_rpc),
             _OPEN_ENV[0],
@@ -97,12 +102,8 @@ WORKS = {
     "code": Work(
         "Contract code, 256 lanes",
         [
-            _entry(
-                RIGLINE,
-                ours.vector,
-                env="cartpole",
-                lanes=256,
-                wrappers=[{"contract": {"code": CODE}}],
+            *_both_ways(
+                ours.vector, env="cartpole", lanes=256, wrappers=[{"contract": {"code": CODE}}]
             ),
             *_OPEN_ENV,
         ],

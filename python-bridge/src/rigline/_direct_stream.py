@@ -128,6 +128,8 @@ class _Inbox:
     def take(self, timeout: float | None) -> bytes:
         parts, receive = self._parts, self._socket.recv
         if timeout is None and not parts:
+            # A blocked `recv` is also woken, for nothing, when the server reads the request.
+            self._poller.poll()
             parts.extend(map(receive, (_HEADER,), _WHOLE))
             if len(parts[0]) == _HEADER and (size := int.from_bytes(parts[0], "little")):
                 parts.extend(map(receive, (size,), _WHOLE))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from struct import Struct
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from rigline._arguments import checked_seed
-from rigline._facts import Facts, collect_facts
+from rigline._facts import Facts, collect_facts, has_facts
 from rigline._lanes import Lanes, OnFault
 from rigline._transport import Transport
+
+_FLOAT64 = Struct("<d")
 
 
 class Env(gymnasium.Env[Any, Any]):
@@ -84,7 +86,7 @@ def read_reset(lanes: Lanes, steps: Any) -> tuple[Any, dict[str, Any]]:
 def read_step(lanes: Lanes, steps: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
     lanes.report_faults(steps, stacklevel=4)
     observation = _observation(lanes, steps.observations)
-    reward = np.frombuffer(steps.rewards, "<f8").item()
+    (reward,) = _FLOAT64.unpack(steps.rewards)
     return observation, reward, any(steps.terminated), any(steps.truncated), _info(lanes, steps)
 
 
@@ -94,6 +96,8 @@ def _observation(lanes: Lanes, batch: Any) -> Any:
 
 def _info(lanes: Lanes, steps: Any) -> dict[str, Any]:
     info = lanes.read_info(steps.infos[0]) if steps.infos else {}
+    if not has_facts(steps):
+        return info
     facts, ends = Facts(1), steps.ends
     # One lane of a vector environment in the same-step mode.
     if ends.HasField("final_observations"):

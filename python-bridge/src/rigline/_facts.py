@@ -122,6 +122,10 @@ def row_array(rows: Sequence[int]) -> Array:
     return np.array(rows[:], np.intp)
 
 
+def has_facts(steps: Any) -> bool:
+    return any(map(steps.HasField, ("ends", "starts", "blocked", "hand_offs", "faults")))
+
+
 def collect_facts(steps: Any, current: Facts, ending: Facts) -> None:
     """Facts about an episode that ended go to `ending`, which may be `current` itself."""
     if steps.HasField("starts"):
