@@ -15,8 +15,11 @@ import type { Batch__Output, Batch as BatchMessage } from "./generated/rigline/v
 import type { Column__Output, Column as ColumnMessage } from "./generated/rigline/v1/Column.js";
 import type { Dtype__Output } from "./generated/rigline/v1/Dtype.js";
 
+const DTYPE_NAMES: { [dtype in Dtype]?: Dtype__Output } = {};
+
 export function encodeDtype(dtype: Dtype): Dtype__Output {
-  return `DTYPE_${dtype.toUpperCase()}` as Dtype__Output;
+  DTYPE_NAMES[dtype] ??= `DTYPE_${dtype.toUpperCase()}` as Dtype__Output;
+  return DTYPE_NAMES[dtype];
 }
 
 export function decodeDtype(message: Dtype__Output): Dtype {
@@ -60,6 +63,64 @@ export function encodeBatch(batch: Batch): BatchMessage {
 
 export function decodeBatch(message: Batch__Output | null | undefined): Batch {
   return message?.columns.map(decodeColumn) ?? [];
+}
+
+/** Some rows of a batch, as a message. */
+export function encodeRows(batch: Batch, rows: readonly number[]): BatchMessage {
+  const encode = (column: Column): ColumnMessage => {
+    if (!isTensorColumn(column))
+      return { texts: rows.map((row) => wellFormed(column.texts[row] as string)) };
+    const { dtype, shape, width, numpyScalars } = column;
+    const [size, source] = [width * itemSize(dtype), bytesOf(column.data)];
+    const data = Buffer.allocUnsafe(rows.length * size);
+    for (let i = 0; i < rows.length; i++)
+      copyBytes(data, i * size, source, (rows[i] as number) * size, size);
+    return { dtype: encodeDtype(dtype), shape: shape as number[], data, numpyScalars };
+  };
+  return { columns: batch.map(encode) };
+}
+
+/** Copies a message's rows straight to these rows of a batch, or says that they do not fit. */
+export function decodeInto(
+  batch: Batch,
+  rows: readonly number[],
+  message: Batch__Output | null | undefined,
+): boolean {
+  const columns = message?.columns ?? [];
+  const fits = ({ dtype, data, texts }: Column__Output, index: number) => {
+    const column = batch[index] as Column;
+    if (!isTensorColumn(column)) return texts.length === rows.length;
+    const size = rows.length * column.width * itemSize(column.dtype);
+    return dtype === encodeDtype(column.dtype) && data.length === size;
+  };
+  if (columns.length !== batch.length || !columns.every(fits)) return false;
+  for (let index = 0; index < batch.length; index++) {
+    const column = batch[index] as Column;
+    const { data, texts, numpyScalars } = columns[index] as Column__Output;
+    if (!isTensorColumn(column)) {
+      for (let i = 0; i < rows.length; i++) column.texts[rows[i] as number] = texts[i] as string;
+      continue;
+    }
+    column.numpyScalars ||= numpyScalars;
+    const [size, target] = [data.length / rows.length, bytesOf(column.data)];
+    for (let i = 0; i < rows.length; i++)
+      copyBytes(target, (rows[i] as number) * size, data, i * size, size);
+  }
+  return true;
+}
+
+/** Below this many bytes, a loop beats making a view to copy from. */
+const SHORT_ROW = 48;
+
+export function copyBytes(
+  target: Uint8Array,
+  to: number,
+  source: Uint8Array,
+  from: number,
+  size: number,
+): void {
+  if (size < SHORT_ROW) for (let k = 0; k < size; k++) target[to + k] = source[from + k] as number;
+  else target.set(new Uint8Array(source.buffer, source.byteOffset + from, size), to);
 }
 
 /** Seeds as two buffers: the values, and whether each is set. */

@@ -156,6 +156,7 @@ async function stepOn(loaded, answer, actions) {
     growth: 0,
     load: async () => loaded,
     ask: async (request) => answer(request),
+    borrow: async (request, read) => read(answer(request)),
     survey() {},
   };
   const pool = { workersPerStream: 1, growthLimit: 1, take: () => worker };

@@ -1,4 +1,6 @@
 const HEADER = 4;
+/** Frames of one kind differ a little in size, and should not each need a larger room. */
+const SPARE = 1 << 16;
 
 export function frameOf(message: Uint8Array): Buffer {
   const frame = Buffer.allocUnsafe(HEADER + message.length);
@@ -12,8 +14,13 @@ export class FrameReader {
   private chunks: Buffer[] = [];
   private held = 0;
   private needed = HEADER;
+  private room = Buffer.alloc(0);
 
-  constructor(private readonly onFrame: (frame: Buffer) => void) {}
+  /** With `lends`, a frame's bytes last only until `onFrame` returns, and their room is reused. */
+  constructor(
+    private readonly onFrame: (frame: Buffer) => void,
+    private readonly options: { readonly lends?: boolean } = {},
+  ) {}
 
   /** The size of the frame that has begun to arrive, or 0. */
   get awaited(): number {
@@ -24,7 +31,7 @@ export class FrameReader {
     this.chunks.push(chunk);
     this.held += chunk.length;
     if (this.held < this.needed) return;
-    let bytes = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    let bytes = this.chunks.length === 1 ? chunk : this.joined();
     for (;;) {
       this.needed = bytes.length < HEADER ? HEADER : HEADER + bytes.readUInt32LE();
       if (bytes.length < this.needed) break;
@@ -33,5 +40,14 @@ export class FrameReader {
     }
     this.chunks = bytes.length > 0 ? [bytes] : [];
     this.held = bytes.length;
+  }
+
+  private joined(): Buffer {
+    if (!this.options.lends) return Buffer.concat(this.chunks);
+    if (this.room.length < this.held) this.room = Buffer.allocUnsafeSlow(this.held + SPARE);
+    // The first chunk may lie further on in the room itself, which `copy` allows.
+    let end = 0;
+    for (const chunk of this.chunks) end += chunk.copy(this.room, end);
+    return this.room.subarray(0, end);
   }
 }

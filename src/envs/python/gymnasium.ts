@@ -1,13 +1,14 @@
 import { allFinished, at, groupBy, range } from "../../core/arrays.js";
-import { type Batch, batchOf, copyRows, holdsRows, takeRows } from "../../core/batch.js";
+import type { Batch } from "../../core/batch.js";
 import type { Description, Environment, Start } from "../../core/environment.js";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { messageOf } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
-import { decodeBatch, encodeBatch, encodeSeeds } from "../../wire/batch.js";
+import { encodeRows } from "../../wire/batch.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
 import type { Crew } from "./crew.js";
+import { encodeReset, writeSteps } from "./messages.js";
 import type { Seat } from "./seat.js";
 import type { Worker } from "./worker.js";
 
@@ -34,39 +35,41 @@ export class GymnasiumEnvironment implements Environment {
     const played = lanes.map(() => 0);
     const rowsBySeat = groupBy(range(lanes.length), (row) => this.crew.seatOf(at(lanes, row)));
     this.crew.requireHope(rowsBySeat.keys());
-    const resetOn = async ([seat, rows]: [Seat, number[]]) => {
-      const members = rows.map((row) => at(lanes, row));
-      const replays = rows.map((row) => actions[row] ?? []);
-      const reset = {
-        lanes: members,
-        ...encodeSeeds(rows.map((row) => at(starts, row).seed)),
-        options: rows.map((row) => at(starts, row).options ?? ""),
-        replayLengths: replays.map((replay) => replay.length),
-        replayActions: encodeBatch(batchOf(this.description.actionSpace, replays.flat(1))),
-      };
-      await guard(members, frame, async () => {
+    const resetOn = ([seat, rows]: [Seat, number[]]) => {
+      const members = rows.map((row) => lanes[row] as number);
+      const reset = encodeReset(
+        this.description.actionSpace,
+        members,
+        rows.map((row) => starts[row] as Start),
+        rows.map((row) => actions[row] ?? []),
+      );
+      return guard(members, frame, async () => {
         const worker = await this.crew.workerFor(members);
         const buildsCopies = members.some((lane) => this.holders[lane] !== worker);
         for (const lane of members) this.holders[lane] = worker;
-        const reply = await worker.ask({ reset });
-        writeSteps(reply, members, frame);
-        for (const [i, row] of rows.entries()) played[row] = reply.steps?.replayed[i] ?? 0;
+        const counts = await worker.borrow({ reset }, (reply) => writeSteps(reply, members, frame));
+        for (const [i, count] of counts.entries()) played[at(rows, i)] = count;
         if (buildsCopies) worker.survey();
-        if (reply.steps?.replayed.some(Boolean)) seat.noteStep(worker);
+        if (counts.some(Boolean)) seat.noteStep(worker);
       });
     };
-    await Promise.all([...rowsBySeat].map(resetOn));
+    const work: Promise<void>[] = [];
+    for (const group of rowsBySeat) work.push(resetOn(group));
+    for (const each of work) await each;
     return played;
   }
 
   async step(lanes: readonly number[], actions: Batch, frame: Frame): Promise<void> {
-    const stepOn = ([worker, members]: [Worker, number[]]) =>
-      guard(members, frame, async () => {
-        const step = { lanes: members, actions: encodeBatch(takeRows(actions, members)) };
-        writeSteps(await worker.ask({ step }), members, frame);
-        this.crew.seatOf(at(members, 0)).noteStep(worker);
-      });
-    await Promise.all([...this.byHolder(lanes)].map(stepOn));
+    const work: Promise<void>[] = [];
+    for (const [worker, members] of this.byHolder(lanes)) {
+      const step = { lanes: members, actions: encodeRows(actions, members) };
+      const take = (reply: Reply) => {
+        writeSteps(reply, members, frame);
+        this.crew.seatOf(members[0] as number).noteStep(worker);
+      };
+      work.push(worker.borrow({ step }, take).catch((error) => failAll(members, frame, error)));
+    }
+    for (const each of work) await each;
   }
 
   render(lanes: readonly number[]): Promise<string[]> {
@@ -133,29 +136,10 @@ async function guard(
   try {
     await work();
   } catch (error) {
-    for (const lane of lanes) frame.fail(lane, messageOf(error));
+    failAll(lanes, frame, error);
   }
 }
 
-function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Frame): void {
-  if (!steps) throw new RiglineError("fault", "The Python worker's reply holds no steps.");
-  const [observations, count] = [decodeBatch(steps.observations), lanes.length];
-  const { rows = [], texts = [] } = steps.faults ?? {};
-  const isWhole =
-    holdsRows(observations, count, frame.observations) &&
-    steps.rewards.length === 8 * count &&
-    steps.terminated.length === count &&
-    steps.truncated.length === count &&
-    rows.length === texts.length &&
-    rows.every((row) => row < count);
-  if (!isWhole)
-    throw new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
-  copyRows(frame.observations, lanes, observations, undefined);
-  for (const [row, lane] of lanes.entries()) {
-    frame.rewards[lane] = steps.rewards.readDoubleLE(row * 8);
-    frame.terminated[lane] = at(steps.terminated, row);
-    frame.truncated[lane] = at(steps.truncated, row);
-    frame.infos[lane] = steps.infos[row] ?? "";
-  }
-  for (const [index, row] of rows.entries()) frame.fail(at(lanes, row), at(texts, index));
+function failAll(lanes: readonly number[], frame: Frame, error: unknown): void {
+  for (const lane of lanes) frame.fail(lane, messageOf(error));
 }

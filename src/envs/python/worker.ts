@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
+import { at } from "../../core/arrays.js";
 import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
 import { lazy } from "../../core/lazy.js";
 import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
@@ -33,8 +34,10 @@ export interface WorkerOptions {
 interface Asker {
   /** The deadline that the request begins under. */
   readonly deadline: keyof Deadlines;
+  /** It is done with the reply's bytes when `resolve` returns. */
+  readonly borrows: boolean;
   resolve(reply: Reply): void;
-  reject(error: Error): void;
+  reject(error: unknown): void;
 }
 
 /** One Python process, which answers requests in order. Whatever it starts ends with it. */
@@ -48,6 +51,7 @@ export class Worker {
   private readonly pipe: Duplex | undefined;
   private readonly family: ProcessGroups | undefined;
   private readonly waiting: Asker[] = [];
+  private unsent: Uint8Array[] = [];
   private watchdog: Watchdog | undefined;
   /** Which deadline it missed, once it is being killed for that. */
   private lateness: string | undefined;
@@ -70,7 +74,7 @@ export class Worker {
       this.lastOutput = (this.lastOutput + chunk).slice(-KEPT_OUTPUT);
       if (this.hasAnswered) process.stderr.write(chunk);
     });
-    const reader = new FrameReader((frame) => this.receive(frame));
+    const reader = new FrameReader((frame) => this.receive(frame), { lends: true });
     this.pipe = this.child.stdio?.[3] as Duplex | undefined;
     this.pipe?.on("data", (chunk: Buffer) => reader.push(chunk));
     // A broken pipe means that the process ended, which says more.
@@ -114,11 +118,20 @@ export class Worker {
 
   /** Rejects with the worker's own error, or with the cause of its death. */
   ask(request: Request): Promise<Reply> {
-    if (this.failure) return Promise.reject(this.failure);
+    return new Promise((resolve, reject) => this.post(request, false, resolve, reject));
+  }
+
+  /** Like `ask`, with no copy of the reply's bytes, which are gone once `read` returns. */
+  borrow<T>(request: Request, read: (reply: Reply) => T): Promise<T> {
     return new Promise((resolve, reject) => {
-      this.pipe?.write(frameOf(requests().serialize(request)));
-      const deadline = request.load ? "start" : "step";
-      if (this.waiting.push({ deadline, resolve, reject }) === 1) this.watchdog?.expect(deadline);
+      const take = (reply: Reply) => {
+        try {
+          resolve(read(reply));
+        } catch (error) {
+          reject(error);
+        }
+      };
+      this.post(request, true, take, reject);
     });
   }
 
@@ -139,6 +152,27 @@ export class Worker {
     const killer = setTimeout(() => this.kill(), GRACE_MS);
     await this.exited;
     clearTimeout(killer);
+  }
+
+  private post(
+    request: Request,
+    borrows: boolean,
+    resolve: Asker["resolve"],
+    reject: Asker["reject"],
+  ): void {
+    if (this.failure) throw this.failure;
+    // A worker that wakes may take our core, so a step and the resets beside it leave together.
+    if (this.unsent.push(frameOf(requests().serialize(request))) === 1)
+      void Promise.resolve().then(() => process.nextTick(() => this.flush()));
+    const deadline = request.load ? "start" : "step";
+    if (this.waiting.push({ deadline, borrows, resolve, reject }) === 1)
+      this.watchdog?.expect(deadline);
+  }
+
+  private flush(): void {
+    const { unsent } = this;
+    this.unsent = [];
+    if (!this.failure) this.pipe?.write(unsent.length > 1 ? Buffer.concat(unsent) : at(unsent, 0));
   }
 
   private kill(): void {
@@ -163,7 +197,7 @@ export class Worker {
     this.hasAnswered = true;
     let reply: Reply;
     try {
-      reply = replies().deserialize(frame);
+      reply = replies().deserialize(this.waiting[0]?.borrows ? frame : Buffer.from(frame));
     } catch (error) {
       this.fail(
         new RiglineError("fault", `The Python worker sent a broken frame: ${messageOf(error)}`),

@@ -6,18 +6,15 @@ import faulthandler
 import os
 import select
 import signal
-import struct
 import threading
 import time
 from contextlib import closing, suppress
-from functools import partial
-from typing import Any, BinaryIO
 
 from rigline._wire.messages import worker_pb
 from rigline._worker.host import Host
+from rigline._worker.pipe import Pipe
 
 _PIPE = 3
-_LENGTH = struct.Struct("<I")
 _SECONDS_TO_CLOSE = 5
 
 
@@ -30,12 +27,6 @@ def _exit_after_hang_up() -> None:
     os._exit(1)
 
 
-def _send(writer: BinaryIO, reply: Any) -> None:
-    frame = reply.SerializeToString()
-    writer.write(_LENGTH.pack(len(frame)) + frame)
-    writer.flush()
-
-
 def main() -> None:
     # The server quotes our last output, so a crash, or its signal at a deadline, shows the place.
     faulthandler.enable(all_threads=False)
@@ -45,22 +36,12 @@ def main() -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     # SDL would turn SIGTERM into a window event that nobody reads.
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
-    os.set_blocking(_PIPE, True)
-    os.set_inheritable(_PIPE, False)
+    pipe = Pipe(_PIPE)
     threading.Thread(target=_exit_after_hang_up, daemon=True).start()
 
-    with (
-        suppress(ConnectionError),
-        open(_PIPE, "rb", closefd=False) as reader,
-        open(_PIPE, "wb", closefd=False) as writer,
-        closing(Host(partial(_send, writer))) as host,
-    ):
-        while len(header := reader.read(_LENGTH.size)) == _LENGTH.size:
-            (length,) = _LENGTH.unpack(header)
-            frame = reader.read(length)
-            if len(frame) < length:
-                break
-            _send(writer, host.answer(worker_pb.Request.FromString(frame)))
+    with suppress(ConnectionError), closing(pipe), closing(Host(pipe.send)) as host:
+        for frame in pipe.frames():
+            pipe.send(host.answer(worker_pb.Request.FromString(frame)))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from rigline._wire.batches import Layout
+from rigline._wire.fields import Parts
 from rigline._wire.tagged_json import loads
 from rigline._worker.memory import Growth
 from rigline._worker.pulse import Pulse
@@ -33,24 +34,21 @@ class Copies:
         self._envs: dict[int, Any] = {}
 
     @cached_property
-    def _observations(self) -> Layout:
-        return Layout(self.first.observation_space)
+    def _results(self) -> Results:
+        return Results(Layout(self.first.observation_space))
 
     @cached_property
     def _actions(self) -> Layout:
         return Layout(self.first.action_space)
 
-    @cached_property
-    def _numpy_scalars(self) -> list[bool]:
-        return [False] * len(self._observations.leaves)
-
     def get(self, lane: int) -> Any:
         return self._envs.get(lane)
 
-    def step(self, request: Any, steps: Any) -> None:
+    def step(self, request: Any) -> Parts:
         lanes = request.lanes[:]
         actions = self._read_actions(request.actions, len(lanes))
-        results = Results(self._observations, len(lanes), self._numpy_scalars)
+        results = self._results
+        results.begin(len(lanes))
         envs, add, pulse = self._envs, results.add, self._pulse
         for row, lane in enumerate(lanes):
             if monotonic() > pulse.due:
@@ -63,11 +61,12 @@ class Copies:
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)
-        results.write(steps)
+        return results.encode()
 
-    def reset(self, request: Any, steps: Any) -> None:
-        with self.resetting(request.lanes):
-            self._reset(request, steps)
+    def reset(self, request: Any) -> Parts:
+        lanes = request.lanes[:]
+        with self.resetting(lanes):
+            return self._reset(request, lanes)
 
     def resetting(self, lanes: Sequence[int]) -> AbstractContextManager[None]:
         if self._ever_reset.issuperset(lanes):
@@ -76,17 +75,18 @@ class Copies:
         self._ever_reset.update(lanes)
         return self._growth.excused()
 
-    def _reset(self, request: Any, steps: Any) -> None:
-        rows = len(request.lanes)
-        seeds = np.frombuffer(request.seeds, "<u8").tolist()
+    def _reset(self, request: Any, lanes: list[int]) -> Parts:
+        rows = len(lanes)
+        seeds = np.frombuffer(request.seeds, "<u8").tolist() if request.seeds else []
         seeded = request.seeded or bytes([bool(seeds)]) * rows
         options = request.options[:] or [""] * rows
         lengths = request.replay_lengths[:] or [0] * rows
         actions = self._read_actions(request.replay_actions, sum(lengths))
-        results = Results(self._observations, rows, self._numpy_scalars)
+        results = self._results
+        results.begin(rows)
         replayed = [0] * rows
         end, pulse = 0, self._pulse
-        for row, lane in enumerate(request.lanes):
+        for row, lane in enumerate(lanes):
             start, end = end, end + lengths[row]
             try:
                 env = self.ensure(lane)
@@ -109,8 +109,7 @@ class Copies:
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)
-        results.write(steps)
-        steps.replayed.extend(replayed)
+        return results.encode(replayed)
 
     def close(self) -> None:
         for lane in list(self._envs):

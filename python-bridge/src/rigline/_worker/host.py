@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from rigline._errors import RiglineError
+from rigline._wire.fields import Parts, delimited
 from rigline._wire.messages import worker_pb
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
 from rigline._worker.agents import answer_call, declare
@@ -19,39 +20,44 @@ from rigline._worker.pulse import Pulse
 from rigline._worker.results import printable
 from rigline.environment import AgentEnvironment
 
+# The number of that field of a Reply.
+_STEPS = 3
+
 
 class Host:
     """`send` is for the frames that come before a reply."""
 
-    def __init__(self, send: Callable[[Any], None]) -> None:
+    def __init__(self, send: Callable[[Parts], None]) -> None:
         self._copies: Copies | None = None
         self._pulse = Pulse(send)
         self._growth = Growth()
 
-    def answer(self, request: Any) -> Any:
-        reply = worker_pb.Reply()
+    def answer(self, request: Any) -> Parts:
         self._pulse.restart()
+        kind = request.WhichOneof("request")
         try:
-            self._dispatch(request, reply)
+            if kind == "step":
+                parts = delimited(_STEPS, self._loaded().step(request.step))
+            elif kind == "reset":
+                parts = delimited(_STEPS, self._loaded().reset(request.reset))
+            else:
+                parts = [self._reply(kind, request).SerializeToString()]
         except RiglineError as error:
-            return worker_pb.Reply(error={"code": error.code, "message": printable(error.message)})
+            return _error(error.code, error.message)
         except BaseException:
-            cause = printable(traceback.format_exc())
-            return worker_pb.Reply(error={"code": "fault", "message": cause})
-        reply.growth_megabytes = self._growth.megabytes()
-        return reply
+            return _error("fault", traceback.format_exc())
+        if megabytes := self._growth.megabytes():
+            parts.append(worker_pb.Reply(growth_megabytes=megabytes).SerializeToString())
+        return parts
 
     def close(self) -> None:
         if self._copies is not None:
             self._copies.close()
             self._copies = None
 
-    def _dispatch(self, request: Any, reply: Any) -> None:
-        match request.WhichOneof("request"):
-            case "step":
-                self._loaded().step(request.step, reply.steps)
-            case "reset":
-                self._loaded().reset(request.reset, reply.steps)
+    def _reply(self, kind: str | None, request: Any) -> Any:
+        reply = worker_pb.Reply()
+        match kind:
             case "call":
                 reply.answer_json = answer_call(self._loaded(), request.call)
             case "render":
@@ -81,6 +87,7 @@ class Host:
                     "The Python worker got a request that it does not know. "
                     "Install the version of the `rigline` package that matches the server.",
                 )
+        return reply
 
     def _each(self, lanes: Any) -> Iterator[Any]:
         for lane in lanes:
@@ -91,3 +98,8 @@ class Host:
         if self._copies is None:
             raise RiglineError("internal", "The Python worker has no environment loaded.")
         return self._copies
+
+
+def _error(code: str, message: str) -> Parts:
+    reply = worker_pb.Reply(error={"code": code, "message": printable(message)})
+    return [reply.SerializeToString()]

@@ -6,15 +6,15 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any
 
+from rigline._wire.fields import Parts
 from rigline._wire.messages import worker_pb
 
 
 class Pulse:
     """Before each call into an environment: `if monotonic() > pulse.due: pulse.beat()`."""
 
-    def __init__(self, send: Callable[[Any], None]) -> None:
+    def __init__(self, send: Callable[[Parts], None]) -> None:
         self._send = send
         self.seconds = math.inf
         self.due = math.inf
@@ -24,7 +24,7 @@ class Pulse:
 
     def beat(self, building: bool = False) -> None:
         if self.seconds < math.inf:
-            self._send(worker_pb.Reply(working={"building": building}))
+            self._send([worker_pb.Reply(working={"building": building}).SerializeToString()])
         self.restart()
 
     def beat_if_due(self) -> None:

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import struct
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from rigline._wire.batches import Layout
+from rigline._wire.batches import Layout, Leaf
+from rigline._wire.fields import Parts, delimited
+from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import dumps_typed
-from rigline._wire.tensors import to_bytes, write_column
+from rigline._wire.tensors import DTYPES, dtype_code
 from rigline._wire.values import as_tensor
+
+# Field numbers, of Steps, Batch and Column.
+_OBSERVATIONS, _REWARDS, _TERMINATED, _TRUNCATED = 1, 2, 3, 4
+_COLUMNS = 1
+_DATA = 3
 
 
 def printable(text: str) -> str:
@@ -18,50 +27,94 @@ def printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-class Results:
-    """`numpy_scalars` has an entry for each leaf, and outlives the request."""
+class _Tensors:
+    def __init__(self, leaf: Leaf) -> None:
+        self.leaf = leaf
+        self.shape = leaf.space.shape or ()
+        code = dtype_code(leaf.space.dtype)
+        self.dtype = DTYPES[code]
+        self._heads = [
+            pb.Column(dtype=code, shape=self.shape, numpy_scalars=flag).SerializeToString()
+            for flag in (False, True)
+        ]
+        self._numpy_scalars = False
+        self.reserve(1)
 
-    def __init__(self, layout: Layout, rows: int, numpy_scalars: list[bool]) -> None:
+    def reserve(self, rows: int) -> None:
+        self.values = np.zeros((rows, *self.shape), self.dtype)
+        self._bytes = self.values.reshape(-1).view(np.uint8).data
+        self._row_size = self.values.nbytes // rows
+
+    def put(self, row: int, value: Any) -> None:
+        is_discrete = self.leaf.is_discrete
+        is_int = is_discrete and type(value) is int
+        self.values[row] = value if is_int else as_tensor(value, self.shape)
+        self._numpy_scalars = is_discrete and not is_int
+
+    def blank(self, row: int) -> None:
+        self.values[row] = 0
+
+    def encode(self, rows: int) -> Parts:
+        data = self._bytes[: rows * self._row_size]
+        return [self._heads[self._numpy_scalars], *delimited(_DATA, [data])]
+
+
+class _Texts:
+    def __init__(self, leaf: Leaf) -> None:
+        self.leaf = leaf
+        self.reserve(1)
+
+    def reserve(self, rows: int) -> None:
+        self._texts = [""] * rows
+
+    def put(self, row: int, value: Any) -> None:
+        self._texts[row] = self.leaf.to_text(value)
+
+    def blank(self, row: int) -> None:
+        self._texts[row] = "" if self.leaf.is_text else "null"
+
+    def encode(self, rows: int) -> Parts:
+        return [pb.Column(texts=self._texts[:rows]).SerializeToString()]
+
+
+class Results:
+    """Its buffers serve one request after another, so each reply is sent before the next begins."""
+
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._numpy_scalars = numpy_scalars
-        self._columns: list[Any] = [
-            np.zeros((rows, *(leaf.space.shape or ())), leaf.space.dtype)
-            if leaf.is_tensor
-            else [""] * rows
-            for leaf in layout.leaves
-        ]
-        self._slots = [
-            (index, leaf, leaf.space.shape, self._columns[index])
-            for index, leaf in enumerate(layout.leaves)
-        ]
-        self._rewards = np.zeros(rows)
+        self._columns = [(_Tensors if leaf.is_tensor else _Texts)(leaf) for leaf in layout.leaves]
+        self._capacity = 1
+        # Most observations are one array, in their space's own dtype, and need no more checks.
+        self._array: _Tensors | None = None
+        if layout.is_leaf and isinstance(only := self._columns[0], _Tensors):
+            self._array = None if only.leaf.is_discrete else only
+        self.begin(0)
+
+    def begin(self, rows: int) -> None:
+        if rows > self._capacity:
+            self._capacity = rows
+            for column in self._columns:
+                column.reserve(rows)
+        self._rewards = [0.0] * rows
         self._terminated = bytearray(rows)
         self._truncated = bytearray(rows)
-        self._infos = [""] * rows
+        self._infos: dict[int, str] = {}
         self._faults: dict[int, str] = {}
 
     def add(
         self, row: int, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any
     ) -> None:
         """Copies everything at once, because environments reuse their buffers."""
-        try:
-            parts = self._layout.split(observation)
-        except ValueError as error:
-            raise ValueError(f"The observation does not fit its space: {error}") from None
-        for index, leaf, shape, column in self._slots:
-            part = parts[index]
-            try:
-                if not leaf.is_tensor:
-                    column[row] = leaf.to_text(part)
-                elif leaf.is_discrete and type(part) is int:
-                    column[row] = part
-                    self._numpy_scalars[index] = False
-                else:
-                    column[row] = as_tensor(part, shape or ())
-                    self._numpy_scalars[index] = leaf.is_discrete
-            except (TypeError, ValueError, OverflowError) as error:
-                what = f"The observation's {leaf.name!r}" if leaf.name else "The observation"
-                raise ValueError(f"{what} does not fit {leaf.space}: {error}") from None
+        array = self._array
+        if (
+            array is not None
+            and type(observation) is np.ndarray
+            and observation.dtype == array.dtype
+            and observation.shape == array.shape
+        ):
+            array.values[row] = observation
+        else:
+            self._add_leaves(row, observation)
         self._rewards[row] = float(reward)
         if terminated:
             self._terminated[row] = 1
@@ -75,25 +128,39 @@ class Results:
     def add_fault(self, row: int) -> None:
         """Replaces whatever the row holds with the exception being handled."""
         self._faults[row] = printable(traceback.format_exc())
-        for _, leaf, _, column in self._slots:
-            column[row] = 0 if leaf.is_tensor else "" if leaf.is_text else "null"
+        for column in self._columns:
+            column.blank(row)
         self._rewards[row] = self._terminated[row] = self._truncated[row] = 0
-        self._infos[row] = ""
+        self._infos.pop(row, None)
 
-    def write(self, steps: Any) -> None:
-        steps.observations.SetInParent()
-        for index, leaf, _, values in self._slots:
-            column = steps.observations.columns.add()
-            if leaf.is_tensor:
-                write_column(column, values)
-                column.numpy_scalars = self._numpy_scalars[index]
-            else:
-                column.texts.extend(values)
-        steps.rewards = to_bytes(self._rewards)
-        steps.terminated = bytes(self._terminated)
-        steps.truncated = bytes(self._truncated)
-        if any(self._infos):
-            steps.infos.extend(self._infos)
-        if self._faults:
-            steps.faults.rows.extend(self._faults)
-            steps.faults.texts.extend(self._faults.values())
+    def encode(self, replayed: Sequence[int] = ()) -> Parts:
+        rows = len(self._rewards)
+        batch: Parts = []
+        for column in self._columns:
+            batch += delimited(_COLUMNS, column.encode(rows))
+        parts = delimited(_OBSERVATIONS, batch)
+        parts += delimited(_REWARDS, [struct.pack(f"<{rows}d", *self._rewards)])
+        parts += delimited(_TERMINATED, [self._terminated])
+        parts += delimited(_TRUNCATED, [self._truncated])
+        if self._infos or self._faults or any(replayed):
+            rest = worker_pb.Steps(replayed=replayed)
+            if self._infos:
+                rest.infos.extend([self._infos.get(row, "") for row in range(rows)])
+            if self._faults:
+                rest.faults.rows.extend(self._faults)
+                rest.faults.texts.extend(self._faults.values())
+            parts.append(rest.SerializeToString())
+        return parts
+
+    def _add_leaves(self, row: int, observation: Any) -> None:
+        try:
+            parts = self._layout.split(observation)
+        except ValueError as error:
+            raise ValueError(f"The observation does not fit its space: {error}") from None
+        for column, part in zip(self._columns, parts, strict=True):
+            try:
+                column.put(row, part)
+            except (TypeError, ValueError, OverflowError) as error:
+                leaf = column.leaf
+                what = f"The observation's {leaf.name!r}" if leaf.name else "The observation"
+                raise ValueError(f"{what} does not fit {leaf.space}: {error}") from None

@@ -1,0 +1,56 @@
+import { at } from "../../core/arrays.js";
+import { batchOf } from "../../core/batch.js";
+import type { Start } from "../../core/environment.js";
+import { RiglineError } from "../../core/errors.js";
+import type { Frame } from "../../core/frame.js";
+import type { Json } from "../../core/json.js";
+import type { Space } from "../../core/spaces.js";
+import { decodeInto, encodeBatch, encodeSeeds } from "../../wire/batch.js";
+import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
+import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
+
+/** Leaves out what no row has: a plain autoreset names its lanes, and nothing else. */
+export function encodeReset(
+  actionSpace: Space,
+  lanes: number[],
+  starts: readonly Start[],
+  replays: readonly (readonly Json[])[],
+): Reset {
+  const reset: Reset = { lanes };
+  if (starts.some(({ seed }) => seed !== undefined))
+    Object.assign(reset, encodeSeeds(starts.map(({ seed }) => seed)));
+  if (starts.some(({ options }) => options))
+    reset.options = starts.map(({ options }) => options ?? "");
+  if (replays.some((replay) => replay.length > 0)) {
+    reset.replayLengths = replays.map((replay) => replay.length);
+    reset.replayActions = encodeBatch(batchOf(actionSpace, replays.flat(1)));
+  }
+  return reset;
+}
+
+/** Puts a worker's rows in the frame, and gives the number of actions that each replayed, if any did. */
+export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Frame): number[] {
+  if (!steps) throw new RiglineError("fault", "The Python worker's reply holds no steps.");
+  const { rewards, terminated, truncated, infos, faults, replayed } = steps;
+  const count = lanes.length;
+  const isWhole =
+    rewards.length === 8 * count &&
+    terminated.length === count &&
+    truncated.length === count &&
+    (replayed.length === 0 || replayed.length === count) &&
+    (!faults ||
+      (faults.rows.length === faults.texts.length && faults.rows.every((row) => row < count))) &&
+    decodeInto(frame.observations, lanes, steps.observations);
+  if (!isWhole)
+    throw new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
+  for (let row = 0; row < count; row++) {
+    const lane = lanes[row] as number;
+    frame.rewards[lane] = rewards.readDoubleLE(row * 8);
+    frame.terminated[lane] = terminated[row] as number;
+    frame.truncated[lane] = truncated[row] as number;
+    frame.infos[lane] = row < infos.length ? (infos[row] as string) : "";
+  }
+  if (faults)
+    for (const [i, row] of faults.rows.entries()) frame.fail(at(lanes, row), at(faults.texts, i));
+  return replayed;
+}
