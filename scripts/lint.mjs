@@ -6,7 +6,7 @@ import { GO_STAMP, protocolDigest } from "./go-tools.mjs";
 import { PYTHON, ROOT, run, stop, tool } from "./shell.mjs";
 
 const DESCRIPTORS = "python-bridge/src/rigline/_wire/descriptors.binpb";
-/** It moves only at a release: see docs/server.md. */
+/** It moves only at a release: see CONTRIBUTING.md. */
 const RELEASED = "test/protocol/released.binpb";
 const BUILD_DESCRIPTORS = ["build", "--exclude-source-info", "--as-file-descriptor-set", "-o"];
 

@@ -51,6 +51,7 @@ const MORE_PYTHON = [
   "trl",
   "verl",
   "docs",
+  "tutorial",
   "recipes",
   "resume",
   "search_designer",

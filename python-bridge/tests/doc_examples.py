@@ -7,7 +7,8 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+TUTORIAL = ROOT / "docs/tutorial.md"
+PAGES = sorted({ROOT / "README.md", *ROOT.glob("docs/**/*.md")} - {TUTORIAL})
 BLOCK = re.compile(r"^( *)```python\b(?: suite=(\S+))?[^\n]*\n(.*?)^\1```", re.M | re.S)
 
 

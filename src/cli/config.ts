@@ -18,7 +18,7 @@ const seconds = z.number().positive().max(LONGEST_TIMEOUT);
 const amount = z.number().positive();
 const path = z.string().optional();
 
-const configSchema = z.strictObject({
+export const configSchema = z.strictObject({
   listen: z.string().optional(),
   follow: z.string().optional(),
   openenv: openEnvSchema.optional(),

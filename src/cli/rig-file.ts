@@ -12,7 +12,7 @@ import { folderName, readDocument } from "../store/files.js";
 const value = z.custom<Json>((item) => item !== undefined);
 const text = z.string().min(1);
 const count = z.int().min(1);
-const fileSchema = z.strictObject({
+export const fileSchema = z.strictObject({
   name: text.optional(),
   env: text,
   env_kwargs: z.record(z.string(), value).optional(),
