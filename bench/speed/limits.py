@@ -5,14 +5,14 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import psutil
 
 import rigline
-from bench.speed.contender import timed
+from bench.speed.contender import Call, timed
 from bench.speed.workloads import lessons, stepping, three_hooks
 
 
@@ -44,27 +44,56 @@ def start() -> Iterator[Limit]:
     yield Limit("An idle server", max(idle), 150, "MB")
 
 
-def _swap(rig: rigline.Client) -> None:
-    rig.curriculum("swaps", env="cartpole").set(lessons(1000))
+def _set(rig: rigline.Client, turn: int) -> None:
+    """No wrapper set has been seen before, so each is checked, hashed and stored."""
+    rig.curriculum("swaps", env="cartpole").set(lessons(1000, first=1000 * turn))
+
+
+def _roll_back(rig: rigline.Client, turn: int) -> None:
+    rig.curriculum("swaps", env="cartpole").rollback(turn)
+
+
+def _end_epoch(rig: rigline.Client, turn: int) -> None:
+    rig.curriculum("swaps", env="cartpole").end_epoch("random", max_steps=20_000)
+
+
+def _longest_ms(call: Call, goes_on: Callable[[], bool]) -> float:
+    longest = 0.0
+    while goes_on():
+        started = time.perf_counter()
+        call()
+        longest = max(longest, time.perf_counter() - started)
+    return 1000 * longest
+
+
+def _pause_ms(call: Call, swapping: Future[None]) -> float:
+    """The longest step beside a swap, less the median step after it."""
+    longest = _longest_ms(call, lambda: not swapping.done())
+    swapping.result()
+    return longest - timed(call, 0.1)[2]
 
 
 def swap() -> Iterator[Limit]:
-    """Another process sets the lessons, so that this one only steps."""
+    """Another process starts the epochs, so that this one only steps. They are stored on disk."""
     context = multiprocessing.get_context("spawn")
-    with rigline.serve() as rig, ProcessPoolExecutor(1, context) as other:
-        other.submit(_swap, rig).result()
+    with (
+        tempfile.TemporaryDirectory() as data,
+        rigline.serve(data) as rig,
+        ProcessPoolExecutor(1, context) as other,
+    ):
+        other.submit(_set, rig, 0).result()
         call = stepping(rig.curriculum("swaps", env="cartpole").make_vec(num_envs=256))
-        usual_ms = timed(call, 2)[2]
-        pauses = []
-        for _ in range(9):
-            swapping, longest = other.submit(_swap, rig), 0.0
-            while not swapping.done():
-                started = time.perf_counter()
-                call()
-                longest = max(longest, time.perf_counter() - started)
-            swapping.result()
-            pauses.append(1000 * longest - usual_ms)
-    yield Limit("A stream's pause in a swap of 1,000 lessons", statistics.median(pauses), 5, "ms")
+        timed(call, 2)
+        for what, work in [
+            ("a set of 1,000 lessons", _set),
+            ("a rollback to 1,000 lessons", _roll_back),
+            ("a whole round of the rigger", _end_epoch),
+        ]:
+            pauses = [_pause_ms(call, other.submit(work, rig, turn)) for turn in range(1, 10)]
+            yield Limit(f"A stream's longest pause in {what}", statistics.median(pauses), 5, "ms")
+        calm = [_pause_ms(call, other.submit(time.sleep, 0.5)) for _ in range(9)]
+        title = "The same in half a second with no swap, as a control"
+        yield Limit(title, statistics.median(calm), 5, "ms")
 
 
 def _step_lanes(rig: rigline.Client, lanes: int) -> Any:

@@ -59,10 +59,10 @@ def three_hooks(variant: int = 0) -> list[dict[str, Any]]:
     ]
 
 
-def lessons(count: int) -> list[dict[str, Any]]:
+def lessons(count: int, first: int = 0) -> list[dict[str, Any]]:
     """Each has its own Stage and its own three hooks, in one of three orders."""
     made = []
-    for variant in range(count):
+    for variant in range(first, first + count):
         hooks, turn = three_hooks(variant), variant % 3
         # The first has the usual length, so that a curriculum of one does as much work.
         stage = {"stage": {"actions": [variant >> bit & 1 for bit in range(1 + (variant + 1) % 3)]}}

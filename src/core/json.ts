@@ -110,14 +110,12 @@ function write(value: Json, sortKeys: boolean, depth = 0): string {
   if (!isObject(value)) return JSON.stringify(value);
   const keys = Object.keys(value).filter((key) => value[key] !== undefined);
   if (sortKeys) keys.sort();
-  const entries = keys.map((key) => [
-    JSON.stringify(key),
-    write(value[key] ?? null, sortKeys, depth + 1),
-  ]);
-  if (keys.some((key) => key.startsWith("$"))) {
-    return `{"$map":[${entries.map((entry) => `[${entry.join(",")}]`).join(",")}]}`;
-  }
-  return `{${entries.map((entry) => entry.join(":")).join(",")}}`;
+  const isMap = keys.some((key) => key.startsWith("$"));
+  const entries = keys.map((key) => {
+    const text = write(value[key] ?? null, sortKeys, depth + 1);
+    return isMap ? `[${JSON.stringify(key)},${text}]` : `${JSON.stringify(key)}:${text}`;
+  });
+  return isMap ? `{"$map":[${entries.join(",")}]}` : `{${entries.join(",")}}`;
 }
 
 const INFINITIES = new Map([

@@ -1,5 +1,7 @@
 // The server has one thread. Long work that never waits takes turns on it with the streams.
 
+import { isList, isObject, type Json, stringifyJson } from "./json.js";
+
 const SHORTEST_TURN_MS = 0.5;
 const LONGEST_TURN_MS = 8;
 /** A turn is this share of what the streams took since the last, so a busy server starves neither. */
@@ -16,6 +18,33 @@ export function giveWay(): Promise<void> | undefined {
   if (performance.now() < turnEnds) return undefined;
   queue = queue.then(nextTurn);
   return queue;
+}
+
+/** Like `map`, for many items, and one at a time where `each` waits. */
+export async function mapInTurns<Item, Result>(
+  items: readonly Item[],
+  each: (item: Item, index: number) => Result | Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const [index, item] of items.entries()) {
+    const turn = giveWay();
+    if (turn) await turn;
+    const result = each(item, index);
+    results.push(result instanceof Promise ? await result : result);
+  }
+  return results;
+}
+
+/** The text of `stringifyJson`, for data whose bulk lies in lists of objects. */
+export async function stringifyInTurns(value: Json): Promise<string> {
+  if (isList(value)) return `[${await mapInTurns(value, (item) => stringifyJson(item ?? null))}]`;
+  if (!isObject(value) || Object.keys(value).some((key) => key.startsWith("$")))
+    return stringifyJson(value);
+  const entries = await mapInTurns(
+    Object.entries(value).filter(([, item]) => item !== undefined),
+    async ([key, item]) => `${JSON.stringify(key)}:${await stringifyInTurns(item)}`,
+  );
+  return `{${entries}}`;
 }
 
 function nextTurn(): Promise<void> {

@@ -109,7 +109,7 @@ export class Curricula {
     const definition: Definition = { ...fixed, witnesses: [], settings: {} };
     const curriculum = new Curriculum(name, definition, target, base, this.store, this.events);
     curriculum.definition = amended(curriculum, request);
-    curriculum.commit(curriculum.epoch.lessons, "created");
+    await curriculum.commit(curriculum.epoch.lessons, "created");
     return curriculum;
   }
 

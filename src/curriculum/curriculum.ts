@@ -5,27 +5,31 @@ import { canonicalJson, type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
-import { bindTask, type EpisodePlan, planFor } from "../lanes/episode.js";
+import { mapInTurns } from "../core/turns.js";
+import { bindTask, type EpisodePlan } from "../lanes/episode.js";
 import { type Draw, groupSeed, type Planner } from "../lanes/planner.js";
+import { epochWrites, wrapperSetWrite } from "../store/epoch-writes.js";
 import type { EpochRow, Store } from "../store/store.js";
 import { compileWrappers, type Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import {
-  type Definition,
-  parseSettings,
-  type Settings,
-  storedLessonsSchema,
-} from "./definition.js";
+import { type Definition, parseSettings, type Settings, storedLessonSchema } from "./definition.js";
 import type { EpochOrigin, RigEvent } from "./events.js";
 import { type GroupPins, RecentPins } from "./groups.js";
 import { Journal } from "./journal.js";
-import { Epoch, type Lesson } from "./lesson.js";
+import { Epoch, type Lesson, type PlainLesson } from "./lesson.js";
 import { isHeldOutByDefault, MOST_DRAWS, Split } from "./split.js";
 
 export interface LessonRequest {
   readonly wrappers: UserDocument;
   readonly tasks?: TaskSelection | undefined;
   readonly weight?: number | undefined;
+}
+
+/** What is stored with an epoch's lessons. With no memory, it keeps that of the last. */
+interface Extras {
+  readonly memory?: Json | undefined;
+  readonly report?: Json | undefined;
+  readonly key: string | undefined;
 }
 
 /** Keeps the draw of lessons apart from other uses of a lane's seed. */
@@ -47,6 +51,7 @@ export class Curriculum {
     (number) => this.load(this.stored(number)),
   );
   private lastRound: Promise<unknown> = Promise.resolve();
+  private lastCommit: Promise<unknown> = Promise.resolve();
   /** The latest epoch that a user set, and what that was when the round under way was asked for. */
   private lastSet = 0;
   private lastSetBeforeRound: number | undefined;
@@ -82,7 +87,8 @@ export class Curriculum {
         ? new Random(laneSeed, DRAW_STREAM, count)
         : new Random(groupSeed(group) ^ this.definition.seed, GROUP_STREAM);
     const lesson = id === undefined ? epoch.draw(random) : this.lesson(this.base, { ids: [id] }, 1);
-    return { ...planFor(this.drawTask(lesson, random), lesson.set, epoch.number), options };
+    const { seed, id: task } = this.drawTask(lesson, random);
+    return { seed, task, options, set: lesson.set, epoch: epoch.number };
   }
 
   /** One of the lesson's tasks, such that no leg of a Chain plays a held-out one either. */
@@ -135,16 +141,15 @@ export class Curriculum {
 
   /** Starts a new epoch with exactly these lessons, unless `key` has started one. Returns its number. */
   async set(requests: readonly LessonRequest[], key?: string): Promise<number> {
-    const lessons: Lesson[] = [];
-    for (const [index, { wrappers, tasks, weight = 1 }] of requests.entries()) {
+    const lessons = await mapInTurns(requests, async ({ wrappers, tasks, weight = 1 }, index) => {
       try {
         const own = await withDocument(wrappers, (data) => compileWrappers(data, this.target));
-        lessons.push(this.lesson(this.onBase(own), tasks, weight));
+        return this.lesson(this.onBase(own), tasks, weight);
       } catch (error) {
         const { code, message } = RiglineError.from(error);
         throw new RiglineError(code, `Lesson ${index}: ${message}`, { cause: error });
       }
-    }
+    });
     return this.commitOnce(lessons, "set", key);
   }
 
@@ -167,38 +172,47 @@ export class Curriculum {
   }
 
   private commitOnce(lessons: readonly Lesson[], origin: EpochOrigin, key: string | undefined) {
-    const earlier = this.startedBy(key, origin);
-    if (!earlier) this.commit(lessons, origin, this.memory, undefined, key);
-    return (earlier ?? this.epoch).number;
+    return this.afterCommits(async () => {
+      const earlier = this.startedBy(key, origin);
+      if (!earlier) await this.commitNow(lessons, origin, { key });
+      return (earlier ?? this.epoch).number;
+    });
   }
 
   /** Stores the next epoch whole, and only then lets lanes draw from it. */
   commit(
     lessons: readonly Lesson[],
     origin: EpochOrigin,
-    memory = this.memory,
+    memory?: Json,
     report?: Json,
-    key = origin === "rigger" ? this.roundKey : undefined,
-  ): void {
+  ): Promise<void> {
+    const key = origin === "rigger" ? this.roundKey : undefined;
+    return this.afterCommits(() => this.commitNow(lessons, origin, { memory, report, key }));
+  }
+
+  private afterCommits<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.lastCommit.then(work);
+    this.lastCommit = result.catch(() => {});
+    return result;
+  }
+
+  private async commitNow(
+    lessons: readonly Lesson[],
+    origin: EpochOrigin,
+    { memory = this.memory, report, key }: Extras,
+  ): Promise<void> {
     if (origin === "rigger") this.refuseOvertakenRound();
     const epoch = new Epoch(origin === "created" ? 0 : this.epoch.number + 1, lessons);
     const { store, name } = this;
-    store.transaction(() => {
-      if (origin === "created") store.putCurriculum(name, this.definition as Json);
-      const stored = lessons.map(({ set, tasks, weight }) => ({
-        wrapperSet: store.putWrapperSet(set.data),
-        tasks,
-        weight,
-      }));
-      store.addEpoch(name, {
-        number: epoch.number,
-        origin,
-        lessons: stored as Json,
-        memory,
-        report,
-      });
-      if (key) store.addEpochKey(name, key, epoch.number);
-    });
+    const sets = await mapInTurns(lessons, ({ set }) => wrapperSetWrite(set));
+    const stored = lessons.map(({ set, tasks, weight }) => ({
+      wrapperSet: set.hash,
+      tasks,
+      weight,
+    }));
+    const row = { number: epoch.number, origin, lessons: stored as Json, memory, report };
+    const definition = origin === "created" ? (this.definition as Json) : undefined;
+    await store.commit(await epochWrites(name, row, { key, definition }), sets);
     this.epoch = epoch;
     this.memory = memory;
     if (origin !== "rigger") this.lastSet = epoch.number;
@@ -253,17 +267,27 @@ export class Curriculum {
   }
 
   async load(row: EpochRow): Promise<Epoch> {
-    const lessons: Lesson[] = [];
-    for (const { wrapperSet, tasks, weight } of storedLessonsSchema.parse(row.lessons)) {
-      const set = await compileWrappers(this.store.wrapperSet(wrapperSet), this.target);
-      lessons.push(this.lesson(set, tasks, weight));
-    }
+    const lessons = await this.mapStored(row, async ({ set, tasks, weight }) =>
+      this.lesson(await compileWrappers(set.data, this.target), tasks, weight),
+    );
     return new Epoch(row.number, lessons);
+  }
+
+  /** Goes through a stored epoch's lessons as plain data, in turns. */
+  mapStored<Result>(
+    { lessons }: EpochRow,
+    each: (lesson: PlainLesson) => Result | Promise<Result>,
+  ): Promise<Result[]> {
+    return mapInTurns(lessons as readonly Json[], (stored) => {
+      const { wrapperSet: hash, ...rest } = storedLessonSchema.parse(stored);
+      return each({ ...rest, set: { hash, data: this.store.wrapperSet(hash) } });
+    });
   }
 
   /** Reports and listings give whole sets, so one that already starts with the base is left alone. */
   private onBase(set: WrapperSet): WrapperSet {
     const { data } = this.base;
+    if (data.length === 0) return set;
     const hasBase = canonicalJson(set.data.slice(0, data.length)) === canonicalJson(data);
     return hasBase ? set : this.base.with(set.wrappers);
   }

@@ -97,6 +97,10 @@ export const definitionSchema = z.object({
 
 export type Definition = z.output<typeof definitionSchema>;
 
-export const storedLessonsSchema = z.array(
-  z.object({ wrapperSet: z.string(), tasks: selectionSchema.optional(), weight: z.number() }),
-);
+export const storedLessonSchema = z.object({
+  wrapperSet: z.string(),
+  tasks: selectionSchema.optional(),
+  weight: z.number(),
+});
+
+export const storedLessonsSchema = z.array(storedLessonSchema);

@@ -1,5 +1,6 @@
 import { at } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
+import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { TaskPool } from "../core/task-pool.js";
 import type { TaskSelection } from "../core/tasks.js";
@@ -13,6 +14,10 @@ export interface Lesson {
   readonly tasks?: TaskSelection | undefined;
   readonly pool?: TaskPool | undefined;
   readonly weight: number;
+}
+
+export interface PlainLesson extends Pick<Lesson, "tasks" | "weight"> {
+  readonly set: { readonly data: Json; readonly hash: string };
 }
 
 /** A numbered list of lessons. */

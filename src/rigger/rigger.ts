@@ -222,7 +222,7 @@ async function runRound(
   };
   throwIfCancelled(signal);
   const memory = { ...(designer.memory() as JsonObject), ...next.memory };
-  curriculum.commit(next.lessons, "rigger", memory, report as Json);
+  await curriculum.commit(next.lessons, "rigger", memory, report as Json);
   journal.forget();
   return report;
 }

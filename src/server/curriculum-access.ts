@@ -24,7 +24,7 @@ export async function checkOpening(context: Context, request: OpenRequest): Prom
   if (training) heldOut.refuse(target, training, " Leave it out of tasks=.");
 }
 
-export function isNameAlone({ name: _, ...rest }: OpenRequest): boolean {
+export function isNameAlone({ name: _, withoutLessons: __, ...rest }: OpenRequest): boolean {
   const isUnset = (value: unknown): boolean =>
     value === null || (typeof value === "object" && Object.values(value).every(isUnset));
   return isUnset(rest) && !rest.settings?.llm && !rest.settings?.search;

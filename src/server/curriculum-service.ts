@@ -2,9 +2,9 @@ import { Follower } from "../cluster/follower.js";
 import type { JsonObject } from "../core/json.js";
 import { overLimit } from "../core/limits.js";
 import { counted } from "../core/text.js";
+import { mapInTurns } from "../core/turns.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import { storedLessonsSchema } from "../curriculum/definition.js";
 import type { Report } from "../rigger/report.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import type { Epoch } from "../wire/generated/rigline/v1/Epoch.js";
@@ -20,25 +20,25 @@ import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from 
 import { encodeLesson, encodeReport } from "./responses.js";
 import { loadRigger, serveRound } from "./round.js";
 
+interface Asked {
+  readonly withoutLessons: boolean;
+}
+
 export function curriculumService(context: Context): CurriculumServiceHandlers {
   const { cluster, curricula, store, limits, role } = context;
   if (cluster instanceof Follower) return forwardingService(cluster, context);
 
-  const epochOf = (curriculum: Curriculum, number?: number): { epoch: Epoch } => {
-    const row = curriculum.stored(number);
-    const lessons = storedLessonsSchema
-      .parse(row.lessons)
-      .map(({ wrapperSet: hash, ...rest }) =>
-        encodeLesson({ ...rest, set: { hash, data: store.wrapperSet(hash) } }),
-      );
+  const epochOf = async (curriculum: Curriculum, { withoutLessons }: Asked, number?: number) => {
+    const row = curriculum.stored(number ?? curriculum.epoch.number);
+    const lessons = withoutLessons ? [] : await curriculum.mapStored(row, encodeLesson);
     const report =
       row.report === undefined ? undefined : screened(encodeReport(row.report as Report), role);
     return { epoch: { number: row.number, lessons, report } };
   };
 
   /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
-  const everywhere = async (curriculum: Curriculum, number?: number) => {
-    const answer = epochOf(curriculum, number);
+  const everywhere = async (curriculum: Curriculum, asked: Asked, number?: number) => {
+    const answer = await epochOf(curriculum, asked, number);
     await cluster.spread();
     return answer;
   };
@@ -70,11 +70,11 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
           actions: decodeJson(actionsJson, "A witness", limits),
         })),
       });
-      return warned(curriculum, await everywhere(curriculum));
+      return warned(curriculum, await everywhere(curriculum, request));
     }),
     ListCurricula: unary(() => ({ curricula: store.curricula() })),
-    GetEpoch: unary(async ({ curriculum, number }) =>
-      epochOf(await curricula.get(curriculum), number),
+    GetEpoch: unary(async (request) =>
+      epochOf(await curricula.get(request.curriculum), request, request.number),
     ),
     SetLessons: unary(async (request) => {
       if (request.lessons.length > limits.lessons) {
@@ -82,17 +82,21 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
         throw invalid(overLimit(limits, "lessons", fact));
       }
       const curriculum = await curricula.get(request.curriculum);
-      const lessons = request.lessons.map(({ wrappers, tasks, weight }) => ({
+      const lessons = await mapInTurns(request.lessons, ({ wrappers, tasks, weight }) => ({
         wrappers: decodeWrappers(wrappers, limits),
         tasks: decodeSelection(tasks, limits),
         weight,
       }));
       const number = await curriculum.set(lessons, request.key);
-      return warned(curriculum, await everywhere(curriculum, number));
+      return warned(curriculum, await everywhere(curriculum, request, number));
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);
-      return everywhere(curriculum, await curriculum.rollback(request.number, request.key));
+      return everywhere(
+        curriculum,
+        request,
+        await curriculum.rollback(request.number, request.key),
+      );
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) => serveRound(context, cluster, call),

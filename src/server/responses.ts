@@ -1,6 +1,6 @@
-import { type Json, stringifyJson } from "../core/json.js";
+import { stringifyJson } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
-import type { Lesson } from "../curriculum/lesson.js";
+import type { PlainLesson } from "../curriculum/lesson.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Candidate, Flaw, Report } from "../rigger/report.js";
 import type { Candidate as CandidateMessage } from "../wire/generated/rigline/v1/Candidate.js";
@@ -29,13 +29,7 @@ function encodeSelection(selection: TaskSelection): SelectionMessage {
   };
 }
 
-export function encodeLesson({
-  set,
-  tasks,
-  weight,
-}: Pick<Lesson, "tasks" | "weight"> & {
-  set: { readonly data: Json; readonly hash: string };
-}): LessonMessage {
+export function encodeLesson({ set, tasks, weight }: PlainLesson): LessonMessage {
   return {
     wrappers: { json: stringifyJson(set.data) },
     wrapperSet: set.hash,

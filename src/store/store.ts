@@ -3,8 +3,11 @@ import { join } from "node:path";
 import Database from "libsql";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
+import { mapInTurns } from "../core/turns.js";
+import { ADD_EPOCH, ADD_EPOCH_KEY, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
 import { whyStoreFailed } from "./trouble.js";
+import { type Write, Writer } from "./writer.js";
 
 export const STORE_FILE = "rigline.db";
 
@@ -23,6 +26,10 @@ export interface Retention {
   readonly megabytes?: number | undefined;
 }
 
+const IN_MEMORY = ":memory:";
+const PATIENCE = "PRAGMA busy_timeout = 5000";
+const DURABILITY = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";
+
 const DAY_MS = 86_400_000;
 const MEGABYTE = 2 ** 20;
 const PRUNE_MS = 600_000;
@@ -38,6 +45,7 @@ export class Store {
   private pruning: NodeJS.Timeout | undefined;
   private bytesSincePruning = 0;
   private hasFailed = false;
+  private writer: Writer | undefined;
 
   private constructor(
     private readonly database: Database.Database,
@@ -47,15 +55,13 @@ export class Store {
 
   /** With no folder, the store lasts as long as the process. */
   static open(folder?: string, retention: Retention = {}): Store {
-    const file = folder === undefined ? ":memory:" : join(folder, STORE_FILE);
+    const file = folder === undefined ? IN_MEMORY : join(folder, STORE_FILE);
     try {
       if (folder !== undefined) mkdirSync(folder, { recursive: true });
       const store = new Store(new Database(file), file, retention);
-      store.database.exec("PRAGMA busy_timeout = 5000");
+      store.database.exec(PATIENCE);
       store.migrate();
-      store.database.exec(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
-      );
+      store.database.exec(DURABILITY);
       if (retention.days !== undefined || retention.megabytes !== undefined) store.keepPruning();
       return store;
     } catch (error) {
@@ -78,10 +84,27 @@ export class Store {
     } catch (error) {
       // After a full disk SQLite has rolled back already, and another try would hide the cause.
       if (database.inTransaction) database.exec("ROLLBACK");
-      if (error instanceof RiglineError) throw error;
-      this.hasFailed = true;
-      const problem = `The store ${this.file} could not be written`;
-      throw new RiglineError("unavailable", `${problem}: ${whyStoreFailed(error)}`);
+      throw this.failure(error);
+    }
+  }
+
+  /**
+   * A transaction that holds up no stream. `harmless` writes come first, and do no harm without the
+   * rest: a store in memory, which no other thread can reach, takes them one at a time.
+   */
+  async commit(writes: readonly Write[], harmless: readonly Write[] = []): Promise<void> {
+    const run = ([sql, ...values]: Write) => void this.statement(sql).run(values);
+    try {
+      this.requireOpen();
+      if (this.file === IN_MEMORY) {
+        await mapInTurns(harmless, run);
+        return this.transaction(() => writes.forEach(run));
+      }
+      if (!this.writer || this.writer.hasEnded)
+        this.writer = new Writer(this.file, `${PATIENCE}; ${DURABILITY}`);
+      await this.writer.commit([...harmless, ...writes]);
+    } catch (error) {
+      throw this.failure(error);
     }
   }
 
@@ -100,10 +123,7 @@ export class Store {
   /** Returns the set's hash. */
   putWrapperSet(data: Json): string {
     const hash = contentHash(data);
-    this.statement("INSERT OR IGNORE INTO wrapper_sets VALUES (?, ?)").run(
-      hash,
-      stringifyJson(data),
-    );
+    this.statement(PUT_WRAPPER_SET).run(hash, stringifyJson(data));
     return hash;
   }
 
@@ -114,9 +134,7 @@ export class Store {
   }
 
   putCurriculum(name: string, definition: Json): void {
-    const sql =
-      "INSERT INTO curricula VALUES (?, ?) ON CONFLICT DO UPDATE SET definition = excluded.definition";
-    this.statement(sql).run(name, stringifyJson(definition));
+    this.statement(PUT_CURRICULUM).run(name, stringifyJson(definition));
   }
 
   curriculum(name: string): Json | undefined {
@@ -141,13 +159,13 @@ export class Store {
       stringifyJson(memory),
       report === undefined ? null : stringifyJson(report),
     ];
-    const insert = this.statement("INSERT INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?)");
+    const insert = this.statement(ADD_EPOCH);
     insert.run(curriculum, number, origin, new Date().toISOString(), ...texts);
   }
 
   /** Notes the key of the call that started an epoch. */
   addEpochKey(curriculum: string, key: string, number: number): void {
-    this.statement("INSERT INTO epoch_keys VALUES (?, ?, ?)").run(curriculum, key, number);
+    this.statement(ADD_EPOCH_KEY).run(curriculum, key, number);
   }
 
   epochWithKey(curriculum: string, key: string): EpochRow | undefined {
@@ -201,6 +219,7 @@ export class Store {
 
   close(): void {
     clearInterval(this.pruning);
+    this.writer?.close();
     try {
       this.database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     } catch {
@@ -251,6 +270,13 @@ export class Store {
         if (versionNow() === from) this.database.exec(`${sql}; PRAGMA user_version = ${from + 1}`);
       });
     }
+  }
+
+  private failure(error: unknown): RiglineError {
+    if (error instanceof RiglineError) return error;
+    this.hasFailed = true;
+    const problem = `The store ${this.file} could not be written`;
+    return new RiglineError("unavailable", `${problem}: ${whyStoreFailed(error)}`);
   }
 
   private requireOpen(): void {

@@ -73,9 +73,11 @@ async function compileParsed(
   target: Target,
 ): Promise<WrapperSet> {
   const wrappers: Wrapper[] = [];
+  const wrapped = () => ({ ...target, description: describeWrapped(target.description, wrappers) });
+  let inside = wrapped();
   for (const [index, wrapper] of parsed.entries()) {
-    const inside = { ...target, description: describeWrapped(target.description, wrappers) };
     wrappers.push(await underAsync([index, wrapper.name], () => compileOne(wrapper, inside)));
+    if (wrapper.type === "chain") inside = wrapped();
   }
   return new WrapperSet(target.description, wrappers);
 }

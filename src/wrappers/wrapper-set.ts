@@ -9,6 +9,7 @@ export class WrapperSet {
   readonly bounds: Bounds;
   /** What its Stages fix of the task. */
   readonly boundTo: Partial<Task>;
+  private readonly hasLegs: boolean;
   private knownHash: string | undefined;
 
   constructor(
@@ -18,6 +19,7 @@ export class WrapperSet {
     const limit = description.stepLimit ?? Infinity;
     const bare: Bounds = { declared: limit, longest: limit, replayed: 0, hasContract: false };
     this.bounds = wrappers.reduce((inner, wrapper) => wrapper.bounds(inner), bare);
+    this.hasLegs = wrappers.some((wrapper) => wrapper.legTasks);
     this.boundTo = {
       seed: wrappers.find((wrapper) => wrapper.boundTo?.seed !== undefined)?.boundTo?.seed,
       id: wrappers.find((wrapper) => wrapper.boundTo?.id !== undefined)?.boundTo?.id,
@@ -34,6 +36,7 @@ export class WrapperSet {
   }
 
   legTasks(episodeSeed: Seed): LegTask[] {
+    if (!this.hasLegs) return [];
     return this.wrappers.flatMap((wrapper, depth) => wrapper.legTasks?.(episodeSeed, depth) ?? []);
   }
 

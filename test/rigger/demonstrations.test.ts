@@ -38,7 +38,7 @@ async function after({ accepted = [], rejected = [] }, id = "steps") {
     candidate.wrapperSet = set.hash;
     lessons.push(curriculum.lesson(set, undefined, 1));
   }
-  curriculum.commit(lessons, "rigger", null, { epoch: 1, accepted, rejected });
+  await curriculum.commit(lessons, "rigger", null, { epoch: 1, accepted, rejected });
   return curriculum;
 }
 

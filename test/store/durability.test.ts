@@ -26,14 +26,14 @@ test("a full store names the cause, keeps the old epoch whole, and works again w
   const curriculum = await openCurricula({ folder: folderWith({}) }).open(cartpole);
   const { database } = curriculum.store;
   const lessons = Array.from({ length: 200 }, (_, index) => staged(index + 1));
-  database.exec("PRAGMA max_page_count = 1");
+  await curriculum.store.commit([["PRAGMA max_page_count = 1"]]);
   await expect(curriculum.set(lessons, "k")).rejects.toMatchObject({
     code: "unavailable",
     message: expect.stringMatching(/rigline\.db could not be written: the disk is full/),
   });
   expect([curriculum.epoch.number, curriculum.stored().number]).toEqual([0, 0]);
   expect(database.prepare("SELECT count(*) FROM wrapper_sets").pluck().all()).toEqual([1]);
-  database.exec("PRAGMA max_page_count = 100000");
+  await curriculum.store.commit([["PRAGMA max_page_count = 100000"]]);
   expect(await curriculum.set(lessons, "k")).toBe(1);
 });
 
@@ -48,6 +48,35 @@ test("a key starts one epoch, however many calls bring it and whenever they come
   expect([(await round("a")).epoch, await set(), curriculum.epoch.number]).toEqual([1, 3, 4]);
   await expect(round("s")).rejects.toMatchObject({ code: "conflict" });
   await expect(round("x".repeat(201))).rejects.toMatchObject({ code: "invalid_argument" });
+});
+
+test("sets that overlap each get an epoch of their own, which lanes see only once it is stored", async () => {
+  const curriculum = await openCurricula({ folder: folderWith({}) }).open(cartpole);
+  let isAhead = false;
+  const watch = setInterval(() => {
+    isAhead ||= curriculum.epoch.number > curriculum.stored().number;
+  });
+  onTestFinished(() => clearInterval(watch));
+  const sizes = [300, 1, 50];
+  const numbers = await Promise.all(
+    sizes.map((size) => curriculum.set(Array(size).fill(staged(2)))),
+  );
+  expect(numbers.toSorted()).toEqual([1, 2, 3]);
+  expect(numbers.map((number) => curriculum.stored(number).lessons.length)).toEqual(sizes);
+  expect(isAhead).toBe(false);
+});
+
+test("closing a store waits for the commit under way, and refuses the next", async () => {
+  const folder = folderWith({});
+  const store = Store.open(folder);
+  const write = [["INSERT INTO curricula VALUES (?, ?)", "c", "1"]];
+  const committed = store.commit(write);
+  store.close();
+  const reopened = Store.open(folder);
+  onTestFinished(() => reopened.close());
+  expect(reopened.curriculum("c")).toBe(1);
+  await committed;
+  await expect(store.commit(write)).rejects.toThrow("shutting down");
 });
 
 describe("retention", () => {

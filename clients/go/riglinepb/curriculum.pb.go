@@ -34,11 +34,13 @@ type OpenCurriculumRequest struct {
 	Tasks *TaskSelection `protobuf:"bytes,5,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// By default, the seeds 1,000,000 to 1,999,999, or the named tasks whose
 	// `split` is not "train".
-	HeldOut       *TaskSelection  `protobuf:"bytes,6,opt,name=held_out,json=heldOut,proto3" json:"held_out,omitempty"`
-	Witnesses     []*Witness      `protobuf:"bytes,7,rep,name=witnesses,proto3" json:"witnesses,omitempty"`
-	Settings      *RiggerSettings `protobuf:"bytes,8,opt,name=settings,proto3" json:"settings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HeldOut   *TaskSelection  `protobuf:"bytes,6,opt,name=held_out,json=heldOut,proto3" json:"held_out,omitempty"`
+	Witnesses []*Witness      `protobuf:"bytes,7,rep,name=witnesses,proto3" json:"witnesses,omitempty"`
+	Settings  *RiggerSettings `protobuf:"bytes,8,opt,name=settings,proto3" json:"settings,omitempty"`
+	// Leaves the lessons out of the answer's epoch, to save work. A server may ignore it.
+	WithoutLessons bool `protobuf:"varint,9,opt,name=without_lessons,json=withoutLessons,proto3" json:"without_lessons,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *OpenCurriculumRequest) Reset() {
@@ -125,6 +127,13 @@ func (x *OpenCurriculumRequest) GetSettings() *RiggerSettings {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *OpenCurriculumRequest) GetWithoutLessons() bool {
+	if x != nil {
+		return x.WithoutLessons
+	}
+	return false
 }
 
 // Actions that win a training task under the curriculum's wrappers.
@@ -693,9 +702,11 @@ type GetEpochRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Curriculum string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
 	// The current one by default.
-	Number        *uint32 `protobuf:"varint,2,opt,name=number,proto3,oneof" json:"number,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Number *uint32 `protobuf:"varint,2,opt,name=number,proto3,oneof" json:"number,omitempty"`
+	// As in OpenCurriculumRequest.
+	WithoutLessons bool `protobuf:"varint,3,opt,name=without_lessons,json=withoutLessons,proto3" json:"without_lessons,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetEpochRequest) Reset() {
@@ -740,6 +751,13 @@ func (x *GetEpochRequest) GetNumber() uint32 {
 		return *x.Number
 	}
 	return 0
+}
+
+func (x *GetEpochRequest) GetWithoutLessons() bool {
+	if x != nil {
+		return x.WithoutLessons
+	}
+	return false
 }
 
 type GetEpochResponse struct {
@@ -787,12 +805,14 @@ func (x *GetEpochResponse) GetEpoch() *Epoch {
 }
 
 type SetLessonsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Curriculum    string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
-	Lessons       []*Lesson              `protobuf:"bytes,2,rep,name=lessons,proto3" json:"lessons,omitempty"`
-	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Curriculum string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
+	Lessons    []*Lesson              `protobuf:"bytes,2,rep,name=lessons,proto3" json:"lessons,omitempty"`
+	Key        string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// As in OpenCurriculumRequest.
+	WithoutLessons bool `protobuf:"varint,4,opt,name=without_lessons,json=withoutLessons,proto3" json:"without_lessons,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SetLessonsRequest) Reset() {
@@ -844,6 +864,13 @@ func (x *SetLessonsRequest) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *SetLessonsRequest) GetWithoutLessons() bool {
+	if x != nil {
+		return x.WithoutLessons
+	}
+	return false
 }
 
 type SetLessonsResponse struct {
@@ -900,12 +927,14 @@ func (x *SetLessonsResponse) GetWarning() string {
 }
 
 type RollbackRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Curriculum    string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
-	Number        uint32                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Curriculum string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
+	Number     uint32                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Key        string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// As in OpenCurriculumRequest.
+	WithoutLessons bool `protobuf:"varint,4,opt,name=without_lessons,json=withoutLessons,proto3" json:"without_lessons,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RollbackRequest) Reset() {
@@ -957,6 +986,13 @@ func (x *RollbackRequest) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *RollbackRequest) GetWithoutLessons() bool {
+	if x != nil {
+		return x.WithoutLessons
+	}
+	return false
 }
 
 type RollbackResponse struct {
@@ -2333,7 +2369,7 @@ var File_rigline_v1_curriculum_proto protoreflect.FileDescriptor
 const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\n" +
 	"\x1brigline/v1/curriculum.proto\x12\n" +
-	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/policy.proto\x1a\x17rigline/v1/spaces.proto\"\x8f\x03\n" +
+	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/policy.proto\x1a\x17rigline/v1/spaces.proto\"\xb8\x03\n" +
 	"\x15OpenCurriculumRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12<\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
@@ -2342,7 +2378,8 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x05tasks\x18\x05 \x01(\v2\x19.rigline.v1.TaskSelectionR\x05tasks\x124\n" +
 	"\bheld_out\x18\x06 \x01(\v2\x19.rigline.v1.TaskSelectionR\aheldOut\x121\n" +
 	"\twitnesses\x18\a \x03(\v2\x13.rigline.v1.WitnessR\twitnesses\x126\n" +
-	"\bsettings\x18\b \x01(\v2\x1a.rigline.v1.RiggerSettingsR\bsettingsB\a\n" +
+	"\bsettings\x18\b \x01(\v2\x1a.rigline.v1.RiggerSettingsR\bsettings\x12'\n" +
+	"\x0fwithout_lessons\x18\t \x01(\bR\x0ewithoutLessonsB\a\n" +
 	"\x05_seed\"p\n" +
 	"\aWitness\x12\x17\n" +
 	"\x04seed\x18\x01 \x01(\x04H\x00R\x04seed\x88\x01\x01\x12\x17\n" +
@@ -2397,30 +2434,33 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x11CurriculumSummary\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\venvironment\x18\x02 \x01(\tR\venvironment\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\rR\x05epoch\"Y\n" +
+	"\x05epoch\x18\x03 \x01(\rR\x05epoch\"\x82\x01\n" +
 	"\x0fGetEpochRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12\x1b\n" +
-	"\x06number\x18\x02 \x01(\rH\x00R\x06number\x88\x01\x01B\t\n" +
+	"\x06number\x18\x02 \x01(\rH\x00R\x06number\x88\x01\x01\x12'\n" +
+	"\x0fwithout_lessons\x18\x03 \x01(\bR\x0ewithoutLessonsB\t\n" +
 	"\a_number\";\n" +
 	"\x10GetEpochResponse\x12'\n" +
-	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"s\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"\x9c\x01\n" +
 	"\x11SetLessonsRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12,\n" +
 	"\alessons\x18\x02 \x03(\v2\x12.rigline.v1.LessonR\alessons\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"W\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12'\n" +
+	"\x0fwithout_lessons\x18\x04 \x01(\bR\x0ewithoutLessons\"W\n" +
 	"\x12SetLessonsResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\tR\awarning\"[\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"\x84\x01\n" +
 	"\x0fRollbackRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\";\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12'\n" +
+	"\x0fwithout_lessons\x18\x04 \x01(\bR\x0ewithoutLessons\";\n" +
 	"\x10RollbackResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"\x9d\x01\n" +
 	"\x0fEndEpochRequest\x121\n" +

@@ -201,6 +201,7 @@ class Client:
                 validation_rollouts=validation_rollouts,
                 tasks_per_round=tasks_per_round,
             ),
+            without_lessons=True,
         )
         show_warning(self._transport.call("CurriculumService.OpenCurriculum", request))
         return Curriculum(self._transport, name)

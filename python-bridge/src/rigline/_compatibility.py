@@ -58,6 +58,8 @@ _FIRST_RELEASE = {
     "Wrappers": 3,
 }
 
+_HINT = "without_lessons"
+
 
 class Peer:
     """A server, as its ListEnvironmentsResponse describes it."""
@@ -80,8 +82,12 @@ class Peer:
         self._knows_all = self._known >= _own_fields()
 
     def check(self, request: Any) -> None:
-        """Refuses a request of which the server would ignore a part."""
-        if not self._knows_all and (lost := sorted(set(self._unknown(request)))):
+        """Refuses a request of which the server would ignore a part, other than a hint."""
+        if self._knows_all:
+            return
+        if getattr(request, _HINT, False) and not self.knows(request.DESCRIPTOR.name, _HINT):
+            request.ClearField(_HINT)
+        if lost := sorted(set(self._unknown(request))):
             raise self.lacks(", ".join(lost))
 
     def require(self, message: str, field: str) -> None:

@@ -48,7 +48,7 @@ class Curriculum:
     @property
     def lessons(self) -> list[Lesson]:
         """The current epoch's lessons."""
-        return [read_lesson(lesson) for lesson in self._get_epoch().lessons]
+        return [read_lesson(lesson) for lesson in self._get_epoch(with_lessons=True).lessons]
 
     def report(self, epoch: int | None = None) -> Report | None:
         """The report of the round that started an epoch, or None if the rigger did not."""
@@ -100,7 +100,9 @@ class Curriculum:
         """
         if isinstance(lessons, str | os.PathLike):
             lessons = read_lessons(lessons)
-        request = pb.SetLessonsRequest(curriculum=self.name, lessons=lesson_messages(lessons))
+        request = pb.SetLessonsRequest(
+            curriculum=self.name, lessons=lesson_messages(lessons), without_lessons=True
+        )
         self._retries.forget()
         response = self._transport.call("CurriculumService.SetLessons", request)
         show_warning(response)
@@ -108,7 +110,9 @@ class Curriculum:
 
     def rollback(self, epoch: int) -> int:
         """Starts a new epoch with an old one's lessons, and returns its number."""
-        request = pb.RollbackRequest(curriculum=self.name, number=integer("epoch", epoch, low=0))
+        request = pb.RollbackRequest(
+            curriculum=self.name, number=integer("epoch", epoch, low=0), without_lessons=True
+        )
         self._retries.forget()
         return int(self._transport.call("CurriculumService.Rollback", request).epoch.number)
 
@@ -219,8 +223,10 @@ class Curriculum:
     def _source(self, step_timeout: float | None) -> dict[str, Any]:
         return {"curriculum": self.name, "step_timeout": checked_step_timeout(step_timeout)}
 
-    def _get_epoch(self, number: int | None = None) -> Any:
-        request = pb.GetEpochRequest(curriculum=self.name, number=number)
+    def _get_epoch(self, number: int | None = None, *, with_lessons: bool = False) -> Any:
+        request = pb.GetEpochRequest(
+            curriculum=self.name, number=number, without_lessons=not with_lessons
+        )
         return self._transport.call("CurriculumService.GetEpoch", request).epoch
 
 

@@ -103,7 +103,7 @@ test("an assisted lesson's weight halves each epoch, and after three its task ge
     expect(coevolution.assistance.refusal(task)).toBeUndefined();
     const judgements = [{ fate: "accepted", task, set, candidate }];
     const next = coevolution.conclude({ evidence: [], judgements, wasCutShort: false, note() {} });
-    curriculum.commit(next.lessons, "rigger", next.memory);
+    await curriculum.commit(next.lessons, "rigger", next.memory);
     expect(sum(next.lessons.map(({ weight }) => weight))).toBeCloseTo(1);
     weights.push(next.lessons[1].weight);
   }

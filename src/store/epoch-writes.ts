@@ -1,0 +1,33 @@
+import { type Json, stringifyJson } from "../core/json.js";
+import { stringifyInTurns } from "../core/turns.js";
+import type { EpochRow } from "./store.js";
+import type { Write } from "./writer.js";
+
+export const PUT_WRAPPER_SET = "INSERT OR IGNORE INTO wrapper_sets VALUES (?, ?)";
+export const PUT_CURRICULUM =
+  "INSERT INTO curricula VALUES (?, ?) ON CONFLICT DO UPDATE SET definition = excluded.definition";
+export const ADD_EPOCH = "INSERT INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?)";
+export const ADD_EPOCH_KEY = "INSERT INTO epoch_keys VALUES (?, ?, ?)";
+
+export function wrapperSetWrite({ hash, data }: { hash: string; data: Json }): Write {
+  return [PUT_WRAPPER_SET, hash, stringifyJson(data)];
+}
+
+/** What stores an epoch, the key of the call that started it, and a new curriculum's definition. */
+export async function epochWrites(
+  curriculum: string,
+  { number, origin, lessons, memory, report }: EpochRow,
+  { key, definition }: { key: string | undefined; definition: Json | undefined },
+): Promise<Write[]> {
+  const texts = [
+    await stringifyInTurns(lessons),
+    await stringifyInTurns(memory),
+    report === undefined ? null : await stringifyInTurns(report),
+  ];
+  const writes: Write[] = [
+    [ADD_EPOCH, curriculum, number, origin, new Date().toISOString(), ...texts],
+  ];
+  if (definition) writes.unshift([PUT_CURRICULUM, curriculum, stringifyJson(definition)]);
+  if (key) writes.push([ADD_EPOCH_KEY, curriculum, key, number]);
+  return writes;
+}
