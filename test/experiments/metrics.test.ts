@@ -195,7 +195,7 @@ describe("a report", () => {
     const files = reportFiles(
       WORKED.map((row) => ({ ...row, arm: name, experiment_id: name, factors: { [name]: name } })),
     );
-    expect(files.get("report.html")).toContain("&#60;img src=x&#62;");
+    expect(files.get("report.html")).toContain("&lt;img src=x>");
     expect(files.get("report.html")).not.toMatch(/<img|NaN/);
     expect(files.get("summary.md")).toContain('| =1+1,"\\<img src=x\\>" \\| \\[a\\](b) \\# c |');
     expect(files.get("verdicts.csv")).toContain(`\r\n"'=1+1,""<img src=x>"" | [a](b)\n# c",`);

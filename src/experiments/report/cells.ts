@@ -24,7 +24,3 @@ export function filledColumns({ columns, rows }: Table) {
     .map((column, index) => ({ ...column, index }))
     .filter(({ index }) => rows.some((row) => (row[index] ?? null) !== null));
 }
-
-export function escapeHtml(text: string): string {
-  return plain(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
-}

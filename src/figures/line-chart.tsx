@@ -1,0 +1,67 @@
+import { type ChartProps, Plot } from "./plot.js";
+import { type Axis, roundScale, tightScale } from "./scale.js";
+import { classOf, dashesOf, Mark, type Series } from "./series.js";
+
+export type Bounds = readonly [low: number, high: number];
+
+export interface Point {
+  readonly x: number;
+  readonly y: number;
+  readonly interval?: Bounds | null | undefined;
+}
+
+export interface Line extends Series {
+  readonly points: readonly Point[];
+}
+
+/** More marks than this would hide their line. */
+const MOST_MARKS = 40;
+
+export function withBounds({ show }: Axis, value: number, interval?: Bounds | null): string {
+  return interval ? `${show(value)} (${show(interval[0])} to ${show(interval[1])})` : show(value);
+}
+
+/** Lines with their intervals as bands. A lone point has a whisker. */
+export function LineChart({ lines, ...chart }: ChartProps & { lines: readonly Line[] }) {
+  const drawn = lines.filter(({ points }) => points.length > 0);
+  const all = drawn.flatMap(({ points }) => points);
+  const isScatter = drawn.every(({ points }) => points.length === 1);
+  const x = (isScatter ? roundScale : tightScale)(
+    chart.x,
+    all.map((point) => point.x),
+  );
+  const y = roundScale(
+    chart.y,
+    all.flatMap((point) => [point.y, ...(point.interval ?? [])]),
+  );
+  const path = (points: readonly Point[], of: (point: Point) => number) =>
+    points.map((point) => `${x.place(point.x)},${100 - y.place(of(point))}`);
+  const band = (points: readonly Point[]) => [
+    ...path(points, (point) => point.interval?.[0] ?? point.y),
+    ...path(points, (point) => point.interval?.[1] ?? point.y).reverse(),
+  ];
+  const readings = drawn.map((line) => ({
+    ...line,
+    texts: new Map(
+      line.points.map((point) => [point.x, withBounds(chart.y, point.y, point.interval)]),
+    ),
+  }));
+  return (
+    <Plot {...chart} scales={{ x, y }} readings={readings}>
+      {drawn.map(({ look, points }) => (
+        <g class={classOf(look)}>
+          <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
+            <polygon class={points.length > 1 ? "band" : "line"} points={band(points).join(" ")} />
+            <polyline
+              class="line"
+              points={path(points, (point) => point.y).join(" ")}
+              stroke-dasharray={dashesOf(look)}
+            />
+          </svg>
+          {points.length <= MOST_MARKS &&
+            points.map((point) => <Mark look={look} x={x.place(point.x)} y={y.place(point.y)} />)}
+        </g>
+      ))}
+    </Plot>
+  );
+}

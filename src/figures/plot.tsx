@@ -1,0 +1,165 @@
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import type { Axis, Scale } from "./scale.js";
+import { type Series, Swatch } from "./series.js";
+import { type Column, Table } from "./table.js";
+
+export interface ChartProps {
+  readonly title: string;
+  readonly caption?: string;
+  readonly x: Axis;
+  readonly y: Axis;
+  /** Called when the reader clicks a place on the x axis, or presses Enter there. */
+  readonly onPick?: (x: number) => void;
+}
+
+/** A series, with what it says at each place on the x axis. */
+export interface Reading extends Series {
+  readonly texts: ReadonlyMap<number, string>;
+}
+
+interface Props extends ChartProps {
+  readonly scales: { readonly x: Scale; readonly y: Scale };
+  readonly readings: readonly Reading[];
+  readonly isBar?: boolean;
+  readonly children: ComponentChildren;
+}
+
+/** Axes, legend, read-out and table around a chart's marks. All is in percentages, so it fits any width with no script. */
+export function Plot({ title, caption, x, y, scales, readings, isBar, onPick, children }: Props) {
+  const places = [...new Set(readings.flatMap(({ texts }) => [...texts.keys()]))].sort(
+    (a, b) => a - b,
+  );
+  const [pointed, point] = useState<number | undefined>(undefined);
+  const chosen = pointed !== undefined && places.includes(pointed) ? pointed : undefined;
+
+  function nearest(event: MouseEvent): number | undefined {
+    const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
+    const away = (place: number) =>
+      Math.abs(scales.x.place(place) - ((event.clientX - left) / width) * 100);
+    return places.toSorted((a, b) => away(a) - away(b))[0];
+  }
+
+  function onKeyDown(event: KeyboardEvent): void {
+    const index = chosen === undefined ? places.length - 1 : places.indexOf(chosen);
+    const moves = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: places.length - 1 };
+    if (event.key === "Enter" && chosen !== undefined) onPick?.(chosen);
+    if (event.key === "Escape") point(undefined);
+    if (!Object.hasOwn(moves, event.key) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    point(places[moves[event.key as keyof typeof moves]] ?? chosen);
+  }
+
+  const columns: Column<number>[] = [
+    { name: x.name, cell: x.show },
+    ...readings.map(({ name, texts }) => ({
+      name,
+      kind: "number" as const,
+      cell: (place: number) => texts.get(place),
+    })),
+  ];
+  const readOut = (place: number) =>
+    readings
+      .filter(({ texts }) => texts.has(place))
+      .map((one) => ({ ...one, text: one.texts.get(place) }));
+  const current = chosen ?? places.at(-1) ?? 0;
+  return (
+    <figure>
+      <figcaption>
+        <h3>{title}</h3>
+        {caption && <p class="hint">{caption}</p>}
+      </figcaption>
+      <ul class="legend">
+        {readings.map(({ name, look }) => (
+          <li>
+            <Swatch look={look} isBar={isBar} /> {name}
+          </li>
+        ))}
+      </ul>
+      <div class="chart">
+        <span class="axis-y">{y.name}</span>
+        <div
+          class={onPick ? "plot picks" : "plot"}
+          role="slider"
+          tabIndex={0}
+          aria-label={`${title}: ${y.name} by ${x.name}`}
+          aria-valuemin={places[0]}
+          aria-valuemax={places.at(-1)}
+          aria-valuenow={current}
+          aria-valuetext={[
+            `${x.name} ${x.show(current)}`,
+            ...readOut(current).map(({ name, text }) => `${name} ${text}`),
+          ].join(", ")}
+          onPointerMove={(event) => point(nearest(event))}
+          onPointerLeave={() => point(undefined)}
+          onFocus={() => point(current)}
+          onBlur={() => point(undefined)}
+          onClick={(event) => onPick?.(nearest(event) ?? current)}
+          onKeyDown={onKeyDown}
+        >
+          <svg width="100%" height="100%" aria-hidden="true">
+            <Ticks {...scales} />
+            {children}
+            {chosen !== undefined && (
+              <line
+                class="cursor"
+                x1={`${scales.x.place(chosen)}%`}
+                x2={`${scales.x.place(chosen)}%`}
+                y2="100%"
+              />
+            )}
+          </svg>
+          {chosen !== undefined && (
+            <div class={scales.x.place(chosen) > 50 ? "readout" : "readout right"}>
+              <b>
+                {x.name} {x.show(chosen)}
+              </b>
+              {readOut(chosen).map(({ name, look, text }) => (
+                <div>
+                  <Swatch look={look} isBar={isBar} /> {name} <b>{text}</b>
+                </div>
+              ))}
+            </div>
+          )}
+        </div>
+        <span class="axis-x">{x.name}</span>
+      </div>
+      <AsTable>
+        <Table label={`${title}, as a table`} rows={places} columns={columns} />
+      </AsTable>
+    </figure>
+  );
+}
+
+function Ticks({ x, y }: Props["scales"]) {
+  return (
+    <>
+      {y.ticks.map(({ value, label }) => (
+        <svg y={`${100 - y.place(value)}%`} aria-hidden="true">
+          <line class={value === 0 ? "zero" : "grid"} x2="100%" />
+          <text x="-8" text-anchor="end" dominant-baseline="middle">
+            {label}
+          </text>
+        </svg>
+      ))}
+      <TicksBelow scale={x} />
+    </>
+  );
+}
+
+export function TicksBelow({ scale }: { scale: Scale }) {
+  return scale.ticks.map(({ value, label }) => (
+    <text x={`${scale.place(value)}%`} y="100%" dy="18" text-anchor="middle">
+      {label}
+    </text>
+  ));
+}
+
+export function AsTable({ children }: { children: ComponentChildren }) {
+  return (
+    <details class="as-table">
+      <summary>As a table</summary>
+      {children}
+    </details>
+  );
+}
