@@ -1,7 +1,8 @@
-// Generates the protocol's TypeScript types, then compiles src/ and clients/typescript into dist/.
-import { readdirSync, rmSync } from "node:fs";
+// Generates the protocol's TypeScript types, compiles src/ and clients/typescript into dist/, and
+// bundles the dashboard's page.
+import { cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { newerThan, ROOT, run, tool } from "./shell.mjs";
+import { newerThan, ROOT, run, stop, tool } from "./shell.mjs";
 
 const GENERATED = "src/wire/generated";
 
@@ -17,3 +18,36 @@ if (protos.some((file) => newerThan(join("proto", file), join(GENERATED, "worker
 }
 const advice = "The TypeScript build failed: see the errors above.";
 for (const project of [".", "clients/typescript"]) run(tool("tsc"), ["-p", project], { advice });
+
+const PAGE = "dashboard/page";
+const PAGE_SOURCES = ["src/dashboard", "src/figures", "src/experiments/report", "src/core"];
+
+const pageInputs = PAGE_SOURCES.flatMap((folder) =>
+  readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((file) =>
+    join(folder, file),
+  ),
+);
+if (
+  [...pageInputs, "package-lock.json", "scripts/build.mjs"].some((file) =>
+    newerThan(file, `dist/${PAGE}/page.js`),
+  )
+) {
+  for (const file of [`${PAGE}/index.html`, `${PAGE}/icon.svg`, "figures/figures.css"]) {
+    cpSync(join(ROOT, "src", file), join(ROOT, "dist", file));
+  }
+  // The WebAssembly build of esbuild needs no optional package and no install script.
+  const { build } = await import("esbuild-wasm");
+  await build({
+    absWorkingDir: ROOT,
+    entryPoints: ["main.tsx", "page.css"].map((file) => ({
+      in: `src/${PAGE}/${file}`,
+      out: "page",
+    })),
+    outdir: `dist/${PAGE}`,
+    bundle: true,
+    minify: true,
+    target: "es2023",
+    loader: { ".svg": "dataurl" },
+    banner: { js: "/*! Includes Preact, (c) Jason Miller, under the MIT licence. */" },
+  }).catch(() => stop("Bundling the dashboard's page failed: see the errors above."));
+}

@@ -11,7 +11,7 @@ const RELEASED = "test/protocol/released.binpb";
 const BUILD_DESCRIPTORS = ["build", "--exclude-source-info", "--as-file-descriptor-set", "-o"];
 
 run(tool("biome"), ["ci", "--error-on-warnings"]);
-run(tool("tsc"), ["--project", "scripts"]);
+for (const project of ["scripts", "src/dashboard/page"]) run(tool("tsc"), ["--project", project]);
 run(tool("depcruise"), ["src", "clients"]);
 run(tool("buf"), ["lint"]);
 run(tool("buf"), ["breaking", "--against", RELEASED], {

@@ -1,0 +1,12 @@
+// What a report holds in place of a server. The page imports this file too.
+
+/** The id of the element that holds the JSON. */
+export const KEPT_VIEWS_ID = "kept-views";
+
+export interface KeptViews {
+  readonly writtenAt: string;
+  /** By route. The one list of episodes has all that are kept, and the page filters it. */
+  readonly views: Readonly<Record<string, unknown>>;
+  /** Sentences. */
+  readonly leftOut: readonly string[];
+}

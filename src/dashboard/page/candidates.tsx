@@ -1,0 +1,103 @@
+import { useState } from "preact/hooks";
+import { counted, percent } from "../../core/text.js";
+import { Section } from "../../figures/section.js";
+import { Table } from "../../figures/table.js";
+import type { CandidateView, Interval } from "../views.js";
+import { between } from "./format.js";
+import { Badge, Choice, Clipped, EpisodeLinks, RateBar, type Tone } from "./parts.js";
+import { Wrappers } from "./wrappers.js";
+
+type Fate = CandidateView["fate"];
+
+const FATES: Record<Fate, { name: string; tone: Tone }> = {
+  accepted: { name: "Accepted", tone: "good" },
+  on_trial: { name: "On trial", tone: "warn" },
+  rejected: { name: "Rejected", tone: "bad" },
+};
+
+export function Candidates({
+  candidates,
+  band,
+}: {
+  candidates: readonly CandidateView[];
+  band: Interval;
+}) {
+  const [chosen, choose] = useState<Fate | "all">("all");
+  const having = (fate: string) => candidates.filter((one) => fate === "all" || one.fate === fate);
+  const options = Object.fromEntries(
+    Object.entries({ all: { name: "All" }, ...FATES })
+      .filter(([fate]) => having(fate).length > 0)
+      .map(([fate, { name }]) => [fate, `${name} ${having(fate).length}`]),
+  );
+  const hint = `A candidate needs a witness, and a success rate in the band, ${between(band)}, which is shaded. The trainer's episodes will judge those on trial.`;
+  if (candidates.length === 0) {
+    return (
+      <Section title="Candidates">
+        <p class="card hint">The designer proposed none.</p>
+      </Section>
+    );
+  }
+  return (
+    <Section title="Candidates" hint={hint}>
+      <Choice label="Fate" options={options} chosen={chosen} onChoose={choose} />
+      <Table
+        label="Candidates"
+        rows={having(chosen)}
+        keyOf={(candidate) => candidates.indexOf(candidate)}
+        columns={[
+          {
+            name: "Fate",
+            cell: ({ fate }) => <Badge tone={FATES[fate].tone}>{FATES[fate].name}</Badge>,
+          },
+          { name: "Task", cell: ({ task }) => task },
+          { name: "Wrappers", kind: "prose", cell: (candidate) => <Design {...candidate} /> },
+          { name: "Validation", cell: (candidate) => <Validation {...candidate} band={band} /> },
+          { name: "Reason", kind: "prose", cell: ({ reason }) => <Clipped text={reason} /> },
+        ]}
+      />
+    </Section>
+  );
+}
+
+function Design({ wrappers, witness, direction, isAssisted }: CandidateView) {
+  return (
+    <>
+      <Wrappers wrappers={wrappers} />
+      {witness && (
+        <details class="wrappers hint">
+          <summary>Witness of {counted(witness.length, "action")}</summary>
+          <pre>
+            <Clipped text={JSON.stringify(witness)} length={2000} />
+          </pre>
+        </details>
+      )}
+      {direction && <Badge>{direction}</Badge>} {isAssisted && <Badge tone="warn">assisted</Badge>}
+    </>
+  );
+}
+
+function Validation({
+  validation,
+  band,
+  faults,
+  baselineRate,
+  isKept,
+  episodes,
+}: CandidateView & { band: Interval }) {
+  const remarks = [
+    isKept && "From training",
+    faults > 0 && counted(faults, "fault"),
+    baselineRate !== null && `Baseline ${percent(baselineRate)}`,
+  ];
+  return (
+    <>
+      <RateBar rate={validation} band={band} />
+      <div class="row hint">
+        {remarks.filter(Boolean).map((remark) => (
+          <span>{remark}</span>
+        ))}
+        <EpisodeLinks ids={episodes} />
+      </div>
+    </>
+  );
+}

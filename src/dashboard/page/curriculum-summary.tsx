@@ -1,0 +1,88 @@
+// The two questions at the top of a curriculum's view.
+import { useContext } from "preact/hooks";
+import { groupBy } from "../../core/arrays.js";
+import { counted } from "../../core/text.js";
+import { type CurriculumView, ROUTES, type RoundView } from "../views.js";
+import { compact } from "./format.js";
+import { PulseContext, useView } from "./live.js";
+import { Badge, Clipped, Link } from "./parts.js";
+import { type Trend, trendOf } from "./trend.js";
+
+const TONES: Partial<Record<Trend["answer"], string>> = {
+  Yes: "good",
+  "No, it got worse": "bad",
+  "It fell back": "bad",
+};
+
+export function Questions({ name, epochs }: CurriculumView) {
+  const { answer, grounds } = trendOf(epochs);
+  const epoch = epochs.at(-1)?.epoch ?? 0;
+  return (
+    <div class="questions">
+      <section class={`card ${TONES[answer] ?? "quiet"}`}>
+        <h2>Is it learning?</h2>
+        <p class="answer">{answer}</p>
+        <p>{grounds}</p>
+      </section>
+      <section class="card quiet">
+        <h2>Why did the curriculum change?</h2>
+        {epoch > 0 ? (
+          <LastChange name={name} epoch={epoch} />
+        ) : (
+          <>
+            <p class="answer">It has not yet</p>
+            <p>
+              Epoch 0 is the plain environment. <code>end_epoch(policy)</code> runs the rigger.
+            </p>
+          </>
+        )}
+      </section>
+    </div>
+  );
+}
+
+function LastChange({ name, epoch }: { name: string; epoch: number }) {
+  const round = useView<RoundView>(ROUTES.round(name, epoch))?.view;
+  return (
+    <>
+      <p class="answer">{round ? changesInWords(round) : "…"}</p>
+      <p>
+        {round && <Clipped text={causeOf(round)} length={200} />}{" "}
+        <Link to={ROUTES.round(name, epoch)}>See how epoch {epoch} was made</Link>
+      </p>
+    </>
+  );
+}
+
+export function causeOf({ origin, report }: RoundView): string {
+  if (report) return report.diagnosis.summary;
+  return origin === "rollback"
+    ? "It was rolled back to an earlier epoch's lessons."
+    : "Its lessons were set by hand.";
+}
+
+/** "3 lessons added, 1 removed, 4 kept". */
+export function changesInWords({ changes }: RoundView): string {
+  const groups = groupBy(changes, ({ change }) => change);
+  const counts = (["added", "replaced", "removed", "kept"] as const).flatMap((change) => {
+    const count = groups.get(change)?.length;
+    return count ? [{ change, count }] : [];
+  });
+  return counts
+    .map(
+      ({ change, count }, index) => `${index === 0 ? counted(count, "lesson") : count} ${change}`,
+    )
+    .join(", ");
+}
+
+export function RoundUnderWay({ name }: { name: string }) {
+  const { live, lost } = useContext(PulseContext);
+  const round = live?.curricula.find((one) => one.name === name)?.round;
+  if (!round || lost) return null;
+  return (
+    <Badge tone="stage">
+      Round under way: {round.phase.replaceAll("_", " ")}, {compact(round.steps)} of at most{" "}
+      {compact(round.maxSteps)} steps
+    </Badge>
+  );
+}

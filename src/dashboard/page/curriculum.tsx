@@ -1,0 +1,215 @@
+import { counted, percent } from "../../core/text.js";
+import { BarChart } from "../../figures/bar-chart.js";
+import { LineChart } from "../../figures/line-chart.js";
+import { Section } from "../../figures/section.js";
+import { Table } from "../../figures/table.js";
+import {
+  type CurriculumView,
+  type EpochSummary,
+  type LessonKind,
+  ROUTES,
+  type Spent,
+} from "../views.js";
+import { Questions, RoundUnderWay } from "./curriculum-summary.js";
+import {
+  between,
+  compact,
+  costInWords,
+  countAxis,
+  EPOCH,
+  KINDS,
+  money,
+  ORIGINS,
+  or,
+  SUCCESS,
+  time,
+  whole,
+} from "./format.js";
+import { changeIn, useView } from "./live.js";
+import { Heading, Link, RateBar, RateStat, Shown, Stat, Stats } from "./parts.js";
+import { go } from "./place.js";
+import { TaskMap } from "./task-map.js";
+import { Wrappers } from "./wrappers.js";
+
+const RATES = [
+  ["heldOut", "Held out"],
+  ["training", "Training"],
+  ["trainingPlain", "Training, no lesson"],
+  ["observed", "Rigger's tasks, no lesson"],
+] as const;
+
+const KIND_LOOKS: Record<LessonKind, number> = {
+  plain: 6,
+  stage: 0,
+  contract: 4,
+  chain: 3,
+  mixed: 2,
+};
+
+const stepsOf = (spent: Spent) => spent.trainerSteps + spent.replayedSteps + spent.riggerSteps;
+
+export function Curriculum({ name }: { name: string }) {
+  const answer = useView<CurriculumView>(ROUTES.curriculum(name), changeIn("curricula", name));
+  return (
+    <Shown answer={answer}>
+      {(view) => (
+        <>
+          <Heading title={name} above="Curriculum" aside={<RoundUnderWay name={name} />}>
+            <code>{view.environment}</code>
+            <span>{view.designer} designer</span>
+            <span>band {between(view.band)}</span>
+            <Link to={ROUTES.episodes({ curriculum: name })}>Episodes</Link>
+          </Heading>
+          {view.wrappers.length > 0 && (
+            <div class="row">
+              <span class="hint">Under every lesson:</span> <Wrappers wrappers={view.wrappers} />
+            </div>
+          )}
+          <Questions {...view} />
+          <Totals {...view} />
+          <Progress {...view} />
+          <TaskMap {...view} />
+          <Spending {...view} />
+          <Epochs {...view} />
+        </>
+      )}
+    </Shown>
+  );
+}
+
+function Totals({ epochs, spent }: CurriculumView) {
+  const latest = (key: "heldOut" | "training") => epochs.findLast((epoch) => epoch[key])?.[key];
+  const now = epochs.at(-1);
+  const steps = stepsOf(spent);
+  return (
+    <Stats>
+      <RateStat name="Held-out success" rate={latest("heldOut")} />
+      <RateStat name="Training success" rate={latest("training")} />
+      <Stat name="Epoch" value={whole(now?.epoch ?? 0)}>
+        {counted(now?.lessons ?? 0, "lesson")}
+      </Stat>
+      <Stat name="Steps" value={compact(steps)}>
+        {steps > 0 && `${percent(spent.riggerSteps / steps)} by the rigger`}
+      </Stat>
+      <Stat name="Tokens" value={compact(spent.tokens)}>
+        {costInWords(spent)}
+      </Stat>
+    </Stats>
+  );
+}
+
+function Progress({ name, epochs }: CurriculumView) {
+  const onPick = (epoch: number) => {
+    if (epoch > 0) go(ROUTES.round(name, epoch));
+  };
+  const lines = RATES.map(([key, name], look) => ({
+    name,
+    look,
+    points: epochs.flatMap(({ epoch: x, [key]: rate }) =>
+      rate ? [{ x, y: rate.rate, interval: rate.interval }] : [],
+    ),
+  }));
+  const layers = (Object.keys(KINDS) as LessonKind[]).map((kind) => ({
+    name: KINDS[kind],
+    look: KIND_LOOKS[kind],
+    points: epochs.map(({ epoch, mix }) => ({ x: epoch, y: mix[kind] })),
+  }));
+  return (
+    <div class="main-and-side">
+      <LineChart
+        title="Success by epoch"
+        caption="With 95% intervals. Pick an epoch to see how it was made."
+        x={EPOCH}
+        y={SUCCESS}
+        lines={lines}
+        onPick={onPick}
+      />
+      <BarChart
+        title="Mix of lessons"
+        caption="By the wrappers that a lesson adds."
+        x={EPOCH}
+        y={{ ...SUCCESS, name: "Share of episodes drawn" }}
+        layers={layers}
+        onPick={onPick}
+      />
+    </div>
+  );
+}
+
+function Spending({ epochs, spent }: CurriculumView) {
+  const layer = (name: string, look: number, key: keyof Spent) => ({
+    name,
+    look,
+    points: epochs.flatMap(({ epoch: x, spent: { [key]: y } }) => (y === null ? [] : [{ x, y }])),
+  });
+  const steps = [
+    layer("Trainer", 6, "trainerSteps"),
+    layer("Replayed by Stages", 0, "replayedSteps"),
+    layer("Rigger", 1, "riggerSteps"),
+  ];
+  const hint =
+    spent.tokens > 0
+      ? "A round's cost goes to the epoch that it ended."
+      : "A round's cost goes to the epoch that it ended. No round has called a model, so no tokens or money were spent.";
+  return (
+    <Section title="Spent" hint={hint}>
+      <div class="cards fill">
+        <BarChart title="Steps" x={EPOCH} y={countAxis("Environment steps")} layers={steps} />
+        {spent.tokens > 0 && (
+          <BarChart
+            title="Tokens"
+            x={EPOCH}
+            y={countAxis("Tokens")}
+            layers={[layer("Rigger", 1, "tokens")]}
+          />
+        )}
+        {epochs.some((epoch) => epoch.spent.money) && (
+          <BarChart
+            title="Money"
+            x={EPOCH}
+            y={{ name: "In the prices' currency", show: money }}
+            layers={[layer("Rigger", 1, "money")]}
+          />
+        )}
+      </div>
+    </Section>
+  );
+}
+
+function Epochs({ name, epochs }: CurriculumView) {
+  const title = ({ epoch }: EpochSummary) =>
+    epoch > 0 ? <Link to={ROUTES.round(name, epoch)}>Epoch {epoch}</Link> : "Epoch 0";
+  return (
+    <Section title="Epochs">
+      <Table
+        label="Epochs"
+        rows={epochs.toReversed()}
+        keyOf={({ epoch }) => epoch}
+        columns={[
+          { name: "Epoch", cell: title },
+          { name: "Made by", cell: ({ origin }) => ORIGINS[origin] },
+          { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
+          { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
+          { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
+          { name: "Faults", kind: "number", cell: ({ faults }) => whole(faults) },
+          { name: "Steps", kind: "number", cell: ({ spent }) => whole(stepsOf(spent)) },
+          ...(epochs.some(({ spent }) => spent.tokens > 0)
+            ? [
+                {
+                  name: "Tokens",
+                  kind: "number" as const,
+                  cell: ({ spent }: EpochSummary) => whole(spent.tokens),
+                },
+                {
+                  name: "Money",
+                  kind: "number" as const,
+                  cell: ({ spent }: EpochSummary) => or(spent.money, money),
+                },
+              ]
+            : []),
+          { name: "Started", cell: ({ startedAt }) => time(startedAt) },
+        ]}
+      />
+    </Section>
+  );
+}

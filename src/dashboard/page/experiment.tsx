@@ -1,0 +1,261 @@
+import { useState } from "preact/hooks";
+import { counted, percent } from "../../core/text.js";
+import { Curves, GAIN, Gains } from "../../experiments/report/charts.js";
+import { LineChart, withBounds } from "../../figures/line-chart.js";
+import type { Axis } from "../../figures/scale.js";
+import { Section } from "../../figures/section.js";
+import { Table } from "../../figures/table.js";
+import { type ExperimentView, type Gain, ROUTES } from "../views.js";
+import { between, countAxis, decimal, money, NOTHING, or, SUCCESS, whole } from "./format.js";
+import { changeIn, useView } from "./live.js";
+import { Badge, Choice, Clipped, Heading, Shown, type Tone } from "./parts.js";
+
+type Runs = Pick<ExperimentView, "runs">;
+
+const TONES: Record<Gain["label"], Tone> = {
+  beneficial: "good",
+  harmful: "bad",
+  neutral: "quiet",
+  inconclusive: "quiet",
+};
+
+const COSTS = {
+  episodes: countAxis("Training episodes"),
+  steps: countAxis("Training steps"),
+  tokens: countAxis("Training tokens"),
+  money: { name: "Training cost, in the prices' currency", show: money },
+} satisfies Record<string, Axis>;
+
+const gainText = ({ difference, interval }: Gain) =>
+  or(difference, (value) => withBounds(GAIN, value, interval));
+const labelOf = ({ label }: Gain) => <Badge tone={TONES[label]}>{label}</Badge>;
+
+export function Experiment({ name }: { name: string }) {
+  const answer = useView<ExperimentView>(ROUTES.experiment(name), changeIn("experiments", name));
+  return (
+    <Shown answer={answer}>
+      {({ runs, betweenArms, notes }) => (
+        <>
+          <Heading title={name} above="Experiment">
+            <span>{counted(runs.length, "run")}</span>
+          </Heading>
+          <Verdicts runs={runs} />
+          {notes.length > 0 && (
+            <Section title="Notes">
+              <ul class="card list">
+                {notes.map((note) => (
+                  <li>{note}</li>
+                ))}
+              </ul>
+            </Section>
+          )}
+          <Charts runs={runs} />
+          <FixedAndForgotten runs={runs} />
+          <CostAgainstGain runs={runs} />
+          {betweenArms.length > 0 && <BetweenArms gains={betweenArms} />}
+          <Snapshots runs={runs} />
+        </>
+      )}
+    </Shown>
+  );
+}
+
+function Verdicts({ runs }: Runs) {
+  return (
+    <div class="questions">
+      {runs.map(({ name, model, verdict }) => (
+        <section key={name} class={`card ${verdict ? TONES[verdict.label] : "quiet"}`}>
+          <h2>
+            <bdi>{name}</bdi>
+            {model !== null && ` on ${model}`}
+          </h2>
+          <p class="answer">{verdict?.label ?? "No verdict yet"}</p>
+          <p>
+            {verdict
+              ? `Mean score ${gainText(verdict)} on the ${counted(verdict.tasks, "task")} of ${verdict.view}, from the first snapshot to the last.`
+              : "It comes once the last snapshot has played the final views."}
+          </p>
+        </section>
+      ))}
+    </div>
+  );
+}
+
+function Charts({ runs }: Runs) {
+  const lines = runs.flatMap(({ name, views }, look) =>
+    views.map(({ view, snapshots }) => ({
+      view,
+      name,
+      look,
+      points: snapshots
+        .flatMap(({ trainTasksSeen: x, rate: y, interval }, index) =>
+          y === null ? [] : [{ x: x ?? index, y, interval }],
+        )
+        .sort((a, b) => a.x - b.x),
+    })),
+  );
+  const estimates = runs.flatMap(({ name, gains }, look) =>
+    gains.flatMap(({ view, difference: value, interval }) =>
+      value !== null && interval ? [{ view, name, look, value, interval }] : [],
+    ),
+  );
+  return (
+    <>
+      <Curves
+        hint="Each snapshot's success on each view, with 95% bands."
+        y={SUCCESS}
+        lines={lines}
+      />
+      <Gains
+        hint="The last snapshot's mean score less the first's, on the same tasks, with its 95% interval."
+        estimates={estimates}
+      />
+    </>
+  );
+}
+
+function FixedAndForgotten({ runs }: Runs) {
+  const rows = runs.flatMap(({ name, gains }) => gains.map((gain) => ({ run: name, ...gain })));
+  const tasks = (ids: readonly string[]) =>
+    ids.length === 0 ? (
+      <span class="hint">None</span>
+    ) : (
+      <details class="wrappers">
+        <summary>{counted(ids.length, "task")}</summary>
+        <pre>
+          <Clipped text={ids.join("\n")} length={600} />
+        </pre>
+      </details>
+    );
+  if (rows.length === 0) return null;
+  return (
+    <Section
+      title="Fixed and forgotten"
+      hint="Tasks that the first snapshot lost and the last one wins, and the other way round."
+    >
+      <Table
+        label="Fixed and forgotten"
+        rows={rows}
+        columns={[
+          { name: "Run", cell: ({ run }) => run },
+          { name: "View", cell: ({ view }) => view },
+          { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
+          { name: "Fixed", cell: ({ fixed }) => tasks(fixed) },
+          { name: "Forgotten", cell: ({ forgotten }) => tasks(forgotten) },
+          { name: "Gain", kind: "number", cell: gainText },
+          { name: "Label", cell: labelOf },
+        ]}
+      />
+    </Section>
+  );
+}
+
+function CostAgainstGain({ runs }: Runs) {
+  const units = (Object.keys(COSTS) as (keyof typeof COSTS)[]).filter((unit) =>
+    runs.some(({ spent }) => spent.training[unit]),
+  );
+  const [chosen, choose] = useState<keyof typeof COSTS | undefined>(undefined);
+  const unit = chosen ?? units.at(-1) ?? "episodes";
+  const lines = runs.map(
+    (
+      {
+        name,
+        verdict,
+        spent: {
+          training: { [unit]: x },
+        },
+      },
+      look,
+    ) => ({
+      name,
+      look,
+      points:
+        x !== null && verdict && verdict.difference !== null
+          ? [{ x, y: verdict.difference, interval: verdict.interval }]
+          : [],
+    }),
+  );
+  const rows = runs.flatMap(({ name, spent }) =>
+    Object.entries(spent).map(([part, cost]) => ({ name, part, ...cost })),
+  );
+  return (
+    <Section
+      title="Cost against gain"
+      hint="Training is all that made the last snapshot. The gain is the verdict's."
+    >
+      {units.length > 1 && (
+        <Choice
+          label="Unit of cost"
+          options={Object.fromEntries(units.map((one) => [one, one]))}
+          chosen={unit}
+          onChoose={choose}
+        />
+      )}
+      <div class="halves">
+        <LineChart title="Gain by cost" x={COSTS[unit]} y={GAIN} lines={lines} />
+        <Table
+          label="Spent"
+          rows={rows}
+          columns={[
+            { name: "Run", cell: ({ name }) => name },
+            { name: "On", cell: ({ part }) => part },
+            { name: "Episodes", kind: "number", cell: ({ episodes }) => whole(episodes) },
+            { name: "Steps", kind: "number", cell: ({ steps }) => or(steps, whole) },
+            { name: "Tokens", kind: "number", cell: ({ tokens }) => or(tokens, whole) },
+            { name: "Money", kind: "number", cell: (row) => or(row.money, money) },
+          ]}
+        />
+      </div>
+    </Section>
+  );
+}
+
+function BetweenArms({ gains }: { gains: readonly Gain[] }) {
+  return (
+    <Section
+      title="Between arms"
+      hint="Last snapshots, paired by task. Beneficial means that the second is better."
+    >
+      <Table
+        label="Between arms"
+        rows={gains}
+        columns={[
+          { name: "View", cell: ({ view }) => view },
+          { name: "First", cell: ({ from }) => from },
+          { name: "Second", cell: ({ to }) => to },
+          { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
+          { name: "Gain", kind: "number", cell: gainText },
+          { name: "Label", cell: labelOf },
+        ]}
+      />
+    </Section>
+  );
+}
+
+function Snapshots({ runs }: Runs) {
+  const rows = runs.flatMap(({ name, views }) =>
+    views.flatMap(({ view, snapshots }) => snapshots.map((one) => ({ name, view, ...one }))),
+  );
+  return (
+    <Section title="Every snapshot" isFolded>
+      <Table
+        label="Every snapshot"
+        rows={rows}
+        columns={[
+          { name: "Run", cell: ({ name }) => name },
+          { name: "View", cell: ({ view }) => view },
+          { name: "Snapshot", cell: ({ point }) => point },
+          { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
+          { name: "Faults", kind: "number", cell: ({ faults }) => whole(faults) },
+          { name: "Success", kind: "number", cell: ({ rate }) => or(rate, percent) },
+          {
+            name: "95% interval",
+            kind: "number",
+            cell: ({ interval }) => (interval ? between(interval) : NOTHING),
+          },
+          { name: "Mean score", kind: "number", cell: ({ score }) => or(score, decimal) },
+        ]}
+      />
+    </Section>
+  );
+}

@@ -1,0 +1,91 @@
+import { createContext } from "preact";
+import { useContext, useEffect, useState } from "preact/hooks";
+import { Recent } from "../../core/recent.js";
+import { type LiveView, type Refusal, ROUTES } from "../views.js";
+import { type Answer, ask, report } from "./source.js";
+
+export interface Pulse {
+  readonly live?: LiveView | undefined;
+  /** Counts the server's answers. */
+  readonly beats: number;
+  /** Set while the server gives none. */
+  readonly lost?: { readonly since: string; readonly refusal: Refusal } | undefined;
+}
+
+const BEAT_MS = 1000;
+const PATIENCE_MS = 8000;
+/** A view waits this many times as long as its last answer took, so that looking costs training little. */
+const REST_FACTOR = 20;
+const LONGEST_REST_MS = 10_000;
+
+export const PulseContext = createContext<Pulse>({ beats: 0 });
+
+/** Asks the server what has changed, unless the tab is hidden. */
+export function usePulse(): Pulse {
+  const [pulse, setPulse] = useState<Pulse>({ beats: 0 });
+  useEffect(() => {
+    async function beat(): Promise<void> {
+      if (!document.hidden) {
+        const { view, refusal } = await ask<LiveView>(ROUTES.live(), PATIENCE_MS);
+        setPulse((last) =>
+          refusal
+            ? { ...last, lost: { since: last.lost?.since ?? new Date().toISOString(), refusal } }
+            : { live: view, beats: last.beats + 1 },
+        );
+      }
+      setTimeout(beat, BEAT_MS);
+    }
+    if (!report) void beat();
+  }, []);
+  return pulse;
+}
+
+/** Lets Back show a view at once. */
+const seen = new Recent<Answer<unknown>>(30);
+
+/**
+ * Fetches a view, and again whenever `stampOf` changes. It gives undefined until the first answer,
+ * and keeps the last view while the server is away.
+ */
+export function useView<View>(
+  route: string,
+  stampOf?: (pulse: Pulse) => unknown,
+): Answer<View> | undefined {
+  const stamp = stampOf?.(useContext(PulseContext));
+  const [last, setLast] = useState<{
+    route: string;
+    stamp: unknown;
+    answer: Answer<View>;
+    isSettled: boolean;
+  }>();
+  const [busyWith, setBusyWith] = useState<string | undefined>(undefined);
+  const answer =
+    last?.route === route ? last.answer : (seen.get(route) as Answer<View> | undefined);
+  const isFresh = last?.route === route && last.stamp === stamp && last.isSettled;
+
+  useEffect(() => {
+    if (isFresh || busyWith === route) return;
+    setBusyWith(route);
+    const started = performance.now();
+    void ask<View>(route).then((fresh) => {
+      const isSettled = !fresh.refusal || FINAL_CODES.includes(fresh.refusal.code);
+      if (fresh.view) seen.set(route, fresh);
+      setLast({ route, stamp, isSettled, answer: isSettled || !answer?.view ? fresh : answer });
+      const rest = Math.min(LONGEST_REST_MS, REST_FACTOR * (performance.now() - started));
+      setTimeout(
+        () => setBusyWith((busy) => (busy === route ? undefined : busy)),
+        isSettled ? rest : Math.max(rest, 2 * BEAT_MS),
+      );
+    });
+  });
+  return answer;
+}
+
+/** Asking again would get the same refusal. */
+const FINAL_CODES = ["not_found", "invalid_argument", "permission_denied"];
+
+export const anyChange = ({ live }: Pulse) => live?.stamp;
+
+/** One that does not exist yet may come with any change. */
+export const changeIn = (list: "curricula" | "experiments", name: string) => (pulse: Pulse) =>
+  pulse.live?.[list].find((one) => one.name === name)?.stamp ?? anyChange(pulse);

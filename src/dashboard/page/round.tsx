@@ -1,0 +1,208 @@
+import { useState } from "preact/hooks";
+import { sum } from "../../core/arrays.js";
+import { counted, percent } from "../../core/text.js";
+import { Section } from "../../figures/section.js";
+import { Table } from "../../figures/table.js";
+import { type LessonChange, ROUTES, type RoundView } from "../views.js";
+import { Candidates } from "./candidates.js";
+import { causeOf, changesInWords } from "./curriculum-summary.js";
+import { compact, costInWords, NOTHING, ORIGINS, or, time, whole } from "./format.js";
+import { changeIn, useView } from "./live.js";
+import {
+  Badge,
+  Clipped,
+  EpisodeLinks,
+  Heading,
+  Link,
+  RateBar,
+  RateStat,
+  Shown,
+  Stat,
+  Stats,
+  type Tone,
+} from "./parts.js";
+import { Wrappers } from "./wrappers.js";
+
+type Report = NonNullable<RoundView["report"]>;
+
+const CHANGE_TONES: Record<LessonChange["change"], Tone> = {
+  added: "stage",
+  replaced: "chain",
+  removed: "warn",
+  kept: "quiet",
+};
+
+export function Round({ name, epoch }: { name: string; epoch: number }) {
+  const answer = useView<RoundView>(ROUTES.round(name, epoch), changeIn("curricula", name));
+  return (
+    <Shown answer={answer}>
+      {(round) => (
+        <>
+          <Heading
+            title={`How epoch ${epoch} was made`}
+            above={<Link to={ROUTES.curriculum(name)}>{name}</Link>}
+            aside={
+              <>
+                {epoch > 1 && <Link to={ROUTES.round(name, epoch - 1)}>← Epoch {epoch - 1}</Link>}
+                {epoch < round.lastEpoch && (
+                  <Link to={ROUTES.round(name, epoch + 1)}>Epoch {epoch + 1} →</Link>
+                )}
+              </>
+            }
+          >
+            <span>{ORIGINS[round.origin]}</span>
+            <span>{time(round.startedAt)}</span>
+            <Link to={ROUTES.episodes({ curriculum: name, epoch })}>This epoch's episodes</Link>
+          </Heading>
+          <div class="questions">
+            <div class="card quiet">
+              <p class="answer">{changesInWords(round)}</p>
+              <p>
+                <Clipped text={causeOf(round)} length={700} />
+              </p>
+            </div>
+          </div>
+          {round.report && (
+            <>
+              <Totals {...round.report} />
+              <div class="halves">
+                <Evidence {...round.report.evidence} />
+                <Diagnosis {...round.report.diagnosis} />
+              </div>
+              <Candidates candidates={round.report.candidates} band={round.band} />
+            </>
+          )}
+          <Changes {...round} />
+        </>
+      )}
+    </Shown>
+  );
+}
+
+function Totals({ evidence, candidates, heldOut, heldOutBefore, steps, tokens, money }: Report) {
+  const count = (fate: string) => candidates.filter((one) => one.fate === fate).length;
+  return (
+    <Stats>
+      <RateStat name="Observed, with no lesson" rate={evidence.observed} />
+      <RateStat name="Held-out success" rate={heldOut}>
+        {heldOutBefore && `${percent(heldOutBefore.rate)} a round before`}
+      </RateStat>
+      <Stat name="Candidates" value={whole(candidates.length)}>
+        {count("accepted")} accepted, {count("on_trial")} on trial, {count("rejected")} rejected
+      </Stat>
+      <Stat name="Steps" value={compact(sum(Object.values(steps)))}>
+        {compact(steps.observe)} observe, {compact(steps.search)} search, {compact(steps.validate)}{" "}
+        validate, {compact(steps.heldOut)} held out
+      </Stat>
+      <Stat name="Tokens" value={compact(tokens)}>
+        {costInWords({ tokens, money })}
+      </Stat>
+    </Stats>
+  );
+}
+
+function Evidence({ tasks, faults, trainingEpisodes, freshRate }: Report["evidence"]) {
+  const hint = [
+    tasks.length > 0 && "The policy on training tasks, with no lesson.",
+    trainingEpisodes > 0 &&
+      `The round read ${counted(trainingEpisodes, "episode")} of the trainer's.`,
+    freshRate !== null && `Those on fresh tasks won ${percent(freshRate)}.`,
+    faults > 0 && `It leaves out ${counted(faults, "fault")}.`,
+  ];
+  return (
+    <Section title="Evidence" hint={hint.filter(Boolean).join(" ")}>
+      {tasks.length === 0 ? (
+        <p class="card hint">No task's own figures are stored for this round.</p>
+      ) : (
+        <Table
+          label="Evidence"
+          rows={tasks}
+          columns={[
+            { name: "Task", cell: ({ task }) => task },
+            { name: "Success", cell: ({ success }) => <RateBar rate={success} /> },
+            { name: "Watch", cell: ({ episodes }) => <EpisodeLinks ids={episodes} /> },
+          ]}
+        />
+      )}
+    </Section>
+  );
+}
+
+function Diagnosis({ findings, flaws, notes }: Report["diagnosis"]) {
+  return (
+    <Section title="Diagnosis" hint="What the designer made of the evidence.">
+      <ul class="card entries">
+        {findings.map(({ kind, text }) => (
+          <li>
+            <Badge tone="stage">{kind.replaceAll("_", " ")}</Badge> <Clipped text={text} />
+          </li>
+        ))}
+        {notes.map((note) => (
+          <li>
+            <Badge>note</Badge> <Clipped text={note} />
+          </li>
+        ))}
+        {flaws.map(({ task, text, isMeasured, citations }) => (
+          <li>
+            <Badge tone={isMeasured ? "quiet" : "warn"}>
+              {isMeasured ? "measured" : "a model's opinion"}
+            </Badge>{" "}
+            <b>
+              <bdi>{task}</bdi>
+            </b>
+            : <Clipped text={text} />
+            {citations.map(({ episode, step, action }) => (
+              <div class="hint">
+                Episode {episode}, step {step}:{" "}
+                <code>
+                  <Clipped text={JSON.stringify(action)} length={80} />
+                </code>
+              </div>
+            ))}
+          </li>
+        ))}
+        {findings.length + flaws.length + notes.length === 0 && (
+          <li class="hint">It found nothing.</li>
+        )}
+      </ul>
+    </Section>
+  );
+}
+
+function Changes({ epoch, changes }: RoundView) {
+  const [isWhole, setWhole] = useState(false);
+  const side = (lesson: LessonChange["before"]) =>
+    lesson ? <Wrappers wrappers={lesson.wrappers} /> : NOTHING;
+  const share = (lesson: LessonChange["before"]) => or(lesson?.share, percent);
+  const most = 100;
+  return (
+    <Section
+      title={`What changed since epoch ${epoch - 1}`}
+      hint="A share is the chance that an episode draws the lesson."
+    >
+      <Table
+        label="What changed"
+        rows={isWhole ? changes : changes.slice(0, most)}
+        columns={[
+          {
+            name: "Change",
+            cell: ({ change }) => <Badge tone={CHANGE_TONES[change]}>{change}</Badge>,
+          },
+          { name: "Tasks", cell: ({ before, after }) => (after ?? before)?.tasks },
+          { name: "Before", kind: "prose", cell: ({ before }) => side(before) },
+          { name: "After", kind: "prose", cell: ({ after }) => side(after) },
+          {
+            name: "Share",
+            kind: "number",
+            cell: ({ before, after }) => `${share(before)} → ${share(after)}`,
+          },
+        ]}
+      />
+      {changes.length > most && !isWhole && (
+        <button type="button" onClick={() => setWhole(true)}>
+          Show all {counted(changes.length, "lesson")}
+        </button>
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,172 @@
+import { sum } from "../../core/arrays.js";
+import { counted } from "../../core/text.js";
+import { LineChart } from "../../figures/line-chart.js";
+import type { Axis } from "../../figures/scale.js";
+import { Section } from "../../figures/section.js";
+import { Table } from "../../figures/table.js";
+import { ROUTES, type ServerView } from "../views.js";
+import { compact, countAxis, decimal, NOTHING, or, time, whole } from "./format.js";
+import { useView } from "./live.js";
+import { Badge, Clipped, Heading, Link, Shown, Stat, Stats } from "./parts.js";
+
+type Second = ServerView["history"][number];
+
+const AGO: Axis = {
+  name: "Seconds ago",
+  show: (value) => whole(Math.abs(value)),
+  isWhole: true,
+  covers: [-10, 0],
+};
+const milliseconds = (value: number) => `${decimal(value)} ms`;
+const curriculumOf = ({ curriculum }: { curriculum: string | null }) =>
+  curriculum === null ? NOTHING : <Link to={ROUTES.curriculum(curriculum)}>{curriculum}</Link>;
+
+export function Server() {
+  return (
+    <Shown answer={useView<ServerView>(ROUTES.server(), ({ beats }) => beats)}>
+      {(view) => (
+        <>
+          <Heading
+            title="Server"
+            aside={
+              view.problems.length > 0 ? (
+                <Badge tone="bad">Not healthy</Badge>
+              ) : (
+                <Badge tone="good">Healthy</Badge>
+              )
+            }
+          >
+            <span>Rigline {view.version}</span>
+            <span>up since {time(view.startedAt)}</span>
+            <span>{counted(view.workers, "worker")}</span>
+            <span>{whole(view.memoryBytes / 2 ** 20)} MiB of memory</span>
+          </Heading>
+          {view.problems.map((problem) => (
+            <p class="lost">{problem}</p>
+          ))}
+          <Totals {...view} />
+          <History {...view} />
+          <Streams {...view} />
+          <Faults {...view} />
+        </>
+      )}
+    </Shown>
+  );
+}
+
+function Totals({ streams, history, steps, episodes, faults, latency }: ServerView) {
+  return (
+    <Stats>
+      <Stat name="Streams" value={whole(streams.length)}>
+        {counted(sum(streams.map(({ lanes }) => lanes)), "lane")}
+      </Stat>
+      <Stat name="Steps a second" value={or(history.at(-1)?.stepsPerSecond, compact)}>
+        {counted(steps, "step")} in all
+      </Stat>
+      <Stat name="Median latency" value={or(latency?.p50, milliseconds)}>
+        {latency && `99% within ${milliseconds(latency.p99)}`}
+      </Stat>
+      <Stat name="Faults" value={whole(faults)}>
+        beside {counted(episodes, "episode")}
+      </Stat>
+    </Stats>
+  );
+}
+
+function History({ history }: ServerView) {
+  const now = Date.parse(history.at(-1)?.at ?? "");
+  const line = (name: string, look: number, of: (second: Second) => number | undefined) => ({
+    name,
+    look,
+    points: history.flatMap((second) => {
+      const y = of(second);
+      return y === undefined ? [] : [{ x: Math.round((Date.parse(second.at) - now) / 1000), y }];
+    }),
+  });
+  return (
+    <div class="cards fill">
+      <LineChart
+        title="Throughput"
+        caption="Over all lanes."
+        x={AGO}
+        y={countAxis("Steps a second")}
+        lines={[line("Steps", 0, (second) => second.stepsPerSecond)]}
+      />
+      <LineChart
+        title="Latency"
+        caption="Of one step of a batch, rounded up to a histogram's edge."
+        x={AGO}
+        y={{ name: "Milliseconds", show: decimal }}
+        lines={[
+          line("Median", 0, ({ latency }) => latency?.p50),
+          line("99th percentile", 1, ({ latency }) => latency?.p99),
+        ]}
+      />
+      {history.some(({ faults }) => faults > 0) && (
+        <LineChart
+          title="Faults"
+          x={AGO}
+          y={countAxis("Faults a second")}
+          lines={[line("Faults", 1, ({ faults }) => faults)]}
+        />
+      )}
+    </div>
+  );
+}
+
+function Streams({ streams }: ServerView) {
+  return (
+    <Section title="Streams">
+      {streams.length === 0 ? (
+        <p class="card hint">No trainer is connected.</p>
+      ) : (
+        <Table
+          label="Streams"
+          rows={streams}
+          columns={[
+            { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
+            { name: "Curriculum", cell: curriculumOf },
+            { name: "Lanes", kind: "number", cell: ({ lanes }) => whole(lanes) },
+            { name: "Opened", cell: ({ openedAt }) => time(openedAt) },
+          ]}
+        />
+      )}
+    </Section>
+  );
+}
+
+function Faults({ recentFaults }: ServerView) {
+  return (
+    <Section title="Recent faults" hint="The infrastructure broke. A fault is never a score.">
+      {recentFaults.length === 0 ? (
+        <p class="card hint">None since the server started.</p>
+      ) : (
+        <Table
+          label="Recent faults"
+          rows={recentFaults}
+          keyOf={({ environment, curriculum, cause }) =>
+            JSON.stringify([environment, curriculum, cause])
+          }
+          columns={[
+            {
+              name: "Cause",
+              kind: "prose",
+              cell: ({ cause }) =>
+                cause === null ? (
+                  <span class="hint">Hidden from your role</span>
+                ) : (
+                  <pre>
+                    <Clipped text={cause} />
+                  </pre>
+                ),
+            },
+            { name: "Times", kind: "number", cell: ({ count }) => whole(count) },
+            { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
+            { name: "Curriculum", cell: curriculumOf },
+            { name: "Latest", cell: ({ at }) => time(at) },
+          ]}
+        />
+      )}
+    </Section>
+  );
+}

@@ -1,0 +1,115 @@
+import { useState } from "preact/hooks";
+import { counted } from "../../core/text.js";
+import { Section } from "../../figures/section.js";
+import { type CurriculumView, type Rate, ROUTES } from "../views.js";
+import { Choice, describeRate, Link } from "./parts.js";
+
+const EPOCHS_SHOWN = 30;
+const TASKS_SHOWN = 16;
+const SHADES = ["0%", "1–20%", "21–40%", "41–60%", "61–80%", "81–100%"];
+const MODES = { plain: "With no lesson", lesson: "Under its lesson" };
+
+export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
+  const [mode, setMode] = useState<keyof typeof MODES>("plain");
+  const [isWhole, setWhole] = useState(false);
+  // Until the reader goes back, the map follows the newest epoch.
+  const [pinnedEnd, pinEnd] = useState<number | undefined>(undefined);
+  const end = pinnedEnd ?? epochs.length;
+  const columns = epochs.slice(Math.max(0, end - EPOCHS_SHOWN), end).map(({ epoch }) => epoch);
+  const rows = tasks
+    .map(({ label, cells }) => ({
+      label,
+      rates: new Map(cells.map((cell) => [cell.epoch, cell[mode]])),
+    }))
+    .filter(({ rates }) => columns.some((epoch) => rates.get(epoch)));
+  const more =
+    tasksLeftOut > 0
+      ? ` It leaves out the ${counted(tasksLeftOut, "task")} measured in the fewest epochs.`
+      : "";
+  return (
+    <Section
+      title="Tasks by epoch"
+      hint={`Each task's success, in per cent. A blank was not measured.${more}`}
+    >
+      <div class="card stack">
+        <div class="row spread">
+          <Choice label="Success to show" options={MODES} chosen={mode} onChoose={setMode} />
+          <ul class="legend" aria-label="Colours">
+            {SHADES.map((words, shade) => (
+              <li>
+                <span class={`chip shade-${shade}`} /> {words}
+              </li>
+            ))}
+          </ul>
+        </div>
+        {rows.length === 0 ? (
+          <p class="hint">No task has been measured {MODES[mode].toLowerCase()} in these epochs.</p>
+        ) : (
+          <section class="map" aria-label="Tasks by epoch">
+            <table>
+              <thead>
+                <tr>
+                  <th scope="col">Epoch</th>
+                  {columns.map((epoch) => (
+                    <th scope="col" key={epoch}>
+                      {epoch}
+                    </th>
+                  ))}
+                </tr>
+              </thead>
+              <tbody>
+                {rows.slice(0, isWhole ? undefined : TASKS_SHOWN).map(({ label, rates }) => (
+                  <tr key={label}>
+                    <th scope="row" title={label}>
+                      <Link to={ROUTES.episodes({ curriculum: name, task: label })}>{label}</Link>
+                    </th>
+                    {columns.map((epoch) => (
+                      <Cell key={epoch} rate={rates.get(epoch)} />
+                    ))}
+                  </tr>
+                ))}
+              </tbody>
+            </table>
+          </section>
+        )}
+        <div class="row">
+          {rows.length > TASKS_SHOWN && (
+            <button type="button" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
+              {isWhole ? "Show fewer tasks" : `Show all ${counted(rows.length, "task")}`}
+            </button>
+          )}
+          {epochs.length > EPOCHS_SHOWN && (
+            <>
+              <button
+                type="button"
+                aria-disabled={end <= EPOCHS_SHOWN}
+                onClick={() => pinEnd(Math.max(EPOCHS_SHOWN, end - EPOCHS_SHOWN))}
+              >
+                Earlier epochs
+              </button>
+              <button
+                type="button"
+                aria-disabled={end === epochs.length}
+                onClick={() =>
+                  pinEnd(end + EPOCHS_SHOWN < epochs.length ? end + EPOCHS_SHOWN : undefined)
+                }
+              >
+                Later epochs
+              </button>
+            </>
+          )}
+        </div>
+      </div>
+    </Section>
+  );
+}
+
+function Cell({ rate }: { rate: Rate | null | undefined }) {
+  if (!rate) return <td />;
+  const perCent = Math.round(rate.rate * 100);
+  return (
+    <td class={`shade-${Math.ceil(perCent / 20)}`} title={describeRate(rate)}>
+      {perCent}
+    </td>
+  );
+}

@@ -1,0 +1,55 @@
+import { counted } from "../../core/text.js";
+import type { Value } from "../views.js";
+import { Clipped } from "./parts.js";
+
+type Fields = { readonly [key: string]: Value | undefined };
+
+/** A rejected candidate's wrappers are what a model wrote, so they may have any shape. */
+function fieldsOf(value: Value | undefined): Fields | undefined {
+  return typeof value === "object" && value !== null && !Array.isArray(value)
+    ? (value as Fields)
+    : undefined;
+}
+
+function summaryOf(wrapper: Value): string {
+  const [stage, contract, chain] = ["stage", "contract", "chain"].map((kind) =>
+    fieldsOf(fieldsOf(wrapper)?.[kind]),
+  );
+  if (Array.isArray(stage?.actions)) return `Stage of ${counted(stage.actions.length, "action")}`;
+  if (contract)
+    return typeof contract.use === "string" ? `Contract ${contract.use}` : "Contract with code";
+  if (Array.isArray(chain?.then)) return `Chain of ${chain.then.length + 1} legs`;
+  return "Not a wrapper";
+}
+
+/** YAML's layout, with code on its own lines and each list of plain values on one. */
+function linesOf(value: Value): string[] {
+  const nested = (lines: string[]) => lines.map((line) => `  ${line}`);
+  if (typeof value === "string" && value.includes("\n")) return value.trimEnd().split("\n");
+  if (Array.isArray(value) && value.some(fieldsOf)) {
+    return value.flatMap((item) =>
+      linesOf(item).map((line, index) => `${index === 0 ? "-" : " "} ${line}`),
+    );
+  }
+  const entries = Object.entries(fieldsOf(value) ?? {});
+  if (entries.length === 0) return [JSON.stringify(value)];
+  return entries.flatMap(([key, inner = null]) => {
+    const lines = linesOf(inner);
+    if (typeof inner === "string" && inner.includes("\n")) return [`${key}: |`, ...nested(lines)];
+    const isFlat = lines[0] === JSON.stringify(inner);
+    return isFlat ? [`${key}: ${lines[0]}`] : [`${key}:`, ...nested(lines)];
+  });
+}
+
+/** A wrapper set in a few words, which open to the whole of it. */
+export function Wrappers({ wrappers }: { wrappers: readonly Value[] }) {
+  if (wrappers.length === 0) return <span class="hint">No wrappers</span>;
+  return (
+    <details class="wrappers">
+      <summary>{wrappers.map(summaryOf).join(" + ")}</summary>
+      <pre>
+        <Clipped text={linesOf(wrappers).join("\n")} length={2000} />
+      </pre>
+    </details>
+  );
+}
