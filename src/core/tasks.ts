@@ -28,6 +28,11 @@ export function showTask(task: Task): string {
   return task.id === undefined ? `seed ${task.seed}` : `task ${show(task.id)}`;
 }
 
+/** A task's name in a list or on a chart. */
+export function taskLabel({ id, seed }: Task): string {
+  return id ?? `seed ${seed}`;
+}
+
 export function taskKey(task: Task): string {
   return `${task.seed} ${task.id ?? ""}`;
 }

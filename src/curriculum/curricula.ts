@@ -21,6 +21,7 @@ import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
 import { Curriculum } from "./curriculum.js";
 import { type Definition, definitionSchema, parseSettings } from "./definition.js";
 import type { RigEvent } from "./events.js";
+import { History } from "./history.js";
 
 export interface WitnessRequest {
   readonly seed?: Seed | undefined;
@@ -51,11 +52,24 @@ export class Curricula {
     private readonly environments: EnvironmentSource,
     private readonly store: Store,
     private readonly events: Subject<RigEvent>,
+    private readonly keepsHistory = false,
   ) {
-    events.subscribe((event) => {
-      if (event.type === "episodes" && event.curriculum !== undefined)
-        this.loaded.get(event.curriculum)?.journal.record(event.episodes);
+    events.subscribe({
+      next: (event) => {
+        if (event.type !== "episodes" || event.curriculum === undefined) return;
+        const curriculum = this.loaded.get(event.curriculum);
+        curriculum?.journal.record(event.episodes);
+        curriculum?.history?.record(event.episodes);
+      },
+      complete: () => {
+        for (const { history } of this.loaded.values()) history?.save();
+      },
     });
+  }
+
+  /** Without loading it, which would start its environment. */
+  ifLoaded(name: string): Curriculum | undefined {
+    return this.loaded.get(name);
   }
 
   async get(name: string): Promise<Curriculum> {
@@ -86,6 +100,7 @@ export class Curricula {
     const curriculum = await (stored === undefined
       ? this.create(request)
       : this.reopen(request, definitionSchema.parse(stored)));
+    if (this.keepsHistory) curriculum.history ??= new History(curriculum, this.store);
     this.loaded.set(name, curriculum);
     return curriculum;
   }

@@ -15,6 +15,7 @@ import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type Definition, parseSettings, type Settings, storedLessonSchema } from "./definition.js";
 import type { EpochOrigin, RigEvent } from "./events.js";
 import { type GroupPins, RecentPins } from "./groups.js";
+import type { History } from "./history.js";
 import { Journal } from "./journal.js";
 import { Epoch, type Lesson, type PlainLesson } from "./lesson.js";
 import { isHeldOutByDefault, MOST_DRAWS, Split } from "./split.js";
@@ -42,6 +43,8 @@ const LONGEST_KEY = 200;
 export class Curriculum {
   readonly split: Split;
   readonly journal = new Journal();
+  /** Set where somebody could look at it: in a data folder, or on a dashboard. */
+  history: History | undefined;
   epoch: Epoch;
   /** What the designer carries from one round to the next. */
   memory: Json = null;
@@ -68,6 +71,10 @@ export class Curriculum {
   ) {
     this.split = new Split(target.description, definition.tasks, definition.heldOut);
     this.epoch = new Epoch(0, [this.lesson(base, undefined, 1)]);
+  }
+
+  get isInRound(): boolean {
+    return this.lastSetBeforeRound !== undefined;
   }
 
   get settings(): Settings {

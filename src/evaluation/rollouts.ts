@@ -10,7 +10,7 @@ import type { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { giveWay } from "../core/turns.js";
 import { Budget } from "../lanes/budget.js";
-import { type Episode, planFor } from "../lanes/episode.js";
+import { type Episode, planFor, type Samples } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
 import type { Trace } from "../lanes/trace.js";
 import type { Policy } from "../policies/policy.js";
@@ -62,11 +62,17 @@ export function isWin(rollout: { readonly result?: Result | undefined }): boolea
   return rollout.result?.verdict?.success === true;
 }
 
+export interface RolloutSampler {
+  readonly samples: Samples;
+  keep(episode: Episode, sample: Trace): void;
+}
+
 export interface RolloutOptions {
   readonly budget?: Budget;
   readonly keepPaths?: boolean;
   /** Takes each trace, where the lanes record. A fault of the policy or at the start leaves none. */
   readonly record?: ((trace: Trace) => void) | undefined;
+  readonly sampler?: RolloutSampler | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((ended: number, total: number) => void) | undefined;
 }
@@ -101,7 +107,14 @@ export async function rollOut(
   lanes: Lanes,
   policy: Policy,
   jobs: readonly Job[],
-  { budget = new Budget(), keepPaths = false, record, signal, onProgress }: RolloutOptions = {},
+  {
+    budget = new Budget(),
+    keepPaths = false,
+    record,
+    sampler,
+    signal,
+    onProgress,
+  }: RolloutOptions = {},
 ): Promise<Rollout[]> {
   const rollouts: Rollout[] = [];
   const running = new Map<number, Running>();
@@ -137,7 +150,7 @@ export async function rollOut(
         job,
         reserved,
         path,
-        said: record && [],
+        said: (record ?? sampler) && [],
         actionsPrint: new Fingerprint(),
         isNew: true,
       });
@@ -154,7 +167,7 @@ export async function rollOut(
       const plans = admitted
         .map((lane) => running.get(lane) as Running)
         .map(({ job }) => planFor(job.task, job.set));
-      await lanes.start(admitted, plans);
+      await lanes.start(admitted, plans, sampler?.samples);
       for (const lane of admitted) {
         const fault = lanes.frame.faults[lane];
         if (fault) finish(lane, { steps: 0, terminated: false, fault });
@@ -167,7 +180,11 @@ export async function rollOut(
       for (const [lane, { reserved }] of running) budget.settle(reserved, lanes.cost(lane));
       return rollouts.slice(0, Math.min(...[...running.values()].map(({ index }) => index)));
     }
-    for (const episode of ended) finish(episode.lane, episode);
+    for (const episode of ended) {
+      if ("sample" in episode && episode.sample)
+        sampler?.keep(episode, withWords(episode.sample, running.get(episode.lane)?.said));
+      finish(episode.lane, episode);
+    }
   }
 }
 
@@ -177,7 +194,7 @@ async function step(
   policy: Policy,
   running: ReadonlyMap<number, Running>,
   signal: AbortSignal | undefined,
-): Promise<(Ending & { lane: number })[] | undefined> {
+): Promise<(Episode | (Ending & { lane: number }))[] | undefined> {
   const { description } = lanes;
   const faults = new Map<number, Fault>();
   let hasStopped = false;

@@ -12,6 +12,9 @@ export interface EpisodePlan extends Start {
   readonly epoch?: number | undefined;
 }
 
+/** Says whether to keep a sample of an episode that is about to start. */
+export type Samples = (plan: EpisodePlan) => boolean;
+
 export function planFor(task: Task, set: WrapperSet, epoch?: number): EpisodePlan {
   return { seed: task.seed, task: task.id, set, epoch };
 }
@@ -27,10 +30,21 @@ export interface Episode {
   readonly plan: EpisodePlan;
   /** The agent's steps, blocked ones included. */
   readonly steps: number;
+  /** Steps that Stages replayed. A follower does not report them. */
+  readonly replayed?: number | undefined;
   readonly terminated: boolean;
   readonly result?: Result | undefined;
   readonly fault?: Fault | undefined;
   readonly trace?: Trace | undefined;
+  /** A bounded trace, where the episode was chosen as a sample. */
+  readonly sample?: Trace | undefined;
+}
+
+/** The numbers of the protocol's Outcome. */
+export function outcomeOf({ fault, result }: Pick<Episode, "fault" | "result">): 0 | 1 | 2 | 3 {
+  if (fault) return 3;
+  if (!result?.verdict) return 0;
+  return result.verdict.success ? 2 : 1;
 }
 
 /** Applies where nothing else limits an episode, in rollouts and under any Contract. */

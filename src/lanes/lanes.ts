@@ -14,14 +14,21 @@ import { askPlaying, stateViewsOf, validActionsOf } from "../wrappers/bare.js";
 import { Stack } from "../wrappers/stack.js";
 import type { Shared } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { DEFAULT_MAX_EPISODE_STEPS, type Episode, type EpisodePlan } from "./episode.js";
-import { Recorder } from "./recorder.js";
+import {
+  DEFAULT_MAX_EPISODE_STEPS,
+  type Episode,
+  type EpisodePlan,
+  type Samples,
+} from "./episode.js";
+import { fitsSample, Recorder } from "./recorder.js";
 import type { Trace } from "./trace.js";
 
 export interface LanesOptions {
   readonly renderMode?: string | undefined;
   /** Gives each episode a trace. */
   readonly record?: boolean | undefined;
+  /** Otherwise, chooses the episodes that get a sample. */
+  readonly samples?: Samples | undefined;
   /** Every episode must end, since no trainer is there to stop it. */
   readonly forRollouts?: boolean | undefined;
   /** Abandons the lanes, which also ends a step that is stuck. */
@@ -48,7 +55,8 @@ export class Lanes {
     readonly ref: EnvironmentRef,
     private readonly stack: Stack,
     private readonly shared: Shared,
-    private readonly recorder: Recorder | undefined,
+    private readonly recorder: Recorder,
+    private readonly samples: Samples | undefined,
     private readonly forRollouts: boolean,
     private readonly opened: readonly Environment[],
   ) {
@@ -63,9 +71,9 @@ export class Lanes {
     environments: EnvironmentSource,
     ref: EnvironmentRef,
     count: number,
-    { renderMode, record, forRollouts = false, signal }: LanesOptions = {},
+    { renderMode, record, samples, forRollouts = false, signal }: LanesOptions = {},
   ): Promise<Lanes> {
-    const recorder = record ? new Recorder() : undefined;
+    const recorder = new Recorder(count, !record);
     const opened: Environment[] = [];
     let lanes: Lanes | undefined;
     const shared: Shared = {
@@ -83,10 +91,9 @@ export class Lanes {
       },
       renderMode,
       replayed: new Uint32Array(count),
-      record: recorder && ((lane, step) => recorder.noteBare(lane, step)),
     };
     const stack = await Stack.open(ref, shared);
-    lanes = new Lanes(ref, stack, shared, recorder, forRollouts, opened);
+    lanes = new Lanes(ref, stack, shared, recorder, samples, forRollouts, opened);
     // Whoever opened the lanes closes them too, and hears of any failure then.
     signal?.addEventListener("abort", () => lanes.abandon().catch(() => {}), { once: true });
     return lanes;
@@ -112,14 +119,22 @@ export class Lanes {
   }
 
   /** A lane that cannot start has a fault in `frame`, and must not be stepped. */
-  async start(lanes: readonly number[], plans: readonly EpisodePlan[]): Promise<void> {
+  async start(
+    lanes: readonly number[],
+    plans: readonly EpisodePlan[],
+    samples = this.samples,
+  ): Promise<void> {
+    const { recorder } = this;
     for (const [row, lane] of lanes.entries()) {
       const plan = at(plans, row);
       this.plans[lane] = plan;
       this.budgets[lane] = this.budgetUnder(plan.set);
       this.steps[lane] = this.shared.replayed[lane] = 0;
-      this.recorder?.forget(lane);
+      if (!recorder.takesSamples || (samples && fitsSample(plan) && samples(plan)))
+        recorder.begin(lane);
+      else recorder.forget(lane);
     }
+    this.shared.recorder = recorder.isIdle ? undefined : recorder;
     await this.stack.reset(
       lanes,
       plans.map(({ seed, task, options, set }) => ({
@@ -130,13 +145,13 @@ export class Lanes {
       })),
     );
     this.settle(lanes);
-    this.recorder?.noteStarts(this, lanes);
+    if (!recorder.isIdle) recorder.noteStarts(this, lanes);
   }
 
   /** Steps running lanes, and returns the episodes that ended. Hooks may change `actions`, which is indexed by lane. */
   async step(lanes: readonly number[], actions: Batch): Promise<Episode[]> {
     const { frame, recorder } = this;
-    recorder?.noteActions(this, lanes, actions);
+    if (!recorder.isIdle) recorder.noteActions(this, lanes, actions);
     await this.stack.step({ lanes, actions, staging: false });
     const ending: number[] = [];
     for (const lane of lanes) {
@@ -155,24 +170,30 @@ export class Lanes {
     const resultOf = new Map(judged.map((lane, row) => [lane, results[row]]));
     for (const lane of judged) frame.adoptFault(lane, this.stack.playing(lane).frame);
     this.settle(lanes);
-    recorder?.noteSteps(this, lanes);
+    if (!recorder.isIdle) recorder.noteSteps(this, lanes);
     return ending.map((lane) => {
       const fault = frame.faults[lane];
       const episode: Episode = {
         lane,
         plan: at(this.plans, lane),
         steps: at(this.steps, lane),
+        replayed: this.replayed(lane),
         terminated: frame.terminated[lane] !== 0,
         result: fault ? undefined : resultOf.get(lane),
         fault,
       };
-      return recorder ? { ...episode, trace: recorder.finish(this.ref, episode) } : episode;
+      if (!recorder.has(lane)) return episode;
+      return {
+        ...episode,
+        [recorder.takesSamples ? "sample" : "trace"]: recorder.finish(this.ref, episode),
+      };
     });
   }
 
   /** The trace of a recorded episode that has not ended. */
   traceSoFar(lane: number): Trace {
-    if (!this.recorder) throw new RiglineError("internal", "These lanes are not recording.");
+    if (this.recorder.takesSamples)
+      throw new RiglineError("internal", "These lanes are not recording.");
     return this.recorder.finish(this.ref, { lane, plan: at(this.plans, lane) });
   }
 

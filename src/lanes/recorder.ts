@@ -1,12 +1,13 @@
-import { at } from "../core/arrays.js";
-import { type Batch, isTensorColumn, readValue } from "../core/batch.js";
+import { at, sum } from "../core/arrays.js";
+import { type Batch, hashRow, isTensorColumn, readValue } from "../core/batch.js";
 import { narrow } from "../core/dtypes.js";
 import type { Description, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import { type Json, parseObject } from "../core/json.js";
-import { isTensorSpace, leavesOf } from "../core/spaces.js";
-import type { BareStep, LegResult } from "../wrappers/wrapper.js";
-import type { Episode } from "./episode.js";
+import { bytesOfRow, isTensorSpace, leavesOf, type Space } from "../core/spaces.js";
+import { counted } from "../core/text.js";
+import type { BareRecorder, BareStep, LegResult } from "../wrappers/wrapper.js";
+import type { Episode, EpisodePlan } from "./episode.js";
 import { TRACE_FORMAT, TRACE_VERSION, type Trace, type TraceStep } from "./trace.js";
 
 /** What the agent sees of its lanes. */
@@ -22,22 +23,81 @@ interface Draft {
   sent?: Pick<TraceStep, "action" | "action_dtypes">;
   start?: Trace["start"];
   readonly steps: TraceStep[];
+  /** Roughly, of its observations. */
+  bytes: number;
+  isFull: boolean;
 }
 
-/** Builds each lane's trace from both sides of its wrappers. */
-export class Recorder {
-  private readonly drafts: Draft[] = [];
+/** A sample stops at either. */
+const MOST_SAMPLE_STEPS = 1000;
+const MOST_SAMPLE_BYTES = 1_000_000;
+/** Nobody reads more numbers than these, and writing them out is slow. */
+const LARGEST_SAMPLED_TENSORS = 1024;
+
+/** Whether a sample could hold the episode's Stages. */
+export function fitsSample({ set }: EpisodePlan): boolean {
+  return set.bounds.replayed < MOST_SAMPLE_STEPS;
+}
+
+/** An observation as a sample holds it. */
+export function sampledValue(space: Space, observations: Batch, lane: number): Json {
+  const bytes = bytesOfRow(space);
+  if (bytes <= LARGEST_SAMPLED_TENSORS) return readValue(space, observations, lane);
+  return `${counted(bytes, "byte")} of numbers, with the hash ${hashRow(space, observations, lane)}`;
+}
+
+/** Builds lanes' traces from both sides of their wrappers. */
+export class Recorder implements BareRecorder {
+  private readonly drafts: (Draft | undefined)[];
+  private recording = 0;
+
+  /** Samples are bounded in size, and hold no infos. */
+  constructor(
+    laneCount: number,
+    readonly takesSamples: boolean,
+  ) {
+    this.drafts = new Array(laneCount).fill(undefined);
+  }
+
+  get isIdle(): boolean {
+    return this.recording === 0;
+  }
+
+  isRecording(lane: number): boolean {
+    return this.drafts[lane]?.isFull === false;
+  }
+
+  /** Whether the lane's episode will have a trace. */
+  has(lane: number): boolean {
+    return this.drafts[lane] !== undefined;
+  }
+
+  begin(lane: number): void {
+    if (!this.isRecording(lane)) this.recording++;
+    this.drafts[lane] = { bare: [], steps: [], bytes: 0, isFull: false };
+  }
 
   forget(lane: number): void {
-    this.drafts[lane] = { bare: [], steps: [] };
+    if (this.isRecording(lane)) this.recording--;
+    this.drafts[lane] = undefined;
+  }
+
+  read(space: Space, observations: Batch, lane: number): Json {
+    if (!this.takesSamples) return readValue(space, observations, lane);
+    const texts = observations.map((column) =>
+      isTensorColumn(column) ? 0 : at(column.texts, lane).length,
+    );
+    const tensors = bytesOfRow(space);
+    this.draft(lane).bytes += sum(texts) + (tensors <= LARGEST_SAMPLED_TENSORS ? tensors : 0);
+    return sampledValue(space, observations, lane);
   }
 
   noteBare(lane: number, step: BareStep): void {
-    at(this.drafts, lane).bare.push({ ...step, info: parseObject(step.info) });
+    this.draft(lane).bare.push({ ...step, info: this.infoOf(step.info) });
   }
 
   noteStarts(view: View, lanes: readonly number[]): void {
-    for (const lane of lanes) at(this.drafts, lane).start = this.seen(view, lane);
+    for (const lane of this.among(lanes)) this.draft(lane).start = this.seen(view, lane);
   }
 
   /** Call it before the hooks change the actions. */
@@ -50,16 +110,17 @@ export class Recorder {
     const areUsual = leavesOf(actionSpace).every(
       ({ space }, index) => !isTensorSpace(space) || space.dtype === dtypes[index],
     );
-    for (const lane of lanes) {
+    for (const lane of this.among(lanes)) {
       const action = readValue(actionSpace, actions, lane);
-      at(this.drafts, lane).sent = areUsual ? { action } : { action, action_dtypes: dtypes };
+      this.draft(lane).sent = areUsual ? { action } : { action, action_dtypes: dtypes };
     }
   }
 
   noteSteps(view: View, lanes: readonly number[]): void {
     const { frame } = view;
-    for (const lane of lanes) {
-      const { steps, sent = { action: null } } = at(this.drafts, lane);
+    for (const lane of this.among(lanes)) {
+      const draft = this.draft(lane);
+      const { steps, sent = { action: null } } = draft;
       steps.push({
         ...sent,
         reward: at(frame.rewards, lane),
@@ -70,6 +131,10 @@ export class Recorder {
         fault: frame.faults[lane]?.cause,
         ...this.seen(view, lane),
       });
+      draft.isFull =
+        this.takesSamples &&
+        (steps.length >= MOST_SAMPLE_STEPS || draft.bytes >= MOST_SAMPLE_BYTES);
+      if (draft.isFull) this.recording--;
     }
   }
 
@@ -77,7 +142,8 @@ export class Recorder {
     ref: EnvironmentRef,
     { lane, plan, result }: Pick<Episode, "lane" | "plan" | "result">,
   ): Trace {
-    const { start, steps } = at(this.drafts, lane);
+    const { start, steps } = this.draft(lane);
+    if (this.takesSamples) this.forget(lane);
     return {
       format: TRACE_FORMAT,
       version: TRACE_VERSION,
@@ -96,20 +162,32 @@ export class Recorder {
         ...result.verdict,
         env_return: result.envReturn,
         legs: result.legs && legsAsData(result.legs),
-        info: result.info,
+        info: this.takesSamples ? undefined : result.info,
       },
     };
   }
 
   private seen({ description, observations, frame }: View, lane: number): Trace["start"] {
-    const draft = at(this.drafts, lane);
+    const draft = this.draft(lane);
     const environment = draft.bare;
     draft.bare = [];
     return {
-      observation: readValue(description.observationSpace, observations, lane),
-      info: parseObject(at(frame.infos, lane)),
+      observation: this.read(description.observationSpace, observations, lane),
+      info: this.infoOf(at(frame.infos, lane)),
       environment,
     };
+  }
+
+  private infoOf(text: string): Json {
+    return this.takesSamples ? {} : parseObject(text);
+  }
+
+  private among(lanes: readonly number[]): number[] {
+    return lanes.filter((lane) => this.isRecording(lane));
+  }
+
+  private draft(lane: number): Draft {
+    return this.drafts[lane] as Draft;
   }
 }
 

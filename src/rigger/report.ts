@@ -28,9 +28,19 @@ export type Flaw = {
   readonly citations: readonly Citation[];
 };
 
+/** The policy on one task with no lesson. Faults are left out, and identical rollouts count once. */
+export type Observed = {
+  readonly task?: string | undefined;
+  readonly seed: Scalar;
+  readonly rollouts: number;
+  readonly wins: number;
+};
+
 export type Diagnosis = {
   readonly summary: string;
   readonly baseline: Evaluation;
+  /** Older reports lack it. */
+  readonly tasks?: readonly Observed[] | undefined;
   readonly findings: readonly Finding[];
   readonly notes: readonly string[];
   readonly actionNoise: number;

@@ -1,3 +1,4 @@
+import { narrow } from "../core/dtypes.js";
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { Random } from "../core/random.js";
@@ -6,7 +7,7 @@ import { counted, percent } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Restriction } from "../curriculum/evaluate.js";
 import type { Progress } from "../curriculum/events.js";
-import { type rollOut, rolloutLanesOf } from "../evaluation/rollouts.js";
+import { isWin, type rollOut, rolloutLanesOf } from "../evaluation/rollouts.js";
 import { summarise } from "../evaluation/summary.js";
 import { Budget } from "../lanes/budget.js";
 import { Lanes } from "../lanes/lanes.js";
@@ -85,6 +86,7 @@ async function runRound(
   const heldOutBudget = total.part();
   const notes = new Set<string>();
   const tokens = options.meter ?? new Meter();
+  const samplers = curriculum.history?.round();
 
   enter("observe");
   const designer = chooseDesigner(curriculum, options.languageModels, tokens, signal);
@@ -103,6 +105,7 @@ async function runRound(
     isBrief: coevolution.leansOnTraining,
     random,
     budget: observeBudget,
+    sampler: samplers?.observe,
     signal,
   });
   const { isDeterministic } = observed;
@@ -134,6 +137,7 @@ async function runRound(
     signal,
     meter: tokens,
     rollOut: options.rollOut,
+    sampler: samplers?.validate,
     drawTask: (set, draws) => curriculum.drawTask({ set }, draws),
     refuseAssistance: (task) => coevolution.assistance.refusal(task),
   });
@@ -179,7 +183,12 @@ async function runRound(
   enter("held out");
   const heldOut = options.skipsHeldOut
     ? void note("No held-out task was played, since that needs the role evaluator.")
-    : await scoreHeldOut(curriculum, lanes, policy, { budget: heldOutBudget, signal, note });
+    : await scoreHeldOut(curriculum, lanes, policy, {
+        budget: heldOutBudget,
+        sampler: samplers?.held_out,
+        signal,
+        note,
+      });
   if (tokens.spent) note(tokens.spent);
 
   const findings = [...diagnose(observed.evidence, settings), ...(designer.findings ?? [])];
@@ -202,6 +211,12 @@ async function runRound(
         " ",
       ),
       baseline: summarise(observed.baseline),
+      tasks: observed.evidence.map(({ task, rollouts }) => ({
+        task: task.id,
+        seed: narrow(task.seed),
+        rollouts: rollouts.length,
+        wins: rollouts.filter(isWin).length,
+      })),
       findings,
       notes: [...notes],
       actionNoise,
@@ -224,6 +239,7 @@ async function runRound(
   const memory = { ...(designer.memory() as JsonObject), ...next.memory };
   await curriculum.commit(next.lessons, "rigger", memory, report as Json);
   journal.forget();
+  samplers?.keep();
   return report;
 }
 

@@ -1,7 +1,7 @@
 import { at, range } from "../core/arrays.js";
 import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
-import { type Job, rollOut } from "../evaluation/rollouts.js";
+import { type Job, type RolloutSampler, rollOut } from "../evaluation/rollouts.js";
 import type { Policy } from "../policies/policy.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { isSpoilt, type Trial } from "./judge.js";
@@ -12,6 +12,8 @@ export interface SamplerOptions {
   readonly signal: AbortSignal | undefined;
   /** A fresh training task. */
   drawTask(set: WrapperSet, random: Random): Task;
+  /** Keeps a few of the policy's rollouts whole. */
+  readonly sampler?: RolloutSampler | undefined;
   /** Plays the rollouts, perhaps elsewhere. */
   readonly rollOut?: typeof rollOut | undefined;
 }
@@ -37,6 +39,7 @@ export class Sampler {
   ): Promise<Trial[]> {
     const { signal, rollOut: play = rollOut } = this.options;
     const { lanes, budget } = this.player;
+    const sampler = series === "rollouts" ? this.options.sampler : undefined;
     const cutShort = new Set<Trial>();
     for (;;) {
       const orders = trials
@@ -47,7 +50,7 @@ export class Sampler {
       const jobs = orders.flatMap(({ trial, count }) =>
         range(count).map((index) => this.job(trial, trial[series].length + index)),
       );
-      const played = await play(lanes, policy, jobs, { budget, signal });
+      const played = await play(lanes, policy, jobs, { budget, signal, sampler });
       this.refusedStage ??= played.find(
         ({ fault }) => fault?.code === "stage_refused",
       )?.fault?.cause;

@@ -37,6 +37,8 @@ export interface ContextOptions extends CatalogOptions, LanguageModelOptions, Ac
   readonly limits?: Partial<Limits> | undefined;
   /** HOST:PORT for Prometheus. Without it, nothing is counted. */
   readonly metrics?: string | undefined;
+  /** HOST:PORT for the dashboard. */
+  readonly dashboard?: string | undefined;
   /** Hears of calls, refusals, epochs and changes of health. */
   readonly auditLog?: Logger | undefined;
   /** The address of a lead, whose curricula this server serves in place of its own. */
@@ -87,7 +89,9 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     lead === undefined
       ? undefined
       : new Follower({ environments: catalog, store, events }, { lead, token, tls, beatMs, log });
-  const curricula = follower ?? new Curricula(catalog, store, events);
+  const curricula =
+    follower ??
+    new Curricula(catalog, store, events, (options.data ?? options.dashboard) !== undefined);
   const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   const health = new Health({ store, cluster }, options.data, auditLog);

@@ -1,9 +1,9 @@
 import { filter } from "rxjs";
 import type { RigEvent } from "../curriculum/events.js";
+import { outcomeOf } from "../lanes/episode.js";
 import type { EventServiceHandlers } from "../wire/generated/rigline/v1/EventService.js";
 import type { WatchResponse } from "../wire/generated/rigline/v1/WatchResponse.js";
 import type { Context } from "./context.js";
-import { outcomeOf } from "./steps.js";
 
 export function eventService({ events }: Context): EventServiceHandlers {
   return {

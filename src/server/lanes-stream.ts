@@ -8,6 +8,7 @@ import { bytesOfRow } from "../core/spaces.js";
 import { counted } from "../core/text.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import { heldOutPlanner } from "../curriculum/held-out-planner.js";
+import { factsOf, type Origin } from "../lanes/facts.js";
 import { Lanes } from "../lanes/lanes.js";
 import { fixedPlanner } from "../lanes/planner.js";
 import { type Autoreset, type Steps, TrainerLanes } from "../lanes/trainer-lanes.js";
@@ -54,6 +55,7 @@ export class LanesStream {
   private readonly order = new LaneOrder();
   private trainer: TrainerLanes | undefined;
   private curriculum: string | undefined;
+  private origin: Origin | undefined;
   private closed = false;
   private isDraining = false;
   private readonly forgetDrain: () => void;
@@ -147,12 +149,12 @@ export class LanesStream {
     if (count > limits.lanes) throw invalid(overLimit(limits, "lanes", `The stream has ${size}`));
     if (!(autoreset in AUTORESET)) throw invalid(`${autoreset} is not an autoreset mode.`);
     const ownTimeout = checkStepTimeout(request.stepTimeout);
-    const { target, planner, environments, sets } = await this.plannerFor(request);
+    const { target, planner, environments, sets, samples } = await this.plannerFor(request);
     const { ref, description } = target;
     const bytes = count * bytesOfRow(description.observationSpace);
     checkBytes(limits, "message_mb", `A batch of observations for ${size}`, bytes);
     const stepTimeout = ownTimeout ?? ref.stepTimeout;
-    const options = { record, renderMode: renderMode || undefined };
+    const options = { record, samples, renderMode: renderMode || undefined };
     const release = quotas.hold("total_lanes", count);
     let lanes: Lanes | undefined;
     let doubts: string[];
@@ -170,6 +172,11 @@ export class LanesStream {
       throw error;
     }
     this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
+    this.origin = {
+      source: request.heldOut ? "held_out" : "recorded",
+      environment: ref.id,
+      curriculum: request.curriculum || null,
+    };
     const warning = summarizeWarnings(lanes.description, doubts);
     return { opened: { ...encodeDescription(lanes.description), warning } };
   }
@@ -193,7 +200,8 @@ export class LanesStream {
       : curriculum.planner;
     const environments = environmentsFor(this.context, curriculum);
     const sets = request.heldOut ? [] : curriculum.epoch.lessons.map(({ set }) => set);
-    return { target: curriculum.target, planner, environments, sets };
+    const samples = request.heldOut ? undefined : curriculum.history?.samples;
+    return { target: curriculum.target, planner, environments, sets, samples };
   }
 
   /** Tells watchers of the episodes that ended, stores any traces, and returns their ids. */
@@ -210,9 +218,14 @@ export class LanesStream {
       environment: trainer.lanes.ref.id,
       episodes,
     });
-    if (!episodes[0]?.trace) return [];
+    const { origin } = this;
+    if (!episodes[0]?.trace || !origin) return [];
     try {
-      return store.putTraces(episodes.map(({ trace }) => trace as Json));
+      const facts = episodes.map((episode) => factsOf(episode, origin));
+      return store.putTraces(
+        episodes.map(({ trace }) => trace as Json),
+        facts,
+      );
     } catch (error) {
       // The step has been played, so sending it again must not play it twice.
       trainer.forget(stepped);

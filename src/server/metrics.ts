@@ -1,14 +1,14 @@
 import { RiglineError } from "../core/errors.js";
 import type { RigEvent } from "../curriculum/events.js";
+import { outcomeOf } from "../lanes/episode.js";
+import { OUTCOMES } from "../store/episodes.js";
 import { VERSION } from "../wire/definitions.js";
 import { errorCounts } from "./calls.js";
 import type { Context } from "./context.js";
 import { PROBLEMS } from "./health.js";
 import type { Site } from "./http/server.js";
 import { Histogram, PROMETHEUS_TYPE, Series } from "./prometheus.js";
-import { outcomeOf } from "./steps.js";
 
-const OUTCOMES = ["unknown", "failure", "success", "fault"] as const;
 const SECONDS = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
 const PROBE_MS = 100;
 

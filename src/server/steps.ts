@@ -1,7 +1,7 @@
 import { bytesOf } from "../core/dtypes.js";
 import { stringifyJson } from "../core/json.js";
 import { wellFormed } from "../core/unicode.js";
-import type { Episode } from "../lanes/episode.js";
+import { type Episode, outcomeOf } from "../lanes/episode.js";
 import { legsAsData } from "../lanes/recorder.js";
 import type { Steps } from "../lanes/trainer-lanes.js";
 import { encodeBatch, encodeSeeds } from "../wire/batch.js";
@@ -14,13 +14,6 @@ type RowOf = (lane: number) => number;
 type Ending = Pick<Episode, "lane" | "fault" | "result">;
 
 const LOST = { code: "fault", cause: "lost" } as const;
-
-/** The numbers of the protocol's Outcome. */
-export function outcomeOf({ fault, result }: Ending): 0 | 1 | 2 | 3 {
-  if (fault) return 3;
-  if (!result?.verdict) return 0;
-  return result.verdict.success ? 2 : 1;
-}
 
 /** `named` is the request's list of lanes, and `traces` has an id for each ended episode, or none. */
 export function encodeSteps(

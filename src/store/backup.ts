@@ -3,7 +3,7 @@ import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSy
 import { join } from "node:path";
 import Database from "libsql";
 import { RiglineError } from "../core/errors.js";
-import { STORE_FILE } from "./store.js";
+import { requireStoreFile, STORE_FILE } from "./store.js";
 import { whyStoreFailed } from "./trouble.js";
 
 /**
@@ -11,11 +11,7 @@ import { whyStoreFailed } from "./trouble.js";
  * copy keeps its version, and gets its name only once it is whole, checked and on disk.
  */
 export function backUp(folder: string, destination: string): void {
-  const [source, target] = [join(folder, STORE_FILE), join(destination, STORE_FILE)];
-  if (!existsSync(source)) {
-    const problem = `${folder} is not a server's data folder: it has no ${STORE_FILE}.`;
-    throw new RiglineError("not_found", problem);
-  }
+  const [source, target] = [requireStoreFile(folder), join(destination, STORE_FILE)];
   // SQLite would apply an old store's log to the copy.
   const taken = [target, `${target}-wal`].find((path) => existsSync(path));
   if (taken) throw new RiglineError("conflict", `${taken} exists already. Name a new folder.`);

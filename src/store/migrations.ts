@@ -25,4 +25,48 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX traces_by_age ON traces (recorded_at);
   `,
+  `
+  CREATE TABLE tallies (
+    curriculum TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    task TEXT NOT NULL,
+    wrapped INTEGER NOT NULL,
+    episodes INTEGER NOT NULL,
+    wins INTEGER NOT NULL,
+    judged INTEGER NOT NULL,
+    faults INTEGER NOT NULL,
+    steps INTEGER NOT NULL,
+    replayed INTEGER NOT NULL,
+    PRIMARY KEY (curriculum, epoch, task, wrapped)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX tallies_of_all_tasks ON tallies (curriculum, epoch) WHERE task = '';
+  CREATE TABLE samples (id TEXT PRIMARY KEY, gzip BLOB NOT NULL) STRICT;
+  CREATE TABLE episodes (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    recorded_at TEXT NOT NULL,
+    source TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    curriculum TEXT,
+    epoch INTEGER,
+    task TEXT NOT NULL,
+    wrapper_set TEXT,
+    outcome TEXT NOT NULL,
+    steps INTEGER NOT NULL,
+    env_return REAL
+  ) STRICT;
+  CREATE INDEX episodes_by_epoch ON episodes (curriculum, epoch, source);
+  CREATE TRIGGER trace_deleted AFTER DELETE ON traces BEGIN DELETE FROM episodes WHERE id = old.id; END;
+  CREATE TRIGGER sample_deleted AFTER DELETE ON samples BEGIN DELETE FROM episodes WHERE id = old.id; END;
+  INSERT INTO episodes
+    SELECT NULL, id, recorded_at, 'recorded', json ->> 'env', NULL, json ->> 'epoch',
+      coalesce(json ->> 'task', 'seed ' || coalesce(json ->> '$.seed."$int"', json ->> 'seed')),
+      NULL,
+      CASE json ->> '$.result.success' WHEN 1 THEN 'success' WHEN 0 THEN 'failure'
+        ELSE iif(json ->> '$.steps[#-1].fault' IS NULL, 'unknown', 'fault') END,
+      json_array_length(json, '$.steps'),
+      iif(json_type(json, '$.result.env_return') = 'object', NULL, json ->> '$.result.env_return')
+    FROM traces WHERE iif(json_valid(json), json ->> 'format' = 'rigline-trace', 0)
+    ORDER BY recorded_at;
+  `,
 ];

@@ -1,15 +1,28 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Database from "libsql";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
 import { mapInTurns } from "../core/turns.js";
+import { type EpisodeFacts, Episodes } from "./episodes.js";
 import { ADD_EPOCH, ADD_EPOCH_KEY, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
+import type { Cell, Row, Sql } from "./sql.js";
+import { Tallies } from "./tallies.js";
 import { whyStoreFailed } from "./trouble.js";
 import { type Write, Writer } from "./writer.js";
 
 export const STORE_FILE = "rigline.db";
+
+export function requireStoreFile(folder: string): string {
+  const file = join(folder, STORE_FILE);
+  if (existsSync(file)) return file;
+  throw new RiglineError(
+    "not_found",
+    `${folder} is not a server's data folder: it has no ${STORE_FILE}.`,
+  );
+}
 
 export interface EpochRow {
   readonly number: number;
@@ -18,6 +31,10 @@ export interface EpochRow {
   /** What the designer carries from one round to the next. */
   readonly memory: Json;
   readonly report?: Json | undefined;
+}
+
+export interface PastEpoch extends Omit<EpochRow, "memory"> {
+  readonly startedAt: string;
 }
 
 /** Traces beyond either bound are deleted, oldest first. With neither, all are kept. */
@@ -36,16 +53,23 @@ const PRUNE_MS = 600_000;
 /** Measuring the traces reads a row of each, so it waits until this share of the bound is new. */
 const PRUNE_SHARE = 0.05;
 
-type Row = Record<string, string | number | null>;
-
 /** Everything that a server keeps, in one SQLite file. A write is on disk when its call returns. */
 export class Store {
   private readonly statements = new Map<string, Database.Statement<unknown[]>>();
+
+  private readonly sql: Sql = {
+    rows: (sql, ...values) => this.rows(sql, ...values),
+    run: (sql, ...values) => void this.statement(sql).run(values),
+  };
+  readonly episodes = new Episodes(this.sql);
+  readonly tallies = new Tallies(this.sql);
 
   private pruning: NodeJS.Timeout | undefined;
   private bytesSincePruning = 0;
   private hasFailed = false;
   private writer: Writer | undefined;
+  private isReadOnly = false;
+  private afterClosing = () => {};
 
   private constructor(
     private readonly database: Database.Database,
@@ -65,6 +89,26 @@ export class Store {
       if (retention.days !== undefined || retention.megabytes !== undefined) store.keepPruning();
       return store;
     } catch (error) {
+      throw new RiglineError(
+        "unavailable",
+        `Cannot open the store ${file}: ${whyStoreFailed(error)}`,
+      );
+    }
+  }
+
+  /** For looking, while a server may be writing. A store of an older version is read from a copy, and stays as it is. */
+  static read(folder: string): Store {
+    const file = requireStoreFile(folder);
+    try {
+      const store = new Store(new Database(file), file, {});
+      store.database.exec("PRAGMA busy_timeout = 5000");
+      if (store.version() < MIGRATIONS.length) return store.copy();
+      store.migrate();
+      store.database.exec("PRAGMA query_only = ON");
+      store.isReadOnly = true;
+      return store;
+    } catch (error) {
+      if (error instanceof RiglineError) throw error;
       throw new RiglineError(
         "unavailable",
         `Cannot open the store ${file}: ${whyStoreFailed(error)}`,
@@ -105,6 +149,17 @@ export class Store {
       await this.writer.commit([...harmless, ...writes]);
     } catch (error) {
       throw this.failure(error);
+    }
+  }
+
+  /** The same, but a power cut may undo it. It does not wait for the disk. */
+  transactionWithoutSync(work: () => void): void {
+    this.requireOpen();
+    this.database.exec("PRAGMA synchronous = NORMAL");
+    try {
+      this.transaction(work);
+    } finally {
+      this.database.exec("PRAGMA synchronous = FULL");
     }
   }
 
@@ -194,17 +249,34 @@ export class Store {
     );
   }
 
-  /** Returns the traces' ids, which are hashes of their content. */
-  putTraces(traces: readonly Json[]): string[] {
+  /** An epoch without the designer's memory, which may be large. */
+  pastEpoch(curriculum: string, number: number): PastEpoch | undefined {
+    const sql =
+      "SELECT origin, started_at, lessons, report FROM epochs WHERE curriculum = ? AND number = ?";
+    const [row] = this.rows(sql, curriculum, number);
+    return (
+      row && {
+        number,
+        origin: String(row.origin),
+        startedAt: String(row.started_at),
+        lessons: parseJson(String(row.lessons)),
+        report: row.report === null ? undefined : parseJson(String(row.report)),
+      }
+    );
+  }
+
+  /** Returns the traces' ids, which are hashes of their content. With `facts`, they are listed among the episodes. */
+  putTraces(traces: readonly Json[], facts: readonly EpisodeFacts[] = []): string[] {
     // Before the new ones go in, so that an id that was just handed out can be read.
     const { megabytes = Infinity } = this.retention;
     if (this.bytesSincePruning > megabytes * MEGABYTE * PRUNE_SHARE) this.pruneTraces();
     const sql = `INSERT INTO traces VALUES (?, ?, ?)
       ON CONFLICT DO UPDATE SET recorded_at = excluded.recorded_at`;
     return this.transaction(() =>
-      traces.map((trace) => {
+      traces.map((trace, index) => {
         const [id, json] = [contentHash(trace), stringifyJson(trace)];
         this.statement(sql).run(id, new Date().toISOString(), json);
+        if (facts[index]) this.episodes.add(id, facts[index]);
         this.bytesSincePruning += Buffer.byteLength(json);
         return id;
       }),
@@ -221,11 +293,12 @@ export class Store {
     clearInterval(this.pruning);
     this.writer?.close();
     try {
-      this.database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+      if (!this.isReadOnly) this.database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
     } catch {
       // On a full disk the log stays, and the next opening reads it.
     }
     this.database.close();
+    this.afterClosing();
   }
 
   private keepPruning(): void {
@@ -246,6 +319,7 @@ export class Store {
       if (days !== undefined) {
         const oldest = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
         this.statement("DELETE FROM traces WHERE recorded_at < ?").run(oldest);
+        this.episodes.deleteSamplesBefore(oldest);
       }
       if (megabytes === undefined) return;
       const newestFirst = "ORDER BY recorded_at DESC, rowid DESC";
@@ -256,9 +330,29 @@ export class Store {
     this.bytesSincePruning = 0;
   }
 
+  /** Closes this store, and opens a copy that lasts until it is closed in turn. */
+  private copy(): Store {
+    const folder = mkdtempSync(join(tmpdir(), "rigline-store-"));
+    const remove = () => rmSync(folder, { recursive: true, force: true });
+    try {
+      this.statement("VACUUM INTO ?").run(join(folder, STORE_FILE));
+      const copy = Store.open(folder);
+      copy.afterClosing = remove;
+      return copy;
+    } catch (error) {
+      remove();
+      throw error;
+    } finally {
+      this.database.close();
+    }
+  }
+
+  private version(): number {
+    return Number(this.rows("PRAGMA user_version")[0]?.user_version);
+  }
+
   private migrate(): void {
-    const versionNow = () => Number(this.rows("PRAGMA user_version")[0]?.user_version);
-    const version = versionNow();
+    const version = this.version();
     if (version > MIGRATIONS.length) {
       throw new Error(
         `it has version ${version}, and this release reads up to ${MIGRATIONS.length}. Upgrade Rigline.`,
@@ -267,7 +361,8 @@ export class Store {
     for (const [from, sql] of [...MIGRATIONS.entries()].slice(version)) {
       this.transaction(() => {
         // A command that reads the store may be opening it at the same time.
-        if (versionNow() === from) this.database.exec(`${sql}; PRAGMA user_version = ${from + 1}`);
+        if (this.version() === from)
+          this.database.exec(`${sql}; PRAGMA user_version = ${from + 1}`);
       });
     }
   }
@@ -290,7 +385,7 @@ export class Store {
     return statement;
   }
 
-  private rows(sql: string, ...values: (string | number)[]): Row[] {
+  private rows(sql: string, ...values: Cell[]): Row[] {
     return this.statement(sql).all(values) as Row[];
   }
 }

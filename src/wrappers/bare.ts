@@ -5,7 +5,7 @@ import { Frame } from "../core/frame.js";
 import { type Json, mergeObjectTexts } from "../core/json.js";
 import { agentTextColumn } from "../core/spaces.js";
 import { canJudge, judge, LOSS, ruleFor, type Verdict } from "../core/verdict.js";
-import type { Pass, Result, Shared, Wrapped } from "./wrapper.js";
+import type { BareRecorder, Pass, Result, Shared, Wrapped } from "./wrapper.js";
 
 /**
  * The environment under all the wrappers. It keeps its own account of each episode, taken before
@@ -51,10 +51,14 @@ export class Bare {
   ): Promise<void> {
     const { environment, frame, shared } = this;
     for (const lane of lanes) frame.taskTexts[lane] = undefined;
-    const mayReplay = !shared.record && this.textColumn === undefined;
+    const { recorder } = shared;
     let played: readonly number[] | undefined;
-    if (mayReplay && environment.resetAndReplay) {
-      played = await environment.resetAndReplay(lanes, starts, replays, frame);
+    if (this.textColumn === undefined && environment.resetAndReplay) {
+      // A recorded lane's Stage plays its actions one by one, so that each is seen.
+      const unseen = recorder
+        ? replays.map((actions, row) => (recorder.isRecording(at(lanes, row)) ? [] : actions))
+        : replays;
+      played = await environment.resetAndReplay(lanes, starts, unseen, frame);
     } else {
       await environment.reset(lanes, starts, frame);
     }
@@ -69,7 +73,7 @@ export class Bare {
       if (frame.faults[lane]) continue;
       this.checkReward(lane);
       if (this.textColumn !== undefined) frame.taskTexts[lane] ??= at(this.texts(), lane);
-      if (shared.record) this.record(lane, undefined, false);
+      if (recorder?.isRecording(lane)) this.record(recorder, lane, undefined, false);
     }
   }
 
@@ -77,6 +81,7 @@ export class Bare {
     const { environment, frame, shared } = this;
     const { actionSpace, successRule, stepLimit = Infinity } = environment.description;
     await environment.step(lanes, actions, frame);
+    const { recorder } = shared;
     for (const lane of lanes) {
       if (staging) this.chargeReplayed(lane, 1);
       if (frame.faults[lane]) continue;
@@ -87,7 +92,8 @@ export class Bare {
       this.returns[lane] = envReturn;
       this.lastInfos[lane] = frame.infos[lane] as string;
       this.checkReward(lane);
-      if (shared.record) this.record(lane, readValue(actionSpace, actions, lane), staging);
+      if (recorder?.isRecording(lane))
+        this.record(recorder, lane, readValue(actionSpace, actions, lane), staging);
       if (frame.ended(lane)) {
         const [terminated, truncated] = [frame.terminated[lane] !== 0, frame.truncated[lane] !== 0];
         const ending = {
@@ -162,14 +168,19 @@ export class Bare {
     return (this.frame.observations[this.textColumn ?? 0] as TextColumn).texts;
   }
 
-  private record(lane: number, action: Json | undefined, staged: boolean): void {
+  private record(
+    recorder: BareRecorder,
+    lane: number,
+    action: Json | undefined,
+    staged: boolean,
+  ): void {
     const { frame } = this;
     const { observationSpace } = this.environment.description;
-    this.shared.record?.(lane, {
+    recorder.noteBare(lane, {
       env: this.ref.id,
       ...(action === undefined ? {} : { action }),
       staged,
-      observation: readValue(observationSpace, frame.observations, lane),
+      observation: recorder.read(observationSpace, frame.observations, lane),
       reward: at(frame.rewards, lane),
       terminated: frame.terminated[lane] !== 0,
       truncated: frame.truncated[lane] !== 0,

@@ -9,6 +9,7 @@ import type {
 import type { Frame } from "../core/frame.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Seed } from "../core/random.js";
+import type { Space } from "../core/spaces.js";
 import type { Task } from "../core/tasks.js";
 import type { Verdict } from "../core/verdict.js";
 import type { Bare } from "./bare.js";
@@ -156,7 +157,15 @@ export interface Shared {
   readonly renderMode?: string | undefined;
   /** Steps that Stages have replayed in each lane's episode. */
   readonly replayed: Uint32Array;
-  readonly record?: ((lane: number, step: BareStep) => void) | undefined;
+  /** Set only while some lane's episode is being recorded. */
+  recorder?: BareRecorder | undefined;
+}
+
+export interface BareRecorder {
+  isRecording(lane: number): boolean;
+  /** The lane's observation, as its trace is to hold it. */
+  read(space: Space, observations: Batch, lane: number): Json;
+  noteBare(lane: number, step: BareStep): void;
 }
 
 /** Keeps apart the streams of randomness that come from one episode's seed. */

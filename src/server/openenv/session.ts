@@ -136,8 +136,8 @@ export class Session {
   }
 
   private async open(): Promise<TrainerLanes> {
-    const { target, planner } = await resolveSource(this.context, this.source);
-    const lanes = await Lanes.open(target.environments, target.ref, 1);
+    const { target, planner, samples } = await resolveSource(this.context, this.source);
+    const lanes = await Lanes.open(target.environments, target.ref, 1, { samples });
     if (this.closed) await lanes.close();
     this.requireOpen();
     this.trainer = new TrainerLanes(lanes, planner, "disabled");

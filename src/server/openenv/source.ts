@@ -1,5 +1,6 @@
 import { inlineDocument, withDocument } from "../../core/document.js";
 import { RiglineError } from "../../core/errors.js";
+import type { Samples } from "../../lanes/episode.js";
 import { fixedPlanner, type Planner } from "../../lanes/planner.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";
 import type { Context } from "../context.js";
@@ -14,11 +15,11 @@ export interface Source {
 export async function resolveSource(
   context: Context,
   { curriculum, env }: Source,
-): Promise<{ readonly target: Target; readonly planner: Planner }> {
+): Promise<{ readonly target: Target; readonly planner: Planner; readonly samples?: Samples }> {
   if (curriculum !== undefined) {
     const found = await context.curricula.get(curriculum);
     const target = { ...found.target, environments: environmentsFor(context, found) };
-    return { target, planner: found.planner };
+    return { target, planner: found.planner, samples: found.history?.samples };
   }
   if (env === undefined) {
     throw new RiglineError(

@@ -1,0 +1,90 @@
+import type { Seed } from "../core/random.js";
+import { taskLabel } from "../core/tasks.js";
+import { isWin } from "../evaluation/rollouts.js";
+import type { Episode } from "../lanes/episode.js";
+import { ALL_TASKS, type Tally } from "../store/tallies.js";
+import type { Curriculum } from "./curriculum.js";
+import type { Epoch } from "./lesson.js";
+
+/** An epoch's tasks that are counted one by one: so many that lessons name, and so many others. */
+const MOST_TASKS = 200;
+
+type TaskKey = string | Seed;
+type Pair = readonly [plain: Tally, wrapped: Tally];
+
+/** Counts the trainer's episodes that started in one epoch. */
+export class EpochCounts {
+  private readonly all: Pair;
+  private readonly byTask = new Map<TaskKey, Pair>();
+  private readonly inLessons: ReadonlySet<TaskKey>;
+  /** A fresh seed is never drawn again, so it is not worth counting. */
+  private readonly seedsRecur: boolean;
+  private others = 0;
+
+  /** Without `epoch`, whose lessons name tasks, it knows no more of a seed than of any other. */
+  constructor(
+    private readonly curriculum: Curriculum,
+    private readonly number: number,
+    epoch?: Epoch,
+  ) {
+    this.all = this.newPair(ALL_TASKS);
+    this.inLessons = new Set(epoch && tasksOf(epoch));
+    this.seedsRecur = curriculum.split.trainingSize <= MOST_TASKS;
+  }
+
+  add(episode: Episode): void {
+    const { set, task, seed = 0n } = episode.plan;
+    const side = set.hash === this.curriculum.base.hash ? 0 : 1;
+    count(this.all[side], episode);
+    if (task === undefined && !this.seedsRecur && this.inLessons.size === 0) return;
+    const own = this.byTask.get(task ?? seed) ?? this.admit(task, seed);
+    if (own) count(own[side], episode);
+  }
+
+  /** Those that have grown since `clear`. */
+  get tallies(): Tally[] {
+    return [this.all, ...this.byTask.values()]
+      .flat()
+      .filter((each) => each.episodes + each.faults > 0);
+  }
+
+  clear(): void {
+    for (const tally of this.tallies) Object.assign(tally, ZEROS);
+  }
+
+  private admit(id: string | undefined, seed: Seed): Pair | undefined {
+    if (!this.inLessons.has(id ?? seed)) {
+      if ((id === undefined && !this.seedsRecur) || this.others >= MOST_TASKS) return undefined;
+      this.others++;
+    }
+    const pair = this.newPair(taskLabel({ id, seed }));
+    this.byTask.set(id ?? seed, pair);
+    return pair;
+  }
+
+  private newPair(task: string): Pair {
+    const tally = (isWrapped: boolean) => ({ epoch: this.number, task, isWrapped, ...ZEROS });
+    return [tally(false), tally(true)];
+  }
+}
+
+const ZEROS = { episodes: 0, wins: 0, judged: 0, faults: 0, steps: 0, replayed: 0 };
+
+function count(tally: Tally, episode: Episode): void {
+  tally.steps += episode.steps;
+  tally.replayed += episode.replayed ?? episode.plan.set.bounds.replayed;
+  if (episode.fault) tally.faults++;
+  else tally.episodes++;
+  if (isWin(episode)) tally.wins++;
+  if (episode.result?.hasJudge) tally.judged++;
+}
+
+function tasksOf({ lessons }: Epoch): TaskKey[] {
+  const keys: TaskKey[] = [];
+  for (const { pool, set } of lessons.slice(0, MOST_TASKS + 1)) {
+    const listed =
+      pool && pool.size <= MOST_TASKS - keys.length ? pool.list(pool.size) : [set.boundTo];
+    keys.push(...listed.flatMap(({ id, seed }) => id ?? seed ?? []));
+  }
+  return keys;
+}

@@ -1,0 +1,131 @@
+// What is kept for people to look at later. The rigger reads none of it.
+
+import type { Json } from "../core/json.js";
+import type { RolloutSampler } from "../evaluation/rollouts.js";
+import type { Episode, Samples } from "../lanes/episode.js";
+import { factsOf } from "../lanes/facts.js";
+import type { Trace } from "../lanes/trace.js";
+import { packSample, type Sample } from "../store/episodes.js";
+import type { Store } from "../store/store.js";
+import { EpochCounts } from "./counts.js";
+import type { Curriculum } from "./curriculum.js";
+import { SampleChoice, type SampleSource } from "./samples.js";
+
+const SAVE_MS = 1000;
+/** Once an epoch's first samples are taken, the trainer gives one in this time. */
+const OCCASIONAL_MS = 10_000;
+const LARGEST_SAMPLE_BYTES = 1_000_000;
+/** An episode rarely outlives more epochs than this. If it does, its epoch's counts start again. */
+const EPOCHS_IN_MEMORY = 4;
+
+export type RoundSamplers = Record<Exclude<SampleSource, "training">, RolloutSampler> & {
+  /** Until then nothing is stored, so a round that fails leaves no samples. */
+  keep(): void;
+};
+
+/** Counts a curriculum's training episodes, and keeps a few whole. It saves them within a second. */
+export class History {
+  /** It rises with each save. */
+  version = 0;
+  private readonly counts = new Map<number, EpochCounts>();
+  private readonly choice = new SampleChoice();
+  private first: { readonly epoch: number; readonly samples: Samples } | undefined;
+  private unsaved: Sample[] = [];
+  private timer: NodeJS.Timeout | undefined;
+  private lastSampleAt = 0;
+  /** Set on saving, which spares each episode a look at the clock. */
+  private isSampleDue = false;
+
+  constructor(
+    private readonly curriculum: Curriculum,
+    private readonly store: Store,
+  ) {}
+
+  /** For a trainer's lanes. */
+  readonly samples: Samples = (plan) => {
+    const { number } = this.curriculum.epoch;
+    if (this.first?.epoch !== number) {
+      this.first = { epoch: number, samples: this.choice.firstOf("training") };
+      this.countsOf(number);
+    }
+    if (!this.first.samples(plan) && !this.isSampleDue) return false;
+    [this.isSampleDue, this.lastSampleAt] = [false, performance.now()];
+    return true;
+  };
+
+  record(episodes: readonly Episode[]): void {
+    for (const episode of episodes) {
+      const { plan, sample } = episode;
+      const { epoch = 0 } = plan;
+      this.countsOf(epoch).add(episode);
+      if (sample) this.unsaved.push(...this.pack(episode, sample, "training", epoch));
+    }
+    this.timer ??= setTimeout(() => this.save(), SAVE_MS).unref();
+  }
+
+  round(): RoundSamplers {
+    const { number } = this.curriculum.epoch;
+    const kept: Sample[] = [];
+    const sampler = (source: SampleSource): RolloutSampler => ({
+      samples: this.choice.firstOf(source),
+      keep: (episode, trace) => kept.push(...this.pack(episode, trace, source, number)),
+    });
+    return {
+      observe: sampler("observe"),
+      validate: sampler("validate"),
+      held_out: sampler("held_out"),
+      keep: () => {
+        this.unsaved.push(...kept);
+        this.save();
+      },
+    };
+  }
+
+  save(): void {
+    const { store, counts, unsaved, curriculum } = this;
+    clearTimeout(this.timer);
+    [this.timer, this.unsaved] = [undefined, []];
+    this.isSampleDue = performance.now() - this.lastSampleAt > OCCASIONAL_MS;
+    const tallies = [...counts.values()].flatMap((each) => each.tallies);
+    if (tallies.length + unsaved.length === 0) return;
+    try {
+      store.transactionWithoutSync(() => {
+        for (const tally of tallies) store.tallies.add(curriculum.name, tally);
+        for (const sample of unsaved) store.episodes.addSample(sample);
+      });
+    } catch {
+      // Training goes on, the server's health names the trouble, and the counts wait for the next save.
+      return;
+    }
+    this.version++;
+    for (const [epoch, each] of counts) {
+      if (epoch > curriculum.epoch.number - EPOCHS_IN_MEMORY) each.clear();
+      else counts.delete(epoch);
+    }
+  }
+
+  private countsOf(number: number): EpochCounts {
+    const known = this.counts.get(number);
+    if (known) return known;
+    const { curriculum } = this;
+    const { epoch } = curriculum;
+    const counts = new EpochCounts(curriculum, number, epoch.number === number ? epoch : undefined);
+    this.counts.set(number, counts);
+    return counts;
+  }
+
+  private pack(episode: Episode, trace: Trace, source: SampleSource, epoch: number): Sample[] {
+    const facts = factsOf(episode, {
+      source,
+      environment: trace.env,
+      curriculum: this.curriculum.name,
+    });
+    try {
+      const sample = packSample({ ...facts, epoch }, trace as Json);
+      return sample.gzip.length <= LARGEST_SAMPLE_BYTES ? [sample] : [];
+    } catch {
+      // An observation that cannot be written is no reason to fail its step.
+      return [];
+    }
+  }
+}

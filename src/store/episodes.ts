@@ -1,0 +1,166 @@
+import { createHash } from "node:crypto";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { RiglineError } from "../core/errors.js";
+import { type Json, parseJson, show, stringifyJson } from "../core/json.js";
+import { MEGABYTE } from "../core/limits.js";
+import type { Cell, Row, Sql } from "./sql.js";
+
+export const EPISODE_SOURCES = ["recorded", "training", "observe", "validate", "held_out"] as const;
+/** In the order of the protocol's numbers. */
+export const OUTCOMES = ["unknown", "failure", "success", "fault"] as const;
+
+/** What is known of an episode without reading its trace. */
+export type EpisodeFacts = {
+  /** `recorded` was asked for. The others are samples, but for `held_out`, which may be either. */
+  readonly source: (typeof EPISODE_SOURCES)[number];
+  readonly environment: string;
+  readonly curriculum: string | null;
+  readonly epoch: number | null;
+  /** The task's id, or such as "seed 7". */
+  readonly task: string;
+  readonly wrapperSet: string | null;
+  readonly outcome: (typeof OUTCOMES)[number];
+  readonly steps: number;
+  readonly envReturn: number | null;
+};
+
+export type StoredEpisode = EpisodeFacts & {
+  /** It rises with each episode that is stored. */
+  readonly number: number;
+  readonly id: string;
+  readonly recordedAt: string;
+};
+
+export interface EpisodeQuery {
+  readonly id?: string | undefined;
+  readonly curriculum?: string | undefined;
+  readonly epoch?: number | undefined;
+  readonly task?: string | undefined;
+  readonly wrapperSet?: string | undefined;
+  readonly source?: EpisodeFacts["source"] | undefined;
+  readonly notSource?: EpisodeFacts["source"] | undefined;
+  readonly outcome?: EpisodeFacts["outcome"] | undefined;
+  /** Only those with a lower number. */
+  readonly before?: number | undefined;
+}
+
+const CONDITIONS: Record<keyof EpisodeQuery, string> = {
+  id: "id = ?",
+  curriculum: "curriculum = ?",
+  epoch: "epoch = ?",
+  task: "task = ?",
+  wrapperSet: "wrapper_set = ?",
+  source: "source = ?",
+  notSource: "source != ?",
+  outcome: "outcome = ?",
+  before: "number < ?",
+};
+
+const COLUMNS = `number, id, recorded_at AS recordedAt, source, environment, curriculum, epoch, task,
+  wrapper_set AS wrapperSet, outcome, steps, env_return AS envReturn`;
+
+/** Samples beyond this are deleted, oldest first, a tenth at a time. */
+const MOST_SAMPLE_BYTES = 64 * MEGABYTE;
+/** Its row and its entries in the indexes. */
+const BYTES_BESIDE_SAMPLE = 300;
+
+export interface Sample {
+  readonly facts: EpisodeFacts;
+  readonly gzip: Buffer;
+}
+
+export function packSample(facts: EpisodeFacts, trace: Json): Sample {
+  return { facts, gzip: gzipSync(stringifyJson(trace), { level: 1 }) };
+}
+
+/** Lists the recorded traces, and keeps the samples of other episodes. */
+export class Episodes {
+  private sampleBytes: number | undefined;
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly mostSampleBytes = MOST_SAMPLE_BYTES,
+  ) {}
+
+  add(id: string, facts: EpisodeFacts): void {
+    const { source, environment, curriculum, epoch, task, wrapperSet, outcome, steps } = facts;
+    this.sql.run(
+      "INSERT OR REPLACE INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      ...[id, new Date().toISOString(), source, environment, curriculum, epoch, task, wrapperSet],
+      ...[outcome, steps, Number.isFinite(facts.envReturn) ? facts.envReturn : null],
+    );
+  }
+
+  addSample({ facts, gzip }: Sample): void {
+    const id = createHash("sha256")
+      .update(stringifyJson(facts))
+      .update(gzip)
+      .digest("hex")
+      .slice(0, 16);
+    this.sampleBytes =
+      (this.sampleBytes ?? this.measureSamples()) + gzip.length + BYTES_BESIDE_SAMPLE;
+    this.sql.run("INSERT OR REPLACE INTO samples VALUES (?, ?)", id, gzip);
+    this.add(id, facts);
+    if (this.sampleBytes <= this.mostSampleBytes) return;
+    const oldest =
+      "SELECT rowid FROM samples ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM samples)";
+    this.sql.run(`DELETE FROM samples WHERE rowid IN (${oldest})`);
+    this.sampleBytes = undefined;
+  }
+
+  deleteSamplesBefore(time: string): void {
+    this.sql.run(
+      "DELETE FROM samples WHERE (SELECT recorded_at FROM episodes WHERE id = samples.id) < ?",
+      time,
+    );
+    this.sampleBytes = undefined;
+  }
+
+  /** Newest first. */
+  list(query: EpisodeQuery, limit: number): StoredEpisode[] {
+    const [where, values] = whereOf(query);
+    const sql = `SELECT ${COLUMNS} FROM episodes ${where} ORDER BY number DESC LIMIT ?`;
+    return this.sql.rows(sql, ...values, limit) as unknown as StoredEpisode[];
+  }
+
+  count(query: EpisodeQuery): number {
+    const [where, values] = whereOf(query);
+    return Number(
+      this.sql.rows(`SELECT count(*) AS count FROM episodes ${where}`, ...values)[0]?.count,
+    );
+  }
+
+  get(id: string): StoredEpisode {
+    const [episode] = this.list({ id }, 1);
+    if (episode) return episode;
+    throw new RiglineError("not_found", `No stored episode has the id ${show(id)}.`);
+  }
+
+  /**
+   * A recorded trace or a sample's, or undefined if its text is longer than `mostBytes`. A sample has
+   * no infos, may stop before its episode did, and names a large observation by its hash.
+   */
+  trace(id: string, mostBytes = Number.MAX_SAFE_INTEGER): Json | undefined {
+    const [sample] = this.sql.rows("SELECT gzip FROM samples WHERE id = ?", id);
+    if (sample) return parseJson(gunzipSync(sample.gzip as unknown as ArrayBuffer).toString());
+    const sql = "SELECT json FROM traces WHERE id = ? AND octet_length(json) <= ?";
+    const [recorded] = this.sql.rows(sql, id, mostBytes);
+    return recorded && parseJson(String(recorded.json));
+  }
+
+  private measureSamples(): number {
+    const [row]: Row[] = this.sql.rows(
+      "SELECT total(length(gzip) + ?) AS bytes FROM samples",
+      BYTES_BESIDE_SAMPLE,
+    );
+    return Number(row?.bytes);
+  }
+}
+
+function whereOf(query: EpisodeQuery): [sql: string, values: Cell[]] {
+  const keys = (Object.keys(CONDITIONS) as (keyof EpisodeQuery)[]).filter(
+    (key) => query[key] !== undefined,
+  );
+  const sql = keys.length > 0 ? `WHERE ${keys.map((key) => CONDITIONS[key]).join(" AND ")}` : "";
+  return [sql, keys.map((key) => query[key] ?? null)];
+}

@@ -1,0 +1,58 @@
+import type { Sql } from "./sql.js";
+
+/** The `task` of the tally that counts every task's episodes. */
+export const ALL_TASKS = "";
+
+/** The trainer's episodes that have ended, by the epoch in which they started. */
+export interface Tally {
+  readonly epoch: number;
+  readonly task: string;
+  /** Under a lesson's wrappers, and not just the curriculum's. */
+  readonly isWrapped: boolean;
+  /** Without the faults. */
+  episodes: number;
+  wins: number;
+  /** Those that met a verifier. While there are none, the others are not known to be losses. */
+  judged: number;
+  faults: number;
+  steps: number;
+  replayed: number;
+}
+
+const COUNTS = ["episodes", "wins", "judged", "faults", "steps", "replayed"] as const;
+
+const ADD = `INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+  ${COUNTS.map((name) => `${name} = ${name} + excluded.${name}`).join(", ")}`;
+
+export class Tallies {
+  constructor(private readonly sql: Sql) {}
+
+  add(curriculum: string, tally: Tally): void {
+    const { epoch, task, isWrapped } = tally;
+    this.sql.run(
+      ADD,
+      curriculum,
+      epoch,
+      task,
+      Number(isWrapped),
+      ...COUNTS.map((name) => tally[name]),
+    );
+  }
+
+  /** Each epoch's tallies of all tasks, oldest first. */
+  totals(curriculum: string): Tally[] {
+    return this.where(`curriculum = ? AND task = '${ALL_TASKS}' ORDER BY epoch`, curriculum);
+  }
+
+  byTask(curriculum: string, epoch: number): Tally[] {
+    return this.where(`curriculum = ? AND epoch = ? AND task != '${ALL_TASKS}'`, curriculum, epoch);
+  }
+
+  private where(condition: string, ...values: (string | number)[]): Tally[] {
+    // One text is several times quicker to fetch than many rows.
+    const fields = ["epoch", "task", ...COUNTS].map((name) => `'${name}', ${name}`);
+    const tally = `json_object(${fields}, 'isWrapped', json(iif(wrapped, 'true', 'false')))`;
+    const sql = `SELECT json_group_array(${tally}) AS json FROM (SELECT * FROM tallies WHERE ${condition})`;
+    return JSON.parse(String(this.sql.rows(sql, ...values)[0]?.json));
+  }
+}
