@@ -3,10 +3,9 @@
 import json
 import os
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from model_mock import OUTAGE, mock_model
 from support import ROOT, public_server, refused
 
 import rigline
@@ -14,41 +13,19 @@ import rigline
 KEY = "test-key-0123456789"
 
 
-class GivesUp(BaseHTTPRequestHandler):
-    """Answers "done", except that the model "down" is down, and quotes the key that it got."""
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.requests.append(request)
-        is_down = request["model"] == "down"
-        choice = {"index": 0, "message": {"content": "Action: done"}, "finish_reason": "stop"}
-        reply = {"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
-        error = {"error": {"message": f"No capacity for {self.headers['authorization']}"}}
-        self.send_response(503 if is_down else 200)
-        self.send_header("retry-after", "0")
-        self.end_headers()
-        self.wfile.write(json.dumps(error if is_down else reply).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Mock(ThreadingHTTPServer):
-    request_queue_size = 64
+def give_up(request):
+    return OUTAGE if request["model"] == "down" else "Action: done"
 
 
 @pytest.fixture(scope="module")
 def mock():
-    with Mock(("127.0.0.1", 0), GivesUp) as server, pytest.MonkeyPatch.context() as patch:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with mock_model(give_up) as server, pytest.MonkeyPatch.context() as patch:
         patch.setenv("RIGLINE_MODEL", "openai/mock")
         patch.setenv("RIGLINE_MODEL_URL", server.url)
         patch.setenv("OPENAI_API_KEY", KEY)
         patch.setenv("ANTHROPIC_BASE_URL", server.url)
         patch.delenv("ANTHROPIC_API_KEY", raising=False)
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")

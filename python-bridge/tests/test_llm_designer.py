@@ -1,11 +1,9 @@
 """The llm designer, with a scripted model behind a real HTTP server."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import pytest
+from model_mock import mock_model
 from support import hook, linear_model, public_server, refused, stage
 
 import rigline
@@ -15,29 +13,8 @@ MODEL = "openai/mock"
 
 @pytest.fixture
 def model():
-    """Answers with `model.say(request)`. Each reply uses 1,000 + 10 tokens."""
-    mock = SimpleNamespace(requests=[], say=None)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            mock.requests.append(request)
-            message = {"role": "assistant", "content": mock.say(request)}
-            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
-            usage = {"prompt_tokens": 1000, "completion_tokens": 10}
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": choices, "usage": usage}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        mock.url = f"http://127.0.0.1:{server.server_port}/v1"
+    with mock_model(input_tokens=1000) as mock:
         yield mock
-        server.shutdown()
 
 
 def proposal(*wrappers):

@@ -4,11 +4,10 @@ import json
 import runpy
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from model_mock import mock_model
 
 import rigline
 
@@ -43,24 +42,9 @@ def scripted_designer():
     """Gives an llm designer whose model, behind a real HTTP server, proposes these wrappers."""
     proposal = {"diagnosis": "It guesses.", "citations": [{"episode": 1, "step": 1}]}
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["content-length"]))
-            message = {"role": "assistant", "content": json.dumps(proposal)}
-            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
-            self.send_response(200)
-            self.send_header("content-type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": choices}).encode())
-
-        def log_message(self, *_):
-            pass
-
     def propose(wrappers, witness=()):
         proposal.update(wrappers=wrappers, witness=list(witness))
-        return rigline.LLMDesigner("openai/mock", f"http://127.0.0.1:{server.server_port}/v1")
+        return rigline.LLMDesigner("openai/mock", model.url)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with mock_model(lambda _: json.dumps(proposal)) as model:
         yield propose
-        server.shutdown()

@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-import threading
 import time
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+
+from model_mock import mock_model
 
 import rigline
 
@@ -56,33 +55,6 @@ def comes_true(condition):
     return condition()
 
 
-@contextmanager
-def scripted_model(answer):
-    """Gives its URL. `answer` turns a request into a reply's text, or its text and a tool call."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            reply = answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-            text, tool = (reply, None) if isinstance(reply, str) else reply
-            message = {"role": "assistant", "content": text}
-            if tool:
-                function = {"name": tool["name"], "arguments": json.dumps(tool["arguments"])}
-                message["tool_calls"] = [{"id": "c", "type": "function", "function": function}]
-            choice = {"index": 0, "message": message, "finish_reason": "stop"}
-            usage = {"prompt_tokens": 9, "completion_tokens": 1}
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [choice], "usage": usage}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
-        server.shutdown()
-
-
 def check_wrappers(rig, env_id, task, solution):
     """`solution` is one action that solves the task."""
     with rig.make(env_id, wrappers=[{"stage": {"actions": [solution]}}]) as env:
@@ -120,7 +92,7 @@ def check_llm_designer(rig, env_id, task, solution):
         diagnosis = {"diagnosis": "It gives up.", "citations": [{"episode": 1, "step": 1}]}
         return json.dumps({**diagnosis, "wrappers": [hint], "witness": [solution, submit]})
 
-    with scripted_model(answer) as url:
+    with mock_model(answer) as model:
         curriculum = rig.curriculum(
             "designed",
             env_id,
@@ -129,9 +101,9 @@ def check_llm_designer(rig, env_id, task, solution):
             held_out_episodes=1,
             baseline_rollouts=2,
             validation_rollouts=4,
-            designer=rigline.LLMDesigner(MODEL, url, band=(0.2, 0.8)),
+            designer=rigline.LLMDesigner(MODEL, model.url, band=(0.2, 0.8)),
         )
-        report = curriculum.end_epoch(rigline.LLMAgent(MODEL, url))
+        report = curriculum.end_epoch(rigline.LLMAgent(MODEL, model.url))
     assert report.accepted, [each.reason for each in report.rejected]
     [lesson] = report.accepted
     assert lesson.wrappers[0] == hint and 0.2 <= lesson.success_rate <= 0.8, lesson

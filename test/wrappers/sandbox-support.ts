@@ -17,3 +17,10 @@ export async function evaluated(expression) {
   const [row] = await run.step([0]);
   return row.fault ?? row.info.value;
 }
+
+export async function bareAfter(actions) {
+  const bare = await drive("cartpole");
+  let [row] = await bare.reset([0]);
+  for (const action of actions) [row] = await bare.step([action]);
+  return row.observation;
+}

@@ -131,7 +131,7 @@ class Report:
             lines.append(f"Held out: won {won:.0%} of {episodes} episodes.")
         reasons = Counter(candidate.reason for candidate in self.rejected)
         lines += [f"Rejected {n}: {reason}" for reason, n in reasons.most_common(_REASONS_SHOWN)]
-        return "\n".join(lines)
+        return "\n".join(filter(None, lines))
 
 
 def read_report(message: Any) -> Report:

@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import pytest
+from model_mock import mock_model
 from terminals import (
     MODEL,
     ROOT,
@@ -14,7 +15,6 @@ from terminals import (
     check_wrappers,
     command,
     play,
-    scripted_model,
 )
 
 TASKS = ROOT / "examples" / "harbor"
@@ -83,16 +83,16 @@ def test_a_model_s_episodes_export_from_evaluate_and_from_rig(tmp_path):
         has_acted = any(message["role"] == "tool" for message in request["messages"])
         return ("Done.", call("submit")) if has_acted else ("It is cedar.", ANSWER)
 
-    with scripted_model(answer) as url:
-        agent = ["--policy", "llm", "--model", MODEL, "--url", url]
+    with mock_model(answer) as model:
+        agent = ["--policy", "llm", "--model", MODEL, "--url", model.url]
         command("evaluate", EXAMPLES, "--task", NAMES[0], *agent, "--record", tmp_path / "traces")
         settings = {
             "env": f"{EXAMPLES}/{NAMES[0]}",
-            "policy": {"model": MODEL, "url": url},
+            "policy": {"model": MODEL, "url": model.url},
             "designer": {
                 "use": "llm",
                 "model": MODEL,
-                "url": url,
+                "url": model.url,
                 "baseline_rollouts": 2,
                 "validation_rollouts": 2,
             },

@@ -4,7 +4,8 @@ import json
 import warnings
 
 import pytest
-from terminals import MODEL, bash, command, play, say, scripted_model
+from model_mock import mock_model
+from terminals import MODEL, bash, command, play, say
 
 import rigline
 
@@ -38,14 +39,14 @@ def test_the_output_of_tests_that_fault_is_kept_from_the_designer(rig, make_task
         jam = {"stage": {"actions": ["bash touch jam"]}}
         return json.dumps({**diagnosis, "wrappers": [jam], "witness": []})
 
-    with scripted_model(answer) as url:
+    with mock_model(answer) as model:
         report = rig.curriculum(
             "jammed",
             make_task({"tests/test.sh": test}),
             env_kwargs={"step_limit": 2},
             held_out_episodes=0,
             baseline_rollouts=2,
-            designer=rigline.LLMDesigner(MODEL, url),
+            designer=rigline.LLMDesigner(MODEL, model.url),
         ).end_epoch(lambda observations: ["submit"] * len(observations["text"]))
     assert any("SECRET" in each.reason for each in report.rejected), "The user is told."
     assert "wrote neither" in prompts[-1] and "SECRET" not in "".join(prompts)
