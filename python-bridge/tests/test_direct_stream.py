@@ -97,7 +97,7 @@ def test_interruptions_do_not_lose_the_place_in_the_stream():
     outbox, inbox, got, interruptions = _Outbox(theirs), _Inbox(ours), [], []
 
     def interrupt(_, frame):
-        if frame.f_code.co_filename.endswith("_direct_stream.py"):
+        if frame.f_code.co_filename.endswith("/_direct_stream.py"):
             interruptions.append(1)
             raise KeyboardInterrupt
 
