@@ -29,6 +29,7 @@ export const configSchema = z.strictObject({
   follow_tls: z.strictObject({ ca: path, cert: path, key: path }).optional(),
   limits: limitsSchema.optional(),
   metrics: z.string().optional(),
+  dashboard: z.string().optional(),
   log_level: z.enum(["debug", "info", "warn", "error"]).optional(),
   envs: z.array(z.string()).optional(),
   env_kwargs: allowedKwargsSchema.optional(),

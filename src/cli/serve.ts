@@ -23,6 +23,7 @@ interface Flags extends OpenEnvFlags, AccessFlags, JsonFlag {
   readonly python?: string;
   readonly workers?: number;
   readonly metrics?: string;
+  readonly dashboard?: string;
   readonly follow?: string;
   readonly private?: boolean;
   readonly withParent?: boolean;
@@ -40,6 +41,7 @@ export function addServe(program: Command): void {
     .option("--data <dir>", "where curricula are stored (default: in memory)")
     .option("--env <id-or-glob...>", "also serve these environments")
     .option("--workers <count>", "Python workers for each stream (default: one a core)", parseCount)
+    .option("--dashboard <address>", "serve the dashboard at HOST:PORT")
     .option("--metrics <address>", "serve Prometheus metrics at HOST:PORT")
     .option("--follow <address>", "serve the curricula of the lead at this address")
     .addOption(new Option("--with-parent", "end when the parent process does").hideHelp())
@@ -81,6 +83,7 @@ async function serve(flags: Flags): Promise<void> {
     ...access,
     limits: config.limits,
     metrics: flags.private ? undefined : (flags.metrics ?? config.metrics),
+    dashboard: flags.dashboard ?? (flags.private ? undefined : config.dashboard),
     auditLog: log,
     allowedKwargs: config.env_kwargs,
     allowed: flags.private ? ["*"] : [...(config.envs ?? []), ...(flags.env ?? [])],
@@ -91,7 +94,11 @@ async function serve(flags: Flags): Promise<void> {
     python: flags.python ?? config.python,
     workers: flags.workers ?? config.workers,
   });
-  announce(flags, server.address, { metrics: server.metricsUrl, openenv: server.openEnvUrl });
+  announce(flags, server.address, {
+    metrics: server.metricsUrl,
+    openenv: server.openEnvUrl,
+    dashboard: server.dashboardUrl,
+  });
   log.info({ version: VERSION, address: server.address, tls: access.tls !== undefined }, "started");
   warnOfExposure(listen, access);
   if (data === undefined && follow === undefined && !flags.private)

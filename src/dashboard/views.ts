@@ -89,7 +89,7 @@ export type IndexView = {
     readonly epoch: number;
     readonly startedAt: string;
     readonly lessons: number;
-    /** The latest of each that was measured. */
+    /** In the latest epoch that was trained on, and from the latest round. */
     readonly training: Rate | null;
     readonly heldOut: Rate | null;
   }[];
@@ -101,7 +101,7 @@ export type IndexView = {
 export type LessonKind = "plain" | "stage" | "contract" | "chain" | "mixed";
 
 export type Spent = {
-  /** The trainer's own steps, and those that Stages replayed for it. */
+  /** The trainer's own steps, and those that Stages replayed for it, in episodes that ended. */
   readonly trainerSteps: number;
   readonly replayedSteps: number;
   /** The rigger's, replays included. */
@@ -200,6 +200,7 @@ export type RoundView = {
   readonly band: Interval;
   /** The epoch's lessons against those of the one before. */
   readonly changes: readonly LessonChange[];
+  readonly changesLeftOut: number;
   /** Null unless the rigger started the epoch. */
   readonly report: {
     readonly evidence: {
@@ -403,7 +404,8 @@ export type ServerView = {
     readonly lanes: number;
     readonly openedAt: string;
   }[];
-  /** Since it started. */
+  readonly streamsLeftOut: number;
+  /** Trainers', since it started. */
   readonly steps: number;
   readonly episodes: number;
   readonly faults: number;

@@ -20,13 +20,12 @@ export interface Replay {
   readonly trace: Trace;
 }
 
-/** Plays a trace's actions again. Infos are not compared, since they may hold a clock's readings. */
-export async function replayTrace(
+/** How a trace's episode starts. */
+export async function planOf(
   environments: EnvironmentSource,
   recorded: Trace,
   pythonCallable?: Uint8Array,
-  onProgress?: (steps: number, total: number) => void,
-): Promise<Replay> {
+) {
   const ref: EnvironmentRef = {
     id: recorded.env,
     kwargs: recorded.env_kwargs,
@@ -41,7 +40,17 @@ export async function replayTrace(
   // As at a reset. An environment that was left to choose could pick a held-out task unchecked.
   const task = taskInOptions(options, target.description) ?? recorded.task ?? tasks?.forSeed(seed);
   if (task !== undefined) tasks?.known(task);
-  const plan = { seed, task, options, epoch, set };
+  return { ref, description: target.description, plan: { seed, task, options, epoch, set } };
+}
+
+/** Plays a trace's actions again. Infos are not compared, since they may hold a clock's readings. */
+export async function replayTrace(
+  environments: EnvironmentSource,
+  recorded: Trace,
+  pythonCallable?: Uint8Array,
+  onProgress?: (steps: number, total: number) => void,
+): Promise<Replay> {
+  const { ref, plan } = await planOf(environments, recorded, pythonCallable);
   const lanes = await Lanes.open(environments, ref, 1, { record: true });
   try {
     await lanes.start([0], [plan]);
@@ -59,7 +68,7 @@ export async function replayTrace(
 }
 
 /** The action in the dtypes that the agent sent it in. */
-function actionOf({ action, action_dtypes }: TraceStep, index: number, space: Space): Batch {
+export function actionOf({ action, action_dtypes }: TraceStep, index: number, space: Space): Batch {
   const why = misfit(space, action, "ignored");
   if (why) throw new LocatedError("invalid_action", ["steps", index, "action"], `${why}.`);
   const asSent = (batch: Batch) =>

@@ -35,7 +35,7 @@ export interface ContextOptions extends CatalogOptions, LanguageModelOptions, Ac
   /** Paths of ONNX models, by the names that clients use. */
   readonly policies?: Readonly<Record<string, string>> | undefined;
   readonly limits?: Partial<Limits> | undefined;
-  /** HOST:PORT for Prometheus. Without it, nothing is counted. */
+  /** HOST:PORT for Prometheus. Without it or a dashboard, nothing is counted. */
   readonly metrics?: string | undefined;
   /** HOST:PORT for the dashboard. */
   readonly dashboard?: string | undefined;
@@ -95,7 +95,7 @@ export async function openContext(options: ContextOptions): Promise<Context> {
   const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   const health = new Health({ store, cluster }, options.data, auditLog);
-  const metrics = options.metrics === undefined ? undefined : new Metrics();
+  const metrics = (options.metrics ?? options.dashboard) === undefined ? undefined : new Metrics();
   events.subscribe((event) => {
     metrics?.noteEvent(event);
     if (event.type === "epoch") auditLog?.info({ ...event, type: undefined }, "epoch");

@@ -18,6 +18,8 @@ import type { Definition } from "../curriculum/definition.js";
 import type { Restriction } from "../curriculum/evaluate.js";
 import { heldOutByDefault } from "../curriculum/split.js";
 import { canonicalId } from "../envs/allow-list.js";
+import type { Trace } from "../lanes/trace.js";
+import { compileWrappers, targetOf } from "../wrappers/compile.js";
 import type { Context } from "./context.js";
 import { seesHeldOut } from "./roles.js";
 
@@ -96,6 +98,19 @@ export function environmentsFor(
       });
     },
   };
+}
+
+export async function refuseHeldOutTrace(
+  { catalog, heldOut }: Context,
+  trace: Trace,
+): Promise<void> {
+  const target = await targetOf(catalog, { id: trace.env, kwargs: trace.env_kwargs });
+  const seed = BigInt(trace.seed);
+  heldOut.refuse(target, { seed, id: trace.task });
+  const set = await compileWrappers(trace.wrappers, target);
+  for (const { env, description, task } of set.legTasks(seed)) {
+    heldOut.refuse({ ref: { id: env }, description }, task);
+  }
 }
 
 export function restrictionFor(context: Context, curriculum: Curriculum): Restriction {

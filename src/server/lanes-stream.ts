@@ -8,6 +8,7 @@ import { bytesOfRow } from "../core/spaces.js";
 import { counted } from "../core/text.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import { heldOutPlanner } from "../curriculum/held-out-planner.js";
+import type { ShownStream } from "../dashboard/activity.js";
 import { factsOf, type Origin } from "../lanes/facts.js";
 import { Lanes } from "../lanes/lanes.js";
 import { fixedPlanner } from "../lanes/planner.js";
@@ -56,6 +57,7 @@ export class LanesStream {
   private trainer: TrainerLanes | undefined;
   private curriculum: string | undefined;
   private origin: Origin | undefined;
+  private shown: ShownStream | undefined;
   private closed = false;
   private isDraining = false;
   private readonly forgetDrain: () => void;
@@ -110,6 +112,7 @@ export class LanesStream {
       const started = metrics ? performance.now() : 0;
       const steps = await trainer.step(lanes, decodeBatch(step.actions));
       metrics?.noteStep(lanes.length, started);
+      this.shown?.faulted(steps.faults);
       return { steps: encodeSteps(steps, step.lanes, this.publish(steps, trainer, lanes)) };
     }
     if (reset) {
@@ -172,6 +175,11 @@ export class LanesStream {
       throw error;
     }
     this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
+    this.shown = this.context.metrics?.activity?.noteStream({
+      environment: ref.id,
+      curriculum: this.curriculum ?? null,
+      lanes: count,
+    });
     this.origin = {
       source: request.heldOut ? "held_out" : "recorded",
       environment: ref.id,
@@ -239,6 +247,7 @@ export class LanesStream {
     this.closed = true;
     this.forgetDrain();
     this.releaseLanes();
+    this.shown?.closed();
     await this.trainer?.lanes[how]().catch(errorMessage);
     if (!this.call.destroyed && !this.call.writableEnded) this.call.end();
   }

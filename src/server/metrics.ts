@@ -1,5 +1,6 @@
 import { RiglineError } from "../core/errors.js";
 import type { RigEvent } from "../curriculum/events.js";
+import type { Activity } from "../dashboard/activity.js";
 import { outcomeOf } from "../lanes/episode.js";
 import { OUTCOMES } from "../store/episodes.js";
 import { VERSION } from "../wire/definitions.js";
@@ -17,8 +18,10 @@ const counter = (name: string, help: string, ...labels: string[]) =>
 const gauge = (name: string, help: string, ...labels: string[]) =>
   new Series("gauge", name, help, labels);
 
-/** What a server counts while it has a metrics address. */
+/** What a server counts while it has a metrics address or a dashboard. */
 export class Metrics {
+  /** Set by a dashboard. */
+  activity: Activity | undefined;
   readonly calls = counter("rigline_calls_total", "Calls that have ended.", "call", "status");
   readonly openCalls = gauge("rigline_open_calls", "Calls under way.", "call");
   readonly refusals = counter("rigline_refusals_total", "Calls that were not let in.", "code");
@@ -51,13 +54,16 @@ export class Metrics {
   /** `started` is from `performance.now()`. */
   noteStep(lanes: number, started: number): void {
     this.steps += lanes;
-    this.stepSeconds.observe((performance.now() - started) / 1000);
+    const ms = performance.now() - started;
+    this.stepSeconds.observe(ms / 1000);
+    this.activity?.noteStep(lanes, ms);
   }
 
   noteEvent(event: RigEvent): void {
     const { curriculum = "" } = event;
     if (event.type === "epoch") this.epochs.add([curriculum, event.origin]);
     if (event.type !== "episodes") return;
+    this.activity?.noteEpisodes(event.episodes.length);
     const counts = [0, 0, 0, 0];
     for (const outcome of event.episodes.map(outcomeOf))
       counts[outcome] = (counts[outcome] ?? 0) + 1;

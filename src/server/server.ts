@@ -38,6 +38,7 @@ export interface RunningServer {
   readonly address: string;
   readonly openEnvUrl?: string | undefined;
   readonly metricsUrl?: string | undefined;
+  readonly dashboardUrl?: string | undefined;
   /** Takes no new calls, and gives those under way this many seconds to finish. Then `close` it. */
   drain(seconds: number): Promise<void>;
   /** Cancels every call, and stops the workers. */
@@ -71,6 +72,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   let openEnv: OpenEnvEndpoint | undefined;
   let direct: DirectLanes | undefined;
   let scraped: HttpServer | undefined;
+  let dashboard: HttpServer | undefined;
 
   const drain = async (seconds: number) => {
     health.stop();
@@ -82,10 +84,15 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     server.forceShutdown();
     direct?.close();
     scraped?.close();
+    dashboard?.close();
     await openEnv?.close();
     await context.close();
   };
   try {
+    if (options.dashboard !== undefined) {
+      const { startDashboard } = await import("./http/dashboard.js");
+      dashboard = await startDashboard(context, options.dashboard, options);
+    }
     if (options.openenv) {
       const { startOpenEnv } = await import("./openenv/endpoint.js");
       openEnv = await startOpenEnv(context, options.openenv, options);
@@ -104,7 +111,14 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     if (cluster instanceof Follower) await cluster.link.start(address);
     health.check();
     const metricsUrl = scraped && `${scraped.url}/metrics`;
-    return { address, openEnvUrl: openEnv?.url, metricsUrl, drain, close };
+    return {
+      address,
+      openEnvUrl: openEnv?.url,
+      metricsUrl,
+      dashboardUrl: dashboard?.url,
+      drain,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -3,13 +3,12 @@ import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import { checkNesting } from "../core/limits.js";
 import { under } from "../core/located.js";
 import { replayTrace } from "../lanes/replay.js";
-import { parseTrace, type Trace } from "../lanes/trace.js";
+import { parseTrace } from "../lanes/trace.js";
 import type { TraceServiceHandlers } from "../wire/generated/rigline/v1/TraceService.js";
-import { compileWrappers, targetOf } from "../wrappers/compile.js";
 import { checkWrapperSize } from "../wrappers/size.js";
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
-import { environmentsFor } from "./held-out.js";
+import { environmentsFor, refuseHeldOutTrace } from "./held-out.js";
 import { decodeObject } from "./requests.js";
 import { seesHeldOut } from "./roles.js";
 
@@ -17,7 +16,7 @@ export function traceService(context: Context): TraceServiceHandlers {
   const { store, limits, role } = context;
   const stored = async (id: string): Promise<Json> => {
     const data = store.trace(id);
-    if (!seesHeldOut(role)) await refuseHeldOut(context, parseTrace(data));
+    if (!seesHeldOut(role)) await refuseHeldOutTrace(context, parseTrace(data));
     return data;
   };
   return {
@@ -35,14 +34,4 @@ export function traceService(context: Context): TraceServiceHandlers {
       return { difference, json: stringifyJson(trace as Json) };
     }),
   };
-}
-
-async function refuseHeldOut({ catalog, heldOut }: Context, trace: Trace): Promise<void> {
-  const target = await targetOf(catalog, { id: trace.env, kwargs: trace.env_kwargs });
-  const seed = BigInt(trace.seed);
-  heldOut.refuse(target, { seed, id: trace.task });
-  const set = await compileWrappers(trace.wrappers, target);
-  for (const { env, description, task } of set.legTasks(seed)) {
-    heldOut.refuse({ ref: { id: env }, description }, task);
-  }
 }

@@ -249,6 +249,14 @@ export class Store {
     );
   }
 
+  /** The latest epoch that the rigger started, up to this one. */
+  latestRound(curriculum: string, upTo: number): number | undefined {
+    const sql = `SELECT number FROM epochs WHERE curriculum = ? AND number <= ? AND origin = 'rigger'
+      ORDER BY number DESC LIMIT 1`;
+    const [row] = this.rows(sql, curriculum, upTo);
+    return row && Number(row.number);
+  }
+
   /** An epoch without the designer's memory, which may be large. */
   pastEpoch(curriculum: string, number: number): PastEpoch | undefined {
     const sql =

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -36,8 +37,8 @@ from rigline._experiment_types import ExperimentResult
 from rigline._followers import Follower, list_followers
 from rigline._lanes import OnFault
 from rigline._model import Model, ModelLike
-from rigline._openenv import base_url, openenv_flags
-from rigline._private_server import PrivateServer
+from rigline._openenv import base_url
+from rigline._private_server import PrivateServer, http_flags
 from rigline._results import (
     Description,
     Evaluation,
@@ -60,17 +61,23 @@ def serve(
     *,
     config: str | os.PathLike[str] | None = None,
     openenv: bool | str = False,
+    dashboard: bool | str = False,
 ) -> Client:
     """Starts a private server, which may load any environment and ends with this process.
 
     Curricula and traces are stored in the folder `data`, or else in memory. `config` is a
     server's config file, for such things as the settings and prices of language models.
     `openenv` also serves OpenEnv's clients, on a free port or at a loopback "HOST:PORT".
+    `dashboard` does the same for the dashboard, whose URL is printed and kept in `dashboard_url`.
     """
-    server = PrivateServer(data, config, openenv_flags(openenv))
+    server = PrivateServer(data, config, http_flags(openenv=openenv, dashboard=dashboard))
     transport = Transport(server.address, private=True)
     # Tied to the transport, so that the server lives as long as any environment on it.
-    return Client(transport, weakref.finalize(transport, server.stop))
+    client = Client(transport, weakref.finalize(transport, server.stop))
+    client.dashboard_url = server.dashboard_url
+    if client.dashboard_url:
+        print(f"dashboard on {client.dashboard_url}", file=sys.stderr, flush=True)
+    return client
 
 
 def connect(
@@ -115,6 +122,8 @@ class Client:
     def __init__(self, transport: Transport, stop: Callable[[], object] | None = None) -> None:
         self._transport = transport
         self._stop = stop
+        self.dashboard_url: str | None = None
+        """Set by `serve(dashboard=True)`. Whoever has it can read all that the server holds."""
 
     @property
     def address(self) -> str:

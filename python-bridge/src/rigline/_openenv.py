@@ -13,12 +13,6 @@ from rigline._wire.messages import pb
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
-def openenv_flags(openenv: bool | str) -> list[str]:
-    if not isinstance(openenv, bool | str):
-        raise invalid(f'openenv is True or an address such as "127.0.0.1:8000", got {openenv!r}.')
-    return [] if openenv is False else ["--openenv", "127.0.0.1:0" if openenv is True else openenv]
-
-
 def base_url(transport: Transport, source: Curriculum | str) -> str:
     if isinstance(source, Curriculum):
         path = f"curricula/{quote(source.name, safe='')}"

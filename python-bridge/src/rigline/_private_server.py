@@ -23,6 +23,7 @@ from rigline._wire.callables import import_path
 
 _CHECKOUT = Path(__file__).resolve().parent.parent.parent.parent
 _READY = "listening on "
+_DASHBOARD = "dashboard on "
 _SECONDS_TO_START = 120
 _SECONDS_TO_STOP = 10
 # A Unix socket's whole path must fit in about 100 bytes.
@@ -37,6 +38,7 @@ class ServerProcess:
         self._program = program[-1]
         command = [*program, "serve", "--python", sys.executable, *arguments]
         self._owner = os.getpid()
+        self.dashboard_url: str | None = None
         try:
             # The server exits when its stdin closes. Its own session shields it from Ctrl-C.
             self._process = subprocess.Popen(
@@ -77,7 +79,7 @@ class ServerProcess:
         addresses: SimpleQueue[str] = SimpleQueue()
         tail: deque[str] = deque(maxlen=50)
         stdout, stderr = self._process.stdout, self._process.stderr
-        threading.Thread(target=_find_address, args=(stdout, addresses), daemon=True).start()
+        threading.Thread(target=self._find_address, args=(stdout, addresses), daemon=True).start()
         relay = threading.Thread(target=_relay, args=(stderr, tail), daemon=True)
         relay.start()
         try:
@@ -96,6 +98,15 @@ class ServerProcess:
                 f"Upgrade the server to {VERSION}.",
             )
         raise RiglineError("unavailable", f"The Rigline server {what}: {cause}")
+
+    def _find_address(self, stdout: IO[str], addresses: SimpleQueue[str]) -> None:
+        with stdout:
+            for line in stdout:
+                if line.startswith(_DASHBOARD):
+                    self.dashboard_url = line.removeprefix(_DASHBOARD).strip()
+                elif line.startswith(_READY):
+                    addresses.put(line.removeprefix(_READY).strip())
+        addresses.put("")
 
 
 class PrivateServer(ServerProcess):
@@ -125,12 +136,16 @@ class PrivateServer(ServerProcess):
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _find_address(stdout: IO[str], addresses: SimpleQueue[str]) -> None:
-    with stdout:
-        for line in stdout:
-            if line.startswith(_READY):
-                addresses.put(line.removeprefix(_READY).strip())
-    addresses.put("")
+def http_flags(**addresses: bool | str) -> list[str]:
+    """Each is False for none, True for a free port on loopback, or "HOST:PORT"."""
+    flags = []
+    for name, address in addresses.items():
+        if not isinstance(address, bool | str):
+            example = 'True or an address such as "127.0.0.1:8000"'
+            raise RiglineError("invalid_argument", f"{name} is {example}, got {address!r}.")
+        if address is not False:
+            flags += [f"--{name}", "127.0.0.1:0" if address is True else address]
+    return flags
 
 
 def _relay(stderr: IO[str], tail: deque[str]) -> None:

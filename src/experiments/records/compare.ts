@@ -91,6 +91,23 @@ export function judgeDifferences(
   };
 }
 
+function pairsOf(before: readonly Outcome[], after: readonly Outcome[]) {
+  const later = resultsByTask(after);
+  return [...resultsByTask(before)].flatMap(([task, was]) => {
+    const now = later.get(task);
+    return now ? [{ task, was, now }] : [];
+  });
+}
+
+/** The tasks that a comparison counts as fixed, and as lost. */
+export function changedTasks(before: readonly Outcome[], after: readonly Outcome[]) {
+  const changed = pairsOf(before, after).filter(({ was, now }) => isSolved(was) !== isSolved(now));
+  return {
+    fixed: changed.filter(({ now }) => isSolved(now)).map(({ task }) => task),
+    lost: changed.filter(({ was }) => isSolved(was)).map(({ task }) => task),
+  };
+}
+
 /**
  * Compares two snapshots on the tasks that both played. If nothing changed, the label is
  * beneficial or harmful at most about 5% of the time, for each call.
@@ -100,11 +117,7 @@ export function comparePaired(
   after: readonly Outcome[],
   { margin = NEUTRAL_MARGIN }: { readonly margin?: number } = {},
 ): Comparison {
-  const later = resultsByTask(after);
-  const pairs = [...resultsByTask(before)].flatMap(([task, was]) => {
-    const now = later.get(task);
-    return now ? [{ was, now }] : [];
-  });
+  const pairs = pairsOf(before, after);
   const [least, most] = scoreRange([...before, ...after].map(({ score }) => score ?? 0));
   const differences = pairs.map(({ was, now }) => now.score - was.score);
   const { label, ...change } = judgeDifferences(differences, most - least, margin);

@@ -41,6 +41,8 @@ export interface Site<Route extends string> {
 export interface HttpOptions extends AccessOptions {
   /** HOST:PORT. Port 0 picks a free one. */
   readonly listen: string;
+  /** The token is the first part of every path, so that a browser needs nothing but the URL. */
+  readonly isTokenInPath?: boolean | undefined;
 }
 
 export interface HttpServer {
@@ -55,12 +57,14 @@ export async function startHttp<Route extends string>(
   { limits, quotas, audit, health }: Context,
   options: HttpOptions,
 ): Promise<HttpServer> {
-  const { listen, token, withoutToken = false, tls } = options;
+  const { listen, token, withoutToken = false, tls, isTokenInPath } = options;
   const host = httpHostOf(listen);
   requireGuard(listen, options);
   const tokens = new Tokens(token);
   const admit = (message: IncomingMessage) => {
-    const request = requestOf(message, limits);
+    const sent = requestOf(message, limits);
+    const [, key = "", ...rest] = sent.path.split("/");
+    const request = isTokenInPath ? { ...sent, path: `/${rest.join("/")}` } : sent;
     const { remoteAddress, remotePort } = message.socket;
     const attempt = {
       call: `${request.method} ${request.path}`,
@@ -69,7 +73,11 @@ export async function startHttp<Route extends string>(
     let caller: Caller | undefined;
     try {
       refuseOtherSites(message.headers, token !== undefined || withoutToken);
-      caller = identify(message.headers, tokens);
+      // Without the slash, a page's relative links would lose the token.
+      const inPath = rest.length > 0 ? [key] : undefined;
+      caller = isTokenInPath
+        ? tokens.identify(inPath, "Open the whole URL that it gave, with its last slash.")
+        : identify(message.headers, tokens);
       const route = site.routeOf(request);
       requireRole(caller.role, site.routes[route], route);
       quotas.spendCall(caller.name);
@@ -97,7 +105,9 @@ export async function startHttp<Route extends string>(
   const server = tls ? createSecureServer(httpsOptions(tls)) : createServer();
   server.on("request", async (message: IncomingMessage, response: ServerResponse) => {
     const { status, headers, body } = await answer(message).catch(errorReply);
-    response.writeHead(status, headers).end(body);
+    // A browser would ask for a password, which such a server does not read.
+    const { "www-authenticate": _, ...withoutChallenge } = headers;
+    response.writeHead(status, isTokenInPath ? withoutChallenge : headers).end(body);
   });
   const maxPayload = limits.http_message_mb * MEGABYTE;
   const sockets = new WebSocketServer({ noServer: true, maxPayload });

@@ -5,6 +5,7 @@ import { toolsOf } from "../../core/commands.js";
 import { RiglineError } from "../../core/errors.js";
 import { type Json, type JsonObject, parseObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
+import type { ShownStream } from "../../dashboard/activity.js";
 import type { Episode, EpisodePlan } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { legsAsData } from "../../lanes/recorder.js";
@@ -31,6 +32,7 @@ export class Session {
   private trainer: TrainerLanes | undefined;
   private episode: { id: string; steps: number; done: boolean; facts: JsonObject } | undefined;
   private last: Promise<unknown> = Promise.resolve();
+  private shown: ShownStream | undefined;
   private closed = false;
 
   constructor(
@@ -67,6 +69,7 @@ export class Session {
     this.context.metrics?.noteStep(1, started);
     // Closing the lane under a step ends it with a fault that is none of the environment's.
     this.requireOpen();
+    this.shown?.faulted(steps.faults);
     const [ended] = steps.ended;
     episode.steps++;
     if (ended) {
@@ -132,6 +135,7 @@ export class Session {
   /** Does not wait its turn, so it also ends a step that is stuck. */
   async close(): Promise<void> {
     this.closed = true;
+    this.shown?.closed();
     await this.trainer?.lanes.close().catch(errorMessage);
   }
 
@@ -140,6 +144,12 @@ export class Session {
     const lanes = await Lanes.open(target.environments, target.ref, 1, { samples });
     if (this.closed) await lanes.close();
     this.requireOpen();
+    const { curriculum = null } = this.source;
+    this.shown = this.context.metrics?.activity?.noteStream({
+      environment: target.ref.id,
+      curriculum,
+      lanes: 1,
+    });
     this.trainer = new TrainerLanes(lanes, planner, "disabled");
     return this.trainer;
   }

@@ -81,6 +81,7 @@ class Client:
     def __init__(self, blocking: rigline.Client) -> None:
         self._blocking = blocking
         self.address = blocking.address
+        self.dashboard_url = blocking.dashboard_url
 
     async def watch(self, curriculum: str | Curriculum | None = None) -> Watch:
         """Every event from now on, or only one curriculum's."""

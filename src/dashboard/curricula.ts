@@ -1,0 +1,231 @@
+// The views of curricula: their list, and each one by epoch.
+
+import { groupBy, range, sum } from "../core/arrays.js";
+import { RiglineError } from "../core/errors.js";
+import { type Json, show } from "../core/json.js";
+import { Recent } from "../core/recent.js";
+import { suggest } from "../core/text.js";
+import { giveWay } from "../core/turns.js";
+import { type Definition, parseSettings } from "../curriculum/definition.js";
+import type { Report } from "../rigger/report.js";
+import type { PastEpoch, Store } from "../store/store.js";
+import type { Tally } from "../store/tallies.js";
+import { Lessons } from "./lessons.js";
+import { type Counts, type EpochTasks, labelOf, taskMapOf } from "./task-map.js";
+import { plainValue, rateIn, rateOf } from "./values.js";
+import type { CurriculumView, EpochSummary, IndexView, Rate, Spent } from "./views.js";
+
+const EPOCHS_REMEMBERED = 10_000;
+
+/** What the views need of a stored epoch, which never changes. */
+interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
+  /** Of the round that started it, and so about the epoch before. */
+  readonly round: Pick<EpochSummary, "observed" | "heldOut"> &
+    Pick<Spent, "riggerSteps" | "tokens" | "money">;
+  readonly observed: readonly Counts[];
+  readonly validated: readonly Counts[];
+  /** The trainer's, as of `trainedEpisodes`. */
+  trained: readonly Tally[];
+  trainedEpisodes: number;
+}
+
+export class CurriculumViews {
+  readonly lessons: Lessons;
+  private readonly digests = new Recent<Digest>(EPOCHS_REMEMBERED);
+
+  constructor(private readonly store: Store) {
+    this.lessons = new Lessons(store);
+  }
+
+  list(): IndexView["curricula"] {
+    const { store } = this;
+    return store.curricula().map(({ name, environment, epoch }) => {
+      const { startedAt, lessons } = this.epoch(name, epoch);
+      const totals = store.tallies.totals(name);
+      const latest = totals.filter((tally) => tally.epoch === totals.at(-1)?.epoch);
+      return {
+        name,
+        environment,
+        epoch,
+        startedAt,
+        lessons: (lessons as Json[]).length,
+        training: trainingRate(latest, latest),
+        heldOut: this.heldOutBy(name, epoch),
+      };
+    });
+  }
+
+  async view(name: string): Promise<CurriculumView> {
+    const { definition, settings, lastEpoch } = this.find(name);
+    const totals = groupBy(this.store.tallies.totals(name), ({ epoch }) => epoch);
+    const digests: Digest[] = [];
+    for (const epoch of range(lastEpoch + 1)) {
+      digests.push(
+        await this.digest(name, epoch, definition.wrappers.length, totals.get(epoch) ?? []),
+      );
+    }
+    const epochs = digests.map((digest, epoch) =>
+      summaryOf(epoch, digest, digests[epoch + 1], totals.get(epoch) ?? []),
+    );
+    const byEpoch = digests.map(
+      ({ trained, validated }, epoch): EpochTasks => ({
+        trained: epochs[epoch]?.training ? trained : [],
+        validated,
+        observed: digests[epoch + 1]?.observed ?? [],
+      }),
+    );
+    return {
+      name,
+      environment: definition.env.id,
+      designer: settings.designer,
+      band: [settings.band_low, settings.band_high],
+      wrappers: definition.wrappers.map(plainValue),
+      epochs,
+      ...(await taskMapOf(byEpoch)),
+      spent: totalOf(epochs.map(({ spent }) => spent)),
+    };
+  }
+
+  find(name: string) {
+    const all = this.store.curricula();
+    const listed = all.find((each) => each.name === name);
+    if (!listed) {
+      const hint = suggest(
+        name,
+        all.map((each) => each.name),
+      );
+      throw new RiglineError("not_found", `There is no curriculum ${show(name)}.${hint}`);
+    }
+    const definition = this.store.curriculum(name) as unknown as Pick<
+      Definition,
+      "env" | "wrappers" | "settings"
+    >;
+    return { definition, settings: parseSettings(definition.settings), lastEpoch: listed.epoch };
+  }
+
+  /** It must exist. */
+  epoch(name: string, number: number): PastEpoch {
+    return this.store.pastEpoch(name, number) as PastEpoch;
+  }
+
+  /** From the latest round up to the one that started this epoch. */
+  heldOutBy(name: string, epoch: number): Rate | null {
+    const number = this.store.latestRound(name, epoch);
+    if (number === undefined) return null;
+    const known = this.digests.get(`${number} ${name}`);
+    return known
+      ? known.round.heldOut
+      : rateIn((this.epoch(name, number).report as Report).heldOut);
+  }
+
+  private async digest(
+    name: string,
+    epoch: number,
+    base: number,
+    totals: readonly Tally[],
+  ): Promise<Digest> {
+    await giveWay();
+    const key = `${epoch} ${name}`;
+    const digest = this.digests.get(key) ?? (await this.read(this.epoch(name, epoch), base));
+    this.digests.set(key, digest);
+    const episodes = sum(totals.map((tally) => tally.episodes));
+    if (episodes !== digest.trainedEpisodes) {
+      [digest.trained, digest.trainedEpisodes] = [this.store.tallies.byTask(name, epoch), episodes];
+    }
+    return digest;
+  }
+
+  private async read(row: PastEpoch, base: number): Promise<Digest> {
+    const report = row.report as Report | undefined;
+    const { accepted = [], diagnosis } = report ?? {};
+    return {
+      origin: row.origin as EpochSummary["origin"],
+      startedAt: row.startedAt,
+      lessons: (row.lessons as Json[]).length,
+      mix: await this.lessons.mixOf(row.lessons, base),
+      round: {
+        observed: rateIn(diagnosis?.baseline),
+        heldOut: rateIn(report?.heldOut),
+        riggerSteps: sum(Object.values(report?.cost ?? {})),
+        ...usageOf(report),
+      },
+      observed: (diagnosis?.tasks ?? []).map((each) => ({
+        task: labelOf(each),
+        wins: each.wins,
+        episodes: each.rollouts,
+      })),
+      validated: accepted
+        .filter(({ kept, onFreshTasks }) => !kept && !onFreshTasks)
+        .map(({ successRate = 0, rollouts, ...task }) => ({
+          task: labelOf(task),
+          wins: Math.round(successRate * rollouts),
+          episodes: rollouts,
+        })),
+      trained: [],
+      trainedEpisodes: 0,
+    };
+  }
+}
+
+export function usageOf(report: Report | undefined): Pick<Spent, "tokens" | "money"> {
+  const usage = report?.usage;
+  return usage
+    ? { tokens: usage.inputTokens + usage.outputTokens, money: usage.cost ?? null }
+    : { tokens: 0, money: 0 };
+}
+
+/** With no verifier in all the epoch, nothing is known to be a loss. */
+function trainingRate(some: readonly Tally[], all: readonly Tally[]): Rate | null {
+  if (all.every(({ judged }) => judged === 0)) return null;
+  return rateOf(sum(some.map(({ wins }) => wins)), sum(some.map(({ episodes }) => episodes)));
+}
+
+function summaryOf(
+  epoch: number,
+  digest: Digest,
+  next: Digest | undefined,
+  totals: readonly Tally[],
+): EpochSummary {
+  const { origin, startedAt, lessons, mix } = digest;
+  const {
+    observed = null,
+    heldOut = null,
+    riggerSteps = 0,
+    tokens = 0,
+    money = 0,
+  } = next?.round ?? {};
+  const total = (key: "faults" | "steps" | "replayed") => sum(totals.map((tally) => tally[key]));
+  return {
+    epoch,
+    origin,
+    startedAt,
+    lessons,
+    mix,
+    training: trainingRate(totals, totals),
+    trainingPlain: trainingRate(
+      totals.filter(({ isWrapped }) => !isWrapped),
+      totals,
+    ),
+    faults: total("faults"),
+    observed,
+    heldOut,
+    spent: {
+      trainerSteps: total("steps"),
+      replayedSteps: total("replayed"),
+      riggerSteps,
+      tokens,
+      money,
+    },
+  };
+}
+
+function totalOf(parts: readonly Spent[]): Spent {
+  const total = (key: keyof Spent) => sum(parts.map((part) => part[key] ?? 0));
+  return {
+    trainerSteps: total("trainerSteps"),
+    replayedSteps: total("replayedSteps"),
+    riggerSteps: total("riggerSteps"),
+    tokens: total("tokens"),
+    money: parts.some(({ money }) => money === null) ? null : total("money"),
+  };
+}
