@@ -74,6 +74,14 @@ export interface Environment {
     actions: readonly (readonly Json[])[],
     frame: Frame,
   ): Promise<readonly number[]>;
+  /** Each lane's state, undefined on a faulted one. It comes with `restore`, or not at all. */
+  snapshot?(lanes: readonly number[], frame: Frame): Awaitable<readonly (Uint8Array | undefined)[]>;
+  /** Comes straight after a reset with the start that the snapshot's episode had. */
+  restore?(
+    lanes: readonly number[],
+    snapshots: readonly Uint8Array[],
+    frame: Frame,
+  ): Awaitable<void>;
   /** The environment's own verifier, on the episode as it stands. Undefined on a faulted lane. */
   verify?(lanes: readonly number[], frame: Frame): Awaitable<readonly (Verified | undefined)[]>;
   /** Copies: changing them changes nothing. */

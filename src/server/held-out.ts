@@ -160,6 +160,8 @@ function refusing(inner: Environment, whyNot: (start: Start) => string | undefin
     step: inner.step.bind(inner),
     close: inner.close.bind(inner),
     abandon: inner.abandon?.bind(inner),
+    snapshot: inner.snapshot?.bind(inner),
+    restore: inner.restore?.bind(inner),
     verify: inner.verify?.bind(inner),
     stateViews: inner.stateViews?.bind(inner),
     validActions: inner.validActions?.bind(inner),

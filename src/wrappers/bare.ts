@@ -111,6 +111,17 @@ export class Bare {
     }
   }
 
+  returnOf(lane: number): number {
+    return at(this.returns, lane);
+  }
+
+  /** Accounts for the steps that a restored snapshot stands for, as if they had been replayed. */
+  skipTo(lane: number, steps: number, envReturn: number): void {
+    this.steps[lane] = steps;
+    this.returns[lane] = envReturn;
+    this.chargeReplayed(lane, steps);
+  }
+
   /** Counts a blocked step against the declared limit, and says whether that is now spent. */
   chargeBlocked(lane: number): boolean {
     const blocked = at(this.blockedSteps, lane) + 1;

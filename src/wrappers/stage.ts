@@ -9,6 +9,7 @@ import { showTask } from "../core/tasks.js";
 import { giveWay } from "../core/turns.js";
 import { repeatsObservation } from "./hook.js";
 import { anyValue, badWrapper, checkAction } from "./options.js";
+import { Shortcuts } from "./shortcuts.js";
 import type { Bounds, Inner, Layer, SeededPlan, Wrapper } from "./wrapper.js";
 
 /** A replay that takes longer than this shares the server's thread with the other streams. */
@@ -103,6 +104,7 @@ interface Replay {
 
 class StageLayer implements Layer {
   private readonly replays: Replay[] = [];
+  private shortcuts: Shortcuts | undefined;
 
   constructor(private readonly inner: Inner) {}
 
@@ -120,11 +122,17 @@ class StageLayer implements Layer {
       const { whyNoReplay } = inner.playing(lane).environment.description;
       if (whyNoReplay && at(this.replays, lane).actions.length > 0) this.refuse(lane, whyNoReplay);
     }
+    const shortcuts = this.shortcutsFor(lanes);
+    if (shortcuts) await shortcuts.skip(frame.sound(lanes));
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);
     const patienceEnds = performance.now() + PATIENCE_MS;
     while (replaying.length > 0) {
       if (performance.now() > patienceEnds) await giveWay();
+      if (shortcuts) {
+        await shortcuts.take(replaying);
+        replaying = [...frame.sound(replaying)];
+      }
       for (const lane of replaying) {
         const replay = at(this.replays, lane);
         writeValue(description.actionSpace, actions, lane, at(replay.actions, replay.played++));
@@ -138,10 +146,20 @@ class StageLayer implements Layer {
       }
       replaying = replaying.filter((lane) => this.goesOn(lane));
     }
+    if (shortcuts) for (const lane of lanes) shortcuts.arrive(lane);
     for (const lane of frame.sound(lanes)) {
       this.checkArrival(lane);
       frame.clearStep(lane);
     }
+  }
+
+  /** Wrappers inside a Stage have state of their own, and a trace holds every step. */
+  private shortcutsFor(lanes: readonly number[]): Shortcuts | undefined {
+    const { inner } = this;
+    if (inner.depth > 0 || inner.shared.record) return undefined;
+    const bare = inner.playing(lanes[0] ?? 0);
+    if (bare.environment.snapshot) this.shortcuts ??= new Shortcuts(bare, this.replays);
+    return this.shortcuts;
   }
 
   /** Refuses a lane whose last action went wrong, and says whether it has more to play. */

@@ -122,5 +122,16 @@ class AgentEnvironment(ABC):
         """For the render mode "ansi"."""
         raise NotImplementedError
 
+    def snapshot(self) -> Any:
+        """All that steps have changed since the reset, in any form that can be pickled.
+
+        With `restore`, it spares a long Stage its replay.
+        """
+        raise NotImplementedError
+
+    def restore(self, snapshot: Any) -> None:
+        """Comes straight after a reset with the snapshot's own seed, task and options."""
+        raise NotImplementedError
+
     def close(self) -> None:  # noqa: B027
         """Frees what the copy holds."""

@@ -64,7 +64,9 @@ function standIn(crew: Crew, lane: number, methods: readonly string[]) {
     }
   };
   return {
-    ...Object.fromEntries(methods.map((method) => [method, () => call(method)])),
+    ...Object.fromEntries(
+      methods.map((method) => [method, (argument?: Json) => call(method, argument)]),
+    ),
     reset: ({ seed, task, options }: ResetArguments): unknown =>
       call("reset", { seed: seed ?? null, task: task ?? null, options }),
     step: (action: Json): unknown => call("step", action),

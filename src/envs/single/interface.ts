@@ -89,6 +89,13 @@ export interface SingleEnvironment<Observation = AgentObservation, Action = Agen
   observe?(): Awaitable<Observation>;
   /** For the render mode "ansi". */
   render?(): Awaitable<string>;
+  /**
+   * All that steps have changed since the reset, as anything that `structuredClone` takes. With
+   * `restore`, it spares a long Stage its replay.
+   */
+  snapshot?(): unknown;
+  /** Comes straight after a reset with the snapshot's own seed, task and options. */
+  restore?(snapshot: unknown): Awaitable<void>;
   close?(): Awaitable<void>;
 }
 

@@ -1,3 +1,4 @@
+import { deserialize, serialize } from "node:v8";
 import { at } from "../../core/arrays.js";
 import {
   type Batch,
@@ -24,6 +25,13 @@ import { type CallChecker, callChecker } from "./tools.js";
 
 /** Apart from the streams that pick an episode's task, its hooks' randomness and its legs. */
 const ENVIRONMENT_STREAM = [0, 0];
+
+/** The author's snapshot, with the state that is kept for each copy here. */
+interface Saved {
+  readonly state: unknown;
+  readonly steps: number;
+  readonly random: readonly number[];
+}
 
 /** Lifts a one-copy environment to the batched interface. */
 export async function lift(
@@ -61,6 +69,7 @@ class Lifted implements Environment {
   readonly stateViews: Environment["stateViews"];
   readonly validActions: Environment["validActions"];
   readonly render: Environment["render"];
+  readonly snapshot: Environment["snapshot"];
   /** Hooks change the frame's observations in place, so the true ones are kept here. */
   private readonly observed: Batch;
   private readonly steps: Uint32Array;
@@ -78,8 +87,11 @@ class Lifted implements Environment {
     this.observed = emptyBatch(description.observationSpace, laneCount);
     this.steps = new Uint32Array(laneCount);
     this.verify = offered.verify && this.asker("verify", readVerdict, undefined);
-    this.stateViews = offered.stateView && this.asker("stateView", plainCopy, null);
+    this.stateViews = offered.stateView && this.asker("stateView", (view) => plainCopy(view), null);
     this.validActions = offered.validActions && this.asker("validActions", readValidActions, null);
+    // Either name alone may be the author's own field.
+    if (typeof offered.snapshot === "function" && typeof offered.restore === "function")
+      this.snapshot = this.asker("snapshot", (state, lane) => this.saved(lane, state), undefined);
     const render = this.asker("render", (text) => stringifyJson(plainCopy(text)), "null");
     this.render =
       offered.render &&
@@ -141,6 +153,24 @@ class Lifted implements Environment {
     });
   }
 
+  restore(
+    lanes: readonly number[],
+    snapshots: readonly Uint8Array[],
+    frame: Frame,
+  ): Awaitable<void> {
+    return this.copies.call(lanes, frame, {
+      method: "restore",
+      ask: (copy, lane, row) => {
+        const { state, steps, random }: Saved = deserialize(Buffer.from(at(snapshots, row)));
+        this.steps[lane] = steps;
+        // In place, since the copy holds this generator.
+        Object.assign(this.generators[lane] ?? {}, Random.fromState(random));
+        return copy.restore?.(state);
+      },
+      take() {},
+    });
+  }
+
   close(): Promise<void> {
     return this.copies.close();
   }
@@ -177,6 +207,11 @@ class Lifted implements Environment {
     texts[lane] = standing === undefined ? reason : `${reason}\n\n${texts[lane]}`;
   }
 
+  private saved(lane: number, state: unknown): Uint8Array {
+    const random = this.generators[lane]?.state ?? [];
+    return serialize({ state, steps: at(this.steps, lane), random } satisfies Saved);
+  }
+
   private keep(lane: number, observation: Json): void {
     const space = this.description.observationSpace;
     writeValue(space, this.observed, lane, readObservation(space, observation));
@@ -184,8 +219,8 @@ class Lifted implements Environment {
 
   /** Calls one of the optional methods on some lanes. A lane that faults answers `missing`. */
   private asker<T>(
-    method: "verify" | "stateView" | "validActions" | "render",
-    read: (answer: unknown) => T,
+    method: "verify" | "stateView" | "validActions" | "render" | "snapshot",
+    read: (answer: unknown, lane: number) => T,
     missing: T,
   ) {
     return (lanes: readonly number[], faults: Pick<Frame, "fail">): Awaitable<T[]> => {
@@ -193,8 +228,8 @@ class Lifted implements Environment {
       const asked = this.copies.call(lanes, faults, {
         method,
         ask: (copy) => copy[method]?.(),
-        take: (answer, _, row) => {
-          answers[row] = read(answer);
+        take: (answer, lane, row) => {
+          answers[row] = read(answer, lane);
         },
       });
       return after(asked, () => answers);

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import pickle
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+import cloudpickle
 
 from rigline._wire.tagged_json import dumps_plain, loads
 from rigline._worker.copies import Copies
@@ -17,6 +21,8 @@ _OPTIONAL_METHODS = {
     "validActions": "valid_actions",
     "observe": "observe",
     "render": "render",
+    "snapshot": "snapshot",
+    "restore": "restore",
 }
 
 
@@ -82,6 +88,10 @@ def _actions(actions: Any) -> Any:
     return [vars(action) if isinstance(action, ToolCall) else action for action in actions]
 
 
+def _restore(env: AgentEnvironment, text: str) -> None:
+    env.restore(pickle.loads(b64decode(text)))
+
+
 _ANSWERS: dict[str, Callable[[AgentEnvironment, Any], Any]] = {
     "step": _step,
     "verify": lambda env, _: _verdict(env.verify()),
@@ -89,6 +99,9 @@ _ANSWERS: dict[str, Callable[[AgentEnvironment, Any], Any]] = {
     "validActions": lambda env, _: _actions(env.valid_actions()),
     "observe": lambda env, _: _observation(_a(Observation, env.observe())),
     "render": lambda env, _: env.render(),
+    # The server only holds this text, and hands it back to a worker of the same environment.
+    "snapshot": lambda env, _: b64encode(cloudpickle.dumps(env.snapshot())).decode(),
+    "restore": _restore,
 }
 
 

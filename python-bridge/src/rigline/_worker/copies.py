@@ -17,6 +17,7 @@ from rigline._wire.fields import Parts
 from rigline._wire.tagged_json import loads
 from rigline._worker.memory import Growth
 from rigline._worker.pulse import Pulse
+from rigline._worker.replays import Replayer, Stage
 from rigline._worker.results import Results
 
 
@@ -36,6 +37,10 @@ class Copies:
     @cached_property
     def _results(self) -> Results:
         return Results(Layout(self.first.observation_space))
+
+    @cached_property
+    def _replayer(self) -> Replayer:
+        return Replayer(self._results, self._pulse, self._growth)
 
     @cached_property
     def _actions(self) -> Layout:
@@ -92,20 +97,13 @@ class Copies:
                 env = self.ensure(lane)
                 if monotonic() > pulse.due:
                     pulse.beat()
-                observation, info = _reset(env, seeds[row] if seeded[row] else None, options[row])
-                total, terminated, truncated = 0.0, False, False
-                if start < end:
-                    first_info = dict(info)
-                    for action in actions[start:end]:
-                        if monotonic() > pulse.due:
-                            pulse.beat()
-                        observation, reward, terminated, truncated, info = env.step(action)
-                        total += float(reward)
-                        replayed[row] += 1
-                        if terminated or truncated:
-                            break
-                    info = {**first_info, **info}
-                results.add(row, observation, total, terminated, truncated, info)
+                seed = seeds[row] if seeded[row] else None
+                observation, info = _reset(env, seed, options[row])
+                if start == end:
+                    results.add(row, observation, 0.0, False, False, info)
+                else:
+                    stage = Stage(seed, options[row], actions[start:end])
+                    replayed[row] = self._replayer.play(env, stage, dict(info), row)
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)

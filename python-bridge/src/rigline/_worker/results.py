@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import struct
 import traceback
 from collections.abc import Sequence
@@ -54,6 +55,9 @@ class _Tensors:
     def blank(self, row: int) -> None:
         self.values[row] = 0
 
+    def row_bytes(self, row: int) -> bytes:
+        return bytes(self.values[row].tobytes())
+
     def encode(self, rows: int) -> Parts:
         data = self._bytes[: rows * self._row_size]
         return [self._heads[self._numpy_scalars], *delimited(_DATA, [data])]
@@ -72,6 +76,9 @@ class _Texts:
 
     def blank(self, row: int) -> None:
         self._texts[row] = "" if self.leaf.is_text else "null"
+
+    def row_bytes(self, row: int) -> bytes:
+        return self._texts[row].encode()
 
     def encode(self, rows: int) -> Parts:
         return [pb.Column(texts=self._texts[:rows]).SerializeToString()]
@@ -132,6 +139,14 @@ class Results:
             column.blank(row)
         self._rewards[row] = self._terminated[row] = self._truncated[row] = 0
         self._infos.pop(row, None)
+
+    def digest(self, row: int) -> bytes:
+        """Tells a row's observation, reward and flags from any other."""
+        outcome = self._rewards[row], self._terminated[row], self._truncated[row]
+        digest = hashlib.sha256(repr(outcome).encode())
+        for column in self._columns:
+            digest.update(column.row_bytes(row))
+        return digest.digest()
 
     def encode(self, replayed: Sequence[int] = ()) -> Parts:
         rows = len(self._rewards)
