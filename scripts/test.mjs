@@ -45,6 +45,7 @@ const MORE_PYTHON = [
   "demonstrations",
   "experiments",
   "groups",
+  "info_tables",
   "llm_agent",
   "llm_designer",
   "openenv_url",
@@ -59,6 +60,7 @@ const MORE_PYTHON = [
   "resume",
   "search_designer",
   "serve",
+  "snapshots",
   "start",
   "versions",
 ].map((name) => `python-bridge/tests/test_${name}.py`);

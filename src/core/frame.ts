@@ -1,4 +1,5 @@
 import { type Batch, emptyBatch } from "./batch.js";
+import type { Info } from "./info.js";
 import type { Space } from "./spaces.js";
 
 export interface Fault {
@@ -18,8 +19,8 @@ export class Frame {
   readonly truncated: Uint8Array;
   /** The environment did not understand the action, or could not carry it out. */
   readonly invalid: Uint8Array;
-  /** Typed JSON objects; "" stands for {}. */
-  readonly infos: string[];
+  /** Read one with `infoText`. */
+  readonly infos: Info[];
   /** What an agent is asked to do, where its environment says so apart from the first observation. */
   readonly taskTexts: (string | undefined)[];
   /** Why a Contract blocked the action. */

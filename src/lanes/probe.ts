@@ -3,6 +3,7 @@ import { type Batch, emptyBatch, hashRow, readValue, takeRows, writeValue } from
 import type { Environment, EnvironmentRef, Start } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Frame } from "../core/frame.js";
+import { infoText } from "../core/info.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../core/json.js";
 import { type Path, showPath } from "../core/located.js";
 import { misfit } from "../core/membership.js";
@@ -102,7 +103,7 @@ export class Probe {
       terminated: frame.terminated[lane] !== 0,
       truncated: frame.truncated[lane] !== 0,
       invalid: frame.invalid[lane] !== 0,
-      info: at(frame.infos, lane),
+      info: infoText(at(frame.infos, lane)),
       validActions: frame.ended(lane) ? null : await this.validActions(lane),
     };
   }

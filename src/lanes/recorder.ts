@@ -3,6 +3,7 @@ import { type Batch, hashRow, isTensorColumn, readValue } from "../core/batch.js
 import { narrow } from "../core/dtypes.js";
 import type { Description, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
+import { type Info, infoText } from "../core/info.js";
 import { type Json, parseObject } from "../core/json.js";
 import { bytesOfRow, isTensorSpace, leavesOf, type Space } from "../core/spaces.js";
 import { counted } from "../core/text.js";
@@ -178,8 +179,8 @@ export class Recorder implements BareRecorder {
     };
   }
 
-  private infoOf(text: string): Json {
-    return this.takesSamples ? {} : parseObject(text);
+  private infoOf(info: Info): Json {
+    return this.takesSamples ? {} : parseObject(infoText(info));
   }
 
   private among(lanes: readonly number[]): number[] {

@@ -2,6 +2,7 @@ import { checkActions, writableActions } from "../core/actions.js";
 import { allFinished, at, range } from "../core/arrays.js";
 import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { RiglineError } from "../core/errors.js";
+import type { Info } from "../core/info.js";
 import { freshSeed, type Seed } from "../core/random.js";
 import { counted } from "../core/text.js";
 import type { Episode, EpisodePlan } from "./episode.js";
@@ -27,13 +28,13 @@ export interface Steps {
   readonly rewards: Float64Array;
   readonly terminated: Uint8Array;
   readonly truncated: Uint8Array;
-  infos: string[];
+  infos: Info[];
   readonly started: { readonly lane: number; readonly plan: EpisodePlan }[];
   ended: readonly Episode[];
   /** Lanes whose episodes went with an earlier stream. They end in a fault. */
   lost: readonly number[];
   /** In same-step mode: what each of `ended`, and then of `lost`, last saw. */
-  final?: { readonly observations: Batch; readonly infos: string[] };
+  final?: { readonly observations: Batch; readonly infos: Info[] };
   readonly blocked: (readonly [lane: number, reason: string])[];
   /** Lanes whose action the environment did not understand, or could not carry out. */
   readonly invalid: number[];
@@ -278,7 +279,7 @@ export class TrainerLanes {
 
   private withObservations(steps: Steps, lanes: readonly number[]): Steps {
     steps.observations = takeRows(this.lanes.observations, lanes);
-    steps.infos = lanes.map((lane) => this.lanes.frame.infos[lane] as string);
+    steps.infos = lanes.map((lane) => this.lanes.frame.infos[lane] as Info);
     return steps;
   }
 }

@@ -58,6 +58,7 @@ export class LanesStream {
   private curriculum: string | undefined;
   private origin: Origin | undefined;
   private shown: ShownStream | undefined;
+  private readsInfoTables = false;
   private closed = false;
   private isDraining = false;
   private readonly forgetDrain: () => void;
@@ -113,7 +114,8 @@ export class LanesStream {
       const steps = await trainer.step(lanes, decodeBatch(step.actions));
       metrics?.noteStep(lanes.length, started);
       this.shown?.faulted(steps.faults);
-      return { steps: encodeSteps(steps, step.lanes, this.publish(steps, trainer, lanes)) };
+      const traces = this.publish(steps, trainer, lanes);
+      return { steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables) };
     }
     if (reset) {
       const lanes = trainer.choose(reset.lanes);
@@ -124,7 +126,7 @@ export class LanesStream {
         reset.optionsJson || undefined,
         reset.groups,
       );
-      return { steps: encodeSteps(steps, reset.lanes, []) };
+      return { steps: encodeSteps(steps, reset.lanes, [], this.readsInfoTables) };
     }
     const named = render ?? inspect;
     if (!named) throw invalid("The request is empty, or of a kind that this server does not know.");
@@ -174,6 +176,7 @@ export class LanesStream {
       await lanes?.abandon();
       throw error;
     }
+    this.readsInfoTables = request.infoTables;
     this.curriculum = request.heldOut ? undefined : request.curriculum || undefined;
     this.shown = this.context.metrics?.activity?.noteStream({
       environment: ref.id,

@@ -9,6 +9,7 @@ import type { EpisodeEnds } from "../wire/generated/rigline/v1/EpisodeEnds.js";
 import type { EpisodeStarts } from "../wire/generated/rigline/v1/EpisodeStarts.js";
 import type { Notes } from "../wire/generated/rigline/v1/Notes.js";
 import type { Steps as StepsMessage } from "../wire/generated/rigline/v1/Steps.js";
+import { encodeInfoTables, encodeInfoTexts } from "../wire/infos.js";
 
 type RowOf = (lane: number) => number;
 type Ending = Pick<Episode, "lane" | "fault" | "result">;
@@ -20,6 +21,7 @@ export function encodeSteps(
   steps: Steps,
   named: readonly number[],
   traces: string[],
+  asTables: boolean,
 ): StepsMessage {
   const rows = new Map(named.map((lane, row) => [lane, row]));
   const rowOf: RowOf = named.length === 0 ? (lane) => lane : (lane) => rows.get(lane) ?? 0;
@@ -29,7 +31,7 @@ export function encodeSteps(
     rewards: bytesOf(steps.rewards),
     terminated: steps.terminated,
     truncated: steps.truncated,
-    infos: unlessAllEmpty(steps.infos),
+    ...(asTables ? encodeInfoTables(steps.infos) : { infos: encodeInfoTexts(steps.infos) }),
     starts: encodeStarts(steps.started, rowOf),
     ends: encodeEnds(steps, rowOf, traces),
     blocked: encodeNotes(steps.blocked, rowOf),
@@ -90,7 +92,7 @@ function encodeEnds(
     scores: bytesOf(new Float64Array(ended.map(({ result }) => result?.verdict?.score ?? 0))),
     envReturns: bytesOf(new Float64Array(ended.map(({ result }) => result?.envReturn ?? 0))),
     finalObservations: final && encodeBatch(final.observations),
-    finalInfos: final && unlessAllEmpty(final.infos),
+    finalInfos: final && encodeInfoTexts(final.infos),
     legs: unlessAllEmpty(
       ended.map(({ result }) => (result?.legs ? stringifyJson(legsAsData(result.legs)) : "")),
     ),

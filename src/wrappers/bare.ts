@@ -2,6 +2,7 @@ import { at, groupBy } from "../core/arrays.js";
 import { readValue, type TextColumn } from "../core/batch.js";
 import type { Awaitable, Environment, EnvironmentRef, Start } from "../core/environment.js";
 import { Frame } from "../core/frame.js";
+import { type Info, infoText } from "../core/info.js";
 import { type Json, mergeObjectTexts } from "../core/json.js";
 import { agentTextColumn } from "../core/spaces.js";
 import { canJudge, judge, LOSS, ruleFor, type Verdict } from "../core/verdict.js";
@@ -18,8 +19,8 @@ export class Bare {
   private readonly steps: Uint32Array;
   private readonly blockedSteps: Uint32Array;
   private readonly returns: Float64Array;
-  private readonly resetInfos: string[];
-  private readonly lastInfos: string[];
+  private readonly resetInfos: Info[];
+  private readonly lastInfos: Info[];
   /** Set once the environment has ended the episode itself. */
   private readonly endings: ({ readonly verdict: Verdict | undefined } | undefined)[];
   private readonly textColumn: number | undefined;
@@ -90,7 +91,7 @@ export class Bare {
       const envReturn = (this.returns[lane] as number) + reward;
       this.steps[lane] = steps;
       this.returns[lane] = envReturn;
-      this.lastInfos[lane] = frame.infos[lane] as string;
+      this.lastInfos[lane] = frame.infos[lane] as Info;
       this.checkReward(lane);
       if (recorder?.isRecording(lane))
         this.record(recorder, lane, readValue(actionSpace, actions, lane), staging);
@@ -101,7 +102,7 @@ export class Bare {
           truncated,
           reward,
           envReturn,
-          info: frame.infos[lane] as string,
+          info: infoText(at(frame.infos, lane)),
         };
         this.endings[lane] = { verdict: judge(ending, this.ref.success, successRule) };
       }
@@ -139,7 +140,7 @@ export class Bare {
       const own = verified?.[row];
       const ruled = ending ? ending.verdict : LOSS;
       const verdict = verified ? own && { success: own.success, score: own.score } : ruled;
-      const info = at(this.lastInfos, lane);
+      const info = infoText(at(this.lastInfos, lane));
       const rule = ruleFor(info, this.ref.success, this.environment.description.successRule);
       return {
         verdict,
@@ -168,7 +169,7 @@ export class Bare {
   /** The agent never sees a reset that a Stage replays over, so what it said must carry on. */
   private keepOpening(lane: number): void {
     const { infos, taskTexts } = this.frame;
-    infos[lane] = mergeObjectTexts(at(this.resetInfos, lane), at(infos, lane));
+    infos[lane] = mergeObjectTexts(infoText(at(this.resetInfos, lane)), infoText(at(infos, lane)));
     const task = taskTexts[lane];
     if (task === undefined || this.textColumn === undefined) return;
     const texts = this.texts();
@@ -195,7 +196,7 @@ export class Bare {
       reward: at(frame.rewards, lane),
       terminated: frame.terminated[lane] !== 0,
       truncated: frame.truncated[lane] !== 0,
-      info: at(frame.infos, lane),
+      info: infoText(at(frame.infos, lane)),
     });
   }
 }

@@ -2,6 +2,7 @@ import { allFinished, at, groupBy } from "../core/arrays.js";
 import { copyRows } from "../core/batch.js";
 import type { EnvironmentRef } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
+import { infoText } from "../core/info.js";
 import { mergeObjectTexts } from "../core/json.js";
 import type { Bare } from "./bare.js";
 import { combine, type Leg, legAfter, type Route } from "./legs.js";
@@ -134,7 +135,10 @@ export class ChainLayer implements Layer {
     copyRows(to.observations, lanes, from.observations, lanes);
     for (const lane of lanes) {
       // At a hand-off, the ending leg's info is already there.
-      to.infos[lane] = mergeObjectTexts(at(to.infos, lane), at(from.infos, lane));
+      to.infos[lane] = mergeObjectTexts(
+        infoText(at(to.infos, lane)),
+        infoText(at(from.infos, lane)),
+      );
       to.taskTexts[lane] = from.taskTexts[lane];
       to.adoptFault(lane, from);
     }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { at } from "../core/arrays.js";
 import { emptyBatch, hashRow, writeValue } from "../core/batch.js";
 import type { Description, Start } from "../core/environment.js";
+import { infoText } from "../core/info.js";
 import { type Json, type JsonObject, mergeObjectTexts, show } from "../core/json.js";
 import { under } from "../core/located.js";
 import { MAX_SEED } from "../core/random.js";
@@ -123,7 +124,11 @@ class StageLayer implements Layer {
       if (whyNoReplay && at(this.replays, lane).actions.length > 0) this.refuse(lane, whyNoReplay);
     }
     const shortcuts = this.shortcutsFor(lanes);
-    if (shortcuts) await shortcuts.skip(frame.sound(lanes));
+    if (shortcuts) {
+      // A trace holds every step.
+      const { recorder } = inner.shared;
+      await shortcuts.skip(frame.sound(lanes).filter((lane) => !recorder?.isRecording(lane)));
+    }
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);
     const patienceEnds = performance.now() + PATIENCE_MS;
@@ -142,7 +147,10 @@ class StageLayer implements Layer {
       for (const [row, lane] of replaying.entries()) {
         // A blocked step never reaches the environment, whose last info still stands.
         if (!repeatsObservation(frame, lane)) continue;
-        frame.infos[lane] = mergeObjectTexts(at(infos, row), at(frame.infos, lane));
+        frame.infos[lane] = mergeObjectTexts(
+          infoText(at(infos, row)),
+          infoText(at(frame.infos, lane)),
+        );
       }
       replaying = replaying.filter((lane) => this.goesOn(lane));
     }
@@ -153,10 +161,10 @@ class StageLayer implements Layer {
     }
   }
 
-  /** Wrappers inside a Stage have state of their own, and a trace holds every step. */
+  /** Wrappers inside a Stage have state of their own. */
   private shortcutsFor(lanes: readonly number[]): Shortcuts | undefined {
     const { inner } = this;
-    if (inner.depth > 0 || inner.shared.record) return undefined;
+    if (inner.depth > 0) return undefined;
     const bare = inner.playing(lanes[0] ?? 0);
     if (bare.environment.snapshot) this.shortcuts ??= new Shortcuts(bare, this.replays);
     return this.shortcuts;

@@ -1,5 +1,6 @@
 import { afterAll, onTestFinished } from "vitest";
 import { batchOf, readValue } from "../../src/core/batch.js";
+import { infoText } from "../../src/core/info.js";
 import { parseObject } from "../../src/core/json.js";
 import { Catalog } from "../../src/envs/catalog.js";
 import { Lanes } from "../../src/lanes/lanes.js";
@@ -36,7 +37,7 @@ export async function drive(
       reward: steps.rewards[row],
       terminated: steps.terminated[row] === 1,
       truncated: steps.truncated[row] === 1,
-      info: parseObject(steps.infos[row]),
+      info: parseObject(infoText(steps.infos[row])),
       blocked: steps.blocked.find(([each]) => each === lane)?.[1],
       handOff: steps.handOffs.find(([each]) => each === lane)?.[1],
       fault: steps.faults.find((fault) => fault.lane === lane)?.cause,

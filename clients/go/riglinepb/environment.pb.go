@@ -1115,7 +1115,9 @@ type Open struct {
 	// Takes the place of the environment's or the curriculum's, on this stream.
 	StepTimeout *float64 `protobuf:"fixed64,9,opt,name=step_timeout,json=stepTimeout,proto3,oneof" json:"step_timeout,omitempty"`
 	// Set when this stream takes over from one that was cut off.
-	Resume        *Resume `protobuf:"bytes,10,opt,name=resume,proto3" json:"resume,omitempty"`
+	Resume *Resume `protobuf:"bytes,10,opt,name=resume,proto3" json:"resume,omitempty"`
+	// The client reads `Steps.info_tables`. Without this, every info comes as text.
+	InfoTables    bool `protobuf:"varint,11,opt,name=info_tables,json=infoTables,proto3" json:"info_tables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1218,6 +1220,13 @@ func (x *Open) GetResume() *Resume {
 		return x.Resume
 	}
 	return nil
+}
+
+func (x *Open) GetInfoTables() bool {
+	if x != nil {
+		return x.InfoTables
+	}
+	return false
 }
 
 // What a client last saw of its lanes. Their episodes are gone, so the next step
@@ -1506,7 +1515,9 @@ type Steps struct {
 	// Rows that a Chain moved to another leg, with that leg's environment id.
 	HandOffs *Notes `protobuf:"bytes,11,opt,name=hand_offs,json=handOffs,proto3" json:"hand_offs,omitempty"`
 	// Rows whose action the environment did not understand, or could not carry out.
-	InvalidRows   []uint32 `protobuf:"varint,12,rep,packed,name=invalid_rows,json=invalidRows,proto3" json:"invalid_rows,omitempty"`
+	InvalidRows []uint32 `protobuf:"varint,12,rep,packed,name=invalid_rows,json=invalidRows,proto3" json:"invalid_rows,omitempty"`
+	// Only if Open asked for them. A row that is in one has no text in `infos`.
+	InfoTables    []*InfoTable `protobuf:"bytes,13,rep,name=info_tables,json=infoTables,proto3" json:"info_tables,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1625,6 +1636,80 @@ func (x *Steps) GetInvalidRows() []uint32 {
 	return nil
 }
 
+func (x *Steps) GetInfoTables() []*InfoTable {
+	if x != nil {
+		return x.InfoTables
+	}
+	return nil
+}
+
+// Infos that have the same keys, and hold only numbers, bools and arrays of
+// them. Each key is a column of a NumPy structured array.
+type InfoTable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In rising order.
+	Rows []uint32 `protobuf:"varint,1,rep,packed,name=rows,proto3" json:"rows,omitempty"`
+	// A JSON list with {"key", "type", "dtype", "shape"} for each key, in the
+	// info's order. "type" is "plain" for a bool, an int or a float, "scalar" for
+	// a NumPy scalar, or "array". "dtype" is a name such as "float32".
+	FieldsJson string `protobuf:"bytes,2,opt,name=fields_json,json=fieldsJson,proto3" json:"fields_json,omitempty"`
+	// For each row, its values in that order, little-endian and with no padding.
+	Records       []byte `protobuf:"bytes,3,opt,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InfoTable) Reset() {
+	*x = InfoTable{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InfoTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InfoTable) ProtoMessage() {}
+
+func (x *InfoTable) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InfoTable.ProtoReflect.Descriptor instead.
+func (*InfoTable) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *InfoTable) GetRows() []uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *InfoTable) GetFieldsJson() string {
+	if x != nil {
+		return x.FieldsJson
+	}
+	return ""
+}
+
+func (x *InfoTable) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 // Episodes that began. Each field has one entry for each of `rows`, or none.
 // An unseeded episode with no wrappers and no named task is not listed.
 type EpisodeStarts struct {
@@ -1644,7 +1729,7 @@ type EpisodeStarts struct {
 
 func (x *EpisodeStarts) Reset() {
 	*x = EpisodeStarts{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	mi := &file_rigline_v1_environment_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1656,7 +1741,7 @@ func (x *EpisodeStarts) String() string {
 func (*EpisodeStarts) ProtoMessage() {}
 
 func (x *EpisodeStarts) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	mi := &file_rigline_v1_environment_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1669,7 +1754,7 @@ func (x *EpisodeStarts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeStarts.ProtoReflect.Descriptor instead.
 func (*EpisodeStarts) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EpisodeStarts) GetRows() []uint32 {
@@ -1736,7 +1821,7 @@ type EpisodeEnds struct {
 
 func (x *EpisodeEnds) Reset() {
 	*x = EpisodeEnds{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[21]
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1833,7 @@ func (x *EpisodeEnds) String() string {
 func (*EpisodeEnds) ProtoMessage() {}
 
 func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[21]
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1846,7 @@ func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeEnds.ProtoReflect.Descriptor instead.
 func (*EpisodeEnds) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *EpisodeEnds) GetRows() []uint32 {
@@ -1838,7 +1923,7 @@ type Faults struct {
 
 func (x *Faults) Reset() {
 	*x = Faults{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +1935,7 @@ func (x *Faults) String() string {
 func (*Faults) ProtoMessage() {}
 
 func (x *Faults) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +1948,7 @@ func (x *Faults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Faults.ProtoReflect.Descriptor instead.
 func (*Faults) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Faults) GetRows() []uint32 {
@@ -1903,7 +1988,7 @@ type Render struct {
 
 func (x *Render) Reset() {
 	*x = Render{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2000,7 @@ func (x *Render) String() string {
 func (*Render) ProtoMessage() {}
 
 func (x *Render) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2013,7 @@ func (x *Render) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Render.ProtoReflect.Descriptor instead.
 func (*Render) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Render) GetLanes() []uint32 {
@@ -1948,7 +2033,7 @@ type Frames struct {
 
 func (x *Frames) Reset() {
 	*x = Frames{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1960,7 +2045,7 @@ func (x *Frames) String() string {
 func (*Frames) ProtoMessage() {}
 
 func (x *Frames) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1973,7 +2058,7 @@ func (x *Frames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frames.ProtoReflect.Descriptor instead.
 func (*Frames) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Frames) GetFrames() []string {
@@ -1993,7 +2078,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[25]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2090,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[25]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2103,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Inspect) GetLanes() []uint32 {
@@ -2041,7 +2126,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[26]
+	mi := &file_rigline_v1_environment_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2138,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[26]
+	mi := &file_rigline_v1_environment_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2151,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Inspection) GetStateViews() []string {
@@ -2158,7 +2243,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"inspection\x18\x06 \x01(\v2\x16.rigline.v1.InspectionH\x00R\n" +
 	"inspectionB\n" +
 	"\n" +
-	"\bresponse\"\x9a\x03\n" +
+	"\bresponse\"\xbb\x03\n" +
 	"\x04Open\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
 	"\bwrappers\x18\x02 \x01(\v2\x14.rigline.v1.WrappersR\bwrappers\x12\x1e\n" +
@@ -2173,7 +2258,9 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\bheld_out\x18\b \x01(\bR\aheldOut\x12&\n" +
 	"\fstep_timeout\x18\t \x01(\x01H\x00R\vstepTimeout\x88\x01\x01\x12*\n" +
 	"\x06resume\x18\n" +
-	" \x01(\v2\x12.rigline.v1.ResumeR\x06resumeB\x0f\n" +
+	" \x01(\v2\x12.rigline.v1.ResumeR\x06resume\x12\x1f\n" +
+	"\vinfo_tables\x18\v \x01(\bR\n" +
+	"infoTablesB\x0f\n" +
 	"\r_step_timeout\"D\n" +
 	"\x06Resume\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12$\n" +
@@ -2193,7 +2280,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\"I\n" +
 	"\x04Step\x12\x14\n" +
 	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x12+\n" +
-	"\aactions\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\aactions\"\xdf\x03\n" +
+	"\aactions\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\aactions\"\x97\x04\n" +
 	"\x05Steps\x125\n" +
 	"\fobservations\x18\x01 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x18\n" +
 	"\arewards\x18\x02 \x01(\fR\arewards\x12\x1e\n" +
@@ -2209,7 +2296,14 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x0ereplayed_steps\x18\n" +
 	" \x01(\rR\rreplayedSteps\x12.\n" +
 	"\thand_offs\x18\v \x01(\v2\x11.rigline.v1.NotesR\bhandOffs\x12!\n" +
-	"\finvalid_rows\x18\f \x03(\rR\vinvalidRows\"\xa2\x01\n" +
+	"\finvalid_rows\x18\f \x03(\rR\vinvalidRows\x126\n" +
+	"\vinfo_tables\x18\r \x03(\v2\x15.rigline.v1.InfoTableR\n" +
+	"infoTables\"Z\n" +
+	"\tInfoTable\x12\x12\n" +
+	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x1f\n" +
+	"\vfields_json\x18\x02 \x01(\tR\n" +
+	"fieldsJson\x12\x18\n" +
+	"\arecords\x18\x03 \x01(\fR\arecords\"\xa2\x01\n" +
 	"\rEpisodeStarts\x12\x12\n" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x14\n" +
 	"\x05seeds\x18\x02 \x01(\fR\x05seeds\x12\x16\n" +
@@ -2279,7 +2373,7 @@ func file_rigline_v1_environment_proto_rawDescGZIP() []byte {
 }
 
 var file_rigline_v1_environment_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_rigline_v1_environment_proto_goTypes = []any{
 	(Autoreset)(0),                      // 0: rigline.v1.Autoreset
 	(Outcome)(0),                        // 1: rigline.v1.Outcome
@@ -2303,70 +2397,72 @@ var file_rigline_v1_environment_proto_goTypes = []any{
 	(*Reset)(nil),                       // 19: rigline.v1.Reset
 	(*Step)(nil),                        // 20: rigline.v1.Step
 	(*Steps)(nil),                       // 21: rigline.v1.Steps
-	(*EpisodeStarts)(nil),               // 22: rigline.v1.EpisodeStarts
-	(*EpisodeEnds)(nil),                 // 23: rigline.v1.EpisodeEnds
-	(*Faults)(nil),                      // 24: rigline.v1.Faults
-	(*Render)(nil),                      // 25: rigline.v1.Render
-	(*Frames)(nil),                      // 26: rigline.v1.Frames
-	(*Inspect)(nil),                     // 27: rigline.v1.Inspect
-	(*Inspection)(nil),                  // 28: rigline.v1.Inspection
-	(*EnvironmentRef)(nil),              // 29: rigline.v1.EnvironmentRef
-	(*Space)(nil),                       // 30: rigline.v1.Space
-	(*Wrappers)(nil),                    // 31: rigline.v1.Wrappers
-	(*Error)(nil),                       // 32: rigline.v1.Error
-	(*Batch)(nil),                       // 33: rigline.v1.Batch
-	(*Notes)(nil),                       // 34: rigline.v1.Notes
+	(*InfoTable)(nil),                   // 22: rigline.v1.InfoTable
+	(*EpisodeStarts)(nil),               // 23: rigline.v1.EpisodeStarts
+	(*EpisodeEnds)(nil),                 // 24: rigline.v1.EpisodeEnds
+	(*Faults)(nil),                      // 25: rigline.v1.Faults
+	(*Render)(nil),                      // 26: rigline.v1.Render
+	(*Frames)(nil),                      // 27: rigline.v1.Frames
+	(*Inspect)(nil),                     // 28: rigline.v1.Inspect
+	(*Inspection)(nil),                  // 29: rigline.v1.Inspection
+	(*EnvironmentRef)(nil),              // 30: rigline.v1.EnvironmentRef
+	(*Space)(nil),                       // 31: rigline.v1.Space
+	(*Wrappers)(nil),                    // 32: rigline.v1.Wrappers
+	(*Error)(nil),                       // 33: rigline.v1.Error
+	(*Batch)(nil),                       // 34: rigline.v1.Batch
+	(*Notes)(nil),                       // 35: rigline.v1.Notes
 }
 var file_rigline_v1_environment_proto_depIdxs = []int32{
-	29, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	30, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	6,  // 1: rigline.v1.DescribeEnvironmentResponse.description:type_name -> rigline.v1.Description
-	30, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
-	30, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
-	29, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	31, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
+	31, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
+	30, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	9,  // 5: rigline.v1.ListTasksResponse.tasks:type_name -> rigline.v1.NamedTask
-	31, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
-	29, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	32, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
+	30, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	16, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
 	19, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
 	20, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
-	25, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
-	27, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
-	32, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
+	26, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
+	28, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
+	33, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
 	6,  // 14: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
 	21, // 15: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
-	26, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
-	28, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
-	29, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
-	31, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
+	27, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
+	29, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
+	30, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
+	32, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
 	0,  // 20: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
 	17, // 21: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
 	18, // 22: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
-	33, // 23: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
-	33, // 24: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
-	33, // 25: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
-	22, // 26: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
-	23, // 27: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
-	34, // 28: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
-	24, // 29: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
-	34, // 30: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
-	33, // 31: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
-	2,  // 32: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
-	4,  // 33: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
-	7,  // 34: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
-	10, // 35: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
-	12, // 36: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
-	14, // 37: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
-	3,  // 38: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
-	5,  // 39: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
-	8,  // 40: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
-	11, // 41: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
-	13, // 42: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
-	15, // 43: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
-	38, // [38:44] is the sub-list for method output_type
-	32, // [32:38] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	34, // 23: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
+	34, // 24: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
+	34, // 25: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
+	23, // 26: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
+	24, // 27: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
+	35, // 28: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
+	25, // 29: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
+	35, // 30: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
+	22, // 31: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
+	34, // 32: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
+	2,  // 33: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
+	4,  // 34: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
+	7,  // 35: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
+	10, // 36: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
+	12, // 37: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
+	14, // 38: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
+	3,  // 39: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
+	5,  // 40: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
+	8,  // 41: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
+	11, // 42: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
+	13, // 43: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
+	15, // 44: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
+	39, // [39:45] is the sub-list for method output_type
+	33, // [33:39] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_environment_proto_init() }
@@ -2397,7 +2493,7 @@ func file_rigline_v1_environment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_environment_proto_rawDesc), len(file_rigline_v1_environment_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -73,6 +73,8 @@ class LaneStream:
         request = pb.LanesRequest(open=pb.Open.FromString(self._opening))
         if resume is not None:
             request.open.resume.CopyFrom(resume)
+        if not self._transport.peer().knows("Open", "info_tables"):
+            request.open.info_tables = False
         stream = self._call()
         self._unanswered[_OPENING] = request
         try:

@@ -46,6 +46,7 @@ class Lanes:
         render_mode: str | None,
         on_fault: OnFault,
         record: bool,
+        info_tables: bool = False,
     ) -> None:
         if on_fault not in ("raise", "truncate"):
             raise invalid(f'on_fault must be "raise" or "truncate", got {on_fault!r}.')
@@ -55,6 +56,7 @@ class Lanes:
             autoreset=f"AUTORESET_{autoreset}",
             render_mode=None if render_mode is None else text("render_mode", render_mode),
             record=bool(record),
+            info_tables=info_tables,
         )
         self.count = count
         self.replayed_steps = 0

@@ -17,6 +17,7 @@ from gymnasium.vector import AutoresetMode
 from rigline._arguments import EnvLike, invalid
 from rigline._facts import Facts, collect_facts
 from rigline._source import Source, make_vec
+from rigline._wire.info_tables import Table
 from rigline._wire.tensors import Array
 
 Info = dict[str, Any]
@@ -74,7 +75,7 @@ class SameStepLanes:
         facts = Facts(len(named))
         collect_facts(steps, facts, facts)
         observations = self._lanes.observations.read(steps.observations, len(named))
-        return observations, self._infos(steps.infos, facts, range(len(named)))
+        return observations, self._infos(steps.infos, facts, range(len(named)), steps.info_tables)
 
     def step(self, actions: Any) -> Step:
         steps = self._lanes.step(actions, batched=True)
@@ -91,7 +92,7 @@ class SameStepLanes:
             rewards,
             np.frombuffer(steps.terminated, bool).copy(),
             np.frombuffer(steps.truncated, bool).copy(),
-            self._infos(steps.infos, facts, range(self.count)),
+            self._infos(steps.infos, facts, range(self.count), steps.info_tables),
             endings,
         )
 
@@ -118,9 +119,14 @@ class SameStepLanes:
         self._returns[lanes], self._lengths[lanes] = 0, 0
         self._started[lanes] = time.monotonic()
 
-    def _infos(self, texts: Sequence[str], facts: Facts, rows: Sequence[int]) -> list[Info]:
+    def _infos(
+        self, texts: Sequence[str], facts: Facts, rows: Sequence[int], tables: Sequence[Any] = ()
+    ) -> list[Info]:
         """`rows` says where in `facts` each of the texts belongs."""
         infos = [self._lanes.read_info(text) for text in texts[:] or [""] * len(rows)]
+        for table in tables:
+            for row, info in Table(table, None).by_row().items():
+                infos[row] = info
         batched: dict[str, Any] = {}
         facts.attach(batched)
         if not batched:

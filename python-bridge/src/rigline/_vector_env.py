@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -13,10 +14,11 @@ from gymnasium.vector.utils import batch_space, create_empty_array
 from rigline._arguments import checked_seed, integer, invalid
 from rigline._errors import RiglineError
 from rigline._facts import Facts, collect_facts, row_array
-from rigline._infos import batch_infos, join_infos
+from rigline._infos import batch_infos, join_infos, with_tables
 from rigline._lanes import Lanes, OnFault
 from rigline._transport import Transport
 from rigline._under_way import UnderWay
+from rigline._wire.info_tables import Table
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 
@@ -44,6 +46,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
             render_mode=render_mode,
             on_fault=on_fault,
             record=record,
+            info_tables=True,
         )
         description = self._lanes.description
         self.single_observation_space = description.observation_space
@@ -240,7 +243,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
 
     def _infos(self, steps: Any, lanes: Array | None = None, count: int = 0) -> dict[str, Any]:
         """`count` is given where the rows are a batch of their own, as for `recv`."""
-        infos = self._batch_infos(steps.infos, lanes, count)
+        infos = self._batch_infos(steps.infos, lanes, count, steps.info_tables)
         facts = Facts(count or self.num_envs, lanes)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and steps.ends.rows:
             ending = Facts(count or self.num_envs)
@@ -252,14 +255,24 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         facts.attach(infos)
         return infos
 
-    def _batch_infos(self, texts: Sequence[str], lanes: Array | None, count: int) -> dict[str, Any]:
+    def _batch_infos(
+        self, texts: Sequence[str], lanes: Array | None, count: int, tables: Sequence[Any] = ()
+    ) -> dict[str, Any]:
+        if not texts and not tables:
+            return {}
         by_lane = {
             row if lanes is None else int(lanes[row]): self._lanes.read_info(text)
             for row, text in enumerate(texts[:])
             if text
         }
-        if count or not self._lanes.is_plain_gymnasium:
-            return batch_infos(count or self.num_envs, by_lane)
+        is_plain = self._lanes.is_plain_gymnasium and not count
+        batch = self._add_infos if is_plain else partial(batch_infos, count or self.num_envs)
+        if not tables:
+            return batch(by_lane)
+        read = [Table(table, lanes) for table in tables]
+        return with_tables(count or self.num_envs, by_lane, read, batch, boxes_bools=is_plain)
+
+    def _add_infos(self, by_lane: Mapping[int, dict[Any, Any]]) -> dict[str, Any]:
         infos: dict[str, Any] = {}
         for lane, info in by_lane.items():
             infos = self._add_info(infos, info, lane)

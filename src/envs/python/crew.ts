@@ -68,6 +68,7 @@ export class Crew {
     const load = {
       environment: { id, kwargsJson: kwargs, pythonCallable },
       renderMode: this.renderMode,
+      infoTables: true,
     };
     return { worker, loaded: worker.load(load, this.pool.deadlines(stepTimeout)) };
   }

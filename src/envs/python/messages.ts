@@ -8,6 +8,7 @@ import type { Space } from "../../core/spaces.js";
 import { decodeInto, encodeBatch, encodeSeeds } from "../../wire/batch.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
+import { decodeInfoTable } from "../../wire/infos.js";
 
 /** Leaves out what no row has: a plain autoreset names its lanes, and nothing else. */
 export function encodeReset(
@@ -41,8 +42,7 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
     (!faults ||
       (faults.rows.length === faults.texts.length && faults.rows.every((row) => row < count))) &&
     decodeInto(frame.observations, lanes, steps.observations);
-  if (!isWhole)
-    throw new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
+  if (!isWhole) throw misfit();
   for (let row = 0; row < count; row++) {
     const lane = lanes[row] as number;
     frame.rewards[lane] = rewards.readDoubleLE(row * 8);
@@ -50,7 +50,13 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
     frame.truncated[lane] = truncated[row] as number;
     frame.infos[lane] = row < infos.length ? (infos[row] as string) : "";
   }
+  for (const table of steps.infoTables)
+    if (!decodeInfoTable(frame.infos, lanes, table)) throw misfit();
   if (faults)
     for (const [i, row] of faults.rows.entries()) frame.fail(at(lanes, row), at(faults.texts, i));
   return replayed;
+}
+
+function misfit(): RiglineError {
+  return new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
 }

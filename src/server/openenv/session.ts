@@ -3,6 +3,7 @@ import { at } from "../../core/arrays.js";
 import { batchOf, readValue } from "../../core/batch.js";
 import { toolsOf } from "../../core/commands.js";
 import { RiglineError } from "../../core/errors.js";
+import { infoText } from "../../core/info.js";
 import { type Json, type JsonObject, parseObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import type { ShownStream } from "../../dashboard/activity.js";
@@ -173,7 +174,7 @@ function observed({ lanes }: TrainerLanes, steps: Steps, facts: JsonObject): Obs
     observation: observationFields(space, readValue(space, steps.observations, 0)),
     reward: at(steps.rewards, 0),
     done: steps.ended.length > 0,
-    metadata: { ...parseObject(at(steps.infos, 0)), rigline: facts },
+    metadata: { ...parseObject(infoText(at(steps.infos, 0))), rigline: facts },
   };
 }
 

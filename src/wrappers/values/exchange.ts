@@ -1,5 +1,6 @@
 import { at } from "../../core/arrays.js";
 import { readValue } from "../../core/batch.js";
+import { infoText } from "../../core/info.js";
 import { type Json, parseObject } from "../../core/json.js";
 import type { HookBatch } from "../hook.js";
 import { writeChanges, writeStep } from "./write-back.js";
@@ -39,7 +40,7 @@ function readStep(batch: HookBatch, lane: number) {
     reward: at(frame.rewards, lane),
     terminated: frame.terminated[lane] !== 0,
     truncated: frame.truncated[lane] !== 0,
-    info: parseObject(at(frame.infos, lane)),
+    info: parseObject(infoText(at(frame.infos, lane))),
   };
 }
 

@@ -2,6 +2,7 @@ import { at } from "../../core/arrays.js";
 import { type Batch, isTensorColumn, type TensorColumn, writableColumn } from "../../core/batch.js";
 import { isFloat, type Scalar, scalarAt, setScalar } from "../../core/dtypes.js";
 import type { Frame } from "../../core/frame.js";
+import { infoText } from "../../core/info.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { elementMisfit, flatten, misfit } from "../../core/membership.js";
 import {
@@ -131,6 +132,6 @@ export function writeStep(
   const { [RESERVED_KEY]: _planted, ...allowed } = info;
   const own = before.info[RESERVED_KEY];
   const kept = own === undefined ? allowed : { ...allowed, [RESERVED_KEY]: own };
-  frame.infos[lane] = patchText(at(frame.infos, lane), before.info, kept);
+  frame.infos[lane] = patchText(infoText(at(frame.infos, lane)), before.info, kept);
   return undefined;
 }

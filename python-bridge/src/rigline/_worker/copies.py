@@ -24,7 +24,10 @@ from rigline._worker.results import Results
 class Copies:
     """Whatever a copy raises, SystemExit included, faults its own row and discards it."""
 
-    def __init__(self, build: Callable[[], Any], pulse: Pulse, growth: Growth) -> None:
+    def __init__(
+        self, build: Callable[[], Any], pulse: Pulse, growth: Growth, packs_infos: bool
+    ) -> None:
+        self._packs_infos = packs_infos
         self._build = build
         self._pulse = pulse
         self._growth = growth
@@ -36,7 +39,7 @@ class Copies:
 
     @cached_property
     def _results(self) -> Results:
-        return Results(Layout(self.first.observation_space))
+        return Results(Layout(self.first.observation_space), self._packs_infos)
 
     @cached_property
     def _replayer(self) -> Replayer:

@@ -71,7 +71,8 @@ class Host:
                 self.close()
                 self._pulse.seconds = request.load.beat_seconds or math.inf
                 with self._growth.excused():
-                    self._copies = Copies(find_factory(request.load), self._pulse, self._growth)
+                    build, packs_infos = find_factory(request.load), request.load.info_tables
+                    self._copies = Copies(build, self._pulse, self._growth, packs_infos)
                     first = self._copies.first
                     if isinstance(first, AgentEnvironment):
                         reply.agent_json = declare(first)

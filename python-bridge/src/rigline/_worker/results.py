@@ -12,6 +12,7 @@ import numpy as np
 
 from rigline._wire.batches import Layout, Leaf
 from rigline._wire.fields import Parts, delimited
+from rigline._wire.info_tables import Packer, Packers
 from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import dumps_typed
 from rigline._wire.tensors import DTYPES, dtype_code
@@ -87,8 +88,9 @@ class _Texts:
 class Results:
     """Its buffers serve one request after another, so each reply is sent before the next begins."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, packs_infos: bool) -> None:
         self._layout = layout
+        self._packers = Packers() if packs_infos else None
         self._columns = [(_Tensors if leaf.is_tensor else _Texts)(leaf) for leaf in layout.leaves]
         self._capacity = 1
         # Most observations are one array, in their space's own dtype, and need no more checks.
@@ -106,6 +108,7 @@ class Results:
         self._terminated = bytearray(rows)
         self._truncated = bytearray(rows)
         self._infos: dict[int, str] = {}
+        self._tables: dict[Packer, dict[int, bytes]] = {}
         self._faults: dict[int, str] = {}
 
     def add(
@@ -130,7 +133,11 @@ class Results:
         if not isinstance(info, dict):
             raise TypeError(f"The info must be a dict, got {info!r:.200}")
         if info:
-            self._infos[row] = dumps_typed(info)
+            packer = None if self._packers is None else self._packers.find(info)
+            if packer and (record := packer.pack(info)) is not None:
+                self._tables.setdefault(packer, {})[row] = record
+            else:
+                self._infos[row] = dumps_typed(info)
 
     def add_fault(self, row: int) -> None:
         """Replaces whatever the row holds with the exception being handled."""
@@ -139,6 +146,8 @@ class Results:
             column.blank(row)
         self._rewards[row] = self._terminated[row] = self._truncated[row] = 0
         self._infos.pop(row, None)
+        for records in self._tables.values():
+            records.pop(row, None)
 
     def digest(self, row: int) -> bytes:
         """Tells a row's observation, reward and flags from any other."""
@@ -157,10 +166,16 @@ class Results:
         parts += delimited(_REWARDS, [struct.pack(f"<{rows}d", *self._rewards)])
         parts += delimited(_TERMINATED, [self._terminated])
         parts += delimited(_TRUNCATED, [self._truncated])
-        if self._infos or self._faults or any(replayed):
+        if self._infos or self._tables or self._faults or any(replayed):
             rest = worker_pb.Steps(replayed=replayed)
             if self._infos:
                 rest.infos.extend([self._infos.get(row, "") for row in range(rows)])
+            for packer, records in self._tables.items():
+                if records:
+                    joined = b"".join(records.values())
+                    rest.info_tables.add(
+                        rows=records, fields_json=packer.fields_json, records=joined
+                    )
             if self._faults:
                 rest.faults.rows.extend(self._faults)
                 rest.faults.texts.extend(self._faults.values())

@@ -1,4 +1,5 @@
 import { at } from "../../../core/arrays.js";
+import { infoText } from "../../../core/info.js";
 import type { Json } from "../../../core/json.js";
 import type { Task } from "../../../core/tasks.js";
 import { flagIn, ruleFor } from "../../../core/verdict.js";
@@ -26,7 +27,7 @@ export class Holder {
   /** Looks at the step that a lane has just taken, without ending its episode. */
   consider(lane: number, route: () => readonly Json[]): void {
     const { frame, ref, description } = this.player.lanes;
-    const info = at(frame.infos, lane);
+    const info = infoText(at(frame.infos, lane));
     const rule = ruleFor(info, ref.success, description.successRule);
     const readsRewards =
       rule === "positive_reward" || (typeof rule === "object" && "return_at_least" in rule);

@@ -1,0 +1,67 @@
+import { allocate, bytesOf, type Dtype, isFloat, itemSize, scalarAt } from "./dtypes.js";
+import { stringifyJson } from "./json.js";
+
+/** A typed JSON object, "" standing for {}, or a record that becomes one only if it is read. */
+export type Info = string | InfoRecord;
+
+export interface InfoRecord {
+  readonly layout: InfoLayout;
+  /** Shared with other rows, and never changed. */
+  readonly bytes: Buffer;
+  readonly offset: number;
+}
+
+/** As InfoTable has them, in environment.proto. */
+export interface InfoLayout {
+  readonly fieldsJson: string;
+  /** Of one record, in bytes. */
+  readonly size: number;
+  /** One record as typed JSON. */
+  text(bytes: Buffer, offset: number): string;
+}
+
+export interface InfoField {
+  readonly key: string;
+  readonly type: "plain" | "scalar" | "array";
+  readonly dtype: Dtype;
+  readonly shape: readonly number[];
+}
+
+export function infoText(info: Info): string {
+  return typeof info === "string" ? info : info.layout.text(info.bytes, info.offset);
+}
+
+export function infoLayout(fieldsJson: string, fields: readonly InfoField[]): InfoLayout {
+  let size = 0;
+  const members = fields.map((field) => {
+    const [start, name, write] = [size, `${JSON.stringify(field.key)}:`, writerOf(field)];
+    size += bytesOfField(field);
+    return (bytes: Buffer, offset: number) => name + write(bytes, offset + start);
+  });
+  const text = (bytes: Buffer, offset: number) =>
+    `{${members.map((member) => member(bytes, offset)).join(",")}}`;
+  return { fieldsJson, size, text };
+}
+
+function bytesOfField({ dtype, shape }: InfoField): number {
+  return shape.reduce((size, length) => size * length, itemSize(dtype));
+}
+
+function writerOf(field: InfoField): InfoLayout["text"] {
+  const { type, dtype, shape } = field;
+  const size = bytesOfField(field);
+  if (type === "array") {
+    const head = `{"$array":{"dtype":"${dtype}","shape":[${shape}],"data":"`;
+    return (bytes, offset) => `${head}${bytes.toString("base64", offset, offset + size)}"}}`;
+  }
+  const aligned = { dtype, data: allocate(dtype, 1) };
+  const room = bytesOf(aligned.data);
+  return (bytes, offset) => {
+    for (let k = 0; k < size; k++) room[k] = bytes[offset + k] as number;
+    const value = scalarAt(aligned, 0);
+    let text = stringifyJson(dtype === "bool" ? value !== 0 : value);
+    // Python would read a whole number as an int.
+    if (isFloat(dtype) && Number.isSafeInteger(value) && !text.endsWith(".0")) text += ".0";
+    return type === "plain" ? text : `{"$scalar":{"dtype":"${dtype}","value":${text}}}`;
+  };
+}
