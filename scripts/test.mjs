@@ -48,6 +48,7 @@ const MORE_PYTHON = [
   "info_tables",
   "llm_agent",
   "llm_designer",
+  "onnx_apart",
   "openenv_url",
   "processes",
   "python_agents",

@@ -80,10 +80,10 @@ export class Random {
   /** An index, with a chance in proportion to its weight. */
   weighted(weights: ArrayLike<number>): number {
     let left = 0;
-    for (let i = 0; i < weights.length; i++) left += at(weights, i);
+    for (let i = 0; i < weights.length; i++) left += weights[i] as number;
     left *= this.next();
     for (let i = 0; i < weights.length - 1; i++) {
-      left -= at(weights, i);
+      left -= weights[i] as number;
       if (left < 0) return i;
     }
     return weights.length - 1;

@@ -36,7 +36,9 @@ export function lineAt(text: string, offset: number): number {
 /** "1 task", "2,000 tasks". */
 export function counted(count: number, noun: string): string {
   // The first toLocaleString loads locale data, which takes 30 ms.
-  const digits = Number.isInteger(count) && count < 1000 ? count : count.toLocaleString("en-US");
+  const digits = Number.isSafeInteger(count)
+    ? String(count).replace(/\B(?=(\d{3})+$)/g, ",")
+    : count.toLocaleString("en-US");
   return `${digits} ${noun}${count === 1 ? "" : "s"}`;
 }
 

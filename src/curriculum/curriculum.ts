@@ -53,6 +53,7 @@ export class Curriculum {
     () => this.epoch,
     (number) => this.load(this.stored(number)),
   );
+  private parsed: { given: Definition["settings"]; settings: Settings } | undefined;
   private lastRound: Promise<unknown> = Promise.resolve();
   private lastCommit: Promise<unknown> = Promise.resolve();
   /** The latest epoch that a user set, and what that was when the round under way was asked for. */
@@ -78,7 +79,9 @@ export class Curriculum {
   }
 
   get settings(): Settings {
-    return parseSettings(this.definition.settings);
+    const given = this.definition.settings;
+    if (this.parsed?.given !== given) this.parsed = { given, settings: parseSettings(given) };
+    return this.parsed.settings;
   }
 
   /** Draws from the current epoch, or from the one that a group's key is pinned to. */

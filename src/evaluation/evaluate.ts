@@ -3,6 +3,7 @@ import { RiglineError } from "../core/errors.js";
 import { Random, type Seed } from "../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
 import type { Task, TaskSelection } from "../core/tasks.js";
+import { mapInTurns } from "../core/turns.js";
 import { bindTask } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
 import type { Policy } from "../policies/policy.js";
@@ -65,10 +66,11 @@ export async function playViews(
   views: readonly View[],
   { seed = 0n, signal, record, onProgress }: EvaluateOptions,
 ): Promise<Rollout[][]> {
-  await policy.check?.(description);
-  const jobs = views.flatMap(({ set, tasks }, view) =>
-    tasks.map((task, index) => ({ task, set, random: new Random(seed, view, index) })),
+  await policy.check?.(description, signal);
+  const byView = await mapInTurns(views, ({ set, tasks }, view) =>
+    mapInTurns(tasks, (task, index) => ({ task, set, random: new Random(seed, view, index) })),
   );
+  const jobs = byView.flat();
   const laneCount = Math.max(1, Math.min(rolloutLanesOf(description), jobs.length));
   const lanes = await Lanes.open(environments, ref, laneCount, {
     forRollouts: true,

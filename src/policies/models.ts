@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { subtle } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, RiglineError } from "../core/errors.js";
@@ -31,7 +31,7 @@ export class Models {
   async upload(given: Uint8Array, folder?: string): Promise<string> {
     // Training changes the weights' file, and may leave the model's own as it was.
     const bytes = selfContained(given, folder);
-    const digest = `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+    const digest = `sha256:${Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex")}`;
     await loadOnce(this.uploaded, digest, () => OnnxModel.load(bytes));
     return digest;
   }

@@ -1,11 +1,12 @@
-import type { InferenceSession, Tensor as OrtTensor } from "onnxruntime-web";
+import type { InferenceSession } from "onnxruntime-web";
 import { castColumn, type TensorColumn } from "../core/batch.js";
-import { isDtype, numberAt, type TensorData } from "../core/dtypes.js";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { isDtype, numberAt } from "../core/dtypes.js";
+import { messageOf, RiglineError, throwIfCancelled } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
 import { withDataInside } from "./external-data.js";
+import { openSession } from "./onnx-placement.js";
+import type { PlainTensor, Session, Tensors } from "./onnx-session.js";
 
-type Runtime = typeof import("onnxruntime-web");
 type Input = Extract<InferenceSession.ValueMetadata, { isTensor: true }>;
 
 /** A part of the observation, named by its path. */
@@ -35,20 +36,6 @@ export type Outputs =
 
 const BOUNDS = ["action_low", "action_high"];
 
-let runtime: Promise<Runtime> | undefined;
-
-/** The native package is optional, as its install fails offline. The WebAssembly one has the same API. */
-function loadRuntime(): Promise<Runtime> {
-  process.env.ORT_DISABLE_TELEMETRY ??= "1";
-  const native: string = "onnxruntime-node";
-  runtime ??= import(native).catch(async () => {
-    const fallback = await import("onnxruntime-web");
-    fallback.env.wasm.numThreads = 1;
-    return fallback;
-  });
-  return runtime;
-}
-
 export function badPolicy(message: string): RiglineError {
   return new RiglineError("invalid_policy", message);
 }
@@ -56,8 +43,7 @@ export function badPolicy(message: string): RiglineError {
 /** A loaded ONNX model that follows the conventions for a policy's inputs and outputs. */
 export class OnnxModel {
   private constructor(
-    private readonly ort: Runtime,
-    private readonly session: InferenceSession,
+    private readonly session: Session,
     private readonly inputs: readonly Input[],
     readonly outputKind: Outputs["kind"],
     /** Kept so that a lead and its followers can pass the model on. */
@@ -67,28 +53,30 @@ export class OnnxModel {
   /** `folder` is where the model may keep weights in other files. */
   static async load(given: Uint8Array, folder?: string): Promise<OnnxModel> {
     const bytes = selfContained(given, folder);
-    const ort = await loadRuntime();
-    // Policies are small, and more threads would only compete with the environments.
-    const options = { intraOpNumThreads: 1, interOpNumThreads: 1, logSeverityLevel: 4 } as const;
-    const session = await ort.InferenceSession.create(bytes, options).catch((error) => {
+    const session = await openSession(bytes).catch((error) => {
       throw unloadable(error);
     });
-    const inputs = session.inputMetadata.map(checkInput);
-    return new OnnxModel(ort, session, inputs, outputKindOf(session.outputNames), bytes);
+    const { inputs, outputNames } = session.signature;
+    return new OnnxModel(session, inputs.map(checkInput), outputKindOf(outputNames), bytes);
   }
 
-  async run(observations: readonly NamedColumn[], rows: number): Promise<Outputs> {
+  async run(
+    observations: readonly NamedColumn[],
+    rows: number,
+    signal?: AbortSignal,
+  ): Promise<Outputs> {
     const feeds = Object.fromEntries(
       this.inputs.map((input) => [input.name, this.feed(input, observations, rows)]),
     );
     const kind = this.outputKind;
     const isGaussian = kind === "mean" || kind === "mean_before_tanh";
-    const isBounded = BOUNDS.every((name) => this.session.outputNames.includes(name));
+    const isBounded = BOUNDS.every((name) => this.session.signature.outputNames.includes(name));
     const names = [kind, ...(isGaussian ? ["log_std"] : []), ...(isBounded ? BOUNDS : [])];
-    const results = await this.session.run(feeds, names).catch((error) => {
+    const results = await this.session.run(feeds, names, signal).catch((error) => {
+      throwIfCancelled(signal);
       throw badPolicy(`The model failed to run: ${messageOf(error)}`);
     });
-    const values = columnOf(results[kind] as OrtTensor, kind, rows);
+    const values = columnOf(results[kind] as PlainTensor, kind, rows);
     if (kind === "action") return { kind, values };
     const bounds = isBounded ? boundsOf(results) : undefined;
     if (!isGaussian) return { kind, values, bounds };
@@ -99,7 +87,7 @@ export class OnnxModel {
       );
     }
     // A log_std that does not depend on the observation may have no batch dimension.
-    const logStd = columnOf(results.log_std as OrtTensor, "log_std");
+    const logStd = columnOf(results.log_std as PlainTensor, "log_std");
     const [meanDims = [], spreadDims = []] = [results[kind]?.dims, results.log_std?.dims];
     const fitting = [meanDims, meanDims.slice(1), [1, ...meanDims.slice(1)]].map(String);
     if (fitting.includes(String(spreadDims)) || spreadDims.every((length) => length === 1)) {
@@ -109,7 +97,7 @@ export class OnnxModel {
     throw badPolicy(`The model's "${kind}" has shape ${mean}, but its "log_std" has ${spread}.`);
   }
 
-  private feed(input: Input, observations: readonly NamedColumn[], rows: number): OrtTensor {
+  private feed(input: Input, observations: readonly NamedColumn[], rows: number): PlainTensor {
     const { name, column } = this.partFor(input, observations);
     const wanted = input.shape.slice(1);
     // A scalar may go in as a column of one.
@@ -124,7 +112,7 @@ export class OnnxModel {
       );
     }
     const { data } = isDtype(input.type) ? castColumn(column, input.type) : column;
-    return new this.ort.Tensor(input.type as "float32", data as Float32Array, [rows, ...shape]);
+    return { type: input.type, data, dims: [rows, ...shape] };
   }
 
   private partFor(input: Input, observations: readonly NamedColumn[]): NamedColumn {
@@ -179,8 +167,8 @@ function outputKindOf(names: readonly string[]): Outputs["kind"] {
   );
 }
 
-function boundsOf(results: InferenceSession.ReturnType): Bounds {
-  const [lows, highs] = [results.action_low as OrtTensor, results.action_high as OrtTensor];
+function boundsOf(results: Tensors): Bounds {
+  const [lows, highs] = [results.action_low as PlainTensor, results.action_high as PlainTensor];
   if (String(lows.dims) !== String(highs.dims)) {
     throw badPolicy(
       `The model's "action_low" has shape ${showShape(lows.dims)}, ` +
@@ -197,18 +185,14 @@ function boundsOf(results: InferenceSession.ReturnType): Bounds {
   return { low, high, shape: lows.dims };
 }
 
-function columnOf(tensor: OrtTensor, name: string, rows?: number): TensorColumn {
-  const { type, dims } = tensor;
+function columnOf(tensor: PlainTensor, name: string, rows?: number): TensorColumn {
+  const { type, dims, data } = tensor;
   if (!isDtype(type)) throw badPolicy(`The model's output "${name}" holds ${type}, not numbers.`);
   if (rows !== undefined && dims[0] !== rows) {
     throw badPolicy(
       `The model's output "${name}" has shape ${showShape(dims)} for a batch of ${rows}.`,
     );
   }
-  const { buffer, byteOffset, length } = tensor.data as TensorData;
-  // Newer engines give float16 as numbers, and ours are held as bits.
-  const data =
-    type === "float16" ? new Uint16Array(buffer, byteOffset, length) : (tensor.data as TensorData);
   const shape = dims.slice(1);
   return { dtype: type, data, shape, width: sizeOf(shape), numpyScalars: false };
 }

@@ -32,6 +32,7 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
     { observationSpace, actionSpace }: Description,
     observations: Batch,
     rows: number,
+    signal: AbortSignal | undefined,
   ) => {
     const named = leavesOf(observationSpace).flatMap(({ path }, index): NamedColumn[] => {
       const column = at(observations, index);
@@ -42,22 +43,23 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
         `An ONNX policy gives one tensor, but the actions are ${showSpace(actionSpace)}.`,
       );
     }
-    return { actionSpace, outputs: await model.run(named, rows) };
+    return { actionSpace, outputs: await model.run(named, rows, signal) };
   };
   return {
     isDeterministic: deterministic,
     recipe: { onnx: model.bytes, deterministic, actionNoises: [] },
-    async act({ description, observations, randoms }) {
-      const { actionSpace, outputs } = await run(description, observations, randoms.length);
+    async act({ description, observations, randoms, signal }) {
+      const { actionSpace, outputs } = await run(description, observations, randoms.length, signal);
       return [actionsIn(actionSpace, outputs, randoms.length, deterministic ? undefined : randoms)];
     },
     // Only a run shows the outputs' real shapes. Its values, for a made-up observation, mean nothing.
-    async check(description) {
+    async check(description, signal) {
       const rows = 2;
       const { actionSpace, outputs } = await run(
         description,
         blankObservations(description, rows),
         rows,
+        signal,
       );
       const values = tensorColumn(outputs.values.dtype, outputs.values.shape, rows);
       actionsIn(actionSpace, { ...outputs, values }, rows, undefined);
@@ -71,8 +73,9 @@ export async function actOnTensors(
   observations: readonly NamedColumn[],
   rows: number,
   sampling: Sampling,
+  signal?: AbortSignal,
 ): Promise<TensorColumn> {
-  const outputs = await model.run(observations, rows);
+  const outputs = await model.run(observations, rows, signal);
   const { values } = outputs;
   if (outputs.kind === "action") return values;
   if (outputs.kind !== "logits") return fromGaussian(outputs, rows, sampling);

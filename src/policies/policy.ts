@@ -41,7 +41,7 @@ export interface Recipe {
 export interface Policy {
   act(query: Query): Promise<Batch>;
   /** Refuses an environment that it cannot play, before any step is spent. */
-  check?(description: Description): Promise<void>;
+  check?(description: Description, signal?: AbortSignal): Promise<void>;
   /** Hears of each rollout that it has won, with the generator that its queries had. */
   won?(episode: { task: Task; set: WrapperSet; random: Random }): void;
   /** The words of its latest reply in the episode that has this generator. */

@@ -4,7 +4,6 @@ import type { Json, JsonObject } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
 import { counted, percent } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { Entry } from "../curriculum/journal.js";
 import type { Lesson } from "../curriculum/lesson.js";
 import { Assistance, assistanceSchema } from "./assistance.js";
 import type { Designer } from "./designer.js";
@@ -15,7 +14,7 @@ import { luckSchema, shareDespite, updateLuck } from "./luck.js";
 import type { Evidence } from "./observe.js";
 import type { Candidate, Mix } from "./report.js";
 import { Standing, standingSchema } from "./standing.js";
-import { identityOf, Training } from "./training.js";
+import { identityOf, type Training } from "./training.js";
 import { trustSchema, updateTrust } from "./trust.js";
 import { measureUnaided, type Recent, recentSchema, updateRecent } from "./unaided.js";
 
@@ -58,18 +57,16 @@ export interface NextEpoch {
 
 /** Ties one round to the training before it: what to look at again, and how to share out the next epoch. */
 export class Coevolution {
-  readonly training: Training;
   readonly standing: Standing;
   readonly assistance: Assistance;
   private readonly memory: z.output<typeof memorySchema>;
 
   constructor(
     private readonly curriculum: Curriculum,
-    entries: readonly Entry[],
+    readonly training: Training,
     designer?: Pick<Designer, "canMove">,
   ) {
     this.memory = memorySchema.parse((curriculum.memory as JsonObject | null)?.coevolution ?? {});
-    this.training = new Training(curriculum, entries);
     this.standing = new Standing(
       curriculum,
       this.memory,

@@ -1,11 +1,11 @@
 import { at, range } from "../core/arrays.js";
-import { emptyBatch, hashRow, writeValue } from "../core/batch.js";
+import { type Batch, emptyBatch, hashRow, writeValue } from "../core/batch.js";
 import { fingerprintOf } from "../core/fingerprint.js";
 import type { Json } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
 import { isWin, type Path, takingTurns } from "../evaluation/rollouts.js";
 import type { Budget } from "../lanes/budget.js";
-import { type Episode, planFor } from "../lanes/episode.js";
+import { type Episode, type EpisodePlan, planFor } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
 import { Stage } from "../wrappers/stage.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
@@ -31,6 +31,7 @@ export interface Played extends Path {
 /** Steps the rigger's lanes with chosen actions, within a budget. */
 export class Player {
   private readonly giveWay: () => Promise<void>;
+  private readonly actions: Batch;
 
   constructor(
     readonly lanes: Lanes,
@@ -40,6 +41,7 @@ export class Player {
     private readonly signal: AbortSignal | undefined,
   ) {
     this.giveWay = takingTurns(signal);
+    this.actions = emptyBatch(lanes.description.actionSpace, lanes.count);
   }
 
   /** The same player, on a part of its budget. */
@@ -54,14 +56,19 @@ export class Player {
       : this.base.with([new Stage({ actions: [...actions] })]);
   }
 
+  /** Starts episodes on the first lanes. The caller answers for the cost. */
+  async start(plans: readonly EpisodePlan[]): Promise<void> {
+    await this.giveWay();
+    await this.lanes.start(range(plans.length), plans);
+  }
+
   /** `actions` has one for each of `lanes`. The caller answers for the cost. */
   async step(lanes: readonly number[], actions: readonly Json[]): Promise<Episode[]> {
     await this.giveWay();
     const { actionSpace } = this.lanes.description;
-    const batch = emptyBatch(actionSpace, this.lanes.count);
     for (const [row, lane] of lanes.entries())
-      writeValue(actionSpace, batch, lane, at(actions, row));
-    const ended = await this.lanes.step(lanes, batch);
+      writeValue(actionSpace, this.actions, lane, at(actions, row));
+    const ended = await this.lanes.step(lanes, this.actions);
     refuseUnjudged(this.lanes);
     return ended;
   }
@@ -97,10 +104,7 @@ export class Player {
     const { lanes } = this;
     const { frame, observations, description } = lanes;
     const all = range(scripts.length);
-    await lanes.start(
-      all,
-      scripts.map(({ task, set }) => planFor(task, set)),
-    );
+    await this.start(scripts.map(({ task, set }) => planFor(task, set)));
     const played = all.map((lane) => ({
       won: false,
       fault: frame.faults[lane]?.cause,

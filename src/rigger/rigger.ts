@@ -4,6 +4,7 @@ import type { Json, JsonObject } from "../core/json.js";
 import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { counted, percent } from "../core/text.js";
+import { giveWay } from "../core/turns.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Restriction } from "../curriculum/evaluate.js";
 import type { Progress } from "../curriculum/events.js";
@@ -25,7 +26,7 @@ import { isTaught } from "./judge.js";
 import { observe } from "./observe.js";
 import { Player } from "./player.js";
 import type { Report } from "./report.js";
-import { identityOf } from "./training.js";
+import { identityOf, Training } from "./training.js";
 import { Validator } from "./validator.js";
 import { remarkOnVerifier } from "./verifier.js";
 
@@ -59,10 +60,9 @@ const PROGRESS_MS = 200;
 export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise<Report> {
   return curriculum.inTurn(async () => {
     const { ref, description } = curriculum.target;
-    const { environments = curriculum.target.environments } = options;
-    await options.policy.check?.(description);
-    await options.baseline?.check?.(description);
-    const { signal } = options;
+    const { environments = curriculum.target.environments, signal } = options;
+    await options.policy.check?.(description, signal);
+    await options.baseline?.check?.(description, signal);
     const count = rolloutLanesOf(description);
     const lanes = await Lanes.open(environments, ref, count, { forRollouts: true, signal });
     try {
@@ -91,7 +91,8 @@ async function runRound(
   enter("observe");
   const designer = chooseDesigner(curriculum, options.languageModels, tokens, signal);
   const journal = curriculum.journal.read();
-  const coevolution = new Coevolution(curriculum, journal.entries, designer);
+  const training = await Training.read(curriculum, journal.entries);
+  const coevolution = new Coevolution(curriculum, training, designer);
   const tasks = chooseTasks(curriculum, coevolution, designer, random);
   const oneTask = settings.baseline_rollouts * (lanes.longestEpisode(base) + base.bounds.replayed);
   const observeBudget = budget.part(Math.max(maxSteps * OBSERVE_SHARE, oneTask));
@@ -191,6 +192,7 @@ async function runRound(
       });
   if (tokens.spent) note(tokens.spent);
 
+  await giveWay();
   const findings = [...diagnose(observed.evidence, settings), ...(designer.findings ?? [])];
   const wasCutShort =
     designer.wasCutShort === true ||

@@ -1,3 +1,4 @@
+import type { EventEmitter } from "node:events";
 import { type handleUnaryCall, Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import { type ErrorCode, RiglineError } from "../core/errors.js";
 import { wellFormed } from "../core/unicode.js";
@@ -50,11 +51,11 @@ export function errorStatus(error: unknown): StatusObject {
 }
 
 export function unary<Request, Response>(
-  handle: (request: Request) => Response | Promise<Response>,
+  handle: (request: Request, call: EventEmitter) => Response | Promise<Response>,
 ): handleUnaryCall<Request, Response> {
   return async (call, respond) => {
     try {
-      respond(null, await handle(call.request));
+      respond(null, await handle(call.request, call));
     } catch (error) {
       respond(errorStatus(error));
     }

@@ -36,13 +36,18 @@ export function policyService(context: Context): PolicyServiceHandlers {
       return { model: await models.upload(onnx, uploadsFolder && (folder || uploadsFolder)) };
     }),
     ListPolicies: unary(() => ({ models: models.names })),
-    Act: unary(async (request) => {
+    Act: unary(async (request, call) => {
       const { rows, deterministic } = request;
       const observations = decodeObservations(request);
       const random = new Random(request.seed === undefined ? freshSeed() : BigInt(request.seed));
       const sampling = deterministic ? undefined : range(rows).map(() => random);
       const model = await models.get(request.model);
-      return { actions: encodeColumn(await actOnTensors(model, observations, rows, sampling)) };
+      const left = new AbortController();
+      const leave = () => left.abort();
+      call.once("cancelled", leave);
+      const actions = await actOnTensors(model, observations, rows, sampling, left.signal);
+      call.off("cancelled", leave);
+      return { actions: encodeColumn(actions) };
     }),
     Evaluate: (call) =>
       converse<EvaluateStart__Output, EvaluateResponse>(context, call, (start, conversation) =>

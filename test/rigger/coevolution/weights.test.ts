@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { sum } from "../../../src/core/arrays.js";
 import { Coevolution } from "../../../src/rigger/coevolution.js";
+import { Training } from "../../../src/rigger/training.js";
 import { trustSchema, updateTrust } from "../../../src/rigger/trust.js";
 import { compileWrappers } from "../../../src/wrappers/compile.js";
 import { open, round, train } from "./support.js";
@@ -99,7 +100,7 @@ test("an assisted lesson's weight halves each epoch, and after three its task ge
   };
   const weights = [];
   for (let epoch = 0; epoch < 3; epoch++) {
-    const coevolution = new Coevolution(curriculum, []);
+    const coevolution = new Coevolution(curriculum, new Training(curriculum));
     expect(coevolution.assistance.refusal(task)).toBeUndefined();
     const judgements = [{ fate: "accepted", task, set, candidate }];
     const next = coevolution.conclude({ evidence: [], judgements, wasCutShort: false, note() {} });
@@ -108,7 +109,7 @@ test("an assisted lesson's weight halves each epoch, and after three its task ge
     weights.push(next.lessons[1].weight);
   }
   expect(weights.map((weight) => weight / weights[0])).toEqual([1, 0.5, 0.25]);
-  const after = new Coevolution(curriculum, []);
+  const after = new Coevolution(curriculum, new Training(curriculum));
   expect(after.assistance.refusal(task)).toMatch(/^Faded out: seed 7/);
   const stuck = after.conclude({ evidence: [], judgements: [], wasCutShort: true, note() {} });
   expect(stuck.lessons.map((lesson) => lesson.set.data)).toEqual([[]]);

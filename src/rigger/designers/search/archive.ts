@@ -1,6 +1,7 @@
 import { at } from "../../../core/arrays.js";
 import type { Json } from "../../../core/json.js";
 import type { Random } from "../../../core/random.js";
+import { mapInTurns } from "../../../core/turns.js";
 import type { Cells, Sighting } from "./cells.js";
 
 /** The shortest known way into one cell. */
@@ -12,60 +13,91 @@ export interface Entry {
   /** Bursts that started here, and steps that passed through. */
   starts: number;
   visits: number;
+  /** Where the archive keeps its weight. */
+  place: number;
 }
+
+type Routes = Pick<Entry, "route" | "uncut">;
 
 /** Bounds memory where observations never repeat and no grid applies. */
 const MOST_ENTRIES = 50_000;
 
 /** Every cell that search has reached on one task. */
 export class Archive {
-  private entries = new Map<number, Entry>();
+  private byCell = new Map<number, Entry>();
+  private entries: Entry[] = [];
+  /** Kept up to date, since a wave changes few of them. */
+  private weights: number[] = [];
 
-  constructor(readonly cells: Cells) {}
+  /** No burst starts from a route of `longest` actions. */
+  constructor(
+    readonly cells: Cells,
+    private readonly longest: number,
+  ) {}
 
   get size(): number {
-    return this.entries.size;
+    return this.entries.length;
   }
 
   /** Notes a visit, and says whether the cell is new. `routes` copies actions, so it is asked late. */
-  visit(sighting: Sighting, length: number, routes: () => Pick<Entry, "route" | "uncut">): boolean {
-    const key = this.cells.keyOf(sighting);
-    const entry = this.entries.get(key);
+  visit(cell: number, sighting: Sighting, length: number, routes: () => Routes): boolean {
+    const entry = this.byCell.get(cell);
     if (!entry) {
-      if (this.entries.size === MOST_ENTRIES) return false;
-      this.entries.set(key, { sighting, ...routes(), starts: 0, visits: 1 });
+      if (this.size === MOST_ENTRIES) return false;
+      const { route, uncut } = routes();
+      const added = { sighting, route, uncut, starts: 0, visits: 1, place: this.size };
+      this.byCell.set(cell, added);
+      this.entries.push(added);
+      this.weigh(added);
       return true;
     }
     entry.visits++;
-    if (length < entry.route.length) Object.assign(entry, { sighting, ...routes(), starts: 0 });
+    if (length < entry.route.length) {
+      entry.sighting = sighting;
+      this.reroute(entry, routes());
+    } else this.weigh(entry);
     return false;
   }
 
+  reroute(entry: Entry, { route, uncut }: Routes): void {
+    entry.route = route;
+    entry.uncut = uncut;
+    entry.starts = 0;
+    this.weigh(entry);
+  }
+
   /** Entries to explore from, favouring those that have been seen and tried least. */
-  choose(count: number, longest: number, random: Random): Entry[] {
-    const entries = [...this.entries.values()].filter(({ route }) => route.length < longest);
-    const weightOf = ({ starts, visits }: Entry) => 1 / ((1 + starts) ** 2 * visits ** 1.5);
-    const weights = Float64Array.from(entries, weightOf);
-    return Array.from({ length: entries.length > 0 ? count : 0 }, () => {
-      const index = random.weighted(weights);
-      const entry = at(entries, index);
+  choose(count: number, random: Random): Entry[] {
+    const { entries, weights } = this;
+    const last = weights.findLastIndex((weight) => weight > 0);
+    return Array.from({ length: last < 0 ? 0 : count }, () => {
+      const entry = at(entries, Math.min(last, random.weighted(weights)));
       entry.starts++;
-      weights[index] = weightOf(entry);
+      this.weigh(entry);
       return entry;
     });
   }
 
   /** Cuts the cells again, and keeps the best entry of each new one. */
-  recut(finer: number): void {
+  async recut(finer: number): Promise<void> {
     this.cells.recut(finer);
-    const old = this.entries;
-    this.entries = new Map();
-    for (const entry of old.values()) {
+    this.byCell = new Map();
+    await mapInTurns(this.entries, (entry) => {
       const key = this.cells.keyOf(entry.sighting);
-      const rival = this.entries.get(key);
+      const rival = this.byCell.get(key);
       const best = rival && rival.route.length <= entry.route.length ? rival : entry;
       if (rival) best.visits = entry.visits + rival.visits;
-      this.entries.set(key, best);
+      this.byCell.set(key, best);
+    });
+    this.entries = [...this.byCell.values()];
+    this.weights = [];
+    for (const [place, entry] of this.entries.entries()) {
+      entry.place = place;
+      this.weigh(entry);
     }
+  }
+
+  private weigh({ route, starts, visits, place }: Entry): void {
+    this.weights[place] = route.length < this.longest ? 1 / ((1 + starts) ** 2 * visits ** 1.5) : 0;
   }
 }

@@ -11,10 +11,11 @@ export interface Sighting {
   /** The same for all but the measured leaves. */
   readonly rest: number;
   /** The measured leaves' values, averaged in blocks where they are many. */
-  readonly features: Float64Array;
+  readonly features: readonly number[];
 }
 
 const MOST_FEATURES_A_LEAF = 48;
+const NO_FEATURES: readonly number[] = [];
 
 /** How many cells the first grid aims for. */
 const FIRST_GRID_CELLS = 400;
@@ -44,6 +45,7 @@ export class Cells {
   }
 
   see(observations: Batch, lane: number, exact: number): Sighting {
+    if (!this.canUseGrid) return { exact, rest: exact, features: NO_FEATURES };
     const others = observations.filter((_, index) => !this.isMeasured[index]);
     const features: number[] = [];
     for (const [index, column] of observations.entries()) {
@@ -62,7 +64,7 @@ export class Cells {
     return {
       exact,
       rest: new Fingerprint().addRow(others, lane).value,
-      features: Float64Array.from(features),
+      features,
     };
   }
 
@@ -70,8 +72,8 @@ export class Cells {
     const { widths } = this;
     if (!widths) return exact;
     const key = new Fingerprint().add(rest % 2 ** 32).add(Math.floor(rest / 2 ** 32));
-    for (const [index, value] of features.entries()) {
-      const width = at(widths, index);
+    for (let index = 0; index < features.length; index++) {
+      const [value, width] = [features[index] as number, widths[index] as number];
       key.add(width > 0 ? Math.floor(value / width + 0.5) : 0);
     }
     return key.value;

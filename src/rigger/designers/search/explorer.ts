@@ -67,9 +67,9 @@ export class Explorer {
     private readonly moves: Moves,
     private readonly random: Random,
   ) {
-    this.archive = new Archive(new Cells(player.lanes.description.observationSpace));
     this.holder = new Holder(player, task, moves);
     this.longest = player.lanes.longestEpisode(player.base);
+    this.archive = new Archive(new Cells(player.lanes.description.observationSpace), this.longest);
     moves.forgetCells();
   }
 
@@ -79,7 +79,7 @@ export class Explorer {
     const { longest } = this;
     const count = Math.min(BURSTS_A_WAVE, lanes.count);
     for (;;) {
-      const chosen = this.archive.choose(count, longest, this.random);
+      const chosen = this.archive.choose(count, this.random);
       const entries = range(count).map((index) => chosen[index]);
       const lengths = entries.map((entry) => entry?.route.length ?? 0);
       // A longer way back is only worth it for a longer burst.
@@ -103,10 +103,7 @@ export class Explorer {
     const { player, moves } = this;
     const { lanes } = player;
     const routes = entries.map((entry) => entry?.route ?? []);
-    await lanes.start(
-      range(entries.length),
-      routes.map((route) => planFor(this.task, player.staged(route))),
-    );
+    await player.start(routes.map((route) => planFor(this.task, player.staged(route))));
     const bursts = new Map<number, Burst>();
     for (const [lane, entry] of entries.entries()) {
       const burst = this.arrive(lane, entry, at(routes, lane));
@@ -120,11 +117,10 @@ export class Explorer {
       const actions = [...bursts.values()].map(({ manner, cell, last }, row) =>
         moves.next(manner, cell, last, valid[row]),
       );
-      const ended = new Map(
-        (await player.step(active, actions)).map((episode) => [episode.lane, episode]),
-      );
+      const ended = await player.step(active, actions);
       for (const [row, lane] of active.entries()) {
-        const [burst, episode] = [bursts.get(lane) as Burst, ended.get(lane)];
+        const burst = bursts.get(lane) as Burst;
+        const episode = ended.find((each) => each.lane === lane);
         if (!this.advance(lane, burst, at(actions, row), episode)) bursts.delete(lane);
         if (episode && isWin(episode)) {
           wins.push([...burst.from, ...burst.kept], [...burst.from, ...burst.taken]);
@@ -132,7 +128,7 @@ export class Explorer {
       }
     }
     for (const { manner, found, taken } of all) moves.credit(manner, found, taken.length);
-    this.adaptCells(all.some(({ found }) => found > 0));
+    await this.adaptCells(all.some(({ found }) => found > 0));
     return wins;
   }
 
@@ -145,16 +141,16 @@ export class Explorer {
     const hasArrived = !fault && exact === entry?.sighting.exact;
     if (entry?.route === from && entry.uncut) {
       this.cuts[hasArrived ? "held" : "failed"]++;
-      if (!hasArrived) Object.assign(entry, { route: entry.uncut, starts: 0 });
+      if (!hasArrived) archive.reroute(entry, { route: entry.uncut, uncut: undefined });
       entry.uncut = undefined;
     } else if (entry?.route === from && !hasArrived && !fault) this.strayReplays++;
     if (fault?.code === "fault") this.lastFault = fault.cause;
     if (fault) return undefined;
     const sighting = archive.cells.see(observations, lane, exact);
-    if (!entry) archive.visit(sighting, 0, () => ({ route: from, uncut: undefined }));
-    const [manner, cell] = [this.moves.chooseManner(), archive.cells.keyOf(sighting)];
+    const cell = archive.cells.keyOf(sighting);
+    if (!entry) archive.visit(cell, sighting, 0, () => ({ route: from, uncut: undefined }));
     return {
-      manner,
+      manner: this.moves.chooseManner(),
       from,
       taken: [],
       kept: [],
@@ -189,16 +185,17 @@ export class Explorer {
     if (episode || frame.invalid[lane]) return false;
 
     const sighting = archive.cells.see(observations, lane, exact);
-    const isNew = archive.visit(sighting, from.length + kept.length, () => ({
-      route: [...from, ...kept],
-      uncut: kept.length < taken.length ? [...from, ...taken] : undefined,
+    const cell = archive.cells.keyOf(sighting);
+    const isNew = archive.visit(cell, sighting, from.length + kept.length, () => ({
+      route: from.concat(kept),
+      uncut: kept.length < taken.length ? from.concat(taken) : undefined,
     }));
     if (isNew) burst.found++;
     this.holder.consider(lane, () => [...from, ...taken]);
     burst.idle = isNew ? 0 : burst.idle + 1;
     if (hasMoved) this.movesMade++;
     burst.exact = exact;
-    burst.cell = archive.cells.keyOf(sighting);
+    burst.cell = cell;
     burst.last = hasMoved ? action : undefined;
     // A Stage is free of Contracts' budgets, but a witness has to fit them whole.
     return from.length + kept.length < this.longest && burst.idle < IDLE_STEPS;
@@ -209,11 +206,11 @@ export class Explorer {
     return this.cuts.failed < 8 + this.cuts.held;
   }
 
-  private adaptCells(hasFoundAny: boolean): void {
+  private async adaptCells(hasFoundAny: boolean): Promise<void> {
     this.barrenWaves = hasFoundAny ? 0 : this.barrenWaves + 1;
     const finer = this.wantedRecut();
     if (finer === undefined) return;
-    this.archive.recut(finer);
+    await this.archive.recut(finer);
     this.moves.forgetCells();
     this.barrenWaves = 0;
   }
