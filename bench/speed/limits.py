@@ -6,14 +6,16 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
 
 import psutil
 
 import rigline
 from bench.speed.contender import Call, timed
-from bench.speed.workloads import lessons, stepping, three_hooks
+from bench.speed.workloads import lessons, random_actions, stepping, three_hooks
+
+_SPAWN = multiprocessing.get_context("spawn")
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,22 @@ def _server_mb() -> float:
     return float(server.memory_info().rss / 2**20)
 
 
+def _first_step() -> tuple[float, float]:
+    started = time.perf_counter()
+    with rigline.serve() as rig:
+        env = rig.make("cartpole")
+        env.reset()
+        env.step(0)
+        return time.perf_counter() - started, _server_mb()
+
+
 def start() -> Iterator[Limit]:
-    seconds, idle = [], []
+    """Each try has a new process, since a second call would skip what the first one imports."""
+    tries = []
     for _ in range(5):
-        started = time.perf_counter()
-        with rigline.serve() as rig:
-            env = rig.make("cartpole")
-            env.reset()
-            env.step(0)
-            seconds.append(time.perf_counter() - started)
-            idle.append(_server_mb())
+        with ProcessPoolExecutor(1, _SPAWN) as fresh:
+            tries.append(fresh.submit(_first_step).result())
+    seconds, idle = zip(*tries, strict=True)
     yield Limit("From serve() to the first step", statistics.median(seconds), 1, "s")
     yield Limit("An idle server", max(idle), 150, "MB")
 
@@ -75,11 +83,10 @@ def _pause_ms(call: Call, swapping: Future[None]) -> float:
 
 def swap() -> Iterator[Limit]:
     """Another process starts the epochs, so that this one only steps. They are stored on disk."""
-    context = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as data,
         rigline.serve(data) as rig,
-        ProcessPoolExecutor(1, context) as other,
+        ProcessPoolExecutor(1, _SPAWN) as other,
     ):
         other.submit(_set, rig, 0).result()
         call = stepping(rig.curriculum("swaps", env="cartpole").make_vec(num_envs=256))
@@ -96,54 +103,79 @@ def swap() -> Iterator[Limit]:
         yield Limit(title, statistics.median(calm), 5, "ms")
 
 
-def _step_lanes(rig: rigline.Client, lanes: int) -> Any:
-    call = stepping(rig.make_vec("cartpole", lanes, wrappers=three_hooks()))
-    for _ in range(300):
+@dataclass(frozen=True)
+class _Sized:
+    """Work of a size. It gives the seconds that count, and leaves open what it made."""
+
+    what: str
+    work: Callable[[rigline.Client, int, ExitStack], float]
+    size: int
+
+
+def _step_lanes(rig: rigline.Client, lanes: int, stack: ExitStack) -> float:
+    started = time.perf_counter()
+    call = stepping(stack.enter_context(rig.make_vec("cartpole", lanes, wrappers=three_hooks())))
+    for _ in range(100):
         call()
-    return call
+    return time.perf_counter() - started
 
 
-def _set_lessons(rig: rigline.Client, size: int) -> Any:
-    return rig.curriculum("sized", env="cartpole").set(lessons(size))
+def _set_lessons(rig: rigline.Client, size: int, stack: ExitStack) -> float:
+    curriculum, made = rig.curriculum("sized", env="cartpole"), lessons(size, first=size)
+    started = time.perf_counter()
+    curriculum.set(made)
+    return time.perf_counter() - started
 
 
-def _store_episodes(rig: rigline.Client, episodes: int) -> Any:
-    envs = rig.make_vec("cartpole", 64, record=True)
-    envs.reset(seed=0)
+def _store_episodes(rig: rigline.Client, episodes: int, stack: ExitStack) -> float:
+    started = time.perf_counter()
+    envs = stack.enter_context(rig.make_vec("cartpole", 64, record=True))
+    envs.reset(seed=episodes)
+    actions = random_actions(64)
     while episodes > 0:
-        _, _, terminated, truncated, _ = envs.step(envs.action_space.sample())
+        _, _, terminated, truncated, _ = envs.step(next(actions))
         episodes -= int((terminated | truncated).sum())
-    return envs
+    return time.perf_counter() - started
 
 
-def _cost(work: Callable[[rigline.Client, int], Any], size: int) -> tuple[float, float]:
+def _cost(sized: _Sized, size: int) -> tuple[float, float]:
+    """Seconds, and the MB gained since the start. What any server costs would hide the growth."""
     with tempfile.TemporaryDirectory() as data, rigline.serve(data) as rig:
-        started = time.perf_counter()
-        _kept_open = work(rig, size)
-        return time.perf_counter() - started, _server_mb()
+        idle = _server_mb()
+        with ExitStack() as warming:
+            sized.work(rig, sized.size // 2, warming)
+        with ExitStack() as stack:
+            return sized.work(rig, size, stack), _server_mb() - idle
 
 
 def growth() -> Iterator[Limit]:
-    for what, work, size in [
-        ("lanes", _step_lanes, 1000),
-        ("lessons", _set_lessons, 2000),
-        ("stored episodes", _store_episodes, 2000),
+    for sized in [
+        _Sized("lanes", _step_lanes, 1000),
+        _Sized("lessons", _set_lessons, 1000),
+        _Sized("stored episodes", _store_episodes, 500),
     ]:
-        small, large = _cost(work, size), _cost(work, 10 * size)
-        title = f"{10 * size:,} {what} against {size:,}"
-        yield Limit(f"{title}: time", large[0] / small[0], 10, "x")
-        yield Limit(f"{title}: the server's memory", large[1] / small[1], 10, "x")
+        pairs = [(_cost(sized, sized.size), _cost(sized, 10 * sized.size)) for _ in range(3)]
+        title = f"{10 * sized.size:,} {sized.what} against {sized.size:,}"
+        for place, what in enumerate(["time", "memory that the server gains"]):
+            ratios = [large[place] / small[place] for small, large in pairs]
+            yield Limit(f"{title}: {what}", statistics.median(ratios), 10, "x")
 
 
 def long_run() -> Iterator[Limit]:
-    with rigline.serve() as rig:
-        call, sizes = stepping(rig.make_vec("cartpole", 1000, wrappers=three_hooks())), []
-        for _ in range(50):
-            for _ in range(1000):
+    """Each million steps has a new epoch, so that whatever outlives one would show."""
+    with tempfile.TemporaryDirectory() as data, rigline.serve(data) as rig:
+        curriculum = rig.curriculum("long", env="cartpole")
+        call, server, trainer = stepping(curriculum.make_vec(num_envs=2000)), [], []
+        for million in range(50):
+            curriculum.set(lessons(20, first=20 * million))
+            for _ in range(500):
                 call()
-            sizes.append(_server_mb())
-    early, late = statistics.median(sizes[10:20]), statistics.median(sizes[40:])
-    yield Limit("Memory after 50 million steps against 15 million", late / early, 1.05, "x")
+            server.append(_server_mb())
+            trainer.append(psutil.Process().memory_info().rss / 2**20)
+    for whose, sizes in [("server", server), ("trainer", trainer)]:
+        # The last ten million steps against the second ten, since the first fill the caches.
+        ratio = statistics.median(sizes[40:]) / statistics.median(sizes[10:20])
+        yield Limit(f"The {whose}'s memory over 50 million steps, late by early", ratio, 1.05, "x")
 
 
 LIMITS = {"start": start, "swap": swap, "growth": growth, "long-run": long_run}

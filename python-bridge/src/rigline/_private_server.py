@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
@@ -54,6 +55,8 @@ class ServerProcess:
         except OSError as error:
             raise RiglineError("unavailable", f"Cannot run {command[0]}: {error}") from None
         try:
+            # The first call needs it, and this process has nothing else to do until then.
+            import_module("grpc")
             self.address = self._wait_until_ready()
         except BaseException:
             self.stop()
