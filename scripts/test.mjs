@@ -45,6 +45,7 @@ const MORE_PYTHON = [
   "demonstrations",
   "experiments",
   "groups",
+  "images",
   "info_tables",
   "llm_agent",
   "llm_designer",

@@ -8,6 +8,7 @@ import { counted } from "../core/text.js";
 import type { Episode, EpisodePlan } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { type Draw, type Planner, taskInOptions } from "./planner.js";
+import { Spares } from "./spares.js";
 
 export type Autoreset = "next_step" | "same_step" | "disabled";
 
@@ -55,6 +56,8 @@ type State = "unstarted" | "running" | "ended" | "lost";
 
 /** Lanes as a trainer drives them: Gymnasium's reset and step, in its three autoreset modes. */
 export class TrainerLanes {
+  /** A caller that is done with an answer's observations may give them back here. */
+  readonly spares = new Spares();
   private readonly all: readonly number[];
   private readonly states: State[];
   private readonly seeds: Seed[];
@@ -278,7 +281,7 @@ export class TrainerLanes {
   }
 
   private withObservations(steps: Steps, lanes: readonly number[]): Steps {
-    steps.observations = takeRows(this.lanes.observations, lanes);
+    steps.observations = this.spares.take(this.lanes.observations, lanes);
     steps.infos = lanes.map((lane) => this.lanes.frame.infos[lane] as Info);
     return steps;
   }

@@ -7,9 +7,10 @@ import { resolve } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { MEGABYTE, overLimit } from "../core/limits.js";
-import { FrameReader, frameOf } from "../envs/python/frames.js";
+import { FrameReader, frameOf, headerOf } from "../envs/python/frames.js";
 import { loadProtos } from "../wire/definitions.js";
 import type { LanesResponse } from "../wire/generated/rigline/v1/LanesResponse.js";
+import { lengthOf, responseParts } from "../wire/response-parts.js";
 import { errorMessage } from "./calls.js";
 import type { Context } from "./context.js";
 import { type LanesCall, LanesStream } from "./lanes-stream.js";
@@ -105,11 +106,20 @@ class DirectCall extends EventEmitter implements LanesCall {
     return this.socket.writableEnded;
   }
 
-  write(response: LanesResponse): void {
-    if (!this.socket.writable) return;
-    const bytes = this.codecs.response.serialize(response);
-    if (bytes.length > this.largest) this.refuseSize("The answer", bytes.length);
-    else this.socket.write(frameOf(bytes));
+  write(response: LanesResponse, sent?: () => void): void {
+    const { socket } = this;
+    if (!socket.writable) return;
+    const parts = responseParts(response) ?? [this.codecs.response.serialize(response)];
+    const length = lengthOf(parts);
+    if (length > this.largest) this.refuseSize("The answer", length);
+    else if (parts.length === 1) socket.write(frameOf(parts[0] as Uint8Array), sent);
+    else {
+      socket.cork();
+      socket.write(headerOf(length));
+      for (const [i, part] of parts.entries())
+        socket.write(part, i === parts.length - 1 ? sent : undefined);
+      socket.uncork();
+    }
   }
 
   pause(): void {

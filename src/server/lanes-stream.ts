@@ -44,12 +44,15 @@ export interface LanesCall extends EventEmitter {
   readonly writableNeedDrain: boolean;
   readonly writableEnded: boolean;
   readonly destroyed: boolean;
-  write(response: Response): void;
+  /** `sent` is called once the response's buffers are needed no more. */
+  write(response: Response, sent?: () => void): void;
   pause(): void;
   resume(): void;
   isPaused(): boolean;
   end(): void;
 }
+
+type Answer = Response & { readonly sent?: (() => void) | undefined };
 
 /** One `Lanes` call. */
 export class LanesStream {
@@ -88,10 +91,10 @@ export class LanesStream {
     const { lanes = [] } = request.step ?? request.reset ?? request.render ?? request.inspect ?? {};
     const answered = this.order.run(lanes, async () => {
       if (this.closed) return;
-      const response = await this.answer(request).catch((error) => ({
+      const response: Answer = await this.answer(request).catch((error) => ({
         error: errorMessage(error),
       }));
-      if (!this.closed) this.call.write({ id: request.id, ...response });
+      if (!this.closed) this.call.write({ id: request.id, ...response }, response.sent);
     });
     void answered.then(() => this.pace());
     this.pace();
@@ -103,7 +106,7 @@ export class LanesStream {
     else if (this.call.isPaused()) this.call.resume();
   }
 
-  private async answer({ open, step, reset, render, inspect }: Request): Promise<Response> {
+  private async answer({ open, step, reset, render, inspect }: Request): Promise<Answer> {
     if (open) return this.open(open);
     const { trainer } = this;
     if (!trainer) throw invalid("The first request on a stream must be `open`.");
@@ -115,7 +118,8 @@ export class LanesStream {
       metrics?.noteStep(lanes.length, started);
       this.shown?.faulted(steps.faults);
       const traces = this.publish(steps, trainer, lanes);
-      return { steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables) };
+      const sent = trainer.spares.recycler(steps.observations, lanes.length);
+      return { steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables), sent };
     }
     if (reset) {
       const lanes = trainer.choose(reset.lanes);

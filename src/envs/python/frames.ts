@@ -2,6 +2,13 @@ const HEADER = 4;
 /** Frames of one kind differ a little in size, and should not each need a larger room. */
 const SPARE = 1 << 16;
 
+/** For a message that is written in pieces. */
+export function headerOf(length: number): Buffer {
+  const header = Buffer.allocUnsafe(HEADER);
+  header.writeUInt32LE(length);
+  return header;
+}
+
 export function frameOf(message: Uint8Array): Buffer {
   const frame = Buffer.allocUnsafe(HEADER + message.length);
   frame.writeUInt32LE(message.length);
