@@ -11,11 +11,12 @@ import type { Report } from "../rigger/report.js";
 import type { PastEpoch, Store } from "../store/store.js";
 import type { Tally } from "../store/tallies.js";
 import { Lessons } from "./lessons.js";
-import { type Counts, type EpochTasks, labelOf, taskMapOf } from "./task-map.js";
+import { type Column, type Counts, columnOf, labelOf, MOST_EPOCHS, taskMapOf } from "./task-map.js";
 import { plainValue, rateIn, rateOf } from "./values.js";
 import type { CurriculumView, EpochSummary, IndexView, Rate, Spent } from "./views.js";
 
 const EPOCHS_REMEMBERED = 10_000;
+const COLUMNS_REMEMBERED = 3 * MOST_EPOCHS;
 
 /** What the views need of a stored epoch, which never changes. */
 interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
@@ -24,14 +25,12 @@ interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" |
     Pick<Spent, "riggerSteps" | "tokens" | "money">;
   readonly observed: readonly Counts[];
   readonly validated: readonly Counts[];
-  /** The trainer's, as of `trainedEpisodes`. */
-  trained: readonly Tally[];
-  trainedEpisodes: number;
 }
 
 export class CurriculumViews {
   readonly lessons: Lessons;
   private readonly digests = new Recent<Digest>(EPOCHS_REMEMBERED);
+  private readonly columns = new Recent<{ state: string; column: Column }>(COLUMNS_REMEMBERED);
 
   constructor(private readonly store: Store) {
     this.lessons = new Lessons(store);
@@ -59,21 +58,16 @@ export class CurriculumViews {
     const { definition, settings, lastEpoch } = this.find(name);
     const totals = groupBy(this.store.tallies.totals(name), ({ epoch }) => epoch);
     const digests: Digest[] = [];
-    for (const epoch of range(lastEpoch + 1)) {
-      digests.push(
-        await this.digest(name, epoch, definition.wrappers.length, totals.get(epoch) ?? []),
-      );
-    }
+    for (const epoch of range(lastEpoch + 1))
+      digests.push(await this.digest(name, epoch, definition.wrappers.length));
     const epochs = digests.map((digest, epoch) =>
       summaryOf(epoch, digest, digests[epoch + 1], totals.get(epoch) ?? []),
     );
-    const byEpoch = digests.map(
-      ({ trained, validated }, epoch): EpochTasks => ({
-        trained: epochs[epoch]?.training ? trained : [],
-        validated,
-        observed: digests[epoch + 1]?.observed ?? [],
-      }),
-    );
+    const columns: Column[] = [];
+    for (const { epoch, training } of epochs.slice(-MOST_EPOCHS)) {
+      columns.push(this.column(name, epoch, training?.episodes ?? 0, digests));
+      await giveWay();
+    }
     return {
       name,
       environment: definition.env.id,
@@ -81,7 +75,7 @@ export class CurriculumViews {
       band: [settings.band_low, settings.band_high],
       wrappers: definition.wrappers.map(plainValue),
       epochs,
-      ...(await taskMapOf(byEpoch)),
+      ...(await taskMapOf(columns)),
       spent: totalOf(epochs.map(({ spent }) => spent)),
     };
   }
@@ -118,21 +112,32 @@ export class CurriculumViews {
       : rateIn((this.epoch(name, number).report as Report).heldOut);
   }
 
-  private async digest(
-    name: string,
-    epoch: number,
-    base: number,
-    totals: readonly Tally[],
-  ): Promise<Digest> {
+  private async digest(name: string, epoch: number, base: number): Promise<Digest> {
     await giveWay();
     const key = `${epoch} ${name}`;
     const digest = this.digests.get(key) ?? (await this.read(this.epoch(name, epoch), base));
     this.digests.set(key, digest);
-    const episodes = sum(totals.map((tally) => tally.episodes));
-    if (episodes !== digest.trainedEpisodes) {
-      [digest.trained, digest.trainedEpisodes] = [this.store.tallies.byTask(name, epoch), episodes];
-    }
     return digest;
+  }
+
+  /** It changes only when more of the epoch's episodes end, or the epoch does. */
+  private column(
+    name: string,
+    epoch: number,
+    episodes: number,
+    digests: readonly Digest[],
+  ): Column {
+    const [key, next] = [`${epoch} ${name}`, digests[epoch + 1]];
+    const state = `${episodes} ${next !== undefined}`;
+    const known = this.columns.get(key);
+    if (known?.state === state) return known.column;
+    const column = columnOf(epoch, {
+      trained: episodes > 0 ? this.store.tallies.byTask(name, epoch) : [],
+      validated: digests[epoch]?.validated ?? [],
+      observed: next?.observed ?? [],
+    });
+    this.columns.set(key, { state, column });
+    return column;
   }
 
   private async read(row: PastEpoch, base: number): Promise<Digest> {
@@ -161,8 +166,6 @@ export class CurriculumViews {
           wins: Math.round(successRate * rollouts),
           episodes: rollouts,
         })),
-      trained: [],
-      trainedEpisodes: 0,
     };
   }
 }

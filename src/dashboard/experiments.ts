@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { readdirSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { Worker } from "node:worker_threads";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
@@ -16,6 +18,9 @@ export interface FoundExperiment {
 }
 
 const VIEWS_REMEMBERED = 8;
+
+/** A thread cannot load TypeScript. This path leads to the build from both src/ and dist/. */
+const THREAD_FILE = new URL("../../dist/dashboard/experiment-thread.js", import.meta.url);
 
 /** The experiments in a folder: its own, if it is an experiment's or a run's, and those that a server kept. */
 export class Experiments {
@@ -39,9 +44,15 @@ export class Experiments {
       );
       throw new RiglineError("not_found", `There is no experiment ${show(name)}.${hint}`);
     }
-    const { experimentView } = await import("./experiment.js");
-    return loadOnce(this.views, found.stamp, () => experimentView(found));
+    return loadOnce(this.views, found.stamp, () => viewOnThread(found));
   }
+}
+
+async function viewOnThread(found: FoundExperiment): Promise<ExperimentView> {
+  const thread = new Worker(THREAD_FILE, { workerData: found, execArgv: [] });
+  const [{ view, code, message }] = await once(thread, "message");
+  if (view) return view;
+  throw new RiglineError(code, message);
 }
 
 function foldersIn(folder: string): string[] {

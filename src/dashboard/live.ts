@@ -5,8 +5,8 @@ import type { Store } from "../store/store.js";
 import type { Experiments } from "./experiments.js";
 import type { LiveView } from "./views.js";
 
-/** Stamps stand still for this many times as long as the views took, so all pages together take a fiftieth. */
-const REST = 50;
+/** Stamps stand still for this many times as long as the views took, so all pages together take a hundredth. */
+const REST = 100;
 const SHORTEST_REST_MS = 500;
 const LONGEST_REST_MS = 5000;
 

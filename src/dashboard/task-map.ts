@@ -1,10 +1,11 @@
-import { groupBy, sum } from "../core/arrays.js";
 import type { Scalar } from "../core/dtypes.js";
 import { taskLabel } from "../core/tasks.js";
 import { giveWay } from "../core/turns.js";
 import { rateOf } from "./values.js";
-import type { CurriculumView, Rate, TaskCell } from "./views.js";
+import type { CurriculumView, TaskCell } from "./views.js";
 
+/** The map covers this many of the latest. */
+export const MOST_EPOCHS = 200;
 const MOST_TASKS = 200;
 const MOST_CELLS = 6000;
 
@@ -15,7 +16,7 @@ export interface Counts {
 }
 
 /** All that was measured on single tasks in one epoch. */
-export interface EpochTasks {
+export interface Measured {
   readonly trained: readonly (Counts & { readonly isWrapped: boolean })[];
   /** Before the epoch, under its lessons. */
   readonly validated: readonly Counts[];
@@ -23,69 +24,69 @@ export interface EpochTasks {
   readonly observed: readonly Counts[];
 }
 
+/** One epoch of the map, by task. */
+export type Column = ReadonlyMap<string, TaskCell>;
+
 /** Of a task as a report holds it. */
-export function labelOf({
-  task,
-  seed,
-}: {
+export function labelOf(named: {
   readonly task?: string | undefined;
   readonly seed: Scalar;
 }): string {
-  return taskLabel({ id: task, seed: BigInt(seed) });
+  return taskLabel({ id: named.task, seed: BigInt(named.seed) });
+}
+
+export function columnOf(epoch: number, { trained, validated, observed }: Measured): Column {
+  const column = new Map<string, TaskCell>();
+  /** It replaces what an earlier call gave the same side. */
+  const fill = (side: "plain" | "lesson", counts: readonly Counts[]) => {
+    const totals = new Map<string, [wins: number, episodes: number]>();
+    for (const { task, wins, episodes } of counts) {
+      const [won, played] = totals.get(task) ?? [0, 0];
+      if (episodes > 0) totals.set(task, [won + wins, played + episodes]);
+    }
+    for (const [task, total] of totals) {
+      const cell = { epoch, plain: null, lesson: null, ...column.get(task) };
+      column.set(task, { ...cell, [side]: rateOf(...total) });
+    }
+  };
+  fill("lesson", validated);
+  fill(
+    "lesson",
+    trained.filter(({ isWrapped }) => isWrapped),
+  );
+  fill(
+    "plain",
+    trained.filter(({ isWrapped }) => !isWrapped),
+  );
+  fill("plain", observed);
+  return column;
 }
 
 export async function taskMapOf(
-  epochs: readonly EpochTasks[],
+  columns: readonly Column[],
 ): Promise<Pick<CurriculumView, "tasks" | "tasksLeftOut">> {
-  const seen = new Map<string, { count: number; last: number }>();
-  for (const [epoch, { validated, trained, observed }] of epochs.entries()) {
-    for (const { task } of [...validated, ...trained, ...observed]) {
-      const known = seen.get(task) ?? { count: 0, last: -1 };
-      if (known.count === 0) seen.set(task, known);
-      if (known.last !== epoch) [known.count, known.last] = [known.count + 1, epoch];
+  const rows = new Map<string, { label: string; cells: TaskCell[] }>();
+  for (const column of columns) {
+    for (const [label, cell] of column) {
+      const row = rows.get(label);
+      if (row) row.cells.push(cell);
+      else rows.set(label, { label, cells: [cell] });
     }
     await giveWay();
   }
-  const cells = new Map<string, TaskCell[]>();
+  const all = [...rows.values()];
+  const lastOf = (cells: readonly TaskCell[]) => cells.at(-1)?.epoch ?? 0;
+  const ranked = all.toSorted(
+    ({ cells: a }, { cells: b }) => b.length - a.length || lastOf(b) - lastOf(a),
+  );
+  const shown = new Set<string>();
   let room = MOST_CELLS;
-  for (const [task, { count }] of [...seen].sort(
-    ([, a], [, b]) => b.count - a.count || b.last - a.last,
-  )) {
-    if (room <= 0 || cells.size === MOST_TASKS) break;
-    cells.set(task, []);
-    room -= count;
-  }
-  for (const [epoch, tasks] of epochs.entries()) {
-    for (const [task, cell] of cellsOf(tasks, (each) => cells.has(each)))
-      cells.get(task)?.push({ epoch, ...cell });
-    await giveWay();
+  for (const { label, cells } of ranked.slice(0, MOST_TASKS)) {
+    if (room > 0) shown.add(label);
+    room -= cells.length;
   }
   return {
-    tasks: [...seen.keys()]
-      .filter((task) => cells.has(task))
-      .map((label) => ({ label, cells: cells.get(label) ?? [] })),
-    tasksLeftOut: seen.size - cells.size,
+    tasks: all.filter(({ label }) => shown.has(label)),
+    tasksLeftOut: all.length - shown.size,
   };
-}
-
-function cellsOf(tasks: EpochTasks, isShown: (task: string) => boolean) {
-  const rates = (counts: readonly Counts[]) => {
-    const groups = groupBy(counts, ({ task }) => (isShown(task) ? task : undefined));
-    return new Map([...groups].map(([task, some]) => [task, pooled(some)]));
-  };
-  const [observed, validated] = [rates(tasks.observed), rates(tasks.validated)];
-  const plain = rates(tasks.trained.filter(({ isWrapped }) => !isWrapped));
-  const wrapped = rates(tasks.trained.filter(({ isWrapped }) => isWrapped));
-  const names = new Set([observed, validated, plain, wrapped].flatMap((each) => [...each.keys()]));
-  return [...names].map((task) => {
-    const cell = {
-      plain: observed.get(task) ?? plain.get(task) ?? null,
-      lesson: wrapped.get(task) ?? validated.get(task) ?? null,
-    };
-    return [task, cell] as const;
-  });
-}
-
-function pooled(counts: readonly Counts[]): Rate | null {
-  return rateOf(sum(counts.map(({ wins }) => wins)), sum(counts.map(({ episodes }) => episodes)));
 }

@@ -147,7 +147,7 @@ export type CurriculumView = {
   readonly wrappers: readonly Value[];
   /** Oldest first. Each but the first has a `round` view. */
   readonly epochs: readonly EpochSummary[];
-  /** In the order in which they first appear. A label is a task's id, or such as "seed 7". */
+  /** Over the latest 200 epochs, in order of appearance. A label is a task's id, or such as "seed 7". */
   readonly tasks: readonly { readonly label: string; readonly cells: readonly TaskCell[] }[];
   /** Beyond the map's size, those that were measured in the fewest epochs. */
   readonly tasksLeftOut: number;

@@ -119,14 +119,18 @@ export class Episodes {
   /** Newest first. */
   list(query: EpisodeQuery, limit: number): StoredEpisode[] {
     const [where, values] = whereOf(query);
-    const sql = `SELECT ${COLUMNS} FROM episodes ${where} ORDER BY number DESC LIMIT ?`;
+    // Through the index, a whole curriculum would be read and sorted. A scan stops at the limit.
+    const table = isNarrow(query) ? "episodes" : "episodes NOT INDEXED";
+    const sql = `SELECT ${COLUMNS} FROM ${table} ${where} ORDER BY number DESC LIMIT ?`;
     return this.sql.rows(sql, ...values, limit) as unknown as StoredEpisode[];
   }
 
   count(query: EpisodeQuery): number {
     const [where, values] = whereOf(query);
+    const isInIndex = (query.task ?? query.wrapperSet ?? query.outcome) === undefined;
+    const table = isInIndex || isNarrow(query) ? "episodes" : "episodes NOT INDEXED";
     return Number(
-      this.sql.rows(`SELECT count(*) AS count FROM episodes ${where}`, ...values)[0]?.count,
+      this.sql.rows(`SELECT count(*) AS count FROM ${table} ${where}`, ...values)[0]?.count,
     );
   }
 
@@ -155,6 +159,10 @@ export class Episodes {
     );
     return Number(row?.bytes);
   }
+}
+
+function isNarrow({ id, curriculum, epoch }: EpisodeQuery): boolean {
+  return id !== undefined || (curriculum !== undefined && epoch !== undefined);
 }
 
 function whereOf(query: EpisodeQuery): [sql: string, values: Cell[]] {

@@ -89,21 +89,24 @@ test("frames stop where the replay leaves the record, or where the episode fault
 });
 
 test("an agent's episode is a transcript, in which restating the task after a Stage is no rewrite", async () => {
-  const { rig, get } = await start();
-  const wrappers = [
-    { stage: { actions: ["inventory"] } },
-    { contract: { use: "max_steps", steps: 1 } },
-  ];
-  await play(await rig.make("household", { wrappers, record: true }), ["<b>look</b>"], { seed: 1 });
+  const folder = folderWith({
+    "echo.mjs": `export default class {
+      reset() { return { observation: { text: "Say done.", data: null } }; }
+      step(said) { return { observation: { text: said, data: { n: 1 / 3 } }, terminated: said === "done" }; }
+      render() { throw new Error("It was played again."); } }`,
+  });
+  const env = `js:${join(folder, "echo.mjs")}`;
+  const { rig, get } = await start({ allowed: [env] });
+  const wrappers = [{ stage: { actions: ["<b>hi</b>"] } }];
+  await play(await rig.make(env, { wrappers, record: true }), ["done"]);
   const { moments, drawn } = await newest(get);
-  expect(moments.map(({ kind, rewritten }) => [kind, ...rewritten].join())).toEqual([
-    "reset",
-    "stage",
-    "start",
-    "step",
+  const data = "\n\ndata: {n: 0.33333}";
+  expect(moments).toMatchObject([
+    { kind: "reset", environment: { observation: "Say done." } },
+    { kind: "stage", environment: { action: "<b>hi</b>", observation: `<b>hi</b>${data}` } },
+    { kind: "start", agent: { observation: `Say done.\n\n<b>hi</b>${data}` }, rewritten: [] },
+    { kind: "step", agent: { action: "done", terminated: true }, rewritten: [] },
   ]);
-  expect(moments[2].agent.observation).not.toBe(moments[2].environment.observation);
-  expect(moments[3].agent.action).toBe("<b>look</b>");
   expect(drawn).toEqual({ frames: [], note: null });
 });
 

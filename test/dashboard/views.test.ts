@@ -272,11 +272,12 @@ test.each([1, 2, 3])("a store of version %i shows whole, and stays as it was", a
   expect((await views.get(ROUTES.curriculum(name))).epochs).toHaveLength(epoch + 1);
   expect((await views.get(ROUTES.round(name, 1))).report.diagnosis.summary).toMatch(/The policy/);
   const { episodes } = await views.get(ROUTES.episodes());
-  expect(episodes.length).toBeGreaterThan(0);
+  // The first fixture holds no trace.
+  expect(episodes.length > 0).toBe(version > 1);
   for (const { id, steps, task } of episodes) {
     const { moments, seed } = await views.get(ROUTES.episode(id));
     expect(moments.at(-1).step).toBe(steps);
-    if (version > 1) expect(task).toBe(`seed ${seed}`);
+    expect(task).toBe(`seed ${seed}`);
   }
   views.close();
   expect(readFileSync(join(data, STORE_FILE)).equals(bytes)).toBe(true);
