@@ -49,9 +49,11 @@ export class Frame {
 
   /** Forgets all but the observations and the task texts. */
   clear(lanes: readonly number[]): void {
-    for (const lane of lanes) {
+    const { infos } = this;
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
       this.clearStep(lane);
-      this.infos[lane] = "";
+      if (infos[lane] !== "") infos[lane] = "";
     }
     if (this.faultCount > 0) for (const lane of lanes) this.setFault(lane, undefined);
   }

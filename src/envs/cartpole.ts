@@ -83,7 +83,8 @@ class Cartpole implements Environment {
     const { states, steps } = this;
     const pushes = wordPairs(castTensor(actions[0] as TensorColumn, "int64").data);
     const observed = (frame.observations[0] as TensorColumn).data as Float32Array;
-    for (const lane of lanes) {
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
       const place = lane * 4;
       const velocity = states[place + 1] as number;
       const angle = states[place + 2] as number;

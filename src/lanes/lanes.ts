@@ -125,8 +125,9 @@ export class Lanes {
     samples = this.samples,
   ): Promise<void> {
     const { recorder } = this;
-    for (const [row, lane] of lanes.entries()) {
-      const plan = at(plans, row);
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
+      const plan = plans[row] as EpisodePlan;
       this.plans[lane] = plan;
       this.budgets[lane] = this.budgetUnder(plan.set);
       this.steps[lane] = this.shared.replayed[lane] = 0;
@@ -153,13 +154,7 @@ export class Lanes {
     const { frame, recorder } = this;
     if (!recorder.isIdle) recorder.noteActions(this, lanes, actions);
     await this.stack.step({ lanes, actions, staging: false });
-    const ending: number[] = [];
-    for (const lane of lanes) {
-      const steps = (this.steps[lane] as number) + 1;
-      this.steps[lane] = steps;
-      if (steps >= (this.budgets[lane] as number)) frame.truncated[lane] = 1;
-      if (frame.faults[lane] || frame.ended(lane)) ending.push(lane);
-    }
+    const ending = this.countSteps(lanes);
     const judged = frame.sound(ending);
     const results = judged.length > 0 ? await this.stack.results(judged) : [];
     for (const { hasJudge, verdict } of results) {
@@ -167,19 +162,20 @@ export class Lanes {
       if (hasJudge) this.endings.judged++;
       else if (!verdict) this.endings.unjudged++;
     }
-    const resultOf = new Map(judged.map((lane, row) => [lane, results[row]]));
     for (const lane of judged) frame.adoptFault(lane, this.stack.playing(lane).frame);
     this.settle(lanes);
     if (!recorder.isIdle) recorder.noteSteps(this, lanes);
+    let judgedSoFar = 0;
     return ending.map((lane) => {
+      const result = judged[judgedSoFar] === lane ? results[judgedSoFar++] : undefined;
       const fault = frame.faults[lane];
       const episode: Episode = {
         lane,
-        plan: at(this.plans, lane),
-        steps: at(this.steps, lane),
+        plan: this.plans[lane] as EpisodePlan,
+        steps: this.steps[lane] as number,
         replayed: this.replayed(lane),
         terminated: frame.terminated[lane] !== 0,
-        result: fault ? undefined : resultOf.get(lane),
+        result: fault ? undefined : result,
         fault,
       };
       if (!recorder.has(lane)) return episode;
@@ -239,6 +235,22 @@ export class Lanes {
   abandon(): Promise<void> {
     for (const environment of this.opened) environment.abandon?.();
     return this.close();
+  }
+
+  /** Applies the budgets, and returns the lanes whose episodes are over. */
+  private countSteps(lanes: readonly number[]): number[] {
+    const { steps, budgets } = this;
+    const { faults, terminated, truncated } = this.frame;
+    const ending: number[] = [];
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
+      const step = (steps[lane] as number) + 1;
+      steps[lane] = step;
+      if (step >= (budgets[lane] as number)) truncated[lane] = 1;
+      if (faults[lane] !== undefined || terminated[lane] !== 0 || truncated[lane] !== 0)
+        ending.push(lane);
+    }
+    return ending;
   }
 
   private budgetUnder({ bounds }: WrapperSet): number {

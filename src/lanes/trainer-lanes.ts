@@ -5,6 +5,7 @@ import { RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import { freshSeed, type Seed } from "../core/random.js";
 import { counted } from "../core/text.js";
+import { transient } from "../core/transient.js";
 import type { Episode, EpisodePlan } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { type Draw, type Planner, taskInOptions } from "./planner.js";
@@ -156,7 +157,7 @@ export class TrainerLanes {
   /** `actions` has a row for each of `lanes`. */
   async step(lanes: readonly number[], actions: Batch): Promise<Steps> {
     const { states } = this;
-    const idle = lanes.filter((lane) => states[lane] !== "running");
+    const [running, idle] = this.runningAndIdle(lanes);
     this.requireStarted(idle);
     const waiting = this.losses.size > 0 ? idle.filter((lane) => states[lane] === "ended") : idle;
     if (waiting.length > 0 && this.autoreset === "disabled") {
@@ -165,20 +166,15 @@ export class TrainerLanes {
     }
     const { actionSpace } = this.lanes.description;
     const checked = checkActions(actionSpace, actions, lanes, (lane) => states[lane] !== "running");
-    const running = idle.length > 0 ? lanes.filter((lane) => states[lane] === "running") : lanes;
     const steps = emptySteps(lanes.length);
     const sent = this.isWrapped ? writableActions(actionSpace, checked) : checked;
-    const byLane = spreadRows(sent, lanes, this.all.length);
+    const byLane = lanes === this.all ? sent : spreadRows(sent, lanes, this.all.length);
     if (waiting.length < idle.length) this.endLost(idle, steps);
-    await allFinished([this.advance(running, byLane, steps), this.restart(waiting, steps)]);
+    const advancing = this.advance(running, byLane, steps);
+    await (waiting.length > 0 ? allFinished([advancing, this.restart(waiting, steps)]) : advancing);
 
     const { frame, observations } = this.lanes;
-    for (let row = 0; row < lanes.length; row++) {
-      const lane = lanes[row] as number;
-      steps.rewards[row] = frame.rewards[lane] as number;
-      steps.terminated[row] = frame.terminated[lane] as number;
-      steps.truncated[row] = frame.truncated[lane] as number;
-    }
+    this.takeResults(lanes, steps);
     if (this.autoreset === "same_step" && steps.ended.length + steps.lost.length > 0) {
       const ended = steps.ended.map(({ lane }) => lane).concat(steps.lost);
       const infos = ended.map((lane) => at(frame.infos, lane));
@@ -186,6 +182,35 @@ export class TrainerLanes {
       await this.restart(ended, steps);
     }
     return this.withObservations(steps, lanes);
+  }
+
+  private runningAndIdle(lanes: readonly number[]): [number[], number[]] {
+    const { states } = this;
+    const running = new Array<number>(lanes.length);
+    const idle: number[] = [];
+    let count = 0;
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
+      if (states[lane] === "running") running[count++] = lane;
+      else idle.push(lane);
+    }
+    if (count < lanes.length) running.length = count;
+    return [running, idle];
+  }
+
+  private takeResults(lanes: readonly number[], steps: Steps): void {
+    const { rewards, terminated, truncated } = this.lanes.frame;
+    if (lanes === this.all) {
+      steps.rewards.set(rewards);
+      steps.terminated.set(terminated);
+      steps.truncated.set(truncated);
+      return;
+    }
+    for (const [row, lane] of lanes.entries()) {
+      steps.rewards[row] = rewards[lane] as number;
+      steps.terminated[row] = terminated[lane] as number;
+      steps.truncated[row] = truncated[lane] as number;
+    }
   }
 
   private endLost(lanes: readonly number[], steps: Steps): void {
@@ -201,15 +226,23 @@ export class TrainerLanes {
 
   private async advance(lanes: readonly number[], actions: Batch, steps: Steps): Promise<void> {
     if (lanes.length === 0) return;
-    const { frame } = this.lanes;
     steps.ended = await this.lanes.step(lanes, actions);
     for (const { lane } of steps.ended) this.states[lane] = "ended";
-    for (const lane of lanes) {
-      const [blocked, handOff] = [frame.blocked[lane], frame.handOffs[lane]];
-      if (blocked !== undefined) steps.blocked.push([lane, blocked]);
-      if (frame.invalid[lane]) steps.invalid.push(lane);
-      if (handOff !== undefined) steps.handOffs.push([lane, handOff]);
-      if (!this.noteFault(lane, false, steps)) this.streaks[lane] = 0;
+    this.noteSteps(lanes, steps);
+  }
+
+  private noteSteps(lanes: readonly number[], steps: Steps): void {
+    const { streaks } = this;
+    const { blocked, handOffs, invalid, faults } = this.lanes.frame;
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
+      const reason = blocked[lane];
+      const leg = handOffs[lane];
+      if (reason !== undefined) steps.blocked.push([lane, reason]);
+      if (invalid[lane] !== 0) steps.invalid.push(lane);
+      if (leg !== undefined) steps.handOffs.push([lane, leg]);
+      if (faults[lane] === undefined) streaks[lane] = 0;
+      else this.noteFault(lane, false, steps);
       this.noteReplayed(lane, steps);
     }
   }
@@ -229,13 +262,14 @@ export class TrainerLanes {
 
   private async start(lanes: readonly number[], plans: readonly EpisodePlan[], steps: Steps) {
     await this.lanes.start(lanes, plans);
-    for (const [row, lane] of lanes.entries()) {
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
       this.reported[lane] = 0;
       this.noteReplayed(lane, steps);
       if (this.lanes.frame.faults[lane]) continue;
       this.states[lane] = "running";
       if (this.losses.size > 0) this.losses.delete(lane);
-      steps.started.push({ lane, plan: at(plans, row) });
+      steps.started.push({ lane, plan: plans[row] as EpisodePlan });
     }
   }
 
@@ -256,9 +290,16 @@ export class TrainerLanes {
     given: Omit<Draw, "laneSeed" | "count"> = {},
     planner = this.planner,
   ): EpisodePlan {
-    const laneSeed = given.seed ?? at(this.seeds, lane);
-    const count = given.seed === undefined ? at(this.drawn, lane) : 0;
-    const plan = planner({ laneSeed, count, ...given });
+    const laneSeed = given.seed ?? (this.seeds[lane] as Seed);
+    const count = given.seed === undefined ? (this.drawn[lane] as number) : 0;
+    const plan = planner({
+      laneSeed,
+      count,
+      seed: given.seed,
+      task: given.task,
+      options: given.options,
+      group: given.group,
+    });
     this.isWrapped ||= plan.epoch !== undefined || plan.set.wrappers.length > 0;
     this.seeds[lane] = laneSeed;
     this.drawn[lane] = count + 1;
@@ -282,7 +323,8 @@ export class TrainerLanes {
 
   private withObservations(steps: Steps, lanes: readonly number[]): Steps {
     steps.observations = this.spares.take(this.lanes.observations, lanes);
-    steps.infos = lanes.map((lane) => this.lanes.frame.infos[lane] as Info);
+    const { infos } = this.lanes.frame;
+    steps.infos = lanes === this.all ? infos.slice() : lanes.map((lane) => infos[lane] as Info);
     return steps;
   }
 }
@@ -290,9 +332,9 @@ export class TrainerLanes {
 function emptySteps(rows: number): Steps {
   return {
     observations: [],
-    rewards: new Float64Array(rows),
-    terminated: new Uint8Array(rows),
-    truncated: new Uint8Array(rows),
+    rewards: transient(Float64Array, rows),
+    terminated: transient(Uint8Array, rows),
+    truncated: transient(Uint8Array, rows),
     infos: [],
     started: [],
     ended: [],

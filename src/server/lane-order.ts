@@ -14,9 +14,10 @@ export class LaneOrder {
 
   /** No lanes means all of them. `work` must not reject. */
   run(named: readonly number[], work: () => Promise<void>): Promise<void> {
-    const before = [...this.pending]
-      .filter(({ lanes }) => !lanes || named.length === 0 || named.some((lane) => lanes.has(lane)))
-      .map(({ done }) => done);
+    const before: Promise<void>[] = [];
+    for (const { lanes, done } of this.pending) {
+      if (!lanes || named.length === 0 || named.some((lane) => lanes.has(lane))) before.push(done);
+    }
     const running = before.length === 0 ? work() : Promise.all(before).then(work);
     const entry: Pending = {
       lanes: named.length === 0 ? undefined : new Set(named),

@@ -1,5 +1,6 @@
 import { bytesOf } from "../core/dtypes.js";
 import { stringifyJson } from "../core/json.js";
+import { transient } from "../core/transient.js";
 import { wellFormed } from "../core/unicode.js";
 import { type Episode, outcomeOf } from "../lanes/episode.js";
 import { legsAsData } from "../lanes/recorder.js";
@@ -23,8 +24,8 @@ export function encodeSteps(
   traces: string[],
   asTables: boolean,
 ): StepsMessage {
-  const rows = new Map(named.map((lane, row) => [lane, row]));
-  const rowOf: RowOf = named.length === 0 ? (lane) => lane : (lane) => rows.get(lane) ?? 0;
+  const rows = named.length > 0 && new Map(named.map((lane, row) => [lane, row]));
+  const rowOf: RowOf = (lane) => (rows ? (rows.get(lane) ?? 0) : lane);
   const { faults } = steps;
   return {
     observations: encodeBatch(steps.observations),
@@ -86,11 +87,20 @@ function encodeEnds(
   const ended: readonly Ending[] =
     lost.length === 0 ? played : [...played, ...lost.map((lane) => ({ lane, fault: LOST }))];
   if (ended.length === 0) return undefined;
+  const outcomes = transient(Uint8Array, ended.length);
+  const scores = transient(Float64Array, ended.length);
+  const envReturns = transient(Float64Array, ended.length);
+  for (let row = 0; row < ended.length; row++) {
+    const ending = ended[row] as Ending;
+    outcomes[row] = outcomeOf(ending);
+    scores[row] = ending.result?.verdict?.score ?? 0;
+    envReturns[row] = ending.result?.envReturn ?? 0;
+  }
   return {
     rows: ended.map(({ lane }) => rowOf(lane)),
-    outcomes: new Uint8Array(ended.map(outcomeOf)),
-    scores: bytesOf(new Float64Array(ended.map(({ result }) => result?.verdict?.score ?? 0))),
-    envReturns: bytesOf(new Float64Array(ended.map(({ result }) => result?.envReturn ?? 0))),
+    outcomes,
+    scores: bytesOf(scores),
+    envReturns: bytesOf(envReturns),
     finalObservations: final && encodeBatch(final.observations),
     finalInfos: final && encodeInfoTexts(final.infos),
     legs: unlessAllEmpty(

@@ -10,6 +10,7 @@ import {
 } from "../core/dtypes.js";
 import { RiglineError } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
+import { transient } from "../core/transient.js";
 import { wellFormed } from "../core/unicode.js";
 import type { Batch__Output, Batch as BatchMessage } from "./generated/rigline/v1/Batch.js";
 import type { Column__Output, Column as ColumnMessage } from "./generated/rigline/v1/Column.js";
@@ -125,7 +126,10 @@ export function copyBytes(
 
 /** Seeds as two buffers: the values, and whether each is set. */
 export function encodeSeeds(seeds: readonly (bigint | undefined)[]) {
-  const [values, seeded] = [new BigUint64Array(seeds.length), new Uint8Array(seeds.length)];
+  const [values, seeded] = [
+    transient(BigUint64Array, seeds.length),
+    transient(Uint8Array, seeds.length),
+  ];
   for (const [row, seed] of seeds.entries()) {
     if (seed === undefined) continue;
     values[row] = seed;

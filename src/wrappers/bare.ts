@@ -63,12 +63,13 @@ export class Bare {
     } else {
       await environment.reset(lanes, starts, frame);
     }
-    for (const [row, lane] of lanes.entries()) {
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
       const count = played?.[row] ?? 0;
       this.replayedInReset[lane] = this.steps[lane] = count;
       this.blockedSteps[lane] = 0;
-      this.returns[lane] = at(frame.rewards, lane);
-      this.lastInfos[lane] = this.resetInfos[lane] = at(frame.infos, lane);
+      this.returns[lane] = frame.rewards[lane] as number;
+      this.lastInfos[lane] = this.resetInfos[lane] = frame.infos[lane] as Info;
       this.endings[lane] = undefined;
       this.chargeReplayed(lane, count);
       if (frame.faults[lane]) continue;
@@ -78,38 +79,46 @@ export class Bare {
     }
   }
 
-  async step({ lanes, actions, staging }: Pass): Promise<void> {
-    const { environment, frame, shared } = this;
-    const { actionSpace, successRule, stepLimit = Infinity } = environment.description;
-    await environment.step(lanes, actions, frame);
-    const { recorder } = shared;
-    for (const lane of lanes) {
+  async step(pass: Pass): Promise<void> {
+    await this.environment.step(pass.lanes, pass.actions, this.frame);
+    this.account(pass);
+  }
+
+  private account({ lanes, actions, staging }: Pass): void {
+    const { frame, steps, returns, lastInfos, blockedSteps } = this;
+    const { faults, rewards, infos, terminated, truncated } = frame;
+    const { actionSpace, stepLimit = Infinity } = this.environment.description;
+    const { recorder } = this.shared;
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
       if (staging) this.chargeReplayed(lane, 1);
-      if (frame.faults[lane]) continue;
-      const steps = (this.steps[lane] as number) + 1;
-      const reward = frame.rewards[lane] as number;
-      const envReturn = (this.returns[lane] as number) + reward;
-      this.steps[lane] = steps;
-      this.returns[lane] = envReturn;
-      this.lastInfos[lane] = frame.infos[lane] as Info;
-      this.checkReward(lane);
+      if (faults[lane] !== undefined) continue;
+      const step = (steps[lane] as number) + 1;
+      const reward = rewards[lane] as number;
+      steps[lane] = step;
+      returns[lane] = (returns[lane] as number) + reward;
+      if (lastInfos[lane] !== infos[lane]) lastInfos[lane] = infos[lane] as Info;
+      if (!Number.isFinite(reward)) this.checkReward(lane);
       if (recorder?.isRecording(lane))
         this.record(recorder, lane, readValue(actionSpace, actions, lane), staging);
-      if (frame.ended(lane)) {
-        const [terminated, truncated] = [frame.terminated[lane] !== 0, frame.truncated[lane] !== 0];
-        const ending = {
-          terminated,
-          truncated,
-          reward,
-          envReturn,
-          info: infoText(at(frame.infos, lane)),
-        };
-        this.endings[lane] = { verdict: judge(ending, this.ref.success, successRule) };
-      }
-      const blocked = this.blockedSteps[lane] as number;
-      if (blocked > 0 && steps + blocked >= stepLimit) frame.truncated[lane] = 1;
+      if (terminated[lane] !== 0 || truncated[lane] !== 0) this.judgeEnding(lane);
+      const blocked = blockedSteps[lane] as number;
+      if (blocked > 0 && step + blocked >= stepLimit) truncated[lane] = 1;
       if (staging) this.keepOpening(lane);
     }
+  }
+
+  private judgeEnding(lane: number): void {
+    const { frame } = this;
+    const ending = {
+      terminated: frame.terminated[lane] !== 0,
+      truncated: frame.truncated[lane] !== 0,
+      reward: frame.rewards[lane] as number,
+      envReturn: this.returns[lane] as number,
+      info: infoText(frame.infos[lane] as Info),
+    };
+    const { successRule } = this.environment.description;
+    this.endings[lane] = { verdict: judge(ending, this.ref.success, successRule) };
   }
 
   returnOf(lane: number): number {
@@ -156,7 +165,7 @@ export class Bare {
 
   private chargeReplayed(lane: number, steps: number): void {
     const { replayed } = this.shared;
-    replayed[lane] = at(replayed, lane) + steps;
+    replayed[lane] = (replayed[lane] as number) + steps;
   }
 
   private checkReward(lane: number): void {

@@ -22,6 +22,8 @@ from rigline._wire.info_tables import Table
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 
+_FLOAT64, _BOOL = np.dtype("<f8"), np.dtype(bool)
+
 
 class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Behaves as `SyncVectorEnv` does, but runs in the server. Get one from `make_vec`."""
@@ -186,9 +188,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _read_arrays(self, steps: Any, count: int) -> tuple[Any, Array, Array, Array]:
         return (
             self._lanes.observations.read(steps.observations, count),
-            np.frombuffer(steps.rewards, "<f8").copy(),
-            np.frombuffer(steps.terminated, bool).copy(),
-            np.frombuffer(steps.truncated, bool).copy(),
+            np.frombuffer(steps.rewards, _FLOAT64).copy(),
+            np.frombuffer(steps.terminated, _BOOL).copy(),
+            np.frombuffer(steps.truncated, _BOOL).copy(),
         )
 
     def _checked_lanes(self, lanes: Any) -> list[int]:

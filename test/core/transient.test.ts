@@ -1,0 +1,12 @@
+import { expect, test } from "vitest";
+import { transient } from "../../src/core/transient.js";
+
+test("transient arrays start as zeros, and no later one touches them", () => {
+  const arrays = Array.from({ length: 400 }, (_, index) => {
+    const array = transient(index % 2 ? Uint8Array : Float64Array, (index * 37) % 1500);
+    expect(array.every((value) => value === 0)).toBe(true);
+    return array.fill(1 + (index % 200));
+  });
+  for (const [index, array] of arrays.entries())
+    expect(array.every((value) => value === 1 + (index % 200))).toBe(true);
+});
