@@ -30,6 +30,8 @@ export class Stack implements Resettable {
   private common: readonly Layer[] = [];
   private sharingCommon: number;
   private hasChain = false;
+  /** One list for all sets of the same kinds, so that a step reads little memory however many there are. */
+  private readonly layersByKinds = new Map<string, readonly Layer[]>();
   private readonly layersOfSets = new WeakMap<readonly Wrapper[], readonly Layer[]>();
 
   constructor(
@@ -41,6 +43,7 @@ export class Stack implements Resettable {
     this.frame = this.bare.frame;
     this.assigned = new Array(this.frame.laneCount).fill(this.common);
     this.sharingCommon = this.frame.laneCount;
+    this.layersByKinds.set("", this.common);
   }
 
   static async open(ref: EnvironmentRef, shared: Shared): Promise<Stack> {
@@ -148,20 +151,40 @@ export class Stack implements Resettable {
   }
 
   private layersFor(wrappers: readonly Wrapper[]): readonly Layer[] {
-    const own = wrappers.map((wrapper, depth) => this.layerFor(wrapper, depth));
-    const { common } = this;
-    const isCommon = own.length === common.length && own.every((each, i) => each === common[i]);
-    const layers = isCommon ? common : own;
+    const kinds = wrappers.map(({ kind }) => kind).join("\n");
+    const layers =
+      this.layersByKinds.get(kinds) ??
+      wrappers.map((wrapper, depth) => this.layerFor(wrapper, depth));
+    this.layersByKinds.set(kinds, layers);
     this.layersOfSets.set(wrappers, layers);
     return layers;
   }
 
   private groupsAt(depth: number, lanes: readonly number[]): Iterable<Group> {
     const { assigned } = this;
-    if (this.sharingCommon < assigned.length)
-      return groupBy(lanes, (lane) => assigned[lane]?.[depth]);
+    if (this.sharingCommon < assigned.length) return this.sortAt(depth, lanes);
     const layer = this.common[depth];
     return layer && lanes.length > 0 ? [[layer, lanes]] : [];
+  }
+
+  /** As `groupBy` would. A depth has few layers, and searching them is quicker than a Map. */
+  private sortAt(depth: number, lanes: readonly number[]): Group[] {
+    const { assigned } = this;
+    const layers: Layer[] = [];
+    const members: number[][] = [];
+    for (let row = 0; row < lanes.length; row++) {
+      const lane = lanes[row] as number;
+      const layer = (assigned[lane] as readonly Layer[])[depth];
+      if (!layer) continue;
+      let place = 0;
+      while (place < layers.length && layers[place] !== layer) place++;
+      if (place < layers.length) (members[place] as number[]).push(lane);
+      else {
+        layers.push(layer);
+        members.push([lane]);
+      }
+    }
+    return layers.map((layer, place) => [layer, members[place] as number[]]);
   }
 
   private outermostChain(lane: number, depth: number): Layer | undefined {

@@ -22,10 +22,11 @@ function watched(resets) {
     describe: source.describe,
     async open(ref, laneCount) {
       const environment = await source.open(ref, laneCount);
-      const reset = environment.reset.bind(environment);
-      environment.reset = (lanes, starts, frame) => {
+      const method = environment.resetAndReplay ? "resetAndReplay" : "reset";
+      const reset = environment[method].bind(environment);
+      environment[method] = (lanes, starts, ...rest) => {
         for (const [row, lane] of lanes.entries()) resets[lane].push({ ref, ...starts[row] });
-        return reset(lanes, starts, frame);
+        return reset(lanes, starts, ...rest);
       };
       return environment;
     },

@@ -6,6 +6,14 @@ import type { TensorSpace } from "../../core/spaces.js";
 import { eachLane, stockHook } from "../hook.js";
 import { clipToSpace, lacking, observedLeaves } from "./observed.js";
 
+interface Box {
+  readonly space: TensorSpace;
+  readonly column: number;
+}
+
+/** An epoch's lessons share one list, which then stays in the processor's cache. */
+let lastBoxes: readonly Box[] = [];
+
 export const observationNoise = stockHook({
   name: "observation_noise",
   options: z
@@ -18,8 +26,11 @@ export const observationNoise = stockHook({
     const boxes = observedLeaves(description, key).flatMap(({ space, column }) =>
       space.kind === "box" ? [{ space, column }] : [],
     );
-    if (boxes.length > 0) return { std, boxes };
-    throw lacking("noise needs a Box", description, key);
+    if (boxes.length === 0) throw lacking("noise needs a Box", description, key);
+    const isSame = (box: Box, index: number) =>
+      box.space === lastBoxes[index]?.space && box.column === lastBoxes[index].column;
+    if (boxes.length !== lastBoxes.length || !boxes.every(isSame)) lastBoxes = boxes;
+    return { std, boxes: lastBoxes };
   },
 }).runs({
   onObservation: eachLane(({ frame }, lane, { settings: { std, boxes }, random }) => {
