@@ -19,6 +19,7 @@ import { environmentsFor } from "./held-out.js";
 import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 import { loadRigger, serveRound } from "./round.js";
+import { preferShortPauses } from "./short-pauses.js";
 
 interface Asked {
   readonly withoutLessons: boolean;
@@ -56,6 +57,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       await checkOpening(context, request);
       // Now, since at the first round it would hold up the curriculum's streams.
       await loadRigger();
+      preferShortPauses();
       const curriculum = await curricula.open({
         name: request.name,
         ref: request.environment ? decodeRef(request.environment, limits) : undefined,

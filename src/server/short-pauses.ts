@@ -1,0 +1,12 @@
+import { setFlagsFromString } from "node:v8";
+import { lazy } from "../core/lazy.js";
+
+/**
+ * A new epoch and a search fill the young heap with objects that last, and copying them all at once
+ * stops every stream. This collects it earlier, between requests, and waits for no helper thread.
+ * It costs a few percent of a cheap environment's speed, so a server with no curriculum goes without.
+ */
+export const preferShortPauses = lazy(() => {
+  setFlagsFromString("--minor-gc-task-trigger=25");
+  setFlagsFromString("--no-parallel-scavenge");
+});
