@@ -91,6 +91,7 @@ export class Lanes {
       },
       renderMode,
       replayed: new Uint32Array(count),
+      forRollouts,
     };
     const stack = await Stack.open(ref, shared);
     lanes = new Lanes(ref, stack, shared, recorder, samples, forRollouts, opened);

@@ -13,7 +13,7 @@ import { anyValue, badWrapper, checkAction } from "./options.js";
 import { Shortcuts } from "./shortcuts.js";
 import type { Bounds, Inner, Layer, SeededPlan, Wrapper } from "./wrapper.js";
 
-/** A replay that takes longer than this shares the server's thread with the other streams. */
+/** A trainer's replay that takes longer than this shares the server's thread with the other streams. */
 const PATIENCE_MS = 2;
 
 const actionList = z.array(anyValue);
@@ -131,7 +131,7 @@ class StageLayer implements Layer {
     }
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);
-    const patienceEnds = performance.now() + PATIENCE_MS;
+    const patienceEnds = inner.shared.forRollouts ? 0 : performance.now() + PATIENCE_MS;
     while (replaying.length > 0) {
       if (performance.now() > patienceEnds) await giveWay();
       if (shortcuts) {

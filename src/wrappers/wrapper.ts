@@ -157,6 +157,8 @@ export interface Shared {
   readonly renderMode?: string | undefined;
   /** Steps that Stages have replayed in each lane's episode. */
   readonly replayed: Uint32Array;
+  /** No trainer waits for these lanes, so they give way to those for which one does. */
+  readonly forRollouts?: boolean;
   /** Set only while some lane's episode is being recorded. */
   recorder?: BareRecorder | undefined;
 }
