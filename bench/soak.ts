@@ -43,6 +43,8 @@ const HOSTILE: Record<string, string> = {
   "just within limits": "let n = 0; while (n < 1000000) n++; return action;",
 };
 
+const [ROUND, CONTROL] = ["rigger round", "unrelated busy process"];
+
 type Open = (client: Client) => Promise<VectorEnv>;
 
 const KINDS: Record<string, Open> = {
@@ -123,6 +125,20 @@ async function rounds(client: Client, signal: AbortSignal): Promise<void> {
   done.roundCpuSeconds += (await scrape("process_cpu_seconds_total")) - before;
 }
 
+/** The control: a loop that has nothing to do with the server, at the lowest priority. */
+async function busyProcess(signal: AbortSignal): Promise<void> {
+  const ending = `const end = Date.now() + ${1000 * SECONDS}; while (Date.now() < end);`;
+  const child = spawn(process.execPath, ["-e", `os.setPriority(19); ${ending}`]);
+  signal.addEventListener("abort", () => child.kill());
+  await once(child, "exit");
+}
+
+function neighbourIn(name: string, client: Client, signal: AbortSignal): Promise<void> | undefined {
+  if (name in HOSTILE) return hostile(client, name, signal);
+  if (name === ROUND) return rounds(client, signal);
+  return name === CONTROL ? busyProcess(signal) : undefined;
+}
+
 function unless(expected: string, error: unknown): string {
   if (error instanceof RiglineError && error.code === expected) return error.message;
   throw error;
@@ -169,13 +185,16 @@ const memory = Array.from({ length: CYCLES }, () => ({
 }));
 
 async function runPhases(client: Client): Promise<void> {
-  const names = Object.keys(HOSTILE).flatMap((name) => ["calm", name, "rigger round"]);
+  const names = Object.keys(HOSTILE).flatMap((name, index) => [
+    "calm",
+    name,
+    index % 2 ? ROUND : CONTROL,
+  ]);
   const length = (1000 * SECONDS) / (CYCLES * names.length);
   for (const [cycle, { rss, heap }] of memory.entries()) {
     for (const name of names) {
       const signal = AbortSignal.timeout(Math.ceil(length));
-      const neighbour =
-        name in HOSTILE ? hostile(client, name, signal) : name !== "calm" && rounds(client, signal);
+      const neighbour = neighbourIn(name, client, signal);
       phase = cycle > 0 ? name : undefined;
       while (!signal.aborted) {
         await sleep(1000, undefined, { signal }).catch(() => {});
@@ -194,7 +213,7 @@ function report(): boolean {
   const p99 = (condition: string, kind: string) =>
     quantile(latencies.get(`${condition}/${kind}`), 0.99);
   const kinds = Object.keys(KINDS);
-  const rows = ["calm", "hostile hooks", ...Object.keys(HOSTILE), "rigger round"].map(
+  const rows = ["calm", "hostile hooks", ...Object.keys(HOSTILE), CONTROL, ROUND].map(
     (condition) => ({
       condition,
       streams: kinds.map((kind) => ({
@@ -236,7 +255,7 @@ function report(): boolean {
   };
   console.log(`\nMB in each cycle: resident ${rss.join(", ")}; heap ${heap.join(", ")}`);
   console.log(
-    `The server used ${done.roundCpuSeconds.toFixed(1)} s of CPU in ${(SECONDS / 3).toFixed(1)} s of rounds.`,
+    `The server used ${done.roundCpuSeconds.toFixed(1)} s of CPU in ${(SECONDS / 6).toFixed(1)} s of rounds.`,
   );
   for (const [name, { steps, lastFault = "no fault" }] of attacks) {
     console.log(`${name}: ${steps} steps; ${lastFault}`);
