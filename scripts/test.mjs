@@ -6,6 +6,7 @@ import { PYTHON, run, tool } from "./shell.mjs";
 const MORE_TYPESCRIPT = [
   "test/cli/commands.test.ts",
   "test/cli/export.test.ts",
+  "test/cli/manners.test.ts",
   "test/cli/play.test.ts",
   "test/cli/rig.test.ts",
   "test/cluster/followers.test.ts",
@@ -44,6 +45,7 @@ const MORE_PYTHON = [
   "dashboard",
   "demonstrations",
   "experiments",
+  "export",
   "groups",
   "images",
   "info_tables",

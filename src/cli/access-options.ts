@@ -56,7 +56,7 @@ export function accessSettings(
   };
 }
 
-function readPems(setting: string, paths: Partial<Record<"cert" | "key" | "ca", string>>) {
+export function readPems(setting: string, paths: Partial<Record<"cert" | "key" | "ca", string>>) {
   const [cert, key, ca] = [paths.cert, paths.key, paths.ca].map((path) =>
     path === undefined ? undefined : readUserFile(path),
   );

@@ -14,6 +14,20 @@ export interface CommandEntry {
 
 export const COMMANDS: readonly CommandEntry[] = [
   {
+    name: "doctor",
+    summary: "say what is missing, and how to mend it",
+    json: "each part's status as JSON",
+    examples: ["", "--python .venv/bin/python --config serve.yaml"],
+    load: async () => (await import("./doctor.js")).addDoctor,
+  },
+  {
+    name: "init",
+    summary: "write a commented config",
+    json: "the file's name as JSON",
+    examples: ["serve", "rig", "experiment kitchen.yaml"],
+    load: async () => (await import("./init.js")).addInit,
+  },
+  {
     name: "serve",
     summary: "serve environments and curricula over gRPC",
     json: "the addresses as one line of JSON, once it is ready",
@@ -64,10 +78,26 @@ export const COMMANDS: readonly CommandEntry[] = [
   },
   {
     name: "export",
-    summary: "write recorded episodes in another tool's format",
+    summary: "write episodes, metrics, winning trajectories or a curriculum",
     json: "what was written as JSON",
-    examples: ["traces --format atif --out trajectories"],
+    examples: [
+      "runs/shared --format episodes --out episodes.csv",
+      "runs/shared --format metrics --as csv",
+      "runs/shared --format trajectories --curriculum rooms --out wins",
+      "runs/shared --format curriculum --curriculum rooms --out rooms.json",
+      "traces --format atif --out trajectories",
+    ],
     load: async () => (await import("./export.js")).addExport,
+  },
+  {
+    name: "import",
+    summary: "create a curriculum from an exported file",
+    json: "its name and epoch as JSON",
+    examples: [
+      "rooms.json --server 127.0.0.1:50051 --token-file token.txt",
+      'rooms.json --data runs/new --env "gym:MiniGrid-*" --name rooms-2',
+    ],
+    load: async () => (await import("./import.js")).addImport,
   },
   {
     name: "rig",

@@ -1,13 +1,10 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Command } from "commander";
 import { inlineDocument, type UserDocument, withDocument } from "../core/document.js";
-import { RiglineError } from "../core/errors.js";
 import { parseJson, show } from "../core/json.js";
 import { counted } from "../core/text.js";
 import { replayTrace } from "../lanes/replay.js";
 import { parseTrace, type Trace, type TraceStep } from "../lanes/trace.js";
-import { STORE_FILE, Store } from "../store/store.js";
+import { Store } from "../store/store.js";
 import { addRuntimeOptions, withCatalog } from "./environment-options.js";
 import { readDocument, readUserFile } from "./files.js";
 import { type JsonFlag, print, printResult } from "./output.js";
@@ -73,13 +70,7 @@ function readTrace(path: string): UserDocument {
 }
 
 function storedTrace(id: string, folder: string): UserDocument {
-  if (!existsSync(join(folder, STORE_FILE))) {
-    throw new RiglineError(
-      "not_found",
-      `${folder} is not a server's data folder: it has no ${STORE_FILE}.`,
-    );
-  }
-  const store = Store.open(folder);
+  const store = Store.read(folder);
   try {
     return inlineDocument(store.trace(id), "trace");
   } finally {

@@ -38,13 +38,18 @@ export function traceWriter(folder: string): (trace: Trace) => void {
 }
 
 /** The episodes in traces, in the trajectories.jsonl of `rigline rig`, and in folders of either. */
-export function* readEpisodes(paths: readonly string[]): Generator<Transcript> {
-  for (const path of paths) {
-    if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) yield* episodesIn(path, true);
-    else {
-      const names = readdirSync(path).filter((name) => /\.jsonl?$/.test(name));
-      for (const name of names.sort()) yield* episodesIn(join(path, name), false);
-    }
+export function* readEpisodes(
+  paths: readonly string[],
+  onProgress: (files: number, total: number) => void,
+): Generator<Transcript> {
+  const files = paths.flatMap((path) => {
+    if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return { path, isNamed: true };
+    const names = readdirSync(path).filter((name) => /\.jsonl?$/.test(name));
+    return names.sort().map((name) => ({ path: join(path, name), isNamed: false }));
+  });
+  for (const [done, { path, isNamed }] of files.entries()) {
+    onProgress(done, files.length);
+    yield* episodesIn(path, isNamed);
   }
 }
 

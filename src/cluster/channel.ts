@@ -14,8 +14,8 @@ import { loadProtos } from "../wire/definitions.js";
 
 /** The lead could not be reached, as opposed to a refusal that it gave. */
 export class LeadLost extends RiglineError {
-  constructor(address: string, why: string) {
-    super("unavailable", `Cannot reach the lead at ${address}: ${why}`);
+  constructor(address: string, why: string, peer = "lead") {
+    super("unavailable", `Cannot reach the ${peer} at ${address}: ${why}`);
   }
 }
 
@@ -48,6 +48,8 @@ export class Channel {
     private readonly address: string,
     token: string | undefined,
     tls?: ClientTls,
+    /** What errors call the other end. A command reaches any server this way. */
+    private readonly peer: "lead" | "server" = "lead",
   ) {
     if (token !== undefined) this.metadata.set("authorization", `Bearer ${token}`);
     const security = tls
@@ -101,7 +103,10 @@ export class Channel {
   explain({ code, details, metadata }: ServiceError): RiglineError {
     const [ours] = metadata?.get("rigline-code") ?? [];
     if (ours) return new RiglineError(String(ours) as ErrorCode, details);
-    if (code !== status.UNIMPLEMENTED) return new LeadLost(this.address, this.whyClosed ?? details);
+    if (code !== status.UNIMPLEMENTED)
+      return new LeadLost(this.address, this.whyClosed ?? details, this.peer);
+    if (this.peer === "server")
+      return new RiglineError("version_mismatch", "The server is too old for this. Upgrade it.");
     return new RiglineError("conflict", "It is too old to have followers. Upgrade the lead.");
   }
 

@@ -18,7 +18,7 @@ import { SeedSet, showTask, type TaskSelection, taskKey } from "../core/tasks.js
 import { suggest } from "../core/text.js";
 import type { Store } from "../store/store.js";
 import { compileWrappers, type Target, targetOf } from "../wrappers/compile.js";
-import { Curriculum } from "./curriculum.js";
+import { Curriculum, type LessonRequest } from "./curriculum.js";
 import { type Definition, definitionSchema, parseSettings } from "./definition.js";
 import type { RigEvent } from "./events.js";
 import { History } from "./history.js";
@@ -39,6 +39,17 @@ export interface OpenRequest {
   readonly heldOut?: TaskSelection | undefined;
   readonly witnesses?: readonly WitnessRequest[] | undefined;
   readonly settings?: JsonObject | undefined;
+  /** With it, the name must be new. */
+  readonly imported?: Imported | undefined;
+}
+
+/** What a curriculum's file holds beyond the definition. */
+export interface Imported {
+  /** A hash of the spaces that its lessons were made for. */
+  readonly spaces: string | undefined;
+  /** From epoch 1 on. */
+  readonly epochs: readonly (readonly LessonRequest[])[];
+  readonly onProgress?: ((epochs: number, total: number) => void) | undefined;
 }
 
 const LONGEST_NAME = 200;
@@ -97,6 +108,10 @@ export class Curricula {
       );
     }
     const stored = this.store.curriculum(name);
+    if (stored !== undefined && request.imported) {
+      const problem = `There is a curriculum ${show(name)} already. Import under another name.`;
+      throw new RiglineError("conflict", problem);
+    }
     const curriculum = await (stored === undefined
       ? this.create(request)
       : this.reopen(request, definitionSchema.parse(stored)));
@@ -106,7 +121,7 @@ export class Curricula {
   }
 
   private async create(request: OpenRequest): Promise<Curriculum> {
-    const { name, ref, seed = 0n, tasks, heldOut } = request;
+    const { name, ref, seed = 0n, tasks, heldOut, imported } = request;
     if (!ref?.id) {
       const hint = suggest(
         name,
@@ -118,13 +133,20 @@ export class Curricula {
       );
     }
     const target = await targetOf(this.environments, ref);
+    if (imported?.spaces !== undefined && imported.spaces !== identityOf(target)[1]) {
+      const problem = `${ref.id} has other spaces here than where the curriculum was made.`;
+      throw new RiglineError(
+        "conflict",
+        `${problem} To go on all the same, take "spaces" out of the file.`,
+      );
+    }
     const base = await baseOf(request, target);
     const { pythonCallable: _, ...env } = ref;
     const fixed = { env, identity: identityOf(target), wrappers: base.data, seed, tasks, heldOut };
     const definition: Definition = { ...fixed, witnesses: [], settings: {} };
     const curriculum = new Curriculum(name, definition, target, base, this.store, this.events);
     curriculum.definition = amended(curriculum, request);
-    await curriculum.commit(curriculum.epoch.lessons, "created");
+    await curriculum.createWith(imported?.epochs ?? [], imported?.onProgress);
     return curriculum;
   }
 

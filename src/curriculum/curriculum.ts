@@ -30,7 +30,7 @@ export interface LessonRequest {
 interface Extras {
   readonly memory?: Json | undefined;
   readonly report?: Json | undefined;
-  readonly key: string | undefined;
+  readonly key?: string | undefined;
 }
 
 /** Keeps the draw of lessons apart from other uses of a lane's seed. */
@@ -151,7 +151,11 @@ export class Curriculum {
 
   /** Starts a new epoch with exactly these lessons, unless `key` has started one. Returns its number. */
   async set(requests: readonly LessonRequest[], key?: string): Promise<number> {
-    const lessons = await mapInTurns(requests, async ({ wrappers, tasks, weight = 1 }, index) => {
+    return this.commitOnce(await this.checked(requests), "set", key);
+  }
+
+  private checked(requests: readonly LessonRequest[]): Promise<Lesson[]> {
+    return mapInTurns(requests, async ({ wrappers, tasks, weight = 1 }, index) => {
       try {
         const own = await withDocument(wrappers, (data) => compileWrappers(data, this.target));
         return this.lesson(this.onBase(own), tasks, weight);
@@ -160,7 +164,30 @@ export class Curriculum {
         throw new RiglineError(code, `Lesson ${index}: ${message}`, { cause: error });
       }
     });
-    return this.commitOnce(lessons, "set", key);
+  }
+
+  /** Stores a new curriculum with these epochs after its first, each checked as by `set`: all, or nothing. */
+  async createWith(
+    later: readonly (readonly LessonRequest[])[],
+    onProgress?: (epochs: number, total: number) => void,
+  ): Promise<void> {
+    const first = this.epoch;
+    const all = [await this.writesOf(first, "created", {})];
+    let last = first;
+    for (const requests of later) {
+      onProgress?.(last.number, later.length);
+      try {
+        last = new Epoch(last.number + 1, await this.checked(requests));
+      } catch (error) {
+        const { code, message } = RiglineError.from(error);
+        throw new RiglineError(code, `Epoch ${last.number + 1}: ${message}`, { cause: error });
+      }
+      all.push(await this.writesOf(last, "set", {}));
+    }
+    const [writes, sets] = [all.flatMap(([rows]) => rows), all.flatMap(([, rows]) => rows)];
+    await this.store.commit(writes, sets);
+    this.takeUp(first, "created");
+    if (last !== first) this.takeUp(last, "set");
   }
 
   /** Starts a new epoch with an old one's lessons, unless `key` has started one. Returns its number. */
@@ -206,31 +233,40 @@ export class Curriculum {
     return result;
   }
 
-  private async commitNow(
-    lessons: readonly Lesson[],
-    origin: EpochOrigin,
-    { memory = this.memory, report, key }: Extras,
-  ): Promise<void> {
+  private async commitNow(lessons: readonly Lesson[], origin: EpochOrigin, extras: Extras) {
     if (origin === "rigger") this.refuseOvertakenRound();
     const epoch = new Epoch(origin === "created" ? 0 : this.epoch.number + 1, lessons);
-    const { store, name } = this;
+    const { memory = this.memory } = extras;
+    await this.store.commit(...(await this.writesOf(epoch, origin, { ...extras, memory })));
+    this.memory = memory;
+    this.takeUp(epoch, origin);
+  }
+
+  /** The epoch's rows, and those of its wrapper sets. */
+  private async writesOf(
+    { number, lessons }: Epoch,
+    origin: EpochOrigin,
+    { memory = null, report, key }: Extras,
+  ) {
     const sets = await mapInTurns(lessons, ({ set }) => wrapperSetWrite(set));
     const stored = lessons.map(({ set, tasks, weight }) => ({
       wrapperSet: set.hash,
       tasks,
       weight,
     }));
-    const row = { number: epoch.number, origin, lessons: stored as Json, memory, report };
+    const row = { number, origin, lessons: stored as Json, memory, report };
     const definition = origin === "created" ? (this.definition as Json) : undefined;
-    await store.commit(await epochWrites(name, row, { key, definition }), sets);
+    return [await epochWrites(this.name, row, { key, definition }), sets] as const;
+  }
+
+  private takeUp(epoch: Epoch, origin: EpochOrigin): void {
     this.epoch = epoch;
-    this.memory = memory;
     if (origin !== "rigger") this.lastSet = epoch.number;
     this.events.next({
       type: "epoch",
-      curriculum: name,
+      curriculum: this.name,
       number: epoch.number,
-      lessons: lessons.length,
+      lessons: epoch.lessons.length,
       origin,
     });
   }

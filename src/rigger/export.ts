@@ -71,6 +71,7 @@ async function* winsOf(curriculum: Curriculum, options: ExportOptions) {
   const nameOf = ({ id, seed }: Task) => id ?? seed;
   const own = new Map<string, OwnWin[]>();
   for (const win of options.ownWins) {
+    if (curriculum.split.heldOut.has(win.task)) continue;
     const key = contentHash([nameOf(win.task), win.wrappers ?? null, win.actions]);
     if (!own.has(key)) own.set(key, [win]);
   }

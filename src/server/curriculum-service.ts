@@ -5,19 +5,20 @@ import { counted } from "../core/text.js";
 import { mapInTurns } from "../core/turns.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
+import { exportCurriculum, storedDefinition } from "../curriculum/export-file.js";
 import type { Report } from "../rigger/report.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
-import type { Epoch } from "../wire/generated/rigline/v1/Epoch.js";
 import type { LlmDesigner__Output } from "../wire/generated/rigline/v1/LlmDesigner.js";
 import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/RiggerSettings.js";
 import { unary } from "./calls.js";
 import type { Context } from "./context.js";
-import { checkOpening, screened } from "./curriculum-access.js";
+import { checkOpening, checkSplit, screened } from "./curriculum-access.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
 import { forwardingService } from "./forwarding.js";
 import { environmentsFor } from "./held-out.js";
 import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
+import { requireRole } from "./roles.js";
 import { loadRigger, serveRound } from "./round.js";
 import { preferShortPauses } from "./short-pauses.js";
 
@@ -44,7 +45,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
     return answer;
   };
 
-  const warned = async (curriculum: Curriculum, answer: { epoch: Epoch }) => {
+  const warned = async <Answer>(curriculum: Curriculum, answer: Answer) => {
     const target = { ...curriculum.target, environments: environmentsFor(context, curriculum) };
     const sets = curriculum.epoch.lessons.map(({ set }) => set);
     const doubts = await context.stages.check(target, sets);
@@ -99,6 +100,23 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
         request,
         await curriculum.rollback(request.number, request.key),
       );
+    }),
+    ExportCurriculum: unary(async ({ curriculum: name }) => {
+      if (storedDefinition(store, name).heldOut)
+        requireRole(role, "evaluator", "Exporting a curriculum with held_out=");
+      return { file: Buffer.from((await exportCurriculum(store, name)).text) };
+    }),
+    ImportCurriculum: unary(async ({ file, fileName, name, pythonCallable }) => {
+      const { readCurriculumFile } = await import("../curriculum/import-file.js");
+      const read = await readCurriculumFile(file, fileName || "The file", limits);
+      const ref = { ...read.ref, ...(pythonCallable.length > 0 && { pythonCallable }) };
+      const request = { ...read, ref, name: name || read.name };
+      await checkSplit(context, request);
+      await loadRigger();
+      const curriculum = await curricula.open(request);
+      const answer = { name: request.name, epoch: curriculum.epoch.number };
+      await cluster.spread();
+      return warned(curriculum, answer);
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) => serveRound(context, cluster, call),

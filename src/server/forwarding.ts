@@ -61,6 +61,8 @@ export function forwardingService(
     }),
     SetLessons: unary((request) => ask("SetLessons", request)),
     Rollback: unary((request) => ask("Rollback", request)),
+    ExportCurriculum: unary((request) => ask("ExportCurriculum", request)),
+    ImportCurriculum: unary((request) => ask("ImportCurriculum", request)),
     ListDemonstrations: (call) =>
       void relayResponses({ link, role }, "CurriculumService.ListDemonstrations", call),
     EndEpoch: (call) =>

@@ -50,6 +50,8 @@ const RULES: Record<string, Record<string, Rule>> = {
     Rollback: "trainer",
     EndEpoch: "trainer",
     ListDemonstrations: "trainer",
+    ExportCurriculum: "trainer",
+    ImportCurriculum: "trainer",
   },
   "rigline.v1.PolicyService": {
     ListPolicies: "viewer",

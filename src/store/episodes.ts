@@ -64,6 +64,8 @@ const MOST_SAMPLE_BYTES = 64 * MEGABYTE;
 /** Its row and its entries in the indexes. */
 const BYTES_BESIDE_SAMPLE = 300;
 
+const PAGE = 1000;
+
 export interface Sample {
   readonly facts: EpisodeFacts;
   readonly gzip: Buffer;
@@ -123,6 +125,19 @@ export class Episodes {
     const table = isNarrow(query) ? "episodes" : "episodes NOT INDEXED";
     const sql = `SELECT ${COLUMNS} FROM ${table} ${where} ORDER BY number DESC LIMIT ?`;
     return this.sql.rows(sql, ...values, limit) as unknown as StoredEpisode[];
+  }
+
+  /** Oldest first, a page at a time. Those that are stored meanwhile are left out. */
+  *each(query: EpisodeQuery): Generator<StoredEpisode> {
+    const before = (this.list(query, 1)[0]?.number ?? 0) + 1;
+    const [where, values] = whereOf({ ...query, before });
+    // With the index by epoch, each page would sort all of a curriculum's episodes.
+    const sql = `SELECT ${COLUMNS} FROM episodes NOT INDEXED ${where} AND number > ? ORDER BY number LIMIT ${PAGE}`;
+    for (let last: number | undefined = 0; last !== undefined; ) {
+      const page = this.sql.rows(sql, ...values, last) as unknown as StoredEpisode[];
+      yield* page;
+      last = page[PAGE - 1]?.number;
+    }
   }
 
   count(query: EpisodeQuery): number {

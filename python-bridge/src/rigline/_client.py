@@ -29,6 +29,7 @@ from rigline._arguments import (
 )
 from rigline._curriculum import Curriculum
 from rigline._curriculum_arguments import WitnessesLike, settings_message, witness_messages
+from rigline._curriculum_file import import_curriculum
 from rigline._designer import LLMDesigner, SearchDesigner
 from rigline._env import Env
 from rigline._events import Watch
@@ -214,6 +215,19 @@ class Client:
         )
         show_warning(self._transport.call("CurriculumService.OpenCurriculum", request))
         return Curriculum(self._transport, name)
+
+    def import_curriculum(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        env: Callable[..., Any] | None = None,
+    ) -> Curriculum:
+        """Creates a curriculum from a file that `export` wrote. Pass `env` if it was a callable.
+
+        A private server loads whatever environment the file names, so read a stranger's first.
+        """
+        return Curriculum(self._transport, import_curriculum(self._transport, path, name, env))
 
     def evaluate(
         self,

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Literal, overload
 
 from gymnasium.vector import AutoresetMode
 
 from rigline._arguments import checked_step_timeout, integer, invalid, optional_integer, text
 from rigline._curriculum_arguments import lesson_messages
+from rigline._curriculum_file import export_curriculum
 from rigline._demonstrations import Demonstration, list_demonstrations
 from rigline._env import Env
 from rigline._lanes import OnFault
@@ -115,6 +117,10 @@ class Curriculum:
         )
         self._retries.forget()
         return int(self._transport.call("CurriculumService.Rollback", request).epoch.number)
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the definition and every epoch's lessons, for `import_curriculum` elsewhere."""
+        return export_curriculum(self._transport, self.name, path)
 
     def evaluate(
         self,

@@ -1,15 +1,12 @@
-import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
 import {
   DEFAULT_START_TIMEOUT,
   DEFAULT_STEP_TIMEOUT,
   type DeadlineOptions,
 } from "../../core/deadlines.js";
 import { RiglineError } from "../../core/errors.js";
-import { PACKAGE_ROOT } from "../../wire/definitions.js";
 import { Reaper } from "./reaper.js";
-import { type VariableOptions, workerVariables } from "./variables.js";
+import { defaultPython, type VariableOptions, workerVariables } from "./variables.js";
 import type { Deadlines } from "./watchdog.js";
 import { Worker } from "./worker.js";
 
@@ -48,9 +45,7 @@ export class WorkerPool {
   constructor(private readonly options: PoolOptions) {
     const { python, workers, workerGrowthMb = DEFAULT_GROWTH_MB } = options;
     this.growthLimit = workerGrowthMb;
-    const ownPython = join(PACKAGE_ROOT, ".venv", "bin", "python");
-    this.python =
-      python ?? (process.env.RIGLINE_PYTHON || (existsSync(ownPython) ? ownPython : "python3"));
+    this.python = python ?? defaultPython();
     this.workersPerStream = workers ?? Math.min(availableParallelism(), MOST_DEFAULT_WORKERS);
   }
 

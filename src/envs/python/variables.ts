@@ -10,6 +10,11 @@ export interface VariableOptions {
   readonly workerKeys?: readonly string[] | undefined;
 }
 
+export function defaultPython(): string {
+  const own = join(PACKAGE_ROOT, ".venv", "bin", "python");
+  return process.env.RIGLINE_PYTHON || (existsSync(own) ? own : "python3");
+}
+
 /** The server's environment variables, less its model keys. */
 export function workerVariables({ keyVariables = [], workerKeys = [] }: VariableOptions) {
   const keys = [...Object.values(MODEL_KEYS).flat(), ...keyVariables];

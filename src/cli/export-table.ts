@@ -1,0 +1,85 @@
+import { statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { csvField } from "../core/csv.js";
+import { RiglineError } from "../core/errors.js";
+import { type Json, type JsonObject, stringifyJson } from "../core/json.js";
+import { writePlainJson } from "../core/plain-json.js";
+import { printable, printableJson } from "../core/printable.js";
+import { writeWhole } from "../rigger/export.js";
+import { clearStatus } from "./output.js";
+
+/** Every row of a table has the same keys, in the same order. */
+export type Rows = AsyncIterable<JsonObject> | Iterable<JsonObject>;
+
+export const ENCODINGS = ["jsonl", "csv"] as const;
+export type Encoding = (typeof ENCODINGS)[number];
+
+const CHUNK = 65_536;
+
+/** Holds one chunk at a time. Returns the number of rows. */
+export async function writeTable(
+  rows: Rows,
+  encoding: Encoding,
+  out: string | undefined,
+  whenEmpty: string,
+): Promise<number> {
+  let count = 0;
+  async function* chunks() {
+    let chunk = "";
+    for await (const row of rows) {
+      if (encoding === "csv" && count === 0) chunk += `${Object.keys(row).join(",")}\n`;
+      chunk += `${encoding === "csv" ? csvLine(row) : jsonLine(row)}\n`;
+      count++;
+      if (chunk.length < CHUNK) continue;
+      yield chunk;
+      chunk = "";
+    }
+    if (count === 0) throw new RiglineError("not_found", whenEmpty);
+    yield chunk;
+  }
+  await writeText(chunks(), out);
+  return count;
+}
+
+function csvLine(row: JsonObject): string {
+  const field = (value: Json) =>
+    csvField(typeof value === "string" ? printable(value) : (value as number | null));
+  return Object.values(row).map(field).join(",");
+}
+
+/** A trace keeps its tagged numbers, so that it still replays. */
+function jsonLine({ trace, ...cells }: JsonObject): string {
+  const line = writePlainJson(cells);
+  return printableJson(
+    trace === undefined ? line : `${line.slice(0, -1)},"trace":${stringifyJson(trace)}}`,
+  );
+}
+
+/** To a file, which appears whole, or else to stdout for as long as anyone reads it. */
+export async function writeText(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  out: string | undefined,
+): Promise<void> {
+  if (out === undefined) {
+    for await (const chunk of chunks) {
+      clearStatus();
+      if (await new Promise((written) => process.stdout.write(chunk, written)).then(isGone)) return;
+    }
+    return;
+  }
+  if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) {
+    const fix = "Name a file, or leave --out out to write to stdout.";
+    throw new RiglineError("invalid_argument", `${out} is not a plain file. ${fix}`);
+  }
+  await writeWhole(dirname(out), basename(out), async (write) => {
+    for await (const chunk of chunks) await write(chunk);
+  });
+}
+
+/** A reader may leave, but a full disk must not pass for a whole export. */
+function isGone(failure: unknown): boolean {
+  if (!failure) return false;
+  const { code, message } = failure as NodeJS.ErrnoException;
+  if (code === "EPIPE") return true;
+  throw new RiglineError("unavailable", `Cannot write to stdout: ${message}`);
+}
