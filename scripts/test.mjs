@@ -8,6 +8,7 @@ const MORE_TYPESCRIPT = [
   "test/cli/export.test.ts",
   "test/cli/manners.test.ts",
   "test/cli/play.test.ts",
+  "test/cli/reference.test.ts",
   "test/cli/rig.test.ts",
   "test/cluster/followers.test.ts",
   "test/cluster/rollouts.test.ts",

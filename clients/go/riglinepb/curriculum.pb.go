@@ -1039,6 +1039,228 @@ func (x *RollbackResponse) GetEpoch() *Epoch {
 	return nil
 }
 
+type ExportCurriculumRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Curriculum    string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportCurriculumRequest) Reset() {
+	*x = ExportCurriculumRequest{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportCurriculumRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportCurriculumRequest) ProtoMessage() {}
+
+func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportCurriculumRequest.ProtoReflect.Descriptor instead.
+func (*ExportCurriculumRequest) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ExportCurriculumRequest) GetCurriculum() string {
+	if x != nil {
+		return x.Curriculum
+	}
+	return ""
+}
+
+type ExportCurriculumResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// JSON in UTF-8, with "format": "rigline.curriculum" and a version.
+	File          []byte `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportCurriculumResponse) Reset() {
+	*x = ExportCurriculumResponse{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportCurriculumResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportCurriculumResponse) ProtoMessage() {}
+
+func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportCurriculumResponse.ProtoReflect.Descriptor instead.
+func (*ExportCurriculumResponse) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ExportCurriculumResponse) GetFile() []byte {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+type ImportCurriculumRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	File  []byte                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// For errors to cite.
+	FileName string `protobuf:"bytes,2,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	// By default, the one in the file.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// As in EnvironmentRef. A file never holds a callable.
+	PythonCallable []byte `protobuf:"bytes,4,opt,name=python_callable,json=pythonCallable,proto3" json:"python_callable,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ImportCurriculumRequest) Reset() {
+	*x = ImportCurriculumRequest{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportCurriculumRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportCurriculumRequest) ProtoMessage() {}
+
+func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportCurriculumRequest.ProtoReflect.Descriptor instead.
+func (*ImportCurriculumRequest) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ImportCurriculumRequest) GetFile() []byte {
+	if x != nil {
+		return x.File
+	}
+	return nil
+}
+
+func (x *ImportCurriculumRequest) GetFileName() string {
+	if x != nil {
+		return x.FileName
+	}
+	return ""
+}
+
+func (x *ImportCurriculumRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ImportCurriculumRequest) GetPythonCallable() []byte {
+	if x != nil {
+		return x.PythonCallable
+	}
+	return nil
+}
+
+type ImportCurriculumResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The latest. Epochs keep their numbers.
+	Epoch uint32 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// What the user should be shown about the environment, as in Description.
+	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportCurriculumResponse) Reset() {
+	*x = ImportCurriculumResponse{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportCurriculumResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportCurriculumResponse) ProtoMessage() {}
+
+func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportCurriculumResponse.ProtoReflect.Descriptor instead.
+func (*ImportCurriculumResponse) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ImportCurriculumResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ImportCurriculumResponse) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *ImportCurriculumResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 type EndEpochRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Request:
@@ -1053,7 +1275,7 @@ type EndEpochRequest struct {
 
 func (x *EndEpochRequest) Reset() {
 	*x = EndEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1287,7 @@ func (x *EndEpochRequest) String() string {
 func (*EndEpochRequest) ProtoMessage() {}
 
 func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1300,7 @@ func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochRequest.ProtoReflect.Descriptor instead.
 func (*EndEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EndEpochRequest) GetRequest() isEndEpochRequest_Request {
@@ -1161,7 +1383,7 @@ type EndEpochStart struct {
 
 func (x *EndEpochStart) Reset() {
 	*x = EndEpochStart{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1395,7 @@ func (x *EndEpochStart) String() string {
 func (*EndEpochStart) ProtoMessage() {}
 
 func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1408,7 @@ func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochStart.ProtoReflect.Descriptor instead.
 func (*EndEpochStart) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EndEpochStart) GetCurriculum() string {
@@ -1260,7 +1482,7 @@ type EndEpochResponse struct {
 
 func (x *EndEpochResponse) Reset() {
 	*x = EndEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1494,7 @@ func (x *EndEpochResponse) String() string {
 func (*EndEpochResponse) ProtoMessage() {}
 
 func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1507,7 @@ func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochResponse.ProtoReflect.Descriptor instead.
 func (*EndEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *EndEpochResponse) GetResponse() isEndEpochResponse_Response {
@@ -1372,7 +1594,7 @@ type ListDemonstrationsRequest struct {
 
 func (x *ListDemonstrationsRequest) Reset() {
 	*x = ListDemonstrationsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1606,7 @@ func (x *ListDemonstrationsRequest) String() string {
 func (*ListDemonstrationsRequest) ProtoMessage() {}
 
 func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1619,7 @@ func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsRequest.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListDemonstrationsRequest) GetCurriculum() string {
@@ -1436,7 +1658,7 @@ type ListDemonstrationsResponse struct {
 
 func (x *ListDemonstrationsResponse) Reset() {
 	*x = ListDemonstrationsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1670,7 @@ func (x *ListDemonstrationsResponse) String() string {
 func (*ListDemonstrationsResponse) ProtoMessage() {}
 
 func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1683,7 @@ func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsResponse.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListDemonstrationsResponse) GetResponse() isListDemonstrationsResponse_Response {
@@ -1557,7 +1779,7 @@ type Demonstration struct {
 
 func (x *Demonstration) Reset() {
 	*x = Demonstration{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1791,7 @@ func (x *Demonstration) String() string {
 func (*Demonstration) ProtoMessage() {}
 
 func (x *Demonstration) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1804,7 @@ func (x *Demonstration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demonstration.ProtoReflect.Descriptor instead.
 func (*Demonstration) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Demonstration) GetTask() string {
@@ -1663,7 +1885,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1897,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1910,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Report) GetEpoch() uint32 {
@@ -1771,7 +1993,7 @@ type Mix struct {
 
 func (x *Mix) Reset() {
 	*x = Mix{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +2005,7 @@ func (x *Mix) String() string {
 func (*Mix) ProtoMessage() {}
 
 func (x *Mix) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +2018,7 @@ func (x *Mix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mix.ProtoReflect.Descriptor instead.
 func (*Mix) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Mix) GetPlainShare() float64 {
@@ -1846,7 +2068,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +2080,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +2093,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Diagnosis) GetSummary() string {
@@ -1931,7 +2153,7 @@ type Flaw struct {
 
 func (x *Flaw) Reset() {
 	*x = Flaw{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2165,7 @@ func (x *Flaw) String() string {
 func (*Flaw) ProtoMessage() {}
 
 func (x *Flaw) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2178,7 @@ func (x *Flaw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flaw.ProtoReflect.Descriptor instead.
 func (*Flaw) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Flaw) GetText() string {
@@ -2007,7 +2229,7 @@ type Citation struct {
 
 func (x *Citation) Reset() {
 	*x = Citation{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2241,7 @@ func (x *Citation) String() string {
 func (*Citation) ProtoMessage() {}
 
 func (x *Citation) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2254,7 @@ func (x *Citation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Citation.ProtoReflect.Descriptor instead.
 func (*Citation) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Citation) GetEpisode() uint32 {
@@ -2070,7 +2292,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2082,7 +2304,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2095,7 +2317,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Finding) GetKind() string {
@@ -2155,7 +2377,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2167,7 +2389,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2180,7 +2402,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Candidate) GetWrappersJson() string {
@@ -2308,7 +2530,7 @@ type Cost struct {
 
 func (x *Cost) Reset() {
 	*x = Cost{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2320,7 +2542,7 @@ func (x *Cost) String() string {
 func (*Cost) ProtoMessage() {}
 
 func (x *Cost) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2333,7 +2555,7 @@ func (x *Cost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cost.ProtoReflect.Descriptor instead.
 func (*Cost) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Cost) GetObserve() uint64 {
@@ -2462,7 +2684,22 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12'\n" +
 	"\x0fwithout_lessons\x18\x04 \x01(\bR\x0ewithoutLessons\";\n" +
 	"\x10RollbackResponse\x12'\n" +
-	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"\x9d\x01\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"9\n" +
+	"\x17ExportCurriculumRequest\x12\x1e\n" +
+	"\n" +
+	"curriculum\x18\x01 \x01(\tR\n" +
+	"curriculum\".\n" +
+	"\x18ExportCurriculumResponse\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\fR\x04file\"\x87\x01\n" +
+	"\x17ImportCurriculumRequest\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\fR\x04file\x12\x1b\n" +
+	"\tfile_name\x18\x02 \x01(\tR\bfileName\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12'\n" +
+	"\x0fpython_callable\x18\x04 \x01(\fR\x0epythonCallable\"^\n" +
+	"\x18ImportCurriculumResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\rR\x05epoch\x12\x18\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning\"\x9d\x01\n" +
 	"\x0fEndEpochRequest\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x19.rigline.v1.EndEpochStartH\x00R\x05start\x122\n" +
 	"\x06answer\x18\x02 \x01(\v2\x18.rigline.v1.PolicyAnswerH\x00R\x06answer\x12\x18\n" +
@@ -2582,7 +2819,7 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\aobserve\x18\x01 \x01(\x04R\aobserve\x12\x16\n" +
 	"\x06search\x18\x02 \x01(\x04R\x06search\x12\x1a\n" +
 	"\bvalidate\x18\x03 \x01(\x04R\bvalidate\x12\x19\n" +
-	"\bheld_out\x18\x04 \x01(\x04R\aheldOut2\xcf\x04\n" +
+	"\bheld_out\x18\x04 \x01(\x04R\aheldOut2\x8d\x06\n" +
 	"\x11CurriculumService\x12W\n" +
 	"\x0eOpenCurriculum\x12!.rigline.v1.OpenCurriculumRequest\x1a\".rigline.v1.OpenCurriculumResponse\x12T\n" +
 	"\rListCurricula\x12 .rigline.v1.ListCurriculaRequest\x1a!.rigline.v1.ListCurriculaResponse\x12E\n" +
@@ -2591,7 +2828,9 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"SetLessons\x12\x1d.rigline.v1.SetLessonsRequest\x1a\x1e.rigline.v1.SetLessonsResponse\x12E\n" +
 	"\bRollback\x12\x1b.rigline.v1.RollbackRequest\x1a\x1c.rigline.v1.RollbackResponse\x12I\n" +
 	"\bEndEpoch\x12\x1b.rigline.v1.EndEpochRequest\x1a\x1c.rigline.v1.EndEpochResponse(\x010\x01\x12e\n" +
-	"\x12ListDemonstrations\x12%.rigline.v1.ListDemonstrationsRequest\x1a&.rigline.v1.ListDemonstrationsResponse0\x01B\x8d\x01\n" +
+	"\x12ListDemonstrations\x12%.rigline.v1.ListDemonstrationsRequest\x1a&.rigline.v1.ListDemonstrationsResponse0\x01\x12]\n" +
+	"\x10ExportCurriculum\x12#.rigline.v1.ExportCurriculumRequest\x1a$.rigline.v1.ExportCurriculumResponse\x12]\n" +
+	"\x10ImportCurriculum\x12#.rigline.v1.ImportCurriculumRequest\x1a$.rigline.v1.ImportCurriculumResponseB\x8d\x01\n" +
 	"\x0ecom.rigline.v1B\x0fCurriculumProtoP\x01Z!rigline.invalid/rigline/riglinepb\xa2\x02\x03RXX\xaa\x02\n" +
 	"Rigline.V1\xca\x02\n" +
 	"Rigline\\V1\xe2\x02\x16Rigline\\V1\\GPBMetadata\xea\x02\vRigline::V1b\x06proto3"
@@ -2608,7 +2847,7 @@ func file_rigline_v1_curriculum_proto_rawDescGZIP() []byte {
 	return file_rigline_v1_curriculum_proto_rawDescData
 }
 
-var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_rigline_v1_curriculum_proto_goTypes = []any{
 	(*OpenCurriculumRequest)(nil),      // 0: rigline.v1.OpenCurriculumRequest
 	(*Witness)(nil),                    // 1: rigline.v1.Witness
@@ -2626,94 +2865,102 @@ var file_rigline_v1_curriculum_proto_goTypes = []any{
 	(*SetLessonsResponse)(nil),         // 13: rigline.v1.SetLessonsResponse
 	(*RollbackRequest)(nil),            // 14: rigline.v1.RollbackRequest
 	(*RollbackResponse)(nil),           // 15: rigline.v1.RollbackResponse
-	(*EndEpochRequest)(nil),            // 16: rigline.v1.EndEpochRequest
-	(*EndEpochStart)(nil),              // 17: rigline.v1.EndEpochStart
-	(*EndEpochResponse)(nil),           // 18: rigline.v1.EndEpochResponse
-	(*ListDemonstrationsRequest)(nil),  // 19: rigline.v1.ListDemonstrationsRequest
-	(*ListDemonstrationsResponse)(nil), // 20: rigline.v1.ListDemonstrationsResponse
-	(*Demonstration)(nil),              // 21: rigline.v1.Demonstration
-	(*Report)(nil),                     // 22: rigline.v1.Report
-	(*Mix)(nil),                        // 23: rigline.v1.Mix
-	(*Diagnosis)(nil),                  // 24: rigline.v1.Diagnosis
-	(*Flaw)(nil),                       // 25: rigline.v1.Flaw
-	(*Citation)(nil),                   // 26: rigline.v1.Citation
-	(*Finding)(nil),                    // 27: rigline.v1.Finding
-	(*Candidate)(nil),                  // 28: rigline.v1.Candidate
-	(*Cost)(nil),                       // 29: rigline.v1.Cost
-	(*EnvironmentRef)(nil),             // 30: rigline.v1.EnvironmentRef
-	(*Wrappers)(nil),                   // 31: rigline.v1.Wrappers
-	(*TaskSelection)(nil),              // 32: rigline.v1.TaskSelection
-	(*ModelRef)(nil),                   // 33: rigline.v1.ModelRef
-	(*Lesson)(nil),                     // 34: rigline.v1.Lesson
-	(*PolicyAnswer)(nil),               // 35: rigline.v1.PolicyAnswer
-	(*PolicyRef)(nil),                  // 36: rigline.v1.PolicyRef
-	(*Error)(nil),                      // 37: rigline.v1.Error
-	(*PolicyQuery)(nil),                // 38: rigline.v1.PolicyQuery
-	(*Progress)(nil),                   // 39: rigline.v1.Progress
-	(*Description)(nil),                // 40: rigline.v1.Description
-	(*Batch)(nil),                      // 41: rigline.v1.Batch
-	(*Evaluation)(nil),                 // 42: rigline.v1.Evaluation
-	(*ModelUsage)(nil),                 // 43: rigline.v1.ModelUsage
+	(*ExportCurriculumRequest)(nil),    // 16: rigline.v1.ExportCurriculumRequest
+	(*ExportCurriculumResponse)(nil),   // 17: rigline.v1.ExportCurriculumResponse
+	(*ImportCurriculumRequest)(nil),    // 18: rigline.v1.ImportCurriculumRequest
+	(*ImportCurriculumResponse)(nil),   // 19: rigline.v1.ImportCurriculumResponse
+	(*EndEpochRequest)(nil),            // 20: rigline.v1.EndEpochRequest
+	(*EndEpochStart)(nil),              // 21: rigline.v1.EndEpochStart
+	(*EndEpochResponse)(nil),           // 22: rigline.v1.EndEpochResponse
+	(*ListDemonstrationsRequest)(nil),  // 23: rigline.v1.ListDemonstrationsRequest
+	(*ListDemonstrationsResponse)(nil), // 24: rigline.v1.ListDemonstrationsResponse
+	(*Demonstration)(nil),              // 25: rigline.v1.Demonstration
+	(*Report)(nil),                     // 26: rigline.v1.Report
+	(*Mix)(nil),                        // 27: rigline.v1.Mix
+	(*Diagnosis)(nil),                  // 28: rigline.v1.Diagnosis
+	(*Flaw)(nil),                       // 29: rigline.v1.Flaw
+	(*Citation)(nil),                   // 30: rigline.v1.Citation
+	(*Finding)(nil),                    // 31: rigline.v1.Finding
+	(*Candidate)(nil),                  // 32: rigline.v1.Candidate
+	(*Cost)(nil),                       // 33: rigline.v1.Cost
+	(*EnvironmentRef)(nil),             // 34: rigline.v1.EnvironmentRef
+	(*Wrappers)(nil),                   // 35: rigline.v1.Wrappers
+	(*TaskSelection)(nil),              // 36: rigline.v1.TaskSelection
+	(*ModelRef)(nil),                   // 37: rigline.v1.ModelRef
+	(*Lesson)(nil),                     // 38: rigline.v1.Lesson
+	(*PolicyAnswer)(nil),               // 39: rigline.v1.PolicyAnswer
+	(*PolicyRef)(nil),                  // 40: rigline.v1.PolicyRef
+	(*Error)(nil),                      // 41: rigline.v1.Error
+	(*PolicyQuery)(nil),                // 42: rigline.v1.PolicyQuery
+	(*Progress)(nil),                   // 43: rigline.v1.Progress
+	(*Description)(nil),                // 44: rigline.v1.Description
+	(*Batch)(nil),                      // 45: rigline.v1.Batch
+	(*Evaluation)(nil),                 // 46: rigline.v1.Evaluation
+	(*ModelUsage)(nil),                 // 47: rigline.v1.ModelUsage
 }
 var file_rigline_v1_curriculum_proto_depIdxs = []int32{
-	30, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	31, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
-	32, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
-	32, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
+	34, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	35, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
+	36, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
+	36, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
 	1,  // 4: rigline.v1.OpenCurriculumRequest.witnesses:type_name -> rigline.v1.Witness
 	2,  // 5: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
 	4,  // 6: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
 	3,  // 7: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
-	33, // 8: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
+	37, // 8: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
 	6,  // 9: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
-	34, // 10: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
-	22, // 11: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
+	38, // 10: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
+	26, // 11: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
 	9,  // 12: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
 	6,  // 13: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
-	34, // 14: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
+	38, // 14: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
 	6,  // 15: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
 	6,  // 16: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
-	17, // 17: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
-	35, // 18: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
-	36, // 19: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
-	36, // 20: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
-	37, // 21: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
-	38, // 22: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
-	39, // 23: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
-	22, // 24: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
-	37, // 25: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
-	40, // 26: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
-	21, // 27: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
-	41, // 28: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
-	41, // 29: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
-	24, // 30: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
-	28, // 31: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
-	28, // 32: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
-	42, // 33: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
-	29, // 34: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
-	43, // 35: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
-	23, // 36: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
-	28, // 37: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
-	42, // 38: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
-	27, // 39: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
-	25, // 40: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
-	26, // 41: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
+	21, // 17: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
+	39, // 18: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
+	40, // 19: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
+	40, // 20: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
+	41, // 21: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
+	42, // 22: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
+	43, // 23: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
+	26, // 24: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
+	41, // 25: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
+	44, // 26: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
+	25, // 27: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
+	45, // 28: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
+	45, // 29: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
+	28, // 30: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
+	32, // 31: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
+	32, // 32: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
+	46, // 33: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
+	33, // 34: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
+	47, // 35: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
+	27, // 36: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
+	32, // 37: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
+	46, // 38: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
+	31, // 39: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
+	29, // 40: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
+	30, // 41: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
 	0,  // 42: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
 	7,  // 43: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
 	10, // 44: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
 	12, // 45: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
 	14, // 46: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
-	16, // 47: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
-	19, // 48: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
-	5,  // 49: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
-	8,  // 50: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
-	11, // 51: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
-	13, // 52: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
-	15, // 53: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
-	18, // 54: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
-	20, // 55: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
-	49, // [49:56] is the sub-list for method output_type
-	42, // [42:49] is the sub-list for method input_type
+	20, // 47: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
+	23, // 48: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
+	16, // 49: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
+	18, // 50: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
+	5,  // 51: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
+	8,  // 52: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
+	11, // 53: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
+	13, // 54: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
+	15, // 55: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
+	22, // 56: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
+	24, // 57: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
+	17, // 58: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
+	19, // 59: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
+	51, // [51:60] is the sub-list for method output_type
+	42, // [42:51] is the sub-list for method input_type
 	42, // [42:42] is the sub-list for extension type_name
 	42, // [42:42] is the sub-list for extension extendee
 	0,  // [0:42] is the sub-list for field type_name
@@ -2734,35 +2981,35 @@ func file_rigline_v1_curriculum_proto_init() {
 	file_rigline_v1_curriculum_proto_msgTypes[3].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[4].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[10].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[16].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[20].OneofWrappers = []any{
 		(*EndEpochRequest_Start)(nil),
 		(*EndEpochRequest_Answer)(nil),
 		(*EndEpochRequest_Cancel)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[17].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[18].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[21].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[22].OneofWrappers = []any{
 		(*EndEpochResponse_Error)(nil),
 		(*EndEpochResponse_Query)(nil),
 		(*EndEpochResponse_Progress)(nil),
 		(*EndEpochResponse_Report)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[20].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[24].OneofWrappers = []any{
 		(*ListDemonstrationsResponse_Error)(nil),
 		(*ListDemonstrationsResponse_Description)(nil),
 		(*ListDemonstrationsResponse_Demonstration)(nil),
 		(*ListDemonstrationsResponse_Warning)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[21].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[23].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[25].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[27].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[29].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[32].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_curriculum_proto_rawDesc), len(file_rigline_v1_curriculum_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,8 @@ const (
 	CurriculumService_Rollback_FullMethodName           = "/rigline.v1.CurriculumService/Rollback"
 	CurriculumService_EndEpoch_FullMethodName           = "/rigline.v1.CurriculumService/EndEpoch"
 	CurriculumService_ListDemonstrations_FullMethodName = "/rigline.v1.CurriculumService/ListDemonstrations"
+	CurriculumService_ExportCurriculum_FullMethodName   = "/rigline.v1.CurriculumService/ExportCurriculum"
+	CurriculumService_ImportCurriculum_FullMethodName   = "/rigline.v1.CurriculumService/ImportCurriculum"
 )
 
 // CurriculumServiceClient is the client API for CurriculumService service.
@@ -61,6 +63,13 @@ type CurriculumServiceClient interface {
 	// has any: the shortest from the task's own start, under the curriculum's own
 	// wrappers, or else one under a lesson's. `description` comes first.
 	ListDemonstrations(ctx context.Context, in *ListDemonstrationsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListDemonstrationsResponse], error)
+	// The definition and every epoch's lessons, as a file. One that chose its own
+	// held-out tasks names them, so it needs the role evaluator.
+	ExportCurriculum(ctx context.Context, in *ExportCurriculumRequest, opts ...grpc.CallOption) (*ExportCurriculumResponse, error)
+	// Creates a curriculum from such a file, whole or not at all. The definition is
+	// checked as by OpenCurriculum, and each epoch as by SetLessons. A name that is
+	// taken is a `conflict`.
+	ImportCurriculum(ctx context.Context, in *ImportCurriculumRequest, opts ...grpc.CallOption) (*ImportCurriculumResponse, error)
 }
 
 type curriculumServiceClient struct {
@@ -153,6 +162,26 @@ func (c *curriculumServiceClient) ListDemonstrations(ctx context.Context, in *Li
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CurriculumService_ListDemonstrationsClient = grpc.ServerStreamingClient[ListDemonstrationsResponse]
 
+func (c *curriculumServiceClient) ExportCurriculum(ctx context.Context, in *ExportCurriculumRequest, opts ...grpc.CallOption) (*ExportCurriculumResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExportCurriculumResponse)
+	err := c.cc.Invoke(ctx, CurriculumService_ExportCurriculum_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *curriculumServiceClient) ImportCurriculum(ctx context.Context, in *ImportCurriculumRequest, opts ...grpc.CallOption) (*ImportCurriculumResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ImportCurriculumResponse)
+	err := c.cc.Invoke(ctx, CurriculumService_ImportCurriculum_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CurriculumServiceServer is the server API for CurriculumService service.
 // All implementations must embed UnimplementedCurriculumServiceServer
 // for forward compatibility.
@@ -184,6 +213,13 @@ type CurriculumServiceServer interface {
 	// has any: the shortest from the task's own start, under the curriculum's own
 	// wrappers, or else one under a lesson's. `description` comes first.
 	ListDemonstrations(*ListDemonstrationsRequest, grpc.ServerStreamingServer[ListDemonstrationsResponse]) error
+	// The definition and every epoch's lessons, as a file. One that chose its own
+	// held-out tasks names them, so it needs the role evaluator.
+	ExportCurriculum(context.Context, *ExportCurriculumRequest) (*ExportCurriculumResponse, error)
+	// Creates a curriculum from such a file, whole or not at all. The definition is
+	// checked as by OpenCurriculum, and each epoch as by SetLessons. A name that is
+	// taken is a `conflict`.
+	ImportCurriculum(context.Context, *ImportCurriculumRequest) (*ImportCurriculumResponse, error)
 	mustEmbedUnimplementedCurriculumServiceServer()
 }
 
@@ -214,6 +250,12 @@ func (UnimplementedCurriculumServiceServer) EndEpoch(grpc.BidiStreamingServer[En
 }
 func (UnimplementedCurriculumServiceServer) ListDemonstrations(*ListDemonstrationsRequest, grpc.ServerStreamingServer[ListDemonstrationsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListDemonstrations not implemented")
+}
+func (UnimplementedCurriculumServiceServer) ExportCurriculum(context.Context, *ExportCurriculumRequest) (*ExportCurriculumResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExportCurriculum not implemented")
+}
+func (UnimplementedCurriculumServiceServer) ImportCurriculum(context.Context, *ImportCurriculumRequest) (*ImportCurriculumResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ImportCurriculum not implemented")
 }
 func (UnimplementedCurriculumServiceServer) mustEmbedUnimplementedCurriculumServiceServer() {}
 func (UnimplementedCurriculumServiceServer) testEmbeddedByValue()                           {}
@@ -344,6 +386,42 @@ func _CurriculumService_ListDemonstrations_Handler(srv interface{}, stream grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CurriculumService_ListDemonstrationsServer = grpc.ServerStreamingServer[ListDemonstrationsResponse]
 
+func _CurriculumService_ExportCurriculum_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportCurriculumRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CurriculumServiceServer).ExportCurriculum(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CurriculumService_ExportCurriculum_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CurriculumServiceServer).ExportCurriculum(ctx, req.(*ExportCurriculumRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CurriculumService_ImportCurriculum_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ImportCurriculumRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CurriculumServiceServer).ImportCurriculum(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CurriculumService_ImportCurriculum_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CurriculumServiceServer).ImportCurriculum(ctx, req.(*ImportCurriculumRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CurriculumService_ServiceDesc is the grpc.ServiceDesc for CurriculumService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -370,6 +448,14 @@ var CurriculumService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Rollback",
 			Handler:    _CurriculumService_Rollback_Handler,
+		},
+		{
+			MethodName: "ExportCurriculum",
+			Handler:    _CurriculumService_ExportCurriculum_Handler,
+		},
+		{
+			MethodName: "ImportCurriculum",
+			Handler:    _CurriculumService_ImportCurriculum_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
