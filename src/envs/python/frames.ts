@@ -1,6 +1,4 @@
 const HEADER = 4;
-/** Frames of one kind differ a little in size, and should not each need a larger room. */
-const SPARE = 1 << 16;
 
 /** For a message that is written in pieces. */
 export function headerOf(length: number): Buffer {
@@ -21,13 +19,8 @@ export class FrameReader {
   private chunks: Buffer[] = [];
   private held = 0;
   private needed = HEADER;
-  private room = Buffer.alloc(0);
 
-  /** With `lends`, a frame's bytes last only until `onFrame` returns, and their room is reused. */
-  constructor(
-    private readonly onFrame: (frame: Buffer) => void,
-    private readonly options: { readonly lends?: boolean } = {},
-  ) {}
+  constructor(private readonly onFrame: (frame: Buffer) => void) {}
 
   /** The size of the frame that has begun to arrive, or 0. */
   get awaited(): number {
@@ -38,23 +31,54 @@ export class FrameReader {
     this.chunks.push(chunk);
     this.held += chunk.length;
     if (this.held < this.needed) return;
-    let bytes = this.chunks.length === 1 ? chunk : this.joined();
-    for (;;) {
-      this.needed = bytes.length < HEADER ? HEADER : HEADER + bytes.readUInt32LE();
-      if (bytes.length < this.needed) break;
-      this.onFrame(bytes.subarray(HEADER, this.needed));
-      bytes = bytes.subarray(this.needed);
-    }
-    this.chunks = bytes.length > 0 ? [bytes] : [];
-    this.held = bytes.length;
+    const whole = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    const rest = cutFrames(whole, this.onFrame);
+    this.chunks = rest.length > 0 ? [rest] : [];
+    this.held = rest.length;
+    this.needed = neededFor(rest);
+  }
+}
+
+/**
+ * The same with no garbage, for large frames. A frame's bytes last only until `onFrame` returns,
+ * and a chunk is not needed after `push`.
+ */
+export class LendingFrameReader {
+  private room = Buffer.alloc(0);
+  private held = 0;
+
+  constructor(private readonly onFrame: (frame: Buffer) => void) {}
+
+  push(chunk: Buffer): void {
+    const rest = cutFrames(this.held === 0 ? chunk : this.append(chunk), this.onFrame);
+    if (rest.length === this.held) return;
+    this.held = 0;
+    if (rest.length > 0) this.append(rest);
   }
 
-  private joined(): Buffer {
-    if (!this.options.lends) return Buffer.concat(this.chunks);
-    if (this.room.length < this.held) this.room = Buffer.allocUnsafeSlow(this.held + SPARE);
-    // The first chunk may lie further on in the room itself, which `copy` allows.
-    let end = 0;
-    for (const chunk of this.chunks) end += chunk.copy(this.room, end);
-    return this.room.subarray(0, end);
+  /** `bytes` may lie further on in the room itself, which `copy` allows. */
+  private append(bytes: Buffer): Buffer {
+    const size = this.held + bytes.length;
+    if (size > this.room.length) {
+      const larger = Buffer.allocUnsafeSlow(2 * size);
+      this.room.copy(larger, 0, 0, this.held);
+      this.room = larger;
+    }
+    this.held += bytes.copy(this.room, this.held);
+    return this.room.subarray(0, size);
   }
+}
+
+/** Returns the bytes after the last whole frame. */
+function cutFrames(bytes: Buffer, onFrame: (frame: Buffer) => void): Buffer {
+  let rest = bytes;
+  for (let end = neededFor(rest); end <= rest.length; end = neededFor(rest)) {
+    onFrame(rest.subarray(HEADER, end));
+    rest = rest.subarray(end);
+  }
+  return rest;
+}
+
+function neededFor(bytes: Buffer): number {
+  return bytes.length < HEADER ? HEADER : HEADER + bytes.readUInt32LE();
 }

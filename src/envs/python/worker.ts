@@ -9,7 +9,8 @@ import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
 import type { Load } from "../../wire/generated/rigline/worker/v1/Load.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
-import { FrameReader, frameOf } from "./frames.js";
+import { frameOf, LendingFrameReader } from "./frames.js";
+import { freeChunk } from "./free.js";
 import { ProcessGroups } from "./process-groups.js";
 import { type Deadlines, Watchdog } from "./watchdog.js";
 
@@ -74,9 +75,12 @@ export class Worker {
       this.lastOutput = (this.lastOutput + chunk).slice(-KEPT_OUTPUT);
       if (this.hasAnswered) process.stderr.write(chunk);
     });
-    const reader = new FrameReader((frame) => this.receive(frame), { lends: true });
+    const reader = new LendingFrameReader((frame) => this.receive(frame));
     this.pipe = this.child.stdio?.[3] as Duplex | undefined;
-    this.pipe?.on("data", (chunk: Buffer) => reader.push(chunk));
+    this.pipe?.on("data", (chunk: Buffer) => {
+      reader.push(chunk);
+      freeChunk(chunk);
+    });
     // A broken pipe means that the process ended, which says more.
     this.pipe?.on("error", () => {});
     const surveys = setInterval(() => this.survey(), SURVEY_MS).unref();
