@@ -45,16 +45,16 @@ class Curriculum:
     @property
     def epoch(self) -> int:
         """The current epoch's number. Another client may change it, so this asks the server."""
-        return int(self._get_epoch().number)
+        return int(self._get_epoch(without_lessons=True).number)
 
     @property
     def lessons(self) -> list[Lesson]:
         """The current epoch's lessons."""
-        return [read_lesson(lesson) for lesson in self._get_epoch(with_lessons=True).lessons]
+        return [read_lesson(lesson) for lesson in self._get_epoch().lessons]
 
     def report(self, epoch: int | None = None) -> Report | None:
         """The report of the round that started an epoch, or None if the rigger did not."""
-        found = self._get_epoch(optional_integer("epoch", epoch, low=0))
+        found = self._get_epoch(optional_integer("epoch", epoch, low=0), without_lessons=True)
         return read_report(found.report) if found.HasField("report") else None
 
     def demonstrations(self, *, since: int = 0, assisted: bool = False) -> list[Demonstration]:
@@ -229,9 +229,9 @@ class Curriculum:
     def _source(self, step_timeout: float | None) -> dict[str, Any]:
         return {"curriculum": self.name, "step_timeout": checked_step_timeout(step_timeout)}
 
-    def _get_epoch(self, number: int | None = None, *, with_lessons: bool = False) -> Any:
+    def _get_epoch(self, number: int | None = None, *, without_lessons: bool = False) -> Any:
         request = pb.GetEpochRequest(
-            curriculum=self.name, number=number, without_lessons=not with_lessons
+            curriculum=self.name, number=number, without_lessons=without_lessons
         )
         return self._transport.call("CurriculumService.GetEpoch", request).epoch
 
