@@ -12,6 +12,7 @@ import type { Curriculum } from "./curriculum.js";
 import { SampleChoice, type SampleSource } from "./samples.js";
 
 const SAVE_MS = 1000;
+const RETRY_MS = 20;
 /** Once an epoch's first samples are taken, the trainer gives one in this time. */
 const OCCASIONAL_MS = 10_000;
 const LARGEST_SAMPLE_BYTES = 1_000_000;
@@ -60,7 +61,7 @@ export class History {
       this.countsOf(epoch).add(episode);
       if (sample) this.unsaved.push(...this.pack(episode, sample, "training", epoch));
     }
-    this.timer ??= setTimeout(() => this.save(), SAVE_MS).unref();
+    this.timer ??= setTimeout(() => this.saveInTurn(), SAVE_MS).unref();
   }
 
   round(): RoundSamplers {
@@ -102,6 +103,11 @@ export class History {
       if (epoch > curriculum.epoch.number - EPOCHS_IN_MEMORY) each.clear();
       else counts.delete(epoch);
     }
+  }
+
+  private saveInTurn(): void {
+    if (this.store.isCommitting) this.timer = setTimeout(() => this.saveInTurn(), RETRY_MS).unref();
+    else this.save();
   }
 
   private countsOf(number: number): EpochCounts {

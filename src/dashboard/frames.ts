@@ -8,6 +8,7 @@ import { messageOf } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import { isList, isObject, type Json, parseObject } from "../core/json.js";
 import { MEGABYTE } from "../core/limits.js";
+import { withAnySignal } from "../core/signals.js";
 import { counted } from "../core/text.js";
 import { giveWay } from "../core/turns.js";
 import { Lanes } from "../lanes/lanes.js";
@@ -54,7 +55,8 @@ export async function drawEpisode(trace: Trace, studio: Studio): Promise<FramesV
   for (const renderMode of modesOf(replay.description)) {
     const film = new Film(trace, studio);
     try {
-      await film.shoot(replay, renderMode);
+      // Lanes listen to their signal for as long as it lives.
+      await withAnySignal([studio.signal], (signal) => film.shoot(replay, renderMode, signal));
     } catch (error) {
       errors.push(error);
       if (film.frames.length === 0) continue;
@@ -87,8 +89,9 @@ class Film {
   async shoot(
     { ref, plan }: Awaited<ReturnType<typeof planOf>>,
     renderMode: string,
+    signal: AbortSignal,
   ): Promise<void> {
-    const { environments, signal } = this.studio;
+    const { environments } = this.studio;
     const filmed: EnvironmentSource = {
       describe: (leg) => environments.describe(leg),
       open: async (...request) => this.filmed(await environments.open(...request)),

@@ -152,7 +152,12 @@ export class Store {
     }
   }
 
-  /** The same, but a power cut may undo it. It does not wait for the disk. */
+  /** While it is, a transaction would hold up the server's thread until the writer's has ended. */
+  get isCommitting(): boolean {
+    return this.writer?.isBusy === true;
+  }
+
+  /** Like `transaction`, but a power cut may undo it. It does not wait for the disk. */
   transactionWithoutSync(work: () => void): void {
     this.requireOpen();
     this.database.exec("PRAGMA synchronous = NORMAL");

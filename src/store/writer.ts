@@ -33,6 +33,10 @@ export class Writer {
     this.thread.on("exit", () => this.end("its thread has ended"));
   }
 
+  get isBusy(): boolean {
+    return this.waiting.length > 0;
+  }
+
   /** Resolves once all the writes are on disk. After a rejection none of them is. */
   commit(writes: readonly Write[]): Promise<void> {
     return new Promise((resolve, reject) => {
