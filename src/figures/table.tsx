@@ -31,8 +31,10 @@ export function Table<Row>({ label, rows, columns, keyOf }: Props<Row>) {
         <tbody>
           {rows.map((row, index) => (
             <tr key={keyOf ? keyOf(row) : index}>
-              {columns.map(({ cell, kind }) => (
-                <td class={kind}>{cell(row)}</td>
+              {columns.map(({ name, cell, kind }) => (
+                <td class={kind} data-name={name}>
+                  {kind ? cell(row) : <div class="name">{cell(row)}</div>}
+                </td>
               ))}
             </tr>
           ))}

@@ -49,7 +49,7 @@ export function Candidates({
             name: "Fate",
             cell: ({ fate }) => <Badge tone={FATES[fate].tone}>{FATES[fate].name}</Badge>,
           },
-          { name: "Task", cell: ({ task }) => task },
+          { name: "Task", cell: (candidate) => <Task {...candidate} /> },
           { name: "Wrappers", kind: "prose", cell: (candidate) => <Design {...candidate} /> },
           { name: "Validation", cell: (candidate) => <Validation {...candidate} band={band} /> },
           { name: "Reason", kind: "prose", cell: ({ reason }) => <Clipped text={reason} /> },
@@ -59,7 +59,19 @@ export function Candidates({
   );
 }
 
-function Design({ wrappers, witness, direction, isAssisted }: CandidateView) {
+function Task({ task, direction, isAssisted }: CandidateView) {
+  return (
+    <>
+      {task}
+      <div class="row hint">
+        {direction && <span>Made {direction}</span>}
+        {isAssisted && <Badge tone="warn">assisted</Badge>}
+      </div>
+    </>
+  );
+}
+
+function Design({ wrappers, witness }: CandidateView) {
   return (
     <>
       <Wrappers wrappers={wrappers} />
@@ -71,7 +83,6 @@ function Design({ wrappers, witness, direction, isAssisted }: CandidateView) {
           </pre>
         </details>
       )}
-      {direction && <Badge>{direction}</Badge>} {isAssisted && <Badge tone="warn">assisted</Badge>}
     </>
   );
 }

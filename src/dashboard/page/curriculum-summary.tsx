@@ -62,7 +62,7 @@ export function causeOf({ origin, report }: RoundView): string {
 }
 
 /** "3 lessons added, 1 removed, 4 kept". */
-export function changesInWords({ changes }: RoundView): string {
+export function changesInWords({ changes, changesLeftOut }: RoundView): string {
   const groups = groupBy(changes, ({ change }) => change);
   const counts = (["added", "replaced", "removed", "kept"] as const).flatMap((change) => {
     const count = groups.get(change)?.length;
@@ -72,6 +72,7 @@ export function changesInWords({ changes }: RoundView): string {
     .map(
       ({ change, count }, index) => `${index === 0 ? counted(count, "lesson") : count} ${change}`,
     )
+    .concat(changesLeftOut > 0 ? `and ${changesLeftOut} more` : [])
     .join(", ");
 }
 

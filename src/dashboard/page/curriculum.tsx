@@ -68,8 +68,10 @@ export function Curriculum({ name }: { name: string }) {
           <Questions {...view} />
           <Totals {...view} />
           <Progress {...view} />
-          <TaskMap {...view} />
-          <Spending {...view} />
+          <div class="main-and-side">
+            <TaskMap {...view} />
+            <Spending {...view} />
+          </div>
           <Epochs {...view} />
         </>
       )}
@@ -102,13 +104,17 @@ function Progress({ name, epochs }: CurriculumView) {
   const onPick = (epoch: number) => {
     if (epoch > 0) go(ROUTES.round(name, epoch));
   };
-  const lines = RATES.map(([key, name], look) => ({
-    name,
-    look,
-    points: epochs.flatMap(({ epoch: x, [key]: rate }) =>
-      rate ? [{ x, y: rate.rate, interval: rate.interval }] : [],
-    ),
-  }));
+  // Beside a trainer, the rigger observes too few tasks for a line.
+  const isTrained = epochs.filter(({ trainingPlain }) => trainingPlain).length > 1;
+  const lines = RATES.filter(([key]) => key !== "observed" || !isTrained).map(
+    ([key, name], look) => ({
+      name,
+      look,
+      points: epochs.flatMap(({ epoch: x, [key]: rate }) =>
+        rate ? [{ x, y: rate.rate, interval: rate.interval }] : [],
+      ),
+    }),
+  );
   const layers = (Object.keys(KINDS) as LessonKind[]).map((kind) => ({
     name: KINDS[kind],
     look: KIND_LOOKS[kind],
@@ -147,12 +153,8 @@ function Spending({ epochs, spent }: CurriculumView) {
     layer("Replayed by Stages", 0, "replayedSteps"),
     layer("Rigger", 1, "riggerSteps"),
   ];
-  const hint =
-    spent.tokens > 0
-      ? "A round's cost goes to the epoch that it ended."
-      : "A round's cost goes to the epoch that it ended. No round has called a model, so no tokens or money were spent.";
   return (
-    <Section title="Spent" hint={hint}>
+    <Section title="Spent" hint="A round's cost goes to the epoch that it ended.">
       <div class="cards fill">
         <BarChart title="Steps" x={EPOCH} y={countAxis("Environment steps")} layers={steps} />
         {spent.tokens > 0 && (

@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { type EpisodeView, type FramesView, ROUTES } from "../views.js";
 import { OutcomeBadge } from "./episodes.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
@@ -39,7 +39,7 @@ function Summary(episode: EpisodeView) {
             {epoch !== null && `, epoch ${epoch}`}
           </span>
         )}
-        <span>seed {episode.seed}</span>
+        {episode.task !== `seed ${episode.seed}` && <span>seed {episode.seed}</span>}
         <span>{time(episode.recordedAt)}</span>
       </Heading>
       <Stats>
@@ -82,7 +82,7 @@ function Steps({ episode: { id, moments }, startAt }: { episode: EpisodeView; st
   const list = useRef<HTMLOListElement>(null);
   const moment = moments[index];
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const row = list.current?.children[index] as HTMLElement | undefined;
     if (row && list.current) reveal(list.current, row);
     const timer = setTimeout(() => remember("at", String(index)), REMEMBER_AFTER_MS);

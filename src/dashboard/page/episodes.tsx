@@ -1,7 +1,7 @@
 import { counted } from "../../core/text.js";
 import { Table } from "../../figures/table.js";
 import { type EpisodeFilter, type EpisodesView, type Outcome, ROUTES } from "../views.js";
-import { decimal, NOTHING, or, SOURCES, time, whole } from "./format.js";
+import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { anyChange, useView } from "./live.js";
 import { Badge, Heading, Link, Shown, type Tone } from "./parts.js";
 import { hrefOf } from "./place.js";
@@ -91,23 +91,24 @@ export function Episodes({ query }: { query: URLSearchParams }) {
 
 function List({ episodes }: Pick<EpisodesView, "episodes">) {
   return (
-    <div class="tall">
-      <Table
-        label="Episodes"
-        rows={episodes}
-        keyOf={({ id }) => id}
-        columns={[
-          { name: "Task", cell: ({ id, task }) => <Link to={ROUTES.episode(id)}>{task}</Link> },
-          { name: "Outcome", cell: ({ outcome }) => <OutcomeBadge outcome={outcome} /> },
-          { name: "Steps", kind: "number", cell: ({ steps }) => whole(steps) },
-          { name: "Return", kind: "number", cell: ({ envReturn }) => or(envReturn, decimal) },
-          { name: "Source", cell: ({ source }) => SOURCES[source] },
-          { name: "Curriculum", cell: ({ curriculum }) => curriculum ?? NOTHING },
-          { name: "Epoch", kind: "number", cell: ({ epoch }) => or(epoch, whole) },
-          { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
-          { name: "Ended", cell: ({ recordedAt }) => time(recordedAt) },
-        ]}
-      />
-    </div>
+    <Table
+      label="Episodes"
+      rows={episodes}
+      keyOf={({ id }) => id}
+      columns={[
+        { name: "Task", cell: ({ id, task }) => <Link to={ROUTES.episode(id)}>{task}</Link> },
+        { name: "Outcome", cell: ({ outcome }) => <OutcomeBadge outcome={outcome} /> },
+        { name: "Steps", kind: "number", cell: ({ steps }) => whole(steps) },
+        { name: "Return", kind: "number", cell: ({ envReturn }) => or(envReturn, decimal) },
+        { name: "Source", cell: ({ source }) => SOURCES[source] },
+        {
+          name: "Played on",
+          cell: ({ curriculum, environment }) => curriculum ?? <code>{environment}</code>,
+        },
+        { name: "Epoch", kind: "number", cell: ({ epoch }) => or(epoch, whole) },
+
+        { name: "Ended", cell: ({ recordedAt }) => time(recordedAt) },
+      ]}
+    />
   );
 }

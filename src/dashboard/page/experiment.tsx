@@ -72,7 +72,7 @@ function Verdicts({ runs }: Runs) {
           <p class="answer">{verdict?.label ?? "No verdict yet"}</p>
           <p>
             {verdict
-              ? `Mean score ${gainText(verdict)} on the ${counted(verdict.tasks, "task")} of ${verdict.view}, from the first snapshot to the last.`
+              ? `The mean score changed by ${gainText(verdict)} on the ${counted(verdict.tasks, "task")} of ${verdict.view}, from the first snapshot to the last.`
               : "It comes once the last snapshot has played the final views."}
           </p>
         </section>

@@ -56,25 +56,23 @@ function Curricula({ rows }: { rows: IndexView["curricula"] }) {
         columns={[
           {
             name: "Name",
-            cell: ({ name }) => (
-              <b>
-                <Link to={ROUTES.curriculum(name)}>{name}</Link>
-              </b>
+            cell: ({ name, environment }) => (
+              <>
+                <b>
+                  <Link to={ROUTES.curriculum(name)}>{name}</Link>
+                </b>
+                <div class="hint">
+                  <code>{environment}</code>
+                </div>
+                <RoundUnderWay name={name} />
+              </>
             ),
           },
-          { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
           { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
           { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
           { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
           { name: "Epoch", kind: "number", cell: ({ epoch }) => whole(epoch) },
-          {
-            name: "Since",
-            cell: ({ name, startedAt }) => (
-              <>
-                {time(startedAt)} <RoundUnderWay name={name} />
-              </>
-            ),
-          },
+          { name: "Since", cell: ({ startedAt }) => time(startedAt) },
         ]}
       />
     </Section>

@@ -82,7 +82,7 @@ export function useView<View>(
 }
 
 /** Asking again would get the same refusal. */
-const FINAL_CODES = ["not_found", "invalid_argument", "permission_denied"];
+const FINAL_CODES = ["not_found", "invalid_argument", "not_allowed"];
 
 export const anyChange = ({ live }: Pulse) => live?.stamp;
 

@@ -15,6 +15,9 @@ export function nameOf({ kind, step }: Moment): string {
   return { reset: "Reset", stage: "Replayed", start: "Start", step: `Step ${step}` }[kind];
 }
 
+/** How much of an observation shows at first. */
+const LENGTHS = { brief: 36, usual: 280, rewritten: 1000 };
+
 interface Props {
   readonly moment: Moment;
   /** A picture says more than the observation's numbers. */
@@ -25,7 +28,11 @@ interface Props {
 export function MomentRow({ moment, isBrief, onPick }: Props) {
   const { agent, environment, blocked, handOff, rewritten, said, fault } = moment;
   const marks = MARKS.filter(({ holds }) => holds(moment));
-  const length = isBrief ? 36 : 420;
+  const length = rewritten.includes("observation")
+    ? LENGTHS.rewritten
+    : isBrief
+      ? LENGTHS.brief
+      : LENGTHS.usual;
   return (
     <div class={`moment ${marks.at(-1)?.tone ?? "unmarked"}`}>
       <div class="when">

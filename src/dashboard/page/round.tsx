@@ -169,7 +169,7 @@ function Diagnosis({ findings, flaws, notes }: Report["diagnosis"]) {
   );
 }
 
-function Changes({ epoch, changes }: RoundView) {
+function Changes({ epoch, changes, changesLeftOut }: RoundView) {
   const [isWhole, setWhole] = useState(false);
   const side = (lesson: LessonChange["before"]) =>
     lesson ? <Wrappers wrappers={lesson.wrappers} /> : NOTHING;
@@ -178,7 +178,7 @@ function Changes({ epoch, changes }: RoundView) {
   return (
     <Section
       title={`What changed since epoch ${epoch - 1}`}
-      hint="A share is the chance that an episode draws the lesson."
+      hint={`A share is the chance that an episode draws the lesson.${changesLeftOut > 0 ? ` It leaves out ${counted(changesLeftOut, "more lesson")}.` : ""}`}
     >
       <Table
         label="What changed"

@@ -15,7 +15,6 @@ const AGO: Axis = {
   name: "Seconds ago",
   show: (value) => whole(Math.abs(value)),
   isWhole: true,
-  covers: [-10, 0],
 };
 const milliseconds = (value: number) => `${decimal(value)} ms`;
 const curriculumOf = ({ curriculum }: { curriculum: string | null }) =>
@@ -54,10 +53,19 @@ export function Server() {
   );
 }
 
-function Totals({ streams, history, steps, episodes, faults, latency }: ServerView) {
+function Totals({
+  streams,
+  streamsLeftOut,
+  history,
+  steps,
+  episodes,
+  faults,
+  latency,
+}: ServerView) {
   return (
     <Stats>
-      <Stat name="Streams" value={whole(streams.length)}>
+      <Stat name="Streams" value={whole(streams.length + streamsLeftOut)}>
+        {streamsLeftOut > 0 && "Over "}
         {counted(sum(streams.map(({ lanes }) => lanes)), "lane")}
       </Stat>
       <Stat name="Steps a second" value={or(history.at(-1)?.stepsPerSecond, compact)}>
@@ -67,7 +75,7 @@ function Totals({ streams, history, steps, episodes, faults, latency }: ServerVi
         {latency && `99% within ${milliseconds(latency.p99)}`}
       </Stat>
       <Stat name="Faults" value={whole(faults)}>
-        beside {counted(episodes, "episode")}
+        in {counted(episodes, "episode")}
       </Stat>
     </Stats>
   );
@@ -75,6 +83,7 @@ function Totals({ streams, history, steps, episodes, faults, latency }: ServerVi
 
 function History({ history }: ServerView) {
   const now = Date.parse(history.at(-1)?.at ?? "");
+  const x = { ...AGO, covers: [-Math.max(10, history.length - 1), 0] };
   const line = (name: string, look: number, of: (second: Second) => number | undefined) => ({
     name,
     look,
@@ -88,14 +97,14 @@ function History({ history }: ServerView) {
       <LineChart
         title="Throughput"
         caption="Over all lanes."
-        x={AGO}
+        x={x}
         y={countAxis("Steps a second")}
         lines={[line("Steps", 0, (second) => second.stepsPerSecond)]}
       />
       <LineChart
         title="Latency"
-        caption="Of one step of a batch, rounded up to a histogram's edge."
-        x={AGO}
+        caption="Of one step of a batch, rounded up."
+        x={x}
         y={{ name: "Milliseconds", show: decimal }}
         lines={[
           line("Median", 0, ({ latency }) => latency?.p50),
@@ -105,18 +114,21 @@ function History({ history }: ServerView) {
       {history.some(({ faults }) => faults > 0) && (
         <LineChart
           title="Faults"
-          x={AGO}
+          x={x}
           y={countAxis("Faults a second")}
-          lines={[line("Faults", 1, ({ faults }) => faults)]}
+          lines={[line("Faults", 0, ({ faults }) => faults)]}
         />
       )}
     </div>
   );
 }
 
-function Streams({ streams }: ServerView) {
+function Streams({ streams, streamsLeftOut }: ServerView) {
   return (
-    <Section title="Streams">
+    <Section
+      title="Streams"
+      hint={streamsLeftOut > 0 && `It leaves out ${counted(streamsLeftOut, "more stream")}.`}
+    >
       {streams.length === 0 ? (
         <p class="card hint">No trainer is connected.</p>
       ) : (

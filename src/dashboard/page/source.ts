@@ -43,6 +43,8 @@ function fromReport({ views }: KeptViews, route: string): Answer<unknown> {
     return { view: { episodes, total: episodes.length, next: null } };
   }
   if (Object.hasOwn(views, route)) return { view: views[route] };
-  const message = "This report does not hold it. The first page says what was left out.";
+  const message = route.startsWith(ROUTES.frames(""))
+    ? "This report leaves out the frames."
+    : "This report does not hold it. The first page says what was left out.";
   return { refusal: { code: "not_found", message } };
 }

@@ -4,7 +4,7 @@ import { Section } from "../../figures/section.js";
 import { type CurriculumView, type Rate, ROUTES } from "../views.js";
 import { Choice, describeRate, Link } from "./parts.js";
 
-const EPOCHS_SHOWN = 30;
+const EPOCHS_SHOWN = 20;
 const TASKS_SHOWN = 16;
 const SHADES = ["0%", "1–20%", "21–40%", "41–60%", "61–80%", "81–100%"];
 const MODES = { plain: "With no lesson", lesson: "Under its lesson" };
