@@ -125,6 +125,13 @@ export const COMMANDS: readonly CommandEntry[] = [
     load: async () => (await import("./metrics.js")).addMetrics,
   },
   {
+    name: "report",
+    summary: "write the dashboard's views as one HTML file to share",
+    json: "the file, its size and what it leaves out as JSON",
+    examples: ["runs/shared", "runs/kitchen --out kitchen.html --episodes 100 --max-size 25"],
+    load: async () => (await import("./report.js")).addReport,
+  },
+  {
     name: "backup",
     summary: "copy a data folder's store, even while it is in use",
     json: "both folders as JSON",

@@ -1,0 +1,67 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { Command } from "commander";
+import { MEGABYTE } from "../core/limits.js";
+import { openFolder } from "../dashboard/folder.js";
+import { reportOn } from "../dashboard/report.js";
+import { addRuntimeOptions, parseCount, withCatalog } from "./environment-options.js";
+import { writing } from "./files.js";
+import { type JsonFlag, printResult } from "./output.js";
+import { withProgress } from "./progress.js";
+
+interface Flags extends JsonFlag {
+  readonly out?: string;
+  readonly maxSize: number;
+  readonly episodes: number;
+  readonly frames: boolean;
+  readonly env?: string[];
+  readonly python?: string;
+}
+
+export function addReport(program: Command): void {
+  addRuntimeOptions(program.command("report"))
+    .description("write the dashboard's views as one HTML file to share")
+    .argument("<folder>", "a data folder, even one in use, or an experiment's folder")
+    .option("--out <file>", "the file to write (default: report.html in the folder)")
+    .option("--max-size <megabytes>", "the most that the file may take", parseCount, 10)
+    .option("--episodes <count>", "the most episodes to hold", parseCount, 30)
+    .option("--no-frames", "draw no frames, and so run no environment")
+    .option(
+      "--env <id-or-glob...>",
+      "draw frames with these modules too (js:, py: and gym:module:ID)",
+    )
+    .action(report);
+}
+
+async function report(folder: string, flags: Flags): Promise<void> {
+  const { out = join(folder, "report.html"), env = [], python } = flags;
+  // A folder may come from anyone, so it does not get to choose a module to run.
+  const { html, leftOut } = await withCatalog(
+    { allowed: ["gym:*", ...env], python },
+    async (catalog) => {
+      const views = await openFolder(folder, flags.frames ? { environments: catalog } : {});
+      try {
+        return await withProgress((show) =>
+          reportOn(views, {
+            bytes: flags.maxSize * MEGABYTE,
+            episodes: flags.episodes,
+            hasFrames: flags.frames,
+            onProgress: (done, total) => show({ name: "frames", done, total, unit: "episode" }),
+          }),
+        );
+      } finally {
+        views.close();
+      }
+    },
+  );
+  writing(out, () => {
+    mkdirSync(dirname(out), { recursive: true });
+    writeFileSync(out, html);
+  });
+  const bytes = Buffer.byteLength(html);
+  const lines = [
+    `Wrote ${out}, ${(bytes / MEGABYTE).toFixed(1)} MB. It leaves out:`,
+    ...leftOut.map((sentence) => `  ${sentence}`),
+  ];
+  printResult(flags, { report: out, bytes, left_out: leftOut }, lines.join("\n"));
+}
