@@ -11,6 +11,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import argparse
 import json
+import subprocess
+import sys
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -210,7 +212,8 @@ def train(
             if curriculum:
                 # The rigger watches this policy, and writes the lessons that the lanes draw next.
                 report = curriculum.end_epoch(learner.to_onnx(), max_steps=budget - run.steps)
-                run.spend("rigger", report.steps)
+                # Its held-out score steers nothing, so like the curves it costs the run nothing.
+                run.spend("rigger", report.steps - report.cost.held_out)
                 # Stop once the policy wins all its training tasks unaided.
                 baseline = report.diagnosis.baseline
                 if baseline.success_rate == 1 and baseline.episodes >= ROLLOUTS_TO_STOP:
@@ -258,8 +261,13 @@ def main() -> None:
         parser.error("--seed is a whole number from 0 up, and --steps from 1 up")
     out.mkdir(parents=True, exist_ok=True)
 
-    with rigline.serve() as rig:
-        curriculum = rig.curriculum("rooms", env=ENV, seed=seed, held_out_episodes=0)
+    # An earlier demo's curriculum would be reopened where it stopped.
+    store = out / "store"
+    for file in store.glob("rigline.db*"):
+        file.unlink()
+
+    with rigline.serve(data=store, dashboard=True) as rig:
+        curriculum = rig.curriculum("rooms", env=ENV, seed=seed)
         rigged, policy = train(rig, curriculum, seed, arguments.steps)
         (out / "policy.onnx").write_bytes(policy)
         control, _ = train(rig, None, seed, rigged.steps)
@@ -278,7 +286,12 @@ def main() -> None:
         )
         print(f"  {name:8}{run.success_rate:6.1%}  (95% interval {low:.1%} to {high:.1%})")
         print(f"{'':10}{run.steps:,} steps in {run.seconds:.0f} s: {parts}")
-    print(f"The policy, the summary and the learning curves are in {out}/")
+    print(f"The policy, the summary and the learning curves are in {out}/", flush=True)
+
+    report = out / "report.html"
+    command = ["rigline", "report", str(store), "--out", str(report), "--episodes", "8"]
+    subprocess.run([sys.executable, "-m", *command], check=True, stdout=subprocess.DEVNULL)
+    print(f"To see what the rigger did, and why, open {report}")
 
 
 if __name__ == "__main__":
