@@ -103,6 +103,24 @@ def test_a_wrapper_that_may_have_state_of_its_own_means_a_replay(rig):
             assert calls_of_resets(env) == calls
 
 
+class SavedCar(gym.Wrapper):
+    def snapshot(self):
+        return self.unwrapped.state
+
+    def restore(self, snapshot):
+        self.unwrapped.state = snapshot
+
+
+def test_a_time_limit_inside_the_wrapper_with_the_snapshots_counts_skipped_steps(rig):
+    def make():
+        return SavedCar(gym.make("MountainCar-v0", max_episode_steps=12))
+
+    with rig.make(make, wrappers=[stage(*LONG)]) as env:
+        for _ in range(4):
+            env.reset(seed=0)
+            assert [env.step(1)[3] for _ in range(2)] == [False, True]
+
+
 def test_a_faulty_restore_is_one_fault_and_then_stages_are_replayed(rig):
     with rig.make(ForgetfulWalk, wrappers=[stage(*LONG)]) as env:
         calls_of_resets(env, 2)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
+from gymnasium import Wrapper
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rigline._worker.memory import Growth
@@ -72,22 +73,20 @@ def offers_snapshots(env: Any) -> bool:
 
 
 def take(env: Any, total: float) -> Shortcut:
-    owner, limits = _owner(env) or (env, [])
     generator = _generator(env)
-    counts = [limit._elapsed_steps for limit in limits]
+    counts = [limit._elapsed_steps for limit in _time_limits(env)]
     return Shortcut(
-        cloudpickle.dumps((owner.snapshot(), generator and generator.state, counts)), total
+        cloudpickle.dumps((_owner(env).snapshot(), generator and generator.state, counts)), total
     )
 
 
 def restore(env: Any, shortcut: Shortcut) -> None:
-    owner, limits = _owner(env) or (env, [])
     state, generator_state, counts = pickle.loads(shortcut.state)
     if generator_state:
         getattr(env, "unwrapped", env).np_random.bit_generator.state = generator_state
-    for limit, count in zip(limits, counts, strict=True):
+    for limit, count in zip(_time_limits(env), counts, strict=True):
         limit._elapsed_steps = count
-    owner.restore(state)
+    _owner(env).restore(state)
 
 
 def _generator(env: Any) -> Any:
@@ -96,16 +95,23 @@ def _generator(env: Any) -> Any:
     )
 
 
-def _owner(env: Any) -> tuple[Any, list[Any]] | None:
-    """The layer that has the two methods, and the time limits around it.
+def _owner(env: Any) -> Any:
+    """The layer that has the two methods, or None.
 
     Any other wrapper around it may have state of its own, which its snapshot would miss.
     """
-    limits = []
     while not all(callable(getattr(type(env), name, None)) for name in ("snapshot", "restore")):
-        if type(env) is TimeLimit:
-            limits.append(env)
-        elif type(env) not in (OrderEnforcing, PassiveEnvChecker):
+        if type(env) not in (TimeLimit, OrderEnforcing, PassiveEnvChecker):
             return None
         env = env.env
-    return env, limits
+    return env
+
+
+def _time_limits(env: Any) -> list[Any]:
+    """Inside the layer that has the two methods, as well as around it."""
+    limits = []
+    while isinstance(env, Wrapper):
+        if isinstance(env, TimeLimit):
+            limits.append(env)
+        env = env.env
+    return limits
