@@ -95,3 +95,15 @@ def test_a_lanes_own_info_keeps_its_types(rig):
     with lanes.envs:
         lanes.reset(None, None)
         assert_same(lanes.step([0, 5, 2]).infos, [NUMBERS, INFOS[5], INFOS[2]])
+
+
+class Given(Informative):
+    def step(self, action):
+        infos = [{"x": 1.5}, {"x": 1, "name": "a"}, {"x": float("nan"), "name": "b"}]
+        return 0, 0.0, False, False, infos[action]
+
+
+def test_a_packed_row_chooses_the_dtype_for_the_rows_after_it(rig):
+    with rig.make_vec(Given, 3) as served:
+        served.reset()
+        assert_same(served.step([0, 1, 2])[4]["x"], np.array([1.5, 1, np.nan]))

@@ -43,8 +43,14 @@ def with_tables(
     """
     # Such a key could be taken for another's mask.
     if not any(f"{key}".startswith("_") for info in by_lane.values() for key in info):
-        infos = batch(by_lane)
-        if all(_add_table(infos, count, table, boxes_bools) for table in tables):
+        try:
+            infos = batch(by_lane)
+        except (TypeError, ValueError, OverflowError):
+            # A table's row may come first, and choose a dtype that these values do fit.
+            infos = None
+        if infos is not None and all(
+            _add_table(infos, count, table, boxes_bools) for table in tables
+        ):
             if len(tables) == 1 and not by_lane:
                 return infos
             firsts = {**by_lane, **{int(table.rows[0]): table.types for table in tables}}
