@@ -1,9 +1,12 @@
 """A private server's lanes travel on its direct socket, and behave as they do over gRPC."""
 
+import os
+import resource
 import signal
 import socket
 import stat
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from queue import Empty
 
@@ -41,6 +44,18 @@ def test_both_ways_give_the_same_steps(rig):
 
 def test_only_the_owner_can_open_the_socket(rig):
     assert stat.S_IMODE(Path(direct_path(rig)).stat().st_mode) & 0o077 == 0
+
+
+def test_more_environments_than_the_process_may_have_open_files(rig):
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = 2 * len(os.listdir("/dev/fd")) + 20
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, usual[1]))
+    try:
+        with ExitStack() as stack:
+            envs = [stack.enter_context(rig.make("cartpole")) for _ in range(most)]
+            assert_same(envs[-1].reset(seed=1), envs[0].reset(seed=1))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
 
 
 def test_sending_never_waits_for_a_server_that_waits_for_its_reader(rig):

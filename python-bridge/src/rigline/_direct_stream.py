@@ -26,8 +26,16 @@ _HEADER = 4
 _END = bytes(_HEADER)
 # A program may have restored SIGPIPE's default, which would end it.
 _QUIETLY = getattr(socket, "MSG_NOSIGNAL", 0)
-_AT_ONCE = (int(socket.MSG_DONTWAIT | _QUIETLY),)
+# Windows lacks it, and must still be able to import this file.
+_AT_ONCE = (int(getattr(socket, "MSG_DONTWAIT", 0) | _QUIETLY),)
 _WHOLE = (int(socket.MSG_WAITALL),)
+
+_open_sockets: set[socket.socket] = set()
+
+
+def has_room() -> bool:
+    """Each stream is an open file, so they get a quarter of those that this process may have."""
+    return not 0 <= os.sysconf("SC_OPEN_MAX") // 4 <= len(_open_sockets)
 
 
 class DirectStream:
@@ -39,6 +47,7 @@ class DirectStream:
         self._ending: RiglineError | None = None
         self._socket = socket.socket(socket.AF_UNIX)
         self._finalizer = weakref.finalize(self, _end, self._socket, unanswered, os.getpid())
+        _open_sockets.add(self._socket)
         self._socket.settimeout(None)
         try:
             self._socket.connect(path)
@@ -165,6 +174,7 @@ def _missing(parts: list[bytes]) -> int:
 
 
 def _end(connection: socket.socket, unanswered: Sized, pid: int) -> None:
+    _open_sockets.discard(connection)
     with connection, suppress(OSError):
         if os.getpid() == pid:
             if len(unanswered) == 0:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from rigline._direct_stream import DirectStream
+from rigline._direct_stream import DirectStream, has_room
 from rigline._errors import ConnectionLost, RiglineError
 from rigline._transport import MOST_LOSSES, Stream, Transport
 from rigline._wire.messages import pb
@@ -89,7 +89,7 @@ class LaneStream:
     def _call(self) -> Stream | DirectStream:
         transport = self._transport
         # Only a server that this program started may say which socket to open.
-        if transport.private and (path := transport.peer().lanes_socket):
+        if transport.private and (path := transport.peer().lanes_socket) and has_room():
             return DirectStream(transport, path, self._unanswered)
         return Stream(transport, "EnvironmentService.Lanes", self._unanswered)
 
