@@ -99,3 +99,49 @@ def test_a_copy_has_nothing_under_way(rig):
             copy.send([1], [1])
             assert copy.recv(at_least=2)[0].tolist() == [1]
         assert envs.recv()[0].tolist() == [0, 1]
+
+
+class Counter(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(9), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        assert action == 0
+        return 1, 0.0, False, False, {}
+
+
+def test_a_masked_reset_shows_the_step_that_came_beside_a_fault(rig):
+    with rig.make_vec(Counter, 2, on_fault="raise") as envs:
+        envs.reset()
+        envs.send([0, 1])
+        with pytest.raises(rigline.RiglineError, match="faulted"):
+            envs.recv()
+        assert envs.reset(options={"reset_mask": np.array([False, True])})[0].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_ctrl_c_leaves_no_lane_busy_for_good(rig, monkeypatch, is_lost):
+    with rig.make_vec("cartpole", 2) as envs:
+        envs.reset(seed=0)
+        stream = envs._lanes.stream
+        receive = stream.receive
+
+        def interrupted(timeout):
+            if is_lost:
+                receive(timeout)
+            raise KeyboardInterrupt
+
+        envs.send([0], [0])
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(stream, "receive", interrupted)
+            envs.recv()
+        envs.send([0], [1])
+        if is_lost:
+            with pytest.raises(rigline.RiglineError, match=r"results of lanes \[0\]"):
+                envs.recv(at_least=2, timeout=5)
+        assert envs.recv(at_least=2, timeout=5)[0].tolist() == [0, 1][is_lost:]
+        envs.reset()
+        envs.send([0, 1])
+        assert envs.recv()[0].tolist() == [0, 1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from queue import Empty
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -68,6 +69,8 @@ class Lanes:
         self._last_id = 0
         # Responses that somebody will come back for, by id. None until they arrive.
         self.kept: dict[int, Any] = {}
+        # Ctrl-C, or a stream that ended, may have taken one of them with it.
+        self.was_interrupted = False
         self._transport = transport
         self._opening: bytes = opening.SerializeToString()
         self._stream: LaneStream | None = None
@@ -181,10 +184,16 @@ class Lanes:
             self.is_plain_gymnasium = False
 
     def receive(self, timeout: float | None = None) -> Any:
-        response = self.stream.receive(timeout)
-        self.note(response)
-        if response.id in self.kept:
-            self.kept[response.id] = response
+        try:
+            response = self.stream.receive(timeout)
+            self.note(response)
+            if response.id in self.kept:
+                self.kept[response.id] = response
+        except Empty:
+            raise
+        except BaseException:
+            self.was_interrupted = True
+            raise
         return response
 
     def ask(self, request: Any) -> Any:

@@ -109,9 +109,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         """
         if timeout is not None and not (isinstance(timeout, int | float) and 0 <= timeout < 1e9):
             raise invalid(f"timeout must be None or a number of seconds, got {timeout!r:.200}.")
-        parts = self._under_way.take(integer("at_least", at_least), timeout)
-        for lanes, steps in parts:
-            self._remember(steps.observations, lanes)
+        parts = self._under_way.take(integer("at_least", at_least), timeout, self._remember)
         finished = row_array([lane for lanes, _ in parts for lane in lanes])
         if not parts:
             nothing = create_empty_array(self.single_observation_space, 0)
