@@ -1,6 +1,5 @@
 """A private server's lanes travel on its direct socket, and behave as they do over gRPC."""
 
-import os
 import resource
 import signal
 import socket
@@ -48,7 +47,7 @@ def test_only_the_owner_can_open_the_socket(rig):
 
 def test_more_environments_than_the_process_may_have_open_files(rig):
     usual = resource.getrlimit(resource.RLIMIT_NOFILE)
-    most = 2 * len(os.listdir("/dev/fd")) + 20
+    most = 2 * len(list(Path("/dev/fd").iterdir())) + 20
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, usual[1]))
     try:
         with ExitStack() as stack:
