@@ -40,10 +40,10 @@ def run_recipe(tmp_path):
 @pytest.fixture
 def scripted_designer():
     """Gives an llm designer whose model, behind a real HTTP server, proposes these wrappers."""
-    proposal = {"diagnosis": "It guesses.", "citations": [{"episode": 1, "step": 1}]}
+    proposal = {"citations": [{"episode": 1, "step": 1}]}
 
-    def propose(wrappers, witness=()):
-        proposal.update(wrappers=wrappers, witness=list(witness))
+    def propose(wrappers, witness=(), diagnosis="It guesses."):
+        proposal.update(wrappers=wrappers, witness=list(witness), diagnosis=diagnosis)
         return rigline.LLMDesigner("openai/mock", model.url)
 
     with mock_model(lambda _: json.dumps(proposal)) as model:
