@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { MEGABYTE } from "../core/limits.js";
 import { openFolder } from "../dashboard/folder.js";
 import { reportOn } from "../dashboard/report.js";
@@ -23,7 +23,7 @@ export function addReport(program: Command): void {
     .description("write the dashboard's views as one HTML file to share")
     .argument("<folder>", "a data folder, even one in use, or an experiment's folder")
     .option("--out <file>", "the file to write (default: report.html in the folder)")
-    .option("--max-size <megabytes>", "the most that the file may take", parseCount, 10)
+    .option("--max-size <megabytes>", "the most that the file may take", parseMegabytes, 10)
     .option("--episodes <count>", "the most episodes to hold", parseCount, 30)
     .option("--no-frames", "draw no frames, and so run no environment")
     .option(
@@ -31,6 +31,12 @@ export function addReport(program: Command): void {
       "draw frames with these modules too (js:, py: and gym:module:ID)",
     )
     .action(report);
+}
+
+/** The page itself takes some of the least. */
+function parseMegabytes(text: string): number {
+  if (Number(text) >= 0.2 && Number(text) <= 500) return Number(text);
+  throw new InvalidArgumentError("It must be a number from 0.2 to 500.");
 }
 
 async function report(folder: string, flags: Flags): Promise<void> {

@@ -177,7 +177,7 @@ test("a report keeps to its size, and says what it left out", async (t) => {
       "--out",
       small,
       "--max-size",
-      "1",
+      "0.25",
       "--episodes",
       "999",
       "--no-frames",
@@ -185,9 +185,10 @@ test("a report keeps to its size, and says what it left out", async (t) => {
     ),
   );
   assert.ok(
-    bytes === statSync(small).size && bytes <= 2 ** 20 && bytes > 2 ** 19,
+    bytes === statSync(small).size && bytes <= 2 ** 18 && bytes > 2 ** 17,
     `${bytes} bytes`,
   );
+  assert.match(left_out.join(" "), /\d+ of \d+ stored episodes/);
   const page = await open(t, browser, pathToFileURL(small).href, { offline: true });
   for (const sentence of left_out) await see(page, sentence);
 });
