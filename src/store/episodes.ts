@@ -79,10 +79,7 @@ export function packSample(facts: EpisodeFacts, trace: Json): Sample {
 export class Episodes {
   private sampleBytes: number | undefined;
 
-  constructor(
-    private readonly sql: Sql,
-    private readonly mostSampleBytes = MOST_SAMPLE_BYTES,
-  ) {}
+  constructor(private readonly sql: Sql) {}
 
   add(id: string, facts: EpisodeFacts): void {
     const { source, environment, curriculum, epoch, task, wrapperSet, outcome, steps } = facts;
@@ -103,7 +100,7 @@ export class Episodes {
       (this.sampleBytes ?? this.measureSamples()) + gzip.length + BYTES_BESIDE_SAMPLE;
     this.sql.run("INSERT OR REPLACE INTO samples VALUES (?, ?)", id, gzip);
     this.add(id, facts);
-    if (this.sampleBytes <= this.mostSampleBytes) return;
+    if (this.sampleBytes <= MOST_SAMPLE_BYTES) return;
     const oldest =
       "SELECT rowid FROM samples ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM samples)";
     this.sql.run(`DELETE FROM samples WHERE rowid IN (${oldest})`);
@@ -121,9 +118,8 @@ export class Episodes {
   /** Newest first. */
   list(query: EpisodeQuery, limit: number): StoredEpisode[] {
     const [where, values] = whereOf(query);
-    // Through the index, a whole curriculum would be read and sorted. A scan stops at the limit.
-    const table = isNarrow(query) ? "episodes" : "episodes NOT INDEXED";
-    const sql = `SELECT ${COLUMNS} FROM ${table} ${where} ORDER BY number DESC LIMIT ?`;
+    const chosen = `SELECT number FROM ${tableFor(query)} ${where} ORDER BY number DESC LIMIT ?`;
+    const sql = `SELECT ${COLUMNS} FROM episodes WHERE number IN (${chosen}) ORDER BY number DESC`;
     return this.sql.rows(sql, ...values, limit) as unknown as StoredEpisode[];
   }
 
@@ -142,10 +138,9 @@ export class Episodes {
 
   count(query: EpisodeQuery): number {
     const [where, values] = whereOf(query);
-    const isInIndex = (query.task ?? query.wrapperSet ?? query.outcome) === undefined;
-    const table = isInIndex || isNarrow(query) ? "episodes" : "episodes NOT INDEXED";
     return Number(
-      this.sql.rows(`SELECT count(*) AS count FROM ${table} ${where}`, ...values)[0]?.count,
+      this.sql.rows(`SELECT count(*) AS count FROM ${tableFor(query)} ${where}`, ...values)[0]
+        ?.count,
     );
   }
 
@@ -176,8 +171,23 @@ export class Episodes {
   }
 }
 
-function isNarrow({ id, curriculum, epoch }: EpisodeQuery): boolean {
-  return id !== undefined || (curriculum !== undefined && epoch !== undefined);
+/** The table's pages lie scattered among the traces', so reading them all from a cold disk takes seconds. */
+function tableFor({
+  id,
+  curriculum,
+  epoch,
+  task,
+  wrapperSet,
+  outcome,
+  source,
+}: EpisodeQuery): string {
+  const by = (index: string) => `episodes INDEXED BY episodes_by_${index}`;
+  if (id !== undefined) return "episodes";
+  if (task !== undefined) return by("task");
+  if (curriculum !== undefined && epoch !== undefined) return by("epoch");
+  if (wrapperSet !== undefined) return by("set");
+  if (outcome !== undefined) return by("outcome");
+  return (curriculum ?? epoch ?? source) === undefined ? "episodes" : by("epoch");
 }
 
 function whereOf(query: EpisodeQuery): [sql: string, values: Cell[]] {

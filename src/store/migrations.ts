@@ -69,4 +69,9 @@ export const MIGRATIONS: readonly string[] = [
     FROM traces WHERE iif(json_valid(json), json ->> 'format' = 'rigline-trace', 0)
     ORDER BY recorded_at;
   `,
+  `
+  CREATE INDEX episodes_by_task ON episodes (task, curriculum, outcome, source, epoch);
+  CREATE INDEX episodes_by_set ON episodes (wrapper_set, curriculum, outcome, source);
+  CREATE INDEX episodes_by_outcome ON episodes (outcome, curriculum, source, epoch);
+  `,
 ];

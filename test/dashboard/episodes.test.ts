@@ -163,6 +163,8 @@ test("episodes are listed newest first, by pages and by filters", async () => {
   expect((await get(ROUTES.episodes({ outcome: "fault" }))).episodes).toMatchObject([
     { task: "seed 159" },
   ]);
+  const [{ wrapperSet }] = first.episodes;
+  expect((await get(ROUTES.episodes({ wrapperSet, outcome: "success" }))).total).toBe(59);
   expect((await get(ROUTES.episodes({ task: "seed 100", outcome: "success" }))).total).toBe(1);
 });
 

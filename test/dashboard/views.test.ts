@@ -262,23 +262,26 @@ test("an unknown name is a coded 404, and a bad query a 400", async () => {
   await expect(openFolder(folderWith({}))).rejects.toMatchObject({ code: "not_found" });
 });
 
-test.each([1, 2, 3])("a store of version %i shows whole, and stays as it was", async (version) => {
-  const bytes = readFileSync(`test/store/version-${version}.db`);
-  const data = folderWith({ [STORE_FILE]: bytes });
-  const views = await openFolder(data);
-  const {
-    curricula: [{ name, epoch }],
-  } = await views.get(ROUTES.index());
-  expect((await views.get(ROUTES.curriculum(name))).epochs).toHaveLength(epoch + 1);
-  expect((await views.get(ROUTES.round(name, 1))).report.diagnosis.summary).toMatch(/The policy/);
-  const { episodes } = await views.get(ROUTES.episodes());
-  // The first fixture holds no trace.
-  expect(episodes.length > 0).toBe(version > 1);
-  for (const { id, steps, task } of episodes) {
-    const { moments, seed } = await views.get(ROUTES.episode(id));
-    expect(moments.at(-1).step).toBe(steps);
-    expect(task).toBe(`seed ${seed}`);
-  }
-  views.close();
-  expect(readFileSync(join(data, STORE_FILE)).equals(bytes)).toBe(true);
-});
+test.each([1, 2, 3, 4])(
+  "a store of version %i shows whole, and stays as it was",
+  async (version) => {
+    const bytes = readFileSync(`test/store/version-${version}.db`);
+    const data = folderWith({ [STORE_FILE]: bytes });
+    const views = await openFolder(data);
+    const {
+      curricula: [{ name, epoch }],
+    } = await views.get(ROUTES.index());
+    expect((await views.get(ROUTES.curriculum(name))).epochs).toHaveLength(epoch + 1);
+    expect((await views.get(ROUTES.round(name, 1))).report.diagnosis.summary).toMatch(/The policy/);
+    const { episodes } = await views.get(ROUTES.episodes());
+    // The first fixture holds no trace.
+    expect(episodes.length > 0).toBe(version > 1);
+    for (const { id, steps, task } of episodes) {
+      const { moments, seed } = await views.get(ROUTES.episode(id));
+      expect(moments.at(-1).step).toBe(steps);
+      expect(task).toBe(`seed ${seed}`);
+    }
+    views.close();
+    expect(readFileSync(join(data, STORE_FILE)).equals(bytes)).toBe(true);
+  },
+);
