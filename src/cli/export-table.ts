@@ -5,7 +5,7 @@ import { RiglineError } from "../core/errors.js";
 import { type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import { writePlainJson } from "../core/plain-json.js";
 import { printable, printableJson } from "../core/printable.js";
-import { writeWhole } from "../rigger/export.js";
+import { streamWhole } from "../rigger/export.js";
 import { clearStatus } from "./output.js";
 
 /** Every row of a table has the same keys, in the same order. */
@@ -71,7 +71,7 @@ export async function writeText(
     const fix = "Name a file, or leave --out out to write to stdout.";
     throw new RiglineError("invalid_argument", `${out} is not a plain file. ${fix}`);
   }
-  await writeWhole(dirname(out), basename(out), async (write) => {
+  await streamWhole(dirname(out), basename(out), async (write) => {
     for await (const chunk of chunks) await write(chunk);
   });
 }

@@ -1,7 +1,7 @@
 import { at } from "../core/arrays.js";
 import { batchOf, readValue } from "../core/batch.js";
 import { messageOf, RiglineError } from "../core/errors.js";
-import { isObject, type Json, parseJson, show, stringifyJson } from "../core/json.js";
+import { asText, isObject, type Json, parseJson, show, stringifyJson } from "../core/json.js";
 import { misfit } from "../core/membership.js";
 import { Random } from "../core/random.js";
 import { sampleValue } from "../core/sample.js";
@@ -159,10 +159,6 @@ function readAction(space: Space, line: string): { action: Json } | { problem: s
   }
   const problem = misfit(space, action, "ignored");
   return problem === undefined ? { action } : { problem };
-}
-
-function asText(value: Json): string {
-  return typeof value === "string" ? value : stringifyJson(value);
 }
 
 function showPart(value: Json): string {

@@ -1,4 +1,5 @@
 import type { Subject } from "rxjs";
+import { within } from "../core/deadlines.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import type { Curricula } from "../curriculum/curricula.js";
@@ -17,7 +18,7 @@ import { type FollowCall, Member } from "./member.js";
 import { decodeEpisode } from "./messages.js";
 import { SharedRound } from "./shared-round.js";
 import { type Snapshot, snapshotOf } from "./snapshot.js";
-import { type ClusterOptions, within } from "./timing.js";
+import type { ClusterOptions } from "./timing.js";
 
 /** How many beats a caller waits for slow followers. They still catch up afterwards. */
 const PATIENT_BEATS = 2;

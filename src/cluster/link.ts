@@ -1,10 +1,11 @@
 import type { ClientDuplexStream, ServiceError } from "@grpc/grpc-js";
+import { within } from "../core/deadlines.js";
 import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
 import { VERSION } from "../wire/definitions.js";
 import type { FollowRequest } from "../wire/generated/rigline/v1/FollowRequest.js";
 import type { FollowResponse__Output } from "../wire/generated/rigline/v1/FollowResponse.js";
 import { Channel, type ClientTls, LeadLost } from "./channel.js";
-import { type ClusterOptions, watchSilence, within } from "./timing.js";
+import { type ClusterOptions, watchSilence } from "./timing.js";
 
 export type FollowStream = ClientDuplexStream<FollowRequest, FollowResponse__Output>;
 

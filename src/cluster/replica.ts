@@ -3,7 +3,7 @@ import type { EnvironmentSource } from "../core/environment.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { canonicalJson, contentHash, type Json, parseJson } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
-import { identityOf } from "../curriculum/curricula.js";
+import { environmentIdentity } from "../curriculum/curricula.js";
 import { Curriculum } from "../curriculum/curriculum.js";
 import { type Definition, definitionSchema } from "../curriculum/definition.js";
 import type { EpochOrigin, RigEvent } from "../curriculum/events.js";
@@ -88,7 +88,7 @@ export class Replica {
   private async create(name: string, definition: Definition): Promise<Curriculum> {
     const { environments, store, events } = this.local;
     const target = await targetOf(environments, definition.env);
-    if (canonicalJson(identityOf(target)) !== canonicalJson(definition.identity)) {
+    if (canonicalJson(environmentIdentity(target)) !== canonicalJson(definition.identity)) {
       const problem = `${definition.env.id} has another name or other spaces here than on the lead.`;
       throw new RiglineError("conflict", `${problem} Install the same version on both.`);
     }

@@ -1,4 +1,5 @@
 import { allFinished, at, sum } from "../core/arrays.js";
+import { within } from "../core/deadlines.js";
 import { throwIfCancelled } from "../core/errors.js";
 import { stringifyJson } from "../core/json.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
@@ -9,7 +10,7 @@ import type { Policy, Recipe } from "../policies/policy.js";
 import type { RolloutShare } from "../wire/generated/rigline/v1/RolloutShare.js";
 import type { Member } from "./member.js";
 import { decodeRollout } from "./messages.js";
-import { type ClusterOptions, SILENT_BEATS, within } from "./timing.js";
+import { type ClusterOptions, SILENT_BEATS } from "./timing.js";
 
 /** One job is not worth a message, a model's transfer and a set of environments. */
 const SMALLEST_SHARE = 2;

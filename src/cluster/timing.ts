@@ -28,16 +28,3 @@ export function watchSilence(beatMs: number, onSilence: () => void, onBeat?: () 
     stop: () => clearInterval(timer),
   };
 }
-
-/** The work's result, or undefined if it takes longer than this. */
-export async function within<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => resolve(undefined), milliseconds);
-  });
-  try {
-    return await Promise.race([work, late]);
-  } finally {
-    clearTimeout(timer);
-  }
-}

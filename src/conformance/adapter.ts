@@ -1,6 +1,7 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
+import { within } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
 import { type JsonObject, parseObject, stringifyJson } from "../core/json.js";
 import { shorten } from "../core/text.js";
@@ -53,11 +54,4 @@ export class Adapter {
     this.isLost = true;
     return new RiglineError("unavailable", `The adapter (${this.command[0]}) ${what}.`);
   }
-}
-
-function within<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => resolve(undefined), milliseconds);
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
 }

@@ -22,3 +22,16 @@ export function checkStepTimeout(seconds: number | undefined): number | undefine
     `step_timeout is a number of seconds ${range}, not ${seconds}.`,
   );
 }
+
+/** The work's result, or undefined if it takes longer than this. */
+export async function within<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(() => resolve(undefined), milliseconds);
+  });
+  try {
+    return await Promise.race([work, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}

@@ -241,3 +241,8 @@ export function spaceOutline(space: Space): Json {
 export function sameSpace(a: Space, b: Space): boolean {
   return a === b || canonicalJson(spaceOutline(a)) === canonicalJson(spaceOutline(b));
 }
+
+/** Whether actions are commands or tool calls, and so come in kinds. */
+export function isWritten({ kind }: Space): boolean {
+  return kind === "agent_action" || kind === "text";
+}

@@ -133,7 +133,7 @@ export class Curricula {
       );
     }
     const target = await targetOf(this.environments, ref);
-    if (imported?.spaces !== undefined && imported.spaces !== identityOf(target)[1]) {
+    if (imported?.spaces !== undefined && imported.spaces !== environmentIdentity(target)[1]) {
       const problem = `${ref.id} has other spaces here than where the curriculum was made.`;
       throw new RiglineError(
         "conflict",
@@ -142,7 +142,14 @@ export class Curricula {
     }
     const base = await baseOf(request, target);
     const { pythonCallable: _, ...env } = ref;
-    const fixed = { env, identity: identityOf(target), wrappers: base.data, seed, tasks, heldOut };
+    const fixed = {
+      env,
+      identity: environmentIdentity(target),
+      wrappers: base.data,
+      seed,
+      tasks,
+      heldOut,
+    };
     const definition: Definition = { ...fixed, witnesses: [], settings: {} };
     const curriculum = new Curriculum(name, definition, target, base, this.store, this.events);
     curriculum.definition = amended(curriculum, request);
@@ -178,7 +185,11 @@ export class Curricula {
     const pythonCallable = ref?.pythonCallable ?? known?.target.ref.pythonCallable;
     const env = { ...stored.env, stepTimeout: ref?.stepTimeout ?? stored.env.stepTimeout };
     const target = await targetOf(this.environments, { ...env, pythonCallable });
-    mustMatch("an environment of the name and spaces", stored.identity, identityOf(target));
+    mustMatch(
+      "an environment of the name and spaces",
+      stored.identity,
+      environmentIdentity(target),
+    );
     if (request.wrappers)
       mustMatch("wrappers", stored.wrappers, (await baseOf(request, target)).data);
 
@@ -201,7 +212,7 @@ function baseOf({ wrappers }: OpenRequest, target: Target) {
     : compileWrappers([], target);
 }
 
-export function identityOf({ description }: Target): [string, string] {
+export function environmentIdentity({ description }: Target): [string, string] {
   const { name, observationSpace, actionSpace } = description;
   return [name, contentHash([spaceOutline(observationSpace), spaceOutline(actionSpace)])];
 }

@@ -9,7 +9,7 @@ const value = z.custom<Json>((item) => item !== undefined);
 const seed = z.union([z.int(), z.bigint()]).transform(BigInt);
 const rollouts = z.int().min(1).max(10_000);
 
-export const selectionSchema: z.ZodType<TaskSelection> = z.union([
+const selectionSchema: z.ZodType<TaskSelection> = z.union([
   z.object({ seeds: z.array(z.tuple([seed, seed])) }),
   z.object({ ids: z.array(z.string()) }),
   z.object({ filter: z.record(z.string(), value) }),

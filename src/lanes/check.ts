@@ -9,13 +9,7 @@ import { judge, SUCCESS_RULE_HELP } from "../core/verdict.js";
 import { difference, hasEnded, type Moment, Probe } from "./probe.js";
 import { faultCause, Trial } from "./trial.js";
 
-export const CHECK_NAMES = [
-  "stepping",
-  "determinism",
-  "resettability",
-  "spaces",
-  "verdict",
-] as const;
+const CHECK_NAMES = ["stepping", "determinism", "resettability", "spaces", "verdict"] as const;
 export type CheckName = (typeof CHECK_NAMES)[number];
 
 export interface Failure {

@@ -53,14 +53,14 @@ export async function exportRun(
       }
     }
   };
-  await writeWhole(folder, "trajectories.jsonl", (trajectory) =>
+  await streamWhole(folder, "trajectories.jsonl", (trajectory) =>
     description.actionSpace.kind === "agent_action"
-      ? writeWhole(folder, "chat.jsonl", (chat) => writeWins(trajectory, chat))
+      ? streamWhole(folder, "chat.jsonl", (chat) => writeWins(trajectory, chat))
       : writeWins(trajectory),
   );
   const head = `"format": "rigline.lessons", "version": ${VERSION}, "env": ${stringifyJson(ref.id)}`;
   const lines = lessons.map((lesson) => `  ${stringifyJson(lesson)}`).join(",\n");
-  await writeWhole(folder, "lessons.json", (write) =>
+  await streamWhole(folder, "lessons.json", (write) =>
     write(`{${head}, "lessons": [\n${lines}\n]}\n`),
   );
   return exported;
@@ -89,7 +89,7 @@ async function* winsOf(curriculum: Curriculum, options: ExportOptions) {
 }
 
 /** The file appears whole, or an older one stays. */
-export async function writeWhole(
+export async function streamWhole(
   folder: string,
   name: string,
   fill: (write: Write) => Promise<void>,

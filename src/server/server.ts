@@ -1,7 +1,7 @@
 import { Server, type ServiceDefinition, type UntypedServiceImplementation } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { Follower } from "../cluster/follower.js";
-import { within } from "../cluster/timing.js";
+import { within } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
 import { MEGABYTE } from "../core/limits.js";
 import { loadProtos } from "../wire/definitions.js";

@@ -12,8 +12,8 @@ function walks({ text = false, offers = true, ...overrides } = {}) {
     const snapshots = {
       snapshot: () => ({ place, visited }),
       async restore(saved) {
-({ place, visited } = saved);
-},
+        ({ place, visited } = saved);
+      },
     };
     return {
       ...(text ? {} : spaces),

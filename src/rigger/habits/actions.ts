@@ -2,11 +2,6 @@ import { commandOf, toolsOf } from "../../core/commands.js";
 import type { Json } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
 
-/** Whether actions are commands or tool calls, and so come in kinds. */
-export function isWritten({ kind }: Space): boolean {
-  return kind === "agent_action" || kind === "text";
-}
-
 /** Equal for actions that count as the same one. */
 export function spellingOf(space: Space, action: Json): string {
   return commandOf(action, toolsOf(space));

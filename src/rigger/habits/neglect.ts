@@ -3,12 +3,13 @@ import { at } from "../../core/arrays.js";
 import { writeValue } from "../../core/batch.js";
 import { type Json, show } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
+import { isWritten } from "../../core/spaces.js";
 import type { Task } from "../../core/tasks.js";
 import { isWin } from "../../evaluation/rollouts.js";
 import type { Policy } from "../../policies/policy.js";
 import type { Round } from "../designer.js";
 import { replay } from "../designers/llm/replay.js";
-import { isWritten, kindOf, spellingOf } from "./actions.js";
+import { kindOf, spellingOf } from "./actions.js";
 import type { Sign } from "./spot.js";
 import { watch } from "./watch.js";
 

@@ -1,9 +1,10 @@
 import { at } from "../../core/arrays.js";
 import { show } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
+import { isWritten } from "../../core/spaces.js";
 import type { HabitKind } from "../../curriculum/objectives.js";
 import { isWin, type Rollout } from "../../evaluation/rollouts.js";
-import { isWritten, kindOf, spellingOf } from "./actions.js";
+import { kindOf, spellingOf } from "./actions.js";
 
 /** A habit in one lost episode. */
 export interface Sign {

@@ -7,7 +7,7 @@ import type { Description } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
 import { canonicalJson, type Json } from "../../core/json.js";
 import { type Path, under } from "../../core/located.js";
-import { type Space, showSpace } from "../../core/spaces.js";
+import { isWritten, type Space, showSpace } from "../../core/spaces.js";
 import { suggest } from "../../core/text.js";
 import { anyValue, badWrapper, checkAction } from "../options.js";
 import { Pattern, patternText } from "./pattern.js";
@@ -115,8 +115,4 @@ export function matchTools(names: readonly string[], description: Description): 
 /** In `onTransition`: the action reached the environment, which carried it out. */
 export function tookEffect(frame: Frame, lane: number): boolean {
   return frame.blocked[lane] === undefined && frame.invalid[lane] === 0;
-}
-
-function isWritten(space: Space): boolean {
-  return space.kind === "agent_action" || space.kind === "text";
 }

@@ -18,7 +18,7 @@ const OVER_BUDGET = `ran too long: over ${LIMITS.operations.toLocaleString("en-U
 const OUT_OF_MEMORY = `ran out of memory: the limit is ${LIMITS.heapMegabytes} MB`;
 
 /** What one call has used. */
-class Meter implements Guards {
+class CallUsage implements Guards {
   full = false;
   exceeded: string | undefined;
   operations = 0;
@@ -55,13 +55,13 @@ export class Engine {
   private workedMs = 0;
 
   static async start(wasm: WebAssembly.Module, timeIsUp: () => boolean): Promise<Engine> {
-    const meter = new Meter(timeIsUp);
+    const meter = new CallUsage(timeIsUp);
     return new Engine(await QuickJs.start(wasm, meter), meter);
   }
 
   private constructor(
     private readonly quickJs: QuickJs,
-    private readonly meter: Meter,
+    private readonly meter: CallUsage,
   ) {
     const parts = [lockDown, guestJson, JSON.stringify(ANSWER), JSON.stringify(LIMITS)];
     const guest = quickJs.evaluate(`(${createGuest})(${parts.join()})`, "sandbox");

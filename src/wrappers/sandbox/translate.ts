@@ -1,7 +1,7 @@
 import { type AnyNode, type ExportNamedDeclaration, parse } from "acorn";
 import { transform } from "sucrase";
 import { messageOf } from "../../core/errors.js";
-import { suggest } from "../../core/text.js";
+import { lineAt, suggest } from "../../core/text.js";
 import type { Program, Refusal } from "./protocol.js";
 
 export interface Translation extends Program {
@@ -36,10 +36,6 @@ export function translate(code: string, names: readonly string[]): Translation |
     const { loc } = error as { loc?: { line: number } };
     return { problem: `syntax error: ${why}`, line: loc?.line };
   }
-}
-
-function lineAt(code: string, index: number): number {
-  return code.slice(0, index).split("\n").length;
 }
 
 /** JavaScript is tried first, because TypeScript reads `[a < b, c > (d)]` as a generic call. */

@@ -1,8 +1,8 @@
 import { at, sum } from "../../../../core/arrays.js";
+import { isWritten } from "../../../../core/spaces.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
 import type { FamilyName } from "../../../../curriculum/objectives.js";
 import type { Round } from "../../../designer.js";
-import { isWritten } from "../../../habits/actions.js";
 import type { Habits } from "../../../habits/habits.js";
 import { watch } from "../../../habits/watch.js";
 import type { Evidence } from "../../../observe.js";

@@ -1,7 +1,7 @@
 import { at, range } from "../../../../../core/arrays.js";
 import type { JsonObject } from "../../../../../core/json.js";
-import { isTensorSpace, leavesOf, sizeOf } from "../../../../../core/spaces.js";
-import { isWritten, spellingOf } from "../../../../habits/actions.js";
+import { isTensorSpace, isWritten, leavesOf, sizeOf } from "../../../../../core/spaces.js";
+import { spellingOf } from "../../../../habits/actions.js";
 import { type Dial, type Family, hook } from "../family.js";
 import type { Workshop } from "../workshop.js";
 
