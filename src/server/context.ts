@@ -95,7 +95,10 @@ export async function openContext(options: ContextOptions): Promise<Context> {
   const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   const health = new Health({ store, cluster }, options.data, auditLog);
-  const metrics = (options.metrics ?? options.dashboard) === undefined ? undefined : new Metrics();
+  const metrics =
+    (options.metrics ?? options.dashboard) === undefined
+      ? undefined
+      : new Metrics(options.metrics !== undefined);
   events.subscribe((event) => {
     metrics?.noteEvent(event);
     if (event.type === "epoch") auditLog?.info({ ...event, type: undefined }, "epoch");

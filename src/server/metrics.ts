@@ -51,11 +51,14 @@ export class Metrics {
   private lastProbe = performance.now();
   private readonly probes = setInterval(() => this.probe(), PROBE_MS).unref();
 
+  /** With only a dashboard, it skips what costs each batch and only Prometheus would read. */
+  constructor(private readonly isScraped: boolean) {}
+
   /** `started` is from `performance.now()`. */
   noteStep(lanes: number, started: number): void {
     this.steps += lanes;
     const ms = performance.now() - started;
-    this.stepSeconds.observe(ms / 1000);
+    if (this.isScraped) this.stepSeconds.observe(ms / 1000);
     this.activity?.noteStep(lanes, ms);
   }
 
@@ -64,6 +67,7 @@ export class Metrics {
     if (event.type === "epoch") this.epochs.add([curriculum, event.origin]);
     if (event.type !== "episodes") return;
     this.activity?.noteEpisodes(event.episodes.length);
+    if (!this.isScraped) return;
     const counts = [0, 0, 0, 0];
     for (const outcome of event.episodes.map(outcomeOf))
       counts[outcome] = (counts[outcome] ?? 0) + 1;
