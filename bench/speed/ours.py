@@ -84,6 +84,19 @@ def rollouts(stack: ExitStack, in_python: bool) -> Call:
     return lambda: rig.evaluate("cartpole", policy, seeds=range(_EPISODES_A_CALL)).steps
 
 
+def policy_loop(stack: ExitStack, lanes: int) -> Call:
+    """The same model, as a trainer would run it. Unlike `evaluate`, it picks no episode's seed."""
+    envs = stack.enter_context(rigline.serve()).make_vec("cartpole", lanes)
+    act, observations = _sampler(cartpole_model()), envs.reset(seed=0)[0]
+
+    def call() -> int:
+        nonlocal observations
+        observations = envs.step(act(observations))[0]
+        return lanes
+
+    return call
+
+
 def _sampler(model: bytes) -> Callable[[Any], Any]:
     import onnxruntime
 

@@ -14,6 +14,7 @@ RIGLINE = "Rigline"
 OVER_GRPC = "Rigline, over gRPC"
 IDEAL = "Ideal, computed"
 SYNC, ASYNC, OPEN_ENV, ECHO = "SyncVectorEnv", "AsyncVectorEnv", "OpenEnv", "Empty gRPC echo"
+LOOP = "A Python loop over make_vec"
 CARTPOLE = "CartPole-v1"
 
 
@@ -114,8 +115,9 @@ WORKS = {
         [
             _entry(RIGLINE, ours.rollouts, in_python=False),
             _entry("The policy in Python", ours.rollouts, in_python=True),
+            _entry(LOOP, ours.policy_loop, "256 lanes", lanes=256),
         ],
-        {"The policy in Python": 2},
+        {"The policy in Python": 2, LOOP: 2},
     ),
     "text": Work(
         "256 text lanes, 50 to 500 ms a step",
