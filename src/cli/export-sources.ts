@@ -6,6 +6,7 @@ import { storedDefinition } from "../curriculum/export-file.js";
 import { Experiments } from "../dashboard/experiments.js";
 import { RECORDS_FILE } from "../experiments/records/read.js";
 import { STORE_FILE, Store } from "../store/store.js";
+import { readEpisodes } from "./trace-files.js";
 
 export type Run = { readonly name: string; readonly records: string };
 
@@ -19,17 +20,24 @@ export type StoreSource = Extract<Source, { kind: "store" }>;
 
 const invalid = (problem: string) => new RiglineError("invalid_argument", problem);
 
-/** A store is only read, so its server may be running. */
+/** A store is only read, so its server may be running. `prefersFiles` puts trace files before a store beside them. */
 export async function withSource<T>(
   paths: readonly string[],
+  prefersFiles: boolean,
   work: (source: Source) => Promise<T>,
 ): Promise<T> {
-  const source = sourceOf(paths);
+  const source: Source =
+    prefersFiles && holdEpisodes(paths) ? { kind: "traces", paths } : sourceOf(paths);
   try {
     return await work(source);
   } finally {
     if (source.kind === "store") source.store.close();
   }
+}
+
+function holdEpisodes(paths: readonly string[]): boolean {
+  const folders = paths.filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory());
+  return !readEpisodes(folders, () => {}).next().done;
 }
 
 function sourceOf(paths: readonly string[]): Source {

@@ -1,7 +1,8 @@
-import { statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { csvField } from "../core/csv.js";
-import { RiglineError } from "../core/errors.js";
+import { messageOf, RiglineError } from "../core/errors.js";
 import { type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import { writePlainJson } from "../core/plain-json.js";
 import { printable, printableJson } from "../core/printable.js";
@@ -55,7 +56,7 @@ function jsonLine({ trace, ...cells }: JsonObject): string {
   );
 }
 
-/** To a file, which appears whole, or else to stdout for as long as anyone reads it. */
+/** To a file, which appears whole, or a pipe, or else to stdout for as long as anyone reads it. */
 export async function writeText(
   chunks: AsyncIterable<string> | Iterable<string>,
   out: string | undefined,
@@ -67,11 +68,20 @@ export async function writeText(
     }
     return;
   }
-  if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) {
+  const existing = statSync(out, { throwIfNoEntry: false });
+  if (existing?.isDirectory()) {
     const fix = "Name a file, or leave --out out to write to stdout.";
     throw new RiglineError("invalid_argument", `${out} is not a plain file. ${fix}`);
   }
-  await streamWhole(dirname(out), basename(out), async (write) => {
+  if (existing?.isFile() === false) {
+    return writeFile(out, chunks).catch((error) => {
+      if (error instanceof RiglineError) throw error;
+      throw new RiglineError("unavailable", `Cannot write ${out}: ${messageOf(error)}`);
+    });
+  }
+  // A link stays a link.
+  const path = existing ? realpathSync(out) : out;
+  await streamWhole(dirname(path), basename(path), async (write) => {
     for await (const chunk of chunks) await write(chunk);
   });
 }

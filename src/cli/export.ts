@@ -80,7 +80,8 @@ async function run(paths: string[], flags: Flags): Promise<void> {
   if (flags.json && out === undefined && encodingOf(flags) === "csv") {
     throw invalid("With --json, CSV needs --out FILE.");
   }
-  const [counts, text] = await withSource(paths, (source) => {
+  const prefersFiles = (format === "atif" || format === "swebench") && name === undefined;
+  const [counts, text] = await withSource(paths, prefersFiles, (source) => {
     if (name !== undefined && source.kind !== "store")
       throw invalid("--curriculum is only for a data folder.");
     if (name !== undefined && source.kind === "store") curriculaIn(source, name);
