@@ -31,6 +31,7 @@ function epochCells(summary: EpochSummary): JsonObject {
     ...rateCells("training_plain", summary.trainingPlain),
     ...rateCells("unaided", summary.observed),
     ...rateCells("held_out", summary.heldOut),
+    held_out_faults: summary.heldOutFaults,
     trainer_steps: spent.trainerSteps,
     replayed_steps: spent.replayedSteps,
     rigger_steps: spent.riggerSteps,

@@ -1,7 +1,7 @@
 import type { Seed } from "../core/random.js";
 import { taskLabel } from "../core/tasks.js";
 import { isWin } from "../evaluation/rollouts.js";
-import type { Episode } from "../lanes/episode.js";
+import type { Episode, Unfinished } from "../lanes/episode.js";
 import { ALL_TASKS, type Tally } from "../store/tallies.js";
 import type { Curriculum } from "./curriculum.js";
 import type { Epoch } from "./lesson.js";
@@ -33,23 +33,32 @@ export class EpochCounts {
   }
 
   add(episode: Episode): void {
-    const { set, task, seed = 0n } = episode.plan;
-    const side = set.hash === this.curriculum.base.hash ? 0 : 1;
-    count(this.all[side], episode);
+    const { task, seed = 0n } = episode.plan;
+    const side = this.sideOf(episode);
+    count(this.all[episode.plan.isPicked ? 1 : side], episode);
     if (task === undefined && !this.seedsRecur && this.inLessons.size === 0) return;
     const own = this.byTask.get(task ?? seed) ?? this.admit(task, seed);
     if (own) count(own[side], episode);
+  }
+
+  /** It cost steps, and is in no rate. */
+  addUnfinished(episode: Unfinished): void {
+    countCost(this.all[episode.plan.isPicked ? 1 : this.sideOf(episode)], episode);
   }
 
   /** Those that have grown since `clear`. */
   get tallies(): Tally[] {
     return [this.all, ...this.byTask.values()]
       .flat()
-      .filter((each) => each.episodes + each.faults > 0);
+      .filter((each) => each.episodes + each.faults + each.steps + each.replayed > 0);
   }
 
   clear(): void {
     for (const tally of this.tallies) Object.assign(tally, ZEROS);
+  }
+
+  private sideOf({ plan }: Unfinished): 0 | 1 {
+    return plan.set.hash === this.curriculum.base.hash ? 0 : 1;
   }
 
   private admit(id: string | undefined, seed: Seed): Pair | undefined {
@@ -70,11 +79,15 @@ export class EpochCounts {
 
 const ZEROS = { episodes: 0, wins: 0, judged: 0, faults: 0, steps: 0, replayed: 0 };
 
-function count(tally: Tally, episode: Episode): void {
+function countCost(tally: Tally, episode: Unfinished): void {
   tally.steps += episode.steps;
   tally.replayed += episode.replayed ?? episode.plan.set.bounds.replayed;
   if (episode.fault) tally.faults++;
-  else tally.episodes++;
+}
+
+function count(tally: Tally, episode: Episode): void {
+  countCost(tally, episode);
+  if (!episode.fault) tally.episodes++;
   if (isWin(episode)) tally.wins++;
   if (episode.result?.hasJudge) tally.judged++;
 }

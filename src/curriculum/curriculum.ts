@@ -98,7 +98,8 @@ export class Curriculum {
         : new Random(groupSeed(group) ^ this.definition.seed, GROUP_STREAM);
     const lesson = id === undefined ? epoch.draw(random) : this.lesson(this.base, { ids: [id] }, 1);
     const { seed, id: task } = this.drawTask(lesson, random);
-    return { seed, task, options, set: lesson.set, epoch: epoch.number };
+    const isPicked = lesson.pool !== undefined;
+    return { seed, task, options, set: lesson.set, epoch: epoch.number, isPicked };
   }
 
   /** One of the lesson's tasks, such that no leg of a Chain plays a held-out one either. */

@@ -2,7 +2,7 @@
 
 import type { Json } from "../core/json.js";
 import type { RolloutSampler } from "../evaluation/rollouts.js";
-import type { Episode, Samples } from "../lanes/episode.js";
+import type { Episode, Samples, Unfinished } from "../lanes/episode.js";
 import { factsOf } from "../lanes/facts.js";
 import type { Trace } from "../lanes/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
@@ -31,6 +31,8 @@ export class History {
   private readonly counts = new Map<number, EpochCounts>();
   private readonly choice = new SampleChoice();
   private first: { readonly epoch: number; readonly samples: Samples } | undefined;
+  /** The latest epoch in which a sampled training episode has ended. */
+  private sampledEpoch = -1;
   private unsaved: Sample[] = [];
   private timer: NodeJS.Timeout | undefined;
   private lastSampleAt = 0;
@@ -59,10 +61,20 @@ export class History {
       const { plan, sample } = episode;
       const { epoch = 0 } = plan;
       this.countsOf(epoch).add(episode);
-      if (sample) this.unsaved.push(...this.pack(episode, sample, "training", epoch));
+      if (!sample) continue;
+      this.unsaved.push(...this.pack(episode, sample, "training", epoch));
+      this.sampledEpoch = epoch;
     }
-    this.timer ??= setTimeout(() => this.saveInTurn(), SAVE_MS).unref();
+    this.saveSoon();
   }
+
+  /** For a trainer's lanes. */
+  readonly recordUnfinished = (episode: Unfinished): void => {
+    this.countsOf(episode.plan.epoch ?? 0).addUnfinished(episode);
+    // It may have been one of the epoch's first samples, so those are chosen again.
+    if (this.first?.epoch !== this.sampledEpoch) this.first = undefined;
+    this.saveSoon();
+  };
 
   round(): RoundSamplers {
     const { number } = this.curriculum.epoch;
@@ -103,6 +115,10 @@ export class History {
       if (epoch > curriculum.epoch.number - EPOCHS_IN_MEMORY) each.clear();
       else counts.delete(epoch);
     }
+  }
+
+  private saveSoon(): void {
+    this.timer ??= setTimeout(() => this.saveInTurn(), SAVE_MS).unref();
   }
 
   private saveInTurn(): void {

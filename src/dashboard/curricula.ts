@@ -21,7 +21,7 @@ const COLUMNS_REMEMBERED = 3 * MOST_EPOCHS;
 /** What the views need of a stored epoch, which never changes. */
 interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
   /** Of the round that started it, and so about the epoch before. */
-  readonly round: Pick<EpochSummary, "observed" | "heldOut"> &
+  readonly round: Pick<EpochSummary, "observed" | "heldOut" | "heldOutFaults"> &
     Pick<Spent, "riggerSteps" | "tokens" | "money">;
   readonly observed: readonly Counts[];
   readonly validated: readonly Counts[];
@@ -40,7 +40,7 @@ export class CurriculumViews {
     const { store } = this;
     return store.curricula().map(({ name, environment, epoch }) => {
       const { startedAt, lessons } = this.epoch(name, epoch);
-      const totals = store.tallies.totals(name);
+      const totals = store.tallies.totals(name).filter(({ episodes }) => episodes > 0);
       const latest = totals.filter((tally) => tally.epoch === totals.at(-1)?.epoch);
       return {
         name,
@@ -151,6 +151,7 @@ export class CurriculumViews {
       round: {
         observed: rateIn(diagnosis?.baseline),
         heldOut: rateIn(report?.heldOut),
+        heldOutFaults: report?.heldOut?.faults ?? null,
         riggerSteps: sum(Object.values(report?.cost ?? {})),
         ...usageOf(report),
       },
@@ -193,11 +194,13 @@ function summaryOf(
   const {
     observed = null,
     heldOut = null,
+    heldOutFaults = null,
     riggerSteps = 0,
     tokens = 0,
     money = 0,
   } = next?.round ?? {};
-  const total = (key: "faults" | "steps" | "replayed") => sum(totals.map((tally) => tally[key]));
+  const total = (key: "faults" | "steps" | "replayed") =>
+    sumOfKnown(totals.map((tally) => tally[key]));
   return {
     epoch,
     origin,
@@ -212,6 +215,7 @@ function summaryOf(
     faults: total("faults"),
     observed,
     heldOut,
+    heldOutFaults,
     spent: {
       trainerSteps: total("steps"),
       replayedSteps: total("replayed"),
@@ -222,11 +226,16 @@ function summaryOf(
   };
 }
 
+function sumOfKnown(values: readonly (number | null)[]): number | null {
+  const known = values.filter((value) => value !== null);
+  return known.length > 0 ? sum(known) : null;
+}
+
 function totalOf(parts: readonly Spent[]): Spent {
   const total = (key: keyof Spent) => sum(parts.map((part) => part[key] ?? 0));
   return {
-    trainerSteps: total("trainerSteps"),
-    replayedSteps: total("replayedSteps"),
+    trainerSteps: sumOfKnown(parts.map(({ trainerSteps }) => trainerSteps)),
+    replayedSteps: sumOfKnown(parts.map(({ replayedSteps }) => replayedSteps)),
     riggerSteps: total("riggerSteps"),
     tokens: total("tokens"),
     money: parts.some(({ money }) => money === null) ? null : total("money"),

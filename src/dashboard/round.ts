@@ -72,6 +72,7 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
       notes,
     },
     heldOut: rateIn(report.heldOut),
+    heldOutFaults: report.heldOut?.faults ?? 0,
     steps: report.cost,
     ...usageOf(report),
   };

@@ -101,9 +101,9 @@ export type IndexView = {
 export type LessonKind = "plain" | "stage" | "contract" | "chain" | "mixed";
 
 export type Spent = {
-  /** The trainer's own steps, and those that Stages replayed for it, in episodes that ended. */
-  readonly trainerSteps: number;
-  readonly replayedSteps: number;
+  /** The trainer's own steps, and those that Stages replayed for it, if any were counted. */
+  readonly trainerSteps: number | null;
+  readonly replayedSteps: number | null;
   /** The rigger's, replays included. */
   readonly riggerSteps: number;
   /** The designer's and LLM policies' in the rigger's rounds. */
@@ -120,13 +120,15 @@ export type EpochSummary = {
   readonly lessons: number;
   /** Shares of the sampling weight, by what a lesson adds to the curriculum's own wrappers. */
   readonly mix: Readonly<Record<LessonKind, number>>;
-  /** The trainer's episodes: all of them, and those with no lesson's wrappers. */
+  /** The trainer's episodes: all of them, and those on fresh tasks with no lesson's wrappers. */
   readonly training: Rate | null;
   readonly trainingPlain: Rate | null;
-  readonly faults: number;
+  /** Null where no trainer was counted, as in a store from before version 3. */
+  readonly faults: number | null;
   /** From the round that ended this epoch: training tasks with no lesson, and held-out tasks. */
   readonly observed: Rate | null;
   readonly heldOut: Rate | null;
+  readonly heldOutFaults: number | null;
   readonly spent: Spent;
 };
 
@@ -238,6 +240,7 @@ export type RoundView = {
     };
     readonly candidates: readonly CandidateView[];
     readonly heldOut: Rate | null;
+    readonly heldOutFaults: number;
     /** The round before's, to compare. */
     readonly heldOutBefore: Rate | null;
     readonly steps: Readonly<Record<"observe" | "search" | "validate" | "heldOut", number>>;

@@ -10,6 +10,8 @@ export interface EpisodePlan extends Start {
   readonly set: WrapperSet;
   /** The curriculum's epoch when the episode started. */
   readonly epoch?: number | undefined;
+  /** Its lesson named the task, which is then no fair draw of the training tasks. */
+  readonly isPicked?: boolean | undefined;
 }
 
 /** Says whether to keep a sample of an episode that is about to start. */
@@ -39,6 +41,9 @@ export interface Episode {
   /** A bounded trace, where the episode was chosen as a sample. */
   readonly sample?: Trace | undefined;
 }
+
+/** An episode that a reset or a close cut short, or whose start faulted. */
+export type Unfinished = Pick<Episode, "plan" | "steps" | "replayed" | "fault">;
 
 /** The numbers of the protocol's Outcome. */
 export function outcomeOf({ fault, result }: Pick<Episode, "fault" | "result">): 0 | 1 | 2 | 3 {

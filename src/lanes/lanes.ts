@@ -19,6 +19,7 @@ import {
   type Episode,
   type EpisodePlan,
   type Samples,
+  type Unfinished,
 } from "./episode.js";
 import { fitsSample, Recorder } from "./recorder.js";
 import type { Trace } from "./trace.js";
@@ -112,6 +113,14 @@ export class Lanes {
   /** What the lane's episode has cost so far: the agent's steps and the replayed ones. */
   cost(lane: number): number {
     return at(this.steps, lane) + this.replayed(lane);
+  }
+
+  unfinished(lane: number): Unfinished {
+    return {
+      plan: at(this.plans, lane),
+      steps: at(this.steps, lane),
+      replayed: this.replayed(lane),
+    };
   }
 
   /** The most steps that the agent can take in an episode under this set. */

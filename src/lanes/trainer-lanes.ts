@@ -6,7 +6,7 @@ import type { Info } from "../core/info.js";
 import { freshSeed, type Seed } from "../core/random.js";
 import { counted } from "../core/text.js";
 import { transient } from "../core/transient.js";
-import type { Episode, EpisodePlan } from "./episode.js";
+import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { type Draw, type Planner, taskInOptions } from "./planner.js";
 import { Spares } from "./spares.js";
@@ -75,6 +75,7 @@ export class TrainerLanes {
     readonly lanes: Lanes,
     private readonly planner: Planner,
     private readonly autoreset: Autoreset,
+    private readonly onUnfinished?: (episode: Unfinished) => void,
   ) {
     this.all = range(lanes.count);
     this.states = this.all.map(() => "unstarted");
@@ -123,9 +124,12 @@ export class TrainerLanes {
     }
   }
 
-  /** For lanes whose last result never reached the trainer: they need a reset. */
-  forget(lanes: readonly number[]): void {
-    for (const lane of lanes) this.states[lane] = "unstarted";
+  /** For lanes that are closing, or whose last result never reached the trainer: they need a reset. */
+  forget(lanes = this.all): void {
+    for (const lane of lanes) {
+      if (this.states[lane] === "running") this.onUnfinished?.(this.lanes.unfinished(lane));
+      this.states[lane] = "unstarted";
+    }
   }
 
   /** `groups` is empty, or has a key for each of `lanes`, "" standing for none. */
@@ -266,7 +270,11 @@ export class TrainerLanes {
       const lane = lanes[row] as number;
       this.reported[lane] = 0;
       this.noteReplayed(lane, steps);
-      if (this.lanes.frame.faults[lane]) continue;
+      const fault = this.lanes.frame.faults[lane];
+      if (fault) {
+        this.onUnfinished?.({ fault, ...this.lanes.unfinished(lane) });
+        continue;
+      }
       this.states[lane] = "running";
       if (this.losses.size > 0) this.losses.delete(lane);
       steps.started.push({ lane, plan: plans[row] as EpisodePlan });

@@ -158,12 +158,12 @@ export class LanesStream {
     if (count > limits.lanes) throw invalid(overLimit(limits, "lanes", `The stream has ${size}`));
     if (!(autoreset in AUTORESET)) throw invalid(`${autoreset} is not an autoreset mode.`);
     const ownTimeout = checkStepTimeout(request.stepTimeout);
-    const { target, planner, environments, sets, samples } = await this.plannerFor(request);
+    const { target, planner, environments, sets, history } = await this.plannerFor(request);
     const { ref, description } = target;
     const bytes = count * bytesOfRow(description.observationSpace);
     checkBytes(limits, "message_mb", `A batch of observations for ${size}`, bytes);
     const stepTimeout = ownTimeout ?? ref.stepTimeout;
-    const options = { record, samples, renderMode: renderMode || undefined };
+    const options = { record, samples: history?.samples, renderMode: renderMode || undefined };
     const release = quotas.hold("total_lanes", count);
     let lanes: Lanes | undefined;
     let doubts: string[];
@@ -172,7 +172,12 @@ export class LanesStream {
       doubts = await this.context.stages.check({ environments, ref: timed, description }, sets);
       lanes = await Lanes.open(environments, timed, count, options);
       if (this.closed) throw new RiglineError("cancelled", "The stream was closed.");
-      const trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset]);
+      const trainer = new TrainerLanes(
+        lanes,
+        planner,
+        AUTORESET[autoreset],
+        history?.recordUnfinished,
+      );
       if (request.resume) resumeLanes(trainer, request.resume);
       [this.trainer, this.releaseLanes] = [trainer, release];
     } catch (error) {
@@ -215,8 +220,8 @@ export class LanesStream {
       : curriculum.planner;
     const environments = environmentsFor(this.context, curriculum);
     const sets = request.heldOut ? [] : curriculum.epoch.lessons.map(({ set }) => set);
-    const samples = request.heldOut ? undefined : curriculum.history?.samples;
-    return { target: curriculum.target, planner, environments, sets, samples };
+    const history = request.heldOut ? undefined : curriculum.history;
+    return { target: curriculum.target, planner, environments, sets, history };
   }
 
   /** Tells watchers of the episodes that ended, stores any traces, and returns their ids. */
@@ -255,6 +260,7 @@ export class LanesStream {
     this.forgetDrain();
     this.releaseLanes();
     this.shown?.closed();
+    this.trainer?.forget();
     await this.trainer?.lanes[how]().catch(errorMessage);
     if (!this.call.destroyed && !this.call.writableEnded) this.call.end();
   }

@@ -3,13 +3,13 @@ import type { Sql } from "./sql.js";
 /** The `task` of the tally that counts every task's episodes. */
 export const ALL_TASKS = "";
 
-/** The trainer's episodes that have ended, by the epoch in which they started. */
+/** The trainer's episodes, by the epoch in which they started. */
 export interface Tally {
   readonly epoch: number;
   readonly task: string;
-  /** Under a lesson's wrappers, and not just the curriculum's. */
+  /** Under a lesson's wrappers, and not just the curriculum's. For all tasks, also on a task that a lesson named. */
   readonly isWrapped: boolean;
-  /** Without the faults. */
+  /** Those that ended, without the faults. */
   episodes: number;
   wins: number;
   /** Those that met a verifier. While there are none, the others are not known to be losses. */

@@ -1,13 +1,14 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { Store } from "../../src/store/store.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 
-function exportCommittedTrace(format: string, out: string) {
-  const trace = "test/cli/traces/swebench-v1.json";
+const TRACE = "test/cli/traces/swebench-v1.json";
+
+function exportCommittedTrace(format: string, out: string, trace = TRACE) {
   const { status, stderr } = riglineWithInput(["export", trace, "--format", format, "--out", out]);
   expect(status, stderr).toBe(0);
 }
@@ -31,6 +32,25 @@ test("a committed trace gives the model's words as ATIF, and not the tests' log"
   const messages = atif.steps.slice(1).map(({ message }) => message);
   expect(messages).toEqual(["The seconds need padding.", "Done."]);
   expect(JSON.stringify(atif)).not.toContain("test_new");
+});
+
+test("traces beside a store are exported, and through a link", () => {
+  const folder = folderWith({
+    "rigline.db": readFileSync("test/store/version-2.db"),
+    "trace.json": readFileSync(TRACE),
+  });
+  const outs = folderWith({ real: "older" });
+  symlinkSync("real", join(outs, "link"));
+  exportCommittedTrace("swebench", join(outs, "link"), folder);
+  expect(jsonIn(join(outs, "real")).instance_id).toBe("example__clock-1");
+});
+
+test("--out may name a pipe", () => {
+  const script = '"$0" bin/rigline.js export "$1" --format swebench --out >(cat >&2)';
+  const { stderr } = spawnSync("bash", ["-c", script, process.execPath, TRACE], {
+    encoding: "utf8",
+  });
+  expect(JSON.parse(stderr).instance_id).toBe("example__clock-1");
 });
 
 const FORMULA = '=HYPERLINK("x"),\n\x1b[2J';
@@ -101,6 +121,7 @@ test("a store of version 1 is exported, and stays as it was", () => {
   const folder = folderWith({ "rigline.db": bytes });
   const [first] = rowsOf(exported([folder, "--format", "metrics", "--as", "csv"]));
   expect(first).toMatchObject({ epoch: "0", origin: "created", training_success_rate: "" });
+  expect(first).toMatchObject({ trainer_steps: "", training_faults: "", rigger_steps: "202" });
   expect(readFileSync(join(folder, "rigline.db")).equals(bytes)).toBe(true);
 });
 

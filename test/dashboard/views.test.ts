@@ -68,6 +68,47 @@ test("a curriculum's view counts what the trainer played, by the epoch in which 
   afterwards.close();
 });
 
+test("episodes that are cut short cost steps, and faults at a start or on held-out tasks are counted", async () => {
+  const data = folderWith({
+    "stuck.mjs": `export default class {
+    observationSpace = { kind: "discrete", n: 1 }; actionSpace = { kind: "discrete", n: 2 }; stepLimit = 9;
+    reset({ seed }) { if (Number(seed) % 2) throw new Error("stuck"); return { observation: 0 }; }
+    step(action) { return { observation: 0, terminated: action === 1 }; } verify() { return true; } }`,
+  });
+  const env = `js:${join(data, "stuck.mjs")}`;
+  const { rig, get } = await start({ allowed: [env] });
+  const curriculum = await rig.curriculum("c", {
+    env,
+    tasks: { seeds: [2, 3] },
+    heldOut: { seeds: [10, 11] },
+  });
+  await curriculum.set([{ tasks: { seeds: [2] } }]);
+  const lane = await curriculum.make();
+  for (const actions of [[], [0, 0, 0], [1]]) await play(lane, actions);
+  await curriculum.set([{ tasks: { seeds: [3] } }]);
+  await expect(lane.reset()).rejects.toThrow("stuck");
+  await curriculum.set([{ wrappers: [stage(0)], tasks: { seeds: [2] } }]);
+  await play(lane, [0, 0]);
+  await lane.close();
+  await curriculum.endEpoch("random", { maxSteps: 2000 });
+
+  await soon(async () => (await get(ROUTES.curriculum("c"))).spent.trainerSteps).toBe(6);
+  expect((await get(ROUTES.curriculum("c"))).epochs.slice(0, 4)).toMatchObject([
+    { faults: null, spent: { trainerSteps: null } },
+    { training: counts(1, 1), trainingPlain: null, faults: 0, spent: { trainerSteps: 4 } },
+    { training: null, faults: 1 },
+    {
+      training: null,
+      spent: { trainerSteps: 2, replayedSteps: 1 },
+      heldOut: counts(10, 10),
+      heldOutFaults: 10,
+    },
+  ]);
+  expect((await get(ROUTES.index())).curricula[0].training).toMatchObject(counts(1, 1));
+  expect((await get(ROUTES.episodes({ source: "training" }))).total).toBe(1);
+  expect((await get(ROUTES.round("c", 4))).report.heldOutFaults).toBe(10);
+});
+
 test("an environment with no verdict has steps, and no success rate", async () => {
   const data = folderWith({
     "mute.mjs": `export default class {

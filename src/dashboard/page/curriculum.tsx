@@ -46,7 +46,8 @@ const KIND_LOOKS: Record<LessonKind, number> = {
   mixed: 2,
 };
 
-const stepsOf = (spent: Spent) => spent.trainerSteps + spent.replayedSteps + spent.riggerSteps;
+const stepsOf = (spent: Spent) =>
+  (spent.trainerSteps ?? 0) + (spent.replayedSteps ?? 0) + spent.riggerSteps;
 
 export function Curriculum({ name }: { name: string }) {
   const answer = useView<CurriculumView>(ROUTES.curriculum(name), changeIn("curricula", name));
@@ -91,7 +92,9 @@ function Totals({ epochs, spent }: CurriculumView) {
         {counted(now?.lessons ?? 0, "lesson")}
       </Stat>
       <Stat name="Steps" value={compact(steps)}>
-        {steps > 0 && `${percent(spent.riggerSteps / steps)} by the rigger`}
+        {spent.trainerSteps === null
+          ? "No trainer's steps were counted"
+          : steps > 0 && `${percent(spent.riggerSteps / steps)} by the rigger`}
       </Stat>
       <Stat name="Tokens" value={compact(spent.tokens)}>
         {costInWords(spent)}
@@ -193,7 +196,7 @@ function Epochs({ name, epochs }: CurriculumView) {
           { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
           { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
           { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
-          { name: "Faults", kind: "number", cell: ({ faults }) => whole(faults) },
+          { name: "Faults", kind: "number", cell: ({ faults }) => or(faults, whole) },
           { name: "Steps", kind: "number", cell: ({ spent }) => whole(stepsOf(spent)) },
           ...(epochs.some(({ spent }) => spent.tokens > 0)
             ? [

@@ -79,12 +79,22 @@ export function Round({ name, epoch }: { name: string; epoch: number }) {
   );
 }
 
-function Totals({ evidence, candidates, heldOut, heldOutBefore, steps, tokens, money }: Report) {
+function Totals({
+  evidence,
+  candidates,
+  heldOut,
+  heldOutFaults,
+  heldOutBefore,
+  steps,
+  tokens,
+  money,
+}: Report) {
   const count = (fate: string) => candidates.filter((one) => one.fate === fate).length;
   return (
     <Stats>
       <RateStat name="Observed, with no lesson" rate={evidence.observed} />
       <RateStat name="Held-out success" rate={heldOut}>
+        {heldOutFaults > 0 && <div>{counted(heldOutFaults, "fault")} left out</div>}
         {heldOutBefore && `${percent(heldOutBefore.rate)} a round before`}
       </RateStat>
       <Stat name="Candidates" value={whole(candidates.length)}>

@@ -137,12 +137,15 @@ export class Session {
   async close(): Promise<void> {
     this.closed = true;
     this.shown?.closed();
+    this.trainer?.forget();
     await this.trainer?.lanes.close().catch(errorMessage);
   }
 
   private async open(): Promise<TrainerLanes> {
-    const { target, planner, samples } = await resolveSource(this.context, this.source);
-    const lanes = await Lanes.open(target.environments, target.ref, 1, { samples });
+    const { target, planner, history } = await resolveSource(this.context, this.source);
+    const lanes = await Lanes.open(target.environments, target.ref, 1, {
+      samples: history?.samples,
+    });
     if (this.closed) await lanes.close();
     this.requireOpen();
     const { curriculum = null } = this.source;
@@ -151,7 +154,7 @@ export class Session {
       curriculum,
       lanes: 1,
     });
-    this.trainer = new TrainerLanes(lanes, planner, "disabled");
+    this.trainer = new TrainerLanes(lanes, planner, "disabled", history?.recordUnfinished);
     return this.trainer;
   }
 

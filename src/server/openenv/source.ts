@@ -1,6 +1,6 @@
 import { inlineDocument, withDocument } from "../../core/document.js";
 import { RiglineError } from "../../core/errors.js";
-import type { Samples } from "../../lanes/episode.js";
+import type { History } from "../../curriculum/history.js";
 import { fixedPlanner, type Planner } from "../../lanes/planner.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";
 import type { Context } from "../context.js";
@@ -15,11 +15,11 @@ export interface Source {
 export async function resolveSource(
   context: Context,
   { curriculum, env }: Source,
-): Promise<{ readonly target: Target; readonly planner: Planner; readonly samples?: Samples }> {
+): Promise<{ readonly target: Target; readonly planner: Planner; readonly history?: History }> {
   if (curriculum !== undefined) {
     const found = await context.curricula.get(curriculum);
     const target = { ...found.target, environments: environmentsFor(context, found) };
-    return { target, planner: found.planner, samples: found.history?.samples };
+    return { target, planner: found.planner, history: found.history };
   }
   if (env === undefined) {
     throw new RiglineError(
