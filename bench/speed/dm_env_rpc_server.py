@@ -1,5 +1,8 @@
 """The least that a dm_env_rpc server of CartPole-v1 does for a step: no specs, and no checks."""
 
+import os
+import signal
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -29,7 +32,10 @@ class CartPole:
 if __name__ == "__main__":
     server = grpc.server(ThreadPoolExecutor(1))
     dm_env_rpc_pb2_grpc.add_EnvironmentServicer_to_server(CartPole(), server)
-    port = server.add_insecure_port("127.0.0.1:0")
+    # A Unix socket, as Rigline's private server has.
+    address = f"unix:{tempfile.gettempdir()}/rigline-dm-env-rpc-{os.getpid()}.sock"
+    server.add_insecure_port(address)
     server.start()
-    print(f"127.0.0.1:{port}", flush=True)
+    signal.signal(signal.SIGTERM, lambda *_: server.stop(0))
+    print(address, flush=True)
     server.wait_for_termination()

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
 import { defaultPython, workerVariables } from "../envs/python/variables.js";
@@ -76,7 +77,10 @@ async function probe(python: string): Promise<Facts> {
 }
 
 function pipInstall({ path }: Facts, extra = ""): string {
-  return `${quoted(path)} -m pip install ${quoted(join(PACKAGE_ROOT, "python-bridge") + extra)}`;
+  const source = join(PACKAGE_ROOT, "python-bridge");
+  // A wheel's server has no sources beside it, but pip knows the package that is installed.
+  const name = existsSync(join(source, "pyproject.toml")) ? source : "rigline";
+  return `${quoted(path)} -m pip install ${quoted(name + extra)}`;
 }
 
 function examinePackage(facts: Facts): Part {

@@ -38,6 +38,8 @@ export interface Description {
   readonly warnings?: readonly string[] | undefined;
   /** The most lanes that an evaluation or a round plays at once, where copies are heavy or few. */
   readonly rolloutLanes?: number | undefined;
+  /** A lane is a few numbers in one array, so hundreds cost little more than one. */
+  readonly hasLightLanes?: boolean | undefined;
   /** Set where the same seed is known to start different episodes, so that no Stage can be trusted. */
   readonly whyNoReplay?: string | undefined;
 }

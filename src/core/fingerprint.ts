@@ -1,4 +1,9 @@
-import { type Batch, isTensorColumn, rowBytes } from "./batch.js";
+import { type Batch, isTensorColumn } from "./batch.js";
+import { bytesOf } from "./dtypes.js";
+
+/** The last column read, since its rows are read in turn and a view costs more than a small row. */
+let viewed: ArrayBufferView | undefined;
+let bytes: Uint8Array = new Uint8Array(0);
 
 /** A quick 53-bit hash, for telling values apart in memory. It is never stored. */
 export class Fingerprint {
@@ -15,8 +20,9 @@ export class Fingerprint {
   addRow(batch: Batch, row: number): this {
     for (const column of batch) {
       if (isTensorColumn(column)) {
-        const bytes = rowBytes(column, row);
-        for (let i = 0; i < bytes.length; i++) this.add(bytes[i] as number);
+        if (viewed !== column.data) [viewed, bytes] = [column.data, bytesOf(column.data)];
+        const size = column.width * column.data.BYTES_PER_ELEMENT;
+        for (let i = row * size, end = i + size; i < end; i++) this.add(bytes[i] as number);
       } else {
         const text = column.texts[row] ?? "";
         for (let i = 0; i < text.length; i++) this.add(text.charCodeAt(i));

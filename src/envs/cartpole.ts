@@ -35,6 +35,7 @@ const DESCRIPTION: Description = {
   stepLimit: STEP_LIMIT,
   successRule: "truncated",
   hasStateView: true,
+  hasLightLanes: true,
 };
 
 const kwargsSchema = z.strictObject({ sutton_barto_reward: z.boolean().default(false) });

@@ -1,4 +1,5 @@
 import { range } from "../core/arrays.js";
+import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Random, type Seed } from "../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
@@ -28,6 +29,7 @@ export interface View {
 }
 
 export const DEFAULT_TASKS = 100;
+const LIGHT_LANES = 256;
 const MOST_EPISODES = 1_000_000;
 
 /** Scores a fixed policy under one wrapper set, `episodes` times on each task. */
@@ -71,7 +73,7 @@ export async function playViews(
     mapInTurns(tasks, (task, index) => ({ task, set, random: new Random(seed, view, index) })),
   );
   const jobs = byView.flat();
-  const laneCount = Math.max(1, Math.min(rolloutLanesOf(description), jobs.length));
+  const laneCount = Math.max(1, Math.min(widthFor(description, policy, views), jobs.length));
   const lanes = await Lanes.open(environments, ref, laneCount, {
     forRollouts: true,
     signal,
@@ -83,6 +85,13 @@ export async function playViews(
   } finally {
     await lanes.close();
   }
+}
+
+/** With light lanes and a model in the server, the cost lies in each batch, so they are made wide. */
+function widthFor(description: Description, { recipe }: Policy, views: readonly View[]): number {
+  const hasLegs = views.some(({ set }) => set.wrappers.some((wrapper) => wrapper.legTasks));
+  const isLight = description.hasLightLanes && recipe && "onnx" in recipe && !hasLegs;
+  return isLight ? LIGHT_LANES : rolloutLanesOf(description);
 }
 
 function chooseTasks(

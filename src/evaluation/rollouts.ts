@@ -126,8 +126,16 @@ export async function rollOut(
     const { index, job, reserved, actionsPrint, path, said } = running.get(lane) as Running;
     const { steps, terminated, result, fault } = ending;
     const replayed = lanes.replayed(lane);
-    const played = { steps, terminated, result, fault, replayed };
-    rollouts[index] = { ...played, task: job.task, actionsPrint: actionsPrint.value, path };
+    rollouts[index] = {
+      steps,
+      terminated,
+      result,
+      fault,
+      replayed,
+      task: job.task,
+      actionsPrint: actionsPrint.value,
+      path,
+    };
     if (ending.trace) record?.(withWords(ending.trace, said));
     if (isWin(ending)) policy.won?.(job);
     budget.settle(reserved, lanes.cost(lane));
@@ -203,7 +211,7 @@ async function step(
     description,
     lanes: active,
     observations: takeRows(lanes.observations, active),
-    episodeStarts: Uint8Array.from(episodes, ({ isNew }) => Number(isNew)),
+    episodeStarts: new Uint8Array(episodes.map(({ isNew }) => Number(isNew))),
     randoms: episodes.map(({ job }) => job.random),
     validActions: () => lanes.validActions(active),
     signal,
@@ -217,17 +225,18 @@ async function step(
   });
   if (hasStopped) return undefined;
   const actions = checkPolicyActions(lanes, answer, active);
-  for (const [row, episode] of episodes.entries()) {
-    if (faults.has(at(active, row))) continue;
+  for (let row = 0; row < episodes.length; row++) {
+    const episode = episodes[row] as Running;
+    if (faults.size > 0 && faults.has(at(active, row))) continue;
     episode.isNew = false;
     episode.said?.push(policy.lastSaid?.(episode.job.random) || undefined);
     episode.actionsPrint.addRow(actions, row);
     episode.path?.actions.push(readValue(description.actionSpace, actions, row));
   }
-  const acting = active.filter((lane) => !faults.has(lane));
+  const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
   const ended =
     acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
-  for (const lane of acting) extend(running.get(lane)?.path, lanes, lane);
+  if (episodes[0]?.path) for (const lane of acting) extend(running.get(lane)?.path, lanes, lane);
   const faulted = [...faults].map(([lane, fault]) => {
     return { lane, fault, steps: lanes.cost(lane) - lanes.replayed(lane), terminated: false };
   });

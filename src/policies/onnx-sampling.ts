@@ -1,6 +1,6 @@
 import { at } from "../core/arrays.js";
 import { type TensorColumn, tensorColumn } from "../core/batch.js";
-import { numberAt, setScalar, type Tensor } from "../core/dtypes.js";
+import { castTensor, numberAt, setScalar, type Tensor } from "../core/dtypes.js";
 import type { Random } from "../core/random.js";
 import { badPolicy, type Gaussian } from "./onnx-model.js";
 
@@ -16,26 +16,36 @@ export function fromLogits(
   sampling: Sampling,
   starts?: Tensor,
 ): TensorColumn {
+  const values = castTensor(logits, logits.dtype === "float32" ? "float32" : "float64").data;
+  const rooms = groups.map((count) => new Float64Array(count));
+  const firsts = groups.map((_, element) => (starts ? numberAt(starts, element) : 0));
   for (let row = 0, offset = 0; row < rows; row++) {
-    for (const [element, count] of groups.entries()) {
-      const group = new Float64Array(count);
-      let best = 0;
-      for (let index = 0; index < count; index++) {
-        group[index] = numberAt(logits, offset++);
-        if (at(group, index) > at(group, best)) best = index;
-      }
-      const top = at(group, best);
-      if (!Number.isFinite(top) || group.some(Number.isNaN)) {
-        throw badPolicy(`The model gave logits that are not finite: [${group.join(", ")}].`);
-      }
-      const choice = sampling
-        ? at(sampling, row).weighted(group.map((x) => Math.exp(x - top)))
-        : best;
-      const start = starts ? numberAt(starts, element) : 0;
-      setScalar(actions, row * actions.width + element, start + choice);
+    for (let element = 0; element < rooms.length; element++) {
+      const group = rooms[element] as Float64Array;
+      for (let index = 0; index < group.length; index++) group[index] = values[offset++] as number;
+      const choice = (firsts[element] as number) + choose(group, sampling?.[row]);
+      setScalar(actions, row * actions.width + element, choice);
     }
   }
   return actions;
+}
+
+/** It overwrites the logits. */
+function choose(group: Float64Array, random: Random | undefined): number {
+  let best = 0;
+  let hasNaN = false;
+  for (let index = 0; index < group.length; index++) {
+    if ((group[index] as number) > (group[best] as number)) best = index;
+    hasNaN ||= Number.isNaN(group[index]);
+  }
+  const top = group[best] as number;
+  if (hasNaN || !Number.isFinite(top)) {
+    throw badPolicy(`The model gave logits that are not finite: [${group.join(", ")}].`);
+  }
+  if (!random) return best;
+  for (let index = 0; index < group.length; index++)
+    group[index] = index === best ? 1 : Math.exp((group[index] as number) - top);
+  return random.weighted(group);
 }
 
 export function fromBinaryLogits(logits: TensorColumn, actions: TensorColumn, sampling: Sampling) {
