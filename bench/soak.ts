@@ -125,18 +125,23 @@ async function rounds(client: Client, signal: AbortSignal): Promise<void> {
   done.roundCpuSeconds += (await scrape("process_cpu_seconds_total")) - before;
 }
 
-/** The control: a loop that has nothing to do with the server, at the lowest priority. */
-async function busyProcess(signal: AbortSignal): Promise<void> {
-  const ending = `const end = Date.now() + ${1000 * SECONDS}; while (Date.now() < end);`;
-  const child = spawn(process.execPath, ["-e", `os.setPriority(19); ${ending}`]);
-  signal.addEventListener("abort", () => child.kill());
-  await once(child, "exit");
+/** It starts before the phases, since starting a process stalls the streams of this one. */
+function startLoop() {
+  const loop =
+    "process.stdin.on('data', (ms) => { for (const end = Date.now() + +ms; Date.now() < end; ); console.log(); })";
+  return spawn(process.execPath, ["-e", `os.setPriority(19); ${loop}`]);
 }
 
-function neighbourIn(name: string, client: Client, signal: AbortSignal): Promise<void> | undefined {
+/** The control: a loop that has nothing to do with the server, at the lowest priority. */
+async function busyProcess(ms: number): Promise<void> {
+  loop.stdin.write(String(ms));
+  await once(loop.stdout, "data");
+}
+
+function neighbourIn(name: string, client: Client, signal: AbortSignal, ms: number) {
   if (name in HOSTILE) return hostile(client, name, signal);
   if (name === ROUND) return rounds(client, signal);
-  return name === CONTROL ? busyProcess(signal) : undefined;
+  return name === CONTROL ? busyProcess(ms) : undefined;
 }
 
 function unless(expected: string, error: unknown): string {
@@ -194,7 +199,7 @@ async function runPhases(client: Client): Promise<void> {
   for (const [cycle, { rss, heap }] of memory.entries()) {
     for (const name of names) {
       const signal = AbortSignal.timeout(Math.ceil(length));
-      const neighbour = neighbourIn(name, client, signal);
+      const neighbour = neighbourIn(name, client, signal, length);
       phase = cycle > 0 ? name : undefined;
       while (!signal.aborted) {
         await sleep(1000, undefined, { signal }).catch(() => {});
@@ -276,6 +281,7 @@ if (!(SECONDS > 0 && STREAMS >= MIX.length && PERIOD_MS > 0 && PERIOD_MS < Infin
 const [loadAtStart = 0] = loadavg();
 const data = mkdtempSync(join(tmpdir(), "rigline-soak-"));
 const server = await startServer(data);
+const loop = startLoop();
 try {
   const client = await connect(server.address);
   const shared = await client.curriculum("shared", { env: "cartpole" });
@@ -298,6 +304,7 @@ try {
   process.exitCode = report() ? 0 : 1;
 } finally {
   isOver = true;
+  loop.stdin.end();
   server.child.stdin.end();
   if (server.child.exitCode === null) await once(server.child, "exit");
   rmSync(data, { recursive: true });
