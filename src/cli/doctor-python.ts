@@ -76,11 +76,16 @@ async function probe(python: string): Promise<Facts> {
   }
 }
 
-function pipInstall({ path }: Facts, extra = ""): string {
-  const source = join(PACKAGE_ROOT, "python-bridge");
-  // A wheel's server has no sources beside it, but pip knows the package that is installed.
-  const name = existsSync(join(source, "pyproject.toml")) ? source : "rigline";
-  return `${quoted(path)} -m pip install ${quoted(name + extra)}`;
+/** The server inside a wheel has no sources. Rigline is on no registry, so its name serves only once it is installed. */
+export function pipInstall(
+  { path, installed }: Pick<Facts, "path" | "installed">,
+  extra = "",
+  root = PACKAGE_ROOT,
+): string {
+  const sources = join(root, "python-bridge");
+  const otherwise = extra && installed.rigline ? "rigline" : "/path/to/rigline/python-bridge";
+  const target = existsSync(join(sources, "pyproject.toml")) ? sources : otherwise;
+  return `${quoted(path)} -m pip install ${quoted(target + extra)}`;
 }
 
 function examinePackage(facts: Facts): Part {
