@@ -5,6 +5,7 @@ import { RiglineError } from "../core/errors.js";
 import { isInUserCode } from "../envs/javascript/output.js";
 import { type AccessOptions, isLoopback } from "../server/access.js";
 import { hostOf } from "../server/address.js";
+import { preferSteadyMemory } from "../server/collector.js";
 import { log } from "../server/log.js";
 import { startServer } from "../server/server.js";
 import { VERSION } from "../wire/definitions.js";
@@ -70,7 +71,10 @@ async function serve(flags: Flags): Promise<void> {
   // A private server's config may be a shared server's too, and its socket is all its guard.
   const access = flags.private ? {} : accessSettings(flags, config);
   log.level = config.log_level ?? (flags.private ? "warn" : "info");
-  if (!flags.private) isolateStreams();
+  if (!flags.private) {
+    isolateStreams();
+    preferSteadyMemory();
+  }
   surviveStrayErrors();
   const server = await startServer({
     ...supervisionOf(config),

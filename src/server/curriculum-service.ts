@@ -11,6 +11,7 @@ import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/Cur
 import type { LlmDesigner__Output } from "../wire/generated/rigline/v1/LlmDesigner.js";
 import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/RiggerSettings.js";
 import { unary } from "./calls.js";
+import { preferShortPauses } from "./collector.js";
 import type { Context } from "./context.js";
 import { checkOpening, checkSplit, screened } from "./curriculum-access.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
@@ -20,7 +21,6 @@ import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from 
 import { encodeLesson, encodeReport } from "./responses.js";
 import { requireRole } from "./roles.js";
 import { loadRigger, serveRound } from "./round.js";
-import { preferShortPauses } from "./short-pauses.js";
 
 interface Asked {
   readonly withoutLessons: boolean;

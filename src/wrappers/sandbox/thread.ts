@@ -42,6 +42,7 @@ export class Thread {
   private readonly worker: Worker;
   private pending: { resolve(reply: unknown): void; reject(error: Error): void } | undefined;
   private wasSlow = false;
+  private answeredAt = 0;
 
   /** Resolves once the thread can answer at once. */
   static async start(isLowly: boolean): Promise<Thread> {
@@ -70,6 +71,17 @@ export class Thread {
     return this.wasSlow && "inputs" in request ? { ...(reply as RunReply), isHeavy: true } : reply;
   }
 
+  /** Since its last answer. */
+  get idleMs(): number {
+    return performance.now() - this.answeredAt;
+  }
+
+  /** For a thread that has no request. */
+  retire(): void {
+    this.ended = true;
+    void this.worker.terminate();
+  }
+
   private async nextMessage(): Promise<unknown> {
     // This timer is also what keeps the process alive until the reply.
     const watchdog = setInterval(this.watch(), CHECK_EVERY_MS);
@@ -79,6 +91,7 @@ export class Thread {
       });
     } finally {
       clearInterval(watchdog);
+      this.answeredAt = performance.now();
     }
   }
 

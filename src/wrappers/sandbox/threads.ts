@@ -14,6 +14,8 @@ const QUARANTINE_MS = 60_000;
 const REST = 3;
 /** A new stream's first calls get this little time among the others, and are run again apart if it is not enough. */
 const PROBATION = { calls: 32, allowanceMs: 5 };
+/** A thread holds all the memory that any call has touched, so a spare one ends after this long idle. */
+export const IDLE_MS = 5000;
 
 /** Lets a few pieces of work run at a time, in order. */
 class Slots {
@@ -40,6 +42,7 @@ class Pool {
   private readonly waiting: { resolve(thread: Thread): void; reject(error: unknown): void }[] = [];
   private busy = 0;
   private starting = 0;
+  private sweep: NodeJS.Timeout | undefined;
 
   constructor(private readonly isLowly: boolean) {}
 
@@ -57,8 +60,19 @@ class Pool {
     }
   }
 
+  /** The common pool keeps one thread, so that a trainer that pauses does not wait for a new one. */
+  private retireSpares(): void {
+    this.sweep = undefined;
+    const kept = this.isLowly || this.busy > 0 ? 0 : 1;
+    for (const thread of this.idle.slice(0, this.idle.length - kept))
+      if (thread.idleMs >= IDLE_MS) thread.retire();
+    this.assign();
+  }
+
   private assign(): void {
     this.idle = this.idle.filter((thread) => !thread.ended);
+    if (this.idle.length > (this.isLowly ? 0 : 1))
+      this.sweep ??= setTimeout(() => this.retireSpares(), IDLE_MS / 5).unref();
     while (this.waiting.length > 0 && this.idle.length > 0) {
       this.busy++;
       this.waiting.shift()?.resolve(this.idle.pop() as Thread);

@@ -1,3 +1,5 @@
+// How V8 collects garbage, where its defaults do not suit a server.
+
 import { setFlagsFromString } from "node:v8";
 import { lazy } from "../core/lazy.js";
 
@@ -10,3 +12,8 @@ export const preferShortPauses = lazy(() => {
   setFlagsFromString("--minor-gc-task-trigger=25");
   setFlagsFromString("--no-parallel-scavenge");
 });
+
+/** V8 would let the heap reach four times what is in use, so a shared server's size would swing widely. */
+export function preferSteadyMemory(): void {
+  setFlagsFromString("--heap-growing-percent=50");
+}
