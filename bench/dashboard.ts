@@ -19,7 +19,7 @@ const { values } = parseArgs({
   options: {
     episodes: { type: "string", default: "100000" },
     epochs: { type: "string", default: "50" },
-    cycles: { type: "string", default: "8" },
+    cycles: { type: "string", default: "24" },
     // Keeps the played data in this folder, and uses it again if it is there.
     data: { type: "string" },
     out: { type: "string", default: "runs/bench/dashboard.json" },
@@ -202,6 +202,14 @@ async function tabOn(browser: Browser, url: string, route: string) {
   return tab;
 }
 
+/** Of all the browser's processes. */
+async function cpuSecondsOf(browser: Browser): Promise<number> {
+  const session = await browser.newBrowserCDPSession();
+  const { processInfo } = await session.send("SystemInfo.getProcessInfo");
+  await session.detach();
+  return sum(processInfo.map(({ cpuTime }) => cpuTime));
+}
+
 /** The conditions take turns, in an order that shifts, so that drift hits all alike. */
 async function timeTraining(browser: Browser, plain: Server, watched: Server) {
   const open = async ({ client }: Server) => {
@@ -224,18 +232,23 @@ async function timeTraining(browser: Browser, plain: Server, watched: Server) {
       tab: await tabOn(browser, watched.url, ROUTES.episodes()),
     },
     { name: "server open", envs: within, tab: await tabOn(browser, watched.url, ROUTES.server()) },
-  ].map((condition) => ({ ...condition, rates: [] as number[] }));
+  ].map((condition) => ({ ...condition, rates: [] as number[], browserSeconds: [] as number[] }));
   for (const envs of [without, within, without, within]) await stepsPerSecond(envs, act);
   for (const cycle of range(CYCLES)) {
     for (const turn of range(conditions.length)) {
-      const { envs, tab, rates } = at(conditions, (cycle + turn) % conditions.length);
+      const { envs, tab, rates, browserSeconds } = at(
+        conditions,
+        (cycle + turn) % conditions.length,
+      );
       await tab?.show(true);
+      const before = await cpuSecondsOf(browser);
       rates.push(await stepsPerSecond(envs, act));
+      browserSeconds.push((await cpuSecondsOf(browser)) - before);
       await tab?.show(false);
     }
   }
   const control = at(conditions, 0).rates;
-  return conditions.map(({ name, rates, tab }) => {
+  return conditions.map(({ name, rates, tab, browserSeconds }) => {
     const costs = rates.map((rate, cycle) => 1 - rate / at(control, cycle));
     const mean = sum(costs) / CYCLES;
     const spread = Math.sqrt(sum(costs.map((cost) => (cost - mean) ** 2)) / (CYCLES - 1) / CYCLES);
@@ -244,6 +257,9 @@ async function timeTraining(browser: Browser, plain: Server, watched: Server) {
       "steps a second": Math.round(sum(rates) / CYCLES),
       "cost %": Number((100 * (1 - sum(rates) / sum(control))).toFixed(1)),
       "standard error": Number((100 * spread).toFixed(1)),
+      "browser, % of a core": Number(
+        ((1e5 * sum(browserSeconds)) / (CYCLES * SLICE_MS)).toFixed(1),
+      ),
       updates: tab?.updates ?? 0,
     };
   });

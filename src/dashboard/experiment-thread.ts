@@ -1,12 +1,14 @@
-// Works out one experiment's view and ends. Its statistics can take seconds, which no stream should wait for.
+// Answers each experiment that it is sent with its view.
 
-import { parentPort, workerData } from "node:worker_threads";
+import { parentPort } from "node:worker_threads";
 import { RiglineError } from "../core/errors.js";
 import { experimentView } from "./experiment.js";
 
-try {
-  parentPort?.postMessage({ view: await experimentView(workerData) });
-} catch (error) {
-  const { code, message } = RiglineError.from(error);
-  parentPort?.postMessage({ code, message });
-}
+parentPort?.on("message", async (found) => {
+  try {
+    parentPort?.postMessage({ view: await experimentView(found) });
+  } catch (error) {
+    const { code, message } = RiglineError.from(error);
+    parentPort?.postMessage({ code, message });
+  }
+});

@@ -1,13 +1,12 @@
-import { once } from "node:events";
 import { readdirSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { Worker } from "node:worker_threads";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, show } from "../core/json.js";
 import { loadOnce, Recent } from "../core/recent.js";
 import { suggest } from "../core/text.js";
 import { RECORDS_FILE } from "../experiments/records/read.js";
 import { folderName } from "../store/files.js";
+import { viewOnThread } from "./experiment-views.js";
 import type { ExperimentView } from "./views.js";
 
 export interface FoundExperiment {
@@ -18,9 +17,6 @@ export interface FoundExperiment {
 }
 
 const VIEWS_REMEMBERED = 8;
-
-/** A thread cannot load TypeScript. This path leads to the build from both src/ and dist/. */
-const THREAD_FILE = new URL("../../dist/dashboard/experiment-thread.js", import.meta.url);
 
 /** The experiments in a folder: its own, if it is an experiment's or a run's, and those that a server kept. */
 export class Experiments {
@@ -46,13 +42,6 @@ export class Experiments {
     }
     return loadOnce(this.views, found.stamp, () => viewOnThread(found));
   }
-}
-
-async function viewOnThread(found: FoundExperiment): Promise<ExperimentView> {
-  const thread = new Worker(THREAD_FILE, { workerData: found, execArgv: [] });
-  const [{ view, code, message }] = await once(thread, "message");
-  if (view) return view;
-  throw new RiglineError(code, message);
 }
 
 function foldersIn(folder: string): string[] {

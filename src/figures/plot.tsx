@@ -155,11 +155,14 @@ export function TicksBelow({ scale }: { scale: Scale }) {
   ));
 }
 
-export function AsTable({ children }: { children: ComponentChildren }) {
+/** A page builds the table once it is opened. One that is written ahead has no script to do that. */
+function AsTable({ children }: { children: ComponentChildren }) {
+  const [isBuilt, setBuilt] = useState(!("document" in globalThis));
   return (
     <details class="as-table">
-      <summary>As a table</summary>
-      {children}
+      {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button */}
+      <summary onClick={() => setBuilt(true)}>As a table</summary>
+      {isBuilt && children}
     </details>
   );
 }

@@ -14,8 +14,8 @@ export interface Pulse {
 
 const BEAT_MS = 1000;
 const PATIENCE_MS = 8000;
-/** A view waits this many times as long as its last answer took, so that looking costs training little. */
-const REST_FACTOR = 20;
+/** A view waits this many times as long as it last took to fetch and draw, so that looking costs training little. */
+const REST_FACTOR = 50;
 const LONGEST_REST_MS = 10_000;
 
 export const PulseContext = createContext<Pulse>({ beats: 0 });
@@ -67,10 +67,11 @@ export function useView<View>(
     if (isFresh || busyWith === route) return;
     setBusyWith(route);
     const started = performance.now();
-    void ask<View>(route).then((fresh) => {
+    void ask<View>(route).then(async (fresh) => {
       const isSettled = !fresh.refusal || FINAL_CODES.includes(fresh.refusal.code);
       if (fresh.view) seen.set(route, fresh);
       setLast({ route, stamp, isSettled, answer: isSettled || !answer?.view ? fresh : answer });
+      await drawn();
       const rest = Math.min(LONGEST_REST_MS, REST_FACTOR * (performance.now() - started));
       setTimeout(
         () => setBusyWith((busy) => (busy === route ? undefined : busy)),
@@ -79,6 +80,10 @@ export function useView<View>(
     });
   });
   return answer;
+}
+
+function drawn(): Promise<void> {
+  return new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
 }
 
 /** Asking again would get the same refusal. */

@@ -1,6 +1,6 @@
 // The small pieces that every view is built of.
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { counted, percent } from "../../core/text.js";
 import { type Interval, type Rate, type Refusal, ROUTES } from "../views.js";
 import { between, NOTHING, whole } from "./format.js";
@@ -34,6 +34,7 @@ export function Heading({ title, above, aside, children }: HeadingProps) {
   );
 }
 
+/** Drawn again only for a new answer, and not at each beat. So `children` may depend on nothing but the route. */
 export function Shown<View>({
   answer,
   children,
@@ -41,8 +42,10 @@ export function Shown<View>({
   answer: Answer<View> | undefined;
   children: (view: View) => ComponentChildren;
 }) {
-  if (!answer) return <p class="hint loading">Loading…</p>;
-  return answer.refusal ? <Refused {...answer.refusal} /> : children(answer.view);
+  return useMemo(() => {
+    if (!answer) return <p class="hint loading">Loading…</p>;
+    return answer.refusal ? <Refused {...answer.refusal} /> : children(answer.view);
+  }, [answer]);
 }
 
 export function Refused({ code, message }: Refusal) {

@@ -22,14 +22,17 @@ function episodesIn({ mode, update_summary, repeated }: ReadRow): number {
 }
 
 function spentOn(rows: readonly ReadRow[]): Spent {
-  const total = (values: number[]) => (values.length > 0 ? sum(values) : null);
-  const tokens = rows.flatMap((row) => tokensOf(row) ?? []);
+  const total = (values: readonly (number | null | undefined)[]) => {
+    const reported = values.filter((value) => typeof value === "number");
+    return reported.length > 0 ? sum(reported) : null;
+  };
+  const tokens = rows.map(tokensOf).filter((use) => use !== undefined);
   return {
     episodes: sum(rows.map(episodesIn)),
-    steps: total(rows.flatMap((row) => [row.steps ?? [], costOf(row, "env_steps") ?? []].flat())),
+    steps: total(rows.flatMap((row) => [row.steps, costOf(row, "env_steps")])),
     tokens: total(tokens.map((use) => use.total)),
     cached_tokens: total(tokens.map(({ cache }) => cache)),
-    cost_usd: total(rows.flatMap((row) => costOf(row, "cost_usd") ?? [])),
+    cost_usd: total(rows.map((row) => costOf(row, "cost_usd"))),
     unpriced_rows: rows.filter(
       (row) => tokensOf(row)?.total && costOf(row, "cost_usd") === undefined,
     ).length,

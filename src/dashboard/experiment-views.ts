@@ -1,0 +1,38 @@
+// An experiment's statistics can take seconds, which no stream should wait for.
+
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
+import { RiglineError } from "../core/errors.js";
+import type { FoundExperiment } from "./experiments.js";
+import type { ExperimentView } from "./views.js";
+
+/** A thread cannot load TypeScript. This path leads to the build from both src/ and dist/. */
+const THREAD_FILE = new URL("../../dist/dashboard/experiment-thread.js", import.meta.url);
+const KEPT_MS = 60_000;
+
+/** A new thread takes longer to load and warm up than to work out most views. */
+let spare: { readonly thread: Worker; readonly expiry: NodeJS.Timeout } | undefined;
+
+export async function viewOnThread(found: FoundExperiment): Promise<ExperimentView> {
+  const thread = takeSpare() ?? new Worker(THREAD_FILE, { execArgv: [] });
+  thread.ref();
+  thread.postMessage(found);
+  const [{ view, code, message }] = await once(thread, "message");
+  keep(thread);
+  if (view) return view;
+  throw new RiglineError(code, message);
+}
+
+function takeSpare(): Worker | undefined {
+  const taken = spare;
+  spare = undefined;
+  clearTimeout(taken?.expiry);
+  return taken?.thread;
+}
+
+function keep(thread: Worker): void {
+  const dismiss = () => void takeSpare()?.terminate();
+  dismiss();
+  thread.unref();
+  spare = { thread, expiry: setTimeout(dismiss, KEPT_MS).unref() };
+}
