@@ -5,7 +5,7 @@ import { RiglineError } from "../core/errors.js";
 import { isInUserCode } from "../envs/javascript/output.js";
 import { type AccessOptions, isLoopback } from "../server/access.js";
 import { hostOf } from "../server/address.js";
-import { preferSteadyMemory } from "../server/collector.js";
+import { optimiseEarly, preferSteadyMemory } from "../server/engine-flags.js";
 import { log } from "../server/log.js";
 import { startServer } from "../server/server.js";
 import { VERSION } from "../wire/definitions.js";
@@ -98,6 +98,7 @@ async function serve(flags: Flags): Promise<void> {
     python: flags.python ?? config.python,
     workers: flags.workers ?? config.workers,
   });
+  optimiseEarly();
   announce(flags, server.address, {
     metrics: server.metricsUrl,
     openenv: server.openEnvUrl,

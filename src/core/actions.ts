@@ -7,7 +7,7 @@ import {
   type TensorColumn,
   writableColumn,
 } from "./batch.js";
-import { isFloat, numberAt, scalarAt, setScalar, wordPairs } from "./dtypes.js";
+import { isFloat, numberAt, scalarAt, setScalar, wordsIn } from "./dtypes.js";
 import { messageOf, RiglineError } from "./errors.js";
 import { parseJson } from "./json.js";
 import { elementMisfit, misfit, textMisfit } from "./membership.js";
@@ -97,7 +97,7 @@ function formMisfit(leaf: LeafSpace, column: Column, rows: number): string | und
 function areChoices(leaf: LeafSpace, column: Column): boolean {
   if (leaf.kind !== "discrete" || !isTensorColumn(column) || column.dtype !== "int64") return false;
   const [low, high] = [numberAt(leaf.low, 0), numberAt(leaf.high, 0)];
-  const words = wordPairs(column.data);
+  const words = wordsIn(column.data);
   for (let place = 0; place < words.length; place += 2) {
     const value = words[place] as number;
     if (value < low || value > high || words[place + 1] !== value >> 31) return false;

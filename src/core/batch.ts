@@ -1,7 +1,16 @@
 import { createHash } from "node:crypto";
 import { at } from "./arrays.js";
 import type { Tensor } from "./dtypes.js";
-import { allocate, bytesOf, castTensor, type Dtype, isFloat, setScalar } from "./dtypes.js";
+import {
+  allocate,
+  allocateBriefly,
+  bytesOf,
+  castTensor,
+  type Dtype,
+  isFloat,
+  setScalar,
+  wordsIn,
+} from "./dtypes.js";
 import {
   canonicalJson,
   type Json,
@@ -102,6 +111,7 @@ export function copyRows(
 /** Below this many elements, a loop beats making a view to copy from. */
 const SHORT_RUN = 32;
 
+/** Moves whole words where it can. Code that met every dtype's array would be slow for each. */
 function copyTensorRows(
   target: TensorColumn,
   to: readonly number[] | undefined,
@@ -110,10 +120,12 @@ function copyTensorRows(
   count: number,
 ): void {
   target.numpyScalars ||= source.numpyScalars;
-  const { width } = source;
-  // The dtypes are equal, so one array type stands for all of them.
-  const output = target.data as Float64Array;
-  const input = castColumn(source, target.dtype).data as Float64Array;
+  const { data } = castColumn(source, target.dtype);
+  const size = data.BYTES_PER_ELEMENT;
+  const view = size < 4 ? bytesOf : wordsIn;
+  const width = size < 4 ? source.width * size : (source.width * size) / 4;
+  const output = view(target.data);
+  const input = view(data);
   for (let i = 0; i < count; ) {
     const write = to ? (to[i] as number) : i;
     const read = from ? (from[i] as number) : i;
@@ -139,6 +151,18 @@ function copyTensorRows(
 /** A new batch that holds these rows. */
 export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   const taken = emptyLike(batch, rows.length);
+  copyRows(taken, undefined, batch, rows);
+  return taken;
+}
+
+/** As `takeRows`, for a batch that is dropped within a request. */
+export function takeBriefly(batch: Batch, rows: readonly number[]): Batch {
+  const taken = batch.map((column): Column => {
+    if (!isTensorColumn(column)) return { texts: new Array<string>(rows.length).fill("") };
+    const { dtype, shape, width } = column;
+    const data = allocateBriefly(dtype, rows.length * width);
+    return { dtype, data, shape, width, numpyScalars: false };
+  });
   copyRows(taken, undefined, batch, rows);
   return taken;
 }

@@ -1,3 +1,5 @@
+import { transient } from "./transient.js";
+
 const ARRAYS = {
   bool: Uint8Array,
   int8: Int8Array,
@@ -52,6 +54,11 @@ export function allocate(dtype: Dtype, length: number): TensorData {
   return new ARRAYS[dtype](length);
 }
 
+/** As `allocate`, for data that is dropped within a request. */
+export function allocateBriefly(dtype: Dtype, length: number): TensorData {
+  return transient<TensorData>(ARRAYS[dtype], length);
+}
+
 export function bytesOf(data: ArrayBufferView): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
@@ -74,9 +81,9 @@ export function scalarAt(tensor: Tensor, index: number): Scalar {
   return tensor.dtype === "float16" ? fromHalf(value) : value;
 }
 
-/** A view of 64-bit integers as pairs of words, low then high. Reading them whole makes a BigInt of each. */
-export function wordPairs({ buffer, byteOffset, length }: TensorData): Int32Array {
-  return new Int32Array(buffer, byteOffset, length * 2);
+/** A view as 32-bit words. A 64-bit integer is two, low then high: reading it whole makes a BigInt. */
+export function wordsIn({ buffer, byteOffset, byteLength }: TensorData): Int32Array {
+  return new Int32Array(buffer, byteOffset, byteLength / 4);
 }
 
 export function numberAt(tensor: Tensor, index: number): number {

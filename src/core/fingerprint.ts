@@ -7,8 +7,8 @@ let bytes: Uint8Array = new Uint8Array(0);
 
 /** A quick 53-bit hash, for telling values apart in memory. It is never stored. */
 export class Fingerprint {
-  private low = 0x811c9dc5;
-  private high = 0x9e3779b9;
+  private low = 0x811c9dc5 | 0;
+  private high = 0x9e3779b9 | 0;
 
   add(word: number): this {
     this.low = Math.imul(this.low ^ word, 0x01000193);

@@ -40,12 +40,20 @@ const oneNormal = new Float64Array(1);
 export class Random {
   private a = 0;
   private b = 0;
-  private c = 0x6a09e667;
-  private counter = 1;
+  private c = 0;
+  private counter = 0;
   private spare = Number.NaN;
 
   constructor(seed: Seed, ...path: readonly number[]) {
+    this.reseed(seed, path);
+  }
+
+  /** Makes it as good as new. */
+  reseed(seed: Seed, path: readonly number[]): void {
     const words = wordsOf(seed);
+    this.c = 0x6a09e667;
+    this.counter = 1;
+    this.spare = Number.NaN;
     this.a = scramble(words[0] as number);
     this.b = scramble((words[1] as number) ^ 0x3c6ef372);
     for (const part of path) this.c = scramble((this.c + 0x9e3779b9) ^ scramble(part));

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { at } from "../core/arrays.js";
 import type { Batch, TensorColumn } from "../core/batch.js";
-import { castTensor, wordPairs } from "../core/dtypes.js";
+import { castTensor, wordsIn } from "../core/dtypes.js";
 import type { Description, Environment, Start } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
-import { type Json, parseObject } from "../core/json.js";
+import { type Json, type JsonObject, parseObject } from "../core/json.js";
 import { freshSeed } from "../core/random.js";
 import { box, discrete } from "../core/spaces.js";
 import { NumpyRandom } from "./numpy-random.js";
@@ -38,6 +37,8 @@ const DESCRIPTION: Description = {
   hasLightLanes: true,
 };
 
+const NONE: JsonObject = {};
+
 const kwargsSchema = z.strictObject({ sutton_barto_reward: z.boolean().default(false) });
 
 export const openCartpole: Provider = (ref, laneCount) =>
@@ -63,8 +64,8 @@ class Cartpole implements Environment {
   reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): void {
     const observed = (frame.observations[0] as TensorColumn).data as Float32Array;
     for (const [row, lane] of lanes.entries()) {
-      const { seed, options = "" } = at(starts, row);
-      const { low = -START_SPREAD, high = START_SPREAD } = parseObject(options);
+      const { seed, options } = starts[row] as Start;
+      const { low = -START_SPREAD, high = START_SPREAD } = options ? parseObject(options) : NONE;
       if (typeof low !== "number" || typeof high !== "number" || !(low <= high)) {
         frame.fail(lane, 'cartpole\'s options "low" and "high" must be numbers, in that order.');
         continue;
@@ -82,7 +83,7 @@ class Cartpole implements Environment {
 
   step(lanes: readonly number[], actions: Batch, frame: Frame): void {
     const { states, steps } = this;
-    const pushes = wordPairs(castTensor(actions[0] as TensorColumn, "int64").data);
+    const pushes = wordsIn(castTensor(actions[0] as TensorColumn, "int64").data);
     const observed = (frame.observations[0] as TensorColumn).data as Float32Array;
     for (let row = 0; row < lanes.length; row++) {
       const lane = lanes[row] as number;

@@ -36,7 +36,10 @@ function byTask(rollouts: readonly Rollout[]): Rollout[][] {
 
 /** Whether some task was played twice, and no task was ever played two ways. */
 export function areIdentical(rollouts: readonly Rollout[]): boolean {
-  const groups = byTask(rollouts.filter((rollout) => !rollout.fault));
+  return areAllAlike(byTask(rollouts.filter((rollout) => !rollout.fault)));
+}
+
+function areAllAlike(groups: readonly Rollout[][]): boolean {
   const sameAs = (first: Rollout | undefined) => (other: Rollout) =>
     other.actionsPrint === first?.actionsPrint && isWin(other) === isWin(first);
   return (
@@ -49,9 +52,8 @@ export function areIdentical(rollouts: readonly Rollout[]): boolean {
  * How many independent trials the rollouts are worth. Episodes on one task tend to end alike, so
  * their number is divided by the design effect, as for a clustered sample.
  */
-function effectiveTrials(rollouts: readonly Rollout[], rate: number): number {
-  const [groups, count] = [byTask(rollouts), rollouts.length];
-  if (areIdentical(rollouts)) return groups.length;
+function effectiveTrials(groups: readonly Rollout[][], count: number, rate: number): number {
+  if (areAllAlike(groups)) return groups.length;
   if (groups.length === 1 || groups.length === count) return count;
   if (rate === 0 || rate === 1) return groups.length;
   const spread = sum(
@@ -87,7 +89,8 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
   }
   if (!hasJudge && !isUnknown)
     notes.push("No episode ended with a success key in its info. Check success=.");
-  if (areIdentical(sound)) {
+  const groups = byTask(sound);
+  if (areAllAlike(groups)) {
     notes.push("The rollouts on each task were identical, so the interval counts each task once.");
   }
   return {
@@ -97,7 +100,7 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
     interval:
       successRate === undefined
         ? undefined
-        : wilsonInterval(successRate, effectiveTrials(sound, successRate)),
+        : wilsonInterval(successRate, effectiveTrials(groups, sound.length, successRate)),
     meanSteps: mean(sound.map(({ steps }) => steps)),
     meanReturn: mean(sound.map(({ result }) => result?.envReturn ?? 0)),
     faults: causes.length,

@@ -22,16 +22,19 @@ export async function openSession(bytes: Uint8Array): Promise<Session> {
 
 function untilSlow(here: Session, apart: OnnxProcess): Session {
   let slowMs = 0;
+  let isSuspect = true;
   return {
     signature: here.signature,
     async run(feeds, outputs, signal) {
       if (slowMs > MOST_SLOW_MS) return apart.run(feeds, outputs, signal);
-      let began = clocks();
+      // Reading the CPU's clock costs as much as a small model, so it waits for a slow run.
+      let began = clocks(isSuspect);
       // The native runtime waits for the next pass of the event loop, which others fill.
       setImmediate(() => {
-        began = clocks();
+        began = clocks(isSuspect);
       });
       const results = await here.run(feeds, outputs);
+      isSuspect = performance.now() - began.wall > SLOW_MS;
       const ms = msSince(began);
       if (slowMs <= MOST_SLOW_MS) slowMs = ms > SLOW_MS ? slowMs + ms : 0;
       return results;
@@ -39,14 +42,14 @@ function untilSlow(here: Session, apart: OnnxProcess): Session {
   };
 }
 
-function clocks() {
-  return { wall: performance.now(), cpu: process.cpuUsage() };
+function clocks(withCpu: boolean) {
+  return { wall: performance.now(), cpu: withCpu ? process.cpuUsage() : undefined };
 }
 
 /** The wall clock also counts a busy machine's other processes, and CPU time our other threads. */
 function msSince({ wall, cpu }: ReturnType<typeof clocks>): number {
   const elapsed = performance.now() - wall;
-  if (elapsed <= SLOW_MS) return elapsed;
+  if (elapsed <= SLOW_MS || !cpu) return 0;
   const { user, system } = process.cpuUsage(cpu);
   return Math.min(elapsed, (user + system) / 1000);
 }

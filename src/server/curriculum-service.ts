@@ -11,10 +11,10 @@ import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/Cur
 import type { LlmDesigner__Output } from "../wire/generated/rigline/v1/LlmDesigner.js";
 import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/RiggerSettings.js";
 import { unary } from "./calls.js";
-import { preferShortPauses } from "./collector.js";
 import type { Context } from "./context.js";
 import { checkOpening, checkSplit, screened } from "./curriculum-access.js";
 import { streamDemonstrations } from "./demonstrations-stream.js";
+import { preferShortPauses } from "./engine-flags.js";
 import { forwardingService } from "./forwarding.js";
 import { environmentsFor } from "./held-out.js";
 import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";

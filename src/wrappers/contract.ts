@@ -1,5 +1,5 @@
 import { firstValueFrom, of } from "rxjs";
-import { at, groupBy } from "../core/arrays.js";
+import { at, groupBy, range } from "../core/arrays.js";
 import { type Batch, copyRows, emptyBatch, emptyLike } from "../core/batch.js";
 import type { Awaitable } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
@@ -50,22 +50,32 @@ export class Contract implements Wrapper {
   }
 }
 
+/** It serves one lane's episodes in turn, so a batch's lie together in memory and leave no garbage. */
 class Episode implements HookEpisode<unknown, unknown> {
+  settings: unknown;
   step = 0;
   memory: unknown;
   blockedHere = false;
   /** Holds the action as it came in, which is what the hooks further out must see again. */
   received: Batch | undefined;
   private generator: Random | undefined;
+  /** Until the generator is first used. */
+  private seed: Seed | undefined;
 
-  constructor(
-    readonly settings: unknown,
-    private readonly seed: Seed,
-    private readonly depth: number,
-  ) {}
+  constructor(private readonly stream: readonly number[]) {}
+
+  begin(settings: unknown, seed: Seed): void {
+    this.settings = settings;
+    this.seed = seed;
+    this.step = 0;
+    this.memory = this.received = undefined;
+    this.blockedHere = false;
+  }
 
   get random(): Random {
-    this.generator ??= new Random(this.seed, HOOK_STREAM, this.depth);
+    this.generator ??= new Random(0n);
+    if (this.seed !== undefined) this.generator.reseed(this.seed, this.stream);
+    this.seed = undefined;
     return this.generator;
   }
 }
@@ -83,7 +93,8 @@ class ContractLayer implements Layer {
     private readonly hook: Hook,
   ) {
     const { laneCount } = inner.frame;
-    this.episodes = new Array(laneCount).fill(new Episode(undefined, 0n, 0));
+    const stream = [HOOK_STREAM, inner.depth];
+    this.episodes = range(laneCount).map(() => new Episode(stream));
     this.mayChangeActions = hook.onAction !== undefined && !hook.keepsActions;
     this.observes = hook.onObservation !== undefined || hook.blocks === true;
     this.text = mainText(inner.description.observationSpace);
@@ -92,7 +103,7 @@ class ContractLayer implements Layer {
   }
 
   assign(lane: number, contract: Contract, plan: SeededPlan): void {
-    this.episodes[lane] = new Episode(contract.settings, plan.seed, this.inner.depth);
+    (this.episodes[lane] as Episode).begin(contract.settings, plan.seed);
   }
 
   started(lanes: readonly number[]): Awaitable<void> {

@@ -29,6 +29,8 @@ _QUIETLY = getattr(socket, "MSG_NOSIGNAL", 0)
 # Windows lacks it, and must still be able to import this file.
 _AT_ONCE = (int(getattr(socket, "MSG_DONTWAIT", 0) | _QUIETLY),)
 _WHOLE = (int(socket.MSG_WAITALL),)
+_QUICK_SECONDS = 0.0005
+_SLOW_IN_A_ROW = 2
 
 _open_sockets: set[socket.socket] = set()
 
@@ -133,12 +135,13 @@ class _Inbox:
         self._poller = select.poll()
         self._poller.register(connection, select.POLLIN)
         self._parts: list[bytes] = []
+        self._slow_streak = 0
 
     def take(self, timeout: float | None) -> bytes:
         parts, receive = self._parts, self._socket.recv
         if timeout is None and not parts:
             # A blocked `recv` is also woken, for nothing, when the server reads the request.
-            self._poller.poll()
+            self._await_data()
             parts.extend(map(receive, (_HEADER,), _WHOLE))
             if len(parts[0]) == _HEADER and (size := int.from_bytes(parts[0], "little")):
                 parts.extend(map(receive, (size,), _WHOLE))
@@ -146,6 +149,17 @@ class _Inbox:
                     message, self._parts = parts[1], []
                     return message
         return self._take_in_parts(None if timeout is None else time.monotonic() + timeout)
+
+    def _await_data(self) -> None:
+        """Waking a sleeper costs both sides more than a quick answer takes, so that is polled for."""
+        poll, until = self._poller.poll, time.perf_counter() + _QUICK_SECONDS
+        is_ready = False
+        if self._slow_streak < _SLOW_IN_A_ROW:
+            while not (is_ready := bool(poll(0))) and time.perf_counter() < until:
+                os.sched_yield()
+        if not is_ready:
+            poll()
+        self._slow_streak = 0 if time.perf_counter() < until else self._slow_streak + 1
 
     def _take_in_parts(self, deadline: float | None) -> bytes:
         parts = self._parts

@@ -1,4 +1,4 @@
-// How V8 collects garbage, where its defaults do not suit a server.
+// Where the defaults of V8 do not suit a server.
 
 import { setFlagsFromString } from "node:v8";
 import { lazy } from "../core/lazy.js";
@@ -16,4 +16,12 @@ export const preferShortPauses = lazy(() => {
 /** V8 would let the heap reach four times what is in use, so a shared server's size would swing widely. */
 export function preferSteadyMemory(): void {
   setFlagsFromString("--heap-growing-percent=50");
+}
+
+/**
+ * Most code runs once a request, so V8 11 takes some ten seconds to find it hot. Later versions have
+ * a middle tier for such code, and lack this flag.
+ */
+export function optimiseEarly(): void {
+  if (process.versions.v8.startsWith("11.")) setFlagsFromString("--interrupt-budget=15000");
 }
