@@ -8,6 +8,7 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 from queue import Empty
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -140,3 +141,30 @@ def test_interruptions_do_not_lose_the_place_in_the_stream():
         theirs.close()
     assert interruptions
     assert got == [*messages, b""]
+
+
+def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
+    clock, timeouts = [0.0], []
+    monkeypatch.setattr(
+        "rigline._direct_stream.time", SimpleNamespace(perf_counter=lambda: clock[0])
+    )
+
+    def polls_for_an_answer_after(seconds):
+        due = clock[0] + seconds
+
+        def poll(timeout=None):
+            timeouts.append(timeout)
+            clock[0] = due if timeout is None else clock[0] + 0.0001
+            return clock[0] >= due
+
+        timeouts.clear()
+        inbox._poller = SimpleNamespace(poll=poll)
+        theirs.sendall(b"\x01\0\0\0x")
+        assert inbox.take(None) == b"x"
+        return set(timeouts)
+
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        inbox = _Inbox(ours)
+        ways = [polls_for_an_answer_after(each) for each in (0.0003, 1, 1, 1, 0.0003, 0.0003)]
+    assert ways == [{0}, {0, None}, {0, None}, {None}, {None}, {0}]

@@ -29,7 +29,7 @@ _QUIETLY = getattr(socket, "MSG_NOSIGNAL", 0)
 # Windows lacks it, and must still be able to import this file.
 _AT_ONCE = (int(getattr(socket, "MSG_DONTWAIT", 0) | _QUIETLY),)
 _WHOLE = (int(socket.MSG_WAITALL),)
-_QUICK_SECONDS = 0.0005
+_QUICK_SECONDS = 0.001
 _SLOW_IN_A_ROW = 2
 
 _open_sockets: set[socket.socket] = set()
@@ -151,7 +151,7 @@ class _Inbox:
         return self._take_in_parts(None if timeout is None else time.monotonic() + timeout)
 
     def _await_data(self) -> None:
-        """Waking a sleeper costs both sides more than a quick answer takes, so that is polled for."""
+        """Polls while answers are quick, since waking a sleeper costs both sides dearly."""
         poll, until = self._poller.poll, time.perf_counter() + _QUICK_SECONDS
         is_ready = False
         if self._slow_streak < _SLOW_IN_A_ROW:
