@@ -22,7 +22,7 @@ _SPAWN = multiprocessing.get_context("spawn")
 class Limit:
     title: str
     value: float
-    most: float
+    most: float | None
     unit: str
 
 
@@ -52,17 +52,24 @@ def start() -> Iterator[Limit]:
     yield Limit("An idle server", max(idle), 150, "MB")
 
 
+def _swapped(rig: rigline.Client) -> rigline.Curriculum:
+    """Search can find these wins, so a round has candidates to validate and to store."""
+    return rig.curriculum("swaps", env="cartpole", success={"return_at_least": 60})
+
+
 def _set(rig: rigline.Client, turn: int) -> None:
     """No wrapper set has been seen before, so each is checked, hashed and stored."""
-    rig.curriculum("swaps", env="cartpole").set(lessons(1000, first=1000 * turn))
+    _swapped(rig).set(lessons(1000, first=1000 * turn))
 
 
 def _roll_back(rig: rigline.Client, turn: int) -> None:
-    rig.curriculum("swaps", env="cartpole").rollback(turn)
+    _swapped(rig).rollback(turn)
 
 
 def _end_epoch(rig: rigline.Client, turn: int) -> None:
-    rig.curriculum("swaps", env="cartpole").end_epoch("random", max_steps=20_000)
+    _swapped(rig).rollback(0)
+    if not _swapped(rig).end_epoch("random", max_steps=20_000).accepted:
+        raise RuntimeError("The round accepted no lesson, so it was not a whole one.")
 
 
 def _longest_ms(call: Call, goes_on: Callable[[], bool]) -> float:
@@ -89,7 +96,7 @@ def swap() -> Iterator[Limit]:
         ProcessPoolExecutor(1, _SPAWN) as other,
     ):
         other.submit(_set, rig, 0).result()
-        call = stepping(rig.curriculum("swaps", env="cartpole").make_vec(num_envs=256))
+        call = stepping(_swapped(rig).make_vec(num_envs=256))
         timed(call, 2)
         for what, work in [
             ("a set of 1,000 lessons", _set),
@@ -133,13 +140,14 @@ def _store_episodes(rig: rigline.Client, episodes: int, stack: ExitStack) -> flo
     envs.reset(seed=episodes)
     actions = random_actions(64)
     while episodes > 0:
-        _, _, terminated, truncated, _ = envs.step(next(actions))
-        episodes -= int((terminated | truncated).sum())
+        facts = envs.step(next(actions))[4].get("rigline", {})
+        if "env_return" in facts:
+            episodes -= int(facts["_trace"].sum())
     return time.perf_counter() - started
 
 
 def _cost(sized: _Sized, size: int) -> tuple[float, float]:
-    """Seconds, and the MB gained since the start. What any server costs would hide the growth."""
+    """Seconds, and the MB that the server has gained since its start."""
     with tempfile.TemporaryDirectory() as data, rigline.serve(data) as rig:
         idle = _server_mb()
         with ExitStack() as warming:
@@ -159,6 +167,11 @@ def growth() -> Iterator[Limit]:
         for place, what in enumerate(["time", "memory that the server gains"]):
             ratios = [large[place] / small[place] for small, large in pairs]
             yield Limit(f"{title}: {what}", statistics.median(ratios), 10, "x")
+        # Most of the smaller gain is a fixed cost, which flatters that ratio.
+        added = statistics.median(large[1] - small[1] for small, large in pairs)
+        yield Limit(
+            f"{title}: memory for each one more", 1024 * added / (9 * sized.size), None, "KB"
+        )
 
 
 def long_run() -> Iterator[Limit]:

@@ -81,9 +81,10 @@ def ratios_table(found: list[Ratio]) -> str:
 def limits_table(limits: list[Limit]) -> str:
     lines = ["| Figure | Measured | At most | |", "|---|--:|--:|---|"]
     for each in limits:
-        verdict = "met" if each.value <= each.most else "missed"
-        cells = f"{each.value:.3g} {each.unit} | {each.most:g} {each.unit}"
-        lines.append(f"| {each.title} | {cells} | {verdict} |")
+        target = " | "
+        if each.most is not None:
+            target = f"{each.most:g} {each.unit} | {'met' if each.value <= each.most else 'missed'}"
+        lines.append(f"| {each.title} | {each.value:.3g} {each.unit} | {target} |")
     return "\n".join(lines)
 
 

@@ -1,5 +1,6 @@
 """A private server's lanes travel on its direct socket, and behave as they do over gRPC."""
 
+import os
 import resource
 import signal
 import socket
@@ -152,9 +153,9 @@ def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
     def polls_for_an_answer_after(seconds):
         due = clock[0] + seconds
 
-        def poll(timeout=None):
-            timeouts.append(timeout)
-            clock[0] = due if timeout is None else clock[0] + 0.0001
+        def poll(timeout):
+            timeouts.append("sleeps" if timeout else "polls")
+            clock[0] = due if timeout else clock[0] + 0.0001
             return clock[0] >= due
 
         timeouts.clear()
@@ -167,4 +168,17 @@ def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
     with ours, theirs:
         inbox = _Inbox(ours)
         ways = [polls_for_an_answer_after(each) for each in (0.0003, 1, 1, 1, 0.0003, 0.0003)]
-    assert ways == [{0}, {0, None}, {0, None}, {None}, {None}, {0}]
+    both = {"polls", "sleeps"}
+    assert ways == [{"polls"}, both, both, {"sleeps"}, {"sleeps"}, {"polls"}]
+
+
+@pytest.mark.parametrize("timeout", [None, 600])
+def test_a_reader_wakes_when_its_socket_is_closed_and_the_number_reused(monkeypatch, timeout):
+    monkeypatch.setattr("rigline._direct_stream._LONGEST_SLEEP", 0.01)
+    ours, theirs = socket.socketpair()
+    inbox, number = _Inbox(ours), ours.fileno()
+    silent, its_peer = socket.socketpair()
+    with theirs, silent, its_peer:
+        os.dup2(silent.fileno(), ours.detach())
+        with socket.socket(fileno=number), pytest.raises(OSError, match="Bad file descriptor"):
+            inbox.take(timeout)

@@ -1,3 +1,5 @@
+import { RiglineError } from "./errors.js";
+
 /**
  * Runs work with a signal that aborts when any of these does. Node keeps a signal from
  * `AbortSignal.any` for as long as it has a listener, and with it all that the listener can reach.
@@ -16,4 +18,14 @@ export async function withAnySignal<T>(
   } finally {
     any.removeEventListener("abort", forward);
   }
+}
+
+/** Stops waiting once the signal aborts. The work goes on, and nobody hears how it ends. */
+export function unlessCancelled<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const cancel = () => reject(new RiglineError("cancelled", "The call was cancelled."));
+    if (signal.aborted) cancel();
+    signal.addEventListener("abort", cancel);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", cancel));
+  });
 }

@@ -14,13 +14,19 @@ const KEPT_MS = 60_000;
 let spare: { readonly thread: Worker; readonly expiry: NodeJS.Timeout } | undefined;
 
 export async function viewOnThread(found: FoundExperiment): Promise<ExperimentView> {
-  const thread = takeSpare() ?? new Worker(THREAD_FILE, { execArgv: [] });
+  const thread = takeSpare() ?? startThread();
   thread.ref();
   thread.postMessage(found);
   const [{ view, code, message }] = await once(thread, "message");
   keep(thread);
   if (view) return view;
   throw new RiglineError(code, message);
+}
+
+/** A thread ends only with an error, which `once` passes to a view that is waiting. */
+function startThread(): Worker {
+  const thread = new Worker(THREAD_FILE, { execArgv: [] });
+  return thread.on("error", () => spare?.thread === thread && takeSpare());
 }
 
 function takeSpare(): Worker | undefined {

@@ -8,6 +8,8 @@ const LARGEST_HERE = 4 * MEGABYTE;
 /** A model leaves once runs in a row that are each this slow have taken `MOST_SLOW_MS` together. */
 const SLOW_MS = 3;
 const MOST_SLOW_MS = 100;
+/** The CPU's clock is dear to read, so only this many runs after a slow one do. */
+const WATCHED_RUNS = 200;
 
 /** A node's op_type field, as protobuf writes it. A chance match in the weights costs only speed. */
 const LOOP_NODE = '"\x04Loop';
@@ -22,19 +24,19 @@ export async function openSession(bytes: Uint8Array): Promise<Session> {
 
 function untilSlow(here: Session, apart: OnnxProcess): Session {
   let slowMs = 0;
-  let isSuspect = true;
+  let watchedRuns = WATCHED_RUNS;
   return {
     signature: here.signature,
     async run(feeds, outputs, signal) {
       if (slowMs > MOST_SLOW_MS) return apart.run(feeds, outputs, signal);
-      // Reading the CPU's clock costs as much as a small model, so it waits for a slow run.
-      let began = clocks(isSuspect);
+      const isWatched = watchedRuns-- > 0;
+      let began = clocks(isWatched);
       // The native runtime waits for the next pass of the event loop, which others fill.
       setImmediate(() => {
-        began = clocks(isSuspect);
+        began = clocks(isWatched);
       });
       const results = await here.run(feeds, outputs);
-      isSuspect = performance.now() - began.wall > SLOW_MS;
+      if (performance.now() - began.wall > SLOW_MS) watchedRuns = WATCHED_RUNS;
       const ms = msSince(began);
       if (slowMs <= MOST_SLOW_MS) slowMs = ms > SLOW_MS ? slowMs + ms : 0;
       return results;
@@ -49,7 +51,7 @@ function clocks(withCpu: boolean) {
 /** The wall clock also counts a busy machine's other processes, and CPU time our other threads. */
 function msSince({ wall, cpu }: ReturnType<typeof clocks>): number {
   const elapsed = performance.now() - wall;
-  if (elapsed <= SLOW_MS || !cpu) return 0;
+  if (elapsed <= SLOW_MS || !cpu) return elapsed;
   const { user, system } = process.cpuUsage(cpu);
   return Math.min(elapsed, (user + system) / 1000);
 }

@@ -1,6 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { DEFAULT_STEP_TIMEOUT } from "../core/deadlines.js";
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
+import { unlessCancelled } from "../core/signals.js";
 import type { Signature, Tensors } from "./onnx-session.js";
 
 export type Question =
@@ -29,12 +30,13 @@ export class OnnxProcess {
   }
 
   run(feeds: Tensors, outputs: readonly string[], signal?: AbortSignal): Promise<Tensors> {
-    return this.inTurn(async () => {
+    const result = this.inTurn(async () => {
       throwIfCancelled(signal);
       if (!this.child?.connected) await this.start();
       throwIfCancelled(signal);
-      return this.ask({ feeds, outputs }, signal);
+      return this.ask<Tensors>({ feeds, outputs }, signal);
     });
+    return signal ? unlessCancelled(result, signal) : result;
   }
 
   private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -91,7 +93,8 @@ export class OnnxProcess {
         giveUp(new Error(`it gave no answer in ${DEFAULT_STEP_TIMEOUT} s.`)),
       );
       signal?.addEventListener("abort", onAbort);
-      child.on("message", onAnswer).on("exit", onExit).on("error", giveUp).send(question);
+      child.on("message", onAnswer).on("exit", onExit).on("error", giveUp);
+      if (child.connected) child.send(question);
     });
   }
 
@@ -103,7 +106,8 @@ export class OnnxProcess {
   }
 
   private stop(): void {
-    this.child?.kill("SIGKILL");
+    // For a child that never started, Node would signal this process's whole group.
+    if (this.child?.pid) this.child.kill("SIGKILL");
     this.child = undefined;
   }
 }

@@ -31,6 +31,7 @@ _AT_ONCE = (int(getattr(socket, "MSG_DONTWAIT", 0) | _QUIETLY),)
 _WHOLE = (int(socket.MSG_WAITALL),)
 _QUICK_SECONDS = 0.001
 _SLOW_IN_A_ROW = 2
+_LONGEST_SLEEP = 1.0
 
 _open_sockets: set[socket.socket] = set()
 
@@ -136,6 +137,7 @@ class _Inbox:
         self._poller.register(connection, select.POLLIN)
         self._parts: list[bytes] = []
         self._slow_streak = 0
+        self._main = threading.main_thread()
 
     def take(self, timeout: float | None) -> bytes:
         parts, receive = self._parts, self._socket.recv
@@ -154,20 +156,25 @@ class _Inbox:
         """Polls while answers are quick, since waking a sleeper costs both sides dearly."""
         poll, until = self._poller.poll, time.perf_counter() + _QUICK_SECONDS
         is_ready = False
-        if self._slow_streak < _SLOW_IN_A_ROW:
+        # Several threads that polled would fight for the interpreter.
+        if self._slow_streak < _SLOW_IN_A_ROW and threading.current_thread() is self._main:
             while not (is_ready := bool(poll(0))) and time.perf_counter() < until:
                 os.sched_yield()
-        if not is_ready:
-            poll()
+        while not is_ready:
+            is_ready = self._is_ready_within(_LONGEST_SLEEP)
         self._slow_streak = 0 if time.perf_counter() < until else self._slow_streak + 1
+
+    def _is_ready_within(self, seconds: float) -> bool:
+        """If another thread closes the socket, the poller's number may come to mean another."""
+        return bool(self._poller.poll(1000 * seconds)) or self._socket.fileno() < 0
 
     def _take_in_parts(self, deadline: float | None) -> bytes:
         parts = self._parts
         while missing := _missing(parts):
             if parts and not parts[-1]:
                 raise EOFError("the connection was closed")
-            if deadline is not None and not self._poller.poll(
-                1000 * min(max(0.0, deadline - time.monotonic()), 1e6)
+            if deadline is not None and not self._is_ready_within(
+                min(max(0.0, deadline - time.monotonic()), _LONGEST_SLEEP)
             ):
                 if time.monotonic() < deadline:
                     continue

@@ -43,7 +43,7 @@ function start({ command: [program = "", ...args], home, variables }: Job) {
     });
   });
   const stop = async () => {
-    if (!child.kill("SIGTERM")) return;
+    if (!child.pid || !child.kill("SIGTERM")) return;
     const timer = setTimeout(() => child.kill("SIGKILL"), GRACE_MS);
     await ended;
     clearTimeout(timer);
