@@ -12,6 +12,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { newerPython } from "./newer-python.mjs";
 import { PYTHON, ROOT, run, stop } from "./shell.mjs";
 
 const SUITES = join(ROOT, "test", "integration");
@@ -49,7 +50,8 @@ function install(name, suite, requirements) {
     .digest("hex");
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return python;
   console.error(`Installing the Python packages of the suite "${suite}"...`);
-  if (!existsSync(python)) run(PYTHON, ["-m", "venv", venv]);
+  const needsNewer = readFileSync(requirements, "utf8").startsWith("# Python 3.12");
+  if (!existsSync(python)) run(needsNewer ? newerPython() : PYTHON, ["-m", "venv", venv]);
   const pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--prefer-binary"];
   run(python, [...pip, "pytest", "--editable", BRIDGE, "--requirement", requirements], {
     advice: `Cannot install what ${requirements} lists.`,

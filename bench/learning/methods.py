@@ -45,6 +45,8 @@ def uniform(training: Training) -> None:
             stage = [{"stage": {"actions": win.actions[:start].tolist()}}] if start else []
             lessons.append({"wrappers": stage, "seeds": [win.seed], "weight": weight})
     curriculum.set(lessons)
+    # The server starts the first Stage twice, to see that it replays. That Stage has one action.
+    training.cost["replay_check"] += 2 * any(lesson["wrappers"] for lesson in lessons)
     training.train(curriculum)
 
 

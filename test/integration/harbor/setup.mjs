@@ -1,27 +1,13 @@
 // Installs bubblewrap, and Harbor in a venv of its own, since it needs Python 3.12 or later.
 // RIGLINE_HARBOR_PYTHON names an interpreter that already has it.
-import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { newerPython } from "../../../scripts/newer-python.mjs";
 import { ROOT, run } from "../../../scripts/shell.mjs";
 import setUpBubblewrap from "../bubblewrap.mjs";
 
 const HOME = join(ROOT, "build", "integration");
 const HARBOR = "harbor==0.26.0";
-
-function newerPython() {
-  const check = ["-c", "import sys; sys.exit(sys.version_info < (3, 12))"];
-  const prefix = join(HOME, "python3.12");
-  const own = join(prefix, "bin", "python");
-  const found = ["python3.13", "python3.12", "python3", own].find(
-    (python) => spawnSync(python, check).status === 0,
-  );
-  if (found) return found;
-  run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "python=3.12"], {
-    advice: "Harbor needs Python 3.12 or later on the PATH, or micromamba to install it.",
-  });
-  return own;
-}
 
 function installHarbor() {
   const venv = join(HOME, "venvs", "harbor-itself");
