@@ -1,5 +1,6 @@
 // Imports point one way. A folder may import only from the rows above its own.
 const LAYERS = [
+  ["util"],
   ["core"],
   ["stats"],
   ["wire", "figures"],
@@ -48,12 +49,12 @@ module.exports = {
       name: "the-client-loads-no-server",
       severity: "error",
       from: { path: "^clients/typescript/[^/]+\\.ts$" },
-      to: { path: "^(src|dist)/", pathNot: "^dist/(core|wire)/" },
+      to: { path: "^(src|dist)/", pathNot: "^dist/(util|core|wire)/" },
     },
     {
       name: "core-does-no-io",
       severity: "error",
-      from: { path: "^src/core/" },
+      from: { path: "^src/(util|core)/" },
       to: { dependencyTypes: ["core"], pathNot: "^(node:)?(crypto|module)$" },
     },
   ],

@@ -10,9 +10,9 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { type Browser, chromium } from "playwright-core";
 import { connect, type VectorEnv } from "../dist/client/index.js";
-import { at, median, range, sum } from "../dist/core/arrays.js";
 import { Random } from "../dist/core/random.js";
 import { type EpisodesView, ROUTES } from "../dist/dashboard/views.js";
+import { at, median, range, sum } from "../dist/util/arrays.js";
 import { setUpChromium } from "../test/integration/chromium.mjs";
 
 const { values } = parseArgs({

@@ -1,5 +1,5 @@
 // Runs the rigger's own validator on tasks that the policy wins by a known chance.
-import { at, range, sum } from "../dist/core/arrays.js";
+
 import { batchOf, readValue } from "../dist/core/batch.js";
 import type { EnvironmentSource } from "../dist/core/environment.js";
 import { Random } from "../dist/core/random.js";
@@ -12,6 +12,7 @@ import { Meter } from "../dist/llm/meter.js";
 import type { Policy } from "../dist/policies/policy.js";
 import { Player } from "../dist/rigger/player.js";
 import { Validator } from "../dist/rigger/validator.js";
+import { at, range, sum } from "../dist/util/arrays.js";
 import { WrapperSet } from "../dist/wrappers/wrapper-set.js";
 
 export interface Errors {

@@ -1,8 +1,9 @@
 // Comparisons of methods whose runs vary, on simulated records.
-import { range } from "../src/core/arrays.js";
+
 import { Random } from "../src/core/random.js";
 import { comparePaired } from "../src/experiments/records/compare.js";
 import type { Outcome } from "../src/experiments/records/rows.js";
+import { range } from "../src/util/arrays.js";
 
 /** What the luck of training adds to one run's chance of success. Each has a mean of 0. */
 export const LUCK = {

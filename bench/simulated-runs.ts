@@ -1,8 +1,8 @@
-import { range } from "../src/core/arrays.js";
 import { Random } from "../src/core/random.js";
 import { isFinding } from "../src/experiments/metrics/family.js";
 import { ownMetrics } from "../src/experiments/metrics/index.js";
 import type { ReadRow } from "../src/experiments/records/rows.js";
+import { range } from "../src/util/arrays.js";
 
 /** A task's chance of success for a weaker agent, which wins 40%, and for a stronger, which wins 60%. */
 type World = (random: Random) => readonly [weak: number, strong: number];

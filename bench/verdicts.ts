@@ -1,7 +1,7 @@
 // How often a run's verdict, or a comparison of methods, is wrong, on simulated records:
 // `npm run bench:verdicts -- [RUNS]`.
-import { range } from "../src/core/arrays.js";
-import { percent } from "../src/core/text.js";
+import { range } from "../src/util/arrays.js";
+import { percent } from "../src/util/text.js";
 import { LUCK, type Setting, simulateMethods } from "./simulated-methods.js";
 import { simulate, WORLDS } from "./simulated-runs.js";
 

@@ -20,7 +20,13 @@ const advice = "The TypeScript build failed: see the errors above.";
 for (const project of [".", "clients/typescript"]) run(tool("tsc"), ["-p", project], { advice });
 
 const PAGE = "dashboard/page";
-const PAGE_SOURCES = ["src/dashboard", "src/figures", "src/experiments/report", "src/core"];
+const PAGE_SOURCES = [
+  "src/dashboard",
+  "src/figures",
+  "src/experiments/report",
+  "src/core",
+  "src/util",
+];
 
 const pageInputs = PAGE_SOURCES.flatMap((folder) =>
   readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((file) =>

@@ -1,8 +1,8 @@
 import { batchOf } from "../../dist/core/batch.js";
 import { messageOf, RiglineError } from "../../dist/core/errors.js";
+import { plainCopy } from "../../dist/core/input/plain-copy.js";
 import { isList, type Json, type JsonObject, show, stringifyJson } from "../../dist/core/json.js";
 import { misfit } from "../../dist/core/membership.js";
-import { plainCopy } from "../../dist/core/plain.js";
 import type { Space } from "../../dist/core/spaces.js";
 import { encodeBatch } from "../../dist/wire/batch.js";
 

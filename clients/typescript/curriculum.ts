@@ -1,4 +1,4 @@
-import { at } from "../../dist/core/arrays.js";
+import { at } from "../../dist/util/arrays.js";
 import {
   type Cancellable,
   type EnvironmentOptions,

@@ -1,6 +1,6 @@
-import { at } from "../../dist/core/arrays.js";
 import { RiglineError } from "../../dist/core/errors.js";
 import { type Json, type JsonObject, parseJson, show } from "../../dist/core/json.js";
+import { at } from "../../dist/util/arrays.js";
 import { encodeSeeds } from "../../dist/wire/batch.js";
 import type { Open } from "../../dist/wire/generated/rigline/v1/Open.js";
 import {

@@ -1,8 +1,8 @@
-import { at, range } from "../../dist/core/arrays.js";
 import { isTensorColumn, readValue } from "../../dist/core/batch.js";
 import type { Tensor } from "../../dist/core/dtypes.js";
 import { type Json, type JsonObject, parseJson, parseObject } from "../../dist/core/json.js";
 import { leavesOf, type Space } from "../../dist/core/spaces.js";
+import { at, range } from "../../dist/util/arrays.js";
 import { decodeBatch, decodeData } from "../../dist/wire/batch.js";
 import type { Batch__Output } from "../../dist/wire/generated/rigline/v1/Batch.js";
 import type { Steps__Output } from "../../dist/wire/generated/rigline/v1/Steps.js";

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { encodingOf } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
-import { suggest } from "../core/text.js";
+import { encodingOf } from "../core/input/document.js";
 import type { AccessOptions, Grant } from "../server/access.js";
 import type { ContextOptions } from "../server/context.js";
 import { isRole, ROLES } from "../server/roles.js";
 import { checkTls } from "../server/tls.js";
+import { suggest } from "../util/text.js";
 import type { Config } from "./config.js";
 import { readUserFile } from "./files.js";
 

@@ -3,10 +3,10 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import type { Command } from "commander";
-import { sum } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
-import { MEGABYTE } from "../core/limits.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import { STORE_FILE } from "../store/store.js";
+import { sum } from "../util/arrays.js";
 import { type JsonFlag, printResult } from "./output.js";
 import { withProgress } from "./progress.js";
 

@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import type { Description } from "../core/environment.js";
 import type { Seed } from "../core/random.js";
 import { showSpace } from "../core/spaces.js";
-import { counted } from "../core/text.js";
 import { type CheckReport, type CheckResult, checkEnvironment } from "../lanes/check.js";
 import { checkReferences, type Played, type TaskCheck } from "../lanes/references.js";
+import { counted } from "../util/text.js";
 import type { Target } from "../wrappers/compile.js";
 import {
   addEnvironmentOptions,

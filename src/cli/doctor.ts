@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { messageOf, RiglineError } from "../core/errors.js";
-import { MODEL_KEYS } from "../core/model-keys.js";
-import { counted } from "../core/text.js";
 import { findProgram } from "../envs/terminal/programs.js";
 import { resolveEndpoint } from "../llm/endpoint.js";
+import { MODEL_KEYS } from "../llm/model-keys.js";
 import type { ModelSettings } from "../llm/settings.js";
+import { counted } from "../util/text.js";
 import { PACKAGE_ROOT, VERSION } from "../wire/definitions.js";
 import { examinePython } from "./doctor-python.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "./environment-options.js";

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { withDocument } from "../core/document.js";
 import type { EnvironmentRef } from "../core/environment.js";
+import { withDocument } from "../core/input/document.js";
 import { parseJson, parseObject } from "../core/json.js";
 import { MAX_SEED, type Seed } from "../core/random.js";
 import { parseSuccessRule } from "../core/verdict.js";

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Seed } from "../core/random.js";
 import type { SeedRange, TaskSelection } from "../core/tasks.js";
-import { counted, percent } from "../core/text.js";
 import { evaluate } from "../evaluation/evaluate.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import { withModelNotes } from "../evaluation/usage.js";
@@ -10,6 +9,7 @@ import { Meter, type Usage } from "../llm/meter.js";
 import { readModel } from "../policies/models.js";
 import { onnxPolicy } from "../policies/onnx-policy.js";
 import { randomPolicy } from "../policies/random.js";
+import { counted, percent } from "../util/text.js";
 import {
   type AgentFlags,
   addAgentOptions,

@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { sum } from "../core/arrays.js";
-import { counted } from "../core/text.js";
 import type { Progress } from "../experiments/engine/session.js";
 import type { Planned } from "../experiments/prepare.js";
 import type { Comparison } from "../experiments/records/compare.js";
 import type { Outcome, RunOutcome } from "../experiments/run.js";
+import { sum } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import type { Progress as Shown } from "./progress.js";
 
 /** Training is timed by its updates, and whatever comes before or after them by its own episodes. */

@@ -2,8 +2,8 @@
 
 import { RiglineError } from "../core/errors.js";
 import { isObject, type Json, show } from "../core/json.js";
-import { printableJson } from "../core/printable.js";
 import { atifOf, type Transcript } from "../lanes/atif.js";
+import { printableJson } from "../util/printable.js";
 import { VERSION } from "../wire/definitions.js";
 import { warn } from "./output.js";
 import { episodeWriter } from "./trace-files.js";

@@ -1,9 +1,9 @@
-import { csvField } from "../core/csv.js";
 import { RiglineError } from "../core/errors.js";
+import { writePlainJson } from "../core/input/plain-json.js";
 import { type Json, type JsonObject, jsonChunks } from "../core/json.js";
-import { writePlainJson } from "../core/plain-json.js";
-import { printable, printableJson } from "../core/printable.js";
 import { writeOutput } from "../store/output.js";
+import { csvField } from "../util/csv.js";
+import { printable, printableJson } from "../util/printable.js";
 import { clearStatus } from "./output.js";
 
 /** Every row of a table has the same keys, in the same order. */

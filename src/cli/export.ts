@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import { RiglineError } from "../core/errors.js";
-import { printableJson } from "../core/printable.js";
-import { counted } from "../core/text.js";
 import { exportCurriculum } from "../curriculum/export-file.js";
 import { protectNamedFiles } from "../store/output.js";
+import { printableJson } from "../util/printable.js";
+import { counted } from "../util/text.js";
 import { addRuntimeOptions } from "./environment-options.js";
 import { predictionLines, writeAtif } from "./export-benchmarks.js";
 import { episodeRows, transcripts } from "./export-episodes.js";

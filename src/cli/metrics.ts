@@ -1,7 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { at } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
-import { printableJson } from "../core/printable.js";
 import { computeMetrics, METRICS_FORMAT } from "../experiments/metrics/index.js";
 import { MIN_IMPROVEMENT } from "../experiments/metrics/seagym.js";
 import { readRecords } from "../experiments/records/read.js";
@@ -9,6 +7,8 @@ import type { ReadRow } from "../experiments/records/rows.js";
 import { reportOf } from "../experiments/report/data.js";
 import { writeReport } from "../experiments/report/index.js";
 import { protectNamedFiles } from "../store/output.js";
+import { at } from "../util/arrays.js";
+import { printableJson } from "../util/printable.js";
 import { type JsonFlag, print, printError } from "./output.js";
 import { withProgress } from "./progress.js";
 

@@ -1,6 +1,6 @@
+import { writePlainJson } from "../core/input/plain-json.js";
 import type { Json } from "../core/json.js";
-import { writePlainJson } from "../core/plain-json.js";
-import { printable, printableJson } from "../core/printable.js";
+import { printable, printableJson } from "../util/printable.js";
 
 /** Every command has this flag. */
 export interface JsonFlag {

@@ -1,4 +1,3 @@
-import { at } from "../core/arrays.js";
 import { batchOf, readValue } from "../core/batch.js";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { asText, isObject, type Json, parseJson, show, stringifyJson } from "../core/json.js";
@@ -6,10 +5,11 @@ import { misfit } from "../core/membership.js";
 import { Random } from "../core/random.js";
 import { sampleValue } from "../core/sample.js";
 import { agentTextColumn, type Space, showSpace } from "../core/spaces.js";
-import { counted, shorten, suggest } from "../core/text.js";
 import type { Verdict } from "../core/verdict.js";
 import type { Episode, EpisodePlan } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
+import { at } from "../util/arrays.js";
+import { counted, shorten, suggest } from "../util/text.js";
 import { type JsonFlag, printResult } from "./output.js";
 
 const COMMANDS = [":valid", ":tools", ":state", ":help", ":quit"];

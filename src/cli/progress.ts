@@ -1,4 +1,4 @@
-import { counted } from "../core/text.js";
+import { counted } from "../util/text.js";
 import { clearStatus, printError, showStatus } from "./output.js";
 
 /** How far a piece of work has come. */

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { inlineDocument, type UserDocument, withDocument } from "../core/document.js";
+import { inlineDocument, type UserDocument, withDocument } from "../core/input/document.js";
 import { type Json, parseJson, show } from "../core/json.js";
-import { counted } from "../core/text.js";
 import type { Catalog } from "../envs/catalog.js";
 import { replayTrace } from "../lanes/replay.js";
 import { parseTrace, type Trace, type TraceStep } from "../lanes/trace.js";
 import { Store } from "../store/store.js";
+import { counted } from "../util/text.js";
 import { addRuntimeOptions, withCatalog } from "./environment-options.js";
 import { readDocument, readUserFile } from "./files.js";
 import { type JsonFlag, print, printResult } from "./output.js";

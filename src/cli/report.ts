@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { MEGABYTE } from "../core/limits.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import { openFolder } from "../dashboard/folder.js";
 import { reportOn } from "../dashboard/report.js";
 import { protectNamedFiles, writeOutput } from "../store/output.js";

@@ -1,8 +1,8 @@
 import { basename, dirname, extname, resolve } from "node:path";
 import { z } from "zod";
-import { type UserDocument, withDocument } from "../core/document.js";
+import { type UserDocument, withDocument } from "../core/input/document.js";
+import { parseWith, under } from "../core/input/located.js";
 import { isObject, type Json } from "../core/json.js";
-import { parseWith, under } from "../core/located.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { bad, parseDesigner, parseTasks, seed } from "../curriculum/written.js";
 import { modelEntrySchema } from "../llm/settings.js";

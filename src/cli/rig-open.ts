@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { type UserDocument, withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
+import { type UserDocument, withDocument } from "../core/input/document.js";
+import { relocate, under, underAsync } from "../core/input/located.js";
 import { type JsonObject, stringifyJson } from "../core/json.js";
-import { relocate, under, underAsync } from "../core/located.js";
 import { resolveTasks } from "../core/task-pool.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { definitionSchema, parseSettings } from "../curriculum/definition.js";

@@ -1,7 +1,7 @@
-import { counted, percent } from "../core/text.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Exported } from "../rigger/export.js";
 import { type Report, totalSteps } from "../rigger/report.js";
+import { counted, percent } from "../util/text.js";
 import { usageAsJson } from "./agent-options.js";
 import { print, printError, printResult } from "./output.js";
 import type { Spent } from "./rig-ledger.js";

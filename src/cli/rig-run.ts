@@ -1,5 +1,4 @@
 import { canonicalJson, type Json } from "../core/json.js";
-import { counted } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
@@ -8,6 +7,7 @@ import { storedReports } from "../rigger/export-lessons.js";
 import { OwnWins } from "../rigger/own-wins.js";
 import type { Report } from "../rigger/report.js";
 import { endEpoch } from "../rigger/rigger.js";
+import { counted } from "../util/text.js";
 import { type ShowProgress, withProgress } from "./progress.js";
 import type { RigFile } from "./rig-file.js";
 import type { Ledger, Spent } from "./rig-ledger.js";

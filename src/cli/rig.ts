@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../core/errors.js";
-import { counted } from "../core/text.js";
 import { Meter } from "../llm/meter.js";
 import { openLanguageModels } from "../llm/models.js";
 import type { ModelSettings } from "../llm/settings.js";
 import { exportRun } from "../rigger/export.js";
 import { storedReports } from "../rigger/export-lessons.js";
 import { type Context, openContext } from "../server/context.js";
+import { counted } from "../util/text.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "./environment-options.js";
 import { enterFolder, INTERRUPTED, whenInterrupted } from "./long-run.js";
 import { type JsonFlag, warn } from "./output.js";

@@ -2,6 +2,7 @@ import { closeSync, mkdirSync, openSync, readdirSync, statSync, writeFileSync } 
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, RiglineError } from "../core/errors.js";
+import { parseWith } from "../core/input/located.js";
 import {
   contentHash,
   isObject,
@@ -10,7 +11,6 @@ import {
   jsonChunks,
   parseJson,
 } from "../core/json.js";
-import { parseWith } from "../core/located.js";
 import { decode } from "../envs/tables/decode.js";
 import type { Transcript } from "../lanes/atif.js";
 import { parseTrace, TRACE_FORMAT, type Trace } from "../lanes/trace.js";

@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import { withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
+import { withDocument } from "../core/input/document.js";
+import { DEFAULT_LIMITS, type Limits } from "../core/input/limits.js";
 import { contentHash, isList, isObject, type Json } from "../core/json.js";
-import { DEFAULT_LIMITS, type Limits } from "../core/limits.js";
-import { counted } from "../core/text.js";
 import { Catalog } from "../envs/catalog.js";
 import { isExperiment, loadExperiment } from "../experiments/load.js";
 import { Models } from "../policies/models.js";
 import { hostOf, httpHostOf } from "../server/address.js";
+import { counted } from "../util/text.js";
 import { checkWrappers } from "../wrappers/compile.js";
 import { WRAPPER_NAMES } from "../wrappers/parse.js";
 import { checkWrapperSize } from "../wrappers/size.js";

@@ -1,8 +1,8 @@
 import type { Subject } from "rxjs";
 import { messageOf, RiglineError } from "../core/errors.js";
-import { wellFormed } from "../core/unicode.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { RigEvent } from "../curriculum/events.js";
+import { wellFormed } from "../util/text.js";
 import type { FollowerAnswer } from "../wire/generated/rigline/v1/FollowerAnswer.js";
 import type { FollowResponse__Output } from "../wire/generated/rigline/v1/FollowResponse.js";
 import type { GetSnapshotResponse__Output } from "../wire/generated/rigline/v1/GetSnapshotResponse.js";

@@ -1,12 +1,12 @@
 import type { Subject } from "rxjs";
 import { within } from "../core/deadlines.js";
 import { messageOf, RiglineError } from "../core/errors.js";
-import { loadOnce, Recent } from "../core/recent.js";
 import type { Curricula } from "../curriculum/curricula.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { RigEvent } from "../curriculum/events.js";
 import type { Episode } from "../lanes/episode.js";
 import type { Store } from "../store/store.js";
+import { loadOnce, Recent } from "../util/cache.js";
 import { VERSION } from "../wire/definitions.js";
 import type { FollowerEpisodes__Output } from "../wire/generated/rigline/v1/FollowerEpisodes.js";
 import type { FollowerHello__Output } from "../wire/generated/rigline/v1/FollowerHello.js";

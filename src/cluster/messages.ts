@@ -1,8 +1,8 @@
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import { wellFormed } from "../core/unicode.js";
 import type { Rollout } from "../evaluation/rollouts.js";
 import type { Episode } from "../lanes/episode.js";
+import { wellFormed } from "../util/text.js";
 import type {
   EpisodeEnding,
   EpisodeEnding__Output,

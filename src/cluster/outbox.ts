@@ -1,5 +1,5 @@
-import { groupBy } from "../core/arrays.js";
 import type { Episode } from "../lanes/episode.js";
+import { groupBy } from "../util/arrays.js";
 import type { FollowerEpisode } from "../wire/generated/rigline/v1/FollowerEpisode.js";
 import type { FollowerEpisodes } from "../wire/generated/rigline/v1/FollowerEpisodes.js";
 import { encodeEpisode } from "./messages.js";

@@ -1,4 +1,3 @@
-import { allFinished, at, sum } from "../core/arrays.js";
 import { within } from "../core/deadlines.js";
 import { throwIfCancelled } from "../core/errors.js";
 import { stringifyJson } from "../core/json.js";
@@ -7,6 +6,7 @@ import { type Job, type Rollout, type RolloutOptions, rollOut } from "../evaluat
 import { Budget } from "../lanes/budget.js";
 import type { Lanes } from "../lanes/lanes.js";
 import type { Policy, Recipe } from "../policies/policy.js";
+import { allFinished, at, sum } from "../util/arrays.js";
 import type { RolloutShare } from "../wire/generated/rigline/v1/RolloutShare.js";
 import type { Member } from "./member.js";
 import { decodeRollout } from "./messages.js";

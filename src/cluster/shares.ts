@@ -1,4 +1,3 @@
-import { at } from "../core/arrays.js";
 import { throwIfCancelled } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
 import { Random } from "../core/random.js";
@@ -9,6 +8,7 @@ import { OnnxModel } from "../policies/onnx-model.js";
 import { onnxPolicy } from "../policies/onnx-policy.js";
 import type { Policy } from "../policies/policy.js";
 import { randomPolicy, withActionNoise } from "../policies/random.js";
+import { at } from "../util/arrays.js";
 import type { RolloutShare__Output } from "../wire/generated/rigline/v1/RolloutShare.js";
 import type { SharedPolicy__Output } from "../wire/generated/rigline/v1/SharedPolicy.js";
 import type { SharedRollout } from "../wire/generated/rigline/v1/SharedRollout.js";

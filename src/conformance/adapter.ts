@@ -4,7 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { within } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
 import { type JsonObject, parseObject, stringifyJson } from "../core/json.js";
-import { shorten } from "../core/text.js";
+import { shorten } from "../util/text.js";
 
 const MS_TO_EXIT = 2000;
 

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
-import { fileDocument, withDocument } from "../core/document.js";
+import { fileDocument, withDocument } from "../core/input/document.js";
+import { parseWith } from "../core/input/located.js";
 import { isObject, type JsonObject } from "../core/json.js";
-import { parseWith } from "../core/located.js";
 import { PACKAGE_ROOT } from "../wire/definitions.js";
 
 export const SUITE_FOLDER = join(PACKAGE_ROOT, "clients", "conformance");

@@ -1,4 +1,5 @@
-import { at } from "./arrays.js";
+import { at } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import {
   type Batch,
   type Column,
@@ -20,7 +21,6 @@ import {
   showSpace,
   type TensorSpace,
 } from "./spaces.js";
-import { counted } from "./text.js";
 
 /**
  * Refuses actions that no lane may take, and casts all but Box actions to their space's dtype.

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { at } from "./arrays.js";
+import { at } from "../util/arrays.js";
+import { wellFormed } from "../util/text.js";
 import type { Tensor } from "./dtypes.js";
 import {
   allocate,
@@ -22,7 +23,6 @@ import {
 } from "./json.js";
 import { flatten } from "./membership.js";
 import { isTensorSpace, leavesOf, type Space, sizeOf } from "./spaces.js";
-import { wellFormed } from "./unicode.js";
 
 export interface TensorColumn extends Tensor {
   /** The shape of one row, and its number of elements. */

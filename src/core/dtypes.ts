@@ -1,4 +1,4 @@
-import { transient } from "./transient.js";
+import { transient } from "../util/buffers.js";
 
 const ARRAYS = {
   bool: Uint8Array,

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
+import { shorten } from "../util/text.js";
+import { eachInTurns } from "../util/turns.js";
 import { base64Of, dataFromBytes, isDtype, narrow, scalarAt, type Tensor } from "./dtypes.js";
 import { messageOf, RiglineError } from "./errors.js";
-import { shorten } from "./text.js";
 
 /** Plain data. An integer beyond 2^53 is a bigint, and a number may be infinite or NaN. */
 export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
@@ -185,4 +186,11 @@ function untag(value: Json, readArray: ArrayReader): Json {
     throw new Error(`an array of shape [${shape}] holds ${data.length} elements`);
   }
   return data.length === 0 ? [] : readArray({ dtype, data }, shape);
+}
+
+/** The text of `stringifyJson`, for data whose bulk lies in lists of objects. */
+export async function stringifyInTurns(value: Json): Promise<string> {
+  const chunks: string[] = [];
+  await eachInTurns(jsonChunks(value), (chunk) => chunks.push(chunk));
+  return chunks.join("");
 }

@@ -1,4 +1,4 @@
-import { at } from "./arrays.js";
+import { at } from "../util/arrays.js";
 import { dtypeRange, isFloat, roundToDtype, type Scalar, scalarAt } from "./dtypes.js";
 import { isList, isObject, type Json, show } from "./json.js";
 import {

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { at } from "./arrays.js";
+import { at } from "../util/arrays.js";
 
 /** A whole number from 0 to 2^64 - 1. */
 export type Seed = bigint;

@@ -1,4 +1,4 @@
-import { at } from "./arrays.js";
+import { at } from "../util/arrays.js";
 import { allocate, isFloat, numberAt, setScalar } from "./dtypes.js";
 import { type Json, nest } from "./json.js";
 import type { Random } from "./random.js";

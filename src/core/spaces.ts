@@ -1,4 +1,4 @@
-import { at, sum } from "./arrays.js";
+import { at, sum } from "../util/arrays.js";
 import {
   allocate,
   type Dtype,

@@ -1,8 +1,8 @@
-import { at, groupBy } from "./arrays.js";
+import { at, groupBy } from "../util/arrays.js";
+import { suggest } from "../util/text.js";
 import { RiglineError } from "./errors.js";
 import { canonicalJson, isList, type JsonObject, show } from "./json.js";
 import { Random, type Seed } from "./random.js";
-import { suggest } from "./text.js";
 
 /** One instance of an environment. `id` is set where the environment names its tasks. */
 export interface Task {

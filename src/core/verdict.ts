@@ -1,3 +1,4 @@
+import { suggest } from "../util/text.js";
 import { RiglineError } from "./errors.js";
 import { type Info, infoText } from "./info.js";
 import {
@@ -9,7 +10,6 @@ import {
   parseObject,
   show,
 } from "./json.js";
-import { suggest } from "./text.js";
 
 /** Success and score of an episode, from the bare environment's own verifier. */
 export interface Verdict {

@@ -1,7 +1,7 @@
+import { counted } from "../util/text.js";
 import type { Description } from "./environment.js";
 import { show } from "./json.js";
 import type { Task } from "./tasks.js";
-import { counted } from "./text.js";
 
 const MOST_SHOWN = 5;
 

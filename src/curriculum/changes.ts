@@ -1,6 +1,5 @@
 // Notices that a stored curriculum's environment is not the one that its lessons were made for.
 
-import { type CodeFingerprint, partsOf } from "../core/code-fingerprint.js";
 import type { EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
@@ -8,6 +7,7 @@ import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
 import { hasUncheckedStage } from "../lanes/rehearsal.js";
+import { type CodeFingerprint, partsOf } from "../util/code-fingerprint.js";
 import { Chain } from "../wrappers/chain.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
 import type { Curriculum } from "./curriculum.js";

@@ -1,8 +1,8 @@
 import type { Subject } from "rxjs";
-import { changedParts } from "../core/code-fingerprint.js";
-import { type UserDocument, withDocument } from "../core/document.js";
 import type { EnvironmentRef, EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
+import { type UserDocument, withDocument } from "../core/input/document.js";
+import { maskPasswords, withMaskedId } from "../core/input/passwords.js";
 import {
   canonicalJson,
   contentHash,
@@ -12,14 +12,14 @@ import {
   parseObject,
   show,
 } from "../core/json.js";
-import { maskPasswords, withMaskedId } from "../core/logins.js";
 import { misfit } from "../core/membership.js";
 import type { Seed } from "../core/random.js";
 import { spaceOutline } from "../core/spaces.js";
 import { SeedSet, showTask, type TaskSelection, taskKey } from "../core/tasks.js";
-import { suggest } from "../core/text.js";
 import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import type { Store } from "../store/store.js";
+import { changedParts } from "../util/code-fingerprint.js";
+import { suggest } from "../util/text.js";
 import { compileWrappers, type Target } from "../wrappers/compile.js";
 import { changedEnvironment, checkStagesReplay, fingerprintOfLegs } from "./changes.js";
 import { Curriculum, type LessonRequest } from "./curriculum.js";

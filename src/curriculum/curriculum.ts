@@ -1,15 +1,15 @@
 import type { Observer } from "rxjs";
-import { type UserDocument, withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
+import { type UserDocument, withDocument } from "../core/input/document.js";
 import { canonicalJson, type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
-import { mapInTurns } from "../core/turns.js";
 import { bindTask, drawHookSeed, type EpisodePlan } from "../lanes/episode.js";
 import { type Draw, groupSeed, type Planner } from "../lanes/planner.js";
 import { epochWrites, wrapperSetWrite } from "../store/epoch-writes.js";
 import type { EpochRow, Store } from "../store/store.js";
+import { mapInTurns } from "../util/turns.js";
 import { compileWrappers, type Target } from "../wrappers/compile.js";
 import { SnapshotCache } from "../wrappers/snapshot-cache.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { LocatedError, parseWith } from "../core/input/located.js";
 import type { Json, JsonObject } from "../core/json.js";
-import { LocatedError, parseWith } from "../core/located.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { FAMILY_NAMES, objectiveSchema } from "./objectives.js";

@@ -1,8 +1,6 @@
-import { at, range } from "../core/arrays.js";
 import type { EnvironmentSource } from "../core/environment.js";
 import { Random } from "../core/random.js";
 import { standardTasks, type TaskPool } from "../core/task-pool.js";
-import { counted } from "../core/text.js";
 import {
   checkEpisodeCount,
   type EvaluateOptions,
@@ -14,6 +12,8 @@ import type { Rollout } from "../evaluation/rollouts.js";
 import { type Evaluation, summarise } from "../evaluation/summary.js";
 import { bindTask } from "../lanes/episode.js";
 import type { Policy } from "../policies/policy.js";
+import { at, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import type { Curriculum } from "./curriculum.js";
 import type { Epoch } from "./lesson.js";
 

@@ -1,9 +1,9 @@
-import { range } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../core/json.js";
-import { suggest } from "../core/text.js";
-import { mapInTurns } from "../core/turns.js";
 import type { Store } from "../store/store.js";
+import { range } from "../util/arrays.js";
+import { suggest } from "../util/text.js";
+import { mapInTurns } from "../util/turns.js";
 import { type Definition, definitionSchema, storedLessonsSchema } from "./definition.js";
 
 export const CURRICULUM_FORMAT = "rigline.curriculum";

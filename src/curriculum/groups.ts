@@ -1,5 +1,5 @@
 import { contentHash } from "../core/json.js";
-import { loadOnce, Recent } from "../core/recent.js";
+import { loadOnce, Recent } from "../util/cache.js";
 import type { Epoch } from "./lesson.js";
 
 /**

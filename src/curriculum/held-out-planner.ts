@@ -1,7 +1,7 @@
-import { at } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
 import { planFor } from "../lanes/episode.js";
 import { groupSeed, hookSeedFor, type Planner } from "../lanes/planner.js";
+import { at } from "../util/arrays.js";
 import type { Curriculum } from "./curriculum.js";
 import { heldOutView } from "./evaluate.js";
 

@@ -1,14 +1,19 @@
 import { z } from "zod";
-import { fileDocument, inlineDocument, type UserDocument, withDocument } from "../core/document.js";
 import type { EnvironmentRef } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
+import {
+  fileDocument,
+  inlineDocument,
+  type UserDocument,
+  withDocument,
+} from "../core/input/document.js";
+import { checkBytes, checkNesting, type Limits, overLimit } from "../core/input/limits.js";
+import { LocatedError, parseWith, under } from "../core/input/located.js";
+import { readPlainJson } from "../core/input/plain-json.js";
 import { isObject, type Json, parseObject, show } from "../core/json.js";
-import { checkBytes, checkNesting, type Limits, overLimit } from "../core/limits.js";
-import { LocatedError, parseWith, under } from "../core/located.js";
-import { readPlainJson } from "../core/plain-json.js";
 import type { TaskSelection } from "../core/tasks.js";
-import { counted } from "../core/text.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { counted } from "../util/text.js";
 import { checkWrapperSize } from "../wrappers/size.js";
 import type { Imported, OpenRequest } from "./curricula.js";
 import { parseSettings } from "./definition.js";

@@ -1,7 +1,7 @@
-import { sum } from "../core/arrays.js";
 import type { Task } from "../core/tasks.js";
 import { isWin } from "../evaluation/rollouts.js";
 import type { Episode, Unfinished } from "../lanes/episode.js";
+import { sum } from "../util/arrays.js";
 import { type TrainerWin, TrainerWins } from "./trainer-wins.js";
 
 /** How one of the trainer's episodes ended. */

@@ -1,9 +1,9 @@
-import { at } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { TaskPool } from "../core/task-pool.js";
 import type { TaskSelection } from "../core/tasks.js";
+import { at } from "../util/arrays.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 
 /** Tasks, a wrapper set and a sampling weight. */

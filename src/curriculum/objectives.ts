@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { show } from "../core/json.js";
-import { suggest } from "../core/text.js";
+import { suggest } from "../util/text.js";
 
 /** The ways in which the search designer makes a task harder. The cheap ones get their turn first. */
 export const FAMILY_NAMES = [

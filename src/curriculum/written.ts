@@ -1,11 +1,11 @@
 // Tasks and designers, as users write them in a file.
 
 import { z } from "zod";
+import { LocatedError, parseWith } from "../core/input/located.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../core/json.js";
-import { LocatedError, parseWith } from "../core/located.js";
 import { MAX_SEED } from "../core/random.js";
 import type { SeedRange, TaskSelection } from "../core/tasks.js";
-import { suggest } from "../core/text.js";
+import { suggest } from "../util/text.js";
 import { parseSettings } from "./definition.js";
 
 export const seed = z

@@ -1,4 +1,4 @@
-import { sum } from "../core/arrays.js";
+import { sum } from "../util/arrays.js";
 import type { Latency, ServerView } from "./views.js";
 
 const TICK_MS = 1000;

@@ -1,17 +1,17 @@
 // The views of curricula: their list, and each one by epoch.
 
-import { groupBy, range, sum } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
 import { type Json, show } from "../core/json.js";
-import { Recent } from "../core/recent.js";
 import type { TaskSelection } from "../core/tasks.js";
-import { suggest } from "../core/text.js";
-import { giveWay } from "../core/turns.js";
 import { type Definition, parseSettings } from "../curriculum/definition.js";
 import { type Report, totalSteps } from "../rigger/report.js";
 import { withFaultsAsLosses } from "../rigger/stored-report.js";
 import type { PastEpoch, Store } from "../store/store.js";
 import type { Tally } from "../store/tallies.js";
+import { groupBy, range, sum } from "../util/arrays.js";
+import { Recent } from "../util/cache.js";
+import { suggest } from "../util/text.js";
+import { giveWay } from "../util/turns.js";
 import { Lessons } from "./lessons.js";
 import { type Column, type Counts, columnOf, labelOf, MOST_EPOCHS, taskMapOf } from "./task-map.js";
 import { countsOf, type TrainingRates, trainingRates } from "./training-rates.js";

@@ -1,8 +1,8 @@
 import { canonicalJson, isList, isObject, type Json } from "../core/json.js";
-import { counted } from "../core/text.js";
-import { giveWay } from "../core/turns.js";
 import type { Trace, TraceStep } from "../lanes/trace.js";
 import type { StoredEpisode } from "../store/episodes.js";
+import { counted } from "../util/text.js";
+import { giveWay } from "../util/turns.js";
 import { plainValue, printed } from "./values.js";
 import type { EpisodeSummary, EpisodeView, Moment, Side } from "./views.js";
 

@@ -1,4 +1,3 @@
-import { at } from "../core/arrays.js";
 import type { Change } from "../experiments/metrics/changes.js";
 import { type Series, seriesOf } from "../experiments/metrics/series.js";
 import type { Spent } from "../experiments/metrics/spend.js";
@@ -7,6 +6,7 @@ import { changedTasks } from "../experiments/records/compare.js";
 import { readRecords } from "../experiments/records/read.js";
 import type { ReadRow } from "../experiments/records/rows.js";
 import { type Arm, type Run, reportOf } from "../experiments/report/data.js";
+import { at } from "../util/arrays.js";
 import type { FoundExperiment } from "./experiments.js";
 import type { ExperimentView, Gain, Snapshot } from "./views.js";
 

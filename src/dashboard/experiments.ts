@@ -2,10 +2,10 @@ import { readdirSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, show } from "../core/json.js";
-import { loadOnce, Recent } from "../core/recent.js";
-import { suggest } from "../core/text.js";
 import { RECORDS_FILE } from "../experiments/records/read.js";
 import { folderName } from "../store/files.js";
+import { loadOnce, Recent } from "../util/cache.js";
+import { suggest } from "../util/text.js";
 import { viewOnThread } from "./experiment-views.js";
 import type { ExperimentView } from "./views.js";
 

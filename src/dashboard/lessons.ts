@@ -1,11 +1,11 @@
-import { groupBy, sum } from "../core/arrays.js";
 import { canonicalJson, isList, isObject, type Json, show } from "../core/json.js";
-import { Recent } from "../core/recent.js";
 import type { TaskSelection } from "../core/tasks.js";
-import { counted, shorten } from "../core/text.js";
-import { giveWay } from "../core/turns.js";
 import { storedLessonsSchema } from "../curriculum/definition.js";
 import type { Store } from "../store/store.js";
+import { groupBy, sum } from "../util/arrays.js";
+import { Recent } from "../util/cache.js";
+import { counted, shorten } from "../util/text.js";
+import { giveWay } from "../util/turns.js";
 import { plainValue } from "./values.js";
 import type { LessonChange, LessonKind, LessonView } from "./views.js";
 

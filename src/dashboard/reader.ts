@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { messageOf, RiglineError } from "../core/errors.js";
+import { MEGABYTE } from "../core/input/limits.js";
+import { parseWith } from "../core/input/located.js";
 import { type Json, show } from "../core/json.js";
-import { MEGABYTE } from "../core/limits.js";
-import { parseWith } from "../core/located.js";
-import { loadOnce, Recent } from "../core/recent.js";
 import type { Trace } from "../lanes/trace.js";
 import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../store/episodes.js";
 import type { Store } from "../store/store.js";
+import { loadOnce, Recent } from "../util/cache.js";
 import { VERSION } from "../wire/definitions.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";

@@ -1,6 +1,6 @@
 // Chooses the views that a report holds.
 import { RiglineError } from "../core/errors.js";
-import { counted } from "../core/text.js";
+import { counted } from "../util/text.js";
 import type { KeptViews } from "./kept-views.js";
 import {
   type EpisodeFilter,

@@ -1,7 +1,7 @@
-import { groupBy, sum } from "../core/arrays.js";
 import type { Scalar } from "../core/dtypes.js";
 import { taskLabel } from "../core/tasks.js";
-import { giveWay } from "../core/turns.js";
+import { groupBy, sum } from "../util/arrays.js";
+import { giveWay } from "../util/turns.js";
 import { rateOf } from "./values.js";
 import type { CurriculumView, TaskCell } from "./views.js";
 

@@ -1,9 +1,9 @@
 // A trainer's success rates in one epoch. A fault is a loss, and the repeats of a task are clustered.
 
-import { groupBy, median, sum } from "../core/arrays.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { effectiveTrials, type TaskCounts, wilsonInterval } from "../stats/intervals.js";
 import type { Tally } from "../store/tallies.js";
+import { groupBy, median, sum } from "../util/arrays.js";
 import type { EpochSummary, Rate } from "./views.js";
 
 export type TrainingRates = Pick<EpochSummary, "training" | "trainingPlain">;

@@ -1,8 +1,8 @@
 import { isList, isObject, type Json } from "../core/json.js";
-import { shorten } from "../core/text.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Candidate } from "../rigger/report.js";
 import { wilsonInterval } from "../stats/intervals.js";
+import { shorten } from "../util/text.js";
 import type { Rate, Value } from "./views.js";
 
 const LONGEST_TEXT = 8000;

@@ -6,12 +6,12 @@ import type {
 } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
-import { lazy } from "../core/lazy.js";
-import { loadOnce, Recent } from "../core/recent.js";
-import { suggest } from "../core/text.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { LanguageModels } from "../llm/model.js";
 import { openLanguageModels } from "../llm/models.js";
+import { loadOnce, Recent } from "../util/cache.js";
+import { lazy } from "../util/lazy.js";
+import { suggest } from "../util/text.js";
 import { AllowList } from "./allow-list.js";
 import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
 import { BUILT_IN } from "./built-in.js";

@@ -2,8 +2,8 @@ import { normalize } from "node:path";
 import type { z } from "zod";
 import type { DeadlineOptions } from "../core/deadlines.js";
 import type { Awaitable, Environment, EnvironmentRef } from "../core/environment.js";
+import { parseWith, under } from "../core/input/located.js";
 import { parseObject } from "../core/json.js";
-import { parseWith, under } from "../core/located.js";
 
 /** Opens some lanes of the environments that one id, or one prefix of ids, stands for. */
 export type Provider = (

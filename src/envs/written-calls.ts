@@ -1,7 +1,6 @@
 import { emptyBatch, readValue, writeValue } from "../core/batch.js";
-import { toolsOf } from "../core/commands.js";
 import type { Environment } from "../core/environment.js";
-import { writtenCall } from "../core/written-call.js";
+import { toolsOf, writtenCall } from "../core/tool-calls.js";
 import type { Provider } from "./provider.js";
 
 /** Text such as `click('12')` reaches these environments as the call that Contracts took it for. */

@@ -1,13 +1,13 @@
-import { range } from "../core/arrays.js";
 import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Random, type Seed } from "../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
 import type { Task, TaskSelection } from "../core/tasks.js";
-import { mapInTurns } from "../core/turns.js";
 import { bindTask } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
 import type { Policy } from "../policies/policy.js";
+import { range } from "../util/arrays.js";
+import { mapInTurns } from "../util/turns.js";
 import type { Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type Rollout, type RolloutOptions, rollOut, rolloutLanesOf } from "./rollouts.js";

@@ -3,8 +3,8 @@
 
 import { type Batch, copyRows, emptyLike } from "../core/batch.js";
 import { Outage } from "../core/errors.js";
-import { fingerprintOf } from "../core/fingerprint.js";
 import type { Fault } from "../core/frame.js";
+import { fingerprintOf } from "../core/row-hash.js";
 import type { Ending, EpisodePlan, Samples } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
 import { sleep } from "../llm/gate.js";

@@ -1,15 +1,12 @@
 import { checkActions } from "../core/actions.js";
-import { at, range } from "../core/arrays.js";
 import { type Batch, copyRows, emptyLike, readValue, spreadRows, takeRows } from "../core/batch.js";
 import type { Description } from "../core/environment.js";
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
-import { Fingerprint, fingerprintOf } from "../core/fingerprint.js";
 import type { Fault } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import type { Random, Seed } from "../core/random.js";
+import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
-import { counted } from "../core/text.js";
-import { giveWay } from "../core/turns.js";
 import { Budget } from "../lanes/budget.js";
 import type { Episode } from "../lanes/episode.js";
 import {
@@ -22,6 +19,9 @@ import {
 import type { Lanes } from "../lanes/lanes.js";
 import type { Trace } from "../lanes/trace.js";
 import type { Policy } from "../policies/policy.js";
+import { at, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
+import { giveWay } from "../util/turns.js";
 import type { Result } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { recover } from "./recover.js";

@@ -1,8 +1,8 @@
-import { groupBy, sum } from "../core/arrays.js";
 import { taskKey } from "../core/tasks.js";
-import { counted } from "../core/text.js";
 import { SUCCESS_RULE_HELP } from "../core/verdict.js";
 import { rateInterval } from "../stats/intervals.js";
+import { groupBy, sum } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import type { Result } from "../wrappers/wrapper.js";
 import { isWin, type Rollout } from "./rollouts.js";
 

@@ -1,5 +1,5 @@
-import { counted } from "../core/text.js";
 import type { Meter } from "../llm/meter.js";
+import { counted } from "../util/text.js";
 import type { Evaluation } from "./summary.js";
 
 /** Adds what a reader should know about the calls to a model that lie behind the figures. */

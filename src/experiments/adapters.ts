@@ -1,13 +1,13 @@
 import type { z } from "zod";
-import type { CodeFingerprint } from "../core/code-fingerprint.js";
 import type { Awaitable } from "../core/environment.js";
+import { parseWith } from "../core/input/located.js";
 import type { Json, JsonObject } from "../core/json.js";
-import { parseWith } from "../core/located.js";
 import type { Random, Seed } from "../core/random.js";
 import type { Tool } from "../core/spaces.js";
 import type { Tokens } from "../llm/meter.js";
 import type { LanguageModel, ModelRef } from "../llm/model.js";
 import type { Policy } from "../policies/policy.js";
+import type { CodeFingerprint } from "../util/code-fingerprint.js";
 import type { State } from "./state.js";
 
 export interface Step {

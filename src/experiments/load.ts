@@ -1,12 +1,12 @@
 import { basename, dirname, extname, resolve } from "node:path";
-import { range } from "../core/arrays.js";
-import { type UserDocument, withDocument } from "../core/document.js";
 import type { EnvironmentRef } from "../core/environment.js";
+import { type UserDocument, withDocument } from "../core/input/document.js";
+import { type Path, parseWith, under, underAsync } from "../core/input/located.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../core/json.js";
-import { type Path, parseWith, under, underAsync } from "../core/located.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { parseDesigner } from "../curriculum/written.js";
 import { folderName, readDocument } from "../store/files.js";
+import { range } from "../util/arrays.js";
 import type { RolloutAdapter, Updater } from "./adapters.js";
 import { AGENTS } from "./agents/index.js";
 import { type Choice, choose, METHODS_OF, type Registries } from "./config/choices.js";

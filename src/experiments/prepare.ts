@@ -1,13 +1,13 @@
-import { type CodeFingerprint, partsOf } from "../core/code-fingerprint.js";
-import { withDocument } from "../core/document.js";
 import type { EnvironmentSource } from "../core/environment.js";
+import { withDocument } from "../core/input/document.js";
+import { underAsync } from "../core/input/located.js";
+import { withMaskedId } from "../core/input/passwords.js";
 import { canonicalJson } from "../core/json.js";
-import { underAsync } from "../core/located.js";
-import { withMaskedId } from "../core/logins.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
 import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import type { LanguageModels } from "../llm/model.js";
 import { openLanguageModels } from "../llm/models.js";
+import { type CodeFingerprint, partsOf } from "../util/code-fingerprint.js";
 import type { Target } from "../wrappers/compile.js";
 import { type Plan, planFor } from "./config/plan.js";
 import { loadTasks, refusal, type TaskSet } from "./config/tasks.js";

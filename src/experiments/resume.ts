@@ -1,8 +1,8 @@
 // Decides whether a run may go on from what its journal holds.
 
-import { type CodeFingerprint, changedParts, partsOf } from "../core/code-fingerprint.js";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, type Json } from "../core/json.js";
+import { type CodeFingerprint, changedParts, partsOf } from "../util/code-fingerprint.js";
 import type { Updater } from "./adapters.js";
 import { withoutModule } from "./config/choices.js";
 import { defaultModelOf, type Rollouts, type Session } from "./engine/session.js";

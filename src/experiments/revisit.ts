@@ -2,11 +2,11 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { withDocument } from "../core/document.js";
 import { RiglineError } from "../core/errors.js";
+import { withDocument } from "../core/input/document.js";
 import { parseJson, show } from "../core/json.js";
-import { suggest } from "../core/text.js";
 import type { ModelRef } from "../llm/model.js";
+import { suggest } from "../util/text.js";
 import { ownModelOf } from "./config/choices.js";
 import { CHECKPOINTS_FILE, type Checkpoint, NOWHERE } from "./engine/record-book.js";
 import { blameCap, Session } from "./engine/session.js";

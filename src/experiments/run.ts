@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { withDocument } from "../core/document.js";
+import { withDocument } from "../core/input/document.js";
+import { maskPasswords } from "../core/input/passwords.js";
 import { type Json, stringifyJson } from "../core/json.js";
-import { maskPasswords } from "../core/logins.js";
 import { PRIVATE_FOLDER } from "../store/data-folder.js";
 import { writeWhole } from "../store/files.js";
 import { writeOutput } from "../store/output.js";

@@ -1,4 +1,4 @@
-import { range } from "../core/arrays.js";
+import { range } from "../util/arrays.js";
 
 export interface Axis {
   /** With its unit. */

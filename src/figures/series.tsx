@@ -1,5 +1,5 @@
 // A series is told apart by its colour, and also by its dashes and the shape of its marks.
-import { at } from "../core/arrays.js";
+import { at } from "../util/arrays.js";
 
 const COLOURS = 7;
 const DASHES = ["none", "7 4", "2 4", "10 4 2 4"];

@@ -1,4 +1,3 @@
-import { at, range } from "../core/arrays.js";
 import {
   type Batch,
   type Column,
@@ -10,6 +9,7 @@ import {
 import { wordsIn } from "../core/dtypes.js";
 import type { Json } from "../core/json.js";
 import type { Space } from "../core/spaces.js";
+import { at, range } from "../util/arrays.js";
 
 /** For all the lanes together. An episode that outgrows its lane's share is not recorded. */
 const MAX_BYTES = 16 * 2 ** 20;

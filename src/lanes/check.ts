@@ -1,4 +1,3 @@
-import { at, range } from "../core/arrays.js";
 import type { Description, EnvironmentRef, EnvironmentSource } from "../core/environment.js";
 import { type Json, show } from "../core/json.js";
 import { misfit } from "../core/membership.js";
@@ -6,6 +5,7 @@ import { Random, type Seed } from "../core/random.js";
 import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task } from "../core/tasks.js";
 import { Judge, showsSuccess } from "../core/verdict.js";
+import { at, range } from "../util/arrays.js";
 import { findStageDifference } from "./check-stages.js";
 import { VerdictEvidence } from "./check-verdicts.js";
 import { difference, hasEnded, type Moment, Probe } from "./probe.js";

@@ -1,4 +1,3 @@
-import { at } from "../core/arrays.js";
 import { type Batch, copyRows, emptyBatch } from "../core/batch.js";
 import type {
   Description,
@@ -10,6 +9,7 @@ import { RiglineError } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
+import { at } from "../util/arrays.js";
 import { askPlaying, stateViewsOf, validActionsOf } from "../wrappers/bare.js";
 import type { SnapshotCache } from "../wrappers/snapshot-cache.js";
 import { Stack } from "../wrappers/stack.js";

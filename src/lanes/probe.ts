@@ -1,15 +1,15 @@
-import { at } from "../core/arrays.js";
 import { type Batch, emptyBatch, hashRow, readValue, takeRows, writeValue } from "../core/batch.js";
 import type { Environment, EnvironmentRef, Start } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Frame } from "../core/frame.js";
 import { infoText } from "../core/info.js";
+import { type Path, showPath } from "../core/input/located.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../core/json.js";
-import { type Path, showPath } from "../core/located.js";
 import { misfit } from "../core/membership.js";
 import type { Space } from "../core/spaces.js";
 import type { Task } from "../core/tasks.js";
 import { Judge, type Peak, type Verdict } from "../core/verdict.js";
+import { at } from "../util/arrays.js";
 
 /** A lane just after a reset or a step. */
 export interface Moment {

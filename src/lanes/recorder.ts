@@ -1,4 +1,3 @@
-import { at, sum } from "../core/arrays.js";
 import { type Batch, hashRow, isTensorColumn, readValue } from "../core/batch.js";
 import { narrow } from "../core/dtypes.js";
 import type { Description, EnvironmentRef } from "../core/environment.js";
@@ -6,7 +5,8 @@ import type { Frame } from "../core/frame.js";
 import { type Info, infoText } from "../core/info.js";
 import { type Json, parseJson } from "../core/json.js";
 import { bytesOfRow, isTensorSpace, leavesOf, type Space } from "../core/spaces.js";
-import { counted } from "../core/text.js";
+import { at, sum } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import type { BareRecorder, BareStep, LegResult } from "../wrappers/wrapper.js";
 import type { Episode, EpisodePlan } from "./episode.js";
 import { TRACE_FORMAT, type Trace, type TraceStep } from "./trace.js";

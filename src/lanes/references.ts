@@ -1,8 +1,8 @@
-import { allFinished, range } from "../core/arrays.js";
 import { emptyBatch, readValue, writeValue } from "../core/batch.js";
 import type { Cheat, References } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { isObject, type Json, stringifyJson } from "../core/json.js";
+import { allFinished, range } from "../util/arrays.js";
 import { compileWrappers, type Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type Episode, planFor } from "./episode.js";

@@ -2,12 +2,12 @@ import { type Batch, castColumn, emptyBatch, isTensorColumn, writeValue } from "
 import { isDtype } from "../core/dtypes.js";
 import type { EnvironmentRef, EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
-import { LocatedError, underAsync } from "../core/located.js";
+import { LocatedError, underAsync } from "../core/input/located.js";
 import { misfit } from "../core/membership.js";
 import type { Seed } from "../core/random.js";
 import type { Space } from "../core/spaces.js";
-import { giveWay } from "../core/turns.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { giveWay } from "../util/turns.js";
 import { compileWrappers, targetOf } from "../wrappers/compile.js";
 import { Lanes } from "./lanes.js";
 import { taskInOptions } from "./planner.js";

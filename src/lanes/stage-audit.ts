@@ -1,7 +1,7 @@
 import { contentHash } from "../core/json.js";
-import { Recent } from "../core/recent.js";
 import { BUILT_IN } from "../envs/built-in.js";
 import { callableDigest } from "../envs/python/crew.js";
+import { Recent } from "../util/cache.js";
 import type { Target } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { hasUncheckedStage, type Rehearsal, rehearse } from "./rehearsal.js";

@@ -1,7 +1,7 @@
-import { at } from "../core/arrays.js";
+import { showPath } from "../core/input/located.js";
 import { canonicalJson, type Json } from "../core/json.js";
-import { showPath } from "../core/located.js";
-import { giveWay } from "../core/turns.js";
+import { at } from "../util/arrays.js";
+import { giveWay } from "../util/turns.js";
 import { firstDifference } from "./probe.js";
 import type { Trace, TraceStep } from "./trace.js";
 import { type ArrayLookup, expandArrays, lookupIn } from "./trace-arrays.js";

@@ -1,8 +1,8 @@
 // Reads a trace's JSON a step at a time, since a long one would hold up the server for seconds.
 
+import { under } from "../core/input/located.js";
 import { isList, isObject, type Json, parseJson } from "../core/json.js";
-import { under } from "../core/located.js";
-import { giveWay, mapInTurns } from "../core/turns.js";
+import { giveWay, mapInTurns } from "../util/turns.js";
 import { parseTrace, parseTraceStep, type Trace } from "./trace.js";
 
 /** How many characters are scanned between two chances for other work. */

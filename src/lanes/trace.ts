@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { parseWith } from "../core/input/located.js";
 import type { Json } from "../core/json.js";
-import { parseWith } from "../core/located.js";
 import { MAX_SEED } from "../core/random.js";
 
 export const TRACE_FORMAT = "rigline-trace";

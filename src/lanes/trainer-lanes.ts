@@ -1,12 +1,12 @@
 import { checkActions, writableActions } from "../core/actions.js";
-import { allFinished, at, range, sum } from "../core/arrays.js";
 import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
 import { freshSeed, type Seed } from "../core/random.js";
-import { counted } from "../core/text.js";
-import { transient } from "../core/transient.js";
+import { allFinished, at, range, sum } from "../util/arrays.js";
+import { transient } from "../util/buffers.js";
+import { counted } from "../util/text.js";
 import { ActionLog } from "./action-log.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";

@@ -1,4 +1,3 @@
-import { at } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
 import { type Json, show } from "../core/json.js";
 import { misfit } from "../core/membership.js";
@@ -6,6 +5,7 @@ import { deriveSeed, Random } from "../core/random.js";
 import { sampleAction } from "../core/sample.js";
 import { showTask, type Task } from "../core/tasks.js";
 import type { Verdict } from "../core/verdict.js";
+import { at } from "../util/arrays.js";
 import { difference, hasEnded, type Moment, momentDifference, type Probe } from "./probe.js";
 
 export interface RepeatOptions {

@@ -1,8 +1,8 @@
 import { RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
-import { MODEL_KEYS } from "../core/model-keys.js";
-import { suggest } from "../core/text.js";
+import { suggest } from "../util/text.js";
 import type { ModelRef } from "./model.js";
+import { MODEL_KEYS } from "./model-keys.js";
 import type { ModelSettings } from "./settings.js";
 
 const PROVIDERS = {

@@ -1,5 +1,5 @@
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
-import { counted } from "../core/text.js";
+import { counted } from "../util/text.js";
 import { CapSpent } from "./model.js";
 
 export interface Caps {

@@ -1,7 +1,7 @@
 import { throwIfCancelled } from "../core/errors.js";
 import { type Json, stringifyJson } from "../core/json.js";
 import { withAnySignal } from "../core/signals.js";
-import { counted, shorten } from "../core/text.js";
+import { counted, shorten } from "../util/text.js";
 import type { ReplyCache } from "./cache.js";
 import type { Endpoint } from "./endpoint.js";
 import { type Gate, sleep } from "./gate.js";

@@ -1,4 +1,4 @@
-import { counted } from "../core/text.js";
+import { counted } from "../util/text.js";
 
 export const DEFAULT_SYSTEM_PROMPT =
   "You are an agent in a text environment. The first message gives your task, and each later one " +

@@ -1,7 +1,7 @@
-import { at } from "../core/arrays.js";
 import { batchOf, readValue } from "../core/batch.js";
 import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
+import { at } from "../util/arrays.js";
 import type { Policy } from "./policy.js";
 
 /** A policy of plain values. `begin` is called for each episode, and what it returns chooses its actions. */

@@ -1,4 +1,3 @@
-import { at } from "../core/arrays.js";
 import { type Batch, batchOf, readValue } from "../core/batch.js";
 import type { Description } from "../core/environment.js";
 import { Outage, RiglineError } from "../core/errors.js";
@@ -17,6 +16,7 @@ import {
   type ModelRequest,
 } from "../llm/model.js";
 import { withCache } from "../llm/models.js";
+import { at } from "../util/arrays.js";
 import { type EpisodeHarness, type Harness, plainHarness } from "./agent-harness.js";
 import { History, type Said } from "./agent-history.js";
 import { DEFAULT_SYSTEM_PROMPT, EMPTY_OBSERVATION, HOW_TO_ACT } from "./agent-prompts.js";

@@ -3,8 +3,8 @@ import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
-import { loadOnce, Recent } from "../core/recent.js";
-import { suggest } from "../core/text.js";
+import { loadOnce, Recent } from "../util/cache.js";
+import { suggest } from "../util/text.js";
 import { badPolicy, OnnxModel, selfContained } from "./onnx-model.js";
 
 const UPLOADS_KEPT = 16;

@@ -1,6 +1,6 @@
 // A small model is fastest on the server's own thread. Any other would hold up every stream there.
 
-import { MEGABYTE } from "../core/limits.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import { OnnxProcess } from "./onnx-process.js";
 import { openHere, type Session } from "./onnx-session.js";
 

@@ -1,4 +1,3 @@
-import { at, range, sum } from "../core/arrays.js";
 import {
   type Batch,
   emptyBatch,
@@ -17,6 +16,7 @@ import {
   sizeOf,
   type TensorSpace,
 } from "../core/spaces.js";
+import { at, range, sum } from "../util/arrays.js";
 import {
   type Bounds,
   badPolicy,

@@ -1,7 +1,7 @@
-import { at } from "../core/arrays.js";
 import { type TensorColumn, tensorColumn } from "../core/batch.js";
 import { castTensor, numberAt, setScalar, type Tensor } from "../core/dtypes.js";
 import type { Random } from "../core/random.js";
+import { at } from "../util/arrays.js";
 import { badPolicy, type Gaussian } from "./onnx-model.js";
 
 /** One generator a row to sample with, or undefined for the arg-max or the mean. */

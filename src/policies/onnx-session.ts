@@ -1,6 +1,6 @@
 import type { InferenceSession } from "onnxruntime-web";
 import type { TensorData } from "../core/dtypes.js";
-import { lazy } from "../core/lazy.js";
+import { lazy } from "../util/lazy.js";
 
 type Runtime = typeof import("onnxruntime-web");
 

@@ -1,15 +1,15 @@
-import { at, range } from "../core/arrays.js";
 import { type Batch, batchOf, copyRows, emptyBatch, takeRows } from "../core/batch.js";
 import type { EnvironmentSource } from "../core/environment.js";
 import { contentHash, type Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import { showTask, type Task } from "../core/tasks.js";
-import { counted } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { isWin, rolloutLanesOf, takingTurns } from "../evaluation/rollouts.js";
 import { Budget } from "../lanes/budget.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
+import { at, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import { compileWrappers } from "../wrappers/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { findLucky } from "./luck.js";

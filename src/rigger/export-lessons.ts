@@ -1,9 +1,9 @@
-import { range, sum } from "../core/arrays.js";
 import { narrow } from "../core/dtypes.js";
 import { contentHash, type Json, type JsonObject } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { storedLessonsSchema } from "../curriculum/definition.js";
+import { range, sum } from "../util/arrays.js";
 import type { Report } from "./report.js";
 
 /** The reports of a curriculum's rounds, oldest first. */

@@ -1,8 +1,8 @@
 // How rows share evidence. As in item response theory, success falls along a logistic curve of the
 // log of the level. A group's frontier is the level that the policy wins half the time.
 
-import { at, median, range, sum } from "../core/arrays.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
+import { at, median, range, sum } from "../util/arrays.js";
 import { type Group, type Row, totalOf } from "./table.js";
 
 /** How far frontiers are considered beyond a group's easiest and hardest levels, in steps of this size. */

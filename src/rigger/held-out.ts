@@ -1,12 +1,12 @@
 import { asOutage, Outage } from "../core/errors.js";
 import { Random } from "../core/random.js";
-import { counted } from "../core/text.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { heldOutView, summariseSample } from "../curriculum/evaluate.js";
 import { type RolloutOptions, rollOut } from "../evaluation/rollouts.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Lanes } from "../lanes/lanes.js";
 import type { Policy } from "../policies/policy.js";
+import { counted } from "../util/text.js";
 
 interface HeldOutOptions extends RolloutOptions {
   /** The budget is a small share of the trainer's steps, so it seldom covers every episode. */

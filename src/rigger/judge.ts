@@ -1,10 +1,10 @@
 import { narrow } from "../core/dtypes.js";
 import type { Json } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import { percent } from "../core/text.js";
 import type { Rollout } from "../evaluation/rollouts.js";
 import { summarise } from "../evaluation/summary.js";
 import { wilsonInterval } from "../stats/intervals.js";
+import { percent } from "../util/text.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type Band, placeInBand, type Tally, tallyOf } from "./protocol.js";
 import type { Candidate } from "./report.js";

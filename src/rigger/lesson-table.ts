@@ -1,13 +1,13 @@
 // Keeps a curriculum's table in step with the trainer's episodes, the rollouts and the designer.
 
-import { at, groupBy, median, sum } from "../core/arrays.js";
 import { contentHash, type Json } from "../core/json.js";
 import { identityOf, type Task, taskKey } from "../core/tasks.js";
-import { mapInTurns } from "../core/turns.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Entry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
 import type { Rollout } from "../evaluation/rollouts.js";
+import { at, groupBy, median, sum } from "../util/arrays.js";
+import { mapInTurns } from "../util/turns.js";
 import { Stage } from "../wrappers/stage.js";
 import type { Standing } from "./designer.js";
 import { type Frontier, frontiersOf, usualFrontier } from "./frontier.js";

@@ -1,13 +1,13 @@
 // Turns the table's shares into the next epoch's lessons, and into the report's lists of them.
 
-import { at, groupBy, sum } from "../core/arrays.js";
 import { narrow } from "../core/dtypes.js";
 import { identityOf, type Task, type TaskSelection, taskKey } from "../core/tasks.js";
-import { counted } from "../core/text.js";
-import { mapInTurns } from "../core/turns.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Lesson } from "../curriculum/lesson.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
+import { at, groupBy, sum } from "../util/arrays.js";
+import { counted } from "../util/text.js";
+import { mapInTurns } from "../util/turns.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Assistance } from "./assistance.js";
 import type { Designer, Round } from "./designer.js";

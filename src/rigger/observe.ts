@@ -1,12 +1,12 @@
-import { groupBy, range } from "../core/arrays.js";
 import { RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
 import { type Task, taskKey } from "../core/tasks.js";
-import { counted } from "../core/text.js";
 import { isWin, type Rollout, type RolloutOptions, rollOut } from "../evaluation/rollouts.js";
 import { areIdentical } from "../evaluation/summary.js";
 import type { Lanes } from "../lanes/lanes.js";
 import type { Policy } from "../policies/policy.js";
+import { groupBy, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { refuseUnjudged } from "./verifier.js";
 

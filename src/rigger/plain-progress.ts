@@ -1,8 +1,8 @@
 // Whether training on the plain task is getting somewhere by itself. While it is, search waits.
 
 import { z } from "zod";
-import { sum } from "../core/arrays.js";
 import type { Entry } from "../curriculum/journal.js";
+import { sum } from "../util/arrays.js";
 
 const sampleSchema = z.object({ count: z.number(), sum: z.number(), squares: z.number() });
 const readingSchema = z.object({ score: sampleSchema, envReturn: sampleSchema });

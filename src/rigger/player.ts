@@ -1,13 +1,13 @@
-import { at, range, sum } from "../core/arrays.js";
 import { type Batch, emptyBatch, hashRow, writeValue } from "../core/batch.js";
-import { fingerprintOf } from "../core/fingerprint.js";
 import type { Json } from "../core/json.js";
 import type { Seed } from "../core/random.js";
+import { fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
 import { isWin, type Path, takingTurns } from "../evaluation/rollouts.js";
 import type { Budget } from "../lanes/budget.js";
 import { type Episode, type EpisodePlan, planFor } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
+import { at, range, sum } from "../util/arrays.js";
 import { Stage } from "../wrappers/stage.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { refuseUnjudged } from "./verifier.js";

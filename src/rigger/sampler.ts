@@ -1,10 +1,10 @@
-import { at, range } from "../core/arrays.js";
 import { asOutage, Outage } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { type Job, type RolloutSampler, rollOut } from "../evaluation/rollouts.js";
 import type { Policy } from "../policies/policy.js";
+import { at, range } from "../util/arrays.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { isSpoilt, type Trial } from "./judge.js";
 import type { Player } from "./player.js";

@@ -1,8 +1,8 @@
 // The one rule, after "Sampling for Learnability" (Rutherford et al., 2024): train where the outcome
 // is most uncertain. It is a pure function of the table and the settings.
 
-import { sum } from "../core/arrays.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
+import { sum } from "../util/arrays.js";
 import { type Frontier, frontiersOf } from "./frontier.js";
 import { type Group, type Row, totalOf } from "./table.js";
 

@@ -1,10 +1,10 @@
 // The family of starts along a known win: a reverse curriculum (Florensa et al., 2017).
 
-import { at, range } from "../core/arrays.js";
 import { scalarAt } from "../core/dtypes.js";
 import type { Description } from "../core/environment.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { choicesAt } from "../core/spaces.js";
+import { at, range } from "../util/arrays.js";
 import { Stage } from "../wrappers/stage.js";
 import type { Round } from "./designer.js";
 import { type Fines, finedRungs } from "./designers/search/fines.js";

@@ -1,13 +1,13 @@
 // What a round carries over from earlier ones, brought up to date with the trainer's episodes.
 
 import { z } from "zod";
-import { sum } from "../core/arrays.js";
 import { narrow } from "../core/dtypes.js";
 import type { JsonObject } from "../core/json.js";
 import { identityOf } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Entry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
+import { sum } from "../util/arrays.js";
 import { Assistance, assistanceSchema } from "./assistance.js";
 import type { Training } from "./designer.js";
 import { LessonTable } from "./lesson-table.js";

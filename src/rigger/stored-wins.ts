@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { range } from "../core/arrays.js";
 import { contentHash, isList, isObject, type Json } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
+import { range } from "../util/arrays.js";
 import { Stage, stageSchema } from "../wrappers/stage.js";
 import type { Candidate, Report } from "./report.js";
 

@@ -1,8 +1,8 @@
 // What the rigger knows of the policy: a row for each way to start an episode, with its outcomes.
 
 import { z } from "zod";
-import { sum } from "../core/arrays.js";
 import type { Json } from "../core/json.js";
+import { sum } from "../util/arrays.js";
 
 const countsSchema = z.object({
   episodes: z.number(),

@@ -1,16 +1,16 @@
-import { at, groupBy, range } from "../core/arrays.js";
 import { narrow } from "../core/dtypes.js";
 import type { Outage } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
-import { counted } from "../core/text.js";
 import type { Settings } from "../curriculum/definition.js";
 import { isWin, type Rollout, rollOut } from "../evaluation/rollouts.js";
 import { areIdentical } from "../evaluation/summary.js";
 import type { Meter } from "../llm/meter.js";
 import type { Policy } from "../policies/policy.js";
 import { randomPolicy, withActionNoise } from "../policies/random.js";
+import { at, groupBy, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import { Stage } from "../wrappers/stage.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";

@@ -11,7 +11,7 @@ import {
 } from "@grpc/grpc-js";
 import { ROLE_HEADER } from "../cluster/channel.js";
 import { RiglineError } from "../core/errors.js";
-import { type Limits, overLimit } from "../core/limits.js";
+import { type Limits, overLimit } from "../core/input/limits.js";
 import type { Caller, Tokens } from "./access.js";
 import { errorStatus } from "./calls.js";
 import type { Context } from "./context.js";

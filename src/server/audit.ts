@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { RiglineError } from "../core/errors.js";
-import { shorten } from "../core/text.js";
+import { shorten } from "../util/text.js";
 import type { Caller } from "./access.js";
 import type { Metrics } from "./metrics.js";
 

@@ -1,7 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { type handleUnaryCall, Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import { type ErrorCode, RiglineError } from "../core/errors.js";
-import { wellFormed } from "../core/unicode.js";
+import { wellFormed } from "../util/text.js";
 import { log } from "./log.js";
 
 const STATUS: Record<ErrorCode, status> = {

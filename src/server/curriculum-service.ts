@@ -1,12 +1,12 @@
 import { Follower } from "../cluster/follower.js";
+import { overLimit } from "../core/input/limits.js";
 import type { JsonObject } from "../core/json.js";
-import { overLimit } from "../core/limits.js";
-import { counted } from "../core/text.js";
-import { mapInTurns } from "../core/turns.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { exportCurriculum, storedDefinition } from "../curriculum/export-file.js";
 import type { Report } from "../rigger/report.js";
+import { counted } from "../util/text.js";
+import { mapInTurns } from "../util/turns.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import type { LlmDesigner__Output } from "../wire/generated/rigline/v1/LlmDesigner.js";
 import type { RiggerSettings__Output } from "../wire/generated/rigline/v1/RiggerSettings.js";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { batchOf } from "../core/batch.js";
 import { stringifyJson } from "../core/json.js";
-import { wellFormed } from "../core/unicode.js";
+import { wellFormed } from "../util/text.js";
 import { encodeBatch } from "../wire/batch.js";
 import type { CurriculumServiceHandlers } from "../wire/generated/rigline/v1/CurriculumService.js";
 import { encodeDescription } from "../wire/space.js";

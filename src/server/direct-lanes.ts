@@ -6,7 +6,7 @@ import { createServer, type Socket } from "node:net";
 import { resolve } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { messageOf, RiglineError } from "../core/errors.js";
-import { MEGABYTE, overLimit } from "../core/limits.js";
+import { MEGABYTE, overLimit } from "../core/input/limits.js";
 import { FrameReader, frameOf, headerOf } from "../envs/processes/frames.js";
 import { loadProtos } from "../wire/definitions.js";
 import type { LanesResponse } from "../wire/generated/rigline/v1/LanesResponse.js";

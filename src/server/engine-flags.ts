@@ -1,7 +1,7 @@
 // Where the defaults of V8 do not suit a server.
 
 import { setFlagsFromString } from "node:v8";
-import { lazy } from "../core/lazy.js";
+import { lazy } from "../util/lazy.js";
 
 /**
  * A new epoch and a search fill the young heap with objects that last, and copying them all at once

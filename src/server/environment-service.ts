@@ -1,7 +1,7 @@
-import { withDocument } from "../core/document.js";
+import { withDocument } from "../core/input/document.js";
 import { stringifyJson } from "../core/json.js";
-import { mapInTurns } from "../core/turns.js";
 import { summarizeWarnings } from "../core/warnings.js";
+import { mapInTurns } from "../util/turns.js";
 import type { EnvironmentServiceHandlers } from "../wire/generated/rigline/v1/EnvironmentService.js";
 import { encodeDescription } from "../wire/space.js";
 import { checkWrappers, targetOf } from "../wrappers/compile.js";

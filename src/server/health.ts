@@ -1,7 +1,7 @@
 import { statfsSync } from "node:fs";
 import type { Logger } from "pino";
 import { Follower } from "../cluster/follower.js";
-import { MEGABYTE } from "../core/limits.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import type { Context } from "./context.js";
 
 /** Each problem, and the services that cannot do their job under it. Undefined stands for all. */

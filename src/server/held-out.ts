@@ -1,7 +1,6 @@
 // Keeps held-out tasks from the roles that may not see them. The check sits under every wrapper, at
 // each environment's reset, so no Stage, Chain, replay or curriculum leads around it.
 
-import { at } from "../core/arrays.js";
 import type {
   Description,
   Environment,
@@ -20,6 +19,7 @@ import type { Restriction } from "../curriculum/evaluate.js";
 import { heldOutByDefault } from "../curriculum/split.js";
 import { canonicalId } from "../envs/allow-list.js";
 import type { Trace } from "../lanes/trace.js";
+import { at } from "../util/arrays.js";
 import { compileWrappers, targetOf } from "../wrappers/compile.js";
 import type { Context } from "./context.js";
 import { seesHeldOut } from "./roles.js";

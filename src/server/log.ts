@@ -1,5 +1,5 @@
 import { type DestinationStream, destination, pino } from "pino";
-import { printableJson } from "../core/printable.js";
+import { printableJson } from "../util/printable.js";
 
 let stderr = openStderr();
 

@@ -1,6 +1,5 @@
-import { at, range } from "../core/arrays.js";
 import { isTensorColumn } from "../core/batch.js";
-import { checkBytes } from "../core/limits.js";
+import { checkBytes } from "../core/input/limits.js";
 import { freshSeed, Random } from "../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
 import type { TaskSelection } from "../core/tasks.js";
@@ -13,6 +12,7 @@ import { Meter } from "../llm/meter.js";
 import type { NamedColumn } from "../policies/onnx-model.js";
 import { actOnTensors } from "../policies/onnx-policy.js";
 import { withActionNoise } from "../policies/random.js";
+import { at, range } from "../util/arrays.js";
 import { decodeColumn, encodeColumn } from "../wire/batch.js";
 import type { ActRequest__Output } from "../wire/generated/rigline/v1/ActRequest.js";
 import type { EvaluateResponse } from "../wire/generated/rigline/v1/EvaluateResponse.js";

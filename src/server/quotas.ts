@@ -1,6 +1,6 @@
 import { RiglineError } from "../core/errors.js";
-import { type Limits, overLimit } from "../core/limits.js";
-import { counted } from "../core/text.js";
+import { type Limits, overLimit } from "../core/input/limits.js";
+import { counted } from "../util/text.js";
 
 /** The limits that count what all of a server's clients use. */
 export class Quotas {

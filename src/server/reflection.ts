@@ -1,7 +1,7 @@
 import type { handleBidiStreamingCall, MethodDefinition, Server } from "@grpc/grpc-js";
 import { loadSync, type PackageDefinition } from "@grpc/proto-loader";
 import { protoPath as healthProto } from "grpc-health-check";
-import { lazy, lazyPackage } from "../core/lazy.js";
+import { lazy, lazyPackage } from "../util/lazy.js";
 
 type Method = MethodDefinition<unknown, unknown> & {
   readonly handle: handleBidiStreamingCall<unknown, unknown>;

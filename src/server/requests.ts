@@ -1,9 +1,9 @@
 import { checkStepTimeout } from "../core/deadlines.js";
-import { inlineDocument, type UserDocument, withDocument } from "../core/document.js";
 import type { Awaitable, EnvironmentRef } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
+import { inlineDocument, type UserDocument, withDocument } from "../core/input/document.js";
+import { checkBytes, checkNesting, type Limits } from "../core/input/limits.js";
 import { type Json, type JsonObject, parseJson, parseObject } from "../core/json.js";
-import { checkBytes, checkNesting, type Limits } from "../core/limits.js";
 import type { SeedRange, TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import type { EnvironmentRef__Output } from "../wire/generated/rigline/v1/EnvironmentRef.js";

@@ -2,8 +2,7 @@
 // true retry finds it, and any other call with the same key starts an epoch of its own.
 
 import { subtle } from "node:crypto";
-import { contentHash, type Json } from "../core/json.js";
-import { stringifyInTurns } from "../core/turns.js";
+import { contentHash, type Json, stringifyInTurns } from "../core/json.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { Meter } from "../llm/meter.js";
 import { mayBeTrained, withCache } from "../llm/models.js";

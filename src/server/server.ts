@@ -5,7 +5,7 @@ import { HealthImplementation } from "grpc-health-check";
 import { Follower } from "../cluster/follower.js";
 import { within } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
-import { MEGABYTE } from "../core/limits.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import { loadProtos } from "../wire/definitions.js";
 import { Tokens } from "./access.js";
 import { hostOf, requireGuard } from "./address.js";

@@ -1,10 +1,10 @@
 import { bytesOf } from "../core/dtypes.js";
 import { stringifyJson } from "../core/json.js";
-import { transient } from "../core/transient.js";
-import { wellFormed } from "../core/unicode.js";
 import { type Episode, outcomeOf } from "../lanes/episode.js";
 import { legsAsData } from "../lanes/recorder.js";
 import type { Steps } from "../lanes/trainer-lanes.js";
+import { transient } from "../util/buffers.js";
+import { wellFormed } from "../util/text.js";
 import { encodeBatch, encodeSeeds } from "../wire/batch.js";
 import type { EpisodeEnds } from "../wire/generated/rigline/v1/EpisodeEnds.js";
 import type { EpisodeStarts } from "../wire/generated/rigline/v1/EpisodeStarts.js";

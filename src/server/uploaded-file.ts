@@ -1,5 +1,5 @@
-import { documentOfFile, fileDocument, type UserDocument } from "../core/document.js";
 import type { ErrorCode } from "../core/errors.js";
+import { documentOfFile, fileDocument, type UserDocument } from "../core/input/document.js";
 import { runInThread } from "../envs/threads.js";
 
 /** YAML is read at well under a megabyte a second, so a larger file would hold up the streams. */

@@ -1,5 +1,5 @@
 // 95% intervals for a rate and for a mean.
-import { groupBy, sum } from "../core/arrays.js";
+import { groupBy, sum } from "../util/arrays.js";
 import { bisect, studentT95, Z_95 } from "./distributions.js";
 
 export type Interval = readonly [low: number, high: number];

@@ -1,6 +1,6 @@
 // Means and paired differences of episodes. Each task weighs the same, and its repeats count as one.
 // The sample is the tasks, and also the runs of training if there are several.
-import { at, groupBy, sum } from "../core/arrays.js";
+import { at, groupBy, sum } from "../util/arrays.js";
 import { type Interval, scoreInterval } from "./intervals.js";
 import { areRunsEnough, intervalOverRuns, testOverRuns } from "./runs.js";
 import { signFlipTest } from "./sign-flip.js";

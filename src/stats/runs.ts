@@ -1,5 +1,5 @@
 // A test whose sample is runs of training as well as tasks.
-import { sum } from "../core/arrays.js";
+import { sum } from "../util/arrays.js";
 import { studentT95, studentTails } from "./distributions.js";
 import { type Interval, scoreInterval } from "./intervals.js";
 

@@ -1,4 +1,4 @@
-import { at, sum } from "../core/arrays.js";
+import { at, sum } from "../util/arrays.js";
 import { normalTails } from "./distributions.js";
 
 export type SignFlip = {

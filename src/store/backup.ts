@@ -15,7 +15,7 @@ import {
 import { dirname, join } from "node:path";
 import Database from "libsql";
 import { RiglineError } from "../core/errors.js";
-import { MEGABYTE } from "../core/limits.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import {
   CACHE_FOLDER,
   contentsOf,

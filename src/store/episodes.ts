@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { RiglineError } from "../core/errors.js";
+import { MEGABYTE } from "../core/input/limits.js";
 import { type Json, parseJson, show, stringifyJson } from "../core/json.js";
-import { MEGABYTE } from "../core/limits.js";
 import type { Cell, Row, Sql } from "./sql.js";
 import type { Write } from "./writer.js";
 

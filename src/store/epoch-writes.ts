@@ -1,5 +1,4 @@
-import { type Json, stringifyJson } from "../core/json.js";
-import { stringifyInTurns } from "../core/turns.js";
+import { type Json, stringifyInTurns, stringifyJson } from "../core/json.js";
 import type { EpochRow } from "./store.js";
 import type { Write } from "./writer.js";
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { fileDocument, type UserDocument } from "../core/document.js";
 import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
+import { fileDocument, type UserDocument } from "../core/input/document.js";
 import { PRIVATE_FILE, PRIVATE_FOLDER } from "./data-folder.js";
 import { protectInput, protectNamedFiles } from "./output.js";
 

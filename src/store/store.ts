@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Database from "libsql";
 import { RiglineError } from "../core/errors.js";
-import { freeChunk } from "../core/free.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
-import { mapInTurns } from "../core/turns.js";
+import { freeChunk } from "../util/buffers.js";
+import { mapInTurns } from "../util/turns.js";
 import { backUpVersion } from "./backup.js";
 import {
   makePrivateFolder,

@@ -1,8 +1,15 @@
 import { createHash } from "node:crypto";
 import { RiglineError } from "../core/errors.js";
-import { isObject, type Json, jsonChunks, parseJson, show } from "../core/json.js";
-import { MEGABYTE } from "../core/limits.js";
-import { eachInTurns, stringifyInTurns } from "../core/turns.js";
+import { MEGABYTE } from "../core/input/limits.js";
+import {
+  isObject,
+  type Json,
+  jsonChunks,
+  parseJson,
+  show,
+  stringifyInTurns,
+} from "../core/json.js";
+import { eachInTurns } from "../util/turns.js";
 import { type EpisodeFacts, episodeWrite } from "./episodes.js";
 import type { Sql } from "./sql.js";
 import type { Write } from "./writer.js";

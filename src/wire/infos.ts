@@ -8,8 +8,8 @@ import {
   infoText,
 } from "../core/info.js";
 import { tryParseJson } from "../core/json.js";
-import { Recent } from "../core/recent.js";
-import { wellFormed } from "../core/unicode.js";
+import { Recent } from "../util/cache.js";
+import { wellFormed } from "../util/text.js";
 import { copyBytes } from "./batch.js";
 import type { InfoTable, InfoTable__Output } from "./generated/rigline/v1/InfoTable.js";
 

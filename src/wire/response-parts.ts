@@ -1,5 +1,5 @@
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
-import { sum } from "../core/arrays.js";
+import { sum } from "../util/arrays.js";
 import { loadProtos } from "./definitions.js";
 import type { LanesResponse } from "./generated/rigline/v1/LanesResponse.js";
 

@@ -1,4 +1,3 @@
-import { range } from "../core/arrays.js";
 import { bytesOf, type Dtype, scalarAt } from "../core/dtypes.js";
 import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
@@ -6,6 +5,7 @@ import { parseJson, parseObject, stringifyJson } from "../core/json.js";
 import { choicesAt, type Space, showShape, sizeOf, tensorSpace } from "../core/spaces.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { summarizeWarnings } from "../core/warnings.js";
+import { range } from "../util/arrays.js";
 import { decodeData, decodeDtype, encodeDtype } from "./batch.js";
 import type {
   Description__Output,

@@ -1,4 +1,3 @@
-import { at, groupBy } from "../core/arrays.js";
 import { readValue, type TextColumn } from "../core/batch.js";
 import type {
   Awaitable,
@@ -14,6 +13,7 @@ import { type Info, infoText } from "../core/info.js";
 import { type Json, mergeObjectTexts } from "../core/json.js";
 import { agentTextColumn } from "../core/spaces.js";
 import { type Ending, Judge, LOSS, type Peak, type Verdict } from "../core/verdict.js";
+import { at, groupBy } from "../util/arrays.js";
 import { playStepByStep } from "./replay-by-step.js";
 import { SnapshotCache } from "./snapshot-cache.js";
 import { startFromSnapshots } from "./snapshot-starts.js";

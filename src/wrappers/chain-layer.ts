@@ -1,10 +1,10 @@
-import { allFinished, at, groupBy } from "../core/arrays.js";
 import { copyRows } from "../core/batch.js";
 import type { EnvironmentRef } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
 import { infoText } from "../core/info.js";
 import { mergeObjectTexts } from "../core/json.js";
 import { deriveSeed, type Seed } from "../core/random.js";
+import { allFinished, at, groupBy } from "../util/arrays.js";
 import type { Bare } from "./bare.js";
 import { combine, type Leg, legAfter, type Route } from "./legs.js";
 import {

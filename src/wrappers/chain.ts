@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { at, sum } from "../core/arrays.js";
-import { toolsOf } from "../core/commands.js";
 import type { Description } from "../core/environment.js";
 import type { JsonObject } from "../core/json.js";
 import { deriveSeed, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
+import { toolsOf } from "../core/tool-calls.js";
+import { at, sum } from "../util/arrays.js";
 import { ChainLayer } from "./chain-layer.js";
 import type { Leg, Route } from "./legs.js";
 import { anyValue, positiveInteger } from "./options.js";

@@ -1,7 +1,7 @@
 import type { Description, EnvironmentRef, EnvironmentSource } from "../core/environment.js";
+import { under, underAsync } from "../core/input/located.js";
+import { withMaskedId } from "../core/input/passwords.js";
 import { type Json, stringifyJson } from "../core/json.js";
-import { under, underAsync } from "../core/located.js";
-import { withMaskedId } from "../core/logins.js";
 import { sameSpace, showSpace } from "../core/spaces.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { Chain, describeWrapped, type Leg } from "./chain.js";

@@ -1,12 +1,12 @@
 import { firstValueFrom, of } from "rxjs";
-import { at, groupBy, range } from "../core/arrays.js";
 import { type Batch, copyRows, emptyBatch, emptyLike } from "../core/batch.js";
 import type { Awaitable } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import { Random, type Seed } from "../core/random.js";
 import { mainText, type ObservedText } from "../core/spaces.js";
-import { wellFormed } from "../core/unicode.js";
+import { at, groupBy, range } from "../util/arrays.js";
+import { wellFormed } from "../util/text.js";
 import { stateViewsOf, validActionsOf } from "./bare.js";
 import {
   type Hook,

@@ -1,7 +1,7 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { stringify } from "yaml";
-import { fileDocument, inlineDocument, withDocument } from "../core/document.js";
 import { messageOf, RiglineError } from "../core/errors.js";
+import { fileDocument, inlineDocument, withDocument } from "../core/input/document.js";
 import { contentHash, parseJson, stringifyJson } from "../core/json.js";
 import type { WrapperData } from "./builders.js";
 import { checkWrappers } from "./compile.js";

@@ -1,8 +1,8 @@
-import { at, sum } from "../core/arrays.js";
 import type { Description, EnvironmentRef } from "../core/environment.js";
 import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import type { Verdict } from "../core/verdict.js";
+import { at, sum } from "../util/arrays.js";
 import type { Bounds, Result, Wrapper } from "./wrapper.js";
 
 export interface Leg {

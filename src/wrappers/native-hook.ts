@@ -1,10 +1,10 @@
 import { concatMap, defaultIfEmpty, map, type OperatorFunction, of, take } from "rxjs";
 import { z } from "zod";
-import { at } from "../core/arrays.js";
 import { messageOf, RiglineError } from "../core/errors.js";
+import { plainCopy } from "../core/input/plain-copy.js";
 import type { Json, JsonObject } from "../core/json.js";
-import { plainCopy } from "../core/plain.js";
-import { suggest } from "../core/text.js";
+import { at } from "../util/arrays.js";
+import { suggest } from "../util/text.js";
 import type { HookBatch, HookOperator, StockHook } from "./hook.js";
 import { STOCK_HOOKS } from "./hooks/index.js";
 import { actions, type Exchange, observations, transitions } from "./values/exchange.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Description } from "../core/environment.js";
+import { LocatedError, type Path, parseWith } from "../core/input/located.js";
 import type { Json } from "../core/json.js";
-import { LocatedError, type Path, parseWith } from "../core/located.js";
 import { type BoxBounds, misfit } from "../core/membership.js";
 
 /** Plain data of any form, such as an action. */

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { messageOf } from "../core/errors.js";
+import { DEEPEST_CHAIN } from "../core/input/limits.js";
+import { type Path, under } from "../core/input/located.js";
+import { maskPasswords } from "../core/input/passwords.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../core/json.js";
-import { DEEPEST_CHAIN } from "../core/limits.js";
-import { type Path, under } from "../core/located.js";
-import { maskPasswords } from "../core/logins.js";
-import { suggest } from "../core/text.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { suggest } from "../util/text.js";
 import { chainSchema, type LegOptions } from "./chain.js";
 import type { StockHook } from "./hook.js";
 import { STOCK_HOOKS } from "./hooks/index.js";

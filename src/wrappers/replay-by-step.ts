@@ -1,11 +1,11 @@
 // Does for any environment with `snapshot` and `restore` what a Python worker does within a reset.
 
-import { at, range } from "../core/arrays.js";
 import { emptyBatch, writeValue } from "../core/batch.js";
 import type { Replay } from "../core/environment.js";
-import { Fingerprint } from "../core/fingerprint.js";
 import type { Frame } from "../core/frame.js";
-import { giveWay } from "../core/turns.js";
+import { Fingerprint } from "../core/row-hash.js";
+import { at, range } from "../util/arrays.js";
+import { giveWay } from "../util/turns.js";
 import type { Attempt, Bare, Played, Saved } from "./bare.js";
 
 /** A replay that takes longer than this shares the server's thread with the other streams. */

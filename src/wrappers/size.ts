@@ -1,7 +1,7 @@
+import { checkNesting, type Limits, overLimit } from "../core/input/limits.js";
+import type { Path } from "../core/input/located.js";
 import { isList, isObject, type Json, type JsonObject } from "../core/json.js";
-import { checkNesting, type Limits, overLimit } from "../core/limits.js";
-import type { Path } from "../core/located.js";
-import { counted } from "../core/text.js";
+import { counted } from "../util/text.js";
 import { badWrapper } from "./options.js";
 import { WRAPPER_NAMES } from "./parse.js";
 

@@ -1,8 +1,8 @@
 import type { Start } from "../core/environment.js";
-import { Fingerprint } from "../core/fingerprint.js";
 import type { Fault } from "../core/frame.js";
 import { type Json, stringifyJson } from "../core/json.js";
-import { Recent } from "../core/recent.js";
+import { Fingerprint } from "../core/row-hash.js";
+import { Recent } from "../util/cache.js";
 import type { Saved } from "./bare.js";
 
 const MAX_BYTES = 64 << 20;

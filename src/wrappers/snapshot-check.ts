@@ -1,8 +1,8 @@
 // Compares a restore with a replay, some way beyond the restored step.
 
-import { at, range } from "../core/arrays.js";
 import type { Json } from "../core/json.js";
 import { Random } from "../core/random.js";
+import { at, range } from "../util/arrays.js";
 import type { Bare, Played } from "./bare.js";
 import type { Route, Snapshot, SnapshotCache } from "./snapshot-cache.js";
 

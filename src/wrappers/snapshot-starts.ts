@@ -1,9 +1,9 @@
 // Starts episodes after an innermost Stage: from the snapshot of its longest known prefix, with a
 // replay of the rest. Whatever goes wrong with a snapshot, the Stage is replayed in full instead.
 
-import { at } from "../core/arrays.js";
 import type { Start } from "../core/environment.js";
 import type { Json } from "../core/json.js";
+import { at } from "../util/arrays.js";
 import type { Attempt, Bare, Played } from "./bare.js";
 import { Route, type Snapshot, type SnapshotCache } from "./snapshot-cache.js";
 import { checkSnapshot, costOfCheck } from "./snapshot-check.js";

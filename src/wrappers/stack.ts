@@ -1,7 +1,7 @@
-import { allFinished, at, groupBy, range } from "../core/arrays.js";
 import type { Environment, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import { deriveSeed, type Seed } from "../core/random.js";
+import { allFinished, at, groupBy, range } from "../util/arrays.js";
 import { Bare } from "./bare.js";
 import type { SnapshotCache } from "./snapshot-cache.js";
 import type {

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { at } from "../core/arrays.js";
 import { emptyBatch, hashRow, writeValue } from "../core/batch.js";
 import type { Description, Start } from "../core/environment.js";
 import { infoText } from "../core/info.js";
+import { under } from "../core/input/located.js";
 import { type Json, type JsonObject, mergeObjectTexts, show } from "../core/json.js";
-import { under } from "../core/located.js";
 import { MAX_SEED } from "../core/random.js";
 import { showTask } from "../core/tasks.js";
-import { giveWay } from "../core/turns.js";
+import { at } from "../util/arrays.js";
+import { giveWay } from "../util/turns.js";
 import { repeatsObservation } from "./hook.js";
 import { anyValue, badWrapper, checkAction } from "./options.js";
 import { PATIENCE_MS } from "./replay-by-step.js";

@@ -1,11 +1,11 @@
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { changedParts } from "../../src/core/code-fingerprint.js";
 import { filesNamed, harborTasks, pathDigest } from "../../src/envs/fingerprint/files.js";
 import { moduleFingerprint } from "../../src/envs/fingerprint/javascript.js";
 import { dataFingerprint } from "../../src/envs/fingerprint/javascript-inputs.js";
 import { Store } from "../../src/store/store.js";
+import { changedParts } from "../../src/util/code-fingerprint.js";
 import { folderWith } from "../support/commands.js";
 import { openCurricula } from "../support/rig.js";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, test } from "vitest";
-import { inlineDocument } from "../../src/core/document.js";
+import { inlineDocument } from "../../src/core/input/document.js";
 import { evaluateCurriculum } from "../../src/curriculum/evaluate.js";
 import { randomPolicy } from "../../src/policies/random.js";
 import { STORE_FILE, Store } from "../../src/store/store.js";

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { MOST_PINS } from "../../src/curriculum/groups.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
+import { range } from "../../src/util/arrays.js";
 import { folderWith } from "../support/commands.js";
 import { catalog } from "../support/drive.js";
 import { openCurricula } from "../support/rig.js";

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { trendOf } from "../../src/dashboard/page/trend.js";
 import { trainingRates } from "../../src/dashboard/training-rates.js";
 import { ROUTES } from "../../src/dashboard/views.js";
 import { withFaultsAsLosses } from "../../src/rigger/stored-report.js";
 import { wilsonInterval } from "../../src/stats/intervals.js";
+import { range } from "../../src/util/arrays.js";
 import { CORRIDOR, play, soon, start } from "./support.js";
 
 const [WIN, LOSS] = [Array(4).fill(1), Array(8).fill(0)];

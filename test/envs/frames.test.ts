@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { freeChunk } from "../../src/core/free.js";
 import { FrameReader, frameOf, LendingFrameReader } from "../../src/envs/processes/frames.js";
+import { freeChunk } from "../../src/util/buffers.js";
 
 test.each([FrameReader, LendingFrameReader])(
   "frames come out whole wherever the pipe cuts them: %o",

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { connect } from "../../dist/client/index.js";
-import { maskPassword } from "../../src/core/logins.js";
+import { maskPassword } from "../../src/core/input/passwords.js";
 import { Catalog } from "../../src/envs/catalog.js";
 import { failure, serve } from "../server/support.js";
 import { folderWith } from "../support/commands.js";

@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { changedParts } from "../../src/core/code-fingerprint.js";
 import { AGENTS } from "../../src/experiments/agents/index.js";
 import { choose } from "../../src/experiments/config/choices.js";
+import { changedParts } from "../../src/util/code-fingerprint.js";
 import { folderWith } from "../support/commands.js";
 
 test("a Harbor agent's fingerprint covers the module of the user's class", async () => {

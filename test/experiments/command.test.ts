@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import protobuf from "protobufjs";
 import { expect, test } from "vitest";
-import { fileDocument, inlineDocument } from "../../src/core/document.js";
+import { fileDocument, inlineDocument } from "../../src/core/input/document.js";
 import { loadExperiment, parseExperiment } from "../../src/experiments/load.js";
 import { readRecords } from "../../src/experiments/records/read.js";
 import { runExperiment } from "../../src/experiments/run.js";

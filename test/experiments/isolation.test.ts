@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { inlineDocument } from "../../src/core/document.js";
+import { inlineDocument } from "../../src/core/input/document.js";
 import * as rigger from "../../src/rigger/rigger.js";
 import { mockModel } from "../support/model-mock.js";
 import { MARKER } from "./locks/env.mjs";

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { Random } from "../../src/core/random.js";
 import { readRecords } from "../../src/experiments/records/read.js";
+import { range } from "../../src/util/arrays.js";
 import { LOCKS, openLab, timeless } from "./locks/lab.js";
 import { rememberer } from "./locks/memory.mjs";
 

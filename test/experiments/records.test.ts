@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { comparePaired } from "../../src/experiments/records/compare.js";
 import { parseRecords } from "../../src/experiments/records/read.js";
+import { range } from "../../src/util/arrays.js";
 
 const times = (count: number, value: number) => range(count).map(() => value);
 const outcomes = (scores: number[]) =>

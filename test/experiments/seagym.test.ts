@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { loadExperiment } from "../../src/experiments/load.js";
 import { withPlans } from "../../src/experiments/prepare.js";
 import { runExperiment } from "../../src/experiments/run.js";
+import { range } from "../../src/util/arrays.js";
 import { folderWith } from "../support/commands.js";
 import { inMode } from "./locks/lab.js";
 

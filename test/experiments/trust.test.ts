@@ -2,13 +2,13 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { sum } from "../../src/core/arrays.js";
 import { loadExperiment } from "../../src/experiments/load.js";
 import { computeMetrics } from "../../src/experiments/metrics/index.js";
 import { evaluateSnapshot } from "../../src/experiments/revisit.js";
 import { runExperiment } from "../../src/experiments/run.js";
 import { ModelFailure } from "../../src/llm/model.js";
 import { openLanguageModels } from "../../src/llm/models.js";
+import { sum } from "../../src/util/arrays.js";
 import { folderWith } from "../support/commands.js";
 import { mockModel } from "../support/model-mock.js";
 import { inMode, LOCKS, openLab, statuses, timeless } from "./locks/lab.js";

@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { stringify } from "yaml";
 import { checkActions } from "../../dist/core/actions.js";
 import { batchOf, emptyBatch, readValue } from "../../dist/core/batch.js";
-import { fileDocument } from "../../dist/core/document.js";
 import { RiglineError } from "../../dist/core/errors.js";
+import { fileDocument } from "../../dist/core/input/document.js";
+import { DEFAULT_LIMITS } from "../../dist/core/input/limits.js";
 import { stringifyJson } from "../../dist/core/json.js";
-import { DEFAULT_LIMITS } from "../../dist/core/limits.js";
 import {
   ANY_TEXT,
   box,

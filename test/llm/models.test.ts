@@ -2,11 +2,11 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { resolveEndpoint } from "../../src/llm/endpoint.js";
 import { Meter } from "../../src/llm/meter.js";
 import { CapSpent } from "../../src/llm/model.js";
 import { mayBeTrained, openLanguageModels } from "../../src/llm/models.js";
+import { range } from "../../src/util/arrays.js";
 import { folderWith } from "../support/commands.js";
 import { mockModel } from "../support/model-mock.js";
 

@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { Random } from "../../src/core/random.js";
 import { evaluate } from "../../src/evaluation/evaluate.js";
 import { rollOut } from "../../src/evaluation/rollouts.js";
@@ -10,6 +9,7 @@ import { openLanguageModels } from "../../src/llm/models.js";
 import { History } from "../../src/policies/agent-history.js";
 import { readMove } from "../../src/policies/agent-replies.js";
 import { LlmAgent } from "../../src/policies/llm-agent.js";
+import { range } from "../../src/util/arrays.js";
 import { compileWrappers, targetOf } from "../../src/wrappers/compile.js";
 import { folderWith } from "../support/commands.js";
 import { catalog } from "../support/drive.js";

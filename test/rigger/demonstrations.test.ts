@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { range } from "../../src/core/arrays.js";
 import { readValue } from "../../src/core/batch.js";
 import { demonstrations, replayBest } from "../../src/rigger/demonstrations.js";
 import { chatsOf } from "../../src/rigger/export-chat.js";
 import { exportLessons } from "../../src/rigger/export-lessons.js";
+import { range } from "../../src/util/arrays.js";
 import { compileWrappers } from "../../src/wrappers/compile.js";
 import { openCurricula, sourceWith } from "../support/rig.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { inlineDocument } from "../../src/core/document.js";
+import { inlineDocument } from "../../src/core/input/document.js";
 import { evaluate } from "../../src/evaluation/evaluate.js";
 import { randomPolicy, withActionNoise } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { range, sum } from "../../src/core/arrays.js";
 import { schedulerSchema } from "../../src/curriculum/scheduler-settings.js";
 import { frontiersOf } from "../../src/rigger/frontier.js";
 import { noteProgress, schedule } from "../../src/rigger/scheduler.js";
 import { newGroup, record, rowAt } from "../../src/rigger/table.js";
+import { range, sum } from "../../src/util/arrays.js";
 
 const SETTINGS = { ...schedulerSchema.parse({}), harder_share: 0.05 };
 const LEVELS = [1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30];

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/core/limits.js";
-import { giveWay } from "../../src/core/turns.js";
+import { DEFAULT_LIMITS } from "../../src/core/input/limits.js";
+import { giveWay } from "../../src/util/turns.js";
 import { folderWith } from "../support/commands.js";
 import { failure, http, pushes, serve, tokenOf, wrappersOf } from "./support.js";
 

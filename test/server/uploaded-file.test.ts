@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { LocatedError } from "../../src/core/located.js";
+import { LocatedError } from "../../src/core/input/located.js";
 import { uploadedDocument } from "../../src/server/uploaded-file.js";
 import { failure, serve } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { inlineDocument } from "../../src/core/document.js";
+import { inlineDocument } from "../../src/core/input/document.js";
 import { randomPolicy } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
 import { backUp } from "../../src/store/backup.js";

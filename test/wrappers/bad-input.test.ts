@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { fileDocument, withDocument } from "../../src/core/document.js";
+import { fileDocument, withDocument } from "../../src/core/input/document.js";
 import * as w from "../../src/wrappers/builders.js";
 import { checkWrappers } from "../../src/wrappers/compile.js";
 import { play } from "./small-environments.js";

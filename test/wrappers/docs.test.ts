@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
-import { fileDocument } from "../../src/core/document.js";
+import { fileDocument } from "../../src/core/input/document.js";
 import { Random } from "../../src/core/random.js";
 import { sampleAction } from "../../src/core/sample.js";
 import { chainSchema, legSchema } from "../../src/wrappers/chain.js";

@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { range, sum } from "../../src/core/arrays.js";
 import { batchOf, emptyBatch, readValue, writeValue } from "../../src/core/batch.js";
 import { Frame } from "../../src/core/frame.js";
 import { parseJson, stringifyJson } from "../../src/core/json.js";
@@ -8,6 +7,7 @@ import { misfit } from "../../src/core/membership.js";
 import { Random } from "../../src/core/random.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { replayTrace } from "../../src/lanes/replay.js";
+import { range, sum } from "../../src/util/arrays.js";
 import { compileWrappers, targetOf } from "../../src/wrappers/compile.js";
 import { STOCK_HOOKS } from "../../src/wrappers/hooks/index.js";
 import { FAMILIES } from "./random-sets.js";

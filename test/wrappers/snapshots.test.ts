@@ -1,6 +1,5 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { range, sum } from "../../src/core/arrays.js";
 import { batchOf } from "../../src/core/batch.js";
 import { parseJson, stringifyJson } from "../../src/core/json.js";
 import { Random } from "../../src/core/random.js";
@@ -10,6 +9,7 @@ import { drawHookSeed, planFor } from "../../src/lanes/episode.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { replayTrace } from "../../src/lanes/replay.js";
 import { parseTrace } from "../../src/lanes/trace.js";
+import { range, sum } from "../../src/util/arrays.js";
 import { compileWrappers } from "../../src/wrappers/compile.js";
 import { Route, SnapshotCache } from "../../src/wrappers/snapshot-cache.js";
 import { Stage } from "../../src/wrappers/stage.js";

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import { counted, percent } from "../../core/text.js";
 import { Section } from "../../figures/section.js";
 import { Table } from "../../figures/table.js";
+import { counted, percent } from "../../util/text.js";
 import type { CandidateView, Interval } from "../views.js";
 import { between } from "./format.js";
 import { Badge, Choice, Clipped, EpisodeLinks, RateBar, type Tone } from "./parts.js";

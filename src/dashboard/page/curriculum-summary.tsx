@@ -1,7 +1,7 @@
 // The two questions at the top of a curriculum's view.
 import { useContext } from "preact/hooks";
-import { groupBy } from "../../core/arrays.js";
-import { counted } from "../../core/text.js";
+import { groupBy } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import { type CurriculumView, ROUTES, type RoundView } from "../views.js";
 import { compact } from "./format.js";
 import { PulseContext, useView } from "./live.js";

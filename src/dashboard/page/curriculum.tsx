@@ -1,8 +1,8 @@
-import { counted, percent } from "../../core/text.js";
 import { BarChart } from "../../figures/bar-chart.js";
 import { LineChart } from "../../figures/line-chart.js";
 import { Section } from "../../figures/section.js";
 import { Table } from "../../figures/table.js";
+import { counted, percent } from "../../util/text.js";
 import {
   type CurriculumView,
   type EpochSummary,

@@ -1,5 +1,5 @@
-import { counted } from "../../core/text.js";
 import { Table } from "../../figures/table.js";
+import { counted } from "../../util/text.js";
 import { type EpisodeFilter, type EpisodesView, type Outcome, ROUTES } from "../views.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { anyChange, useView } from "./live.js";

@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
-import { counted, percent } from "../../core/text.js";
 import { Curves, GAIN, Gains, sampleInWords } from "../../experiments/report/charts.js";
 import { LineChart, withBounds } from "../../figures/line-chart.js";
 import type { Axis } from "../../figures/scale.js";
 import { Section } from "../../figures/section.js";
 import { Table } from "../../figures/table.js";
+import { counted, percent } from "../../util/text.js";
 import { type ExperimentView, type Gain, ROUTES } from "../views.js";
 import { between, countAxis, decimal, money, NOTHING, or, SUCCESS, whole } from "./format.js";
 import { changeIn, useView } from "./live.js";

@@ -1,5 +1,5 @@
-import { counted, percent } from "../../core/text.js";
 import type { Axis } from "../../figures/scale.js";
+import { counted, percent } from "../../util/text.js";
 import type { EpisodeSource, EpochSummary, Interval, LessonKind, Rate, Spent } from "../views.js";
 
 /** Stands where nothing was measured. */

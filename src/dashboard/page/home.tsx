@@ -1,6 +1,6 @@
-import { counted } from "../../core/text.js";
 import { Section } from "../../figures/section.js";
 import { Table } from "../../figures/table.js";
+import { counted } from "../../util/text.js";
 import { type IndexView, ROUTES } from "../views.js";
 import { RoundUnderWay } from "./curriculum-summary.js";
 import { time, whole } from "./format.js";

@@ -1,6 +1,6 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { Recent } from "../../core/recent.js";
+import { Recent } from "../../util/cache.js";
 import { type LiveView, type Refusal, ROUTES } from "../views.js";
 import { type Answer, ask, report } from "./source.js";
 

@@ -1,7 +1,7 @@
 // The small pieces that every view is built of.
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { counted, percent } from "../../core/text.js";
+import { counted, percent } from "../../util/text.js";
 import { type Interval, type Rate, type Refusal, ROUTES } from "../views.js";
 import { between, NOTHING, sampleOf, whole } from "./format.js";
 import { hrefOf, useArrival } from "./place.js";

@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
-import { sum } from "../../core/arrays.js";
-import { counted, percent } from "../../core/text.js";
 import { Section } from "../../figures/section.js";
 import { Table } from "../../figures/table.js";
+import { sum } from "../../util/arrays.js";
+import { counted, percent } from "../../util/text.js";
 import { type LessonChange, ROUTES, type RoundView } from "../views.js";
 import { Candidates } from "./candidates.js";
 import { causeOf, changesInWords } from "./curriculum-summary.js";

@@ -1,9 +1,9 @@
-import { sum } from "../../core/arrays.js";
-import { counted } from "../../core/text.js";
 import { LineChart } from "../../figures/line-chart.js";
 import type { Axis } from "../../figures/scale.js";
 import { Section } from "../../figures/section.js";
 import { Table } from "../../figures/table.js";
+import { sum } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import { ROUTES, type ServerView } from "../views.js";
 import { compact, countAxis, decimal, NOTHING, or, time, whole } from "./format.js";
 import { useView } from "./live.js";

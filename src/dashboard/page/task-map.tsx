@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import { counted } from "../../core/text.js";
 import { Section } from "../../figures/section.js";
+import { counted } from "../../util/text.js";
 import { type CurriculumView, type Rate, ROUTES } from "../views.js";
 import { Choice, describeRate, Link } from "./parts.js";
 

@@ -1,4 +1,4 @@
-import { percent } from "../../core/text.js";
+import { percent } from "../../util/text.js";
 import type { EpochSummary } from "../views.js";
 import { sampleOf } from "./format.js";
 

@@ -1,4 +1,4 @@
-import { counted } from "../../core/text.js";
+import { counted } from "../../util/text.js";
 import type { Value } from "../views.js";
 import { Clipped } from "./parts.js";
 

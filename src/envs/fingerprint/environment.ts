@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
-import type { CodeFingerprint } from "../../core/code-fingerprint.js";
 import type {
   Description,
   Environment,
   EnvironmentRef,
   EnvironmentSource,
 } from "../../core/environment.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { BUILT_IN } from "../built-in.js";
 import { pathIn } from "../provider.js";
 import { filesNamed, harborTasks, pathDigest, type Selector } from "./files.js";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 
 /** Tools leave these behind, and no task reads them. */
 const LITTER = new Set([".DS_Store", ".git", ".pytest_cache", "__MACOSX", "__pycache__"]);

@@ -2,8 +2,8 @@
 
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import type { CodeFingerprint } from "../../core/code-fingerprint.js";
 import { contentHash } from "../../core/json.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { fileDigest } from "./files.js";
 import { moduleFiles, withoutComments } from "./javascript.js";
 

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
-import type { CodeFingerprint } from "../../core/code-fingerprint.js";
 import { contentHash, isObject, type Json, tryParseJson } from "../../core/json.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { isFile } from "../javascript/import.js";
 
 const IMPORT_BY_PATH = /\b(?:from|import|require)\s*\(?\s*["'](\.{0,2}\/[^"'\n]+)["']/g;

@@ -1,6 +1,6 @@
-import { commandOf } from "../../core/commands.js";
 import { type Json, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
+import { commandOf } from "../../core/tool-calls.js";
 import { NO_ARGUMENTS } from "../single/declaration.js";
 import type {
   AgentAction,

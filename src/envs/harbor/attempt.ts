@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { at } from "../../core/arrays.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
+import { at } from "../../util/arrays.js";
 import type { Judgement } from "../single/interface.js";
 import { pack, unpackingInto } from "../terminal/archive.js";
 import { type Attempt, withHelp } from "../terminal/benchmark.js";

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { parse, TomlError } from "smol-toml";
 import { z } from "zod";
 import { RiglineError } from "../../core/errors.js";
+import { LocatedError, parseWith } from "../../core/input/located.js";
 import { isObject, type Json } from "../../core/json.js";
-import { LocatedError, parseWith } from "../../core/located.js";
 import { decode } from "../tables/decode.js";
 
 // Like Harbor's own models, these pass over unknown keys, and take a number in quotes.

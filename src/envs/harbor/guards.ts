@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { at } from "../../core/arrays.js";
+import { at } from "../../util/arrays.js";
 import { pack } from "../terminal/archive.js";
 import { Guard, type Solved } from "../terminal/planted/guard.js";
 import { TestSources } from "../terminal/planted/test-sources.js";

@@ -1,6 +1,6 @@
-import { at, sum } from "../../core/arrays.js";
 import { RiglineError } from "../../core/errors.js";
 import { isObject, show, tryParseJson } from "../../core/json.js";
+import { at, sum } from "../../util/arrays.js";
 import type { Judgement } from "../single/interface.js";
 import type { HarborTask, Step } from "./task.js";
 

@@ -1,5 +1,5 @@
+import { LocatedError, type Path } from "../../core/input/located.js";
 import { show } from "../../core/json.js";
-import { LocatedError, type Path } from "../../core/located.js";
 import { isRoot } from "../terminal/bubblewrap/dockerfile.js";
 import type { Backend, StartOptions, Variables } from "../terminal/sandbox.js";
 import type { StepConfig, TaskConfig } from "./config.js";

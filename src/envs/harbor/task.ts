@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { RiglineError } from "../../core/errors.js";
+import { LocatedError } from "../../core/input/located.js";
 import { type JsonObject, show } from "../../core/json.js";
-import { LocatedError } from "../../core/located.js";
 import type { Recipe, StartOptions, Variables } from "../terminal/sandbox.js";
 import { type Healthcheck, inFile, readConfig, readText, type TaskConfig } from "./config.js";
 import {

@@ -1,6 +1,6 @@
-import { commandOf } from "../../core/commands.js";
 import { show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
+import { commandOf } from "../../core/tool-calls.js";
 import type { AgentAction } from "../single/interface.js";
 import { VERBS, type Verb } from "./verbs.js";
 import type { World } from "./world.js";

@@ -1,7 +1,7 @@
-import { at, range } from "../../core/arrays.js";
 import { contentHash } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import type { NamedTask } from "../../core/tasks.js";
+import { at, range } from "../../util/arrays.js";
 import { FARMSTEAD, type RoomPlan, type Style, TOWN_HOUSE } from "./furnishings.js";
 import {
   type Place,

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { at, groupBy, range } from "../../core/arrays.js";
 import { type Batch, copyRows, takeBriefly } from "../../core/batch.js";
 import type { Description, Environment, Start } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { type Frame, faultKindOf } from "../../core/frame.js";
 import type { Seed } from "../../core/random.js";
+import { at, groupBy, range } from "../../util/arrays.js";
 import { applyChanges } from "./frame-changes.js";
 import type { Outcome, Question } from "./messages.js";
 import type { Declared, JavaScriptWorker } from "./worker.js";

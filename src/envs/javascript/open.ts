@@ -5,7 +5,7 @@ import { type DeadlineOptions, within } from "../../core/deadlines.js";
 import type { Environment, EnvironmentRef } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import { moduleFiles } from "../fingerprint/javascript.js";
 import { MAX_UNDECLARED_PROCESSES, type ProcessPool } from "../processes/process-pool.js";
 import { type VariableOptions, variablesWithoutKeys } from "../processes/variables.js";

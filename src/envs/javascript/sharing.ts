@@ -5,9 +5,9 @@ import { isDeepStrictEqual } from "node:util";
 import { emptyBatch, writeValue } from "../../core/batch.js";
 import { within } from "../../core/deadlines.js";
 import type { Environment } from "../../core/environment.js";
-import { fingerprintOf } from "../../core/fingerprint.js";
 import { Frame } from "../../core/frame.js";
 import { Random } from "../../core/random.js";
+import { fingerprintOf } from "../../core/row-hash.js";
 import { sampleAction } from "../../core/sample.js";
 
 const LANES = { alone: 0, again: 1, crowded: 2, neighbour: 3 };

@@ -1,6 +1,6 @@
+import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { isToolCall, type ToolCall } from "../../core/membership.js";
-import { readPlainJson, writePlainJson } from "../../core/plain-json.js";
 import type { Tool } from "../../core/spaces.js";
 import type { AgentAction } from "../single/interface.js";
 import { type CallChecker, callChecker } from "../single/tools.js";

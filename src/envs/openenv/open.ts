@@ -2,7 +2,7 @@ import { z } from "zod";
 import { DEFAULT_START_TIMEOUT, type DeadlineOptions } from "../../core/deadlines.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { canonicalJson, isObject, type JsonObject } from "../../core/json.js";
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import { type Provider, parseKwargs } from "../provider.js";
 import { lift } from "../single/lift.js";
 import { PREFIX, parseAddress } from "./address.js";

@@ -1,6 +1,6 @@
 import { RiglineError } from "../../core/errors.js";
-import { maskPassword, PASSWORD_MASK } from "../../core/logins.js";
-import { Recent } from "../../core/recent.js";
+import { maskPassword, PASSWORD_MASK } from "../../core/input/passwords.js";
+import { Recent } from "../../util/cache.js";
 import { canonicalUrlId, PREFIX } from "./address.js";
 
 const VARIABLE = "RIGLINE_OPENENV_LOGINS";

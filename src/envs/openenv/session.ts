@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
 import { messageOf } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
+import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type JsonObject, show } from "../../core/json.js";
-import { readPlainJson, writePlainJson } from "../../core/plain-json.js";
-import { shorten } from "../../core/text.js";
+import { shorten } from "../../util/text.js";
 import { CopyFailure, withinTime } from "../single/copies.js";
 import type { Address } from "./address.js";
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { MODEL_KEYS } from "../../core/model-keys.js";
+import { MODEL_KEYS } from "../../llm/model-keys.js";
 import { PACKAGE_ROOT } from "../../wire/definitions.js";
 
 export interface VariableOptions {

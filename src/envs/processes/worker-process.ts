@@ -1,9 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Duplex } from "node:stream";
-import { at } from "../../core/arrays.js";
 import type { RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
-import { freeChunk } from "../../core/free.js";
+import { at } from "../../util/arrays.js";
+import { freeChunk } from "../../util/buffers.js";
 import { frameOf, LendingFrameReader } from "./frames.js";
 import { ProcessGroups } from "./process-groups.js";
 

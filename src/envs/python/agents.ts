@@ -1,9 +1,9 @@
-import { at } from "../../core/arrays.js";
 import type { Environment } from "../../core/environment.js";
 import { messageOf } from "../../core/errors.js";
 import { FaultError, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson, parseObject, stringifyJson } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
+import { at } from "../../util/arrays.js";
 import type { Copy, ResetArguments } from "../single/interface.js";
 import { lift } from "../single/lift.js";
 import type { Crew } from "./crew.js";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { allFinished, at, range } from "../../core/arrays.js";
 import type { EnvironmentRef } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import { stringifyJson } from "../../core/json.js";
+import { allFinished, at, range } from "../../util/arrays.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import {
   checkLaneCount,

@@ -1,4 +1,3 @@
-import { allFinished, at, groupBy, range } from "../../core/arrays.js";
 import type { Batch } from "../../core/batch.js";
 import type {
   Description,
@@ -13,6 +12,7 @@ import { type Frame, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import type { Outcome } from "../../core/verdict.js";
+import { allFinished, at, groupBy, range } from "../../util/arrays.js";
 import { encodeRows } from "../../wire/batch.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";

@@ -1,10 +1,10 @@
-import { at } from "../../core/arrays.js";
 import { batchOf } from "../../core/batch.js";
 import type { Replay, Replayed, ReplayOptions, Start } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import type { Fault, Frame } from "../../core/frame.js";
 import type { Space } from "../../core/spaces.js";
 import type { Outcome } from "../../core/verdict.js";
+import { at } from "../../util/arrays.js";
 import { decodeInto, encodeBatch, encodeSeeds } from "../../wire/batch.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";

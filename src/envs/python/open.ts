@@ -1,6 +1,6 @@
-import type { CodeFingerprint } from "../../core/code-fingerprint.js";
 import type { EnvironmentRef } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { decodeDescription } from "../../wire/space.js";
 import type { Fingerprinted } from "../fingerprint/environment.js";
 import { openAgents } from "./agents.js";

@@ -4,7 +4,7 @@ import {
   DEFAULT_STEP_TIMEOUT,
   type DeadlineOptions,
 } from "../../core/deadlines.js";
-import { Recent } from "../../core/recent.js";
+import { Recent } from "../../util/cache.js";
 import { ProcessPool } from "../processes/process-pool.js";
 import { defaultPython, type VariableOptions, workerVariables } from "../processes/variables.js";
 import type { Deadlines } from "../processes/watchdog.js";

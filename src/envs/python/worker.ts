@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
-import { lazy } from "../../core/lazy.js";
+import { lazy } from "../../util/lazy.js";
 import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
 import type { Load } from "../../wire/generated/rigline/worker/v1/Load.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";

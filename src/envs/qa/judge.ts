@@ -1,8 +1,8 @@
 import { RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { contentHash } from "../../core/json.js";
-import { loadOnce, Recent } from "../../core/recent.js";
 import { type LanguageModel, ModelFailure, type ModelReply } from "../../llm/model.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import { CopyFailure } from "../single/copies.js";
 import type { Question } from "./questions.js";
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { DeadlineOptions } from "../../core/deadlines.js";
 import { RiglineError } from "../../core/errors.js";
-import { loadOnce, Recent } from "../../core/recent.js";
-import { counted } from "../../core/text.js";
-import { mapInTurns } from "../../core/turns.js";
 import { Meter } from "../../llm/meter.js";
 import type { LanguageModels } from "../../llm/model.js";
+import { loadOnce, Recent } from "../../util/cache.js";
+import { counted } from "../../util/text.js";
+import { mapInTurns } from "../../util/turns.js";
 import { type Provider, parseKwargs, pathIn } from "../provider.js";
 import { lift } from "../single/lift.js";
 import { fileStamp } from "../tables/records.js";

@@ -1,5 +1,5 @@
 import { isList, isObject, type JsonObject, show } from "../../core/json.js";
-import { counted } from "../../core/text.js";
+import { counted } from "../../util/text.js";
 import { readRecords } from "../tables/records.js";
 import type { Layout, Row } from "../tables/row.js";
 import { type Choice, letterAt, plainest } from "./matching.js";

@@ -1,10 +1,10 @@
 import { RiglineError } from "../../core/errors.js";
+import { plainCopy } from "../../core/input/plain-copy.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { misfit } from "../../core/membership.js";
-import { plainCopy } from "../../core/plain.js";
 import { AGENT_OBSERVATION, type Space } from "../../core/spaces.js";
-import { suggest } from "../../core/text.js";
 import type { Verified } from "../../core/verdict.js";
+import { suggest } from "../../util/text.js";
 import type { Judgement, ResetResult, StepResult } from "./interface.js";
 
 type Fields = ReadonlyMap<string, "any" | "boolean" | "number" | "object" | "string">;

@@ -1,4 +1,3 @@
-import { at, range } from "../../core/arrays.js";
 import {
   DEFAULT_START_TIMEOUT,
   DEFAULT_STEP_TIMEOUT,
@@ -7,6 +6,7 @@ import {
 import type { Awaitable } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { type Frame, faultKindOf } from "../../core/frame.js";
+import { at, range } from "../../util/arrays.js";
 import { checkedCopy } from "./declaration.js";
 import type { Copy } from "./interface.js";
 

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
 import { type Dtype, dtypeRange, isDtype, isFloat } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
+import { LocatedError, type Path, parseWith, under } from "../../core/input/located.js";
+import { plainCopy } from "../../core/input/plain-copy.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
-import { LocatedError, type Path, parseWith, under } from "../../core/located.js";
 import { flatten } from "../../core/membership.js";
-import { plainCopy } from "../../core/plain.js";
 import {
   AGENT_OBSERVATION,
   box,
@@ -17,8 +16,9 @@ import {
   tensorSpace,
 } from "../../core/spaces.js";
 import { NamedTasks } from "../../core/tasks.js";
-import { suggest } from "../../core/text.js";
-import { mapInTurns } from "../../core/turns.js";
+import { at } from "../../util/arrays.js";
+import { suggest } from "../../util/text.js";
+import { mapInTurns } from "../../util/turns.js";
 import type { Copy } from "./interface.js";
 
 /** One number for all elements, or nested lists of the space's shape. */

@@ -1,5 +1,4 @@
 import { deserialize, serialize } from "node:v8";
-import { at } from "../../core/arrays.js";
 import {
   type Batch,
   copyRows,
@@ -12,11 +11,12 @@ import { narrow } from "../../core/dtypes.js";
 import type { Awaitable, Description, Environment, Start } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
+import { plainCopy } from "../../core/input/plain-copy.js";
 import { type Json, parseObject, show, stringifyJson } from "../../core/json.js";
 import { isMalformedCall, isToolCall } from "../../core/membership.js";
-import { plainCopy } from "../../core/plain.js";
 import { freshSeed, Random, type Seed } from "../../core/random.js";
 import { agentTextColumn } from "../../core/spaces.js";
+import { at } from "../../util/arrays.js";
 import { readObservation, readReset, readStep, readValidActions, readVerdict } from "./answers.js";
 import { after, type Call, Copies, type CopySource, closeCopy, stackOf } from "./copies.js";
 import { checkedCopy, describeCopy, RENDER_MODE } from "./declaration.js";

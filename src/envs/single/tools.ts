@@ -1,10 +1,10 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf } from "../../core/errors.js";
+import { LocatedError } from "../../core/input/located.js";
 import { contentHash, type JsonObject, show } from "../../core/json.js";
-import { LocatedError } from "../../core/located.js";
-import { loadOnce, Recent } from "../../core/recent.js";
 import type { Tool } from "../../core/spaces.js";
-import { shorten, suggest } from "../../core/text.js";
+import { loadOnce, Recent } from "../../util/cache.js";
+import { shorten, suggest } from "../../util/text.js";
 
 /** Tells an agent why its call is refused, or gives undefined for a good one. */
 export type CallChecker = (name: string, args: JsonObject) => string | undefined;

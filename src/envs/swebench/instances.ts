@@ -1,5 +1,5 @@
 import { type JsonObject, show } from "../../core/json.js";
-import { suggest } from "../../core/text.js";
+import { suggest } from "../../util/text.js";
 import { readRecords } from "../tables/records.js";
 import type { Row } from "../tables/row.js";
 import { quote } from "../terminal/sandbox.js";

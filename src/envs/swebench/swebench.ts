@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { EnvironmentRef } from "../../core/environment.js";
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import { parseKwargs, pathIn } from "../provider.js";
 import { fileStamp } from "../tables/records.js";
 import type { Benchmark } from "../terminal/benchmark.js";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { encodingOf } from "../../core/document.js";
-import { lineAt } from "../../core/text.js";
+import { encodingOf } from "../../core/input/document.js";
+import { lineAt } from "../../util/text.js";
 import { unreadable } from "./row.js";
 
 /** A character that is good UTF-8, or more strange bytes in a row than a Western word has. */

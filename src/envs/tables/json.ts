@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
-import { lineAt } from "../../core/text.js";
+import { lineAt } from "../../util/text.js";
 import { type Entry, fieldName, type Layout, missingFields, unreadable } from "./row.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\S|\n/g;

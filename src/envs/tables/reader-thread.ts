@@ -2,7 +2,7 @@
 
 import { readFile } from "node:fs/promises";
 import { serialize } from "node:v8";
-import { range } from "../../core/arrays.js";
+import { range } from "../../util/arrays.js";
 import { answerParent } from "../threads.js";
 import { decode } from "./decode.js";
 import { jsonEntries } from "./json.js";

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { deserialize } from "node:v8";
 import { RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
-import { eachInTurns } from "../../core/turns.js";
+import { eachInTurns } from "../../util/turns.js";
 import { runInThread } from "../threads.js";
 import { cannotRead, type Entry, type Layout, Row, unreadable } from "./row.js";
 

@@ -1,7 +1,7 @@
 import { delimiter } from "node:path";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import { Bubblewrap, findBubblewrap } from "./bubblewrap/bubblewrap.js";
 import { Docker, requireDockerEngine } from "./docker.js";
 import type { Backend, Variables } from "./sandbox.js";

@@ -1,7 +1,7 @@
 import type { Environment, EnvironmentRef, References } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import type { ServerFacts } from "../provider.js";
 import type {
   AgentAction,

@@ -1,6 +1,6 @@
 // ACE's part of the harness.
 import { z } from "zod";
-import { groupBy } from "../../core/arrays.js";
+import { groupBy } from "../../util/arrays.js";
 import { storedAs } from "./stored.js";
 
 export const SECTIONS = [

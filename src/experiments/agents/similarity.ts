@@ -1,4 +1,4 @@
-import { at, sum } from "../../core/arrays.js";
+import { at, sum } from "../../util/arrays.js";
 
 /** Of length 1, or all zero: an embedding, or a weight for each term of a text. */
 export type Vector = Float32Array | Map<string, number>;

@@ -1,6 +1,6 @@
 // The skill bank's part of the harness.
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
+import { at } from "../../util/arrays.js";
 import type { ModelSource } from "../adapters.js";
 import { lexicalVectors, nearest, unit, type Vector } from "./similarity.js";
 import { badFile, storedAs } from "./stored.js";

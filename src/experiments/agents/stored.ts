@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { messageOf, RiglineError } from "../../core/errors.js";
+import { parseWith } from "../../core/input/located.js";
 import type { Json } from "../../core/json.js";
-import { parseWith } from "../../core/located.js";
 import { cut } from "../../rigger/designers/llm/quote.js";
 import { jsonIn, type State, withJson } from "../state.js";
 

@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
-import { type CodeFingerprint, changedParts } from "../../core/code-fingerprint.js";
 import type { Awaitable } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
-import { suggest } from "../../core/text.js";
 import { bad } from "../../curriculum/written.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
 import { moduleFingerprint } from "../../envs/fingerprint/javascript.js";
 import { dataFingerprint } from "../../envs/fingerprint/javascript-inputs.js";
 import { importModule } from "../../envs/javascript/import.js";
+import { type CodeFingerprint, changedParts } from "../../util/code-fingerprint.js";
+import { suggest } from "../../util/text.js";
 import type { Adapter, RolloutAdapter, Setting, Updater } from "../adapters.js";
 import { moduleDigest } from "./module-digest.js";
 

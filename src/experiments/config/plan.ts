@@ -2,10 +2,10 @@
 
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { groupBy, range } from "../../core/arrays.js";
+import { type Path, parseWith, under } from "../../core/input/located.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../../core/json.js";
-import { type Path, parseWith, under } from "../../core/located.js";
-import { counted } from "../../core/text.js";
+import { groupBy, range } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import type { Method } from "../load.js";
 import { randomFor, sample, takeInProportion } from "./sampling.js";
 import { type Config, type Pool, text, type ViewConfig } from "./schema.js";

@@ -1,6 +1,6 @@
-import { sum } from "../../core/arrays.js";
 import { contentHash } from "../../core/json.js";
 import { Random, type Seed } from "../../core/random.js";
+import { sum } from "../../util/arrays.js";
 
 /** Each purpose has its own stream, so that a change to one view moves no other. Stored runs depend on it. */
 export function randomFor(seed: Seed, ...purpose: readonly (string | number)[]): Random {

@@ -1,6 +1,7 @@
 // SEAGym's experiment config, said again in our own keys.
 
 import { z } from "zod";
+import { parseWith, under } from "../../core/input/located.js";
 import {
   isObject,
   type Json,
@@ -9,7 +10,6 @@ import {
   show,
   stringifyJson,
 } from "../../core/json.js";
-import { parseWith, under } from "../../core/located.js";
 import { bad, seed } from "../../curriculum/written.js";
 import { resolvePath } from "./paths.js";
 import { count, table, text, value } from "./schema.js";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { CodeFingerprint } from "../../core/code-fingerprint.js";
 import { contentHash } from "../../core/json.js";
 import { harborTasks, pathDigest } from "../../envs/fingerprint/files.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import type { IndexedTask } from "../adapters.js";
 
 /** What a task index says of each task, and the files that it points to. */

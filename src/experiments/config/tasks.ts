@@ -2,14 +2,14 @@
 
 import { dirname } from "node:path";
 import { z } from "zod";
-import { fileDocument, withDocument } from "../../core/document.js";
+import { fileDocument, withDocument } from "../../core/input/document.js";
+import { LocatedError, type Path, parseWith, under } from "../../core/input/located.js";
 import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
-import { LocatedError, type Path, parseWith, under } from "../../core/located.js";
 import type { Seed } from "../../core/random.js";
 import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
-import { counted, suggest } from "../../core/text.js";
 import { parseTasks } from "../../curriculum/written.js";
 import { readUserFile } from "../../store/files.js";
+import { counted, suggest } from "../../util/text.js";
 import type { Target } from "../../wrappers/compile.js";
 import type { IndexedTask } from "../adapters.js";
 import { resolvePath } from "./paths.js";

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Json, show, stringifyJson } from "../../core/json.js";
-import { counted } from "../../core/text.js";
+import { counted } from "../../util/text.js";
 import type { IndexedTask } from "../adapters.js";
 
 const CANARY = /canary[ _-]?(guid|string)|never appear in training corpora|"canary":(true|")/i;

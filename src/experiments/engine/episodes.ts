@@ -3,12 +3,12 @@
 
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { at } from "../../core/arrays.js";
 import { Outage, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
-import { counted } from "../../core/text.js";
 import type { Meter } from "../../llm/meter.js";
+import { at } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Step, TrialOutcome, TrialRunner } from "../adapters.js";
 import { type Entry, located } from "../config/tasks.js";

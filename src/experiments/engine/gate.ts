@@ -1,4 +1,4 @@
-import { counted } from "../../core/text.js";
+import { counted } from "../../util/text.js";
 import type { MethodConfig } from "../config/schema.js";
 import { type Comparison, comparePaired } from "../records/compare.js";
 import type { TaskRow } from "../records/rows.js";

@@ -1,6 +1,5 @@
 // Runs an agent's trials on Rigline's lanes, an episode to a lane, so that none waits for another.
 
-import { allFinished, at, range } from "../../core/arrays.js";
 import { readValue } from "../../core/batch.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { isObject, type Json } from "../../core/json.js";
@@ -11,6 +10,7 @@ import { type FullPath, rollOut } from "../../evaluation/rollouts.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { ModelFailure } from "../../llm/model.js";
 import type { Policy } from "../../policies/policy.js";
+import { allFinished, at, range } from "../../util/arrays.js";
 import type { Target } from "../../wrappers/compile.js";
 import { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type {

@@ -1,8 +1,8 @@
-import { sum } from "../../core/arrays.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { isObject, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import { ModelFailure } from "../../llm/model.js";
+import { sum } from "../../util/arrays.js";
 import type { Trajectory, Update, Updater } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
 import type { Cost } from "../records/rows.js";

@@ -1,9 +1,9 @@
 // Plays views, and writes their rows.
 
 import { join } from "node:path";
-import { at, range } from "../../core/arrays.js";
 import type { Seed } from "../../core/random.js";
 import { writeWhole } from "../../store/files.js";
+import { at, range } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Trajectory } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";

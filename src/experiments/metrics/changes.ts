@@ -1,6 +1,6 @@
-import { at } from "../../core/arrays.js";
 import type { Interval } from "../../stats/intervals.js";
 import { compareMeans } from "../../stats/means.js";
+import { at } from "../../util/arrays.js";
 import {
   type Comparison,
   comparePaired,

@@ -1,4 +1,4 @@
-import { counted } from "../../core/text.js";
+import { counted } from "../../util/text.js";
 import { faultOf, type ReadRow } from "../records/rows.js";
 import type { Change } from "./changes.js";
 import { tokensOf } from "./costs.js";

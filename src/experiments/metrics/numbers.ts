@@ -1,4 +1,4 @@
-import { groupBy, sum } from "../../core/arrays.js";
+import { groupBy, sum } from "../../util/arrays.js";
 
 export function meanOf(values: readonly number[]): number | null {
   return values.length > 0 ? sum(values) / values.length : null;

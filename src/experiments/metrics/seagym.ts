@@ -1,6 +1,6 @@
 // The keys of SEAGym's metrics.json, with its meanings: rows are pooled, and a fault scores 0.
 // The one difference is that cached tokens count once.
-import { at, groupBy, sum } from "../../core/arrays.js";
+import { at, groupBy, sum } from "../../util/arrays.js";
 import { isEpisode, isWon, type ReadRow, scoreOf, VALIDATION_VIEW } from "../records/rows.js";
 import { costOf, type TokenUse, tokensOf } from "./costs.js";
 import { comparePoints, meanOf, tabulate } from "./numbers.js";

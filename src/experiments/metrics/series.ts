@@ -1,4 +1,4 @@
-import { at, groupBy } from "../../core/arrays.js";
+import { at, groupBy } from "../../util/arrays.js";
 import { isEpisode, type ReadRow } from "../records/rows.js";
 import { comparePoints } from "./numbers.js";
 

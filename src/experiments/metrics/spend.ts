@@ -1,5 +1,5 @@
-import { sum } from "../../core/arrays.js";
 import type { Interval } from "../../stats/intervals.js";
+import { sum } from "../../util/arrays.js";
 import type { Comparison } from "../records/compare.js";
 import type { ReadRow } from "../records/rows.js";
 import { costOf, tokensOf } from "./costs.js";

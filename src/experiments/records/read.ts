@@ -2,7 +2,7 @@ import { open, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, RiglineError } from "../../core/errors.js";
-import { counted } from "../../core/text.js";
+import { counted } from "../../util/text.js";
 import { RECORDS_FORMAT, type ReadRow } from "./rows.js";
 
 export const RECORDS_FILE = "metric_inputs.jsonl";

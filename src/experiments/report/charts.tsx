@@ -1,10 +1,11 @@
 // An experiment's charts, for its own report and for the dashboard.
-import { groupBy } from "../../core/arrays.js";
-import { counted } from "../../core/text.js";
+
 import { type Estimate, IntervalChart } from "../../figures/interval-chart.js";
 import { type Line, LineChart } from "../../figures/line-chart.js";
 import type { Axis } from "../../figures/scale.js";
 import { Section } from "../../figures/section.js";
+import { groupBy } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import { plain, show } from "./cells.js";
 
 type OnView<T> = T & { readonly view: string };

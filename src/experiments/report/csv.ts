@@ -1,4 +1,4 @@
-import { csvField } from "../../core/csv.js";
+import { csvField } from "../../util/csv.js";
 import type { Table } from "./tables.js";
 
 export function toCsv({ columns, rows }: Table): string {

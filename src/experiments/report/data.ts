@@ -1,6 +1,7 @@
 // What a report shows, as plain data. Nothing here draws.
-import { at, groupBy } from "../../core/arrays.js";
+
 import { MIN_RUNS } from "../../stats/runs.js";
+import { at, groupBy } from "../../util/arrays.js";
 import { type Change, changeBetween } from "../metrics/changes.js";
 import { type Judged, judgeTogether } from "../metrics/family.js";
 import { ownMetrics } from "../metrics/index.js";

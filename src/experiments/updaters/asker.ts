@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../core/errors.js";
+import { parseWith } from "../../core/input/located.js";
 import { isList, isObject, type Json, type JsonObject } from "../../core/json.js";
-import { parseWith } from "../../core/located.js";
 import { type Message, ModelFailure, type ModelReply, type ModelRequest } from "../../llm/model.js";
 import { cut, quote } from "../../rigger/designers/llm/quote.js";
 import { jsonInReply } from "../../rigger/designers/llm/reply.js";

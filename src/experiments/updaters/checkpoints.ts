@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
 import { readUserFile } from "../../store/files.js";
+import { at } from "../../util/arrays.js";
 import { defineAdapter, type Updater } from "../adapters.js";
 import { digestOf, withFiles } from "../state.js";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { at, groupBy } from "../../core/arrays.js";
-import { counted } from "../../core/text.js";
 import { textOf } from "../../policies/llm-agent.js";
 import { cut, quote } from "../../rigger/designers/llm/quote.js";
+import { at, groupBy } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import type { Step, Trajectory } from "../adapters.js";
 
 /** The option of every updater that shows trajectories to a model. */

@@ -1,6 +1,6 @@
-import { commandOf, toolsOf } from "../../core/commands.js";
 import type { Json } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
+import { commandOf, toolsOf } from "../../core/tool-calls.js";
 
 /** Equal for actions that count as the same one. */
 export function spellingOf(space: Space, action: Json): string {

@@ -1,10 +1,10 @@
-import { at, groupBy } from "../../core/arrays.js";
 import { narrow } from "../../core/dtypes.js";
 import { type Json, show } from "../../core/json.js";
 import { showTask, type Task, taskKey } from "../../core/tasks.js";
-import { counted } from "../../core/text.js";
 import { HABIT_KINDS, type HabitKind } from "../../curriculum/objectives.js";
 import { isWin, type Rollout } from "../../evaluation/rollouts.js";
+import { at, groupBy } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import type { Round } from "../designer.js";
 import type { Finding, Flaw } from "../report.js";
 import { kindOf } from "./actions.js";

@@ -1,5 +1,4 @@
 import { checkActions } from "../../core/actions.js";
-import { at } from "../../core/arrays.js";
 import { writeValue } from "../../core/batch.js";
 import { type Json, show } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
@@ -7,6 +6,7 @@ import { isWritten } from "../../core/spaces.js";
 import type { Task } from "../../core/tasks.js";
 import { isWin } from "../../evaluation/rollouts.js";
 import type { Policy } from "../../policies/policy.js";
+import { at } from "../../util/arrays.js";
 import type { Round } from "../designer.js";
 import { replay } from "../designers/llm/replay.js";
 import { kindOf, spellingOf } from "./actions.js";

@@ -1,9 +1,9 @@
-import { at } from "../../core/arrays.js";
 import { show } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
 import { isWritten } from "../../core/spaces.js";
 import type { HabitKind } from "../../curriculum/objectives.js";
 import { isWin, type Rollout } from "../../evaluation/rollouts.js";
+import { at } from "../../util/arrays.js";
 import { kindOf, spellingOf } from "./actions.js";
 
 /** A habit in one lost episode. */

@@ -1,7 +1,7 @@
-import { at, range } from "../../core/arrays.js";
-import { Fingerprint } from "../../core/fingerprint.js";
 import type { Random } from "../../core/random.js";
-import { mapInTurns } from "../../core/turns.js";
+import { Fingerprint } from "../../core/row-hash.js";
+import { at, range } from "../../util/arrays.js";
+import { mapInTurns } from "../../util/turns.js";
 import { type Cells, RESOLUTIONS } from "./cells.js";
 import type { Features } from "./features.js";
 import type { Route } from "./route.js";

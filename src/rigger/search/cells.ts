@@ -1,5 +1,5 @@
-import { at } from "../../core/arrays.js";
-import { Fingerprint } from "../../core/fingerprint.js";
+import { Fingerprint } from "../../core/row-hash.js";
+import { at } from "../../util/arrays.js";
 import type { FeatureReader, Features } from "./features.js";
 import { FeatureStatistics } from "./statistics.js";
 

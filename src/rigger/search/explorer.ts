@@ -1,10 +1,10 @@
-import { at, range } from "../../core/arrays.js";
 import { infoText } from "../../core/info.js";
 import { type Json, parseObject } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import type { Task } from "../../core/tasks.js";
 import { isWin } from "../../evaluation/rollouts.js";
 import { type Episode, planFor } from "../../lanes/episode.js";
+import { at, range } from "../../util/arrays.js";
 import type { Played, Player } from "../player.js";
 import { Archive, type Visit } from "./archive.js";
 import { RESOLUTIONS } from "./cells.js";

@@ -1,9 +1,8 @@
-import { at, range } from "../../core/arrays.js";
 import { type Batch, isTensorColumn, type TensorColumn } from "../../core/batch.js";
 import { numberAt } from "../../core/dtypes.js";
 import { RiglineError } from "../../core/errors.js";
-import { Fingerprint, fingerprintOf } from "../../core/fingerprint.js";
 import { canonicalJson, isObject, type Json, parseObject, show } from "../../core/json.js";
+import { Fingerprint, fingerprintOf } from "../../core/row-hash.js";
 import {
   isTensorSpace,
   joinPath,
@@ -13,7 +12,8 @@ import {
   sizeOf,
   type TensorSpace,
 } from "../../core/spaces.js";
-import { suggest } from "../../core/text.js";
+import { at, range } from "../../util/arrays.js";
+import { suggest } from "../../util/text.js";
 
 /** One step's observation, as search reads it. */
 export interface Features {

@@ -1,8 +1,8 @@
-import { at } from "../../core/arrays.js";
 import type { Json } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
 import { Judge, showsSuccess } from "../../core/verdict.js";
 import type { Lanes } from "../../lanes/lanes.js";
+import { at } from "../../util/arrays.js";
 import type { Player } from "../player.js";
 import type { Moves } from "./moves.js";
 import type { Route } from "./route.js";

@@ -1,4 +1,3 @@
-import { at, range } from "../../core/arrays.js";
 import { emptyBatch, readValue, tensorColumn } from "../../core/batch.js";
 import { scalarAt, setScalar } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
@@ -7,6 +6,7 @@ import { misfit } from "../../core/membership.js";
 import type { Random } from "../../core/random.js";
 import { sampleValue } from "../../core/sample.js";
 import { choicesAt, isTensorSpace, type Leaf, leavesOf, type Space } from "../../core/spaces.js";
+import { at, range } from "../../util/arrays.js";
 import { Classifier } from "./classifier.js";
 
 const MAX_LISTED_ACTIONS = 256;

@@ -1,10 +1,10 @@
 import { checkActions } from "../../core/actions.js";
-import { at } from "../../core/arrays.js";
 import { readValue, takeRows } from "../../core/batch.js";
 import { asOutage } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
 import type { Policy, Query } from "../../policies/policy.js";
+import { at } from "../../util/arrays.js";
 import type { Player } from "../player.js";
 
 interface Asker {

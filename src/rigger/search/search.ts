@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { median } from "../../core/arrays.js";
 import { canonicalJson, type Json } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
 import { type Task, taskKey } from "../../core/tasks.js";
-import { counted } from "../../core/text.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { Policy } from "../../policies/policy.js";
+import { median } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import type { Played, Player } from "../player.js";
 import { backoffSchema, takeOffer } from "./backoff.js";
 import { Experience } from "./experience.js";

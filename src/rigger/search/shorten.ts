@@ -1,4 +1,3 @@
-import { at, range } from "../../core/arrays.js";
 import { infoText } from "../../core/info.js";
 import type { Json } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
@@ -7,6 +6,7 @@ import type { Task } from "../../core/tasks.js";
 import { Judge, showsSuccess } from "../../core/verdict.js";
 import { isWin } from "../../evaluation/rollouts.js";
 import { planFor } from "../../lanes/episode.js";
+import { at, range } from "../../util/arrays.js";
 import type { Played, Player } from "../player.js";
 import { isSearchable } from "./moves.js";
 

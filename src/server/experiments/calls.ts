@@ -1,8 +1,8 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { inlineDocument } from "../../core/document.js";
 import { RiglineError } from "../../core/errors.js";
+import { inlineDocument } from "../../core/input/document.js";
 import type { Updater } from "../../experiments/adapters.js";
 import { readState, Snapshots } from "../../experiments/engine/snapshots.js";
 import { parseExperiment } from "../../experiments/load.js";

@@ -1,5 +1,4 @@
 import { setImmediate } from "node:timers/promises";
-import { at, groupBy, sum } from "../../core/arrays.js";
 import {
   type Batch,
   copyRows,
@@ -12,6 +11,7 @@ import type { Random } from "../../core/random.js";
 import type { Agent } from "../../experiments/adapters.js";
 import type { State } from "../../experiments/state.js";
 import type { Query } from "../../policies/policy.js";
+import { at, groupBy, sum } from "../../util/arrays.js";
 import { decodeBatch, encodeBatch } from "../../wire/batch.js";
 import { encodeDescription } from "../../wire/space.js";
 import { type Ask, encodeState, unexpected } from "./messages.js";

@@ -1,4 +1,4 @@
-import type { Limits } from "../../core/limits.js";
+import type { Limits } from "../../core/input/limits.js";
 import type { Update, UpdateRequest, Updater } from "../../experiments/adapters.js";
 import { stopsTheRun } from "../../experiments/engine/on-lanes.js";
 import type { ClientAdapter__Output } from "../../wire/generated/rigline/v1/ClientAdapter.js";

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { CodeFingerprint } from "../../core/code-fingerprint.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
+import { parseWith, under } from "../../core/input/located.js";
 import { type Json, parseObject, stringifyJson } from "../../core/json.js";
-import { parseWith, under } from "../../core/located.js";
 import type { Trajectory } from "../../experiments/adapters.js";
 import { checkState, type State } from "../../experiments/state.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import type { AdapterAnswer__Output } from "../../wire/generated/rigline/v1/AdapterAnswer.js";
 import type { ClientAdapter__Output } from "../../wire/generated/rigline/v1/ClientAdapter.js";
 import type { RunExperimentResponse } from "../../wire/generated/rigline/v1/RunExperimentResponse.js";

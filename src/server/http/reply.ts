@@ -1,6 +1,6 @@
 import type { ErrorCode } from "../../core/errors.js";
+import { writePlainJson } from "../../core/input/plain-json.js";
 import type { Json } from "../../core/json.js";
-import { writePlainJson } from "../../core/plain-json.js";
 import { errorMessage } from "../calls.js";
 
 export interface Reply {

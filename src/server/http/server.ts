@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import { messageOf, RiglineError } from "../../core/errors.js";
-import { checkBytes, type Limits, MEGABYTE } from "../../core/limits.js";
+import { checkBytes, type Limits, MEGABYTE } from "../../core/input/limits.js";
 import { type AccessOptions, type Caller, Tokens } from "../access.js";
 import { httpHostOf, requireGuard } from "../address.js";
 import type { Context } from "../context.js";

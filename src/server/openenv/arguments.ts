@@ -1,9 +1,9 @@
 // What a client sends with a reset or a step.
 
 import { RiglineError } from "../../core/errors.js";
+import { writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { misfit } from "../../core/membership.js";
-import { writePlainJson } from "../../core/plain-json.js";
 import { MAX_SEED } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
 import { invalid } from "../requests.js";

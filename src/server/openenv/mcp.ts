@@ -1,8 +1,8 @@
 // `/mcp`: the JSON-RPC calls that OpenEnv's MCPToolClient makes beside its WebSocket.
 
+import { checkNesting } from "../../core/input/limits.js";
+import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type JsonObject, show } from "../../core/json.js";
-import { checkNesting } from "../../core/limits.js";
-import { readPlainJson, writePlainJson } from "../../core/plain-json.js";
 import { errorMessage } from "../calls.js";
 import type { Sessions } from "./sessions.js";
 import type { Source } from "./source.js";

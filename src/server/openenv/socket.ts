@@ -2,9 +2,9 @@
 
 import type { WebSocket } from "ws";
 import type { ErrorCode } from "../../core/errors.js";
+import { checkNesting, type Limits } from "../../core/input/limits.js";
+import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
-import { checkNesting, type Limits } from "../../core/limits.js";
-import { readPlainJson, writePlainJson } from "../../core/plain-json.js";
 import { errorMessage } from "../calls.js";
 import { invalid } from "../requests.js";
 import { requireFields } from "./arguments.js";

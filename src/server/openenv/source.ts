@@ -1,5 +1,5 @@
-import { inlineDocument, withDocument } from "../../core/document.js";
 import { RiglineError } from "../../core/errors.js";
+import { inlineDocument, withDocument } from "../../core/input/document.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { fixedPlanner, type Planner } from "../../lanes/planner.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";

@@ -1,7 +1,7 @@
 import { mergeMap } from "rxjs";
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
 import type { Space } from "../../core/spaces.js";
+import { at } from "../../util/arrays.js";
 import { type HookBatch, stockHook } from "../hook.js";
 import { badWrapper } from "../options.js";
 import { BLOCKS, blockOptions } from "./blocking.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
+import { at } from "../../util/arrays.js";
 import { eachLane, type HookBatch, type HookBehaviour } from "../hook.js";
 import { positiveInteger } from "../options.js";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { at, range } from "../../core/arrays.js";
 import { isTensorColumn } from "../../core/batch.js";
 import { type Scalar, setScalar } from "../../core/dtypes.js";
 import { isTensorSpace, showSpace, sizeOf } from "../../core/spaces.js";
+import { at, range } from "../../util/arrays.js";
 import { eachLane, stockHook } from "../hook.js";
 import { badWrapper } from "../options.js";
 import { clipToSpace, type ObservedLeaf, observedLeaves } from "./observed.js";

@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
 import { type Batch, batchOf, readValue, type TensorColumn } from "../../core/batch.js";
-import { commandOf, toolsOf } from "../../core/commands.js";
 import { type Scalar, scalarAt } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
+import { type Path, under } from "../../core/input/located.js";
 import { canonicalJson, type Json } from "../../core/json.js";
-import { type Path, under } from "../../core/located.js";
 import { isWritten, type Space, showSpace } from "../../core/spaces.js";
-import { suggest } from "../../core/text.js";
+import { commandOf, toolsOf } from "../../core/tool-calls.js";
+import { at } from "../../util/arrays.js";
+import { suggest } from "../../util/text.js";
 import { anyValue, badWrapper, checkAction } from "../options.js";
 import { Pattern, patternText } from "./pattern.js";
 

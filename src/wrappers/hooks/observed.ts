@@ -1,7 +1,7 @@
 import { isFloat, type Scalar, scalarAt } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
 import { type Leaf, leavesOf, showSpace, type TensorSpace } from "../../core/spaces.js";
-import { suggest } from "../../core/text.js";
+import { suggest } from "../../util/text.js";
 import { badWrapper } from "../options.js";
 
 export interface ObservedLeaf extends Leaf {

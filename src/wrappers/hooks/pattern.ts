@@ -1,8 +1,8 @@
 import type { RE2JS } from "re2js";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.js";
-import { lazyPackage } from "../../core/lazy.js";
-import type { Path } from "../../core/located.js";
+import type { Path } from "../../core/input/located.js";
+import { lazyPackage } from "../../util/lazy.js";
 import { badWrapper } from "../options.js";
 
 const re2 = lazyPackage<typeof import("re2js")>("re2js");

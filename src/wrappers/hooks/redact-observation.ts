@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
 import type { TextColumn } from "../../core/batch.js";
 import { isList, isObject, type Json, parseJson, stringifyJson } from "../../core/json.js";
 import type { ObservedText } from "../../core/spaces.js";
 import { type Space, showSpace } from "../../core/spaces.js";
+import { at } from "../../util/arrays.js";
 import { eachLane, stockHook } from "../hook.js";
 import { badWrapper } from "../options.js";
 import { lacking, observedLeaves } from "./observed.js";

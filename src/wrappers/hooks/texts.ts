@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { at } from "../../core/arrays.js";
 import type { TextColumn } from "../../core/batch.js";
 import type { Description } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
-import type { Path } from "../../core/located.js";
+import type { Path } from "../../core/input/located.js";
 import { textMisfit } from "../../core/membership.js";
 import { type ObservedText, showSpace, type TextSpace } from "../../core/spaces.js";
-import { wellFormed } from "../../core/unicode.js";
+import { at } from "../../util/arrays.js";
+import { wellFormed } from "../../util/text.js";
 import { badWrapper } from "../options.js";
 import { lacking, observedLeaves } from "./observed.js";
 

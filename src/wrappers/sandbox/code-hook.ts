@@ -1,9 +1,9 @@
 import { concatMap } from "rxjs";
-import { at, sum } from "../../core/arrays.js";
 import { isTensorColumn } from "../../core/batch.js";
 import { messageOf } from "../../core/errors.js";
 import { type Json, parseJson, stringifyJson } from "../../core/json.js";
-import { counted } from "../../core/text.js";
+import { at, sum } from "../../util/arrays.js";
+import { counted } from "../../util/text.js";
 import type { Hook, HookBatch, HookOperator } from "../hook.js";
 import { actions, type Exchange, observations, transitions } from "../values/exchange.js";
 import { ANSWER, HOOK_NAMES, LIMITS, type Program } from "./protocol.js";

@@ -1,5 +1,5 @@
-import { LONGEST_CODE } from "../../core/limits.js";
-import { counted } from "../../core/text.js";
+import { LONGEST_CODE } from "../../core/input/limits.js";
+import { counted } from "../../util/text.js";
 import type { CompileRequest, Program, Refusal } from "./protocol.js";
 import { ask } from "./threads.js";
 

@@ -1,4 +1,4 @@
-import { loadOnce, Recent } from "../../core/recent.js";
+import { loadOnce, Recent } from "../../util/cache.js";
 import type { Hook } from "../hook.js";
 import { badWrapper } from "../options.js";
 import { hookFor } from "./code-hook.js";

@@ -1,4 +1,4 @@
-import { allFinished, at, range } from "../../core/arrays.js";
+import { allFinished, at, range } from "../../util/arrays.js";
 import { ANSWER, type Call, OUT_OF_TIME, type RunRequest } from "./protocol.js";
 import { ask, THREADS_A_STREAM } from "./threads.js";
 

@@ -1,7 +1,7 @@
 import { type AnyNode, type ExportNamedDeclaration, parse } from "acorn";
 import { transform } from "sucrase";
 import { messageOf } from "../../core/errors.js";
-import { lineAt, suggest } from "../../core/text.js";
+import { lineAt, suggest } from "../../util/text.js";
 import type { Program, Refusal } from "./protocol.js";
 
 export interface Translation extends Program {

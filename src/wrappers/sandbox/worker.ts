@@ -3,7 +3,7 @@ import { readlinkSync } from "node:fs";
 import { constants, setPriority } from "node:os";
 import { basename } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
-import { at } from "../../core/arrays.js";
+import { at } from "../../util/arrays.js";
 import { threadCpuMs } from "./cpu-time.js";
 import {
   type CompileRequest,

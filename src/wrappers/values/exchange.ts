@@ -1,7 +1,7 @@
-import { at } from "../../core/arrays.js";
 import { readValue } from "../../core/batch.js";
 import { infoText } from "../../core/info.js";
 import { type Json, parseObject } from "../../core/json.js";
+import { at } from "../../util/arrays.js";
 import type { HookBatch } from "../hook.js";
 import { writeChanges, writeStep } from "./write-back.js";
 

@@ -1,4 +1,3 @@
-import { at } from "../../core/arrays.js";
 import { type Batch, isTensorColumn, type TensorColumn, writableColumn } from "../../core/batch.js";
 import { isFloat, type Scalar, scalarAt, setScalar } from "../../core/dtypes.js";
 import type { Frame } from "../../core/frame.js";
@@ -13,8 +12,8 @@ import {
   showSpace,
   type TensorSpace,
 } from "../../core/spaces.js";
-import { suggest } from "../../core/text.js";
-import { wellFormed } from "../../core/unicode.js";
+import { at } from "../../util/arrays.js";
+import { suggest, wellFormed } from "../../util/text.js";
 import { patchText, same } from "./typed-text.js";
 
 /**

@@ -1,7 +1,7 @@
 // Runs the experiment in argv[2] from the build. At the tick in argv[3] it asks to be killed, and
 // works on for a little, so that the signal may land anywhere.
 import { writeSync } from "node:fs";
-import { inlineDocument } from "../../../dist/core/document.js";
+import { inlineDocument } from "../../../dist/core/input/document.js";
 import { parseExperiment } from "../../../dist/experiments/load.js";
 import { runExperiment } from "../../../dist/experiments/run.js";
 import { learn, rememberer } from "./memory.mjs";

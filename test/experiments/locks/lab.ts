@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { inlineDocument } from "../../../src/core/document.js";
+import { inlineDocument } from "../../../src/core/input/document.js";
 import { AGENTS } from "../../../src/experiments/agents/index.js";
 import { parseExperiment } from "../../../src/experiments/load.js";
 import { runExperiment } from "../../../src/experiments/run.js";

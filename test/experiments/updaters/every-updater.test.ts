@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { range } from "../../../src/core/arrays.js";
 import { showTrajectory } from "../../../src/experiments/updaters/transcript.js";
+import { range } from "../../../src/util/arrays.js";
 import { attempt, call, json, scripted, stateOf } from "./scripted.js";
 
 const ROLES = "reflector curator summariser critic consolidator distiller debugger overview editor";

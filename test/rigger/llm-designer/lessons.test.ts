@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { inlineDocument } from "../../../src/core/document.js";
+import { inlineDocument } from "../../../src/core/input/document.js";
 import { Random } from "../../../src/core/random.js";
 import { evaluateCurriculum } from "../../../src/curriculum/evaluate.js";
 import { solveGame24 } from "../../support/game24-solver.js";

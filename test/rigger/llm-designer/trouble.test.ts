@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { inlineDocument } from "../../../src/core/document.js";
+import { inlineDocument } from "../../../src/core/input/document.js";
 import { Meter } from "../../../src/llm/meter.js";
 import {
   code,

@@ -1,5 +1,4 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { range } from "../../../src/core/arrays.js";
 import { Random } from "../../../src/core/random.js";
 import { Budget } from "../../../src/lanes/budget.js";
 import { Lanes } from "../../../src/lanes/lanes.js";
@@ -10,6 +9,7 @@ import { endEpoch } from "../../../src/rigger/rigger.js";
 import { backoffSchema, takeOffer } from "../../../src/rigger/search/backoff.js";
 import { Search } from "../../../src/rigger/search/search.js";
 import { proveAndShorten } from "../../../src/rigger/search/shorten.js";
+import { range } from "../../../src/util/arrays.js";
 import { openCurricula, policyOf } from "../../support/rig.js";
 import { source } from "./environments.js";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { range } from "../../../src/core/arrays.js";
 import { randomPolicy } from "../../../src/policies/random.js";
 import { totalSteps } from "../../../src/rigger/report.js";
+import { range } from "../../../src/util/arrays.js";
 import { policyOf, sourceWith } from "../../support/rig.js";
 import { log } from "../environments.js";
 import { open, play, round } from "./support.js";

@@ -1,10 +1,10 @@
-import { sum } from "../../../src/core/arrays.js";
 import { Random } from "../../../src/core/random.js";
 import { rollOut } from "../../../src/evaluation/rollouts.js";
 import { planFor } from "../../../src/lanes/episode.js";
 import { Lanes } from "../../../src/lanes/lanes.js";
 import { randomPolicy } from "../../../src/policies/random.js";
 import { endEpoch } from "../../../src/rigger/rigger.js";
+import { sum } from "../../../src/util/arrays.js";
 import { openCurricula } from "../../support/rig.js";
 import { source } from "../environments.js";
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, posix } from "node:path";
 import { RiglineError } from "../../../core/errors.js";
 import { isList, tryParseJson } from "../../../core/json.js";
-import { shorten } from "../../../core/text.js";
+import { shorten } from "../../../util/text.js";
 import { decode } from "../../tables/decode.js";
 import { quote, type Variables } from "../sandbox.js";
 import { BuildContext } from "./context.js";

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { loadOnce, Recent } from "../../../core/recent.js";
+import { loadOnce, Recent } from "../../../util/cache.js";
 import { unpackingInto } from "../archive.js";
 import {
   CHORE_SECONDS,

@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
-import { at, groupBy } from "../../../core/arrays.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { ModelFailure } from "../../../llm/model.js";
+import { at, groupBy } from "../../../util/arrays.js";
 import {
   defineAdapter,
   type IndexedTask,

@@ -2,9 +2,9 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { sum } from "../../../core/arrays.js";
 import type { Json } from "../../../core/json.js";
-import { shorten } from "../../../core/text.js";
+import { sum } from "../../../util/arrays.js";
+import { shorten } from "../../../util/text.js";
 import type { Step, TrialOutcome } from "../../adapters.js";
 import { agentsFault, outageFault } from "../../engine/faults.js";
 

@@ -1,6 +1,7 @@
 // What code does to a playbook. No model ever rewrites it whole.
-import { sum } from "../../../core/arrays.js";
+
 import { show } from "../../../core/json.js";
+import { sum } from "../../../util/arrays.js";
 import { type Bullet, type Playbook, SECTIONS, showBullet } from "../../agents/playbook.js";
 import { oneLine } from "../../agents/stored.js";
 import type { Operation, Reflection } from "./prompts.js";

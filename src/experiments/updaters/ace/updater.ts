@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { at } from "../../../core/arrays.js";
+import { at } from "../../../util/arrays.js";
 import type { Trajectory, Update, UpdateRequest } from "../../adapters.js";
 import { defineAdapter, type Updater } from "../../adapters.js";
 import {

@@ -1,7 +1,7 @@
 import { messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import type { Tool } from "../../../core/spaces.js";
-import { counted, suggest } from "../../../core/text.js";
+import { counted, suggest } from "../../../util/text.js";
 import { isPart, loadWorkspace, PART_NAMES } from "../../agents/workspace.js";
 import { type State, textIn, withFiles } from "../../state.js";
 import type { Results } from "./grading.js";

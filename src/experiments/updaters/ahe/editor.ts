@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { RiglineError } from "../../../core/errors.js";
+import { parseWith } from "../../../core/input/located.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
-import { parseWith } from "../../../core/located.js";
 import type { Tool } from "../../../core/spaces.js";
-import { counted } from "../../../core/text.js";
 import type { Message } from "../../../llm/model.js";
 import { readMove } from "../../../policies/agent-replies.js";
 import { quote } from "../../../rigger/designers/llm/quote.js";
+import { counted } from "../../../util/text.js";
 import type { Trajectory } from "../../adapters.js";
 import { callIn, showTools, UNREADABLE_ARGUMENTS } from "../../agents/calls.js";
 import { type Asker, jsonSchemaOf, MOST_ASKS, withoutNulls } from "../asker.js";

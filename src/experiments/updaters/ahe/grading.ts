@@ -1,4 +1,4 @@
-import { at } from "../../../core/arrays.js";
+import { at } from "../../../util/arrays.js";
 import type { Trajectory } from "../../adapters.js";
 import { byTask } from "../transcript.js";
 import type { Declaration, Grade, Ledger, Result } from "./ledger.js";

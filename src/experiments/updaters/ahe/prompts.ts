@@ -1,7 +1,7 @@
 import type { Tool } from "../../../core/spaces.js";
-import { percent } from "../../../core/text.js";
 import { DEFAULT_SYSTEM_PROMPT } from "../../../policies/agent-prompts.js";
 import { quote } from "../../../rigger/designers/llm/quote.js";
+import { percent } from "../../../util/text.js";
 import { section } from "../../agents/prompts.js";
 import { quoteReply } from "../transcript.js";
 import { classOf, type Diff, passRate, type Results } from "./grading.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { allFinished, at } from "../../../core/arrays.js";
 import { cut } from "../../../rigger/designers/llm/quote.js";
+import { allFinished, at } from "../../../util/arrays.js";
 import {
   defineAdapter,
   type Trajectory,

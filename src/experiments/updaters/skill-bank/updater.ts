@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { allFinished, at } from "../../../core/arrays.js";
+import { allFinished, at } from "../../../util/arrays.js";
 import {
   defineAdapter,
   type Trajectory,

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { at } from "../../../core/arrays.js";
 import { quote } from "../../../rigger/designers/llm/quote.js";
+import { at } from "../../../util/arrays.js";
 import type { Trajectory } from "../../adapters.js";
 import { oneOf } from "../asker.js";
 import { quoteReply, showOutcome, showTask } from "../transcript.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { allFinished } from "../../../core/arrays.js";
 import { show } from "../../../core/json.js";
+import { allFinished } from "../../../util/arrays.js";
 import {
   defineAdapter,
   type Trajectory,

@@ -1,7 +1,7 @@
 import { narrow } from "../../../core/dtypes.js";
 import { RiglineError } from "../../../core/errors.js";
+import { under, underAsync } from "../../../core/input/located.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
-import { under, underAsync } from "../../../core/located.js";
 import type { Task } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { BUILT_IN } from "../../../envs/built-in.js";

@@ -1,7 +1,6 @@
 import { Outage, RiglineError, throwIfCancelled } from "../../../core/errors.js";
 import type { Json, JsonObject } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
-import { counted } from "../../../core/text.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../evaluation/rollouts.js";
 import {
@@ -11,6 +10,7 @@ import {
   ModelFailure,
   type ModelReply,
 } from "../../../llm/model.js";
+import { counted } from "../../../util/text.js";
 import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observe.js";
 import type { Flaw } from "../../report.js";

@@ -1,8 +1,8 @@
-import { at, groupBy } from "../../../core/arrays.js";
 import { readValue } from "../../../core/batch.js";
-import { fingerprintOf } from "../../../core/fingerprint.js";
 import type { Json } from "../../../core/json.js";
+import { fingerprintOf } from "../../../core/row-hash.js";
 import { isWin, type Rollout } from "../../../evaluation/rollouts.js";
+import { at, groupBy } from "../../../util/arrays.js";
 import type { Evidence } from "../../observe.js";
 import type { Player } from "../../player.js";
 import { compact } from "./quote.js";

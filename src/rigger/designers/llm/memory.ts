@@ -2,7 +2,7 @@ import { z } from "zod";
 import { narrow } from "../../../core/dtypes.js";
 import { type Json, stringifyJson } from "../../../core/json.js";
 import { identityOf, type Task } from "../../../core/tasks.js";
-import { shorten } from "../../../core/text.js";
+import { shorten } from "../../../util/text.js";
 import type { KnownWin } from "../search/known-wins.js";
 import { withoutInternals } from "./quote.js";
 

@@ -1,6 +1,6 @@
 import { OUTPUT_FOLLOWS } from "../../../core/errors.js";
 import { isList, isObject, type Json, stringifyJson } from "../../../core/json.js";
-import { shorten } from "../../../core/text.js";
+import { shorten } from "../../../util/text.js";
 
 /** A tensor with more elements than this is described, not listed. */
 const MOST_ELEMENTS = 160;

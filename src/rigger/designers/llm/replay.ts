@@ -1,6 +1,6 @@
-import { at, range, sum } from "../../../core/arrays.js";
 import type { Awaitable } from "../../../core/environment.js";
 import { planFor } from "../../../lanes/episode.js";
+import { at, range, sum } from "../../../util/arrays.js";
 import type { Player, Script } from "../../player.js";
 
 /**

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { fileDocument } from "../../../core/document.js";
 import type { Description } from "../../../core/environment.js";
 import { RiglineError } from "../../../core/errors.js";
+import { fileDocument } from "../../../core/input/document.js";
+import { LocatedError, parseWith } from "../../../core/input/located.js";
 import { isList, type Json, type JsonObject, parseJson, show } from "../../../core/json.js";
-import { LocatedError, parseWith } from "../../../core/located.js";
-import { counted } from "../../../core/text.js";
 import type { ModelReply } from "../../../llm/model.js";
+import { counted } from "../../../util/text.js";
 import { anyValue, checkAction } from "../../../wrappers/options.js";
 import type { Citation } from "../../report.js";
 import type { ShownEpisode } from "./dossier.js";

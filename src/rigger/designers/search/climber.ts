@@ -1,5 +1,5 @@
-import { at, median } from "../../../core/arrays.js";
 import type { Task } from "../../../core/tasks.js";
+import { at, median } from "../../../util/arrays.js";
 import type { Round } from "../../designer.js";
 import { LevelSearch } from "../../level-search.js";
 import type { Win } from "../../search/search.js";

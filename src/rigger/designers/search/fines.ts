@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { groupBy, median } from "../../../core/arrays.js";
 import type { Json } from "../../../core/json.js";
 import { isWin } from "../../../evaluation/rollouts.js";
+import { groupBy, median } from "../../../util/arrays.js";
 import type { Round } from "../../designer.js";
 
 /** Actions that mostly cost more than the usual step. Training soon drives them out, even where a win needs them. */

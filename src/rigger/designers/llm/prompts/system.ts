@@ -1,8 +1,8 @@
-import { toolsOf } from "../../../../core/commands.js";
 import type { Description } from "../../../../core/environment.js";
 import { showSpace } from "../../../../core/spaces.js";
-import { percent } from "../../../../core/text.js";
+import { toolsOf } from "../../../../core/tool-calls.js";
 import type { Settings } from "../../../../curriculum/definition.js";
+import { percent } from "../../../../util/text.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import { quote } from "../quote.js";
 import { hookReference } from "./hooks.js";

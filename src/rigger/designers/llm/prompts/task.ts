@@ -1,7 +1,7 @@
 import { isObject, type Json } from "../../../../core/json.js";
-import { counted } from "../../../../core/text.js";
 import type { Settings } from "../../../../curriculum/definition.js";
 import { isWin } from "../../../../evaluation/rollouts.js";
+import { counted } from "../../../../util/text.js";
 import type { Dossier, Moment, ShownEpisode } from "../dossier.js";
 import type { Attempt } from "../memory.js";
 import { compact, quote } from "../quote.js";

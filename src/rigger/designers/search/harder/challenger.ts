@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { groupBy, sum } from "../../../../core/arrays.js";
 import { type Json, show } from "../../../../core/json.js";
 import { taskKey } from "../../../../core/tasks.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
@@ -8,6 +7,7 @@ import {
   type FamilyName,
   type FindingKind,
 } from "../../../../curriculum/objectives.js";
+import { groupBy, sum } from "../../../../util/arrays.js";
 import type { Round } from "../../../designer.js";
 import { diagnose, isMastered } from "../../../diagnose.js";
 import { Habits } from "../../../habits/habits.js";

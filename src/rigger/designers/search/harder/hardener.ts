@@ -1,7 +1,7 @@
-import { at, range, sum } from "../../../../core/arrays.js";
 import { isWritten } from "../../../../core/spaces.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
 import type { FamilyName } from "../../../../curriculum/objectives.js";
+import { at, range, sum } from "../../../../util/arrays.js";
 import type { Round } from "../../../designer.js";
 import type { Habits } from "../../../habits/habits.js";
 import { watch } from "../../../habits/watch.js";

@@ -1,11 +1,11 @@
 // A witness proves that a win exists, and not that it can be found from what the policy sees. These
 // checks look for signs that it cannot. They err towards refusing, since a lost lesson does no harm.
 
-import { at, groupBy, range } from "../../../../core/arrays.js";
 import { canonicalJson } from "../../../../core/json.js";
 import { Random } from "../../../../core/random.js";
 import { showTask, type Task } from "../../../../core/tasks.js";
 import { isWin, type Rollout, rollOut } from "../../../../evaluation/rollouts.js";
+import { at, groupBy, range } from "../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import type { Played, Script } from "../../../player.js";
 import type { Actions } from "./family.js";

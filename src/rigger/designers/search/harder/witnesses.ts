@@ -1,6 +1,6 @@
-import { at } from "../../../../core/arrays.js";
 import { isWin } from "../../../../evaluation/rollouts.js";
 import { withActionNoise } from "../../../../policies/random.js";
+import { at } from "../../../../util/arrays.js";
 import { watch } from "../../../habits/watch.js";
 import type { Actions, Draft } from "./family.js";
 import type { Workshop } from "./workshop.js";

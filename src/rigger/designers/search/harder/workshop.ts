@@ -1,7 +1,7 @@
-import { at } from "../../../../core/arrays.js";
 import type { JsonObject } from "../../../../core/json.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
 import { isWin } from "../../../../evaluation/rollouts.js";
+import { at } from "../../../../util/arrays.js";
 import { Stage } from "../../../../wrappers/stage.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import type { Round } from "../../../designer.js";

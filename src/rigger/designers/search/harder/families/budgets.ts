@@ -1,5 +1,5 @@
-import { at, groupBy } from "../../../../../core/arrays.js";
 import type { Json } from "../../../../../core/json.js";
+import { at, groupBy } from "../../../../../util/arrays.js";
 import { spellingOf } from "../../../../habits/actions.js";
 import { type Dial, type Family, hook, type Win } from "../family.js";
 import type { Workshop } from "../workshop.js";

@@ -1,6 +1,6 @@
-import { at, range } from "../../../../../core/arrays.js";
 import type { Task } from "../../../../../core/tasks.js";
 import { isWin } from "../../../../../evaluation/rollouts.js";
+import { at, range } from "../../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../../wrappers/wrapper-set.js";
 import { watch } from "../../../../habits/watch.js";
 import type { Family } from "../family.js";

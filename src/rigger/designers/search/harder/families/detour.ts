@@ -1,8 +1,8 @@
-import { at, range } from "../../../../../core/arrays.js";
-import { fingerprintOf } from "../../../../../core/fingerprint.js";
 import type { Json } from "../../../../../core/json.js";
+import { fingerprintOf } from "../../../../../core/row-hash.js";
 import { sampleValue } from "../../../../../core/sample.js";
 import { planFor } from "../../../../../lanes/episode.js";
+import { at, range } from "../../../../../util/arrays.js";
 import type { Round } from "../../../../designer.js";
 import { kindOf } from "../../../../habits/actions.js";
 import { isSearchable } from "../../../../search/moves.js";

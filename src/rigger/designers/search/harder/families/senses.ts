@@ -1,6 +1,6 @@
-import { at, range } from "../../../../../core/arrays.js";
 import type { JsonObject } from "../../../../../core/json.js";
 import { isTensorSpace, isWritten, leavesOf, sizeOf } from "../../../../../core/spaces.js";
+import { at, range } from "../../../../../util/arrays.js";
 import { spellingOf } from "../../../../habits/actions.js";
 import { type Dial, type Family, hook } from "../family.js";
 import type { Workshop } from "../workshop.js";

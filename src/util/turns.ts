@@ -1,7 +1,5 @@
 // The server has one thread. Long work that never waits takes turns on it with the streams.
 
-import { type Json, jsonChunks } from "./json.js";
-
 const SHORTEST_TURN_MS = 0.5;
 const LONGEST_TURN_MS = 8;
 /** A turn is this share of what the streams took since the last, so a busy server starves neither. */
@@ -45,13 +43,6 @@ export async function eachInTurns<Item>(
     if (turn) await turn;
     each(item);
   }
-}
-
-/** The text of `stringifyJson`, for data whose bulk lies in lists of objects. */
-export async function stringifyInTurns(value: Json): Promise<string> {
-  const chunks: string[] = [];
-  await eachInTurns(jsonChunks(value), (chunk) => chunks.push(chunk));
-  return chunks.join("");
 }
 
 function nextTurn(): Promise<void> {

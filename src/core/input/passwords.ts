@@ -1,6 +1,6 @@
 // An openenv: id may hold a password. Whatever is stored, logged or shown has a mask in its place.
 
-import { isList, isObject, type Json } from "./json.js";
+import { isList, isObject, type Json } from "../json.js";
 
 export const PASSWORD_MASK = "***";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type ErrorCode, RiglineError } from "./errors.js";
-import type { Json } from "./json.js";
+import { type ErrorCode, RiglineError } from "../errors.js";
+import type { Json } from "../json.js";
 
 export const MEGABYTE = 2 ** 20;
 

@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { type ErrorCode, RiglineError } from "./errors.js";
-import { isObject, type Json, show } from "./json.js";
-import { suggest } from "./text.js";
+import { suggest } from "../../util/text.js";
+import { type ErrorCode, RiglineError } from "../errors.js";
+import { isObject, type Json, show } from "../json.js";
 
 /** Keys and indexes that lead to a place in some data. */
 export type Path = readonly (string | number)[];

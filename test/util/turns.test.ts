@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { stringifyJson } from "../../src/core/json.js";
-import { mapInTurns, stringifyInTurns } from "../../src/core/turns.js";
+import { stringifyInTurns, stringifyJson } from "../../src/core/json.js";
+import { mapInTurns } from "../../src/util/turns.js";
 
 test("a long map keeps its order, and lets other work in before it ends", async () => {
   const seen = [];

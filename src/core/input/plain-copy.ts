@@ -1,4 +1,4 @@
-import type { Json } from "./json.js";
+import type { Json } from "../json.js";
 import { LocatedError } from "./located.js";
 
 const DEEPEST = 100;

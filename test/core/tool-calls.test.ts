@@ -1,6 +1,5 @@
 import { expect, it } from "vitest";
-import { commandOf } from "../../src/core/commands.js";
-import { writtenCall } from "../../src/core/written-call.js";
+import { commandOf, writtenCall } from "../../src/core/tool-calls.js";
 
 const properties = { bid: { type: "string" }, value: {} };
 const TOOLS = [{ name: "fill", description: "", parameters: { properties } }];

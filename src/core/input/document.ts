@@ -1,10 +1,10 @@
 import type { Document, Node, ScalarTag } from "yaml";
-import { narrow } from "./dtypes.js";
-import { type ErrorCode, messageOf, RiglineError } from "./errors.js";
-import { type Json, parseJson, stringifyJson } from "./json.js";
-import { lazyPackage } from "./lazy.js";
+import { lazyPackage } from "../../util/lazy.js";
+import { lineAt } from "../../util/text.js";
+import { narrow } from "../dtypes.js";
+import { type ErrorCode, messageOf, RiglineError } from "../errors.js";
+import { type Json, parseJson, stringifyJson } from "../json.js";
 import { LocatedError, showPath } from "./located.js";
-import { lineAt } from "./text.js";
 
 const yaml = lazyPackage<typeof import("yaml")>("yaml");
 

@@ -1,7 +1,7 @@
 // JSON as other programs write it: a 64-bit integer is its digits, with no tag.
 
-import { isList, isObject, type Json, parseJson } from "./json.js";
-import { wellFormed } from "./unicode.js";
+import { wellFormed } from "../../util/text.js";
+import { isList, isObject, type Json, parseJson } from "../json.js";
 
 /** A string, a number, or one of the words that Python writes for floats that are not finite. */
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d[\d.eE+-]*|NaN|-?Infinity/g;

@@ -1,3 +1,5 @@
+/// <reference lib="es2024.string" />
+
 /** ` Did you mean "x"?` for the closest name, or a list of all names when none is close. */
 export function suggest(typed: string, names: readonly string[]): string {
   let best: string | undefined;
@@ -44,4 +46,9 @@ export function counted(count: number, noun: string): string {
 
 export function percent(rate: number): string {
   return `${Number((rate * 100).toFixed(1))}%`;
+}
+
+/** Replaces half an emoji, as `slice` can leave, with U+FFFD. UTF-8 cannot carry it. */
+export function wellFormed(text: string): string {
+  return text.toWellFormed();
 }
