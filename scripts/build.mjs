@@ -20,10 +20,10 @@ const advice = "The TypeScript build failed: see the errors above.";
 for (const project of [".", "clients/typescript"]) run(tool("tsc"), ["-p", project], { advice });
 
 const PAGE = "dashboard/page";
-const PAGE_SOURCES = [
+const PAGE_SOURCES = ["src/dashboard", "src/reporting", "src/core", "src/util"];
   "src/dashboard",
-  "src/figures",
-  "src/experiments/report",
+  "src/reporting/figures",
+  "src/reporting/experiment",
   "src/core",
   "src/util",
 ];
@@ -38,7 +38,7 @@ if (
     newerThan(file, `dist/${PAGE}/page.js`),
   )
 ) {
-  for (const file of [`${PAGE}/index.html`, `${PAGE}/icon.svg`, "figures/figures.css"]) {
+  for (const file of [`${PAGE}/index.html`, `${PAGE}/icon.svg`, "reporting/figures/figures.css"]) {
     cpSync(join(ROOT, "src", file), join(ROOT, "dist", file));
   }
   // The WebAssembly build of esbuild needs no optional package and no install script.

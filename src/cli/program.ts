@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "../wire/definitions.js";
-import { COMMANDS } from "./commands.js";
+import { COMMANDS } from "./commands/index.js";
 
 const FIRST_STEPS = `
 First steps:

@@ -1,10 +1,10 @@
 import type { Evaluation } from "../evaluation/summary.js";
+import type { Spent } from "../rig-run/ledger.js";
 import type { Exported } from "../rigger/export.js";
 import { type Report, totalSteps } from "../rigger/report.js";
 import { counted, percent } from "../util/text.js";
-import { usageAsJson } from "./agent-options.js";
+import { usageAsJson } from "./options/agent.js";
 import { print, printError, printResult } from "./output.js";
-import type { Spent } from "./rig-ledger.js";
 
 export interface Outcome {
   readonly name: string;

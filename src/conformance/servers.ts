@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { Server, ServerCredentials, type ServiceDefinition } from "@grpc/grpc-js";
 import { RiglineError } from "../core/errors.js";
-import { errorStatus } from "../server/calls.js";
+import { errorStatus } from "../server/grpc/calls.js";
 import { startServer } from "../server/server.js";
 import { loadProtos } from "../wire/definitions.js";
 import type { EnvironmentServiceHandlers } from "../wire/generated/rigline/v1/EnvironmentService.js";

@@ -1,7 +1,5 @@
 // Chooses the views that a report holds.
 import { RiglineError } from "../core/errors.js";
-import { counted } from "../util/text.js";
-import type { KeptViews } from "./kept-views.js";
 import {
   type EpisodeFilter,
   type EpisodeSource,
@@ -13,7 +11,9 @@ import {
   type Outcome,
   ROUTES,
   type RoundView,
-} from "./views.js";
+} from "../reporting/api/routes.js";
+import { counted } from "../util/text.js";
+import type { KeptViews } from "./kept-views.js";
 
 export interface ReportLimits {
   /** For the views' JSON. */

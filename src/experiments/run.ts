@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { withDocument } from "../core/input/document.js";
 import { maskPasswords } from "../core/input/passwords.js";
 import { type Json, stringifyJson } from "../core/json.js";
+import { writeReport } from "../reporting/experiment/index.js";
 import { PRIVATE_FOLDER } from "../store/data-folder.js";
 import { writeWhole } from "../store/files.js";
 import { writeOutput } from "../store/output.js";
@@ -15,7 +16,6 @@ import { computeMetrics } from "./metrics/index.js";
 import { type Planned, type PlanOptions, planAsJson, withPlans } from "./prepare.js";
 import type { Comparison } from "./records/compare.js";
 import type { Row } from "./records/rows.js";
-import { writeReport } from "./report/index.js";
 import { checkResumable, type Ready } from "./resume.js";
 
 export type RunOptions = PlanOptions & SessionOptions;

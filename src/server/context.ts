@@ -18,16 +18,16 @@ import { Models } from "../policies/models.js";
 import { lockFolder } from "../store/lock.js";
 import { Store } from "../store/store.js";
 import type { Retention } from "../store/traces.js";
-import { type AccessOptions, grantsOf } from "./access.js";
-import { Audit } from "./audit.js";
-import { Drain } from "./drain.js";
-import { LentUpdaters } from "./experiments/lent-updaters.js";
-import { Health } from "./health.js";
-import { HeldOutTasks } from "./held-out.js";
-import { log } from "./log.js";
-import { Metrics } from "./metrics.js";
-import { Quotas } from "./quotas.js";
-import { EVERY_ROLE, type Role } from "./roles.js";
+import { Audit } from "./access/audit.js";
+import { HeldOutTasks } from "./access/held-out.js";
+import { Quotas } from "./access/quotas.js";
+import { EVERY_ROLE, type Role } from "./access/roles.js";
+import { type AccessOptions, grantsOf } from "./access/tokens.js";
+import { LentUpdaters } from "./grpc/experiments/lent-updaters.js";
+import { Drain } from "./ops/drain.js";
+import { Health } from "./ops/health.js";
+import { log } from "./ops/log.js";
+import { Metrics } from "./ops/metrics.js";
 
 export interface ContextOptions extends CatalogOptions, LanguageModelOptions, AccessOptions {
   /** The folder for the store. Without one, nothing outlasts the process. */

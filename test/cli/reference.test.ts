@@ -2,7 +2,7 @@
 // After changing a flag, run: npx vitest run test/cli/reference.test.ts -u
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { COMMANDS } from "../../src/cli/commands.js";
+import { COMMANDS } from "../../src/cli/commands/index.js";
 import { buildProgram } from "../../src/cli/program.js";
 
 const HEADING = "\n## Commands\n";

@@ -3,10 +3,10 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { isRigFile, loadRigFile } from "../../src/cli/rig-file.js";
-import { checkRigFile, openPolicies } from "../../src/cli/rig-open.js";
 import { Meter } from "../../src/llm/meter.js";
 import { openLanguageModels } from "../../src/llm/models.js";
+import { isRigFile, loadRigFile } from "../../src/rig-run/file.js";
+import { checkRigFile, openPolicies } from "../../src/rig-run/open.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { solveGame24 } from "../support/game24-solver.js";
 import { mockModel } from "../support/model-mock.js";

@@ -2,7 +2,7 @@ import { on } from "node:events";
 import { fileURLToPath } from "node:url";
 import { onTestFinished, vi } from "vitest";
 import { Channel } from "../../src/cluster/channel.js";
-import { log } from "../../src/server/log.js";
+import { log } from "../../src/server/ops/log.js";
 import { startServer } from "../../src/server/server.js";
 
 log.level = "silent";

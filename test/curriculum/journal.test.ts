@@ -8,7 +8,7 @@ import { ActionLog } from "../../src/lanes/action-log.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
 import { range } from "../../src/util/arrays.js";
-import { CORRIDOR, play as playOn, start } from "../dashboard/support.js";
+import { CORRIDOR, play as playOn, start } from "../reporting/support.js";
 import { openCurricula, sourceWith } from "../support/rig.js";
 
 /** Action 2 ends the episode, with a quarter of a win for each 1 before it. */

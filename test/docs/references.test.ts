@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { configSchema } from "../../src/cli/config.js";
-import { fileSchema } from "../../src/cli/rig-file.js";
 import { configSchema as experimentSchema } from "../../src/experiments/config/schema.js";
+import { fileSchema } from "../../src/rig-run/file.js";
+import { configSchema } from "../../src/server/config.js";
 import { loadProtos } from "../../src/wire/definitions.js";
 import { linksIn, namesIn, read, rowsIn, sectionsOf } from "./pages.js";
 

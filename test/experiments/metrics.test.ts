@@ -5,8 +5,8 @@ import { describe, expect, it } from "vitest";
 import { computeMetrics } from "../../src/experiments/metrics/index.js";
 import { bestValidation } from "../../src/experiments/metrics/selection.js";
 import { readRecords } from "../../src/experiments/records/read.js";
-import { reportOf } from "../../src/experiments/report/data.js";
-import { reportFiles } from "../../src/experiments/report/index.js";
+import { reportOf } from "../../src/reporting/experiment/data.js";
+import { reportFiles } from "../../src/reporting/experiment/index.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { played, WORKED } from "./worked-records.js";
 

@@ -5,7 +5,7 @@ import Database from "libsql";
 import { expect, test } from "vitest";
 import { randomPolicy } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
-import { encodeReport } from "../../src/server/responses.js";
+import { encodeReport } from "../../src/server/grpc/responses.js";
 import { MIGRATIONS } from "../../src/store/migrations.js";
 import { STORE_FILE, Store } from "../../src/store/store.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { delay, EMPTY, map } from "rxjs";
 import { expect, test } from "vitest";
-import { loadConfig } from "../../src/cli/config.js";
+import { loadConfig } from "../../src/server/config.js";
 import { addNativeHook } from "../../src/wrappers/native-hook.js";
 import { folderWith } from "../support/commands.js";
 import { drive } from "../support/drive.js";

@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
-import { Section } from "../../figures/section.js";
-import { Table } from "../../figures/table.js";
+import type { CandidateView, Interval } from "../../reporting/api/routes.js";
+import { Section } from "../../reporting/figures/section.js";
+import { Table } from "../../reporting/figures/table.js";
 import { counted, percent } from "../../util/text.js";
-import type { CandidateView, Interval } from "../views.js";
 import { between } from "./format.js";
 import { Badge, Choice, Clipped, EpisodeLinks, RateBar, type Tone } from "./parts.js";
 import { Wrappers } from "./wrappers.js";

@@ -1,8 +1,8 @@
 // The two questions at the top of a curriculum's view.
 import { useContext } from "preact/hooks";
+import { type CurriculumView, ROUTES, type RoundView } from "../../reporting/api/routes.js";
 import { groupBy } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
-import { type CurriculumView, ROUTES, type RoundView } from "../views.js";
 import { compact } from "./format.js";
 import { PulseContext, useView } from "./live.js";
 import { Badge, Clipped, Link } from "./parts.js";

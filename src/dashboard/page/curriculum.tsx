@@ -1,15 +1,15 @@
-import { BarChart } from "../../figures/bar-chart.js";
-import { LineChart } from "../../figures/line-chart.js";
-import { Section } from "../../figures/section.js";
-import { Table } from "../../figures/table.js";
-import { counted, percent } from "../../util/text.js";
 import {
   type CurriculumView,
   type EpochSummary,
   type LessonKind,
   ROUTES,
   type Spent,
-} from "../views.js";
+} from "../../reporting/api/routes.js";
+import { BarChart } from "../../reporting/figures/bar-chart.js";
+import { LineChart } from "../../reporting/figures/line-chart.js";
+import { Section } from "../../reporting/figures/section.js";
+import { Table } from "../../reporting/figures/table.js";
+import { counted, percent } from "../../util/text.js";
 import { Questions, RoundUnderWay } from "./curriculum-summary.js";
 import {
   between,

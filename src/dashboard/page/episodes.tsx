@@ -1,6 +1,11 @@
-import { Table } from "../../figures/table.js";
+import {
+  type EpisodeFilter,
+  type EpisodesView,
+  type Outcome,
+  ROUTES,
+} from "../../reporting/api/routes.js";
+import { Table } from "../../reporting/figures/table.js";
 import { counted } from "../../util/text.js";
-import { type EpisodeFilter, type EpisodesView, type Outcome, ROUTES } from "../views.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { anyChange, useView } from "./live.js";
 import { Badge, Heading, Link, Shown, type Tone } from "./parts.js";

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
-import { Curves, GAIN, Gains, sampleInWords } from "../../experiments/report/charts.js";
-import { LineChart, withBounds } from "../../figures/line-chart.js";
-import type { Axis } from "../../figures/scale.js";
-import { Section } from "../../figures/section.js";
-import { Table } from "../../figures/table.js";
+import { type ExperimentView, type Gain, ROUTES } from "../../reporting/api/routes.js";
+import { Curves, GAIN, Gains, sampleInWords } from "../../reporting/experiment/charts.js";
+import { LineChart, withBounds } from "../../reporting/figures/line-chart.js";
+import type { Axis } from "../../reporting/figures/scale.js";
+import { Section } from "../../reporting/figures/section.js";
+import { Table } from "../../reporting/figures/table.js";
 import { counted, percent } from "../../util/text.js";
-import { type ExperimentView, type Gain, ROUTES } from "../views.js";
 import { between, countAxis, decimal, money, NOTHING, or, SUCCESS, whole } from "./format.js";
 import { changeIn, useView } from "./live.js";
 import { Badge, Choice, Clipped, Heading, Shown, type Tone } from "./parts.js";

@@ -1,6 +1,13 @@
-import type { Axis } from "../../figures/scale.js";
+import type {
+  EpisodeSource,
+  EpochSummary,
+  Interval,
+  LessonKind,
+  Rate,
+  Spent,
+} from "../../reporting/api/routes.js";
+import type { Axis } from "../../reporting/figures/scale.js";
 import { counted, percent } from "../../util/text.js";
-import type { EpisodeSource, EpochSummary, Interval, LessonKind, Rate, Spent } from "../views.js";
 
 /** Stands where nothing was measured. */
 export const NOTHING = "–";

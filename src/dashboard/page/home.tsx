@@ -1,7 +1,7 @@
-import { Section } from "../../figures/section.js";
-import { Table } from "../../figures/table.js";
+import { type IndexView, ROUTES } from "../../reporting/api/routes.js";
+import { Section } from "../../reporting/figures/section.js";
+import { Table } from "../../reporting/figures/table.js";
 import { counted } from "../../util/text.js";
-import { type IndexView, ROUTES } from "../views.js";
 import { RoundUnderWay } from "./curriculum-summary.js";
 import { time, whole } from "./format.js";
 import { anyChange, useView } from "./live.js";

@@ -1,7 +1,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
+import { type LiveView, type Refusal, ROUTES } from "../../reporting/api/routes.js";
 import { Recent } from "../../util/cache.js";
-import { type LiveView, type Refusal, ROUTES } from "../views.js";
 import { type Answer, ask, report } from "./source.js";
 
 export interface Pulse {

@@ -1,4 +1,4 @@
-import type { Moment, Side } from "../views.js";
+import type { Moment, Side } from "../../reporting/api/routes.js";
 import { decimal } from "./format.js";
 import { Badge, Clipped, type Tone } from "./parts.js";
 

@@ -1,8 +1,8 @@
 // The small pieces that every view is built of.
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import { type Interval, type Rate, type Refusal, ROUTES } from "../../reporting/api/routes.js";
 import { counted, percent } from "../../util/text.js";
-import { type Interval, type Rate, type Refusal, ROUTES } from "../views.js";
 import { between, NOTHING, sampleOf, whole } from "./format.js";
 import { hrefOf, useArrival } from "./place.js";
 import { type Answer, isOffered } from "./source.js";

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { Section } from "../../figures/section.js";
-import { Table } from "../../figures/table.js";
+import { type LessonChange, ROUTES, type RoundView } from "../../reporting/api/routes.js";
+import { Section } from "../../reporting/figures/section.js";
+import { Table } from "../../reporting/figures/table.js";
 import { sum } from "../../util/arrays.js";
 import { counted, percent } from "../../util/text.js";
-import { type LessonChange, ROUTES, type RoundView } from "../views.js";
 import { Candidates } from "./candidates.js";
 import { causeOf, changesInWords } from "./curriculum-summary.js";
 import { compact, costInWords, NOTHING, ORIGINS, or, time, whole } from "./format.js";

@@ -1,10 +1,10 @@
-import { LineChart } from "../../figures/line-chart.js";
-import type { Axis } from "../../figures/scale.js";
-import { Section } from "../../figures/section.js";
-import { Table } from "../../figures/table.js";
+import { ROUTES, type ServerView } from "../../reporting/api/routes.js";
+import { LineChart } from "../../reporting/figures/line-chart.js";
+import type { Axis } from "../../reporting/figures/scale.js";
+import { Section } from "../../reporting/figures/section.js";
+import { Table } from "../../reporting/figures/table.js";
 import { sum } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
-import { ROUTES, type ServerView } from "../views.js";
 import { compact, countAxis, decimal, NOTHING, or, time, whole } from "./format.js";
 import { useView } from "./live.js";
 import { Badge, Clipped, Heading, Link, Shown, Stat, Stats } from "./parts.js";

@@ -1,6 +1,7 @@
 // Where views come from: the server, or the report that this page is part of.
+
+import { type EpisodesView, type Refusal, ROUTES } from "../../reporting/api/routes.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "../kept-views.js";
-import { type EpisodesView, type Refusal, ROUTES } from "../views.js";
 
 export type Answer<View> =
   | { readonly view: View; readonly refusal?: undefined }

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import { Section } from "../../figures/section.js";
+import { type CurriculumView, type Rate, ROUTES } from "../../reporting/api/routes.js";
+import { Section } from "../../reporting/figures/section.js";
 import { counted } from "../../util/text.js";
-import { type CurriculumView, type Rate, ROUTES } from "../views.js";
 import { Choice, describeRate, Link } from "./parts.js";
 
 const EPOCHS_SHOWN = 20;

@@ -1,5 +1,5 @@
+import type { EpochSummary } from "../../reporting/api/routes.js";
 import { percent } from "../../util/text.js";
-import type { EpochSummary } from "../views.js";
 import { sampleOf } from "./format.js";
 
 /** The best evidence first. Success under lessons is none: the rigger holds it in the band. */

@@ -1,5 +1,5 @@
+import type { Value } from "../../reporting/api/routes.js";
 import { counted } from "../../util/text.js";
-import type { Value } from "../views.js";
 import { Clipped } from "./parts.js";
 
 type Fields = { readonly [key: string]: Value | undefined };

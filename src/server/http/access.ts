@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { unescape as percentDecoded } from "node:querystring";
 import { RiglineError } from "../../core/errors.js";
-import { type Caller, isLoopback, type Tokens } from "../access.js";
+import { type Caller, isLoopback, type Tokens } from "../access/tokens.js";
 
 /** Any page that the user visits can make the browser call a local port. This refuses those calls. */
 export function refuseOtherSites(headers: IncomingHttpHeaders, takesAnyHost: boolean): void {

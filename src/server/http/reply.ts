@@ -1,7 +1,7 @@
 import type { ErrorCode } from "../../core/errors.js";
 import { writePlainJson } from "../../core/input/plain-json.js";
 import type { Json } from "../../core/json.js";
-import { errorMessage } from "../calls.js";
+import { errorMessage } from "../grpc/calls.js";
 
 export interface Reply {
   readonly status: number;

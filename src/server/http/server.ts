@@ -6,12 +6,12 @@ import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { checkBytes, type Limits, MEGABYTE } from "../../core/input/limits.js";
-import { type AccessOptions, type Caller, Tokens } from "../access.js";
-import { httpHostOf, requireGuard } from "../address.js";
+import { httpHostOf, requireGuard } from "../access/address.js";
+import { isForOwnUser, OwnUserCheck } from "../access/own-user.js";
+import { type Role, requireRole } from "../access/roles.js";
+import { httpsOptions } from "../access/tls.js";
+import { type AccessOptions, type Caller, Tokens } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import { isForOwnUser, OwnUserCheck } from "../own-user.js";
-import { type Role, requireRole } from "../roles.js";
-import { httpsOptions } from "../tls.js";
 import { identify, refuseOtherSites } from "./access.js";
 import { errorReply, jsonReply, type Reply } from "./reply.js";
 

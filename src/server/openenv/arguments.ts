@@ -6,7 +6,7 @@ import { isObject, type Json, type JsonObject, show, stringifyJson } from "../..
 import { misfit } from "../../core/membership.js";
 import { MAX_SEED } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
-import { invalid } from "../requests.js";
+import { invalid } from "../grpc/requests.js";
 
 /** Whatever else a reset is given goes to the environment as its options. */
 export function readReset(data: JsonObject) {

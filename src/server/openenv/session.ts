@@ -6,14 +6,14 @@ import { type Json, type JsonObject, parseObject, show } from "../../core/json.j
 import type { Tool } from "../../core/spaces.js";
 import { toolsOf } from "../../core/tool-calls.js";
 import { listenerFor } from "../../curriculum/lane-listener.js";
-import type { ShownStream } from "../../dashboard/activity.js";
 import type { Episode, EpisodePlan } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { legsAsData } from "../../lanes/recorder.js";
 import { type Steps, TrainerLanes } from "../../lanes/trainer-lanes.js";
+import type { ShownStream } from "../../reporting/views/activity.js";
 import { at } from "../../util/arrays.js";
-import { errorMessage } from "../calls.js";
 import type { Context } from "../context.js";
+import { errorMessage } from "../grpc/calls.js";
 import { readAction, readReset, readToolCall } from "./arguments.js";
 import { observationFields } from "./schema.js";
 import { resolveSource, type Source } from "./source.js";

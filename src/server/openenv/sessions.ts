@@ -1,6 +1,6 @@
 import { RiglineError } from "../../core/errors.js";
 import { type Json, show } from "../../core/json.js";
-import type { Caller } from "../access.js";
+import type { Caller } from "../access/tokens.js";
 import type { Context } from "../context.js";
 import { Session } from "./session.js";
 import type { Source } from "./source.js";

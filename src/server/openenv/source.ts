@@ -3,8 +3,8 @@ import { inlineDocument, withDocument } from "../../core/input/document.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { fixedPlanner, type Planner } from "../../lanes/planner.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";
+import { environmentsFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
-import { environmentsFor } from "../held-out.js";
 
 /** What a base URL serves. */
 export interface Source {

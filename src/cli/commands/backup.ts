@@ -1,0 +1,50 @@
+import { once } from "node:events";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import type { Command } from "commander";
+import { RiglineError } from "../../core/errors.js";
+import { MEGABYTE } from "../../core/input/limits.js";
+import { STORE_FILE } from "../../store/store.js";
+import { sum } from "../../util/arrays.js";
+import { type JsonFlag, printResult } from "../output.js";
+import { withProgress } from "../progress.js";
+
+const MEASURE_MS = 200;
+
+export function addBackup(program: Command): void {
+  program
+    .command("backup")
+    .description("copy a data folder's store and runs, even while a server is using it")
+    .argument("<data>", "the data folder")
+    .argument("<destination>", "a new folder, which `rigline serve --data` can use as it is")
+    .action(backup);
+}
+
+async function backup(data: string, destination: string, flags: JsonFlag): Promise<void> {
+  const [failure] = await withProgress((show) => {
+    const total = megabytesIn(data);
+    const timer = setInterval(() => {
+      const done = Math.min(total, megabytesIn(destination));
+      show({ name: "backup", done, total, unit: "megabyte" });
+    }, MEASURE_MS);
+    const workerData = { data, destination };
+    const thread = new Worker(new URL("../../store/backup-thread.js", import.meta.url), {
+      workerData,
+    });
+    return once(thread, "message").finally(() => clearInterval(timer));
+  });
+  if (failure) throw new RiglineError(failure.code, failure.message);
+  printResult(flags, { data, destination }, `Backed up ${data} to ${destination}`);
+}
+
+/** Of the store, its log and its drafts. */
+function megabytesIn(folder: string): number {
+  try {
+    const names = readdirSync(folder).filter((name) => name.startsWith(STORE_FILE));
+    return Math.ceil(sum(names.map((name) => statSync(join(folder, name)).size)) / MEGABYTE);
+  } catch {
+    // The copy itself says what is wrong with a folder.
+    return 0;
+  }
+}

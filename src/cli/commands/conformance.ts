@@ -1,0 +1,53 @@
+import type { Command } from "commander";
+import { loadCases } from "../../conformance/cases.js";
+import { runCases } from "../../conformance/run.js";
+import { RiglineError } from "../../core/errors.js";
+import { parseCount } from "../options/environment.js";
+import { type JsonFlag, print, printResult } from "../output.js";
+import { withProgress } from "../progress.js";
+
+interface Flags extends JsonFlag {
+  readonly only?: string;
+  readonly timeout: number;
+}
+
+const LONGEST_TIMEOUT_SECONDS = 24 * 60 * 60;
+
+export function addConformance(program: Command): void {
+  program
+    .command("conformance")
+    .description("test a client against a real server, through its adapter program")
+    .usage("[options] -- COMMAND...")
+    .argument("<command...>", "the adapter, and its arguments")
+    .option("--only <text>", "run the rules that contain this text")
+    .option("--timeout <seconds>", "how long each answer may take", parseCount, 60)
+    .action(conformance);
+}
+
+async function conformance(command: string[], flags: Flags) {
+  const cases = (await loadCases()).filter(({ rule }) => rule.includes(flags.only ?? ""));
+  if (cases.length === 0) {
+    throw new RiglineError("invalid_argument", `No rule contains "${flags.only}".`);
+  }
+  const seconds = Math.min(flags.timeout, LONGEST_TIMEOUT_SECONDS);
+  const counts = { pass: 0, fail: 0, skip: 0 };
+  const rules: object[] = [];
+  await withProgress(async (show) => {
+    const tell = () =>
+      show({ name: "conformance", done: rules.length, total: cases.length, unit: "rule" });
+    tell();
+    for await (const { rule, outcome, why } of runCases(cases, command, seconds)) {
+      counts[outcome]++;
+      rules.push({ rule, outcome, why: why ?? null });
+      if (!flags.json) {
+        print(`${outcome === "fail" ? "FAIL" : outcome}  ${rule}`);
+        if (why) print(why.replace(/^/gm, "        "));
+      }
+      tell();
+    }
+  });
+  const { pass: passed, fail: failed, skip: skipped } = counts;
+  const text = `\n${passed} passed, ${failed} failed, ${skipped} skipped`;
+  printResult(flags, { passed, failed, skipped, rules }, text);
+  if (counts.fail > 0) process.exitCode = 1;
+}

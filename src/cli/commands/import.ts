@@ -1,0 +1,125 @@
+import { type Command, Option } from "commander";
+import { Channel } from "../../cluster/channel.js";
+import { RiglineError } from "../../core/errors.js";
+import { readCurriculumFile } from "../../curriculum/import-file.js";
+import { type Config, loadConfig, supervisionOf } from "../../server/config.js";
+import { openContext } from "../../server/context.js";
+import type { ImportCurriculumRequest } from "../../wire/generated/rigline/v1/ImportCurriculumRequest.js";
+import type { ImportCurriculumResponse__Output } from "../../wire/generated/rigline/v1/ImportCurriculumResponse.js";
+import { readUserFile } from "../files.js";
+import { readPems, readTokens } from "../options/access.js";
+import { addPythonOption } from "../options/environment.js";
+import { type JsonFlag, printResult, warn } from "../output.js";
+import { withProgress } from "../progress.js";
+
+interface Flags extends JsonFlag {
+  readonly name?: string;
+  readonly data?: string;
+  readonly config?: string;
+  readonly env?: string[];
+  readonly python?: string;
+  readonly server?: string;
+  readonly tokenFile?: string;
+  readonly tls?: boolean;
+  readonly tlsCa?: string;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+}
+
+type Imported = { name: string; epoch: number; warning: string | undefined };
+
+const FOR_A_FOLDER = ["data", "config", "env", "python"];
+
+export function addImport(program: Command): void {
+  const forAServer = (flags: string, text: string) =>
+    new Option(flags, text).conflicts(FOR_A_FOLDER);
+  const command = program
+    .command("import")
+    .description(
+      "create a curriculum from an exported file, on a running server or in a data folder",
+    )
+    .argument("<file>", "from `rigline export --format curriculum`")
+    .option("--name <name>", "the new curriculum's name (default: the one in the file)")
+    .addOption(forAServer("--server <address>", "a running server, at HOST:PORT or unix:PATH"))
+    .addOption(forAServer("--token-file <file>", "holds one token for that server"))
+    .addOption(forAServer("--tls", "reach it over TLS"))
+    .addOption(forAServer("--tls-ca <file>", "the same, trusting this authority"))
+    .addOption(forAServer("--tls-cert <file>", "the same, showing this client certificate"))
+    .addOption(forAServer("--tls-key <file>", "the certificate's key"))
+    .option("--data <dir>", "a data folder that no server is using")
+    .option("--config <file>", "take the folder, allow-lists and limits from this server config")
+    .option("--env <id-or-glob...>", "allow these environments, as `rigline serve --env` does");
+  addPythonOption(command).action(run);
+}
+
+async function run(path: string, flags: Flags): Promise<void> {
+  const file = readUserFile(path);
+  const { warning, ...imported } = await (flags.server === undefined
+    ? intoFolder(file, path, flags)
+    : intoServer(flags.server, { file, fileName: path, name: flags.name ?? "" }, flags));
+  if (warning) warn(warning);
+  printResult(flags, imported, `Imported "${imported.name}", which is at epoch ${imported.epoch}.`);
+}
+
+async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imported> {
+  const config: Config = flags.config === undefined ? {} : await loadConfig(flags.config);
+  const data = flags.data ?? config.data;
+  if (data === undefined) {
+    throw new RiglineError("invalid_argument", "Say where to: --server ADDRESS, or --data DIR.");
+  }
+  const context = await openContext({
+    ...supervisionOf(config),
+    data,
+    allowed: [...(config.envs ?? []), ...(flags.env ?? [])],
+    allowedKwargs: config.env_kwargs,
+    limits: config.limits,
+    models: config.models,
+    python: flags.python ?? config.python,
+  }).catch((error) => {
+    const { code, message } = RiglineError.from(error);
+    if (!message.endsWith("another server is using it.")) throw error;
+    throw new RiglineError(code, `${message} Import through it, with --server ADDRESS.`);
+  });
+  try {
+    const request = await readCurriculumFile(file, path, context.limits);
+    const { name, epoch, split } = await withProgress((show) =>
+      context.curricula.open({
+        ...request,
+        name: flags.name ?? request.name,
+        imported: {
+          ...request.imported,
+          onProgress: (done, total) => show({ name: "import", done, total, unit: "epoch" }),
+        },
+      }),
+    );
+    return { name, epoch: epoch.number, warning: split.warning };
+  } finally {
+    await context.close();
+  }
+}
+
+async function intoServer(
+  address: string,
+  request: ImportCurriculumRequest,
+  flags: Flags,
+): Promise<Imported> {
+  const channel = new Channel(address, tokenIn(flags.tokenFile), tlsOf(flags), "server");
+  try {
+    const method = "CurriculumService.ImportCurriculum";
+    return await channel.unary<object, ImportCurriculumResponse__Output>(method, request);
+  } finally {
+    channel.close("the import is over");
+  }
+}
+
+function tokenIn(path: string | undefined): string | undefined {
+  const tokens = path === undefined ? undefined : readTokens(path);
+  if (!Array.isArray(tokens)) return tokens;
+  if (tokens.length === 1) return tokens[0]?.token;
+  throw new RiglineError("invalid_argument", `${path} holds several tokens. Give a file with one.`);
+}
+
+function tlsOf({ tls, tlsCa, tlsCert, tlsKey }: Flags) {
+  const pems = readPems("--tls", { ca: tlsCa, cert: tlsCert, key: tlsKey });
+  return tls || pems.ca || pems.cert ? pems : undefined;
+}

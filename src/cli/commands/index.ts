@@ -1,0 +1,148 @@
+import type { Command } from "commander";
+
+export interface CommandEntry {
+  readonly name: string;
+  /** For the list in `rigline --help`, which loads no command. */
+  readonly summary: string;
+  /** What --json prints. The program adds that flag to every command. */
+  readonly json: string;
+  /** The words after the command's name. */
+  readonly examples: readonly [string, ...string[]];
+  /** Gives the function that adds the command, with its flags, to the program. */
+  load(): Promise<(program: Command) => void>;
+}
+
+export const COMMANDS: readonly CommandEntry[] = [
+  {
+    name: "doctor",
+    summary: "say what is missing, and how to mend it",
+    json: "each part's status as JSON",
+    examples: ["", "--python .venv/bin/python --config serve.yaml"],
+    load: async () => (await import("../../server/ops/doctor.js")).addDoctor,
+  },
+  {
+    name: "init",
+    summary: "write a commented config",
+    json: "the file's name as JSON",
+    examples: ["serve", "rig", "experiment kitchen.yaml"],
+    load: async () => (await import("./init.js")).addInit,
+  },
+  {
+    name: "serve",
+    summary: "serve environments and curricula over gRPC",
+    json: "the addresses as one line of JSON, once it is ready",
+    examples: ['--data runs/shared --env "gym:MiniGrid-*"', "--config serve.yaml"],
+    load: async () => (await import("./serve.js")).addServe,
+  },
+  {
+    name: "validate",
+    summary: "check a wrapper set or a config without running it",
+    json: "the file's kind as JSON",
+    examples: ["rig.yaml", "wrappers.yaml --env gym:Acrobot-v1"],
+    load: async () => (await import("./validate.js")).addValidate,
+  },
+  {
+    name: "evaluate",
+    summary: "score a fixed policy",
+    json: "the figures as JSON",
+    examples: [
+      "cartpole --policy random",
+      "gym:Acrobot-v1 --policy policy.onnx --wrappers wrappers.yaml --seeds 0-199",
+      "household --policy llm --model openai/MODEL --max-tokens 200000 --record traces",
+    ],
+    load: async () => (await import("./evaluate.js")).addEvaluate,
+  },
+  {
+    name: "check",
+    summary: "see whether an environment keeps the interface's promises",
+    json: "each check as JSON",
+    examples: ["gym:CartPole-v1", "py:my_envs:make --success terminated --episodes 20"],
+    load: async () => (await import("./check.js")).addCheck,
+  },
+  {
+    name: "play",
+    summary: "step an environment by hand",
+    json: "a line of JSON for the start and for each step",
+    examples: [
+      "game24 --task 3-3-8-8",
+      "cartpole --seed 0 --wrappers wrappers.yaml --record episode.json",
+    ],
+    load: async () => (await import("./play.js")).addPlay,
+  },
+  {
+    name: "replay",
+    summary: "run a recorded episode again, and compare",
+    json: "the conclusion as JSON",
+    examples: ["episode.json", "5d41402abc4b2a76 --data runs/shared --quiet"],
+    load: async () => (await import("./replay.js")).addReplay,
+  },
+  {
+    name: "export",
+    summary: "write episodes, metrics, winning trajectories or a curriculum",
+    json: "what was written as JSON",
+    examples: [
+      "runs/shared --format episodes --out episodes.csv",
+      "runs/shared --format metrics --as csv",
+      "runs/shared --format trajectories --curriculum rooms --out wins",
+      "runs/shared --format curriculum --curriculum rooms --out rooms.json",
+      "traces --format atif --out trajectories",
+    ],
+    load: async () => (await import("./export.js")).addExport,
+  },
+  {
+    name: "import",
+    summary: "create a curriculum from an exported file",
+    json: "its name and epoch as JSON",
+    examples: [
+      "rooms.json --server 127.0.0.1:50051 --token-file token.txt",
+      'rooms.json --data runs/new --env "gym:MiniGrid-*" --name rooms-2',
+    ],
+    load: async () => (await import("./import.js")).addImport,
+  },
+  {
+    name: "rig",
+    summary: "run the rigger on its own",
+    json: "the outcome as JSON",
+    examples: ["rig.yaml", "rig.yaml --export out"],
+    load: async () => (await import("./rig.js")).addRig,
+  },
+  {
+    name: "experiment",
+    summary: "run a self-evolution experiment",
+    json: "the outcome or the plan as JSON",
+    examples: [
+      "experiment.yaml --plan",
+      "experiment.yaml",
+      "experiment.yaml --snapshot E_4 --method ace",
+    ],
+    load: async () => (await import("./experiment.js")).addExperiment,
+  },
+  {
+    name: "metrics",
+    summary: "print an experiment's metrics from its records",
+    json: "the JSON on one line",
+    examples: ["runs/kitchen/ace", "runs/kitchen/control runs/kitchen/ace --report comparison"],
+    load: async () => (await import("./metrics.js")).addMetrics,
+  },
+  {
+    name: "report",
+    summary: "write the dashboard's views as one HTML file to share",
+    json: "the file, its size and what it leaves out as JSON",
+    examples: ["runs/shared", "runs/kitchen --out kitchen.html --episodes 100 --max-size 25"],
+    load: async () => (await import("./report.js")).addReport,
+  },
+  {
+    name: "backup",
+    summary: "copy a data folder's store, even while it is in use",
+    json: "both folders as JSON",
+    examples: ["runs/shared backups/monday"],
+    load: async () => (await import("./backup.js")).addBackup,
+  },
+  {
+    name: "conformance",
+    summary: "test a client against a real server",
+    json: "each rule's outcome as JSON",
+    examples: ["-- node adapter.js", "--only autoreset -- python adapter.py"],
+    load: async () => (await import("./conformance.js")).addConformance,
+  },
+];

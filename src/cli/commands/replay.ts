@@ -1,0 +1,113 @@
+import type { Command } from "commander";
+import { inlineDocument, type UserDocument, withDocument } from "../../core/input/document.js";
+import { type Json, parseJson, show } from "../../core/json.js";
+import type { Catalog } from "../../envs/catalog.js";
+import { replayTrace } from "../../lanes/replay.js";
+import { parseTrace, type Trace, type TraceStep } from "../../lanes/trace.js";
+import { Store } from "../../store/store.js";
+import { counted } from "../../util/text.js";
+import { readDocument, readUserFile } from "../files.js";
+import { addRuntimeOptions, withCatalog } from "../options/environment.js";
+import { type JsonFlag, print, printResult } from "../output.js";
+import { withProgress } from "../progress.js";
+
+interface Flags extends JsonFlag {
+  readonly data?: string;
+  readonly env?: string[];
+  readonly python?: string;
+  readonly quiet?: boolean;
+}
+
+export function addReplay(program: Command): void {
+  addRuntimeOptions(program.command("replay"))
+    .description("run a recorded episode again, and compare each step with the record")
+    .argument("<trace>", "a trace file, or with --data the id of a stored trace")
+    .option("--data <dir>", "a server's data folder")
+    .option(
+      "--env <id-or-glob...>",
+      "let the trace load these modules (js:, py: and gym:module:ID)",
+    )
+    .option("--quiet", "print only the conclusion")
+    .action(replay);
+}
+
+async function replay(name: string, flags: Flags): Promise<void> {
+  const { data, env = [], python, quiet, json } = flags;
+  const store = data === undefined ? undefined : Store.read(data);
+  const play = (catalog: Catalog, recorded: Json) =>
+    withProgress((show) =>
+      replayTrace(catalog, parseTrace(recorded), {
+        recordedArrays: store && ((hash) => store.traces.array(name, hash)),
+        onProgress: (done, total) => show({ name: "replay", done, total, unit: "step" }),
+      }),
+    );
+  // A trace may come from anyone, so it does not get to choose a module to run.
+  const { trace, difference } = await withCatalog(
+    { allowed: ["gym:*", ...env], python },
+    (catalog) => {
+      const document = store ? inlineDocument(store.traces.get(name), "trace") : readTrace(name);
+      return withDocument(document, (recorded) => play(catalog, recorded));
+    },
+  ).finally(() => store?.close());
+  if (!quiet && !json) print(transcript(trace));
+  const length = counted(trace.steps.length, "step");
+  const conclusion = {
+    identical: difference === undefined,
+    difference: difference ?? null,
+    steps: trace.steps.length,
+    success: trace.result?.success ?? null,
+    fault: trace.steps.at(-1)?.fault ?? null,
+  };
+  const same = `The replay is identical to the record: ${length}, ${outcome(trace)}.`;
+  printResult(flags, conclusion, difference ?? same);
+  if (difference !== undefined) process.exitCode = 1;
+}
+
+/** Traces are long, and the reader that knows their lines is slow, so it only takes the odd ones. */
+function readTrace(path: string): UserDocument {
+  const text = readUserFile(path).toString();
+  try {
+    return inlineDocument(parseJson(text), path);
+  } catch {
+    return readDocument(path, "invalid_argument");
+  }
+}
+
+function outcome({ result, steps }: Trace): string {
+  if (!result) return steps.at(-1)?.fault ? "ending in a fault" : "left unfinished";
+  return result.success === undefined ? "with no verdict" : result.success ? "won" : "lost";
+}
+
+function transcript({ env, seed, task, start, steps }: Trace): string {
+  const staged = start.environment.flatMap(({ action }) =>
+    action === undefined ? [] : [`stage  ${show(action)}`],
+  );
+  return [
+    `${env}, seed ${seed}${task === undefined ? "" : `, task ${task}`}`,
+    ...staged,
+    `start  ${show(start.observation)}`,
+    ...steps.map((step, index) => `${String(index + 1).padEnd(6)} ${stepLine(step)}`),
+  ].join("\n");
+}
+
+function stepLine({
+  action,
+  observation,
+  reward,
+  blocked,
+  hand_off,
+  fault,
+  environment,
+}: TraceStep): string {
+  const received = environment[0]?.action;
+  const remarks = [
+    `reward ${reward}`,
+    received !== undefined &&
+      show(received) !== show(action) &&
+      `the environment received ${show(received)}`,
+    blocked !== undefined && `blocked: ${blocked}`,
+    hand_off !== undefined && `hand-off to ${hand_off}`,
+    fault !== undefined && `fault: ${fault}`,
+  ];
+  return `${show(action)} -> ${show(observation)} (${remarks.filter(Boolean).join("; ")})`;
+}

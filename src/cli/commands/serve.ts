@@ -1,0 +1,147 @@
+import { rmdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { type Command, Option } from "commander";
+import { RiglineError } from "../../core/errors.js";
+import { hostOf } from "../../server/access/address.js";
+import { type AccessOptions, isLoopback } from "../../server/access/tokens.js";
+import { type Config, loadConfig, supervisionOf } from "../../server/config.js";
+import { optimiseEarly, preferSteadyMemory } from "../../server/ops/engine-flags.js";
+import { log } from "../../server/ops/log.js";
+import { startServer } from "../../server/server.js";
+import { VERSION } from "../../wire/definitions.js";
+import { isolateStreams } from "../../wrappers/sandbox/threads.js";
+import { type AccessFlags, accessSettings, addAccessOptions } from "../options/access.js";
+import { addPythonOption, parseCount } from "../options/environment.js";
+import { addOpenEnvOptions, type OpenEnvFlags, openEnvSettings } from "../options/openenv.js";
+import { type JsonFlag, printResult } from "../output.js";
+
+interface Flags extends OpenEnvFlags, AccessFlags, JsonFlag {
+  readonly config?: string;
+  readonly listen?: string;
+  readonly data?: string;
+  readonly env?: string[];
+  readonly python?: string;
+  readonly workers?: number;
+  readonly metrics?: string;
+  readonly dashboard?: string;
+  readonly follow?: string;
+  readonly private?: boolean;
+  readonly withParent?: boolean;
+}
+
+const DEFAULT_ADDRESS = "127.0.0.1:50051";
+const DEFAULT_DRAIN_TIMEOUT = 10;
+const PARENT_CHECK_MS = 500;
+
+export function addServe(program: Command): void {
+  addAccessOptions(addOpenEnvOptions(addPythonOption(program.command("serve"))))
+    .description("serve environments and curricula over gRPC")
+    .option("--config <file>", "a YAML config; flags override it")
+    .option("--listen <address>", `HOST:PORT or unix:PATH (default: ${DEFAULT_ADDRESS})`)
+    .option("--data <dir>", "where curricula are stored (default: in memory)")
+    .option("--env <id-or-glob...>", "also serve these environments")
+    .option("--workers <count>", "Python workers for each stream (default: one a core)", parseCount)
+    .option("--dashboard <address>", "serve the dashboard at HOST:PORT")
+    .option("--metrics <address>", "serve Prometheus metrics at HOST:PORT")
+    .option("--follow <address>", "serve the curricula of the lead at this address")
+    .addOption(new Option("--with-parent", "end when the parent process does").hideHelp())
+    .addOption(new Option("--private", "serve the parent process alone").hideHelp())
+    .action(serve);
+}
+
+async function serve(flags: Flags): Promise<void> {
+  const config: Config = flags.config === undefined ? {} : await loadConfig(flags.config);
+  const listen = flags.listen ?? config.listen ?? DEFAULT_ADDRESS;
+  if (flags.private && !listen.startsWith("unix:")) {
+    throw new RiglineError(
+      "not_allowed",
+      "A private server runs its client's code, so it listens only on unix:PATH.",
+    );
+  }
+  const follow = flags.follow ?? config.follow;
+  if (flags.private && follow !== undefined) {
+    throw new RiglineError(
+      "not_allowed",
+      'A private server loads any environment, so it follows no lead. Run "rigline serve --follow".',
+    );
+  }
+  const stopped = whenStopped(flags.private === true || flags.withParent === true);
+  const data = flags.data ?? config.data;
+  // A private server's config may be a shared server's too, and its socket is all its guard.
+  const access = flags.private ? {} : accessSettings(flags, config);
+  log.level = config.log_level ?? (flags.private ? "warn" : "info");
+  if (!flags.private) {
+    isolateStreams();
+    preferSteadyMemory();
+  }
+  logFatalErrors();
+  const server = await startServer({
+    ...supervisionOf(config),
+    keepalive: config.keepalive,
+    keepTraces: config.keep_traces,
+    listen,
+    openenv: openEnvSettings(flags, config),
+    data,
+    follow,
+    ...access,
+    limits: config.limits,
+    metrics: flags.private ? undefined : (flags.metrics ?? config.metrics),
+    dashboard: flags.dashboard ?? (flags.private ? undefined : config.dashboard),
+    auditLog: log,
+    allowedKwargs: config.env_kwargs,
+    allowed: flags.private ? ["*"] : [...(config.envs ?? []), ...(flags.env ?? [])],
+    acceptsCallables: flags.private,
+    policies: config.policies,
+    models: config.models,
+    anyModel: flags.private,
+    python: flags.python ?? config.python,
+    workers: flags.workers ?? config.workers,
+  });
+  optimiseEarly();
+  announce(flags, server.address, {
+    metrics: server.metricsUrl,
+    openenv: server.openEnvUrl,
+    dashboard: server.dashboardUrl,
+  });
+  log.info({ version: VERSION, address: server.address, tls: access.tls !== undefined }, "started");
+  warnOfExposure(listen, access);
+  if (data === undefined && follow === undefined && !flags.private)
+    log.warn("No --data folder is set, so curricula end with this server.");
+  await stopped;
+  // A private server's one client has stopped it, or has gone. A second signal cuts the wait short.
+  const seconds = config.drain_timeout ?? DEFAULT_DRAIN_TIMEOUT;
+  if (!flags.private) await Promise.race([server.drain(seconds), whenStopped(false)]);
+  await server.close();
+  // The parent made this folder for the socket alone, and may not be there to remove it.
+  if (flags.private) await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
+}
+
+/** Scripts wait for the line that says "listening", so it comes last. */
+function announce(flags: Flags, address: string, urls: Record<string, string | undefined>): void {
+  const lines = Object.entries(urls).flatMap(([name, url]) => (url ? `${name} on ${url}` : []));
+  printResult(flags, { address, ...urls }, [...lines, `listening on ${address}`].join("\n"));
+}
+
+function warnOfExposure(listen: string, { token, tls }: AccessOptions): void {
+  if (isLoopback(hostOf(listen) ?? "localhost") || tls?.clientCa) return;
+  if (token === undefined) log.warn(`Anyone who can reach ${listen} can do anything on it.`);
+  else if (!tls) log.warn("With no TLS, tokens cross the network in the clear.");
+}
+
+function logFatalErrors(): void {
+  process.on("uncaughtException", (error) => {
+    log.fatal({ err: error }, "internal error");
+    process.exit(1);
+  });
+}
+
+function whenStopped(withParent: boolean): Promise<void> {
+  return new Promise((stop) => {
+    for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop());
+    if (!withParent) return;
+    process.stdin.on("end", stop).on("error", stop).resume();
+    // The parent's forked children can hold our stdin open after it has gone.
+    const parent = process.ppid;
+    setInterval(() => process.ppid !== parent && stop(), PARENT_CHECK_MS).unref();
+  });
+}

@@ -1,0 +1,92 @@
+import type { Command } from "commander";
+import { RiglineError } from "../../core/errors.js";
+import { withDocument } from "../../core/input/document.js";
+import { DEFAULT_LIMITS, type Limits } from "../../core/input/limits.js";
+import { contentHash, isList, isObject, type Json } from "../../core/json.js";
+import { Catalog } from "../../envs/catalog.js";
+import { isExperiment, loadExperiment } from "../../experiments/load.js";
+import { Models } from "../../policies/models.js";
+import { isRigFile, loadRigFile } from "../../rig-run/file.js";
+import { checkRigFile } from "../../rig-run/open.js";
+import { hostOf, httpHostOf } from "../../server/access/address.js";
+import { loadConfig } from "../../server/config.js";
+import { counted } from "../../util/text.js";
+import { checkWrappers } from "../../wrappers/compile.js";
+import { WRAPPER_NAMES } from "../../wrappers/parse.js";
+import { checkWrapperSize } from "../../wrappers/size.js";
+import { readDocument } from "../files.js";
+import { accessSettings } from "../options/access.js";
+import {
+  addEnvironmentOptions,
+  type EnvironmentFlags,
+  loadWrappers,
+  withTarget,
+} from "../options/environment.js";
+import { type JsonFlag, printResult } from "../output.js";
+
+interface Flags extends EnvironmentFlags, JsonFlag {
+  readonly env?: string;
+  readonly limits?: Limits;
+}
+
+export function addValidate(program: Command): void {
+  addEnvironmentOptions(program.command("validate"))
+    .description(
+      "check a wrapper set, a rig file, an experiment or a server's config without running it",
+    )
+    .argument("<file>", "YAML or JSON")
+    .option("--env <id>", "also check that the wrappers fit this environment")
+    .action(validate);
+}
+
+async function validate(file: string, flags: Flags): Promise<void> {
+  const document = readDocument(file, "invalid_wrappers");
+  if (document.data === null) {
+    throw new RiglineError(
+      "invalid_wrappers",
+      `${file} is empty. A set with no wrappers is written [].`,
+    );
+  }
+  if (isExperiment(document.data)) {
+    await loadExperiment(file);
+    const next = "To check its tasks too, run: rigline experiment FILE --plan";
+    return printResult(flags, { kind: "experiment" }, `Valid experiment. ${next}`);
+  }
+  if (isConfig(document.data) && isRigFile(document.data)) {
+    await checkRigFile(await loadRigFile(file));
+    return printResult(flags, { kind: "rig" }, "Valid rig file.");
+  }
+  if (isConfig(document.data)) {
+    const config = await loadConfig(file);
+    if (config.listen !== undefined) hostOf(config.listen);
+    if (config.openenv?.listen !== undefined) httpHostOf(config.openenv.listen);
+    if (config.follow !== undefined) hostOf(config.follow, "follow");
+    if (config.metrics !== undefined) httpHostOf(config.metrics);
+    accessSettings({}, config);
+    await Models.fromFiles(config.policies ?? {});
+    return printResult(flags, { kind: "serve" }, "Valid server config.");
+  }
+  const { env, limits = DEFAULT_LIMITS } = flags;
+  await withDocument(document, (data) => checkWrapperSize(data, limits));
+  const data =
+    env === undefined
+      ? await withDocument(document, checkAlone)
+      : await withTarget(env, flags, async (target) => (await loadWrappers(file, target)).data);
+  const [wrappers, hash] = [isList(data) ? data.length : 0, contentHash(data)];
+  const valid = `Valid wrapper set${env === undefined ? "" : ` for ${env}`}`;
+  const text = `${valid}: ${counted(wrappers, "wrapper")}, hash ${hash}`;
+  printResult(flags, { kind: "wrappers", wrappers, hash }, text);
+}
+
+function checkAlone(data: Json): Promise<Json> {
+  const catalog = new Catalog({ allowed: [] });
+  return checkWrappers(data, (id) => catalog.checkId(id)).finally(() => catalog.close());
+}
+
+/** A mapping is a config, unless it is a wrapper whose "- " was forgotten. */
+function isConfig(data: Json): boolean {
+  return (
+    isObject(data) &&
+    !Object.keys(data).some((key) => Object.hasOwn(WRAPPER_NAMES, key.toLowerCase()))
+  );
+}

@@ -1,0 +1,103 @@
+import type { Command } from "commander";
+import { RiglineError } from "../../core/errors.js";
+import { encodingOf } from "../../core/input/document.js";
+import { isRole, ROLES } from "../../server/access/roles.js";
+import { checkTls } from "../../server/access/tls.js";
+import type { AccessOptions, Grant } from "../../server/access/tokens.js";
+import type { Config } from "../../server/config.js";
+import type { ContextOptions } from "../../server/context.js";
+import { suggest } from "../../util/text.js";
+import { readUserFile } from "../files.js";
+
+export interface AccessFlags {
+  readonly tokenFile?: string;
+  readonly withoutToken?: boolean;
+  readonly tlsCert?: string;
+  readonly tlsKey?: string;
+  readonly tlsClientCa?: string;
+}
+
+const WORD = /^[\x21-\x7e]+$/;
+const JOINER = /[:=,;]/;
+
+export function addAccessOptions(command: Command): Command {
+  return command
+    .option("--token-file <file>", "require a token from this file")
+    .option(
+      "--without-token",
+      "let anyone who reaches the address do anything, not just this OS user",
+    )
+    .option("--tls-cert <file>", "serve TLS with this certificate, in PEM")
+    .option("--tls-key <file>", "the certificate's key")
+    .option("--tls-client-ca <file>", "require client certificates that this authority signed");
+}
+
+/** Reads and checks every file that the flags or the config name. */
+export function accessSettings(
+  flags: AccessFlags,
+  config: Config,
+): AccessOptions & Pick<ContextOptions, "followTls"> {
+  const tokenFile = flags.tokenFile ?? config.token_file;
+  const withoutToken = flags.withoutToken ?? config.without_token;
+  if (withoutToken && tokenFile !== undefined) {
+    throw new RiglineError("invalid_argument", "Give a token file or --without-token, not both.");
+  }
+  const { cert, key, ca } = readPems("tls", {
+    cert: flags.tlsCert ?? config.tls?.cert,
+    key: flags.tlsKey ?? config.tls?.key,
+    ca: flags.tlsClientCa ?? config.tls?.client_ca,
+  });
+  if (!cert && (ca || config.tls)) {
+    const problem = "TLS needs the server's own certificate: give --tls-cert and --tls-key.";
+    throw new RiglineError("invalid_argument", problem);
+  }
+  return {
+    token: tokenFile === undefined ? undefined : readTokens(tokenFile),
+    withoutToken,
+    tls: cert && key && { cert, key, clientCa: ca },
+    followTls: config.follow_tls && readPems("follow_tls", config.follow_tls),
+  };
+}
+
+export function readPems(setting: string, paths: Partial<Record<"cert" | "key" | "ca", string>>) {
+  const [cert, key, ca] = [paths.cert, paths.key, paths.ca].map((path) =>
+    path === undefined ? undefined : readUserFile(path),
+  );
+  checkTls(setting, { cert, key, ca });
+  return { cert, key, ca };
+}
+
+/** One bare token, or lines of `ROLE TOKEN [NAME]`. No error quotes the file, which holds secrets. */
+export function readTokens(path: string): string | Grant[] {
+  const bytes = readUserFile(path);
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).trimEnd();
+  const refusal = (problem: string) =>
+    new RiglineError("invalid_argument", `The token file ${path}${problem}`);
+  const form = `Write one token in it, or lines of ROLE TOKEN [NAME].`;
+  // Taken for a bare token, a line such as `viewer=abc` would get every role.
+  const [start = ""] = text.trim().toLowerCase().split(JOINER);
+  if (WORD.test(text.trim()) && !isRole(start)) return text.trim();
+  const grants: Grant[] = [];
+  for (const [index, line] of text.split(/\r\n?|\n/).entries()) {
+    const words = line.replace(/(^|\s)#.*/, "").match(/\S+/g) ?? [];
+    if (words.length === 0) continue;
+    const wrong = (problem: string) => refusal(`, line ${index + 1}: ${problem}`);
+    if (!words.every((word) => WORD.test(word))) {
+      throw wrong("a character is not ASCII. Save the file as plain ASCII or UTF-8.");
+    }
+    const [first = "", token, given, ...extra] = words;
+    const role = first.toLowerCase().replace(/:$/, "");
+    if (JOINER.test(role) && isRole(role.split(JOINER)[0])) {
+      throw wrong("expected ROLE TOKEN [NAME], with spaces between them.");
+    }
+    if (!isRole(role)) throw wrong(`it does not start with a role.${suggest("", ROLES)} ${form}`);
+    if (token === undefined || extra.length > 0) throw wrong("expected ROLE TOKEN [NAME].");
+    const name = given ?? `${role}-${index + 1}`;
+    if (grants.some((each) => each.token === token || each.name === name)) {
+      throw wrong("an earlier line has the same token or the same name.");
+    }
+    grants.push({ role, token, name });
+  }
+  if (grants.length > 0) return grants;
+  throw refusal(` is empty. ${form}`);
+}

@@ -1,0 +1,138 @@
+// An episode a row. A fault is a loss with score 0, and `success` is null only if nothing judged the episode.
+
+import { warn } from "../../cli/output.js";
+import type { ShowProgress } from "../../cli/progress.js";
+import { contentHash, type Json, type JsonObject } from "../../core/json.js";
+import { readRecords } from "../../experiments/records/read.js";
+import { faultOf, isEpisode, type ReadRow, scoreOf } from "../../experiments/records/rows.js";
+import type { Transcript } from "../../lanes/atif.js";
+import { parseTrace } from "../../lanes/trace.js";
+import type { EpisodeFacts, EpisodeQuery, StoredEpisode } from "../../store/episodes.js";
+import type { Store } from "../../store/store.js";
+import type { Run, Source } from "./sources.js";
+import type { Rows } from "./table.js";
+import { readEpisodes } from "./trace-files.js";
+
+interface Choice {
+  readonly curriculum?: string | undefined;
+  readonly traces?: boolean | undefined;
+}
+
+type Outcome = EpisodeFacts["outcome"];
+
+export function episodeRows(source: Source, choice: Choice, show: ShowProgress): Rows {
+  if (source.kind === "store") return storedRows(source.store, choice, show);
+  return source.kind === "runs" ? runRows(source.runs, show) : fileRows(source.paths, show);
+}
+
+/** The episodes that were recorded in full, in files or in a store. */
+export function* transcripts(
+  source: Exclude<Source, { kind: "runs" }>,
+  { curriculum }: Choice,
+  show: ShowProgress,
+): Generator<Transcript> {
+  if (source.kind === "traces") return yield* filed(source.paths, show);
+  for (const { id } of stored(source.store, { curriculum, source: "recorded" }, show)) {
+    const trace = source.store.episodes.trace(id);
+    if (trace !== undefined) yield parseTrace(trace);
+  }
+}
+
+function filed(paths: readonly string[], show: ShowProgress) {
+  return readEpisodes(paths, (done, total) => show({ name: "export", done, total, unit: "file" }));
+}
+
+function* stored(store: Store, query: EpisodeQuery, show: ShowProgress): Generator<StoredEpisode> {
+  const total = store.episodes.count(query);
+  let done = 0;
+  for (const episode of store.episodes.each(query)) {
+    show({ name: "export", done: done++, total, unit: "episode" });
+    yield episode;
+  }
+}
+
+function outcomeCells(outcome: Outcome) {
+  return { outcome, success: outcome === "unknown" ? null : outcome === "success" };
+}
+
+function outcomeOf(fault: string | undefined, success: boolean | null | undefined): Outcome {
+  if (fault !== undefined) return "fault";
+  return success === true ? "success" : success === false ? "failure" : "unknown";
+}
+
+function* storedRows(store: Store, { curriculum, traces }: Choice, show: ShowProgress) {
+  for (const episode of stored(store, { curriculum }, show)) {
+    const [, seed] = /^seed (\d+)$/.exec(episode.task) ?? [];
+    yield {
+      id: episode.id,
+      recorded_at: episode.recordedAt,
+      source: episode.source,
+      env: episode.environment,
+      curriculum: episode.curriculum,
+      epoch: episode.epoch,
+      task: seed === undefined ? episode.task : null,
+      seed: seed === undefined ? null : BigInt(seed),
+      wrapper_set: episode.wrapperSet,
+      ...outcomeCells(episode.outcome),
+      steps: episode.steps,
+      env_return: episode.envReturn,
+      ...(traces && {
+        trace: store.traces.withArrays(episode.id, store.episodes.trace(episode.id) ?? null),
+      }),
+    };
+  }
+}
+
+function* fileRows(paths: readonly string[], show: ShowProgress): Generator<JsonObject> {
+  for (const { env, task, seed, wrappers, steps, result } of filed(paths, show)) {
+    const fault = steps.at(-1)?.fault;
+    yield {
+      env,
+      task: task ?? null,
+      seed,
+      wrapper_set: contentHash(wrappers),
+      ...outcomeCells(outcomeOf(fault, result?.success)),
+      score: fault === undefined ? (result?.score ?? null) : 0,
+      steps: steps.length,
+      env_return: result?.env_return ?? null,
+      fault: fault ?? null,
+    };
+  }
+}
+
+/** Each run's records, one run at a time. */
+export async function* recordsOf(runs: readonly Run[], show: ShowProgress) {
+  for (const [done, { name, records }] of runs.entries()) {
+    show({ name: "export", done, total: runs.length, unit: "run" });
+    const { rows, warnings } = await readRecords(records);
+    warnings.forEach(warn);
+    yield { run: name, rows };
+  }
+}
+
+async function* runRows(runs: readonly Run[], show: ShowProgress): AsyncGenerator<JsonObject> {
+  for await (const { run, rows } of recordsOf(runs, show)) {
+    for (const row of rows) if (isEpisode(row)) yield { run, ...recordCells(row) };
+  }
+}
+
+function recordCells(row: ReadRow): JsonObject {
+  const fault = faultOf(row);
+  const { seed } = row as { seed?: Json };
+  return {
+    view: row.view_name,
+    mode: row.mode ?? null,
+    point: row.evaluation_point_id ?? null,
+    role: row.baseline_role ?? null,
+    snapshot: row.snapshot ?? null,
+    task: row.task_id ?? null,
+    seed: /^\d+$/.test(String(seed)) ? BigInt(String(seed)) : null,
+    attempt: typeof row.attempt === "number" ? row.attempt : null,
+    ...outcomeCells(outcomeOf(fault, row.success)),
+    score: scoreOf(row),
+    steps: row.steps ?? null,
+    tokens: row.cost?.total_tokens ?? null,
+    cached: row.cached === true,
+    fault: fault ?? null,
+  };
+}

@@ -1,0 +1,83 @@
+import { clearStatus } from "../../cli/output.js";
+import { RiglineError } from "../../core/errors.js";
+import { writePlainJson } from "../../core/input/plain-json.js";
+import { type Json, type JsonObject, jsonChunks } from "../../core/json.js";
+import { writeOutput } from "../../store/output.js";
+import { csvField } from "../../util/csv.js";
+import { printable, printableJson } from "../../util/printable.js";
+
+/** Every row of a table has the same keys, in the same order. */
+export type Rows = AsyncIterable<JsonObject> | Iterable<JsonObject>;
+
+export const ENCODINGS = ["jsonl", "csv"] as const;
+export type Encoding = (typeof ENCODINGS)[number];
+
+const CHUNK = 65_536;
+
+/** Holds one chunk at a time. Returns the number of rows. */
+export async function writeTable(
+  rows: Rows,
+  encoding: Encoding,
+  out: string | undefined,
+  whenEmpty: string,
+): Promise<number> {
+  let count = 0;
+  async function* chunks() {
+    let chunk = "";
+    for await (const row of rows) {
+      if (encoding === "csv" && count === 0) chunk += `${Object.keys(row).join(",")}\n`;
+      for (const piece of encoding === "csv" ? [csvLine(row)] : jsonLine(row)) {
+        chunk += piece;
+        if (chunk.length < CHUNK) continue;
+        yield chunk;
+        chunk = "";
+      }
+      chunk += "\n";
+      count++;
+    }
+    if (count === 0) throw new RiglineError("not_found", whenEmpty);
+    yield chunk;
+  }
+  await writeText(chunks(), out);
+  return count;
+}
+
+function csvLine(row: JsonObject): string {
+  const field = (value: Json) =>
+    csvField(typeof value === "string" ? printable(value) : (value as number | null));
+  return Object.values(row).map(field).join(",");
+}
+
+/** In pieces, since a trace may be large. It keeps its tagged numbers, so that it still replays. */
+function* jsonLine({ trace, ...cells }: JsonObject): Generator<string> {
+  const line = printableJson(writePlainJson(cells));
+  if (trace === undefined) return yield line;
+  yield `${line.slice(0, -1)},"trace":`;
+  for (const piece of jsonChunks(trace)) yield printableJson(piece);
+  yield "}";
+}
+
+/** To a file, which appears whole, or a pipe, or else to stdout for as long as anyone reads it. */
+export async function writeText(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  out: string | undefined,
+): Promise<void> {
+  if (out === undefined) {
+    for await (const chunk of chunks) {
+      clearStatus();
+      if (await new Promise((written) => process.stdout.write(chunk, written)).then(isGone)) return;
+    }
+    return;
+  }
+  await writeOutput(out, async (write) => {
+    for await (const chunk of chunks) await write(chunk);
+  });
+}
+
+/** A reader may leave, but a full disk must not pass for a whole export. */
+function isGone(failure: unknown): boolean {
+  if (!failure) return false;
+  const { code, message } = failure as NodeJS.ErrnoException;
+  if (code === "EPIPE") return true;
+  throw new RiglineError("unavailable", `Cannot write to stdout: ${message}`);
+}

@@ -1,0 +1,270 @@
+// The views of curricula: their list, and each one by epoch.
+
+import { RiglineError } from "../../core/errors.js";
+import { type Json, show } from "../../core/json.js";
+import type { TaskSelection } from "../../core/tasks.js";
+import { type Definition, parseSettings } from "../../curriculum/definition.js";
+import { type Report, totalSteps } from "../../rigger/report.js";
+import { withFaultsAsLosses } from "../../rigger/stored-report.js";
+import type { PastEpoch, Store } from "../../store/store.js";
+import type { Tally } from "../../store/tallies.js";
+import { groupBy, range, sum } from "../../util/arrays.js";
+import { Recent } from "../../util/cache.js";
+import { suggest } from "../../util/text.js";
+import { giveWay } from "../../util/turns.js";
+import type { CurriculumView, EpochSummary, IndexView, Rate, Spent } from "../api/routes.js";
+import { Lessons } from "./lessons.js";
+import { type Column, type Counts, columnOf, labelOf, MOST_EPOCHS, taskMapOf } from "./task-map.js";
+import { countsOf, type TrainingRates, trainingRates } from "./training-rates.js";
+import { plainValue, rateIn } from "./values.js";
+
+const EPOCHS_REMEMBERED = 10_000;
+const COLUMNS_REMEMBERED = 3 * MOST_EPOCHS;
+
+/** What the views need of a stored epoch, which never changes. */
+interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
+  /** Of the round that started it, and so about the epoch before. */
+  readonly round: Pick<EpochSummary, "observed" | "heldOut" | "heldOutFaults"> &
+    Pick<Spent, "riggerSteps" | "tokens" | "money">;
+  readonly observed: readonly Counts[];
+  readonly validated: readonly Counts[];
+}
+
+/** A stored epoch, with the report of the round that started it. */
+type ReadEpoch = Omit<PastEpoch, "report"> & { readonly report: Report | undefined };
+
+export class CurriculumViews {
+  readonly lessons: Lessons;
+  private readonly digests = new Recent<Digest>(EPOCHS_REMEMBERED);
+  private readonly rates = new Recent<{ state: string; rates: TrainingRates }>(EPOCHS_REMEMBERED);
+  private readonly columns = new Recent<{ state: string; column: Column }>(COLUMNS_REMEMBERED);
+
+  constructor(private readonly store: Store) {
+    this.lessons = new Lessons(store);
+  }
+
+  list(): IndexView["curricula"] {
+    const { store } = this;
+    return store.curricula().map(({ name, environment, epoch }) => {
+      const { startedAt, lessons } = this.epoch(name, epoch);
+      const totals = store.tallies
+        .totals(name)
+        .filter(({ episodes, faults }) => episodes + faults > 0);
+      const latest = totals.filter((tally) => tally.epoch === totals.at(-1)?.epoch);
+      return {
+        name,
+        environment,
+        epoch,
+        startedAt,
+        lessons: (lessons as Json[]).length,
+        training: this.trainingIn(name, latest, this.definitionOf(name).tasks).training,
+        heldOut: this.heldOutBy(name, epoch),
+      };
+    });
+  }
+
+  async view(name: string): Promise<CurriculumView> {
+    const { definition, settings, lastEpoch } = this.find(name);
+    const totals = groupBy(this.store.tallies.totals(name), ({ epoch }) => epoch);
+    const digests: Digest[] = [];
+    for (const epoch of range(lastEpoch + 1))
+      digests.push(await this.digest(name, epoch, definition.wrappers.length));
+    const epochs: EpochSummary[] = [];
+    for (const [epoch, digest] of digests.entries()) {
+      const own = totals.get(epoch) ?? [];
+      const rates = this.trainingIn(name, own, definition.tasks);
+      epochs.push({ ...summaryOf(epoch, digest, digests[epoch + 1], own), ...rates });
+      await giveWay();
+    }
+    const columns: Column[] = [];
+    for (const { epoch, training } of epochs.slice(-MOST_EPOCHS)) {
+      columns.push(this.column(name, epoch, training?.episodes ?? 0, digests));
+      await giveWay();
+    }
+    return {
+      name,
+      environment: definition.env.id,
+      designer: settings.designer,
+      band: [settings.band_low, settings.band_high],
+      wrappers: definition.wrappers.map(plainValue),
+      epochs,
+      ...(await taskMapOf(columns)),
+      spent: totalOf(epochs.map(({ spent }) => spent)),
+    };
+  }
+
+  find(name: string) {
+    const all = this.store.curricula();
+    const listed = all.find((each) => each.name === name);
+    if (!listed) {
+      const hint = suggest(
+        name,
+        all.map((each) => each.name),
+      );
+      throw new RiglineError("not_found", `There is no curriculum ${show(name)}.${hint}`);
+    }
+    const definition = this.definitionOf(name);
+    return { definition, settings: parseSettings(definition.settings), lastEpoch: listed.epoch };
+  }
+
+  /** It must exist. */
+  epoch(name: string, number: number): ReadEpoch {
+    const stored = this.store.pastEpoch(name, number) as PastEpoch;
+    const report = stored.report as Report | undefined;
+    return { ...stored, report: report && withFaultsAsLosses(report) };
+  }
+
+  /** From the latest round up to the one that started this epoch. */
+  heldOutBy(name: string, epoch: number): Rate | null {
+    const number = this.store.latestRound(name, epoch);
+    if (number === undefined) return null;
+    const known = this.digests.get(`${number} ${name}`);
+    return known ? known.round.heldOut : rateIn(this.epoch(name, number).report?.heldOut);
+  }
+
+  private definitionOf(name: string) {
+    return this.store.curriculum(name) as unknown as Pick<
+      Definition,
+      "env" | "wrappers" | "settings" | "tasks"
+    >;
+  }
+
+  /** Takes one epoch's totals. Its tallies by task are read again only when those have grown. */
+  private trainingIn(
+    name: string,
+    totals: readonly Tally[],
+    chosen: TaskSelection | undefined,
+  ): TrainingRates {
+    const epoch = totals[0]?.epoch;
+    if (epoch === undefined) return { training: null, trainingPlain: null };
+    const [key, state] = [`${epoch} ${name}`, JSON.stringify(countsOf(totals))];
+    const known = this.rates.get(key);
+    if (known?.state === state) return known.rates;
+    const rates = trainingRates(totals, this.store.tallies.byTask(name, epoch), chosen);
+    this.rates.set(key, { state, rates });
+    return rates;
+  }
+
+  private async digest(name: string, epoch: number, base: number): Promise<Digest> {
+    await giveWay();
+    const key = `${epoch} ${name}`;
+    const digest = this.digests.get(key) ?? (await this.read(this.epoch(name, epoch), base));
+    this.digests.set(key, digest);
+    return digest;
+  }
+
+  /** It changes only when more of the epoch's episodes end, or the epoch does. */
+  private column(
+    name: string,
+    epoch: number,
+    episodes: number,
+    digests: readonly Digest[],
+  ): Column {
+    const [key, next] = [`${epoch} ${name}`, digests[epoch + 1]];
+    const state = `${episodes} ${next !== undefined}`;
+    const known = this.columns.get(key);
+    if (known?.state === state) return known.column;
+    const column = columnOf(epoch, {
+      trained: (episodes > 0 ? this.store.tallies.byTask(name, epoch) : []).map((tally) => ({
+        ...tally,
+        ...countsOf([tally]),
+      })),
+      validated: digests[epoch]?.validated ?? [],
+      observed: next?.observed ?? [],
+    });
+    this.columns.set(key, { state, column });
+    return column;
+  }
+
+  private async read(row: ReadEpoch, base: number): Promise<Digest> {
+    const { report } = row;
+    const { accepted = [], diagnosis } = report ?? {};
+    return {
+      origin: row.origin as EpochSummary["origin"],
+      startedAt: row.startedAt,
+      lessons: (row.lessons as Json[]).length,
+      mix: await this.lessons.mixOf(row.lessons, base),
+      round: {
+        observed: rateIn(diagnosis?.baseline),
+        heldOut: rateIn(report?.heldOut),
+        heldOutFaults: report?.heldOut?.faults ?? null,
+        riggerSteps: report ? totalSteps(report.cost) : 0,
+        ...usageOf(report),
+      },
+      observed: (diagnosis?.tasks ?? []).map((each) => ({
+        task: labelOf(each),
+        wins: each.wins,
+        episodes: each.rollouts,
+        faults: diagnosis?.baseline.faults ? null : 0,
+      })),
+      validated: accepted
+        .filter(({ kept, onFreshTasks }) => !kept && !onFreshTasks)
+        .map(({ successRate = 0, rollouts, faults = 0, ...task }) => ({
+          task: labelOf(task),
+          wins: Math.round(successRate * rollouts),
+          episodes: rollouts,
+          faults,
+        })),
+    };
+  }
+}
+
+export function usageOf(report: Report | undefined): Pick<Spent, "tokens" | "money"> {
+  const usage = report?.usage;
+  return usage
+    ? { tokens: usage.inputTokens + usage.outputTokens, money: usage.cost ?? null }
+    : { tokens: 0, money: 0 };
+}
+
+function summaryOf(
+  epoch: number,
+  digest: Digest,
+  next: Digest | undefined,
+  totals: readonly Tally[],
+): Omit<EpochSummary, keyof TrainingRates> {
+  const { origin, startedAt, lessons, mix } = digest;
+  const {
+    observed = null,
+    heldOut = null,
+    heldOutFaults = null,
+    riggerSteps = 0,
+    tokens = 0,
+    money = 0,
+  } = next?.round ?? {};
+  const total = (key: "faults" | "steps" | "replayed") =>
+    sumOfKnown(totals.map((tally) => tally[key]));
+  return {
+    epoch,
+    origin,
+    startedAt,
+    lessons,
+    mix,
+    faults: total("faults"),
+    observed,
+    heldOut,
+    heldOutFaults,
+    spent: {
+      trainerSteps: total("steps"),
+      replayedSteps: total("replayed"),
+      riggerSteps,
+      tokens,
+      money,
+    },
+  };
+}
+
+function sumOfKnown(values: readonly (number | null)[]): number | null {
+  const known = values.filter((value) => value !== null);
+  return known.length > 0 ? sum(known) : null;
+}
+
+function totalOf(parts: readonly Spent[]): Spent {
+  const total = (key: keyof Spent) => sum(parts.map((part) => part[key] ?? 0));
+  return {
+    trainerSteps: sumOfKnown(parts.map(({ trainerSteps }) => trainerSteps)),
+    replayedSteps: sumOfKnown(parts.map(({ replayedSteps }) => replayedSteps)),
+    riggerSteps: total("riggerSteps"),
+    tokens: total("tokens"),
+    money: parts.some(({ money }) => money === null) ? null : total("money"),
+  };
+}

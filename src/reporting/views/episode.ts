@@ -1,0 +1,154 @@
+import { canonicalJson, isList, isObject, type Json } from "../../core/json.js";
+import type { Trace, TraceStep } from "../../lanes/trace.js";
+import type { StoredEpisode } from "../../store/episodes.js";
+import { counted } from "../../util/text.js";
+import { giveWay } from "../../util/turns.js";
+import type { EpisodeSummary, EpisodeView, Moment, Side } from "../api/routes.js";
+import { plainValue, printed } from "./values.js";
+
+const MOST_STEPS = 1000;
+
+type BareStep = TraceStep["environment"][number];
+
+export function summaryOf({ number: _, ...summary }: StoredEpisode): EpisodeSummary {
+  return summary;
+}
+
+/** Without `trace`, it was too large to read. */
+export async function episodeView(
+  stored: StoredEpisode,
+  trace: Trace | undefined,
+): Promise<EpisodeView> {
+  const { seed = "", wrappers = [], result, steps = [] } = trace ?? {};
+  const shown = Math.min(steps.length, MOST_STEPS);
+  const notes = !trace
+    ? [`Its trace is too large to show. "rigline replay ${stored.id} --data DIR" prints it.`]
+    : shown < stored.steps
+      ? [
+          `Only the first ${counted(shown, "step")} of ${stored.steps.toLocaleString("en-US")} can be shown.`,
+        ]
+      : [];
+  return {
+    ...summaryOf(stored),
+    seed: String(seed),
+    wrappers: wrappers.map(plainValue),
+    score: result?.score ?? null,
+    legs: (isList(result?.legs) ? result.legs : [])
+      .filter(isObject)
+      .map(({ env, ran, success }) => ({
+        env: String(env),
+        ran: ran === true,
+        success: typeof success === "boolean" ? success : null,
+      })),
+    moments: trace ? await momentsOf(trace) : [],
+    notes,
+  };
+}
+
+/** What the environments received and returned, in order. Each has a frame. */
+export function bareStepsOf({ start, steps }: Trace): BareStep[] {
+  return [start, ...steps.slice(0, MOST_STEPS)].flatMap(({ environment }) => environment);
+}
+
+const UNMARKED = { blocked: null, handOff: null, rewritten: [], said: null, fault: null };
+
+async function momentsOf({ start, steps }: Trace): Promise<Moment[]> {
+  let frame = -1;
+  /** Resets and Stages' steps, of which the agent sees only the end. */
+  const unseen = (bare: readonly BareStep[], step: number) =>
+    bare.map(
+      (each): Moment => ({
+        ...UNMARKED,
+        kind: each.action === undefined ? "reset" : "stage",
+        step,
+        agent: null,
+        environment: environmentSide(each),
+        frame: ++frame,
+      }),
+    );
+
+  const moments = unseen(start.environment, 0);
+  const arrival = moments.length === 1 ? moments.pop() : moments.at(-1);
+  const noStep = { action: null, reward: null };
+  moments.push({
+    ...UNMARKED,
+    kind: moments.length === 0 ? "reset" : "start",
+    step: 0,
+    agent: {
+      ...noStep,
+      observation: printed(start.observation),
+      terminated: false,
+      truncated: false,
+    },
+    environment: arrival?.environment ? { ...arrival.environment, ...noStep } : null,
+    frame,
+    rewritten: isRewritten(start.observation, start.environment) ? ["observation"] : [],
+  });
+
+  for (const [index, step] of steps.slice(0, MOST_STEPS).entries()) {
+    const [first] = step.environment;
+    const received = first?.action !== undefined && !first.staged ? first : undefined;
+    if (received) frame++;
+    moments.push({
+      kind: "step",
+      step: index + 1,
+      agent: sideOf(step),
+      environment: received ? environmentSide(received) : null,
+      frame,
+      blocked: step.blocked ?? null,
+      handOff: step.hand_off ?? null,
+      rewritten: step.fault ? [] : rewrittenIn(step, received),
+      said: step.said ?? null,
+      fault: step.fault ?? null,
+    });
+    moments.push(...unseen(step.environment.slice(received ? 1 : 0), index + 1));
+    await giveWay();
+  }
+  return moments;
+}
+
+function sideOf({
+  action,
+  observation,
+  reward,
+  terminated,
+  truncated,
+}: BareStep | TraceStep): Side {
+  const isReset = action === undefined;
+  return {
+    action: isReset ? null : printed(action),
+    observation: printed(observation),
+    reward: isReset || !Number.isFinite(reward) ? null : reward,
+    terminated,
+    truncated,
+  };
+}
+
+function environmentSide(bare: BareStep): Moment["environment"] {
+  return { id: bare.env, ...sideOf(bare) };
+}
+
+function rewrittenIn(step: TraceStep, received: BareStep | undefined): Moment["rewritten"] {
+  const changed = {
+    action: received && !areSame(step.action, received.action ?? null),
+    observation: isRewritten(step.observation, step.environment),
+    reward: received && step.reward !== received.reward,
+  };
+  return (["action", "observation", "reward"] as const).filter((part) => changed[part]);
+}
+
+/** Whether the agent saw anything but the last of these. After a Stage, the task's text comes first in any case. */
+function isRewritten(seen: Json, bare: readonly BareStep[]): boolean {
+  const last = bare.at(-1);
+  if (!last || areSame(seen, last.observation)) return false;
+  const opening = bare.findLast(({ action }) => action === undefined)?.observation;
+  if (!last.staged || !isObject(last.observation) || !isObject(opening) || !isObject(seen))
+    return true;
+  const task = String(seen.text).slice(0, -`\n\n${last.observation.text}`.length);
+  const restated = { ...last.observation, text: `${task}\n\n${last.observation.text}` };
+  return !(String(opening.text).includes(task) && areSame(seen, restated));
+}
+
+export function areSame(a: Json, b: Json): boolean {
+  return canonicalJson(a) === canonicalJson(b);
+}

@@ -1,0 +1,92 @@
+import type { Change } from "../../experiments/metrics/changes.js";
+import { type Series, seriesOf } from "../../experiments/metrics/series.js";
+import type { Spent } from "../../experiments/metrics/spend.js";
+import type { Values } from "../../experiments/metrics/values.js";
+import { changedTasks } from "../../experiments/records/compare.js";
+import { readRecords } from "../../experiments/records/read.js";
+import type { ReadRow } from "../../experiments/records/rows.js";
+import { at } from "../../util/arrays.js";
+import type { ExperimentView, Gain, Snapshot } from "../api/routes.js";
+import { type Arm, type Run, reportOf } from "../experiment/data.js";
+import type { FoundExperiment } from "./experiments.js";
+
+type RunView = ExperimentView["runs"][number];
+
+/** Its figures are those of the experiment's own report. */
+export async function experimentView({ name, runs }: FoundExperiment): Promise<ExperimentView> {
+  const records = await Promise.all(runs.map((run) => readRecords(run.records)));
+  const rows = records.flatMap((each) => each.rows);
+  const { arms, between_arms, notes } = reportOf(rows);
+  return {
+    name,
+    runs: arms.flatMap((arm) => arm.runs.map((run) => runView(arm, run, rows))),
+    betweenArms: between_arms.map(gainOf),
+    notes: [...records.flatMap(({ warnings }) => warnings), ...notes],
+  };
+}
+
+function runView(
+  { method, model }: Arm,
+  { name, run_id, metrics }: Run,
+  rows: readonly ReadRow[],
+): RunView {
+  const series = seriesOf(rows.filter((row) => (row.run_id ?? null) === run_id));
+  const between = (view: string | null, from: string | null, to: string | null) =>
+    metrics.changes.find((each) => each.view === view && each.from === from && each.to === to);
+  const overAll = ({ view, sittings }: Series): RunView["gains"] => {
+    const [first, last] = [at(sittings, 0), at(sittings, sittings.length - 1)];
+    const change = between(view, first.name, last.name);
+    if (!change) return [];
+    const { fixed, lost } = changedTasks(first.rows, last.rows);
+    return [{ ...gainOf(change), fixed, forgotten: lost }];
+  };
+  const verdict = between(metrics.verdict.view, metrics.verdict.from, metrics.verdict.to);
+  return {
+    name,
+    method,
+    model,
+    verdict: verdict ? gainOf(verdict) : null,
+    views: series.map(({ view, kind }) => ({
+      view,
+      kind,
+      snapshots: (metrics.snapshots[view] ?? []).map(snapshotOf),
+    })),
+    gains: series.flatMap(overAll),
+    spent: {
+      training: spentOf(metrics.spend.training),
+      evaluation: spentOf(metrics.spend.evaluation),
+    },
+  };
+}
+
+function gainOf({
+  view,
+  from,
+  to,
+  label,
+  tasks,
+  runs,
+  faults,
+  difference,
+  interval,
+}: Change): Gain {
+  return { view, from, to, label, tasks, runs, faults, difference, interval };
+}
+
+function snapshotOf(values: Values): Snapshot {
+  const { point, tasks, episodes, faults } = values;
+  return {
+    point,
+    trainTasksSeen: values.train_tasks_seen,
+    tasks,
+    episodes,
+    faults,
+    rate: values.success_rate,
+    interval: values.success_interval,
+    score: values.mean_score,
+  };
+}
+
+function spentOf({ episodes, steps, tokens, cost_usd, unpriced_rows }: Spent) {
+  return { episodes, steps, tokens, money: unpriced_rows > 0 ? null : cost_usd };
+}

@@ -1,0 +1,68 @@
+import { readdirSync, statSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { RiglineError } from "../../core/errors.js";
+import { contentHash, show } from "../../core/json.js";
+import { RECORDS_FILE } from "../../experiments/records/read.js";
+import { folderName } from "../../store/files.js";
+import { loadOnce, Recent } from "../../util/cache.js";
+import { suggest } from "../../util/text.js";
+import type { ExperimentView } from "../api/routes.js";
+import { viewOnThread } from "./experiment-views.js";
+
+export interface FoundExperiment {
+  readonly name: string;
+  /** It changes with the records. */
+  readonly stamp: string;
+  readonly runs: readonly { readonly name: string; readonly records: string }[];
+}
+
+const VIEWS_REMEMBERED = 8;
+
+/** The experiments in a folder: its own, if it is an experiment's or a run's, and those that a server kept. */
+export class Experiments {
+  private readonly views = new Recent<Promise<ExperimentView>>(VIEWS_REMEMBERED);
+
+  constructor(private readonly folder: string | undefined) {}
+
+  list(): FoundExperiment[] {
+    if (this.folder === undefined) return [];
+    const folders = [resolve(this.folder), ...foldersIn(join(this.folder, "experiments"))];
+    return folders.map(experimentIn).filter(({ runs }) => runs.length > 0);
+  }
+
+  async view(name: string): Promise<ExperimentView> {
+    const all = this.list();
+    const found = all.findLast((each) => each.name === name || each.name === folderName(name));
+    if (!found) {
+      const hint = suggest(
+        name,
+        all.map((each) => each.name),
+      );
+      throw new RiglineError("not_found", `There is no experiment ${show(name)}.${hint}`);
+    }
+    return loadOnce(this.views, found.stamp, () => viewOnThread(found));
+  }
+}
+
+function foldersIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+      .sort()
+      .map((name) => join(folder, name));
+  } catch {
+    return [];
+  }
+}
+
+function experimentIn(folder: string): FoundExperiment {
+  const runs = [folder, ...foldersIn(folder)].flatMap((run) => {
+    const records = join(run, "records", RECORDS_FILE);
+    try {
+      const { size, mtimeMs } = statSync(records);
+      return [{ name: basename(run), records, size, mtimeMs }];
+    } catch {
+      return [];
+    }
+  });
+  return { name: basename(folder), stamp: contentHash(runs), runs };
+}

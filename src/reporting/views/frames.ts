@@ -1,0 +1,182 @@
+// Draws a stored episode by playing it again, and checks each step against the record as it goes.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
+import { readValue } from "../../core/batch.js";
+import type { Description, Environment, EnvironmentSource } from "../../core/environment.js";
+import { messageOf } from "../../core/errors.js";
+import type { Frame } from "../../core/frame.js";
+import { MEGABYTE } from "../../core/input/limits.js";
+import { isList, isObject, type Json, parseObject } from "../../core/json.js";
+import { withAnySignal } from "../../core/signals.js";
+import { Lanes } from "../../lanes/lanes.js";
+import { sampledValue } from "../../lanes/recorder.js";
+import { actionOf, planOf } from "../../lanes/replay.js";
+import type { Trace } from "../../lanes/trace.js";
+import { ArrayCollector } from "../../lanes/trace-arrays.js";
+import { counted } from "../../util/text.js";
+import { giveWay } from "../../util/turns.js";
+import type { FramesView } from "../api/routes.js";
+import { areSame, bareStepsOf } from "./episode.js";
+import { pngOf } from "./png.js";
+
+const MODES = ["rgb_array", "ansi"];
+const MOST_FRAMES = 500;
+const MOST_BYTES = 8 * MEGABYTE;
+const LONGEST_MS = 60_000;
+/** While trainers are stepping, each frame is followed by a rest of so many times its own time. */
+const REST = 1;
+const LANE = [0];
+
+export interface Studio {
+  readonly environments: EnvironmentSource;
+  readonly pythonCallable?: Uint8Array | undefined;
+  readonly isBusy?: (() => boolean) | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** An agent's steps can run commands or call a paid model, and its transcript shows all there is. */
+function isAgents({ steps }: Trace): boolean {
+  const isWords = (action: Json) =>
+    typeof action === "string" || (isObject(action) && "arguments" in action);
+  return steps.some(({ action }) => isWords(action));
+}
+
+function modesOf({ actionSpace, metadata = "", whyNoReplay }: Description): string[] {
+  const { render_modes: offered } = parseObject(metadata);
+  if (actionSpace.kind === "agent_action" || whyNoReplay || !isList(offered)) return [];
+  return MODES.filter((mode) => offered.includes(mode));
+}
+
+/** It throws if the environment cannot be loaded or drawn at all. */
+export async function drawEpisode(trace: Trace, studio: Studio): Promise<FramesView> {
+  if (isAgents(trace)) return { frames: [], note: null };
+  const replay = await planOf(studio.environments, trace, studio.pythonCallable);
+  const errors: unknown[] = [];
+  for (const renderMode of modesOf(replay.description)) {
+    const film = new Film(trace, studio);
+    try {
+      // Lanes listen to their signal for as long as it lives.
+      await withAnySignal([studio.signal], (signal) => film.shoot(replay, renderMode, signal));
+    } catch (error) {
+      errors.push(error);
+      if (film.frames.length === 0) continue;
+      film.note ??= `The replay stopped. ${messageOf(error)}`;
+    }
+    return { frames: film.frames, note: film.note ?? null };
+  }
+  if (errors.length > 0) throw errors[0];
+  return { frames: [], note: null };
+}
+
+class Film {
+  readonly frames: FramesView["frames"][number][] = [];
+  /** Why it stopped early. */
+  note: string | undefined;
+  private readonly expected;
+  private readonly deadline = performance.now() + LONGEST_MS;
+  private bytes = 0;
+  private last:
+    | { readonly rendered: string; readonly frame: FramesView["frames"][number] }
+    | undefined;
+
+  constructor(
+    private readonly trace: Trace,
+    private readonly studio: Studio,
+  ) {
+    this.expected = bareStepsOf(trace);
+  }
+
+  async shoot(
+    { ref, plan }: Awaited<ReturnType<typeof planOf>>,
+    renderMode: string,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { environments } = this.studio;
+    const filmed: EnvironmentSource = {
+      describe: (leg) => environments.describe(leg),
+      open: async (...request) => this.filmed(await environments.open(...request)),
+    };
+    const lanes = await Lanes.open(filmed, ref, 1, { renderMode, signal });
+    try {
+      await lanes.start(LANE, [plan]);
+      for (const [index, step] of this.trace.steps.entries()) {
+        if (this.isDone || lanes.frame.faults[0]) break;
+        const ended = await lanes.step(LANE, actionOf(step, index, lanes.description.actionSpace));
+        if (ended.length > 0) break;
+      }
+      const [fault] = lanes.frame.faults;
+      if (fault && !this.isDone) throw new Error(fault.cause);
+    } finally {
+      await lanes.close();
+    }
+  }
+
+  private get isDone(): boolean {
+    return this.note !== undefined || this.frames.length >= this.expected.length;
+  }
+
+  /** It has no `resetAndReplay`, so a Stage's steps are drawn too. */
+  private filmed(inner: Environment): Environment {
+    return {
+      description: inner.description,
+      reset: async (lanes, starts, frame) => {
+        await inner.reset(lanes, starts, frame);
+        await this.draw(inner, frame);
+      },
+      step: async (lanes, actions, frame) => {
+        await inner.step(lanes, actions, frame);
+        await this.draw(inner, frame);
+      },
+      close: () => inner.close(),
+      abandon: inner.abandon?.bind(inner),
+      reseed: inner.reseed?.bind(inner),
+      verify: inner.verify?.bind(inner),
+      stateViews: inner.stateViews?.bind(inner),
+      validActions: inner.validActions?.bind(inner),
+    };
+  }
+
+  private async draw(environment: Environment, frame: Frame): Promise<void> {
+    if (this.isDone || frame.faults[0]) return;
+    const first = `the first ${counted(this.frames.length, "frame")}`;
+    if (!this.isAsRecorded(environment.description, frame)) {
+      this.note = `The environment did not replay as it was recorded, so there ${this.frames.length > 0 ? `is nothing after ${first}` : "are no frames"}.`;
+    } else if (
+      this.frames.length >= MOST_FRAMES ||
+      this.bytes > MOST_BYTES ||
+      performance.now() > this.deadline
+    ) {
+      this.note = `Only ${first} are drawn.`;
+    } else {
+      const started = performance.now();
+      const [rendered = "null"] = (await environment.render?.(LANE)) ?? [];
+      if (this.last?.rendered !== rendered)
+        this.last = { rendered, frame: await frameOf(rendered) };
+      this.frames.push(this.last.frame);
+      this.bytes += Object.values(this.last.frame ?? {}).join("").length;
+      await (this.studio.isBusy?.() ? sleep(REST * (performance.now() - started)) : giveWay());
+    }
+  }
+
+  private isAsRecorded({ observationSpace: space }: Description, { observations }: Frame): boolean {
+    const { observation = null } = this.expected[this.frames.length] ?? {};
+    // A sample does not hold what a Stage saw in steps that a snapshot may stand in for.
+    if (observation === null) return true;
+    if (typeof observation === "string")
+      return areSame(observation, sampledValue(space, observations, 0));
+    const readArray = this.trace.version === 1 ? undefined : new ArrayCollector().read;
+    return areSame(observation, readValue(space, observations, 0, readArray));
+  }
+}
+
+/** From typed JSON, which is read here as it is: as nested lists, a picture would take a second. */
+async function frameOf(rendered: string): Promise<FramesView["frames"][number]> {
+  const value = JSON.parse(rendered);
+  if (typeof value === "string") return { text: stripVTControlCharacters(value) };
+  const { dtype, shape = [], data } = value?.$array ?? {};
+  const [height, width, channels] = shape;
+  if (dtype !== "uint8" || shape.length !== 3 || channels < 3 || height * width === 0) return null;
+  const png = await pngOf({ pixels: Buffer.from(data, "base64"), height, width, channels });
+  return { image: `data:image/png;base64,${png.toString("base64")}` };
+}

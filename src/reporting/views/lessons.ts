@@ -1,0 +1,129 @@
+import { canonicalJson, isList, isObject, type Json, show } from "../../core/json.js";
+import type { TaskSelection } from "../../core/tasks.js";
+import { storedLessonsSchema } from "../../curriculum/definition.js";
+import type { Store } from "../../store/store.js";
+import { groupBy, sum } from "../../util/arrays.js";
+import { Recent } from "../../util/cache.js";
+import { counted, shorten } from "../../util/text.js";
+import { giveWay } from "../../util/turns.js";
+import type { LessonChange, LessonKind, LessonView } from "../api/routes.js";
+import { plainValue } from "./values.js";
+
+const KINDS = ["stage", "contract", "chain"] as const;
+const SETS_REMEMBERED = 20_000;
+const MOST_CHANGES = 500;
+
+/** `base` is how many of the wrappers are the curriculum's own. A model may have written the others badly. */
+export function kindOf(wrappers: Json, base: number): LessonKind {
+  const added = isList(wrappers) ? wrappers.slice(base) : [];
+  const [kind, another] = KINDS.filter((each) => added.some((one) => isObject(one) && each in one));
+  if (added.length === 0) return "plain";
+  return kind && !another ? kind : "mixed";
+}
+
+interface Lesson {
+  readonly wrapperSet: string;
+  readonly tasks?: TaskSelection | undefined;
+  readonly share: number;
+}
+
+function lessonsIn(stored: Json): Lesson[] {
+  const lessons = storedLessonsSchema.parse(stored);
+  const total = sum(lessons.map(({ weight }) => weight));
+  return lessons.map(({ weight, ...lesson }) => ({ ...lesson, share: weight / total }));
+}
+
+/** Describes stored lessons. */
+export class Lessons {
+  private readonly kinds = new Recent<LessonKind>(SETS_REMEMBERED);
+
+  constructor(private readonly store: Store) {}
+
+  async mixOf(stored: Json, base: number): Promise<Record<LessonKind, number>> {
+    const mix = { plain: 0, stage: 0, contract: 0, chain: 0, mixed: 0 };
+    for (const { wrapperSet, share } of lessonsIn(stored)) {
+      const key = `${base} ${wrapperSet}`;
+      const kind = this.kinds.get(key) ?? kindOf(this.store.wrapperSet(wrapperSet), base);
+      this.kinds.set(key, kind);
+      mix[kind] += share;
+      await giveWay();
+    }
+    return mix;
+  }
+
+  /** Those that were kept come last, and are the first to be left out of a long list. */
+  changes(
+    before: Json,
+    after: Json,
+    base: number,
+  ): { changes: LessonChange[]; changesLeftOut: number } {
+    const pairs = pairUp(lessonsIn(before), lessonsIn(after));
+    const view = (lesson: Lesson | undefined) => (lesson ? this.view(lesson, base) : null);
+    return {
+      changes: pairs
+        .slice(0, MOST_CHANGES)
+        .map(([change, was, now]) => ({ change, before: view(was), after: view(now) })),
+      changesLeftOut: Math.max(0, pairs.length - MOST_CHANGES),
+    };
+  }
+
+  private view({ wrapperSet, tasks, share }: Lesson, base: number): LessonView {
+    const wrappers = this.store.wrapperSet(wrapperSet) as Json[];
+    return {
+      wrapperSet,
+      kind: kindOf(wrappers, base),
+      wrappers: wrappers.map(plainValue),
+      tasks: tasks ? showSelection(tasks) : (boundTaskOf(wrappers) ?? "fresh tasks"),
+      share,
+    };
+  }
+}
+
+type Pair = readonly [LessonChange["change"], Lesson | undefined, Lesson | undefined];
+
+function pairUp(before: readonly Lesson[], after: readonly Lesson[]): Pair[] {
+  const tasksOf = ({ tasks }: Lesson) => canonicalJson((tasks ?? null) as Json);
+  const [was, now] = [new Set(before), new Set(after)];
+  const match = (change: Pair[0], keyOf: (lesson: Lesson) => string | undefined) => {
+    const waiting = groupBy([...was], keyOf);
+    return [...now].flatMap((lesson): Pair[] => {
+      const old = waiting.get(keyOf(lesson) as string)?.shift();
+      if (!old) return [];
+      was.delete(old);
+      now.delete(lesson);
+      return [[change, old, lesson]];
+    });
+  };
+  const kept = match("kept", (lesson) => `${lesson.wrapperSet} ${tasksOf(lesson)}`);
+  // Lessons on fresh tasks have nothing in common for one to replace another.
+  const replaced = match("replaced", (lesson) => lesson.tasks && tasksOf(lesson));
+  return [
+    ...[...now].map((lesson): Pair => ["added", undefined, lesson]),
+    ...replaced,
+    ...[...was].map((lesson): Pair => ["removed", lesson, undefined]),
+    ...kept,
+  ];
+}
+
+function showSelection(tasks: TaskSelection): string {
+  if ("filter" in tasks) return `tasks with ${show(tasks.filter)}`;
+  if ("ids" in tasks) {
+    const { ids } = tasks;
+    return ids.length === 1
+      ? String(ids[0])
+      : shorten(`${counted(ids.length, "task")}: ${ids.join(", ")}`);
+  }
+  const ranges = tasks.seeds.map(([first, last]) =>
+    first === last ? `${first}` : `${first} to ${last}`,
+  );
+  const isOne = ranges.length === 1 && !ranges[0]?.includes(" ");
+  return shorten(`${isOne ? "seed" : "seeds"} ${ranges.join(", ")}`);
+}
+
+function boundTaskOf(wrappers: readonly Json[]): string | undefined {
+  for (const wrapper of wrappers) {
+    const { task, seed } = isObject(wrapper) && isObject(wrapper.stage) ? wrapper.stage : {};
+    if (task !== undefined || seed !== undefined) return String(task ?? `seed ${seed}`);
+  }
+  return undefined;
+}

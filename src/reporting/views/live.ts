@@ -1,0 +1,62 @@
+import { contentHash } from "../../core/json.js";
+import type { Curriculum } from "../../curriculum/curriculum.js";
+import type { Progress, RigEvent } from "../../curriculum/events.js";
+import type { Store } from "../../store/store.js";
+import type { LiveView } from "../api/routes.js";
+import type { Experiments } from "./experiments.js";
+
+/** Stamps stand still for this many times as long as the views took, so all pages together take a hundredth. */
+const REST = 100;
+const SHORTEST_REST_MS = 500;
+const LONGEST_REST_MS = 5000;
+
+type Stamps = Pick<LiveView, "stamp" | "experiments"> & {
+  readonly curricula: readonly { readonly name: string; readonly stamp: string }[];
+};
+
+/** Tells pages when to fetch their views again, and so decides how much they cost. */
+export class Live {
+  private readonly progress = new Map<string | undefined, Progress>();
+  private stamps: Stamps | undefined;
+  private stampedAt = 0;
+  private workMs = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly experiments: Experiments,
+    private readonly loaded: (name: string) => Curriculum | undefined,
+  ) {}
+
+  noteEvent(event: RigEvent): void {
+    if (event.type === "rigger") this.progress.set(event.curriculum, event.progress);
+    if (event.type === "epoch") this.progress.delete(event.curriculum);
+  }
+
+  noteWork(ms: number): void {
+    this.workMs += ms;
+  }
+
+  view(): LiveView {
+    const now = performance.now();
+    const rest = Math.min(LONGEST_REST_MS, Math.max(SHORTEST_REST_MS, REST * this.workMs));
+    if (!this.stamps || now - this.stampedAt >= rest) {
+      this.stamps = this.stamp();
+      [this.stampedAt, this.workMs] = [now, performance.now() - now];
+    }
+    const curricula = this.stamps.curricula.map((each) => ({
+      ...each,
+      round: (this.loaded(each.name)?.isInRound && this.progress.get(each.name)) || null,
+    }));
+    return { ...this.stamps, curricula };
+  }
+
+  private stamp(): Stamps {
+    const curricula = this.store.curricula().map(({ name, epoch }) => ({
+      name,
+      stamp: `${epoch}.${this.loaded(name)?.history?.version ?? 0}`,
+    }));
+    const experiments = this.experiments.list().map(({ name, stamp }) => ({ name, stamp }));
+    const newest = this.store.episodes.list({}, 1)[0]?.number ?? 0;
+    return { stamp: contentHash([curricula, experiments, newest]), curricula, experiments };
+  }
+}

@@ -1,0 +1,158 @@
+import { z } from "zod";
+import { messageOf, RiglineError } from "../../core/errors.js";
+import { MEGABYTE } from "../../core/input/limits.js";
+import { parseWith } from "../../core/input/located.js";
+import { type Json, show } from "../../core/json.js";
+import type { Trace } from "../../lanes/trace.js";
+import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../../store/episodes.js";
+import type { Store } from "../../store/store.js";
+import { loadOnce, Recent } from "../../util/cache.js";
+import { VERSION } from "../../wire/definitions.js";
+import type { EpisodesView, FramesView, Views } from "../api/routes.js";
+import { CurriculumViews } from "./curricula.js";
+import { episodeView, summaryOf } from "./episode.js";
+import { Experiments } from "./experiments.js";
+import { drawEpisode, type Studio } from "./frames.js";
+import { roundView } from "./round.js";
+
+/** The views that need no running server. */
+export type StoredViews = Omit<Views, "server" | "live">;
+
+export interface ReaderOptions {
+  readonly store: Store;
+  /** Where to look for experiments. */
+  readonly folder: string | undefined;
+  readonly isLive: boolean;
+  /** What draws an episode of this curriculum, or of none. Without it there are no frames. */
+  readonly studioFor?: ((curriculum: string | null) => Studio) | undefined;
+}
+
+/** Given for a caller who may not see held-out tasks. It throws if the trace holds one. */
+export type Screen = (trace: Trace) => Promise<void>;
+
+const PAGE = 50;
+const LARGEST_TRACE = 16 * MEGABYTE;
+const FILMS_REMEMBERED = 8;
+const MOST_WAITING = 8;
+
+const whole = z
+  .string()
+  .regex(/^-?\d{1,15}$/, "expected a whole number")
+  .transform(Number);
+const named = z.strictObject({ name: z.string() });
+const identified = z.strictObject({ id: z.string() });
+const filterSchema = z
+  .strictObject({
+    curriculum: z.string(),
+    epoch: whole,
+    task: z.string(),
+    wrapperSet: z.string(),
+    source: z.enum(EPISODE_SOURCES),
+    outcome: z.enum(OUTCOMES),
+    before: whole,
+  })
+  .partial();
+
+/** Answers the dashboard's routes from a store and a folder. It changes nothing. */
+export class Reader {
+  readonly experiments: Experiments;
+  private readonly curricula: CurriculumViews;
+  private readonly films = new Recent<Promise<FramesView>>(FILMS_REMEMBERED);
+  private lastFilm: Promise<unknown> = Promise.resolve();
+  private waiting = 0;
+
+  constructor(private readonly options: ReaderOptions) {
+    this.curricula = new CurriculumViews(options.store);
+    this.experiments = new Experiments(options.folder);
+  }
+
+  async get(
+    view: string,
+    search: URLSearchParams,
+    screen?: Screen,
+  ): Promise<StoredViews[keyof StoredViews]> {
+    const { store, isLive } = this.options;
+    const query = <Schema extends z.ZodType>(schema: Schema) =>
+      parseWith(schema, Object.fromEntries(search) as Json, "invalid_argument");
+    const hidden = { notSource: screen && ("held_out" as const) };
+    switch (view) {
+      case "index":
+        return {
+          version: VERSION,
+          isLive,
+          curricula: this.curricula.list(),
+          experiments: this.experiments
+            .list()
+            .map(({ name, runs }) => ({ name, runs: runs.map((run) => run.name) })),
+          episodes: store.episodes.count(hidden),
+        };
+      case "curriculum":
+        return this.curricula.view(query(named).name);
+      case "round": {
+        const { name, epoch } = query(named.extend({ epoch: whole }));
+        return roundView(store, this.curricula, name, epoch);
+      }
+      case "episodes":
+        return this.episodes({ ...query(filterSchema), ...hidden });
+      case "episode":
+        return episodeView(...(await this.read(query(identified).id, screen)));
+      case "frames":
+        return this.frames(...(await this.read(query(identified).id, screen)));
+      case "experiment":
+        return this.experiments.view(query(named).name);
+      default:
+        throw new RiglineError("not_found", `There is no view ${show(view)} here.`);
+    }
+  }
+
+  private episodes(query: Parameters<Store["episodes"]["count"]>[0]): EpisodesView {
+    const { episodes } = this.options.store;
+    const found = episodes.list(query, PAGE + 1);
+    if (found.length === 0 && query.curriculum !== undefined) this.curricula.find(query.curriculum);
+    return {
+      episodes: found.slice(0, PAGE).map(summaryOf),
+      total: episodes.count({ ...query, before: undefined }),
+      next: found.length > PAGE ? (found[PAGE - 1]?.number ?? null) : null,
+    };
+  }
+
+  private async read(
+    id: string,
+    screen: Screen | undefined,
+  ): Promise<[StoredEpisode, Trace | undefined]> {
+    const { episodes } = this.options.store;
+    const stored = episodes.get(id);
+    if (screen && stored.source === "held_out") {
+      throw new RiglineError(
+        "not_allowed",
+        "This episode is held out, so it needs the role evaluator.",
+      );
+    }
+    const trace = episodes.trace(id, LARGEST_TRACE) as Trace | undefined;
+    if (trace) await screen?.(trace);
+    return [stored, trace];
+  }
+
+  /** One episode is drawn at a time, so that looking never takes more than one worker. */
+  private async frames(
+    { id, curriculum }: StoredEpisode,
+    trace: Trace | undefined,
+  ): Promise<FramesView> {
+    const studio = this.options.studioFor?.(curriculum);
+    if (!studio || !trace) return { frames: [], note: null };
+    const draw = () => {
+      if (this.waiting >= MOST_WAITING)
+        return Promise.reject(new Error("Too many others are being drawn. Try again soon."));
+      this.waiting++;
+      const film = this.lastFilm
+        .then(() => drawEpisode(trace, studio))
+        .finally(() => this.waiting--);
+      this.lastFilm = film.catch(() => {});
+      return film;
+    };
+    return loadOnce(this.films, id, draw).catch((error) => ({
+      frames: [],
+      note: `The episode cannot be drawn. ${messageOf(error)}`,
+    }));
+  }
+}

@@ -1,0 +1,93 @@
+import type { Scalar } from "../../core/dtypes.js";
+import { taskLabel } from "../../core/tasks.js";
+import { groupBy, sum } from "../../util/arrays.js";
+import { giveWay } from "../../util/turns.js";
+import type { CurriculumView, TaskCell } from "../api/routes.js";
+import { rateOf } from "./values.js";
+
+/** The map covers this many of the latest. */
+export const MOST_EPOCHS = 200;
+const MOST_TASKS = 200;
+const MOST_CELLS = 6000;
+
+export interface Counts {
+  readonly task: string;
+  readonly wins: number;
+  /** The faulted ones included. */
+  readonly episodes: number;
+  readonly faults: number | null;
+}
+
+/** All that was measured on single tasks in one epoch. */
+export interface Measured {
+  readonly trained: readonly (Counts & { readonly isWrapped: boolean })[];
+  /** Before the epoch, under its lessons. */
+  readonly validated: readonly Counts[];
+  /** After it, with no lesson. */
+  readonly observed: readonly Counts[];
+}
+
+/** One epoch of the map, by task. */
+export type Column = ReadonlyMap<string, TaskCell>;
+
+/** Of a task as a report holds it. */
+export function labelOf(named: {
+  readonly task?: string | undefined;
+  readonly seed: Scalar;
+}): string {
+  return taskLabel({ id: named.task, seed: BigInt(named.seed) });
+}
+
+export function columnOf(epoch: number, { trained, validated, observed }: Measured): Column {
+  const column = new Map<string, TaskCell>();
+  /** It replaces what an earlier call gave the same side. */
+  const fill = (side: "plain" | "lesson", counts: readonly Counts[]) => {
+    const played = counts.filter(({ episodes }) => episodes > 0);
+    for (const [task, own] of groupBy(played, (each) => each.task)) {
+      const total = (key: "wins" | "episodes" | "faults") => sum(own.map((each) => each[key] ?? 0));
+      const faults = own.some((each) => each.faults === null) ? null : total("faults");
+      const cell = { epoch, plain: null, lesson: null, ...column.get(task) };
+      column.set(task, { ...cell, [side]: rateOf(total("wins"), total("episodes"), faults) });
+    }
+  };
+  fill("lesson", validated);
+  fill(
+    "lesson",
+    trained.filter(({ isWrapped }) => isWrapped),
+  );
+  fill(
+    "plain",
+    trained.filter(({ isWrapped }) => !isWrapped),
+  );
+  fill("plain", observed);
+  return column;
+}
+
+export async function taskMapOf(
+  columns: readonly Column[],
+): Promise<Pick<CurriculumView, "tasks" | "tasksLeftOut">> {
+  const rows = new Map<string, { label: string; cells: TaskCell[] }>();
+  for (const column of columns) {
+    for (const [label, cell] of column) {
+      const row = rows.get(label);
+      if (row) row.cells.push(cell);
+      else rows.set(label, { label, cells: [cell] });
+    }
+    await giveWay();
+  }
+  const all = [...rows.values()];
+  const lastOf = (cells: readonly TaskCell[]) => cells.at(-1)?.epoch ?? 0;
+  const ranked = all.toSorted(
+    ({ cells: a }, { cells: b }) => b.length - a.length || lastOf(b) - lastOf(a),
+  );
+  const shown = new Set<string>();
+  let room = MOST_CELLS;
+  for (const { label, cells } of ranked.slice(0, MOST_TASKS)) {
+    if (room > 0) shown.add(label);
+    room -= cells.length;
+  }
+  return {
+    tasks: all.filter(({ label }) => shown.has(label)),
+    tasksLeftOut: all.length - shown.size,
+  };
+}

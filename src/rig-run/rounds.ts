@@ -1,0 +1,138 @@
+import { type ShowProgress, withProgress } from "../cli/progress.js";
+import { type Display, stepsOf } from "../cli/rig-output.js";
+import { canonicalJson, type Json } from "../core/json.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import { Meter } from "../llm/meter.js";
+import type { LanguageModels } from "../llm/model.js";
+import { DEFAULT_MAX_STEPS } from "../rigger/budgets.js";
+import { storedReports } from "../rigger/export-lessons.js";
+import { OwnWins } from "../rigger/own-wins.js";
+import type { Report } from "../rigger/report.js";
+import { endEpoch } from "../rigger/rigger.js";
+import { counted } from "../util/text.js";
+import type { RigFile } from "./file.js";
+import type { Ledger, Spent } from "./ledger.js";
+import { openPolicies } from "./open.js";
+
+export interface Run {
+  readonly file: RigFile;
+  readonly curriculum: Curriculum;
+  readonly languageModels: LanguageModels;
+  readonly ledger: Ledger;
+  /** From `policyDigest`. */
+  readonly policy: string;
+  readonly display: Display;
+  readonly signal: AbortSignal;
+}
+
+/** How often the ledger is written, which bounds what a killed run forgets. */
+const TICK_MS = 500;
+
+/** A round that the budget left no room to observe does not count towards `epochs`. */
+export function roundsDone(curriculum: Curriculum): number {
+  return storedReports(curriculum).filter(hasObserved).length;
+}
+
+function hasObserved({ diagnosis }: Report): boolean {
+  return diagnosis.baseline.episodes > 0;
+}
+
+/** Runs the rounds that are left. If the budget stops them, it says how. */
+export async function runRounds(run: Run): Promise<string | undefined> {
+  const { file, curriculum, ledger, display } = run;
+  const limits = canonicalJson([file.budget, file.epochs, file.settings] as Json);
+  for (let done = roundsDone(curriculum); done < file.epochs; done++) {
+    const { spent, exhausted } = ledger.account;
+    const left = budgetLeft(file, spent);
+    if (typeof left === "string") return left;
+    if (exhausted?.limits === limits) return exhausted.why;
+    // Search spends whatever steps it is given, so they are shared out. Tokens are only capped.
+    const maxSteps = left.steps ? Math.ceil(left.steps / (file.epochs - done)) : DEFAULT_MAX_STEPS;
+    const meter = new Meter(left);
+    const report = await withProgress((show) => runRound(run, meter, maxSteps, done + 1, show));
+    display.round(report);
+    if (hasObserved(report) && !meter.spent) continue;
+    const why = meter.spent
+      ? "The budget for models does not cover another call."
+      : `A round's ${counted(maxSteps, "step")} do not cover one episode.`;
+    ledger.save({ spent: ledger.account.spent, exhausted: { limits, why } });
+    return why;
+  }
+  return undefined;
+}
+
+/** What is left of each limit, or else which one is spent. */
+function budgetLeft({ budget }: RigFile, spent: Spent): RigFile["budget"] | string {
+  const left: RigFile["budget"] = {};
+  for (const key of ["steps", "tokens", "cost"] as const) {
+    const limit = budget[key];
+    if (limit === undefined) continue;
+    const rest = limit - (spent[key] ?? 0);
+    if (rest <= 0) return `budget.${key} is spent.`;
+    left[key] = rest;
+  }
+  return left;
+}
+
+async function runRound(
+  run: Run,
+  meter: Meter,
+  maxSteps: number,
+  round: number,
+  show: ShowProgress,
+): Promise<Report> {
+  const { file, curriculum, languageModels, ledger, signal } = run;
+  const { policy, baseline } = await openPolicies(file, languageModels, meter);
+  const own = new OwnWins(curriculum, policy);
+  const before = ledger.account.spent;
+  let progress = { phase: "start", steps: 0, maxSteps };
+  const save = () => {
+    const { cost } = meter.usage;
+    const spent = {
+      steps: before.steps + progress.steps,
+      tokens: before.tokens + meter.tokens,
+      cost: cost === undefined || before.cost === null ? null : before.cost + cost,
+    };
+    ledger.save({ spent });
+  };
+  const tell = () =>
+    show({
+      name: `round ${round} of ${file.epochs}`,
+      done: progress.steps,
+      total: progress.maxSteps,
+      unit: "step",
+      note: progress.phase + (meter.tokens > 0 ? `, ${counted(meter.tokens, "token")}` : ""),
+      after: maxSteps * (file.epochs - round),
+      isBudget: true,
+    });
+  save();
+  const timer = setInterval(() => {
+    tell();
+    try {
+      save();
+    } catch {
+      // The last save reports it, and no round is lost to a passing failure.
+    }
+  }, TICK_MS);
+  try {
+    const report = await endEpoch(curriculum, {
+      policy: own.policy,
+      baseline,
+      maxSteps,
+      languageModels,
+      meter,
+      signal,
+      onProgress(now) {
+        progress = now;
+        tell();
+      },
+    });
+    progress = { ...progress, steps: stepsOf(report) };
+    ledger.saveWins(report.epoch, own.keptBy(report));
+    if (hasObserved(report)) ledger.savePolicy(run.policy);
+    return report;
+  } finally {
+    clearInterval(timer);
+    save();
+  }
+}

@@ -1,0 +1,33 @@
+import { RiglineError } from "../../core/errors.js";
+import { type AccessOptions, isLoopback } from "./tokens.js";
+
+/** Undefined for a Unix socket. */
+export function hostOf(listen: string, verb = "listen on"): string | undefined {
+  // A name that starts with NUL is an abstract socket, which has no mode to keep other users out.
+  if (/^unix:./.test(listen) && !listen.includes("\0")) return undefined;
+  const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(listen) ?? [];
+  if (host !== undefined && Number(port) < 65_536) return host;
+  throw new RiglineError(
+    "invalid_argument",
+    `Cannot ${verb} "${listen}": give HOST:PORT or unix:PATH.`,
+  );
+}
+
+/** The same for HTTP, whose clients have no use for a Unix socket. */
+export function httpHostOf(listen: string): string {
+  const host = /:\d+$/.test(listen) ? hostOf(listen) : undefined;
+  if (host !== undefined) return host;
+  throw new RiglineError("invalid_argument", `Cannot serve HTTP on "${listen}": give HOST:PORT.`);
+}
+
+/** Refuses an address that other machines could reach, unless a token guards it or the operator wants none. */
+export function requireGuard(listen: string, { token, withoutToken }: AccessOptions): void {
+  const host = hostOf(listen);
+  if (host === undefined || isLoopback(host) || token !== undefined || withoutToken) return;
+  const fix =
+    "Give it a token with --token-file, listen on 127.0.0.1, or allow that with --without-token.";
+  throw new RiglineError(
+    "not_allowed",
+    `Other machines could reach ${listen} and run its environments. ${fix}`,
+  );
+}

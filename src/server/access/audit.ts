@@ -1,0 +1,57 @@
+import type { Logger } from "pino";
+import { RiglineError } from "../../core/errors.js";
+import { shorten } from "../../util/text.js";
+import type { Metrics } from "../ops/metrics.js";
+import type { Caller } from "./tokens.js";
+
+export interface Attempt {
+  /** An RPC or an HTTP route. */
+  readonly call: string;
+  readonly peer: string;
+  readonly caller?: Caller | undefined;
+}
+
+/** Anyone can cause a refusal, so they must not be able to fill the disk with them. */
+const REFUSALS_A_SECOND = 10;
+
+/** Logs and counts the calls that reach a server. It is never given a token. */
+export class Audit {
+  private second = 0;
+  private logged = 0;
+  private unlogged = 0;
+
+  constructor(
+    private readonly log: Logger | undefined,
+    private readonly metrics: Metrics | undefined,
+  ) {}
+
+  refused({ call, peer, caller }: Attempt, error: unknown): void {
+    const { code, message: why } = RiglineError.from(error);
+    this.metrics?.refusals.add([code]);
+    const second = Math.floor(performance.now() / 1000);
+    if (second !== this.second) [this.second, this.logged] = [second, 0];
+    if (++this.logged > REFUSALS_A_SECOND) {
+      this.unlogged++;
+      return;
+    }
+    const facts = { call: shorten(call), peer, ...describe(caller), code, why };
+    this.log?.warn({ ...facts, unlogged: this.unlogged || undefined }, "refused");
+    this.unlogged = 0;
+  }
+
+  /** Returns the function that notes the call's end. */
+  began({ call, peer, caller }: Attempt): (status: string) => void {
+    const started = performance.now();
+    this.metrics?.openCalls.add([call]);
+    return (status) => {
+      this.metrics?.openCalls.add([call], -1);
+      this.metrics?.calls.add([call, status]);
+      const ms = Math.round(performance.now() - started);
+      this.log?.debug({ call, peer, ...describe(caller), status, ms }, "call");
+    };
+  }
+}
+
+function describe(caller: Caller | undefined) {
+  return { caller: caller?.name, role: caller?.role };
+}

@@ -1,0 +1,54 @@
+// What a role may do with a curriculum, beyond the rule for each call.
+
+import { NamedPool, resolveTasks } from "../../core/task-pool.js";
+import type { ImportRequest } from "../../curriculum/import-file.js";
+import type { OpenCurriculumRequest__Output as OpenRequest } from "../../wire/generated/rigline/v1/OpenCurriculumRequest.js";
+import type { Report } from "../../wire/generated/rigline/v1/Report.js";
+import { targetOf } from "../../wrappers/compile.js";
+import type { Context } from "../context.js";
+import { decodeRef, decodeSelection } from "../grpc/requests.js";
+import { type Role, requireRole, seesHeldOut } from "./roles.js";
+
+export async function checkOpening(context: Context, request: OpenRequest): Promise<void> {
+  const { role, store, limits } = context;
+  if (seesHeldOut(role) || isNameAlone(request)) return;
+  requireRole(role, "trainer", "Creating or changing a curriculum");
+  // Reopening cannot change a split.
+  if (store.curriculum(request.name) !== undefined || !request.environment?.id) return;
+  await checkSplit(context, {
+    ref: decodeRef(request.environment, limits),
+    tasks: decodeSelection(request.tasks, limits),
+    heldOut: decodeSelection(request.heldOut, limits),
+  });
+}
+
+/** Whoever could choose a split could train on another's held-out tasks, or lock others out of theirs. */
+export async function checkSplit(
+  { role, catalog, heldOut }: Context,
+  { ref, tasks: chosen, heldOut: own }: Pick<ImportRequest, "ref" | "tasks" | "heldOut">,
+): Promise<void> {
+  if (seesHeldOut(role)) return;
+  if (own) requireRole(role, "evaluator", "Creating a curriculum with held_out=");
+  const target = await targetOf(catalog, ref);
+  const { description } = target;
+  const named = description.tasks && new NamedPool(description.tasks.training);
+  const training = chosen ? resolveTasks(chosen, description) : named;
+  if (training) heldOut.refuse(target, training, " Leave it out of tasks=.");
+}
+
+export function isNameAlone({
+  name: _,
+  withoutLessons: __,
+  acceptChanges,
+  ...rest
+}: OpenRequest): boolean {
+  const isUnset = (value: unknown): boolean =>
+    value === null || (typeof value === "object" && Object.values(value).every(isUnset));
+  return !acceptChanges && isUnset(rest) && !rest.settings?.llm && !rest.settings?.search;
+}
+
+/** Anyone may see a held-out score. The cause of a fault may quote the task. */
+export function screened(report: Report, role: Role): Report {
+  if (!report.heldOut || seesHeldOut(role)) return report;
+  return { ...report, heldOut: { ...report.heldOut, faultCauses: [] } };
+}

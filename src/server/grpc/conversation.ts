@@ -1,0 +1,139 @@
+import type { ServerDuplexStream } from "@grpc/grpc-js";
+import { RiglineError } from "../../core/errors.js";
+import { Meter } from "../../llm/meter.js";
+import { onnxPolicy } from "../../policies/onnx-policy.js";
+import type { Policy } from "../../policies/policy.js";
+import { randomPolicy } from "../../policies/random.js";
+import { decodeBatch, encodeBatch } from "../../wire/batch.js";
+import type { Error as ErrorMessage } from "../../wire/generated/rigline/v1/Error.js";
+import type { PolicyAnswer__Output } from "../../wire/generated/rigline/v1/PolicyAnswer.js";
+import type { PolicyQuery } from "../../wire/generated/rigline/v1/PolicyQuery.js";
+import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
+import { encodeDescription } from "../../wire/space.js";
+import type { Context } from "../context.js";
+import { errorMessage } from "./calls.js";
+import { invalid } from "./requests.js";
+
+interface Said<Start, Answer> {
+  readonly start?: Start | null;
+  readonly answer?: Answer | null;
+}
+
+interface Reply {
+  error?: ErrorMessage | null;
+  query?: PolicyQuery | null;
+}
+
+export interface Conversation<Response, Answer = PolicyAnswer__Output> {
+  /** Aborted when the client cancels. */
+  readonly signal: AbortSignal;
+  send(response: Response): void;
+  /** The client's next message, for a call with queries of its own. */
+  hear(): Promise<{ readonly answer?: Answer | null }>;
+  policy(
+    ref: PolicyRef__Output | null,
+    how: { deterministic: boolean; baseline?: boolean; meter?: Meter },
+  ): Promise<Policy>;
+}
+
+/** Serves a call that starts some work, answers its queries for actions, and gets one result. */
+export function converse<
+  Start,
+  Response extends Reply,
+  Answer extends Partial<PolicyAnswer__Output> = PolicyAnswer__Output,
+>(
+  { models, languageModels }: Context,
+  call: ServerDuplexStream<Said<Start, Answer>, Response>,
+  work: (start: Start, conversation: Conversation<Response, Answer>) => Promise<Response>,
+): void {
+  const cancelled = new AbortController();
+  const inbox = new Inbox<Said<Start, Answer>>();
+  call.on("data", (said: Said<Start, Answer>) => inbox.put(said));
+  call.on("end", () =>
+    inbox.close(invalid("The client ended the stream while it was still needed.")),
+  );
+  const cancel = () => {
+    cancelled.abort();
+    inbox.close(new RiglineError("cancelled", "The call was cancelled."));
+  };
+  call.on("cancelled", cancel).on("error", cancel);
+
+  const send = (response: Response) => void (cancelled.signal.aborted || call.write(response));
+  let isDescribed = false;
+  const callback = (baseline: boolean): Policy => ({
+    async act({ description, observations, lanes, episodeStarts }) {
+      const described = isDescribed ? undefined : encodeDescription(description);
+      isDescribed = true;
+      const query = {
+        observations: encodeBatch(observations),
+        lanes: [...lanes],
+        episodeStarts,
+        baseline,
+      };
+      send({ query: { ...query, description: described } } as Reply as Response);
+      const { answer } = await inbox.take();
+      if (!answer) throw invalid("A `query` needs an `answer`.");
+      return decodeBatch(answer.actions);
+    },
+  });
+  const policy: Conversation<Response>["policy"] = async (
+    ref,
+    { deterministic, baseline = false, meter = new Meter() },
+  ) => {
+    if (ref?.kind === "model") return onnxPolicy(await models.get(ref.model ?? ""), deterministic);
+    if (ref?.kind === "callback") return callback(baseline);
+    if (ref?.kind === "random") return randomPolicy;
+    if (ref?.llm) {
+      const { LlmAgent } = await import("../../policies/llm-agent.js");
+      return new LlmAgent(languageModels, meter, {
+        ...ref.llm,
+        model: ref.llm.model ?? {},
+        systemPrompt: ref.llm.systemPrompt || undefined,
+        history: ref.llm.history || undefined,
+        deterministic,
+      });
+    }
+    throw invalid("The request names no policy.");
+  };
+
+  const run = async () => {
+    const { start } = await inbox.take();
+    if (!start) throw invalid("The first request must be `start`.");
+    return work(start, { signal: cancelled.signal, send, hear: () => inbox.take(), policy });
+  };
+  void run()
+    .catch((error) => ({ error: errorMessage(error) }) as Reply as Response)
+    .then((response) => {
+      send(response);
+      if (!cancelled.signal.aborted) call.end();
+    });
+}
+
+/** Hands over messages one at a time. The conversation takes turns, so it holds at most a couple. */
+class Inbox<Message> {
+  private readonly held: Message[] = [];
+  private failure: Error | undefined;
+  private wake: (() => void) | undefined;
+
+  put(message: Message): void {
+    if (this.held.length < 2) this.held.push(message);
+    else this.close(invalid("The client sent answers that nobody asked for."));
+    this.wake?.();
+  }
+
+  close(failure: Error): void {
+    this.failure ??= failure;
+    this.wake?.();
+  }
+
+  async take(): Promise<Message> {
+    for (;;) {
+      const message = this.held.shift();
+      if (message) return message;
+      if (this.failure) throw this.failure;
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+  }
+}

@@ -1,0 +1,166 @@
+import { Follower } from "../../cluster/follower.js";
+import { overLimit } from "../../core/input/limits.js";
+import type { JsonObject } from "../../core/json.js";
+import { summarizeWarnings } from "../../core/warnings.js";
+import type { Curriculum } from "../../curriculum/curriculum.js";
+import { exportCurriculum, storedDefinition } from "../../curriculum/export-file.js";
+import type { Report } from "../../rigger/report.js";
+import { counted } from "../../util/text.js";
+import { mapInTurns } from "../../util/turns.js";
+import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
+import type { LlmDesigner__Output } from "../../wire/generated/rigline/v1/LlmDesigner.js";
+import type { RiggerSettings__Output } from "../../wire/generated/rigline/v1/RiggerSettings.js";
+import { checkOpening, checkSplit, screened } from "../access/curriculum-access.js";
+import { environmentsFor } from "../access/held-out.js";
+import { requireRole } from "../access/roles.js";
+import type { Context } from "../context.js";
+import { preferShortPauses } from "../ops/engine-flags.js";
+import { unary } from "./calls.js";
+import { streamDemonstrations } from "./demonstrations-stream.js";
+import { forwardingService } from "./forwarding.js";
+import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
+import { encodeLesson, encodeReport } from "./responses.js";
+import { lessonsKey, rollbackKey } from "./retry-keys.js";
+import { loadRigger, serveRound } from "./round.js";
+
+interface Asked {
+  readonly withoutLessons: boolean;
+}
+
+async function recounted(report: Report): Promise<Report> {
+  return (await import("../../rigger/stored-report.js")).withFaultsAsLosses(report);
+}
+
+export function curriculumService(context: Context): CurriculumServiceHandlers {
+  const { cluster, curricula, store, limits, role } = context;
+  if (cluster instanceof Follower) return forwardingService(cluster, context);
+
+  const epochOf = async (curriculum: Curriculum, { withoutLessons }: Asked, number?: number) => {
+    const row = curriculum.stored(number ?? curriculum.epoch.number);
+    const lessons = withoutLessons ? [] : await curriculum.mapStored(row, encodeLesson);
+    const report =
+      row.report === undefined
+        ? undefined
+        : screened(encodeReport(await recounted(row.report as Report)), role);
+    return { epoch: { number: row.number, lessons, report } };
+  };
+
+  /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
+  const everywhere = async (curriculum: Curriculum, asked: Asked, number?: number) => {
+    const answer = await epochOf(curriculum, asked, number);
+    await cluster.spread();
+    return answer;
+  };
+
+  const warned = async <Answer>(curriculum: Curriculum, answer: Answer) => {
+    const target = { ...curriculum.target, environments: environmentsFor(context, curriculum) };
+    const sets = curriculum.epoch.lessons.map(({ set }) => set);
+    const doubts = await context.stages.check(target, sets);
+    const warnings = [curriculum.split.warning, summarizeWarnings(target.description, doubts)];
+    return { ...answer, warning: warnings.filter(Boolean).join("\n") };
+  };
+
+  return {
+    OpenCurriculum: unary(async (request) => {
+      await checkOpening(context, request);
+      // Now, since at the first round it would hold up the curriculum's streams.
+      await loadRigger();
+      preferShortPauses();
+      const curriculum = await curricula.open({
+        name: request.name,
+        ref: request.environment ? decodeRef(request.environment, limits) : undefined,
+        wrappers: request.wrappers ? await decodeWrappers(request.wrappers, limits) : undefined,
+        seed: request.seed === undefined ? undefined : BigInt(request.seed),
+        tasks: decodeSelection(request.tasks, limits),
+        heldOut: decodeSelection(request.heldOut, limits),
+        settings: decodeSettings(request.settings),
+        acceptChanges: request.acceptChanges,
+        witnesses: request.witnesses.map(({ seed, task, actionsJson }) => ({
+          seed: seed === undefined ? undefined : BigInt(seed),
+          id: task,
+          actions: decodeJson(actionsJson, "A witness", limits),
+        })),
+      });
+      return warned(curriculum, await everywhere(curriculum, request));
+    }),
+    ListCurricula: unary(() => ({ curricula: store.curricula() })),
+    GetEpoch: unary(async (request) =>
+      epochOf(
+        await curricula.get(request.curriculum, { onlyReads: true }),
+        request,
+        request.number,
+      ),
+    ),
+    SetLessons: unary(async (request) => {
+      if (request.lessons.length > limits.lessons) {
+        const fact = `The epoch has ${counted(request.lessons.length, "lesson")}`;
+        throw invalid(overLimit(limits, "lessons", fact));
+      }
+      const curriculum = await curricula.get(request.curriculum);
+      const lessons = await mapInTurns(request.lessons, async ({ wrappers, tasks, weight }) => ({
+        wrappers: await decodeWrappers(wrappers, limits),
+        tasks: decodeSelection(tasks, limits),
+        weight,
+      }));
+      const number = await curriculum.set(lessons, await lessonsKey(request));
+      return warned(curriculum, await everywhere(curriculum, request, number));
+    }),
+    Rollback: unary(async (request) => {
+      const curriculum = await curricula.get(request.curriculum);
+      return everywhere(
+        curriculum,
+        request,
+        await curriculum.rollback(request.number, rollbackKey(request.key, request.number)),
+      );
+    }),
+    ExportCurriculum: unary(async ({ curriculum: name }) => {
+      if (storedDefinition(store, name).heldOut)
+        requireRole(role, "evaluator", "Exporting a curriculum with held_out=");
+      return { file: Buffer.from((await exportCurriculum(store, name)).text) };
+    }),
+    ImportCurriculum: unary(async ({ file, fileName, name, pythonCallable }) => {
+      const { readCurriculumFile } = await import("../../curriculum/import-file.js");
+      const read = await readCurriculumFile(file, fileName || "The file", limits);
+      const ref = { ...read.ref, ...(pythonCallable.length > 0 && { pythonCallable }) };
+      const request = { ...read, ref, name: name || read.name };
+      await checkSplit(context, request);
+      await loadRigger();
+      const curriculum = await curricula.open(request);
+      const answer = { name: request.name, epoch: curriculum.epoch.number };
+      await cluster.spread();
+      return warned(curriculum, answer);
+    }),
+    ListDemonstrations: (call) => void streamDemonstrations(context, call),
+    EndEpoch: (call) => serveRound(context, cluster, call),
+  };
+}
+
+function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
+  const given = {
+    designer: message?.designer,
+    band_low: message?.bandLow,
+    band_high: message?.bandHigh,
+    baseline_rollouts: message?.baselineRollouts,
+    validation_rollouts: message?.validationRollouts,
+    protocol: message?.protocol,
+    max_validation_rollouts: message?.maxValidationRollouts,
+    tasks_per_round: message?.tasksPerRound,
+    held_out_episodes: message?.heldOutEpisodes,
+    overhead: message?.overhead,
+    cell: message?.cell?.parts,
+    scheduler: message?.scheduler
+      ? Object.fromEntries(message.scheduler.settings.map(({ name, value }) => [name, value]))
+      : undefined,
+    llm: message?.llm ? decodeLlmDesigner(message.llm) : undefined,
+    search: message?.search
+      ? { objective: message.search.objective, harder: message.search.harder }
+      : undefined,
+  };
+  return Object.fromEntries(
+    Object.entries(given).filter(([, value]) => value !== undefined),
+  ) as JsonObject;
+}
+
+function decodeLlmDesigner({ model, objective }: LlmDesigner__Output) {
+  return { model: model?.model || undefined, url: model?.url || undefined, objective };
+}

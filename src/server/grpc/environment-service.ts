@@ -1,0 +1,61 @@
+import { withDocument } from "../../core/input/document.js";
+import { stringifyJson } from "../../core/json.js";
+import { summarizeWarnings } from "../../core/warnings.js";
+import { mapInTurns } from "../../util/turns.js";
+import type { EnvironmentServiceHandlers } from "../../wire/generated/rigline/v1/EnvironmentService.js";
+import { encodeDescription } from "../../wire/space.js";
+import { checkWrappers, targetOf } from "../../wrappers/compile.js";
+import { seesHeldOut } from "../access/roles.js";
+import type { Context } from "../context.js";
+import { unary } from "./calls.js";
+import { LanesStream } from "./lanes-stream.js";
+import { decodeRef, decodeWrapped, decodeWrappers } from "./requests.js";
+import { versionFacts } from "./versions.js";
+
+/** Where else this server's environments can be reached. */
+export interface OtherDoors {
+  readonly openenvUrl?: string | undefined;
+  readonly lanesSocket?: string | undefined;
+}
+
+export function environmentService(
+  context: Context,
+  doors: OtherDoors,
+): EnvironmentServiceHandlers {
+  const { catalog, store, limits, heldOut, role } = context;
+  return {
+    ListEnvironments: unary(() => ({
+      builtIn: catalog.builtIn,
+      allowed: [...catalog.allowList.patterns],
+      ...versionFacts(),
+      ...doors,
+    })),
+    DescribeEnvironment: unary(async ({ environment }) => ({
+      description: encodeDescription(await catalog.describe(decodeRef(environment, limits))),
+    })),
+    ListTasks: unary(async ({ environment }) => {
+      const target = await targetOf(catalog, decodeRef(environment, limits));
+      const all = (target.description.tasks?.all ?? []).filter(
+        ({ id }) => seesHeldOut(role) || !heldOut.has(target, { id, seed: 0n }),
+      );
+      const tasks = await mapInTurns(all, ({ id, attributes }) => ({
+        id,
+        attributesJson: stringifyJson(attributes),
+      }));
+      return { tasks, warning: summarizeWarnings(target.description) };
+    }),
+    CheckWrappers: unary(async (request) => {
+      const data = request.environment
+        ? (await decodeWrapped(context, request)).set.data
+        : await withDocument(await decodeWrappers(request.wrappers, limits), (data) =>
+            checkWrappers(data, (id) => context.catalog.checkId(id)),
+          );
+      return {
+        hash: store.transaction(() => store.putWrapperSet(data)),
+        json: stringifyJson(data),
+      };
+    }),
+    GetWrappers: unary(({ hash }) => ({ json: stringifyJson(store.wrapperSet(hash)) })),
+    Lanes: (call) => void new LanesStream(context, call),
+  };
+}

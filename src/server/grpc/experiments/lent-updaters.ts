@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { RiglineError, throwIfCancelled } from "../../../core/errors.js";
+import { show } from "../../../core/json.js";
+import type { Updater } from "../../../experiments/adapters.js";
+
+interface Offer {
+  readonly updater: Updater;
+  /** The signal of the call that has it. */
+  borrower?: AbortSignal;
+  finish(isComplete: boolean): void;
+}
+
+const POLL_MS = 50;
+
+/** The updaters that clients serve by name. Each goes to one experiment, for all of its runs. */
+export class LentUpdaters {
+  private readonly offers = new Map<string, Offer>();
+
+  /** Waits until the experiment that took it has ended, and says whether that ran to its end. */
+  async lend(name: string, updater: Updater, left: AbortSignal): Promise<boolean> {
+    if (this.offers.has(name))
+      throw new RiglineError("conflict", `Another client serves the updater ${show(name)}.`);
+    throwIfCancelled(left);
+    const isComplete = await new Promise<boolean>((finish) => {
+      this.offers.set(name, { updater, finish });
+      left.addEventListener("abort", () => finish(false));
+    });
+    this.offers.delete(name);
+    return isComplete;
+  }
+
+  async borrow(name: string, borrower: AbortSignal, seconds: number): Promise<Updater> {
+    for (const end = Date.now() + seconds * 1000; ; await sleep(POLL_MS)) {
+      throwIfCancelled(borrower);
+      const offer = this.offers.get(name);
+      if (offer && (offer.borrower ?? borrower) === borrower) {
+        offer.borrower = borrower;
+        return {
+          ...offer.updater,
+          // A cancelled experiment must not wait for an answer on another client's stream.
+          update: (request) =>
+            untilAborted(request.signal, async () => offer.updater.update(request)),
+        };
+      }
+      if (Date.now() >= end) {
+        throw new RiglineError(
+          "not_found",
+          `No client came to serve the updater ${show(name)} in ${seconds} s.`,
+        );
+      }
+    }
+  }
+
+  giveBack(borrower: AbortSignal, isComplete: boolean): void {
+    for (const offer of this.offers.values())
+      if (offer.borrower === borrower) offer.finish(isComplete);
+  }
+}
+
+function untilAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  throwIfCancelled(signal);
+  return new Promise((resolve, reject) => {
+    const cancel = () => reject(new RiglineError("cancelled", "The call was cancelled."));
+    signal.addEventListener("abort", cancel);
+    work()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", cancel));
+  });
+}

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { show } from "../../../core/json.js";
+import {
+  type Adapter,
+  defineAdapter,
+  type RolloutAdapter,
+  type Updater,
+} from "../../../experiments/adapters.js";
+import { AGENTS } from "../../../experiments/agents/index.js";
+import type { Registries } from "../../../experiments/config/choices.js";
+import { UPDATERS } from "../../../experiments/updaters/index.js";
+import type { RunExperimentStart__Output } from "../../../wire/generated/rigline/v1/RunExperimentStart.js";
+import type { Context } from "../../context.js";
+import { invalid } from "../requests.js";
+import { ClientAgents } from "./client-agent.js";
+import { clientRunner } from "./client-runner.js";
+import { clientUpdater } from "./client-updater.js";
+import { type Ask, decodeFingerprint, decodeState } from "./messages.js";
+
+/** The built-in adapters that read no path and start no program. A new one is refused until it is listed. */
+const SHARED = ["llm", "onnx", "random", "none", "ace", "tf_grpo", "ahe", "skill_bank"];
+
+const noOptions = z.strictObject({});
+const remoteOptions = z.strictObject({
+  name: z.string().min(1),
+  /** Seconds for its client to come. */
+  wait: z.number().min(0).max(3600).default(60),
+});
+
+/** What one call's config may name. `signal` stands for the call, when it borrows an updater. */
+export function registriesFor(
+  { isPrivate, lentUpdaters, limits }: Context,
+  start: RunExperimentStart__Output,
+  ask: Ask,
+  signal: AbortSignal,
+): Registries {
+  const allowed = <T>(registry: Readonly<Record<string, Adapter<T>>>) =>
+    new Map(Object.entries(registry).filter(([name]) => isPrivate || SHARED.includes(name)));
+  const [agents, updaters] = [allowed<RolloutAdapter>(AGENTS), allowed<Updater>(UPDATERS)];
+  updaters.set(
+    "remote",
+    defineAdapter(remoteOptions, ({ name, wait }) => lentUpdaters.borrow(name, signal, wait)),
+  );
+  const players = new ClientAgents(ask);
+  for (const adapter of start.adapters) {
+    const { name, kind } = adapter;
+    const fingerprint = decodeFingerprint(adapter);
+    if (kind === "agent")
+      agents.set(
+        name,
+        defineAdapter(noOptions, () => ({ ...players.agent(name), fingerprint })),
+      );
+    else if (kind === "runner")
+      agents.set(
+        name,
+        defineAdapter(noOptions, () => ({ ...clientRunner(name, ask), fingerprint })),
+      );
+    else if (kind === "updater")
+      updaters.set(
+        name,
+        defineAdapter(noOptions, () => clientUpdater(adapter, ask, limits)),
+      );
+    else throw invalid(`An adapter is an agent, a runner or an updater, not ${show(kind)}.`);
+  }
+  const first = decodeState(start.state);
+  const startingThere =
+    (adapter: Adapter<RolloutAdapter>): Adapter<RolloutAdapter> =>
+    (options) => {
+      const create = adapter(options);
+      return async (setting) => {
+        const made = await create(setting);
+        const own = await made.initial?.();
+        return Object.assign(made, { initial: () => new Map([...(own ?? []), ...first]) });
+      };
+    };
+  return {
+    agents: Object.fromEntries(
+      [...agents].map(([name, adapter]) => [name, startingThere(adapter)]),
+    ),
+    updaters: Object.fromEntries(updaters),
+  };
+}

@@ -1,0 +1,65 @@
+// An epoch is stored under the caller's key together with all that the call asked for. So only a
+// true retry finds it, and any other call with the same key starts an epoch of its own.
+
+import { subtle } from "node:crypto";
+import { contentHash, type Json, stringifyInTurns } from "../../core/json.js";
+import type { Curriculum } from "../../curriculum/curriculum.js";
+import { Meter } from "../../llm/meter.js";
+import { mayBeTrained, withCache } from "../../llm/models.js";
+import type { EndEpochStart__Output } from "../../wire/generated/rigline/v1/EndEpochStart.js";
+import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
+import type { SetLessonsRequest__Output } from "../../wire/generated/rigline/v1/SetLessonsRequest.js";
+import type { Context } from "../context.js";
+
+export async function roundKey(
+  context: Context,
+  start: EndEpochStart__Output,
+  { definition }: Curriculum,
+) {
+  const { key, deterministic, maxSteps, maxTokens } = start;
+  if (!key) return undefined;
+  const policy = await identityOf(context, start.policy);
+  const baseline = await identityOf(context, start.baseline);
+  const { settings } = definition;
+  return contentHash({
+    key,
+    settings,
+    policy,
+    baseline,
+    deterministic,
+    maxSteps,
+    maxTokens,
+  } as Json);
+}
+
+export async function lessonsKey({ key, lessons }: SetLessonsRequest__Output) {
+  if (!key) return undefined;
+  const plain = lessons.map(({ wrappers, tasks, weight }) => [
+    wrappers?.json || Buffer.from(wrappers?.file ?? []).toString("base64"),
+    tasks,
+    weight ?? 1,
+  ]);
+  return contentHash([key, await digestOf(Buffer.from(await stringifyInTurns(plain as Json)))]);
+}
+
+export function rollbackKey(key: string, number: number): string | undefined {
+  return key ? contentHash([key, number]) : undefined;
+}
+
+async function identityOf({ models, languageModels }: Context, ref: PolicyRef__Output | null) {
+  if (ref?.kind === "model") {
+    const { model = "" } = ref;
+    // The operator may have put another file behind a name.
+    return model.startsWith("sha256:") ? model : digestOf((await models.get(model)).bytes);
+  }
+  if (ref?.kind === "callback") return [ref.kind, ref.fingerprint];
+  if (!ref?.llm) return ref?.kind;
+  const { model: named, systemPrompt, textOnly, history, cache } = ref.llm;
+  const model = languageModels.open(withCache(named ?? {}, cache), new Meter());
+  const version = mayBeTrained(model) ? ref.fingerprint : null;
+  return [model.name, model.settings, systemPrompt, textOnly, history, version];
+}
+
+async function digestOf(bytes: Uint8Array): Promise<string> {
+  return `sha256:${Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex")}`;
+}

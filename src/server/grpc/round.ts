@@ -1,0 +1,88 @@
+import type { Lead } from "../../cluster/lead.js";
+import { RiglineError } from "../../core/errors.js";
+import { withAnySignal } from "../../core/signals.js";
+import type { Progress } from "../../curriculum/events.js";
+import { Meter } from "../../llm/meter.js";
+import type { Report } from "../../rigger/report.js";
+import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
+import type { EndEpochRequest__Output } from "../../wire/generated/rigline/v1/EndEpochRequest.js";
+import type { EndEpochResponse } from "../../wire/generated/rigline/v1/EndEpochResponse.js";
+import type { EndEpochStart__Output } from "../../wire/generated/rigline/v1/EndEpochStart.js";
+import { screened } from "../access/curriculum-access.js";
+import { restrictionFor } from "../access/held-out.js";
+import type { Context } from "../context.js";
+import { type Conversation, converse } from "./conversation.js";
+import { invalid } from "./requests.js";
+import { encodeReport } from "./responses.js";
+import { roundKey } from "./retry-keys.js";
+
+type Call = Parameters<CurriculumServiceHandlers["EndEpoch"]>[0];
+
+/** A server with no curriculum never loads it. */
+export const loadRigger = () => import("../../rigger/rigger.js");
+
+export function serveRound(context: Context, lead: Lead, call: Call): void {
+  const withdrawn = new AbortController();
+  call.on("data", ({ cancel }: EndEpochRequest__Output) => cancel && withdrawn.abort());
+  converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
+    withAnySignal([conversation.signal, withdrawn.signal], (signal) =>
+      runRound(context, lead, start, conversation, signal),
+    ),
+  );
+}
+
+async function runRound(
+  context: Context,
+  lead: Lead,
+  start: EndEpochStart__Output,
+  conversation: Conversation<EndEpochResponse>,
+  signal: AbortSignal,
+): Promise<EndEpochResponse> {
+  const { curricula, events, languageModels, role } = context;
+  const { deterministic } = start;
+  const answer = (report: Report) => ({ report: screened(encodeReport(report), role) });
+  if (start.baseline && !start.policy)
+    throw invalid("A baseline is compared with a policy, so give a policy too.");
+  const { endEpoch } = await loadRigger();
+  const curriculum = await curricula.get(start.curriculum);
+  const key = await roundKey(context, start, curriculum);
+  // Not after the queue, where a cancellation would claim that nothing had been stored.
+  const earlier = curriculum.startedBy(key, "rigger");
+  if (earlier) return answer(earlier.report as Report);
+  const meter = new Meter({
+    tokens: start.maxTokens === undefined ? undefined : Number(start.maxTokens),
+  });
+  await lead.collect(curriculum);
+  const shared = lead.share(curriculum, signal);
+  let hasBegun = false;
+  const round = endEpoch(curriculum, {
+    ...restrictionFor(context, curriculum),
+    languageModels,
+    meter,
+    policy: start.policy
+      ? await conversation.policy(start.policy, { deterministic, meter })
+      : undefined,
+    baseline: start.baseline
+      ? await conversation.policy(start.baseline, { deterministic, baseline: true, meter })
+      : undefined,
+    maxSteps: start.maxSteps === undefined ? undefined : Number(start.maxSteps),
+    signal,
+    key,
+    rollOut: shared.rollOut,
+    onProgress(progress: Progress) {
+      hasBegun = true;
+      conversation.send({ progress });
+      events.next({ type: "rigger", curriculum: curriculum.name, progress });
+    },
+  });
+  if (start.acknowledge) conversation.send({ progress: { phase: "waiting" } });
+  return new Promise((resolve, reject) => {
+    const cancelled = new RiglineError("cancelled", "The round was cancelled.");
+    // A round that has begun may have stored its epoch already, so only it can say how it ended.
+    signal.addEventListener("abort", () => hasBegun || reject(cancelled));
+    round
+      .finally(() => shared.end())
+      .then((report) => lead.spread().then(() => resolve(answer(report))))
+      .catch((error) => reject(signal.aborted ? cancelled : error));
+  });
+}

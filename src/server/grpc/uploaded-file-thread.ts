@@ -1,0 +1,4 @@
+import { parseFile } from "../../core/input/document.js";
+import { answerParent } from "../../envs/threads.js";
+
+await answerParent((input: Parameters<typeof parseFile>) => parseFile(...input));
