@@ -21,12 +21,6 @@ for (const project of [".", "clients/typescript"]) run(tool("tsc"), ["-p", proje
 
 const PAGE = "dashboard/page";
 const PAGE_SOURCES = ["src/dashboard", "src/reporting", "src/core", "src/util"];
-  "src/dashboard",
-  "src/reporting/figures",
-  "src/reporting/experiment",
-  "src/core",
-  "src/util",
-];
 
 const pageInputs = PAGE_SOURCES.flatMap((folder) =>
   readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }).map((file) =>
