@@ -18,7 +18,7 @@ import grpc
 import numpy as np
 
 import rigline
-from rigline._private_server import ServerProcess
+from rigline._launch.private_server import ServerProcess
 from rigline._wire.messages import pb
 
 LESSONS, STAGE_ACTIONS, LANES = 32, 30, 256

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import refused
 
-from rigline import _bundled_server
-from rigline._node import find_node
+from rigline._launch import bundled_server
+from rigline._launch.node import find_node
 
 INSTALLS = "mkdir -p node_modules/libsql && touch node_modules/libsql/index.js"
 
@@ -22,8 +22,8 @@ def script(path, body):
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     archive, node = tmp_path / "server.zip", find_node()
-    monkeypatch.setattr(_bundled_server, "ARCHIVE", archive)
-    monkeypatch.setattr(_bundled_server, "find_npm", lambda _: str(tmp_path / "npm"))
+    monkeypatch.setattr(bundled_server, "ARCHIVE", archive)
+    monkeypatch.setattr(bundled_server, "find_npm", lambda _: str(tmp_path / "npm"))
     monkeypatch.setenv("RIGLINE_CACHE", str(tmp_path / "cache"))
 
     def prepare(npm=INSTALLS, code="first", lock="{}"):
@@ -32,7 +32,7 @@ def install(tmp_path, monkeypatch):
             files = {"package.json": "{}", "package-lock.json": lock, "bin/rigline.js": code}
             for name, text in files.items():
                 zipped.writestr(name, text)
-        return lambda *_: _bundled_server.install(node)
+        return lambda *_: bundled_server.install(node)
 
     return prepare
 

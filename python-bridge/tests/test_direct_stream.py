@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from support import assert_same, refused
 
 import rigline
-from rigline._direct_stream import DirectStream, _Inbox, _Outbox
-from rigline._transport import Stream
+from rigline._connection.transport import Stream
+from rigline._stepping.fast_path.direct_stream import DirectStream, _Inbox, _Outbox
 from rigline._wire.messages import pb
 
 NOISY = [{"contract": {"use": "observation_noise", "std": 0.1}}]
@@ -113,7 +113,7 @@ def test_interruptions_do_not_lose_the_place_in_the_stream():
     outbox, inbox, got, interruptions = _Outbox(theirs), _Inbox(ours), [], []
 
     def interrupt(_, frame):
-        if frame.f_code.co_filename.endswith("/_direct_stream.py"):
+        if frame.f_code.co_filename.endswith("/direct_stream.py"):
             interruptions.append(1)
             raise KeyboardInterrupt
 
@@ -147,7 +147,8 @@ def test_interruptions_do_not_lose_the_place_in_the_stream():
 def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
     clock, timeouts = [0.0], []
     monkeypatch.setattr(
-        "rigline._direct_stream.time", SimpleNamespace(perf_counter=lambda: clock[0])
+        "rigline._stepping.fast_path.direct_stream.time",
+        SimpleNamespace(perf_counter=lambda: clock[0]),
     )
 
     def polls_for_an_answer_after(seconds):
@@ -174,7 +175,7 @@ def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
 
 @pytest.mark.parametrize("timeout", [None, 600])
 def test_a_reader_wakes_when_its_socket_is_closed_and_the_number_reused(monkeypatch, timeout):
-    monkeypatch.setattr("rigline._direct_stream._LONGEST_SLEEP", 0.01)
+    monkeypatch.setattr("rigline._stepping.fast_path.direct_stream._LONGEST_SLEEP", 0.01)
     ours, theirs = socket.socketpair()
     inbox, number = _Inbox(ours), ours.fileno()
     silent, its_peer = socket.socketpair()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import assert_same, hook, without_facts
 
-from rigline._same_step import SameStepLanes
+from rigline._trainers.same_step import SameStepLanes
 from rigline._wire.messages import pb
 
 LANES = 5

@@ -11,8 +11,8 @@ import pytest
 from support import CORRIDOR, assert_same, refused, stage
 
 import rigline
-from rigline import _forks
-from rigline._transport import Transport
+from rigline._connection import forks
+from rigline._connection.transport import Transport
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -76,7 +76,7 @@ def test_what_a_fork_inherits_fails_at_once_and_leaves_the_parent_running(rig):
     with rig.make(CORRIDOR) as env, rig.watch() as events:
         env.reset()
         outcomes = in_fork(rig.environments, lambda: env.step(1), lambda: next(events))
-        assert outcomes == [_forks.fork_error().message] * 3
+        assert outcomes == [forks.fork_error().message] * 3
         assert env.step(1)[0].item() == 1
 
 
@@ -97,15 +97,15 @@ with rig.make("cartpole") as env:
 def test_a_new_connection_after_a_fork_works_or_says_why_not(rig):
     rig.environments()
     [outcome] = in_fork(lambda: rigline.connect(rig.address).make(CORRIDOR).reset()[0].item())
-    assert outcome in (0, _forks.fork_error().message)
+    assert outcome in (0, forks.fork_error().message)
 
 
 def test_a_connection_that_hangs_after_a_fork_is_given_up(rig, monkeypatch):
     rig.environments()
-    assert _forks._SECONDS_AFTER_FORK < 5
-    monkeypatch.setattr(_forks, "_SECONDS_AFTER_FORK", 0.05)
+    assert forks._SECONDS_AFTER_FORK < 5
+    monkeypatch.setattr(forks, "_SECONDS_AFTER_FORK", 0.05)
     monkeypatch.setattr(Transport, "_greet", lambda *_: threading.Event().wait())
-    assert in_fork(lambda: rigline.connect(rig.address)) == [_forks.fork_error().message]
+    assert in_fork(lambda: rigline.connect(rig.address)) == [forks.fork_error().message]
 
 
 def test_a_server_too_old_for_a_flag_says_to_upgrade_it(tmp_path, monkeypatch):

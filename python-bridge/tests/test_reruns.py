@@ -13,7 +13,7 @@ from support import refused
 
 import rigline
 import rigline.aio
-from rigline import _curriculum
+from rigline._client import curriculum as _curriculum
 from rigline._wire.messages import pb
 
 MODULE = """

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support import refused
 
-from rigline._lane_stream import unless_error
-from rigline._transport import Stream
+from rigline._connection.transport import Stream
+from rigline._stepping.lane_stream import unless_error
 from rigline._wire.messages import pb
 from rigline._wire.tensors import read_column, write_column
 

@@ -10,7 +10,7 @@ import pytest
 from support import CORRIDOR, ROOT, go_right, refused, stage
 
 import rigline
-from rigline._compatibility import Peer, _own_fields
+from rigline._connection.versions import Peer, _own_fields
 from rigline._wire.messages import pb
 
 

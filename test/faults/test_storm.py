@@ -21,7 +21,7 @@ from pathlib import Path
 from harness import HERE, eventually, is_running, send
 from loads import LANES, Evaluator, Rigger, Trainer, Writer
 
-from rigline._results import read_lesson
+from rigline._client.results import read_lesson
 
 # Anything that takes longer counts as a hang.
 PATIENCE = 60

@@ -1,14 +1,20 @@
 """Train a policy on environments that adapt to it."""
 
-from rigline import spaces, wrappers
-from rigline._client import Client, connect, serve
-from rigline._curriculum import Curriculum
-from rigline._demonstrations import Demonstration
-from rigline._designer import LLMDesigner, SearchDesigner
-from rigline._env import Env
+from rigline import _stored_names, spaces, wrappers
+from rigline._client.client import Client, connect, serve
+from rigline._client.curriculum import Curriculum
+from rigline._client.demonstrations import Demonstration
+from rigline._client.designers import LLMDesigner, SearchDesigner
+from rigline._client.events import Event
+from rigline._client.followers import Follower
+from rigline._client.llm import LLMAgent
+from rigline._client.policies import Model
+from rigline._client.report import Candidate, Report
+from rigline._client.results import CurriculumEvaluation, Evaluation, Lesson, ModelUsage, Task
+from rigline._client.round import Round
+from rigline._connection.tls import TLS
 from rigline._errors import FaultWarning, RiglineError
-from rigline._events import Event
-from rigline._experiment_types import (
+from rigline._experiments.types import (
     ExperimentResult,
     ExperimentRun,
     Trajectory,
@@ -16,17 +22,12 @@ from rigline._experiment_types import (
     Update,
     UpdateRequest,
 )
-from rigline._followers import Follower
-from rigline._llm import LLMAgent
-from rigline._model import Model
-from rigline._report import Candidate, Report
-from rigline._results import CurriculumEvaluation, Evaluation, Lesson, ModelUsage, Task
-from rigline._round import Round
-from rigline._tls import TLS
-from rigline._vector_env import VectorEnv
+from rigline._stepping.env import Env
+from rigline._stepping.vector_env import VectorEnv
 from rigline._version import VERSION
 
 __version__ = VERSION
+_stored_names.register()
 
 __all__ = [
     "TLS",

@@ -4,7 +4,7 @@ import os
 import sys
 
 from rigline._errors import RiglineError
-from rigline._private_server import find_command
+from rigline._launch.private_server import find_command
 
 if __name__ == "__main__":
     try:

@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from rigline._client.results import Task
 from rigline._errors import RiglineError
 from rigline._output import protect_input
-from rigline._results import Task
 from rigline._wire.callables import pack_callable
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import dumps_plain, dumps_typed

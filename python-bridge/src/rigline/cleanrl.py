@@ -10,9 +10,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from rigline._arguments import EnvLike, invalid
-from rigline._infos import batch_infos
-from rigline._same_step import Ending, Info, SameStepLanes
-from rigline._source import Source
+from rigline._stepping.infos import batch_infos
+from rigline._trainers.same_step import Ending, Info, SameStepLanes
+from rigline._trainers.source import Source
 from rigline._wire.tensors import Array
 
 __all__ = ["LegacyVectorEnv"]

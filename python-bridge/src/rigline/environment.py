@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from rigline._results import Task
+from rigline._client.results import Task
 
 __all__ = [
     "AgentEnvironment",

@@ -11,9 +11,9 @@ from typing import Any
 import gymnasium
 
 from rigline._arguments import EnvLike, invalid, text
-from rigline._env import Env
-from rigline._source import Source, check_source, make, make_vec
-from rigline._vector_env import VectorEnv
+from rigline._stepping.env import Env
+from rigline._stepping.vector_env import VectorEnv
+from rigline._trainers.source import Source, check_source, make, make_vec
 
 __all__ = ["register"]
 
@@ -42,6 +42,6 @@ def register(id: str, source: Source, env: EnvLike | None = None, **options: Any
 
 gymnasium.register(
     "Rigline-v0",
-    entry_point="rigline._source:make",
-    vector_entry_point="rigline._source:make_vec",
+    entry_point="rigline._trainers.source:make",
+    vector_entry_point="rigline._trainers.source:make_vec",
 )

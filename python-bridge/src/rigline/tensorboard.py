@@ -7,12 +7,12 @@ import time
 from collections.abc import Mapping
 
 from rigline._arguments import integer, invalid, text
-from rigline._callbacks import round_figures
-from rigline._curriculum import Curriculum
-from rigline._experiment_types import ExperimentResult
-from rigline._extras import needing
-from rigline._report import Report
-from rigline._results import Evaluation
+from rigline._client.curriculum import Curriculum
+from rigline._client.report import Report
+from rigline._client.results import Evaluation
+from rigline._experiments.types import ExperimentResult
+from rigline._trainers.callbacks import round_figures
+from rigline._trainers.extras import needing
 
 with needing("tensorboard"):
     from tensorboard.compat.proto.event_pb2 import Event

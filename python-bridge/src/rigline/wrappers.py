@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigline._arguments import SuccessLike, plain_json
-from rigline._client import Client, serve
+from rigline._client.client import Client, serve
 from rigline._errors import RiglineError
 from rigline._output import write_output
 from rigline._wire.tagged_json import loads

@@ -10,7 +10,7 @@ import gymnasium
 import pytest
 
 import rigline
-from rigline._private_server import ServerProcess
+from rigline._launch.private_server import ServerProcess
 
 sys.path.append(str(Path(__file__).parents[3] / "python-bridge" / "tests"))
 from support import linear_model

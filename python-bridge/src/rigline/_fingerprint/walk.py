@@ -455,6 +455,9 @@ def _name_of(value: Any) -> str:
 
 
 def _qualified(module: str | None, name: str) -> str:
+    if module and module.startswith("rigline."):
+        # Where Rigline keeps a class may change between releases, and a fingerprint must not.
+        module = "rigline"
     return name if module in (None, "__main__") else f"{module}.{name}"
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import rigline
 from rigline._arguments import checked_seed
-from rigline._env import read_reset, read_step
+from rigline._stepping.env import read_reset, read_step
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 from rigline.aio._exchange import Exchange

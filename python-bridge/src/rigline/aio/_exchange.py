@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from rigline._errors import RiglineError
-from rigline._lane_stream import LaneStream, unless_error
-from rigline._lanes import Lanes
+from rigline._stepping.lane_stream import LaneStream, unless_error
+from rigline._stepping.lanes import Lanes
 
 
 class Exchange:

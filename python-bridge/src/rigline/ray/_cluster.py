@@ -13,10 +13,10 @@ from typing import Any
 import ray
 
 from rigline._arguments import integer, invalid, text
-from rigline._client import Client
-from rigline._compatibility import Peer
+from rigline._client.client import Client
+from rigline._connection.transport import Transport
+from rigline._connection.versions import Peer
 from rigline._errors import RiglineError
-from rigline._transport import Transport
 from rigline.ray._actors import RiglineLead, actor_on
 
 _NAMESPACE = "rigline"

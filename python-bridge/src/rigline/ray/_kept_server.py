@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from rigline._errors import RiglineError
-from rigline._private_server import ServerProcess
+from rigline._launch.private_server import ServerProcess
 
 _SECONDS_BETWEEN_TRIES = (1, 2, 4, 8, 15, 30)
 

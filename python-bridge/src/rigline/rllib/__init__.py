@@ -1,6 +1,6 @@
 """RLlib: an environment, a callback that ends epochs, and policies. Needs `rigline[rllib]`."""
 
-from rigline._extras import needing
+from rigline._trainers.extras import needing
 
 with needing("rllib"):
     from rigline.rllib._callback import curriculum_callback

@@ -8,12 +8,12 @@ from typing import Any
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
 from rigline._arguments import integer
-from rigline._callbacks import check_round_options, round_figures
-from rigline._curriculum import Curriculum
+from rigline._client.curriculum import Curriculum
+from rigline._client.report import Report
+from rigline._client.rollouts import PolicyLike
+from rigline._client.round import Round
 from rigline._errors import RiglineError
-from rigline._report import Report
-from rigline._rollouts import PolicyLike
-from rigline._round import Round
+from rigline._trainers.callbacks import check_round_options, round_figures
 from rigline.rllib._export import export_onnx
 from rigline.rllib._parts import steps_sampled
 from rigline.rllib._policy import as_policy

@@ -10,8 +10,8 @@ from gymnasium.vector import AutoresetMode, VectorWrapper
 from ray import tune
 
 from rigline._arguments import EnvLike, invalid
-from rigline._curriculum import Curriculum
-from rigline._source import Source, check_source, make, make_vec
+from rigline._client.curriculum import Curriculum
+from rigline._trainers.source import Source, check_source, make, make_vec
 
 
 def register_env(source: Source, env: EnvLike | None = None, **options: Any) -> str:

@@ -11,7 +11,7 @@ from ray.rllib.core.columns import Columns
 from ray.rllib.env.single_agent_episode import SingleAgentEpisode
 from ray.rllib.utils.spaces.space_utils import unbatch
 
-from rigline._rollouts import StatefulPolicy
+from rigline._client.rollouts import StatefulPolicy
 from rigline._wire.tensors import Array
 from rigline.rllib._parts import parts_of, steps_sampled
 

@@ -1,6 +1,6 @@
 """Stable-Baselines3 on served environments. Needs the extra `rigline[sb3]`."""
 
-from rigline._extras import needing
+from rigline._trainers.extras import needing
 
 with needing("sb3"):
     from rigline.sb3._callback import CurriculumCallback

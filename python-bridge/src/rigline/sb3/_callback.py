@@ -7,10 +7,10 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 
 from rigline._arguments import integer
-from rigline._callbacks import check_round_options, round_figures
-from rigline._curriculum import Curriculum
-from rigline._report import Report
-from rigline._round import Round
+from rigline._client.curriculum import Curriculum
+from rigline._client.report import Report
+from rigline._client.round import Round
+from rigline._trainers.callbacks import check_round_options, round_figures
 from rigline.sb3._export import export_onnx
 from rigline.sb3._vec_env import VecEnv
 

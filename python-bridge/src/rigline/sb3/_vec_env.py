@@ -11,8 +11,8 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
 from rigline._arguments import EnvLike, invalid
-from rigline._same_step import Ending, Info, SameStepLanes
-from rigline._source import Source
+from rigline._trainers.same_step import Ending, Info, SameStepLanes
+from rigline._trainers.source import Source
 from rigline._wire.batches import Layout
 from rigline._wire.tensors import Array
 from rigline.sb3._spaces import ObservationView, from_zero, start_of

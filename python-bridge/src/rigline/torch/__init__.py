@@ -1,6 +1,6 @@
 """Exports a PyTorch module as a policy that the server runs. Needs the extra `rigline[torch]`."""
 
-from rigline._extras import needing
+from rigline._trainers.extras import needing
 
 with needing("torch"):
     from rigline.torch._export import export_onnx

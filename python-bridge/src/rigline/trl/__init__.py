@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rigline._agent_lanes import Episode
-from rigline._extras import needing
-from rigline._groups import GroupCounts
+from rigline._trainers.agent_lanes import Episode
+from rigline._trainers.extras import needing
+from rigline._trainers.groups import GroupCounts
 from rigline.trl._environments import Environments
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import Any
 from transformers import TrainerCallback
 
 from rigline._arguments import integer, invalid
-from rigline._callbacks import check_round_options, round_figures
-from rigline._curriculum import Curriculum
+from rigline._client.curriculum import Curriculum
+from rigline._client.report import Report
+from rigline._client.rollouts import PolicyLike
 from rigline._errors import RiglineError
-from rigline._report import Report
-from rigline._rollouts import PolicyLike
+from rigline._trainers.callbacks import check_round_options, round_figures
 from rigline.trl._environments import Environments
 from rigline.trl._policy import ModelPolicy
 from rigline.trl._processes import gather

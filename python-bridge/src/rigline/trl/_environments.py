@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rigline._agent_lanes import AgentLanes, Episode, starting_epoch
 from rigline._arguments import EnvLike, integer, invalid
-from rigline._groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
-from rigline._lanes import OnFault
-from rigline._source import Source
+from rigline._stepping.lanes import OnFault
+from rigline._trainers.agent_lanes import AgentLanes, Episode, starting_epoch
+from rigline._trainers.groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
+from rigline._trainers.source import Source
 from rigline.trl._instance import Instance
 from rigline.trl._processes import gather
 from rigline.trl._tools import TEXT_TOOL, Tool, tool_methods

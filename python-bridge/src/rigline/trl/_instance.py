@@ -5,9 +5,9 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from rigline._agent_lanes import AgentLanes, Episode, survive_reset
 from rigline._arguments import invalid
 from rigline._errors import RiglineError
+from rigline._trainers.agent_lanes import AgentLanes, Episode, survive_reset
 
 if TYPE_CHECKING:
     from rigline.trl._environments import Environments

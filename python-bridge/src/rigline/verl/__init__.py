@@ -1,7 +1,7 @@
 """Agent environments and curricula as verl-agent's environment managers."""
 
-from rigline._agent_lanes import Episode
-from rigline._groups import GroupCounts
+from rigline._trainers.agent_lanes import Episode
+from rigline._trainers.groups import GroupCounts
 from rigline.verl._manager import Manager, make_envs
 
 __all__ = ["Episode", "GroupCounts", "Manager", "make_envs"]

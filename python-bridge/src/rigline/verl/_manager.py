@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rigline._agent_lanes import AgentLanes, Episode, Turn, starting_epoch, survive_reset
 from rigline._arguments import EnvLike, checked_seed, integer, invalid
-from rigline._curriculum import Curriculum
+from rigline._client.curriculum import Curriculum
+from rigline._client.rollouts import StatefulPolicy
 from rigline._errors import RiglineError
-from rigline._groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
-from rigline._lanes import OnFault
-from rigline._rollouts import StatefulPolicy
-from rigline._source import Source
+from rigline._stepping.lanes import OnFault
+from rigline._trainers.agent_lanes import AgentLanes, Episode, Turn, starting_epoch, survive_reset
+from rigline._trainers.groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
+from rigline._trainers.source import Source
 from rigline._wire.tensors import Array
 from rigline.verl._prompts import DEFAULT_PROMPT, Dialogue, Projection, PromptedPolicy, Transcript
 

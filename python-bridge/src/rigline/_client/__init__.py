@@ -1,0 +1,1 @@
+"""The calls that a user makes on a server, and their results."""

@@ -1,0 +1,96 @@
+"""The server's events."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+from rigline._connection.transport import Transport
+from rigline._wire.messages import pb
+
+_OUTCOMES = {1: "failure", 2: "success", 3: "fault"}
+
+
+@dataclass(frozen=True)
+class Event:
+    """`kind` is "episodes", "epoch" or "rigger". `missed` counts events dropped before it."""
+
+    kind: str
+    curriculum: str | None
+    missed: int
+    data: dict[str, Any]
+
+
+class Watch:
+    """An iterator of events, which ends when it is closed. Get one from `watch`."""
+
+    def __init__(self, transport: Transport, curriculum: str | None) -> None:
+        self._transport = transport
+        request = pb.WatchRequest(curriculum=curriculum)
+        self._call = transport.subscribe("EventService.Watch", request)
+        self._cancel = weakref.finalize(self, self._call.cancel)
+        # The first response says that the subscription is in place.
+        self._receive()
+
+    def __iter__(self) -> Watch:
+        return self
+
+    def __next__(self) -> Event:
+        while (response := self._receive()) is not None:
+            kind = response.WhichOneof("event")
+            if kind in _READERS:
+                data = _READERS[kind](getattr(response, kind))
+                return Event(kind, response.curriculum or None, response.missed, data)
+        raise StopIteration
+
+    def close(self) -> None:
+        """Safe to call from another thread."""
+        self._cancel()
+
+    def __enter__(self) -> Watch:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _receive(self) -> Any:
+        self._transport.check_process()
+        try:
+            return next(self._call, None) if self._cancel.alive else None
+        except Exception as error:
+            if self._cancel.alive:
+                raise self._transport.translate(error) from None
+            return None
+        except BaseException:
+            # grpc cannot resume a read that Ctrl-C interrupted.
+            self.close()
+            raise
+
+
+def _read_episodes(ended: Any) -> dict[str, Any]:
+    def entry(values: Any, index: int) -> Any:
+        return values[index] if values else None
+
+    episodes = []
+    for i, code in enumerate(ended.outcomes):
+        outcome, seed = _OUTCOMES.get(code), entry(ended.seeds, i)
+        episodes.append(
+            {
+                "outcome": outcome,
+                "steps": entry(ended.steps, i),
+                "env_return": None if outcome == "fault" else entry(ended.env_returns, i),
+                "wrapper_set": entry(ended.wrapper_sets, i) or None,
+                "seed": int(seed) if seed else None,
+                "task": entry(ended.tasks, i) or None,
+                "epoch": entry(ended.epochs, i),
+            }
+        )
+    return {"environment": ended.environment, "episodes": episodes}
+
+
+def _read_fields(message: Any) -> dict[str, Any]:
+    return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
+
+
+_READERS = {"episodes": _read_episodes, "epoch": _read_fields, "rigger": _read_fields}

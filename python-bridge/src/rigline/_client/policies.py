@@ -1,0 +1,113 @@
+"""An ONNX model that the server runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rigline._arguments import checked_seed, invalid, is_file, read_file
+from rigline._connection.transport import Transport
+from rigline._errors import RiglineError
+from rigline._wire.messages import pb
+from rigline._wire.tensors import Array, read_column, write_column
+
+ModelLike: TypeAlias = str | os.PathLike[str] | bytes
+
+
+class Model:
+    """An ONNX policy in the server. Get one from `policy`. `name` is its digest or its name."""
+
+    def __init__(self, transport: Transport, model: ModelLike) -> None:
+        self._transport = transport
+        self._onnx: bytes | None = None
+        self._folder = ""
+        if isinstance(model, bytes | bytearray | memoryview):
+            self._onnx = bytes(model)
+        elif isinstance(model, os.PathLike) or (isinstance(model, str) and is_file(model)):
+            self._onnx = read_file(model, "ONNX file", "invalid_policy")
+            self._folder = str(Path(model).expanduser().absolute().parent)
+        elif isinstance(model, str):
+            self.name = _configured(transport, model)
+        else:
+            raise RiglineError(
+                "invalid_policy",
+                "A model is an ONNX path or bytes. A policy may also be "
+                '"random", a callable, or an object with act(observations, lanes, '
+                f"episode_starts). Got {model!r:.200}.",
+            )
+        self._upload(transport)
+
+    def act(self, observations: Any, deterministic: bool = False, seed: int | None = None) -> Array:
+        """The actions for a batch of observations. For `logits` they are indices from 0."""
+        request = pb.ActRequest(
+            model=self.name,
+            deterministic=bool(deterministic),
+            seed=None if seed is None else checked_seed(seed),
+        )
+        for name, tensor in _batch_tensors(observations).items():
+            request.names.append(name)
+            request.rows = len(tensor)
+            write_column(request.observations.add(), tensor)
+        try:
+            response = self._transport.call("PolicyService.Act", request)
+        except RiglineError as error:
+            if error.code != "not_found" or not self._upload(self._transport):
+                raise
+            response = self._transport.call("PolicyService.Act", request)
+        return read_column(response.actions, request.rows)
+
+    def __repr__(self) -> str:
+        return f"<rigline.Model {self.name}>"
+
+    def _upload(self, transport: Transport) -> bool:
+        """False for a configured model, which the server never forgets."""
+        if self._onnx is None:
+            return False
+        request = pb.UploadPolicyRequest(onnx=self._onnx)
+        if transport.private and transport.peer().knows("UploadPolicyRequest", "folder"):
+            # A name that is not Unicode must not stop a model that is all in one file.
+            request.folder = self._folder.encode(errors="replace").decode()
+        self.name = transport.call("PolicyService.UploadPolicy", request).model
+        return True
+
+
+def _configured(transport: Transport, name: str) -> str:
+    known = list(transport.call("PolicyService.ListPolicies", pb.ListPoliciesRequest()).models)
+    if name not in known:
+        others = f", and the server's own policies are {', '.join(known)}" if known else ""
+        raise RiglineError("invalid_policy", f"There is no ONNX file {name!r:.500}{others}.")
+    return name
+
+
+def _batch_tensors(observations: Any) -> dict[str, Array]:
+    found = list(_tensors(observations, (), in_tuple=False))
+    # A batch of Sequences or Graphs is a tuple too, and what it holds need not have our rows.
+    sure = [array for _, array, in_tuple in found if not in_tuple] or [a for _, a, _ in found[:1]]
+    rows = {array.shape[:1] for array in sure}
+    if len(rows) != 1 or rows == {()}:
+        shapes = {name: array.shape for name, array, _ in found}
+        raise invalid(f"Expected a batch: arrays whose first axis is the same, got {shapes}.")
+    return {name: array for name, array, _ in found if array.shape[:1] in rows}
+
+
+def _tensors(
+    value: Any, path: tuple[Any, ...], in_tuple: bool
+) -> Iterator[tuple[str, Array, bool]]:
+    if isinstance(value, Mapping | tuple):
+        is_tuple = isinstance(value, tuple)
+        for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _tensors(child, (*path, key), in_tuple or is_tuple)
+        return
+    name = ".".join(map(str, path))
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        if in_tuple:
+            return
+        raise invalid(f"The observations {name!r} are not an array: {error}") from None
+    if array.dtype.kind in "biuf":
+        yield name, array, in_tuple

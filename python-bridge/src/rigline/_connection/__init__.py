@@ -1,0 +1,1 @@
+"""The gRPC channel to a server, which reconnects when it is lost."""

@@ -1,0 +1,1 @@
+"""Runs experiments whose agents and updaters are Python objects."""

@@ -1,0 +1,1 @@
+"""Served environments: sending resets and steps, and decoding their results."""
