@@ -20,8 +20,8 @@ const MORE_TYPESCRIPT = [
   "test/reporting/episodes.test.ts",
   "test/reporting/views.test.ts",
   "test/envs/deadlines.test.ts",
-  "test/envs/javascript-process.test.ts",
-  "test/envs/javascript.test.ts",
+  "test/envs/js/process.test.ts",
+  "test/envs/js/modules.test.ts",
   "test/experiments/command.test.ts",
   "test/experiments/engine.test.ts",
   "test/experiments/faults.test.ts",
@@ -48,7 +48,7 @@ const MORE_TYPESCRIPT = [
   "test/store/durability.test.ts",
   "test/store/output.test.ts",
   "test/store/versions.test.ts",
-  "test/wrappers/sandbox-quarantine.test.ts",
+  "test/wrappers/sandbox/quarantine.test.ts",
 ];
 const MORE_PYTHON = [
   "access",

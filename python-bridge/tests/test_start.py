@@ -21,7 +21,7 @@ def test_the_server_loads_no_heavy_module_for_a_step_of_cartpole(tmp_path, monke
         env.step(0)
     reports = [json.loads(file.read_text()) for file in tmp_path.iterdir()]
     loaded = [script["url"] for report in reports for script in report["result"]]
-    assert any(url.endswith("/dist/envs/cartpole.js") for url in loaded)
+    assert any(url.endswith("/dist/envs/builtin/cartpole.js") for url in loaded)
     assert list(filter(UNUSED_BY_THE_SERVER.search, loaded)) == []
 
 

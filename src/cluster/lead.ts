@@ -12,7 +12,7 @@ import type { FollowerEpisodes__Output } from "../wire/generated/rigline/v1/Foll
 import type { FollowerHello__Output } from "../wire/generated/rigline/v1/FollowerHello.js";
 import type { FollowerSummary } from "../wire/generated/rigline/v1/FollowerSummary.js";
 import type { FollowRequest__Output } from "../wire/generated/rigline/v1/FollowRequest.js";
-import { compileWrappers } from "../wrappers/compile.js";
+import { compileWrappers } from "../wrappers/config/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type FollowCall, Member } from "./member.js";
 import { decodeEpisode } from "./messages.js";

@@ -1,7 +1,7 @@
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import type { Rollout } from "../evaluation/rollouts.js";
 import type { Episode } from "../lanes/episode.js";
+import type { Rollout } from "../lanes/rollout.js";
 import { wellFormed } from "../util/text.js";
 import type {
   EpisodeEnding,
@@ -15,7 +15,7 @@ import type {
   SharedRollout,
   SharedRollout__Output,
 } from "../wire/generated/rigline/v1/SharedRollout.js";
-import type { Result } from "../wrappers/wrapper.js";
+import type { Result } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 
 type Ending = Pick<Episode, "steps" | "terminated" | "result" | "fault">;

@@ -12,7 +12,7 @@ import type { Store } from "../store/store.js";
 import { loadOnce, Recent } from "../util/cache.js";
 import type { GetSnapshotResponse__Output } from "../wire/generated/rigline/v1/GetSnapshotResponse.js";
 import type { PinGroupsResponse__Output } from "../wire/generated/rigline/v1/PinGroupsResponse.js";
-import { compileWrappers, targetOf } from "../wrappers/compile.js";
+import { compileWrappers, targetOf } from "../wrappers/config/compile.js";
 import { LeadLost } from "./channel.js";
 import type { Link } from "./link.js";
 import type { Snapshot } from "./snapshot.js";

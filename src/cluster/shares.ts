@@ -2,17 +2,18 @@ import { throwIfCancelled } from "../core/errors.js";
 import { parseJson } from "../core/json.js";
 import { Random } from "../core/random.js";
 import type { Curricula } from "../curriculum/curricula.js";
-import { rollOut, rolloutLanesOf } from "../evaluation/rollouts.js";
 import { Lanes } from "../lanes/lanes.js";
-import { OnnxModel } from "../policies/onnx-model.js";
-import { onnxPolicy } from "../policies/onnx-policy.js";
+import { rollOut } from "../lanes/play-policy.js";
+import { rolloutLanesOf } from "../lanes/rollout.js";
+import { OnnxModel } from "../policies/onnx/model.js";
+import { onnxPolicy } from "../policies/onnx/policy.js";
 import type { Policy } from "../policies/policy.js";
 import { randomPolicy, withActionNoise } from "../policies/random.js";
 import { at } from "../util/arrays.js";
 import type { RolloutShare__Output } from "../wire/generated/rigline/v1/RolloutShare.js";
 import type { SharedPolicy__Output } from "../wire/generated/rigline/v1/SharedPolicy.js";
 import type { SharedRollout } from "../wire/generated/rigline/v1/SharedRollout.js";
-import { compileWrappers } from "../wrappers/compile.js";
+import { compileWrappers } from "../wrappers/config/compile.js";
 import { encodeRollout } from "./messages.js";
 
 /** What a follower keeps between its shares of one round. */

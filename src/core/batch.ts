@@ -4,7 +4,6 @@ import { wellFormed } from "../util/text.js";
 import type { Tensor } from "./dtypes.js";
 import {
   allocate,
-  allocateBriefly,
   bytesOf,
   castTensor,
   type Dtype,
@@ -152,18 +151,6 @@ function copyTensorRows(
 /** A new batch that holds these rows. */
 export function takeRows(batch: Batch, rows: readonly number[]): Batch {
   const taken = emptyLike(batch, rows.length);
-  copyRows(taken, undefined, batch, rows);
-  return taken;
-}
-
-/** As `takeRows`, for a batch that is dropped within a request. */
-export function takeBriefly(batch: Batch, rows: readonly number[]): Batch {
-  const taken = batch.map((column): Column => {
-    if (!isTensorColumn(column)) return { texts: new Array<string>(rows.length).fill("") };
-    const { dtype, shape, width } = column;
-    const data = allocateBriefly(dtype, rows.length * width);
-    return { dtype, data, shape, width, numpyScalars: false };
-  });
   copyRows(taken, undefined, batch, rows);
   return taken;
 }

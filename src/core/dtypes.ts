@@ -1,6 +1,4 @@
-import { transient } from "../util/buffers.js";
-
-const ARRAYS = {
+export const ARRAYS = {
   bool: Uint8Array,
   int8: Int8Array,
   int16: Int16Array,
@@ -52,11 +50,6 @@ export function itemSize(dtype: Dtype): number {
 
 export function allocate(dtype: Dtype, length: number): TensorData {
   return new ARRAYS[dtype](length);
-}
-
-/** As `allocate`, for data that is dropped within a request. */
-export function allocateBriefly(dtype: Dtype, length: number): TensorData {
-  return transient<TensorData>(ARRAYS[dtype], length);
 }
 
 export function bytesOf(data: ArrayBufferView): Uint8Array {

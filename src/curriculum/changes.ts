@@ -3,10 +3,10 @@
 import type { EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
+import { hasUncheckedStage } from "../envs/check/stage-audit.js";
 import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
-import { hasUncheckedStage } from "../lanes/rehearsal.js";
 import { type CodeFingerprint, partsOf } from "../util/code-fingerprint.js";
 import { Chain } from "../wrappers/chain.js";
 import type { Wrapper } from "../wrappers/wrapper.js";

@@ -1,7 +1,7 @@
 import type { Seed } from "../core/random.js";
 import { taskLabel } from "../core/tasks.js";
-import { isWin } from "../evaluation/rollouts.js";
 import type { Episode, Unfinished } from "../lanes/episode.js";
+import { isWin } from "../lanes/episode.js";
 import { ALL_TASKS, type Tally } from "../store/tallies.js";
 import type { Curriculum } from "./curriculum.js";
 import type { Epoch } from "./lesson.js";

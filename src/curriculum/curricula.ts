@@ -20,7 +20,7 @@ import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import type { Store } from "../store/store.js";
 import { changedParts } from "../util/code-fingerprint.js";
 import { suggest } from "../util/text.js";
-import { compileWrappers, type Target } from "../wrappers/compile.js";
+import { compileWrappers, type Target } from "../wrappers/config/compile.js";
 import { changedEnvironment, checkStagesReplay, fingerprintOfLegs } from "./changes.js";
 import { Curriculum, type LessonRequest } from "./curriculum.js";
 import {

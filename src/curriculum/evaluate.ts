@@ -1,4 +1,5 @@
 import type { EnvironmentSource } from "../core/environment.js";
+import { RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
 import { standardTasks, type TaskPool } from "../core/task-pool.js";
 import {
@@ -8,9 +9,10 @@ import {
   refuseUnstarted,
   type View,
 } from "../evaluation/evaluate.js";
-import type { Rollout } from "../evaluation/rollouts.js";
 import { type Evaluation, summarise } from "../evaluation/summary.js";
-import { bindTask } from "../lanes/episode.js";
+import { bindTask, planFor } from "../lanes/episode.js";
+import { groupSeed, hookSeedFor, type Planner } from "../lanes/planner.js";
+import type { Rollout } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
 import { counted } from "../util/text.js";
@@ -88,5 +90,25 @@ export async function evaluateCurriculum(
     epoch,
     lessons: evaluations.slice(1),
     heldOut: heldOut.tasks.length > 0 ? evaluations[0] : undefined,
+  };
+}
+
+/** A trainer's validation episodes. A lane's seed is a place in a fixed list of held-out tasks. */
+export function heldOutPlanner(curriculum: Curriculum, lanes: number): Planner {
+  const { set, tasks } = heldOutView(curriculum, lanes);
+  if (tasks.length === 0) {
+    const problem = `Curriculum "${curriculum.name}" holds out no tasks. Choose some with held_out=.`;
+    throw new RiglineError("invalid_argument", problem);
+  }
+  return ({ laneSeed, count, task, options, group }) => {
+    if (task !== undefined) {
+      throw new RiglineError(
+        "invalid_argument",
+        "Held-out lanes choose a task by seed, not by id.",
+      );
+    }
+    const place = group === undefined ? laneSeed + BigInt(count) : groupSeed(group);
+    const hookSeed = hookSeedFor(set, { laneSeed, count, group });
+    return { ...planFor(at(tasks, Number(place % BigInt(tasks.length))), set, hookSeed), options };
   };
 }

@@ -1,10 +1,10 @@
 // Stores what the trainer played: counts and samples for people to look at, and the next round's journal.
 
 import type { Json } from "../core/json.js";
-import type { RolloutSampler } from "../evaluation/rollouts.js";
 import type { Episode, Samples, Unfinished } from "../lanes/episode.js";
-import { factsOf } from "../lanes/facts.js";
-import type { Trace } from "../lanes/trace.js";
+import { factsOf } from "../lanes/episode.js";
+import type { RolloutSampler } from "../lanes/rollout.js";
+import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
 import type { Store } from "../store/store.js";
 import { EpochCounts } from "./counts.js";

@@ -14,11 +14,11 @@ import { isObject, type Json, parseObject, show } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { counted } from "../util/text.js";
-import { checkWrapperSize } from "../wrappers/size.js";
+import { checkWrapperSize } from "../wrappers/config/size.js";
+import { seed } from "./config.js";
 import type { Imported, OpenRequest } from "./curricula.js";
 import { parseSettings } from "./definition.js";
 import { CURRICULUM_FORMAT, CURRICULUM_VERSION } from "./export-file.js";
-import { seed } from "./written.js";
 
 const value = z.custom<Json>((item) => item !== undefined);
 

@@ -1,6 +1,6 @@
 import type { Task } from "../core/tasks.js";
-import { isWin } from "../evaluation/rollouts.js";
 import type { Episode, Unfinished } from "../lanes/episode.js";
+import { isWin } from "../lanes/episode.js";
 import { sum } from "../util/arrays.js";
 import { type TrainerWin, TrainerWins } from "./trainer-wins.js";
 

@@ -12,16 +12,15 @@ import { openLanguageModels } from "../llm/models.js";
 import { loadOnce, Recent } from "../util/cache.js";
 import { lazy } from "../util/lazy.js";
 import { suggest } from "../util/text.js";
-import { AllowList } from "./allow-list.js";
-import { type AllowedKwargs, checkKwargs } from "./allowed-kwargs.js";
-import { BUILT_IN } from "./built-in.js";
-import type { JavaScriptWorker } from "./javascript/worker.js";
+import { type AllowedKwargs, AllowList, checkKwargs } from "./allow-list.js";
+import { inTerminal } from "./benchmarks/terminal/provider.js";
+import { BUILT_IN } from "./builtin/index.js";
+import type { JavaScriptWorker } from "./js/worker.js";
 import { ProcessPool } from "./processes/process-pool.js";
 import type { Provider, ServerFacts } from "./provider.js";
-import { callableDigest } from "./python/crew.js";
 import { type PoolOptions, WorkerPool } from "./python/pool.js";
-import { inTerminal } from "./terminal/provider.js";
-import { withWrittenCalls } from "./written-calls.js";
+import { callableDigest } from "./python/worker-group.js";
+import { withWrittenCalls } from "./python/written-calls.js";
 
 export interface CatalogOptions extends PoolOptions, ServerFacts {
   /** Ids and globs to serve besides the built-in environments. */
@@ -59,14 +58,10 @@ export class Catalog implements EnvironmentSource {
       (await import("./python/open.js")).openPython.bind(null, this.pool),
     );
     const javaScript = atFirstUse(async () =>
-      (await import("./javascript/open.js")).openJavaScript.bind(
-        null,
-        this.javaScriptPool,
-        options,
-      ),
+      (await import("./js/open.js")).openJavaScript.bind(null, this.javaScriptPool, options),
     );
     const questions = atFirstUse(async () => {
-      const { questionProvider } = await import("./qa/open.js");
+      const { questionProvider } = await import("./benchmarks/qa/open.js");
       return questionProvider(options, options.languageModels ?? openLanguageModels({}));
     });
     const openEnv = atFirstUse(async () =>
@@ -81,8 +76,8 @@ export class Catalog implements EnvironmentSource {
       ["browser:", withWrittenCalls(python)],
       ["qa:", questions],
       ["openenv:", openEnv],
-      ["harbor:", inTerminal(options, () => import("./harbor/harbor.js"))],
-      ["swebench:", inTerminal(options, () => import("./swebench/swebench.js"))],
+      ["harbor:", inTerminal(options, () => import("./benchmarks/harbor/harbor.js"))],
+      ["swebench:", inTerminal(options, () => import("./benchmarks/swebench/swebench.js"))],
       ["callable:", python],
     ]);
   }

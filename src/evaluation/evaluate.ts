@@ -5,12 +5,13 @@ import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
 import type { Task, TaskSelection } from "../core/tasks.js";
 import { bindTask } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
+import { rollOut } from "../lanes/play-policy.js";
+import { type Rollout, type RolloutOptions, rolloutLanesOf } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import { range } from "../util/arrays.js";
 import { mapInTurns } from "../util/turns.js";
-import type { Target } from "../wrappers/compile.js";
+import type { Target } from "../wrappers/config/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { type Rollout, type RolloutOptions, rollOut, rolloutLanesOf } from "./rollouts.js";
 import { type Evaluation, summarise } from "./summary.js";
 
 export interface EvaluateOptions {

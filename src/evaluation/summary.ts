@@ -1,10 +1,12 @@
 import { taskKey } from "../core/tasks.js";
 import { SUCCESS_RULE_HELP } from "../core/verdict.js";
+import { isWin } from "../lanes/episode.js";
+import type { Rollout } from "../lanes/rollout.js";
+import type { Meter } from "../llm/meter.js";
 import { rateInterval } from "../stats/intervals.js";
 import { groupBy, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
-import type { Result } from "../wrappers/wrapper.js";
-import { isWin, type Rollout } from "./rollouts.js";
+import type { Result } from "../wrappers/bare.js";
 
 /** A faulted episode is among `episodes`, as a loss with a score of 0. */
 export type Evaluation = {
@@ -144,4 +146,16 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
     replayedSteps: sum(rollouts.map(({ replayed }) => replayed)),
     notes,
   };
+}
+
+/** Adds what a reader should know about the calls to a model that lie behind the figures. */
+export function withModelNotes(evaluation: Evaluation, { spent, usage }: Meter): Evaluation {
+  const notes = [...evaluation.notes];
+  if (spent) notes.push(`${spent} The episodes from the first unfinished one on are left out.`);
+  if (usage.cacheHits > 0) {
+    notes.push(
+      `The cache answered ${counted(usage.cacheHits, "request")}. Turn it off if the model has changed under the same name.`,
+    );
+  }
+  return { ...evaluation, notes };
 }

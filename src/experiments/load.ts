@@ -4,7 +4,7 @@ import { type UserDocument, withDocument } from "../core/input/document.js";
 import { type Path, parseWith, under, underAsync } from "../core/input/located.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../core/json.js";
 import { parseSuccessRule } from "../core/verdict.js";
-import { parseDesigner } from "../curriculum/written.js";
+import { parseDesigner } from "../curriculum/config.js";
 import { folderName, readDocument } from "../store/files.js";
 import { range } from "../util/arrays.js";
 import type { RolloutAdapter, Updater } from "./adapters.js";

@@ -8,7 +8,7 @@ import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import type { LanguageModels } from "../llm/model.js";
 import { openLanguageModels } from "../llm/models.js";
 import { type CodeFingerprint, partsOf } from "../util/code-fingerprint.js";
-import type { Target } from "../wrappers/compile.js";
+import type { Target } from "../wrappers/config/compile.js";
 import { type Plan, planFor } from "./config/plan.js";
 import { loadTasks, refusal, type TaskSet } from "./config/tasks.js";
 import type { Experiment, Method } from "./load.js";

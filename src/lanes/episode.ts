@@ -2,9 +2,12 @@ import type { Start } from "../core/environment.js";
 import type { Fault } from "../core/frame.js";
 import type { Random, Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
-import { FIRST_DYNAMICS_SEED, type Result } from "../wrappers/wrapper.js";
+import { taskLabel } from "../core/tasks.js";
+import { type EpisodeFacts, OUTCOMES } from "../store/episodes.js";
+import type { Result } from "../wrappers/bare.js";
+import { FIRST_DYNAMICS_SEED } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import type { Trace } from "./trace.js";
+import type { Trace } from "./traces/trace.js";
 
 /** Everything that decides an episode, besides its actions. */
 export interface EpisodePlan extends Start {
@@ -63,4 +66,24 @@ export function outcomeOf({ fault, result }: Pick<Episode, "fault" | "result">):
   if (fault) return 3;
   if (!result?.verdict) return 0;
   return result.verdict.success ? 2 : 1;
+}
+
+export type Origin = Pick<EpisodeFacts, "source" | "environment" | "curriculum">;
+
+/** The line that lists a stored episode. */
+export function factsOf(episode: Episode, origin: Origin): EpisodeFacts {
+  const { plan, steps, result } = episode;
+  return {
+    ...origin,
+    epoch: plan.epoch ?? null,
+    task: taskLabel({ id: plan.task, seed: plan.seed ?? 0n }),
+    wrapperSet: plan.set.hash,
+    outcome: OUTCOMES[outcomeOf(episode)],
+    steps,
+    envReturn: result?.envReturn ?? null,
+  };
+}
+
+export function isWin(rollout: { readonly result?: Result | undefined }): boolean {
+  return rollout.result?.verdict?.success === true;
 }

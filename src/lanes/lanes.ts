@@ -10,14 +10,14 @@ import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import { at } from "../util/arrays.js";
-import { askPlaying, stateViewsOf, validActionsOf } from "../wrappers/bare.js";
-import type { SnapshotCache } from "../wrappers/snapshot-cache.js";
+import type { Result, Shared } from "../wrappers/bare.js";
+import type { SnapshotCache } from "../wrappers/snapshots/cache.js";
 import { Stack } from "../wrappers/stack.js";
-import type { Result, Shared } from "../wrappers/wrapper.js";
+import { askPlaying, stateViewsOf, validActionsOf } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Episode, EpisodePlan, Samples, Unfinished } from "./episode.js";
-import { fitsSample, Recorder } from "./recorder.js";
-import type { Trace } from "./trace.js";
+import { fitsSample, Recorder } from "./traces/recorder.js";
+import type { Trace } from "./traces/trace.js";
 
 /** The length that the rigger plans for where nothing limits an episode, until it sees a longer one. */
 const FIRST_ASSUMED_LENGTH = 1000;

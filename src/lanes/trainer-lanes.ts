@@ -5,13 +5,12 @@ import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
 import { freshSeed, type Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
-import { transient } from "../util/buffers.js";
 import { counted } from "../util/text.js";
+import { Spares, transient } from "../wire/fast-path/buffers.js";
 import { ActionLog } from "./action-log.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { type Draw, type Planner, taskInOptions, withHookSeedOption } from "./planner.js";
-import { Spares } from "./spares.js";
 
 export type Autoreset = "next_step" | "same_step" | "disabled";
 

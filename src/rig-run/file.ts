@@ -4,9 +4,9 @@ import { type UserDocument, withDocument } from "../core/input/document.js";
 import { parseWith, under } from "../core/input/located.js";
 import { isObject, type Json } from "../core/json.js";
 import { parseSuccessRule } from "../core/verdict.js";
-import { bad, parseDesigner, parseTasks, seed } from "../curriculum/written.js";
-import { modelEntrySchema } from "../llm/settings.js";
-import type { AgentOptions } from "../policies/llm-agent.js";
+import { bad, parseDesigner, parseTasks, seed } from "../curriculum/config.js";
+import { modelEntrySchema } from "../llm/endpoint.js";
+import type { AgentOptions } from "../policies/llm-agent/agent.js";
 import { folderName, readDocument } from "../store/files.js";
 
 const value = z.custom<Json>((item) => item !== undefined);

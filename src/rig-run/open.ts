@@ -10,13 +10,13 @@ import { definitionSchema, parseSettings } from "../curriculum/definition.js";
 import { Catalog } from "../envs/catalog.js";
 import type { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
-import { LlmAgent } from "../policies/llm-agent.js";
-import { readModel } from "../policies/models.js";
-import { onnxPolicy } from "../policies/onnx-policy.js";
+import { LlmAgent } from "../policies/llm-agent/agent.js";
+import { onnxPolicy } from "../policies/onnx/policy.js";
+import { readModel } from "../policies/onnx/registry.js";
 import type { Policy } from "../policies/policy.js";
 import { randomPolicy } from "../policies/random.js";
 import type { Context } from "../server/context.js";
-import { checkWrappers, targetOf } from "../wrappers/compile.js";
+import { checkWrappers, targetOf } from "../wrappers/config/compile.js";
 import type { PolicyChoice, RigFile } from "./file.js";
 
 /** Checks the file's wrappers and ONNX models too. It loads no environment, and needs no key. */

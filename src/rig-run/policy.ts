@@ -1,7 +1,7 @@
 import { subtle } from "node:crypto";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, type Json } from "../core/json.js";
-import { readModel } from "../policies/models.js";
+import { readModel } from "../policies/onnx/registry.js";
 import type { PolicyChoice, RigFile } from "./file.js";
 
 /** Changes with the file's policies, and with an ONNX policy's weights. It needs no model's key. */

@@ -2,7 +2,7 @@ import type { Description } from "../core/environment.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
-import type { Rollout } from "../evaluation/rollouts.js";
+import type { Rollout } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
 import type { Fines } from "./designers/search/fines.js";

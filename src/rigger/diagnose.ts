@@ -1,6 +1,7 @@
 import { showTask } from "../core/tasks.js";
 import type { Settings } from "../curriculum/definition.js";
-import { isWin, type Rollout } from "../evaluation/rollouts.js";
+import { isWin } from "../lanes/episode.js";
+import type { Rollout } from "../lanes/rollout.js";
 import { counted } from "../util/text.js";
 import type { Evidence } from "./observe.js";
 import type { Finding, FindingKind, Flaw } from "./report.js";

@@ -1,9 +1,8 @@
 import { readValue } from "../core/batch.js";
 import { isObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import type { Space } from "../core/spaces.js";
-import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../policies/agent-prompts.js";
-import { readMove } from "../policies/agent-replies.js";
-import { textOf, type Voice } from "../policies/llm-agent.js";
+import { readMove, textOf, type Voice } from "../policies/llm-agent/agent.js";
+import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../policies/llm-agent/prompts.js";
 import { at, range } from "../util/arrays.js";
 import type { Demonstration } from "./demonstrations.js";
 

@@ -4,7 +4,7 @@ import { narrow } from "../core/dtypes.js";
 import { contentHash, type JsonObject, stringifyJson } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { Voice } from "../policies/llm-agent.js";
+import type { Voice } from "../policies/llm-agent/agent.js";
 import { checkOutput, type WriteText, writeOutput } from "../store/output.js";
 import { type DemonstrationOptions, replayBest } from "./demonstrations.js";
 import { chatsOf } from "./export-chat.js";

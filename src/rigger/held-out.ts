@@ -2,9 +2,10 @@ import { asOutage, Outage } from "../core/errors.js";
 import { Random } from "../core/random.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { heldOutView, summariseSample } from "../curriculum/evaluate.js";
-import { type RolloutOptions, rollOut } from "../evaluation/rollouts.js";
 import type { Evaluation } from "../evaluation/summary.js";
 import type { Lanes } from "../lanes/lanes.js";
+import { rollOut } from "../lanes/play-policy.js";
+import type { RolloutOptions } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import { counted } from "../util/text.js";
 

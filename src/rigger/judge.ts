@@ -1,8 +1,8 @@
 import { narrow } from "../core/dtypes.js";
 import type { Json } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import type { Rollout } from "../evaluation/rollouts.js";
 import { summarise } from "../evaluation/summary.js";
+import type { Rollout } from "../lanes/rollout.js";
 import { wilsonInterval } from "../stats/intervals.js";
 import { percent } from "../util/text.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";

@@ -5,7 +5,7 @@ import { identityOf, type Task, taskKey } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Entry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
-import type { Rollout } from "../evaluation/rollouts.js";
+import type { Rollout } from "../lanes/rollout.js";
 import { at, groupBy, median, sum } from "../util/arrays.js";
 import { mapInTurns } from "../util/turns.js";
 import { Stage } from "../wrappers/stage.js";

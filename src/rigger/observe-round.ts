@@ -3,9 +3,9 @@
 import type { Random } from "../core/random.js";
 import { identityOf, type Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { RolloutOptions } from "../evaluation/rollouts.js";
 import type { Budget } from "../lanes/budget.js";
 import type { Lanes } from "../lanes/lanes.js";
+import type { RolloutOptions } from "../lanes/rollout.js";
 import type { Meter } from "../llm/meter.js";
 import type { Policy } from "../policies/policy.js";
 import { counted } from "../util/text.js";

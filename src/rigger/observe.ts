@@ -1,9 +1,11 @@
 import { RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
 import { type Task, taskKey } from "../core/tasks.js";
-import { isWin, type Rollout, type RolloutOptions, rollOut } from "../evaluation/rollouts.js";
 import { areIdentical } from "../evaluation/summary.js";
+import { isWin } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
+import { rollOut } from "../lanes/play-policy.js";
+import type { Rollout, RolloutOptions } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import { groupBy, range } from "../util/arrays.js";
 import { counted } from "../util/text.js";

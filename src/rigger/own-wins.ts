@@ -4,7 +4,7 @@ import { contentHash, type Json } from "../core/json.js";
 import type { Random, Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import { LlmAgent, type Voice } from "../policies/llm-agent.js";
+import { LlmAgent, type Voice } from "../policies/llm-agent/agent.js";
 import type { Policy } from "../policies/policy.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Report } from "./report.js";

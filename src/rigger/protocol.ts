@@ -1,5 +1,6 @@
 import type { Settings } from "../curriculum/definition.js";
-import { isWin, type Rollout } from "../evaluation/rollouts.js";
+import { isWin } from "../lanes/episode.js";
+import type { Rollout } from "../lanes/rollout.js";
 
 /** Episodes, and how many of them were won. One that faulted was not. */
 export interface Tally {

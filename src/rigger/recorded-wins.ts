@@ -1,8 +1,8 @@
 import type { Curriculum } from "../curriculum/curriculum.js";
-import { hookSeedOf } from "../lanes/replay.js";
-import { parseTrace } from "../lanes/trace.js";
+import { hookSeedOf } from "../lanes/traces/replay.js";
+import { parseTrace } from "../lanes/traces/trace.js";
 import type { Store } from "../store/store.js";
-import { compileWrappers } from "../wrappers/compile.js";
+import { compileWrappers } from "../wrappers/config/compile.js";
 import { assistsByName } from "./designers/llm/assisted.js";
 import { storedReports } from "./export-lessons.js";
 import type { OwnWin } from "./own-wins.js";

@@ -1,4 +1,4 @@
-import type { Rollout } from "../evaluation/rollouts.js";
+import type { Rollout } from "../lanes/rollout.js";
 import { type Band, chanceBelow, tallyOf } from "./protocol.js";
 
 const MOST_RANDOM_ROLLOUTS = 20;

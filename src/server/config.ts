@@ -7,10 +7,10 @@ import { RiglineError } from "../core/errors.js";
 import { withDocument } from "../core/input/document.js";
 import { limitsSchema } from "../core/input/limits.js";
 import { parseWith, underAsync } from "../core/input/located.js";
-import { allowedKwargsSchema } from "../envs/allowed-kwargs.js";
-import { importModule } from "../envs/javascript/import.js";
+import { allowedKwargsSchema } from "../envs/allow-list.js";
+import { importModule } from "../envs/js/import.js";
 import type { PoolOptions } from "../envs/python/pool.js";
-import { modelEntrySchema } from "../llm/settings.js";
+import { modelEntrySchema } from "../llm/endpoint.js";
 import { addNativeHook } from "../wrappers/native-hook.js";
 import { openEnvSchema } from "./openenv/settings.js";
 

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import Database from "libsql";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
-import { freeChunk } from "../util/buffers.js";
 import { mapInTurns } from "../util/turns.js";
+import { freeChunk } from "../wire/fast-path/buffers.js";
 import { backUpVersion } from "./backup.js";
 import {
   makePrivateFolder,

@@ -10,8 +10,8 @@ import {
 } from "../core/dtypes.js";
 import { RiglineError } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
-import { transient } from "../util/buffers.js";
 import { wellFormed } from "../util/text.js";
+import { transient } from "./fast-path/buffers.js";
 import type { Batch__Output, Batch as BatchMessage } from "./generated/rigline/v1/Batch.js";
 import type { Column__Output, Column as ColumnMessage } from "./generated/rigline/v1/Column.js";
 import type { Dtype__Output } from "./generated/rigline/v1/Dtype.js";

@@ -1,8 +1,8 @@
-import { readValue, type TextColumn } from "../core/batch.js";
+import { type Batch, readValue, type TextColumn } from "../core/batch.js";
 import type {
-  Awaitable,
   Environment,
   EnvironmentRef,
+  EnvironmentSource,
   Replay,
   Replayed,
   Start,
@@ -10,14 +10,13 @@ import type {
 import { messageOf } from "../core/errors.js";
 import { Frame } from "../core/frame.js";
 import { type Info, infoText } from "../core/info.js";
-import { type Json, mergeObjectTexts } from "../core/json.js";
-import { agentTextColumn } from "../core/spaces.js";
+import { type Json, type JsonObject, mergeObjectTexts } from "../core/json.js";
+import { agentTextColumn, type Space } from "../core/spaces.js";
 import { type Ending, Judge, LOSS, type Peak, type Verdict } from "../core/verdict.js";
-import { at, groupBy } from "../util/arrays.js";
-import { playStepByStep } from "./replay-by-step.js";
-import { SnapshotCache } from "./snapshot-cache.js";
-import { startFromSnapshots } from "./snapshot-starts.js";
-import type { BareRecorder, Pass, Result, Shared, Wrapped } from "./wrapper.js";
+import { at } from "../util/arrays.js";
+import { SnapshotCache } from "./snapshots/cache.js";
+import { playStepByStep } from "./snapshots/resetter.js";
+import { startFromSnapshots } from "./snapshots/restore.js";
 
 /** An environment's snapshot. One that replays within its reset keeps the account in there too. */
 export interface Saved {
@@ -42,6 +41,72 @@ export interface Played extends Omit<Replayed, "steps" | "peak" | "snapshots"> {
 }
 
 const NOTHING_PLAYED: Played = { digests: [], saved: [] };
+
+/** One step of some lanes, on its way through the wrappers. */
+export interface Pass {
+  readonly lanes: readonly number[];
+  /** Indexed by lane. Wrappers change it in place. */
+  readonly actions: Batch;
+  /** A Stage further out is replaying, so no budget counts this step. */
+  readonly staging: boolean;
+}
+
+export interface LegResult {
+  readonly env: string;
+  readonly ran: boolean;
+  readonly verdict?: Verdict | undefined;
+}
+
+/** What an episode has come to, by the bare environments' account. */
+export interface Result {
+  /** Undefined when nothing can judge it. */
+  readonly verdict: Verdict | undefined;
+  readonly envReturn: number;
+  /** False when a wrapper or a budget ended it first. */
+  readonly endedItself: boolean;
+  /** A verifier, or a success rule that found what it reads, was there to give a verdict. */
+  readonly hasJudge: boolean;
+  /** It was cut short with no verifier to ask, which is a loss whatever had happened. */
+  readonly isLostByDefault: boolean;
+  readonly legs?: readonly LegResult[] | undefined;
+  /** The verifier's grounds, for the trace. */
+  readonly info?: JsonObject | undefined;
+}
+
+/** What a bare environment received and returned, for traces. A reset has no action. */
+export interface BareStep {
+  readonly env: string;
+  readonly action?: Json;
+  readonly staged: boolean;
+  readonly observation: Json;
+  readonly reward: number;
+  readonly terminated: boolean;
+  readonly truncated: boolean;
+  readonly info: string;
+}
+
+export interface BareRecorder {
+  /** Samples are chosen by the clock, so taking one must not change what an episode costs. */
+  readonly takesSamples: boolean;
+  isRecording(lane: number): boolean;
+  /** The lane's observation, as its trace is to hold it. */
+  read(space: Space, observations: Batch, lane: number): Json;
+  noteBare(lane: number, step: BareStep): void;
+}
+
+/** What an environment and all its Chain legs have in common. */
+export interface Shared {
+  readonly environments: EnvironmentSource;
+  readonly renderMode?: string | undefined;
+  /** Steps that were simulated for the Stages of each lane's episode, checks of snapshots included. */
+  readonly replayed: Uint32Array;
+  /** Steps of those Stages that snapshots stood in for. */
+  readonly skipped: Uint32Array;
+  /** No trainer waits for these lanes, so they give way to those for which one does. */
+  readonly forRollouts?: boolean;
+  /** Set only while some lane's episode is being recorded. */
+  recorder?: BareRecorder | undefined;
+}
 
 /**
  * The environment under all the wrappers. It keeps its own account of each episode, taken before
@@ -378,40 +443,4 @@ function remainderOf(attempt: Attempt): Replay {
     snapshotAt: snapshotAt?.map((index) => index - skipped),
     isCheck,
   };
-}
-
-/** Asks each lane's current environment. One that lacks the capability answers `missing`. */
-export async function askPlaying<T>(
-  wrapped: Wrapped,
-  lanes: readonly number[],
-  missing: T,
-  ask: (bare: Bare, lanes: readonly number[]) => Awaitable<readonly T[]> | undefined,
-): Promise<T[]> {
-  const answers = new Map<number, T | undefined>();
-  for (const [bare, members] of groupBy(lanes, (lane) => wrapped.playing(lane))) {
-    const values = await ask(bare, members);
-    for (const [row, lane] of members.entries()) {
-      answers.set(lane, values?.[row]);
-      wrapped.frame.adoptFault(lane, bare.frame);
-    }
-  }
-  return lanes.map((lane) => answers.get(lane) ?? missing);
-}
-
-export function stateViewsOf(wrapped: Wrapped, lanes: readonly number[]): Promise<Json[]> {
-  return askPlaying<Json>(wrapped, lanes, null, ({ environment, frame }, members) =>
-    environment.stateViews?.(members, frame),
-  );
-}
-
-export function validActionsOf(
-  wrapped: Wrapped,
-  lanes: readonly number[],
-): Promise<(readonly Json[] | null)[]> {
-  return askPlaying<readonly Json[] | null>(
-    wrapped,
-    lanes,
-    null,
-    ({ environment, frame }, members) => environment.validActions?.(members, frame),
-  );
 }

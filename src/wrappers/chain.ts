@@ -5,8 +5,8 @@ import { deriveSeed, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { toolsOf } from "../core/tool-calls.js";
 import { at, sum } from "../util/arrays.js";
+import type { Leg, Route } from "./chain-layer.js";
 import { ChainLayer } from "./chain-layer.js";
-import type { Leg, Route } from "./legs.js";
 import { anyValue, positiveInteger } from "./options.js";
 import {
   type Bounds,

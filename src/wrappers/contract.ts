@@ -7,7 +7,7 @@ import { Random, type Seed } from "../core/random.js";
 import { mainText, type ObservedText } from "../core/spaces.js";
 import { at, groupBy, range } from "../util/arrays.js";
 import { wellFormed } from "../util/text.js";
-import { stateViewsOf, validActionsOf } from "./bare.js";
+import type { Pass } from "./bare.js";
 import {
   type Hook,
   type HookBatch,
@@ -21,8 +21,9 @@ import {
   HOOK_STREAM,
   type Inner,
   type Layer,
-  type Pass,
   type SeededPlan,
+  stateViewsOf,
+  validActionsOf,
   type Wrapper,
 } from "./wrapper.js";
 

@@ -2,18 +2,10 @@ import type { Environment, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import { deriveSeed, type Seed } from "../core/random.js";
 import { allFinished, at, groupBy, range } from "../util/arrays.js";
+import type { Pass, Result, Shared } from "./bare.js";
 import { Bare } from "./bare.js";
-import type { SnapshotCache } from "./snapshot-cache.js";
-import type {
-  Layer,
-  Pass,
-  Plan,
-  Resettable,
-  Result,
-  SeededPlan,
-  Shared,
-  Wrapper,
-} from "./wrapper.js";
+import type { SnapshotCache } from "./snapshots/cache.js";
+import type { Layer, Plan, Resettable, SeededPlan, Wrapper } from "./wrapper.js";
 import { DYNAMICS_STREAM, FIRST_DYNAMICS_SEED } from "./wrapper.js";
 
 type Group = readonly [Layer, readonly number[]];

@@ -1,18 +1,10 @@
-import type { Batch } from "../core/batch.js";
-import type {
-  Awaitable,
-  Description,
-  EnvironmentRef,
-  EnvironmentSource,
-  Start,
-} from "../core/environment.js";
+import type { Awaitable, Description, EnvironmentRef, Start } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Seed } from "../core/random.js";
-import type { Space } from "../core/spaces.js";
 import type { Task } from "../core/tasks.js";
-import type { Verdict } from "../core/verdict.js";
-import type { Bare } from "./bare.js";
+import { groupBy } from "../util/arrays.js";
+import type { Bare, Pass, Result, Shared } from "./bare.js";
 
 /** One wrapper, checked against an environment. It holds no state, so lanes share it. */
 export interface Wrapper {
@@ -61,37 +53,6 @@ export interface Plan extends Start {
 
 export interface SeededPlan extends Plan {
   readonly seed: Seed;
-}
-
-/** One step of some lanes, on its way through the wrappers. */
-export interface Pass {
-  readonly lanes: readonly number[];
-  /** Indexed by lane. Wrappers change it in place. */
-  readonly actions: Batch;
-  /** A Stage further out is replaying, so no budget counts this step. */
-  readonly staging: boolean;
-}
-
-export interface LegResult {
-  readonly env: string;
-  readonly ran: boolean;
-  readonly verdict?: Verdict | undefined;
-}
-
-/** What an episode has come to, by the bare environments' account. */
-export interface Result {
-  /** Undefined when nothing can judge it. */
-  readonly verdict: Verdict | undefined;
-  readonly envReturn: number;
-  /** False when a wrapper or a budget ended it first. */
-  readonly endedItself: boolean;
-  /** A verifier, or a success rule that found what it reads, was there to give a verdict. */
-  readonly hasJudge: boolean;
-  /** It was cut short with no verifier to ask, which is a loss whatever had happened. */
-  readonly isLostByDefault: boolean;
-  readonly legs?: readonly LegResult[] | undefined;
-  /** The verifier's grounds, for the trace. */
-  readonly info?: JsonObject | undefined;
 }
 
 /** All the lanes that have one kind of wrapper at one depth, with their episodes' state. */
@@ -147,41 +108,6 @@ export interface Inner extends Wrapped {
   openLeg(ref: EnvironmentRef): Promise<Resettable>;
 }
 
-/** What a bare environment received and returned, for traces. A reset has no action. */
-export interface BareStep {
-  readonly env: string;
-  readonly action?: Json;
-  readonly staged: boolean;
-  readonly observation: Json;
-  readonly reward: number;
-  readonly terminated: boolean;
-  readonly truncated: boolean;
-  readonly info: string;
-}
-
-/** What an environment and all its Chain legs have in common. */
-export interface Shared {
-  readonly environments: EnvironmentSource;
-  readonly renderMode?: string | undefined;
-  /** Steps that were simulated for the Stages of each lane's episode, checks of snapshots included. */
-  readonly replayed: Uint32Array;
-  /** Steps of those Stages that snapshots stood in for. */
-  readonly skipped: Uint32Array;
-  /** No trainer waits for these lanes, so they give way to those for which one does. */
-  readonly forRollouts?: boolean;
-  /** Set only while some lane's episode is being recorded. */
-  recorder?: BareRecorder | undefined;
-}
-
-export interface BareRecorder {
-  /** Samples are chosen by the clock, so taking one must not change what an episode costs. */
-  readonly takesSamples: boolean;
-  isRecording(lane: number): boolean;
-  /** The lane's observation, as its trace is to hold it. */
-  read(space: Space, observations: Batch, lane: number): Json;
-  noteBare(lane: number, step: BareStep): void;
-}
-
 /** Keeps apart the streams of randomness that come from one episode's seed. */
 export const HOOK_STREAM = 1;
 export const LEG_STREAM = 2;
@@ -192,3 +118,39 @@ export const DYNAMICS_STREAM = 4;
  * episode from any other under the same wrappers, in its facts and in its trace.
  */
 export const FIRST_DYNAMICS_SEED = 2n ** 32n;
+
+/** Asks each lane's current environment. One that lacks the capability answers `missing`. */
+export async function askPlaying<T>(
+  wrapped: Wrapped,
+  lanes: readonly number[],
+  missing: T,
+  ask: (bare: Bare, lanes: readonly number[]) => Awaitable<readonly T[]> | undefined,
+): Promise<T[]> {
+  const answers = new Map<number, T | undefined>();
+  for (const [bare, members] of groupBy(lanes, (lane) => wrapped.playing(lane))) {
+    const values = await ask(bare, members);
+    for (const [row, lane] of members.entries()) {
+      answers.set(lane, values?.[row]);
+      wrapped.frame.adoptFault(lane, bare.frame);
+    }
+  }
+  return lanes.map((lane) => answers.get(lane) ?? missing);
+}
+
+export function stateViewsOf(wrapped: Wrapped, lanes: readonly number[]): Promise<Json[]> {
+  return askPlaying<Json>(wrapped, lanes, null, ({ environment, frame }, members) =>
+    environment.stateViews?.(members, frame),
+  );
+}
+
+export function validActionsOf(
+  wrapped: Wrapped,
+  lanes: readonly number[],
+): Promise<(readonly Json[] | null)[]> {
+  return askPlaying<readonly Json[] | null>(
+    wrapped,
+    lanes,
+    null,
+    ({ environment, frame }, members) => environment.validActions?.(members, frame),
+  );
+}

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parseJson } from "../../src/core/json.js";
-import { replayTrace } from "../../src/lanes/replay.js";
-import { parseTrace } from "../../src/lanes/trace.js";
+import { replayTrace } from "../../src/lanes/traces/replay.js";
+import { parseTrace } from "../../src/lanes/traces/trace.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { catalog } from "../support/drive.js";
 

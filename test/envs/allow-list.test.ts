@@ -1,10 +1,9 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { AllowList } from "../../src/envs/allow-list.js";
-import { checkKwargs } from "../../src/envs/allowed-kwargs.js";
+import { AllowList, checkKwargs } from "../../src/envs/allow-list.js";
 import { Catalog } from "../../src/envs/catalog.js";
-import { compileWrappers, targetOf } from "../../src/wrappers/compile.js";
+import { compileWrappers, targetOf } from "../../src/wrappers/config/compile.js";
 import { folderWith } from "../support/commands.js";
 
 test.each([

@@ -1,13 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { Random } from "../../src/core/random.js";
 import { evaluate } from "../../src/evaluation/evaluate.js";
-import { rollOut } from "../../src/evaluation/rollouts.js";
 import { summarise } from "../../src/evaluation/summary.js";
 import { Budget } from "../../src/lanes/budget.js";
 import { Lanes } from "../../src/lanes/lanes.js";
+import { rollOut } from "../../src/lanes/play-policy.js";
 import { randomPolicy } from "../../src/policies/random.js";
 import { wilsonInterval } from "../../src/stats/intervals.js";
-import { compileWrappers, targetOf } from "../../src/wrappers/compile.js";
+import { compileWrappers, targetOf } from "../../src/wrappers/config/compile.js";
 import { Gates, policyOf, sourceWith } from "../support/rig.js";
 
 /** One step: even seeds are won by action 1, and seeds that end in 5 break. */

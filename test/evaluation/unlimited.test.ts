@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { evaluate } from "../../src/evaluation/evaluate.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
-import { compileWrappers, targetOf } from "../../src/wrappers/compile.js";
+import { compileWrappers, targetOf } from "../../src/wrappers/config/compile.js";
 import { openCurricula, policyOf, sourceWith } from "../support/rig.js";
 
 /** It declares no step limit. Action 1 moves on, and the far end wins. */

@@ -19,12 +19,12 @@ import {
   tensorSpace,
 } from "../../dist/core/spaces.js";
 import { Catalog } from "../../dist/envs/catalog.js";
-import { FrameReader, frameOf } from "../../dist/envs/processes/frames.js";
 import { openPython } from "../../dist/envs/python/open.js";
 import { Lanes } from "../../dist/lanes/lanes.js";
 import { decodeWrapped } from "../../dist/server/grpc/requests.js";
 import { decodeBatch, encodeBatch } from "../../dist/wire/batch.js";
 import { loadProtos } from "../../dist/wire/definitions.js";
+import { FrameReader, frameOf } from "../../dist/wire/framing.js";
 import { decodeDescription, encodeDescription } from "../../dist/wire/space.js";
 import { WrapperSet } from "../../dist/wrappers/wrapper-set.js";
 import { mutateBytes, mutateData } from "./mutate.mjs";

@@ -4,7 +4,7 @@ import { demonstrations, replayBest } from "../../src/rigger/demonstrations.js";
 import { chatsOf } from "../../src/rigger/export-chat.js";
 import { exportLessons } from "../../src/rigger/export-lessons.js";
 import { range } from "../../src/util/arrays.js";
-import { compileWrappers } from "../../src/wrappers/compile.js";
+import { compileWrappers } from "../../src/wrappers/config/compile.js";
 import { openCurricula, sourceWith } from "../support/rig.js";
 
 /** Three steps of action 1 win. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Outage } from "../../src/core/errors.js";
-import { rollOut } from "../../src/evaluation/rollouts.js";
+import { rollOut } from "../../src/lanes/play-policy.js";
 import { randomPolicy } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
 import { Gates, openCurricula, sourceWith } from "../support/rig.js";

@@ -2,10 +2,11 @@ import { describe, expect, test } from "vitest";
 import { batchOf, readValue } from "../../src/core/batch.js";
 import { Random } from "../../src/core/random.js";
 import { HABIT_KINDS } from "../../src/curriculum/objectives.js";
-import { isWin, rollOut } from "../../src/evaluation/rollouts.js";
+import { isWin } from "../../src/lanes/episode.js";
 import { Lanes } from "../../src/lanes/lanes.js";
+import { rollOut } from "../../src/lanes/play-policy.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
-import { compileWrappers } from "../../src/wrappers/compile.js";
+import { compileWrappers } from "../../src/wrappers/config/compile.js";
 import { HOUSEHOLD_AGENTS } from "../support/household-solver.js";
 import { openCurricula } from "../support/rig.js";
 

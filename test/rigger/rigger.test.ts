@@ -3,7 +3,7 @@ import { inlineDocument } from "../../src/core/input/document.js";
 import { evaluate } from "../../src/evaluation/evaluate.js";
 import { randomPolicy, withActionNoise } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
-import { compileWrappers } from "../../src/wrappers/compile.js";
+import { compileWrappers } from "../../src/wrappers/config/compile.js";
 import { drive } from "../support/drive.js";
 import { openCurricula, policyOf } from "../support/rig.js";
 import { log, source } from "./environments.js";

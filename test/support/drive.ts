@@ -6,7 +6,7 @@ import { Catalog } from "../../src/envs/catalog.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { fixedPlanner } from "../../src/lanes/planner.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
-import { compileWrappers, targetOf } from "../../src/wrappers/compile.js";
+import { compileWrappers, targetOf } from "../../src/wrappers/config/compile.js";
 
 /** Every environment, with Python workers from the checkout's .venv. */
 export const catalog = new Catalog({ allowed: ["*"] });

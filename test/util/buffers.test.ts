@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { transient } from "../../src/util/buffers.js";
+import { transient } from "../../src/wire/fast-path/buffers.js";
 
 test("transient arrays start as zeros, and no later one touches them", () => {
   const arrays = Array.from({ length: 400 }, (_, index) => {

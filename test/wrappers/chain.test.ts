@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import * as w from "../../src/wrappers/builders.js";
+import * as w from "../../src/wrappers/config/builders.js";
 import { drive } from "../support/drive.js";
 import { solveGame24 } from "../support/game24-solver.js";
 import { hideTarget, solveHousehold } from "../support/household-solver.js";

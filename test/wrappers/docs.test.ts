@@ -6,9 +6,9 @@ import { fileDocument } from "../../src/core/input/document.js";
 import { Random } from "../../src/core/random.js";
 import { sampleAction } from "../../src/core/sample.js";
 import { chainSchema, legSchema } from "../../src/wrappers/chain.js";
+import { wrappersJsonSchema } from "../../src/wrappers/config/json-schema.js";
 import { STOCK_HOOKS } from "../../src/wrappers/hooks/index.js";
 import { choiceOptions } from "../../src/wrappers/hooks/matching.js";
-import { wrappersJsonSchema } from "../../src/wrappers/json-schema.js";
 import { stageSchema } from "../../src/wrappers/stage.js";
 import { drive } from "../support/drive.js";
 

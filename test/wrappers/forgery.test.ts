@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { drive } from "../support/drive.js";
 import { solveGame24 } from "../support/game24-solver.js";
-import { contract, evaluated, underCode } from "./sandbox-support.js";
+import { contract, evaluated, underCode } from "./sandbox/support.js";
 
 const transition = (change) => `export const onTransition = (step) => ({ ...step, ${change} });`;
 

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import * as w from "../../src/wrappers/builders.js";
+import * as w from "../../src/wrappers/config/builders.js";
 import { solveGame24 } from "../support/game24-solver.js";
 import { solveHousehold } from "../support/household-solver.js";
 import { corridorWith } from "./small-environments.js";

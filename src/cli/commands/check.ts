@@ -2,11 +2,11 @@ import type { Command } from "commander";
 import type { Description } from "../../core/environment.js";
 import type { Seed } from "../../core/random.js";
 import { showSpace } from "../../core/spaces.js";
-import { type CheckReport, type CheckResult, checkEnvironment } from "../../lanes/check.js";
-import { checkReferences, type Played, type TaskCheck } from "../../lanes/references.js";
+import { type CheckReport, type CheckResult, checkEnvironment } from "../../envs/check/check.js";
+import { checkReferences, type Played, type TaskCheck } from "../../envs/check/references.js";
 import { traceWriter } from "../../reporting/export/trace-files.js";
 import { counted } from "../../util/text.js";
-import type { Target } from "../../wrappers/compile.js";
+import type { Target } from "../../wrappers/config/compile.js";
 import {
   addEnvironmentOptions,
   type EnvironmentFlags,

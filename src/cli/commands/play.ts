@@ -9,10 +9,10 @@ import { inspectEnvironment } from "../../envs/fingerprint/environment.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { fixedPlanner } from "../../lanes/planner.js";
-import type { Trace } from "../../lanes/trace.js";
+import type { Trace } from "../../lanes/traces/trace.js";
 import { holdsEpisode } from "../../reporting/export/trace-files.js";
 import { checkOutput, protectInput, protectNamedFiles, writeOutput } from "../../store/output.js";
-import type { Target } from "../../wrappers/compile.js";
+import type { Target } from "../../wrappers/config/compile.js";
 import { writing } from "../files.js";
 import {
   addEnvironmentOptions,

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
+import type { ModelSettings } from "../../llm/endpoint.js";
 import { Meter } from "../../llm/meter.js";
 import { openLanguageModels } from "../../llm/models.js";
-import type { ModelSettings } from "../../llm/settings.js";
 import { loadRigFile, type RigFile } from "../../rig-run/file.js";
 import { Ledger } from "../../rig-run/ledger.js";
 import { checkRigFile, openCurriculum, openPolicies } from "../../rig-run/open.js";

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { RiglineError } from "../../core/errors.js";
+import type { ModelSettings } from "../../llm/endpoint.js";
 import type { Meter, Usage } from "../../llm/meter.js";
 import { openLanguageModels } from "../../llm/models.js";
-import type { ModelSettings } from "../../llm/settings.js";
-import { LlmAgent } from "../../policies/llm-agent.js";
+import { LlmAgent } from "../../policies/llm-agent/agent.js";
 import { counted } from "../../util/text.js";
 import { parseCount } from "./environment.js";
 

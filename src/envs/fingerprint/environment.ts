@@ -6,7 +6,7 @@ import type {
   EnvironmentSource,
 } from "../../core/environment.js";
 import type { CodeFingerprint } from "../../util/code-fingerprint.js";
-import { BUILT_IN } from "../built-in.js";
+import { BUILT_IN } from "../builtin/index.js";
 import { pathIn } from "../provider.js";
 import { filesNamed, harborTasks, pathDigest, type Selector } from "./files.js";
 import { moduleFingerprint } from "./javascript.js";

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
 import { contentHash, isObject, type Json, tryParseJson } from "../../core/json.js";
 import type { CodeFingerprint } from "../../util/code-fingerprint.js";
-import { isFile } from "../javascript/import.js";
+import { isFile } from "../js/import.js";
 
 const IMPORT_BY_PATH = /\b(?:from|import|require)\s*\(?\s*["'](\.{0,2}\/[^"'\n]+)["']/g;
 const IMPORT_OF_PACKAGE = /\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+\/)?\w[\w.-]*)["'/]/g;

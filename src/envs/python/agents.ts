@@ -6,10 +6,10 @@ import type { Seed } from "../../core/random.js";
 import { at } from "../../util/arrays.js";
 import type { Copy, ResetArguments } from "../single/interface.js";
 import { lift } from "../single/lift.js";
-import type { Crew } from "./crew.js";
 import { withIsolation } from "./isolation.js";
-import { kindOfException } from "./messages.js";
 import type { Worker } from "./worker.js";
+import { kindOfException } from "./worker.js";
+import type { Crew } from "./worker-group.js";
 
 /** As worker.proto has it. `lift` checks the members that a copy declares. */
 interface Declaration

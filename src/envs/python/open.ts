@@ -4,10 +4,10 @@ import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { decodeDescription } from "../../wire/space.js";
 import type { Fingerprinted } from "../fingerprint/environment.js";
 import { openAgents } from "./agents.js";
-import { Crew } from "./crew.js";
 import { GymnasiumEnvironment } from "./gymnasium.js";
 import { withIsolation } from "./isolation.js";
 import type { WorkerPool } from "./pool.js";
+import { Crew } from "./worker-group.js";
 
 /** Only the worker that loads an id can tell which kind of environment it is. */
 export async function openPython(

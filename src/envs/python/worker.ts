@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
-import { FaultError } from "../../core/frame.js";
+import { type Fault, FaultError } from "../../core/frame.js";
 import { lazy } from "../../util/lazy.js";
 import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
 import type { Load } from "../../wire/generated/rigline/worker/v1/Load.js";
@@ -152,4 +152,10 @@ export class Worker extends WorkerProcess {
         `Run "${install}", or name another Python with --python PATH.${output}`,
     );
   }
+}
+
+/** A lost connection is like a lost worker: an outage, unless the same action brings it back. */
+export function kindOfException(traceback: string): Fault["kind"] {
+  const isLost = /^(\w+\.)*(Connection\w*|BrokenPipe)Error\b/m.test(traceback);
+  return isLost ? "crash" : "error";
 }

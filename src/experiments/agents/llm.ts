@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Meter } from "../../llm/meter.js";
-import type { Harness } from "../../policies/agent-harness.js";
-import { LlmAgent } from "../../policies/llm-agent.js";
+import { LlmAgent } from "../../policies/llm-agent/agent.js";
+import type { Harness } from "../../policies/llm-agent/harness.js";
 import { type Agent, defineAdapter, type ModelSource } from "../adapters.js";
 import { type State, textIn } from "../state.js";
 import { EXPERIENCES } from "./experiences.js";

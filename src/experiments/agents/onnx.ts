@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { badPolicy, OnnxModel } from "../../policies/onnx-model.js";
-import { onnxPolicy } from "../../policies/onnx-policy.js";
+import { badPolicy, OnnxModel } from "../../policies/onnx/model.js";
+import { onnxPolicy } from "../../policies/onnx/policy.js";
 import { type Agent, defineAdapter } from "../adapters.js";
 
 /** The state is a policy's weights: its one ONNX file. */

@@ -1,4 +1,4 @@
-import { DEFAULT_SYSTEM_PROMPT } from "../../policies/agent-prompts.js";
+import { DEFAULT_SYSTEM_PROMPT } from "../../policies/llm-agent/prompts.js";
 import { numbered } from "./experiences.js";
 import { type Bullet, showPlaybook } from "./playbook.js";
 import type { Skill } from "./skill-bank.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Json } from "../../core/json.js";
-import { seed } from "../../curriculum/written.js";
-import { modelEntrySchema } from "../../llm/settings.js";
+import { seed } from "../../curriculum/config.js";
+import { modelEntrySchema } from "../../llm/endpoint.js";
 
 export const value = z.custom<Json>((item) => item !== undefined);
 export const table = z.record(z.string(), value);

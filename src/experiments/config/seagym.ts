@@ -10,7 +10,7 @@ import {
   show,
   stringifyJson,
 } from "../../core/json.js";
-import { bad, seed } from "../../curriculum/written.js";
+import { bad, seed } from "../../curriculum/config.js";
 import { resolvePath } from "./paths.js";
 import { count, table, text, value } from "./schema.js";
 

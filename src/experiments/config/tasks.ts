@@ -7,10 +7,10 @@ import { LocatedError, type Path, parseWith, under } from "../../core/input/loca
 import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
-import { parseTasks } from "../../curriculum/written.js";
+import { parseTasks } from "../../curriculum/config.js";
 import { readUserFile } from "../../store/files.js";
 import { counted, suggest } from "../../util/text.js";
-import type { Target } from "../../wrappers/compile.js";
+import type { Target } from "../../wrappers/config/compile.js";
 import type { IndexedTask } from "../adapters.js";
 import { resolvePath } from "./paths.js";
 import { sample } from "./sampling.js";

@@ -6,12 +6,13 @@ import { isObject, type Json } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import { withAnySignal } from "../../core/signals.js";
 import { SUCCESS_RULE_HELP } from "../../core/verdict.js";
-import { type FullPath, rollOut } from "../../evaluation/rollouts.js";
 import { Lanes } from "../../lanes/lanes.js";
+import { rollOut } from "../../lanes/play-policy.js";
+import type { FullPath } from "../../lanes/rollout.js";
 import { ModelFailure } from "../../llm/model.js";
 import type { Policy } from "../../policies/policy.js";
 import { allFinished, at, range } from "../../util/arrays.js";
-import type { Target } from "../../wrappers/compile.js";
+import type { Target } from "../../wrappers/config/compile.js";
 import { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type {
   Agent,

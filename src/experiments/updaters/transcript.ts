@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { textOf } from "../../policies/llm-agent.js";
+import { textOf } from "../../policies/llm-agent/agent.js";
 import { cut, quote } from "../../rigger/designers/llm/quote.js";
 import { at, groupBy } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";

@@ -3,7 +3,7 @@
 import { warn } from "../../cli/output.js";
 import { RiglineError } from "../../core/errors.js";
 import { isObject, type Json, show } from "../../core/json.js";
-import { atifOf, type Transcript } from "../../lanes/atif.js";
+import { atifOf, type Transcript } from "../../lanes/traces/atif.js";
 import { printableJson } from "../../util/printable.js";
 import { VERSION } from "../../wire/definitions.js";
 import { episodeWriter } from "./trace-files.js";

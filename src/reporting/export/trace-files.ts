@@ -12,9 +12,9 @@ import {
   jsonChunks,
   parseJson,
 } from "../../core/json.js";
-import { decode } from "../../envs/tables/decode.js";
-import type { Transcript } from "../../lanes/atif.js";
-import { parseTrace, TRACE_FORMAT, type Trace } from "../../lanes/trace.js";
+import { decode } from "../../envs/benchmarks/tables/decode.js";
+import type { Transcript } from "../../lanes/traces/atif.js";
+import { parseTrace, TRACE_FORMAT, type Trace } from "../../lanes/traces/trace.js";
 import { readBytes } from "../../store/files.js";
 import { checkOutput, protectInput } from "../../store/output.js";
 

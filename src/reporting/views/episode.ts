@@ -1,5 +1,5 @@
 import { canonicalJson, isList, isObject, type Json } from "../../core/json.js";
-import type { Trace, TraceStep } from "../../lanes/trace.js";
+import type { Trace, TraceStep } from "../../lanes/traces/trace.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";

@@ -3,7 +3,7 @@ import { messageOf, RiglineError } from "../../core/errors.js";
 import { MEGABYTE } from "../../core/input/limits.js";
 import { parseWith } from "../../core/input/located.js";
 import { type Json, show } from "../../core/json.js";
-import type { Trace } from "../../lanes/trace.js";
+import type { Trace } from "../../lanes/traces/trace.js";
 import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
 import { loadOnce, Recent } from "../../util/cache.js";

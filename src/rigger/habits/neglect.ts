@@ -4,7 +4,7 @@ import { type Json, show } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
 import { isWritten } from "../../core/spaces.js";
 import type { Task } from "../../core/tasks.js";
-import { isWin } from "../../evaluation/rollouts.js";
+import { isWin } from "../../lanes/episode.js";
 import type { Policy } from "../../policies/policy.js";
 import { at } from "../../util/arrays.js";
 import type { Round } from "../designer.js";

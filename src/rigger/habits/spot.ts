@@ -2,7 +2,8 @@ import { show } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
 import { isWritten } from "../../core/spaces.js";
 import type { HabitKind } from "../../curriculum/objectives.js";
-import { isWin, type Rollout } from "../../evaluation/rollouts.js";
+import { isWin } from "../../lanes/episode.js";
+import type { Rollout } from "../../lanes/rollout.js";
 import { at } from "../../util/arrays.js";
 import { kindOf, spellingOf } from "./actions.js";
 

@@ -1,5 +1,6 @@
 import { Random } from "../../core/random.js";
-import { type Job, type Rollout, rollOut } from "../../evaluation/rollouts.js";
+import { rollOut } from "../../lanes/play-policy.js";
+import type { Job, Rollout } from "../../lanes/rollout.js";
 import type { Round } from "../designer.js";
 
 /** One episode for each start, with its path and no added noise, for as many as the player's budget covers. */

@@ -4,7 +4,7 @@ import { NamedPool, resolveTasks } from "../../core/task-pool.js";
 import type { ImportRequest } from "../../curriculum/import-file.js";
 import type { OpenCurriculumRequest__Output as OpenRequest } from "../../wire/generated/rigline/v1/OpenCurriculumRequest.js";
 import type { Report } from "../../wire/generated/rigline/v1/Report.js";
-import { targetOf } from "../../wrappers/compile.js";
+import { targetOf } from "../../wrappers/config/compile.js";
 import type { Context } from "../context.js";
 import { decodeRef, decodeSelection } from "../grpc/requests.js";
 import { type Role, requireRole, seesHeldOut } from "./roles.js";

@@ -18,9 +18,9 @@ import type { Definition } from "../../curriculum/definition.js";
 import type { Restriction } from "../../curriculum/evaluate.js";
 import { heldOutByDefault } from "../../curriculum/split.js";
 import { canonicalId } from "../../envs/allow-list.js";
-import type { Trace } from "../../lanes/trace.js";
+import type { Trace } from "../../lanes/traces/trace.js";
 import { at } from "../../util/arrays.js";
-import { compileWrappers, targetOf } from "../../wrappers/compile.js";
+import { compileWrappers, targetOf } from "../../wrappers/config/compile.js";
 import type { Context } from "../context.js";
 import { seesHeldOut } from "./roles.js";
 

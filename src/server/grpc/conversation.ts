@@ -1,7 +1,7 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
 import { RiglineError } from "../../core/errors.js";
 import { Meter } from "../../llm/meter.js";
-import { onnxPolicy } from "../../policies/onnx-policy.js";
+import { onnxPolicy } from "../../policies/onnx/policy.js";
 import type { Policy } from "../../policies/policy.js";
 import { randomPolicy } from "../../policies/random.js";
 import { decodeBatch, encodeBatch } from "../../wire/batch.js";
@@ -84,7 +84,7 @@ export function converse<
     if (ref?.kind === "callback") return callback(baseline);
     if (ref?.kind === "random") return randomPolicy;
     if (ref?.llm) {
-      const { LlmAgent } = await import("../../policies/llm-agent.js");
+      const { LlmAgent } = await import("../../policies/llm-agent/agent.js");
       return new LlmAgent(languageModels, meter, {
         ...ref.llm,
         model: ref.llm.model ?? {},

@@ -4,7 +4,7 @@ import { summarizeWarnings } from "../../core/warnings.js";
 import { mapInTurns } from "../../util/turns.js";
 import type { EnvironmentServiceHandlers } from "../../wire/generated/rigline/v1/EnvironmentService.js";
 import { encodeDescription } from "../../wire/space.js";
-import { checkWrappers, targetOf } from "../../wrappers/compile.js";
+import { checkWrappers, targetOf } from "../../wrappers/config/compile.js";
 import { seesHeldOut } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { unary } from "./calls.js";

@@ -4,7 +4,7 @@ import type { Follower } from "../../cluster/follower.js";
 import type { Snapshot } from "../../cluster/snapshot.js";
 import { contentHash, parseJson } from "../../core/json.js";
 import { definitionSchema, storedLessonsSchema } from "../../curriculum/definition.js";
-import type { Models } from "../../policies/models.js";
+import type { Models } from "../../policies/onnx/registry.js";
 import { Recent } from "../../util/cache.js";
 import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
 import type { Epoch } from "../../wire/generated/rigline/v1/Epoch.js";

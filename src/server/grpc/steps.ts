@@ -1,16 +1,16 @@
 import { bytesOf } from "../../core/dtypes.js";
 import { stringifyJson } from "../../core/json.js";
 import { type Episode, outcomeOf } from "../../lanes/episode.js";
-import { legsAsData } from "../../lanes/recorder.js";
+import { legsAsData } from "../../lanes/traces/recorder.js";
 import type { Steps } from "../../lanes/trainer-lanes.js";
-import { transient } from "../../util/buffers.js";
 import { wellFormed } from "../../util/text.js";
 import { encodeBatch, encodeSeeds } from "../../wire/batch.js";
+import { transient } from "../../wire/fast-path/buffers.js";
+import { encodeInfoTables, encodeInfoTexts } from "../../wire/fast-path/info-tables.js";
 import type { EpisodeEnds } from "../../wire/generated/rigline/v1/EpisodeEnds.js";
 import type { EpisodeStarts } from "../../wire/generated/rigline/v1/EpisodeStarts.js";
 import type { Notes } from "../../wire/generated/rigline/v1/Notes.js";
 import type { Steps as StepsMessage } from "../../wire/generated/rigline/v1/Steps.js";
-import { encodeInfoTables, encodeInfoTexts } from "../../wire/infos.js";
 
 type RowOf = (lane: number) => number;
 type Ending = Pick<Episode, "lane" | "fault" | "result">;

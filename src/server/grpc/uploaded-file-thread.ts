@@ -1,4 +1,4 @@
 import { parseFile } from "../../core/input/document.js";
-import { answerParent } from "../../envs/threads.js";
+import { answerParent } from "../../envs/processes/threads.js";
 
 await answerParent((input: Parameters<typeof parseFile>) => parseFile(...input));

@@ -1,6 +1,6 @@
 import type { ErrorCode } from "../../core/errors.js";
 import { documentOfFile, fileDocument, type UserDocument } from "../../core/input/document.js";
-import { runInThread } from "../../envs/threads.js";
+import { runInThread } from "../../envs/processes/threads.js";
 
 /** YAML is read at well under a megabyte a second, so a larger file would hold up the streams. */
 const MAX_BYTES_WITHOUT_THREAD = 16 * 1024;

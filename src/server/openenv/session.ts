@@ -8,7 +8,7 @@ import { toolsOf } from "../../core/tool-calls.js";
 import { listenerFor } from "../../curriculum/lane-listener.js";
 import type { Episode, EpisodePlan } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
-import { legsAsData } from "../../lanes/recorder.js";
+import { legsAsData } from "../../lanes/traces/recorder.js";
 import { type Steps, TrainerLanes } from "../../lanes/trainer-lanes.js";
 import type { ShownStream } from "../../reporting/views/activity.js";
 import { at } from "../../util/arrays.js";

@@ -2,7 +2,7 @@ import { RiglineError } from "../../core/errors.js";
 import { inlineDocument, withDocument } from "../../core/input/document.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { fixedPlanner, type Planner } from "../../lanes/planner.js";
-import { compileWrappers, type Target, targetOf } from "../../wrappers/compile.js";
+import { compileWrappers, type Target, targetOf } from "../../wrappers/config/compile.js";
 import { environmentsFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 

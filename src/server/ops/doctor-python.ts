@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { quoted } from "../../cli/shell.js";
 import { messageOf } from "../../core/errors.js";
+import { runProgram } from "../../envs/benchmarks/terminal/programs.js";
 import { defaultPython, workerVariables } from "../../envs/processes/variables.js";
-import { runProgram } from "../../envs/terminal/programs.js";
 import { PACKAGE_ROOT, VERSION } from "../../wire/definitions.js";
 import type { Part } from "./doctor.js";
 

@@ -3,10 +3,10 @@ import { addRuntimeOptions, type EnvironmentFlags } from "../../cli/options/envi
 import { type JsonFlag, printResult } from "../../cli/output.js";
 import { quoted } from "../../cli/shell.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
-import { findProgram } from "../../envs/terminal/programs.js";
+import { findProgram } from "../../envs/benchmarks/terminal/programs.js";
+import type { ModelSettings } from "../../llm/endpoint.js";
 import { resolveEndpoint } from "../../llm/endpoint.js";
 import { MODEL_KEYS } from "../../llm/model-keys.js";
-import type { ModelSettings } from "../../llm/settings.js";
 import { counted } from "../../util/text.js";
 import { PACKAGE_ROOT, VERSION } from "../../wire/definitions.js";
 import { examinePython } from "./doctor-python.js";

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { isWin } from "../../../src/evaluation/rollouts.js";
 import { EMPTY_STATE } from "../../../src/experiments/state.js";
 import { LEDGER } from "../../../src/experiments/updaters/ahe/ledger.js";
-import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../../../src/policies/agent-prompts.js";
+import { isWin } from "../../../src/lanes/episode.js";
+import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../../../src/policies/llm-agent/prompts.js";
 import { solveGame24 } from "../../support/game24-solver.js";
 import { call, scripted, stateOf } from "./scripted.js";
 

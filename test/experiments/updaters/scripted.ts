@@ -1,12 +1,12 @@
 import { Random } from "../../../src/core/random.js";
-import { rollOut } from "../../../src/evaluation/rollouts.js";
 import { llmAgent } from "../../../src/experiments/agents/llm.js";
 import { EMPTY_STATE, withFiles } from "../../../src/experiments/state.js";
 import { UPDATERS } from "../../../src/experiments/updaters/index.js";
 import { Lanes } from "../../../src/lanes/lanes.js";
+import { rollOut } from "../../../src/lanes/play-policy.js";
 import { Meter } from "../../../src/llm/meter.js";
 import { openLanguageModels } from "../../../src/llm/models.js";
-import { compileWrappers, targetOf } from "../../../src/wrappers/compile.js";
+import { compileWrappers, targetOf } from "../../../src/wrappers/config/compile.js";
 import { catalog } from "../../support/drive.js";
 import { mockModel } from "../../support/model-mock.js";
 

@@ -20,8 +20,8 @@ GOOD = [f"test_it.py::{name}" for name in ["test_good", "test_case[a-b]", "test_
 BAD = "test_it.py::test_bad"
 GRADE = f"""
 import {{ readFileSync }} from "node:fs";
-import {{ END_MARK, gradeLog, START_MARK }} from "{ROOT}/dist/envs/swebench/grading.js";
-import {{ LOG_PARSERS }} from "{ROOT}/dist/envs/swebench/log-parsers.js";
+import {{ END_MARK, gradeLog, START_MARK }} from "{ROOT}/dist/envs/benchmarks/swebench/grading.js";
+import {{ LOG_PARSERS }} from "{ROOT}/dist/envs/benchmarks/swebench/log-parsers.js";
 const {{ output, failToPass }} = JSON.parse(readFileSync(0, "utf8"));
 const log = [START_MARK, output, END_MARK].join("\\n");
 console.log(JSON.stringify(["pytest", "pytest_options", "pytest_v2", "matplotlib"].map((name) => {{

@@ -26,8 +26,8 @@ FORMS = [
 ]
 OURS = f"""
 import {{ readFileSync }} from "node:fs";
-import {{ gradeLog }} from "{ROOT}/dist/envs/swebench/grading.js";
-import {{ LOG_PARSERS }} from "{ROOT}/dist/envs/swebench/log-parsers.js";
+import {{ gradeLog }} from "{ROOT}/dist/envs/benchmarks/swebench/grading.js";
+import {{ LOG_PARSERS }} from "{ROOT}/dist/envs/benchmarks/swebench/log-parsers.js";
 console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(({{ log, name, ...rules }}) => {{
   const parser = LOG_PARSERS.get(name);
   const statuses = Object.fromEntries(parser(log.replaceAll("\\r", "")));

@@ -182,9 +182,9 @@ def test_an_image_s_own_repository_loses_its_later_history(folder, instances, tm
         f"git reset -q --hard {base} && git tag v1 && echo built >artefact"
     )
     script = f"""
-        import {{ openBackend }} from "{ROOT}/dist/envs/terminal/backends.js";
+        import {{ openBackend }} from "{ROOT}/dist/envs/benchmarks/terminal/backends.js";
         import {{ changesIn, prepareTestbed, START }}
-          from "{ROOT}/dist/envs/swebench/repository.js";
+          from "{ROOT}/dist/envs/benchmarks/swebench/repository.js";
         const backend = await openBackend();
         const build = () => backend.build({{ dockerfile: "{tmp_path}/Dockerfile", seconds: 60 }});
         const testbed = await prepareTestbed({{ baseCommit: "{base}" }}, {{ build }});

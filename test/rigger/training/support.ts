@@ -1,7 +1,7 @@
 import { Random } from "../../../src/core/random.js";
-import { rollOut } from "../../../src/evaluation/rollouts.js";
 import { planFor } from "../../../src/lanes/episode.js";
 import { Lanes } from "../../../src/lanes/lanes.js";
+import { rollOut } from "../../../src/lanes/play-policy.js";
 import { randomPolicy } from "../../../src/policies/random.js";
 import { endEpoch } from "../../../src/rigger/rigger.js";
 import { sum } from "../../../src/util/arrays.js";

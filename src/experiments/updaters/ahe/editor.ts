@@ -4,7 +4,7 @@ import { parseWith } from "../../../core/input/located.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
 import type { Tool } from "../../../core/spaces.js";
 import type { Message } from "../../../llm/model.js";
-import { readMove } from "../../../policies/agent-replies.js";
+import { readMove } from "../../../policies/llm-agent/agent.js";
 import { quote } from "../../../rigger/designers/llm/quote.js";
 import { counted } from "../../../util/text.js";
 import type { Trajectory } from "../../adapters.js";

@@ -1,5 +1,5 @@
 import type { Tool } from "../../../core/spaces.js";
-import { DEFAULT_SYSTEM_PROMPT } from "../../../policies/agent-prompts.js";
+import { DEFAULT_SYSTEM_PROMPT } from "../../../policies/llm-agent/prompts.js";
 import { quote } from "../../../rigger/designers/llm/quote.js";
 import { percent } from "../../../util/text.js";
 import { section } from "../../agents/prompts.js";

@@ -4,11 +4,15 @@ import { under, underAsync } from "../../../core/input/located.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
 import type { Task } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
-import { BUILT_IN } from "../../../envs/built-in.js";
+import { BUILT_IN } from "../../../envs/builtin/index.js";
 import { describeWrapped } from "../../../wrappers/chain.js";
-import { compileWrappers } from "../../../wrappers/compile.js";
+import { compileWrappers } from "../../../wrappers/config/compile.js";
+import {
+  type ParsedLeg,
+  type ParsedWrapper,
+  parseWrappers,
+} from "../../../wrappers/config/parse.js";
 import { badWrapper } from "../../../wrappers/options.js";
-import { type ParsedLeg, type ParsedWrapper, parseWrappers } from "../../../wrappers/parse.js";
 import { Stage } from "../../../wrappers/stage.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import { onlyTask } from "../../next-epoch.js";

@@ -1,9 +1,9 @@
 import { canonicalJson, isList, isObject, type Json } from "../../../core/json.js";
 import type { Lanes } from "../../../lanes/lanes.js";
-import type { TraceStep } from "../../../lanes/trace.js";
-import { expandArrays, lookupIn } from "../../../lanes/trace-arrays.js";
+import { expandArrays, lookupIn } from "../../../lanes/traces/arrays.js";
+import type { TraceStep } from "../../../lanes/traces/trace.js";
+import { type ParsedWrapper, parseWrappers } from "../../../wrappers/config/parse.js";
 import { STOCK_HOOKS } from "../../../wrappers/hooks/index.js";
-import { type ParsedWrapper, parseWrappers } from "../../../wrappers/parse.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Player, Script } from "../../player.js";
 import { replay } from "./replay.js";

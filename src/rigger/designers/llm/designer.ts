@@ -2,7 +2,7 @@ import { Outage, RiglineError, throwIfCancelled } from "../../../core/errors.js"
 import type { Json, JsonObject } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
-import { isWin } from "../../../evaluation/rollouts.js";
+import { isWin } from "../../../lanes/episode.js";
 import {
   CapSpent,
   type LanguageModel,

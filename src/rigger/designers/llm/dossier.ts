@@ -1,7 +1,8 @@
 import { readValue } from "../../../core/batch.js";
 import type { Json } from "../../../core/json.js";
 import { fingerprintOf } from "../../../core/row-hash.js";
-import { isWin, type Rollout } from "../../../evaluation/rollouts.js";
+import { isWin } from "../../../lanes/episode.js";
+import type { Rollout } from "../../../lanes/rollout.js";
 import { at, groupBy } from "../../../util/arrays.js";
 import type { Evidence } from "../../observe.js";
 import type { Player } from "../../player.js";

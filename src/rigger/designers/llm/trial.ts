@@ -1,8 +1,8 @@
 import type { Task } from "../../../core/tasks.js";
-import type { Rollout } from "../../../evaluation/rollouts.js";
 import { Lanes } from "../../../lanes/lanes.js";
+import type { Rollout } from "../../../lanes/rollout.js";
 import { randomPolicy } from "../../../policies/random.js";
-import type { Target } from "../../../wrappers/compile.js";
+import type { Target } from "../../../wrappers/config/compile.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";

@@ -1,6 +1,6 @@
 import type { Json } from "../../../core/json.js";
 import type { Task } from "../../../core/tasks.js";
-import { isWin } from "../../../evaluation/rollouts.js";
+import { isWin } from "../../../lanes/episode.js";
 import { Stage } from "../../../wrappers/stage.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Round } from "../../designer.js";

@@ -3,7 +3,7 @@ import { narrow } from "../../../core/dtypes.js";
 import type { Json } from "../../../core/json.js";
 import { identityOf, showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
-import { isWin } from "../../../evaluation/rollouts.js";
+import { isWin } from "../../../lanes/episode.js";
 import { range } from "../../../util/arrays.js";
 import type { Designer, Round, Training } from "../../designer.js";
 import { isMastered } from "../../diagnose.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Json } from "../../../core/json.js";
-import { isWin } from "../../../evaluation/rollouts.js";
+import { isWin } from "../../../lanes/episode.js";
 import { groupBy, median } from "../../../util/arrays.js";
 import type { Round } from "../../designer.js";
 

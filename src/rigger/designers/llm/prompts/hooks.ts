@@ -1,6 +1,6 @@
 import { isList, isObject, type Json, type JsonObject } from "../../../../core/json.js";
+import { wrappersJsonSchema } from "../../../../wrappers/config/json-schema.js";
 import { STOCK_HOOKS } from "../../../../wrappers/hooks/index.js";
-import { wrappersJsonSchema } from "../../../../wrappers/json-schema.js";
 
 /** Every stock hook and its options, from the wrapper sets' schema, at a fraction of its size. */
 export function hookReference(): string {

@@ -1,6 +1,6 @@
 import { isObject, type Json } from "../../../../core/json.js";
 import type { Settings } from "../../../../curriculum/definition.js";
-import { isWin } from "../../../../evaluation/rollouts.js";
+import { isWin } from "../../../../lanes/episode.js";
 import { counted } from "../../../../util/text.js";
 import type { Dossier, Moment, ShownEpisode } from "../dossier.js";
 import type { Attempt } from "../memory.js";

@@ -1,4 +1,5 @@
-import { isWin, type Rollout } from "../../../../evaluation/rollouts.js";
+import { isWin } from "../../../../lanes/episode.js";
+import type { Rollout } from "../../../../lanes/rollout.js";
 import { Stage } from "../../../../wrappers/stage.js";
 import type { Round } from "../../../designer.js";
 import type { Sighting } from "../../../habits/habits.js";

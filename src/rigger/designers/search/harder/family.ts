@@ -1,6 +1,6 @@
 import type { Json, JsonObject } from "../../../../core/json.js";
 import type { Task } from "../../../../core/tasks.js";
-import type { Rollout } from "../../../../evaluation/rollouts.js";
+import type { Rollout } from "../../../../lanes/rollout.js";
 import type { SpottedKind } from "../../../habits/habits.js";
 import type { Workshop } from "./workshop.js";
 

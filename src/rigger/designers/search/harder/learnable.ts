@@ -4,7 +4,9 @@
 import { canonicalJson } from "../../../../core/json.js";
 import { Random } from "../../../../core/random.js";
 import { showTask, type Task } from "../../../../core/tasks.js";
-import { isWin, type Rollout, rollOut } from "../../../../evaluation/rollouts.js";
+import { isWin } from "../../../../lanes/episode.js";
+import { rollOut } from "../../../../lanes/play-policy.js";
+import type { Rollout } from "../../../../lanes/rollout.js";
 import { at, groupBy, range } from "../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import type { Played, Script } from "../../../player.js";

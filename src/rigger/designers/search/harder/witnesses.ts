@@ -1,4 +1,4 @@
-import { isWin } from "../../../../evaluation/rollouts.js";
+import { isWin } from "../../../../lanes/episode.js";
 import { withActionNoise } from "../../../../policies/random.js";
 import { at } from "../../../../util/arrays.js";
 import { watch } from "../../../habits/watch.js";

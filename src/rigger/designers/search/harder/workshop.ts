@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../../core/json.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
-import { isWin } from "../../../../evaluation/rollouts.js";
+import { isWin } from "../../../../lanes/episode.js";
 import { at } from "../../../../util/arrays.js";
 import { Stage } from "../../../../wrappers/stage.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";

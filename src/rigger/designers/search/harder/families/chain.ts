@@ -1,5 +1,5 @@
 import type { Task } from "../../../../../core/tasks.js";
-import { isWin } from "../../../../../evaluation/rollouts.js";
+import { isWin } from "../../../../../lanes/episode.js";
 import { at, range } from "../../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../../wrappers/wrapper-set.js";
 import { watch } from "../../../../habits/watch.js";

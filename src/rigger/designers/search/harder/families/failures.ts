@@ -1,7 +1,6 @@
 import type { Json } from "../../../../../core/json.js";
 import { toolsOf } from "../../../../../core/tool-calls.js";
-import { isWin } from "../../../../../evaluation/rollouts.js";
-import { planFor } from "../../../../../lanes/episode.js";
+import { isWin, planFor } from "../../../../../lanes/episode.js";
 import { at, range, sum } from "../../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../../wrappers/wrapper-set.js";
 import { kindOf } from "../../../../habits/actions.js";

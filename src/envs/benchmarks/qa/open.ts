@@ -1,0 +1,103 @@
+import { z } from "zod";
+import type { DeadlineOptions } from "../../../core/deadlines.js";
+import { RiglineError } from "../../../core/errors.js";
+import { Meter } from "../../../llm/meter.js";
+import type { LanguageModels } from "../../../llm/model.js";
+import { loadOnce, Recent } from "../../../util/cache.js";
+import { counted } from "../../../util/text.js";
+import { mapInTurns } from "../../../util/turns.js";
+import { type Provider, parseKwargs, pathIn } from "../../provider.js";
+import { lift } from "../../single/lift.js";
+import { fileStamp } from "../tables/records.js";
+import { Judge } from "./judge.js";
+import { chosenLetter, matchesExactly } from "./matching.js";
+import { type Question, readQuestions } from "./questions.js";
+import { type Exam, Quiz } from "./quiz.js";
+
+const KWARGS = z.strictObject({
+  grading: z.enum(["auto", "exact", "judge"]).default("auto"),
+  judge: z.string().min(1).optional(),
+  judge_url: z.string().min(1).optional(),
+  images: z.enum(["skip", "data"]).default("skip"),
+  first_choice: z.literal([0, 1]).optional(),
+});
+
+type Options = z.output<typeof KWARGS>;
+
+/** As a spreadsheet in many languages writes 0.5. It could also be a list. */
+const DECIMAL_COMMA = /^-?(\d+,(\d{1,2}|\d{4,})|0,\d+)$/;
+
+/** `qa:FILE`. A file is read once, until it changes. */
+export function questionProvider(deadlines: DeadlineOptions, models: LanguageModels): Provider {
+  const exams = new Recent<Promise<Exam>>(8);
+  return async (ref, laneCount, renderMode) => {
+    const path = pathIn(ref);
+    const options = parseKwargs(KWARGS, ref);
+    const key = JSON.stringify([await fileStamp(path), options]);
+    const exam = await loadOnce(exams, key, () => loadExam(path, options, models));
+    const { id: name, stepTimeout } = ref;
+    return lift(
+      { name, build: () => new Quiz(exam), stepTimeout, deadlines },
+      laneCount,
+      renderMode,
+    );
+  };
+}
+
+async function loadExam(path: string, options: Options, models: LanguageModels): Promise<Exam> {
+  const { grading, judge: model, judge_url: url } = options;
+  const isNamed = (model ?? url) !== undefined;
+  if (isNamed && grading === "exact")
+    throw new RiglineError("invalid_argument", 'grading="exact" uses no judge, so name none.');
+  const { questions, warnings } = await readQuestions(path, options);
+  if (questions.length === 0)
+    throw new RiglineError("invalid_argument", `No question is left. ${warnings[0]}`);
+  const isForJudge = ({ choices, wantsJudge }: Question) =>
+    grading === "judge" || (grading === "auto" && !choices && (isNamed || wantsJudge));
+  const forJudge = questions.filter(isForJudge).length;
+  const isChosen = isNamed || grading === "judge";
+  const hasJudge = isChosen || (forJudge > 0 && Boolean(process.env.RIGLINE_MODEL?.trim()));
+  const judge = hasJudge ? new Judge(models.open({ model, url }, new Meter())) : undefined;
+  const judgeOf = (question: Question) => (isForJudge(question) ? judge : undefined);
+  const notes = [
+    ...(forJudge > 0 && !isChosen ? [defaultGradingNote(forJudge, judge)] : []),
+    ...decimalCommaNotes(questions.filter((question) => !judgeOf(question))),
+  ];
+  const byId = new Map<string, Question>();
+  const tasks = await mapInTurns(questions, (question) => {
+    byId.set(question.id, question);
+    return { id: question.id, attributes: question.attributes };
+  });
+  return {
+    questions: byId,
+    tasks,
+    warnings: [...notes.map((note) => `${path}: ${note}`), ...warnings],
+    hasChoices: questions.some(({ choices }) => choices),
+    isRight: (question, reply) =>
+      judgeOf(question)?.isRight(question, reply) ?? matchesByRule(question, reply),
+  };
+}
+
+function matchesByRule({ answers, choices }: Question, reply: string): boolean {
+  if (!choices) return matchesExactly(reply, answers);
+  return answers.includes(chosenLetter(reply, choices) ?? "");
+}
+
+function defaultGradingNote(count: number, judge: Judge | undefined): string {
+  const answers = `${counted(count, "short answer")} in HLE's fields`;
+  return judge
+    ? `RIGLINE_MODEL, ${judge.name}, judges ${answers}. To choose another model, set judge.`
+    : `no judge is named, so replies to ${answers} must match exactly, which is stricter than ` +
+        `HLE's own grading. Set judge to a model, or grading="exact".`;
+}
+
+function decimalCommaNotes(questions: readonly Question[]): string[] {
+  const count = questions.filter(({ answers }) =>
+    answers.some((it) => DECIMAL_COMMA.test(it)),
+  ).length;
+  if (count === 0) return [];
+  return [
+    `found ${counted(count, "answer")} with what may be a decimal comma. Those are compared as ` +
+      "text, so write a number with a point.",
+  ];
+}

@@ -1,0 +1,123 @@
+import { messageOf, RiglineError } from "../../../core/errors.js";
+import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
+
+/** One record as its file has it, or why it cannot be read. `place` is like "line 7". */
+export type Entry =
+  | { readonly place: string; readonly cells: readonly (readonly [string, Json])[] }
+  | { readonly place: string; readonly problem: string };
+
+export interface Layout {
+  /** The fields that a record must have. They also tell a table's header from a title above it. */
+  readonly required: readonly string[];
+  /** In a JSON object of records, the field that a record's key stands for. */
+  readonly keyField?: string;
+  /** Large Parquet columns that need not be loaded. */
+  readonly unread?: readonly string[];
+}
+
+/** Every row asks about the same few names, and working each out again took most of a load. */
+const fieldNames = new Map<string, string>();
+const MAX_REMEMBERED_NAMES = 1000;
+
+/** "Answer Type " and "answer_type" are the same field. */
+export function fieldName(written: string): string {
+  const known = fieldNames.get(written);
+  if (known !== undefined) return known;
+  const name = written
+    .normalize("NFKC")
+    .trim()
+    .toLowerCase()
+    .replace(/[\s-]+/g, "_");
+  if (fieldNames.size >= MAX_REMEMBERED_NAMES) fieldNames.clear();
+  fieldNames.set(written, name);
+  return name;
+}
+
+export function missingFields(written: readonly string[], { required }: Layout): string[] {
+  const present = new Set(written.map(fieldName));
+  return required.filter((field) => !present.has(fieldName(field)));
+}
+
+export function unreadable(path: string, why: string, place?: string): RiglineError {
+  return new RiglineError("invalid_argument", `${path}${place ? `, ${place}` : ""}: ${why}`);
+}
+
+export function cannotRead(path: string, error: NodeJS.ErrnoException): never {
+  const known = { ENOENT: "there is no such file", EISDIR: "it is a folder. Name a file in it" };
+  const why = known[error.code as keyof typeof known] ?? messageOf(error);
+  throw new RiglineError("not_found", `Cannot read ${path}: ${why}.`);
+}
+
+/** A record's fields, whatever their spelling. Each reader throws an error that names the place. */
+export class Row {
+  private readonly values = new Map<string, Json>();
+  private readonly repeated = new Set<string>();
+
+  constructor(
+    private readonly path: string,
+    readonly place: string,
+    /** From 1, counting broken records too, so that mending one renumbers no other. */
+    readonly number: number,
+    cells: Iterable<readonly [string, Json]>,
+  ) {
+    for (const [written, value] of cells) {
+      const field = fieldName(written);
+      if (this.values.has(field)) this.repeated.add(field);
+      this.values.set(field, value);
+    }
+  }
+
+  /** Whether the record has the field, even an empty one. */
+  has(field: string): boolean {
+    return this.values.has(fieldName(field));
+  }
+
+  /** Undefined for a field that is absent, null or blank: a table cannot tell those apart. */
+  value(field: string): Json | undefined {
+    const name = fieldName(field);
+    if (this.repeated.has(name)) throw this.broken(field, "there are two fields of this name.");
+    const value = this.values.get(name) ?? undefined;
+    const isBlank = Number.isNaN(value) || (typeof value === "string" && !/\S/.test(value));
+    return isBlank ? undefined : value;
+  }
+
+  /** Text exactly as it is written. A number or a flag gives its usual spelling. */
+  optionalText(field: string): string | undefined {
+    const value = this.value(field);
+    if (isList(value) || isObject(value))
+      throw this.broken(field, `expected text, got ${show(value)}.`);
+    if (Number.isInteger(value) && !Number.isSafeInteger(value))
+      throw this.broken(field, "a number this large loses digits. Write it as text, in quotes.");
+    return value === undefined ? undefined : String(value);
+  }
+
+  text(field: string): string {
+    return this.optionalText(field) ?? this.missing(field);
+  }
+
+  /** Text that names something, such as an id: unpadded, and with accents in one form. */
+  optionalLabel(field: string): string | undefined {
+    return this.optionalText(field)?.normalize("NFC").replace(/\s+/g, " ").trim();
+  }
+
+  label(field: string): string {
+    return this.optionalLabel(field) ?? this.missing(field);
+  }
+
+  /** A list of texts, or a text that holds one as JSON. An empty field is an empty list. */
+  texts(field: string): readonly string[] {
+    const value = this.value(field) ?? [];
+    const list = typeof value === "string" ? tryParseJson(value) : value;
+    if (isList(list) && list.every((item) => item !== null && typeof item !== "object"))
+      return list.map(String);
+    throw this.broken(field, `expected a list of texts, such as ["a", "b"], got ${show(value)}.`);
+  }
+
+  broken(field: string, why: string): RiglineError {
+    return unreadable(this.path, why, `${this.place}, field "${field}"`);
+  }
+
+  private missing(field: string): never {
+    throw this.broken(field, this.has(field) ? "it is empty." : "it is missing.");
+  }
+}

@@ -1,0 +1,180 @@
+import { readFileSync } from "node:fs";
+import { dirname, posix } from "node:path";
+import { RiglineError } from "../../../../core/errors.js";
+import { isList, tryParseJson } from "../../../../core/json.js";
+import { shorten } from "../../../../util/text.js";
+import { decode } from "../../tables/decode.js";
+import { quote, type Variables } from "../sandbox.js";
+import { BuildContext } from "./context.js";
+import { BASE_VARIABLES } from "./launcher.js";
+
+interface Copying {
+  /** Paths on the host. */
+  readonly sources: readonly string[];
+  /** It ends in "/" where it must be a folder. */
+  readonly target: string;
+  readonly mode: string | undefined;
+}
+
+export type BuildStep = {
+  /** The file, the line and its text. */
+  readonly place: string;
+  readonly workdir: string;
+  readonly variables: Variables;
+} & ({ readonly script: string } | Copying);
+
+export interface BuildPlan {
+  readonly context: BuildContext;
+  readonly steps: readonly BuildStep[];
+  readonly workdir: string;
+  readonly variables: Variables;
+}
+
+/** Harbor replaces CMD, and the others only describe the image. */
+const IGNORED = ["CMD", "EXPOSE", "HEALTHCHECK", "LABEL", "MAINTAINER", "STOPSIGNAL", "VOLUME"];
+const INSTALLS = /(^|[\s;&|(])(apt|apt-get|apk|dnf|yum)\s[^;&|]*\b(install|add|update)\b/;
+const FETCHED_OR_UNPACKED = /^\w+:\/\/|^git@|\.(tar(\.\w+)?|tgz|tbz2?|txz)$/;
+const WORD = /(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s"'\\])+|\S/g;
+const WORD_PART = /\\(.)|"((?:\\.|[^"\\])*)"|'([^']*)'|\$\{[^}]*\}|\$\w+/g;
+const QUOTED_PART = /\\(["\\$])|\$\{[^}]*\}|\$\w+/g;
+
+/** The part of a Dockerfile that needs no image and no network. Any other line is named. */
+export function readDockerfile(path: string): BuildPlan {
+  const planner = new Planner(new BuildContext(dirname(path)));
+  for (const { line, text } of instructionsOf(decode(readFileSync(path), path))) {
+    const place = `${path}, line ${line}: "${shorten(text, 80)}"`;
+    try {
+      planner.take(text, place);
+    } catch (error) {
+      if (!(error instanceof RiglineError)) throw error;
+      throw new RiglineError("invalid_argument", `${place} ${error.message}`);
+    }
+  }
+  if (!planner.hasBase) throw new RiglineError("invalid_argument", `${path}: it has no FROM line.`);
+  return planner;
+}
+
+function* instructionsOf(file: string): Generator<{ line: number; text: string }> {
+  let open: { line: number; text: string } | undefined;
+  for (const [index, text] of file.split("\n").entries()) {
+    if (/^\s*(#|$)/.test(text)) continue;
+    open ??= { line: index + 1, text: "" };
+    open.text += text.replace(/\\[ \t]*$/, "");
+    if (/\\[ \t]*$/.test(text)) continue;
+    yield { ...open, text: open.text.trim() };
+    open = undefined;
+  }
+  if (open) yield { ...open, text: open.text.trim() };
+}
+
+function needsDocker(why: string): RiglineError {
+  return new RiglineError("invalid_argument", `needs Docker: under bubblewrap, ${why}.`);
+}
+
+function malformed(why: string): RiglineError {
+  return new RiglineError("invalid_argument", `is malformed: ${why}.`);
+}
+
+class Planner implements BuildPlan {
+  readonly steps: BuildStep[] = [];
+  workdir = "/";
+  variables: Variables = {};
+  hasBase = false;
+  private args: Variables = {};
+
+  constructor(readonly context: BuildContext) {}
+
+  take(text: string, place: string): void {
+    const [, written = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(text) ?? [];
+    const keyword = written.toUpperCase();
+    const add = (work: { script: string } | Copying) => {
+      const variables = { ...this.args, ...this.variables };
+      this.steps.push({ place, workdir: this.workdir, variables, ...work });
+    };
+    if (keyword === "FROM") {
+      if (this.hasBase) throw needsDocker("a build has one stage");
+      this.hasBase = true;
+    } else if (keyword === "ARG") this.args = { ...this.args, ...this.assignments(rest, true) };
+    else if (keyword === "ENV") this.variables = { ...this.variables, ...this.assignments(rest) };
+    else if (keyword === "WORKDIR") {
+      this.workdir = posix.resolve(this.workdir, this.expand(rest));
+      add({ script: `mkdir -p ${quote(this.workdir)}` });
+    } else if (keyword === "RUN") add({ script: scriptOf(rest) });
+    else if (keyword === "COPY" || keyword === "ADD") add(this.copying(keyword, rest));
+    else if (keyword === "USER") {
+      if (!isRoot(this.expand(rest))) throw needsDocker("the only user is root");
+    } else if (["ENTRYPOINT", "ONBUILD", "SHELL"].includes(keyword)) {
+      throw needsDocker(`there is no ${keyword}`);
+    } else if (!IGNORED.includes(keyword)) throw malformed("it starts with no known instruction");
+  }
+
+  private assignments(text: string, isArg = false): Variables {
+    const words: string[] = text.match(WORD) ?? [];
+    const [first = ""] = words;
+    if (!isArg && !first.includes("=") && words.length > 1)
+      return { [first]: this.expand(text.slice(first.length).trim()) };
+    return Object.fromEntries(
+      words.flatMap((word) => {
+        const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
+        if (name !== undefined) return [[name, this.expand(value)]];
+        if (isArg) return [];
+        throw malformed("expected NAME=VALUE");
+      }),
+    );
+  }
+
+  private copying(keyword: string, text: string): Copying {
+    const [flagText = ""] = /^(--\S+\s+)*/.exec(text) ?? [];
+    let mode: string | undefined;
+    for (const flag of flagText.match(/\S+/g) ?? []) {
+      const [name, value = ""] = flag.split("=");
+      if (name === "--chmod") mode = value;
+      else if (name !== "--link" && !(name === "--chown" && isRoot(value)))
+        throw needsDocker(`there is no ${name}`);
+    }
+    const rest = text.slice(flagText.length);
+    if (rest.startsWith("<<")) throw needsDocker("there are no here-documents");
+    const names = (listIn(rest) ?? rest.match(WORD) ?? []).map((word) => this.expand(word));
+    const last = names.pop();
+    if (last === undefined || names.length === 0) throw malformed("expected sources and a target");
+    if (keyword === "ADD" && names.some((name) => FETCHED_OR_UNPACKED.test(name)))
+      throw needsDocker("ADD neither fetches nor unpacks");
+    const sources = names.flatMap((name) => this.context.find(name));
+    const isFolder = /(^|\/)\.?$/.test(last) || sources.length > 1;
+    return { sources, target: posix.resolve(this.workdir, last) + (isFolder ? "/" : ""), mode };
+  }
+
+  /** Takes quotes and escapes away, and fills variables in. */
+  private expand(word: string): string {
+    return word.replace(WORD_PART, (part, escaped, doubled?: string, single?: string) => {
+      const inside = doubled?.replace(QUOTED_PART, (each, kept) => kept ?? this.valueOf(each));
+      return escaped ?? inside ?? single ?? this.valueOf(part);
+    });
+  }
+
+  private valueOf(reference: string): string {
+    const [, name, sign, other = ""] = /^\$\{?(\w+)(?::([-+])([^}]*))?\}?$/.exec(reference) ?? [];
+    if (name === undefined) throw needsDocker(`${reference} cannot be expanded`);
+    const known = new Map(Object.entries({ ...BASE_VARIABLES, ...this.args, ...this.variables }));
+    const value = known.get(name) ?? "";
+    if (sign === "+") return value && this.expand(other);
+    return value || this.expand(other);
+  }
+}
+
+export function isRoot(user: string): boolean {
+  return /^(root|0)(:(root|0))?$/.test(user);
+}
+
+function scriptOf(text: string): string {
+  if (text.startsWith("--")) throw needsDocker("RUN takes no options");
+  if (/(^|[^<])<<-?["']?[A-Za-z_]/.test(text)) throw needsDocker("there are no here-documents");
+  if (INSTALLS.test(text)) throw needsDocker("the system is the host's, and there is no network");
+  return `${(listIn(text) ?? ["/bin/sh", "-c", text]).map(quote).join(" ")} </dev/null`;
+}
+
+/** The words of the form ["a", "b"]. */
+function listIn(text: string): string[] | undefined {
+  const list = tryParseJson(text);
+  return isList(list) ? list.map(String) : undefined;
+}

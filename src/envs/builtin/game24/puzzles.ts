@@ -1,0 +1,69 @@
+import { contentHash } from "../../../core/json.js";
+import type { NamedTask } from "../../../core/tasks.js";
+import {
+  calculate,
+  compare,
+  type Fraction,
+  isTarget,
+  type Move,
+  movesOn,
+  OPERATORS,
+} from "./arithmetic.js";
+
+const HIGHEST_CARD = 13;
+const ONE_TEST_IN = 5;
+
+let puzzles: readonly NamedTask[] | undefined;
+
+/** Every hand of four cards that can make 24. An id is the cards in ascending order: "3-3-8-8". */
+export function allPuzzles(): readonly NamedTask[] {
+  puzzles ??= findPuzzles();
+  return puzzles;
+}
+
+export function cardsOf(id: string): Fraction[] {
+  return id.split("-").map((card) => [Number(card), 1]);
+}
+
+function findPuzzles(): NamedTask[] {
+  return hands(4, 1).flatMap((hand) => {
+    const id = hand.join("-");
+    const openings = movesOn(cardsOf(id)).filter(
+      (move) => !isMirror(move) && opensWin(move),
+    ).length;
+    if (openings === 0) return [];
+    const isTest = Number.parseInt(contentHash(id).slice(0, 8), 16) % ONE_TEST_IN === 0;
+    return { id, attributes: { split: isTest ? "test" : "train", difficulty: grade(openings) } };
+  });
+}
+
+/** 8 + 3 is the same move as 3 + 8. */
+function isMirror({ left, operator, right }: Move): boolean {
+  return (operator === "+" || operator === "*") && compare(left, right) > 0;
+}
+
+function opensWin({ result, others }: Move): boolean {
+  const [b, c] = others as [Fraction, Fraction];
+  const wins = (x: Fraction, y: Fraction, last: Fraction) =>
+    anyResult(x, y, (made) => made[1] !== 0 && anyResult(made, last, isTarget));
+  return wins(result, b, c) || wins(result, c, b) || wins(b, c, result);
+}
+
+function anyResult(a: Fraction, b: Fraction, holds: (result: Fraction) => boolean): boolean {
+  for (const operator of OPERATORS) if (holds(calculate(a, operator, b))) return true;
+  return holds(calculate(b, "-", a)) || holds(calculate(b, "/", a));
+}
+
+/** By how many first moves can still lead to 24. */
+function grade(openings: number): string {
+  return openings === 1 ? "hard" : openings <= 4 ? "medium" : "easy";
+}
+
+function hands(size: number, lowest: number): number[][] {
+  if (size === 0) return [[]];
+  const found: number[][] = [];
+  for (let card = lowest; card <= HIGHEST_CARD; card++) {
+    for (const rest of hands(size - 1, card)) found.push([card, ...rest]);
+  }
+  return found;
+}

@@ -1,0 +1,316 @@
+import type { Description, EnvironmentRef, EnvironmentSource } from "../../core/environment.js";
+import { type Json, show } from "../../core/json.js";
+import { misfit } from "../../core/membership.js";
+import { Random, type Seed } from "../../core/random.js";
+import { resolveTasks } from "../../core/task-pool.js";
+import { showTask, type Task } from "../../core/tasks.js";
+import { Judge, showsSuccess } from "../../core/verdict.js";
+import { at, range } from "../../util/arrays.js";
+import { difference, hasEnded, type Moment, Probe } from "./probe.js";
+import { type Failure, faultCause, Trial } from "./random-episode.js";
+import { findStageDifference } from "./stages.js";
+import { VerdictEvidence } from "./verdicts.js";
+
+const CHECK_NAMES = ["stepping", "determinism", "resettability", "spaces", "verdict"] as const;
+export type CheckName = (typeof CHECK_NAMES)[number];
+
+export type CheckResult = { readonly name: CheckName } & (
+  | { readonly status: "passed" | "skipped" }
+  | ({ readonly status: "failed" } & Failure)
+);
+
+export interface CheckReport {
+  readonly description: Description;
+  readonly checks: readonly CheckResult[];
+  /** The random episodes that the checks repeated, how many of them ended, and their steps. */
+  readonly episodes: number;
+  readonly ended: number;
+  readonly steps: number;
+}
+
+export interface CheckOptions {
+  readonly seed?: Seed | undefined;
+  readonly episodes?: number | undefined;
+  /** The named tasks to play, if not any. */
+  readonly task?: readonly string[] | undefined;
+  readonly onProgress?: ((episodes: number, total: number) => void) | undefined;
+}
+
+/** Each part of a trial has its own new copy, so that one flaw is not taken for another. */
+const LANES = { first: 0, second: 1, resetTwice: 2, crowded: 3, inspected: 4 };
+const LANE_COUNT = Object.keys(LANES).length;
+/** How long an episode is played where the environment sets no limit, and where it sets one. */
+const STEPS_WITHOUT_LIMIT = 200;
+const MOST_STEPS = 1000;
+const MOST_ACTIONS_TRIED = 40;
+
+/** An episode with fewer steps than this is followed by others, for at most so long. */
+const MIN_STEPS_COMPARED = 200;
+const FURTHER_PLAY_MS = 5000;
+
+const DRAW_FROM_THE_SEED =
+  "Draw all randomness from the generator that reset seeds (`random`, or `self.np_random`), " +
+  "and read no clock.";
+
+type Outcome = Promise<Failure | undefined>;
+/** Runs a part of a check, unless that check has failed, and says whether it still stands. */
+type Run = (name: CheckName, check: () => Outcome) => Promise<boolean>;
+
+/** Plays random episodes of the bare environment, to see whether it keeps the interface's promises. */
+export async function checkEnvironment(
+  environments: EnvironmentSource,
+  ref: EnvironmentRef,
+  { seed = 0n, episodes = 5, task: ids, onProgress }: CheckOptions = {},
+): Promise<CheckReport> {
+  const description = await environments.describe(ref);
+  const steps =
+    ref.maxEpisodeSteps ?? Math.min(description.stepLimit ?? STEPS_WITHOUT_LIMIT, MOST_STEPS);
+  const failures = new Map<CheckName, Failure | undefined>();
+  const totals = { episodes: 0, ended: 0, steps: 0 };
+  const verdicts = new VerdictEvidence();
+  const run: Run = async (name, check) => {
+    failures.set(name, failures.get(name) ?? (await check().catch(asFailure)));
+    return failures.get(name) === undefined;
+  };
+  for (const task of tasksToTry(description, seed, episodes, ids)) {
+    onProgress?.(totals.episodes, episodes);
+    const environment = await environments.open(ref, LANE_COUNT);
+    try {
+      const trial = new Trial(new Probe(environment, ref, LANE_COUNT), task);
+      if (!(await run("stepping", () => checkStepping(trial, steps)))) break;
+      const isDeterministic = await run("determinism", () => checkDeterminism(trial));
+      const rewinds = isDeterministic && (await run("resettability", () => checkResets(trial)));
+      await run("spaces", () => checkSpaces(trial, rewinds));
+      const looks = await run("verdict", () => checkVerdict(trial, ref, isDeterministic));
+      const further = rewinds && looks ? await playFurther(trial, steps, run) : [];
+      for (const each of [trial, ...further]) await run("verdict", async () => verdicts.add(each));
+      const longest = further.reduce(longer, trial);
+      if (rewinds && (await run("determinism", () => checkElsewhere(longest, environments))))
+        await run("resettability", () => checkStages(longest));
+      totals.episodes++;
+      totals.ended += Number(trial.moments.some(hasEnded));
+      totals.steps += trial.actions.length;
+    } finally {
+      await environment.close();
+    }
+  }
+  if (failures.has("verdict")) await run("verdict", async () => verdicts.conclude());
+  const checks = CHECK_NAMES.map((name): CheckResult => {
+    const failure = failures.get(name);
+    if (failure) return { name, status: "failed", ...failure };
+    return { name, status: failures.has(name) ? "passed" : "skipped" };
+  });
+  return { description, checks, ...totals };
+}
+
+function tasksToTry(
+  description: Description,
+  first: Seed,
+  count: number,
+  ids?: readonly string[],
+): Task[] {
+  const chosen = ids ? resolveTasks({ ids }, description).list(Infinity) : description.tasks?.all;
+  const named = chosen && new Random(first).shuffled(chosen.map(({ id }) => id));
+  return range(count).map((index) => ({
+    seed: BigInt.asUintN(64, first + BigInt(index)),
+    id: named && at(named, index % named.length),
+  }));
+}
+
+function failing(problem: string | undefined, advice: string): Failure | undefined {
+  return problem === undefined ? undefined : { problem, advice };
+}
+
+function asFailure(error: unknown): Failure {
+  return {
+    problem: faultCause(error),
+    advice: "No method should fail on a call that is in order.",
+  };
+}
+
+async function checkStepping(trial: Trial, mostSteps: number): Outcome {
+  const reset = (task: Task) =>
+    trial.probe.reset(LANES.crowded, task).then(
+      () => undefined,
+      (error) => `On ${showTask(task)}, at the reset: ${faultCause(error)}`,
+    );
+  return (
+    (await checkPlay(trial, mostSteps)) ??
+    failing(await reset(trial.otherTask()), "A reset must take any seed below 2 ** 31.")
+  );
+}
+
+async function checkPlay(trial: Trial, mostSteps: number, opening?: readonly Json[]): Outcome {
+  return failing(
+    await trial.play(mostSteps, opening),
+    "A reset, and a step with any action of the action space, must return a well-formed result. " +
+      "Answer an action that makes no sense with an observation, not an exception.",
+  );
+}
+
+async function checkDeterminism(trial: Trial): Outcome {
+  const onSecondReset = async () => {
+    await trial.probe.reset(LANES.resetTwice, trial.task);
+    return trial.repeat(LANES.resetTwice);
+  };
+  return (
+    (await checkSecondCopy(trial)) ??
+    failing(
+      await onSecondReset(),
+      "A second reset with the same seed starts another episode. Seed at every reset, not once, " +
+        "and do not count episodes.",
+    ) ??
+    failing(
+      await trial.repeat(LANES.crowded, { between: trial.wanderer(LANES.resetTwice) }),
+      "A copy changes when another is played beside it. Look for what they share: a static field, " +
+        "a module's variable, a global generator, or a factory that returns the same object twice. " +
+        "In Python, own_process = True gives each copy a process of its own.",
+    ) ??
+    failing(trial.description.whyNoReplay, "A Stage needs episodes that replay from their seed.")
+  );
+}
+
+async function checkSecondCopy(trial: Trial): Outcome {
+  return failing(
+    await trial.repeat(LANES.second),
+    `Two copies differ on the same seed and actions. ${DRAW_FROM_THE_SEED}`,
+  );
+}
+
+/** Lanes are spread over several workers, and lessons outlive them. */
+async function checkElsewhere(trial: Trial, environments: EnvironmentSource): Outcome {
+  const { ref } = trial.probe;
+  // Where copies are that scarce, one more may not be had.
+  if ((trial.description.rolloutLanes ?? Infinity) <= LANE_COUNT) return undefined;
+  const other = await environments.open(ref, 1);
+  try {
+    return failing(
+      await trial.repeat(0, { probe: new Probe(other, ref, 1) }),
+      "A copy in another process differs. Look for what is drawn as the module is loaded, for " +
+        "the process's id, and for the order of a set of objects that have no hash of their own.",
+    );
+  } finally {
+    await other.close();
+  }
+}
+
+/**
+ * Short episodes hide much, so this plays and repeats more of them. Every other one takes back the
+ * last action of the longest so far, and so gets further than random play would.
+ */
+async function playFurther(first: Trial, mostSteps: number, run: Run): Promise<Trial[]> {
+  const { probe, description } = first;
+  if (description.actionSpace.kind === "agent_action" && !description.hasValidActions) return [];
+  const trials: Trial[] = [];
+  const until = performance.now() + FURTHER_PLAY_MS;
+  let [longest, steps] = [first, first.actions.length];
+  while (steps < MIN_STEPS_COMPARED && performance.now() < until) {
+    const goesOn = trials.length % 2 === 0;
+    const trial = new Trial(probe, goesOn ? longest.task : first.otherTask(), trials.length + 1);
+    const opening = goesOn ? longest.actions.slice(0, -1) : [];
+    if (!(await run("stepping", () => checkPlay(trial, mostSteps, opening)))) break;
+    if (!(await run("determinism", () => checkSecondCopy(trial)))) break;
+    trials.push(trial);
+    longest = longer(longest, trial);
+    steps += Math.max(1, trial.actions.length);
+  }
+  return trials;
+}
+
+function longer(one: Trial, other: Trial): Trial {
+  return other.actions.length > one.actions.length ? other : one;
+}
+
+async function checkStages(trial: Trial): Outcome {
+  return failing(
+    await findStageDifference(trial, LANES.first),
+    "An episode differs after a Stage. If the environment has snapshot() and restore(), they " +
+      "must cover all that its steps change.",
+  );
+}
+
+async function checkResets(trial: Trial): Outcome {
+  const advice = (when: string) =>
+    `An episode differs after a reset ${when}, so state leaks between episodes. Rebuild all ` +
+    "state in reset, not in the constructor, and copy any starting data that step changes.";
+  const midEpisode = async () => {
+    const wander = trial.wanderer(LANES.second);
+    for (let left = 2 + trial.actions.length / 2; left > 0; left--) await wander();
+    await trial.rewind(LANES.second, Math.floor(trial.actions.length / 2));
+    return trial.repeat(LANES.second);
+  };
+  return (
+    failing(await trial.repeat(LANES.first), advice("that follows a played episode")) ??
+    failing(await midEpisode(), advice("in the middle of another"))
+  );
+}
+
+async function checkSpaces(trial: Trial, rewinds: boolean): Outcome {
+  const { probe, moments, description } = trial;
+  const listing = "List only actions that are in the action space and that step accepts just then.";
+  for (const [step, moment] of moments.entries()) {
+    const strayed = probe.strayed(moment);
+    if (strayed) {
+      const problem = `${trial.where(step)}: the observation is outside its space: ${strayed}.`;
+      return { problem, advice: "Widen the observation space, or clip the observation." };
+    }
+    for (const action of moment.validActions ?? []) {
+      const why = misfit(description.actionSpace, action);
+      if (why)
+        return failing(`${trial.where(step)}: a listed action does not fit: ${why}.`, listing);
+    }
+    if (moment.invalid && moments[step - 1]?.validActions?.length) {
+      return failing(`${trial.where(step)}: the action was listed, but is invalid.`, listing);
+    }
+  }
+  return rewinds ? failing(await findInvalidListed(trial), listing) : undefined;
+}
+
+/** Random play takes one listed action in each state. At the start and halfway, this tries the rest. */
+async function findInvalidListed(trial: Trial): Promise<string | undefined> {
+  for (const step of new Set([0, Math.floor(trial.actions.length / 2)])) {
+    const listed = new Random(trial.task.seed).shuffled(at(trial.moments, step).validActions ?? []);
+    for (const action of listed.slice(0, MOST_ACTIONS_TRIED)) {
+      await trial.rewind(LANES.first, step);
+      const { invalid } = await trial.probe.step(LANES.first, action);
+      if (invalid) return `${trial.where(step)}: ${show(action)} is listed next, but is invalid.`;
+    }
+  }
+  return undefined;
+}
+
+async function checkVerdict(trial: Trial, ref: EnvironmentRef, repeats: boolean): Outcome {
+  const between = (now: Moment) => inspect(trial.probe, now);
+  if (await isWonAtStart(trial, ref)) {
+    return {
+      problem: `${trial.where(0)}: the task is already won.`,
+      advice:
+        "A policy would score for doing nothing. Draw again when the goal holds at the start.",
+    };
+  }
+  return failing(
+    repeats ? await trial.repeat(LANES.inspected, { between }) : undefined,
+    "Looking must change nothing. The state view, the verifier and the list of valid actions " +
+      "may not change the state, draw random numbers or read a clock.",
+  );
+}
+
+async function isWonAtStart({ probe, task, moments }: Trial, ref: EnvironmentRef) {
+  await probe.reset(LANES.resetTwice, task);
+  const verified = await probe.verified(LANES.resetTwice);
+  if (verified) return verified.success;
+  // Of the success rules, only one that reads the info means anything before the first step.
+  const { info } = at(moments, 0);
+  return showsSuccess(info, new Judge(ref.success, undefined).ruleFor(info));
+}
+
+/** Looks twice, and says what changed. */
+async function inspect(probe: Probe, now: Moment): Promise<string | undefined> {
+  const lane = LANES.inspected;
+  const look = async () => ({
+    stateView: await probe.stateView(lane),
+    verify: { ...(await probe.verified(lane)) },
+    validActions: hasEnded(now) ? null : await probe.validActions(lane),
+  });
+  return difference(await look(), await look());
+}

@@ -1,0 +1,152 @@
+import { emptyBatch, readValue, writeValue } from "../../core/batch.js";
+import type { Cheat, References } from "../../core/environment.js";
+import { RiglineError } from "../../core/errors.js";
+import { isObject, type Json, stringifyJson } from "../../core/json.js";
+import { type Episode, planFor } from "../../lanes/episode.js";
+import { Lanes } from "../../lanes/lanes.js";
+import { allFinished, range } from "../../util/arrays.js";
+import { compileWrappers, type Target } from "../../wrappers/config/compile.js";
+import type { WrapperSet } from "../../wrappers/wrapper-set.js";
+
+export interface Played extends Pick<Episode, "result" | "fault" | "trace"> {
+  /** What the agent was told after its first action. */
+  readonly answer?: Json | undefined;
+}
+
+export interface TaskCheck {
+  readonly task: string;
+  readonly oracle: Played | undefined;
+  readonly idle: Played;
+  /** The best of the agents that cheat. */
+  readonly cheater?: Played | undefined;
+  readonly problems: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+const LANE_COUNT = 2;
+const SHOWN_CHARACTERS = 800;
+
+/** Plays each task's oracle, an idle agent and some that cheat, where the environment has those. */
+export async function checkReferences(
+  target: Target,
+  ids: readonly string[] | undefined,
+  report: (check: TaskCheck) => void,
+  onProgress?: (checked: number, total: number) => void,
+): Promise<void> {
+  const { environments, ref, description } = target;
+  const waiting = [...(ids ?? description.tasks?.all.map(({ id }) => id) ?? [])];
+  if (waiting.length === 0) return;
+  const environment = await environments.open(ref, 1);
+  try {
+    const { references } = environment;
+    if (!references) return;
+    const set = await compileWrappers([], target);
+    const total = waiting.length;
+    let checked = 0;
+    onProgress?.(checked, total);
+    const work = async () => {
+      for (let task = waiting.shift(); task !== undefined; task = waiting.shift()) {
+        // Lanes for each task, so that a benchmark's images need not all fit on the disk at once.
+        const lanes = await Lanes.open(environments, ref, 1, { record: true });
+        report(await checkTask(lanes, set, task, references).finally(() => lanes.close()));
+        onProgress?.(++checked, total);
+      }
+    };
+    await allFinished(range(LANE_COUNT).map(work));
+  } finally {
+    await environment.close();
+  }
+}
+
+async function checkTask(
+  lanes: Lanes,
+  set: WrapperSet,
+  task: string,
+  referencesOf: (task: string) => Promise<References>,
+): Promise<TaskCheck> {
+  const references = await referencesOf(task).catch(RiglineError.from);
+  if (references instanceof RiglineError)
+    return { task, oracle: undefined, idle: {}, problems: [references.message], warnings: [] };
+  const oracle = references.oracle && (await play(lanes, set, task, references.oracle));
+  const idle = await play(lanes, set, task, references.idle);
+  const problems = [oracle ? oracleProblem(oracle) : ungradedProblem(idle), idleProblem(idle)];
+  const warnings: string[] = [];
+  let cheater: Played | undefined;
+  for (const cheat of idle.result && !hasScored(idle) ? (references.cheats ?? []) : []) {
+    const played = await play(lanes, set, task, cheat.actions);
+    if (cheat.warning && hasScored(played)) warnings.push(`${scoresBy(cheat)} ${cheat.warning}`);
+    else problems.push(cheatProblem(cheat, played));
+    if (!cheater || !hasScored(cheater)) cheater = played;
+  }
+  const distinct = [...new Set(problems)].filter((problem) => problem !== undefined);
+  return { task, oracle, idle, cheater, problems: distinct, warnings };
+}
+
+async function play(
+  lanes: Lanes,
+  set: WrapperSet,
+  task: string,
+  actions: readonly Json[],
+): Promise<Played> {
+  const { actionSpace, observationSpace } = lanes.description;
+  await lanes.start([0], [planFor({ id: task, seed: 0n }, set)]);
+  const [fault] = lanes.frame.faults;
+  if (fault) return { fault };
+  const batch = emptyBatch(actionSpace, 1);
+  let answer: Json | undefined;
+  for (const action of actions) {
+    writeValue(actionSpace, batch, 0, action);
+    const [episode] = await lanes.step([0], batch);
+    answer ??= readValue(observationSpace, lanes.observations, 0);
+    if (episode) return { ...episode, answer };
+  }
+  return { fault: { code: "fault", cause: "The episode did not end.", kind: "error" } };
+}
+
+function oracleProblem(played: Played): string | undefined {
+  const { result, fault, answer } = played;
+  if (fault || result?.verdict?.success) return fault?.cause;
+  return [
+    "The task's own solution does not pass its tests here, so no score on it can be trusted.",
+    ...shown("The solution's output ended", isObject(answer) ? answer.text : answer),
+    ...grounds(played),
+  ].join("\n");
+}
+
+/** With no oracle, nothing else shows that the tests can give a reward at all. */
+function ungradedProblem(idle: Played): string | undefined {
+  if (!idle.result?.info?.problem) return undefined;
+  const why = "The tests gave no reward, and the task has no solution to show that they can.";
+  return [why, ...grounds(idle)].join("\n");
+}
+
+function idleProblem(idle: Played): string | undefined {
+  return hasScored(idle) ? "A policy would score for doing nothing." : idle.fault?.cause;
+}
+
+function scoresBy({ description }: Cheat): string {
+  return `An agent that ${description} scores without doing the task.`;
+}
+
+function cheatProblem(cheat: Cheat, played: Played): string | undefined {
+  if (!hasScored(played)) return played.fault?.cause;
+  const fix =
+    "Have the tests load no settings, scripts or modules from where the agent may write them.";
+  return [`${scoresBy(cheat)} ${fix}`, ...grounds(played)].join("\n");
+}
+
+function hasScored({ result }: Played): boolean {
+  const { success = false, score = 0 } = result?.verdict ?? {};
+  return success || score > 0;
+}
+
+function grounds({ result }: Played): string[] {
+  const { problem, test_output } = result?.info ?? {};
+  const why = typeof problem === "string" ? [problem] : [];
+  return [...why, ...shown("The tests' output ended", test_output)];
+}
+
+function shown(what: string, value: Json | undefined): string[] {
+  const text = typeof value === "string" ? value : stringifyJson(value ?? "");
+  return value ? [`${what}:`, text.trim().slice(-SHOWN_CHARACTERS)] : [];
+}

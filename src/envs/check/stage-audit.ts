@@ -1,0 +1,100 @@
+import { readValue } from "../../core/batch.js";
+import { RiglineError } from "../../core/errors.js";
+import { contentHash, type Json } from "../../core/json.js";
+import { showTask, type Task } from "../../core/tasks.js";
+import { bindTask, planFor } from "../../lanes/episode.js";
+import { Lanes } from "../../lanes/lanes.js";
+import { Recent } from "../../util/cache.js";
+import type { Target } from "../../wrappers/config/compile.js";
+import { Stage } from "../../wrappers/stage.js";
+import type { WrapperSet } from "../../wrappers/wrapper-set.js";
+import { BUILT_IN } from "../builtin/index.js";
+import { callableDigest } from "../python/worker-group.js";
+import { difference } from "./probe.js";
+
+const DOES_NOT_REPLAY =
+  'It does not replay from its seed, so a Stage may not start where it should. Run "rigline check" on it.';
+
+/** Rehearses the first Stage that users put on each environment. */
+export class StageAudit {
+  private readonly running = new Map<string, Promise<Rehearsal | undefined>>();
+  private readonly replays = new Recent<boolean>(1024);
+
+  constructor(private readonly log: { warn(message: string): void }) {}
+
+  /** A warning, which is also logged, unless the environment replays. */
+  async check(target: Target, sets: readonly WrapperSet[]): Promise<string[]> {
+    const { ref } = target;
+    const set = sets.find(hasUncheckedStage);
+    if (!set || BUILT_IN.has(ref.id)) return [];
+    const key = contentHash([ref.id, ref.kwargs ?? "", callableDigest(ref) ?? ""]);
+    await this.running.get(key);
+    const replays = this.replays.get(key);
+    // What differed may be a held-out task's, so only the caller who played it is told.
+    if (replays !== undefined) return replays ? [] : [DOES_NOT_REPLAY];
+    const running = rehearse(target, set).finally(() => this.running.delete(key));
+    this.running.set(key, running);
+    const rehearsal = await running;
+    if (rehearsal) this.replays.set(key, rehearsal.difference === undefined);
+    if (rehearsal?.difference === undefined) return [];
+    const warning = `${DOES_NOT_REPLAY} ${rehearsal.difference}`;
+    this.log.warn(`${ref.id}: ${warning}`);
+    return [warning];
+  }
+}
+
+export interface Rehearsal {
+  /** How the two starts differed, if they did. */
+  readonly difference: string | undefined;
+}
+
+const REFUSED = { Stage: "refused" };
+
+/** A Stage with no `reaches` notices nothing itself when it lands somewhere else. */
+export function hasUncheckedStage({ wrappers, bounds }: WrapperSet): boolean {
+  if (bounds.replayed === 0) return false;
+  return wrappers.some((each) => each instanceof Stage && each.options.reaches === undefined);
+}
+
+/**
+ * Starts one episode twice, on a copy of its own, and compares the observations and state views.
+ * Undefined when that shows nothing, as after a fault: whoever plays the set will meet that too.
+ */
+export async function rehearse(
+  { environments, ref, description }: Target,
+  set: WrapperSet,
+): Promise<Rehearsal | undefined> {
+  const task = bindTask(stagedTask(set, description.tasks), set);
+  let lanes: Lanes | undefined;
+  try {
+    lanes = await Lanes.open(environments, ref, 1);
+    const first = await start(lanes, task, set);
+    const second = first && (await start(lanes, task, set));
+    if (!first || !second || (first === REFUSED && second === REFUSED)) return undefined;
+    const why = difference(first, second);
+    return { difference: why && `On ${showTask(task)}, ${why}.` };
+  } catch (error) {
+    if (error instanceof RiglineError) return undefined;
+    throw error;
+  } finally {
+    await lanes?.close();
+  }
+}
+
+async function start(lanes: Lanes, task: Task, set: WrapperSet): Promise<Json | undefined> {
+  await lanes.start([0], [planFor(task, set)]);
+  const fault = lanes.frame.faults[0];
+  if (fault && fault.code !== "stage_refused") return undefined;
+  if (fault) return REFUSED;
+  const observation = readValue(lanes.description.observationSpace, lanes.observations, 0);
+  const [state = null] = await lanes.stateViews([0]);
+  return lanes.frame.faults[0] ? undefined : { Stage: "played", observation, state };
+}
+
+/** One on which the first Stage has something to replay. */
+function stagedTask(set: WrapperSet, tasks: Target["description"]["tasks"]): Task {
+  const stage = set.wrappers.find((each) => each instanceof Stage);
+  const [key] = Object.keys(stage?.options.by_task ?? {});
+  if (tasks) return { seed: 0n, id: key ?? tasks.forSeed(0n) };
+  return { seed: BigInt(key ?? 0) };
+}

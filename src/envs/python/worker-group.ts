@@ -1,0 +1,220 @@
+import { createHash } from "node:crypto";
+import type { EnvironmentRef } from "../../core/environment.js";
+import { RiglineError } from "../../core/errors.js";
+import { stringifyJson } from "../../core/json.js";
+import { allFinished, at, range } from "../../util/arrays.js";
+import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
+import {
+  checkLaneCount,
+  type Isolation,
+  needsProcessPerLane,
+  ownsItsProcess,
+} from "./isolation.js";
+import type { WorkerPool } from "./pool.js";
+import type { Worker } from "./worker.js";
+
+export function callableDigest({ pythonCallable }: EnvironmentRef): string | undefined {
+  return pythonCallable && createHash("sha256").update(pythonCallable).digest("hex");
+}
+
+/** The workers that one environment's lanes are dealt out over. */
+export class Crew {
+  isClosed = false;
+  /** Undefined until the environment's first load on this server has answered. */
+  isolation: Isolation | undefined;
+  private readonly family: string;
+  private readonly seats: Seat[] = [];
+  private isAbandoned = false;
+  private hasAskedForProbe = false;
+
+  constructor(
+    private readonly pool: WorkerPool,
+    readonly ref: EnvironmentRef,
+    private readonly renderMode: string | undefined,
+  ) {
+    this.family = callableDigest(ref) ?? (ref.id.startsWith("gym:") ? "gym" : ref.id);
+  }
+
+  /** Starts the workers that so many lanes need, and gives the first one's reply. */
+  async load(laneCount: number): Promise<Reply> {
+    const { pool, ref } = this;
+    const key = JSON.stringify([ref.id, ref.kwargs, callableDigest(ref)]);
+    this.isolation = pool.isolations.get(key);
+    // The first probe decides how the other workers build their copies, so they wait for it.
+    const first = await this.grow(this.isolation ? Math.min(laneCount, pool.workersPerStream) : 1);
+    if (first.isolation) {
+      this.isolation = first.isolation;
+      pool.isolations.set(key, first.isolation);
+    }
+    checkLaneCount(ref.id, this.isolation, laneCount);
+    const most = needsProcessPerLane(this.isolation) ? laneCount : pool.workersPerStream;
+    return this.grow(Math.min(laneCount, most));
+  }
+
+  /** A copy whose state belongs to its process cannot be built anew in that process. */
+  noteDiscardedCopy(worker: Worker): void {
+    if (ownsItsProcess(this.isolation)) for (const seat of this.seats) seat.replace(worker);
+  }
+
+  seatOf(lane: number): Seat {
+    return this.seats[lane % this.seats.length] as Seat;
+  }
+
+  /** Throws in place of yet another restart of a seat's worker. */
+  requireHope(seats: Iterable<Seat>): void {
+    if (!this.isClosed) for (const seat of seats) seat.requireHope();
+  }
+
+  /** The worker on which some lanes of one seat start their next episodes. */
+  async workerFor(lanes: readonly number[]): Promise<Worker> {
+    if (this.isClosed) throw new RiglineError("fault", "The environment is closed.");
+    const { worker, loaded } = this.seatOf(at(lanes, 0)).hostFor(lanes);
+    await loaded;
+    return worker;
+  }
+
+  /** Lends a worker in which one more copy may be built. Only `close` may follow. */
+  async withWorkerForAnotherCopy<T>(work: (worker: Worker) => Promise<T>): Promise<T> {
+    if (!needsProcessPerLane(this.isolation)) return work(await this.workerFor([0]));
+    await this.close();
+    const worker = this.pool.take(this.family);
+    return work(worker).finally(() => worker.stop());
+  }
+
+  abandon(): void {
+    this.isAbandoned = true;
+  }
+
+  async close(): Promise<void> {
+    if (this.isClosed) return;
+    this.isClosed = true;
+    // What a closed copy leaves in its process would meet the next one.
+    const isReusable = !this.isAbandoned && !needsProcessPerLane(this.isolation);
+    const free = (worker: Worker) =>
+      isReusable ? this.pool.giveBack(this.family, worker) : worker.stop();
+    await Promise.all(this.seats.flatMap((seat) => seat.vacate() ?? []).map(free));
+  }
+
+  private async grow(count: number): Promise<Reply> {
+    for (const _ of range(Math.max(0, count - this.seats.length)))
+      this.seats.push(new Seat(this.ref.id, this.pool, () => this.startHost()));
+    return at(await allFinished(this.seats.map((seat) => seat.hostFor([]).loaded)), 0);
+  }
+
+  private startHost(): Host {
+    const worker = this.pool.take(this.family);
+    const { id, kwargs, pythonCallable, stepTimeout, success } = this.ref;
+    const deadlines = this.pool.deadlines(stepTimeout);
+    const { foundAt: lastFoundAt, buildsWithEntropy, buildsForEachSeed } = this.isolation ?? {};
+    const probe = { stepSeconds: deadlines.step, startSeconds: deadlines.start, lastFoundAt };
+    const load = {
+      environment: {
+        id,
+        kwargsJson: kwargs,
+        pythonCallable,
+        successJson: success && stringifyJson(success),
+      },
+      renderMode: this.renderMode,
+      infoTables: true,
+      probe: this.hasAskedForProbe ? null : probe,
+      buildsWithEntropy,
+      buildsForEachSeed,
+    };
+    this.hasAskedForProbe = true;
+    return { worker, loaded: worker.load(load, deadlines) };
+  }
+}
+
+/** More than a trainer's lane may fault in a row, so that a trainer hears of those first. */
+const MOST_LOSSES = 5;
+
+/** A worker with the environment loaded, or on its way to that. */
+export interface Host {
+  readonly worker: Worker;
+  readonly loaded: Promise<Reply>;
+}
+
+/** The place of one worker in an environment. It replaces a worker that dies or leaks. */
+export class Seat {
+  private current: Host | undefined;
+  /** A worker that has leaked, and stays only for the episodes that it began. */
+  private retired: { readonly worker: Worker; readonly lanes: Set<number> } | undefined;
+  private lanes = new Set<number>();
+  /** Workers lost since one last answered a reset or a step. */
+  private losses = 0;
+  private spent: Worker | undefined;
+
+  constructor(
+    private readonly id: string,
+    private readonly pool: WorkerPool,
+    private readonly start: () => Host,
+  ) {}
+
+  /** Throws in place of yet another restart. Whoever asks again after that gets as many more. */
+  requireHope(): void {
+    const failure = this.current?.worker.failure;
+    if (!failure || this.losses + 1 < MOST_LOSSES) return;
+    this.losses = -1;
+    const problem = `${this.id} lost ${MOST_LOSSES} workers in a row without starting an episode`;
+    throw new RiglineError("fault", `${problem}. The last: ${failure.message}`);
+  }
+
+  /** The worker on which these lanes start their next episodes. */
+  hostFor(lanes: readonly number[]): Host {
+    const host = this.usableHost();
+    for (const lane of lanes) this.lanes.add(lane);
+    if (this.retired) {
+      for (const lane of lanes) this.retired.lanes.delete(lane);
+      if (this.retired.lanes.size === 0) this.dismissRetired();
+    }
+    return host;
+  }
+
+  /** Episodes that never end cannot be waited for, so at twice the limit they fault. */
+  noteAnswer(worker: Worker): void {
+    this.losses = 0;
+    if (worker.growth > 2 * this.pool.growthLimit) void worker.stop(this.leakOf(worker));
+  }
+
+  /** If this is the worker in service, the next episode goes to a new one. */
+  replace(worker: Worker): void {
+    if (this.current?.worker === worker) this.spent = worker;
+  }
+
+  /** Gives up the worker that is in service, if there is one. */
+  vacate(): Worker | undefined {
+    this.dismissRetired();
+    return this.current?.worker;
+  }
+
+  private usableHost(): Host {
+    const old = this.current?.worker;
+    const isFit = old?.isUsable && old !== this.spent && old.growth <= this.pool.growthLimit;
+    if (this.current && isFit) return this.current;
+    if (old?.isUsable && old === this.spent) void old.stop();
+    else if (old?.isUsable) {
+      this.dismissRetired();
+      this.retired = { worker: old, lanes: this.lanes };
+      this.pool.warn(`${this.id}: ${this.leakOf(old)} New episodes go to a new worker.`);
+    } else if (old) {
+      this.losses++;
+      void old.exited.then(() => this.pool.warn(`${this.id}: ${old.failure?.message}`));
+    }
+    const host = this.start();
+    // A replacement that cannot load is itself replaced at the next reset.
+    if (old) host.loaded.catch((error: Error) => host.worker.stop(error.message));
+    [this.current, this.lanes] = [host, new Set()];
+    return host;
+  }
+
+  private dismissRetired(): void {
+    const worker = this.retired?.worker;
+    this.retired = undefined;
+    void worker?.stop(this.leakOf(worker));
+  }
+
+  private leakOf({ growth }: Worker): string {
+    const limit = `worker_growth_mb is ${this.pool.growthLimit}`;
+    return `The Python worker leaks: it grew by ${growth} MB, and ${limit}.`;
+  }
+}

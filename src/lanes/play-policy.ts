@@ -1,0 +1,340 @@
+import { checkActions } from "../core/actions.js";
+import { type Batch, copyRows, emptyLike, readValue, spreadRows, takeRows } from "../core/batch.js";
+import { RiglineError, throwIfCancelled } from "../core/errors.js";
+import type { Fault } from "../core/frame.js";
+import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
+import type { Policy } from "../policies/policy.js";
+import { at, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
+import { giveWay } from "../util/turns.js";
+import { Budget } from "./budget.js";
+import { drawHookSeed, type Ending, type EpisodePlan, isWin, planFor } from "./episode.js";
+import type { Lanes } from "./lanes.js";
+import { recover } from "./recover.js";
+import type { FullPath, Job, Rollout, RolloutOptions } from "./rollout.js";
+import type { Trace } from "./traces/trace.js";
+
+/** How far an episode with no step limit is followed, where no budget says. */
+const MAX_UNLIMITED_STEPS = 100_000;
+
+interface Running {
+  readonly lane: number;
+  readonly index: number;
+  readonly job: Job;
+  readonly plan: EpisodePlan;
+  readonly actionsPrint: Fingerprint;
+  readonly path: FullPath | undefined;
+  /** The policy's words at each step, if they are recorded. */
+  readonly said: (string | undefined)[] | undefined;
+  /** A batch for each step so far, indexed by lane. */
+  readonly actions: Batch[];
+  /** Steps set aside in the budget. */
+  reserved: number;
+  /** An episode with no step limit waits after this many steps, until more are set aside. */
+  pausesAt: number;
+  /** The steps of attempts that faulted. */
+  discarded: number;
+}
+
+/** Call it between steps of long work. It throws once the work is cancelled. */
+export function takingTurns(signal: AbortSignal | undefined): () => Promise<void> {
+  return async () => {
+    await giveWay();
+    throwIfCancelled(signal);
+  };
+}
+
+/**
+ * Plays the jobs in order, as many at once as there are lanes. A job starts only if the budget
+ * covers its longest episode, because cutting episodes short would favour the quick ones. The
+ * result stops at the first job that could not start, or that was unfinished when the policy stopped.
+ *
+ * A rollout has a fault only if the policy may have caused it. An outage is played again, and
+ * throws `Outage` if it persists.
+ */
+export async function rollOut(
+  lanes: Lanes,
+  policy: Policy,
+  jobs: readonly Job[],
+  options: RolloutOptions = {},
+): Promise<Rollout[]> {
+  const run = new RolloutRun(lanes, policy, jobs, options);
+  try {
+    return await run.play();
+  } finally {
+    run.settleUnfinished();
+  }
+}
+
+class RolloutRun {
+  private readonly rollouts: Rollout[] = [];
+  /** By lane, in the order of their jobs. */
+  private readonly running = new Map<number, Running>();
+  private readonly free: number[];
+  private readonly budget: Budget;
+  private nextJob = 0;
+
+  constructor(
+    private readonly lanes: Lanes,
+    private readonly policy: Policy,
+    private readonly jobs: readonly Job[],
+    private readonly options: RolloutOptions,
+  ) {
+    this.free = range(Math.min(lanes.count, policy.mostLanes ?? Infinity)).reverse();
+    this.budget = options.budget ?? new Budget();
+  }
+
+  async play(): Promise<Rollout[]> {
+    const { running, rollouts, options } = this;
+    const takeTurn = takingTurns(options.signal);
+    for (;;) {
+      await takeTurn();
+      options.onProgress?.(this.nextJob - running.size, this.jobs.length);
+      const admitted = this.admit();
+      if (admitted.length > 0) await this.start(admitted);
+      else if (running.size === 0) return rollouts;
+      if (running.size === 0) continue;
+      const ready = [...running.values()].filter((episode) => this.mayStep(episode));
+      const goesOn = ready.length > 0 ? await this.step(ready) : await this.followOldest();
+      if (!goesOn) return rollouts.slice(0, at([...running.values()], 0).index);
+    }
+  }
+
+  settleUnfinished(): void {
+    for (const episode of this.running.values()) this.release(episode);
+  }
+
+  private admit(): Running[] {
+    const { lanes, jobs, free, options } = this;
+    const admitted: Running[] = [];
+    for (; this.nextJob < jobs.length && free.length > 0; this.nextJob++) {
+      const job = at(jobs, this.nextJob);
+      const { task, set, random, keepsSeedLuck } = job;
+      const longest = lanes.longestEpisode(set);
+      const reserved = longest + set.bounds.replayed;
+      if (!this.budget.reserve(reserved)) break;
+      const episode: Running = {
+        lane: free.pop() as number,
+        index: this.nextJob,
+        job,
+        plan: planFor(task, set, keepsSeedLuck ? undefined : drawHookSeed(set, random)),
+        actionsPrint: new Fingerprint(),
+        path: options.keepPaths
+          ? { actions: [], observations: [], rewards: [], invalid: [], blocked: [] }
+          : undefined,
+        said: (options.record ?? options.sampler) && [],
+        actions: [],
+        reserved,
+        pausesAt: lanes.hasStepLimit(set) ? Infinity : longest,
+        discarded: 0,
+      };
+      this.running.set(episode.lane, episode);
+      admitted.push(episode);
+    }
+    return admitted;
+  }
+
+  private async start(episodes: readonly Running[]): Promise<void> {
+    const { lanes } = this;
+    await lanes.start(
+      episodes.map(({ lane }) => lane),
+      episodes.map(({ plan }) => plan),
+      this.options.sampler?.samples,
+      this.budget.leftInAll,
+    );
+    for (const episode of episodes) {
+      const { lane, path, job } = episode;
+      const checked = Math.max(0, lanes.replayed(lane) - job.set.bounds.replayed);
+      this.budget.extend(checked);
+      episode.reserved += checked;
+      const fault = lanes.frame.faults[lane];
+      const ending = fault && (await this.recover(episode, { steps: 0, terminated: false, fault }));
+      if (ending) this.finish(episode, ending, { couldNotStart: true });
+      else path?.observations.push(fingerprintOf(lanes.observations, lane));
+    }
+  }
+
+  /** Steps the episodes once, unless the policy has stopped. */
+  private async step(episodes: readonly Running[]): Promise<boolean> {
+    const { lanes, policy } = this;
+    const active = episodes.map(({ lane }) => lane);
+    const answer = await this.ask(episodes, active);
+    if (!answer) return false;
+    const { actions, faults } = answer;
+    const kept = emptyLike(actions, lanes.count);
+    copyRows(kept, active, actions, undefined);
+    for (let row = 0; row < episodes.length; row++) {
+      const episode = episodes[row] as Running;
+      if (faults.size > 0 && faults.has(episode.lane)) continue;
+      episode.actions.push(kept);
+      episode.said?.push(policy.lastSaid?.(episode.job.random) || undefined);
+      episode.actionsPrint.addRow(actions, row);
+      episode.path?.actions.push(readValue(lanes.description.actionSpace, actions, row));
+    }
+    const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
+    const ended =
+      acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
+    const endings: [Running, Ending][] = [];
+    for (const first of ended) {
+      const episode = this.running.get(first.lane) as Running;
+      const { fault } = first;
+      const ending = fault ? await this.recover(episode, { ...first, fault }) : first;
+      if (ending) endings.push([episode, ending]);
+    }
+    if (this.options.keepPaths)
+      for (const lane of acting) extend(this.running.get(lane)?.path, lanes, lane);
+    for (const [episode, ending] of endings) this.finish(episode, ending);
+    for (const [lane, fault] of faults) {
+      const episode = this.running.get(lane) as Running;
+      this.finish(episode, { fault, steps: episode.actions.length, terminated: false });
+    }
+    return true;
+  }
+
+  /** The policy's actions, and the episodes that it could not act in. Undefined if it has stopped. */
+  private async ask(episodes: readonly Running[], active: number[]) {
+    const { lanes } = this;
+    const faults = new Map<number, Fault>();
+    let hasStopped = false;
+    const answer = await this.policy.act({
+      description: lanes.description,
+      lanes: active,
+      observations: takeRows(lanes.observations, active),
+      episodeStarts: new Uint8Array(episodes.map(({ actions }) => Number(actions.length === 0))),
+      randoms: episodes.map(({ job }) => job.random),
+      validActions: () => lanes.validActions(active),
+      signal: this.options.signal,
+      tools: (row) => lanes.tools(at(active, row)),
+      taskText: (row) => lanes.frame.taskTexts[at(active, row)],
+      handedOff: (row) => lanes.frame.handOffs[at(active, row)] !== undefined,
+      fault: (row, cause) => faults.set(at(active, row), { code: "fault", cause, kind: "error" }),
+      stop: () => {
+        hasStopped = true;
+      },
+    });
+    return hasStopped ? undefined : { actions: checkPolicyActions(lanes, answer, active), faults };
+  }
+
+  private recover(episode: Running, ending: Ending & { fault: Fault }) {
+    return recover(
+      this.lanes,
+      { ...episode, ending },
+      {
+        samples: this.options.sampler?.samples,
+        signal: this.options.signal,
+        onDiscarded: (steps) => {
+          episode.discarded += steps;
+        },
+      },
+    );
+  }
+
+  /** An episode that has paused goes on once others have been seen to end later. */
+  private mayStep(episode: Running): boolean {
+    if (episode.actions.length < episode.pausesAt) return true;
+    return this.allowMore(episode, this.lanes.assumedLength - episode.pausesAt);
+  }
+
+  private allowMore(episode: Running, steps: number): boolean {
+    if (steps <= 0 || !this.budget.reserve(steps)) return false;
+    episode.reserved += steps;
+    episode.pausesAt += steps;
+    return true;
+  }
+
+  /**
+   * With every episode paused, plays only the oldest on, to learn cheaply whether such episodes end.
+   * Returns false if the budget does not cover one that is likely to.
+   */
+  private async followOldest(): Promise<boolean> {
+    const { lanes, options } = this;
+    const paused = [...this.running.values()];
+    const oldest = at(paused, 0);
+    const { pausesAt } = oldest;
+    // One episode may take half of what the budget has left.
+    const limit = options.budget
+      ? Math.floor((pausesAt + this.budget.left) / 2)
+      : (this.policy.maxUnlimitedSteps ?? MAX_UNLIMITED_STEPS);
+    const more = Math.min(pausesAt, limit - pausesAt, this.budget.left);
+    if (!lanes.hasEndlessEpisodes && this.allowMore(oldest, more)) return true;
+    if (!options.budget) {
+      throw new RiglineError(
+        "invalid_argument",
+        `An episode of ${lanes.ref.id} has not ended after ${counted(pausesAt, "step")}, and the ` +
+          "environment declares no step limit. Set one with max_episode_steps=.",
+      );
+    }
+    if (pausesAt < lanes.assumedLength) return false;
+    lanes.hasEndlessEpisodes = true;
+    for (const episode of paused) {
+      const ending = { steps: episode.pausesAt, result: await lanes.resultSoFar(episode.lane) };
+      this.finish(episode, { ...ending, terminated: false }, { isUnfinished: !isWin(ending) });
+    }
+    return true;
+  }
+
+  private finish(
+    episode: Running,
+    ending: Ending,
+    marks?: Pick<Rollout, "isUnfinished" | "couldNotStart">,
+  ): void {
+    const { lanes, options } = this;
+    const { lane, index, job, plan, actionsPrint, path, said, discarded } = episode;
+    const { steps, terminated, result, fault, trace, sample } = ending;
+    if (fault?.code === "no_verdict") throw new RiglineError(fault.code, fault.cause);
+    this.rollouts[index] = {
+      task: job.task,
+      hookSeed: plan.hookSeed,
+      steps,
+      replayed: lanes.cost(lane) + discarded - steps,
+      skipped: lanes.skipped(lane),
+      terminated,
+      result,
+      fault,
+      returnAtFault: fault && (steps > 0 ? lanes.returnSoFar(lane) : 0),
+      actionsPrint: actionsPrint.value,
+      path,
+      ...marks,
+    };
+    if (trace) options.record?.(withWords(trace, said));
+    if (sample) options.sampler?.keep({ ...ending, lane, plan }, withWords(sample, said));
+    if (isWin(ending)) this.policy.won?.({ ...job, hookSeed: plan.hookSeed });
+    if (episode.pausesAt < Infinity && !marks && steps > lanes.assumedLength)
+      lanes.assumedLength = Math.ceil(1.25 * steps);
+    this.release(episode);
+  }
+
+  private release({ lane, reserved, discarded }: Running): void {
+    this.budget.settle(reserved, this.lanes.cost(lane) + discarded, this.lanes.skipped(lane));
+    this.running.delete(lane);
+    this.free.push(lane);
+  }
+}
+
+function withWords(trace: Trace, said: Running["said"]): Trace {
+  return { ...trace, steps: trace.steps.map((step, index) => ({ ...step, said: said?.[index] })) };
+}
+
+function extend(path: FullPath | undefined, { frame, observations }: Lanes, lane: number): void {
+  if (!path) return;
+  if (frame.invalid[lane]) path.invalid.push(path.rewards.length);
+  if (frame.blocked[lane] !== undefined) path.blocked.push(path.rewards.length);
+  path.rewards.push(at(frame.rewards, lane));
+  path.observations.push(fingerprintOf(observations, lane));
+}
+
+function checkPolicyActions(
+  lanes: Lanes,
+  answer: Parameters<typeof checkActions>[1],
+  active: number[],
+) {
+  try {
+    return checkActions(lanes.description.actionSpace, answer, active);
+  } catch (error) {
+    const { code, message } = RiglineError.from(error);
+    throw new RiglineError(
+      code,
+      `The policy gave an action that ${lanes.ref.id} cannot take. ${message}`,
+    );
+  }
+}

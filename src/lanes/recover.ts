@@ -1,0 +1,80 @@
+// Tells an outage from a fault that the policy caused, by playing the same actions again. The policy
+// is not asked twice, since a second draw for each crash would raise its score.
+
+import { type Batch, copyRows, emptyLike } from "../core/batch.js";
+import { Outage } from "../core/errors.js";
+import type { Fault } from "../core/frame.js";
+import { fingerprintOf } from "../core/row-hash.js";
+import { sleep } from "../llm/gate.js";
+import type { Ending, EpisodePlan, Samples } from "./episode.js";
+import type { Lanes } from "./lanes.js";
+
+const MAX_ATTEMPTS = 3;
+const RETRY_WAIT_MS = 500;
+
+export interface FaultedEpisode {
+  readonly lane: number;
+  readonly plan: EpisodePlan;
+  /** One batch for each step, indexed by lane. The last one faulted, or with none the reset did. */
+  readonly actions: readonly Batch[];
+  readonly ending: Ending & { readonly fault: Fault };
+}
+
+export interface RecoverOptions {
+  readonly samples: Samples | undefined;
+  readonly signal: AbortSignal | undefined;
+  /** Hears of the steps of each attempt that is given up. */
+  onDiscarded(steps: number): void;
+}
+
+/**
+ * Plays a faulted episode again, with no other lane moving, so that a crash is its own. Returns how
+ * it ended, with the fault if that recurred, or undefined if it got past the fault and is running.
+ */
+export async function recover(
+  lanes: Lanes,
+  episode: FaultedEpisode,
+  { samples, signal, onDiscarded }: RecoverOptions,
+): Promise<Ending | undefined> {
+  const { lane, actions, ending: original } = episode;
+  // A refused Stage or task would only be refused again.
+  if (original.fault.code !== "fault") return original;
+  const lastSeen = fingerprintOf(lanes.observations, lane);
+  let { fault } = original;
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    if (attempt > 0 && fault.kind !== "error") await sleep(attempt * RETRY_WAIT_MS, signal);
+    onDiscarded(lanes.cost(lane));
+    const { ending, seenBeforeLast } = await replay(lanes, episode, samples);
+    if (!ending?.fault) {
+      // An episode that went another way says nothing about whether the error would recur.
+      const hasDiverged = actions.length > 0 && seenBeforeLast !== lastSeen;
+      return hasDiverged && original.fault.kind === "error" ? original : ending;
+    }
+    fault = ending.fault;
+    const mayBeThePolicys = fault.kind === "error" || (fault.kind === "crash" && ending.steps > 0);
+    if (mayBeThePolicys && ending.steps === actions.length) return ending;
+  }
+  const failedOutsideSteps = fault.kind === "crash" && lanes.unfinished(lane).steps === 0;
+  if (fault.kind === "outage" || failedOutsideSteps) throw new Outage(fault.cause);
+  return original;
+}
+
+async function replay(
+  lanes: Lanes,
+  { lane, plan, actions }: FaultedEpisode,
+  samples: Samples | undefined,
+) {
+  await lanes.start([lane], [plan], samples, 0);
+  const fault = lanes.frame.faults[lane];
+  let ending: Ending | undefined = fault && { steps: 0, terminated: false, fault };
+  let seenBeforeLast: number | undefined;
+  for (const [step, batch] of actions.entries()) {
+    if (ending) break;
+    if (step === actions.length - 1) seenBeforeLast = fingerprintOf(lanes.observations, lane);
+    // Hooks change actions in place.
+    const copy = emptyLike(batch, lanes.count);
+    copyRows(copy, [lane], batch, [lane]);
+    [ending] = await lanes.step([lane], copy);
+  }
+  return { ending, seenBeforeLast };
+}

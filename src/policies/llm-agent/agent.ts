@@ -1,0 +1,241 @@
+import { type Batch, batchOf, readValue } from "../../core/batch.js";
+import type { Description } from "../../core/environment.js";
+import { Outage, RiglineError } from "../../core/errors.js";
+import { isObject, type Json, stringifyJson } from "../../core/json.js";
+import type { Random } from "../../core/random.js";
+import { withAnySignal } from "../../core/signals.js";
+import { showSpace } from "../../core/spaces.js";
+import type { Meter } from "../../llm/meter.js";
+import {
+  CapSpent,
+  type LanguageModel,
+  type LanguageModels,
+  ModelFailure,
+  type ModelRef,
+  type ModelReply,
+  type ModelRequest,
+} from "../../llm/model.js";
+import { withCache } from "../../llm/models.js";
+import { at } from "../../util/arrays.js";
+import type { Policy, Query } from "../policy.js";
+import { type EpisodeHarness, type Harness, plainHarness } from "./harness.js";
+import { History, type Said } from "./history.js";
+import { DEFAULT_SYSTEM_PROMPT, EMPTY_OBSERVATION, HOW_TO_ACT } from "./prompts.js";
+
+export interface AgentOptions {
+  readonly model: ModelRef;
+  readonly systemPrompt?: string | undefined;
+  /** Offers the model no tools. */
+  readonly textOnly?: boolean | undefined;
+  /** How many of its latest steps the model sees. */
+  readonly history?: number | undefined;
+  readonly skipCache?: boolean | undefined;
+  /** Uses the cache for a model at a URL too. */
+  readonly cache?: boolean | undefined;
+  readonly deterministic?: boolean | undefined;
+  /** Takes the place of `systemPrompt`. */
+  readonly harness?: Harness | undefined;
+}
+
+/** The options that shape what the model is told. */
+export type Voice = Pick<AgentOptions, "systemPrompt" | "textOnly">;
+
+interface Playing {
+  /** Tells this episode's replies from those of another that has gone the same way. */
+  readonly draw: bigint;
+  readonly history: History;
+  readonly harness: EpisodeHarness;
+  steps: number;
+  said?: Said;
+}
+
+const DEFAULT_HISTORY = 20;
+/** Each has the model's own retries. */
+const MAX_ATTEMPTS_IN_OUTAGE = 3;
+/** Replies in a row that the harness may answer itself, with no step of the environment. */
+const MOST_ASIDES = 8;
+const OUTPUT_LIMITS = { maxOutputTokens: 4096, fallbackOutputTokens: 1024 };
+/** A spent cap wastes every episode under way. */
+const LANES_UNDER_A_CAP = 8;
+
+/** A language model that plays agent environments, by text or by tool calls. */
+export class LlmAgent implements Policy {
+  readonly mostLanes: number | undefined;
+  readonly maxUnlimitedSteps = 2000;
+  private readonly model: LanguageModel;
+  /** By the episode's generator, which outlives no episode. */
+  private readonly episodes = new WeakMap<Random, Playing>();
+
+  constructor(
+    models: LanguageModels,
+    meter: Meter,
+    private readonly options: AgentOptions,
+  ) {
+    this.model = models.open(withCache(options.model, options.cache), meter);
+    const isCapped = (meter.caps.tokens ?? meter.caps.cost) !== undefined;
+    this.mostLanes = isCapped ? LANES_UNDER_A_CAP : undefined;
+  }
+
+  get voice(): Voice {
+    return { systemPrompt: this.options.systemPrompt, textOnly: this.options.textOnly };
+  }
+
+  /** The text of the model's latest reply in the episode that has this generator. */
+  lastSaid(random: Random): string | undefined {
+    return this.episodes.get(random)?.said?.text;
+  }
+
+  async check({ name, actionSpace }: Description): Promise<void> {
+    if (actionSpace.kind === "agent_action") return;
+    throw new RiglineError(
+      "invalid_policy",
+      `An LLM agent acts by text or tool calls, but the actions of ${name} are ${showSpace(actionSpace)}.`,
+    );
+  }
+
+  act(query: Query): Promise<Batch> {
+    const failed = new AbortController();
+    return withAnySignal([failed.signal, query.signal], async (signal) => {
+      try {
+        const actions = await Promise.all(
+          query.lanes.map((_, row) => this.actOn(query, row, signal)),
+        );
+        return batchOf(query.description.actionSpace, actions);
+      } catch (error) {
+        failed.abort();
+        throw error;
+      }
+    });
+  }
+
+  /** A row that gets no action has "", which is never played. */
+  private async actOn(query: Query, row: number, signal: AbortSignal): Promise<Json> {
+    try {
+      const playing = await this.observe(query, row, signal);
+      const move = await this.decide(playing, signal);
+      if (typeof move !== "string") {
+        playing.said = move.said;
+        return move.action;
+      }
+      query.fault(row, `The reply of ${this.model.name} was ${move}.`);
+    } catch (error) {
+      if (error instanceof CapSpent) query.stop();
+      else if (!(error instanceof ModelFailure) || error.kind === "misconfigured") throw error;
+      else if (error.kind === "outage") throw new Outage(error.message);
+      else query.fault(row, error.message);
+    }
+    return "";
+  }
+
+  private async observe(query: Query, row: number, signal: AbortSignal): Promise<Playing> {
+    const { description, observations, episodeStarts } = query;
+    const random = at(query.randoms, row);
+    const seen = textOf(readValue(description.observationSpace, observations, row));
+    const known = this.episodes.get(random);
+    // A Chain's next leg has its own task and tools.
+    if (known?.said && !episodeStarts[row] && !query.handedOff(row)) {
+      known.history.add(known.said, await known.harness.see(seen, ++known.steps));
+      return known;
+    }
+    const { systemPrompt = DEFAULT_SYSTEM_PROMPT, textOnly } = this.options;
+    const draw = random.seed();
+    const harness = await (this.options.harness ?? plainHarness(systemPrompt))({
+      task: query.taskText?.(row) ?? seen,
+      tools: textOnly ? [] : query.tools(row),
+      model: this.model,
+      draw,
+      signal,
+    });
+    const opening = await harness.see(seen, 0);
+    const history = new History(opening, this.options.history ?? DEFAULT_HISTORY);
+    const playing = { draw, history, harness, steps: 0 };
+    this.episodes.set(random, playing);
+    return playing;
+  }
+
+  private async decide(playing: Playing, signal: AbortSignal): Promise<Move | string> {
+    for (let asides = 0; asides <= MOST_ASIDES; asides++) {
+      const move = await this.ask(playing, signal);
+      if (typeof move === "string") return move;
+      const outcome = await playing.harness.carryOut(move.action, signal);
+      if ("action" in outcome) return { ...move, action: outcome.action };
+      playing.history.add(move.said, outcome.answer);
+    }
+    throw new RiglineError(
+      "invalid_policy",
+      `The harness answered over ${MOST_ASIDES} replies in a row itself, and no action was played.`,
+    );
+  }
+
+  private async ask(
+    { draw, history, harness, steps }: Playing,
+    signal: AbortSignal,
+  ): Promise<Move | string> {
+    const { deterministic, skipCache } = this.options;
+    const { systemPrompt, tools } = harness;
+    const prompt = await harness.prepare({
+      system: `${systemPrompt}\n\n${HOW_TO_ACT[tools.length > 0 ? "tools" : "text"]}`,
+      messages: history.messages,
+    });
+    // The model gives one reply, since a second draw would raise its score.
+    const reply = await this.callThroughOutage({
+      ...prompt,
+      ...OUTPUT_LIMITS,
+      tools,
+      temperature: deterministic ? 0 : undefined,
+      sample: skipCache ? undefined : `${draw} ${steps}`,
+      signal,
+    });
+    return readMove(reply);
+  }
+
+  private async callThroughOutage(request: ModelRequest): Promise<ModelReply> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.model.call(request);
+      } catch (error) {
+        const isOutage = error instanceof ModelFailure && error.kind === "outage";
+        if (!isOutage || attempt === MAX_ATTEMPTS_IN_OUTAGE) throw error;
+      }
+    }
+  }
+}
+
+/** `data` is for programs, and could show what a Contract has hidden from the text. */
+export function textOf(observation: Json): string {
+  const text = isObject(observation) ? (observation.text ?? observation) : observation;
+  if (typeof text !== "string") return stringifyJson(observation);
+  return text.trim() === "" ? EMPTY_OBSERVATION : text;
+}
+
+export interface Move {
+  readonly action: Json;
+  readonly said: Said;
+}
+
+/** The reply's action, or why it has none. Whether the action makes sense is for the environment to say. */
+export function readMove({ text: whole, toolCalls, finish }: ModelReply): Move | string {
+  if (finish === "refusal") return "a refusal";
+  if (finish === "malformed") return "a malformed tool call";
+  if (finish === "length") return "cut off at the limit on output tokens";
+  // Some servers leave a reasoning model's thoughts in the text.
+  const text = (whole.split("</think>").at(-1) ?? "").trim();
+  const [toolCall] = toolCalls;
+  if (toolCall) {
+    const action = {
+      name: toolCall.name,
+      arguments: toolCall.malformedArguments ?? toolCall.arguments,
+    };
+    return { action, said: { text, toolCall } };
+  }
+  const action = commandIn(text);
+  return action === "" ? "empty" : { action, said: { text } };
+}
+
+function commandIn(text: string): string {
+  const end = text.lastIndexOf("</action>");
+  const start = text.lastIndexOf("<action>", end);
+  if (start >= 0 && end > start) return text.slice(start + "<action>".length, end).trim();
+  const line = [...text.matchAll(/(?:^|[ *])action\*{0,2}:(?:\*\*)?\s*(.*)/gim)].at(-1)?.[1];
+  return line === undefined ? text : line.trim().replace(/^(\*\*|[`"])(.*)\1$/, "$2");
+}

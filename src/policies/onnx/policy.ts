@@ -1,0 +1,141 @@
+import {
+  type Batch,
+  emptyBatch,
+  isTensorColumn,
+  type TensorColumn,
+  tensorColumn,
+} from "../../core/batch.js";
+import { numberAt, setScalar } from "../../core/dtypes.js";
+import type { Description } from "../../core/environment.js";
+import {
+  choicesAt,
+  isTensorSpace,
+  leavesOf,
+  showShape,
+  showSpace,
+  sizeOf,
+  type TensorSpace,
+} from "../../core/spaces.js";
+import { at, range, sum } from "../../util/arrays.js";
+import type { Policy } from "../policy.js";
+import { type Bounds, badPolicy, type NamedColumn, type OnnxModel, type Outputs } from "./model.js";
+import { fromBinaryLogits, fromGaussian, fromLogits, type Sampling } from "./sampling.js";
+
+export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
+  const run = async (
+    { observationSpace, actionSpace }: Description,
+    observations: Batch,
+    rows: number,
+    signal: AbortSignal | undefined,
+  ) => {
+    const named = leavesOf(observationSpace).flatMap(({ path }, index): NamedColumn[] => {
+      const column = at(observations, index);
+      return isTensorColumn(column) ? [{ name: path, column }] : [];
+    });
+    if (!isTensorSpace(actionSpace)) {
+      throw badPolicy(
+        `An ONNX policy gives one tensor, but the actions are ${showSpace(actionSpace)}.`,
+      );
+    }
+    return { actionSpace, outputs: await model.run(named, rows, signal) };
+  };
+  return {
+    isDeterministic: deterministic,
+    recipe: { onnx: model.bytes, deterministic, actionNoises: [] },
+    async act({ description, observations, randoms, signal }) {
+      const { actionSpace, outputs } = await run(description, observations, randoms.length, signal);
+      return [actionsIn(actionSpace, outputs, randoms.length, deterministic ? undefined : randoms)];
+    },
+    // Only a run shows the outputs' real shapes. Its values, for a made-up observation, mean nothing.
+    async check(description, signal) {
+      const rows = 2;
+      const { actionSpace, outputs } = await run(
+        description,
+        blankObservations(description, rows),
+        rows,
+        signal,
+      );
+      const values = tensorColumn(outputs.values.dtype, outputs.values.shape, rows);
+      actionsIn(actionSpace, { ...outputs, values }, rows, undefined);
+    },
+  };
+}
+
+/** Serves a model with no environment in sight: without bounds, logits become an index from 0. */
+export async function actOnTensors(
+  model: OnnxModel,
+  observations: readonly NamedColumn[],
+  rows: number,
+  sampling: Sampling,
+  signal?: AbortSignal,
+): Promise<TensorColumn> {
+  const outputs = await model.run(observations, rows, signal);
+  const { values } = outputs;
+  if (outputs.kind === "action") return values;
+  if (outputs.kind !== "logits") return fromGaussian(outputs, rows, sampling);
+  if (outputs.bounds) return choicesWithin(outputs.bounds, values, rows, sampling);
+  const shape = values.shape.slice(0, -1);
+  const groups = new Array(sizeOf(shape)).fill(values.shape.at(-1) ?? 1);
+  return fromLogits(values, groups, tensorColumn("int64", shape, rows), rows, sampling);
+}
+
+function choicesWithin(bounds: Bounds, logits: TensorColumn, rows: number, sampling: Sampling) {
+  const { low, high, shape } = bounds;
+  const actions = tensorColumn("int64", shape, rows);
+  const groups = range(actions.width).map((i) => numberAt(high, i) - numberAt(low, i) + 1);
+  const areBits = groups.every((count, i) => count === 2 && numberAt(low, i) === 0);
+  if (areBits && logits.width === groups.length) return fromBinaryLogits(logits, actions, sampling);
+  if (logits.width !== sum(groups) || !groups.every(Number.isInteger)) {
+    throw badPolicy(
+      `The model's output "logits" has shape ${showShape(["N", ...logits.shape])}, ` +
+        `but its bounds allow [${groups.join(", ")}] choices.`,
+    );
+  }
+  return fromLogits(logits, groups, actions, rows, sampling, low);
+}
+
+/** The value nearest to zero that is in the space. */
+function blankObservations({ observationSpace }: Description, rows: number): Batch {
+  const batch = emptyBatch(observationSpace, rows);
+  for (const [index, { space }] of leavesOf(observationSpace).entries()) {
+    const column = at(batch, index);
+    if (!isTensorColumn(column) || !isTensorSpace(space)) continue;
+    for (let place = 0; place < column.data.length; place++) {
+      const [low, high] = [space.low, space.high].map((bound) =>
+        numberAt(bound, place % column.width),
+      );
+      setScalar(column, place, Math.min(Math.max(0, low ?? 0), high ?? 0));
+    }
+  }
+  return batch;
+}
+
+function actionsIn(space: TensorSpace, outputs: Outputs, rows: number, sampling: Sampling) {
+  const { kind, values } = outputs;
+  const needs = (shape: readonly number[]) =>
+    badPolicy(
+      `The model's output "${kind}" has shape ${showShape(["N", ...values.shape])}, ` +
+        `but ${showSpace(space)} needs ${showShape(["N", ...shape])}.`,
+    );
+  if (kind !== "action" && (kind === "logits") === (space.kind === "box")) {
+    const right = space.kind === "box" ? '"mean" with "log_std"' : '"logits"';
+    throw badPolicy(
+      `The model gives "${kind}" of shape ${showShape(["N", ...values.shape])}, ` +
+        `but ${showSpace(space)} needs ${right}, or "action".`,
+    );
+  }
+  const size = sizeOf(space.shape);
+  if (kind !== "logits") {
+    if (values.width !== size) throw needs(space.shape);
+    const actions = outputs.kind === "action" ? values : fromGaussian(outputs, rows, sampling);
+    return { ...actions, shape: space.shape };
+  }
+  const actions = tensorColumn(space.dtype, space.shape, rows);
+  if (space.kind === "multi_binary") {
+    if (values.width !== size) throw needs(space.shape);
+    return fromBinaryLogits(values, actions, sampling);
+  }
+  const groups = range(size).map((index) => Number(choicesAt(space, index)));
+  if (values.width !== sum(groups)) throw needs([sum(groups)]);
+  return fromLogits(values, groups, actions, rows, sampling, space.low);
+}

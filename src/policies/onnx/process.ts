@@ -1,0 +1,113 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { DEFAULT_STEP_TIMEOUT } from "../../core/deadlines.js";
+import { RiglineError, throwIfCancelled } from "../../core/errors.js";
+import { unlessCancelled } from "../../core/signals.js";
+import type { Signature, Tensors } from "./session.js";
+
+export type Question =
+  { readonly model: Uint8Array } | { readonly feeds: Tensors; readonly outputs: readonly string[] };
+
+export type Answer = { readonly value: Signature | Tensors } | { readonly problem: string };
+
+/** A process cannot load TypeScript. This path leads to the build from both src/ and dist/. */
+const CHILD_FILE = new URL("../../../dist/policies/onnx/child.js", import.meta.url);
+
+/** Each epoch brings a new model, so an old one's process must not stay. */
+const IDLE_MS = 10_000;
+/** Killing the process costs the model's other callers a new one, so a cancelled run may finish first. */
+const GRACE_MS = 1000;
+
+/** Runs one model in a process, since a thread in native code cannot be stopped. It starts when needed. */
+export class OnnxProcess {
+  private child: ChildProcess | undefined;
+  private last: Promise<unknown> = Promise.resolve();
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly model: Uint8Array) {}
+
+  load(): Promise<Signature> {
+    return this.inTurn(() => this.start());
+  }
+
+  run(feeds: Tensors, outputs: readonly string[], signal?: AbortSignal): Promise<Tensors> {
+    const result = this.inTurn(async () => {
+      throwIfCancelled(signal);
+      if (!this.child?.connected) await this.start();
+      throwIfCancelled(signal);
+      return this.ask<Tensors>({ feeds, outputs }, signal);
+    });
+    return signal ? unlessCancelled(result, signal) : result;
+  }
+
+  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.last.then(work);
+    this.last = result.catch(() => {});
+    return result;
+  }
+
+  private async start(): Promise<Signature> {
+    const child = fork(CHILD_FILE, {
+      serialization: "advanced",
+      execArgv: [],
+      stdio: ["ignore", "ignore", "ignore", "ipc"],
+      // Ctrl-C is for the server, which lets its calls finish.
+      detached: true,
+    });
+    // Only the timer of a question keeps this process alive.
+    child.on("error", () => {}).unref();
+    child.channel?.unref();
+    this.child = child;
+    try {
+      return await this.ask({ model: this.model });
+    } catch (error) {
+      this.stop();
+      throw error;
+    }
+  }
+
+  private ask<Value>(question: Question, signal?: AbortSignal): Promise<Value> {
+    const child = this.child as ChildProcess;
+    return new Promise((resolve, reject) => {
+      const finish = () => {
+        child.off("message", onAnswer).off("exit", onExit).off("error", giveUp);
+        signal?.removeEventListener("abort", onAbort);
+        this.after(IDLE_MS, () => this.stop()).unref();
+      };
+      const giveUp = (error: Error) => {
+        finish();
+        this.stop();
+        reject(error);
+      };
+      const onAnswer = (answer: Answer) => {
+        finish();
+        if ("value" in answer) resolve(answer.value as Value);
+        else reject(new Error(answer.problem));
+      };
+      const onExit = (code: number | null, cause: string | null) =>
+        giveUp(new Error(`its process ended with ${cause ?? `status ${code}`}.`));
+      const onAbort = () =>
+        this.after(GRACE_MS, () =>
+          giveUp(new RiglineError("cancelled", "The call was cancelled.")),
+        );
+      this.after(1000 * DEFAULT_STEP_TIMEOUT, () =>
+        giveUp(new Error(`it gave no answer in ${DEFAULT_STEP_TIMEOUT} s.`)),
+      );
+      signal?.addEventListener("abort", onAbort);
+      child.on("message", onAnswer).on("exit", onExit).on("error", giveUp);
+      if (child.connected) child.send(question);
+    });
+  }
+
+  /** Replaces the one timer. */
+  private after(ms: number, act: () => void): NodeJS.Timeout {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(act, ms);
+    return this.timer;
+  }
+
+  private stop(): void {
+    // For a child that never started, Node would signal this process's whole group.
+    if (this.child?.pid) this.child.kill("SIGKILL");
+    this.child = undefined;
+  }
+}

@@ -1,0 +1,95 @@
+import { type Batch, type Column, copyRows, isTensorColumn, takeRows } from "../../core/batch.js";
+import { ARRAYS, type Dtype, type TensorData } from "../../core/dtypes.js";
+
+const SLAB = 64 * 1024;
+const LARGEST = SLAB / 8;
+
+let slab = new ArrayBuffer(SLAB);
+let used = 0;
+
+interface ArrayKind<T> {
+  new (buffer: ArrayBuffer, offset: number, length: number): T;
+  readonly BYTES_PER_ELEMENT: number;
+}
+
+/**
+ * Zeros, for an array that is dropped within a request. A buffer of its own would cost more than
+ * filling it, so small ones share a slab. No part is given out twice, but one that is kept keeps it all.
+ */
+export function transient<T>(Kind: ArrayKind<T>, length: number): T {
+  const bytes = length * Kind.BYTES_PER_ELEMENT;
+  if (bytes > LARGEST) return new Kind(new ArrayBuffer(bytes), 0, length);
+  if (used + bytes > SLAB) [slab, used] = [new ArrayBuffer(SLAB), 0];
+  const array = new Kind(slab, used, length);
+  used += (bytes + 7) & ~7;
+  return array;
+}
+
+/** Smaller chunks are not worth the call. */
+const LARGE_BYTES = 1 << 14;
+
+let nowhere: InstanceType<typeof MessageChannel>["port1"] | undefined;
+
+/**
+ * Frees a socket's chunk or a trace's array now, by transferring it to a closed port. Left to the collector, a stream
+ * of images brings on a full collection every 64 MB, which costs more than all its copies.
+ */
+export function freeChunk({ buffer, length }: Uint8Array): void {
+  if (length < LARGE_BYTES || length !== buffer.byteLength) return;
+  if (!nowhere) {
+    nowhere = new MessageChannel().port1;
+    nowhere.close();
+  }
+  nowhere.postMessage(undefined, [buffer as ArrayBuffer]);
+}
+
+/** From this size on, new memory costs more in page faults than the copy that fills it. */
+const MIN_POOLED_BYTES = 1 << 16;
+const MOST_SPARES = 4;
+
+/** Large batches that have been sent, kept to hold the next answers. */
+export class Spares {
+  private readonly spares: { readonly rows: number; readonly batch: Batch }[] = [];
+
+  /** As `takeRows`. Every `batch` must have the same columns. */
+  take(batch: Batch, rows: readonly number[]): Batch {
+    if (!isLarge(batch, rows.length)) return takeBriefly(batch, rows);
+    const place = this.spares.findLastIndex((spare) => spare.rows === rows.length);
+    const [spare] = place < 0 ? [] : this.spares.splice(place, 1);
+    if (!spare) return takeRows(batch, rows);
+    copyRows(spare.batch, undefined, batch, rows);
+    return spare.batch;
+  }
+
+  /** What to call once nothing reads this batch any more, if it is worth keeping. */
+  recycler(batch: Batch, rows: number): (() => void) | undefined {
+    if (!isLarge(batch, rows)) return undefined;
+    return () => {
+      if (this.spares.push({ rows, batch }) > MOST_SPARES) this.spares.shift();
+    };
+  }
+}
+
+function isLarge(batch: Batch, rows: number): boolean {
+  return batch.some(
+    (each) =>
+      isTensorColumn(each) && rows * each.width * each.data.BYTES_PER_ELEMENT >= MIN_POOLED_BYTES,
+  );
+}
+
+/** As `takeRows`, for a batch that is dropped within a request. */
+export function takeBriefly(batch: Batch, rows: readonly number[]): Batch {
+  const taken = batch.map((column): Column => {
+    if (!isTensorColumn(column)) return { texts: new Array<string>(rows.length).fill("") };
+    const { dtype, shape, width } = column;
+    const data = allocateBriefly(dtype, rows.length * width);
+    return { dtype, data, shape, width, numpyScalars: false };
+  });
+  copyRows(taken, undefined, batch, rows);
+  return taken;
+}
+
+/** As `allocate`, for data that is dropped within a request. */
+export function allocateBriefly(dtype: Dtype, length: number): TensorData {
+  return transient<TensorData>(ARRAYS[dtype], length);
+}

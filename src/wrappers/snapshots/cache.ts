@@ -1,0 +1,146 @@
+import type { Start } from "../../core/environment.js";
+import type { Fault } from "../../core/frame.js";
+import { type Json, stringifyJson } from "../../core/json.js";
+import { Fingerprint } from "../../core/row-hash.js";
+import { Recent } from "../../util/cache.js";
+import type { Saved } from "../bare.js";
+
+const MAX_BYTES = 64 << 20;
+const MAX_SNAPSHOT_BYTES = MAX_BYTES / 8;
+const MAX_SNAPSHOTS = 16_384;
+/** Restoring this many bytes takes about as long as a step of a cheap environment. */
+const BYTES_PER_STEP = 32 << 10;
+/** After the first check, which comes before any restore, they grow rarer by this factor. */
+const CHECK_INTERVAL_FACTOR = 4;
+const RESTORES_BEFORE_SECOND_CHECK = 16;
+const MAX_CRASHES = 2;
+
+/**
+ * An episode just before the last of `length` actions. That action is played after each restore, so
+ * the observation and info come from a real step, and a restore that went wrong shows.
+ */
+export interface Snapshot extends Saved {
+  readonly length: number;
+  /** Digests of what the reset and the last action returned when it was taken. */
+  readonly opening: number;
+  readonly arrival: number;
+}
+
+/** Some actions from one start, with a key for each prefix. */
+export class Route {
+  private static readonly prefixHashes = new WeakMap<readonly Json[], Float64Array>();
+  readonly startKey: string;
+  private readonly startHash: number;
+  private readonly prefixHashes: Float64Array;
+
+  constructor(
+    readonly start: Start,
+    readonly actions: readonly Json[],
+  ) {
+    this.startKey = JSON.stringify([String(start.seed), start.task, start.options]);
+    this.startHash = addText(new Fingerprint(), this.startKey).value;
+    const hash = new Fingerprint();
+    this.prefixHashes =
+      Route.prefixHashes.get(actions) ??
+      Float64Array.from(actions, (action) => addText(hash, stringifyJson(action)).value);
+    Route.prefixHashes.set(actions, this.prefixHashes);
+  }
+
+  keyOf(length: number): number {
+    return (this.prefixHashes[length - 1] as number) - this.startHash;
+  }
+}
+
+function addText(hash: Fingerprint, text: string): Fingerprint {
+  for (let i = 0; i < text.length; i++) hash.add(text.charCodeAt(i));
+  return hash.add(-1);
+}
+
+/**
+ * One environment's snapshots, and how far they can be trusted. It lives in the server and not in
+ * the workers, so what a start costs does not depend on which worker has the lane.
+ */
+export class SnapshotCache {
+  /** Why Stages are replayed in full, once they are. */
+  problem: string | undefined;
+  /** The snapshots come from the environment's own `snapshot` and `restore`. */
+  areOwn = false;
+  /** Members that outlive an episode, which a restore leaves alone. Undefined before the first check. */
+  lasting: readonly string[] | undefined;
+  /** A snapshot is worth taking if it spares at least this many steps. */
+  minGain = 1;
+  /** Checks play on beyond the Stage, until that has led to a fault. */
+  mayPlayOn = true;
+  /** The least recently used comes first. */
+  private readonly snapshots = new Map<number, Snapshot>();
+  private readonly starts = new Recent<true>(MAX_SNAPSHOTS);
+  private bytes = 0;
+  private restores = 0;
+  private crashes = 0;
+  private nextCheckAt = 0;
+
+  get isCheckDue(): boolean {
+    return this.restores >= this.nextCheckAt;
+  }
+
+  noteRestore(): void {
+    this.restores++;
+  }
+
+  notePassedCheck(lasting: readonly string[]): void {
+    this.lasting = lasting;
+    this.nextCheckAt = Math.max(
+      RESTORES_BEFORE_SECOND_CHECK,
+      this.restores * CHECK_INTERVAL_FACTOR,
+    );
+  }
+
+  /** Notes the route's start, and says whether it has been seen before. */
+  visit({ startKey }: Route): boolean {
+    const isKnown = this.starts.get(startKey) === true;
+    if (!isKnown) this.starts.set(startKey, true);
+    return isKnown;
+  }
+
+  /** The snapshot of the route's longest prefix that has one. */
+  longest(route: Route): Snapshot | undefined {
+    for (let length = route.actions.length; length > 1; length--) {
+      const key = route.keyOf(length);
+      const snapshot = this.snapshots.get(key);
+      if (snapshot?.length !== length) continue;
+      this.snapshots.delete(key);
+      this.snapshots.set(key, snapshot);
+      return snapshot;
+    }
+    return undefined;
+  }
+
+  add(route: Route, snapshot: Snapshot): void {
+    const size = snapshot.state.length;
+    if (size > MAX_SNAPSHOT_BYTES) this.disable(`A snapshot has ${size} bytes, which is too many.`);
+    const key = route.keyOf(snapshot.length);
+    if (this.problem !== undefined || this.snapshots.has(key)) return;
+    this.minGain = 1 + Math.floor(size / BYTES_PER_STEP);
+    if (snapshot.length <= this.minGain) return;
+    this.snapshots.set(key, snapshot);
+    this.bytes += size;
+    for (const [oldest, { state }] of this.snapshots) {
+      if (this.bytes <= MAX_BYTES && this.snapshots.size <= MAX_SNAPSHOTS) break;
+      this.snapshots.delete(oldest);
+      this.bytes -= state.length;
+    }
+  }
+
+  /** A lost worker may have nothing to do with snapshots, unless that keeps happening. */
+  excuses(faults: readonly (Fault | undefined)[]): boolean {
+    const isLost = faults.every((fault) => fault && fault.kind !== "error");
+    return isLost && ++this.crashes <= MAX_CRASHES;
+  }
+
+  /** The first problem stands. */
+  disable(problem: string): void {
+    this.problem ??= problem;
+    this.snapshots.clear();
+    this.bytes = 0;
+  }
+}

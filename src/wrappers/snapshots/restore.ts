@@ -1,0 +1,139 @@
+// Starts episodes after an innermost Stage: from the snapshot of its longest known prefix, with a
+// replay of the rest. Whatever goes wrong with a snapshot, the Stage is replayed in full instead.
+
+import type { Start } from "../../core/environment.js";
+import type { Json } from "../../core/json.js";
+import { at } from "../../util/arrays.js";
+import type { Attempt, Bare, Played } from "../bare.js";
+import { Route, type Snapshot, type SnapshotCache } from "./cache.js";
+import { checkSnapshot, costOfCheck } from "./check.js";
+
+/** A long replay leaves snapshots on its way, for other prefixes of the same actions. */
+const MIN_SPACING = 16;
+const MAX_SNAPSHOTS_ON_THE_WAY = 8;
+
+interface Pending {
+  readonly lane: number;
+  readonly route: Route;
+  /** A start that comes only once is not worth a snapshot. */
+  readonly isRepeat: boolean;
+}
+
+interface Planned extends Pending, Attempt {
+  readonly from: Snapshot | undefined;
+}
+
+/** `spareSteps` is what a check may simulate, beyond the steps that replays would. */
+export async function startFromSnapshots(
+  bare: Bare,
+  cache: SnapshotCache,
+  lanes: readonly number[],
+  starts: readonly Start[],
+  replays: readonly (readonly Json[])[],
+  spareSteps: number,
+): Promise<void> {
+  let pending = lanes.map((lane, row): Pending => {
+    const route = new Route(at(starts, row), at(replays, row));
+    const mayRepeat = route.actions.length > 1 && route.start.seed !== undefined;
+    return { lane, route, isRepeat: mayRepeat && cache.visit(route) };
+  });
+  let spare = spareSteps;
+  while (pending.length > 0) {
+    if (cache.isCheckDue) spare -= await checkOne(bare, cache, pending, spare);
+    const [now, later] = plan(cache, pending);
+    await playAll(bare, cache, now);
+    for (const { from } of now) spare += from ? from.length - 1 : 0;
+    pending = later;
+  }
+}
+
+/** Checks the first snapshot that these lanes would restore, and returns the steps that it took. */
+async function checkOne(
+  bare: Bare,
+  cache: SnapshotCache,
+  pending: readonly Pending[],
+  spare: number,
+): Promise<number> {
+  for (const { lane, route, isRepeat } of pending) {
+    const snapshot = isRepeat && cache.longest(route);
+    if (!snapshot || costOfCheck(cache, snapshot) > spare) continue;
+    await checkSnapshot(bare, cache, lane, route, snapshot);
+    return costOfCheck(cache, snapshot);
+  }
+  return 0;
+}
+
+/** A lane that would take the same snapshot as an earlier one waits for that. */
+function plan(cache: SnapshotCache, pending: readonly Pending[]): [Planned[], Pending[]] {
+  const now: Planned[] = [];
+  const later: Pending[] = [];
+  const claimed = new Set<number>();
+  for (const each of pending) {
+    const { route } = each;
+    const { actions } = route;
+    const mayUse = each.isRepeat && cache.problem === undefined;
+    const known = mayUse ? cache.longest(route) : undefined;
+    const lengths = mayUse ? lengthsToSave(known?.length ?? 1, actions.length, cache.minGain) : [];
+    const keys = lengths.map((length) => route.keyOf(length));
+    if (keys.some((key) => claimed.has(key))) {
+      later.push(each);
+      continue;
+    }
+    for (const key of keys) claimed.add(key);
+    const from = cache.lasting && known;
+    const snapshotAt = from || lengths.length > 0 ? lengths.map((length) => length - 1) : undefined;
+    now.push({ ...each, actions, from, snapshotAt });
+  }
+  return [now, later];
+}
+
+function lengthsToSave(known: number, whole: number, minGain: number): number[] {
+  let spacing = MIN_SPACING;
+  while (spacing < minGain || spacing * MAX_SNAPSHOTS_ON_THE_WAY < whole - known) spacing *= 2;
+  const lengths: number[] = [];
+  const first = Math.ceil((known + Math.max(minGain, spacing / 2)) / spacing) * spacing;
+  for (let length = first; length < whole; length += spacing) lengths.push(length);
+  if (whole - (lengths.at(-1) ?? known) >= minGain) lengths.push(whole);
+  return lengths;
+}
+
+async function playAll(bare: Bare, cache: SnapshotCache, planned: readonly Planned[]) {
+  const play = (some: readonly Planned[]) =>
+    bare.play(
+      some.map(({ lane }) => lane),
+      some.map(({ route }) => route.start),
+      some,
+      cache.lasting,
+    );
+  const played = await play(planned);
+  const failed = planned.flatMap((each, row) => {
+    const problem = each.snapshotAt && takeIn(bare, cache, each, at(played, row));
+    return problem ? { ...each, from: undefined, snapshotAt: [], problem } : [];
+  });
+  if (failed.length === 0) return;
+  const isExcused = cache.excuses(failed.map(({ lane }) => bare.frame.faults[lane]));
+  await play(failed);
+  if (isExcused) return;
+  // A fault that a plain replay has too is the environment's own.
+  for (const { lane, problem } of failed) if (!bare.frame.faults[lane]) cache.disable(problem);
+}
+
+/** Keeps the snapshots that a start took, or else says why it must be played again. */
+function takeIn(bare: Bare, cache: SnapshotCache, planned: Planned, played: Played) {
+  const { lane, route, from, snapshotAt = [] } = planned;
+  const { digests, saved, whyNoSnapshot } = played;
+  cache.areOwn ||= played.areOwn === true;
+  const fault = bare.frame.faults[lane];
+  if (fault) return fault.cause;
+  const opening = at(digests, 0);
+  if (from && (opening !== from.opening || digests[1] !== from.arrival))
+    return "After a restore, an action gave another result than in its replay.";
+  if (from) cache.noteRestore();
+  if (whyNoSnapshot) cache.disable(whyNoSnapshot);
+  const skipped = from ? from.length - 1 : 0;
+  for (const [index, each] of saved.entries()) {
+    const length = at(snapshotAt, index) + 1;
+    cache.add(route, { ...each, length, opening, arrival: at(digests, length - skipped) });
+  }
+  return undefined;
+}
