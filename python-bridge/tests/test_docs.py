@@ -1,7 +1,12 @@
-"""Every Python example in the docs runs."""
+"""The manual's Python examples run, its excerpts are true, and its reference is current."""
+
+import re
+import runpy
 
 import pytest
 from doc_examples import PAGES, ROOT, run_examples, suites_of
+
+EXCERPT = re.compile(r'^```py(?: title="([^"\n]*)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 def name_of(page):
@@ -19,3 +24,17 @@ def test_a_suite_runs_the_examples_that_are_left_to_it():
             files = ROOT.glob(f"test/integration/{suite}/test_*.py")
             source = "".join(file.read_text(encoding="utf-8") for file in files)
             assert f'run_page("{name_of(page)}")' in source, f"{suite} does not run {page.name}."
+
+
+def test_every_line_of_an_excerpt_is_in_its_recipe_in_order():
+    for page in PAGES:
+        for name, excerpt in EXCERPT.findall(page.read_text(encoding="utf-8")):
+            assert name, f"A py block in {page.name} names no recipe."
+            rest = map(str.strip, (ROOT / name).read_text(encoding="utf-8").splitlines())
+            for line in map(str.strip, excerpt.splitlines()):
+                assert line in ("", "...") or line in rest, f"{name} lacks the line: {line}"
+
+
+def test_the_reference_is_current():
+    expected = runpy.run_path(ROOT / "scripts/reference.py")["reference"]()
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == expected, "Run: npm run docs"

@@ -3,7 +3,7 @@ import { canonicalJson, isList, isObject, type Json, show } from "../core/json.j
 /** Under these keys an answer may hold nothing that the pattern lacks. */
 const WHOLE = new Set(["observation", "info", "facts"]);
 
-/** Compares one case's answers with their patterns, which docs/conformance.md describes. */
+/** Compares one case's answers with their patterns, which clients/conformance/README.md describes. */
 export class Matcher {
   private readonly named = new Map<string, Json>();
 

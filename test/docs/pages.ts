@@ -13,7 +13,9 @@ export const PAGES = [
   "README.md",
   "CONTRIBUTING.md",
   "SECURITY.md",
+  "CHANGELOG.md",
   "clients/README.md",
+  "clients/conformance/README.md",
   ...MANUAL,
 ];
 

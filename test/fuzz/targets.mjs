@@ -175,10 +175,11 @@ async function stepOn(loaded, answer, actions) {
 }
 
 /** The docs' examples, which use every wrapper and every stock hook. */
-const EXAMPLES = ["wrappers", "sandbox"]
-  .map((page) => readFileSync(new URL(`../../docs/${page}.md`, import.meta.url), "utf8"))
-  .flatMap((page) => [...page.matchAll(/^```yaml\n(# on (cartpole|game24|household)\b.*?)^```/gms)])
-  .map(([, text, id]) => ({ id, set: fileDocument(Buffer.from(text), "docs", "internal").data }));
+const EXAMPLES = [
+  ...readFileSync(new URL("../../docs/wrappers.md", import.meta.url), "utf8").matchAll(
+    /^```yaml\n(# on (cartpole|game24|household)\b.*?)^```/gms,
+  ),
+].map(([, text, id]) => ({ id, set: fileDocument(Buffer.from(text), "docs", "internal").data }));
 
 const context = {
   catalog: new Catalog({ allowed: [] }),

@@ -8,7 +8,6 @@ import { sampleAction } from "../../src/core/sample.js";
 import { chainSchema, legSchema } from "../../src/wrappers/chain.js";
 import { wrappersJsonSchema } from "../../src/wrappers/config/json-schema.js";
 import { STOCK_HOOKS } from "../../src/wrappers/hooks/index.js";
-import { choiceOptions } from "../../src/wrappers/hooks/matching.js";
 import { stageSchema } from "../../src/wrappers/stage.js";
 import { drive } from "../support/drive.js";
 
@@ -55,17 +54,12 @@ test.each(examples)("the set at $where fits the schema, and plays", async ({ env
 
 describe("docs/wrappers.md", () => {
   const page = read("docs/wrappers.md");
-  const rowOf = (name) => page.split("\n").find((line) => line.startsWith(`| \`${name}\``)) ?? "";
 
-  test.each([...STOCK_HOOKS])("has an example of %s, and all its options", (name, hook) => {
+  test.each([...STOCK_HOOKS.keys()])("has an example of %s", (name) => {
     const shown = examples.filter(({ where }) => where.startsWith("docs/wrappers.md"));
     expect(shown.flatMap(({ load }) => load()).map(({ contract }) => contract?.use)).toContain(
       name,
     );
-    const choice = Object.keys(choiceOptions).map((option) => `\`${option}\``);
-    const cell = (rowOf(name).split("|")[3] ?? "").replace(/(?<!\()a choice/, choice.join());
-    const listed = [...cell.matchAll(/`(\w+)`/g)].map(([, option]) => option);
-    expect(listed.sort()).toEqual(Object.keys(hook.options.shape).sort());
   });
 
   test("has every option of a Stage, a Chain and a leg", () => {

@@ -29,7 +29,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// A trace is a plain JSON document, described in docs/traces.md.
+// A trace is a plain JSON document, described in docs/inspecting.md.
 type TraceServiceClient interface {
 	GetTrace(ctx context.Context, in *GetTraceRequest, opts ...grpc.CallOption) (*GetTraceResponse, error)
 	// Runs a trace's actions again, and compares every step with the record.
@@ -68,7 +68,7 @@ func (c *traceServiceClient) Replay(ctx context.Context, in *ReplayRequest, opts
 // All implementations must embed UnimplementedTraceServiceServer
 // for forward compatibility.
 //
-// A trace is a plain JSON document, described in docs/traces.md.
+// A trace is a plain JSON document, described in docs/inspecting.md.
 type TraceServiceServer interface {
 	GetTrace(context.Context, *GetTraceRequest) (*GetTraceResponse, error)
 	// Runs a trace's actions again, and compares every step with the record.

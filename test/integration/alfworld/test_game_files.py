@@ -105,4 +105,4 @@ def test_many_games_and_copies_leave_no_files_or_memory_behind(tmp_path, monkeyp
 
 def test_the_docs_examples_run(run_page, tmp_path):
     write_game(tmp_path / "data" / "alfworld", "valid_seen")
-    run_page("docs/benchmarks/alfworld.md")
+    run_page("docs/benchmarks.md")

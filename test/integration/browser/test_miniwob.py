@@ -138,4 +138,4 @@ def test_a_wrong_id_is_explained(rig):
 
 
 def test_the_docs_example_runs(run_page):
-    run_page("docs/benchmarks/browser.md")
+    run_page("docs/benchmarks.md")

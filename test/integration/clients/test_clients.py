@@ -27,8 +27,8 @@ def run(*command, **options):
     return result.stdout
 
 
-def from_the_docs(language, start, name="docs/clients.md"):
-    page = (ROOT / name).read_text(encoding="utf-8")
+def from_the_docs(language, start):
+    page = (ROOT / "docs/clients.md").read_text(encoding="utf-8")
     [block] = re.findall(f"```{language}\n({start}.*?)```", page, re.DOTALL)
     return block
 
@@ -134,7 +134,7 @@ def test_the_asyncio_example_plays_an_epoch():
 
 
 def test_the_docs_grpcurl_command_steps_as_the_python_client_does(address):
-    command = from_the_docs("sh", "grpcurl", "docs/protocol.md").replace("grpcurl", '"$GRPCURL"')
+    command = from_the_docs("sh", "grpcurl").replace("grpcurl", '"$GRPCURL"')
     command = command.replace("127.0.0.1:50051", address)
     assert b64encode(struct.pack("<Q", 7)).decode() in command
     printed = run("sh", "-c", command, env={**os.environ, "RIGLINE_TOKEN": TOKEN})

@@ -161,4 +161,4 @@ def test_the_llm_designer_works_and_never_sees_the_tests(rig):
 
 def test_the_page_s_example(run_page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    run_page("docs/benchmarks/harbor.md")
+    run_page("docs/benchmarks.md")

@@ -100,4 +100,4 @@ def test_mistakes_are_named(tmp_path):
 
 
 def test_the_manuals_example_runs(run_page):
-    run_page("docs/export.md")
+    run_page("docs/inspecting.md")

@@ -1,8 +1,5 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
 import { compileCode } from "../../../src/wrappers/sandbox/index.js";
-import { drive } from "../../support/drive.js";
 import { evaluated, underCode } from "./support.js";
 
 const HOOK = "export const onAction = (action) => action;";
@@ -65,18 +62,6 @@ test("recent code is compiled once, and old code is forgotten", async () => {
   expect(await compileCode(HOOK)).toBe(first);
   for (let n = 0; n < 256; n++) await compileCode(`${HOOK} // ${n}`);
   expect(await compileCode(HOOK)).not.toBe(first);
-});
-
-test("the examples in docs/sandbox.md play an episode without a fault", async () => {
-  const page = readFileSync(new URL("../../../docs/sandbox.md", import.meta.url), "utf8");
-  const examples = [...page.matchAll(/```yaml\n(# on cartpole\n.*?)```/gs)];
-  expect(examples.length).toBeGreaterThan(2);
-  for (const [, text] of examples) {
-    const run = await drive("cartpole", { wrappers: parse(text) });
-    let [row] = await run.reset([0]);
-    while (!row.episode) [row] = await run.step([1]);
-    expect(row.fault).toBeUndefined();
-  }
 });
 
 test("JavaScript that looks like a generic call is left as it is", async () => {
