@@ -9,7 +9,8 @@ import rigline
 
 UNUSED_BY_THE_SERVER = re.compile(
     r"/node_modules/(yaml|re2js|ws|ajv|jiti|acorn|sucrase|@grpc/reflection|@ai-sdk|@jitl|onnx[^/]*)/"
-    r"|/dist/(rigger|experiments|conformance|dashboard|server/http|envs/(qa|household|harbor))/"
+    r"|/dist/(rigger|experiments|conformance|dashboard|server/http)/"
+    r"|/dist/envs/(builtin/household|benchmarks/(qa|harbor))/"
 )
 UNUSED_BY_THE_CLIENT = {"torch", "tqdm", "onnx", "onnxruntime", "minigrid", "ray", "rigline.aio"}
 

@@ -1,15 +1,15 @@
 import { checkActions } from "../core/actions.js";
 import { type Batch, copyRows, emptyLike, readValue, spreadRows, takeRows } from "../core/batch.js";
-import { RiglineError, throwIfCancelled } from "../core/errors.js";
+import { RiglineError } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
 import { counted } from "../util/text.js";
-import { giveWay } from "../util/turns.js";
 import { Budget } from "./budget.js";
 import { drawHookSeed, type Ending, type EpisodePlan, isWin, planFor } from "./episode.js";
 import type { Lanes } from "./lanes.js";
+import { giveWayUnlessCancelled } from "./play-actions.js";
 import { recover } from "./recover.js";
 import type { FullPath, Job, Rollout, RolloutOptions } from "./rollout.js";
 import type { Trace } from "./traces/trace.js";
@@ -34,14 +34,6 @@ interface Running {
   pausesAt: number;
   /** The steps of attempts that faulted. */
   discarded: number;
-}
-
-/** Call it between steps of long work. It throws once the work is cancelled. */
-export function takingTurns(signal: AbortSignal | undefined): () => Promise<void> {
-  return async () => {
-    await giveWay();
-    throwIfCancelled(signal);
-  };
 }
 
 /**
@@ -86,9 +78,8 @@ class RolloutRun {
 
   async play(): Promise<Rollout[]> {
     const { running, rollouts, options } = this;
-    const takeTurn = takingTurns(options.signal);
     for (;;) {
-      await takeTurn();
+      await giveWayUnlessCancelled(options.signal);
       options.onProgress?.(this.nextJob - running.size, this.jobs.length);
       const admitted = this.admit();
       if (admitted.length > 0) await this.start(admitted);

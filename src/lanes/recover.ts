@@ -6,8 +6,10 @@ import { Outage } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import { fingerprintOf } from "../core/row-hash.js";
 import { sleep } from "../llm/gate.js";
+import { at } from "../util/arrays.js";
 import type { Ending, EpisodePlan, Samples } from "./episode.js";
 import type { Lanes } from "./lanes.js";
+import { type ActionSource, playActions } from "./play-actions.js";
 
 const MAX_ATTEMPTS = 3;
 const RETRY_WAIT_MS = 500;
@@ -64,17 +66,17 @@ async function replay(
   { lane, plan, actions }: FaultedEpisode,
   samples: Samples | undefined,
 ) {
-  await lanes.start([lane], [plan], samples, 0);
-  const fault = lanes.frame.faults[lane];
-  let ending: Ending | undefined = fault && { steps: 0, terminated: false, fault };
   let seenBeforeLast: number | undefined;
-  for (const [step, batch] of actions.entries()) {
-    if (ending) break;
-    if (step === actions.length - 1) seenBeforeLast = fingerprintOf(lanes.observations, lane);
-    // Hooks change actions in place.
-    const copy = emptyLike(batch, lanes.count);
-    copyRows(copy, [lane], batch, [lane]);
-    [ending] = await lanes.step([lane], copy);
-  }
-  return { ending, seenBeforeLast };
+  const source: ActionSource = {
+    hasNext: (_, step) => step < actions.length,
+    next(_, step) {
+      if (step === actions.length - 1) seenBeforeLast = fingerprintOf(lanes.observations, lane);
+      // Hooks change actions in place, so each attempt gets a copy.
+      const copy = emptyLike(at(actions, step), lanes.count);
+      copyRows(copy, [lane], at(actions, step), [lane]);
+      return copy;
+    },
+  };
+  const [played] = await playActions(lanes, [plan], source, { on: [lane], samples, spareSteps: 0 });
+  return { ending: played?.ending, seenBeforeLast };
 }

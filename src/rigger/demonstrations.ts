@@ -1,13 +1,13 @@
-import { type Batch, batchOf, copyRows, emptyBatch, takeRows } from "../core/batch.js";
+import { type Batch, copyRows, emptyBatch, takeRows } from "../core/batch.js";
 import type { EnvironmentSource } from "../core/environment.js";
 import { contentHash, type Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import { showTask, type Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { Budget } from "../lanes/budget.js";
-import { isWin, planFor } from "../lanes/episode.js";
+import { type EpisodePlan, planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
-import { takingTurns } from "../lanes/play-policy.js";
+import { listedActions, playActions } from "../lanes/play-actions.js";
 import { rolloutLanesOf } from "../lanes/rollout.js";
 import { at, range } from "../util/arrays.js";
 import { counted } from "../util/text.js";
@@ -132,15 +132,9 @@ function luckWarning(tasks: readonly string[]): string {
   );
 }
 
-interface Replay {
-  readonly task: Task;
-  readonly set: WrapperSet;
-  readonly observations: Batch;
-  readonly actions: readonly Json[];
-  readonly rewards: number[];
-  readonly legs: Leg[];
-  won: boolean;
-  fault: string | undefined;
+interface ReplayedWin extends Omit<Demonstration, "assisted" | "epoch"> {
+  readonly won: boolean;
+  readonly fault: string | undefined;
 }
 
 async function replayWins(
@@ -148,56 +142,39 @@ async function replayWins(
   lanes: Lanes,
   wins: readonly StoredWin[],
   signal: AbortSignal | undefined,
-): Promise<Replay[]> {
-  const { observationSpace, actionSpace } = lanes.description;
-  const giveWay = takingTurns(signal);
-  const replays: Replay[] = [];
-  for (const { task, wrappers, actions } of wins) {
-    const set = wrappers ? await compileWrappers(wrappers, target) : base;
-    const observations = emptyBatch(observationSpace, actions.length);
-    replays.push({
-      task,
-      set,
-      observations,
-      actions,
-      rewards: [],
-      legs: [],
-      won: false,
-      fault: undefined,
-    });
-  }
-  const all = range(wins.length);
-  await lanes.start(
-    all,
-    wins.map(({ task, hookSeed }, lane) => planFor(task, at(replays, lane).set, hookSeed)),
-  );
-  let active = lanes.frame.sound(all);
-  for (let step = 0; active.length > 0; step++) {
-    await giveWay();
-    const actions = emptyBatch(actionSpace, lanes.count);
-    const chosen = active.map((lane) => at(at(replays, lane).actions, step));
-    copyRows(actions, active, batchOf(actionSpace, chosen), undefined);
-    for (const lane of active) {
-      const { observations, legs } = at(replays, lane);
+): Promise<ReplayedWin[]> {
+  const { frame, description } = lanes;
+  const plans: EpisodePlan[] = [];
+  for (const { task, wrappers, hookSeed } of wins)
+    plans.push(planFor(task, wrappers ? await compileWrappers(wrappers, target) : base, hookSeed));
+  const records = wins.map(({ actions }) => ({
+    observations: emptyBatch(description.observationSpace, actions.length + 1),
+    rewards: [] as number[],
+    legs: [] as Leg[],
+  }));
+  const onStep = (stepped: readonly number[], step: number) => {
+    for (const lane of stepped) {
+      const { observations, rewards, legs } = at(records, lane);
       copyRows(observations, [step], lanes.observations, [lane]);
-      const isNewLeg = step === 0 || lanes.frame.handOffs[lane] !== undefined;
-      if (isNewLeg) legs.push({ firstStep: step, tools: lanes.tools(lane) });
+      if (step > 0) rewards.push(at(frame.rewards, lane));
+      if (step === 0 || frame.handOffs[lane] !== undefined)
+        legs.push({ firstStep: step, tools: lanes.tools(lane) });
     }
-    for (const episode of await lanes.step(active, actions)) {
-      at(replays, episode.lane).won = isWin(episode);
-    }
-    for (const lane of active) at(replays, lane).rewards.push(at(lanes.frame.rewards, lane));
-    active = active.filter((lane) => !lanes.frame.ended(lane));
-    for (const lane of active) at(replays, lane).won = await lanes.isWonAlready(lane);
-    active = active.filter(
-      (lane) => !at(replays, lane).won && step + 1 < at(replays, lane).actions.length,
-    );
-  }
+  };
+  const source = listedActions(
+    lanes,
+    wins.map(({ actions }) => actions),
+  );
+  const results = await playActions(lanes, plans, source, { stopsAtWin: true, onStep, signal });
   // An episode may be won before its actions run out.
-  return replays.map((replay, lane) => ({
-    ...replay,
-    observations: takeRows(replay.observations, range(replay.rewards.length)),
-    actions: replay.actions.slice(0, replay.rewards.length),
-    fault: lanes.frame.faults[lane]?.cause,
+  return records.map(({ observations, rewards, legs }, lane) => ({
+    task: at(wins, lane).task,
+    set: at(plans, lane).set,
+    observations: takeRows(observations, range(rewards.length)),
+    actions: at(wins, lane).actions.slice(0, rewards.length),
+    rewards,
+    legs: legs.filter(({ firstStep }) => firstStep < rewards.length),
+    won: at(results, lane).won,
+    fault: frame.faults[lane]?.cause,
   }));
 }

@@ -1,12 +1,21 @@
-import { type Batch, emptyBatch, hashRow, writeValue } from "../core/batch.js";
+import { hashRow } from "../core/batch.js";
+import type { Awaitable } from "../core/environment.js";
 import type { Json } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import { fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
 import type { Budget } from "../lanes/budget.js";
-import { type Episode, type EpisodePlan, isWin, planFor } from "../lanes/episode.js";
+import { type Episode, type EpisodePlan, planFor } from "../lanes/episode.js";
 import type { Lanes } from "../lanes/lanes.js";
-import { takingTurns } from "../lanes/play-policy.js";
+import {
+  type ActionSource,
+  actionWriter,
+  giveWayUnlessCancelled,
+  listedActions,
+  type PlayOptions,
+  type PlayResult,
+  playActions,
+} from "../lanes/play-actions.js";
 import type { Path } from "../lanes/rollout.js";
 import { at, range, sum } from "../util/arrays.js";
 import { Stage } from "../wrappers/stage.js";
@@ -31,10 +40,20 @@ export interface Played extends Path {
   readonly invalid: number[];
 }
 
+/** An episode to start, and the most steps that it can cost. */
+export interface BudgetedPlan {
+  readonly plan: EpisodePlan;
+  readonly maxCost: number;
+}
+
+interface RunOptions extends Pick<PlayOptions, "stopsAtWin" | "onStep"> {
+  /** Puts off a check of snapshots that the round's budget does not cover. */
+  readonly limitsChecks?: boolean;
+}
+
 /** Steps the rigger's lanes with chosen actions, within a budget. */
 export class Player {
-  private readonly giveWay: () => Promise<void>;
-  private readonly actions: Batch;
+  private readonly write: ReturnType<typeof actionWriter>;
 
   constructor(
     readonly lanes: Lanes,
@@ -43,8 +62,7 @@ export class Player {
     readonly budget: Budget,
     readonly signal: AbortSignal | undefined,
   ) {
-    this.giveWay = takingTurns(signal);
-    this.actions = emptyBatch(lanes.description.actionSpace, lanes.count);
+    this.write = actionWriter(lanes);
   }
 
   /** The same player, on a part of its budget. */
@@ -61,36 +79,70 @@ export class Player {
 
   /** Starts episodes on the first lanes. The caller answers for the cost. */
   async start(plans: readonly EpisodePlan[]): Promise<void> {
-    await this.giveWay();
+    await giveWayUnlessCancelled(this.signal);
     await this.lanes.start(range(plans.length), plans, undefined, this.budget.leftInAll);
   }
 
   /** `actions` has one for each of `lanes`. The caller answers for the cost. */
   async step(lanes: readonly number[], actions: readonly Json[]): Promise<Episode[]> {
-    await this.giveWay();
-    const { actionSpace } = this.lanes.description;
-    for (const [row, lane] of lanes.entries())
-      writeValue(actionSpace, this.actions, lane, at(actions, row));
-    const ended = await this.lanes.step(lanes, this.actions);
+    await giveWayUnlessCancelled(this.signal);
+    const batch = this.write(lanes, (_, row) => at(actions, row));
+    const ended = await this.lanes.step(lanes, batch);
     refuseUnjudged(this.lanes);
     return ended;
+  }
+
+  /** Plays episode i on lane i, for as many of the episodes as the lanes and the budget cover. */
+  async run(
+    episodes: readonly BudgetedPlan[],
+    source: ActionSource,
+    { onStep, limitsChecks, ...options }: RunOptions = {},
+  ): Promise<PlayResult[]> {
+    const { lanes, budget, signal } = this;
+    const covered: BudgetedPlan[] = [];
+    for (const episode of episodes.slice(0, lanes.count)) {
+      if (!budget.reserve(episode.maxCost)) break;
+      covered.push(episode);
+    }
+    if (covered.length === 0) return [];
+    const plans = covered.map(({ plan }) => plan);
+    const results = await playActions(lanes, plans, source, {
+      ...options,
+      signal,
+      spareSteps: limitsChecks ? budget.leftInAll : Infinity,
+      onStep(stepped, step) {
+        if (step > 0) refuseUnjudged(lanes);
+        return onStep?.(stepped, step);
+      },
+    });
+    this.settle(sum(covered.map(({ maxCost }) => maxCost)), covered.length);
+    return results;
+  }
+
+  /**
+   * Plays script i on lane i, and calls `look` with the lanes that have not faulted, after the reset
+   * (step 0) and after each step. Returns how many of the scripts the lanes and the budget covered.
+   */
+  async watch(
+    scripts: readonly Script[],
+    look: (lanes: readonly number[], step: number) => Awaitable<void>,
+  ): Promise<number> {
+    const onStep = (stepped: readonly number[], step: number) => {
+      const working = this.lanes.frame.sound(stepped);
+      if (working.length > 0) return look(working, step);
+    };
+    return (await this.runScripts(scripts, { onStep })).length;
   }
 
   /** Plays the scripts in order. The result stops at the first that the budget does not cover. */
   async play(scripts: readonly Script[]): Promise<Played[]> {
     const played: Played[] = [];
     while (played.length < scripts.length) {
-      const wave: Script[] = [];
-      let reserved = 0;
-      for (const script of scripts.slice(played.length, played.length + this.lanes.count)) {
-        const most = script.actions.length + script.set.bounds.replayed;
-        if (!this.budget.reserve(most)) break;
-        reserved += most;
-        wave.push(script);
-      }
+      const wave = await this.playWave(
+        scripts.slice(played.length, played.length + this.lanes.count),
+      );
       if (wave.length === 0) break;
-      played.push(...(await this.playWave(wave)));
-      this.settle(reserved, wave.length);
+      played.push(...wave);
     }
     return played;
   }
@@ -102,39 +154,42 @@ export class Player {
     budget.settle(reserved, cost, sum(range(count).map((lane) => lanes.skipped(lane))));
   }
 
+  private runScripts(scripts: readonly Script[], options: RunOptions): Promise<PlayResult[]> {
+    const episodes = scripts.map(({ task, set, hookSeed, actions }) => ({
+      plan: planFor(task, set, hookSeed),
+      maxCost: actions.length + set.bounds.replayed,
+    }));
+    const lists = scripts.map(({ actions }) => actions);
+    return this.run(episodes, listedActions(this.lanes, lists), options);
+  }
+
   private async playWave(scripts: readonly Script[]): Promise<Played[]> {
-    const { lanes } = this;
-    const { frame, observations, description } = lanes;
-    const all = range(scripts.length);
-    await this.start(scripts.map(({ task, set, hookSeed }) => planFor(task, set, hookSeed)));
-    const played = all.map((lane) => ({
-      won: false,
-      fault: frame.faults[lane]?.cause,
-      isStageRefused: frame.faults[lane]?.code === "stage_refused",
-      startHash: hashRow(description.observationSpace, observations, lane),
+    const { frame, observations, description } = this.lanes;
+    const paths = scripts.map(() => ({
+      startHash: "",
       actions: [] as Json[],
-      observations: [fingerprintOf(observations, lane)],
+      observations: [] as number[],
       invalid: [] as number[],
     }));
-    let active = frame.sound(all);
-    for (let step = 0; ; step++) {
-      active = active.filter((lane) => step < at(scripts, lane).actions.length);
-      if (active.length === 0) return played;
-      const actions = active.map((lane) => at(at(scripts, lane).actions, step));
-      for (const episode of await this.step(active, actions)) {
-        Object.assign(at(played, episode.lane), {
-          won: isWin(episode),
-          fault: episode.fault?.cause,
-        });
+    const onStep = (stepped: readonly number[], step: number) => {
+      for (const lane of stepped) {
+        const path = at(paths, lane);
+        path.observations.push(fingerprintOf(observations, lane));
+        if (step === 0) path.startHash = hashRow(description.observationSpace, observations, lane);
+        else path.actions.push(at(at(scripts, lane).actions, step - 1));
+        if (frame.invalid[lane]) path.invalid.push(step - 1);
       }
-      for (const [row, lane] of active.entries()) {
-        at(played, lane).actions.push(at(actions, row));
-        at(played, lane).observations.push(fingerprintOf(observations, lane));
-        if (frame.invalid[lane]) at(played, lane).invalid.push(step);
-      }
-      active = active.filter((lane) => !frame.ended(lane));
-      for (const lane of active) at(played, lane).won = await lanes.isWonAlready(lane);
-      active = active.filter((lane) => !at(played, lane).won);
-    }
+    };
+    const results = await this.runScripts(scripts, {
+      stopsAtWin: true,
+      limitsChecks: true,
+      onStep,
+    });
+    return results.map(({ won, ending }, lane) => ({
+      ...at(paths, lane),
+      won,
+      fault: ending?.fault?.cause,
+      isStageRefused: ending?.steps === 0 && ending.fault?.code === "stage_refused",
+    }));
   }
 }

@@ -1,9 +1,10 @@
-import { emptyBatch, readValue, writeValue } from "../../core/batch.js";
+import { readValue } from "../../core/batch.js";
 import type { Cheat, References } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import { isObject, type Json, stringifyJson } from "../../core/json.js";
 import { type Episode, planFor } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
+import { listedActions, playActions } from "../../lanes/play-actions.js";
 import { allFinished, range } from "../../util/arrays.js";
 import { compileWrappers, type Target } from "../../wrappers/config/compile.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
@@ -88,19 +89,16 @@ async function play(
   task: string,
   actions: readonly Json[],
 ): Promise<Played> {
-  const { actionSpace, observationSpace } = lanes.description;
-  await lanes.start([0], [planFor({ id: task, seed: 0n }, set)]);
-  const [fault] = lanes.frame.faults;
-  if (fault) return { fault };
-  const batch = emptyBatch(actionSpace, 1);
   let answer: Json | undefined;
-  for (const action of actions) {
-    writeValue(actionSpace, batch, 0, action);
-    const [episode] = await lanes.step([0], batch);
-    answer ??= readValue(observationSpace, lanes.observations, 0);
-    if (episode) return { ...episode, answer };
-  }
-  return { fault: { code: "fault", cause: "The episode did not end.", kind: "error" } };
+  const plan = planFor({ id: task, seed: 0n }, set);
+  const [played] = await playActions(lanes, [plan], listedActions(lanes, [actions]), {
+    onStep(_, step) {
+      if (step > 0) answer ??= readValue(lanes.description.observationSpace, lanes.observations, 0);
+    },
+  });
+  if (played?.ending) return { ...played.ending, answer };
+  const cause = "The episode had not ended after the last of its reference actions.";
+  return { fault: { code: "fault", cause, kind: "error" } };
 }
 
 function oracleProblem(played: Played): string | undefined {

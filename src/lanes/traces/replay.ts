@@ -13,10 +13,11 @@ import { misfit } from "../../core/membership.js";
 import type { Seed } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
 import { parseSuccessRule } from "../../core/verdict.js";
-import { giveWay } from "../../util/turns.js";
+import { at } from "../../util/arrays.js";
 import { compileWrappers, targetOf } from "../../wrappers/config/compile.js";
 import { Lanes } from "../lanes.js";
 import { taskInOptions } from "../planner.js";
+import { type ActionSource, playActions } from "../play-actions.js";
 import { type ArrayLookup, lookupIn } from "./arrays.js";
 import { traceDifference } from "./difference.js";
 import type { Trace, TraceStep } from "./trace.js";
@@ -70,28 +71,30 @@ export async function replayTrace(
 ): Promise<Replay> {
   const { ref, plan } = await planOf(environments, recorded, pythonCallable);
   const lanes = await Lanes.open(environments, ref, 1, { record: true });
-  const compare = async (trace: Trace) => ({
-    trace,
-    difference: await traceDifference(recorded, recordedArrays, trace),
-  });
   try {
-    await lanes.start([0], [plan]);
-    const fault = lanes.frame.faults[0];
-    if (fault) throw new RiglineError(fault.code, `The episode cannot start again. ${fault.cause}`);
-    for (const [index, step] of recorded.steps.entries()) {
-      onProgress?.(index, recorded.steps.length);
-      await giveWay();
-      const [episode] = await lanes.step([0], actionOf(step, index, lanes.description.actionSpace));
-      if (episode?.trace) return await compare(episode.trace);
-    }
-    return await compare(lanes.traceSoFar(0));
+    const total = recorded.steps.length;
+    const [played] = await playActions(lanes, [plan], recordedActions(recorded, lanes), {
+      onStep: (_, step) => (step < total ? onProgress?.(step, total) : undefined),
+    });
+    const { fault, steps, trace = lanes.traceSoFar(0) } = played?.ending ?? {};
+    if (fault && steps === 0)
+      throw new RiglineError(fault.code, `The episode cannot start again. ${fault.cause}`);
+    return { trace, difference: await traceDifference(recorded, recordedArrays, trace) };
   } finally {
     await lanes.close();
   }
 }
 
+/** A trace's actions, for lane 0. */
+export function recordedActions({ steps }: Trace, { description }: Lanes): ActionSource {
+  return {
+    hasNext: (_, step) => step < steps.length,
+    next: (_, step) => actionOf(at(steps, step), step, description.actionSpace),
+  };
+}
+
 /** The action in the dtypes that the agent sent it in. */
-export function actionOf({ action, action_dtypes }: TraceStep, index: number, space: Space): Batch {
+function actionOf({ action, action_dtypes }: TraceStep, index: number, space: Space): Batch {
   const why = misfit(space, action, "ignored");
   if (why) throw new LocatedError("invalid_action", ["steps", index, "action"], `${why}.`);
   const asSent = (batch: Batch) =>

@@ -10,9 +10,10 @@ import { MEGABYTE } from "../../core/input/limits.js";
 import { isList, isObject, type Json, parseObject } from "../../core/json.js";
 import { withAnySignal } from "../../core/signals.js";
 import { Lanes } from "../../lanes/lanes.js";
+import { playActions } from "../../lanes/play-actions.js";
 import { ArrayCollector } from "../../lanes/traces/arrays.js";
 import { sampledValue } from "../../lanes/traces/recorder.js";
-import { actionOf, planOf } from "../../lanes/traces/replay.js";
+import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
@@ -99,12 +100,11 @@ class Film {
     };
     const lanes = await Lanes.open(filmed, ref, 1, { renderMode, signal });
     try {
-      await lanes.start(LANE, [plan]);
-      for (const [index, step] of this.trace.steps.entries()) {
-        if (this.isDone || lanes.frame.faults[0]) break;
-        const ended = await lanes.step(LANE, actionOf(step, index, lanes.description.actionSpace));
-        if (ended.length > 0) break;
-      }
+      const { hasNext, next } = recordedActions(this.trace, lanes);
+      await playActions(lanes, [plan], {
+        hasNext: (lane, step) => !this.isDone && hasNext(lane, step),
+        next,
+      });
       const [fault] = lanes.frame.faults;
       if (fault && !this.isDone) throw new Error(fault.cause);
     } finally {

@@ -8,7 +8,6 @@ import { isWin } from "../../lanes/episode.js";
 import type { Policy } from "../../policies/policy.js";
 import { at } from "../../util/arrays.js";
 import type { Round } from "../designer.js";
-import { replay } from "../designers/llm/replay.js";
 import { kindOf, spellingOf } from "./actions.js";
 import type { Sign } from "./spot.js";
 import { watch } from "./watch.js";
@@ -49,7 +48,7 @@ export async function findNeglect(round: Round): Promise<Neglect[]> {
     )
     .slice(0, MOST_TASKS);
   const offers = losses.map((): Offers => new Map());
-  await replay(player, losses, async (lanes, step) => {
+  await player.watch(losses, async (lanes, step) => {
     const acting = lanes.filter((lane) => step < at(losses, lane).actions.length);
     for (const [row, valid] of (await player.lanes.validActions(acting)).entries())
       noteOffers(at(offers, at(acting, row)), space, step, valid ?? []);

@@ -6,7 +6,6 @@ import { type ParsedWrapper, parseWrappers } from "../../../wrappers/config/pars
 import { STOCK_HOOKS } from "../../../wrappers/hooks/index.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Player, Script } from "../../player.js";
-import { replay } from "./replay.js";
 
 /** These show the agent the designer's words, or send the environment an action that it did not choose. */
 const ASSISTING = ["add_hint", "rewrite_response", "remap_actions", "sticky_actions"];
@@ -39,7 +38,7 @@ export async function assistsOnReplay(
   scripts: readonly Script[],
 ): Promise<boolean | undefined> {
   let assists = false;
-  const count = await replay(player, scripts, (lanes) => {
+  const count = await player.watch(scripts, (lanes) => {
     for (const lane of lanes) if (lastStepAssists(player.lanes, lane)) assists = true;
   });
   // What a fault kept from view may have been help.

@@ -7,7 +7,6 @@ import { at, groupBy } from "../../../util/arrays.js";
 import type { Evidence } from "../../observe.js";
 import type { Player } from "../../player.js";
 import { compact } from "./quote.js";
-import { replay } from "./replay.js";
 
 /** The reset is step 0. */
 export interface Moment {
@@ -69,7 +68,7 @@ export async function compileDossier(
     actions: path?.actions ?? [],
     hookSeed,
   }));
-  const count = await replay(player, scripts, async (active, step) => {
+  const count = await player.watch(scripts, async (active, step) => {
     for (const lane of active) {
       const { actions, moments } = at(episodes, lane);
       const seen = at(rollouts, lane).path?.observations ?? [];

@@ -2,7 +2,8 @@ import type { Json } from "../../../../../core/json.js";
 import { fingerprintOf } from "../../../../../core/row-hash.js";
 import { sampleValue } from "../../../../../core/sample.js";
 import { planFor } from "../../../../../lanes/episode.js";
-import { at, range } from "../../../../../util/arrays.js";
+import { type ActionSource, actionWriter } from "../../../../../lanes/play-actions.js";
+import { at } from "../../../../../util/arrays.js";
 import type { Round } from "../../../../designer.js";
 import { kindOf } from "../../../../habits/actions.js";
 import { isSearchable } from "../../../../search/moves.js";
@@ -58,48 +59,52 @@ export const detour: Family = {
 /** Random walks from after each start's actions. One that ends its episode is cut back. */
 async function wander(round: Round, starts: readonly Win[], length: number): Promise<Actions[]> {
   const { player, description, random } = round;
-  const { lanes, budget } = player;
+  const { lanes } = player;
+  const { frame, observations } = lanes;
   const space = description.actionSpace;
-  const most = player.base.bounds.replayed + LATEST_FORK + length;
-  const covered = starts.slice(0, lanes.count).filter(() => budget.reserve(most));
-  if (covered.length === 0) return [];
-  const all = range(covered.length);
-  await lanes.start(
-    all,
-    covered.map(({ task, actions }) => planFor(task, player.staged(actions))),
-  );
-  const walks = all.map((lane) => ({
+  const walks = starts.map(() => ({
     actions: [] as Json[],
-    seen: new Set([fingerprintOf(lanes.observations, lane)]),
+    seen: new Set<number>(),
+    last: null as Json,
+    wasListed: false,
+    /** The last action, if it led somewhere new. */
     again: undefined as Json | undefined,
   }));
   const fatalKinds = new Set<string>();
-  let active = lanes.frame.sound(all);
-  for (let step = 0; step < length && active.length > 0; step++) {
-    const valid = description.hasValidActions ? await lanes.validActions(active) : [];
-    const actions = active.map((lane, row) => {
-      const listed = valid[row] ?? [];
-      const safe = listed.filter((action) => !fatalKinds.has(kindOf(space, action)));
-      if (listed.length > 0) return random.pick(safe.length > 0 ? safe : listed);
-      const { again } = at(walks, lane);
-      return again !== undefined && random.next() < PERSISTENCE
-        ? again
-        : sampleValue(space, random);
-    });
-    await player.step(active, actions);
-    active = active.filter((lane, row) => {
-      const [walk, action] = [at(walks, lane), at(actions, row)];
-      if (lanes.frame.terminated[lane] && valid[row]?.length) fatalKinds.add(kindOf(space, action));
+  const choose = (again: Json | undefined, listed: readonly Json[]) => {
+    const safe = listed.filter((action) => !fatalKinds.has(kindOf(space, action)));
+    if (listed.length > 0) return random.pick(safe.length > 0 ? safe : listed);
+    return again !== undefined && random.next() < PERSISTENCE ? again : sampleValue(space, random);
+  };
+  const write = actionWriter(lanes);
+  const source: ActionSource = {
+    hasNext: (lane, step) => step < length && !frame.invalid[lane],
+    async next(active) {
+      const valid = description.hasValidActions ? await lanes.validActions(active) : [];
+      return write(active, (lane, row) => {
+        const [walk, listed] = [at(walks, lane), valid[row] ?? []];
+        [walk.last, walk.wasListed] = [choose(walk.again, listed), listed.length > 0];
+        return walk.last;
+      });
+    },
+  };
+  const onStep = (stepped: readonly number[], step: number) => {
+    for (const lane of stepped) {
+      const [walk, here] = [at(walks, lane), fingerprintOf(observations, lane)];
+      if (frame.terminated[lane] && walk.wasListed) fatalKinds.add(kindOf(space, walk.last));
       // The last steps before a fall are often past saving.
-      else if (lanes.frame.ended(lane)) walk.actions.length = Math.floor(walk.actions.length * 0.7);
-      if (lanes.frame.ended(lane) || lanes.frame.invalid[lane]) return false;
-      const here = fingerprintOf(lanes.observations, lane);
-      walk.again = walk.seen.has(here) ? undefined : action;
+      else if (frame.ended(lane)) walk.actions.length = Math.floor(walk.actions.length * 0.7);
+      else if (step > 0 && !frame.invalid[lane]) {
+        walk.again = walk.seen.has(here) ? undefined : walk.last;
+        walk.actions.push(walk.last);
+      }
       walk.seen.add(here);
-      walk.actions.push(action);
-      return true;
-    });
-  }
-  player.settle(most * all.length, all.length);
-  return walks.map(({ actions }) => actions);
+    }
+  };
+  const maxCost = player.base.bounds.replayed + LATEST_FORK + length;
+  const episodes = starts
+    .slice(0, lanes.count)
+    .map(({ task, actions }) => ({ plan: planFor(task, player.staged(actions)), maxCost }));
+  const results = await player.run(episodes, source, { onStep });
+  return results.map((_, lane) => at(walks, lane).actions);
 }

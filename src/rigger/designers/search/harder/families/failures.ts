@@ -1,6 +1,7 @@
 import type { Json } from "../../../../../core/json.js";
 import { toolsOf } from "../../../../../core/tool-calls.js";
-import { isWin, planFor } from "../../../../../lanes/episode.js";
+import { planFor } from "../../../../../lanes/episode.js";
+import { actionWriter } from "../../../../../lanes/play-actions.js";
 import { at, range, sum } from "../../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../../wrappers/wrapper-set.js";
 import { kindOf } from "../../../../habits/actions.js";
@@ -79,32 +80,27 @@ function successWithRetries(
 
 /** Plays each win, sending a blocked action again until it passes, and returns those that still win. */
 async function persist(player: Player, set: WrapperSet, wins: readonly Win[]) {
-  const { lanes, budget } = player;
-  const most = lanes.longestEpisode(set) + set.bounds.replayed;
-  const covered = wins.slice(0, lanes.count).filter(() => budget.reserve(most));
-  const runs = covered.map(({ task }) => ({ task, actions: [] as Json[], retries: 0, won: false }));
-  if (runs.length === 0) return [];
-  const all = range(runs.length);
-  await lanes.start(
-    all,
-    runs.map(({ task }) => planFor(task, set)),
+  const { lanes } = player;
+  const maxCost = lanes.longestEpisode(set) + set.bounds.replayed;
+  const runs = wins.map(({ task }) => ({ task, actions: [] as Json[], retries: 0 }));
+  const nextOn = (lane: number, step: number) =>
+    at(wins, lane).actions[step - at(runs, lane).retries];
+  const write = actionWriter(lanes);
+  const results = await player.run(
+    wins.map(({ task }) => ({ plan: planFor(task, set), maxCost })),
+    {
+      hasNext: (lane, step) =>
+        step === 0 || (lanes.cost(lane) < maxCost && nextOn(lane, step) !== undefined),
+      next: (active, step) => write(active, (lane) => nextOn(lane, step) ?? null),
+    },
+    {
+      onStep(stepped, step) {
+        for (const lane of step > 0 ? stepped : []) {
+          at(runs, lane).actions.push(nextOn(lane, step - 1) ?? null);
+          if (lanes.frame.blocked[lane] !== undefined) at(runs, lane).retries++;
+        }
+      },
+    },
   );
-  const nextOn = (lane: number) => {
-    const { actions, retries } = at(runs, lane);
-    return at(covered, lane).actions[actions.length - retries];
-  };
-  for (let active = lanes.frame.sound(all); active.length > 0; ) {
-    const actions = active.map((lane) => nextOn(lane) ?? null);
-    for (const episode of await player.step(active, actions))
-      at(runs, episode.lane).won = isWin(episode);
-    for (const [row, lane] of active.entries()) {
-      at(runs, lane).actions.push(at(actions, row));
-      if (lanes.frame.blocked[lane] !== undefined) at(runs, lane).retries++;
-    }
-    active = active.filter(
-      (lane) => !lanes.frame.ended(lane) && lanes.cost(lane) < most && nextOn(lane) !== undefined,
-    );
-  }
-  player.settle(most * runs.length, runs.length);
-  return runs.filter(({ won }) => won);
+  return results.flatMap(({ won }, lane) => (won ? [{ ...at(runs, lane), won }] : []));
 }
