@@ -6,7 +6,7 @@ import type { Curriculum } from "../curriculum/curriculum.js";
 import type { RigEvent } from "../curriculum/events.js";
 import type { Episode } from "../lanes/episode.js";
 import type { Store } from "../store/store.js";
-import { loadOnce, Recent } from "../util/cache.js";
+import { loadOnce, lruCache } from "../util/cache.js";
 import { VERSION } from "../wire/definitions.js";
 import type { FollowerEpisodes__Output } from "../wire/generated/rigline/v1/FollowerEpisodes.js";
 import type { FollowerHello__Output } from "../wire/generated/rigline/v1/FollowerHello.js";
@@ -28,7 +28,7 @@ const OLD_SETS_KEPT = 1024;
 /** Any server that follows no other. With no followers, it does nothing. */
 export class Lead {
   private readonly members = new Set<Member>();
-  private readonly oldSets = new Recent<Promise<WrapperSet>>(OLD_SETS_KEPT);
+  private readonly oldSets = lruCache<Promise<WrapperSet>>(OLD_SETS_KEPT);
   private readonly publishing = new Set<Promise<void>>();
   private rounds = 0;
 

@@ -9,7 +9,7 @@ import type { EpochOrigin, RigEvent } from "../curriculum/events.js";
 import { MOST_PINS } from "../curriculum/groups.js";
 import type { Epoch } from "../curriculum/lesson.js";
 import type { Store } from "../store/store.js";
-import { loadOnce, Recent } from "../util/cache.js";
+import { loadOnce, lruCache } from "../util/cache.js";
 import type { GetSnapshotResponse__Output } from "../wire/generated/rigline/v1/GetSnapshotResponse.js";
 import type { PinGroupsResponse__Output } from "../wire/generated/rigline/v1/PinGroupsResponse.js";
 import { compileWrappers, targetOf } from "../wrappers/config/compile.js";
@@ -32,8 +32,8 @@ export class Replica {
   private curriculum: Curriculum | undefined;
   private loaded: Snapshot | undefined;
   private turn: Promise<unknown> = Promise.resolve();
-  private epochs = new Recent<Promise<Epoch>>(OLD_EPOCHS_KEPT);
-  private readonly pinned = new Recent<number>(MOST_PINS);
+  private epochs = lruCache<Promise<Epoch>>(OLD_EPOCHS_KEPT);
+  private readonly pinned = lruCache<number>(MOST_PINS);
 
   constructor(
     public snapshot: Snapshot,
@@ -56,7 +56,7 @@ export class Replica {
   async update(snapshot: Snapshot): Promise<void> {
     if (canonicalJson({ ...snapshot }) !== canonicalJson({ ...this.snapshot })) {
       // Only a lead that lost its store goes back, and then its old numbers mean other lessons.
-      if (snapshot.number <= this.snapshot.number) this.epochs = new Recent(OLD_EPOCHS_KEPT);
+      if (snapshot.number <= this.snapshot.number) this.epochs = lruCache(OLD_EPOCHS_KEPT);
       this.snapshot = snapshot;
     }
     await this.turn;

@@ -1,5 +1,5 @@
 import { contentHash } from "../core/json.js";
-import { loadOnce, Recent } from "../util/cache.js";
+import { loadOnce, lruCache } from "../util/cache.js";
 import type { Epoch } from "./lesson.js";
 
 /**
@@ -21,8 +21,8 @@ const MOST_OLD_EPOCHS = 4;
 /** Pins for the keys that were used most recently. Each is a hash and a number, however long its key. */
 export class RecentPins implements GroupPins {
   wereUsed = false;
-  private readonly numbers = new Recent<number>(MOST_PINS);
-  private readonly oldEpochs = new Recent<Promise<Epoch>>(MOST_OLD_EPOCHS);
+  private readonly numbers = lruCache<number>(MOST_PINS);
+  private readonly oldEpochs = lruCache<Promise<Epoch>>(MOST_OLD_EPOCHS);
 
   constructor(
     private readonly current: () => Epoch,

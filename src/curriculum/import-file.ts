@@ -13,6 +13,7 @@ import { readPlainJson } from "../core/input/plain-json.js";
 import { isObject, type Json, parseObject, show } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { decodeText } from "../util/decode-text.js";
 import { counted } from "../util/text.js";
 import { checkWrapperSize } from "../wrappers/config/size.js";
 import { seed } from "./config.js";
@@ -97,7 +98,7 @@ export function readCurriculumFile(
 function documentOf(bytes: Uint8Array, name: string): UserDocument {
   try {
     return {
-      data: readPlainJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes)),
+      data: readPlainJson(decodeText(bytes)),
       explain: (error) =>
         error instanceof LocatedError
           ? new RiglineError(error.code, `${name}: ${error.message}`)

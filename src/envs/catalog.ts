@@ -9,7 +9,7 @@ import { show } from "../core/json.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { LanguageModels } from "../llm/model.js";
 import { openLanguageModels } from "../llm/models.js";
-import { loadOnce, Recent } from "../util/cache.js";
+import { loadOnce, lruCache } from "../util/cache.js";
 import { lazy } from "../util/lazy.js";
 import { suggest } from "../util/text.js";
 import { type AllowedKwargs, AllowList, checkKwargs } from "./allow-list.js";
@@ -48,8 +48,8 @@ export class Catalog implements EnvironmentSource {
   private readonly pool: WorkerPool;
   private readonly javaScriptPool = new ProcessPool<JavaScriptWorker>(MAX_IDLE_JAVASCRIPT_WORKERS);
   private readonly byPrefix: ReadonlyMap<string, Provider>;
-  private readonly descriptions = new Recent<Promise<Description>>(256);
-  private readonly warned = new Recent<true>(256);
+  private readonly descriptions = lruCache<Promise<Description>>(256);
+  private readonly warned = lruCache<true>(256);
 
   constructor(private readonly options: CatalogOptions) {
     this.allowList = new AllowList(options.allowed);

@@ -1,4 +1,5 @@
 import { setTimeout } from "node:timers/promises";
+import pLimit, { type LimitFunction } from "p-limit";
 import { throwIfCancelled } from "../core/errors.js";
 import { withAnySignal } from "../core/signals.js";
 
@@ -9,28 +10,24 @@ export async function sleep(ms: number, signal: AbortSignal | undefined): Promis
   );
 }
 
-/** Lets a few calls to one model through at a time, in order, and none during a pause. */
+/** Limits how many calls to one model run at a time, and holds them all back during a pause. */
 export class Gate {
-  private readonly waiting: (() => void)[] = [];
+  private readonly limit: LimitFunction;
   private opensAt = 0;
 
-  constructor(private free: number) {}
+  constructor(concurrency: number) {
+    this.limit = pLimit(concurrency);
+  }
 
   pause(ms: number): void {
     this.opensAt = Math.max(this.opensAt, performance.now() + ms);
   }
 
-  async through<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
-    if (this.free > 0) this.free--;
-    else await new Promise<void>((enter) => this.waiting.push(enter));
-    try {
+  through<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+    return this.limit(async () => {
       while (performance.now() < this.opensAt)
         await sleep(this.opensAt - performance.now(), signal);
-      return await work();
-    } finally {
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.free++;
-    }
+      return work();
+    });
   }
 }

@@ -27,7 +27,7 @@ import { LentUpdaters } from "./grpc/experiments/lent-updaters.js";
 import { Drain } from "./ops/drain.js";
 import { Health } from "./ops/health.js";
 import { log } from "./ops/log.js";
-import { Metrics } from "./ops/metrics.js";
+import type { Metrics } from "./ops/metrics.js";
 
 export interface ContextOptions extends CatalogOptions, LanguageModelOptions, AccessOptions {
   /** The folder for the store. Without one, nothing outlasts the process. */
@@ -81,6 +81,9 @@ export async function openContext(options: ContextOptions): Promise<Context> {
   const { follow: lead, followTls: tls, beatMs = DEFAULT_BEAT_MS, auditLog } = options;
   const token = lead === undefined ? undefined : tokenForLead(options);
   const models = await Models.fromFiles(options.policies ?? {});
+  // Loaded only when needed, since the Prometheus client would slow every start.
+  const isMonitored = (options.metrics ?? options.dashboard) !== undefined;
+  const monitoring = isMonitored ? await import("./ops/metrics.js") : undefined;
   const { store, unlock } = openStore(options);
   const languageModels = openLanguageModels(options);
   const catalog = new Catalog({ ...options, log, languageModels });
@@ -95,10 +98,7 @@ export async function openContext(options: ContextOptions): Promise<Context> {
   const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
   const limits = { ...DEFAULT_LIMITS, ...options.limits };
   const health = new Health({ store, cluster }, options.data, auditLog);
-  const metrics =
-    (options.metrics ?? options.dashboard) === undefined
-      ? undefined
-      : new Metrics(options.metrics !== undefined);
+  const metrics = monitoring && new monitoring.Metrics(options.metrics !== undefined);
   events.subscribe((event) => {
     metrics?.noteEvent(event);
     if (event.type === "epoch") auditLog?.info({ ...event, type: undefined }, "epoch");

@@ -26,7 +26,6 @@ import { traceService } from "./grpc/trace-service.js";
 import type { HttpServer } from "./http/server.js";
 import type { OpenEnvEndpoint } from "./openenv/endpoint.js";
 import type { OpenEnvSettings } from "./openenv/settings.js";
-import { metricsSite } from "./ops/metrics.js";
 
 export interface ServerOptions extends ContextOptions {
   /** HOST:PORT or unix:PATH. Port 0 picks a free one. */
@@ -105,6 +104,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     }
     if (metrics && options.metrics !== undefined) {
       const { startHttp } = await import("./http/server.js");
+      const { metricsSite } = await import("./ops/metrics.js");
       const site = metricsSite(context, metrics);
       scraped = await startHttp(site, context, { ...options, listen: options.metrics });
     }

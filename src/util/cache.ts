@@ -1,31 +1,20 @@
-/** Keeps the values that were used most recently. */
-export class Recent<Value> {
-  private readonly values = new Map<string, Value>();
+import { LRUCache } from "lru-cache";
 
-  constructor(private readonly capacity: number) {}
-
-  get(key: string): Value | undefined {
-    const value = this.values.get(key);
-    if (value !== undefined) this.set(key, value);
-    return value;
-  }
-
-  set(key: string, value: Value): void {
-    this.values.delete(key);
-    this.values.set(key, value);
-    for (const oldest of this.values.keys()) {
-      if (this.values.size <= this.capacity) break;
-      this.values.delete(oldest);
-    }
-  }
-
-  delete(key: string): void {
-    this.values.delete(key);
-  }
+/** Keeps the `capacity` values that were used most recently. */
+export function lruCache<Value extends NonNullable<unknown>>(capacity: number) {
+  // The option `max` would allocate room for every entry at once.
+  return new LRUCache<string, Value>({ maxSize: capacity, sizeCalculation: () => 1 });
 }
 
-/** Loads a value once for all who ask, and tries again after a failure. */
-export function loadOnce<T>(cache: Recent<Promise<T>>, key: string, load: () => Promise<T>) {
+/** A `Map` or an `LRUCache`. */
+interface Cache<Value> {
+  get(key: string): Value | undefined;
+  set(key: string, value: Value): unknown;
+  delete(key: string): unknown;
+}
+
+/** Loads a value once for all callers. A load that fails is forgotten, so the next call tries again. */
+export function loadOnce<T>(cache: Cache<Promise<T>>, key: string, load: () => Promise<T>) {
   const known = cache.get(key);
   if (known) return known;
   const loading = load();

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
-import { encodingOf } from "../../core/input/document.js";
 import { isRole, ROLES } from "../../server/access/roles.js";
 import { checkTls } from "../../server/access/tls.js";
 import type { AccessOptions, Grant } from "../../server/access/tokens.js";
 import type { Config } from "../../server/config.js";
 import type { ContextOptions } from "../../server/context.js";
+import { decodeText } from "../../util/decode-text.js";
 import { suggest } from "../../util/text.js";
 import { readUserFile } from "../files.js";
 
@@ -69,8 +69,7 @@ export function readPems(setting: string, paths: Partial<Record<"cert" | "key" |
 
 /** One bare token, or lines of `ROLE TOKEN [NAME]`. No error quotes the file, which holds secrets. */
 export function readTokens(path: string): string | Grant[] {
-  const bytes = readUserFile(path);
-  const text = new TextDecoder(encodingOf(bytes)).decode(bytes).trimEnd();
+  const text = decodeText(readUserFile(path)).trimEnd();
   const refusal = (problem: string) =>
     new RiglineError("invalid_argument", `The token file ${path}${problem}`);
   const form = `Write one token in it, or lines of ROLE TOKEN [NAME].`;

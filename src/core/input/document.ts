@@ -1,6 +1,6 @@
 import type { Document, Node, ScalarTag } from "yaml";
+import { decodeText } from "../../util/decode-text.js";
 import { lazyPackage } from "../../util/lazy.js";
-import { lineAt } from "../../util/text.js";
 import { narrow } from "../dtypes.js";
 import { type ErrorCode, messageOf, RiglineError } from "../errors.js";
 import { type Json, parseJson, stringifyJson } from "../json.js";
@@ -68,7 +68,7 @@ export function documentOfFile({ name, data, root }: ParsedFile): UserDocument {
 export function parseFile(bytes: Uint8Array, name: string, code: ErrorCode): ParsedFile {
   const { LineCounter, parseDocument } = yaml();
   const lineCounter = new LineCounter();
-  const text = decode(bytes, name, code).replace(/\r\n?/g, "\n");
+  const text = decodeText(bytes).replace(/\r\n?/g, "\n");
   const document = parseDocument(text, {
     intAsBigInt: true,
     merge: true,
@@ -124,26 +124,6 @@ function likelyCause(text: string, line: number): string {
     if (found) return ` Line ${near} ${found[1]}.`;
   }
   return "";
-}
-
-/** From the byte-order mark, or else from the zeros that UTF-16 puts beside ASCII. */
-export function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return "utf-16le";
-  return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";
-}
-
-function decode(bytes: Uint8Array, name: string, code: ErrorCode): string {
-  const encoding = encodingOf(bytes);
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    const lossy = new TextDecoder(encoding).decode(bytes);
-    const line = lineAt(lossy, lossy.indexOf("\ufffd"));
-    throw new RiglineError(
-      code,
-      `${name}, line ${line}: this is not UTF-8 text. Save it as UTF-8.`,
-    );
-  }
 }
 
 function toData(document: Document, name: string, code: ErrorCode): Json {

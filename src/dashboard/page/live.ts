@@ -1,7 +1,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import { type LiveView, type Refusal, ROUTES } from "../../reporting/api/routes.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { type Answer, ask, report } from "./source.js";
 
 export interface Pulse {
@@ -41,7 +41,7 @@ export function usePulse(): Pulse {
 }
 
 /** Lets Back show a view at once. */
-const seen = new Recent<Answer<unknown>>(30);
+const seen = lruCache<Answer<unknown>>(30);
 
 /**
  * Fetches a view, and again whenever `stampOf` changes. It gives undefined until the first answer,

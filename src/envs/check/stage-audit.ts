@@ -4,7 +4,7 @@ import { contentHash, type Json } from "../../core/json.js";
 import { showTask, type Task } from "../../core/tasks.js";
 import { bindTask, planFor } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import type { Target } from "../../wrappers/config/compile.js";
 import { Stage } from "../../wrappers/stage.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
@@ -18,7 +18,7 @@ const DOES_NOT_REPLAY =
 /** Rehearses the first Stage that users put on each environment. */
 export class StageAudit {
   private readonly running = new Map<string, Promise<Rehearsal | undefined>>();
-  private readonly replays = new Recent<boolean>(1024);
+  private readonly replays = lruCache<boolean>(1024);
 
   constructor(private readonly log: { warn(message: string): void }) {}
 

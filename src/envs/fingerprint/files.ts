@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 
 /** Tools leave these behind, and no task reads them. */
 const LITTER = new Set([".DS_Store", ".git", ".pytest_cache", "__MACOSX", "__pycache__"]);
@@ -28,7 +28,7 @@ export function filesNamed(pattern: RegExp): Selector {
   return select;
 }
 
-const digests = new Recent<Promise<string>>(50_000);
+const digests = lruCache<Promise<string>>(50_000);
 
 /** The content of a file, or of the chosen files below a folder. Undefined if there is none. */
 export async function pathDigest(path: string, select = everything): Promise<string | undefined> {

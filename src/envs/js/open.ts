@@ -5,7 +5,7 @@ import { type DeadlineOptions, within } from "../../core/deadlines.js";
 import type { Environment, EnvironmentRef } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import { moduleFiles } from "../fingerprint/javascript.js";
 import { MAX_UNDECLARED_PROCESSES, type ProcessPool } from "../processes/process-pool.js";
 import { type VariableOptions, variablesWithoutKeys } from "../processes/variables.js";
@@ -25,7 +25,7 @@ const SHARES_STATE =
   "Keep all state in the class's fields, or set ownProcess = true to confirm that.";
 
 /** What the probe found, by the module's code and arguments. */
-const sharing = new Recent<Promise<boolean>>(1024);
+const sharing = lruCache<Promise<boolean>>(1024);
 
 export interface JavaScriptOptions extends DeadlineOptions, VariableOptions {
   /** Hears of each process that is lost. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { DEFAULT_START_TIMEOUT, type DeadlineOptions } from "../../core/deadlines.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { canonicalJson, isObject, type JsonObject } from "../../core/json.js";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import { type Provider, parseKwargs } from "../provider.js";
 import { lift } from "../single/lift.js";
 import { PREFIX, parseAddress } from "./address.js";
@@ -18,7 +18,7 @@ const KWARGS = z.strictObject({
 
 /** `openenv:URL`. A server is surveyed once, since that takes a session, and most have only one. */
 export function openEnvProvider(deadlines: DeadlineOptions): Provider {
-  const surveys = new Recent<Promise<Survey>>(64);
+  const surveys = lruCache<Promise<Survey>>(64);
   const passwords = new Passwords();
   const seconds = deadlines.startTimeout ?? DEFAULT_START_TIMEOUT;
   return async (ref, laneCount, renderMode) => {

@@ -1,6 +1,6 @@
 import { RiglineError } from "../../core/errors.js";
 import { maskPassword, PASSWORD_MASK } from "../../core/input/passwords.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { canonicalUrlId, PREFIX } from "./address.js";
 
 const VARIABLE = "RIGLINE_OPENENV_LOGINS";
@@ -8,7 +8,7 @@ const MAX_LOGINS = 4096;
 
 /** Keeps passwords in memory, so that an id with a mask in their place can be opened again. */
 export class Passwords {
-  private readonly ids = new Recent<string>(MAX_LOGINS);
+  private readonly ids = lruCache<string>(MAX_LOGINS);
 
   constructor(logins = process.env[VARIABLE] ?? "") {
     for (const url of logins.match(/\S+/g) ?? [])

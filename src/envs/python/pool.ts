@@ -4,7 +4,7 @@ import {
   DEFAULT_STEP_TIMEOUT,
   type DeadlineOptions,
 } from "../../core/deadlines.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { ProcessPool } from "../processes/process-pool.js";
 import { defaultPython, type VariableOptions, workerVariables } from "../processes/variables.js";
 import type { Deadlines } from "../processes/watchdog.js";
@@ -37,7 +37,7 @@ export class WorkerPool {
   readonly workersPerStream: number;
   readonly growthLimit: number;
   /** What each environment's first load found, so that it is probed only once, or after an edit. */
-  readonly isolations = new Recent<Isolation>(1024);
+  readonly isolations = lruCache<Isolation>(1024);
   private readonly python: string;
   private readonly processes: ProcessPool<Worker>;
 

@@ -3,7 +3,7 @@ import { messageOf } from "../../core/errors.js";
 import { LocatedError } from "../../core/input/located.js";
 import { contentHash, type JsonObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import { shorten, suggest } from "../../util/text.js";
 
 /** Tells an agent why its call is refused, or gives undefined for a good one. */
@@ -18,7 +18,7 @@ const AJV_OPTIONS = {
 };
 const MOST_PROBLEMS_SHOWN = 5;
 
-const checkers = new Recent<Promise<CallChecker>>(64);
+const checkers = lruCache<Promise<CallChecker>>(64);
 
 export function callChecker(tools: readonly Tool[]): Promise<CallChecker> {
   const key = contentHash(tools.map(({ name, parameters }) => [name, parameters]));

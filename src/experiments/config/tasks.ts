@@ -9,6 +9,7 @@ import type { Seed } from "../../core/random.js";
 import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
 import { parseTasks } from "../../curriculum/config.js";
 import { readUserFile } from "../../store/files.js";
+import { decodeText } from "../../util/decode-text.js";
 import { counted, suggest } from "../../util/text.js";
 import type { Target } from "../../wrappers/config/compile.js";
 import type { IndexedTask } from "../adapters.js";
@@ -68,7 +69,7 @@ export const refusal = (path: Path, problem: string) =>
 export async function readData<T>(path: string, parse: (data: Json) => T): Promise<T> {
   const bytes = readUserFile(path);
   try {
-    return parse(JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes)));
+    return parse(JSON.parse(decodeText(bytes)));
   } catch {
     return withDocument(fileDocument(bytes, path, "invalid_argument"), parse);
   }

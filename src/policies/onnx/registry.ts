@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { badPolicy, OnnxModel, selfContained } from "./model.js";
 
@@ -11,7 +11,7 @@ const UPLOADS_KEPT = 16;
 
 /** The ONNX models that a server holds: the operator's by name, and recent uploads by digest. */
 export class Models {
-  private readonly uploaded = new Recent<Promise<OnnxModel>>(UPLOADS_KEPT);
+  private readonly uploaded = lruCache<Promise<OnnxModel>>(UPLOADS_KEPT);
 
   constructor(private readonly configured: ReadonlyMap<string, OnnxModel> = new Map()) {}
 

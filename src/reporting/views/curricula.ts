@@ -9,7 +9,7 @@ import { withFaultsAsLosses } from "../../rigger/stored-report.js";
 import type { PastEpoch, Store } from "../../store/store.js";
 import type { Tally } from "../../store/tallies.js";
 import { groupBy, range, sum } from "../../util/arrays.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
 import type { CurriculumView, EpochSummary, IndexView, Rate, Spent } from "../api/routes.js";
@@ -35,9 +35,9 @@ type ReadEpoch = Omit<PastEpoch, "report"> & { readonly report: Report | undefin
 
 export class CurriculumViews {
   readonly lessons: Lessons;
-  private readonly digests = new Recent<Digest>(EPOCHS_REMEMBERED);
-  private readonly rates = new Recent<{ state: string; rates: TrainingRates }>(EPOCHS_REMEMBERED);
-  private readonly columns = new Recent<{ state: string; column: Column }>(COLUMNS_REMEMBERED);
+  private readonly digests = lruCache<Digest>(EPOCHS_REMEMBERED);
+  private readonly rates = lruCache<{ state: string; rates: TrainingRates }>(EPOCHS_REMEMBERED);
+  private readonly columns = lruCache<{ state: string; column: Column }>(COLUMNS_REMEMBERED);
 
   constructor(private readonly store: Store) {
     this.lessons = new Lessons(store);

@@ -4,7 +4,7 @@ import { RiglineError } from "../../core/errors.js";
 import { contentHash, show } from "../../core/json.js";
 import { RECORDS_FILE } from "../../experiments/records/read.js";
 import { folderName } from "../../store/files.js";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import type { ExperimentView } from "../api/routes.js";
 import { viewOnThread } from "./experiment-views.js";
@@ -20,7 +20,7 @@ const VIEWS_REMEMBERED = 8;
 
 /** The experiments in a folder: its own, if it is an experiment's or a run's, and those that a server kept. */
 export class Experiments {
-  private readonly views = new Recent<Promise<ExperimentView>>(VIEWS_REMEMBERED);
+  private readonly views = lruCache<Promise<ExperimentView>>(VIEWS_REMEMBERED);
 
   constructor(private readonly folder: string | undefined) {}
 

@@ -3,7 +3,7 @@ import type { TaskSelection } from "../../core/tasks.js";
 import { storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Store } from "../../store/store.js";
 import { groupBy, sum } from "../../util/arrays.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { counted, shorten } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
 import type { LessonChange, LessonKind, LessonView } from "../api/routes.js";
@@ -35,7 +35,7 @@ function lessonsIn(stored: Json): Lesson[] {
 
 /** Describes stored lessons. */
 export class Lessons {
-  private readonly kinds = new Recent<LessonKind>(SETS_REMEMBERED);
+  private readonly kinds = lruCache<LessonKind>(SETS_REMEMBERED);
 
   constructor(private readonly store: Store) {}
 

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { z } from "zod";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { MEGABYTE } from "../../core/input/limits.js";
@@ -6,7 +7,7 @@ import { type Json, show } from "../../core/json.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import { VERSION } from "../../wire/definitions.js";
 import type { EpisodesView, FramesView, Views } from "../api/routes.js";
 import { CurriculumViews } from "./curricula.js";
@@ -57,9 +58,8 @@ const filterSchema = z
 export class Reader {
   readonly experiments: Experiments;
   private readonly curricula: CurriculumViews;
-  private readonly films = new Recent<Promise<FramesView>>(FILMS_REMEMBERED);
-  private lastFilm: Promise<unknown> = Promise.resolve();
-  private waiting = 0;
+  private readonly films = lruCache<Promise<FramesView>>(FILMS_REMEMBERED);
+  private readonly oneAtATime = pLimit(1);
 
   constructor(private readonly options: ReaderOptions) {
     this.curricula = new CurriculumViews(options.store);
@@ -140,15 +140,11 @@ export class Reader {
   ): Promise<FramesView> {
     const studio = this.options.studioFor?.(curriculum);
     if (!studio || !trace) return { frames: [], note: null };
-    const draw = () => {
-      if (this.waiting >= MOST_WAITING)
-        return Promise.reject(new Error("Too many others are being drawn. Try again soon."));
-      this.waiting++;
-      const film = this.lastFilm
-        .then(() => drawEpisode(trace, studio))
-        .finally(() => this.waiting--);
-      this.lastFilm = film.catch(() => {});
-      return film;
+    const { oneAtATime } = this;
+    const draw = async () => {
+      if (oneAtATime.activeCount + oneAtATime.pendingCount >= MOST_WAITING)
+        throw new Error("Too many other episodes are being drawn. Try again soon.");
+      return oneAtATime(() => drawEpisode(trace, studio));
     };
     return loadOnce(this.films, id, draw).catch((error) => ({
       frames: [],

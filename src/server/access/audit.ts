@@ -27,7 +27,7 @@ export class Audit {
 
   refused({ call, peer, caller }: Attempt, error: unknown): void {
     const { code, message: why } = RiglineError.from(error);
-    this.metrics?.refusals.add([code]);
+    this.metrics?.refusals.labels(code).inc();
     const second = Math.floor(performance.now() / 1000);
     if (second !== this.second) [this.second, this.logged] = [second, 0];
     if (++this.logged > REFUSALS_A_SECOND) {
@@ -42,10 +42,10 @@ export class Audit {
   /** Returns the function that notes the call's end. */
   began({ call, peer, caller }: Attempt): (status: string) => void {
     const started = performance.now();
-    this.metrics?.openCalls.add([call]);
+    this.metrics?.openCalls.labels(call).inc();
     return (status) => {
-      this.metrics?.openCalls.add([call], -1);
-      this.metrics?.calls.add([call, status]);
+      this.metrics?.openCalls.labels(call).dec();
+      this.metrics?.calls.labels(call, status).inc();
       const ms = Math.round(performance.now() - started);
       this.log?.debug({ call, peer, ...describe(caller), status, ms }, "call");
     };

@@ -5,7 +5,7 @@ import type { Snapshot } from "../../cluster/snapshot.js";
 import { contentHash, parseJson } from "../../core/json.js";
 import { definitionSchema, storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Models } from "../../policies/onnx/registry.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
 import type { Epoch } from "../../wire/generated/rigline/v1/Epoch.js";
 import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
@@ -23,7 +23,7 @@ export function forwardingService(
   { models, role }: Context,
 ): CurriculumServiceHandlers {
   const { link } = follower;
-  const openings = new Recent<true>(OPENINGS_KEPT);
+  const openings = lruCache<true>(OPENINGS_KEPT);
 
   const ask = async <Response>(method: string, request: object, known?: () => Response) => {
     if (known && !link.live) return known();

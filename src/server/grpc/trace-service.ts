@@ -10,7 +10,7 @@ import { replayTrace } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import type { Traces } from "../../store/traces.js";
 import { sum } from "../../util/arrays.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { giveWay } from "../../util/turns.js";
 import type { TraceServiceHandlers } from "../../wire/generated/rigline/v1/TraceService.js";
 import { checkWrapperSize } from "../../wrappers/config/size.js";
@@ -29,7 +29,7 @@ export function traceService(context: Context): TraceServiceHandlers {
   const { store, limits, role } = context;
   const { traces } = store;
   /** The traces that this role has begun to read, so that each later page costs only its arrays. */
-  const permitted = new Recent<true>(64);
+  const permitted = lruCache<true>(64);
   const storedText = async (id: string): Promise<string> => {
     const text = traces.text(id);
     if (!seesHeldOut(role)) await refuseHeldOutTrace(context, await readTrace(text));

@@ -1,3 +1,4 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { RiglineError } from "../../core/errors.js";
 import type { RigEvent } from "../../curriculum/events.js";
 import { outcomeOf } from "../../lanes/episode.js";
@@ -8,50 +9,67 @@ import type { Context } from "../context.js";
 import { errorCounts } from "../grpc/calls.js";
 import type { Site } from "../http/server.js";
 import { PROBLEMS } from "./health.js";
-import { Histogram, PROMETHEUS_TYPE, Series } from "./prometheus.js";
 
-const SECONDS = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
+const BUCKETS = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
 const PROBE_MS = 100;
 
-const counter = (name: string, help: string, ...labels: string[]) =>
-  new Series("counter", name, help, labels);
-const gauge = (name: string, help: string, ...labels: string[]) =>
-  new Series("gauge", name, help, labels);
+/** Makes metrics in a registry of their own, so that servers in one process do not share counts. */
+function newRegistry() {
+  const registry = new Registry();
+  const registers = [registry];
+  return {
+    registry,
+    counter: (name: string, help: string, ...labelNames: string[]) =>
+      new Counter({ name, help, labelNames, registers }),
+    gauge: (name: string, help: string, ...labelNames: string[]) =>
+      new Gauge({ name, help, labelNames, registers }),
+    histogram: (name: string, help: string) =>
+      new Histogram({ name, help, buckets: BUCKETS, registers }),
+  };
+}
 
 /** What a server counts while it has a metrics address or a dashboard. */
 export class Metrics {
   /** Set by a dashboard. */
   activity: Activity | undefined;
-  readonly calls = counter("rigline_calls_total", "Calls that have ended.", "call", "status");
-  readonly openCalls = gauge("rigline_open_calls", "Calls under way.", "call");
-  readonly refusals = counter("rigline_refusals_total", "Calls that were not let in.", "code");
-  private readonly episodes = counter(
+  private readonly own = newRegistry();
+  readonly calls = this.own.counter(
+    "rigline_calls_total",
+    "Calls that have ended.",
+    "call",
+    "status",
+  );
+  readonly openCalls = this.own.gauge("rigline_open_calls", "Calls in progress.", "call");
+  readonly refusals = this.own.counter(
+    "rigline_refusals_total",
+    "Calls that were refused.",
+    "code",
+  );
+  private readonly episodes = this.own.counter(
     "rigline_episodes_total",
-    "Trainers' episodes that have ended.",
+    "Training episodes that have ended.",
     "curriculum",
     "outcome",
   );
-  private readonly epochs = counter(
+  private readonly epochs = this.own.counter(
     "rigline_epochs_total",
     "Epochs that have started.",
     "curriculum",
     "origin",
   );
-  private readonly stepSeconds = new Histogram(
+  private readonly stepSeconds = this.own.histogram(
     "rigline_step_seconds",
     "Time for one step of a batch.",
-    SECONDS,
   );
-  private readonly lagSeconds = new Histogram(
+  private readonly lagSeconds = this.own.histogram(
     "rigline_event_loop_lag_seconds",
-    "How late the server's thread was for a timer.",
-    SECONDS,
+    "Delay of the server's event loop.",
   );
   private steps = 0;
   private lastProbe = performance.now();
   private readonly probes = setInterval(() => this.probe(), PROBE_MS).unref();
 
-  /** With only a dashboard, it skips what costs each batch and only Prometheus would read. */
+  /** With only a dashboard, it skips the work for each batch that only Prometheus needs. */
   constructor(private readonly isScraped: boolean) {}
 
   /** `started` is from `performance.now()`. */
@@ -64,7 +82,7 @@ export class Metrics {
 
   noteEvent(event: RigEvent): void {
     const { curriculum = "" } = event;
-    if (event.type === "epoch") this.epochs.add([curriculum, event.origin]);
+    if (event.type === "epoch") this.epochs.labels(curriculum, event.origin).inc();
     if (event.type !== "episodes") return;
     this.activity?.noteEpisodes(event.episodes.length);
     if (!this.isScraped) return;
@@ -72,39 +90,32 @@ export class Metrics {
     for (const outcome of event.episodes.map(outcomeOf))
       counts[outcome] = (counts[outcome] ?? 0) + 1;
     for (const [index, outcome] of OUTCOMES.entries()) {
-      if (counts[index]) this.episodes.add([curriculum, outcome], counts[index]);
+      if (counts[index]) this.episodes.labels(curriculum, outcome).inc(counts[index]);
     }
   }
 
-  text({ quotas, catalog, health }: Context): string {
+  /** The running counts, and a reading of everything else taken now. */
+  text({ quotas, catalog, health }: Context): Promise<string> {
+    const { registry, counter, gauge } = newRegistry();
+    gauge("rigline_info", "The server's version, as a label.", "version").labels(VERSION).set(1);
     const problems = gauge("rigline_problem", "1 while the server has this problem.", "problem");
-    for (const each of PROBLEMS) problems.set([each], Number(health.problems.includes(each)));
+    for (const each of PROBLEMS) problems.labels(each).set(Number(health.problems.includes(each)));
     const errors = counter("rigline_errors_total", "Errors sent to clients.", "code");
-    for (const [code, count] of errorCounts) errors.set([code], count);
+    for (const [code, count] of errorCounts) errors.labels(code).inc(count);
+    gauge("rigline_streams", "Open streams.").set(quotas.held.streams);
+    gauge("rigline_lanes", "Lanes of open streams.").set(quotas.held.total_lanes);
+    counter("rigline_steps_total", "Training steps, over all lanes.").inc(this.steps);
+    gauge("rigline_workers", "Worker processes, idle ones included.").set(catalog.workerCount);
     const { rss, heapUsed, external } = process.memoryUsage();
     const { user, system } = process.cpuUsage();
-    const all = [
-      gauge("rigline_info", "Always 1.", "version").set([VERSION], 1),
-      problems,
-      this.calls,
-      this.openCalls,
-      this.refusals,
-      errors,
-      gauge("rigline_streams", "Open streams.").set([], quotas.held.streams),
-      gauge("rigline_lanes", "Lanes of open streams.").set([], quotas.held.total_lanes),
-      counter("rigline_steps_total", "Trainers' steps, over all lanes.").set([], this.steps),
-      this.stepSeconds,
-      this.episodes,
-      this.epochs,
-      gauge("rigline_workers", "Python workers, idle ones included.").set([], catalog.workerCount),
-      this.lagSeconds,
-      gauge("process_resident_memory_bytes", "Without the workers.").set([], rss),
-      gauge("nodejs_heap_size_used_bytes", "JavaScript's heap.").set([], heapUsed),
-      gauge("nodejs_external_memory_bytes", "Buffers outside the heap.").set([], external),
-      counter("process_cpu_seconds_total", "Without the workers.").set([], (user + system) / 1e6),
-      gauge("process_start_time_seconds", "Since 1970.").set([], performance.timeOrigin / 1000),
-    ];
-    return `${all.flatMap((series) => series.lines()).join("\n")}\n`;
+    gauge("process_resident_memory_bytes", "Resident memory, without the workers'.").set(rss);
+    gauge("nodejs_heap_size_used_bytes", "Used size of the JavaScript heap.").set(heapUsed);
+    gauge("nodejs_external_memory_bytes", "Size of the buffers outside the heap.").set(external);
+    counter("process_cpu_seconds_total", "CPU time, without the workers'.").inc(
+      (user + system) / 1e6,
+    );
+    gauge("process_start_time_seconds", "Start, in Unix time.").set(performance.timeOrigin / 1000);
+    return Registry.merge([this.own.registry, registry]).metrics();
   }
 
   close(): void {
@@ -129,8 +140,8 @@ export function metricsSite(context: Context, metrics: Metrics): Site<keyof type
     },
     answer: async () => ({
       status: 200,
-      headers: { "content-type": PROMETHEUS_TYPE, "cache-control": "no-store" },
-      body: metrics.text(context),
+      headers: { "content-type": Registry.PROMETHEUS_CONTENT_TYPE, "cache-control": "no-store" },
+      body: await metrics.text(context),
     }),
   };
 }

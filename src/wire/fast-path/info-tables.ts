@@ -8,12 +8,12 @@ import {
   infoText,
 } from "../../core/info.js";
 import { tryParseJson } from "../../core/json.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import { wellFormed } from "../../util/text.js";
 import { copyBytes } from "../batch.js";
 import type { InfoTable, InfoTable__Output } from "../generated/rigline/v1/InfoTable.js";
 
-const layouts = new Recent<InfoLayout>(256);
+const layouts = lruCache<InfoLayout>(256);
 
 /** Puts a table's rows in `infos`, at their lanes, or says that they do not fit. */
 export function decodeInfoTable(

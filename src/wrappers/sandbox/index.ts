@@ -1,4 +1,4 @@
-import { loadOnce, Recent } from "../../util/cache.js";
+import { loadOnce, lruCache } from "../../util/cache.js";
 import type { Hook } from "../hook.js";
 import { badWrapper } from "../options.js";
 import { hookFor } from "./code-hook.js";
@@ -9,7 +9,7 @@ export interface CompiledCode {
   readonly settings: unknown;
 }
 
-const compiled = new Recent<Promise<CompiledCode>>(256);
+const compiled = lruCache<Promise<CompiledCode>>(256);
 
 /** Checks Contract code, and gives the hook that runs it in the sandbox. */
 export function compileCode(code: string): Promise<CompiledCode> {

@@ -1,6 +1,8 @@
 /** Shares the sandbox's threads among streams. */
+
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 import type { CompileRequest, Program, Refusal, RunReply, RunRequest } from "./protocol.js";
 import { KILL_AFTER_MS, Thread } from "./thread.js";
 
@@ -16,25 +18,6 @@ const REST = 3;
 const PROBATION = { calls: 32, allowanceMs: 5 };
 /** A thread holds all the memory that any call has touched, so a spare one ends after this long idle. */
 export const IDLE_MS = 5000;
-
-/** Lets a few pieces of work run at a time, in order. */
-class Slots {
-  private readonly waiting: (() => void)[] = [];
-
-  constructor(private free: number) {}
-
-  async use<T>(work: () => Promise<T>): Promise<T> {
-    if (this.free > 0) this.free--;
-    else await new Promise<void>((resolve) => this.waiting.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.free++;
-    }
-  }
-}
 
 /** A request takes whichever thread is free first, so a slow start of a new one delays nobody. */
 class Pool {
@@ -98,14 +81,14 @@ const [general, quarantine] = [new Pool(false), new Pool(true)];
 
 /** Where one stream's code runs on a shared server. */
 class Standing {
-  private readonly slots = new Slots(THREADS_A_STREAM);
-  private readonly slotsApart = new Slots(1);
+  private readonly slots = pLimit(THREADS_A_STREAM);
+  private readonly slotsApart = pLimit(1);
   private apartUntil = 0;
   private restsUntil = 0;
   private callsToProve = PROBATION.calls;
 
   ask(request: RunRequest): Promise<RunReply> {
-    return this.slots.use(async () => {
+    return this.slots(async () => {
       const reply = await this.run(request);
       if (reply.runaway || reply.isHeavy) this.apartUntil = performance.now() + QUARANTINE_MS;
       return reply;
@@ -122,7 +105,7 @@ class Standing {
       this.callsToProve -= reply.runaway ? 1 : reply.answers.length;
       if (!reply.runaway) return reply;
     }
-    return this.slotsApart.use(() => this.runApart(request));
+    return this.slotsApart(() => this.runApart(request));
   }
 
   private async runApart(request: RunRequest): Promise<RunReply> {

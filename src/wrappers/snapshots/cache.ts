@@ -2,7 +2,7 @@ import type { Start } from "../../core/environment.js";
 import type { Fault } from "../../core/frame.js";
 import { type Json, stringifyJson } from "../../core/json.js";
 import { Fingerprint } from "../../core/row-hash.js";
-import { Recent } from "../../util/cache.js";
+import { lruCache } from "../../util/cache.js";
 import type { Saved } from "../bare.js";
 
 const MAX_BYTES = 64 << 20;
@@ -73,7 +73,7 @@ export class SnapshotCache {
   mayPlayOn = true;
   /** The least recently used comes first. */
   private readonly snapshots = new Map<number, Snapshot>();
-  private readonly starts = new Recent<true>(MAX_SNAPSHOTS);
+  private readonly starts = lruCache<true>(MAX_SNAPSHOTS);
   private bytes = 0;
   private restores = 0;
   private crashes = 0;

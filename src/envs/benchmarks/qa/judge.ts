@@ -2,7 +2,7 @@ import { RiglineError } from "../../../core/errors.js";
 import { FaultError } from "../../../core/frame.js";
 import { contentHash } from "../../../core/json.js";
 import { type LanguageModel, ModelFailure, type ModelReply } from "../../../llm/model.js";
-import { loadOnce, Recent } from "../../../util/cache.js";
+import { loadOnce, lruCache } from "../../../util/cache.js";
 import { CopyFailure } from "../../single/copies.js";
 import type { Question } from "./questions.js";
 
@@ -39,7 +39,7 @@ const MOST_REMEMBERED = 20_000;
 /** A model that says whether a reply matches the answer. Its words may quote that, so none get out. */
 export class Judge {
   /** A replayed episode must get the verdict that it got before. */
-  private readonly verdicts = new Recent<Promise<boolean>>(MOST_REMEMBERED);
+  private readonly verdicts = lruCache<Promise<boolean>>(MOST_REMEMBERED);
 
   constructor(private readonly model: LanguageModel) {}
 

@@ -3,7 +3,7 @@ import type { DeadlineOptions } from "../../../core/deadlines.js";
 import { RiglineError } from "../../../core/errors.js";
 import { Meter } from "../../../llm/meter.js";
 import type { LanguageModels } from "../../../llm/model.js";
-import { loadOnce, Recent } from "../../../util/cache.js";
+import { loadOnce, lruCache } from "../../../util/cache.js";
 import { counted } from "../../../util/text.js";
 import { mapInTurns } from "../../../util/turns.js";
 import { type Provider, parseKwargs, pathIn } from "../../provider.js";
@@ -29,7 +29,7 @@ const DECIMAL_COMMA = /^-?(\d+,(\d{1,2}|\d{4,})|0,\d+)$/;
 
 /** `qa:FILE`. A file is read once, until it changes. */
 export function questionProvider(deadlines: DeadlineOptions, models: LanguageModels): Provider {
-  const exams = new Recent<Promise<Exam>>(8);
+  const exams = lruCache<Promise<Exam>>(8);
   return async (ref, laneCount, renderMode) => {
     const path = pathIn(ref);
     const options = parseKwargs(KWARGS, ref);

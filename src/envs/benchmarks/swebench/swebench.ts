@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { EnvironmentRef } from "../../../core/environment.js";
-import { loadOnce, Recent } from "../../../util/cache.js";
+import { loadOnce, lruCache } from "../../../util/cache.js";
 import { parseKwargs, pathIn } from "../../provider.js";
 import { fileStamp } from "../tables/records.js";
 import type { Benchmark } from "../terminal/benchmark.js";
@@ -22,7 +22,7 @@ const kwargsSchema = z.strictObject({
   repos: z.string().optional(),
 });
 
-const files = new Recent<ReturnType<typeof readInstances>>(4);
+const files = lruCache<ReturnType<typeof readInstances>>(4);
 
 /** `swebench:FILE`: instances in SWE-bench's fields. */
 export async function loadBenchmark(

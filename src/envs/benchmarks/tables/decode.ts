@@ -1,23 +1,16 @@
 import { isUtf8 } from "node:buffer";
-import { encodingOf } from "../../../core/input/document.js";
+import { decodeText } from "../../../util/decode-text.js";
 import { lineAt } from "../../../util/text.js";
 import { unreadable } from "./row.js";
 
-/** A character that is good UTF-8, or more strange bytes in a row than a Western word has. */
-const NOT_WINDOWS_1252 = /[^\0-\x7f\ufffd]|\ufffd{4}/;
+/** What damaged text, or text in an unsupported code page such as Windows-1251, is decoded to. */
+const GARBLED = /\ufffd|[\xc0-\xff]{4}/;
 
-/** A file's text, with "\n" for every line end. */
+/** A file's text, with "\n" for every line end. Garbled text is refused, so nobody trains on it. */
 export function decode(bytes: Uint8Array, path: string): string {
-  return characters(bytes, path).replace(/\r\n?/g, "\n");
-}
-
-function characters(bytes: Uint8Array, path: string): string {
-  const encoding = encodingOf(bytes);
-  const text = new TextDecoder(encoding).decode(bytes);
-  if (encoding !== "utf-8" || isUtf8(bytes)) return text;
-  // Unless it streams, Node 20 reads this as Latin-1, which lacks "€" and curly quotes.
-  if (!NOT_WINDOWS_1252.test(text))
-    return new TextDecoder("windows-1252").decode(bytes, { stream: true });
-  const line = lineAt(text, text.indexOf("\ufffd"));
-  throw unreadable(path, "this is not UTF-8 text. Save the file as UTF-8.", `line ${line}`);
+  const text = decodeText(bytes).replace(/\r\n?/g, "\n");
+  const garbled = isUtf8(bytes) ? -1 : text.search(GARBLED);
+  if (garbled < 0) return text;
+  const line = `line ${lineAt(text, garbled)}`;
+  throw unreadable(path, "this is not UTF-8 text. Save the file as UTF-8.", line);
 }

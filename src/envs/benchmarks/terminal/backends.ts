@@ -1,14 +1,14 @@
 import { delimiter } from "node:path";
 import { messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
-import { loadOnce, Recent } from "../../../util/cache.js";
+import { loadOnce, lruCache } from "../../../util/cache.js";
 import { Bubblewrap, findBubblewrap } from "./bubblewrap/bubblewrap.js";
 import { Docker, requireDockerEngine } from "./docker.js";
 import type { Backend, Variables } from "./sandbox.js";
 
 // These settings are the operator's, so they are variables of the server and never env_kwargs.
 
-const makers = new Recent<Promise<() => Backend>>(4);
+const makers = lruCache<Promise<() => Backend>>(4);
 
 /** Docker where an engine answers, else bubblewrap, else an error. There is no third way. */
 export async function openBackend(): Promise<Backend> {

@@ -1,7 +1,7 @@
 import type { Environment, EnvironmentRef, References } from "../../../core/environment.js";
 import { messageOf, RiglineError } from "../../../core/errors.js";
 import { FaultError } from "../../../core/frame.js";
-import { loadOnce, Recent } from "../../../util/cache.js";
+import { loadOnce } from "../../../util/cache.js";
 import type { ServerFacts } from "../../provider.js";
 import type {
   AgentAction,
@@ -63,7 +63,7 @@ export async function openBenchmark<Own extends Image>(
   if (server.data !== undefined) hideFromSandboxes(server.data);
   const backend = await openBackend();
   const benchmark = await load(ref, backend);
-  const images = new Recent<Promise<Own>>(Infinity);
+  const images = new Map<string, Promise<Own>>();
   const begin = async (task: string) =>
     benchmark.begin(task, await loadOnce(images, task, () => benchmark.imageOf(task)));
   const build = () => new TerminalCopy(benchmark, backend.name, begin);

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { loadOnce, Recent } from "../../../../util/cache.js";
+import { loadOnce, lruCache } from "../../../../util/cache.js";
 import { unpackingInto } from "../archive.js";
 import {
   CHORE_SECONDS,
@@ -69,8 +69,8 @@ const PERMITS = /\b(may|can|free to) (also )?(edit|change|modify|add|put|write|c
  * own solution decides that, by making a change of the same kind. With none, the instruction does.
  */
 export class Guard {
-  private readonly surveys = new Recent<Promise<Survey>>(1);
-  private readonly solutions = new Recent<Promise<Needs>>(1);
+  private readonly surveys = lruCache<Promise<Survey>>(1);
+  private readonly solutions = lruCache<Promise<Needs>>(1);
   /** The instruction, less its sentences about what must not be done. */
   private readonly request: string;
   private readonly mentioned: ReadonlySet<string>;
