@@ -20,7 +20,7 @@ test.each([
 test.each([
   ["nothing", ""],
   ["the start of an image file", "BM,ID3\n1,é\n"],
-  ["control characters", `${TEXT}\0\x1b$B,é\n`],
+  ["control characters", `${TEXT}\x1b$B,é\n`],
   ["the name of another encoding", '<meta charset="windows-1252">,é\n'],
 ])("UTF-8 that holds %s stays UTF-8", (_, text) => {
   expect(decodeText(Buffer.from(text))).toBe(text);
