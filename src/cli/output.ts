@@ -1,5 +1,7 @@
+import { RiglineError } from "../core/errors.js";
 import { writePlainJson } from "../core/input/plain-json.js";
 import type { Json } from "../core/json.js";
+import { writeOutput } from "../store/output.js";
 import { printable, printableJson } from "../util/printable.js";
 
 /** Every command has this flag. */
@@ -62,4 +64,30 @@ export function guardStreams(): void {
   // A reader such as `head` may leave before we are done.
   process.stdout.on("error", () => {});
   process.stderr.on("error", () => {});
+}
+
+/** Writes to `out`, where a file appears only once it is whole, or else to stdout while it is read. */
+export async function writeText(
+  chunks: AsyncIterable<string> | Iterable<string>,
+  out: string | undefined,
+): Promise<void> {
+  if (out === undefined) {
+    for await (const chunk of chunks) {
+      clearStatus();
+      if (await new Promise((written) => process.stdout.write(chunk, written)).then(hasReaderLeft))
+        return;
+    }
+    return;
+  }
+  await writeOutput(out, async (write) => {
+    for await (const chunk of chunks) await write(chunk);
+  });
+}
+
+/** A reader may leave, but a full disk must not pass for a whole export. */
+function hasReaderLeft(failure: unknown): boolean {
+  if (!failure) return false;
+  const { code, message } = failure as NodeJS.ErrnoException;
+  if (code === "EPIPE") return true;
+  throw new RiglineError("unavailable", `Cannot write to stdout: ${message}`);
 }

@@ -1,22 +1,6 @@
+import type { ProgressUpdate, ShowProgress } from "../util/progress.js";
 import { counted } from "../util/text.js";
 import { clearStatus, printError, showStatus } from "./output.js";
-
-/** How far a piece of work has come. */
-export interface Progress {
-  /** Work under a new name is timed afresh. */
-  readonly name: string;
-  readonly done: number;
-  readonly total: number;
-  /** In the singular. */
-  readonly unit: string;
-  readonly note?: string | undefined;
-  /** Units that follow `total`, for the estimate to cover too. */
-  readonly after?: number | undefined;
-  /** The total is a budget, and the work may end short of it. */
-  readonly isBudget?: boolean | undefined;
-}
-
-export type ShowProgress = (progress: Progress) => void;
 
 /** Short work shows nothing. */
 const LIVE_MS = { first: 500, between: 100 };
@@ -29,7 +13,7 @@ export async function withProgress<T>(work: (show: ShowProgress) => Promise<T> |
   const pause = isLive ? LIVE_MS : LOGGED_MS;
   let due = performance.now() + pause.first;
   let first: Start | undefined;
-  let last: Progress | undefined;
+  let last: ProgressUpdate | undefined;
   let awaitsEstimate: boolean | undefined;
   const draw = () => {
     if (!first || !last) return;
@@ -57,7 +41,7 @@ export async function withProgress<T>(work: (show: ShowProgress) => Promise<T> |
 
 type Start = { readonly done: number; readonly time: number };
 
-function lineFor(first: Start, last: Progress): string {
+function lineFor(first: Start, last: ProgressUpdate): string {
   const { name, done, total, unit, note, after = 0, isBudget } = last;
   const parts = [`${name}: ${done.toLocaleString("en-US")} of ${counted(total, unit)}`];
   const unitsLeft = total - done + after;

@@ -15,7 +15,7 @@ import type { Experiment } from "./load.js";
 import { judgeAfter } from "./metrics/family.js";
 import { type Planned, withPlans } from "./prepare.js";
 import { type Comparison, comparePaired } from "./records/compare.js";
-import type { Outcome, RunOptions, RunOutcome } from "./run.js";
+import type { ExperimentOptions, Outcome, RunOutcome } from "./run.js";
 
 export interface Visit {
   /** A checkpoint's name, such as final or E_4, or a hash. */
@@ -29,7 +29,7 @@ export interface Visit {
 export function evaluateSnapshot(
   experiment: Experiment,
   visit: Visit,
-  options: RunOptions = {},
+  options: ExperimentOptions = {},
 ): Promise<Outcome> {
   return withPlans(experiment, options, async (prepared) => {
     const session = new Session(prepared, options);

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { withDocument } from "../core/input/document.js";
 import { maskPasswords } from "../core/input/passwords.js";
 import { type Json, stringifyJson } from "../core/json.js";
-import { writeReport } from "../reporting/experiment/index.js";
 import { PRIVATE_FOLDER } from "../store/data-folder.js";
 import { writeWhole } from "../store/files.js";
 import { writeOutput } from "../store/output.js";
@@ -18,7 +17,10 @@ import type { Comparison } from "./records/compare.js";
 import type { Row } from "./records/rows.js";
 import { checkResumable, type Ready } from "./resume.js";
 
-export type RunOptions = PlanOptions & SessionOptions;
+export interface ExperimentOptions extends PlanOptions, SessionOptions {
+  /** Writes the report on all runs into a folder, before the experiment is marked as complete. */
+  readonly writeReport?: (rows: readonly Row[], folder: string) => Promise<unknown>;
+}
 
 export interface RunOutcome {
   readonly name: string;
@@ -34,7 +36,10 @@ export interface Outcome {
 }
 
 /** Runs every method, or goes on from where they stopped. It throws CapSpent when a `budget` runs out. */
-export function runExperiment(experiment: Experiment, options: RunOptions = {}): Promise<Outcome> {
+export function runExperiment(
+  experiment: Experiment,
+  options: ExperimentOptions = {},
+): Promise<Outcome> {
   return withPlans(experiment, options, async (prepared) => {
     const session = new Session(prepared, options);
     try {
@@ -45,7 +50,7 @@ export function runExperiment(experiment: Experiment, options: RunOptions = {}):
       const runs: RunOutcome[] = [];
       for (const start of starts) runs.push(await runOne(session, start.ready));
       mkdirSync(join(session.data, "reports"), { recursive: true, mode: PRIVATE_FOLDER });
-      await writeReport(
+      await options.writeReport?.(
         runs.flatMap(({ rows }) => rows),
         join(session.data, "reports"),
       );

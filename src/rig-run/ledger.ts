@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { messageOf, RiglineError } from "../core/errors.js";
+import { parseWith } from "../core/input/located.js";
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import type { OwnWin } from "../rigger/own-wins.js";
 import { folderName, writeWhole } from "../store/files.js";
@@ -13,7 +14,7 @@ const spentSchema = z.object({
 });
 
 /** `cost` is null once a model without prices has been called. */
-export type Spent = z.output<typeof spentSchema>;
+export type RigSpent = z.output<typeof spentSchema>;
 
 const accountSchema = z.object({
   version: z.literal(1),
@@ -35,7 +36,7 @@ const winsSchema = z.array(
 );
 
 /** What a run keeps beside the store: all that it has spent, failed rounds included, and its policy's wins. */
-export class Ledger {
+export class RigLedger {
   private readonly folder: string;
 
   constructor(data: string, name: string) {
@@ -79,10 +80,10 @@ export class Ledger {
     const path = join(this.folder, name);
     if (!existsSync(path)) return undefined;
     try {
-      return schema.parse(parseJson(readFileSync(path, "utf8")));
+      return parseWith(schema, parseJson(readFileSync(path, "utf8")), "unavailable");
     } catch (error) {
-      const why = error instanceof z.ZodError ? "it has another form." : messageOf(error);
-      throw new RiglineError("unavailable", `Cannot read ${path}: ${why}`);
+      const fix = "Restore the file from a backup, or start a new run with another --data.";
+      throw new RiglineError("unavailable", `Cannot read ${path}: ${messageOf(error)} ${fix}`);
     }
   }
 

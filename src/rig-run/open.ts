@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
-import { readDocument } from "../cli/files.js";
 import { RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { relocate, under, underAsync } from "../core/input/located.js";
 import { type JsonObject, stringifyJson } from "../core/json.js";
 import { resolveTasks } from "../core/task-pool.js";
+import type { Curricula } from "../curriculum/curricula.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { definitionSchema, parseSettings } from "../curriculum/definition.js";
 import { Catalog } from "../envs/catalog.js";
@@ -15,9 +15,17 @@ import { onnxPolicy } from "../policies/onnx/policy.js";
 import { readModel } from "../policies/onnx/registry.js";
 import type { Policy } from "../policies/policy.js";
 import { randomPolicy } from "../policies/random.js";
-import type { Context } from "../server/context.js";
+import { readDocument } from "../store/files.js";
+import type { Store } from "../store/store.js";
 import { checkWrappers, targetOf } from "../wrappers/config/compile.js";
 import type { PolicyChoice, RigFile } from "./file.js";
+
+/** The parts of a server that a run needs. */
+export interface RigHost {
+  readonly catalog: Catalog;
+  readonly store: Store;
+  readonly curricula: Pick<Curricula, "open">;
+}
 
 /** Checks the file's wrappers and ONNX models too. It loads no environment, and needs no key. */
 export async function checkRigFile(file: RigFile): Promise<void> {
@@ -63,7 +71,7 @@ function readPolicy(path: string) {
 
 export function openCurriculum(
   file: RigFile,
-  context: Context,
+  host: RigHost,
   acceptChanges = false,
 ): Promise<Curriculum> {
   const { name, seed, tasks, held_out: heldOut, env_kwargs: kwargs = {} } = file;
@@ -74,16 +82,16 @@ export function openCurriculum(
     maxEpisodeSteps: file.max_episode_steps,
   };
   return withDocument(file.document, async () => {
-    const { description } = await underAsync(["env"], () => targetOf(context.catalog, ref));
+    const { description } = await underAsync(["env"], () => targetOf(host.catalog, ref));
     if (tasks) under(["tasks"], () => resolveTasks(tasks, description));
     if (heldOut) under(["held_out"], () => resolveTasks(heldOut, description));
     // A setting that has been taken out of the file goes back to its default.
-    const stored = definitionSchema.safeParse(context.store.curriculum(name)).data?.settings ?? {};
+    const stored = definitionSchema.safeParse(host.store.curriculum(name)).data?.settings ?? {};
     const unset = Object.fromEntries(Object.keys(stored).map((key) => [key, undefined]));
     const settings = { ...unset, ...file.settings } as JsonObject;
     const witnesses = file.witnesses?.map(({ task, ...rest }) => ({ ...rest, id: task }));
     const wrappers = wrappersOf(file);
-    return context.curricula.open({
+    return host.curricula.open({
       name,
       ref,
       seed,

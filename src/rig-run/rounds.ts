@@ -1,27 +1,33 @@
-import { type ShowProgress, withProgress } from "../cli/progress.js";
-import { type Display, stepsOf } from "../cli/rig-output.js";
 import { canonicalJson, type Json } from "../core/json.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
+import { budgetLeft } from "../experiments/engine/spending.js";
 import { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
 import { DEFAULT_MAX_STEPS } from "../rigger/budgets.js";
 import { storedReports } from "../rigger/export-lessons.js";
 import { OwnWins } from "../rigger/own-wins.js";
 import type { Report } from "../rigger/report.js";
+import { totalSteps } from "../rigger/report.js";
 import { endEpoch } from "../rigger/rigger.js";
+import type { ShowProgress } from "../util/progress.js";
 import { counted } from "../util/text.js";
 import type { RigFile } from "./file.js";
-import type { Ledger, Spent } from "./ledger.js";
+import type { RigLedger } from "./ledger.js";
 import { openPolicies } from "./open.js";
 
-export interface Run {
+export interface RigRunHooks {
+  withProgress<T>(work: (show: ShowProgress) => Promise<T>): Promise<T>;
+  onRound(report: Report): void;
+}
+
+export interface RigRun {
   readonly file: RigFile;
   readonly curriculum: Curriculum;
   readonly languageModels: LanguageModels;
-  readonly ledger: Ledger;
+  readonly ledger: RigLedger;
   /** From `policyDigest`. */
   readonly policy: string;
-  readonly display: Display;
+  readonly hooks: RigRunHooks;
   readonly signal: AbortSignal;
 }
 
@@ -38,19 +44,21 @@ function hasObserved({ diagnosis }: Report): boolean {
 }
 
 /** Runs the rounds that are left. If the budget stops them, it says how. */
-export async function runRounds(run: Run): Promise<string | undefined> {
-  const { file, curriculum, ledger, display } = run;
+export async function runRounds(run: RigRun): Promise<string | undefined> {
+  const { file, curriculum, ledger, hooks } = run;
   const limits = canonicalJson([file.budget, file.epochs, file.settings] as Json);
   for (let done = roundsDone(curriculum); done < file.epochs; done++) {
     const { spent, exhausted } = ledger.account;
-    const left = budgetLeft(file, spent);
+    const left = budgetLeft(file.budget, spent);
     if (typeof left === "string") return left;
     if (exhausted?.limits === limits) return exhausted.why;
     // Search spends whatever steps it is given, so they are shared out. Tokens are only capped.
     const maxSteps = left.steps ? Math.ceil(left.steps / (file.epochs - done)) : DEFAULT_MAX_STEPS;
     const meter = new Meter(left);
-    const report = await withProgress((show) => runRound(run, meter, maxSteps, done + 1, show));
-    display.round(report);
+    const report = await hooks.withProgress((show) =>
+      runRound(run, meter, maxSteps, done + 1, show),
+    );
+    hooks.onRound(report);
     if (hasObserved(report) && !meter.spent) continue;
     const why = meter.spent
       ? "The budget for models does not cover another call."
@@ -61,21 +69,8 @@ export async function runRounds(run: Run): Promise<string | undefined> {
   return undefined;
 }
 
-/** What is left of each limit, or else which one is spent. */
-function budgetLeft({ budget }: RigFile, spent: Spent): RigFile["budget"] | string {
-  const left: RigFile["budget"] = {};
-  for (const key of ["steps", "tokens", "cost"] as const) {
-    const limit = budget[key];
-    if (limit === undefined) continue;
-    const rest = limit - (spent[key] ?? 0);
-    if (rest <= 0) return `budget.${key} is spent.`;
-    left[key] = rest;
-  }
-  return left;
-}
-
 async function runRound(
-  run: Run,
+  run: RigRun,
   meter: Meter,
   maxSteps: number,
   round: number,
@@ -127,7 +122,7 @@ async function runRound(
         tell();
       },
     });
-    progress = { ...progress, steps: stepsOf(report) };
+    progress = { ...progress, steps: totalSteps(report.cost) };
     ledger.saveWins(report.epoch, own.keptBy(report));
     if (hasObserved(report)) ledger.savePolicy(run.policy);
     return report;

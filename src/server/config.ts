@@ -1,7 +1,6 @@
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
-import { readDocument } from "../cli/files.js";
 import { LONGEST_TIMEOUT } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
 import { withDocument } from "../core/input/document.js";
@@ -11,6 +10,7 @@ import { allowedKwargsSchema } from "../envs/allow-list.js";
 import { importModule } from "../envs/js/import.js";
 import type { PoolOptions } from "../envs/python/pool.js";
 import { modelEntrySchema } from "../llm/endpoint.js";
+import { readDocument } from "../store/files.js";
 import { addNativeHook } from "../wrappers/native-hook.js";
 import { openEnvSchema } from "./openenv/settings.js";
 

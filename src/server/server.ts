@@ -7,17 +7,16 @@ import { within } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import { loadProtos } from "../wire/definitions.js";
-import { hostOf, requireGuard } from "./access/address.js";
+import { hostOf, removeStaleSocket, requireGuard } from "./access/address.js";
 import { admission, byRole } from "./access/admission.js";
 import { isForOwnUser, OwnUserCheck } from "./access/own-user.js";
-import { removeStaleSocket } from "./access/stale-socket.js";
 import { grpcCredentials } from "./access/tls.js";
 import { Tokens } from "./access/tokens.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { clusterService } from "./grpc/cluster-service.js";
 import { curriculumService } from "./grpc/curriculum-service.js";
 import { type DirectLanes, serveDirectLanes } from "./grpc/direct-lanes.js";
-import { environmentService, type OtherDoors } from "./grpc/environment-service.js";
+import { environmentService, type OtherEndpoints } from "./grpc/environment-service.js";
 import { eventService } from "./grpc/event-service.js";
 import { experimentService } from "./grpc/experiments/service.js";
 import { policyService } from "./grpc/policy-service.js";
@@ -47,7 +46,7 @@ export interface RunningServer {
   close(): Promise<void>;
 }
 
-type Service = (context: Context, doors: OtherDoors) => UntypedServiceImplementation;
+type Service = (context: Context, endpoints: OtherEndpoints) => UntypedServiceImplementation;
 
 const SERVICES: Record<string, Service> = {
   "rigline.v1.EnvironmentService": environmentService,
@@ -104,7 +103,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     }
     if (metrics && options.metrics !== undefined) {
       const { startHttp } = await import("./http/server.js");
-      const { metricsSite } = await import("./ops/metrics.js");
+      const { metricsSite } = await import("./http/metrics.js");
       const site = metricsSite(context, metrics);
       scraped = await startHttp(site, context, { ...options, listen: options.metrics });
     }
@@ -147,10 +146,10 @@ function grpcServer(context: Context, options: ServerOptions): Server {
   });
 }
 
-function addServices(server: Server, context: Context, doors: OtherDoors): void {
+function addServices(server: Server, context: Context, endpoints: OtherEndpoints): void {
   const protos = loadProtos("rigline/v1");
   for (const [name, implement] of Object.entries(SERVICES)) {
-    const handlers = byRole((role) => implement({ ...context, role }, doors));
+    const handlers = byRole((role) => implement({ ...context, role }, endpoints));
     server.addService(protos[name] as ServiceDefinition, context.drain.counting(handlers));
   }
   const { health } = context;

@@ -1,6 +1,14 @@
 import { type Json, stringifyInTurns, stringifyJson } from "../core/json.js";
-import type { EpochRow } from "./store.js";
 import type { Write } from "./writer.js";
+
+export interface EpochRow {
+  readonly number: number;
+  readonly origin: string;
+  readonly lessons: Json;
+  /** What the designer carries from one round to the next. */
+  readonly memory: Json;
+  readonly report?: Json | undefined;
+}
 
 export const PUT_WRAPPER_SET = "INSERT OR IGNORE INTO wrapper_sets VALUES (?, ?)";
 export const PUT_CURRICULUM =

@@ -44,3 +44,13 @@ export function writeWhole(path: string, content: string | Uint8Array): void {
     throw new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
   }
 }
+
+/** Runs `work`, and names the path in any error from the file system. */
+export function writing(path: string, work: () => void): void {
+  try {
+    work();
+  } catch (error) {
+    if (error instanceof RiglineError) throw error;
+    throw new RiglineError("invalid_argument", `Cannot write ${path}: ${messageOf(error)}.`);
+  }
+}

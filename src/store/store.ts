@@ -14,6 +14,7 @@ import {
   STORE_FILE,
 } from "./data-folder.js";
 import { Episodes } from "./episodes.js";
+import type { EpochRow } from "./epoch-writes.js";
 import { ADD_EPOCH, ADD_EPOCH_KEY, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
 import type { Cell, Row, Sql } from "./sql.js";
@@ -24,15 +25,6 @@ import { whyStoreFailed } from "./trouble.js";
 import { bytesIn, type Write, Writer } from "./writer.js";
 
 export { STORE_FILE };
-
-export interface EpochRow {
-  readonly number: number;
-  readonly origin: string;
-  readonly lessons: Json;
-  /** What the designer carries from one round to the next. */
-  readonly memory: Json;
-  readonly report?: Json | undefined;
-}
 
 export interface PastEpoch extends Omit<EpochRow, "memory"> {
   readonly startedAt: string;

@@ -52,3 +52,8 @@ export function percent(rate: number): string {
 export function wellFormed(text: string): string {
   return text.toWellFormed();
 }
+
+/** A word of a command that we suggest, safe to paste into a shell. */
+export function shellQuoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -9,6 +9,7 @@ import { fileDocument, inlineDocument } from "../../src/core/input/document.js";
 import { loadExperiment, parseExperiment } from "../../src/experiments/load.js";
 import { readRecords } from "../../src/experiments/records/read.js";
 import { runExperiment } from "../../src/experiments/run.js";
+import { writeReport } from "../../src/reporting/experiment/index.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { mockModel } from "../support/model-mock.js";
 import { inMode, timeless } from "./locks/lab.js";
@@ -131,6 +132,7 @@ test("the example of EnvHarness's experiment runs, cut down, on a scripted model
   const origin = { name: "small", folder: folderWith({}) };
   const { runs, data } = await runExperiment(
     await parseExperiment(inlineDocument(small, "config"), origin),
+    { writeReport },
   );
   expect(runs.map((run) => inMode(run, "update")[0].update_summary.status)).toEqual([
     "unchanged",

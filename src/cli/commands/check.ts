@@ -5,6 +5,7 @@ import { showSpace } from "../../core/spaces.js";
 import { type CheckReport, type CheckResult, checkEnvironment } from "../../envs/check/check.js";
 import { checkReferences, type Played, type TaskCheck } from "../../envs/check/references.js";
 import { traceWriter } from "../../reporting/export/trace-files.js";
+import type { ShowProgress } from "../../util/progress.js";
 import { counted } from "../../util/text.js";
 import type { Target } from "../../wrappers/config/compile.js";
 import {
@@ -15,7 +16,7 @@ import {
   withTarget,
 } from "../options/environment.js";
 import { type JsonFlag, print, printResult } from "../output.js";
-import { type ShowProgress, withProgress } from "../progress.js";
+import { withProgress } from "../progress.js";
 
 interface Flags extends EnvironmentFlags, JsonFlag {
   readonly episodes?: number;

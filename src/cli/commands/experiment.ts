@@ -1,17 +1,23 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
-import type { SessionOptions } from "../../experiments/engine/session.js";
+import type { Progress, SessionOptions } from "../../experiments/engine/session.js";
 import { type Experiment, loadExperiment } from "../../experiments/load.js";
+import type { Planned } from "../../experiments/prepare.js";
 import { planAsJson, withPlans } from "../../experiments/prepare.js";
+import type { Comparison } from "../../experiments/records/compare.js";
 import { evaluateSnapshot } from "../../experiments/revisit.js";
+import type { Outcome, RunOutcome } from "../../experiments/run.js";
 import { runExperiment, sharePlan } from "../../experiments/run.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { CapSpent } from "../../llm/model.js";
-import { outcomeAsJson, outcomeAsText, planAsText, progressOf } from "../experiment-output.js";
-import { enterFolder, INTERRUPTED, whenInterrupted } from "../long-run.js";
+import { writeReport } from "../../reporting/experiment/index.js";
+import { sum } from "../../util/arrays.js";
+import type { ProgressUpdate } from "../../util/progress.js";
+import { counted } from "../../util/text.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "../options/environment.js";
 import { type JsonFlag, printError, printJson, printResult, warn } from "../output.js";
+import { enterFolder, INTERRUPTED, whenInterrupted } from "../process.js";
 import { withProgress } from "../progress.js";
 
 interface Flags extends Pick<EnvironmentFlags, "supervision" | "python">, JsonFlag {
@@ -57,7 +63,7 @@ async function experiment(path: string, flags: Flags): Promise<void> {
     const outcome = await withProgress((show) => {
       const onProgress: SessionOptions["onProgress"] = (now) => show(progressOf(now));
       const options = { supervision, signal, warn, onProgress, acceptChanges: flags.acceptChanges };
-      if (snapshot === undefined) return runExperiment(loaded, options);
+      if (snapshot === undefined) return runExperiment(loaded, { ...options, writeReport });
       const choice = { snapshot, method, model: model ? { model, url } : undefined };
       return evaluateSnapshot(loaded, choice, options);
     });
@@ -96,5 +102,85 @@ function withFlags(loaded: Experiment, flags: Flags): Experiment {
       python: python?.includes("/") ? resolve(python) : python,
       models: [...(config.models ?? []), ...(flags.models ?? [])],
     },
+  };
+}
+
+/** Training is timed by its updates, and whatever comes before or after them by its own episodes. */
+export function progressOf({ run, phase, done, total, update, updates }: Progress): ProgressUpdate {
+  if (update > 0 && update < updates) {
+    const note = `${phase}, ${done} of ${total}`;
+    return { name: `${run}, training`, done: update, total: updates, unit: "update", note };
+  }
+  const note = `${update} of ${counted(updates, "update")} made`;
+  const isBudget = phase.startsWith("rigger:");
+  const unit = isBudget ? "step" : phase === "update" ? "update" : "episode";
+  return { name: `${run}, ${phase}`, done, total, unit, note, isBudget };
+}
+
+export function planAsText({ method, plan: { train_batches: batches, views } }: Planned): string {
+  const { final, ...others } = views;
+  const sizes = Object.entries({ ...others, ...final })
+    .filter(([, ids]) => ids?.length)
+    .map(([name, ids]) => `${name} ${ids?.length}`);
+  const updates = counted(batches.length * method.updates_per_batch, "update");
+  const tasks = counted(new Set(batches.flat()).size, "train task");
+  return `${method.name}: ${updates} over ${tasks}, ${batches[0]?.length} to a batch. Views: ${sizes.join(", ") || "none"}.`;
+}
+
+const signed = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(3)}`;
+
+function verdictAsText(verdict: Comparison): string {
+  const { before, after, difference, interval, label, tasks, faults } = verdict;
+  if (before === null || after === null || difference === null || !interval) return "not scored";
+  const change = `${signed(difference)} (95%: ${interval.map(signed).join(" to ")})`;
+  const faulted =
+    faults.before + faults.after > 0
+      ? ` (faults, counted as losses: ${faults.before} -> ${faults.after})`
+      : "";
+  return `${before.toFixed(3)} -> ${after.toFixed(3)}, ${change} on ${counted(tasks, "task")}, ${label}${faulted}`;
+}
+
+function tally({ rows }: RunOutcome) {
+  const updates = rows.flatMap((row) => (row.mode === "update" ? [row.update_summary.status] : []));
+  return {
+    updates: updates.length,
+    rolled_back: updates.filter((status) => status === "rolled_back").length,
+    failed: updates.filter((status) => status === "error").length,
+    faults: rows.filter((row) => row.mode !== "update" && row.fault !== null).length,
+    tokens: sum(
+      rows.map((row) => ("cached" in row && row.cached ? 0 : (row.cost.total_tokens ?? 0))),
+    ),
+  };
+}
+
+export function outcomeAsText({ data, runs }: Outcome, hasTrained: boolean): string {
+  const lines = runs.flatMap((run) => {
+    const { updates, rolled_back, failed, faults, tokens } = tally(run);
+    const facts = [
+      hasTrained ? counted(updates, "update") : `records in ${run.folder}`,
+      rolled_back > 0 && `${rolled_back} rolled back`,
+      failed > 0 && `${failed} failed`,
+      faults > 0 && counted(faults, "fault"),
+      tokens > 0 && counted(tokens, "token"),
+    ];
+    const views = Object.entries(run.verdicts).map(
+      ([view, verdict]) => `  ${view}: ${verdictAsText(verdict)}`,
+    );
+    return [`${run.name}: ${facts.filter(Boolean).join(", ")}`, ...views];
+  });
+  return [...lines, ...(hasTrained ? [`The report is in ${join(data, "reports")}.`] : [])].join(
+    "\n",
+  );
+}
+
+export function outcomeAsJson({ data, runs }: Outcome): object {
+  return {
+    data,
+    runs: runs.map((run) => ({
+      name: run.name,
+      folder: run.folder,
+      ...tally(run),
+      verdicts: run.verdicts,
+    })),
   };
 }

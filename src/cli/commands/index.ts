@@ -18,7 +18,7 @@ export const COMMANDS: readonly CommandEntry[] = [
     summary: "say what is missing, and how to mend it",
     json: "each part's status as JSON",
     examples: ["", "--python .venv/bin/python --config serve.yaml"],
-    load: async () => (await import("../../server/ops/doctor.js")).addDoctor,
+    load: async () => (await import("./doctor.js")).addDoctor,
   },
   {
     name: "init",

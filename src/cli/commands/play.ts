@@ -11,9 +11,9 @@ import { Lanes } from "../../lanes/lanes.js";
 import { fixedPlanner } from "../../lanes/planner.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { holdsEpisode } from "../../reporting/export/trace-files.js";
+import { writing } from "../../store/files.js";
 import { checkOutput, protectInput, protectNamedFiles, writeOutput } from "../../store/output.js";
 import type { Target } from "../../wrappers/config/compile.js";
-import { writing } from "../files.js";
 import {
   addEnvironmentOptions,
   type EnvironmentFlags,

@@ -1,23 +1,19 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
+import type { Evaluation } from "../../evaluation/summary.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
-import { Meter } from "../../llm/meter.js";
-import { openLanguageModels } from "../../llm/models.js";
 import { loadRigFile, type RigFile } from "../../rig-run/file.js";
-import { Ledger } from "../../rig-run/ledger.js";
-import { checkRigFile, openCurriculum, openPolicies } from "../../rig-run/open.js";
-import { policyChanged, policyDigest } from "../../rig-run/policy.js";
-import { type Run, roundsDone, runRounds } from "../../rig-run/rounds.js";
-import { exportRun } from "../../rigger/export.js";
-import { storedReports } from "../../rigger/export-lessons.js";
-import { type Context, openContext } from "../../server/context.js";
-import { counted } from "../../util/text.js";
-import { enterFolder, INTERRUPTED, whenInterrupted } from "../long-run.js";
+import { checkRigFile } from "../../rig-run/open.js";
+import { type RigRunResult, runRigFile } from "../../rig-run/run.js";
+import { type Report, totalSteps } from "../../rigger/report.js";
+import { openContext } from "../../server/context.js";
+import { counted, percent } from "../../util/text.js";
+import { usageAsJson } from "../options/agent.js";
 import { addRuntimeOptions, type EnvironmentFlags } from "../options/environment.js";
-import { type JsonFlag, warn } from "../output.js";
+import { type JsonFlag, print, printError, printResult, warn } from "../output.js";
+import { enterFolder, INTERRUPTED, whenInterrupted } from "../process.js";
 import { withProgress } from "../progress.js";
-import { Display } from "../rig-output.js";
 
 interface Flags extends Pick<EnvironmentFlags, "supervision">, JsonFlag {
   readonly data?: string;
@@ -59,7 +55,18 @@ async function rig(path: string, flags: Flags): Promise<void> {
     workers,
   });
   try {
-    await runIn(context, file, flags);
+    // With --json, stdout holds only the result.
+    const say = flags.json ? printError : print;
+    const result = await runRigFile(file, context, {
+      ...flags,
+      warn,
+      withProgress,
+      whenInterrupted,
+      onResume: (rounds) => say(`Resuming after ${counted(rounds, "round")}.`),
+      onRound: (report) => say(roundAsText(report)),
+    });
+    if (result.status === "interrupted") process.exitCode = INTERRUPTED;
+    printResult(flags, outcomeAsJson(result), outcomeAsText(result));
   } finally {
     await context.close();
   }
@@ -77,65 +84,58 @@ function withFlags(file: RigFile, flags: Flags): RigFile {
   };
 }
 
-async function runIn(context: Context, file: RigFile, flags: Flags): Promise<void> {
-  const { name, data, cache, models } = file;
-  const languageModels = openLanguageModels({
-    models,
-    data: cache === false ? undefined : typeof cache === "string" ? cache : data,
-    cachesEveryModel: Boolean(cache),
-    anyModel: true,
-  });
-  const ledger = new Ledger(data, name);
-  if (context.store.curriculum(name) === undefined) {
-    await openPolicies(file, languageModels, new Meter(file.budget));
-    ledger.clear();
-  }
-  const curriculum = await openCurriculum(file, context, flags.acceptChanges);
-  if (curriculum.split.warning) warn(curriculum.split.warning);
-  const display = new Display(flags.json === true);
-  const done = roundsDone(curriculum);
-  const [policy, startedAt] = [await policyDigest(file), curriculum.epoch.number];
-  if (done > 0 && (flags.acceptChanges || ledger.policy === undefined)) ledger.savePolicy(policy);
-  if (done >= file.epochs && ledger.policy !== policy) throw policyChanged(file);
-  if (done > 0 && done < file.epochs) display.say(`Going on after ${counted(done, "round")}.`);
-  const signal = whenInterrupted();
-  const run = { file, curriculum, languageModels, ledger, policy, display, signal };
-  const unlessInterrupted = (error: unknown) => {
-    if (!signal.aborted) throw error;
-    return undefined;
-  };
-  const reason = await runRounds(run).catch(unlessInterrupted);
-  const exported = signal.aborted
-    ? undefined
-    : await exportIfAsked(run, flags).catch(unlessInterrupted);
-  if (signal.aborted) process.exitCode = INTERRUPTED;
-  const ending = reason === undefined ? "done" : "budget_spent";
-  display.finish({
-    name,
-    status: signal.aborted ? "interrupted" : ending,
-    reason,
-    data,
-    epoch: curriculum.epoch.number,
-    rounds: roundsDone(curriculum),
-    startedAt,
-    spent: ledger.account.spent,
-    reports: storedReports(curriculum),
-    exported,
-  });
+function roundAsText({ epoch, accepted, rejected, diagnosis, heldOut }: Report): string {
+  const counts = `${accepted.length} accepted, ${rejected.length} rejected`;
+  const scores = `Training tasks: ${won(diagnosis.baseline)}. Held out: ${won(heldOut)}.`;
+  const faults = diagnosis.baseline.faultCauses.map((cause) => `Fault: ${cause}`);
+  const details = [diagnosis.summary, ...faults].filter(Boolean);
+  return [`Epoch ${epoch}: ${counts}. ${scores}`, ...details].join("\n  ");
 }
 
-async function exportIfAsked({ file, curriculum, ledger, signal }: Run, { assisted }: Flags) {
-  const { export: folder, policy } = file;
-  if (!folder) return undefined;
-  const counts = await withProgress((show) =>
-    exportRun(curriculum, folder, {
-      ownWins: storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch)),
-      voice: typeof policy === "object" && "agent" in policy ? policy.agent : {},
-      assisted,
-      signal,
-      warn,
-      onProgress: (done, total) => show({ name: "export", done, total, unit: "replay" }),
-    }),
-  );
-  return { folder, ...counts };
+function won(evaluation: Evaluation | undefined): string {
+  if (evaluation?.successRate === undefined) return "not scored";
+  return `won ${percent(evaluation.successRate)} of ${counted(evaluation.episodes, "episode")}`;
+}
+
+function outcomeAsText(outcome: RigRunResult): string {
+  const { name, data, epoch, startedAt, rounds, spent, status, reason, exported } = outcome;
+  const used = [
+    counted(spent.steps, "step"),
+    ...(spent.tokens > 0 ? [counted(spent.tokens, "token")] : []),
+    ...(spent.cost ? [`cost ${spent.cost.toFixed(4)}`] : []),
+  ];
+  const opening = {
+    done: epoch === startedAt ? "Done earlier: no round was left to run." : "Done.",
+    budget_spent: `Stopped. ${reason} Raise it and run again to go on.`,
+    interrupted: "Interrupted. Run again to go on.",
+  }[status];
+  const lines = [
+    opening,
+    `"${name}" is at epoch ${epoch} after ${counted(rounds, "round")}, in ${data}. Spent: ${used.join(", ")}.`,
+  ];
+  if (exported) {
+    const { lessons, policy, witness, folder } = exported;
+    const wins = `${policy + witness} (the policy's ${policy}, witnesses ${witness})`;
+    lines.push(`Exported to ${folder}. Lessons: ${lessons}. Trajectories: ${wins}.`);
+  }
+  return lines.join("\n");
+}
+
+function outcomeAsJson({ reports, reason, exported, startedAt, ...rest }: RigRunResult): object {
+  return {
+    ...rest,
+    reason: reason ?? null,
+    reports: reports.map((report) => ({
+      epoch: report.epoch,
+      earlier: report.epoch <= startedAt,
+      accepted: report.accepted.length,
+      rejected: report.rejected.length,
+      diagnosis: report.diagnosis.summary,
+      success_rate: report.diagnosis.baseline.successRate ?? null,
+      held_out_success_rate: report.heldOut?.successRate ?? null,
+      steps: totalSteps(report.cost),
+      usage: report.usage ? usageAsJson(report.usage) : null,
+    })),
+    exported: exported ?? null,
+  };
 }

@@ -3,16 +3,20 @@ import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { RiglineError } from "../../core/errors.js";
 import { hostOf } from "../../server/access/address.js";
+import { type AccessFlags, accessSettings } from "../../server/access/settings.js";
 import { type AccessOptions, isLoopback } from "../../server/access/tokens.js";
 import { type Config, loadConfig, supervisionOf } from "../../server/config.js";
+import {
+  OPENENV_DEFAULTS,
+  type OpenEnvFlags,
+  openEnvSettings,
+} from "../../server/openenv/settings.js";
 import { optimiseEarly, preferSteadyMemory } from "../../server/ops/engine-flags.js";
 import { log } from "../../server/ops/log.js";
 import { startServer } from "../../server/server.js";
 import { VERSION } from "../../wire/definitions.js";
 import { isolateStreams } from "../../wrappers/sandbox/threads.js";
-import { type AccessFlags, accessSettings, addAccessOptions } from "../options/access.js";
 import { addPythonOption, parseCount } from "../options/environment.js";
-import { addOpenEnvOptions, type OpenEnvFlags, openEnvSettings } from "../options/openenv.js";
 import { type JsonFlag, printResult } from "../output.js";
 
 interface Flags extends OpenEnvFlags, AccessFlags, JsonFlag {
@@ -144,4 +148,27 @@ function whenStopped(withParent: boolean): Promise<void> {
     const parent = process.ppid;
     setInterval(() => process.ppid !== parent && stop(), PARENT_CHECK_MS).unref();
   });
+}
+
+function addAccessOptions(command: Command): Command {
+  return command
+    .option("--token-file <file>", "require a token from this file")
+    .option(
+      "--without-token",
+      "let anyone who reaches the address do anything, not just this OS user",
+    )
+    .option("--tls-cert <file>", "serve TLS with this certificate, in PEM")
+    .option("--tls-key <file>", "the certificate's key")
+    .option("--tls-client-ca <file>", "require client certificates that this authority signed");
+}
+
+function addOpenEnvOptions(command: Command): Command {
+  const rootEnv = new Option("--openenv-env <id>", "the environment at OpenEnv's root URL");
+  return command
+    .option(
+      "--openenv [address]",
+      `also serve OpenEnv's clients, at HOST:PORT (default: ${OPENENV_DEFAULTS.listen})`,
+    )
+    .option("--openenv-curriculum <name>", "the curriculum at OpenEnv's root URL")
+    .addOption(rootEnv.conflicts("openenvCurriculum"));
 }

@@ -9,13 +9,13 @@ import { Models } from "../../policies/onnx/registry.js";
 import { isRigFile, loadRigFile } from "../../rig-run/file.js";
 import { checkRigFile } from "../../rig-run/open.js";
 import { hostOf, httpHostOf } from "../../server/access/address.js";
+import { accessSettings } from "../../server/access/settings.js";
 import { loadConfig } from "../../server/config.js";
+import { readDocument } from "../../store/files.js";
 import { counted } from "../../util/text.js";
 import { checkWrappers } from "../../wrappers/config/compile.js";
 import { WRAPPER_NAMES } from "../../wrappers/config/parse.js";
 import { checkWrapperSize } from "../../wrappers/config/size.js";
-import { readDocument } from "../files.js";
-import { accessSettings } from "../options/access.js";
 import {
   addEnvironmentOptions,
   type EnvironmentFlags,

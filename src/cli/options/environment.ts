@@ -10,9 +10,9 @@ import type { PoolOptions } from "../../envs/python/pool.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { openLanguageModels } from "../../llm/models.js";
 import { loadConfig, supervisionOf } from "../../server/config.js";
+import { readDocument } from "../../store/files.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/config/compile.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
-import { readDocument } from "../files.js";
 import { warn } from "../output.js";
 
 const TO_STDERR = { warn };

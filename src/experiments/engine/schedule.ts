@@ -11,8 +11,7 @@ import { judgeUpdate } from "./gate.js";
 import { NOWHERE, type Place, type RecordBook } from "./record-book.js";
 import type { Rigging, Round } from "./rigging.js";
 import type { Run } from "./run-context.js";
-import { addCosts } from "./spending.js";
-import { TrainBudget } from "./train-budget.js";
+import { addCosts, TrainBudget } from "./spending.js";
 import { propose } from "./update.js";
 import type { View, Views } from "./views.js";
 

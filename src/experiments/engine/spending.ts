@@ -7,10 +7,28 @@ import {
   type Usage,
 } from "../../llm/meter.js";
 import { CapSpent } from "../../llm/model.js";
-import type { Cost } from "../records/rows.js";
+import type { MethodConfig } from "../config/schema.js";
+import type { Cost, Row } from "../records/rows.js";
 import type { Journal } from "./journal.js";
 
 type Spent = { readonly tokens: number; readonly cost: number };
+
+type Limit = "steps" | "tokens" | "cost";
+
+/** What is left of each limit in a config's `budget`, or else a sentence that names a spent one. */
+export function budgetLeft(
+  budget: Readonly<Partial<Record<Limit, number | undefined>>>,
+  spent: Readonly<Partial<Record<Limit, number | null>>>,
+): Partial<Record<Limit, number>> | string {
+  const left: Partial<Record<Limit, number>> = {};
+  for (const key of ["steps", "tokens", "cost"] as const) {
+    const limit = budget[key];
+    if (limit === undefined) continue;
+    left[key] = limit - (spent[key] ?? 0);
+    if (left[key] <= 0) return `budget.${key} is spent.`;
+  }
+  return left;
+}
 
 /** All that one run has paid, over every resume, work that was cut short included. It holds the run's caps. */
 export class Spending {
@@ -46,12 +64,9 @@ export class Spending {
 
   /** What is left of each cap. It throws if either is spent. */
   left(): Caps {
-    const left = (["tokens", "cost"] as const).map((key) => {
-      const cap = this.caps[key];
-      if (cap === undefined || cap > this.spent[key]) return cap && cap - this.spent[key];
-      throw this.stop(`budget.${key} is spent.`);
-    });
-    return { tokens: left[0], cost: left[1] };
+    const left = budgetLeft(this.caps, this.spent);
+    if (typeof left === "string") throw this.stop(left);
+    return left;
   }
 
   async reserve(most: Tokens, prices: Prices | undefined, signal?: AbortSignal): Promise<Settle> {
@@ -112,4 +127,37 @@ export function addCosts(...costs: readonly Readonly<Record<string, unknown>>[])
     if (typeof amount === "number") total[field] = (total[field] ?? 0) + amount;
   }
   return total;
+}
+
+/** Measuring is free, so that every method is measured alike. */
+const LEARNING_MODES = ["train", "update", "smoke", "gate"];
+
+/** What a method may use to learn. It counts from the records, so a cached episode costs what it did at first. */
+export class TrainBudget {
+  private readonly used = { episodes: 0, steps: 0, tokens: 0, cost: 0 };
+  private counted = 0;
+
+  constructor(
+    private readonly limits: MethodConfig["train_budget"],
+    private readonly rows: readonly Row[],
+  ) {}
+
+  /** Episodes are known in advance, so they never run over. The others may, by one update. */
+  refuses(nextEpisodes: number): boolean {
+    const { used, limits = {} } = this;
+    for (const row of this.rows.slice(this.counted)) {
+      if (!LEARNING_MODES.includes(row.mode)) continue;
+      const { total_tokens = 0, cost_usd = 0, env_steps = 0 } = row.cost;
+      used.episodes +=
+        row.mode === "update" ? Number(row.update_summary.episodes) : Number(row.mode === "train");
+      used.steps += env_steps + (row.mode === "update" ? 0 : (row.steps ?? 0));
+      used.tokens += total_tokens;
+      used.cost += cost_usd;
+    }
+    this.counted = this.rows.length;
+    return (
+      used.episodes + nextEpisodes > (limits.episodes ?? Infinity) ||
+      (["steps", "tokens", "cost"] as const).some((key) => used[key] >= (limits[key] ?? Infinity))
+    );
+  }
 }

@@ -1,10 +1,10 @@
 // Recorded episodes, in the formats of Harbor and of SWE-bench.
 
-import { warn } from "../../cli/output.js";
 import { RiglineError } from "../../core/errors.js";
 import { isObject, type Json, show } from "../../core/json.js";
 import { atifOf, type Transcript } from "../../lanes/traces/atif.js";
 import { printableJson } from "../../util/printable.js";
+import type { Monitor } from "../../util/progress.js";
 import { VERSION } from "../../wire/definitions.js";
 import { episodeWriter } from "./trace-files.js";
 
@@ -20,7 +20,11 @@ export function writeAtif(episodes: Iterable<Transcript>, out: string, model?: s
   return count;
 }
 
-export function predictionLines(episodes: Iterable<Transcript>, model = "rigline"): string[] {
+export function predictionLines(
+  episodes: Iterable<Transcript>,
+  { warn }: Monitor,
+  model = "rigline",
+): string[] {
   const patches = new Map<string, string>();
   for (const { task, result } of episodes) {
     const patch = patchIn(result?.info);

@@ -1,7 +1,5 @@
 // An episode a row. A fault is a loss with score 0, and `success` is null only if nothing judged the episode.
 
-import { warn } from "../../cli/output.js";
-import type { ShowProgress } from "../../cli/progress.js";
 import { contentHash, type Json, type JsonObject } from "../../core/json.js";
 import { readRecords } from "../../experiments/records/read.js";
 import { faultOf, isEpisode, type ReadRow, scoreOf } from "../../experiments/records/rows.js";
@@ -9,7 +7,8 @@ import type { Transcript } from "../../lanes/traces/atif.js";
 import { parseTrace } from "../../lanes/traces/trace.js";
 import type { EpisodeFacts, EpisodeQuery, StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import type { Run, Source } from "./sources.js";
+import type { Monitor } from "../../util/progress.js";
+import type { ExportSource, RunRecords } from "./sources.js";
 import type { Rows } from "./table.js";
 import { readEpisodes } from "./trace-files.js";
 
@@ -20,33 +19,35 @@ interface Choice {
 
 type Outcome = EpisodeFacts["outcome"];
 
-export function episodeRows(source: Source, choice: Choice, show: ShowProgress): Rows {
-  if (source.kind === "store") return storedRows(source.store, choice, show);
-  return source.kind === "runs" ? runRows(source.runs, show) : fileRows(source.paths, show);
+export function episodeRows(source: ExportSource, choice: Choice, monitor: Monitor): Rows {
+  if (source.kind === "store") return storedRows(source.store, choice, monitor);
+  return source.kind === "runs" ? runRows(source.runs, monitor) : fileRows(source.paths, monitor);
 }
 
 /** The episodes that were recorded in full, in files or in a store. */
 export function* transcripts(
-  source: Exclude<Source, { kind: "runs" }>,
+  source: Exclude<ExportSource, { kind: "runs" }>,
   { curriculum }: Choice,
-  show: ShowProgress,
+  monitor: Monitor,
 ): Generator<Transcript> {
-  if (source.kind === "traces") return yield* filed(source.paths, show);
-  for (const { id } of stored(source.store, { curriculum, source: "recorded" }, show)) {
+  if (source.kind === "traces") return yield* filed(source.paths, monitor);
+  for (const { id } of stored(source.store, { curriculum, source: "recorded" }, monitor)) {
     const trace = source.store.episodes.trace(id);
     if (trace !== undefined) yield parseTrace(trace);
   }
 }
 
-function filed(paths: readonly string[], show: ShowProgress) {
-  return readEpisodes(paths, (done, total) => show({ name: "export", done, total, unit: "file" }));
+function filed(paths: readonly string[], monitor: Monitor) {
+  return readEpisodes(paths, (done, total) =>
+    monitor.show({ name: "export", done, total, unit: "file" }),
+  );
 }
 
-function* stored(store: Store, query: EpisodeQuery, show: ShowProgress): Generator<StoredEpisode> {
+function* stored(store: Store, query: EpisodeQuery, monitor: Monitor): Generator<StoredEpisode> {
   const total = store.episodes.count(query);
   let done = 0;
   for (const episode of store.episodes.each(query)) {
-    show({ name: "export", done: done++, total, unit: "episode" });
+    monitor.show({ name: "export", done: done++, total, unit: "episode" });
     yield episode;
   }
 }
@@ -60,8 +61,8 @@ function outcomeOf(fault: string | undefined, success: boolean | null | undefine
   return success === true ? "success" : success === false ? "failure" : "unknown";
 }
 
-function* storedRows(store: Store, { curriculum, traces }: Choice, show: ShowProgress) {
-  for (const episode of stored(store, { curriculum }, show)) {
+function* storedRows(store: Store, { curriculum, traces }: Choice, monitor: Monitor) {
+  for (const episode of stored(store, { curriculum }, monitor)) {
     const [, seed] = /^seed (\d+)$/.exec(episode.task) ?? [];
     yield {
       id: episode.id,
@@ -83,8 +84,8 @@ function* storedRows(store: Store, { curriculum, traces }: Choice, show: ShowPro
   }
 }
 
-function* fileRows(paths: readonly string[], show: ShowProgress): Generator<JsonObject> {
-  for (const { env, task, seed, wrappers, steps, result } of filed(paths, show)) {
+function* fileRows(paths: readonly string[], monitor: Monitor): Generator<JsonObject> {
+  for (const { env, task, seed, wrappers, steps, result } of filed(paths, monitor)) {
     const fault = steps.at(-1)?.fault;
     yield {
       env,
@@ -101,17 +102,17 @@ function* fileRows(paths: readonly string[], show: ShowProgress): Generator<Json
 }
 
 /** Each run's records, one run at a time. */
-export async function* recordsOf(runs: readonly Run[], show: ShowProgress) {
+export async function* recordsOf(runs: readonly RunRecords[], monitor: Monitor) {
   for (const [done, { name, records }] of runs.entries()) {
-    show({ name: "export", done, total: runs.length, unit: "run" });
+    monitor.show({ name: "export", done, total: runs.length, unit: "run" });
     const { rows, warnings } = await readRecords(records);
-    warnings.forEach(warn);
+    warnings.forEach(monitor.warn);
     yield { run: name, rows };
   }
 }
 
-async function* runRows(runs: readonly Run[], show: ShowProgress): AsyncGenerator<JsonObject> {
-  for await (const { run, rows } of recordsOf(runs, show)) {
+async function* runRows(runs: readonly RunRecords[], monitor: Monitor): AsyncGenerator<JsonObject> {
+  for await (const { run, rows } of recordsOf(runs, monitor)) {
     for (const row of rows) if (isEpisode(row)) yield { run, ...recordCells(row) };
   }
 }

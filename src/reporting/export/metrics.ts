@@ -1,19 +1,19 @@
 // The figures that the dashboard draws: an epoch a row, or a snapshot on a view. A fault is a loss in every rate.
 
-import type { ShowProgress } from "../../cli/progress.js";
 import type { JsonObject } from "../../core/json.js";
 import { seriesOf } from "../../experiments/metrics/series.js";
 import { valuesOf } from "../../experiments/metrics/values.js";
 import type { Store } from "../../store/store.js";
+import type { Monitor } from "../../util/progress.js";
 import type { EpochSummary, Rate } from "../api/routes.js";
 import { CurriculumViews } from "../views/curricula.js";
 import { recordsOf } from "./episodes.js";
-import type { Run } from "./sources.js";
+import type { RunRecords } from "./sources.js";
 
-export async function* epochRows(store: Store, names: readonly string[], show: ShowProgress) {
+export async function* epochRows(store: Store, names: readonly string[], monitor: Monitor) {
   const views = new CurriculumViews(store);
   for (const [done, curriculum] of names.entries()) {
-    show({ name: "export", done, total: names.length, unit: "table" });
+    monitor.show({ name: "export", done, total: names.length, unit: "table" });
     for (const epoch of (await views.view(curriculum)).epochs)
       yield { curriculum, ...epochCells(epoch) };
   }
@@ -54,8 +54,8 @@ function boundCells(name: string, interval: readonly number[] | null | undefined
   return { [`${name}_low`]: interval?.[0] ?? null, [`${name}_high`]: interval?.[1] ?? null };
 }
 
-export async function* snapshotRows(runs: readonly Run[], show: ShowProgress) {
-  for await (const { run, rows } of recordsOf(runs, show)) {
+export async function* snapshotRows(runs: readonly RunRecords[], monitor: Monitor) {
+  for await (const { run, rows } of recordsOf(runs, monitor)) {
     for (const { view, sittings } of seriesOf(rows)) {
       for (const { success_interval, score_interval, runs: _, ...values } of sittings.map(
         valuesOf,

@@ -8,15 +8,15 @@ import { STORE_FILE, Store } from "../../store/store.js";
 import { Experiments } from "../views/experiments.js";
 import { readEpisodes } from "./trace-files.js";
 
-export type Run = { readonly name: string; readonly records: string };
+export type RunRecords = { readonly name: string; readonly records: string };
 
 /** What the command's paths hold. */
-export type Source =
+export type ExportSource =
   | { readonly kind: "store"; readonly folder: string; readonly store: Store }
-  | { readonly kind: "runs"; readonly runs: readonly Run[] }
+  | { readonly kind: "runs"; readonly runs: readonly RunRecords[] }
   | { readonly kind: "traces"; readonly paths: readonly string[] };
 
-export type StoreSource = Extract<Source, { kind: "store" }>;
+export type StoreSource = Extract<ExportSource, { kind: "store" }>;
 
 const invalid = (problem: string) => new RiglineError("invalid_argument", problem);
 
@@ -24,9 +24,9 @@ const invalid = (problem: string) => new RiglineError("invalid_argument", proble
 export async function withSource<T>(
   paths: readonly string[],
   prefersFiles: boolean,
-  work: (source: Source) => Promise<T>,
+  work: (source: ExportSource) => Promise<T>,
 ): Promise<T> {
-  const source: Source =
+  const source: ExportSource =
     prefersFiles && holdEpisodes(paths) ? { kind: "traces", paths } : sourceOf(paths);
   try {
     return await work(source);
@@ -40,7 +40,7 @@ function holdEpisodes(paths: readonly string[]): boolean {
   return !readEpisodes(folders, () => {}).next().done;
 }
 
-function sourceOf(paths: readonly string[]): Source {
+function sourceOf(paths: readonly string[]): ExportSource {
   const absent = paths.find((path) => !existsSync(path));
   if (absent !== undefined) {
     throw new RiglineError("not_found", `Cannot read ${absent}: there is no such file.`);
@@ -59,7 +59,7 @@ function sourceOf(paths: readonly string[]): Source {
   throw invalid(`${other} holds no experiment, as the other paths do. Export it apart.`);
 }
 
-function runsIn(path: string): Run[] {
+function runsIn(path: string): RunRecords[] {
   if (statSync(path).isDirectory()) return new Experiments(path).list().flatMap(({ runs }) => runs);
   if (basename(path) !== RECORDS_FILE) return [];
   const folder = resolve(dirname(path));
@@ -68,7 +68,7 @@ function runsIn(path: string): Run[] {
   ];
 }
 
-export function requireStore(source: Source, format: string): StoreSource {
+export function requireStore(source: ExportSource, format: string): StoreSource {
   if (source.kind === "store") return source;
   throw invalid(`--format ${format} reads a data folder, which has a ${STORE_FILE}.`);
 }

@@ -1,8 +1,6 @@
-import { clearStatus } from "../../cli/output.js";
 import { RiglineError } from "../../core/errors.js";
 import { writePlainJson } from "../../core/input/plain-json.js";
 import { type Json, type JsonObject, jsonChunks } from "../../core/json.js";
-import { writeOutput } from "../../store/output.js";
 import { csvField } from "../../util/csv.js";
 import { printable, printableJson } from "../../util/printable.js";
 
@@ -12,13 +10,15 @@ export type Rows = AsyncIterable<JsonObject> | Iterable<JsonObject>;
 export const ENCODINGS = ["jsonl", "csv"] as const;
 export type Encoding = (typeof ENCODINGS)[number];
 
+export type WriteText = (chunks: AsyncIterable<string> | Iterable<string>) => Promise<void>;
+
 const CHUNK = 65_536;
 
 /** Holds one chunk at a time. Returns the number of rows. */
 export async function writeTable(
   rows: Rows,
   encoding: Encoding,
-  out: string | undefined,
+  write: WriteText,
   whenEmpty: string,
 ): Promise<number> {
   let count = 0;
@@ -38,7 +38,7 @@ export async function writeTable(
     if (count === 0) throw new RiglineError("not_found", whenEmpty);
     yield chunk;
   }
-  await writeText(chunks(), out);
+  await write(chunks());
   return count;
 }
 
@@ -55,29 +55,4 @@ function* jsonLine({ trace, ...cells }: JsonObject): Generator<string> {
   yield `${line.slice(0, -1)},"trace":`;
   for (const piece of jsonChunks(trace)) yield printableJson(piece);
   yield "}";
-}
-
-/** To a file, which appears whole, or a pipe, or else to stdout for as long as anyone reads it. */
-export async function writeText(
-  chunks: AsyncIterable<string> | Iterable<string>,
-  out: string | undefined,
-): Promise<void> {
-  if (out === undefined) {
-    for await (const chunk of chunks) {
-      clearStatus();
-      if (await new Promise((written) => process.stdout.write(chunk, written)).then(isGone)) return;
-    }
-    return;
-  }
-  await writeOutput(out, async (write) => {
-    for await (const chunk of chunks) await write(chunk);
-  });
-}
-
-/** A reader may leave, but a full disk must not pass for a whole export. */
-function isGone(failure: unknown): boolean {
-  if (!failure) return false;
-  const { code, message } = failure as NodeJS.ErrnoException;
-  if (code === "EPIPE") return true;
-  throw new RiglineError("unavailable", `Cannot write to stdout: ${message}`);
 }

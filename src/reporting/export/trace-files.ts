@@ -1,7 +1,6 @@
 import { closeSync, mkdirSync, openSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { writing } from "../../cli/files.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { parseWith } from "../../core/input/located.js";
 import {
@@ -14,7 +13,7 @@ import {
 } from "../../core/json.js";
 import type { Transcript } from "../../lanes/traces/atif.js";
 import { parseTrace, TRACE_FORMAT, type Trace } from "../../lanes/traces/trace.js";
-import { readBytes } from "../../store/files.js";
+import { readBytes, writing } from "../../store/files.js";
 import { checkOutput, protectInput } from "../../store/output.js";
 import { decodeText } from "../../util/decode-text.js";
 

@@ -1,28 +1,30 @@
 import { Subject } from "rxjs";
-import { type EnvironmentFlags, withCatalog } from "../../cli/options/environment.js";
-import { warn } from "../../cli/output.js";
-import type { ShowProgress } from "../../cli/progress.js";
 import { RiglineError } from "../../core/errors.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import { storedDefinition } from "../../curriculum/export-file.js";
-import { Ledger } from "../../rig-run/ledger.js";
+import { Catalog } from "../../envs/catalog.js";
+import type { PoolOptions } from "../../envs/python/pool.js";
+import { RigLedger } from "../../rig-run/ledger.js";
 import { type Exported, exportRun } from "../../rigger/export.js";
 import { storedReports } from "../../rigger/export-lessons.js";
 import { recordedWins } from "../../rigger/recorded-wins.js";
+import type { Monitor } from "../../util/progress.js";
 import type { StoreSource } from "./sources.js";
 
-export interface TrajectoryFlags extends Pick<EnvironmentFlags, "python" | "supervision"> {
+export interface TrajectoryOptions {
+  readonly python?: string;
+  readonly supervision?: PoolOptions;
   readonly env?: string[];
   readonly assisted?: boolean;
 }
 
 /** What `rigline rig --export` writes, with the wins that a trainer recorded too. */
-export function exportTrajectories(
+export async function exportTrajectories(
   { store, folder }: StoreSource,
   name: string,
   out: string,
-  { env = [], python, supervision, assisted }: TrajectoryFlags,
-  show: ShowProgress,
+  { env = [], python, supervision, assisted }: TrajectoryOptions,
+  { show, warn }: Monitor,
 ): Promise<Exported> {
   if (storedDefinition(store, name).env.id.startsWith("callable:")) {
     const problem =
@@ -33,18 +35,26 @@ export function exportTrajectories(
     );
   }
   // A folder may come from anyone, so it does not get to choose a module to run.
-  return withCatalog({ ...supervision, allowed: ["gym:*", ...env], python }, async (catalog) => {
+  const catalog = new Catalog({
+    ...supervision,
+    allowed: ["gym:*", ...env],
+    python,
+    log: { warn },
+  });
+  try {
     const curriculum = await new Curricula(catalog, store, new Subject()).get(name, {
       onlyReads: true,
     });
-    const ledger = new Ledger(folder, name);
+    const ledger = new RigLedger(folder, name);
     const ownWins = storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch));
-    return exportRun(curriculum, out, {
+    return await exportRun(curriculum, out, {
       ownWins: ownWins.concat(await recordedWins(curriculum, store)),
       voice: ownWins.findLast(({ voice }) => voice)?.voice ?? {},
       assisted,
       warn,
       onProgress: (done, total) => show({ name: "export", done, total, unit: "replay" }),
     });
-  });
+  } finally {
+    await catalog.close();
+  }
 }

@@ -8,7 +8,7 @@ import type { ReadRow } from "../../experiments/records/rows.js";
 import { at } from "../../util/arrays.js";
 import type { ExperimentView, Gain, Snapshot } from "../api/routes.js";
 import { type Arm, type Run, reportOf } from "../experiment/data.js";
-import type { FoundExperiment } from "./experiments.js";
+import type { FoundExperiment } from "./experiment-worker.js";
 
 type RunView = ExperimentView["runs"][number];
 

@@ -7,14 +7,8 @@ import { folderName } from "../../store/files.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import type { ExperimentView } from "../api/routes.js";
-import { viewOnThread } from "./experiment-views.js";
-
-export interface FoundExperiment {
-  readonly name: string;
-  /** It changes with the records. */
-  readonly stamp: string;
-  readonly runs: readonly { readonly name: string; readonly records: string }[];
-}
+import type { FoundExperiment } from "./experiment-worker.js";
+import { viewOnThread } from "./experiment-worker.js";
 
 const VIEWS_REMEMBERED = 8;
 

@@ -1,176 +1,21 @@
-// Keeps held-out tasks from the roles that may not see them. The check sits under every wrapper, at
-// each environment's reset, so no Stage, Chain, replay or curriculum leads around it.
+// What the roles that may not see held-out tasks are given.
 
-import type {
-  Description,
-  Environment,
-  EnvironmentRef,
-  EnvironmentSource,
-  Replayed,
-  Start,
-} from "../../core/environment.js";
-import { RiglineError } from "../../core/errors.js";
-import type { Frame } from "../../core/frame.js";
-import { NamedPool, resolveTasks, sharedTask, type TaskPool } from "../../core/task-pool.js";
-import { showTask, type Task, type TaskSelection } from "../../core/tasks.js";
+import type { EnvironmentSource } from "../../core/environment.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
-import type { Definition } from "../../curriculum/definition.js";
 import type { Restriction } from "../../curriculum/evaluate.js";
-import { heldOutByDefault } from "../../curriculum/split.js";
-import { canonicalId } from "../../envs/allow-list.js";
-import type { Trace } from "../../lanes/traces/trace.js";
-import { at } from "../../util/arrays.js";
-import { compileWrappers, targetOf } from "../../wrappers/config/compile.js";
+import { withoutHeldOut } from "../../curriculum/held-out-tasks.js";
 import type { Context } from "../context.js";
 import { seesHeldOut } from "./roles.js";
-
-interface Named {
-  readonly ref: Pick<EnvironmentRef, "id">;
-  readonly description: Description;
-}
-
-/** What is held out on a server: an environment's default, and what any curriculum on it holds out. */
-export class HeldOutTasks {
-  private definitions: readonly Definition[] = [];
-  private pools = new WeakMap<Description, readonly TaskPool[]>();
-
-  /** `stored` gives the same array until there is a new curriculum. */
-  constructor(private readonly stored: () => readonly Definition[]) {}
-
-  has(environment: Named, task: Task): boolean {
-    return this.poolsOf(environment).some((pool) => pool.has(task));
-  }
-
-  /** Refuses tasks of which any is held out. */
-  refuse(environment: Named, tasks: TaskPool | Task, fix = ""): void {
-    for (const pool of this.poolsOf(environment)) {
-      const leak = "seed" in tasks ? pool.has(tasks) && tasks : sharedTask(tasks, pool);
-      if (leak) throw new RiglineError("not_allowed", refusalOf(environment, leak) + fix);
-    }
-  }
-
-  private poolsOf({ ref, description }: Named): readonly TaskPool[] {
-    const definitions = this.stored();
-    if (definitions !== this.definitions)
-      [this.definitions, this.pools] = [definitions, new WeakMap()];
-    const known = this.pools.get(description);
-    if (known) return known;
-    const chosen = definitions.flatMap(({ env, identity: [name], heldOut }) => {
-      const isSame = name === description.name || canonicalId(env.id) === canonicalId(ref.id);
-      return heldOut && isSame ? poolOf(heldOut, description) : [];
-    });
-    const pools = [heldOutByDefault(description), ...chosen];
-    this.pools.set(description, pools);
-    return pools;
-  }
-}
-
-/** With other `env_kwargs` than the curriculum's, an environment may lack some of its tasks. */
-function poolOf(selection: TaskSelection, description: Description): TaskPool[] {
-  if ("ids" in selection && description.tasks) return [new NamedPool(selection.ids)];
-  try {
-    return [resolveTasks(selection, description)];
-  } catch {
-    return [];
-  }
-}
-
-function refusalOf({ ref }: Named, task: Task): string {
-  return `In ${ref.id}, ${showTask(task)} is held out, so it needs the role evaluator.`;
-}
 
 /** Where a caller's environments come from. Name the curriculum that they are opened for, if any. */
 export function environmentsFor(
   { catalog, heldOut, role }: Context,
   curriculum?: Curriculum,
 ): EnvironmentSource {
-  if (seesHeldOut(role)) return catalog;
-  return {
-    describe: (ref) => catalog.describe(ref),
-    async open(ref, ...rest) {
-      const environment = await catalog.open(ref, ...rest);
-      const named = { ref, description: environment.description };
-      return refusing(environment, ({ seed, task: id }) => {
-        // An unseeded episode of an environment with no named tasks is no task in particular.
-        if (seed === undefined && id === undefined) return undefined;
-        const task = { seed: seed ?? 0n, id };
-        const isBarred = heldOut.has(named, task) && !isChosenToTrain(curriculum, ref, task);
-        return isBarred ? refusalOf(named, task) : undefined;
-      });
-    },
-  };
-}
-
-export async function refuseHeldOutTrace(
-  { catalog, heldOut }: Context,
-  trace: Trace,
-): Promise<void> {
-  const target = await targetOf(catalog, { id: trace.env, kwargs: trace.env_kwargs });
-  const seed = BigInt(trace.seed);
-  heldOut.refuse(target, { seed, id: trace.task });
-  const set = await compileWrappers(trace.wrappers, target);
-  for (const { env, description, task } of set.legTasks(seed)) {
-    heldOut.refuse({ ref: { id: env }, description }, task);
-  }
+  return seesHeldOut(role) ? catalog : withoutHeldOut(catalog, heldOut, curriculum);
 }
 
 export function restrictionFor(context: Context, curriculum: Curriculum): Restriction {
   if (seesHeldOut(context.role)) return {};
   return { environments: environmentsFor(context, curriculum), skipsHeldOut: true };
-}
-
-/** A curriculum's list of training tasks was an evaluator's choice, or held nothing out when it was made. */
-function isChosenToTrain(curriculum: Curriculum | undefined, ref: EnvironmentRef, task: Task) {
-  if (!curriculum) return false;
-  const { split, target } = curriculum;
-  const isOwn = ref.id === target.ref.id && ref.kwargs === target.ref.kwargs;
-  return isOwn && split.trainingSize < Infinity && split.isTraining(task);
-}
-
-/** The environment, with a fault for each start that `whyNot` refuses. Steps go straight through. */
-function refusing(inner: Environment, whyNot: (start: Start) => string | undefined): Environment {
-  const allowedRows = (lanes: readonly number[], starts: readonly Start[], frame: Frame) =>
-    starts.flatMap((start, row) => {
-      const refusal = whyNot(start);
-      if (refusal) frame.fail(at(lanes, row), refusal, "not_allowed");
-      return refusal ? [] : row;
-    });
-  const only = <T>(rows: readonly number[], items: readonly T[]) =>
-    rows.map((row) => items[row] as T);
-  const replay = inner.resetAndReplay?.bind(inner);
-  const guarded: { [Key in keyof Required<Environment>]: Environment[Key] } = {
-    description: inner.description,
-    reset(lanes, starts, frame) {
-      const rows = allowedRows(lanes, starts, frame);
-      if (rows.length > 0) return inner.reset(only(rows, lanes), only(rows, starts), frame);
-    },
-    resetAndReplay:
-      replay &&
-      (async (lanes, starts, replays, frame, options) => {
-        const rows = allowedRows(lanes, starts, frame);
-        const results = await replay(
-          only(rows, lanes),
-          only(rows, starts),
-          only(rows, replays),
-          frame,
-          options,
-        );
-        const played: (Replayed | undefined)[] = [];
-        for (const [index, row] of rows.entries()) played[row] = results[index];
-        return played;
-      }),
-    step: inner.step.bind(inner),
-    unwrappedOutcome: inner.unwrappedOutcome?.bind(inner),
-    close: inner.close.bind(inner),
-    abandon: inner.abandon?.bind(inner),
-    snapshot: inner.snapshot?.bind(inner),
-    restore: inner.restore?.bind(inner),
-    reseed: inner.reseed?.bind(inner),
-    verify: inner.verify?.bind(inner),
-    stateViews: inner.stateViews?.bind(inner),
-    validActions: inner.validActions?.bind(inner),
-    render: inner.render?.bind(inner),
-    references: undefined,
-  };
-  return guarded;
 }

@@ -11,7 +11,7 @@ import { loadProtos } from "../../wire/definitions.js";
 import { lengthOf, responseParts } from "../../wire/fast-path/response-parts.js";
 import { FrameReader, frameOf, headerOf } from "../../wire/framing.js";
 import type { LanesResponse } from "../../wire/generated/rigline/v1/LanesResponse.js";
-import { removeStaleSocket } from "../access/stale-socket.js";
+import { removeStaleSocket } from "../access/address.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
 import { type LanesCall, LanesStream } from "./lanes-stream.js";

@@ -1,7 +1,9 @@
+import type { PackageDefinition } from "@grpc/proto-loader";
 import { withDocument } from "../../core/input/document.js";
 import { stringifyJson } from "../../core/json.js";
 import { summarizeWarnings } from "../../core/warnings.js";
 import { mapInTurns } from "../../util/turns.js";
+import { loadProtos, VERSION } from "../../wire/definitions.js";
 import type { EnvironmentServiceHandlers } from "../../wire/generated/rigline/v1/EnvironmentService.js";
 import { encodeDescription } from "../../wire/space.js";
 import { checkWrappers, targetOf } from "../../wrappers/config/compile.js";
@@ -10,17 +12,16 @@ import type { Context } from "../context.js";
 import { unary } from "./calls.js";
 import { LanesStream } from "./lanes-stream.js";
 import { decodeRef, decodeWrapped, decodeWrappers } from "./requests.js";
-import { versionFacts } from "./versions.js";
 
 /** Where else this server's environments can be reached. */
-export interface OtherDoors {
+export interface OtherEndpoints {
   readonly openenvUrl?: string | undefined;
   readonly lanesSocket?: string | undefined;
 }
 
 export function environmentService(
   context: Context,
-  doors: OtherDoors,
+  endpoints: OtherEndpoints,
 ): EnvironmentServiceHandlers {
   const { catalog, store, limits, heldOut, role } = context;
   return {
@@ -28,7 +29,7 @@ export function environmentService(
       builtIn: catalog.builtIn,
       allowed: [...catalog.allowList.patterns],
       ...versionFacts(),
-      ...doors,
+      ...endpoints,
     })),
     DescribeEnvironment: unary(async ({ environment }) => ({
       description: encodeDescription(await catalog.describe(decodeRef(environment, limits))),
@@ -58,4 +59,22 @@ export function environmentService(
     GetWrappers: unary(({ hash }) => ({ json: stringifyJson(store.wrapperSet(hash)) })),
     Lanes: (call) => void new LanesStream(context, call),
   };
+}
+
+/** Raise it only with a change that older clients cannot live with. */
+const OLDEST_CLIENT = "0.1.0";
+
+let knownFields: string[] | undefined;
+
+/** What a client needs to tell whether this server would ignore a part of its request. */
+function versionFacts() {
+  knownFields ??= fieldsOf(loadProtos("rigline/v1"));
+  return { serverVersion: VERSION, oldestClient: OLDEST_CLIENT, knownFields };
+}
+
+function fieldsOf(protos: PackageDefinition): string[] {
+  return Object.entries(protos).flatMap(([fullName, { type }]) => {
+    const { field = [] } = (type ?? {}) as { field?: { number: number }[] };
+    return field.map(({ number }) => `${fullName.split(".").at(-1)}.${number}`);
+  });
 }

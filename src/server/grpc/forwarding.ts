@@ -9,9 +9,9 @@ import { lruCache } from "../../util/cache.js";
 import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
 import type { Epoch } from "../../wire/generated/rigline/v1/Epoch.js";
 import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
-import { isNameAlone } from "../access/curriculum-access.js";
 import type { Context } from "../context.js";
 import { unary } from "./calls.js";
+import { isNameAlone } from "./curriculum-access.js";
 import { relayConversation, relayResponses } from "./relay.js";
 import { encodeLesson } from "./responses.js";
 

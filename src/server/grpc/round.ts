@@ -8,10 +8,10 @@ import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/
 import type { EndEpochRequest__Output } from "../../wire/generated/rigline/v1/EndEpochRequest.js";
 import type { EndEpochResponse } from "../../wire/generated/rigline/v1/EndEpochResponse.js";
 import type { EndEpochStart__Output } from "../../wire/generated/rigline/v1/EndEpochStart.js";
-import { screened } from "../access/curriculum-access.js";
 import { restrictionFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 import { type Conversation, converse } from "./conversation.js";
+import { screened } from "./curriculum-access.js";
 import { invalid } from "./requests.js";
 import { encodeReport } from "./responses.js";
 import { roundKey } from "./retry-keys.js";

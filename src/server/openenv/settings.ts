@@ -28,3 +28,27 @@ export const OPENENV_DEFAULTS = {
   // A client whose event loop is blocked by a long generation answers no ping meanwhile.
   timeout: 900,
 };
+
+export interface OpenEnvFlags {
+  readonly openenv?: string | true;
+  readonly openenvCurriculum?: string;
+  readonly openenvEnv?: string;
+  readonly private?: boolean;
+}
+
+/** Undefined when nothing asks for the endpoint. */
+export function openEnvSettings(
+  flags: OpenEnvFlags,
+  config: { readonly openenv?: OpenEnvSettings | undefined },
+): OpenEnvSettings | undefined {
+  const { openenv: address, openenvCurriculum: curriculum, openenvEnv: env } = flags;
+  const namesRoot = curriculum !== undefined || env !== undefined;
+  // A private server takes no address from a config, which may be a shared server's too.
+  const isConfigured = config.openenv !== undefined && !flags.private;
+  if (address === undefined && !namesRoot && !isConfigured) return undefined;
+  return {
+    ...config.openenv,
+    ...(typeof address === "string" && { listen: address }),
+    ...(namesRoot && { curriculum, env }),
+  };
+}

@@ -1,11 +1,16 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { quoted } from "../../cli/shell.js";
 import { messageOf } from "../../core/errors.js";
 import { runProgram } from "../../envs/benchmarks/terminal/programs.js";
 import { defaultPython, workerVariables } from "../../envs/processes/variables.js";
+import { shellQuoted } from "../../util/text.js";
 import { PACKAGE_ROOT, VERSION } from "../../wire/definitions.js";
-import type { Part } from "./doctor.js";
+
+/** `absent` marks an optional part. */
+export type Finding = { readonly name: string; readonly detail: string } & (
+  | { readonly status: "ok" }
+  | { readonly status: "missing" | "absent"; readonly fix: string }
+);
 
 const OLDEST_MINOR = 10;
 const SECONDS = 60;
@@ -51,7 +56,7 @@ interface Facts {
 }
 
 /** Asks the interpreter that workers would run, with the variables that they would have. */
-export async function examinePython(python = defaultPython()): Promise<Part[]> {
+export async function examinePython(python = defaultPython()): Promise<Finding[]> {
   const name = "python";
   const fix = "sudo apt-get install python3 python3-venv  # or name another with --python PATH";
   const facts = await probe(python).catch(messageOf);
@@ -85,10 +90,10 @@ export function pipInstall(
   const sources = join(root, "python-bridge");
   const otherwise = extra && installed.rigline ? "rigline" : "/path/to/rigline/python-bridge";
   const target = existsSync(join(sources, "pyproject.toml")) ? sources : otherwise;
-  return `${quoted(path)} -m pip install ${quoted(target + extra)}`;
+  return `${shellQuoted(path)} -m pip install ${shellQuoted(target + extra)}`;
 }
 
-function examinePackage(facts: Facts): Part {
+function examinePackage(facts: Facts): Finding {
   const [name, fix] = ["rigline for Python", pipInstall(facts)];
   const { problem, rigline, installed } = facts;
   if (problem !== undefined) return { name, status: "missing", detail: problem, fix };
@@ -101,7 +106,7 @@ function examinePackage(facts: Facts): Part {
   return { name, status: "absent", detail: `for what ${VERSION} has and ${version} lacks`, fix };
 }
 
-function examineExtras(facts: Facts): Part[] {
+function examineExtras(facts: Facts): Finding[] {
   return Object.entries(EXTRAS).map(([name, [needed, use]]) => {
     const versions = needed.map((each) => facts.installed[each]);
     if (versions.every(Boolean)) return { name, status: "ok", detail: `${versions[0]}` };

@@ -1,64 +1,40 @@
-import type { Command } from "commander";
-import { addRuntimeOptions, type EnvironmentFlags } from "../../cli/options/environment.js";
-import { type JsonFlag, printResult } from "../../cli/output.js";
-import { quoted } from "../../cli/shell.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { findProgram } from "../../envs/benchmarks/terminal/programs.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { resolveEndpoint } from "../../llm/endpoint.js";
 import { MODEL_KEYS } from "../../llm/model-keys.js";
-import { counted } from "../../util/text.js";
-import { PACKAGE_ROOT, VERSION } from "../../wire/definitions.js";
-import { examinePython } from "./doctor-python.js";
-
-/** `absent` is for what only some uses need. */
-export type Part = { readonly name: string; readonly detail: string } & (
-  | { readonly status: "ok" }
-  | { readonly status: "missing" | "absent"; readonly fix: string }
-);
+import { shellQuoted } from "../../util/text.js";
+import { PACKAGE_ROOT } from "../../wire/definitions.js";
+import { examinePython, type Finding } from "./doctor-python.js";
 
 const OLDEST_NODE = 20;
 
-export function addDoctor(program: Command): void {
-  addRuntimeOptions(program.command("doctor"))
-    .description("say what is missing, and the command that mends it; it opens no connection")
-    .action(doctor);
-}
-
-async function doctor(flags: EnvironmentFlags & JsonFlag): Promise<void> {
+/** Checks each thing that Rigline may need. It opens no connection. */
+export async function examineInstallation(
+  python: string | undefined,
+  models: readonly ModelSettings[],
+): Promise<Finding[]> {
   const groups = await Promise.all([
     examineNode(),
     examineStore(),
     examineOnnx(),
-    examinePython(flags.python),
-    examineModels(flags.models ?? []),
+    examinePython(python),
+    examineModels(models),
     examineSandbox(),
   ]);
-  const parts = groups.flat();
-  const missing = parts.filter(({ status }) => status === "missing").length;
-  const width = Math.max(...parts.map(({ name }) => name.length)) + 2;
-  const lines = parts.flatMap((part) => [
-    part.status.replace("missing", "MISSING").padEnd(9) + part.name.padEnd(width) + part.detail,
-    ...(part.status === "ok" ? [] : [" ".repeat(9 + width) + part.fix]),
-  ]);
-  const ending =
-    missing > 0
-      ? `${counted(missing, "thing")} to mend.`
-      : `Rigline ${VERSION} is ready. What is absent is needed only for the use beside it.`;
-  printResult(flags, { version: VERSION, missing, parts }, [...lines, "", ending].join("\n"));
-  if (missing > 0) process.exitCode = 1;
+  return groups.flat();
 }
 
-function examineNode(): Part {
+function examineNode(): Finding {
   const [name, { node }] = ["node", process.versions];
   if (Number.parseInt(node, 10) >= OLDEST_NODE) return { name, status: "ok", detail: node };
   const detail = `${node} is older than ${OLDEST_NODE}`;
   return { name, status: "missing", detail, fix: "nvm install --lts" };
 }
 
-const NPM_INSTALL = `npm install --prefix ${quoted(PACKAGE_ROOT)} --include=optional --ignore-scripts`;
+const NPM_INSTALL = `npm install --prefix ${shellQuoted(PACKAGE_ROOT)} --include=optional --ignore-scripts`;
 
-async function examineStore(): Promise<Part> {
+async function examineStore(): Promise<Finding> {
   const name = "store";
   try {
     (await import("../../store/store.js")).Store.open().close();
@@ -69,7 +45,7 @@ async function examineStore(): Promise<Part> {
   }
 }
 
-async function examineOnnx(): Promise<Part> {
+async function examineOnnx(): Promise<Finding> {
   process.env.ORT_DISABLE_TELEMETRY ??= "1";
   const name: string = "onnxruntime-node";
   try {
@@ -83,7 +59,7 @@ async function examineOnnx(): Promise<Part> {
 }
 
 /** The models that are named, or else whether any key is set. No key is shown. */
-function examineModels(models: readonly ModelSettings[]): Part[] {
+function examineModels(models: readonly ModelSettings[]): Finding[] {
   const named = [...models.map(({ model }) => model), process.env.RIGLINE_MODEL?.trim() ?? ""];
   const parts = [...new Set(named)].filter(Boolean).map((model) => examineModel(model, models));
   if (parts.length > 0) return parts;
@@ -97,7 +73,7 @@ function examineModels(models: readonly ModelSettings[]): Part[] {
   return [{ name, status: "absent", detail, fix }];
 }
 
-function examineModel(model: string, models: readonly ModelSettings[]): Part {
+function examineModel(model: string, models: readonly ModelSettings[]): Finding {
   try {
     const { key } = resolveEndpoint({ model }, { models, anyModel: true });
     return { name: model, status: "ok", detail: key ? "its key is set" : "it needs no key" };
@@ -111,7 +87,7 @@ function examineModel(model: string, models: readonly ModelSettings[]): Part {
   }
 }
 
-function examineSandbox(): Part {
+function examineSandbox(): Finding {
   const name = "sandbox";
   const found = ["docker", "bwrap"].filter(findProgram);
   if (found.length > 0) return { name, status: "ok", detail: `on the PATH: ${found.join(", ")}` };

@@ -1,8 +1,9 @@
 import { statfsSync } from "node:fs";
 import type { Logger } from "pino";
 import { Follower } from "../../cluster/follower.js";
+import type { Lead } from "../../cluster/lead.js";
 import { MEGABYTE } from "../../core/input/limits.js";
-import type { Context } from "../context.js";
+import type { Store } from "../../store/store.js";
 
 /** Each problem, and the services that cannot do their job under it. Undefined stands for all. */
 const AFFECTED = {
@@ -25,7 +26,7 @@ export class Health {
   private readonly timer = setInterval(() => this.check(), CHECK_MS).unref();
 
   constructor(
-    private readonly parts: Pick<Context, "store" | "cluster">,
+    private readonly parts: { readonly store: Store; readonly cluster: Lead | Follower },
     private readonly folder: string | undefined,
     private readonly log: Logger | undefined,
   ) {}

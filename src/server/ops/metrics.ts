@@ -1,13 +1,13 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { RiglineError } from "../../core/errors.js";
 import type { RigEvent } from "../../curriculum/events.js";
+import type { Catalog } from "../../envs/catalog.js";
 import { outcomeOf } from "../../lanes/episode.js";
 import type { Activity } from "../../reporting/views/activity.js";
 import { OUTCOMES } from "../../store/episodes.js";
 import { VERSION } from "../../wire/definitions.js";
-import type { Context } from "../context.js";
+import type { Quotas } from "../access/quotas.js";
 import { errorCounts } from "../grpc/calls.js";
-import type { Site } from "../http/server.js";
+import type { Health } from "./health.js";
 import { PROBLEMS } from "./health.js";
 
 const BUCKETS = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
@@ -95,7 +95,15 @@ export class Metrics {
   }
 
   /** The running counts, and a reading of everything else taken now. */
-  text({ quotas, catalog, health }: Context): Promise<string> {
+  text({
+    quotas,
+    catalog,
+    health,
+  }: {
+    quotas: Quotas;
+    catalog: Catalog;
+    health: Health;
+  }): Promise<string> {
     const { registry, counter, gauge } = newRegistry();
     gauge("rigline_info", "The server's version, as a label.", "version").labels(VERSION).set(1);
     const problems = gauge("rigline_problem", "1 while the server has this problem.", "problem");
@@ -127,21 +135,4 @@ export class Metrics {
     this.lagSeconds.observe(Math.max(0, now - this.lastProbe - PROBE_MS) / 1000);
     this.lastProbe = now;
   }
-}
-
-export const METRICS_ROUTES = { "GET metrics": "viewer" } as const;
-
-export function metricsSite(context: Context, metrics: Metrics): Site<keyof typeof METRICS_ROUTES> {
-  return {
-    routes: METRICS_ROUTES,
-    routeOf({ method, path }) {
-      if (method === "GET" && path === "/metrics") return "GET metrics";
-      throw new RiglineError("not_found", "Only GET /metrics and /health are served here.");
-    },
-    answer: async () => ({
-      status: 200,
-      headers: { "content-type": Registry.PROMETHEUS_CONTENT_TYPE, "cache-control": "no-store" },
-      body: await metrics.text(context),
-    }),
-  };
 }

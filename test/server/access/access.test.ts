@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { credentials, status } from "@grpc/grpc-js";
 import { describe, expect, test } from "vitest";
 import { connect as connectClient } from "../../../dist/client/index.js";
-import { accessSettings, readTokens } from "../../../src/cli/options/access.js";
 import { requireGuard } from "../../../src/server/access/address.js";
 import { ROLES, ruleFor } from "../../../src/server/access/roles.js";
+import { accessSettings, readTokens } from "../../../src/server/access/settings.js";
 import { loadConfig } from "../../../src/server/config.js";
+import { METRICS_ROUTES } from "../../../src/server/http/metrics.js";
 import { OPENENV_ROUTES } from "../../../src/server/openenv/endpoint.js";
-import { METRICS_ROUTES } from "../../../src/server/ops/metrics.js";
 import { folderWith } from "../../support/commands.js";
 import {
   connect,

@@ -6,12 +6,11 @@ import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
-import { openEnvSettings } from "../../../src/cli/options/openenv.js";
 import { inlineDocument } from "../../../src/core/input/document.js";
 import { readPlainJson } from "../../../src/core/input/plain-json.js";
 import { openContext } from "../../../src/server/context.js";
 import { startOpenEnv } from "../../../src/server/openenv/endpoint.js";
-import { openEnvSchema } from "../../../src/server/openenv/settings.js";
+import { openEnvSchema, openEnvSettings } from "../../../src/server/openenv/settings.js";
 
 const folder = mkdtempSync(join(tmpdir(), "rigline-"));
 const ECHO = `js:${join(folder, "echo.mjs")}`;

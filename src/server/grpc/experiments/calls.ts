@@ -8,6 +8,7 @@ import { readState, Snapshots } from "../../../experiments/engine/snapshots.js";
 import { parseExperiment } from "../../../experiments/load.js";
 import { RECORDS_FILE } from "../../../experiments/records/read.js";
 import { type Outcome, runExperiment } from "../../../experiments/run.js";
+import { writeReport } from "../../../reporting/experiment/index.js";
 import { folderName } from "../../../store/files.js";
 import type { ClientAdapter__Output } from "../../../wire/generated/rigline/v1/ClientAdapter.js";
 import type { ExperimentResult } from "../../../wire/generated/rigline/v1/ExperimentResult.js";
@@ -52,6 +53,7 @@ export async function run(
       environments: catalog,
       languageModels,
       signal,
+      writeReport,
       onProgress: ({ run, update: done, updates: total, phase, done: episodes }) => {
         if (episodes === 0) send({ progress: { run, phase, done, total } });
       },

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { RiglineError, throwIfCancelled } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
+import { unlessCancelled } from "../../../core/signals.js";
 import type { Updater } from "../../../experiments/adapters.js";
 
 interface Offer {
@@ -38,8 +39,10 @@ export class LentUpdaters {
         return {
           ...offer.updater,
           // A cancelled experiment must not wait for an answer on another client's stream.
-          update: (request) =>
-            untilAborted(request.signal, async () => offer.updater.update(request)),
+          async update(request) {
+            throwIfCancelled(request.signal);
+            return unlessCancelled(Promise.resolve(offer.updater.update(request)), request.signal);
+          },
         };
       }
       if (Date.now() >= end) {
@@ -55,15 +58,4 @@ export class LentUpdaters {
     for (const offer of this.offers.values())
       if (offer.borrower === borrower) offer.finish(isComplete);
   }
-}
-
-function untilAborted<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  throwIfCancelled(signal);
-  return new Promise((resolve, reject) => {
-    const cancel = () => reject(new RiglineError("cancelled", "The call was cancelled."));
-    signal.addEventListener("abort", cancel);
-    work()
-      .then(resolve, reject)
-      .finally(() => signal.removeEventListener("abort", cancel));
-  });
 }

@@ -4,7 +4,13 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { RiglineError } from "../../core/errors.js";
 import type { ExperimentView } from "../api/routes.js";
-import type { FoundExperiment } from "./experiments.js";
+
+export interface FoundExperiment {
+  readonly name: string;
+  /** It changes with the records. */
+  readonly stamp: string;
+  readonly runs: readonly { readonly name: string; readonly records: string }[];
+}
 
 /** A thread cannot load TypeScript. This path leads to the build from both src/ and dist/. */
 const THREAD_FILE = new URL("../../../dist/reporting/views/experiment-thread.js", import.meta.url);

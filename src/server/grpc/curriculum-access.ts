@@ -5,9 +5,9 @@ import type { ImportRequest } from "../../curriculum/import-file.js";
 import type { OpenCurriculumRequest__Output as OpenRequest } from "../../wire/generated/rigline/v1/OpenCurriculumRequest.js";
 import type { Report } from "../../wire/generated/rigline/v1/Report.js";
 import { targetOf } from "../../wrappers/config/compile.js";
+import { type Role, requireRole, seesHeldOut } from "../access/roles.js";
 import type { Context } from "../context.js";
-import { decodeRef, decodeSelection } from "../grpc/requests.js";
-import { type Role, requireRole, seesHeldOut } from "./roles.js";
+import { decodeRef, decodeSelection } from "./requests.js";
 
 export async function checkOpening(context: Context, request: OpenRequest): Promise<void> {
   const { role, store, limits } = context;

@@ -1,10 +1,10 @@
-// What `rig` and `experiment` share.
+// The working folder and the signals of a long command.
 
 import { delimiter, resolve } from "node:path";
 
 export const INTERRUPTED = 130;
 
-/** Paths inside ids and env_kwargs, and py: modules, are then a file's neighbours too. */
+/** Makes relative paths in ids and env_kwargs, and py: modules, resolve beside a config file. */
 export function enterFolder(folder: string): void {
   const imports = process.env.PYTHONPATH?.split(delimiter).map((each) => resolve(each)) ?? [];
   process.env.PYTHONPATH = [...imports, folder].join(delimiter);

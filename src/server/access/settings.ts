@@ -1,13 +1,12 @@
-import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
-import { isRole, ROLES } from "../../server/access/roles.js";
-import { checkTls } from "../../server/access/tls.js";
-import type { AccessOptions, Grant } from "../../server/access/tokens.js";
-import type { Config } from "../../server/config.js";
-import type { ContextOptions } from "../../server/context.js";
+import { readUserFile } from "../../store/files.js";
 import { decodeText } from "../../util/decode-text.js";
 import { suggest } from "../../util/text.js";
-import { readUserFile } from "../files.js";
+import type { Config } from "../config.js";
+import type { ContextOptions } from "../context.js";
+import { isRole, ROLES } from "./roles.js";
+import { checkTls } from "./tls.js";
+import type { AccessOptions, Grant } from "./tokens.js";
 
 export interface AccessFlags {
   readonly tokenFile?: string;
@@ -19,18 +18,6 @@ export interface AccessFlags {
 
 const WORD = /^[\x21-\x7e]+$/;
 const JOINER = /[:=,;]/;
-
-export function addAccessOptions(command: Command): Command {
-  return command
-    .option("--token-file <file>", "require a token from this file")
-    .option(
-      "--without-token",
-      "let anyone who reaches the address do anything, not just this OS user",
-    )
-    .option("--tls-cert <file>", "serve TLS with this certificate, in PEM")
-    .option("--tls-key <file>", "the certificate's key")
-    .option("--tls-client-ca <file>", "require client certificates that this authority signed");
-}
 
 /** Reads and checks every file that the flags or the config name. */
 export function accessSettings(

@@ -1,0 +1,136 @@
+// The resumable run behind `rigline rig`.
+
+import { subtle } from "node:crypto";
+import { RiglineError } from "../core/errors.js";
+import { contentHash, type Json } from "../core/json.js";
+import { Meter } from "../llm/meter.js";
+import { openLanguageModels } from "../llm/models.js";
+import { readModel } from "../policies/onnx/registry.js";
+import type { Exported } from "../rigger/export.js";
+import { exportRun } from "../rigger/export.js";
+import { storedReports } from "../rigger/export-lessons.js";
+import type { Report } from "../rigger/report.js";
+import type { PolicyChoice, RigFile } from "./file.js";
+import type { RigSpent } from "./ledger.js";
+import { RigLedger } from "./ledger.js";
+import type { RigHost } from "./open.js";
+import { openCurriculum, openPolicies } from "./open.js";
+import { type RigRun, type RigRunHooks, roundsDone, runRounds } from "./rounds.js";
+
+export interface RigRunOptions extends RigRunHooks {
+  readonly acceptChanges?: boolean | undefined;
+  readonly assisted?: boolean | undefined;
+  /** Called once the curriculum is open, and gives the signal that stops the run. */
+  whenInterrupted(): AbortSignal;
+  onResume(roundsDone: number): void;
+  warn(text: string): void;
+}
+
+export interface RigRunResult {
+  readonly name: string;
+  readonly data: string;
+  readonly epoch: number;
+  readonly rounds: number;
+  readonly reports: readonly Report[];
+  /** The epoch when the command began. Reports up to it are from earlier commands. */
+  readonly startedAt: number;
+  readonly spent: RigSpent;
+  readonly status: "done" | "budget_spent" | "interrupted";
+  readonly reason: string | undefined;
+  readonly exported: (Exported & { folder: string }) | undefined;
+}
+
+/** Runs the rounds that are left, and then the export if the file asks for one. */
+export async function runRigFile(
+  file: RigFile,
+  host: RigHost,
+  options: RigRunOptions,
+): Promise<RigRunResult> {
+  const { name, data, cache, models } = file;
+  const languageModels = openLanguageModels({
+    models,
+    data: cache === false ? undefined : typeof cache === "string" ? cache : data,
+    cachesEveryModel: Boolean(cache),
+    anyModel: true,
+  });
+  const ledger = new RigLedger(data, name);
+  if (host.store.curriculum(name) === undefined) {
+    await openPolicies(file, languageModels, new Meter(file.budget));
+    ledger.clear();
+  }
+  const curriculum = await openCurriculum(file, host, options.acceptChanges);
+  if (curriculum.split.warning) options.warn(curriculum.split.warning);
+  const done = roundsDone(curriculum);
+  const [policy, startedAt] = [await policyDigest(file), curriculum.epoch.number];
+  if (done > 0 && (options.acceptChanges || ledger.policy === undefined)) ledger.savePolicy(policy);
+  if (done >= file.epochs && ledger.policy !== policy) throw policyChanged(file);
+  if (done > 0 && done < file.epochs) options.onResume(done);
+
+  const signal = options.whenInterrupted();
+  const run = { file, curriculum, languageModels, ledger, policy, hooks: options, signal };
+  const unlessInterrupted = (error: unknown) => {
+    if (!signal.aborted) throw error;
+    return undefined;
+  };
+  const reason = await runRounds(run).catch(unlessInterrupted);
+  const exported = signal.aborted
+    ? undefined
+    : await exportIfAsked(run, options).catch(unlessInterrupted);
+  const ending = reason === undefined ? "done" : "budget_spent";
+  return {
+    name,
+    status: signal.aborted ? "interrupted" : ending,
+    reason,
+    data,
+    epoch: curriculum.epoch.number,
+    rounds: roundsDone(curriculum),
+    startedAt,
+    spent: ledger.account.spent,
+    reports: storedReports(curriculum),
+    exported,
+  };
+}
+
+async function exportIfAsked(
+  { file, curriculum, ledger, signal }: RigRun,
+  { assisted, warn, withProgress }: RigRunOptions,
+) {
+  const { export: folder, policy } = file;
+  if (!folder) return undefined;
+  const counts = await withProgress((show) =>
+    exportRun(curriculum, folder, {
+      ownWins: storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch)),
+      voice: typeof policy === "object" && "agent" in policy ? policy.agent : {},
+      assisted,
+      signal,
+      warn,
+      onProgress: (done, total) => show({ name: "export", done, total, unit: "replay" }),
+    }),
+  );
+  return { folder, ...counts };
+}
+
+/** Changes with the file's policies, and with an ONNX policy's weights. It needs no model's key. */
+async function policyDigest(file: RigFile): Promise<string> {
+  const identityOf = async (choice: PolicyChoice | undefined) => {
+    if (typeof choice !== "object") return choice ?? null;
+    if ("onnx" in choice) {
+      const { bytes } = await readModel(choice.onnx);
+      return Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex");
+    }
+    const { model, url } = choice.agent.model;
+    const listed = file.models?.find((entry) => entry.model === model);
+    return { ...choice.agent, model: { model, url: url ?? listed?.url } };
+  };
+  const policies = [await identityOf(file.policy), await identityOf(file.baseline)];
+  return contentHash([policies, file.deterministic] as Json);
+}
+
+function policyChanged({ name, data, epochs }: RigFile): RiglineError {
+  return new RiglineError(
+    "conflict",
+    `The policy has changed since the last round of "${name}" in ${data}, and no round is left to run, ` +
+      `so every report is of an earlier policy. Raise epochs above ${epochs} to go on with this one, ` +
+      "or use another name or --data. If it plays as it did, pass --accept-changes.",
+  );
+}
