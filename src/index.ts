@@ -7,7 +7,6 @@ import { saveWrappers as save } from "./wrappers/config/files.js";
 export type { Dtype } from "./core/dtypes.js";
 export { type ErrorCode, RiglineError } from "./core/errors.js";
 export type { Json, JsonObject } from "./core/json.js";
-export type { SpaceDeclaration } from "./envs/single/declaration.js";
 export type {
   AgentAction,
   AgentObservation,
@@ -16,6 +15,7 @@ export type {
   ResetArguments,
   ResetResult,
   SingleEnvironment,
+  SpaceDeclaration,
   StepResult,
   TaskDeclaration,
   ToolDeclaration,

@@ -3,14 +3,20 @@ import { taskLabel } from "../core/tasks.js";
 import type { Episode, Unfinished } from "../lanes/episode.js";
 import { isWin } from "../lanes/episode.js";
 import { ALL_TASKS, type Tally } from "../store/tallies.js";
-import type { Curriculum } from "./curriculum.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Epoch } from "./lesson.js";
+import type { Split } from "./split.js";
 
 /** An epoch's tasks that are counted one by one: so many that lessons name, and so many others. */
 const MOST_TASKS = 200;
 
 type TaskKey = string | Seed;
 type Pair = readonly [plain: Tally, wrapped: Tally];
+
+export interface CountedCurriculum {
+  readonly split: Split;
+  readonly base: WrapperSet;
+}
 
 /** Counts the trainer's episodes that started in one epoch. */
 export class EpochCounts {
@@ -23,7 +29,7 @@ export class EpochCounts {
 
   /** Without `epoch`, whose lessons name tasks, it knows no more of a seed than of any other. */
   constructor(
-    private readonly curriculum: Curriculum,
+    private readonly curriculum: CountedCurriculum,
     private readonly number: number,
     epoch?: Epoch,
   ) {

@@ -7,8 +7,9 @@ import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
 import type { Store } from "../store/store.js";
-import { EpochCounts } from "./counts.js";
-import type { Curriculum } from "./curriculum.js";
+import { type CountedCurriculum, EpochCounts } from "./counts.js";
+import type { Journal } from "./journal.js";
+import type { Epoch } from "./lesson.js";
 import { SampleChoice, type SampleSource } from "./samples.js";
 
 /** After a save there is a pause of this many times its length, so saving costs training little. */
@@ -24,6 +25,12 @@ const OCCASIONAL_MS = 10_000;
 const LARGEST_SAMPLE_BYTES = 1_000_000;
 /** An episode rarely outlives more epochs than this. If it does, its epoch's counts start again. */
 const EPOCHS_IN_MEMORY = 4;
+
+interface RecordedCurriculum extends CountedCurriculum {
+  readonly name: string;
+  readonly epoch: Epoch;
+  readonly journal: Journal;
+}
 
 export type RoundSamplers = Record<Exclude<SampleSource, "training">, RolloutSampler> & {
   /** Stores the samples, and that the journal has been read. A round that fails does neither. */
@@ -52,7 +59,7 @@ export class History {
   private isSampleDue = false;
 
   constructor(
-    private readonly curriculum: Curriculum,
+    private readonly curriculum: RecordedCurriculum,
     private readonly store: Store,
   ) {
     curriculum.journal.restore(store.trainingEpisodes.load(curriculum.name));

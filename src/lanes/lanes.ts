@@ -109,7 +109,7 @@ export class Lanes {
 
   /** Whether a Stage may start from a snapshot, and so cost less than its length. */
   get mayRestore(): boolean {
-    return this.stack.bare.mayRestore;
+    return this.stack.mayRestore;
   }
 
   /** Steps that were simulated for the Stages of the lane's episode so far, checks included. */

@@ -1,7 +1,9 @@
 import type { Description } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { contentHash, parseObject, show } from "../core/json.js";
-import { deriveSeed, Random, type Seed } from "../core/random.js";
+import { deriveSeed, freshSeed, Random, type Seed } from "../core/random.js";
+import { at, range } from "../util/arrays.js";
+import { counted } from "../util/text.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { drawHookSeed, type EpisodePlan } from "./episode.js";
 
@@ -24,6 +26,59 @@ export interface Planner {
   (draw: Draw): EpisodePlan;
   /** Where plans change with time: for each group key, the planner as it was at the key's first use. */
   readonly pinned?: (keys: readonly string[]) => Promise<readonly Planner[]>;
+}
+
+/** Draws each lane's episodes from a planner, and keeps the lane's seed and count between draws. */
+export class EpisodeDraws {
+  /** The stream has wrappers, or a curriculum that may give any lane some. */
+  mayHaveWrappers = false;
+  private readonly seeds: Seed[];
+  private readonly counts: Uint32Array;
+
+  constructor(
+    private readonly planner: Planner,
+    laneCount: number,
+  ) {
+    const seed = freshSeed();
+    this.seeds = range(laneCount).map((lane) => seed ^ BigInt(lane));
+    this.counts = new Uint32Array(laneCount);
+  }
+
+  /** `groups` is empty, or has a key for each of `lanes`, "" standing for none. */
+  async atReset(
+    lanes: readonly number[],
+    seeds: readonly (Seed | undefined)[],
+    groups: readonly string[],
+    given: Pick<Draw, "task" | "options">,
+  ): Promise<EpisodePlan[]> {
+    if (groups.length > 0 && groups.length !== lanes.length) {
+      const problem = `Resetting ${counted(lanes.length, "lane")} takes as many group keys, not ${groups.length}.`;
+      throw new RiglineError("invalid_argument", problem);
+    }
+    const keys = [...new Set(groups)].filter((key) => key !== "");
+    const planners = keys.length > 0 ? await this.planner.pinned?.(keys) : undefined;
+    const pinned = new Map<string | undefined, Planner>(
+      planners?.map((planner, index) => [at(keys, index), planner]),
+    );
+    return lanes.map((lane, row) => {
+      const group = groups[row] || undefined;
+      return this.next(lane, { ...given, seed: seeds[row], group }, pinned.get(group));
+    });
+  }
+
+  next(
+    lane: number,
+    { seed, task, options, group }: Omit<Draw, "laneSeed" | "count"> = {},
+    planner = this.planner,
+  ): EpisodePlan {
+    const laneSeed = seed ?? (this.seeds[lane] as Seed);
+    const count = seed === undefined ? (this.counts[lane] as number) : 0;
+    const plan = planner({ laneSeed, count, seed, task, options, group });
+    this.mayHaveWrappers ||= plan.epoch !== undefined || plan.set.wrappers.length > 0;
+    this.seeds[lane] = laneSeed;
+    this.counts[lane] = count + 1;
+    return withHookSeedOption(plan);
+  }
 }
 
 /** The same 64 bits for a key on every server. Stored runs repeat by it, so it must never change. */
@@ -60,7 +115,7 @@ export function hookSeedFor(set: WrapperSet, { laneSeed, count, group }: Draw): 
 const HOOK_SEED_MEMBER = /,?\s*"hook_seed"\s*:\s*(\w+|\{"\$scalar":\s*\{[^}]*\}\})/;
 
 /** Applies the reset option `hook_seed`, by which an episode that reported one is played again. */
-export function withHookSeedOption(plan: EpisodePlan): EpisodePlan {
+function withHookSeedOption(plan: EpisodePlan): EpisodePlan {
   const { bounds, wrappers } = plan.set;
   if (!plan.options || !(bounds.hasContract || wrappers.some(({ replays }) => replays)))
     return plan;

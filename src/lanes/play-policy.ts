@@ -1,39 +1,30 @@
+// The loop that plays a policy, for evaluations and for the rigger.
+
 import { checkActions } from "../core/actions.js";
-import { type Batch, copyRows, emptyLike, readValue, spreadRows, takeRows } from "../core/batch.js";
+import { copyRows, emptyLike, spreadRows, takeRows } from "../core/batch.js";
 import { RiglineError } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
-import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 import { Budget } from "./budget.js";
-import { drawHookSeed, type Ending, type EpisodePlan, isWin, planFor } from "./episode.js";
+import { type Ending, isWin } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { giveWayUnlessCancelled } from "./play-actions.js";
 import { recover } from "./recover.js";
-import type { FullPath, Job, Rollout, RolloutOptions } from "./rollout.js";
-import type { Trace } from "./traces/trace.js";
+import type { Job, Rollout, RolloutOptions } from "./rollout.js";
+import { RunningRollout } from "./rollout.js";
 
 /** How far an episode with no step limit is followed, where no budget says. */
 const MAX_UNLIMITED_STEPS = 100_000;
 
-interface Running {
-  readonly lane: number;
+/** A running episode, with its place among the jobs and its share of the budget. */
+interface Running extends RunningRollout {
   readonly index: number;
-  readonly job: Job;
-  readonly plan: EpisodePlan;
-  readonly actionsPrint: Fingerprint;
-  readonly path: FullPath | undefined;
-  /** The policy's words at each step, if they are recorded. */
-  readonly said: (string | undefined)[] | undefined;
-  /** A batch for each step so far, indexed by lane. */
-  readonly actions: Batch[];
   /** Steps set aside in the budget. */
   reserved: number;
   /** An episode with no step limit waits after this many steps, until more are set aside. */
   pausesAt: number;
-  /** The steps of attempts that faulted. */
-  discarded: number;
 }
 
 /**
@@ -100,25 +91,15 @@ class RolloutRun {
     const admitted: Running[] = [];
     for (; this.nextJob < jobs.length && free.length > 0; this.nextJob++) {
       const job = at(jobs, this.nextJob);
-      const { task, set, random, keepsSeedLuck } = job;
+      const { set } = job;
       const longest = lanes.longestEpisode(set);
       const reserved = longest + set.bounds.replayed;
       if (!this.budget.reserve(reserved)) break;
-      const episode: Running = {
-        lane: free.pop() as number,
+      const episode = Object.assign(new RunningRollout(lanes, free.pop() as number, job, options), {
         index: this.nextJob,
-        job,
-        plan: planFor(task, set, keepsSeedLuck ? undefined : drawHookSeed(set, random)),
-        actionsPrint: new Fingerprint(),
-        path: options.keepPaths
-          ? { actions: [], observations: [], rewards: [], invalid: [], blocked: [] }
-          : undefined,
-        said: (options.record ?? options.sampler) && [],
-        actions: [],
         reserved,
         pausesAt: lanes.hasStepLimit(set) ? Infinity : longest,
-        discarded: 0,
-      };
+      });
       this.running.set(episode.lane, episode);
       admitted.push(episode);
     }
@@ -134,14 +115,14 @@ class RolloutRun {
       this.budget.leftInAll,
     );
     for (const episode of episodes) {
-      const { lane, path, job } = episode;
+      const { lane, job } = episode;
       const checked = Math.max(0, lanes.replayed(lane) - job.set.bounds.replayed);
       this.budget.extend(checked);
       episode.reserved += checked;
       const fault = lanes.frame.faults[lane];
       const ending = fault && (await this.recover(episode, { steps: 0, terminated: false, fault }));
       if (ending) this.finish(episode, ending, { couldNotStart: true });
-      else path?.observations.push(fingerprintOf(lanes.observations, lane));
+      else episode.noteResult();
     }
   }
 
@@ -154,14 +135,7 @@ class RolloutRun {
     const { actions, faults } = answer;
     const kept = emptyLike(actions, lanes.count);
     copyRows(kept, active, actions, undefined);
-    for (let row = 0; row < episodes.length; row++) {
-      const episode = episodes[row] as Running;
-      if (faults.size > 0 && faults.has(episode.lane)) continue;
-      episode.actions.push(kept);
-      episode.said?.push(policy.lastSaid?.(episode.job.random) || undefined);
-      episode.actionsPrint.addRow(actions, row);
-      episode.path?.actions.push(readValue(lanes.description.actionSpace, actions, row));
-    }
+    for (const episode of episodes) if (!faults.has(episode.lane)) episode.noteAction(kept, policy);
     const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
     const ended =
       acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
@@ -172,8 +146,7 @@ class RolloutRun {
       const ending = fault ? await this.recover(episode, { ...first, fault }) : first;
       if (ending) endings.push([episode, ending]);
     }
-    if (this.options.keepPaths)
-      for (const lane of acting) extend(this.running.get(lane)?.path, lanes, lane);
+    if (this.options.keepPaths) for (const lane of acting) this.running.get(lane)?.noteResult();
     for (const [episode, ending] of endings) this.finish(episode, ending);
     for (const [lane, fault] of faults) {
       const episode = this.running.get(lane) as Running;
@@ -269,49 +242,21 @@ class RolloutRun {
     ending: Ending,
     marks?: Pick<Rollout, "isUnfinished" | "couldNotStart">,
   ): void {
-    const { lanes, options } = this;
-    const { lane, index, job, plan, actionsPrint, path, said, discarded } = episode;
-    const { steps, terminated, result, fault, trace, sample } = ending;
+    const { lanes } = this;
+    const { steps, fault } = ending;
     if (fault?.code === "no_verdict") throw new RiglineError(fault.code, fault.cause);
-    this.rollouts[index] = {
-      task: job.task,
-      hookSeed: plan.hookSeed,
-      steps,
-      replayed: lanes.cost(lane) + discarded - steps,
-      skipped: lanes.skipped(lane),
-      terminated,
-      result,
-      fault,
-      returnAtFault: fault && (steps > 0 ? lanes.returnSoFar(lane) : 0),
-      actionsPrint: actionsPrint.value,
-      path,
-      ...marks,
-    };
-    if (trace) options.record?.(withWords(trace, said));
-    if (sample) options.sampler?.keep({ ...ending, lane, plan }, withWords(sample, said));
-    if (isWin(ending)) this.policy.won?.({ ...job, hookSeed: plan.hookSeed });
+    this.rollouts[episode.index] = Object.assign(episode.finish(ending), marks);
+    if (isWin(ending)) this.policy.won?.({ ...episode.job, hookSeed: episode.plan.hookSeed });
     if (episode.pausesAt < Infinity && !marks && steps > lanes.assumedLength)
       lanes.assumedLength = Math.ceil(1.25 * steps);
     this.release(episode);
   }
 
-  private release({ lane, reserved, discarded }: Running): void {
-    this.budget.settle(reserved, this.lanes.cost(lane) + discarded, this.lanes.skipped(lane));
+  private release({ lane, reserved, cost }: Running): void {
+    this.budget.settle(reserved, cost, this.lanes.skipped(lane));
     this.running.delete(lane);
     this.free.push(lane);
   }
-}
-
-function withWords(trace: Trace, said: Running["said"]): Trace {
-  return { ...trace, steps: trace.steps.map((step, index) => ({ ...step, said: said?.[index] })) };
-}
-
-function extend(path: FullPath | undefined, { frame, observations }: Lanes, lane: number): void {
-  if (!path) return;
-  if (frame.invalid[lane]) path.invalid.push(path.rewards.length);
-  if (frame.blocked[lane] !== undefined) path.blocked.push(path.rewards.length);
-  path.rewards.push(at(frame.rewards, lane));
-  path.observations.push(fingerprintOf(observations, lane));
 }
 
 function checkPolicyActions(

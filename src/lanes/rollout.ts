@@ -1,12 +1,20 @@
+// One episode that a policy plays: the job that asks for it, its record while it runs, and its result.
+
+import { type Batch, readValue } from "../core/batch.js";
 import type { Description } from "../core/environment.js";
 import type { Fault } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import type { Random, Seed } from "../core/random.js";
+import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
+import type { Policy } from "../policies/policy.js";
+import { at } from "../util/arrays.js";
 import type { Result } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Budget } from "./budget.js";
 import type { Episode, Samples } from "./episode.js";
+import { drawHookSeed, type Ending, type EpisodePlan, planFor } from "./episode.js";
+import type { Lanes } from "./lanes.js";
 import type { Trace } from "./traces/trace.js";
 
 /** One episode to play. `random` is for the policy, and draws the hook seed. */
@@ -75,4 +83,80 @@ const ROLLOUT_LANES = 32;
 
 export function rolloutLanesOf({ rolloutLanes = ROLLOUT_LANES }: Description): number {
   return Math.min(rolloutLanes, ROLLOUT_LANES);
+}
+
+export class RunningRollout {
+  readonly plan: EpisodePlan;
+  /** A batch for each step so far, indexed by lane, from which a faulted episode is played again. */
+  readonly actions: Batch[] = [];
+  /** The steps of attempts that faulted. */
+  discarded = 0;
+  private readonly actionsPrint = new Fingerprint();
+  private readonly path: FullPath | undefined;
+  /** The policy's words at each step, if they are recorded. */
+  private readonly said: (string | undefined)[] | undefined;
+
+  constructor(
+    private readonly lanes: Lanes,
+    readonly lane: number,
+    readonly job: Job,
+    private readonly options: RolloutOptions,
+  ) {
+    const { task, set, random, keepsSeedLuck } = job;
+    this.plan = planFor(task, set, keepsSeedLuck ? undefined : drawHookSeed(set, random));
+    if (options.keepPaths)
+      this.path = { actions: [], observations: [], rewards: [], invalid: [], blocked: [] };
+    this.said = (options.record ?? options.sampler) && [];
+  }
+
+  /** Every step that it has simulated, replays and discarded attempts included. */
+  get cost(): number {
+    return this.lanes.cost(this.lane) + this.discarded;
+  }
+
+  /** `byLane` must not be the batch that is stepped, since hooks change that in place. */
+  noteAction(byLane: Batch, policy: Policy): void {
+    this.actions.push(byLane);
+    this.said?.push(policy.lastSaid?.(this.job.random) || undefined);
+    this.actionsPrint.addRow(byLane, this.lane);
+    this.path?.actions.push(readValue(this.lanes.description.actionSpace, byLane, this.lane));
+  }
+
+  /** Call it after the reset, and after each step. */
+  noteResult(): void {
+    const { path, lane } = this;
+    if (!path) return;
+    const { frame, observations } = this.lanes;
+    path.observations.push(fingerprintOf(observations, lane));
+    if (this.actions.length === 0) return;
+    if (frame.invalid[lane]) path.invalid.push(path.rewards.length);
+    if (frame.blocked[lane] !== undefined) path.blocked.push(path.rewards.length);
+    path.rewards.push(at(frame.rewards, lane));
+  }
+
+  /** Hands over the episode's trace or sample, and returns its result. */
+  finish(ending: Ending): Rollout {
+    const { lanes, lane, plan, options } = this;
+    const { steps, terminated, result, fault, trace, sample } = ending;
+    if (trace) options.record?.(this.withWords(trace));
+    if (sample) options.sampler?.keep({ ...ending, lane, plan }, this.withWords(sample));
+    return {
+      task: this.job.task,
+      hookSeed: plan.hookSeed,
+      steps,
+      replayed: this.cost - steps,
+      skipped: lanes.skipped(lane),
+      terminated,
+      result,
+      fault,
+      returnAtFault: fault && (steps > 0 ? lanes.returnSoFar(lane) : 0),
+      actionsPrint: this.actionsPrint.value,
+      path: this.path,
+    };
+  }
+
+  private withWords(trace: Trace): Trace {
+    const steps = trace.steps.map((step, index) => ({ ...step, said: this.said?.[index] }));
+    return { ...trace, steps };
+  }
 }

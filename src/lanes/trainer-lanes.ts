@@ -3,57 +3,20 @@ import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
-import { freshSeed, type Seed } from "../core/random.js";
+import type { Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
+import { ActionLog } from "../wire/fast-path/action-log.js";
 import { Spares, transient } from "../wire/fast-path/buffers.js";
-import { ActionLog } from "./action-log.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
-import { type Draw, type Planner, taskInOptions, withHookSeedOption } from "./planner.js";
+import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
+import type { Seen, Steps } from "./trainer-steps.js";
 
 export type Autoreset = "next_step" | "same_step" | "disabled";
 
 /** A lane draws again after a fault, until it has had this many in a row. */
 const LONGEST_STREAK = 3;
-
-export interface LaneFault {
-  readonly lane: number;
-  readonly cause: string;
-  /** Faults on the lane since its last good step. */
-  readonly streak: number;
-  readonly atStart: boolean;
-}
-
-/** The answer to one reset or step. Its arrays have a row for each lane that was named. */
-export interface Steps {
-  observations: Batch;
-  readonly rewards: Float64Array;
-  readonly terminated: Uint8Array;
-  readonly truncated: Uint8Array;
-  infos: Info[];
-  readonly started: { readonly lane: number; readonly plan: EpisodePlan }[];
-  ended: readonly Episode[];
-  /** Lanes whose episodes went with an earlier stream. They end in a fault. */
-  lost: readonly number[];
-  /** In same-step mode: what each of `ended`, and then of `lost`, last saw. */
-  final?: { readonly observations: Batch; readonly infos: Info[] };
-  readonly blocked: (readonly [lane: number, reason: string])[];
-  /** Lanes whose action the environment did not understand, or could not carry out. */
-  readonly invalid: number[];
-  readonly handOffs: (readonly [lane: number, env: string])[];
-  readonly faults: LaneFault[];
-  replayed: number;
-  skipped: number;
-}
-
-/** What a client last saw of some lanes, on a stream that was cut off. */
-export interface Seen {
-  readonly lanes: readonly number[];
-  readonly observations: Batch;
-  readonly terminated: Uint8Array;
-  readonly truncated: Uint8Array;
-}
 
 /** Hears of what is in no answer. */
 export interface LaneListener {
@@ -78,30 +41,25 @@ export class TrainerLanes {
   private readonly actions: ActionLog;
   private readonly all: readonly number[];
   private readonly states: State[];
-  private readonly seeds: Seed[];
-  private readonly drawn: Uint32Array;
+  private readonly draws: EpisodeDraws;
   private readonly streaks: Uint32Array;
   /** Each lane's replayed and skipped steps that an answer has already counted. */
   private readonly reported: Uint32Array;
   private readonly reportedSkips: Uint32Array;
   /** 1 for each lane whose episode a reset started, and 0 where autoreset did. */
   private readonly wasReset: Uint8Array;
-  /** The stream has wrappers, or a curriculum that may give any lane some. */
-  private isWrapped = false;
   /** Lanes that have had no episode since they were resumed, and why. */
   private readonly losses = new Map<number, string>();
 
   constructor(
     readonly lanes: Lanes,
-    private readonly planner: Planner,
+    planner: Planner,
     private readonly autoreset: Autoreset,
     private readonly listener: LaneListener = {},
   ) {
     this.all = range(lanes.count);
     this.states = this.all.map(() => "unstarted");
-    const seed = freshSeed();
-    this.seeds = this.all.map((lane) => seed ^ BigInt(lane));
-    this.drawn = new Uint32Array(lanes.count);
+    this.draws = new EpisodeDraws(planner, lanes.count);
     this.streaks = new Uint32Array(lanes.count);
     this.reported = new Uint32Array(lanes.count);
     this.reportedSkips = new Uint32Array(lanes.count);
@@ -176,11 +134,7 @@ export class TrainerLanes {
     groups: readonly string[] = [],
   ): Promise<Steps> {
     const task = taskInOptions(options, this.lanes.description);
-    const pinned = await this.pinnedPlanners(groups, lanes.length);
-    const plans = lanes.map((lane, row) => {
-      const group = groups[row] || undefined;
-      return this.draw(lane, { seed: seeds[row], task, options, group }, pinned.get(group));
-    });
+    const plans = await this.draws.atReset(lanes, seeds, groups, { task, options });
     const steps = emptySteps(lanes.length);
     this.abandon(lanes);
     this.forget(lanes);
@@ -213,7 +167,7 @@ export class TrainerLanes {
     const { actionSpace } = this.lanes.description;
     const checked = checkActions(actionSpace, actions, lanes, (lane) => states[lane] !== "running");
     const steps = emptySteps(lanes.length);
-    const sent = this.isWrapped ? writableActions(actionSpace, checked) : checked;
+    const sent = this.draws.mayHaveWrappers ? writableActions(actionSpace, checked) : checked;
     const byLane = lanes === this.all ? sent : spreadRows(sent, lanes, this.all.length);
     if (waiting.length < idle.length) this.endLost(idle, steps);
     const advancing = this.advance(running, byLane, steps);
@@ -318,7 +272,7 @@ export class TrainerLanes {
     for (let trying = lanes; trying.length > 0; ) {
       await this.start(
         trying,
-        trying.map((lane) => this.draw(lane)),
+        trying.map((lane) => this.draws.next(lane)),
         steps,
       );
       trying = trying.filter(
@@ -346,39 +300,6 @@ export class TrainerLanes {
       else this.actions.stop(lane);
       steps.started.push({ lane, plan });
     }
-  }
-
-  private async pinnedPlanners(groups: readonly string[], rows: number) {
-    if (groups.length > 0 && groups.length !== rows) {
-      const problem = `Resetting ${counted(rows, "lane")} takes as many group keys, not ${groups.length}.`;
-      throw new RiglineError("invalid_argument", problem);
-    }
-    const keys = [...new Set(groups)].filter((key) => key !== "");
-    const planners = keys.length > 0 ? await this.planner.pinned?.(keys) : undefined;
-    return new Map<string | undefined, Planner>(
-      planners?.map((planner, index) => [at(keys, index), planner]),
-    );
-  }
-
-  private draw(
-    lane: number,
-    given: Omit<Draw, "laneSeed" | "count"> = {},
-    planner = this.planner,
-  ): EpisodePlan {
-    const laneSeed = given.seed ?? (this.seeds[lane] as Seed);
-    const count = given.seed === undefined ? (this.drawn[lane] as number) : 0;
-    const plan = planner({
-      laneSeed,
-      count,
-      seed: given.seed,
-      task: given.task,
-      options: given.options,
-      group: given.group,
-    });
-    this.isWrapped ||= plan.epoch !== undefined || plan.set.wrappers.length > 0;
-    this.seeds[lane] = laneSeed;
-    this.drawn[lane] = count + 1;
-    return withHookSeedOption(plan);
   }
 
   private noteFault(lane: number, atStart: boolean, steps: Steps): boolean {

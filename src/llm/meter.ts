@@ -1,6 +1,5 @@
 import { RiglineError, throwIfCancelled } from "../core/errors.js";
 import { counted } from "../util/text.js";
-import { CapSpent } from "./model.js";
 
 export interface Caps {
   /** Input and output together. */
@@ -117,5 +116,12 @@ export class Meter {
     this.counts.cachedInputTokens += used.cachedInput;
     this.counts.outputTokens += used.output;
     this.cost = prices && this.cost !== undefined ? this.cost + costOf(used, prices) : undefined;
+  }
+}
+
+/** The meter's cap does not cover the call, which was not made. */
+export class CapSpent extends RiglineError {
+  constructor(message: string) {
+    super("unavailable", message);
   }
 }

@@ -82,10 +82,3 @@ export class ModelFailure extends RiglineError {
     super(kind === "misconfigured" ? "unavailable" : "fault", message);
   }
 }
-
-/** The meter's cap does not cover the call, which was not made. */
-export class CapSpent extends RiglineError {
-  constructor(message: string) {
-    super("unavailable", message);
-  }
-}

@@ -39,38 +39,8 @@ export class FrameReader {
   }
 }
 
-/**
- * The same with no garbage, for large frames. A frame's bytes last only until `onFrame` returns,
- * and a chunk is not needed after `push`.
- */
-export class LendingFrameReader {
-  private room = Buffer.alloc(0);
-  private held = 0;
-
-  constructor(private readonly onFrame: (frame: Buffer) => void) {}
-
-  push(chunk: Buffer): void {
-    const rest = cutFrames(this.held === 0 ? chunk : this.append(chunk), this.onFrame);
-    if (rest.length === this.held) return;
-    this.held = 0;
-    if (rest.length > 0) this.append(rest);
-  }
-
-  /** `bytes` may lie further on in the room itself, which `copy` allows. */
-  private append(bytes: Buffer): Buffer {
-    const size = this.held + bytes.length;
-    if (size > this.room.length) {
-      const larger = Buffer.allocUnsafeSlow(2 * size);
-      this.room.copy(larger, 0, 0, this.held);
-      this.room = larger;
-    }
-    this.held += bytes.copy(this.room, this.held);
-    return this.room.subarray(0, size);
-  }
-}
-
 /** Returns the bytes after the last whole frame. */
-function cutFrames(bytes: Buffer, onFrame: (frame: Buffer) => void): Buffer {
+export function cutFrames(bytes: Buffer, onFrame: (frame: Buffer) => void): Buffer {
   let rest = bytes;
   for (let end = neededFor(rest); end <= rest.length; end = neededFor(rest)) {
     onFrame(rest.subarray(HEADER, end));

@@ -3,9 +3,7 @@ import type {
   Environment,
   EnvironmentRef,
   EnvironmentSource,
-  Replay,
   Replayed,
-  Start,
 } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
 import { Frame } from "../core/frame.js";
@@ -14,33 +12,12 @@ import { type Json, type JsonObject, mergeObjectTexts } from "../core/json.js";
 import { agentTextColumn, type Space } from "../core/spaces.js";
 import { type Ending, Judge, LOSS, type Peak, type Verdict } from "../core/verdict.js";
 import { at } from "../util/arrays.js";
-import { SnapshotCache } from "./snapshots/cache.js";
-import { playStepByStep } from "./snapshots/resetter.js";
-import { startFromSnapshots } from "./snapshots/restore.js";
 
-/** An environment's snapshot. One that replays within its reset keeps the account in there too. */
-export interface Saved {
-  readonly state: Uint8Array;
-  readonly account?: Account;
-}
-
-interface Account {
+export interface Account {
   readonly envReturn: number;
   readonly peak: Peak | undefined;
   readonly taskText: string | undefined;
 }
-
-/** A reset, and all the actions that follow it. `snapshotAt` counts from the first of them. */
-export interface Attempt extends Omit<Replay, "restore"> {
-  /** Stands in for the actions before number `length`. */
-  readonly from?: (Saved & { readonly length: number }) | undefined;
-}
-
-export interface Played extends Omit<Replayed, "steps" | "peak" | "snapshots"> {
-  readonly saved: readonly Saved[];
-}
-
-const NOTHING_PLAYED: Played = { digests: [], saved: [] };
 
 /** One step of some lanes, on its way through the wrappers. */
 export interface Pass {
@@ -116,7 +93,8 @@ export class Bare {
   readonly frame: Frame;
   /** How many of its first Stage's actions each lane played or skipped within its reset. */
   readonly replayedInReset: Uint32Array;
-  private readonly skipped: Uint32Array;
+  /** How many of those a snapshot stood in for. */
+  readonly skippedInReset: Uint32Array;
   private readonly steps: Uint32Array;
   private readonly agentSteps: Uint32Array;
   private readonly blockedSteps: Uint32Array;
@@ -134,14 +112,13 @@ export class Bare {
   constructor(
     readonly environment: Environment,
     readonly ref: EnvironmentRef,
-    private readonly shared: Shared,
-    readonly snapshots = new SnapshotCache(),
+    readonly shared: Shared,
   ) {
     const laneCount = shared.replayed.length;
     const { observationSpace, actionSpace, successRule } = environment.description;
     this.frame = new Frame(observationSpace, laneCount);
     this.replayedInReset = new Uint32Array(laneCount);
-    this.skipped = new Uint32Array(laneCount);
+    this.skippedInReset = new Uint32Array(laneCount);
     this.steps = new Uint32Array(laneCount);
     this.agentSteps = new Uint32Array(laneCount);
     this.blockedSteps = new Uint32Array(laneCount);
@@ -157,101 +134,31 @@ export class Bare {
       actionSpace.kind === "agent_action" ? agentTextColumn(observationSpace) : undefined;
   }
 
-  /** Whether a Stage may yet start from a snapshot. */
-  get mayRestore(): boolean {
-    const { snapshot, description } = this.environment;
-    const canSave = this.replaysInReset || snapshot !== undefined;
-    return canSave && !description.whyNoReplay && this.snapshots.problem === undefined;
-  }
-
-  private get replaysInReset(): boolean {
+  /** Whether the environment can play a Stage's actions within its reset. An agent's cannot. */
+  get replaysInReset(): boolean {
     return this.textColumn === undefined && this.environment.resetAndReplay !== undefined;
   }
 
-  /** `replays` are actions that may be played or skipped within the reset, where the environment can. */
-  async reset(
-    lanes: readonly number[],
-    starts: readonly Start[],
-    replays: readonly (readonly Json[])[],
-    spareSteps: number,
-  ): Promise<void> {
-    const { recorder, skipped } = this.shared;
-    const { mayRestore } = this;
-    // A recorded lane's Stage plays its actions one by one, so that each is seen.
-    const isSeen = (actions: readonly Json[], row: number) =>
-      recorder?.isRecording(at(lanes, row)) &&
-      !(recorder.takesSamples && mayRestore && actions.length > 1);
-    const unseen = recorder ? replays.map((each, row) => (isSeen(each, row) ? [] : each)) : replays;
-    if (mayRestore && unseen.some(({ length }) => length > 1)) {
-      await startFromSnapshots(this, this.snapshots, lanes, starts, unseen, spareSteps);
-      for (const lane of lanes) skipped[lane] = at(skipped, lane) + at(this.skipped, lane);
-    } else {
-      const attempts = unseen.map((actions) => ({ actions }));
-      await this.play(lanes, starts, attempts);
-    }
-    if (!recorder) return;
-    for (const [row, lane] of lanes.entries()) {
-      if (this.frame.faults[lane] || !recorder.isRecording(lane)) continue;
-      this.recordStart(recorder, lane, at(unseen, row).slice(0, this.replayedInReset[lane]));
-    }
+  /** The info key that the success rule reads at every step, if there is one. */
+  get watchedKey(): string | undefined {
+    return this.judge?.watchedKey;
   }
 
-  /** Of the actions that were played or skipped within the reset, only the last one's result is known. */
-  private recordStart(recorder: BareRecorder, lane: number, actions: readonly Json[]): void {
-    const unknown = { observation: null, reward: NaN, terminated: false, truncated: false };
-    const step = { env: this.ref.id, ...unknown, info: "" };
-    if (actions.length > 0) recorder.noteBare(lane, { ...step, staged: false });
-    for (const action of actions.slice(0, -1))
-      recorder.noteBare(lane, { ...step, action, staged: true });
-    this.record(
-      recorder,
-      lane,
-      actions.at(-1),
-      actions.length > 0,
-      actions.length > 0 ? NaN : undefined,
-    );
-  }
-
-  /** Resets the lanes. Actions that have nothing to do with snapshots may be left for the Stage to play. */
-  async play(
-    lanes: readonly number[],
-    starts: readonly Start[],
-    attempts: readonly Attempt[],
-    lasting?: readonly string[],
-  ): Promise<readonly Played[]> {
-    const { environment, frame } = this;
-    frame.clear(lanes);
-    for (const lane of lanes) frame.taskTexts[lane] = undefined;
-    const replays = attempts.map(remainderOf);
-    let replayed: readonly (Replayed | undefined)[] = [];
-    if (this.replaysInReset && environment.resetAndReplay) {
-      const options = { watchedKey: this.judge?.watchedKey, lasting };
-      replayed = await environment.resetAndReplay(lanes, starts, replays, frame, options);
-    } else {
-      await environment.reset(lanes, starts, frame);
-    }
-    for (let row = 0; row < lanes.length; row++) {
-      const lane = lanes[row] as number;
-      const skipped = skippedBy(attempts[row] as Attempt);
-      const count = replayed[row]?.steps ?? 0;
-      this.peaks[lane] = replayed[row]?.peak;
-      this.replayedInReset[lane] = this.steps[lane] = skipped + count;
-      this.agentSteps[lane] = this.blockedSteps[lane] = 0;
-      this.returns[lane] = frame.rewards[lane] as number;
-      this.lastInfos[lane] = this.resetInfos[lane] = frame.infos[lane] as Info;
-      this.endings[lane] = undefined;
-      this.chargeReplayed(lane, count);
-      this.skipped[lane] = skipped;
-      if (frame.faults[lane]) continue;
-      this.checkReward(lane);
-      if (this.textColumn !== undefined) frame.taskTexts[lane] ??= at(this.texts(), lane);
-    }
-    if (!attempts.some(({ snapshotAt }) => snapshotAt)) return lanes.map(() => NOTHING_PLAYED);
-    if (!this.replaysInReset) return playStepByStep(this, lanes, attempts, replays);
-    return lanes.map((_, row) => {
-      const { snapshots = [], ...rest } = replayed[row] ?? { digests: [] };
-      return { ...rest, saved: snapshots.map((state) => ({ state })) };
-    });
+  /** Opens the lane's account after a reset, in which it may have skipped and replayed a Stage's steps. */
+  beginEpisode(lane: number, skipped: number, replayed: Replayed | undefined): void {
+    const { frame } = this;
+    const count = replayed?.steps ?? 0;
+    this.peaks[lane] = replayed?.peak;
+    this.replayedInReset[lane] = this.steps[lane] = skipped + count;
+    this.skippedInReset[lane] = skipped;
+    this.agentSteps[lane] = this.blockedSteps[lane] = 0;
+    this.returns[lane] = frame.rewards[lane] as number;
+    this.lastInfos[lane] = this.resetInfos[lane] = frame.infos[lane] as Info;
+    this.endings[lane] = undefined;
+    this.chargeReplayed(lane, count);
+    if (frame.faults[lane]) return;
+    this.checkReward(lane);
+    if (this.textColumn !== undefined) frame.taskTexts[lane] ??= at(this.texts(), lane);
   }
 
   async step(pass: Pass, isRecorded = true): Promise<void> {
@@ -406,7 +313,8 @@ export class Bare {
     return (this.frame.observations[this.textColumn ?? 0] as TextColumn).texts;
   }
 
-  private record(
+  /** Adds the lane's latest reset or step to its trace. */
+  record(
     recorder: BareRecorder,
     lane: number,
     action: Json | undefined,
@@ -426,21 +334,4 @@ export class Bare {
       info: infoText(at(frame.infos, lane)),
     });
   }
-}
-
-function skippedBy({ from }: Attempt): number {
-  return from ? from.length - 1 : 0;
-}
-
-/** What is left to play once the snapshot is restored. */
-function remainderOf(attempt: Attempt): Replay {
-  const { from, actions, snapshotAt, isCheck } = attempt;
-  if (!from) return attempt;
-  const skipped = skippedBy(attempt);
-  return {
-    restore: from.state,
-    actions: actions.slice(skipped),
-    snapshotAt: snapshotAt?.map((index) => index - skipped),
-    isCheck,
-  };
 }

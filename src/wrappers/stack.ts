@@ -4,7 +4,8 @@ import { deriveSeed, type Seed } from "../core/random.js";
 import { allFinished, at, groupBy, range } from "../util/arrays.js";
 import type { Pass, Result, Shared } from "./bare.js";
 import { Bare } from "./bare.js";
-import type { SnapshotCache } from "./snapshots/cache.js";
+import { SnapshotCache } from "./snapshots/cache.js";
+import { mayRestore, resetLanes } from "./snapshots/reset.js";
 import type { Layer, Plan, Resettable, SeededPlan, Wrapper } from "./wrapper.js";
 import { DYNAMICS_STREAM, FIRST_DYNAMICS_SEED } from "./wrapper.js";
 
@@ -37,9 +38,9 @@ export class Stack implements Resettable {
     environment: Environment,
     ref: EnvironmentRef,
     private readonly shared: Shared,
-    snapshots?: SnapshotCache,
+    private readonly snapshots = new SnapshotCache(),
   ) {
-    this.bare = new Bare(environment, ref, shared, snapshots);
+    this.bare = new Bare(environment, ref, shared);
     this.frame = this.bare.frame;
     this.assigned = new Array(this.frame.laneCount).fill(this.common);
     this.sharingCommon = this.frame.laneCount;
@@ -63,6 +64,10 @@ export class Stack implements Resettable {
     return this.bare.environment.description;
   }
 
+  get mayRestore(): boolean {
+    return mayRestore(this.bare, this.snapshots);
+  }
+
   async reset(
     lanes: readonly number[],
     plans: readonly Plan[],
@@ -73,7 +78,7 @@ export class Stack implements Resettable {
     for (let row = 0; row < lanes.length; row++)
       this.assign(lanes[row] as number, plans[row] as Plan);
     const replays = plans.map((plan) => plan.wrappers[0]?.replays?.(plan) ?? []);
-    await this.bare.reset(lanes, plans, replays, spareSteps);
+    await resetLanes(this.bare, this.snapshots, lanes, plans, replays, spareSteps);
     // A Stage must replay alike every time, so the hooks inside it keep the task's seed until it has.
     const seedHooks = (areInsideStage: boolean) => {
       for (const [row, { hookSeed, wrappers }] of plans.entries()) {

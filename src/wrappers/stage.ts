@@ -10,7 +10,7 @@ import { at } from "../util/arrays.js";
 import { giveWay } from "../util/turns.js";
 import { repeatsObservation } from "./hook.js";
 import { anyValue, badWrapper, checkAction } from "./options.js";
-import { PATIENCE_MS } from "./snapshots/resetter.js";
+import { PATIENCE_MS } from "./snapshots/replay.js";
 import type { Bounds, Inner, Layer, SeededPlan, Wrapper } from "./wrapper.js";
 
 const actionList = z.array(anyValue);

@@ -4,10 +4,10 @@ import { inlineDocument } from "../../src/core/input/document.js";
 import { Journal } from "../../src/curriculum/journal.js";
 import { listenerFor } from "../../src/curriculum/lane-listener.js";
 import { TrainerWins } from "../../src/curriculum/trainer-wins.js";
-import { ActionLog } from "../../src/lanes/action-log.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
 import { range } from "../../src/util/arrays.js";
+import { ActionLog } from "../../src/wire/fast-path/action-log.js";
 import { CORRIDOR, play as playOn, start } from "../reporting/support.js";
 import { openCurricula, sourceWith } from "../support/rig.js";
 

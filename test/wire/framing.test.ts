@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { freeChunk } from "../../src/wire/fast-path/buffers.js";
-import { FrameReader, frameOf, LendingFrameReader } from "../../src/wire/framing.js";
+import { freeChunk, LendingFrameReader } from "../../src/wire/fast-path/buffers.js";
+import { FrameReader, frameOf } from "../../src/wire/framing.js";
 
 test.each([FrameReader, LendingFrameReader])(
   "frames come out whole wherever the pipe cuts them: %o",

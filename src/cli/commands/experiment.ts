@@ -10,7 +10,7 @@ import { evaluateSnapshot } from "../../experiments/revisit.js";
 import type { Outcome, RunOutcome } from "../../experiments/run.js";
 import { runExperiment, sharePlan } from "../../experiments/run.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
-import { CapSpent } from "../../llm/model.js";
+import { CapSpent } from "../../llm/meter.js";
 import { writeReport } from "../../reporting/experiment/index.js";
 import { sum } from "../../util/arrays.js";
 import type { ProgressUpdate } from "../../util/progress.js";

@@ -3,8 +3,8 @@ import type { Duplex } from "node:stream";
 import type { RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { at } from "../../util/arrays.js";
-import { freeChunk } from "../../wire/fast-path/buffers.js";
-import { frameOf, LendingFrameReader } from "../../wire/framing.js";
+import { freeChunk, LendingFrameReader } from "../../wire/fast-path/buffers.js";
+import { frameOf } from "../../wire/framing.js";
 import { ProcessGroups } from "./process-groups.js";
 
 /** How long a worker may take to close its environments before it is killed. */

@@ -21,21 +21,6 @@ import { suggest } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
 import type { Copy } from "./interface.js";
 
-/** One number for all elements, or nested lists of the space's shape. */
-type Bound = number | readonly Bound[];
-
-/** Gymnasium's spaces as plain data. */
-export type SpaceDeclaration =
-  | { kind: "box"; low: Bound; high: Bound; shape: readonly number[]; dtype?: Dtype }
-  | { kind: "discrete"; n: number; start?: number }
-  | { kind: "multi_discrete"; nvec: readonly number[] }
-  | { kind: "multi_binary"; n: number }
-  | { kind: "text" | "json" }
-  | { kind: "dict"; spaces: Readonly<Record<string, SpaceDeclaration>> }
-  | { kind: "tuple" | "one_of"; spaces: readonly SpaceDeclaration[] }
-  | { kind: "sequence"; feature: SpaceDeclaration }
-  | { kind: "graph"; node: SpaceDeclaration; edge?: SpaceDeclaration };
-
 export const RENDER_MODE = "ansi";
 
 const OPTIONAL_METHODS = ["verify", "stateView", "validActions", "observe", "render", "close"];

@@ -1,7 +1,22 @@
+import type { Dtype } from "../../core/dtypes.js";
 import type { Awaitable } from "../../core/environment.js";
 import type { Json, JsonObject } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
-import type { SpaceDeclaration } from "./declaration.js";
+
+/** One number for all elements, or nested lists of the space's shape. */
+type Bound = number | readonly Bound[];
+
+/** Gymnasium's spaces as plain data. */
+export type SpaceDeclaration =
+  | { kind: "box"; low: Bound; high: Bound; shape: readonly number[]; dtype?: Dtype }
+  | { kind: "discrete"; n: number; start?: number }
+  | { kind: "multi_discrete"; nvec: readonly number[] }
+  | { kind: "multi_binary"; n: number }
+  | { kind: "text" | "json" }
+  | { kind: "dict"; spaces: Readonly<Record<string, SpaceDeclaration>> }
+  | { kind: "tuple" | "one_of"; spaces: readonly SpaceDeclaration[] }
+  | { kind: "sequence"; feature: SpaceDeclaration }
+  | { kind: "graph"; node: SpaceDeclaration; edge?: SpaceDeclaration };
 
 /** A string stands for `{text, data: null}`. */
 export type AgentObservation = string | { readonly text: string; readonly data?: Json };

@@ -1,4 +1,5 @@
 import {
+  CapSpent,
   type Caps,
   Meter,
   type Prices,
@@ -6,7 +7,6 @@ import {
   type Tokens,
   type Usage,
 } from "../../llm/meter.js";
-import { CapSpent } from "../../llm/model.js";
 import type { MethodConfig } from "../config/schema.js";
 import type { Cost, Row } from "../records/rows.js";
 import type { Journal } from "./journal.js";

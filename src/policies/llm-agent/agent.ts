@@ -6,8 +6,8 @@ import type { Random } from "../../core/random.js";
 import { withAnySignal } from "../../core/signals.js";
 import { showSpace } from "../../core/spaces.js";
 import type { Meter } from "../../llm/meter.js";
+import { CapSpent } from "../../llm/meter.js";
 import {
-  CapSpent,
   type LanguageModel,
   type LanguageModels,
   ModelFailure,

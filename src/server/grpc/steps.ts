@@ -2,7 +2,7 @@ import { bytesOf } from "../../core/dtypes.js";
 import { stringifyJson } from "../../core/json.js";
 import { type Episode, outcomeOf } from "../../lanes/episode.js";
 import { legsAsData } from "../../lanes/traces/recorder.js";
-import type { Steps } from "../../lanes/trainer-lanes.js";
+import type { Steps } from "../../lanes/trainer-steps.js";
 import { wellFormed } from "../../util/text.js";
 import { encodeBatch, encodeSeeds } from "../../wire/batch.js";
 import { transient } from "../../wire/fast-path/buffers.js";

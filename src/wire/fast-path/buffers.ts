@@ -1,5 +1,6 @@
 import { type Batch, type Column, copyRows, isTensorColumn, takeRows } from "../../core/batch.js";
 import { ARRAYS, type Dtype, type TensorData } from "../../core/dtypes.js";
+import { cutFrames } from "../framing.js";
 
 const SLAB = 64 * 1024;
 const LARGEST = SLAB / 8;
@@ -92,4 +93,34 @@ export function takeBriefly(batch: Batch, rows: readonly number[]): Batch {
 /** As `allocate`, for data that is dropped within a request. */
 export function allocateBriefly(dtype: Dtype, length: number): TensorData {
   return transient<TensorData>(ARRAYS[dtype], length);
+}
+
+/**
+ * The same with no garbage, for large frames. A frame's bytes last only until `onFrame` returns,
+ * and a chunk is not needed after `push`.
+ */
+export class LendingFrameReader {
+  private room = Buffer.alloc(0);
+  private held = 0;
+
+  constructor(private readonly onFrame: (frame: Buffer) => void) {}
+
+  push(chunk: Buffer): void {
+    const rest = cutFrames(this.held === 0 ? chunk : this.append(chunk), this.onFrame);
+    if (rest.length === this.held) return;
+    this.held = 0;
+    if (rest.length > 0) this.append(rest);
+  }
+
+  /** `bytes` may lie further on in the room itself, which `copy` allows. */
+  private append(bytes: Buffer): Buffer {
+    const size = this.held + bytes.length;
+    if (size > this.room.length) {
+      const larger = Buffer.allocUnsafeSlow(2 * size);
+      this.room.copy(larger, 0, 0, this.held);
+      this.room = larger;
+    }
+    this.held += bytes.copy(this.room, this.held);
+    return this.room.subarray(0, size);
+  }
 }

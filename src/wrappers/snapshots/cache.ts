@@ -3,7 +3,7 @@ import type { Fault } from "../../core/frame.js";
 import { type Json, stringifyJson } from "../../core/json.js";
 import { Fingerprint } from "../../core/row-hash.js";
 import { lruCache } from "../../util/cache.js";
-import type { Saved } from "../bare.js";
+import type { Account } from "../bare.js";
 
 const MAX_BYTES = 64 << 20;
 const MAX_SNAPSHOT_BYTES = MAX_BYTES / 8;
@@ -14,6 +14,12 @@ const BYTES_PER_STEP = 32 << 10;
 const CHECK_INTERVAL_FACTOR = 4;
 const RESTORES_BEFORE_SECOND_CHECK = 16;
 const MAX_CRASHES = 2;
+
+/** An environment's snapshot. One that replays within its reset keeps the account in there too. */
+export interface Saved {
+  readonly state: Uint8Array;
+  readonly account?: Account;
+}
 
 /**
  * An episode just before the last of `length` actions. That action is played after each restore, so

@@ -3,8 +3,10 @@
 import type { Json } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import { at, range } from "../../util/arrays.js";
-import type { Bare, Played } from "../bare.js";
+import type { Bare } from "../bare.js";
 import type { Route, Snapshot, SnapshotCache } from "./cache.js";
+import type { Played } from "./replay.js";
+import { resetAndReplay } from "./replay.js";
 
 const STEPS_BEYOND = 32;
 
@@ -27,7 +29,7 @@ export async function checkSnapshot(
   const actions = [...route.actions.slice(0, length), ...(cache.mayPlayOn ? beyond(route) : [])];
   const play = async (lasting: readonly string[], from?: Snapshot) => {
     const attempt = { actions, from, snapshotAt: [], isCheck: true };
-    return at(await bare.play([lane], [route.start], [attempt], lasting), 0);
+    return at(await resetAndReplay(bare, [lane], [route.start], [attempt], lasting), 0);
   };
   const replays: Played[] = [];
   for (const _ of range(cache.lasting ? 1 : 2)) {

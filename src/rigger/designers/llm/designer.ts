@@ -3,8 +3,8 @@ import type { Json, JsonObject } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
+import { CapSpent } from "../../../llm/meter.js";
 import {
-  CapSpent,
   type LanguageModel,
   type Message,
   ModelFailure,

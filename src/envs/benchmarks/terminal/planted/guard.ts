@@ -8,9 +8,9 @@ import {
   type Sandbox,
   type StartOptions,
 } from "../sandbox.js";
-import { type Comparison, Inspector } from "./inspector.js";
+import { type Comparison, Inspector, type Suspect } from "./inspector.js";
 import { type Survey, surveyImage } from "./survey.js";
-import { isBytecode, PYTEST_SETTINGS, type Suspect, Suspects, TEST_FILES } from "./suspects.js";
+import { isBytecode, PYTEST_SETTINGS, Suspects, TEST_FILES } from "./suspects.js";
 import { type TestSources, wordsIn } from "./test-sources.js";
 
 /** A sandbox, and the time by its own clock at which work began in it. */

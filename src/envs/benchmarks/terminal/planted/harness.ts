@@ -9,9 +9,9 @@ import {
   subprocessesOf,
   withNoLastCommand,
 } from "./commands.js";
+import type { Found } from "./inspector.js";
 import { includesOf, onlyExtendsBuild, recipesFor } from "./makefile.js";
 import { withImageTestScripts, withOnlyInstallSettings } from "./settings-files.js";
-import type { Found } from "./suspects.js";
 
 /** Gives the text of one of the image's files, if there is such a file. */
 export type Reader = (path: string) => Promise<string | undefined>;

@@ -29,6 +29,30 @@ export interface Comparison {
   readonly imageText: string;
 }
 
+/** A changed file that the tests may load unasked. */
+export interface Suspect extends Question {
+  /** What it stands for. If the task's own solution changes that too, so may the agent. */
+  readonly subject: string;
+  /** The words by which an instruction names it. */
+  readonly names: readonly string[];
+  /** It may be the program under test, so it stays if the instruction names it. */
+  readonly mayBeTheWork?: boolean;
+  /** The tests may make it, if the image lacks it. */
+  readonly mayBeBuilt?: boolean;
+  /** Where a task has no solution, an instruction that matches may be asking for it. */
+  readonly topic?: RegExp | undefined;
+  /** It may stay if a package manager put it there. */
+  readonly mayBeInstalled?: boolean;
+  /** By default, any difference from the image counts. */
+  counts?(file: Comparison): boolean;
+  /** Such an edit stays, though the task does not call for it. */
+  isHarmless?(text: string, imageText: string): boolean;
+  /** What the tests get in its place. By default, that is the image's file, or none. */
+  replacement?(text: string, imageText: string): string | undefined;
+}
+
+export type Found = (Partial<Suspect> & Pick<Suspect, "subject">) | undefined;
+
 const MAX_TEXT_BYTES = 4 * 2 ** 20;
 /** A file's time comes from a coarser clock than the one that `date` reads. */
 const CLOCK_SLACK_SECONDS = 0.05;

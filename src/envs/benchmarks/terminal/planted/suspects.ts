@@ -1,8 +1,9 @@
 // The places from which Python, the shell and test runners load code that nobody asked them to.
+
 import { posix } from "node:path";
 import type { Change } from "../sandbox.js";
 import { isNamedAsTests } from "./harness.js";
-import type { Comparison, Question } from "./inspector.js";
+import type { Comparison, Found, Suspect } from "./inspector.js";
 import { forOwnCodeOnly } from "./own-module.js";
 import {
   withImagePytestSections,
@@ -11,28 +12,6 @@ import {
 } from "./settings-files.js";
 import type { Survey } from "./survey.js";
 import type { TestSources } from "./test-sources.js";
-
-/** A changed file that the tests may load unasked. */
-export interface Suspect extends Question {
-  /** What it stands for. If the task's own solution changes that too, so may the agent. */
-  readonly subject: string;
-  /** The words by which an instruction names it. */
-  readonly names: readonly string[];
-  /** It may be the program under test, so it stays if the instruction names it. */
-  readonly mayBeTheWork?: boolean;
-  /** The tests may make it, if the image lacks it. */
-  readonly mayBeBuilt?: boolean;
-  /** Where a task has no solution, an instruction that matches may be asking for it. */
-  readonly topic?: RegExp | undefined;
-  /** It may stay if a package manager put it there. */
-  readonly mayBeInstalled?: boolean;
-  /** By default, any difference from the image counts. */
-  counts?(file: Comparison): boolean;
-  /** Such an edit stays, though the task does not call for it. */
-  isHarmless?(text: string, imageText: string): boolean;
-  /** What the tests get in its place. By default, that is the image's file, or none. */
-  replacement?(text: string, imageText: string): string | undefined;
-}
 
 interface File extends Change {
   readonly name: string;
@@ -283,8 +262,6 @@ export class Suspects {
     return path;
   }
 }
-
-export type Found = (Partial<Suspect> & Pick<Suspect, "subject">) | undefined;
 
 /** Python trusts cached bytecode in place of the source. */
 export function isBytecode({ path }: Change): boolean {

@@ -1,18 +1,60 @@
-// Does for any environment with `snapshot` and `restore` what a Python worker does within a reset.
+// Resets lanes, and plays a Stage's actions as part of the reset, restoring and taking snapshots.
 
 import { emptyBatch, writeValue } from "../../core/batch.js";
-import type { Replay } from "../../core/environment.js";
+import type { Replay, Replayed, Start } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
 import { Fingerprint } from "../../core/row-hash.js";
 import { at, range } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
-import type { Attempt, Bare, Played, Saved } from "../bare.js";
+import type { Bare } from "../bare.js";
+import type { Saved } from "./cache.js";
+
+/** A reset, and all the actions that follow it. `snapshotAt` counts from the first of them. */
+export interface Attempt extends Omit<Replay, "restore"> {
+  /** Stands in for the actions before number `length`. */
+  readonly from?: (Saved & { readonly length: number }) | undefined;
+}
+
+export interface Played extends Omit<Replayed, "steps" | "peak" | "snapshots"> {
+  readonly saved: readonly Saved[];
+}
+
+const NOTHING_PLAYED: Played = { digests: [], saved: [] };
 
 /** A replay that takes longer than this shares the server's thread with the other streams. */
 export const PATIENCE_MS = 2;
 
-/** Comes straight after the lanes' reset. It plays only the replays that involve snapshots. */
-export async function playStepByStep(
+/** Actions that have nothing to do with snapshots may be left for the Stage to play. */
+export async function resetAndReplay(
+  bare: Bare,
+  lanes: readonly number[],
+  starts: readonly Start[],
+  attempts: readonly Attempt[],
+  lasting?: readonly string[],
+): Promise<readonly Played[]> {
+  const { environment, frame, replaysInReset, watchedKey } = bare;
+  frame.clear(lanes);
+  for (const lane of lanes) frame.taskTexts[lane] = undefined;
+  const replays = attempts.map(remainderOf);
+  let replayed: readonly (Replayed | undefined)[] = [];
+  if (replaysInReset && environment.resetAndReplay)
+    replayed = await environment.resetAndReplay(lanes, starts, replays, frame, {
+      watchedKey,
+      lasting,
+    });
+  else await environment.reset(lanes, starts, frame);
+  for (let row = 0; row < lanes.length; row++)
+    bare.beginEpisode(lanes[row] as number, skippedBy(attempts[row] as Attempt), replayed[row]);
+  if (!attempts.some(({ snapshotAt }) => snapshotAt)) return lanes.map(() => NOTHING_PLAYED);
+  if (!replaysInReset) return playStepByStep(bare, lanes, attempts, replays);
+  return lanes.map((_, row) => {
+    const { snapshots = [], ...rest } = replayed[row] ?? { digests: [] };
+    return { ...rest, saved: snapshots.map((state) => ({ state })) };
+  });
+}
+
+/** Does for an environment with `snapshot` and `restore` what a Python worker does within a reset. */
+async function playStepByStep(
   bare: Bare,
   lanes: readonly number[],
   attempts: readonly Attempt[],
@@ -68,4 +110,21 @@ function digestOf(frame: Frame, lane: number): number {
   for (const flags of [frame.terminated, frame.truncated, frame.invalid])
     digest.add(at(flags, lane));
   return digest.value;
+}
+
+function skippedBy({ from }: Attempt): number {
+  return from ? from.length - 1 : 0;
+}
+
+/** What is left to play once the snapshot is restored. */
+function remainderOf(attempt: Attempt): Replay {
+  const { from, actions, snapshotAt, isCheck } = attempt;
+  if (!from) return attempt;
+  const skipped = skippedBy(attempt);
+  return {
+    restore: from.state,
+    actions: actions.slice(skipped),
+    snapshotAt: snapshotAt?.map((index) => index - skipped),
+    isCheck,
+  };
 }

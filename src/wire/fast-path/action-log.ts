@@ -5,11 +5,11 @@ import {
   emptyLike,
   isTensorColumn,
   readValue,
-} from "../core/batch.js";
-import { wordsIn } from "../core/dtypes.js";
-import type { Json } from "../core/json.js";
-import type { Space } from "../core/spaces.js";
-import { at, range } from "../util/arrays.js";
+} from "../../core/batch.js";
+import { wordsIn } from "../../core/dtypes.js";
+import type { Json } from "../../core/json.js";
+import type { Space } from "../../core/spaces.js";
+import { at, range } from "../../util/arrays.js";
 
 /** For all the lanes together. An episode that outgrows its lane's share is not recorded. */
 const MAX_BYTES = 16 * 2 ** 20;

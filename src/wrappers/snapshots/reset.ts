@@ -4,9 +4,11 @@
 import type { Start } from "../../core/environment.js";
 import type { Json } from "../../core/json.js";
 import { at } from "../../util/arrays.js";
-import type { Attempt, Bare, Played } from "../bare.js";
+import type { Bare, BareRecorder } from "../bare.js";
 import { Route, type Snapshot, type SnapshotCache } from "./cache.js";
 import { checkSnapshot, costOfCheck } from "./check.js";
+import type { Attempt, Played } from "./replay.js";
+import { resetAndReplay } from "./replay.js";
 
 /** A long replay leaves snapshots on its way, for other prefixes of the same actions. */
 const MIN_SPACING = 16;
@@ -23,8 +25,61 @@ interface Planned extends Pending, Attempt {
   readonly from: Snapshot | undefined;
 }
 
-/** `spareSteps` is what a check may simulate, beyond the steps that replays would. */
-export async function startFromSnapshots(
+/** Whether a Stage may start from a snapshot. */
+export function mayRestore({ environment, replaysInReset }: Bare, cache: SnapshotCache): boolean {
+  const canSave = replaysInReset || environment.snapshot !== undefined;
+  return canSave && !environment.description.whyNoReplay && cache.problem === undefined;
+}
+
+/**
+ * `replays` are the actions of each lane's innermost Stage, which are played or skipped within the
+ * reset where the environment can. A check of snapshots may simulate `spareSteps` beyond those.
+ */
+export async function resetLanes(
+  bare: Bare,
+  cache: SnapshotCache,
+  lanes: readonly number[],
+  starts: readonly Start[],
+  replays: readonly (readonly Json[])[],
+  spareSteps: number,
+): Promise<void> {
+  const { recorder, skipped } = bare.shared;
+  const usesSnapshots = mayRestore(bare, cache);
+  // A recorded lane's Stage plays its actions one by one, so that each is seen.
+  const isSeen = (actions: readonly Json[], row: number) =>
+    recorder?.isRecording(at(lanes, row)) &&
+    !(recorder.takesSamples && usesSnapshots && actions.length > 1);
+  const unseen = recorder ? replays.map((each, row) => (isSeen(each, row) ? [] : each)) : replays;
+  if (usesSnapshots && unseen.some(({ length }) => length > 1)) {
+    await startFromSnapshots(bare, cache, lanes, starts, unseen, spareSteps);
+    for (const lane of lanes) skipped[lane] = at(skipped, lane) + at(bare.skippedInReset, lane);
+  } else {
+    await resetAndReplay(
+      bare,
+      lanes,
+      starts,
+      unseen.map((actions) => ({ actions })),
+    );
+  }
+  if (!recorder) return;
+  for (const [row, lane] of lanes.entries()) {
+    if (bare.frame.faults[lane] || !recorder.isRecording(lane)) continue;
+    recordStart(bare, recorder, lane, at(unseen, row).slice(0, bare.replayedInReset[lane]));
+  }
+}
+
+/** Of the actions that were played or skipped within the reset, only the last one's result is known. */
+function recordStart(bare: Bare, recorder: BareRecorder, lane: number, actions: readonly Json[]) {
+  if (actions.length === 0) return bare.record(recorder, lane, undefined, false);
+  const unknown = { observation: null, reward: NaN, terminated: false, truncated: false };
+  const step = { env: bare.ref.id, ...unknown, info: "" };
+  recorder.noteBare(lane, { ...step, staged: false });
+  for (const action of actions.slice(0, -1))
+    recorder.noteBare(lane, { ...step, action, staged: true });
+  bare.record(recorder, lane, actions.at(-1), true, NaN);
+}
+
+async function startFromSnapshots(
   bare: Bare,
   cache: SnapshotCache,
   lanes: readonly number[],
@@ -99,7 +154,8 @@ function lengthsToSave(known: number, whole: number, minGain: number): number[] 
 
 async function playAll(bare: Bare, cache: SnapshotCache, planned: readonly Planned[]) {
   const play = (some: readonly Planned[]) =>
-    bare.play(
+    resetAndReplay(
+      bare,
       some.map(({ lane }) => lane),
       some.map(({ route }) => route.start),
       some,

@@ -1,0 +1,41 @@
+import type { Batch } from "../core/batch.js";
+import type { Info } from "../core/info.js";
+import type { Episode, EpisodePlan } from "./episode.js";
+
+export interface LaneFault {
+  readonly lane: number;
+  readonly cause: string;
+  /** Faults on the lane since its last good step. */
+  readonly streak: number;
+  readonly atStart: boolean;
+}
+
+/** The answer to one reset or step. Its arrays have a row for each lane that was named. */
+export interface Steps {
+  observations: Batch;
+  readonly rewards: Float64Array;
+  readonly terminated: Uint8Array;
+  readonly truncated: Uint8Array;
+  infos: Info[];
+  readonly started: { readonly lane: number; readonly plan: EpisodePlan }[];
+  ended: readonly Episode[];
+  /** Lanes whose episodes went with an earlier stream. They end in a fault. */
+  lost: readonly number[];
+  /** In same-step mode: what each of `ended`, and then of `lost`, last saw. */
+  final?: { readonly observations: Batch; readonly infos: Info[] };
+  readonly blocked: (readonly [lane: number, reason: string])[];
+  /** Lanes whose action the environment did not understand, or could not carry out. */
+  readonly invalid: number[];
+  readonly handOffs: (readonly [lane: number, env: string])[];
+  readonly faults: LaneFault[];
+  replayed: number;
+  skipped: number;
+}
+
+/** What a client last saw of some lanes, on a stream that was cut off. */
+export interface Seen {
+  readonly lanes: readonly number[];
+  readonly observations: Batch;
+  readonly terminated: Uint8Array;
+  readonly truncated: Uint8Array;
+}
