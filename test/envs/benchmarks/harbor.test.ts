@@ -53,6 +53,8 @@ describe("a broken task is named, and the rest load", () => {
     [docker("COPY --from=a x y"), "there is no --from"],
     [docker("RUN true && \\\n apt-get -y install jq"), 'line 3: "RUN true &&  apt-get'],
     [docker("RUN cat <<END"), "there are no here-documents"],
+    [docker("COPY <<END /a\nb\nEND"), "there are no here-documents"],
+    [docker("RUN --network=none true"), "RUN takes no options"],
     [docker("COPY ../tests /app"), "copies ../tests, which its folder does not hold"],
     [docker("COPPY a b"), "no known instruction"],
   ])("%j", (changes, why) => {
@@ -91,6 +93,18 @@ it("expands a Dockerfile's variables, and keeps ARG out of the image", () => {
   const { variables, workdir } = readDockerfile(join(folderWith({ Dockerfile }), "Dockerfile"));
   expect(variables).toEqual({ A: "x 1", B: "$V", C: "d e", OLD: "a  b" });
   expect(workdir).toBe("/v1/w");
+});
+
+it("copies what .dockerignore leaves, over a continued line", () => {
+  const folder = folderWith({
+    Dockerfile: "FROM a\r\nCOPY --chmod=755 \\\r\n# which\r\n  *.txt /app/\r\n",
+    ".dockerignore": "# notes\r\n*.txt\r\n!keep*.txt\r\n",
+    "keep.txt": "",
+    "drop.txt": "",
+  });
+  const [step] = readDockerfile(join(folder, "Dockerfile")).steps;
+  const sources = [expect.stringMatching(/keep\.txt$/)];
+  expect(step).toMatchObject({ sources, target: "/app/", mode: "755" });
 });
 
 it("takes only finite numbers as rewards", () => {

@@ -20,7 +20,7 @@ export class BuildContext {
   constructor(folder: string) {
     this.folder = realpathSync(folder);
     const file = join(folder, ".dockerignore");
-    const lines = existsSync(file) ? decode(readFileSync(file), file).split("\n") : [];
+    const lines = existsSync(file) ? decode(readFileSync(file)).split("\n") : [];
     this.rules = lines
       .map((line) => line.trim())
       .filter((line) => line !== "" && !line.startsWith("#"))

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, posix } from "node:path";
+import { DockerfileParser, type Flag, ModifiableInstruction } from "dockerfile-ast";
 import { RiglineError } from "../../../../core/errors.js";
 import { isList, tryParseJson } from "../../../../core/json.js";
 import { shorten } from "../../../../util/text.js";
@@ -38,13 +39,18 @@ const WORD = /(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[^\s"'\\])+|\S/g;
 const WORD_PART = /\\(.)|"((?:\\.|[^"\\])*)"|'([^']*)'|\$\{[^}]*\}|\$\w+/g;
 const QUOTED_PART = /\\(["\\$])|\$\{[^}]*\}|\$\w+/g;
 
-/** The part of a Dockerfile that needs no image and no network. Any other line is named. */
+/** Plans a Dockerfile that needs no base image and no network, or throws at the first line that does. */
 export function readDockerfile(path: string): BuildPlan {
   const planner = new Planner(new BuildContext(dirname(path)));
-  for (const { line, text } of instructionsOf(decode(readFileSync(path), path))) {
-    const place = `${path}, line ${line}: "${shorten(text, 80)}"`;
+  for (const instruction of DockerfileParser.parse(decode(readFileSync(path))).getInstructions()) {
+    const flags = instruction instanceof ModifiableInstruction ? instruction.getFlags() : [];
+    const rest = instruction.getArgumentsContent() ?? "";
+    const text = [instruction.getInstruction(), ...flags, rest].join(" ").trim();
+    const place = `${path}, line ${instruction.getRange().start.line + 1}: "${shorten(text, 80)}"`;
     try {
-      planner.take(text, place);
+      // Only a here-document makes the parser join lines with their line ends kept.
+      if (rest.includes("\n")) throw needsDocker("there are no here-documents");
+      planner.take(instruction.getKeyword(), flags, rest, place);
     } catch (error) {
       if (!(error instanceof RiglineError)) throw error;
       throw new RiglineError("invalid_argument", `${place} ${error.message}`);
@@ -52,19 +58,6 @@ export function readDockerfile(path: string): BuildPlan {
   }
   if (!planner.hasBase) throw new RiglineError("invalid_argument", `${path}: it has no FROM line.`);
   return planner;
-}
-
-function* instructionsOf(file: string): Generator<{ line: number; text: string }> {
-  let open: { line: number; text: string } | undefined;
-  for (const [index, text] of file.split("\n").entries()) {
-    if (/^\s*(#|$)/.test(text)) continue;
-    open ??= { line: index + 1, text: "" };
-    open.text += text.replace(/\\[ \t]*$/, "");
-    if (/\\[ \t]*$/.test(text)) continue;
-    yield { ...open, text: open.text.trim() };
-    open = undefined;
-  }
-  if (open) yield { ...open, text: open.text.trim() };
 }
 
 function needsDocker(why: string): RiglineError {
@@ -84,9 +77,7 @@ class Planner implements BuildPlan {
 
   constructor(readonly context: BuildContext) {}
 
-  take(text: string, place: string): void {
-    const [, written = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(text) ?? [];
-    const keyword = written.toUpperCase();
+  take(keyword: string, flags: readonly Flag[], rest: string, place: string): void {
     const add = (work: { script: string } | Copying) => {
       const variables = { ...this.args, ...this.variables };
       this.steps.push({ place, workdir: this.workdir, variables, ...work });
@@ -99,8 +90,8 @@ class Planner implements BuildPlan {
     else if (keyword === "WORKDIR") {
       this.workdir = posix.resolve(this.workdir, this.expand(rest));
       add({ script: `mkdir -p ${quote(this.workdir)}` });
-    } else if (keyword === "RUN") add({ script: scriptOf(rest) });
-    else if (keyword === "COPY" || keyword === "ADD") add(this.copying(keyword, rest));
+    } else if (keyword === "RUN") add({ script: scriptOf(flags, rest) });
+    else if (keyword === "COPY" || keyword === "ADD") add(this.copying(keyword, flags, rest));
     else if (keyword === "USER") {
       if (!isRoot(this.expand(rest))) throw needsDocker("the only user is root");
     } else if (["ENTRYPOINT", "ONBUILD", "SHELL"].includes(keyword)) {
@@ -123,16 +114,14 @@ class Planner implements BuildPlan {
     );
   }
 
-  private copying(keyword: string, text: string): Copying {
-    const [flagText = ""] = /^(--\S+\s+)*/.exec(text) ?? [];
+  private copying(keyword: string, flags: readonly Flag[], rest: string): Copying {
     let mode: string | undefined;
-    for (const flag of flagText.match(/\S+/g) ?? []) {
-      const [name, value = ""] = flag.split("=");
-      if (name === "--chmod") mode = value;
-      else if (name !== "--link" && !(name === "--chown" && isRoot(value)))
-        throw needsDocker(`there is no ${name}`);
+    for (const flag of flags) {
+      const [name, value] = [flag.getName(), flag.getValue() ?? ""];
+      if (name === "chmod") mode = value;
+      else if (name !== "link" && !(name === "chown" && isRoot(value)))
+        throw needsDocker(`there is no --${name}`);
     }
-    const rest = text.slice(flagText.length);
     if (rest.startsWith("<<")) throw needsDocker("there are no here-documents");
     const names = (listIn(rest) ?? rest.match(WORD) ?? []).map((word) => this.expand(word));
     const last = names.pop();
@@ -144,7 +133,7 @@ class Planner implements BuildPlan {
     return { sources, target: posix.resolve(this.workdir, last) + (isFolder ? "/" : ""), mode };
   }
 
-  /** Takes quotes and escapes away, and fills variables in. */
+  /** Removes quotes and escapes, and fills in variables. The parser leaves that to the builder. */
   private expand(word: string): string {
     return word.replace(WORD_PART, (part, escaped, doubled?: string, single?: string) => {
       const inside = doubled?.replace(QUOTED_PART, (each, kept) => kept ?? this.valueOf(each));
@@ -166,8 +155,8 @@ export function isRoot(user: string): boolean {
   return /^(root|0)(:(root|0))?$/.test(user);
 }
 
-function scriptOf(text: string): string {
-  if (text.startsWith("--")) throw needsDocker("RUN takes no options");
+function scriptOf(flags: readonly Flag[], text: string): string {
+  if (flags.length > 0) throw needsDocker("RUN takes no options");
   if (/(^|[^<])<<-?["']?[A-Za-z_]/.test(text)) throw needsDocker("there are no here-documents");
   if (INSTALLS.test(text)) throw needsDocker("the system is the host's, and there is no network");
   return `${(listIn(text) ?? ["/bin/sh", "-c", text]).map(quote).join(" ")} </dev/null`;
