@@ -15,7 +15,7 @@ import type {
   SharedRollout,
   SharedRollout__Output,
 } from "../wire/generated/rigline/v1/SharedRollout.js";
-import type { Result } from "../wrappers/bare.js";
+import type { EpisodeResult } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 
 type Ending = Pick<Episode, "steps" | "terminated" | "result" | "fault">;
@@ -91,13 +91,13 @@ function decodeEnding(message: EpisodeEnding__Output | null): Ending {
     return { steps, terminated, fault: { code, cause, kind } };
   }
   const { success, score, envReturn, endedItself, hasJudge, lostByDefault, legsJson } = message;
-  const result: Result = {
+  const result: EpisodeResult = {
     verdict: success === undefined ? undefined : { success, score },
     envReturn,
     endedItself,
     hasJudge,
     isLostByDefault: lostByDefault,
-    legs: legsJson === "" ? undefined : (parseJson(legsJson) as unknown as Result["legs"]),
+    legs: legsJson === "" ? undefined : (parseJson(legsJson) as unknown as EpisodeResult["legs"]),
   };
   return { steps, terminated, result };
 }

@@ -6,7 +6,7 @@ import { environmentIdentity } from "../curriculum/curricula.js";
 import { Curriculum } from "../curriculum/curriculum.js";
 import { type Definition, definitionSchema } from "../curriculum/definition.js";
 import type { EpochOrigin, RigEvent } from "../curriculum/events.js";
-import { MOST_PINS } from "../curriculum/groups.js";
+import { MAX_PINS } from "../curriculum/groups.js";
 import type { Epoch } from "../curriculum/lesson.js";
 import type { Store } from "../store/store.js";
 import { loadOnce, lruCache } from "../util/cache.js";
@@ -33,7 +33,7 @@ export class Replica {
   private loaded: Snapshot | undefined;
   private turn: Promise<unknown> = Promise.resolve();
   private epochs = lruCache<Promise<Epoch>>(OLD_EPOCHS_KEPT);
-  private readonly pinned = lruCache<number>(MOST_PINS);
+  private readonly pinned = lruCache<number>(MAX_PINS);
 
   constructor(
     public snapshot: Snapshot,

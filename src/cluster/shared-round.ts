@@ -5,8 +5,8 @@ import type { Curriculum } from "../curriculum/curriculum.js";
 import { Budget } from "../lanes/budget.js";
 import type { Lanes } from "../lanes/lanes.js";
 import { rollOut } from "../lanes/play-policy.js";
-import type { Job, Rollout, RolloutOptions } from "../lanes/rollout.js";
-import type { Policy, Recipe } from "../policies/policy.js";
+import type { Rollout, RolloutJob, RolloutOptions } from "../lanes/rollout.js";
+import type { Policy, PolicyRecipe } from "../policies/policy.js";
 import { allFinished, at, sum } from "../util/arrays.js";
 import type { RolloutShare } from "../wire/generated/rigline/v1/RolloutShare.js";
 import type { Member } from "./member.js";
@@ -57,7 +57,7 @@ export class SharedRound {
       return rollOut(lanes, policy, jobs, options);
     const rollouts: Rollout[] = [];
     for (;;) {
-      const wave: Job[] = [];
+      const wave: RolloutJob[] = [];
       let reserved = 0;
       for (const job of jobs.slice(rollouts.length)) {
         const most = lanes.longestEpisode(job.set) + job.set.bounds.replayed;
@@ -80,12 +80,12 @@ export class SharedRound {
   private async play(
     lanes: Lanes,
     policy: Policy,
-    recipe: Recipe,
-    jobs: readonly Job[],
+    recipe: PolicyRecipe,
+    jobs: readonly RolloutJob[],
     options: RolloutOptions,
   ): Promise<Rollout[]> {
-    const results = new Map<Job, Rollout>();
-    const playHere = async (some: readonly Job[]) => {
+    const results = new Map<RolloutJob, Rollout>();
+    const playHere = async (some: readonly RolloutJob[]) => {
       const rollouts = await rollOut(lanes, policy, some, options);
       for (const [index, job] of some.entries()) results.set(job, at(rollouts, index));
     };
@@ -126,8 +126,8 @@ export class SharedRound {
 
   private encode(
     member: Member,
-    { onnx, deterministic, actionNoises }: Recipe,
-    jobs: readonly Job[],
+    { onnx, deterministic, actionNoises }: PolicyRecipe,
+    jobs: readonly RolloutJob[],
     keepPaths = false,
   ): RolloutShare {
     if (onnx && !this.models.includes(onnx)) this.models.push(onnx);

@@ -112,11 +112,11 @@ export class Frame {
 
   /** Those of the lanes that a Chain has just moved to another leg. */
   handedOff(lanes: readonly number[]): readonly number[] {
-    return this.sound(lanes).filter((lane) => this.handOffs[lane] !== undefined);
+    return this.withoutFaults(lanes).filter((lane) => this.handOffs[lane] !== undefined);
   }
 
   /** Those of the lanes that have not faulted. */
-  sound(lanes: readonly number[]): readonly number[] {
+  withoutFaults(lanes: readonly number[]): readonly number[] {
     if (this.faultCount === 0) return lanes;
     const isSound = (lane: number) => this.faults[lane] === undefined;
     return lanes.every(isSound) ? lanes : lanes.filter(isSound);

@@ -8,7 +8,7 @@ import type { Epoch } from "./lesson.js";
 import type { Split } from "./split.js";
 
 /** An epoch's tasks that are counted one by one: so many that lessons name, and so many others. */
-const MOST_TASKS = 200;
+const MAX_TASKS = 200;
 
 type TaskKey = string | Seed;
 type Pair = readonly [plain: Tally, wrapped: Tally];
@@ -35,7 +35,7 @@ export class EpochCounts {
   ) {
     this.all = this.newPair(ALL_TASKS);
     this.inLessons = new Set(epoch && tasksOf(epoch));
-    this.seedsRecur = curriculum.split.trainingSize <= MOST_TASKS;
+    this.seedsRecur = curriculum.split.trainingSize <= MAX_TASKS;
   }
 
   add(episode: Episode): void {
@@ -69,7 +69,7 @@ export class EpochCounts {
 
   private admit(id: string | undefined, seed: Seed): Pair | undefined {
     if (!this.inLessons.has(id ?? seed)) {
-      if ((id === undefined && !this.seedsRecur) || this.others >= MOST_TASKS) return undefined;
+      if ((id === undefined && !this.seedsRecur) || this.others >= MAX_TASKS) return undefined;
       this.others++;
     }
     const pair = this.newPair(taskLabel({ id, seed }));
@@ -100,9 +100,9 @@ function count(tally: Tally, episode: Episode): void {
 
 function tasksOf({ lessons }: Epoch): TaskKey[] {
   const keys: TaskKey[] = [];
-  for (const { pool, set } of lessons.slice(0, MOST_TASKS + 1)) {
+  for (const { pool, set } of lessons.slice(0, MAX_TASKS + 1)) {
     const listed =
-      pool && pool.size <= MOST_TASKS - keys.length ? pool.list(pool.size) : [set.boundTo];
+      pool && pool.size <= MAX_TASKS - keys.length ? pool.list(pool.size) : [set.boundTo];
     keys.push(...listed.flatMap(({ id, seed }) => id ?? seed ?? []));
   }
   return keys;

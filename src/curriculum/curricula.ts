@@ -65,7 +65,7 @@ export interface Imported {
   readonly onProgress?: ((epochs: number, total: number) => void) | undefined;
 }
 
-const LONGEST_NAME = 200;
+const MAX_NAME_LENGTH = 200;
 
 /** A server's curricula, each loaded once. */
 export class Curricula {
@@ -118,8 +118,8 @@ export class Curricula {
 
   private async openNow(request: OpenRequest): Promise<Curriculum> {
     const { name } = request;
-    if (name === "" || name.length > LONGEST_NAME || /\p{Cc}/u.test(name)) {
-      const rule = `1 to ${LONGEST_NAME} printable characters`;
+    if (name === "" || name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name)) {
+      const rule = `1 to ${MAX_NAME_LENGTH} printable characters`;
       throw new RiglineError(
         "invalid_argument",
         `A curriculum's name is ${rule}, not ${show(name)}.`,

@@ -18,9 +18,9 @@ import { type Definition, parseSettings, type Settings, storedLessonSchema } fro
 import type { EpochOrigin, RigEvent } from "./events.js";
 import { type GroupPins, RecentPins } from "./groups.js";
 import type { History } from "./history.js";
-import { Journal } from "./journal.js";
+import { TrainingJournal } from "./journal.js";
 import { Epoch, type Lesson, type PlainLesson } from "./lesson.js";
-import { isHeldOutByDefault, MOST_DRAWS, Split } from "./split.js";
+import { isHeldOutByDefault, MAX_DRAWS, Split } from "./split.js";
 
 export interface LessonRequest {
   readonly wrappers: UserDocument;
@@ -39,12 +39,12 @@ interface Extras {
 const DRAW_STREAM = 3;
 const GROUP_STREAM = 21;
 
-const LONGEST_KEY = 200;
+const MAX_KEY_LENGTH = 200;
 
 /** A named, stored sequence of epochs. Streams hold this object, so a new epoch reaches them at once. */
 export class Curriculum {
   readonly split: Split;
-  readonly journal = new Journal();
+  readonly journal = new TrainingJournal();
   /** Set where somebody could look at it: in a data folder, or on a dashboard. */
   history: History | undefined;
   epoch: Epoch;
@@ -127,7 +127,7 @@ export class Curriculum {
   /** One of the lesson's tasks, such that no leg of a Chain plays a held-out one either. */
   drawTask({ set, pool }: Pick<Lesson, "set" | "pool">, random: Random): Task {
     let problem = "";
-    for (let draw = 0; draw < MOST_DRAWS; draw++) {
+    for (let draw = 0; draw < MAX_DRAWS; draw++) {
       const task = bindTask(pool ? pool.draw(random) : this.split.drawTraining(random), set);
       const leak = this.heldOutLeg(set, task.seed);
       if (!leak) return task;
@@ -209,8 +209,8 @@ export class Curriculum {
     }
     const [writes, sets] = [all.flatMap(([rows]) => rows), all.flatMap(([, rows]) => rows)];
     await this.store.commit(writes, sets);
-    this.takeUp(first, "created");
-    if (last !== first) this.takeUp(last, "set");
+    this.activate(first, "created");
+    if (last !== first) this.activate(last, "set");
   }
 
   /** Starts a new epoch with an old one's lessons, unless `key` has started one. Returns its number. */
@@ -221,8 +221,8 @@ export class Curriculum {
   /** The epoch that an earlier call of this kind started with this key. */
   startedBy(key: string | undefined, origin: EpochOrigin): EpochRow | undefined {
     if (!key) return undefined;
-    if ([...key].length > LONGEST_KEY || /\p{Cc}/u.test(key)) {
-      const rule = `1 to ${LONGEST_KEY} printable characters`;
+    if ([...key].length > MAX_KEY_LENGTH || /\p{Cc}/u.test(key)) {
+      const rule = `1 to ${MAX_KEY_LENGTH} printable characters`;
       throw new RiglineError("invalid_argument", `A key is ${rule}, not ${show(key)}.`);
     }
     const row = this.store.epochWithKey(this.name, key);
@@ -262,7 +262,7 @@ export class Curriculum {
     const { memory = this.memory } = extras;
     await this.store.commit(...(await this.writesOf(epoch, origin, { ...extras, memory })));
     this.memory = memory;
-    this.takeUp(epoch, origin);
+    this.activate(epoch, origin);
   }
 
   /** The epoch's rows, and those of its wrapper sets. */
@@ -282,7 +282,7 @@ export class Curriculum {
     return [await epochWrites(this.name, row, { key, definition }), sets] as const;
   }
 
-  private takeUp(epoch: Epoch, origin: EpochOrigin): void {
+  private activate(epoch: Epoch, origin: EpochOrigin): void {
     this.epoch = epoch;
     if (origin !== "rigger") this.lastSet = epoch.number;
     this.events.next({

@@ -5,9 +5,9 @@ import { standardTasks, type TaskPool } from "../core/task-pool.js";
 import {
   checkEpisodeCount,
   type EvaluateOptions,
+  type EvaluationView,
   playViews,
   refuseUnstarted,
-  type View,
 } from "../evaluation/evaluate.js";
 import { type Evaluation, summarise } from "../evaluation/summary.js";
 import { bindTask, planFor } from "../lanes/episode.js";
@@ -49,7 +49,7 @@ export function summariseSample(
 }
 
 /** The same held-out tasks every time, under the curriculum's own wrappers and no lesson. */
-export function heldOutView({ split, base }: Curriculum, episodes: number): View {
+export function heldOutView({ split, base }: Curriculum, episodes: number): EvaluationView {
   // Wrappers that are bound to one training task cannot play another.
   const isBound = base.boundTo.seed !== undefined || base.boundTo.id !== undefined;
   return { set: base, tasks: standardTasks(split.heldOut, isBound ? 0 : episodes) };
@@ -71,7 +71,7 @@ export async function evaluateCurriculum(
   const { epoch } = curriculum;
   const target = { ...curriculum.target, ...(environments && { environments }) };
   checkEpisodeCount((epoch.lessons.length + 1) * (episodes ?? LESSON_EPISODES));
-  const views = epoch.lessons.map((lesson, index): View => {
+  const views = epoch.lessons.map((lesson, index): EvaluationView => {
     const { set, pool } = lesson;
     const random = new Random(options.seed ?? 0n, index);
     const count = episodes ?? defaultEpisodes(pool, LESSON_EPISODES);

@@ -2,7 +2,7 @@ import type { Episode } from "../lanes/episode.js";
 
 export type EpochOrigin = "created" | "rigger" | "set" | "rollback";
 
-export interface Progress {
+export interface RoundProgress {
   readonly phase: string;
   readonly steps: number;
   readonly maxSteps: number;
@@ -21,5 +21,5 @@ export type RigEvent = { readonly curriculum?: string | undefined } & (
       readonly lessons: number;
       readonly origin: EpochOrigin;
     }
-  | { readonly type: "rigger"; readonly progress: Progress }
+  | { readonly type: "rigger"; readonly progress: RoundProgress }
 );

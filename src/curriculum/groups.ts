@@ -14,15 +14,15 @@ export interface GroupPins {
 }
 
 /** As many as a stream can have lanes. */
-export const MOST_PINS = 65_536;
+export const MAX_PINS = 65_536;
 
-const MOST_OLD_EPOCHS = 4;
+const MAX_OLD_EPOCHS = 4;
 
 /** Pins for the keys that were used most recently. Each is a hash and a number, however long its key. */
 export class RecentPins implements GroupPins {
   wereUsed = false;
-  private readonly numbers = lruCache<number>(MOST_PINS);
-  private readonly oldEpochs = lruCache<Promise<Epoch>>(MOST_OLD_EPOCHS);
+  private readonly numbers = lruCache<number>(MAX_PINS);
+  private readonly oldEpochs = lruCache<Promise<Epoch>>(MAX_OLD_EPOCHS);
 
   constructor(
     private readonly current: () => Epoch,

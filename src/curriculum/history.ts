@@ -1,14 +1,14 @@
 // Stores what the trainer played: counts and samples for people to look at, and the next round's journal.
 
 import type { Json } from "../core/json.js";
-import type { Episode, Samples, Unfinished } from "../lanes/episode.js";
+import type { Episode, SampleFilter, Unfinished } from "../lanes/episode.js";
 import { factsOf } from "../lanes/episode.js";
 import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
 import type { Store } from "../store/store.js";
 import { type CountedCurriculum, EpochCounts } from "./counts.js";
-import type { Journal } from "./journal.js";
+import type { TrainingJournal } from "./journal.js";
 import type { Epoch } from "./lesson.js";
 import { SampleChoice, type SampleSource } from "./samples.js";
 
@@ -22,14 +22,14 @@ const FAST_EPISODES = 2000;
 const FAST_SAVES = 10;
 /** Once an epoch's first samples are taken, the trainer gives one in this time. */
 const OCCASIONAL_MS = 10_000;
-const LARGEST_SAMPLE_BYTES = 1_000_000;
+const MAX_SAMPLE_BYTES = 1_000_000;
 /** An episode rarely outlives more epochs than this. If it does, its epoch's counts start again. */
 const EPOCHS_IN_MEMORY = 4;
 
 interface RecordedCurriculum extends CountedCurriculum {
   readonly name: string;
   readonly epoch: Epoch;
-  readonly journal: Journal;
+  readonly journal: TrainingJournal;
 }
 
 export type RoundSamplers = Record<Exclude<SampleSource, "training">, RolloutSampler> & {
@@ -46,7 +46,7 @@ export class History {
   version = 0;
   private readonly counts = new Map<number, EpochCounts>();
   private readonly choice = new SampleChoice();
-  private first: { readonly epoch: number; readonly samples: Samples } | undefined;
+  private first: { readonly epoch: number; readonly samples: SampleFilter } | undefined;
   /** The latest epoch in which a sampled training episode has ended. */
   private sampledEpoch = -1;
   private unsaved: Sample[] = [];
@@ -66,7 +66,7 @@ export class History {
   }
 
   /** For a trainer's lanes. */
-  readonly samples: Samples = (plan) => {
+  readonly samples: SampleFilter = (plan) => {
     const { number } = this.curriculum.epoch;
     if (this.first?.epoch !== number) {
       this.first = { epoch: number, samples: this.choice.firstOf("training") };
@@ -190,7 +190,7 @@ export class History {
     });
     try {
       const sample = packSample({ ...facts, epoch }, trace as Json);
-      return sample.gzip.length <= LARGEST_SAMPLE_BYTES ? [sample] : [];
+      return sample.gzip.length <= MAX_SAMPLE_BYTES ? [sample] : [];
     } catch {
       // An observation that cannot be written is no reason to fail its step.
       return [];

@@ -5,7 +5,7 @@ import { sum } from "../util/arrays.js";
 import { type TrainerWin, TrainerWins } from "./trainer-wins.js";
 
 /** How one of the trainer's episodes ended. */
-export interface Entry {
+export interface JournalEntry {
   readonly task: Task;
   readonly wrapperSet: string;
   readonly won: boolean;
@@ -22,9 +22,9 @@ export interface Entry {
 }
 
 /** What the trainer has done since the last round. */
-export interface Reading {
+export interface JournalReading {
   /** The latest episodes, oldest first. */
-  readonly entries: readonly Entry[];
+  readonly entries: readonly JournalEntry[];
   /** Every step, replays included: also those of episodes that have no entry, or are still running. */
   readonly steps: number;
   /** The shortest wins under the curriculum's own wrappers, one for each task. They are not stored. */
@@ -34,7 +34,7 @@ export interface Reading {
 }
 
 /** Older episodes tell of an older policy, so little is lost by dropping them. */
-const MOST_ENTRIES = 20_000;
+const MAX_ENTRIES = 20_000;
 
 /** An entry as it is stored. The seed is text, since it may not fit a JSON number. Older rows end at `steps`. */
 type Row = [
@@ -57,11 +57,11 @@ export interface JournalChange {
 }
 
 /** The trainer's episodes since the last round, oldest first. A curriculum's History stores them. */
-export class Journal {
+export class TrainingJournal {
   readonly wins = new TrainerWins();
   /** The trainers' streams that are open on this server. */
   readonly trainers = new Set<{ readonly runningSteps: number }>();
-  private entries: Entry[] = [];
+  private entries: JournalEntry[] = [];
   /** Steps of all the episodes that are over, and how many steps rounds have read. */
   private endedSteps = 0;
   private forgottenSteps = 0;
@@ -91,7 +91,7 @@ export class Journal {
   unsaved(): JournalChange | undefined {
     const { entries, saved } = this;
     if (saved === entries.length) return undefined;
-    const added = entries.slice(Math.max(saved ?? 0, entries.length - MOST_ENTRIES));
+    const added = entries.slice(Math.max(saved ?? 0, entries.length - MAX_ENTRIES));
     const rows = added.map(
       ({ task, wrapperSet, won, steps, score, envReturn, played, isPicked }): Row => [
         String(task.seed),
@@ -129,7 +129,7 @@ export class Journal {
         isPicked,
       });
     }
-    if (this.entries.length > 2 * MOST_ENTRIES) this.drop(this.entries.length - MOST_ENTRIES);
+    if (this.entries.length > 2 * MAX_ENTRIES) this.drop(this.entries.length - MAX_ENTRIES);
   }
 
   /** For an episode that gets no entry. */
@@ -137,12 +137,12 @@ export class Journal {
     this.endedSteps += stepsOf(episode);
   }
 
-  read(): Reading {
+  read(): JournalReading {
     const steps = this.endedSteps + sum([...this.trainers].map((each) => each.runningSteps));
     const wins = this.wins.all;
     const end = this.dropped + this.entries.length;
     return {
-      entries: this.entries.slice(-MOST_ENTRIES),
+      entries: this.entries.slice(-MAX_ENTRIES),
       steps: Math.max(0, steps - this.forgottenSteps),
       wins,
       forget: () => {

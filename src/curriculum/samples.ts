@@ -1,4 +1,4 @@
-import type { EpisodePlan, Samples } from "../lanes/episode.js";
+import type { EpisodePlan, SampleFilter } from "../lanes/episode.js";
 
 interface Rule {
   /** In one epoch. */
@@ -20,14 +20,14 @@ const RULES = {
 export type SampleSource = keyof typeof RULES;
 
 /** A source earns one sample in this time, so that short epochs do not cost more than long ones. */
-const MS_A_SAMPLE = 2000;
+const MS_PER_SAMPLE = 2000;
 
 /** Chooses which of a curriculum's episodes to keep whole. */
 export class SampleChoice {
   private readonly allowances = new Map<SampleSource, { samples: number; at: number }>();
 
   /** For one epoch or one round: the first episodes of each kind. */
-  firstOf(source: SampleSource): Samples {
+  firstOf(source: SampleSource): SampleFilter {
     const { most, mostAlike, kindOf } = RULES[source];
     const counts = new Map<string, number>();
     let taken = 0;
@@ -44,7 +44,7 @@ export class SampleChoice {
   private spend(source: SampleSource): boolean {
     const [now, { most }] = [performance.now(), RULES[source]];
     const { samples, at } = this.allowances.get(source) ?? { samples: most, at: now };
-    const allowance = Math.min(most, samples + (now - at) / MS_A_SAMPLE);
+    const allowance = Math.min(most, samples + (now - at) / MS_PER_SAMPLE);
     if (allowance >= 1) this.allowances.set(source, { samples: allowance - 1, at: now });
     return allowance >= 1;
   }

@@ -8,7 +8,7 @@ import { canaryWarning } from "../core/warnings.js";
 const DEFAULT_HELD_OUT_SEEDS = new SeedPool(new SeedSet([[1_000_000n, 1_999_999n]]));
 
 /** Draws that may all turn out to be held out before we conclude that every task is. */
-export const MOST_DRAWS = 1000;
+export const MAX_DRAWS = 1000;
 
 export function isHeldOutByDefault({ tasks }: Description, task: Task): boolean {
   return tasks ? !tasks.isTraining(task.id) : DEFAULT_HELD_OUT_SEEDS.has(task);
@@ -59,7 +59,7 @@ export class Split {
 
   drawTraining(random: Random): Task {
     if (this.training) return this.training.draw(random);
-    for (let draw = 0; draw < MOST_DRAWS; draw++) {
+    for (let draw = 0; draw < MAX_DRAWS; draw++) {
       const task = { seed: random.seed() };
       if (!this.heldOut.has(task)) return task;
     }

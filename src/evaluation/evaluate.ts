@@ -24,14 +24,14 @@ export interface EvaluateOptions {
 }
 
 /** Episodes to score together. A task that is listed twice is played twice. */
-export interface View {
+export interface EvaluationView {
   readonly set: WrapperSet;
   readonly tasks: readonly Task[];
 }
 
 export const DEFAULT_TASKS = 100;
 const LIGHT_LANES = 256;
-const MOST_EPISODES = 1_000_000;
+const MAX_EPISODES = 1_000_000;
 
 /** Scores a fixed policy under one wrapper set, `episodes` times on each task. */
 export async function evaluate(
@@ -59,8 +59,8 @@ export function refuseUnstarted(rollouts: readonly Rollout[]): void {
 }
 
 export function checkEpisodeCount(count: number): void {
-  if (count <= MOST_EPISODES) return;
-  const [asked, most] = [count, MOST_EPISODES].map((each) => each.toLocaleString("en-US"));
+  if (count <= MAX_EPISODES) return;
+  const [asked, most] = [count, MAX_EPISODES].map((each) => each.toLocaleString("en-US"));
   throw new RiglineError(
     "invalid_argument",
     `That is ${asked} episodes; one evaluation plays at most ${most}.`,
@@ -70,7 +70,7 @@ export function checkEpisodeCount(count: number): void {
 export async function playViews(
   { environments, ref, description }: Target,
   policy: Policy,
-  views: readonly View[],
+  views: readonly EvaluationView[],
   { seed = 0n, signal, record, onProgress }: EvaluateOptions,
 ): Promise<Rollout[][]> {
   await policy.check?.(description, signal);
@@ -93,7 +93,11 @@ export async function playViews(
 }
 
 /** With light lanes and a model in the server, the cost lies in each batch, so they are made wide. */
-function widthFor(description: Description, { recipe }: Policy, views: readonly View[]): number {
+function widthFor(
+  description: Description,
+  { recipe }: Policy,
+  views: readonly EvaluationView[],
+): number {
   const hasLegs = views.some(({ set }) => set.wrappers.some((wrapper) => wrapper.legTasks));
   const isLight = description.hasLightLanes && recipe && "onnx" in recipe && !hasLegs;
   return isLight ? LIGHT_LANES : rolloutLanesOf(description);

@@ -6,7 +6,7 @@ import type { Meter } from "../llm/meter.js";
 import { rateInterval } from "../stats/intervals.js";
 import { groupBy, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
-import type { Result } from "../wrappers/bare.js";
+import type { EpisodeResult } from "../wrappers/bare.js";
 
 /** A faulted episode is among `episodes`, as a loss with a score of 0. */
 export type Evaluation = {
@@ -25,7 +25,7 @@ export type Evaluation = {
   readonly notes: readonly string[];
 };
 
-const MOST_CAUSES = 10;
+const MAX_CAUSES = 10;
 
 function byTask(rollouts: readonly Rollout[]): Rollout[][] {
   return [...groupBy(rollouts, ({ task }) => taskKey(task)).values()];
@@ -66,7 +66,7 @@ function mean(values: readonly number[]): number | undefined {
  */
 function meanWithFaults(
   rollouts: readonly Rollout[],
-  ofResult: (result: Result) => number,
+  ofResult: (result: EpisodeResult) => number,
   atFault: (rollout: Rollout) => number,
 ): number | undefined {
   const worst = rollouts.reduce(
@@ -141,7 +141,7 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
           )
         : undefined,
     faults: causes.length,
-    faultCauses: [...new Set(causes)].slice(0, MOST_CAUSES),
+    faultCauses: [...new Set(causes)].slice(0, MAX_CAUSES),
     steps: sum(rollouts.map(({ steps }) => steps)),
     replayedSteps: sum(rollouts.map(({ replayed }) => replayed)),
     notes,

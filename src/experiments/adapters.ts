@@ -4,7 +4,7 @@ import { parseWith } from "../core/input/located.js";
 import type { Json, JsonObject } from "../core/json.js";
 import type { Random, Seed } from "../core/random.js";
 import type { Tool } from "../core/spaces.js";
-import type { Tokens } from "../llm/meter.js";
+import type { TokenCounts } from "../llm/meter.js";
 import type { LanguageModel, ModelRef } from "../llm/model.js";
 import type { Policy } from "../policies/policy.js";
 import type { CodeFingerprint } from "../util/code-fingerprint.js";
@@ -65,7 +65,7 @@ export interface Update {
   /** Goes on the update's record, as `update_summary.metrics`. */
   readonly summary?: JsonObject | undefined;
   /** What it used by its own account, beyond its calls to `model`. */
-  readonly tokens?: Tokens | undefined;
+  readonly tokens?: TokenCounts | undefined;
   readonly costUsd?: number | undefined;
 }
 
@@ -140,7 +140,7 @@ export interface Trial {
 
 export type TrialOutcome = {
   /** What the trial used, beyond its calls to `TrialBatch.model`. */
-  readonly tokens?: Tokens | undefined;
+  readonly tokens?: TokenCounts | undefined;
   readonly costUsd?: number | undefined;
   readonly seconds?: number | undefined;
   /** The agent's steps, where `steps` does not list them, and those that a Stage replayed. */

@@ -4,7 +4,7 @@ import type { Random, Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { taskLabel } from "../core/tasks.js";
 import { type EpisodeFacts, OUTCOMES } from "../store/episodes.js";
-import type { Result } from "../wrappers/bare.js";
+import type { EpisodeResult } from "../wrappers/bare.js";
 import { FIRST_DYNAMICS_SEED } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Trace } from "./traces/trace.js";
@@ -21,7 +21,7 @@ export interface EpisodePlan extends Start {
 }
 
 /** Says whether to keep a sample of an episode that is about to start. */
-export type Samples = (plan: EpisodePlan) => boolean;
+export type SampleFilter = (plan: EpisodePlan) => boolean;
 
 export function planFor(task: Task, set: WrapperSet, hookSeed?: Seed): EpisodePlan {
   return { seed: task.seed, task: task.id, set, hookSeed };
@@ -49,14 +49,14 @@ export interface Episode {
   /** Steps of its Stages that snapshots stood in for. */
   readonly skipped?: number | undefined;
   readonly terminated: boolean;
-  readonly result?: Result | undefined;
+  readonly result?: EpisodeResult | undefined;
   readonly fault?: Fault | undefined;
   readonly trace?: Trace | undefined;
   /** A bounded trace, where the episode was chosen as a sample. */
   readonly sample?: Trace | undefined;
 }
 
-export type Ending = Omit<Episode, "lane" | "plan">;
+export type EpisodeEnding = Omit<Episode, "lane" | "plan">;
 
 /** An episode that a reset or a close cut short, or whose start faulted. */
 export type Unfinished = Pick<Episode, "plan" | "steps" | "replayed" | "skipped" | "fault">;
@@ -68,10 +68,10 @@ export function outcomeOf({ fault, result }: Pick<Episode, "fault" | "result">):
   return result.verdict.success ? 2 : 1;
 }
 
-export type Origin = Pick<EpisodeFacts, "source" | "environment" | "curriculum">;
+export type EpisodeOrigin = Pick<EpisodeFacts, "source" | "environment" | "curriculum">;
 
 /** The line that lists a stored episode. */
-export function factsOf(episode: Episode, origin: Origin): EpisodeFacts {
+export function factsOf(episode: Episode, origin: EpisodeOrigin): EpisodeFacts {
   const { plan, steps, result } = episode;
   return {
     ...origin,
@@ -84,6 +84,6 @@ export function factsOf(episode: Episode, origin: Origin): EpisodeFacts {
   };
 }
 
-export function isWin(rollout: { readonly result?: Result | undefined }): boolean {
+export function isWin(rollout: { readonly result?: EpisodeResult | undefined }): boolean {
   return rollout.result?.verdict?.success === true;
 }

@@ -10,12 +10,12 @@ import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import { at } from "../util/arrays.js";
-import type { Result, Shared } from "../wrappers/bare.js";
+import type { EpisodeResult, StackContext } from "../wrappers/bare.js";
 import type { SnapshotCache } from "../wrappers/snapshots/cache.js";
 import { Stack } from "../wrappers/stack.js";
 import { askPlaying, stateViewsOf, validActionsOf } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import type { Episode, EpisodePlan, Samples, Unfinished } from "./episode.js";
+import type { Episode, EpisodePlan, SampleFilter, Unfinished } from "./episode.js";
 import { fitsSample, Recorder } from "./traces/recorder.js";
 import type { Trace } from "./traces/trace.js";
 
@@ -27,7 +27,7 @@ export interface LanesOptions {
   /** Gives each episode a trace. */
   readonly record?: boolean | undefined;
   /** Otherwise, chooses the episodes that get a sample. */
-  readonly samples?: Samples | undefined;
+  readonly samples?: SampleFilter | undefined;
   /** No trainer waits for these lanes. */
   readonly forRollouts?: boolean | undefined;
   /** Snapshots that outlive these lanes. They must be of the same environment and success rule. */
@@ -58,9 +58,9 @@ export class Lanes {
   private constructor(
     readonly ref: EnvironmentRef,
     private readonly stack: Stack,
-    private readonly shared: Shared,
+    private readonly shared: StackContext,
     private readonly recorder: Recorder,
-    private readonly samples: Samples | undefined,
+    private readonly samples: SampleFilter | undefined,
     private readonly opened: readonly Environment[],
   ) {
     this.frame = stack.frame;
@@ -78,7 +78,7 @@ export class Lanes {
     const recorder = new Recorder(count, !record);
     const opened: Environment[] = [];
     let lanes: Lanes | undefined;
-    const shared: Shared = {
+    const shared: StackContext = {
       environments: {
         describe: (leg) => environments.describe(leg),
         // A Chain's legs are opened here too, and keep the deadline of the lanes that play them.
@@ -160,7 +160,7 @@ export class Lanes {
   }
 
   /** The result of a running episode as it stands. */
-  async resultSoFar(lane: number): Promise<Result> {
+  async resultSoFar(lane: number): Promise<EpisodeResult> {
     return at(await this.stack.results([lane]), 0);
   }
 
@@ -217,7 +217,7 @@ export class Lanes {
     if (!recorder.isIdle) recorder.noteActions(this, lanes, actions);
     await this.stack.step({ lanes, actions, staging: false });
     const ending = this.countSteps(lanes);
-    const judged = frame.sound(ending);
+    const judged = frame.withoutFaults(ending);
     const results = judged.length > 0 ? await this.stack.results(judged) : [];
     for (const [row, { hasJudge, verdict }] of results.entries()) {
       const wasTimeLimit = this.steps[at(judged, row)] === this.ref.maxEpisodeSteps;
@@ -324,7 +324,7 @@ export class Lanes {
   /** Keeps the sound lanes' observations. A faulted lane keeps its last one, with no reward. */
   private settle(lanes: readonly number[]): void {
     const { frame } = this;
-    const sound = frame.sound(lanes);
+    const sound = frame.withoutFaults(lanes);
     copyRows(this.observations, sound, frame.observations, sound);
     if (sound === lanes) return;
     for (const lane of lanes.filter((each) => frame.faults[each])) {

@@ -6,7 +6,7 @@ import { throwIfCancelled } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { at, range } from "../util/arrays.js";
 import { giveWay } from "../util/turns.js";
-import { type Ending, type EpisodePlan, isWin, type Samples } from "./episode.js";
+import { type EpisodeEnding, type EpisodePlan, isWin, type SampleFilter } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 
 /** Supplies the actions. `step` is the number of actions that the lanes have played so far. */
@@ -24,14 +24,14 @@ export interface PlayOptions {
   /** Called after the reset (step 0) and after each step, with the lanes that took it, faulted or not. */
   onStep?(stepped: readonly number[], step: number): Awaitable<void>;
   /** These two are passed to `Lanes.start`. */
-  readonly samples?: Samples | undefined;
+  readonly samples?: SampleFilter | undefined;
   readonly spareSteps?: number | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
 export interface PlayResult {
   /** Undefined if the episode is still running. After a fault at the reset it has 0 steps. */
-  ending: Ending | undefined;
+  ending: EpisodeEnding | undefined;
   won: boolean;
 }
 

@@ -8,11 +8,11 @@ import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 import { Budget } from "./budget.js";
-import { type Ending, isWin } from "./episode.js";
+import { type EpisodeEnding, isWin } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { giveWayUnlessCancelled } from "./play-actions.js";
 import { recover } from "./recover.js";
-import type { Job, Rollout, RolloutOptions } from "./rollout.js";
+import type { Rollout, RolloutJob, RolloutOptions } from "./rollout.js";
 import { RunningRollout } from "./rollout.js";
 
 /** How far an episode with no step limit is followed, where no budget says. */
@@ -38,7 +38,7 @@ interface Running extends RunningRollout {
 export async function rollOut(
   lanes: Lanes,
   policy: Policy,
-  jobs: readonly Job[],
+  jobs: readonly RolloutJob[],
   options: RolloutOptions = {},
 ): Promise<Rollout[]> {
   const run = new RolloutRun(lanes, policy, jobs, options);
@@ -60,10 +60,10 @@ class RolloutRun {
   constructor(
     private readonly lanes: Lanes,
     private readonly policy: Policy,
-    private readonly jobs: readonly Job[],
+    private readonly jobs: readonly RolloutJob[],
     private readonly options: RolloutOptions,
   ) {
-    this.free = range(Math.min(lanes.count, policy.mostLanes ?? Infinity)).reverse();
+    this.free = range(Math.min(lanes.count, policy.maxLanes ?? Infinity)).reverse();
     this.budget = options.budget ?? new Budget();
   }
 
@@ -139,7 +139,7 @@ class RolloutRun {
     const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
     const ended =
       acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
-    const endings: [Running, Ending][] = [];
+    const endings: [Running, EpisodeEnding][] = [];
     for (const first of ended) {
       const episode = this.running.get(first.lane) as Running;
       const { fault } = first;
@@ -179,7 +179,7 @@ class RolloutRun {
     return hasStopped ? undefined : { actions: checkPolicyActions(lanes, answer, active), faults };
   }
 
-  private recover(episode: Running, ending: Ending & { fault: Fault }) {
+  private recover(episode: Running, ending: EpisodeEnding & { fault: Fault }) {
     return recover(
       this.lanes,
       { ...episode, ending },
@@ -239,7 +239,7 @@ class RolloutRun {
 
   private finish(
     episode: Running,
-    ending: Ending,
+    ending: EpisodeEnding,
     marks?: Pick<Rollout, "isUnfinished" | "couldNotStart">,
   ): void {
     const { lanes } = this;

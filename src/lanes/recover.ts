@@ -7,7 +7,7 @@ import type { Fault } from "../core/frame.js";
 import { fingerprintOf } from "../core/row-hash.js";
 import { sleep } from "../llm/gate.js";
 import { at } from "../util/arrays.js";
-import type { Ending, EpisodePlan, Samples } from "./episode.js";
+import type { EpisodeEnding, EpisodePlan, SampleFilter } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { type ActionSource, playActions } from "./play-actions.js";
 
@@ -19,11 +19,11 @@ export interface FaultedEpisode {
   readonly plan: EpisodePlan;
   /** One batch for each step, indexed by lane. The last one faulted, or with none the reset did. */
   readonly actions: readonly Batch[];
-  readonly ending: Ending & { readonly fault: Fault };
+  readonly ending: EpisodeEnding & { readonly fault: Fault };
 }
 
 export interface RecoverOptions {
-  readonly samples: Samples | undefined;
+  readonly samples: SampleFilter | undefined;
   readonly signal: AbortSignal | undefined;
   /** Hears of the steps of each attempt that is given up. */
   onDiscarded(steps: number): void;
@@ -37,7 +37,7 @@ export async function recover(
   lanes: Lanes,
   episode: FaultedEpisode,
   { samples, signal, onDiscarded }: RecoverOptions,
-): Promise<Ending | undefined> {
+): Promise<EpisodeEnding | undefined> {
   const { lane, actions, ending: original } = episode;
   // A refused Stage or task would only be refused again.
   if (original.fault.code !== "fault") return original;
@@ -64,7 +64,7 @@ export async function recover(
 async function replay(
   lanes: Lanes,
   { lane, plan, actions }: FaultedEpisode,
-  samples: Samples | undefined,
+  samples: SampleFilter | undefined,
 ) {
   let seenBeforeLast: number | undefined;
   const source: ActionSource = {

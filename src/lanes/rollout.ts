@@ -9,16 +9,16 @@ import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
 import type { Policy } from "../policies/policy.js";
 import { at } from "../util/arrays.js";
-import type { Result } from "../wrappers/bare.js";
+import type { EpisodeResult } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Budget } from "./budget.js";
-import type { Episode, Samples } from "./episode.js";
-import { drawHookSeed, type Ending, type EpisodePlan, planFor } from "./episode.js";
+import type { Episode, SampleFilter } from "./episode.js";
+import { drawHookSeed, type EpisodeEnding, type EpisodePlan, planFor } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import type { Trace } from "./traces/trace.js";
 
 /** One episode to play. `random` is for the policy, and draws the hook seed. */
-export interface Job {
+export interface RolloutJob {
   readonly task: Task;
   readonly set: WrapperSet;
   readonly random: Random;
@@ -27,13 +27,13 @@ export interface Job {
 }
 
 /** The actions of an episode, and a fingerprint of the observation before each and after the last. */
-export interface Path {
+export interface ActionPath {
   readonly actions: Json[];
   readonly observations: number[];
 }
 
 /** A path with what came of each action. */
-export interface FullPath extends Path {
+export interface RolloutPath extends ActionPath {
   readonly rewards: number[];
   /** The places of the actions that the environment called invalid, and that a Contract blocked. */
   readonly invalid: number[];
@@ -52,7 +52,7 @@ export interface Rollout {
   /** It has no step limit, and had neither ended nor been won when its budget ran out. */
   readonly isUnfinished?: boolean | undefined;
   /** One of these two is set. */
-  readonly result?: Result | undefined;
+  readonly result?: EpisodeResult | undefined;
   readonly fault?: Fault | undefined;
   /** The fault came at the reset. */
   readonly couldNotStart?: boolean | undefined;
@@ -60,11 +60,11 @@ export interface Rollout {
   readonly returnAtFault?: number | undefined;
   /** Equal for rollouts that took the same actions. */
   readonly actionsPrint: number;
-  readonly path?: FullPath | undefined;
+  readonly path?: RolloutPath | undefined;
 }
 
 export interface RolloutSampler {
-  readonly samples: Samples;
+  readonly samples: SampleFilter;
   keep(episode: Episode, sample: Trace): void;
 }
 
@@ -92,14 +92,14 @@ export class RunningRollout {
   /** The steps of attempts that faulted. */
   discarded = 0;
   private readonly actionsPrint = new Fingerprint();
-  private readonly path: FullPath | undefined;
+  private readonly path: RolloutPath | undefined;
   /** The policy's words at each step, if they are recorded. */
   private readonly said: (string | undefined)[] | undefined;
 
   constructor(
     private readonly lanes: Lanes,
     readonly lane: number,
-    readonly job: Job,
+    readonly job: RolloutJob,
     private readonly options: RolloutOptions,
   ) {
     const { task, set, random, keepsSeedLuck } = job;
@@ -135,7 +135,7 @@ export class RunningRollout {
   }
 
   /** Hands over the episode's trace or sample, and returns its result. */
-  finish(ending: Ending): Rollout {
+  finish(ending: EpisodeEnding): Rollout {
     const { lanes, lane, plan, options } = this;
     const { steps, terminated, result, fault, trace, sample } = ending;
     if (trace) options.record?.(this.withWords(trace));

@@ -7,16 +7,16 @@ import type { Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 import { ActionLog } from "../wire/fast-path/action-log.js";
-import { Spares, transient } from "../wire/fast-path/buffers.js";
+import { BufferPool, scratchArray } from "../wire/fast-path/buffers.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
-import type { Seen, Steps } from "./trainer-steps.js";
+import type { LastSeen, Steps } from "./trainer-steps.js";
 
 export type Autoreset = "next_step" | "same_step" | "disabled";
 
 /** A lane draws again after a fault, until it has had this many in a row. */
-const LONGEST_STREAK = 3;
+const MAX_CONSECUTIVE_FAULTS = 3;
 
 /** Hears of what is in no answer. */
 export interface LaneListener {
@@ -37,7 +37,7 @@ type State = "unstarted" | "running" | "ended" | "lost";
 /** Lanes as a trainer drives them: Gymnasium's reset and step, in its three autoreset modes. */
 export class TrainerLanes {
   /** A caller that is done with an answer's observations may give them back here. */
-  readonly spares = new Spares();
+  readonly buffers = new BufferPool();
   private readonly actions: ActionLog;
   private readonly all: readonly number[];
   private readonly states: State[];
@@ -82,12 +82,12 @@ export class TrainerLanes {
   /** The lanes that a request names; none means all. */
   choose(named: readonly number[]): readonly number[] {
     if (named.length === 0) return this.all;
-    const stranger = named.find((lane) => lane >= this.all.length);
-    if (stranger !== undefined) {
+    const unknown = named.find((lane) => lane >= this.all.length);
+    if (unknown !== undefined) {
       const have = counted(this.all.length, "lane");
       throw new RiglineError(
         "invalid_argument",
-        `There is no lane ${stranger}: the stream has ${have}.`,
+        `There is no lane ${unknown}: the stream has ${have}.`,
       );
     }
     if (new Set(named).size === named.length) return named;
@@ -108,7 +108,7 @@ export class TrainerLanes {
   }
 
   /** Takes over from another stream. The next step of an episode that was running there faults. */
-  resume(cause: string, { lanes, observations, terminated, truncated }: Seen): void {
+  resume(cause: string, { lanes, observations, terminated, truncated }: LastSeen): void {
     copyRows(this.lanes.observations, lanes, observations, undefined);
     for (const [row, lane] of lanes.entries()) {
       const hadEnded = this.autoreset !== "same_step" && (terminated[row] || truncated[row]);
@@ -276,7 +276,8 @@ export class TrainerLanes {
         steps,
       );
       trying = trying.filter(
-        (lane) => this.noteFault(lane, true, steps) && at(this.streaks, lane) < LONGEST_STREAK,
+        (lane) =>
+          this.noteFault(lane, true, steps) && at(this.streaks, lane) < MAX_CONSECUTIVE_FAULTS,
       );
     }
   }
@@ -321,7 +322,7 @@ export class TrainerLanes {
   }
 
   private withObservations(steps: Steps, lanes: readonly number[]): Steps {
-    steps.observations = this.spares.take(this.lanes.observations, lanes);
+    steps.observations = this.buffers.take(this.lanes.observations, lanes);
     const { infos } = this.lanes.frame;
     steps.infos = lanes === this.all ? infos.slice() : lanes.map((lane) => infos[lane] as Info);
     return steps;
@@ -331,9 +332,9 @@ export class TrainerLanes {
 function emptySteps(rows: number): Steps {
   return {
     observations: [],
-    rewards: transient(Float64Array, rows),
-    terminated: transient(Uint8Array, rows),
-    truncated: transient(Uint8Array, rows),
+    rewards: scratchArray(Float64Array, rows),
+    terminated: scratchArray(Uint8Array, rows),
+    truncated: scratchArray(Uint8Array, rows),
     infos: [],
     started: [],
     ended: [],

@@ -33,7 +33,7 @@ export interface Steps {
 }
 
 /** What a client last saw of some lanes, on a stream that was cut off. */
-export interface Seen {
+export interface LastSeen {
   readonly lanes: readonly number[];
   readonly observations: Batch;
   readonly terminated: Uint8Array;

@@ -16,7 +16,7 @@ export interface Prices {
   readonly cached_input?: number | undefined;
 }
 
-export interface Tokens {
+export interface TokenCounts {
   /** Includes `cachedInput`. */
   readonly input: number;
   readonly cachedInput: number;
@@ -35,9 +35,9 @@ export type Usage = {
 };
 
 /** Ends a reservation with what the call really used, or with nothing if it gave no reply. */
-export type Settle = (used?: Tokens) => void;
+export type Settle = (used?: TokenCounts) => void;
 
-function costOf({ input, cachedInput, output }: Tokens, prices: Prices): number {
+function costOf({ input, cachedInput, output }: TokenCounts, prices: Prices): number {
   const cached = cachedInput * (prices.cached_input ?? prices.input);
   return ((input - cachedInput) * prices.input + cached + output * prices.output) / 1e6;
 }
@@ -83,7 +83,11 @@ export class Meter {
   }
 
   /** Waits while calls under way may yet leave room, and throws CapSpent when none can. */
-  async reserve(most: Tokens, prices: Prices | undefined, signal?: AbortSignal): Promise<Settle> {
+  async reserve(
+    most: TokenCounts,
+    prices: Prices | undefined,
+    signal?: AbortSignal,
+  ): Promise<Settle> {
     const claim = { tokens: most.input + most.output, cost: prices ? costOf(most, prices) : 0 };
     for (;;) {
       throwIfCancelled(signal);
@@ -106,11 +110,11 @@ export class Meter {
     if (this.tokens + wanted > tokens) {
       return `The cap of ${counted(tokens, "token")} is spent: ${counted(this.tokens, "token")} used, and the next call could take ${wanted.toLocaleString("en-US")}.`;
     }
-    const dearest = claims.reduce((total, claim) => total + claim.cost, this.cost ?? 0);
-    return dearest > cost ? `The cost cap of ${cost} does not cover the next call.` : undefined;
+    const worstCost = claims.reduce((total, claim) => total + claim.cost, this.cost ?? 0);
+    return worstCost > cost ? `The cost cap of ${cost} does not cover the next call.` : undefined;
   }
 
-  private add(used: Tokens, prices: Prices | undefined): void {
+  private add(used: TokenCounts, prices: Prices | undefined): void {
     this.counts.calls++;
     this.counts.inputTokens += used.input;
     this.counts.cachedInputTokens += used.cachedInput;

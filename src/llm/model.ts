@@ -10,7 +10,7 @@ export interface ModelRef {
   readonly url?: string | undefined;
 }
 
-export interface ToolCall {
+export interface ModelToolCall {
   readonly id: string;
   readonly name: string;
   /** Not checked against the tool's schema. */
@@ -23,8 +23,12 @@ export interface ToolCall {
 
 export type Message =
   | { readonly role: "user"; readonly text: string }
-  | { readonly role: "assistant"; readonly text: string; readonly toolCall?: ToolCall | undefined }
-  | { readonly role: "tool"; readonly text: string; readonly toolCall: ToolCall };
+  | {
+      readonly role: "assistant";
+      readonly text: string;
+      readonly toolCall?: ModelToolCall | undefined;
+    }
+  | { readonly role: "tool"; readonly text: string; readonly toolCall: ModelToolCall };
 
 export interface ModelRequest {
   readonly system: string;
@@ -48,7 +52,7 @@ export interface ModelRequest {
 
 export interface ModelReply {
   readonly text: string;
-  readonly toolCalls: readonly ToolCall[];
+  readonly toolCalls: readonly ModelToolCall[];
   /** `length` is cut-off output, and `malformed` a tool call that cannot be read. The caller decides whether to ask again. */
   readonly finish: "stop" | "length" | "refusal" | "malformed";
 }

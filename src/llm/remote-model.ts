@@ -5,30 +5,30 @@ import { counted, shorten } from "../util/text.js";
 import type { ReplyCache } from "./cache.js";
 import type { Endpoint } from "./endpoint.js";
 import { type Gate, sleep } from "./gate.js";
-import type { Meter, Tokens } from "./meter.js";
+import type { Meter, TokenCounts } from "./meter.js";
 import { type LanguageModel, ModelFailure, type ModelReply, type ModelRequest } from "./model.js";
-import { type Attempt, attempt, attemptEmbedding, loadEmbedder, loadModel } from "./sdk.js";
+import { attempt, attemptEmbedding, type CallAttempt, loadEmbedder, loadModel } from "./sdk.js";
 
 const DEFAULT_OUTPUT_TOKENS = 1024;
 const DEFAULT_TIMEOUT_SECONDS = 120;
 const DEFAULT_RETRIES = 4;
 const FIRST_BACKOFF_MS = 500;
-const LONGEST_WAIT_MS = 120_000;
+const MAX_WAIT_MS = 120_000;
 /** What a provider may add to a prompt: a chat template, and instructions for tools or a schema. */
 const ADDED_TOKENS = { plain: 64, structured: 640 };
 /** A shorter key is a placeholder, such as "EMPTY", which could be an ordinary word in a reply. */
-const SHORTEST_SECRET = 8;
+const MIN_SECRET_LENGTH = 8;
 /** Within every provider's limit. */
-const TEXTS_A_CALL = 64;
+const TEXTS_PER_CALL = 64;
 
 /** As vLLM, TGI and the providers word it. */
 const NAMES_OUTPUT_LIMIT = /max_\w*tokens|output.?tokens|(in|for) the completion/i;
 
 interface Work<Reply> {
   /** The worst case. */
-  readonly most: Tokens;
+  readonly most: TokenCounts;
   readonly signal: AbortSignal | undefined;
-  attempt(signal: AbortSignal): Promise<Attempt<Reply>>;
+  attempt(signal: AbortSignal): Promise<CallAttempt<Reply>>;
 }
 
 /** A model behind an HTTP API, with its cache, limits, retries and meter. */
@@ -90,8 +90,8 @@ export class RemoteModel implements LanguageModel {
   async embed(texts: readonly string[], signal?: AbortSignal): Promise<number[][]> {
     const model = await loadEmbedder(this.endpoint);
     const vectors: number[][] = [];
-    for (let start = 0; start < texts.length; start += TEXTS_A_CALL) {
-      const some = texts.slice(start, start + TEXTS_A_CALL);
+    for (let start = 0; start < texts.length; start += TEXTS_PER_CALL) {
+      const some = texts.slice(start, start + TEXTS_PER_CALL);
       const input = Buffer.byteLength(JSON.stringify(some));
       const most = { input, cachedInput: 0, output: 0 };
       const attempt = (within: AbortSignal) => attemptEmbedding(model, some, within);
@@ -106,9 +106,9 @@ export class RemoteModel implements LanguageModel {
       const outcome = await this.gate.through(work.signal, () => this.tryOnce(work));
       if ("reply" in outcome) return outcome.reply;
       const { kind, why, retryAfterMs } = outcome;
-      const isTooLong = (retryAfterMs ?? 0) > LONGEST_WAIT_MS;
+      const isTooLong = (retryAfterMs ?? 0) > MAX_WAIT_MS;
       if (kind !== "outage" || tries > retries || isTooLong) {
-        const asked = isTooLong ? ` It asks for a wait of over ${LONGEST_WAIT_MS / 1000} s.` : "";
+        const asked = isTooLong ? ` It asks for a wait of over ${MAX_WAIT_MS / 1000} s.` : "";
         const said = shorten(this.withoutKey(why), 400).replace(/\.?\s*$/, ".");
         const failed = `${this.name} failed after ${counted(tries, "attempt")}`;
         const { whyNoKey } = this.endpoint;
@@ -116,18 +116,18 @@ export class RemoteModel implements LanguageModel {
         throw new ModelFailure(kind, `${failed}: ${said}${asked}${advice}`);
       }
       if (retryAfterMs !== undefined) continue;
-      const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), LONGEST_WAIT_MS);
+      const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), MAX_WAIT_MS);
       await sleep(backoff * (1 - Math.random() / 4), work.signal);
     }
   }
 
-  private async tryOnce<Reply>(work: Work<Reply>): Promise<{ reply: Reply } | Trouble> {
+  private async tryOnce<Reply>(work: Work<Reply>): Promise<{ reply: Reply } | CallFailure> {
     const { most } = work;
     const { prices, timeout_seconds: seconds = DEFAULT_TIMEOUT_SECONDS } = this.endpoint.settings;
     const settle = await this.meter.reserve(most, prices, work.signal);
     const late = new AbortController();
     const timer = setTimeout(() => late.abort(), seconds * 1000);
-    let charged: Tokens | undefined;
+    let charged: TokenCounts | undefined;
     try {
       const { reply, used } = await withAnySignal([late.signal, work.signal], (signal) =>
         work.attempt(signal),
@@ -144,9 +144,9 @@ export class RemoteModel implements LanguageModel {
     } catch (error) {
       throwIfCancelled(work.signal);
       if (late.signal.aborted) return { kind: "outage", why: `no reply within ${seconds} s` };
-      const trouble = troubleOf(error);
+      const trouble = failureOf(error);
       const { retryAfterMs = 0 } = trouble;
-      if (retryAfterMs <= LONGEST_WAIT_MS) this.gate.pause(retryAfterMs);
+      if (retryAfterMs <= MAX_WAIT_MS) this.gate.pause(retryAfterMs);
       return trouble;
     } finally {
       clearTimeout(timer);
@@ -162,12 +162,12 @@ export class RemoteModel implements LanguageModel {
 
   private withoutKey(text: string): string {
     const { key = "" } = this.endpoint;
-    return key.length < SHORTEST_SECRET ? text : text.replaceAll(key, "[key]");
+    return key.length < MIN_SECRET_LENGTH ? text : text.replaceAll(key, "[key]");
   }
 }
 
 /** What went wrong with one attempt. Only an outage is worth another. */
-export interface Trouble {
+export interface CallFailure {
   readonly kind: ModelFailure["kind"];
   /** It may quote the provider, and so hold a key. */
   readonly why: string;
@@ -180,9 +180,9 @@ interface HttpError {
   readonly responseHeaders?: Readonly<Record<string, string>>;
 }
 
-export const MALFORMED: Trouble = { kind: "outage", why: "its reply was malformed" };
+export const MALFORMED: CallFailure = { kind: "outage", why: "its reply was malformed" };
 
-export function troubleOf(error: unknown): Trouble {
+export function failureOf(error: unknown): CallFailure {
   const { statusCode: status, responseHeaders = {} }: HttpError = Object(error);
   const said = messageOf(error);
   if (status === undefined) return { kind: "outage", why: said };

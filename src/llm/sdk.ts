@@ -10,13 +10,13 @@ import type {
 import { RiglineError } from "../core/errors.js";
 import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
 import type { Endpoint } from "./endpoint.js";
-import type { Tokens } from "./meter.js";
-import type { Message, ModelReply, ModelRequest, ToolCall } from "./model.js";
+import type { TokenCounts } from "./meter.js";
+import type { Message, ModelReply, ModelRequest, ModelToolCall } from "./model.js";
 
-export interface Attempt<Reply = ModelReply> {
+export interface CallAttempt<Reply = ModelReply> {
   /** Undefined where the provider answered, but not with a reply that can be read. */
   readonly reply: Reply | undefined;
-  readonly used: { readonly [Kind in keyof Tokens]: number | undefined };
+  readonly used: { readonly [Kind in keyof TokenCounts]: number | undefined };
 }
 
 const MALFORMED_REPLY: ModelReply = { text: "", toolCalls: [], finish: "malformed" };
@@ -57,7 +57,7 @@ export async function attemptEmbedding(
   model: EmbeddingModelV3,
   values: string[],
   abortSignal: AbortSignal,
-): Promise<Attempt<number[][]>> {
+): Promise<CallAttempt<number[][]>> {
   const { embeddings, usage } = await model.doEmbed({ values, abortSignal });
   const isWhole =
     embeddings.length === values.length &&
@@ -68,7 +68,7 @@ export async function attemptEmbedding(
   };
 }
 
-export async function attempt(model: LanguageModelV3, request: ModelRequest): Promise<Attempt> {
+export async function attempt(model: LanguageModelV3, request: ModelRequest): Promise<CallAttempt> {
   const { system, messages, tools = [], schema, maxOutputTokens, temperature, signal } = request;
   const generating = model.doGenerate({
     prompt: [{ role: "system", content: system }, ...messages.map(encodeMessage)],
@@ -138,7 +138,7 @@ function decodeReply(result: LanguageModelV3GenerateResult): ModelReply | undefi
     content.length === 0 &&
     !holdsMessage(result.response?.body);
   if (finishReason.unified === "error" || saysNothing) return undefined;
-  const toolCalls: ToolCall[] = [];
+  const toolCalls: ModelToolCall[] = [];
   for (const part of content) {
     if (part.type !== "tool-call") continue;
     const given = parseArguments(part.input);

@@ -29,7 +29,7 @@ export interface Query {
 }
 
 /** All that another server needs to play as a policy does. */
-export interface Recipe {
+export interface PolicyRecipe {
   /** Without one, play is random. */
   readonly onnx?: Uint8Array | undefined;
   readonly deterministic: boolean;
@@ -49,9 +49,9 @@ export interface Policy {
   /** Known to give the same action for the same observation. */
   readonly isDeterministic?: boolean;
   /** How many episodes it should play at once. */
-  readonly mostLanes?: number | undefined;
+  readonly maxLanes?: number | undefined;
   /** How far to follow an episode that has no step limit, where each step is costly. */
   readonly maxUnlimitedSteps?: number | undefined;
   /** Set where its actions follow from the observations and the episode's generator alone. */
-  readonly recipe?: Recipe | undefined;
+  readonly recipe?: PolicyRecipe | undefined;
 }

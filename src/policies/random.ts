@@ -26,7 +26,7 @@ export function withActionNoise(policy: Policy, chance: number): Policy {
   return {
     recipe: recipe && { ...recipe, actionNoises: [...recipe.actionNoises, chance] },
     check: policy.check?.bind(policy),
-    mostLanes: policy.mostLanes,
+    maxLanes: policy.maxLanes,
     maxUnlimitedSteps: policy.maxUnlimitedSteps,
     async act(query) {
       const { actionSpace } = query.description;

@@ -2,7 +2,7 @@
 
 import { RiglineError } from "../core/errors.js";
 import type { Settings } from "../curriculum/definition.js";
-import type { Progress } from "../curriculum/events.js";
+import type { RoundProgress } from "../curriculum/events.js";
 import { Budget } from "../lanes/budget.js";
 import type { Overhead } from "./overhead.js";
 
@@ -26,7 +26,7 @@ export interface Budgets {
 export function openBudgets(
   limit: number | Overhead,
   { held_out_episodes }: Settings,
-  onProgress: ((progress: Progress) => void) | undefined,
+  onProgress: ((progress: RoundProgress) => void) | undefined,
 ): Budgets {
   const isFixed = typeof limit === "number";
   if (isFixed && limit < 1)

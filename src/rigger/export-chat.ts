@@ -1,13 +1,13 @@
 import { readValue } from "../core/batch.js";
 import { isObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import type { Space } from "../core/spaces.js";
-import { readMove, textOf, type Voice } from "../policies/llm-agent/agent.js";
+import { type PromptOptions, readMove, textOf } from "../policies/llm-agent/agent.js";
 import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../policies/llm-agent/prompts.js";
 import { at, range } from "../util/arrays.js";
 import type { Demonstration } from "./demonstrations.js";
 
 export interface Speaker {
-  readonly voice: Voice;
+  readonly voice: PromptOptions;
   /** The model's own replies. Without them, each is the bare action. */
   readonly said?: readonly string[] | undefined;
 }

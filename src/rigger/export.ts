@@ -4,7 +4,7 @@ import { narrow } from "../core/dtypes.js";
 import { contentHash, type JsonObject, stringifyJson } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { Voice } from "../policies/llm-agent/agent.js";
+import type { PromptOptions } from "../policies/llm-agent/agent.js";
 import { checkOutput, type WriteText, writeOutput } from "../store/output.js";
 import { type DemonstrationOptions, replayBest } from "./demonstrations.js";
 import { chatsOf } from "./export-chat.js";
@@ -18,7 +18,7 @@ const VERSION = 1;
 export interface ExportOptions extends Omit<DemonstrationOptions, "since"> {
   readonly ownWins: readonly OwnWin[];
   /** How a witness's chat is prompted. */
-  readonly voice: Voice;
+  readonly voice: PromptOptions;
 }
 
 export type Exported = { lessons: number; policy: number; witness: number; chats: number };

@@ -3,7 +3,7 @@
 import { contentHash, type Json } from "../core/json.js";
 import { identityOf, type Task, taskKey } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { Entry } from "../curriculum/journal.js";
+import type { JournalEntry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
 import type { Rollout } from "../lanes/rollout.js";
 import { at, groupBy, median, sum } from "../util/arrays.js";
@@ -37,7 +37,7 @@ const MIN_REPEATED_TASKS = 3;
 
 export class LessonTable {
   /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
-  readonly plainEntries: Entry[] = [];
+  readonly plainEntries: JournalEntry[] = [];
   private readonly byKey: Map<string, Group>;
   /** The trainer's newest episodes on each row, since the last round. */
   private readonly newest = new Map<Row, boolean[]>();
@@ -69,7 +69,7 @@ export class LessonTable {
     return { wins: score, count: episodes };
   }
 
-  async readTraining(entries: readonly Entry[]): Promise<void> {
+  async readTraining(entries: readonly JournalEntry[]): Promise<void> {
     const rows = new Map(
       this.groups.flatMap((group) =>
         group.rows.flatMap((row) =>
@@ -215,7 +215,7 @@ function outcomeOf({ result, steps, replayed }: Rollout): Outcome {
   return { score, steps: steps + replayed, replayed };
 }
 
-function outcomeOfEntry({ won, score, steps, played }: Entry): Outcome {
+function outcomeOfEntry({ won, score, steps, played }: JournalEntry): Outcome {
   return { score: scoreOf(won, score), steps, replayed: steps - played };
 }
 

@@ -4,7 +4,7 @@ import { contentHash, type Json } from "../core/json.js";
 import type { Random, Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import { LlmAgent, type Voice } from "../policies/llm-agent/agent.js";
+import { LlmAgent, type PromptOptions } from "../policies/llm-agent/agent.js";
 import type { Policy } from "../policies/policy.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Report } from "./report.js";
@@ -14,7 +14,7 @@ import type { StoredWin } from "./stored-wins.js";
 export interface OwnWin extends StoredWin {
   /** The text of the model's reply at each step. */
   readonly said?: readonly string[] | undefined;
-  readonly voice?: Voice | undefined;
+  readonly voice?: PromptOptions | undefined;
 }
 
 interface Played {
@@ -41,7 +41,7 @@ export class OwnWins {
     this.policy = {
       check: inner.check?.bind(inner),
       isDeterministic: inner.isDeterministic === true,
-      mostLanes: inner.mostLanes,
+      maxLanes: inner.maxLanes,
       maxUnlimitedSteps: inner.maxUnlimitedSteps,
       act: async (query) => {
         const { actionSpace } = query.description;

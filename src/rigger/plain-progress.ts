@@ -1,7 +1,7 @@
 // Whether training on the plain task is getting somewhere by itself. While it is, search waits.
 
 import { z } from "zod";
-import type { Entry } from "../curriculum/journal.js";
+import type { JournalEntry } from "../curriculum/journal.js";
 import { sum } from "../util/arrays.js";
 
 const sampleSchema = z.object({ count: z.number(), sum: z.number(), squares: z.number() });
@@ -34,7 +34,7 @@ const PATIENCE = 0.25;
 /** Reads an epoch's plain episodes in two halves, so that even the first epoch can show a rise. */
 export function updateProgress(
   old: PlainProgress,
-  entries: readonly Entry[],
+  entries: readonly JournalEntry[],
   trained: number,
 ): PlainProgress {
   let { first, best, pending, roseAt } = old;

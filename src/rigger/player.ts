@@ -16,7 +16,7 @@ import {
   type PlayResult,
   playActions,
 } from "../lanes/play-actions.js";
-import type { Path } from "../lanes/rollout.js";
+import type { ActionPath } from "../lanes/rollout.js";
 import { at, range, sum } from "../util/arrays.js";
 import { Stage } from "../wrappers/stage.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
@@ -30,7 +30,7 @@ export interface Script {
 }
 
 /** What came of a script. Its path stops where the episode ended, or was won for good. */
-export interface Played extends Path {
+export interface Played extends ActionPath {
   readonly won: boolean;
   readonly fault: string | undefined;
   readonly isStageRefused: boolean;
@@ -128,7 +128,7 @@ export class Player {
     look: (lanes: readonly number[], step: number) => Awaitable<void>,
   ): Promise<number> {
     const onStep = (stepped: readonly number[], step: number) => {
-      const working = this.lanes.frame.sound(stepped);
+      const working = this.lanes.frame.withoutFaults(stepped);
       if (working.length > 0) return look(working, step);
     };
     return (await this.runScripts(scripts, { onStep })).length;

@@ -5,8 +5,8 @@ import { Random } from "../core/random.js";
 import { taskKey } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { Restriction } from "../curriculum/evaluate.js";
-import type { Progress } from "../curriculum/events.js";
-import type { Entry } from "../curriculum/journal.js";
+import type { RoundProgress } from "../curriculum/events.js";
+import type { JournalEntry } from "../curriculum/journal.js";
 import { summarise } from "../evaluation/summary.js";
 import { isWin } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
@@ -52,7 +52,7 @@ export interface RoundOptions extends Restriction {
   readonly rollOut?: typeof rollOut | undefined;
   /** A round whose key has already started an epoch does nothing, and gives that report. */
   readonly key?: string | undefined;
-  onProgress?(progress: Progress): void;
+  onProgress?(progress: RoundProgress): void;
 }
 
 /** Observes, diagnoses, designs and validates, then starts the next epoch. If it fails, nothing changes. */
@@ -263,7 +263,7 @@ function requireNoRollouts({ name, settings }: Curriculum, { overhead, journal }
 }
 
 /** Episodes on one task tend to end alike, so each task counts once. */
-function successByTask(entries: readonly Entry[]): number | undefined {
+function successByTask(entries: readonly JournalEntry[]): number | undefined {
   const rates = [...groupBy(entries, ({ task }) => taskKey(task)).values()].map(
     (same) => same.filter(({ won }) => won).length / same.length,
   );

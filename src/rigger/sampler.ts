@@ -3,7 +3,7 @@ import type { Fault } from "../core/frame.js";
 import { Random } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { rollOut } from "../lanes/play-policy.js";
-import type { Job, RolloutSampler } from "../lanes/rollout.js";
+import type { RolloutJob, RolloutSampler } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
@@ -82,7 +82,7 @@ export class Sampler {
     }
   }
 
-  private job({ entrants }: Trial, index: number): Job {
+  private job({ entrants }: Trial, index: number): RolloutJob {
     const { random, drawTask } = this.options;
     const { task, set, onFreshTasks } = at(entrants, index % entrants.length);
     return {

@@ -5,7 +5,7 @@ import { narrow } from "../core/dtypes.js";
 import type { JsonObject } from "../core/json.js";
 import { identityOf } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { Entry } from "../curriculum/journal.js";
+import type { JournalEntry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
 import { sum } from "../util/arrays.js";
 import { Assistance, assistanceSchema } from "./assistance.js";
@@ -91,7 +91,7 @@ export class RiggerState {
     const needsRollouts = isTooLittle || curriculum.settings.protocol === "five_and_five";
     if (needsRollouts && hasPolicy) return undefined;
     // While lessons have most of the steps, any progress is theirs.
-    const stepsOf = (entries: readonly Entry[]) => sum(entries.map(({ steps }) => steps));
+    const stepsOf = (entries: readonly JournalEntry[]) => sum(entries.map(({ steps }) => steps));
     const isMostlyPlain = 2 * stepsOf(this.table.plainEntries) > stepsOf(journal.entries);
     const learnsAlone = isMostlyPlain && isProgressing(stored.progress, overhead.trained);
     const lostTasks = this.table.plainEntries.flatMap(({ won, task }) => (won ? [] : [task]));

@@ -11,7 +11,7 @@ import {
 import { RiglineError } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
 import { wellFormed } from "../util/text.js";
-import { transient } from "./fast-path/buffers.js";
+import { scratchArray } from "./fast-path/buffers.js";
 import type { Batch__Output, Batch as BatchMessage } from "./generated/rigline/v1/Batch.js";
 import type { Column__Output, Column as ColumnMessage } from "./generated/rigline/v1/Column.js";
 import type { Dtype__Output } from "./generated/rigline/v1/Dtype.js";
@@ -127,8 +127,8 @@ export function copyBytes(
 /** Seeds as two buffers: the values, and whether each is set. */
 export function encodeSeeds(seeds: readonly (bigint | undefined)[]) {
   const [values, seeded] = [
-    transient(BigUint64Array, seeds.length),
-    transient(Uint8Array, seeds.length),
+    scratchArray(BigUint64Array, seeds.length),
+    scratchArray(Uint8Array, seeds.length),
   ];
   for (const [row, seed] of seeds.entries()) {
     if (seed === undefined) continue;

@@ -64,11 +64,11 @@ export function encodeSpace(space: Space): SpaceMessage {
 }
 
 /** NumPy's own limit. */
-const MOST_AXES = 64;
+const MAX_AXES = 64;
 /** For a shape that comes with no data of its size, so that a few bytes cannot ask for gigabytes. */
-const MOST_UNBACKED = 2 ** 24;
+const MAX_ELEMENTS_WITHOUT_BOUNDS = 2 ** 24;
 /** Rows that hold nothing still take room as nested lists. */
-const MOST_EMPTY_ROWS = 2 ** 16;
+const MAX_EMPTY_ROWS = 2 ** 16;
 
 function check(holds: boolean, problem: string): void {
   if (!holds) throw new RiglineError("invalid_argument", `A space is malformed: ${problem}.`);
@@ -76,11 +76,11 @@ function check(holds: boolean, problem: string): void {
 
 /** `lengths` are those of the lists that must have an entry for each element. */
 function checkShape(shape: readonly number[], ...lengths: number[]): void {
-  check(shape.length <= MOST_AXES, `it has ${shape.length} axes`);
+  check(shape.length <= MAX_AXES, `it has ${shape.length} axes`);
   const [size, shown] = [sizeOf(shape), showShape(shape)];
   const fits = lengths.every((length) => length === size);
   check(fits, `its shape is ${shown}, but its bounds have ${lengths.join(" and ")} elements`);
-  const most = size > 0 ? (lengths[0] ?? MOST_UNBACKED) : MOST_EMPTY_ROWS;
+  const most = size > 0 ? (lengths[0] ?? MAX_ELEMENTS_WITHOUT_BOUNDS) : MAX_EMPTY_ROWS;
   check(sizeOf(shape.map((length) => length || 1)) <= most, `its shape ${shown} is too large`);
 }
 

@@ -35,7 +35,7 @@ export interface LegResult {
 }
 
 /** What an episode has come to, by the bare environments' account. */
-export interface Result {
+export interface EpisodeResult {
   /** Undefined when nothing can judge it. */
   readonly verdict: Verdict | undefined;
   readonly envReturn: number;
@@ -72,7 +72,7 @@ export interface BareRecorder {
 }
 
 /** What an environment and all its Chain legs have in common. */
-export interface Shared {
+export interface StackContext {
   readonly environments: EnvironmentSource;
   readonly renderMode?: string | undefined;
   /** Steps that were simulated for the Stages of each lane's episode, checks of snapshots included. */
@@ -112,7 +112,7 @@ export class Bare {
   constructor(
     readonly environment: Environment,
     readonly ref: EnvironmentRef,
-    readonly shared: Shared,
+    readonly shared: StackContext,
   ) {
     const laneCount = shared.replayed.length;
     const { observationSpace, actionSpace, successRule } = environment.description;
@@ -193,7 +193,7 @@ export class Bare {
         truncated[lane] = 1;
         this.reachTimeLimit(lane, stepLimit);
       }
-      if (staging) this.keepOpening(lane);
+      if (staging) this.keepTaskAndResetInfo(lane);
       // A wrapper may end the episode on this very step, and ask for its verdict first.
       else if (++(this.agentSteps[lane] as number) >= maxEpisodeSteps)
         this.reachTimeLimit(lane, maxEpisodeSteps);
@@ -250,7 +250,7 @@ export class Bare {
     return isSpent;
   }
 
-  async results(lanes: readonly number[]): Promise<readonly Result[]> {
+  async results(lanes: readonly number[]): Promise<readonly EpisodeResult[]> {
     const { judge } = this;
     if (judge) return lanes.map((lane) => this.judged(lane, judge));
     const verified = await this.environment.verify?.(lanes, this.frame);
@@ -268,7 +268,7 @@ export class Bare {
     });
   }
 
-  private judged(lane: number, judge: Judge): Result {
+  private judged(lane: number, judge: Judge): EpisodeResult {
     const [ending, peak] = [this.endings[lane], this.peaks[lane]];
     const info = ending?.info ?? infoText(at(this.lastInfos, lane));
     let verdict: Verdict | undefined;
@@ -300,7 +300,7 @@ export class Bare {
   }
 
   /** The agent never sees a reset that a Stage replays over, so what it said must carry on. */
-  private keepOpening(lane: number): void {
+  private keepTaskAndResetInfo(lane: number): void {
     const { infos, taskTexts } = this.frame;
     infos[lane] = mergeObjectTexts(infoText(at(this.resetInfos, lane)), infoText(at(infos, lane)));
     const task = taskTexts[lane];

@@ -7,31 +7,31 @@ import { deriveSeed, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import type { Verdict } from "../core/verdict.js";
 import { allFinished, at, groupBy, sum } from "../util/arrays.js";
-import type { Bare, Pass, Result } from "./bare.js";
+import type { Bare, EpisodeResult, Pass } from "./bare.js";
 import {
-  type Bounds,
   type Inner,
-  type Layer,
   LEG_STREAM,
-  type Plan,
+  type ResetPlan,
   type Resettable,
-  type SeededPlan,
+  type SeededResetPlan,
+  type StepBounds,
   type Wrapped,
   type Wrapper,
+  type WrapperLayer,
 } from "./wrapper.js";
 
 export interface Leg {
   readonly ref: EnvironmentRef;
   readonly description: Description;
   readonly wrappers: readonly Wrapper[];
-  readonly bounds: Bounds;
+  readonly bounds: StepBounds;
   /** What the leg, or a Stage in it, fixes of its task. */
   readonly fixed: Partial<Task>;
   readonly when: "success" | "failure" | "always";
 }
 
 /** A Chain, as its running episodes need it. */
-export interface Route extends Wrapper {
+export interface ChainRoute extends Wrapper {
   /** The legs after the first, which is whatever the Chain wraps. */
   readonly legs: readonly Leg[];
   readonly budget: number;
@@ -41,7 +41,7 @@ export interface Route extends Wrapper {
 
 /** The number of the leg that follows `leg` with this verdict, if one does. */
 export function legAfter(
-  chain: Route,
+  chain: ChainRoute,
   leg: number,
   success: boolean | undefined,
 ): number | undefined {
@@ -53,7 +53,11 @@ export function legAfter(
 }
 
 /** The whole episode's result, from those of the legs that ran, by number. */
-export function combine(chain: Route, ran: ReadonlyMap<number, Result>, firstEnv: string): Result {
+export function combine(
+  chain: ChainRoute,
+  ran: ReadonlyMap<number, EpisodeResult>,
+  firstEnv: string,
+): EpisodeResult {
   const numbers = [...ran.keys()];
   const results = [...ran.values()];
   const last = at(results, results.length - 1);
@@ -83,32 +87,39 @@ export function combine(chain: Route, ran: ReadonlyMap<number, Result>, firstEnv
 }
 
 /** One lane's way through its Chain. Legs are numbered from 0, the wrapped environment. */
-interface Journey {
-  readonly chain: Route;
-  readonly plan: SeededPlan;
+interface ChainProgress {
+  readonly chain: ChainRoute;
+  readonly plan: SeededResetPlan;
   hookSeed?: Seed;
   leg: number;
   /** Where the current leg runs; undefined for leg 0. */
   stack: Resettable | undefined;
   steps: number;
   /** By leg, for those that have ended. */
-  readonly ended: Map<number, Result>;
+  readonly ended: Map<number, EpisodeResult>;
 }
 
-export class ChainLayer implements Layer {
-  private readonly journeys: Journey[] = [];
+export class ChainLayer implements WrapperLayer {
+  private readonly progressByLane: ChainProgress[] = [];
   private readonly stacks = new Map<string, Promise<Resettable>>();
 
   constructor(private readonly inner: Inner) {}
 
-  assign(lane: number, chain: Route, plan: SeededPlan): void {
-    this.journeys[lane] = { chain, plan, leg: 0, stack: undefined, steps: 0, ended: new Map() };
+  assign(lane: number, chain: ChainRoute, plan: SeededResetPlan): void {
+    this.progressByLane[lane] = {
+      chain,
+      plan,
+      leg: 0,
+      stack: undefined,
+      steps: 0,
+      ended: new Map(),
+    };
   }
 
   seedHooks(lane: number, hookSeed: Seed): void {
-    const journey = at(this.journeys, lane);
-    journey.hookSeed = hookSeed;
-    journey.stack?.seedHooks(lane, this.hookSeedOf(journey.leg, hookSeed));
+    const progress = at(this.progressByLane, lane);
+    progress.hookSeed = hookSeed;
+    progress.stack?.seedHooks(lane, this.hookSeedOf(progress.leg, hookSeed));
   }
 
   private hookSeedOf(leg: number, hookSeed: Seed): Seed {
@@ -116,11 +127,11 @@ export class ChainLayer implements Layer {
   }
 
   inward(pass: Pass): readonly number[] {
-    return pass.lanes.filter((lane) => at(this.journeys, lane).leg === 0);
+    return pass.lanes.filter((lane) => at(this.progressByLane, lane).leg === 0);
   }
 
   async outward(pass: Pass): Promise<void> {
-    const elsewhere = groupBy(pass.lanes, (lane) => at(this.journeys, lane).stack);
+    const elsewhere = groupBy(pass.lanes, (lane) => at(this.progressByLane, lane).stack);
     await allFinished(
       [...elsewhere].map(([stack, lanes]) => this.stepLeg(stack, { ...pass, lanes })),
     );
@@ -130,46 +141,46 @@ export class ChainLayer implements Layer {
   /** Counts the step, and judges and follows each leg that it ended. */
   private async moveOn(pass: Pass): Promise<void> {
     const { frame } = this.inner;
-    const ending = frame.sound(pass.lanes).filter((lane) => frame.ended(lane));
+    const ending = frame.withoutFaults(pass.lanes).filter((lane) => frame.ended(lane));
     for (const [lane, result] of await this.currentResults(ending)) {
-      const journey = at(this.journeys, lane);
-      journey.ended.set(journey.leg, result);
+      const progress = at(this.progressByLane, lane);
+      progress.ended.set(progress.leg, result);
     }
     const moving: number[] = [];
-    for (const lane of frame.sound(pass.lanes)) {
-      const journey = at(this.journeys, lane);
-      if (!pass.staging) journey.steps++;
+    for (const lane of frame.withoutFaults(pass.lanes)) {
+      const progress = at(this.progressByLane, lane);
+      if (!pass.staging) progress.steps++;
       const goesOn = frame.ended(lane) && this.hasNextLeg(lane);
       if (goesOn) frame.terminated[lane] = frame.truncated[lane] = 0;
-      if (journey.steps >= journey.chain.budget) frame.truncated[lane] = 1;
+      if (progress.steps >= progress.chain.budget) frame.truncated[lane] = 1;
       else if (goesOn) moving.push(lane);
     }
     const byEnvironment = groupBy(moving, (lane) => keyOf(this.nextLegOf(lane).ref));
     await allFinished([...byEnvironment].map(([key, lanes]) => this.handOff(key, lanes)));
   }
 
-  async results(lanes: readonly number[]): Promise<readonly Result[]> {
+  async results(lanes: readonly number[]): Promise<readonly EpisodeResult[]> {
     const midLeg = lanes.filter((lane) => {
-      const { ended, leg } = at(this.journeys, lane);
+      const { ended, leg } = at(this.progressByLane, lane);
       return !ended.has(leg);
     });
     const current = await this.currentResults(midLeg);
     return lanes.map((lane) => {
-      const { chain, ended, leg } = at(this.journeys, lane);
+      const { chain, ended, leg } = at(this.progressByLane, lane);
       const result = current.get(lane);
       return combine(chain, result ? new Map([...ended, [leg, result]]) : ended, this.inner.ref.id);
     });
   }
 
   playing(lane: number): Bare {
-    return (at(this.journeys, lane).stack ?? this.inner).playing(lane);
+    return (at(this.progressByLane, lane).stack ?? this.inner).playing(lane);
   }
 
   async chargeBlocked(pass: Pass): Promise<void> {
     const { inner } = this;
     for (const [leg, lanes] of groupBy(
       pass.lanes,
-      (lane) => at(this.journeys, lane).stack ?? inner,
+      (lane) => at(this.progressByLane, lane).stack ?? inner,
     )) {
       if (leg !== inner) leg.frame.clear(lanes);
       await leg.chargeBlocked({ ...pass, lanes });
@@ -220,11 +231,11 @@ export class ChainLayer implements Layer {
     }
   }
 
-  private async currentResults(lanes: readonly number[]): Promise<Map<number, Result>> {
-    const found = new Map<number, Result>();
+  private async currentResults(lanes: readonly number[]): Promise<Map<number, EpisodeResult>> {
+    const found = new Map<number, EpisodeResult>();
     for (const [leg, members] of groupBy(
       lanes,
-      (lane) => at(this.journeys, lane).stack ?? this.inner,
+      (lane) => at(this.progressByLane, lane).stack ?? this.inner,
     )) {
       const results = await leg.results(members);
       for (const [row, lane] of members.entries()) {
@@ -236,7 +247,7 @@ export class ChainLayer implements Layer {
   }
 
   private hasNextLeg(lane: number): boolean {
-    const { chain, leg, ended } = at(this.journeys, lane);
+    const { chain, leg, ended } = at(this.progressByLane, lane);
     const verdict = ended.get(leg)?.verdict;
     if (verdict === undefined && (chain.legs[leg]?.when ?? "always") !== "always") {
       const { id } = this.playing(lane).ref;
@@ -248,12 +259,12 @@ export class ChainLayer implements Layer {
   }
 
   private nextNumberOf(lane: number): number {
-    const { chain, leg, ended } = at(this.journeys, lane);
+    const { chain, leg, ended } = at(this.progressByLane, lane);
     return legAfter(chain, leg, ended.get(leg)?.verdict?.success) ?? leg;
   }
 
   private nextLegOf(lane: number): Leg {
-    return at(at(this.journeys, lane).chain.legs, this.nextNumberOf(lane) - 1);
+    return at(at(this.progressByLane, lane).chain.legs, this.nextNumberOf(lane) - 1);
   }
 
   /** Starts the lanes' next legs, which all run in one environment. The ending reward stays. */
@@ -264,7 +275,7 @@ export class ChainLayer implements Layer {
       const plans = lanes.map((lane) => this.planNextLeg(lane));
       const stack = await this.stackFor(key, ref);
       for (const lane of lanes) {
-        Object.assign(at(this.journeys, lane), { leg: this.nextNumberOf(lane), stack });
+        Object.assign(at(this.progressByLane, lane), { leg: this.nextNumberOf(lane), stack });
         frame.handOffs[lane] = ref.id;
       }
       await stack.reset(lanes, plans);
@@ -275,8 +286,8 @@ export class ChainLayer implements Layer {
     }
   }
 
-  private planNextLeg(lane: number): Plan {
-    const { chain, plan, hookSeed } = at(this.journeys, lane);
+  private planNextLeg(lane: number): ResetPlan {
+    const { chain, plan, hookSeed } = at(this.progressByLane, lane);
     const leg = this.nextNumberOf(lane);
     const { seed, id } = chain.taskOf(leg, plan.seed, this.inner.depth);
     const { wrappers } = this.nextLegOf(lane);

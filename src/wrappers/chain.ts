@@ -5,16 +5,16 @@ import { deriveSeed, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { toolsOf } from "../core/tool-calls.js";
 import { at, sum } from "../util/arrays.js";
-import type { Leg, Route } from "./chain-layer.js";
+import type { ChainRoute, Leg } from "./chain-layer.js";
 import { ChainLayer } from "./chain-layer.js";
 import { anyValue, positiveInteger } from "./options.js";
 import {
-  type Bounds,
   type Inner,
-  type Layer,
   LEG_STREAM,
   type LegTask,
+  type StepBounds,
   type Wrapper,
+  type WrapperLayer,
 } from "./wrapper.js";
 
 export type { Leg };
@@ -39,7 +39,7 @@ export const chainSchema = z.strictObject({
 export type LegOptions = z.output<typeof legSchema>;
 
 /** Runs further environments in the same episode, under one budget. */
-export class Chain implements Route {
+export class Chain implements ChainRoute {
   readonly kind = "chain";
 
   constructor(
@@ -48,7 +48,7 @@ export class Chain implements Route {
     readonly budget: number,
   ) {}
 
-  bounds(inner: Bounds): Bounds {
+  bounds(inner: StepBounds): StepBounds {
     const all = [inner, ...this.legs.map((leg) => leg.bounds)];
     return {
       declared: Math.min(this.budget, sum(all.map((each) => each.declared))),
@@ -72,7 +72,7 @@ export class Chain implements Route {
     });
   }
 
-  createLayer(inner: Inner): Layer {
+  createLayer(inner: Inner): WrapperLayer {
     return new ChainLayer(inner);
   }
 }

@@ -17,14 +17,14 @@ import {
   tellBlocked,
 } from "./hook.js";
 import {
-  type Bounds,
   HOOK_STREAM,
   type Inner,
-  type Layer,
-  type SeededPlan,
+  type SeededResetPlan,
+  type StepBounds,
   stateViewsOf,
   validActionsOf,
   type Wrapper,
+  type WrapperLayer,
 } from "./wrapper.js";
 
 /** Hooks on each step's action, transition and observation. */
@@ -39,20 +39,20 @@ export class Contract implements Wrapper {
     this.kind = `contract ${hook.name}`;
   }
 
-  bounds(inner: Bounds): Bounds {
+  bounds(inner: StepBounds): StepBounds {
     // Budgets further in do not see blocked steps, so they stop bounding the episode.
     const longest = this.hook.blocks ? inner.declared : inner.longest;
     const budget = this.hook.stepBudget?.(this.settings) ?? Infinity;
     return { ...inner, longest: Math.min(longest, budget), hasContract: true };
   }
 
-  createLayer(inner: Inner): Layer {
+  createLayer(inner: Inner): WrapperLayer {
     return new ContractLayer(inner, this.hook);
   }
 }
 
 /** It serves one lane's episodes in turn, so a batch's lie together in memory and leave no garbage. */
-class Episode implements HookEpisode<unknown, unknown> {
+class ContractEpisode implements HookEpisode<unknown, unknown> {
   settings: unknown;
   step = 0;
   memory: unknown;
@@ -81,8 +81,8 @@ class Episode implements HookEpisode<unknown, unknown> {
   }
 }
 
-class ContractLayer implements Layer {
-  private readonly episodes: Episode[];
+class ContractLayer implements WrapperLayer {
+  private readonly episodes: ContractEpisode[];
   /** What this Contract last passed outward, which a blocked step returns again. */
   private readonly lastObservations: Batch | undefined;
   private readonly mayChangeActions: boolean;
@@ -95,7 +95,7 @@ class ContractLayer implements Layer {
   ) {
     const { laneCount } = inner.frame;
     const stream = [HOOK_STREAM, inner.depth];
-    this.episodes = range(laneCount).map(() => new Episode(stream));
+    this.episodes = range(laneCount).map(() => new ContractEpisode(stream));
     this.mayChangeActions = hook.onAction !== undefined && !hook.keepsActions;
     this.observes = hook.onObservation !== undefined || hook.blocks === true;
     this.text = mainText(inner.description.observationSpace);
@@ -103,8 +103,8 @@ class ContractLayer implements Layer {
       this.lastObservations = emptyBatch(inner.description.observationSpace, laneCount);
   }
 
-  assign(lane: number, contract: Contract, plan: SeededPlan): void {
-    (this.episodes[lane] as Episode).begin(contract.settings, plan.seed);
+  assign(lane: number, contract: Contract, plan: SeededResetPlan): void {
+    (this.episodes[lane] as ContractEpisode).begin(contract.settings, plan.seed);
   }
 
   seedHooks(lane: number, hookSeed: Seed): void {
@@ -126,7 +126,7 @@ class ContractLayer implements Layer {
       for (const lane of pass.lanes) at(this.episodes, lane).received = copy;
     }
     await this.run(onAction, pass);
-    return this.notBlockedHere(this.inner.frame.sound(pass.lanes));
+    return this.notBlockedHere(this.inner.frame.withoutFaults(pass.lanes));
   }
 
   async outward(pass: Pass): Promise<void> {
@@ -146,7 +146,7 @@ class ContractLayer implements Layer {
         : pass.lanes.filter((lane) => this.episodes[lane]?.blockedHere);
     this.countSteps(pass);
     if (blocked.length > 0) await this.answerBlocked({ ...pass, lanes: blocked });
-    if (this.observes) await this.observe({ ...pass, lanes: frame.sound(lanes) });
+    if (this.observes) await this.observe({ ...pass, lanes: frame.withoutFaults(lanes) });
   }
 
   async observe(pass: Pass): Promise<void> {
@@ -168,7 +168,7 @@ class ContractLayer implements Layer {
       const lane = lanes[row] as number;
       if (!Number.isFinite(rewards[lane]))
         this.fail(pass, lane, `it made the reward ${rewards[lane]}`);
-      if (!staging) (episodes[lane] as Episode).step++;
+      if (!staging) (episodes[lane] as ContractEpisode).step++;
     }
   }
 

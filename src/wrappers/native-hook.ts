@@ -48,8 +48,8 @@ export const NATIVE_HOOKS: ReadonlyMap<string, StockHook> = registered;
 export function addNativeHook(name: string, module: Readonly<Record<string, unknown>>): void {
   const refuse = (why: string) => new RiglineError("invalid_argument", `The hook "${name}" ${why}`);
   if (STOCK_HOOKS.has(name)) throw refuse("has the name of a stock hook. Choose another.");
-  const stranger = Object.keys(module).find((key) => !EXPORTS.includes(key));
-  if (stranger) throw refuse(`has the unknown export "${stranger}".${suggest(stranger, EXPORTS)}`);
+  const unknown = Object.keys(module).find((key) => !EXPORTS.includes(key));
+  if (unknown) throw refuse(`has the unknown export "${unknown}".${suggest(unknown, EXPORTS)}`);
   const lift = <Value extends Json>(exchange: Exchange<Value>) => {
     const operator = module[exchange.name];
     if (operator === undefined) return undefined;

@@ -2,16 +2,16 @@ import type { Environment, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import { deriveSeed, type Seed } from "../core/random.js";
 import { allFinished, at, groupBy, range } from "../util/arrays.js";
-import type { Pass, Result, Shared } from "./bare.js";
+import type { EpisodeResult, Pass, StackContext } from "./bare.js";
 import { Bare } from "./bare.js";
 import { SnapshotCache } from "./snapshots/cache.js";
 import { mayRestore, resetLanes } from "./snapshots/reset.js";
-import type { Layer, Plan, Resettable, SeededPlan, Wrapper } from "./wrapper.js";
+import type { ResetPlan, Resettable, SeededResetPlan, Wrapper, WrapperLayer } from "./wrapper.js";
 import { DYNAMICS_STREAM, FIRST_DYNAMICS_SEED } from "./wrapper.js";
 
-type Group = readonly [Layer, readonly number[]];
+type Group = readonly [WrapperLayer, readonly number[]];
 
-function seedsDynamics({ hookSeed = 0n, wrappers }: Plan): boolean {
+function seedsDynamics({ hookSeed = 0n, wrappers }: ResetPlan): boolean {
   return hookSeed >= FIRST_DYNAMICS_SEED && wrappers.some(({ replays }) => replays);
 }
 
@@ -23,21 +23,21 @@ function seedsDynamics({ hookSeed = 0n, wrappers }: Plan): boolean {
 export class Stack implements Resettable {
   readonly frame: Frame;
   readonly bare: Bare;
-  private readonly layersByDepth: Map<string, Layer>[] = [];
+  private readonly layersByDepth: Map<string, WrapperLayer>[] = [];
   /** Each lane's layers, innermost first. */
-  private readonly assigned: (readonly Layer[])[];
+  private readonly assigned: (readonly WrapperLayer[])[];
   /** Lanes with the same layers share one list. Outside a curriculum that is all of them. */
-  private common: readonly Layer[] = [];
+  private common: readonly WrapperLayer[] = [];
   private sharingCommon: number;
   private hasChain = false;
   /** One list for all sets of the same kinds, so that a step reads little memory however many there are. */
-  private readonly layersByKinds = new Map<string, readonly Layer[]>();
-  private readonly layersOfSets = new WeakMap<readonly Wrapper[], readonly Layer[]>();
+  private readonly layersByKinds = new Map<string, readonly WrapperLayer[]>();
+  private readonly layersOfSets = new WeakMap<readonly Wrapper[], readonly WrapperLayer[]>();
 
   constructor(
     environment: Environment,
     ref: EnvironmentRef,
-    private readonly shared: Shared,
+    private readonly shared: StackContext,
     private readonly snapshots = new SnapshotCache(),
   ) {
     this.bare = new Bare(environment, ref, shared);
@@ -49,7 +49,7 @@ export class Stack implements Resettable {
 
   static async open(
     ref: EnvironmentRef,
-    shared: Shared,
+    shared: StackContext,
     snapshots?: SnapshotCache,
   ): Promise<Stack> {
     const environment = await shared.environments.open(
@@ -70,13 +70,13 @@ export class Stack implements Resettable {
 
   async reset(
     lanes: readonly number[],
-    plans: readonly Plan[],
+    plans: readonly ResetPlan[],
     spareSteps = Infinity,
   ): Promise<void> {
     const { frame } = this;
     frame.clear(lanes);
     for (let row = 0; row < lanes.length; row++)
-      this.assign(lanes[row] as number, plans[row] as Plan);
+      this.assign(lanes[row] as number, plans[row] as ResetPlan);
     const replays = plans.map((plan) => plan.wrappers[0]?.replays?.(plan) ?? []);
     await resetLanes(this.bare, this.snapshots, lanes, plans, replays, spareSteps);
     // A Stage must replay alike every time, so the hooks inside it keep the task's seed until it has.
@@ -91,7 +91,7 @@ export class Stack implements Resettable {
     };
     seedHooks(false);
     for (let depth = 0; depth < this.layersByDepth.length; depth++) {
-      for (const [layer, members] of this.groupsAt(depth, frame.sound(lanes))) {
+      for (const [layer, members] of this.groupsAt(depth, frame.withoutFaults(lanes))) {
         await layer.started?.(members);
       }
     }
@@ -100,7 +100,7 @@ export class Stack implements Resettable {
     for (const lane of lanes) frame.clearStep(lane);
   }
 
-  private async seedDynamics(lanes: readonly number[], plans: readonly Plan[]): Promise<void> {
+  private async seedDynamics(lanes: readonly number[], plans: readonly ResetPlan[]): Promise<void> {
     const rows = range(lanes.length).filter(
       (row) => seedsDynamics(at(plans, row)) && !this.frame.faults[at(lanes, row)],
     );
@@ -121,15 +121,15 @@ export class Stack implements Resettable {
     return this.stepInside(depth, pass);
   }
 
-  async results(lanes: readonly number[], depth = Infinity): Promise<readonly Result[]> {
+  async results(lanes: readonly number[], depth = Infinity): Promise<readonly EpisodeResult[]> {
     if (!this.hasChain) return this.bare.results(lanes);
     const groups = groupBy(lanes, (lane) => this.outermostChain(lane, depth) ?? this.bare);
-    const found = new Map<number, Result | undefined>();
+    const found = new Map<number, EpisodeResult | undefined>();
     for (const [judge, members] of groups) {
       const results = await judge.results?.(members);
       for (const [row, lane] of members.entries()) found.set(lane, results?.[row]);
     }
-    return lanes.map((lane) => found.get(lane) as Result);
+    return lanes.map((lane) => found.get(lane) as EpisodeResult);
   }
 
   playing(lane: number, depth = Infinity): Bare {
@@ -175,15 +175,19 @@ export class Stack implements Resettable {
     const lanes = held ? pass.lanes.filter((lane) => !held.has(lane)) : pass.lanes;
     if (lanes.length > 0) await this.stepInside(depth - 1, { ...pass, lanes });
     for (const [layer, members] of groups) {
-      if (layer.outward) await layer.outward({ ...pass, lanes: this.frame.sound(members) });
+      if (layer.outward) await layer.outward({ ...pass, lanes: this.frame.withoutFaults(members) });
     }
   }
 
-  private assign(lane: number, plan: Plan): void {
+  private assign(lane: number, plan: ResetPlan): void {
     const { wrappers } = plan;
     const layers = this.layersOfSets.get(wrappers) ?? this.layersFor(wrappers);
     for (let depth = 0; depth < layers.length; depth++)
-      (layers[depth] as Layer).assign(lane, wrappers[depth] as Wrapper, plan as SeededPlan);
+      (layers[depth] as WrapperLayer).assign(
+        lane,
+        wrappers[depth] as Wrapper,
+        plan as SeededResetPlan,
+      );
     this.sharingCommon -= Number(this.assigned[lane] === this.common);
     this.assigned[lane] = layers;
     if (layers === this.common) this.sharingCommon++;
@@ -192,7 +196,7 @@ export class Stack implements Resettable {
     this.sharingCommon = this.assigned.filter((each) => each === layers).length;
   }
 
-  private layersFor(wrappers: readonly Wrapper[]): readonly Layer[] {
+  private layersFor(wrappers: readonly Wrapper[]): readonly WrapperLayer[] {
     const kinds = wrappers.map(({ kind }) => kind).join("\n");
     const layers =
       this.layersByKinds.get(kinds) ??
@@ -212,11 +216,11 @@ export class Stack implements Resettable {
   /** As `groupBy` would. A depth has few layers, and searching them is quicker than a Map. */
   private sortAt(depth: number, lanes: readonly number[]): Group[] {
     const { assigned } = this;
-    const layers: Layer[] = [];
+    const layers: WrapperLayer[] = [];
     const members: number[][] = [];
     for (let row = 0; row < lanes.length; row++) {
       const lane = lanes[row] as number;
-      const layer = (assigned[lane] as readonly Layer[])[depth];
+      const layer = (assigned[lane] as readonly WrapperLayer[])[depth];
       if (!layer) continue;
       let place = 0;
       while (place < layers.length && layers[place] !== layer) place++;
@@ -229,13 +233,13 @@ export class Stack implements Resettable {
     return layers.map((layer, place) => [layer, members[place] as number[]]);
   }
 
-  private outermostChain(lane: number, depth: number): Layer | undefined {
+  private outermostChain(lane: number, depth: number): WrapperLayer | undefined {
     if (!this.hasChain) return undefined;
     return at(this.assigned, lane).findLast((layer, place) => place < depth && layer.results);
   }
 
-  private layerFor(wrapper: Wrapper, depth: number): Layer {
-    const byKind = this.layersByDepth[depth] ?? new Map<string, Layer>();
+  private layerFor(wrapper: Wrapper, depth: number): WrapperLayer {
+    const byKind = this.layersByDepth[depth] ?? new Map<string, WrapperLayer>();
     this.layersByDepth[depth] = byKind;
     const known = byKind.get(wrapper.kind);
     if (known) return known;

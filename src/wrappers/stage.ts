@@ -10,8 +10,8 @@ import { at } from "../util/arrays.js";
 import { giveWay } from "../util/turns.js";
 import { repeatsObservation } from "./hook.js";
 import { anyValue, badWrapper, checkAction } from "./options.js";
-import { PATIENCE_MS } from "./snapshots/replay.js";
-import type { Bounds, Inner, Layer, SeededPlan, Wrapper } from "./wrapper.js";
+import { YIELD_AFTER_MS } from "./snapshots/replay.js";
+import type { Inner, SeededResetPlan, StepBounds, Wrapper, WrapperLayer } from "./wrapper.js";
 
 const actionList = z.array(anyValue);
 
@@ -79,7 +79,7 @@ export class Stage implements Wrapper {
     return by_task && Object.hasOwn(by_task, key) ? (by_task[key] ?? []) : actions;
   }
 
-  bounds(inner: Bounds): Bounds {
+  bounds(inner: StepBounds): StepBounds {
     const { actions = [], by_task = {} } = this.options;
     const most = Object.values(by_task).reduce(
       (n, list) => Math.max(n, list.length),
@@ -88,24 +88,24 @@ export class Stage implements Wrapper {
     return { ...inner, replayed: inner.replayed + most };
   }
 
-  createLayer(inner: Inner): Layer {
+  createLayer(inner: Inner): WrapperLayer {
     return new StageLayer(inner);
   }
 }
 
-interface Replay {
+interface StageReplay {
   readonly stage: Stage;
-  readonly plan: SeededPlan;
+  readonly plan: SeededResetPlan;
   readonly actions: readonly Json[];
   played: number;
 }
 
-class StageLayer implements Layer {
-  private readonly replays: Replay[] = [];
+class StageLayer implements WrapperLayer {
+  private readonly replays: StageReplay[] = [];
 
   constructor(private readonly inner: Inner) {}
 
-  assign(lane: number, stage: Stage, plan: SeededPlan): void {
+  assign(lane: number, stage: Stage, plan: SeededResetPlan): void {
     this.replays[lane] = { stage, plan, actions: stage.replays(plan), played: 0 };
   }
 
@@ -121,7 +121,7 @@ class StageLayer implements Layer {
     }
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);
-    const patienceEnds = inner.shared.forRollouts ? 0 : performance.now() + PATIENCE_MS;
+    const patienceEnds = inner.shared.forRollouts ? 0 : performance.now() + YIELD_AFTER_MS;
     while (replaying.length > 0) {
       if (performance.now() > patienceEnds) await giveWay();
       for (const lane of replaying) {
@@ -140,7 +140,7 @@ class StageLayer implements Layer {
       }
       replaying = replaying.filter((lane) => this.goesOn(lane));
     }
-    for (const lane of frame.sound(lanes)) {
+    for (const lane of frame.withoutFaults(lanes)) {
       this.checkArrival(lane);
       frame.clearStep(lane);
     }

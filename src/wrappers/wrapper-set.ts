@@ -2,11 +2,11 @@ import type { Description } from "../core/environment.js";
 import { contentHash, type JsonObject } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
-import type { Bounds, LegTask, Wrapper } from "./wrapper.js";
+import type { LegTask, StepBounds, Wrapper } from "./wrapper.js";
 
 /** An ordered, immutable list of wrappers, innermost first, checked against one environment. */
 export class WrapperSet {
-  readonly bounds: Bounds;
+  readonly bounds: StepBounds;
   /** What its Stages fix of the task. */
   readonly boundTo: Partial<Task>;
   /** The dynamics get fresh chance after such a Stage, in an episode that draws a hook seed. */
@@ -22,7 +22,7 @@ export class WrapperSet {
   ) {
     this.hasLessonStage = wrappers.findLastIndex((wrapper) => wrapper.replays) >= baseDepth;
     const limit = description.stepLimit ?? Infinity;
-    const bare: Bounds = { declared: limit, longest: limit, replayed: 0, hasContract: false };
+    const bare: StepBounds = { declared: limit, longest: limit, replayed: 0, hasContract: false };
     this.bounds = wrappers.reduce((inner, wrapper) => wrapper.bounds(inner), bare);
     this.hasLegs = wrappers.some((wrapper) => wrapper.legTasks);
     this.boundTo = {

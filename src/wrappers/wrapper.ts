@@ -4,7 +4,7 @@ import type { Json, JsonObject } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { groupBy } from "../util/arrays.js";
-import type { Bare, Pass, Result, Shared } from "./bare.js";
+import type { Bare, EpisodeResult, Pass, StackContext } from "./bare.js";
 
 /** One wrapper, checked against an environment. It holds no state, so lanes share it. */
 export interface Wrapper {
@@ -12,9 +12,9 @@ export interface Wrapper {
   readonly data: JsonObject;
   /** Wrappers of one kind at one depth run as one batch, whatever their parameters. */
   readonly kind: string;
-  createLayer(inner: Inner): Layer;
+  createLayer(inner: Inner): WrapperLayer;
   /** The bounds of the environment with this wrapper, given those without it. */
-  bounds(inner: Bounds): Bounds;
+  bounds(inner: StepBounds): StepBounds;
   /** For a Stage: the actions that it replays on this task. */
   replays?(start: Start): readonly Json[];
   /** For a Stage: the one task that it is for. */
@@ -30,7 +30,7 @@ export interface LegTask {
 }
 
 /** What an episode can cost. A limit that does not exist is Infinity. */
-export interface Bounds {
+export interface StepBounds {
   /** The agent's steps, as the environments and Chains limit them. */
   readonly declared: number;
   /** The same, with Contracts' budgets too. */
@@ -41,7 +41,7 @@ export interface Bounds {
 }
 
 /** How an episode is to start. */
-export interface Plan extends Start {
+export interface ResetPlan extends Start {
   /** Innermost first. With any wrappers there is a seed. */
   readonly wrappers: readonly Wrapper[];
   /**
@@ -51,14 +51,14 @@ export interface Plan extends Start {
   readonly hookSeed?: Seed | undefined;
 }
 
-export interface SeededPlan extends Plan {
+export interface SeededResetPlan extends ResetPlan {
   readonly seed: Seed;
 }
 
 /** All the lanes that have one kind of wrapper at one depth, with their episodes' state. */
-export interface Layer {
+export interface WrapperLayer {
   /** Gives a lane the wrapper for its new episode. */
-  assign(lane: number, wrapper: Wrapper, plan: SeededPlan): void;
+  assign(lane: number, wrapper: Wrapper, plan: SeededResetPlan): void;
   /** Gives the lane's hooks another seed for the rest of its episode. */
   seedHooks?(lane: number, hookSeed: Seed): void;
   /** Runs once everything inside has reset. */
@@ -70,7 +70,7 @@ export interface Layer {
   /** Handles an observation alone: that of a leg which a blocked step has led to. */
   observe?(pass: Pass): Awaitable<void>;
   /** A Chain answers these three in place of what is inside it. */
-  results?(lanes: readonly number[]): Promise<readonly Result[]>;
+  results?(lanes: readonly number[]): Promise<readonly EpisodeResult[]>;
   playing?(lane: number): Bare;
   chargeBlocked?(pass: Pass): Promise<void>;
   close?(): Awaitable<void>;
@@ -81,7 +81,7 @@ export interface Wrapped {
   readonly frame: Frame;
   step(pass: Pass): Promise<void>;
   /** Asks the verifier of any episode that a wrapper ended. */
-  results(lanes: readonly number[]): Promise<readonly Result[]>;
+  results(lanes: readonly number[]): Promise<readonly EpisodeResult[]>;
   /** The bare environment that a lane's actions now go to. */
   playing(lane: number): Bare;
   /**
@@ -92,7 +92,7 @@ export interface Wrapped {
 }
 
 export interface Resettable extends Wrapped {
-  reset(lanes: readonly number[], plans: readonly Plan[]): Promise<void>;
+  reset(lanes: readonly number[], plans: readonly ResetPlan[]): Promise<void>;
   seedHooks(lane: number, hookSeed: Seed): void;
   close(): Promise<void>;
 }
@@ -103,7 +103,7 @@ export interface Inner extends Wrapped {
   readonly depth: number;
   readonly ref: EnvironmentRef;
   readonly description: Description;
-  readonly shared: Shared;
+  readonly shared: StackContext;
   /** Opens another environment, with as many lanes, for a Chain's legs. */
   openLeg(ref: EnvironmentRef): Promise<Resettable>;
 }

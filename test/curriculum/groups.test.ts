@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { MOST_PINS } from "../../src/curriculum/groups.js";
+import { MAX_PINS } from "../../src/curriculum/groups.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
 import { range } from "../../src/util/arrays.js";
@@ -19,7 +19,7 @@ test("the key that was used longest ago loses its pin, and then sees the current
   const curriculum = await openCurricula().open(request);
   await curriculum.pins.pin(["kept", "dropped", "kept"]);
   await curriculum.rollback(0);
-  await curriculum.pins.pin(range(MOST_PINS - 1).map(String));
+  await curriculum.pins.pin(range(MAX_PINS - 1).map(String));
   expect((await planOf(curriculum, "kept")).epoch).toBe(0);
   expect((await planOf(curriculum, "dropped")).epoch).toBe(1);
 });

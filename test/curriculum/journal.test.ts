@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { batchOf } from "../../src/core/batch.js";
 import { inlineDocument } from "../../src/core/input/document.js";
-import { Journal } from "../../src/curriculum/journal.js";
+import { TrainingJournal } from "../../src/curriculum/journal.js";
 import { listenerFor } from "../../src/curriculum/lane-listener.js";
 import { TrainerWins } from "../../src/curriculum/trainer-wins.js";
 import { Lanes } from "../../src/lanes/lanes.js";
@@ -65,13 +65,13 @@ test("an entry has the partial score, the return, and the steps played and repla
   expect(entries[1].steps).toBeGreaterThanOrEqual(2);
   expect(wins).toEqual([]);
 
-  const reopened = new Journal();
+  const reopened = new TrainingJournal();
   reopened.restore([journal.unsaved().batch]);
   expect(reopened.read().entries).toEqual(entries);
 });
 
 test("rows that were stored without scores still load", () => {
-  const journal = new Journal();
+  const journal = new TrainingJournal();
   journal.restore(['[["7",null,"a",1,12],["8","t","b",0,30]]']);
   expect(journal.read()).toMatchObject({
     steps: 42,

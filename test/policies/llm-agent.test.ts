@@ -7,7 +7,7 @@ import { rollOut } from "../../src/lanes/play-policy.js";
 import { Meter } from "../../src/llm/meter.js";
 import { openLanguageModels } from "../../src/llm/models.js";
 import { LlmAgent, readMove } from "../../src/policies/llm-agent/agent.js";
-import { History } from "../../src/policies/llm-agent/history.js";
+import { AgentHistory } from "../../src/policies/llm-agent/history.js";
 import { range } from "../../src/util/arrays.js";
 import { compileWrappers, targetOf } from "../../src/wrappers/config/compile.js";
 import { folderWith } from "../support/commands.js";
@@ -65,7 +65,7 @@ describe("playing", () => {
   });
 
   test("long steps leave the history sooner, but never the latest", () => {
-    const history = new History("Task", 20);
+    const history = new AgentHistory("Task", 20);
     for (const step of range(3)) history.add({ text: `${step}` }, "x".repeat(30_000));
     expect(history.messages.map(({ text }) => text.slice(0, 4))).toEqual(["Task", "2", "xxxx"]);
   });

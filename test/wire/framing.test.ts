@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { freeChunk, LendingFrameReader } from "../../src/wire/fast-path/buffers.js";
+import { freeChunk, ReusingFrameReader } from "../../src/wire/fast-path/buffers.js";
 import { FrameReader, frameOf } from "../../src/wire/framing.js";
 
-test.each([FrameReader, LendingFrameReader])(
+test.each([FrameReader, ReusingFrameReader])(
   "frames come out whole wherever the pipe cuts them: %o",
   (Reader) => {
     const messages = fc.array(fc.uint8Array({ maxLength: 20 }), { maxLength: 5 });
@@ -14,7 +14,7 @@ test.each([FrameReader, LendingFrameReader])(
       for (let start = 0; start < bytes.length; start += size) {
         const chunk = bytes.subarray(start, start + size);
         reader.push(chunk);
-        if (reader instanceof LendingFrameReader) chunk.fill(255);
+        if (reader instanceof ReusingFrameReader) chunk.fill(255);
       }
       expect(received).toEqual(sent);
     });

@@ -59,7 +59,7 @@ async function playTogether({ ref, task: firstTask, act }, plays, record = true)
     let running = range(plays.length);
     await lanes.start(running, plans);
     for (let ended = []; running.length > 0; ) {
-      for (const lane of lanes.frame.sound(running)) {
+      for (const lane of lanes.frame.withoutFaults(running)) {
         played[lane].rows.push(rowOf(lanes.frame, lanes.observations, observationSpace, lane));
       }
       for (const lane of running) played[lane].fault = lanes.frame.faults[lane]?.code;

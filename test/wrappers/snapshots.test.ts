@@ -11,7 +11,7 @@ import { replayTrace } from "../../src/lanes/traces/replay.js";
 import { parseTrace } from "../../src/lanes/traces/trace.js";
 import { range, sum } from "../../src/util/arrays.js";
 import { compileWrappers } from "../../src/wrappers/config/compile.js";
-import { Route, SnapshotCache } from "../../src/wrappers/snapshots/cache.js";
+import { ActionSequence, SnapshotCache } from "../../src/wrappers/snapshots/cache.js";
 import { Stage } from "../../src/wrappers/stage.js";
 import { WrapperSet } from "../../src/wrappers/wrapper-set.js";
 import { sourceOf } from "../envs/support.js";
@@ -232,7 +232,7 @@ test("a snapshot too large for the cache is not kept", async () => {
 test("the least recently used snapshots make room", () => {
   const cache = new SnapshotCache();
   const snapshot = { state: new Uint8Array(7 << 20), length: 500, opening: 0, arrival: 0 };
-  const routes = range(10).map((seed) => new Route({ seed: BigInt(seed) }, waits(500)));
+  const routes = range(10).map((seed) => new ActionSequence({ seed: BigInt(seed) }, waits(500)));
   for (const route of routes) {
     cache.longest(routes[0]);
     cache.add(route, snapshot);

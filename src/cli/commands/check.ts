@@ -3,7 +3,7 @@ import type { Description } from "../../core/environment.js";
 import type { Seed } from "../../core/random.js";
 import { showSpace } from "../../core/spaces.js";
 import { type CheckReport, type CheckResult, checkEnvironment } from "../../envs/check/check.js";
-import { checkReferences, type Played, type TaskCheck } from "../../envs/check/references.js";
+import { checkReferences, type ReferenceRun, type TaskCheck } from "../../envs/check/references.js";
 import { traceWriter } from "../../reporting/export/trace-files.js";
 import type { ShowProgress } from "../../util/progress.js";
 import { counted } from "../../util/text.js";
@@ -104,7 +104,7 @@ function showTaskCheck(checked: TaskCheck): string {
   return [`${status.padEnd(8)}task ${task}: ${scores}`, ...details].join("\n        ");
 }
 
-function showScore({ result }: Played): string {
+function showScore({ result }: ReferenceRun): string {
   return result?.verdict ? String(Number(result.verdict.score.toFixed(4))) : "unscored";
 }
 

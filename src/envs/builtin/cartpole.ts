@@ -15,13 +15,13 @@ const TOTAL_MASS = POLE_MASS + 1;
 const HALF_LENGTH = 0.5;
 const POLE_MOMENT = POLE_MASS * HALF_LENGTH;
 const FORCE = 10;
-const SECONDS_A_STEP = 0.02;
-const FURTHEST = 2.4;
-const STEEPEST = (12 * 2 * Math.PI) / 360;
+const SECONDS_PER_STEP = 0.02;
+const MAX_POSITION = 2.4;
+const MAX_ANGLE = (12 * 2 * Math.PI) / 360;
 const STEP_LIMIT = 500;
 const START_SPREAD = 0.05;
 
-const HIGH = [FURTHEST * 2, Infinity, STEEPEST * 2, Infinity];
+const HIGH = [MAX_POSITION * 2, Infinity, MAX_ANGLE * 2, Infinity];
 
 const DESCRIPTION: Description = {
   name: "cartpole",
@@ -54,7 +54,7 @@ class Cartpole implements Environment {
 
   constructor(
     laneCount: number,
-    private readonly paysOnlyForFalling: boolean,
+    private readonly suttonBartoReward: boolean,
   ) {
     this.states = new Float64Array(laneCount * 4);
     this.steps = new Uint16Array(laneCount);
@@ -99,19 +99,19 @@ class Cartpole implements Environment {
       const inertia = HALF_LENGTH * (4 / 3 - (POLE_MASS * (cos * cos)) / TOTAL_MASS);
       const spinUp = (GRAVITY * sin - cos * pull) / inertia;
       const speedUp = pull - (POLE_MOMENT * spinUp * cos) / TOTAL_MASS;
-      const position = (states[place] as number) + SECONDS_A_STEP * velocity;
-      const tilt = angle + SECONDS_A_STEP * spin;
+      const position = (states[place] as number) + SECONDS_PER_STEP * velocity;
+      const tilt = angle + SECONDS_PER_STEP * spin;
       observed[place] = states[place] = position;
-      observed[place + 1] = states[place + 1] = velocity + SECONDS_A_STEP * speedUp;
+      observed[place + 1] = states[place + 1] = velocity + SECONDS_PER_STEP * speedUp;
       observed[place + 2] = states[place + 2] = tilt;
-      observed[place + 3] = states[place + 3] = spin + SECONDS_A_STEP * spinUp;
+      observed[place + 3] = states[place + 3] = spin + SECONDS_PER_STEP * spinUp;
 
-      const fell = Math.abs(position) > FURTHEST || Math.abs(tilt) > STEEPEST;
+      const fell = Math.abs(position) > MAX_POSITION || Math.abs(tilt) > MAX_ANGLE;
       const step = (steps[lane] as number) + 1;
       steps[lane] = step;
       frame.terminated[lane] = fell ? 1 : 0;
       frame.truncated[lane] = step >= STEP_LIMIT ? 1 : 0;
-      frame.rewards[lane] = this.paysOnlyForFalling ? (fell ? -1 : 0) : 1;
+      frame.rewards[lane] = this.suttonBartoReward ? (fell ? -1 : 0) : 1;
     }
   }
 

@@ -6,8 +6,8 @@ import { resolveTasks } from "../../core/task-pool.js";
 import { showTask, type Task } from "../../core/tasks.js";
 import { Judge, showsSuccess } from "../../core/verdict.js";
 import { at, range } from "../../util/arrays.js";
-import { difference, hasEnded, type Moment, Probe } from "./probe.js";
-import { type Failure, faultCause, Trial } from "./random-episode.js";
+import { difference, hasEnded, Probe, type StepRecord } from "./probe.js";
+import { type CheckFailure, faultCause, RandomEpisode } from "./random-episode.js";
 import { findStageDifference } from "./stages.js";
 import { VerdictEvidence } from "./verdicts.js";
 
@@ -16,7 +16,7 @@ export type CheckName = (typeof CHECK_NAMES)[number];
 
 export type CheckResult = { readonly name: CheckName } & (
   | { readonly status: "passed" | "skipped" }
-  | ({ readonly status: "failed" } & Failure)
+  | ({ readonly status: "failed" } & CheckFailure)
 );
 
 export interface CheckReport {
@@ -36,13 +36,13 @@ export interface CheckOptions {
   readonly onProgress?: ((episodes: number, total: number) => void) | undefined;
 }
 
-/** Each part of a trial has its own new copy, so that one flaw is not taken for another. */
+/** Each part of a episode has its own new copy, so that one flaw is not taken for another. */
 const LANES = { first: 0, second: 1, resetTwice: 2, crowded: 3, inspected: 4 };
 const LANE_COUNT = Object.keys(LANES).length;
 /** How long an episode is played where the environment sets no limit, and where it sets one. */
 const STEPS_WITHOUT_LIMIT = 200;
-const MOST_STEPS = 1000;
-const MOST_ACTIONS_TRIED = 40;
+const MAX_STEPS = 1000;
+const MAX_ACTIONS_TRIED = 40;
 
 /** An episode with fewer steps than this is followed by others, for at most so long. */
 const MIN_STEPS_COMPARED = 200;
@@ -52,9 +52,9 @@ const DRAW_FROM_THE_SEED =
   "Draw all randomness from the generator that reset seeds (`random`, or `self.np_random`), " +
   "and read no clock.";
 
-type Outcome = Promise<Failure | undefined>;
+type CheckOutcome = Promise<CheckFailure | undefined>;
 /** Runs a part of a check, unless that check has failed, and says whether it still stands. */
-type Run = (name: CheckName, check: () => Outcome) => Promise<boolean>;
+type Run = (name: CheckName, check: () => CheckOutcome) => Promise<boolean>;
 
 /** Plays random episodes of the bare environment, to see whether it keeps the interface's promises. */
 export async function checkEnvironment(
@@ -64,8 +64,8 @@ export async function checkEnvironment(
 ): Promise<CheckReport> {
   const description = await environments.describe(ref);
   const steps =
-    ref.maxEpisodeSteps ?? Math.min(description.stepLimit ?? STEPS_WITHOUT_LIMIT, MOST_STEPS);
-  const failures = new Map<CheckName, Failure | undefined>();
+    ref.maxEpisodeSteps ?? Math.min(description.stepLimit ?? STEPS_WITHOUT_LIMIT, MAX_STEPS);
+  const failures = new Map<CheckName, CheckFailure | undefined>();
   const totals = { episodes: 0, ended: 0, steps: 0 };
   const verdicts = new VerdictEvidence();
   const run: Run = async (name, check) => {
@@ -76,20 +76,21 @@ export async function checkEnvironment(
     onProgress?.(totals.episodes, episodes);
     const environment = await environments.open(ref, LANE_COUNT);
     try {
-      const trial = new Trial(new Probe(environment, ref, LANE_COUNT), task);
-      if (!(await run("stepping", () => checkStepping(trial, steps)))) break;
-      const isDeterministic = await run("determinism", () => checkDeterminism(trial));
-      const rewinds = isDeterministic && (await run("resettability", () => checkResets(trial)));
-      await run("spaces", () => checkSpaces(trial, rewinds));
-      const looks = await run("verdict", () => checkVerdict(trial, ref, isDeterministic));
-      const further = rewinds && looks ? await playFurther(trial, steps, run) : [];
-      for (const each of [trial, ...further]) await run("verdict", async () => verdicts.add(each));
-      const longest = further.reduce(longer, trial);
-      if (rewinds && (await run("determinism", () => checkElsewhere(longest, environments))))
+      const episode = new RandomEpisode(new Probe(environment, ref, LANE_COUNT), task);
+      if (!(await run("stepping", () => checkStepping(episode, steps)))) break;
+      const isDeterministic = await run("determinism", () => checkDeterminism(episode));
+      const rewinds = isDeterministic && (await run("resettability", () => checkResets(episode)));
+      await run("spaces", () => checkSpaces(episode, rewinds));
+      const looks = await run("verdict", () => checkVerdict(episode, ref, isDeterministic));
+      const further = rewinds && looks ? await playFurther(episode, steps, run) : [];
+      for (const each of [episode, ...further])
+        await run("verdict", async () => verdicts.add(each));
+      const longest = further.reduce(longer, episode);
+      if (rewinds && (await run("determinism", () => checkOtherProcess(longest, environments))))
         await run("resettability", () => checkStages(longest));
       totals.episodes++;
-      totals.ended += Number(trial.moments.some(hasEnded));
-      totals.steps += trial.actions.length;
+      totals.ended += Number(episode.records.some(hasEnded));
+      totals.steps += episode.actions.length;
     } finally {
       await environment.close();
     }
@@ -117,75 +118,82 @@ function tasksToTry(
   }));
 }
 
-function failing(problem: string | undefined, advice: string): Failure | undefined {
+function failing(problem: string | undefined, advice: string): CheckFailure | undefined {
   return problem === undefined ? undefined : { problem, advice };
 }
 
-function asFailure(error: unknown): Failure {
+function asFailure(error: unknown): CheckFailure {
   return {
     problem: faultCause(error),
     advice: "No method should fail on a call that is in order.",
   };
 }
 
-async function checkStepping(trial: Trial, mostSteps: number): Outcome {
+async function checkStepping(episode: RandomEpisode, maxSteps: number): CheckOutcome {
   const reset = (task: Task) =>
-    trial.probe.reset(LANES.crowded, task).then(
+    episode.probe.reset(LANES.crowded, task).then(
       () => undefined,
       (error) => `On ${showTask(task)}, at the reset: ${faultCause(error)}`,
     );
   return (
-    (await checkPlay(trial, mostSteps)) ??
-    failing(await reset(trial.otherTask()), "A reset must take any seed below 2 ** 31.")
+    (await checkPlay(episode, maxSteps)) ??
+    failing(await reset(episode.otherTask()), "A reset must take any seed below 2 ** 31.")
   );
 }
 
-async function checkPlay(trial: Trial, mostSteps: number, opening?: readonly Json[]): Outcome {
+async function checkPlay(
+  episode: RandomEpisode,
+  maxSteps: number,
+  opening?: readonly Json[],
+): CheckOutcome {
   return failing(
-    await trial.play(mostSteps, opening),
+    await episode.play(maxSteps, opening),
     "A reset, and a step with any action of the action space, must return a well-formed result. " +
       "Answer an action that makes no sense with an observation, not an exception.",
   );
 }
 
-async function checkDeterminism(trial: Trial): Outcome {
+async function checkDeterminism(episode: RandomEpisode): CheckOutcome {
   const onSecondReset = async () => {
-    await trial.probe.reset(LANES.resetTwice, trial.task);
-    return trial.repeat(LANES.resetTwice);
+    await episode.probe.reset(LANES.resetTwice, episode.task);
+    return episode.repeat(LANES.resetTwice);
   };
   return (
-    (await checkSecondCopy(trial)) ??
+    (await checkSecondCopy(episode)) ??
     failing(
       await onSecondReset(),
       "A second reset with the same seed starts another episode. Seed at every reset, not once, " +
         "and do not count episodes.",
     ) ??
     failing(
-      await trial.repeat(LANES.crowded, { between: trial.wanderer(LANES.resetTwice) }),
+      await episode.repeat(LANES.crowded, { between: episode.randomWalker(LANES.resetTwice) }),
       "A copy changes when another is played beside it. Look for what they share: a static field, " +
         "a module's variable, a global generator, or a factory that returns the same object twice. " +
         "In Python, own_process = True gives each copy a process of its own.",
     ) ??
-    failing(trial.description.whyNoReplay, "A Stage needs episodes that replay from their seed.")
+    failing(episode.description.whyNoReplay, "A Stage needs episodes that replay from their seed.")
   );
 }
 
-async function checkSecondCopy(trial: Trial): Outcome {
+async function checkSecondCopy(episode: RandomEpisode): CheckOutcome {
   return failing(
-    await trial.repeat(LANES.second),
+    await episode.repeat(LANES.second),
     `Two copies differ on the same seed and actions. ${DRAW_FROM_THE_SEED}`,
   );
 }
 
 /** Lanes are spread over several workers, and lessons outlive them. */
-async function checkElsewhere(trial: Trial, environments: EnvironmentSource): Outcome {
-  const { ref } = trial.probe;
+async function checkOtherProcess(
+  episode: RandomEpisode,
+  environments: EnvironmentSource,
+): CheckOutcome {
+  const { ref } = episode.probe;
   // Where copies are that scarce, one more may not be had.
-  if ((trial.description.rolloutLanes ?? Infinity) <= LANE_COUNT) return undefined;
+  if ((episode.description.rolloutLanes ?? Infinity) <= LANE_COUNT) return undefined;
   const other = await environments.open(ref, 1);
   try {
     return failing(
-      await trial.repeat(0, { probe: new Probe(other, ref, 1) }),
+      await episode.repeat(0, { probe: new Probe(other, ref, 1) }),
       "A copy in another process differs. Look for what is drawn as the module is loaded, for " +
         "the process's id, and for the order of a set of objects that have no hash of their own.",
     );
@@ -198,114 +206,128 @@ async function checkElsewhere(trial: Trial, environments: EnvironmentSource): Ou
  * Short episodes hide much, so this plays and repeats more of them. Every other one takes back the
  * last action of the longest so far, and so gets further than random play would.
  */
-async function playFurther(first: Trial, mostSteps: number, run: Run): Promise<Trial[]> {
+async function playFurther(
+  first: RandomEpisode,
+  maxSteps: number,
+  run: Run,
+): Promise<RandomEpisode[]> {
   const { probe, description } = first;
   if (description.actionSpace.kind === "agent_action" && !description.hasValidActions) return [];
-  const trials: Trial[] = [];
+  const episodes: RandomEpisode[] = [];
   const until = performance.now() + FURTHER_PLAY_MS;
   let [longest, steps] = [first, first.actions.length];
   while (steps < MIN_STEPS_COMPARED && performance.now() < until) {
-    const goesOn = trials.length % 2 === 0;
-    const trial = new Trial(probe, goesOn ? longest.task : first.otherTask(), trials.length + 1);
+    const goesOn = episodes.length % 2 === 0;
+    const episode = new RandomEpisode(
+      probe,
+      goesOn ? longest.task : first.otherTask(),
+      episodes.length + 1,
+    );
     const opening = goesOn ? longest.actions.slice(0, -1) : [];
-    if (!(await run("stepping", () => checkPlay(trial, mostSteps, opening)))) break;
-    if (!(await run("determinism", () => checkSecondCopy(trial)))) break;
-    trials.push(trial);
-    longest = longer(longest, trial);
-    steps += Math.max(1, trial.actions.length);
+    if (!(await run("stepping", () => checkPlay(episode, maxSteps, opening)))) break;
+    if (!(await run("determinism", () => checkSecondCopy(episode)))) break;
+    episodes.push(episode);
+    longest = longer(longest, episode);
+    steps += Math.max(1, episode.actions.length);
   }
-  return trials;
+  return episodes;
 }
 
-function longer(one: Trial, other: Trial): Trial {
+function longer(one: RandomEpisode, other: RandomEpisode): RandomEpisode {
   return other.actions.length > one.actions.length ? other : one;
 }
 
-async function checkStages(trial: Trial): Outcome {
+async function checkStages(episode: RandomEpisode): CheckOutcome {
   return failing(
-    await findStageDifference(trial, LANES.first),
+    await findStageDifference(episode, LANES.first),
     "An episode differs after a Stage. If the environment has snapshot() and restore(), they " +
       "must cover all that its steps change.",
   );
 }
 
-async function checkResets(trial: Trial): Outcome {
+async function checkResets(episode: RandomEpisode): CheckOutcome {
   const advice = (when: string) =>
     `An episode differs after a reset ${when}, so state leaks between episodes. Rebuild all ` +
     "state in reset, not in the constructor, and copy any starting data that step changes.";
   const midEpisode = async () => {
-    const wander = trial.wanderer(LANES.second);
-    for (let left = 2 + trial.actions.length / 2; left > 0; left--) await wander();
-    await trial.rewind(LANES.second, Math.floor(trial.actions.length / 2));
-    return trial.repeat(LANES.second);
+    const wander = episode.randomWalker(LANES.second);
+    for (let left = 2 + episode.actions.length / 2; left > 0; left--) await wander();
+    await episode.rewind(LANES.second, Math.floor(episode.actions.length / 2));
+    return episode.repeat(LANES.second);
   };
   return (
-    failing(await trial.repeat(LANES.first), advice("that follows a played episode")) ??
+    failing(await episode.repeat(LANES.first), advice("that follows a played episode")) ??
     failing(await midEpisode(), advice("in the middle of another"))
   );
 }
 
-async function checkSpaces(trial: Trial, rewinds: boolean): Outcome {
-  const { probe, moments, description } = trial;
+async function checkSpaces(episode: RandomEpisode, rewinds: boolean): CheckOutcome {
+  const { probe, records, description } = episode;
   const listing = "List only actions that are in the action space and that step accepts just then.";
-  for (const [step, moment] of moments.entries()) {
-    const strayed = probe.strayed(moment);
+  for (const [step, moment] of records.entries()) {
+    const strayed = probe.whyOutsideSpace(moment);
     if (strayed) {
-      const problem = `${trial.where(step)}: the observation is outside its space: ${strayed}.`;
+      const problem = `${episode.where(step)}: the observation is outside its space: ${strayed}.`;
       return { problem, advice: "Widen the observation space, or clip the observation." };
     }
     for (const action of moment.validActions ?? []) {
       const why = misfit(description.actionSpace, action);
       if (why)
-        return failing(`${trial.where(step)}: a listed action does not fit: ${why}.`, listing);
+        return failing(`${episode.where(step)}: a listed action does not fit: ${why}.`, listing);
     }
-    if (moment.invalid && moments[step - 1]?.validActions?.length) {
-      return failing(`${trial.where(step)}: the action was listed, but is invalid.`, listing);
+    if (moment.invalid && records[step - 1]?.validActions?.length) {
+      return failing(`${episode.where(step)}: the action was listed, but is invalid.`, listing);
     }
   }
-  return rewinds ? failing(await findInvalidListed(trial), listing) : undefined;
+  return rewinds ? failing(await findInvalidListed(episode), listing) : undefined;
 }
 
 /** Random play takes one listed action in each state. At the start and halfway, this tries the rest. */
-async function findInvalidListed(trial: Trial): Promise<string | undefined> {
-  for (const step of new Set([0, Math.floor(trial.actions.length / 2)])) {
-    const listed = new Random(trial.task.seed).shuffled(at(trial.moments, step).validActions ?? []);
-    for (const action of listed.slice(0, MOST_ACTIONS_TRIED)) {
-      await trial.rewind(LANES.first, step);
-      const { invalid } = await trial.probe.step(LANES.first, action);
-      if (invalid) return `${trial.where(step)}: ${show(action)} is listed next, but is invalid.`;
+async function findInvalidListed(episode: RandomEpisode): Promise<string | undefined> {
+  for (const step of new Set([0, Math.floor(episode.actions.length / 2)])) {
+    const listed = new Random(episode.task.seed).shuffled(
+      at(episode.records, step).validActions ?? [],
+    );
+    for (const action of listed.slice(0, MAX_ACTIONS_TRIED)) {
+      await episode.rewind(LANES.first, step);
+      const { invalid } = await episode.probe.step(LANES.first, action);
+      if (invalid) return `${episode.where(step)}: ${show(action)} is listed next, but is invalid.`;
     }
   }
   return undefined;
 }
 
-async function checkVerdict(trial: Trial, ref: EnvironmentRef, repeats: boolean): Outcome {
-  const between = (now: Moment) => inspect(trial.probe, now);
-  if (await isWonAtStart(trial, ref)) {
+async function checkVerdict(
+  episode: RandomEpisode,
+  ref: EnvironmentRef,
+  repeats: boolean,
+): CheckOutcome {
+  const between = (now: StepRecord) => inspect(episode.probe, now);
+  if (await isWonAtStart(episode, ref)) {
     return {
-      problem: `${trial.where(0)}: the task is already won.`,
+      problem: `${episode.where(0)}: the task is already won.`,
       advice:
         "A policy would score for doing nothing. Draw again when the goal holds at the start.",
     };
   }
   return failing(
-    repeats ? await trial.repeat(LANES.inspected, { between }) : undefined,
+    repeats ? await episode.repeat(LANES.inspected, { between }) : undefined,
     "Looking must change nothing. The state view, the verifier and the list of valid actions " +
       "may not change the state, draw random numbers or read a clock.",
   );
 }
 
-async function isWonAtStart({ probe, task, moments }: Trial, ref: EnvironmentRef) {
+async function isWonAtStart({ probe, task, records }: RandomEpisode, ref: EnvironmentRef) {
   await probe.reset(LANES.resetTwice, task);
   const verified = await probe.verified(LANES.resetTwice);
   if (verified) return verified.success;
   // Of the success rules, only one that reads the info means anything before the first step.
-  const { info } = at(moments, 0);
+  const { info } = at(records, 0);
   return showsSuccess(info, new Judge(ref.success, undefined).ruleFor(info));
 }
 
 /** Looks twice, and says what changed. */
-async function inspect(probe: Probe, now: Moment): Promise<string | undefined> {
+async function inspect(probe: Probe, now: StepRecord): Promise<string | undefined> {
   const lane = LANES.inspected;
   const look = async () => ({
     stateView: await probe.stateView(lane),

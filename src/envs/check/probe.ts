@@ -20,7 +20,7 @@ import { firstDifference } from "../../lanes/traces/difference.js";
 import { at } from "../../util/arrays.js";
 
 /** A lane just after a reset or a step. */
-export interface Moment {
+export interface StepRecord {
   readonly observation: Batch;
   readonly reward: number;
   readonly terminated: boolean;
@@ -31,7 +31,7 @@ export interface Moment {
   readonly validActions: readonly Json[] | null;
 }
 
-export function hasEnded({ terminated, truncated }: Moment): boolean {
+export function hasEnded({ terminated, truncated }: StepRecord): boolean {
   return terminated || truncated;
 }
 
@@ -55,16 +55,16 @@ export class Probe {
     this.returns = new Float64Array(laneCount);
   }
 
-  async reset(lane: number, { seed, id }: Task): Promise<Moment> {
+  async reset(lane: number, { seed, id }: Task): Promise<StepRecord> {
     const start: Start = { seed, task: id };
     this.frame.clear([lane]);
     this.returns[lane] = 0;
     this.peaks[lane] = undefined;
     await this.environment.reset([lane], [start], this.frame);
-    return this.moment(lane);
+    return this.record(lane);
   }
 
-  async step(lane: number, action: Json): Promise<Moment> {
+  async step(lane: number, action: Json): Promise<StepRecord> {
     const { frame, environment } = this;
     frame.clear([lane]);
     writeValue(environment.description.actionSpace, this.actions, lane, action);
@@ -73,7 +73,7 @@ export class Probe {
     if (!Number.isFinite(reward)) frame.fail(lane, `The reward is ${reward}.`);
     this.returns[lane] = at(this.returns, lane) + reward;
     this.peaks[lane] = this.judge.peakAfter(this.peaks[lane], at(frame.infos, lane));
-    return this.moment(lane);
+    return this.record(lane);
   }
 
   async stateView(lane: number): Promise<Json> {
@@ -96,24 +96,24 @@ export class Probe {
   }
 
   /** The verdict, were the episode to end at this moment. */
-  async verdict(lane: number, last: Moment): Promise<Verdict | undefined> {
+  async verdict(lane: number, last: StepRecord): Promise<Verdict | undefined> {
     const unwrapped = this.environment.unwrappedOutcome?.(lane);
     const ending = { ...last, envReturn: at(this.returns, lane), unwrapped, isShort: false };
     return (await this.verified(lane)) ?? this.judge.verdictOf(ending, this.peaks[lane]);
   }
 
   /** Whether the success rule had nothing to read in the episode, as when its key is misspelt. */
-  lacksSuccessKey(lane: number, last: Moment): boolean {
+  lacksSuccessKey(lane: number, last: StepRecord): boolean {
     return this.ref.success !== undefined && !this.judge.canJudge(last.info, this.peaks[lane]);
   }
 
   /** Why the observation is outside its space, if it is. */
-  strayed({ observation }: Moment): string | undefined {
+  whyOutsideSpace({ observation }: StepRecord): string | undefined {
     const { observationSpace } = this.environment.description;
     return misfit(observationSpace, readValue(observationSpace, observation, 0));
   }
 
-  private async moment(lane: number): Promise<Moment> {
+  private async record(lane: number): Promise<StepRecord> {
     const { frame } = this;
     return {
       observation: this.unlessFaulted(lane, takeRows(frame.observations, [lane])),
@@ -134,9 +134,13 @@ export class Probe {
 }
 
 /** How two moments differ, if they do. Infos often hold timings, so they may. */
-export function momentDifference(space: Space, first: Moment, second: Moment): string | undefined {
+export function stepDifference(
+  space: Space,
+  first: StepRecord,
+  second: StepRecord,
+): string | undefined {
   const [one, other] = [first, second].map((each) => hashRow(space, each.observation, 0));
-  const compared = ({ observation, info: _, ...rest }: Moment): Json => ({
+  const compared = ({ observation, info: _, ...rest }: StepRecord): Json => ({
     observation: one === other ? null : readValue(space, observation, 0),
     ...rest,
   });

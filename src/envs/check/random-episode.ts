@@ -6,9 +6,9 @@ import { sampleAction } from "../../core/sample.js";
 import { showTask, type Task } from "../../core/tasks.js";
 import type { Verdict } from "../../core/verdict.js";
 import { at } from "../../util/arrays.js";
-import { difference, hasEnded, type Moment, momentDifference, type Probe } from "./probe.js";
+import { difference, hasEnded, type Probe, type StepRecord, stepDifference } from "./probe.js";
 
-export interface Failure {
+export interface CheckFailure {
   /** What was seen, and where. */
   readonly problem: string;
   /** The likely cause. */
@@ -17,7 +17,7 @@ export interface Failure {
 
 export interface RepeatOptions {
   /** Follows each moment. */
-  between?(now: Moment): Promise<string | undefined>;
+  between?(now: StepRecord): Promise<string | undefined>;
   /** Other copies than those that played the episode. */
   readonly probe?: Probe;
   /** The lane has already played the steps before this one. */
@@ -25,10 +25,10 @@ export interface RepeatOptions {
 }
 
 /** One random episode on lane 0, which the checker then tries to repeat in many circumstances. */
-export class Trial {
+export class RandomEpisode {
   readonly actions: Json[] = [];
   /** The reset, then each step. */
-  readonly moments: Moment[] = [];
+  readonly records: StepRecord[] = [];
   verdict: Verdict | undefined;
   /** Why the success rule could not read the episode. */
   unreadable: string | undefined;
@@ -48,16 +48,16 @@ export class Trial {
   }
 
   /** Plays the episode, at random after its opening, and says what went wrong if it could not. */
-  async play(mostSteps: number, opening: readonly Json[] = []): Promise<string | undefined> {
-    const { probe, moments, actions } = this;
+  async play(maxSteps: number, opening: readonly Json[] = []): Promise<string | undefined> {
+    const { probe, records, actions } = this;
     try {
       let last = await probe.reset(0, this.task);
-      moments.push(last);
-      while (!hasEnded(last) && actions.length < mostSteps) {
+      records.push(last);
+      while (!hasEnded(last) && actions.length < maxSteps) {
         const action = opening[actions.length] ?? this.choose(last);
         actions.push(action);
         last = await probe.step(0, action);
-        moments.push(last);
+        records.push(last);
       }
       this.lacksSuccessKey = probe.lacksSuccessKey(0, last);
       this.verdict = await probe.verdict(0, last);
@@ -75,14 +75,14 @@ export class Trial {
     lane: number,
     { between, probe = this.probe, firstStep = 0 }: RepeatOptions = {},
   ): Promise<string | undefined> {
-    const { moments, task } = this;
+    const { records, task } = this;
     let step = firstStep;
     try {
       for (;;) {
         const now = await (step === 0
           ? probe.reset(lane, task)
           : probe.step(lane, at(this.actions, step - 1)));
-        let why = momentDifference(this.description.observationSpace, at(moments, step), now);
+        let why = stepDifference(this.description.observationSpace, at(records, step), now);
         why ??= await between?.(now);
         if (!why && step === this.actions.length && !this.unreadable) {
           const verdict = await probe.verdict(lane, now);
@@ -109,9 +109,9 @@ export class Trial {
   }
 
   /** Each call moves a lane on by one reset or step, through episodes of another task. */
-  wanderer(lane: number): () => Promise<undefined> {
+  randomWalker(lane: number): () => Promise<undefined> {
     const task = this.otherTask();
-    let last: Moment | undefined;
+    let last: StepRecord | undefined;
     return async () => {
       const { probe } = this;
       last = await (!last || hasEnded(last)
@@ -126,7 +126,7 @@ export class Trial {
     return `${task}, at ${step === 0 ? "the reset" : `step ${step} (${show(this.actions[step - 1])})`}`;
   }
 
-  private choose({ validActions }: Moment): Json {
+  private choose({ validActions }: StepRecord): Json {
     const { actionSpace } = this.description;
     const playable = validActions?.filter((action) => !misfit(actionSpace, action, "ignored"));
     return sampleAction(actionSpace, playable, this.random);

@@ -9,17 +9,17 @@ import { allFinished, range } from "../../util/arrays.js";
 import { compileWrappers, type Target } from "../../wrappers/config/compile.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 
-export interface Played extends Pick<Episode, "result" | "fault" | "trace"> {
+export interface ReferenceRun extends Pick<Episode, "result" | "fault" | "trace"> {
   /** What the agent was told after its first action. */
   readonly answer?: Json | undefined;
 }
 
 export interface TaskCheck {
   readonly task: string;
-  readonly oracle: Played | undefined;
-  readonly idle: Played;
+  readonly oracle: ReferenceRun | undefined;
+  readonly idle: ReferenceRun;
   /** The best of the agents that cheat. */
-  readonly cheater?: Played | undefined;
+  readonly cheater?: ReferenceRun | undefined;
   readonly problems: readonly string[];
   readonly warnings: readonly string[];
 }
@@ -72,7 +72,7 @@ async function checkTask(
   const idle = await play(lanes, set, task, references.idle);
   const problems = [oracle ? oracleProblem(oracle) : ungradedProblem(idle), idleProblem(idle)];
   const warnings: string[] = [];
-  let cheater: Played | undefined;
+  let cheater: ReferenceRun | undefined;
   for (const cheat of idle.result && !hasScored(idle) ? (references.cheats ?? []) : []) {
     const played = await play(lanes, set, task, cheat.actions);
     if (cheat.warning && hasScored(played)) warnings.push(`${scoresBy(cheat)} ${cheat.warning}`);
@@ -88,7 +88,7 @@ async function play(
   set: WrapperSet,
   task: string,
   actions: readonly Json[],
-): Promise<Played> {
+): Promise<ReferenceRun> {
   let answer: Json | undefined;
   const plan = planFor({ id: task, seed: 0n }, set);
   const [played] = await playActions(lanes, [plan], listedActions(lanes, [actions]), {
@@ -101,7 +101,7 @@ async function play(
   return { fault: { code: "fault", cause, kind: "error" } };
 }
 
-function oracleProblem(played: Played): string | undefined {
+function oracleProblem(played: ReferenceRun): string | undefined {
   const { result, fault, answer } = played;
   if (fault || result?.verdict?.success) return fault?.cause;
   return [
@@ -112,13 +112,13 @@ function oracleProblem(played: Played): string | undefined {
 }
 
 /** With no oracle, nothing else shows that the tests can give a reward at all. */
-function ungradedProblem(idle: Played): string | undefined {
+function ungradedProblem(idle: ReferenceRun): string | undefined {
   if (!idle.result?.info?.problem) return undefined;
   const why = "The tests gave no reward, and the task has no solution to show that they can.";
   return [why, ...grounds(idle)].join("\n");
 }
 
-function idleProblem(idle: Played): string | undefined {
+function idleProblem(idle: ReferenceRun): string | undefined {
   return hasScored(idle) ? "A policy would score for doing nothing." : idle.fault?.cause;
 }
 
@@ -126,19 +126,19 @@ function scoresBy({ description }: Cheat): string {
   return `An agent that ${description} scores without doing the task.`;
 }
 
-function cheatProblem(cheat: Cheat, played: Played): string | undefined {
+function cheatProblem(cheat: Cheat, played: ReferenceRun): string | undefined {
   if (!hasScored(played)) return played.fault?.cause;
   const fix =
     "Have the tests load no settings, scripts or modules from where the agent may write them.";
   return [`${scoresBy(cheat)} ${fix}`, ...grounds(played)].join("\n");
 }
 
-function hasScored({ result }: Played): boolean {
+function hasScored({ result }: ReferenceRun): boolean {
   const { success = false, score = 0 } = result?.verdict ?? {};
   return success || score > 0;
 }
 
-function grounds({ result }: Played): string[] {
+function grounds({ result }: ReferenceRun): string[] {
   const { problem, test_output } = result?.info ?? {};
   const why = typeof problem === "string" ? [problem] : [];
   return [...why, ...shown("The tests' output ended", test_output)];

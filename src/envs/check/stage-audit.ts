@@ -17,7 +17,7 @@ const DOES_NOT_REPLAY =
 
 /** Rehearses the first Stage that users put on each environment. */
 export class StageAudit {
-  private readonly running = new Map<string, Promise<Rehearsal | undefined>>();
+  private readonly running = new Map<string, Promise<StartComparison | undefined>>();
   private readonly replays = lruCache<boolean>(1024);
 
   constructor(private readonly log: { warn(message: string): void }) {}
@@ -32,7 +32,7 @@ export class StageAudit {
     const replays = this.replays.get(key);
     // What differed may be a held-out task's, so only the caller who played it is told.
     if (replays !== undefined) return replays ? [] : [DOES_NOT_REPLAY];
-    const running = rehearse(target, set).finally(() => this.running.delete(key));
+    const running = startTwice(target, set).finally(() => this.running.delete(key));
     this.running.set(key, running);
     const rehearsal = await running;
     if (rehearsal) this.replays.set(key, rehearsal.difference === undefined);
@@ -43,7 +43,7 @@ export class StageAudit {
   }
 }
 
-export interface Rehearsal {
+export interface StartComparison {
   /** How the two starts differed, if they did. */
   readonly difference: string | undefined;
 }
@@ -60,10 +60,10 @@ export function hasUncheckedStage({ wrappers, bounds }: WrapperSet): boolean {
  * Starts one episode twice, on a copy of its own, and compares the observations and state views.
  * Undefined when that shows nothing, as after a fault: whoever plays the set will meet that too.
  */
-export async function rehearse(
+export async function startTwice(
   { environments, ref, description }: Target,
   set: WrapperSet,
-): Promise<Rehearsal | undefined> {
+): Promise<StartComparison | undefined> {
   const task = bindTask(stagedTask(set, description.tasks), set);
   let lanes: Lanes | undefined;
   try {

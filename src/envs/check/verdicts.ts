@@ -2,7 +2,7 @@ import { show } from "../../core/json.js";
 import { showTask } from "../../core/tasks.js";
 import { SUCCESS_RULE_HELP } from "../../core/verdict.js";
 import { hasEnded } from "./probe.js";
-import type { Failure, Trial } from "./random-episode.js";
+import type { CheckFailure, RandomEpisode } from "./random-episode.js";
 
 const WAYS_TO_A_VERDICT =
   'it a verify() method, put "is_success" in the last step\'s info, or name a rule with ' +
@@ -11,23 +11,23 @@ const WAYS_TO_A_VERDICT =
 /** Whether the rigger could tell which of the checker's episodes are won. */
 export class VerdictEvidence {
   private hasVerdict = false;
-  private unjudged: Trial | undefined;
+  private unjudged: RandomEpisode | undefined;
 
   /** Fails on an episode that the rigger would refuse at once. */
-  add(trial: Trial): Failure | undefined {
-    const { verdict, unreadable, lacksSuccessKey, moments, task } = trial;
+  add(episode: RandomEpisode): CheckFailure | undefined {
+    const { verdict, unreadable, lacksSuccessKey, records, task } = episode;
     if (unreadable) return { problem: unreadable, advice: "The rigger cannot judge this episode." };
-    if (verdict === undefined && moments.some(hasEnded)) {
+    if (verdict === undefined && records.some(hasEnded)) {
       const problem = `On ${showTask(task)}, nothing says whether the episode was a success.`;
       return { problem, advice: `Give ${WAYS_TO_A_VERDICT}` };
     }
-    if (verdict === undefined || lacksSuccessKey) this.unjudged ??= trial;
+    if (verdict === undefined || lacksSuccessKey) this.unjudged ??= episode;
     else this.hasVerdict = true;
     return undefined;
   }
 
   /** An environment may be silent until it is won, so one episode with a verdict is enough. */
-  conclude(): Failure | undefined {
+  conclude(): CheckFailure | undefined {
     if (this.hasVerdict || !this.unjudged) return undefined;
     const { lacksSuccessKey, probe, task, actions } = this.unjudged;
     if (lacksSuccessKey) {

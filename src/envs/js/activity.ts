@@ -11,7 +11,7 @@ import type { RunningCall } from "../single/copies.js";
 const [COUNT, LANE, IS_STARTING, METHOD, SIZE] = [0, 4, 8, 9, 32];
 const NO_LANE = -1;
 
-export interface Activity {
+export interface CallStatus {
   /** It changes with each note, so it stands still only while the process is stuck. */
   readonly count: number;
   /** Undefined after an `await` and in a timer, where nobody knows whose code runs. */
@@ -29,7 +29,7 @@ export function createActivityFile(): number {
   return file;
 }
 
-export function readActivity(file: number): Activity {
+export function readActivity(file: number): CallStatus {
   const record = Buffer.alloc(SIZE);
   readSync(file, record, 0, SIZE, 0);
   const lane = record.readInt32LE(LANE);

@@ -5,9 +5,9 @@ import { messageOf, RiglineError } from "../../core/errors.js";
 import { type Frame, faultKindOf } from "../../core/frame.js";
 import type { Seed } from "../../core/random.js";
 import { at, groupBy, range } from "../../util/arrays.js";
-import { takeBriefly } from "../../wire/fast-path/buffers.js";
+import { takeScratchRows } from "../../wire/fast-path/buffers.js";
 import { applyChanges } from "./frame-changes.js";
-import type { Outcome, Question } from "./messages.js";
+import type { CallResult, QueryMethod } from "./messages.js";
 import type { Declared, JavaScriptWorker } from "./worker.js";
 
 /** Where one environment's processes come from, and go back to. */
@@ -18,7 +18,7 @@ export interface Workers {
 }
 
 /** The part of a call that one worker answers. */
-interface Share {
+interface WorkerLanes {
   readonly worker: JavaScriptWorker;
   /** Indexes into the call's lanes. */
   readonly rows: readonly number[];
@@ -42,10 +42,10 @@ export class JavaScriptEnvironment implements Environment {
   readonly render: Environment["render"];
   private readonly ownProcess: boolean;
   /** Where new episodes start: one entry, or with `ownProcess` one for each lane. */
-  private readonly inService: (JavaScriptWorker | undefined)[];
+  private readonly currentWorkers: (JavaScriptWorker | undefined)[];
   private readonly starting = new Map<number, Promise<JavaScriptWorker>>();
   /** Where each lane's episode runs. A worker that has died stays here, to give the cause. */
-  private readonly holders: JavaScriptWorker[];
+  private readonly workerOfLane: JavaScriptWorker[];
   private isClosed = false;
   private isAbandoned = false;
 
@@ -57,9 +57,9 @@ export class JavaScriptEnvironment implements Environment {
     const { description, offers, ownProcess } = declared;
     this.description = description;
     this.ownProcess = ownProcess === true;
-    this.inService = [worker];
-    this.holders = new Array(laneCount).fill(worker, 0, ownProcess ? 1 : laneCount);
-    const asker = <T>(question: Question, missing: T) =>
+    this.currentWorkers = [worker];
+    this.workerOfLane = new Array(laneCount).fill(worker, 0, ownProcess ? 1 : laneCount);
+    const asker = <T>(question: QueryMethod, missing: T) =>
       offers.includes(question)
         ? (lanes: readonly number[], frame: Frame) => this.ask(question, missing, lanes, frame)
         : undefined;
@@ -80,7 +80,7 @@ export class JavaScriptEnvironment implements Environment {
         for (const lane of members) frame.fail(lane, messageOf(error), "fault", faultKindOf(error));
         return;
       }
-      for (const lane of members) this.holders[lane] = worker;
+      for (const lane of members) this.workerOfLane[lane] = worker;
       // A start may be a whole plan, whose wrappers are not data.
       const plain = rows.map((row) => {
         const { seed, task, options } = at(starts, row);
@@ -94,7 +94,7 @@ export class JavaScriptEnvironment implements Environment {
 
   async step(lanes: readonly number[], actions: Batch, frame: Frame): Promise<void> {
     await this.call(lanes, frame, (share) =>
-      share.worker.ask("step", share.local, takeBriefly(actions, share.lanes)),
+      share.worker.ask("step", share.local, takeScratchRows(actions, share.lanes)),
     );
   }
 
@@ -118,7 +118,7 @@ export class JavaScriptEnvironment implements Environment {
 
   async close(): Promise<void> {
     this.isClosed = true;
-    const workers = this.inService.splice(0).flatMap((worker) => worker ?? []);
+    const workers = this.currentWorkers.splice(0).flatMap((worker) => worker ?? []);
     await Promise.all(workers.map((worker) => this.release(worker)));
   }
 
@@ -126,7 +126,7 @@ export class JavaScriptEnvironment implements Environment {
     return this.isAbandoned ? worker.stop() : this.workers.close(worker);
   }
 
-  private async ask<T>(question: Question, missing: T, lanes: readonly number[], frame: Frame) {
+  private async ask<T>(question: QueryMethod, missing: T, lanes: readonly number[], frame: Frame) {
     const answers = await this.call(lanes, frame, ({ worker, local }) =>
       worker.ask("ask", local, question),
     );
@@ -135,14 +135,14 @@ export class JavaScriptEnvironment implements Environment {
 
   private async renderLanes(lanes: readonly number[]): Promise<string[]> {
     const texts = lanes.map(() => "null");
-    const renderShare = async ({ worker, rows, local }: Share) => {
+    const renderShare = async ({ worker, rows, local }: WorkerLanes) => {
       const rendered = await worker.ask("render", local).catch((error) => {
         if (error !== worker.failure) throw error;
         throw new RiglineError("fault", this.causeOn(worker, at(local, 0), error));
       });
       for (const [index, row] of rows.entries()) texts[row] = at(rendered, index);
     };
-    await Promise.all(this.sharesOf(lanes).map(renderShare));
+    await Promise.all(this.groupByWorker(lanes).map(renderShare));
     return texts;
   }
 
@@ -150,12 +150,12 @@ export class JavaScriptEnvironment implements Environment {
   private async call(
     lanes: readonly number[],
     frame: Frame,
-    request: (share: Share) => Promise<Outcome>,
+    request: (share: WorkerLanes) => Promise<CallResult>,
   ): Promise<unknown[]> {
     for (const lane of lanes)
-      if (!this.holders[lane]) frame.fail(lane, `${this.description.name} needs a reset.`);
+      if (!this.workerOfLane[lane]) frame.fail(lane, `${this.description.name} needs a reset.`);
     const allAnswers: unknown[] = [];
-    const callShare = async (share: Share) => {
+    const callShare = async (share: WorkerLanes) => {
       try {
         const { observations, changes, answers = [] } = await request(share);
         if (observations) copyRows(frame.observations, share.lanes, observations, undefined);
@@ -168,12 +168,12 @@ export class JavaScriptEnvironment implements Environment {
         }
       }
     };
-    await Promise.all(this.sharesOf(lanes).map(callShare));
+    await Promise.all(this.groupByWorker(lanes).map(callShare));
     return allAnswers;
   }
 
-  private sharesOf(lanes: readonly number[]): Share[] {
-    const rowsByWorker = groupBy(range(lanes.length), (row) => this.holders[at(lanes, row)]);
+  private groupByWorker(lanes: readonly number[]): WorkerLanes[] {
+    const rowsByWorker = groupBy(range(lanes.length), (row) => this.workerOfLane[at(lanes, row)]);
     return Array.from(rowsByWorker, ([worker, rows]) => {
       const members = rows.length === lanes.length ? lanes : rows.map((row) => at(lanes, row));
       return { worker, rows, lanes: members, local: this.ownProcess ? ONLY_LANE : members };
@@ -188,7 +188,7 @@ export class JavaScriptEnvironment implements Environment {
   private workerFor(lane: number): JavaScriptWorker | Promise<JavaScriptWorker> {
     if (this.isClosed) throw new RiglineError("fault", "The environment is closed.");
     const place = this.ownProcess ? lane : 0;
-    const current = this.inService[place];
+    const current = this.currentWorkers[place];
     if (current?.isUsable) return current;
     const starting =
       this.starting.get(place) ?? this.replace(place).finally(() => this.starting.delete(place));
@@ -197,14 +197,14 @@ export class JavaScriptEnvironment implements Environment {
   }
 
   private async replace(place: number): Promise<JavaScriptWorker> {
-    const lost = this.inService[place];
-    this.inService[place] = undefined;
+    const lost = this.currentWorkers[place];
+    this.currentWorkers[place] = undefined;
     void lost?.exited.then(() => this.workers.warn(String(lost.failure?.message)));
     const { worker, declared } = await this.workers.open(this.ownProcess ? 1 : this.laneCount);
     const spacesOf = (each: Description) => [each.observationSpace, each.actionSpace];
     const isSame = isDeepStrictEqual(spacesOf(declared.description), spacesOf(this.description));
     if (isSame && !this.isClosed) {
-      this.inService[place] = worker;
+      this.currentWorkers[place] = worker;
       return worker;
     }
     await this.release(worker);

@@ -6,15 +6,15 @@ import type { Awaitable, Description, Start } from "../../core/environment.js";
 import type { ErrorCode } from "../../core/errors.js";
 import type { Seed } from "../../core/random.js";
 import type { NamedTask } from "../../core/tasks.js";
-import type { Limits } from "../single/copies.js";
+import type { TimeLimits } from "../single/copies.js";
 import type { FrameChanges } from "./frame-changes.js";
 
 /** The process's descriptors. */
 export const [PIPE, ACTIVITY_FILE] = [3, 4];
 
 /** The optional methods of an Environment that answer with a value for each lane. */
-export const QUESTIONS = ["verify", "stateViews", "validActions", "snapshot"] as const;
-export type Question = (typeof QUESTIONS)[number];
+export const QUERY_METHODS = ["verify", "stateViews", "validActions", "snapshot"] as const;
+export type QueryMethod = (typeof QUERY_METHODS)[number];
 
 export interface Module {
   readonly id: string;
@@ -31,27 +31,27 @@ export interface Opened {
   /** A list may be long, so one that the process has sent already is not sent again. */
   readonly tasks: readonly NamedTask[] | "as before" | undefined;
   /** The optional methods that the environment has. */
-  readonly offers: readonly (Question | "render")[];
+  readonly offers: readonly (QueryMethod | "render")[];
   readonly ownProcess: boolean | undefined;
-  readonly limits: Limits;
+  readonly limits: TimeLimits;
 }
 
 /** Each part has a row for each lane of the call. */
-export interface Outcome {
+export interface CallResult {
   readonly changes: FrameChanges;
   readonly observations?: Batch;
   readonly answers?: readonly unknown[];
 }
 
 /** What the process does for the server. It hosts one environment at a time. */
-export interface Host {
+export interface ModuleApi {
   ping(): true;
   open(module: Module): Promise<Opened>;
-  reset(lanes: readonly number[], starts: readonly Start[]): Awaitable<Outcome>;
-  step(lanes: readonly number[], actions: Batch): Awaitable<Outcome>;
-  restore(lanes: readonly number[], snapshots: readonly Uint8Array[]): Awaitable<Outcome>;
-  reseed(lanes: readonly number[], seeds: readonly Seed[]): Awaitable<Outcome>;
-  ask(lanes: readonly number[], question: Question): Awaitable<Outcome>;
+  reset(lanes: readonly number[], starts: readonly Start[]): Awaitable<CallResult>;
+  step(lanes: readonly number[], actions: Batch): Awaitable<CallResult>;
+  restore(lanes: readonly number[], snapshots: readonly Uint8Array[]): Awaitable<CallResult>;
+  reseed(lanes: readonly number[], seeds: readonly Seed[]): Awaitable<CallResult>;
+  ask(lanes: readonly number[], question: QueryMethod): Awaitable<CallResult>;
   render(lanes: readonly number[]): Awaitable<readonly string[]>;
   /** Says whether the process is fit for another stream. */
   close(): Promise<boolean>;
@@ -59,9 +59,9 @@ export interface Host {
   isFit(): Promise<boolean>;
 }
 
-export type Request = readonly [id: number, method: keyof Host, ...args: unknown[]];
+export type ModuleRequest = readonly [id: number, method: keyof ModuleApi, ...args: unknown[]];
 
-export type Reply = readonly [
+export type ModuleReply = readonly [
   id: number,
   value: unknown,
   error?: { readonly code: ErrorCode; readonly message: string },

@@ -4,7 +4,7 @@ import { Frame } from "../../core/frame.js";
 import { parseObject } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import type { NamedTasks } from "../../core/tasks.js";
-import { takeBriefly } from "../../wire/fast-path/buffers.js";
+import { takeScratchRows } from "../../wire/fast-path/buffers.js";
 import { tickFor } from "../processes/watchdog.js";
 import { after, CONSTRUCTOR, limitsOf, type RunningCall } from "../single/copies.js";
 import type { Copy } from "../single/interface.js";
@@ -13,12 +13,12 @@ import type { ActivityWriter } from "./activity.js";
 import { loadFactory } from "./factory.js";
 import { takeChanges } from "./frame-changes.js";
 import {
-  type Host,
+  type CallResult,
   type Module,
+  type ModuleApi,
   type Opened,
-  type Outcome,
-  QUESTIONS,
-  type Question,
+  QUERY_METHODS,
+  type QueryMethod,
 } from "./messages.js";
 
 /** A process that has grown by more than this serves no other stream. */
@@ -31,7 +31,7 @@ interface Hosted {
 }
 
 /** Runs a `js:` module's environments, within the module's own process. */
-export class ModuleHost implements Host {
+export class ModuleHost implements ModuleApi {
   private hosted: Hosted | undefined;
   /** As things stood once the module had been imported. */
   private baseline: { readonly resources: number; readonly bytes: number } | undefined;
@@ -76,36 +76,36 @@ export class ModuleHost implements Host {
     return {
       description,
       tasks: isSent ? "as before" : tasks?.all,
-      offers: [...QUESTIONS, "render" as const].filter((method) => environment[method]),
+      offers: [...QUERY_METHODS, "render" as const].filter((method) => environment[method]),
       ownProcess: first?.ownProcess,
       limits,
     };
   }
 
-  reset(lanes: readonly number[], starts: readonly Start[]): Awaitable<Outcome> {
+  reset(lanes: readonly number[], starts: readonly Start[]): Awaitable<CallResult> {
     const { environment, frame } = this.current;
     return after(environment.reset(lanes, starts, frame), () => observed(frame, lanes));
   }
 
-  step(lanes: readonly number[], actions: Batch): Awaitable<Outcome> {
+  step(lanes: readonly number[], actions: Batch): Awaitable<CallResult> {
     const { environment, frame } = this.current;
     const byLane = spreadRows(actions, lanes, frame.laneCount);
     return after(environment.step(lanes, byLane, frame), () => observed(frame, lanes));
   }
 
-  async restore(lanes: readonly number[], snapshots: readonly Uint8Array[]): Promise<Outcome> {
+  async restore(lanes: readonly number[], snapshots: readonly Uint8Array[]): Promise<CallResult> {
     const { environment, frame } = this.current;
     await environment.restore?.(lanes, snapshots, frame);
     return { changes: takeChanges(frame, lanes) };
   }
 
-  async reseed(lanes: readonly number[], seeds: readonly Seed[]): Promise<Outcome> {
+  async reseed(lanes: readonly number[], seeds: readonly Seed[]): Promise<CallResult> {
     const { environment, frame } = this.current;
     await environment.reseed?.(lanes, seeds, frame);
     return { changes: takeChanges(frame, lanes) };
   }
 
-  async ask(lanes: readonly number[], question: Question): Promise<Outcome> {
+  async ask(lanes: readonly number[], question: QueryMethod): Promise<CallResult> {
     const { environment, frame } = this.current;
     const answers = (await environment[question]?.(lanes, frame)) ?? [];
     return { answers, changes: takeChanges(frame, lanes) };
@@ -143,8 +143,8 @@ export class ModuleHost implements Host {
     this.activity.note(call, call ? call.what === CONSTRUCTOR : this.unfinishedBuilds > 0);
 }
 
-function observed(frame: Frame, lanes: readonly number[]): Outcome {
-  const observations = takeBriefly(frame.observations, lanes);
+function observed(frame: Frame, lanes: readonly number[]): CallResult {
+  const observations = takeScratchRows(frame.observations, lanes);
   return { observations, changes: takeChanges(frame, lanes) };
 }
 

@@ -72,7 +72,7 @@ export async function openJavaScript(
     },
     async close(worker) {
       if (!worker.isUsable || worker.isBusy) return worker.stop();
-      worker.survey();
+      worker.trackDescendants();
       const isFit = await worker.ask("close").catch(({ message }) => workers.warn(message));
       if (isFit) await pool.giveBack(family, worker);
       else void giveBackOnceFit(worker);

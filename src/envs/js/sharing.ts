@@ -47,7 +47,7 @@ async function compare(environment: Environment): Promise<boolean> {
   let moves = MAX_MOVES;
   const play = async (lane: number, between?: () => Promise<unknown>) => {
     const move = player(environment, lane, 0n);
-    const moments: Moment[] = [];
+    const moments: ProbeStep[] = [];
     const until = lane === LANES.alone ? performance.now() + PLAY_MS : Infinity;
     while (moments.length < moves) {
       moments.push(await move());
@@ -60,7 +60,7 @@ async function compare(environment: Environment): Promise<boolean> {
   const again = await play(LANES.again);
   const crowded = await play(LANES.crowded, player(environment, LANES.neighbour, 1n));
   // Infos may hold a clock's readings, so they count only if they repeat too.
-  const parts: ((each: Moment) => unknown)[] = [(each) => each, (each) => each.outcome];
+  const parts: ((each: ProbeStep) => unknown)[] = [(each) => each, (each) => each.outcome];
   return parts.some(
     (part) =>
       isDeepStrictEqual(alone.map(part), again.map(part)) &&
@@ -68,13 +68,13 @@ async function compare(environment: Environment): Promise<boolean> {
   );
 }
 
-interface Moment {
+interface ProbeStep {
   readonly outcome: readonly unknown[];
   readonly info: unknown;
 }
 
 /** Each call resets the lane or takes a random action, in an order that the seed fixes. */
-function player(environment: Environment, lane: number, seed: bigint): () => Promise<Moment> {
+function player(environment: Environment, lane: number, seed: bigint): () => Promise<ProbeStep> {
   const { observationSpace, actionSpace, tasks } = environment.description;
   const frame = new Frame(observationSpace, PROBE_LANES);
   const actions = emptyBatch(actionSpace, PROBE_LANES);

@@ -6,15 +6,15 @@ import { RiglineError } from "../../core/errors.js";
 import { FrameReader, frameOf } from "../../wire/framing.js";
 import { after, stackOf } from "../single/copies.js";
 import { ActivityWriter } from "./activity.js";
-import { ACTIVITY_FILE, PIPE, type Reply, type Request } from "./messages.js";
+import { ACTIVITY_FILE, type ModuleReply, type ModuleRequest, PIPE } from "./messages.js";
 import { ModuleHost } from "./module-host.js";
 
 const host = new ModuleHost(new ActivityWriter(ACTIVITY_FILE));
 const pipe = new Socket({ fd: PIPE, allowHalfOpen: true });
 const { exit } = process;
 
-function answer([id, method, ...args]: Request): void {
-  const reply = (message: Reply) => void pipe.write(frameOf(serialize(message)));
+function answer([id, method, ...args]: ModuleRequest): void {
+  const reply = (message: ModuleReply) => void pipe.write(frameOf(serialize(message)));
   const refuse = (error: unknown) => {
     const { code, message } = RiglineError.from(error);
     reply([id, undefined, { code, message }]);

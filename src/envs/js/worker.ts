@@ -8,9 +8,9 @@ import { FaultError } from "../../core/frame.js";
 import { NamedTasks } from "../../core/tasks.js";
 import { type Deadlines, Watchdog } from "../processes/watchdog.js";
 import { WorkerProcess } from "../processes/worker-process.js";
-import type { Limits, RunningCall } from "../single/copies.js";
+import type { RunningCall, TimeLimits } from "../single/copies.js";
 import { createActivityFile, readActivity } from "./activity.js";
-import type { Host, Module, Opened, Reply, Request } from "./messages.js";
+import type { Module, ModuleApi, ModuleReply, ModuleRequest, Opened } from "./messages.js";
 
 /** A process cannot load TypeScript. This path leads to the build from both src/ and dist/. */
 const PROGRAM = new URL("../../../dist/envs/js/worker-main.js", import.meta.url);
@@ -19,7 +19,7 @@ export type Declared = Pick<Opened, "offers" | "ownProcess"> & {
   readonly description: Description;
 };
 
-interface Asker {
+interface PendingRequest {
   resolve(value: unknown): void;
   reject(error: unknown): void;
 }
@@ -30,12 +30,12 @@ interface Asker {
  */
 export class JavaScriptWorker extends WorkerProcess {
   private readonly activityFile: number;
-  private readonly waiting = new Map<number, Asker>();
+  private readonly waiting = new Map<number, PendingRequest>();
   private lastId = 0;
   private watchdog: Watchdog | undefined;
   private tasks: NamedTasks | undefined;
   /** The call that was running when the process ended, and what became of it. */
-  private culprit: { readonly lane: number; readonly cause: string } | undefined;
+  private failedCall: { readonly lane: number; readonly cause: string } | undefined;
 
   constructor(variables: NodeJS.ProcessEnv, nodeOptions: readonly string[] = []) {
     const activityFile = createActivityFile();
@@ -62,14 +62,14 @@ export class JavaScriptWorker extends WorkerProcess {
   }
 
   /** Rejects with the host's own error, or with `failure`. */
-  ask<Method extends keyof Host>(
+  ask<Method extends keyof ModuleApi>(
     method: Method,
-    ...args: Parameters<Host[Method]>
-  ): Promise<Awaited<ReturnType<Host[Method]>>> {
+    ...args: Parameters<ModuleApi[Method]>
+  ): Promise<Awaited<ReturnType<ModuleApi[Method]>>> {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
       const id = ++this.lastId;
-      this.send(serialize([id, method, ...args] satisfies Request));
+      this.send(serialize([id, method, ...args] satisfies ModuleRequest));
       if (!this.isBusy) this.watchdog?.expect("step");
       this.waiting.set(id, { resolve, reject });
     });
@@ -77,7 +77,7 @@ export class JavaScriptWorker extends WorkerProcess {
 
   /** Why one of its lanes has lost its episode, given the error that a call on it met. */
   causeFor(lane: number, error: unknown): string {
-    const { culprit } = this;
+    const { failedCall: culprit } = this;
     if (!culprit || error !== this.failure) return messageOf(error);
     if (lane === culprit.lane) return culprit.cause;
     const advice = "Set ownProcess = true to give each lane a process of its own.";
@@ -85,7 +85,7 @@ export class JavaScriptWorker extends WorkerProcess {
   }
 
   protected receive(message: Buffer): void {
-    let reply: Reply;
+    let reply: ModuleReply;
     try {
       // What it returns points into the bytes, which are only lent.
       reply = deserialize(Buffer.from(message));
@@ -94,16 +94,16 @@ export class JavaScriptWorker extends WorkerProcess {
       return;
     }
     const [id, value, error] = reply;
-    const asker = this.waiting.get(id);
+    const pending = this.waiting.get(id);
     this.waiting.delete(id);
     if (!this.isBusy) this.watchdog?.expect(undefined);
-    if (error) asker?.reject(new RiglineError(error.code, error.message));
-    else asker?.resolve(value);
+    if (error) pending?.reject(new RiglineError(error.code, error.message));
+    else pending?.resolve(value);
   }
 
   protected rejectAll(failure: RiglineError): void {
     this.watchdog?.stop();
-    for (const asker of this.waiting.values()) asker.reject(failure);
+    for (const pending of this.waiting.values()) pending.reject(failure);
     this.waiting.clear();
   }
 
@@ -115,11 +115,11 @@ export class JavaScriptWorker extends WorkerProcess {
     if (this.failure) return this.failure;
     const { call } = readActivity(this.activityFile);
     const when = call ? ` during ${call.what}` : "";
-    return this.blame(call, `its process ${how}${when}.${this.lastWords}`);
+    return this.crashError(call, `its process ${how}${when}.${this.outputTail}`);
   }
 
   /** From now on, each call that the process begins has a deadline of its own. */
-  private watch(limits: Limits): void {
+  private watch(limits: TimeLimits): void {
     let lastCount: number | undefined;
     const progress = () => {
       const { count, isStarting } = readActivity(this.activityFile);
@@ -139,12 +139,12 @@ export class JavaScriptWorker extends WorkerProcess {
   }
 
   private giveUp(cause: string, call?: RunningCall): void {
-    this.fail(this.blame(call, cause));
+    this.fail(this.crashError(call, cause));
     this.kill();
   }
 
-  private blame(call: RunningCall | undefined, cause: string): RiglineError {
-    this.culprit = call && { lane: call.lane, cause };
+  private crashError(call: RunningCall | undefined, cause: string): RiglineError {
+    this.failedCall = call && { lane: call.lane, cause };
     return new FaultError("crash", cause);
   }
 }

@@ -6,7 +6,7 @@ import type { AgentAction } from "../single/interface.js";
 import { type CallChecker, callChecker } from "../single/tools.js";
 
 /** How an agent's text and tool calls become one server's actions. */
-export interface Actions {
+export interface ActionMapping {
   readonly tools: readonly Tool[];
   /** Follows the first observation, where no tool says how to act. */
   readonly help?: string;
@@ -16,7 +16,7 @@ export interface Actions {
 }
 
 const STEP = "step";
-const MOST_LISTED = 256;
+const MAX_LISTED = 256;
 
 /** The schema of a tool environment is that of a tool call, or of OpenEnv's bare base class. */
 export function mayHaveTools(schema: JsonObject): boolean {
@@ -24,7 +24,7 @@ export function mayHaveTools(schema: JsonObject): boolean {
   return names.every((name) => ["type", "tool_name", "arguments"].includes(name));
 }
 
-export async function toolActions(tools: readonly Tool[]): Promise<Actions> {
+export async function toolActions(tools: readonly Tool[]): Promise<ActionMapping> {
   const whyRefused = await callChecker(tools);
   const names = tools.map(({ name }) => name).join(", ");
   return {
@@ -40,7 +40,10 @@ export async function toolActions(tools: readonly Tool[]): Promise<Actions> {
 }
 
 /** An action with one field that matters is that field's value as text. Any other is one tool. */
-export async function fieldActions(schema: JsonObject, observed: JsonObject): Promise<Actions> {
+export async function fieldActions(
+  schema: JsonObject,
+  observed: JsonObject,
+): Promise<ActionMapping> {
   const properties = fieldsOf(schema);
   const { description = "Takes one action.", ...rest } = schema;
   const tool = {
@@ -67,7 +70,7 @@ function valueActions(
   schema: JsonObject,
   observed: JsonObject,
   whyRefused: CallChecker,
-): Actions {
+): ActionMapping {
   const properties = fieldsOf(schema);
   const declared = resolved(properties[field], schema);
   const { title: _, ...shown } = declared;
@@ -108,7 +111,7 @@ function valuesOf({ enum: values, type, minimum, maximum }: JsonObject) {
   if (isList(values)) return values;
   if (type === "boolean") return [false, true];
   const length = Number(maximum) - Number(minimum) + 1;
-  if (type !== "integer" || !(length <= MOST_LISTED)) return undefined;
+  if (type !== "integer" || !(length <= MAX_LISTED)) return undefined;
   return Array.from({ length }, (_, index) => Number(minimum) + index);
 }
 

@@ -3,14 +3,14 @@ import { CopyFailure } from "../single/copies.js";
 import { asText } from "./actions.js";
 
 /** The server's answer to a reset or a step. */
-export interface Answer {
+export interface RemoteAnswer {
   readonly fields: JsonObject;
   readonly metadata: JsonObject;
   readonly reward: number;
   readonly done: boolean;
 }
 
-export function readAnswer(data: JsonObject, ignored: readonly string[]): Answer {
+export function readAnswer(data: JsonObject, ignored: readonly string[]): RemoteAnswer {
   const { observation, reward = null, done = false } = data;
   const isReward = reward === null || ["number", "boolean"].includes(typeof reward);
   if (!isObject(observation) || !isReward || typeof done !== "boolean")
@@ -30,12 +30,12 @@ export function readState(state: JsonObject, ignored: readonly string[]): JsonOb
 }
 
 /** A tool environment's reset has no fields, so it puts its task in the metadata. */
-export function openingFields({ fields, metadata }: Answer): JsonObject {
+export function openingFields({ fields, metadata }: RemoteAnswer): JsonObject {
   return Object.keys(fields).length > 0 ? fields : metadata;
 }
 
 /** The observation's flags are there too, for a success rule to read. */
-export function infoOf({ fields, metadata }: Answer): JsonObject {
+export function infoOf({ fields, metadata }: RemoteAnswer): JsonObject {
   const flags = Object.entries(fields).filter(([, value]) => typeof value === "boolean");
   // Another Rigline's facts would be taken for ours.
   const { rigline, ...rest } = metadata;

@@ -6,8 +6,8 @@ import { loadOnce, lruCache } from "../../util/cache.js";
 import { type Provider, parseKwargs } from "../provider.js";
 import { lift } from "../single/lift.js";
 import { PREFIX, parseAddress } from "./address.js";
+import type { ServerProfile } from "./inspect.js";
 import { Passwords } from "./passwords.js";
-import type { Survey } from "./survey.js";
 
 const KWARGS = z.strictObject({
   reset: z.custom<JsonObject>(isObject, "expected an object").default({}),
@@ -16,9 +16,9 @@ const KWARGS = z.strictObject({
   check_seed: z.boolean().default(true),
 });
 
-/** `openenv:URL`. A server is surveyed once, since that takes a session, and most have only one. */
+/** `openenv:URL`. A server is inspected once, since that takes a session, and most have only one. */
 export function openEnvProvider(deadlines: DeadlineOptions): Provider {
-  const surveys = lruCache<Promise<Survey>>(64);
+  const profiles = lruCache<Promise<ServerProfile>>(64);
   const passwords = new Passwords();
   const seconds = deadlines.startTimeout ?? DEFAULT_START_TIMEOUT;
   return async (ref, laneCount, renderMode) => {
@@ -26,14 +26,14 @@ export function openEnvProvider(deadlines: DeadlineOptions): Provider {
     const address = parseAddress(id);
     const options = parseKwargs(KWARGS, ref);
     const name = PREFIX + address.base;
-    const [{ Remote }, { Session }, { survey }] = await Promise.all([
+    const [{ Remote }, { RemoteSession }, { inspectServer }] = await Promise.all([
       import("./remote.js"),
       import("./session.js"),
-      import("./survey.js"),
+      import("./inspect.js"),
     ]);
-    const known = await loadOnce(surveys, canonicalJson([id, options]), () => {
+    const known = await loadOnce(profiles, canonicalJson([id, options]), () => {
       const signal = AbortSignal.timeout(seconds * 1000);
-      return survey(address, options, signal).catch((error) => {
+      return inspectServer(address, options, signal).catch((error) => {
         const late = `it did not answer within ${seconds} s (start_timeout).`;
         const code = error instanceof RiglineError ? error.code : "unavailable";
         const why = signal.aborted ? late : messageOf(error);
@@ -41,7 +41,7 @@ export function openEnvProvider(deadlines: DeadlineOptions): Provider {
       });
     });
     passwords.remember(id);
-    const build = () => new Remote(new Session(address), known, options);
+    const build = () => new Remote(new RemoteSession(address), known, options);
     const source = { name, build, stepTimeout: ref.stepTimeout, deadlines };
     const lifted = await lift(source, laneCount, renderMode);
     const description = { ...lifted.description, whyNoReplay: known.whyNoReplay };

@@ -5,10 +5,10 @@ import type {
   SingleEnvironment,
   StepResult,
 } from "../single/interface.js";
-import type { Actions } from "./actions.js";
+import type { ActionMapping } from "./actions.js";
 import { infoOf, openingFields, readAnswer, readState, readToolResult, textOf } from "./answers.js";
-import { Refusal, type Session } from "./session.js";
-import type { RemoteOptions, Survey } from "./survey.js";
+import type { RemoteOptions, ServerProfile } from "./inspect.js";
+import { RemoteError, type RemoteSession } from "./session.js";
 
 /** One session of an OpenEnv server, as an agent environment. */
 export class Remote implements SingleEnvironment {
@@ -16,12 +16,12 @@ export class Remote implements SingleEnvironment {
   readonly warnings;
   readonly rolloutLanes;
   readonly validActions?: () => readonly Json[] | null;
-  private readonly actions: Actions;
+  private readonly actions: ActionMapping;
   private observation = { text: "", data: {} as JsonObject };
 
   constructor(
-    private readonly session: Session,
-    { actions, whyNoReplay }: Survey,
+    private readonly session: RemoteSession,
+    { actions, whyNoReplay }: ServerProfile,
     private readonly options: RemoteOptions,
   ) {
     const { tools, list } = actions;
@@ -82,7 +82,7 @@ export class Remote implements SingleEnvironment {
 
 /** The server's own checks may be stricter than its schema. Any other error is a fault. */
 function whyInvalid(error: unknown): string {
-  if (!(error instanceof Refusal) || error.data.code !== "VALIDATION_ERROR") throw error;
+  if (!(error instanceof RemoteError) || error.data.code !== "VALIDATION_ERROR") throw error;
   const { errors, message } = error.data;
   const problems = (isList(errors) ? errors : []).filter(isObject).map(({ msg }) => msg);
   return `The action is refused: ${problems.join("; ") || message}`;

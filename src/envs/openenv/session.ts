@@ -11,10 +11,10 @@ import type { Address } from "./address.js";
 const CONNECT_SECONDS = 10;
 const CLOSE_SECONDS = 5;
 /** A server frees a session a moment after its connection ends. */
-const WAITS_FOR_ROOM_MS = [100, 400, 1000];
+const CAPACITY_RETRY_MS = [100, 400, 1000];
 
 /** The server answered with an error. */
-export class Refusal extends CopyFailure {
+export class RemoteError extends CopyFailure {
   constructor(readonly data: JsonObject) {
     super(explain(data));
   }
@@ -30,7 +30,7 @@ function explain({ code, message, max_sessions: most }: JsonObject): string {
 }
 
 /** One copy of the remote environment. It connects at a reset, and one request runs at a time. */
-export class Session {
+export class RemoteSession {
   private connection: Connection | undefined;
   private isClosed = false;
 
@@ -44,8 +44,8 @@ export class Session {
       try {
         return await this.ask({ type: "reset", data });
       } catch (error) {
-        const wait = WAITS_FOR_ROOM_MS[tries];
-        const isFull = error instanceof Refusal && error.data.code === "CAPACITY_REACHED";
+        const wait = CAPACITY_RETRY_MS[tries];
+        const isFull = error instanceof RemoteError && error.data.code === "CAPACITY_REACHED";
         if (!isFull || wait === undefined) throw error;
         await Promise.all([this.connection?.close(), sleep(wait)]);
       }
@@ -69,7 +69,7 @@ export class Session {
     if (!this.connection) throw new CopyFailure("the session has not been reset.");
     const text = await this.connection.exchange(writePlainJson(request));
     const { type, data } = objectIn(text);
-    if (type === "error" && isObject(data)) throw new Refusal(data);
+    if (type === "error" && isObject(data)) throw new RemoteError(data);
     if (type === (request.type === "state" ? "state" : "observation") && isObject(data))
       return data;
     throw new CopyFailure(`this is not an OpenEnv server's answer: ${show(text)}`);

@@ -17,7 +17,7 @@ export class ProcessGroups {
    * Notes the groups of the worker's descendants, which cannot be traced once it has died, and
    * says how many descendants it has. Without Linux's /proc it sees none.
    */
-  survey(): number {
+  trackDescendants(): number {
     // The number of a group that has emptied may go to a stranger.
     for (const id of this.known) if (!signalGroup(id, 0)) this.known.delete(id);
     const descendants = childrenOf(this.pid);

@@ -48,7 +48,7 @@ export class ProcessPool<Worker extends WorkerProcess> {
   /** Takes back a worker whose environments are closed. */
   async giveBack(family: string, worker: Worker): Promise<void> {
     // Stopping it is also what ends any process that its environments left behind.
-    if (this.closed || worker.survey() > 0) return worker.stop();
+    if (this.closed || worker.trackDescendants() > 0) return worker.stop();
     const timer = setTimeout(() => void this.wake(entry).stop(), IDLE_MS).unref();
     const entry = { family, worker, timer };
     this.idle.push(entry);

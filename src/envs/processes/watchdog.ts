@@ -4,12 +4,15 @@ export interface Deadlines {
   readonly start: number;
 }
 
-const TICKS_A_DEADLINE = 20;
-const [SHORTEST_TICK, LONGEST_TICK] = [0.01, 0.5];
+const TICKS_PER_DEADLINE = 20;
+const [MIN_TICK_SECONDS, MAX_TICK_SECONDS] = [0.01, 0.5];
 
 /** In seconds. A busy worker must show progress between two calls once this much has passed. */
 export function tickFor({ step, start }: Deadlines): number {
-  return Math.min(LONGEST_TICK, Math.max(SHORTEST_TICK, Math.min(step, start) / TICKS_A_DEADLINE));
+  return Math.min(
+    MAX_TICK_SECONDS,
+    Math.max(MIN_TICK_SECONDS, Math.min(step, start) / TICKS_PER_DEADLINE),
+  );
 }
 
 /**

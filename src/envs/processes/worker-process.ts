@@ -3,16 +3,16 @@ import type { Duplex } from "node:stream";
 import type { RiglineError } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { at } from "../../util/arrays.js";
-import { freeChunk, LendingFrameReader } from "../../wire/fast-path/buffers.js";
+import { freeChunk, ReusingFrameReader } from "../../wire/fast-path/buffers.js";
 import { frameOf } from "../../wire/framing.js";
 import { ProcessGroups } from "./process-groups.js";
 
 /** How long a worker may take to close its environments before it is killed. */
 const GRACE_MS = 2000;
-const SURVEY_MS = 1000;
+const TRACK_DESCENDANTS_MS = 1000;
 const KEPT_OUTPUT = 4000;
 
-export interface Command {
+export interface ProcessCommand {
   readonly program: string;
   readonly args: readonly string[];
   readonly variables: NodeJS.ProcessEnv;
@@ -36,14 +36,14 @@ export abstract class WorkerProcess {
   /** Set once it is being killed for missing a deadline. */
   protected isLate = false;
   private readonly pipe: Duplex | undefined;
-  private readonly family: ProcessGroups | undefined;
+  private readonly processGroups: ProcessGroups | undefined;
   private unsent: Uint8Array[] = [];
   private hasExited = false;
 
   /** `name` is what messages call it, such as "The Python worker". */
   protected constructor(
     private readonly name: string,
-    { program, args, variables, files = [] }: Command,
+    { program, args, variables, files = [] }: ProcessCommand,
   ) {
     this.child = spawn(program, args, {
       env: variables,
@@ -53,13 +53,13 @@ export abstract class WorkerProcess {
       stdio: ["ignore", "pipe", "pipe", "pipe", ...files],
     });
     const { pid } = this.child;
-    this.family = pid === undefined ? undefined : new ProcessGroups(pid);
+    this.processGroups = pid === undefined ? undefined : new ProcessGroups(pid);
     this.child.stdout?.setEncoding("utf8").on("data", (text) => process.stderr.write(text));
     this.child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       this.lastOutput = (this.lastOutput + text).slice(-KEPT_OUTPUT);
       this.forwardStderr(text);
     });
-    const reader = new LendingFrameReader((message) => {
+    const reader = new ReusingFrameReader((message) => {
       // An answer that comes after the deadline would leave its lanes on a worker that is doomed.
       if (!this.failure && !this.isLate) this.receive(message);
     });
@@ -70,7 +70,7 @@ export abstract class WorkerProcess {
     });
     // A broken pipe means that the process ended, which says more.
     this.pipe?.on("error", () => {});
-    const surveys = setInterval(() => this.survey(), SURVEY_MS).unref();
+    const surveys = setInterval(() => this.trackDescendants(), TRACK_DESCENDANTS_MS).unref();
     this.exited = new Promise((resolve) => {
       const end = (error: RiglineError) => {
         clearInterval(surveys);
@@ -92,7 +92,7 @@ export abstract class WorkerProcess {
   }
 
   get groups(): number[] {
-    return this.family?.ids ?? [];
+    return this.processGroups?.ids ?? [];
   }
 
   /** It may be a moment before `failure` says why not. */
@@ -101,10 +101,10 @@ export abstract class WorkerProcess {
   }
 
   /** Notes what the worker has started, and says how many such processes there are. */
-  survey(): number {
+  trackDescendants(): number {
     if (this.hasExited) return 0;
     const before = String(this.groups);
-    const count = this.family?.survey() ?? 0;
+    const count = this.processGroups?.trackDescendants() ?? 0;
     if (String(this.groups) !== before) this.onGroups();
     return count;
   }
@@ -112,7 +112,7 @@ export abstract class WorkerProcess {
   /** `why` is the cause that its lanes' faults carry. */
   async stop(why = `${this.name} was stopped.`): Promise<void> {
     this.fail(new FaultError("crash", why));
-    this.survey();
+    this.trackDescendants();
     this.pipe?.end();
     const killer = setTimeout(() => this.kill(), GRACE_MS);
     await this.exited;
@@ -132,7 +132,7 @@ export abstract class WorkerProcess {
   }
 
   /** A sentence to follow the cause of its death, or "". */
-  protected get lastWords(): string {
+  protected get outputTail(): string {
     const output = this.lastOutput.trim();
     return output && ` Its last output:\n${output}`;
   }
@@ -144,8 +144,8 @@ export abstract class WorkerProcess {
   }
 
   protected kill(): void {
-    this.survey();
-    this.family?.kill();
+    this.trackDescendants();
+    this.processGroups?.kill();
     this.onGroups();
   }
 

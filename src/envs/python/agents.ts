@@ -7,9 +7,9 @@ import { at } from "../../util/arrays.js";
 import type { Copy, ResetArguments } from "../single/interface.js";
 import { lift } from "../single/lift.js";
 import { withIsolation } from "./isolation.js";
-import type { Worker } from "./worker.js";
+import type { PythonWorker } from "./worker.js";
 import { kindOfException } from "./worker.js";
-import type { Crew } from "./worker-group.js";
+import type { WorkerGroup } from "./worker-group.js";
 
 /** As worker.proto has it. `lift` checks the members that a copy declares. */
 interface Declaration
@@ -20,7 +20,7 @@ interface Declaration
 
 /** Agent environments in Python workers: each lane's copy is a stand-in that forwards its calls. */
 export async function openAgents(
-  crew: Crew,
+  workers: WorkerGroup,
   declarationJson: string,
   laneCount: number,
   renderMode: string | undefined,
@@ -28,50 +28,50 @@ export async function openAgents(
   const { methods, takesAnyTool, ...declared } = parseObject(
     declarationJson,
   ) as object as Declaration;
-  const standIns: ReturnType<typeof standIn>[] = [];
+  const proxies: ReturnType<typeof proxy>[] = [];
   const build = (lane: number) => {
-    standIns[lane] = standIn(crew, lane, methods);
-    return { ...declared, ...standIns[lane] } as Copy;
+    proxies[lane] = proxy(workers, lane, methods);
+    return { ...declared, ...proxies[lane] } as Copy;
   };
-  const source = { name: crew.ref.id, build, keepsDeadlines: true, takesAnyTool };
+  const source = { name: workers.ref.id, build, keepsDeadlines: true, takesAnyTool };
   const lifted = await lift(source, laneCount, renderMode);
   const [reset, close] = [lifted.reset.bind(lifted), lifted.close.bind(lifted)];
   return Object.assign(lifted, {
-    description: withIsolation(lifted.description, crew.isolation),
+    description: withIsolation(lifted.description, workers.isolation),
     async reset(lanes, starts, frame) {
-      crew.requireHope(new Set(lanes.map((lane) => crew.seatOf(lane))));
+      workers.throwIfCrashLooping(new Set(lanes.map((lane) => workers.slotOf(lane))));
       await reset(lanes, starts, frame);
     },
     async reseed(lanes, seeds, frame) {
       const reseedOne = (lane: number, row: number) =>
-        standIns[lane]
+        proxies[lane]
           ?.reseed(at(seeds, row))
           .catch((error) => frame.fail(lane, messageOf(error), "fault", faultKindOf(error)));
       await Promise.all(lanes.map(reseedOne));
     },
-    abandon: () => crew.abandon(),
+    abandon: () => workers.abandon(),
     async close() {
-      // The crew closes the copies itself, and does not wait long for one that is stuck.
-      await crew.close();
+      // The workers closes the copies itself, and does not wait long for one that is stuck.
+      await workers.close();
       await close();
     },
   } satisfies Partial<Environment>);
 }
 
-function standIn(crew: Crew, lane: number, methods: readonly string[]) {
+function proxy(workers: WorkerGroup, lane: number, methods: readonly string[]) {
   /** It stays when it dies, to give the cause. */
-  let holder: Worker | undefined;
+  let laneWorker: PythonWorker | undefined;
   const call = async (method: string, argument: Json = null): Promise<Json> => {
     try {
-      const previous = holder;
-      if (method === "reset") holder = await crew.workerFor([lane]);
-      const worker = holder;
+      const previous = laneWorker;
+      if (method === "reset") laneWorker = await workers.workerFor([lane]);
+      const worker = laneWorker;
       if (!worker) throw new Error("This copy of the environment has not been reset.");
       const reply = await worker.ask({
         call: { lane, method, argumentJson: stringifyJson(argument) },
       });
-      if (worker !== previous) worker.survey();
-      if (method === "reset" || method === "step") crew.seatOf(lane).noteAnswer(worker);
+      if (worker !== previous) worker.trackDescendants();
+      if (method === "reset" || method === "step") workers.slotOf(lane).noteAnswer(worker);
       return parseJson(reply.answerJson ?? "null");
     } catch (error) {
       const [kind, cause] = [faultKindOf(error), messageOf(error)];
@@ -88,8 +88,8 @@ function standIn(crew: Crew, lane: number, methods: readonly string[]) {
     reseed: (seed: Seed) => call("reseed", seed),
     async close() {
       // A worker that has died has no copy left to close.
-      if (crew.isClosed) return;
-      if (holder) crew.noteDiscardedCopy(holder);
+      if (workers.isClosed) return;
+      if (laneWorker) workers.noteDiscardedCopy(laneWorker);
       await call("close").catch(() => {});
     },
   };

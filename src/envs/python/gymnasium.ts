@@ -21,20 +21,20 @@ import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker
 import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
 import { needsProcessPerLane } from "./isolation.js";
-import type { Worker } from "./worker.js";
+import type { PythonWorker } from "./worker.js";
 import { kindOfException } from "./worker.js";
-import type { Crew, Seat } from "./worker-group.js";
+import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
 
 const NO_REPLAY: Replay = { actions: [] };
 
 /** A Gymnasium environment's lanes, dealt out over some Python workers. */
 export class GymnasiumEnvironment implements Environment {
   /** The worker that holds each lane's episode. It stays when that worker dies, to give the cause. */
-  private readonly holders: Worker[] = [];
+  private readonly workerOfLane: PythonWorker[] = [];
   private readonly unwrapped: Outcome[] = [];
 
   constructor(
-    private readonly crew: Crew,
+    private readonly workers: WorkerGroup,
     readonly description: Description,
   ) {}
 
@@ -50,9 +50,9 @@ export class GymnasiumEnvironment implements Environment {
     options: ReplayOptions,
   ): Promise<readonly (Replayed | undefined)[]> {
     const played: Replayed[] = [];
-    const rowsBySeat = groupBy(range(lanes.length), (row) => this.crew.seatOf(at(lanes, row)));
-    this.crew.requireHope(rowsBySeat.keys());
-    const resetOn = ([seat, rows]: [Seat, number[]]) => {
+    const rowsBySlot = groupBy(range(lanes.length), (row) => this.workers.slotOf(at(lanes, row)));
+    this.workers.throwIfCrashLooping(rowsBySlot.keys());
+    const resetOn = ([slot, rows]: [WorkerSlot, number[]]) => {
       const members = rows.map((row) => lanes[row] as number);
       const reset = encodeReset(
         this.description.actionSpace,
@@ -61,30 +61,30 @@ export class GymnasiumEnvironment implements Environment {
         rows.map((row) => replays[row] ?? NO_REPLAY),
         options,
       );
-      if (reset.snapshotPlans) reset.hasProcessState = needsProcessPerLane(this.crew.isolation);
+      if (reset.snapshotPlans) reset.hasProcessState = needsProcessPerLane(this.workers.isolation);
       return guard(members, frame, async () => {
-        const worker = await this.crew.workerFor(members);
-        const buildsCopies = members.some((lane) => this.holders[lane] !== worker);
-        for (const lane of members) this.holders[lane] = worker;
+        const worker = await this.workers.workerFor(members);
+        const buildsCopies = members.some((lane) => this.workerOfLane[lane] !== worker);
+        for (const lane of members) this.workerOfLane[lane] = worker;
         const results = await worker.borrow({ reset }, (reply) => this.take(reply, members, frame));
         for (const [i, result] of results.entries()) played[at(rows, i)] = result;
-        if (buildsCopies) worker.survey();
-        seat.noteAnswer(worker);
+        if (buildsCopies) worker.trackDescendants();
+        slot.noteAnswer(worker);
       });
     };
     const work: Promise<void>[] = [];
-    for (const group of rowsBySeat) work.push(resetOn(group));
+    for (const group of rowsBySlot) work.push(resetOn(group));
     for (const each of work) await each;
     return played;
   }
 
   async step(lanes: readonly number[], actions: Batch, frame: Frame): Promise<void> {
     const work: Promise<void>[] = [];
-    for (const [worker, members] of this.byHolder(lanes)) {
+    for (const [worker, members] of this.groupByWorker(lanes)) {
       const step = { lanes: members, actions: encodeRows(actions, members) };
       const take = (reply: Reply) => {
         this.take(reply, members, frame);
-        this.crew.seatOf(members[0] as number).noteAnswer(worker);
+        this.workers.slotOf(members[0] as number).noteAnswer(worker);
       };
       work.push(worker.borrow({ step }, take).catch((error) => failAll(members, frame, error)));
     }
@@ -92,15 +92,17 @@ export class GymnasiumEnvironment implements Environment {
   }
 
   async reseed(lanes: readonly number[], seeds: readonly Seed[], frame: Frame): Promise<void> {
-    const rowsByHolder = groupBy(range(lanes.length), (row) => at(this.holders, at(lanes, row)));
-    const reseedOn = ([worker, rows]: [Worker, number[]]) => {
+    const rowsByWorker = groupBy(range(lanes.length), (row) =>
+      at(this.workerOfLane, at(lanes, row)),
+    );
+    const reseedOn = ([worker, rows]: [PythonWorker, number[]]) => {
       const members = rows.map((row) => at(lanes, row));
       const reseed = { lanes: members, seeds: rows.map((row) => String(at(seeds, row))) };
       return guard(members, frame, async () => {
         await worker.ask({ reseed });
       });
     };
-    await Promise.all([...rowsByHolder].map(reseedOn));
+    await Promise.all([...rowsByWorker].map(reseedOn));
   }
 
   unwrappedOutcome(lane: number): Outcome | undefined {
@@ -136,21 +138,21 @@ export class GymnasiumEnvironment implements Environment {
   }
 
   abandon(): void {
-    this.crew.abandon();
+    this.workers.abandon();
   }
 
   close(): Promise<void> {
-    return this.crew.close();
+    return this.workers.close();
   }
 
   private take(reply: Reply, lanes: readonly number[], frame: Frame): Replayed[] {
-    if (reply.steps?.faults) this.crew.noteDiscardedCopy(at(this.holders, at(lanes, 0)));
+    if (reply.steps?.faults) this.workers.noteDiscardedCopy(at(this.workerOfLane, at(lanes, 0)));
     writeUnwrapped(reply, lanes, this.unwrapped);
     return writeSteps(reply, lanes, frame);
   }
 
-  private byHolder(lanes: readonly number[]): Map<Worker, number[]> {
-    return groupBy(lanes, (lane) => this.holders[lane]);
+  private groupByWorker(lanes: readonly number[]): Map<PythonWorker, number[]> {
+    return groupBy(lanes, (lane) => this.workerOfLane[lane]);
   }
 
   private async gather(
@@ -159,11 +161,11 @@ export class GymnasiumEnvironment implements Environment {
     read: (reply: Reply) => readonly string[] | undefined,
   ): Promise<string[]> {
     const texts = new Map<number, string | undefined>();
-    const askOne = async ([worker, members]: [Worker, number[]]) => {
+    const askOne = async ([worker, members]: [PythonWorker, number[]]) => {
       const answers = read(await worker.ask(request(members)));
       for (const [row, lane] of members.entries()) texts.set(lane, answers?.[row]);
     };
-    await allFinished([...this.byHolder(lanes)].map(askOne));
+    await allFinished([...this.groupByWorker(lanes)].map(askOne));
     return lanes.map((lane) => texts.get(lane) ?? "null");
   }
 }
@@ -226,7 +228,7 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
     (!faults ||
       (faults.rows.length === faults.texts.length && faults.rows.every((row) => row < count))) &&
     decodeInto(frame.observations, lanes, steps.observations);
-  if (!isWhole) throw misfit();
+  if (!isWhole) throw malformedReply();
   for (let row = 0; row < count; row++) {
     const lane = lanes[row] as number;
     frame.rewards[lane] = rewards.readDoubleLE(row * 8);
@@ -235,7 +237,7 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
     frame.infos[lane] = row < infos.length ? (infos[row] as string) : "";
   }
   for (const table of steps.infoTables)
-    if (!decodeInfoTable(frame.infos, lanes, table)) throw misfit();
+    if (!decodeInfoTable(frame.infos, lanes, table)) throw malformedReply();
   if (faults)
     for (const [i, row] of faults.rows.entries()) {
       const cause = at(faults.texts, i);
@@ -266,13 +268,13 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
 export function writeUnwrapped({ steps }: Reply, lanes: readonly number[], into: Outcome[]): void {
   const values = steps?.unwrapped ?? [];
   if (values.length === 0) return;
-  if (values.length !== 3 * lanes.length) throw misfit();
+  if (values.length !== 3 * lanes.length) throw malformedReply();
   for (const [row, lane] of lanes.entries()) {
     const [reward, envReturn] = [at(values, 3 * row), at(values, 3 * row + 1)];
     into[lane] = { reward, envReturn, terminated: values[3 * row + 2] === 1 };
   }
 }
 
-function misfit(): RiglineError {
+function malformedReply(): RiglineError {
   return new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
 }

@@ -7,7 +7,7 @@ import { openAgents } from "./agents.js";
 import { GymnasiumEnvironment } from "./gymnasium.js";
 import { withIsolation } from "./isolation.js";
 import type { WorkerPool } from "./pool.js";
-import { Crew } from "./worker-group.js";
+import { WorkerGroup } from "./worker-group.js";
 
 /** Only the worker that loads an id can tell which kind of environment it is. */
 export async function openPython(
@@ -16,27 +16,27 @@ export async function openPython(
   laneCount: number,
   renderMode?: string,
 ): Promise<Fingerprinted> {
-  const crew = new Crew(pool, ref, renderMode);
+  const workers = new WorkerGroup(pool, ref, renderMode);
   try {
-    const { loaded, agentJson } = await crew.load(laneCount);
-    const more = { fingerprint: () => fingerprintOf(pool, crew) };
+    const { loaded, agentJson } = await workers.load(laneCount);
+    const more = { fingerprint: () => fingerprintOf(pool, workers) };
     if (loaded) {
-      const description = withIsolation(decodeDescription(loaded), crew.isolation);
-      return Object.assign(new GymnasiumEnvironment(crew, description), more);
+      const description = withIsolation(decodeDescription(loaded), workers.isolation);
+      return Object.assign(new GymnasiumEnvironment(workers, description), more);
     }
     if (agentJson)
-      return Object.assign(await openAgents(crew, agentJson, laneCount, renderMode), more);
+      return Object.assign(await openAgents(workers, agentJson, laneCount, renderMode), more);
     throw new RiglineError("fault", `The Python worker did not describe ${ref.id}.`);
   } catch (error) {
-    await crew.close();
+    await workers.close();
     throw error;
   }
 }
 
-async function fingerprintOf(pool: WorkerPool, crew: Crew): Promise<CodeFingerprint> {
-  const { id, kwargs: kwargsJson, pythonCallable, stepTimeout } = crew.ref;
+async function fingerprintOf(pool: WorkerPool, workers: WorkerGroup): Promise<CodeFingerprint> {
+  const { id, kwargs: kwargsJson, pythonCallable, stepTimeout } = workers.ref;
   const load = { environment: { id, kwargsJson, pythonCallable }, fingerprint: true };
-  const { loaded } = await crew.withWorkerForAnotherCopy((worker) =>
+  const { loaded } = await workers.withWorkerForAnotherCopy((worker) =>
     worker.load(load, pool.deadlines(stepTimeout)),
   );
   return JSON.parse(loaded?.metadataJson ?? "");

@@ -9,7 +9,7 @@ import { ProcessPool } from "../processes/process-pool.js";
 import { defaultPython, type VariableOptions, workerVariables } from "../processes/variables.js";
 import type { Deadlines } from "../processes/watchdog.js";
 import type { Isolation } from "./isolation.js";
-import { Worker } from "./worker.js";
+import { PythonWorker } from "./worker.js";
 
 export interface PoolOptions extends DeadlineOptions, VariableOptions {
   /** By default RIGLINE_PYTHON, else the checkout's `.venv`, else `python3`. */
@@ -22,7 +22,7 @@ export interface PoolOptions extends DeadlineOptions, VariableOptions {
   readonly log?: { warn(message: string): void } | undefined;
 }
 
-const MOST_DEFAULT_WORKERS = 16;
+const MAX_DEFAULT_WORKERS = 16;
 const DEFAULT_GROWTH_MB = 2048;
 const UNLOAD_MS = 2000;
 
@@ -39,13 +39,13 @@ export class WorkerPool {
   /** What each environment's first load found, so that it is probed only once, or after an edit. */
   readonly isolations = lruCache<Isolation>(1024);
   private readonly python: string;
-  private readonly processes: ProcessPool<Worker>;
+  private readonly processes: ProcessPool<PythonWorker>;
 
   constructor(private readonly options: PoolOptions) {
     const { python, workers, workerGrowthMb = DEFAULT_GROWTH_MB } = options;
     this.growthLimit = workerGrowthMb;
     this.python = python ?? defaultPython();
-    this.workersPerStream = workers ?? Math.min(availableParallelism(), MOST_DEFAULT_WORKERS);
+    this.workersPerStream = workers ?? Math.min(availableParallelism(), MAX_DEFAULT_WORKERS);
     this.processes = new ProcessPool(2 * this.workersPerStream);
   }
 
@@ -64,15 +64,15 @@ export class WorkerPool {
     this.options.log?.warn(message);
   }
 
-  take(family: string): Worker {
+  take(family: string): PythonWorker {
     const { python, options, processes } = this;
     const variables = { ...workerVariables(options), PYTHONHASHSEED: hashSeed() };
-    const create = () => new Worker({ python, variables });
+    const create = () => new PythonWorker({ python, variables });
     return processes.takeIdle(family) ?? processes.start(create);
   }
 
-  async giveBack(family: string, worker: Worker): Promise<void> {
-    worker.survey();
+  async giveBack(family: string, worker: PythonWorker): Promise<void> {
+    worker.trackDescendants();
     const stuck = setTimeout(() => void worker.stop(), UNLOAD_MS);
     const unloaded = await worker.ask({ unload: true }).then(Boolean, () => false);
     clearTimeout(stuck);

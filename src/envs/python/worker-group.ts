@@ -11,19 +11,19 @@ import {
   ownsItsProcess,
 } from "./isolation.js";
 import type { WorkerPool } from "./pool.js";
-import type { Worker } from "./worker.js";
+import type { PythonWorker } from "./worker.js";
 
 export function callableDigest({ pythonCallable }: EnvironmentRef): string | undefined {
   return pythonCallable && createHash("sha256").update(pythonCallable).digest("hex");
 }
 
 /** The workers that one environment's lanes are dealt out over. */
-export class Crew {
+export class WorkerGroup {
   isClosed = false;
   /** Undefined until the environment's first load on this server has answered. */
   isolation: Isolation | undefined;
   private readonly family: string;
-  private readonly seats: Seat[] = [];
+  private readonly slots: WorkerSlot[] = [];
   private isAbandoned = false;
   private hasAskedForProbe = false;
 
@@ -52,29 +52,29 @@ export class Crew {
   }
 
   /** A copy whose state belongs to its process cannot be built anew in that process. */
-  noteDiscardedCopy(worker: Worker): void {
-    if (ownsItsProcess(this.isolation)) for (const seat of this.seats) seat.replace(worker);
+  noteDiscardedCopy(worker: PythonWorker): void {
+    if (ownsItsProcess(this.isolation)) for (const slot of this.slots) slot.replace(worker);
   }
 
-  seatOf(lane: number): Seat {
-    return this.seats[lane % this.seats.length] as Seat;
+  slotOf(lane: number): WorkerSlot {
+    return this.slots[lane % this.slots.length] as WorkerSlot;
   }
 
-  /** Throws in place of yet another restart of a seat's worker. */
-  requireHope(seats: Iterable<Seat>): void {
-    if (!this.isClosed) for (const seat of seats) seat.requireHope();
+  /** Throws in place of yet another restart of a slot's worker. */
+  throwIfCrashLooping(slots: Iterable<WorkerSlot>): void {
+    if (!this.isClosed) for (const slot of slots) slot.throwIfCrashLooping();
   }
 
-  /** The worker on which some lanes of one seat start their next episodes. */
-  async workerFor(lanes: readonly number[]): Promise<Worker> {
+  /** The worker on which some lanes of one slot start their next episodes. */
+  async workerFor(lanes: readonly number[]): Promise<PythonWorker> {
     if (this.isClosed) throw new RiglineError("fault", "The environment is closed.");
-    const { worker, loaded } = this.seatOf(at(lanes, 0)).hostFor(lanes);
+    const { worker, loaded } = this.slotOf(at(lanes, 0)).loadedWorkerFor(lanes);
     await loaded;
     return worker;
   }
 
   /** Lends a worker in which one more copy may be built. Only `close` may follow. */
-  async withWorkerForAnotherCopy<T>(work: (worker: Worker) => Promise<T>): Promise<T> {
+  async withWorkerForAnotherCopy<T>(work: (worker: PythonWorker) => Promise<T>): Promise<T> {
     if (!needsProcessPerLane(this.isolation)) return work(await this.workerFor([0]));
     await this.close();
     const worker = this.pool.take(this.family);
@@ -90,18 +90,18 @@ export class Crew {
     this.isClosed = true;
     // What a closed copy leaves in its process would meet the next one.
     const isReusable = !this.isAbandoned && !needsProcessPerLane(this.isolation);
-    const free = (worker: Worker) =>
+    const free = (worker: PythonWorker) =>
       isReusable ? this.pool.giveBack(this.family, worker) : worker.stop();
-    await Promise.all(this.seats.flatMap((seat) => seat.vacate() ?? []).map(free));
+    await Promise.all(this.slots.flatMap((slot) => slot.release() ?? []).map(free));
   }
 
   private async grow(count: number): Promise<Reply> {
-    for (const _ of range(Math.max(0, count - this.seats.length)))
-      this.seats.push(new Seat(this.ref.id, this.pool, () => this.startHost()));
-    return at(await allFinished(this.seats.map((seat) => seat.hostFor([]).loaded)), 0);
+    for (const _ of range(Math.max(0, count - this.slots.length)))
+      this.slots.push(new WorkerSlot(this.ref.id, this.pool, () => this.startWorker()));
+    return at(await allFinished(this.slots.map((slot) => slot.loadedWorkerFor([]).loaded)), 0);
   }
 
-  private startHost(): Host {
+  private startWorker(): LoadedWorker {
     const worker = this.pool.take(this.family);
     const { id, kwargs, pythonCallable, stepTimeout, success } = this.ref;
     const deadlines = this.pool.deadlines(stepTimeout);
@@ -126,78 +126,78 @@ export class Crew {
 }
 
 /** More than a trainer's lane may fault in a row, so that a trainer hears of those first. */
-const MOST_LOSSES = 5;
+const MAX_CONSECUTIVE_CRASHES = 5;
 
 /** A worker with the environment loaded, or on its way to that. */
-export interface Host {
-  readonly worker: Worker;
+export interface LoadedWorker {
+  readonly worker: PythonWorker;
   readonly loaded: Promise<Reply>;
 }
 
 /** The place of one worker in an environment. It replaces a worker that dies or leaks. */
-export class Seat {
-  private current: Host | undefined;
+export class WorkerSlot {
+  private current: LoadedWorker | undefined;
   /** A worker that has leaked, and stays only for the episodes that it began. */
-  private retired: { readonly worker: Worker; readonly lanes: Set<number> } | undefined;
+  private retired: { readonly worker: PythonWorker; readonly lanes: Set<number> } | undefined;
   private lanes = new Set<number>();
   /** Workers lost since one last answered a reset or a step. */
-  private losses = 0;
-  private spent: Worker | undefined;
+  private crashes = 0;
+  private spent: PythonWorker | undefined;
 
   constructor(
     private readonly id: string,
     private readonly pool: WorkerPool,
-    private readonly start: () => Host,
+    private readonly start: () => LoadedWorker,
   ) {}
 
   /** Throws in place of yet another restart. Whoever asks again after that gets as many more. */
-  requireHope(): void {
+  throwIfCrashLooping(): void {
     const failure = this.current?.worker.failure;
-    if (!failure || this.losses + 1 < MOST_LOSSES) return;
-    this.losses = -1;
-    const problem = `${this.id} lost ${MOST_LOSSES} workers in a row without starting an episode`;
+    if (!failure || this.crashes + 1 < MAX_CONSECUTIVE_CRASHES) return;
+    this.crashes = -1;
+    const problem = `${this.id} lost ${MAX_CONSECUTIVE_CRASHES} workers in a row without starting an episode`;
     throw new RiglineError("fault", `${problem}. The last: ${failure.message}`);
   }
 
   /** The worker on which these lanes start their next episodes. */
-  hostFor(lanes: readonly number[]): Host {
-    const host = this.usableHost();
+  loadedWorkerFor(lanes: readonly number[]): LoadedWorker {
+    const host = this.usableWorker();
     for (const lane of lanes) this.lanes.add(lane);
     if (this.retired) {
       for (const lane of lanes) this.retired.lanes.delete(lane);
-      if (this.retired.lanes.size === 0) this.dismissRetired();
+      if (this.retired.lanes.size === 0) this.stopRetired();
     }
     return host;
   }
 
   /** Episodes that never end cannot be waited for, so at twice the limit they fault. */
-  noteAnswer(worker: Worker): void {
-    this.losses = 0;
+  noteAnswer(worker: PythonWorker): void {
+    this.crashes = 0;
     if (worker.growth > 2 * this.pool.growthLimit) void worker.stop(this.leakOf(worker));
   }
 
   /** If this is the worker in service, the next episode goes to a new one. */
-  replace(worker: Worker): void {
+  replace(worker: PythonWorker): void {
     if (this.current?.worker === worker) this.spent = worker;
   }
 
   /** Gives up the worker that is in service, if there is one. */
-  vacate(): Worker | undefined {
-    this.dismissRetired();
+  release(): PythonWorker | undefined {
+    this.stopRetired();
     return this.current?.worker;
   }
 
-  private usableHost(): Host {
+  private usableWorker(): LoadedWorker {
     const old = this.current?.worker;
     const isFit = old?.isUsable && old !== this.spent && old.growth <= this.pool.growthLimit;
     if (this.current && isFit) return this.current;
     if (old?.isUsable && old === this.spent) void old.stop();
     else if (old?.isUsable) {
-      this.dismissRetired();
+      this.stopRetired();
       this.retired = { worker: old, lanes: this.lanes };
       this.pool.warn(`${this.id}: ${this.leakOf(old)} New episodes go to a new worker.`);
     } else if (old) {
-      this.losses++;
+      this.crashes++;
       void old.exited.then(() => this.pool.warn(`${this.id}: ${old.failure?.message}`));
     }
     const host = this.start();
@@ -207,13 +207,13 @@ export class Seat {
     return host;
   }
 
-  private dismissRetired(): void {
+  private stopRetired(): void {
     const worker = this.retired?.worker;
     this.retired = undefined;
     void worker?.stop(this.leakOf(worker));
   }
 
-  private leakOf({ growth }: Worker): string {
+  private leakOf({ growth }: PythonWorker): string {
     const limit = `worker_growth_mb is ${this.pool.growthLimit}`;
     return `The Python worker leaks: it grew by ${growth} MB, and ${limit}.`;
   }

@@ -22,7 +22,7 @@ export interface WorkerOptions {
   readonly variables: NodeJS.ProcessEnv;
 }
 
-interface Asker {
+interface PendingRequest {
   /** The deadline that the request begins under. */
   readonly deadline: keyof Deadlines;
   /** It is done with the reply's bytes when `resolve` returns. */
@@ -32,14 +32,14 @@ interface Asker {
 }
 
 /** One Python process, which answers requests in order. */
-export class Worker extends WorkerProcess {
+export class PythonWorker extends WorkerProcess {
   /** Megabytes that it has gained, apart from those that building its environments took. */
   growth = 0;
   private readonly python: string;
-  private readonly waiting: Asker[] = [];
+  private readonly waiting: PendingRequest[] = [];
   private watchdog: Watchdog | undefined;
   /** Which deadline it missed, once it is being killed for that. */
-  private lateness: string | undefined;
+  private missedDeadline: string | undefined;
   private hasAnswered = false;
 
   constructor({ python, variables }: WorkerOptions) {
@@ -77,8 +77,8 @@ export class Worker extends WorkerProcess {
   private post(
     request: Request,
     borrows: boolean,
-    resolve: Asker["resolve"],
-    reject: Asker["reject"],
+    resolve: PendingRequest["resolve"],
+    reject: PendingRequest["reject"],
   ): void {
     if (this.failure) throw this.failure;
     this.send(requests().serialize(request));
@@ -89,9 +89,9 @@ export class Worker extends WorkerProcess {
 
   private giveUp(which: keyof Deadlines, seconds: number): void {
     const what = which === "start" ? "start the environment" : "answer";
-    this.lateness = `did not ${what} within ${seconds} s (${which}_timeout), and was killed`;
+    this.missedDeadline = `did not ${what} within ${seconds} s (${which}_timeout), and was killed`;
     this.isLate = true;
-    this.survey();
+    this.trackDescendants();
     // The worker prints its stack at this signal.
     this.child.kill("SIGUSR1");
     setTimeout(() => this.kill(), TRACEBACK_MS);
@@ -120,16 +120,16 @@ export class Worker extends WorkerProcess {
       return;
     }
     this.growth = reply.growthMegabytes;
-    const asker = this.waiting.shift();
+    const pending = this.waiting.shift();
     this.watchdog?.expect(this.waiting[0]?.deadline);
     if (reply.error)
-      asker?.reject(new RiglineError(reply.error.code as ErrorCode, reply.error.message));
-    else asker?.resolve(reply);
+      pending?.reject(new RiglineError(reply.error.code as ErrorCode, reply.error.message));
+    else pending?.resolve(reply);
   }
 
   protected rejectAll(failure: RiglineError): void {
     this.watchdog?.stop();
-    for (const asker of this.waiting.splice(0)) asker.reject(failure);
+    for (const pending of this.waiting.splice(0)) pending.reject(failure);
   }
 
   protected cannotStart(error: Error): RiglineError {
@@ -141,7 +141,7 @@ export class Worker extends WorkerProcess {
   }
 
   protected died(ending: string): RiglineError {
-    const { python, lateness: how = ending, lastWords: output } = this;
+    const { python, missedDeadline: how = ending, outputTail: output } = this;
     if (this.hasAnswered || !/No module named/.test(output)) {
       return new FaultError("crash", `The Python worker ${how}.${output}`);
     }

@@ -35,7 +35,7 @@ export interface RunningCall {
 export const CONSTRUCTOR = "its constructor";
 
 /** One method, called on some lanes. */
-export interface Call {
+export interface CopyCall {
   readonly method: string;
   ask(copy: Copy, lane: number, row: number): unknown;
   /** Takes a lane's answer, and throws if it is malformed. */
@@ -50,12 +50,12 @@ interface Limit {
   readonly setting: string;
 }
 
-export interface Limits {
+export interface TimeLimits {
   readonly step: Limit;
   readonly start: Limit;
 }
 
-export function limitsOf(source: CopySource, { timeoutSeconds: declared }: Copy): Limits {
+export function limitsOf(source: CopySource, { timeoutSeconds: declared }: Copy): TimeLimits {
   const { stepTimeout = DEFAULT_STEP_TIMEOUT, startTimeout } = source.deadlines ?? {};
   return {
     step: {
@@ -96,7 +96,7 @@ export class Copies {
   /** Why a lane has no copy. */
   private readonly losses: string[] = [];
   private readonly closing = new Set<Promise<void>>();
-  private readonly limits: Limits;
+  private readonly limits: TimeLimits;
   private closed = false;
 
   constructor(
@@ -108,7 +108,7 @@ export class Copies {
   }
 
   /** Builds a copy for each of the lanes that has none. */
-  replenish(lanes: readonly number[], faults: Faults): Awaitable<void> {
+  buildMissing(lanes: readonly number[], faults: Faults): Awaitable<void> {
     const lacking = lanes.filter((lane) => !this.copies[lane]);
     return this.run(lacking, faults, CONSTRUCTOR, (lane) => this.source.build(lane), {
       limit: this.limits.start,
@@ -120,7 +120,7 @@ export class Copies {
     });
   }
 
-  call(lanes: readonly number[], faults: Faults, { method, ask, take }: Call): Awaitable<void> {
+  call(lanes: readonly number[], faults: Faults, { method, ask, take }: CopyCall): Awaitable<void> {
     const askCopy = (lane: number, row: number) => {
       const copy = this.copies[lane];
       if (copy) return ask(copy, lane, row);
@@ -148,7 +148,7 @@ export class Copies {
       limit,
       inTime,
       late,
-    }: { limit: Limit; inTime: Call["take"]; late?: (answer: unknown, lane: number) => void },
+    }: { limit: Limit; inTime: CopyCall["take"]; late?: (answer: unknown, lane: number) => void },
   ): Awaitable<void> {
     const lose = (row: number, cause: string, error?: unknown) => {
       const lane = at(lanes, row);

@@ -24,7 +24,7 @@ import type { Copy } from "./interface.js";
 export const RENDER_MODE = "ansi";
 
 const OPTIONAL_METHODS = ["verify", "stateView", "validActions", "observe", "render", "close"];
-const LONGEST_TIMEOUT_SECONDS = 24 * 60 * 60;
+const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
 
 export const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
 
@@ -38,7 +38,7 @@ const declarationSchema = z.object({
   actionSpace: anything.optional(),
   stepLimit: size.optional(),
   rolloutLanes: size.optional(),
-  timeoutSeconds: z.number().positive().max(LONGEST_TIMEOUT_SECONDS).optional(),
+  timeoutSeconds: z.number().positive().max(MAX_TIMEOUT_SECONDS).optional(),
   ownProcess: z.boolean().optional(),
   warnings: z.array(z.string()).optional(),
   tools: z
@@ -227,10 +227,10 @@ function declaredBox(declared: { low: Json; high: Json; shape: number[]; dtype: 
     if (!flat || flat.some(Number.isNaN)) {
       throw problem([key], `expected a number or shape ${showShape(shape)}, got ${show(bound)}.`);
     }
-    const stranger = flat.find(
+    const outOfRange = flat.find(
       (each) => !isFloat(dtype) && (each < lowest || each > highest || Number(each) % 1 !== 0),
     );
-    if (stranger !== undefined) throw problem([key], `${stranger} does not fit in ${dtype}.`);
+    if (outOfRange !== undefined) throw problem([key], `${outOfRange} does not fit in ${dtype}.`);
     return Array.from({ length: sizeOf(shape) }, (_, index) => at(flat, index % flat.length));
   };
   const [low, high] = [elementsOf("low"), elementsOf("high")];

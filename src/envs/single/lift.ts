@@ -18,7 +18,7 @@ import { freshSeed, Random, type Seed } from "../../core/random.js";
 import { agentTextColumn } from "../../core/spaces.js";
 import { at } from "../../util/arrays.js";
 import { readObservation, readReset, readStep, readValidActions, readVerdict } from "./answers.js";
-import { after, type Call, Copies, type CopySource, closeCopy, stackOf } from "./copies.js";
+import { after, Copies, type CopyCall, type CopySource, closeCopy, stackOf } from "./copies.js";
 import { checkedCopy, describeCopy, RENDER_MODE } from "./declaration.js";
 import type { Copy } from "./interface.js";
 import { type CallChecker, callChecker } from "./tools.js";
@@ -107,7 +107,7 @@ class Lifted implements Environment {
   }
 
   reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): Awaitable<void> {
-    const reset: Call = {
+    const reset: CopyCall = {
       method: "reset",
       ask: (copy, lane, row) => {
         const { seed, task, options = "" } = at(starts, row);
@@ -125,7 +125,7 @@ class Lifted implements Environment {
         if (info) frame.infos[lane] = stringifyJson(info);
       },
     };
-    return after(this.copies.replenish(lanes, frame), () => this.advance(lanes, frame, reset));
+    return after(this.copies.buildMissing(lanes, frame), () => this.advance(lanes, frame, reset));
   }
 
   step(lanes: readonly number[], actions: Batch, frame: Frame): Awaitable<void> {
@@ -185,7 +185,7 @@ class Lifted implements Environment {
     return this.copies.close();
   }
 
-  private advance(lanes: readonly number[], frame: Frame, call: Call): Awaitable<void> {
+  private advance(lanes: readonly number[], frame: Frame, call: CopyCall): Awaitable<void> {
     return after(this.copies.call(lanes, frame, call), () =>
       copyRows(frame.observations, lanes, this.observed, lanes),
     );

@@ -16,7 +16,7 @@ const AJV_OPTIONS = {
   addUsedSchema: false,
   allErrors: true,
 };
-const MOST_PROBLEMS_SHOWN = 5;
+const MAX_PROBLEMS_SHOWN = 5;
 
 const checkers = lruCache<Promise<CallChecker>>(64);
 
@@ -30,7 +30,7 @@ export function callChecker(tools: readonly Tool[]): Promise<CallChecker> {
       if (!validate)
         return `There is no tool ${show(name)}.${suggest(name, [...validators.keys()])}`;
       if (validate(args)) return undefined;
-      const problems = (validate.errors ?? []).slice(0, MOST_PROBLEMS_SHOWN).map(explain);
+      const problems = (validate.errors ?? []).slice(0, MAX_PROBLEMS_SHOWN).map(explain);
       return `The call to ${show(name)} is refused: ${problems.join("; ")}.`;
     };
   });

@@ -2,7 +2,12 @@ import { z } from "zod";
 import { asText, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import type { Tool } from "../../core/spaces.js";
-import type { EpisodeHarness, Opening, Outcome, Prompt } from "../../policies/llm-agent/harness.js";
+import type {
+  EpisodeHarness,
+  HarnessOutcome,
+  Opening,
+  Prompt,
+} from "../../policies/llm-agent/harness.js";
 import { EMPTY_OBSERVATION } from "../../policies/llm-agent/prompts.js";
 import { suggest } from "../../util/text.js";
 import type { SandboxedModule } from "../../wrappers/sandbox/module.js";
@@ -13,7 +18,7 @@ import { ASK_AGENT, type Described, LOAD_SKILL, type Workspace } from "./workspa
 
 /** A tool that the harness carries out itself. */
 interface OwnTool extends Tool {
-  run(given: JsonObject, signal: AbortSignal): Promise<Outcome>;
+  run(given: JsonObject, signal: AbortSignal): Promise<HarnessOutcome>;
 }
 
 const anObject = z.record(z.string(), z.custom<Json>());
@@ -108,7 +113,7 @@ export class WorkspaceHarness implements EpisodeHarness {
     return value as Prompt;
   }
 
-  async carryOut(chosen: Json, signal: AbortSignal): Promise<Outcome> {
+  async carryOut(chosen: Json, signal: AbortSignal): Promise<HarnessOutcome> {
     const call = callIn(chosen, this.own);
     if (call && !call.given) return { answer: UNREADABLE_ARGUMENTS };
     const outcome = call?.given ? await call.tool.run(call.given, signal) : { action: chosen };
@@ -159,7 +164,7 @@ export class WorkspaceHarness implements EpisodeHarness {
     return own;
   }
 
-  private async runCode(code: SandboxedModule, given: JsonObject): Promise<Outcome> {
+  private async runCode(code: SandboxedModule, given: JsonObject): Promise<HarnessOutcome> {
     const returned = await this.call(code, "run", given);
     if ("blocked" in returned) return { answer: returned.blocked };
     const { value } = returned;
@@ -182,7 +187,7 @@ async function answerFrom(
   entries: ReadonlyMap<string, Described>,
   name: Json | undefined,
   answer: (entry: Described) => Promise<string>,
-): Promise<Outcome> {
+): Promise<HarnessOutcome> {
   const entry = entries.get(String(name));
   if (entry) return { answer: await answer(entry) };
   return {

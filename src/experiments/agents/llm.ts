@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Meter } from "../../llm/meter.js";
 import { LlmAgent } from "../../policies/llm-agent/agent.js";
-import type { Harness } from "../../policies/llm-agent/harness.js";
+import type { AgentHarness } from "../../policies/llm-agent/harness.js";
 import { type Agent, defineAdapter, type ModelSource } from "../adapters.js";
 import { type State, textIn } from "../state.js";
 import { EXPERIENCES } from "./experiences.js";
@@ -17,7 +17,7 @@ const optionsSchema = z.strictObject({
   deterministic: z.boolean().default(false),
 });
 
-async function loadHarness(state: State): Promise<(model: ModelSource) => Harness> {
+async function loadHarness(state: State): Promise<(model: ModelSource) => AgentHarness> {
   const workspace = await loadWorkspace(state);
   const { bullets } = PLAYBOOK.read(state);
   const { experiences } = EXPERIENCES.read(state);

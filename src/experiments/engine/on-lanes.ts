@@ -8,7 +8,7 @@ import { withAnySignal } from "../../core/signals.js";
 import { SUCCESS_RULE_HELP } from "../../core/verdict.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { rollOut } from "../../lanes/play-policy.js";
-import type { FullPath } from "../../lanes/rollout.js";
+import type { RolloutPath } from "../../lanes/rollout.js";
 import { ModelFailure } from "../../llm/model.js";
 import type { Policy } from "../../policies/policy.js";
 import { allFinished, at, range } from "../../util/arrays.js";
@@ -144,7 +144,7 @@ export class OnLanes implements TrialRunner {
       const { success, score } = result.verdict;
       return {
         ...used,
-        ...log.told(path as FullPath),
+        ...log.told(path as RolloutPath),
         success,
         rewards: { reward: score, env_return: result.envReturn },
       };
@@ -184,7 +184,7 @@ class EpisodeLog {
     this.seen.push(readValue(description.observationSpace, observations, 0));
   }
 
-  told(path?: FullPath) {
+  told(path?: RolloutPath) {
     const { seen, said, taskText, lanes } = this;
     const steps = path?.actions.map(
       (action, step): Step => ({

@@ -9,7 +9,7 @@ import type { SeedRange, TaskSelection } from "../../core/tasks.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { Lesson } from "../../curriculum/lesson.js";
-import { MOST_DRAWS } from "../../curriculum/split.js";
+import { MAX_DRAWS } from "../../curriculum/split.js";
 import type { Policy } from "../../policies/policy.js";
 import { totalSteps } from "../../rigger/report.js";
 import { endEpoch } from "../../rigger/rigger.js";
@@ -91,7 +91,7 @@ export class Rigging {
     if (!set?.wrappers.length) return undefined;
     // A Chain's legs follow from the seed. A task that has no seed with training legs is played plain.
     const others = new Random(seed);
-    for (let draw = 0; draw < (fixed === undefined ? MOST_DRAWS : 1); draw++) {
+    for (let draw = 0; draw < (fixed === undefined ? MAX_DRAWS : 1); draw++) {
       const tried = set.boundTo.seed ?? (draw === 0 ? seed : others.seed());
       if (!this.curriculum.heldOutLeg(set, tried)) return { set, seed: tried };
     }
@@ -129,7 +129,7 @@ export class Rigging {
     let thrown: unknown;
     const watched: Policy = {
       isDeterministic: policy.isDeterministic ?? false,
-      mostLanes: policy.mostLanes,
+      maxLanes: policy.maxLanes,
       act: async (query) => {
         try {
           return await policy.act(query);

@@ -4,7 +4,7 @@ import {
   Meter,
   type Prices,
   type Settle,
-  type Tokens,
+  type TokenCounts,
   type Usage,
 } from "../../llm/meter.js";
 import type { MethodConfig } from "../config/schema.js";
@@ -69,7 +69,11 @@ export class Spending {
     return left;
   }
 
-  async reserve(most: Tokens, prices: Prices | undefined, signal?: AbortSignal): Promise<Settle> {
+  async reserve(
+    most: TokenCounts,
+    prices: Prices | undefined,
+    signal?: AbortSignal,
+  ): Promise<Settle> {
     this.central ??= new Meter(this.left());
     return this.central.reserve(most, prices, signal).catch((error) => {
       throw error instanceof CapSpent
@@ -90,7 +94,7 @@ class Account extends Meter {
   }
 
   override async reserve(
-    most: Tokens,
+    most: TokenCounts,
     prices: Prices | undefined,
     signal?: AbortSignal,
   ): Promise<Settle> {
@@ -105,7 +109,7 @@ class Account extends Meter {
   }
 }
 
-export function costOfTokens({ input, cachedInput, output }: Tokens): Cost {
+export function costOfTokens({ input, cachedInput, output }: TokenCounts): Cost {
   return {
     total_tokens: input + output,
     input_tokens: input,

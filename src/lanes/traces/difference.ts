@@ -86,12 +86,12 @@ export function firstDifference(
       if (found) return found;
     }
   }
-  const [was, is] = fromWhereTheyPart(first, second);
+  const [was, is] = fromFirstDifference(first, second);
   return { path, was: show(was), is: show(is) };
 }
 
 /** `show` cuts long texts short, which could hide the difference. */
-function fromWhereTheyPart(first: Json, second: Json): Json[] {
+function fromFirstDifference(first: Json, second: Json): Json[] {
   if (typeof first !== "string" || typeof second !== "string") return [first, second];
   let same = 0;
   while (first[same] === second[same]) same++;

@@ -13,7 +13,7 @@ import { ArrayCollector } from "./arrays.js";
 import { TRACE_FORMAT, type Trace, type TraceStep } from "./trace.js";
 
 /** What the agent sees of its lanes. */
-interface View {
+interface AgentView {
   readonly description: Description;
   readonly observations: Batch;
   readonly frame: Frame;
@@ -32,20 +32,20 @@ interface Draft {
 }
 
 /** A sample stops at either. */
-const MOST_SAMPLE_STEPS = 1000;
-const MOST_SAMPLE_BYTES = 1_000_000;
+const MAX_SAMPLE_STEPS = 1000;
+const MAX_SAMPLE_BYTES = 1_000_000;
 /** Nobody reads more numbers than these, and writing them out is slow. */
-const LARGEST_SAMPLED_TENSORS = 1024;
+const MAX_SAMPLED_TENSOR_BYTES = 1024;
 
 /** Whether a sample could hold the episode's Stages. */
 export function fitsSample({ set }: EpisodePlan): boolean {
-  return set.bounds.replayed < MOST_SAMPLE_STEPS;
+  return set.bounds.replayed < MAX_SAMPLE_STEPS;
 }
 
 /** An observation as a sample holds it. */
 export function sampledValue(space: Space, observations: Batch, lane: number): Json {
   const bytes = bytesOfRow(space);
-  if (bytes <= LARGEST_SAMPLED_TENSORS) return readValue(space, observations, lane);
+  if (bytes <= MAX_SAMPLED_TENSOR_BYTES) return readValue(space, observations, lane);
   return `${counted(bytes, "byte")} of numbers, with the hash ${hashRow(space, observations, lane)}`;
 }
 
@@ -98,7 +98,7 @@ export class Recorder implements BareRecorder {
       isTensorColumn(column) ? 0 : at(column.texts, lane).length,
     );
     const tensors = bytesOfRow(space);
-    this.draft(lane).bytes += sum(texts) + (tensors <= LARGEST_SAMPLED_TENSORS ? tensors : 0);
+    this.draft(lane).bytes += sum(texts) + (tensors <= MAX_SAMPLED_TENSOR_BYTES ? tensors : 0);
     return sampledValue(space, observations, lane);
   }
 
@@ -106,13 +106,13 @@ export class Recorder implements BareRecorder {
     this.draft(lane).bare.push({ ...step, info: this.infoOf(lane, step.info) });
   }
 
-  noteStarts(view: View, lanes: readonly number[]): void {
+  noteStarts(view: AgentView, lanes: readonly number[]): void {
     for (const lane of this.among(lanes)) this.draft(lane).start = this.seen(view, lane);
   }
 
   /** Call it before the hooks change the actions. */
   noteActions(
-    { description: { actionSpace } }: View,
+    { description: { actionSpace } }: AgentView,
     lanes: readonly number[],
     actions: Batch,
   ): void {
@@ -126,7 +126,7 @@ export class Recorder implements BareRecorder {
     }
   }
 
-  noteSteps(view: View, lanes: readonly number[]): void {
+  noteSteps(view: AgentView, lanes: readonly number[]): void {
     const { frame } = view;
     for (const lane of this.among(lanes)) {
       const draft = this.draft(lane);
@@ -142,8 +142,7 @@ export class Recorder implements BareRecorder {
         ...this.seen(view, lane),
       });
       draft.isFull =
-        this.takesSamples &&
-        (steps.length >= MOST_SAMPLE_STEPS || draft.bytes >= MOST_SAMPLE_BYTES);
+        this.takesSamples && (steps.length >= MAX_SAMPLE_STEPS || draft.bytes >= MAX_SAMPLE_BYTES);
       if (draft.isFull) this.recording--;
     }
   }
@@ -179,7 +178,7 @@ export class Recorder implements BareRecorder {
     };
   }
 
-  private seen({ description, observations, frame }: View, lane: number): Trace["start"] {
+  private seen({ description, observations, frame }: AgentView, lane: number): Trace["start"] {
     const draft = this.draft(lane);
     const environment = draft.bare;
     draft.bare = [];

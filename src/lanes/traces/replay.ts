@@ -22,13 +22,13 @@ import { type ArrayLookup, lookupIn } from "./arrays.js";
 import { traceDifference } from "./difference.js";
 import type { Trace, TraceStep } from "./trace.js";
 
-export interface Replay {
+export interface TraceReplay {
   /** Where the replay first left the record; undefined when they are the same. */
   readonly difference: string | undefined;
   readonly trace: Trace;
 }
 
-export interface ReplayOptions {
+export interface TraceReplayOptions {
   readonly pythonCallable?: Uint8Array | undefined;
   /** Where the record's arrays are, if not in it. Without them a difference is found, but not its element. */
   readonly recordedArrays?: ArrayLookup | undefined;
@@ -67,8 +67,12 @@ export async function planOf(
 export async function replayTrace(
   environments: EnvironmentSource,
   recorded: Trace,
-  { pythonCallable, recordedArrays = lookupIn(recorded.arrays), onProgress }: ReplayOptions = {},
-): Promise<Replay> {
+  {
+    pythonCallable,
+    recordedArrays = lookupIn(recorded.arrays),
+    onProgress,
+  }: TraceReplayOptions = {},
+): Promise<TraceReplay> {
   const { ref, plan } = await planOf(environments, recorded, pythonCallable);
   const lanes = await Lanes.open(environments, ref, 1, { record: true });
   try {

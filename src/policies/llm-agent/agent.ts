@@ -18,8 +18,8 @@ import {
 import { withCache } from "../../llm/models.js";
 import { at } from "../../util/arrays.js";
 import type { Policy, Query } from "../policy.js";
-import { type EpisodeHarness, type Harness, plainHarness } from "./harness.js";
-import { History, type Said } from "./history.js";
+import { type AgentHarness, type EpisodeHarness, plainHarness } from "./harness.js";
+import { AgentHistory, type Said } from "./history.js";
 import { DEFAULT_SYSTEM_PROMPT, EMPTY_OBSERVATION, HOW_TO_ACT } from "./prompts.js";
 
 export interface AgentOptions {
@@ -34,16 +34,16 @@ export interface AgentOptions {
   readonly cache?: boolean | undefined;
   readonly deterministic?: boolean | undefined;
   /** Takes the place of `systemPrompt`. */
-  readonly harness?: Harness | undefined;
+  readonly harness?: AgentHarness | undefined;
 }
 
 /** The options that shape what the model is told. */
-export type Voice = Pick<AgentOptions, "systemPrompt" | "textOnly">;
+export type PromptOptions = Pick<AgentOptions, "systemPrompt" | "textOnly">;
 
 interface Playing {
   /** Tells this episode's replies from those of another that has gone the same way. */
   readonly draw: bigint;
-  readonly history: History;
+  readonly history: AgentHistory;
   readonly harness: EpisodeHarness;
   steps: number;
   said?: Said;
@@ -53,14 +53,14 @@ const DEFAULT_HISTORY = 20;
 /** Each has the model's own retries. */
 const MAX_ATTEMPTS_IN_OUTAGE = 3;
 /** Replies in a row that the harness may answer itself, with no step of the environment. */
-const MOST_ASIDES = 8;
+const MAX_HARNESS_REPLIES = 8;
 const OUTPUT_LIMITS = { maxOutputTokens: 4096, fallbackOutputTokens: 1024 };
 /** A spent cap wastes every episode under way. */
 const LANES_UNDER_A_CAP = 8;
 
 /** A language model that plays agent environments, by text or by tool calls. */
 export class LlmAgent implements Policy {
-  readonly mostLanes: number | undefined;
+  readonly maxLanes: number | undefined;
   readonly maxUnlimitedSteps = 2000;
   private readonly model: LanguageModel;
   /** By the episode's generator, which outlives no episode. */
@@ -73,10 +73,10 @@ export class LlmAgent implements Policy {
   ) {
     this.model = models.open(withCache(options.model, options.cache), meter);
     const isCapped = (meter.caps.tokens ?? meter.caps.cost) !== undefined;
-    this.mostLanes = isCapped ? LANES_UNDER_A_CAP : undefined;
+    this.maxLanes = isCapped ? LANES_UNDER_A_CAP : undefined;
   }
 
-  get voice(): Voice {
+  get voice(): PromptOptions {
     return { systemPrompt: this.options.systemPrompt, textOnly: this.options.textOnly };
   }
 
@@ -147,14 +147,14 @@ export class LlmAgent implements Policy {
       signal,
     });
     const opening = await harness.see(seen, 0);
-    const history = new History(opening, this.options.history ?? DEFAULT_HISTORY);
+    const history = new AgentHistory(opening, this.options.history ?? DEFAULT_HISTORY);
     const playing = { draw, history, harness, steps: 0 };
     this.episodes.set(random, playing);
     return playing;
   }
 
-  private async decide(playing: Playing, signal: AbortSignal): Promise<Move | string> {
-    for (let asides = 0; asides <= MOST_ASIDES; asides++) {
+  private async decide(playing: Playing, signal: AbortSignal): Promise<AgentMove | string> {
+    for (let asides = 0; asides <= MAX_HARNESS_REPLIES; asides++) {
       const move = await this.ask(playing, signal);
       if (typeof move === "string") return move;
       const outcome = await playing.harness.carryOut(move.action, signal);
@@ -163,14 +163,14 @@ export class LlmAgent implements Policy {
     }
     throw new RiglineError(
       "invalid_policy",
-      `The harness answered over ${MOST_ASIDES} replies in a row itself, and no action was played.`,
+      `The harness answered over ${MAX_HARNESS_REPLIES} replies in a row itself, and no action was played.`,
     );
   }
 
   private async ask(
     { draw, history, harness, steps }: Playing,
     signal: AbortSignal,
-  ): Promise<Move | string> {
+  ): Promise<AgentMove | string> {
     const { deterministic, skipCache } = this.options;
     const { systemPrompt, tools } = harness;
     const prompt = await harness.prepare({
@@ -208,13 +208,13 @@ export function textOf(observation: Json): string {
   return text.trim() === "" ? EMPTY_OBSERVATION : text;
 }
 
-export interface Move {
+export interface AgentMove {
   readonly action: Json;
   readonly said: Said;
 }
 
 /** The reply's action, or why it has none. Whether the action makes sense is for the environment to say. */
-export function readMove({ text: whole, toolCalls, finish }: ModelReply): Move | string {
+export function readMove({ text: whole, toolCalls, finish }: ModelReply): AgentMove | string {
   if (finish === "refusal") return "a refusal";
   if (finish === "malformed") return "a malformed tool call";
   if (finish === "length") return "cut off at the limit on output tokens";

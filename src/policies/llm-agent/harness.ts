@@ -15,7 +15,7 @@ export interface Opening {
 export type Prompt = Pick<ModelRequest, "system" | "messages">;
 
 /** An action for the environment, or an answer for the model, which then chooses again. */
-export type Outcome = { readonly action: Json } | { readonly answer: string };
+export type HarnessOutcome = { readonly action: Json } | { readonly answer: string };
 
 /** What stands between the model and the environment, for one episode or one leg of a Chain. */
 export interface EpisodeHarness {
@@ -24,12 +24,12 @@ export interface EpisodeHarness {
   /** What the model is shown of the observation after so many steps. */
   see(observation: string, step: number): Promise<string>;
   prepare(prompt: Prompt): Promise<Prompt>;
-  carryOut(action: Json, signal: AbortSignal): Promise<Outcome>;
+  carryOut(action: Json, signal: AbortSignal): Promise<HarnessOutcome>;
 }
 
-export type Harness = (opening: Opening) => Promise<EpisodeHarness>;
+export type AgentHarness = (opening: Opening) => Promise<EpisodeHarness>;
 
-export function plainHarness(systemPrompt: string): Harness {
+export function plainHarness(systemPrompt: string): AgentHarness {
   return async ({ tools }) => ({
     systemPrompt,
     tools,

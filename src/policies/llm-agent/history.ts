@@ -1,16 +1,16 @@
-import type { Message, ToolCall } from "../../llm/model.js";
+import type { Message, ModelToolCall } from "../../llm/model.js";
 import { stepsLeftOut } from "./prompts.js";
 
 /** What the model said to take one action. */
 export interface Said {
   readonly text: string;
-  readonly toolCall?: ToolCall | undefined;
+  readonly toolCall?: ModelToolCall | undefined;
 }
 
-const MOST_CHARACTERS = 24_000;
+const MAX_CHARACTERS = 24_000;
 
 /** What an agent remembers of one leg: the first observation, which holds the task, and the latest steps. */
-export class History {
+export class AgentHistory {
   private readonly turns: { said: Said; seen: string; size: number }[] = [];
   private dropped = 0;
 
@@ -23,7 +23,7 @@ export class History {
     const { turns } = this;
     const size = said.text.length + JSON.stringify(said.toolCall?.arguments ?? "").length;
     turns.push({ said, seen, size: size + seen.length });
-    const isTooLong = () => turns.reduce((total, turn) => total + turn.size, 0) > MOST_CHARACTERS;
+    const isTooLong = () => turns.reduce((total, turn) => total + turn.size, 0) > MAX_CHARACTERS;
     while (turns.length > this.mostTurns || (turns.length > 1 && isTooLong())) {
       turns.shift();
       this.dropped++;

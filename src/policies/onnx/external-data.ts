@@ -27,7 +27,7 @@ const LEADS_TO: Record<Kind, Record<number, Kind>> = {
 const [RAW_DATA, EXTERNAL_DATA, DATA_LOCATION] = [9, 13, 14];
 const DELIMITED = 2;
 /** Protobuf's own limit. */
-const DEEPEST = 100;
+const MAX_DEPTH = 100;
 
 interface Field {
   readonly number: number;
@@ -52,7 +52,7 @@ export function withDataInside(model: Uint8Array, folder: string | undefined): U
     return file.subarray(offset, offset + Number(entries.get("length") ?? file.length));
   };
   const rewrite = (message: Uint8Array, kind: Kind, depth: number): Uint8Array => {
-    if (depth > DEEPEST) throw new Error(`its graphs nest more than ${DEEPEST} deep.`);
+    if (depth > MAX_DEPTH) throw new Error(`its graphs nest more than ${MAX_DEPTH} deep.`);
     const fields = fieldsOf(message);
     if (kind === "tensor") {
       const entries = fields.filter(({ number }) => number === EXTERNAL_DATA);

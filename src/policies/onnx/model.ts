@@ -5,7 +5,7 @@ import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js"
 import { showShape, sizeOf } from "../../core/spaces.js";
 import { withDataInside } from "./external-data.js";
 import { openSession } from "./placement.js";
-import type { PlainTensor, Session, Tensors } from "./session.js";
+import type { OnnxSession, PlainTensor, Tensors } from "./session.js";
 
 type Input = Extract<InferenceSession.ValueMetadata, { isTensor: true }>;
 
@@ -16,7 +16,7 @@ export interface NamedColumn {
 }
 
 /** The least and the greatest value of each element of one action. `shape` is the action's. */
-export interface Bounds {
+export interface ActionBounds {
   readonly low: TensorColumn;
   readonly high: TensorColumn;
   readonly shape: readonly number[];
@@ -26,12 +26,16 @@ export interface Gaussian {
   readonly kind: "mean" | "mean_before_tanh";
   readonly values: TensorColumn;
   readonly logStd: TensorColumn;
-  readonly bounds: Bounds | undefined;
+  readonly bounds: ActionBounds | undefined;
 }
 
 export type Outputs =
   | Gaussian
-  | { readonly kind: "logits"; readonly values: TensorColumn; readonly bounds: Bounds | undefined }
+  | {
+      readonly kind: "logits";
+      readonly values: TensorColumn;
+      readonly bounds: ActionBounds | undefined;
+    }
   | { readonly kind: "action"; readonly values: TensorColumn };
 
 const BOUNDS = ["action_low", "action_high"];
@@ -43,7 +47,7 @@ export function badPolicy(message: string): RiglineError {
 /** A loaded ONNX model that follows the conventions for a policy's inputs and outputs. */
 export class OnnxModel {
   private constructor(
-    private readonly session: Session,
+    private readonly session: OnnxSession,
     private readonly inputs: readonly Input[],
     readonly outputKind: Outputs["kind"],
     /** Kept so that a lead and its followers can pass the model on. */
@@ -167,7 +171,7 @@ function outputKindOf(names: readonly string[]): Outputs["kind"] {
   );
 }
 
-function boundsOf(results: Tensors): Bounds {
+function boundsOf(results: Tensors): ActionBounds {
   const [lows, highs] = [results.action_low as PlainTensor, results.action_high as PlainTensor];
   if (String(lows.dims) !== String(highs.dims)) {
     throw badPolicy(

@@ -2,33 +2,34 @@
 
 import { MEGABYTE } from "../../core/input/limits.js";
 import { OnnxProcess } from "./process.js";
-import { openHere, type Session } from "./session.js";
+import { type OnnxSession, openInProcess } from "./session.js";
 
-const LARGEST_HERE = 4 * MEGABYTE;
+const MAX_IN_PROCESS_BYTES = 4 * MEGABYTE;
 /** A model leaves once runs in a row that are each this slow have taken `MOST_SLOW_MS` together. */
 const SLOW_MS = 3;
-const MOST_SLOW_MS = 100;
+const MAX_SLOW_MS = 100;
 /** The CPU's clock is dear to read, so only this many runs after a slow one do. */
 const WATCHED_RUNS = 200;
 
 /** A node's op_type field, as protobuf writes it. A chance match in the weights costs only speed. */
 const LOOP_NODE = '"\x04Loop';
 
-export async function openSession(bytes: Uint8Array): Promise<Session> {
+export async function openSession(bytes: Uint8Array): Promise<OnnxSession> {
   const apart = new OnnxProcess(bytes);
   const mayLoop = () =>
     Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).includes(LOOP_NODE);
-  if (bytes.length <= LARGEST_HERE && !mayLoop()) return untilSlow(await openHere(bytes), apart);
+  if (bytes.length <= MAX_IN_PROCESS_BYTES && !mayLoop())
+    return untilSlow(await openInProcess(bytes), apart);
   return { signature: await apart.load(), run: apart.run.bind(apart) };
 }
 
-function untilSlow(here: Session, apart: OnnxProcess): Session {
+function untilSlow(here: OnnxSession, apart: OnnxProcess): OnnxSession {
   let slowMs = 0;
   let watchedRuns = WATCHED_RUNS;
   return {
     signature: here.signature,
     async run(feeds, outputs, signal) {
-      if (slowMs > MOST_SLOW_MS) return apart.run(feeds, outputs, signal);
+      if (slowMs > MAX_SLOW_MS) return apart.run(feeds, outputs, signal);
       const isWatched = watchedRuns-- > 0;
       let began = clocks(isWatched);
       // The native runtime waits for the next pass of the event loop, which others fill.
@@ -38,7 +39,7 @@ function untilSlow(here: Session, apart: OnnxProcess): Session {
       const results = await here.run(feeds, outputs);
       if (performance.now() - began.wall > SLOW_MS) watchedRuns = WATCHED_RUNS;
       const ms = msSince(began);
-      if (slowMs <= MOST_SLOW_MS) slowMs = ms > SLOW_MS ? slowMs + ms : 0;
+      if (slowMs <= MAX_SLOW_MS) slowMs = ms > SLOW_MS ? slowMs + ms : 0;
       return results;
     },
   };

@@ -18,7 +18,13 @@ import {
 } from "../../core/spaces.js";
 import { at, range, sum } from "../../util/arrays.js";
 import type { Policy } from "../policy.js";
-import { type Bounds, badPolicy, type NamedColumn, type OnnxModel, type Outputs } from "./model.js";
+import {
+  type ActionBounds,
+  badPolicy,
+  type NamedColumn,
+  type OnnxModel,
+  type Outputs,
+} from "./model.js";
 import { fromBinaryLogits, fromGaussian, fromLogits, type Sampling } from "./sampling.js";
 
 export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
@@ -79,7 +85,12 @@ export async function actOnTensors(
   return fromLogits(values, groups, tensorColumn("int64", shape, rows), rows, sampling);
 }
 
-function choicesWithin(bounds: Bounds, logits: TensorColumn, rows: number, sampling: Sampling) {
+function choicesWithin(
+  bounds: ActionBounds,
+  logits: TensorColumn,
+  rows: number,
+  sampling: Sampling,
+) {
   const { low, high, shape } = bounds;
   const actions = tensorColumn("int64", shape, rows);
   const groups = range(actions.width).map((i) => numberAt(high, i) - numberAt(low, i) + 1);

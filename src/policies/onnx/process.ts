@@ -4,10 +4,10 @@ import { RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { unlessCancelled } from "../../core/signals.js";
 import type { Signature, Tensors } from "./session.js";
 
-export type Question =
+export type OnnxRequest =
   { readonly model: Uint8Array } | { readonly feeds: Tensors; readonly outputs: readonly string[] };
 
-export type Answer = { readonly value: Signature | Tensors } | { readonly problem: string };
+export type OnnxReply = { readonly value: Signature | Tensors } | { readonly problem: string };
 
 /** A process cannot load TypeScript. This path leads to the build from both src/ and dist/. */
 const CHILD_FILE = new URL("../../../dist/policies/onnx/child.js", import.meta.url);
@@ -65,7 +65,7 @@ export class OnnxProcess {
     }
   }
 
-  private ask<Value>(question: Question, signal?: AbortSignal): Promise<Value> {
+  private ask<Value>(question: OnnxRequest, signal?: AbortSignal): Promise<Value> {
     const child = this.child as ChildProcess;
     return new Promise((resolve, reject) => {
       const finish = () => {
@@ -78,7 +78,7 @@ export class OnnxProcess {
         this.stop();
         reject(error);
       };
-      const onAnswer = (answer: Answer) => {
+      const onAnswer = (answer: OnnxReply) => {
         finish();
         if ("value" in answer) resolve(answer.value as Value);
         else reject(new Error(answer.problem));

@@ -19,7 +19,7 @@ export interface Signature {
 }
 
 /** A loaded model, wherever it runs. */
-export interface Session {
+export interface OnnxSession {
   readonly signature: Signature;
   run(feeds: Tensors, outputs: readonly string[], signal?: AbortSignal): Promise<Tensors>;
 }
@@ -36,7 +36,7 @@ const runtime = lazy((): Promise<Runtime> => {
 });
 
 /** A session on this thread, which does nothing else while the model runs. */
-export async function openHere(bytes: Uint8Array): Promise<Session> {
+export async function openInProcess(bytes: Uint8Array): Promise<OnnxSession> {
   const ort = await runtime();
   // More threads would only compete with the environments.
   const options = { intraOpNumThreads: 1, interOpNumThreads: 1, logSeverityLevel: 4 } as const;

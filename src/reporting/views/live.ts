@@ -1,6 +1,6 @@
 import { contentHash } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
-import type { Progress, RigEvent } from "../../curriculum/events.js";
+import type { RigEvent, RoundProgress } from "../../curriculum/events.js";
 import type { Store } from "../../store/store.js";
 import type { LiveView } from "../api/routes.js";
 import type { Experiments } from "./experiments.js";
@@ -16,7 +16,7 @@ type Stamps = Pick<LiveView, "stamp" | "experiments"> & {
 
 /** Tells pages when to fetch their views again, and so decides how much they cost. */
 export class Live {
-  private readonly progress = new Map<string | undefined, Progress>();
+  private readonly progress = new Map<string | undefined, RoundProgress>();
   private stamps: Stamps | undefined;
   private stampedAt = 0;
   private workMs = 0;

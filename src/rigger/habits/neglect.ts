@@ -98,7 +98,7 @@ function noteOffers(offers: Offers, space: Space, step: number, valid: readonly 
 function nudged(policy: Policy, kind: string): Policy {
   const taken = new Map<number, Set<string>>();
   return {
-    mostLanes: policy.mostLanes,
+    maxLanes: policy.maxLanes,
     async act(query) {
       const space = query.description.actionSpace;
       const actions = checkActions(space, await policy.act(query), query.lanes);

@@ -9,7 +9,7 @@ import { summarizeWarnings } from "../../core/warnings.js";
 import { heldOutPlanner } from "../../curriculum/evaluate.js";
 import { listenerFor } from "../../curriculum/lane-listener.js";
 import type { Episode } from "../../lanes/episode.js";
-import { factsOf, type Origin } from "../../lanes/episode.js";
+import { type EpisodeOrigin, factsOf } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { fixedPlanner } from "../../lanes/planner.js";
 import type { Trace } from "../../lanes/traces/trace.js";
@@ -64,7 +64,7 @@ export class LanesStream {
   private readonly order = new LaneOrder();
   private trainer: TrainerLanes | undefined;
   private curriculum: string | undefined;
-  private origin: Origin | undefined;
+  private origin: EpisodeOrigin | undefined;
   private shown: ShownStream | undefined;
   private readsInfoTables = false;
   private closed = false;
@@ -126,7 +126,7 @@ export class LanesStream {
       this.shown?.faulted(steps.faults);
       this.publish(steps.ended, trainer.lanes.ref.id);
       const traces = steps.ended[0]?.trace ? await this.storeTraces(steps, trainer, lanes) : [];
-      const sent = trainer.spares.recycler(steps.observations, lanes.length);
+      const sent = trainer.buffers.recycler(steps.observations, lanes.length);
       return { steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables), sent };
     }
     if (reset) {

@@ -1,7 +1,7 @@
 import type { Lead } from "../../cluster/lead.js";
 import { RiglineError } from "../../core/errors.js";
 import { withAnySignal } from "../../core/signals.js";
-import type { Progress } from "../../curriculum/events.js";
+import type { RoundProgress } from "../../curriculum/events.js";
 import { Meter } from "../../llm/meter.js";
 import type { Report } from "../../rigger/report.js";
 import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
@@ -69,7 +69,7 @@ async function runRound(
     signal,
     key,
     rollOut: shared.rollOut,
-    onProgress(progress: Progress) {
+    onProgress(progress: RoundProgress) {
       hasBegun = true;
       conversation.send({ progress });
       events.next({ type: "rigger", curriculum: curriculum.name, progress });

@@ -5,7 +5,7 @@ import { legsAsData } from "../../lanes/traces/recorder.js";
 import type { Steps } from "../../lanes/trainer-steps.js";
 import { wellFormed } from "../../util/text.js";
 import { encodeBatch, encodeSeeds } from "../../wire/batch.js";
-import { transient } from "../../wire/fast-path/buffers.js";
+import { scratchArray } from "../../wire/fast-path/buffers.js";
 import { encodeInfoTables, encodeInfoTexts } from "../../wire/fast-path/info-tables.js";
 import type { EpisodeEnds } from "../../wire/generated/rigline/v1/EpisodeEnds.js";
 import type { EpisodeStarts } from "../../wire/generated/rigline/v1/EpisodeStarts.js";
@@ -91,9 +91,9 @@ function encodeEnds(
   const ended: readonly Ending[] =
     lost.length === 0 ? played : [...played, ...lost.map((lane) => ({ lane, fault: LOST }))];
   if (ended.length === 0) return undefined;
-  const outcomes = transient(Uint8Array, ended.length);
-  const scores = transient(Float64Array, ended.length);
-  const envReturns = transient(Float64Array, ended.length);
+  const outcomes = scratchArray(Uint8Array, ended.length);
+  const scores = scratchArray(Float64Array, ended.length);
+  const envReturns = scratchArray(Float64Array, ended.length);
   for (let row = 0; row < ended.length; row++) {
     const ending = ended[row] as Ending;
     outcomes[row] = outcomeOf(ending);

@@ -2,10 +2,10 @@ import { type Batch, type Column, copyRows, isTensorColumn, takeRows } from "../
 import { ARRAYS, type Dtype, type TensorData } from "../../core/dtypes.js";
 import { cutFrames } from "../framing.js";
 
-const SLAB = 64 * 1024;
-const LARGEST = SLAB / 8;
+const SLAB_BYTES = 64 * 1024;
+const MAX_SCRATCH_BYTES = SLAB_BYTES / 8;
 
-let slab = new ArrayBuffer(SLAB);
+let slab = new ArrayBuffer(SLAB_BYTES);
 let used = 0;
 
 interface ArrayKind<T> {
@@ -17,46 +17,46 @@ interface ArrayKind<T> {
  * Zeros, for an array that is dropped within a request. A buffer of its own would cost more than
  * filling it, so small ones share a slab. No part is given out twice, but one that is kept keeps it all.
  */
-export function transient<T>(Kind: ArrayKind<T>, length: number): T {
+export function scratchArray<T>(Kind: ArrayKind<T>, length: number): T {
   const bytes = length * Kind.BYTES_PER_ELEMENT;
-  if (bytes > LARGEST) return new Kind(new ArrayBuffer(bytes), 0, length);
-  if (used + bytes > SLAB) [slab, used] = [new ArrayBuffer(SLAB), 0];
+  if (bytes > MAX_SCRATCH_BYTES) return new Kind(new ArrayBuffer(bytes), 0, length);
+  if (used + bytes > SLAB_BYTES) [slab, used] = [new ArrayBuffer(SLAB_BYTES), 0];
   const array = new Kind(slab, used, length);
   used += (bytes + 7) & ~7;
   return array;
 }
 
 /** Smaller chunks are not worth the call. */
-const LARGE_BYTES = 1 << 14;
+const MIN_FREED_BYTES = 1 << 14;
 
-let nowhere: InstanceType<typeof MessageChannel>["port1"] | undefined;
+let closedPort: InstanceType<typeof MessageChannel>["port1"] | undefined;
 
 /**
  * Frees a socket's chunk or a trace's array now, by transferring it to a closed port. Left to the collector, a stream
  * of images brings on a full collection every 64 MB, which costs more than all its copies.
  */
 export function freeChunk({ buffer, length }: Uint8Array): void {
-  if (length < LARGE_BYTES || length !== buffer.byteLength) return;
-  if (!nowhere) {
-    nowhere = new MessageChannel().port1;
-    nowhere.close();
+  if (length < MIN_FREED_BYTES || length !== buffer.byteLength) return;
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1;
+    closedPort.close();
   }
-  nowhere.postMessage(undefined, [buffer as ArrayBuffer]);
+  closedPort.postMessage(undefined, [buffer as ArrayBuffer]);
 }
 
 /** From this size on, new memory costs more in page faults than the copy that fills it. */
 const MIN_POOLED_BYTES = 1 << 16;
-const MOST_SPARES = 4;
+const MAX_POOLED_BATCHES = 4;
 
 /** Large batches that have been sent, kept to hold the next answers. */
-export class Spares {
-  private readonly spares: { readonly rows: number; readonly batch: Batch }[] = [];
+export class BufferPool {
+  private readonly pooled: { readonly rows: number; readonly batch: Batch }[] = [];
 
   /** As `takeRows`. Every `batch` must have the same columns. */
   take(batch: Batch, rows: readonly number[]): Batch {
-    if (!isLarge(batch, rows.length)) return takeBriefly(batch, rows);
-    const place = this.spares.findLastIndex((spare) => spare.rows === rows.length);
-    const [spare] = place < 0 ? [] : this.spares.splice(place, 1);
+    if (!isLarge(batch, rows.length)) return takeScratchRows(batch, rows);
+    const place = this.pooled.findLastIndex((spare) => spare.rows === rows.length);
+    const [spare] = place < 0 ? [] : this.pooled.splice(place, 1);
     if (!spare) return takeRows(batch, rows);
     copyRows(spare.batch, undefined, batch, rows);
     return spare.batch;
@@ -66,7 +66,7 @@ export class Spares {
   recycler(batch: Batch, rows: number): (() => void) | undefined {
     if (!isLarge(batch, rows)) return undefined;
     return () => {
-      if (this.spares.push({ rows, batch }) > MOST_SPARES) this.spares.shift();
+      if (this.pooled.push({ rows, batch }) > MAX_POOLED_BATCHES) this.pooled.shift();
     };
   }
 }
@@ -79,11 +79,11 @@ function isLarge(batch: Batch, rows: number): boolean {
 }
 
 /** As `takeRows`, for a batch that is dropped within a request. */
-export function takeBriefly(batch: Batch, rows: readonly number[]): Batch {
+export function takeScratchRows(batch: Batch, rows: readonly number[]): Batch {
   const taken = batch.map((column): Column => {
     if (!isTensorColumn(column)) return { texts: new Array<string>(rows.length).fill("") };
     const { dtype, shape, width } = column;
-    const data = allocateBriefly(dtype, rows.length * width);
+    const data = allocateScratch(dtype, rows.length * width);
     return { dtype, data, shape, width, numpyScalars: false };
   });
   copyRows(taken, undefined, batch, rows);
@@ -91,16 +91,16 @@ export function takeBriefly(batch: Batch, rows: readonly number[]): Batch {
 }
 
 /** As `allocate`, for data that is dropped within a request. */
-export function allocateBriefly(dtype: Dtype, length: number): TensorData {
-  return transient<TensorData>(ARRAYS[dtype], length);
+export function allocateScratch(dtype: Dtype, length: number): TensorData {
+  return scratchArray<TensorData>(ARRAYS[dtype], length);
 }
 
 /**
  * The same with no garbage, for large frames. A frame's bytes last only until `onFrame` returns,
  * and a chunk is not needed after `push`.
  */
-export class LendingFrameReader {
-  private room = Buffer.alloc(0);
+export class ReusingFrameReader {
+  private buffer = Buffer.alloc(0);
   private held = 0;
 
   constructor(private readonly onFrame: (frame: Buffer) => void) {}
@@ -115,12 +115,12 @@ export class LendingFrameReader {
   /** `bytes` may lie further on in the room itself, which `copy` allows. */
   private append(bytes: Buffer): Buffer {
     const size = this.held + bytes.length;
-    if (size > this.room.length) {
+    if (size > this.buffer.length) {
       const larger = Buffer.allocUnsafeSlow(2 * size);
-      this.room.copy(larger, 0, 0, this.held);
-      this.room = larger;
+      this.buffer.copy(larger, 0, 0, this.held);
+      this.buffer = larger;
     }
-    this.held += bytes.copy(this.room, this.held);
-    return this.room.subarray(0, size);
+    this.held += bytes.copy(this.buffer, this.held);
+    return this.buffer.subarray(0, size);
   }
 }

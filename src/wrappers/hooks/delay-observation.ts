@@ -5,9 +5,9 @@ import { eachLane, repeatsObservation, stockHook, tellBlocked } from "../hook.js
 import { positiveInteger } from "../options.js";
 
 /** Each lane holds this many observations at most. */
-const LONGEST_DELAY = 100;
+const MAX_DELAY = 100;
 
-interface History {
+interface DelayBuffer {
   /** The latest observations, in a ring. */
   readonly rows: Batch;
   seen: number;
@@ -16,13 +16,13 @@ interface History {
 export const delayObservation = stockHook({
   name: "delay_observation",
   options: z
-    .strictObject({ steps: positiveInteger.max(LONGEST_DELAY).describe("How many steps late.") })
+    .strictObject({ steps: positiveInteger.max(MAX_DELAY).describe("How many steps late.") })
     .describe("Shows each observation some steps late, and the first one until then."),
   prepare: ({ steps }, { observationSpace }) => ({
     steps,
     text: mainText(observationSpace),
   }),
-}).runs<History>({
+}).runs<DelayBuffer>({
   onObservation: eachLane(({ frame, staging }, lane, episode) => {
     const { steps, text } = episode.settings;
     const { observations } = frame;

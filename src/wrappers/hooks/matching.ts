@@ -22,10 +22,13 @@ export const choiceOptions = {
   tools: z.array(z.string()).optional().describe("Chooses the calls of these tools."),
 };
 
-export type Choice = z.output<z.ZodObject<typeof choiceOptions>>;
+export type ActionChoice = z.output<z.ZodObject<typeof choiceOptions>>;
 
 /** Matches the chosen actions, or gives undefined where the options choose none. */
-export function matchChosen(choice: Choice, description: Description): ActionMatcher | undefined {
+export function matchChosen(
+  choice: ActionChoice,
+  description: Description,
+): ActionMatcher | undefined {
   const { actions, pattern, tools } = choice;
   const matchers = [
     actions && matchActions(actions, description, ["actions"]),
@@ -38,7 +41,7 @@ export function matchChosen(choice: Choice, description: Description): ActionMat
 
 /** The same, where the options at `path` must choose some. */
 export function matchRequired(
-  choice: Choice,
+  choice: ActionChoice,
   description: Description,
   path: Path = [],
 ): ActionMatcher {
@@ -46,7 +49,7 @@ export function matchRequired(
   return under(path, () => matchChosen(choice, description)) as ActionMatcher;
 }
 
-export function requireChoice({ actions, pattern, tools }: Choice, path: Path = []): void {
+export function requireChoice({ actions, pattern, tools }: ActionChoice, path: Path = []): void {
   if (actions || pattern !== undefined || tools) return;
   throw badWrapper(path, 'choose some actions, with "actions", "pattern" or "tools".');
 }

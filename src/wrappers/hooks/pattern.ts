@@ -8,11 +8,11 @@ import { badWrapper } from "../options.js";
 const re2 = lazyPackage<typeof import("re2js")>("re2js");
 
 /** A search costs the text's length times this many instructions, at worst. */
-const LARGEST_PROGRAM = 2000;
+const MAX_PROGRAM_SIZE = 2000;
 /** Stacked replacements could otherwise multiply a text's length without end. */
-const MOST_GROWTH = 1_000_000;
+const MAX_RESULT_CHARACTERS = 1_000_000;
 /** Each search is linear, but a few patterns scan to the end of the text for every match. */
-const LONGEST_REPLACE_MS = 1000;
+const MAX_REPLACE_MS = 1000;
 
 export const patternText = z.string().min(1).max(1000);
 
@@ -44,7 +44,7 @@ export class Pattern {
       const syntax = "Patterns use RE2 syntax, which has no lookaround or backreferences.";
       throw badWrapper(path, `this is not a pattern: ${why}. ${syntax}`);
     }
-    if (this.compiled.programSize() > LARGEST_PROGRAM) {
+    if (this.compiled.programSize() > MAX_PROGRAM_SIZE) {
       throw badWrapper(path, "this pattern is too large. Use smaller repeat counts.");
     }
   }
@@ -57,14 +57,14 @@ export class Pattern {
   replace(text: string, replacement: string): string {
     if (!this.foundIn(text)) return text;
     const matcher = this.compiled.matcher(text);
-    const deadline = performance.now() + LONGEST_REPLACE_MS;
+    const deadline = performance.now() + MAX_REPLACE_MS;
     let [result, copied] = ["", 0];
     while (matcher.find()) {
       if (performance.now() > deadline) throw new Error("its pattern took over a second");
       if (matcher.start() === matcher.end()) continue;
       result += text.slice(copied, matcher.start()) + replacement;
       copied = matcher.end();
-      if (result.length > Math.max(text.length, MOST_GROWTH)) {
+      if (result.length > Math.max(text.length, MAX_RESULT_CHARACTERS)) {
         throw new Error("it made a text of over a million characters");
       }
     }

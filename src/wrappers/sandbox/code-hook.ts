@@ -22,11 +22,11 @@ type CodeBatch = HookBatch<Program, Kept>;
 /** In characters of JSON. Any tensor of the space fits, however short the one that came in. */
 function roomToGrow({ actions, frame }: CodeBatch): number {
   const widths = [...actions, ...frame.observations].filter(isTensorColumn).map((c) => c.width);
-  return LIMITS.addedCharacters + LIMITS.charactersAnElement * sum(widths);
+  return LIMITS.addedCharacters + LIMITS.charactersPerElement * sum(widths);
 }
 
 /** One lane's call, up to the state view. */
-interface Question<Value> {
+interface PendingCall<Value> {
   readonly lane: number;
   readonly source: string;
   readonly kept: Kept;
@@ -42,7 +42,7 @@ async function callHook<Value extends Json>(batch: CodeBatch, exchange: Exchange
   const lanes = batch.lanes.filter((lane) =>
     at(batch.episodes, lane).settings.exports.includes(exchange.name),
   );
-  let questions = lanes.map((lane): Question<Value> => {
+  let questions = lanes.map((lane): PendingCall<Value> => {
     const episode = at(batch.episodes, lane);
     episode.memory ??= { memory: "{}", readsState: 0 };
     const { settings, step, random, memory: kept } = episode;
@@ -93,7 +93,7 @@ function withSize(cause: string, valueText: string): string {
 function apply<Value extends Json>(
   batch: CodeBatch,
   exchange: Exchange<Value>,
-  { lane, kept, value, valueText }: Question<Value>,
+  { lane, kept, value, valueText }: PendingCall<Value>,
   answer: string,
 ): string | undefined {
   if (answer[0] === ANSWER.failed) return withSize(answer.slice(1), valueText);

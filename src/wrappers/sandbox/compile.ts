@@ -1,10 +1,10 @@
 import { LONGEST_CODE } from "../../core/input/limits.js";
 import { counted } from "../../util/text.js";
-import type { CompileRequest, Program, Refusal } from "./protocol.js";
+import type { CompileError, CompileRequest, Program } from "./protocol.js";
 import { ask } from "./threads.js";
 
 /** A refusal's problem names its line, and ends a sentence. */
-export async function compileProgram(request: CompileRequest): Promise<Program | Refusal> {
+export async function compileProgram(request: CompileRequest): Promise<Program | CompileError> {
   const { length } = request.code;
   if (length > LONGEST_CODE) {
     const [size, limit] = [length, LONGEST_CODE].map((n) => counted(n, "character"));

@@ -5,7 +5,7 @@ import { createGuest, type Guest } from "./guest.js";
 import { guestJson } from "./guest-json.js";
 import { lockDown } from "./lockdown.js";
 import { ANSWER, LIMITS, OUT_OF_TIME, PLACE } from "./protocol.js";
-import { type Guards, QuickJs, Thrown, type Value } from "./quickjs.js";
+import { type Guards, QuickJs, type QuickJsValue, Thrown } from "./quickjs.js";
 
 /** Why a call was stopped. */
 export interface Stopped {
@@ -46,10 +46,10 @@ class CallUsage implements Guards {
 
 /** Runs Contract code in one QuickJS, under the limits, and starts afresh after any trouble. */
 export class Engine {
-  private readonly guest: Record<keyof Guest, Value>;
+  private readonly guest: Record<keyof Guest, QuickJsValue>;
   private readonly restore: () => void;
   /** Compiled sources. When they fill the heap, it is restored and they go with it. */
-  private readonly modules = new Map<string, Value>();
+  private readonly modules = new Map<string, QuickJsValue>();
   private isFresh = true;
   /** The time that the present call has run for, over all its tries. */
   private workedMs = 0;
@@ -96,7 +96,12 @@ export class Engine {
     return this.attempt(this.guest.inspect, source, source);
   }
 
-  private attempt(method: Value, source: string, text: string, ms?: number): string | Stopped {
+  private attempt(
+    method: QuickJsValue,
+    source: string,
+    text: string,
+    ms?: number,
+  ): string | Stopped {
     const { quickJs, meter, isFresh } = this;
     let result: string | Stopped = "";
     let wasFull = false;
@@ -135,7 +140,7 @@ export class Engine {
     }
   }
 
-  private load(source: string): Value {
+  private load(source: string): QuickJsValue {
     const known = this.modules.get(source);
     if (known !== undefined) return known;
     const module = this.quickJs.evaluate(source, "code");

@@ -32,10 +32,10 @@ export function createGuest(
   let draws = 0;
   let needsState = false;
   let blocking: [reason: string, reward: number] | undefined;
-  let stranger = "";
+  let nonJsonKind = "";
 
   const json = createJson(limits.nesting, (what) => {
-    stranger = what;
+    nonJsonKind = what;
     return NOT_JSON;
   });
 
@@ -105,7 +105,7 @@ export function createGuest(
       return `${blocking ? answer.blocked : answer.value}${value}\n${memory}`;
     } catch (error) {
       if (error !== NOT_JSON) throw error;
-      return `${answer.failed}${doing} something that is not JSON: ${stranger}`;
+      return `${answer.failed}${doing} something that is not JSON: ${nonJsonKind}`;
     }
   }
 

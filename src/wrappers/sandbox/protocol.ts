@@ -2,7 +2,7 @@
 
 export const HOOK_NAMES = ["onAction", "onTransition", "onObservation"] as const;
 
-export type HookName = (typeof HOOK_NAMES)[number];
+export type HookFunctionName = (typeof HOOK_NAMES)[number];
 
 /** Contract code, ready to run. */
 export interface Program {
@@ -12,7 +12,7 @@ export interface Program {
 }
 
 /** One hook of one lane. The answer depends on nothing else, so a call may be run again. */
-export interface Call {
+export interface SandboxCall {
   readonly source: string;
   /** A `CallInput`, as JSON. */
   readonly input: string;
@@ -67,7 +67,7 @@ export interface CompileRequest {
   readonly names?: readonly string[] | undefined;
 }
 
-export interface Refusal {
+export interface CompileError {
   readonly problem: string;
   readonly line?: number | undefined;
 }
@@ -86,14 +86,14 @@ export const PULSE = {
 export interface ThreadData {
   readonly pulse: Int32Array;
   readonly wasm: WebAssembly.Module;
-  readonly isLowly: boolean;
+  readonly isLowPriority: boolean;
 }
 
 export const LIMITS = {
   memoryCharacters: 65_536,
   /** How much longer a hook may make its value, as JSON. Each element of a tensor adds some more. */
   addedCharacters: 131_072,
-  charactersAnElement: 25,
+  charactersPerElement: 25,
   nesting: 100,
   heapMegabytes: 64,
   /** QuickJS counts one operation for each function call and each branch. */

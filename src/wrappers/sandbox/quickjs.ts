@@ -14,11 +14,11 @@ import loadModule from "@jitl/quickjs-wasmfile-release-sync/emscripten-module";
 import { QuickJSFFI } from "@jitl/quickjs-wasmfile-release-sync/ffi";
 import { LIMITS } from "./protocol.js";
 
-export type Value = JSValuePointer;
+export type QuickJsValue = JSValuePointer;
 
 /** An exception in QuickJS. */
 export class Thrown {
-  constructor(readonly value: Value) {}
+  constructor(readonly value: QuickJsValue) {}
 }
 
 const MEGABYTE = 2 ** 20;
@@ -90,7 +90,7 @@ export class QuickJs {
     return () => this.module.HEAPU8.set(image);
   }
 
-  evaluate(source: string, fileName: string): Value {
+  evaluate(source: string, fileName: string): QuickJsValue {
     const [pointer, length] = this.copyIn(source);
     const never = 0 as EvalDetectModule;
     const result = this.ffi.QTS_Eval(this.context, pointer, length, fileName, never, STRICT_SCRIPT);
@@ -99,7 +99,7 @@ export class QuickJs {
   }
 
   /** Calls a function that returns a string. */
-  call(target: Value, first: Value, second = ""): string {
+  call(target: QuickJsValue, first: QuickJsValue, second = ""): string {
     const { ffi, context, argumentList } = this;
     const [pointer] = this.copyIn(second);
     const text = ffi.QTS_NewString(context, pointer);
@@ -115,12 +115,12 @@ export class QuickJs {
     return answer;
   }
 
-  property(object: Value, name: string): Value {
+  property(object: QuickJsValue, name: string): QuickJsValue {
     const key = this.evaluate(JSON.stringify(name), "sandbox");
     return this.ffi.QTS_GetProp(this.context, object, key);
   }
 
-  private checked(result: Value): Value {
+  private checked(result: QuickJsValue): QuickJsValue {
     const error = this.ffi.QTS_ResolveException(this.context, result);
     if (error) throw new Thrown(error);
     return result;

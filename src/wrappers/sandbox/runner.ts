@@ -1,15 +1,15 @@
 import { allFinished, at, range } from "../../util/arrays.js";
-import { ANSWER, type Call, OUT_OF_TIME, type RunRequest } from "./protocol.js";
-import { ask, THREADS_A_STREAM } from "./threads.js";
+import { ANSWER, OUT_OF_TIME, type RunRequest, type SandboxCall } from "./protocol.js";
+import { ask, THREADS_PER_STREAM } from "./threads.js";
 
 /** What a batch may waste on code that has already run away in it. */
-const PATIENCE_MS = 300;
+const MAX_WASTED_MS = 300;
 /** Enough for an ordinary hook a hundred times over. */
-const LEAST_ALLOWANCE_MS = 2;
+const MIN_ALLOWANCE_MS = 2;
 /** Calls that a reply leaves unanswered are sent again, so a request must not be too large. */
 const REQUEST_CHARACTERS = 1_000_000;
-const SUSPECTS_A_REQUEST = 16;
-const CALLS_A_THREAD = 128;
+const LIMITED_CALLS_PER_REQUEST = 16;
+const CALLS_PER_THREAD = 128;
 
 /**
  * Runs the calls of one batch, as a rule in one request. Once some code has run away on one lane,
@@ -18,17 +18,17 @@ const CALLS_A_THREAD = 128;
  */
 export class Runner {
   /** How each source first ran away. */
-  private readonly offences = new Map<string, string>();
-  private patienceMs = PATIENCE_MS;
+  private readonly runawayCauses = new Map<string, string>();
+  private wasteLeftMs = MAX_WASTED_MS;
 
   /** `stream` is any object that all the batches of one stream share. */
   constructor(private readonly stream: object) {}
 
   /** An answer for each call. */
-  async run(calls: readonly Call[]): Promise<string[]> {
+  async run(calls: readonly SandboxCall[]): Promise<string[]> {
     const answers = new Array<string>(calls.length);
     const isOpen = (index: number) => answers[index] === undefined;
-    const isTrusted = (index: number) => !this.offences.has(at(calls, index).source);
+    const isTrusted = (index: number) => !this.runawayCauses.has(at(calls, index).source);
     const all = calls.map((_, index) => index);
     await allFinished(
       sharesOf(all).map(async (share) => {
@@ -39,15 +39,15 @@ export class Runner {
       }),
     );
     for (let open = all.filter(isOpen); open.length > 0; open = open.filter(isOpen)) {
-      const allowanceMs = Math.max(LEAST_ALLOWANCE_MS, this.patienceMs / 2);
-      await this.send(calls, open.slice(0, SUSPECTS_A_REQUEST), answers, allowanceMs);
+      const allowanceMs = Math.max(MIN_ALLOWANCE_MS, this.wasteLeftMs / 2);
+      await this.send(calls, open.slice(0, LIMITED_CALLS_PER_REQUEST), answers, allowanceMs);
     }
     return answers;
   }
 
   /** Fills in the answers of one or more of the chosen calls. */
   private async send(
-    calls: readonly Call[],
+    calls: readonly SandboxCall[],
     chosen: readonly number[],
     answers: string[],
     allowanceMs?: number,
@@ -58,9 +58,9 @@ export class Runner {
     const { row, cause, wastedMs } = reply.runaway;
     const index = at(chosen, row);
     const { source } = at(calls, index);
-    const first = this.offences.get(source) ?? cause;
-    this.offences.set(source, first);
-    if (allowanceMs !== undefined) this.patienceMs -= wastedMs;
+    const first = this.runawayCauses.get(source) ?? cause;
+    this.runawayCauses.set(source, first);
+    if (allowanceMs !== undefined) this.wasteLeftMs -= wastedMs;
     const wasCutShort = allowanceMs !== undefined && cause === OUT_OF_TIME;
     const why = wasCutShort ? `was stopped early, since on another lane it ${first}` : cause;
     answers[index] = ANSWER.failed + why;
@@ -69,13 +69,13 @@ export class Runner {
 
 /** A large batch is worth a few threads, but must leave some for other streams. */
 function sharesOf(all: readonly number[]): number[][] {
-  const count = Math.min(Math.ceil(all.length / CALLS_A_THREAD), THREADS_A_STREAM);
+  const count = Math.min(Math.ceil(all.length / CALLS_PER_THREAD), THREADS_PER_STREAM);
   const size = Math.ceil(all.length / count);
   return range(count).map((share) => all.slice(share * size, (share + 1) * size));
 }
 
 /** As many of the chosen calls as fit, from the first on. */
-function requestFor(calls: readonly Call[], chosen: readonly number[]): RunRequest {
+function requestFor(calls: readonly SandboxCall[], chosen: readonly number[]): RunRequest {
   const places = new Map<string, number>();
   const sourceOf: number[] = [];
   const inputs: string[] = [];

@@ -45,15 +45,15 @@ export class Thread {
   private answeredAt = 0;
 
   /** Resolves once the thread can answer at once. */
-  static async start(isLowly: boolean): Promise<Thread> {
-    const thread = new Thread(isLowly);
+  static async start(isLowPriority: boolean): Promise<Thread> {
+    const thread = new Thread(isLowPriority);
     await thread.nextMessage();
     return thread;
   }
 
-  private constructor(private readonly isLowly: boolean) {
+  private constructor(private readonly isLowPriority: boolean) {
     this.worker = new Worker(WORKER_FILE, {
-      workerData: { pulse: this.pulse, wasm: quickJsModule(), isLowly } satisfies ThreadData,
+      workerData: { pulse: this.pulse, wasm: quickJsModule(), isLowPriority } satisfies ThreadData,
       env: {},
       execArgv: [],
       resourceLimits: { stackSizeMb: 16, maxOldGenerationSizeMb: 512 },
@@ -106,7 +106,7 @@ export class Thread {
       this.wasSlow ||= ownMs !== undefined && ownMs - firstOwnMs >= HEAVY_MS;
       // Time in which a busy machine ran other processes counts half, and a late check counts once.
       // A thread that was told to yield pays only for the time that it ran.
-      const yields = this.isLowly && ownMs !== undefined;
+      const yields = this.isLowPriority && ownMs !== undefined;
       const cpuMs = yields ? ownMs : processCpuMs();
       const least = yields ? 0 : CHECK_EVERY_MS / 2;
       const charge = Math.min(CHECK_EVERY_MS, Math.max(least, cpuMs - lastCpuMs));

@@ -3,12 +3,12 @@
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import type { CompileRequest, Program, Refusal, RunReply, RunRequest } from "./protocol.js";
+import type { CompileError, CompileRequest, Program, RunReply, RunRequest } from "./protocol.js";
 import { KILL_AFTER_MS, Thread } from "./thread.js";
 
 /** More than the cores of a small machine, so that a few stuck calls hold up nobody else. */
-export const MOST_THREADS = Math.min(8, Math.max(4, availableParallelism()));
-export const THREADS_A_STREAM = Math.floor(MOST_THREADS / 2);
+export const MAX_THREADS = Math.min(8, Math.max(4, availableParallelism()));
+export const THREADS_PER_STREAM = Math.floor(MAX_THREADS / 2);
 
 /** How long a stream stays apart after its code last ran away, or was heavy. */
 const QUARANTINE_MS = 60_000;
@@ -27,7 +27,7 @@ class Pool {
   private starting = 0;
   private sweep: NodeJS.Timeout | undefined;
 
-  constructor(private readonly isLowly: boolean) {}
+  constructor(private readonly isLowPriority: boolean) {}
 
   async ask(request: RunRequest | CompileRequest): Promise<unknown> {
     const thread = await new Promise<Thread>((resolve, reject) => {
@@ -46,7 +46,7 @@ class Pool {
   /** The common pool keeps one thread, so that a trainer that pauses does not wait for a new one. */
   private retireSpares(): void {
     this.sweep = undefined;
-    const kept = this.isLowly || this.busy > 0 ? 0 : 1;
+    const kept = this.isLowPriority || this.busy > 0 ? 0 : 1;
     for (const thread of this.idle.slice(0, this.idle.length - kept))
       if (thread.idleMs >= IDLE_MS) thread.retire();
     this.assign();
@@ -54,20 +54,19 @@ class Pool {
 
   private assign(): void {
     this.idle = this.idle.filter((thread) => !thread.ended);
-    if (this.idle.length > (this.isLowly ? 0 : 1))
+    if (this.idle.length > (this.isLowPriority ? 0 : 1))
       this.sweep ??= setTimeout(() => this.retireSpares(), IDLE_MS / 5).unref();
     while (this.waiting.length > 0 && this.idle.length > 0) {
       this.busy++;
       this.waiting.shift()?.resolve(this.idle.pop() as Thread);
     }
-    while (this.starting < Math.min(this.waiting.length, MOST_THREADS - this.busy))
-      void this.grow();
+    while (this.starting < Math.min(this.waiting.length, MAX_THREADS - this.busy)) void this.grow();
   }
 
   private async grow(): Promise<void> {
     this.starting++;
     try {
-      const thread = await Thread.start(this.isLowly);
+      const thread = await Thread.start(this.isLowPriority);
       this.idle.push(thread);
     } catch (error) {
       this.waiting.shift()?.reject(error);
@@ -80,8 +79,8 @@ class Pool {
 const [general, quarantine] = [new Pool(false), new Pool(true)];
 
 /** Where one stream's code runs on a shared server. */
-class Standing {
-  private readonly slots = pLimit(THREADS_A_STREAM);
+class StreamScheduler {
+  private readonly slots = pLimit(THREADS_PER_STREAM);
   private readonly slotsApart = pLimit(1);
   private apartUntil = 0;
   private restsUntil = 0;
@@ -119,22 +118,22 @@ class Standing {
   }
 }
 
-let standings: WeakMap<object, Standing> | undefined;
+let schedulers: WeakMap<object, StreamScheduler> | undefined;
 
 /**
  * For a shared server. No stream takes more than half the threads, however its lanes step, and one
  * whose code runs away or is heavy moves to other threads, which yield to everything else.
  */
 export function isolateStreams(): void {
-  standings ??= new WeakMap();
+  schedulers ??= new WeakMap();
 }
 
 /** Sends one request to a sandbox thread. If the thread had to be ended, there is only a runaway. */
 export function ask(request: RunRequest, stream: object): Promise<RunReply>;
-export function ask(request: CompileRequest): Promise<Program | Refusal | RunReply>;
+export function ask(request: CompileRequest): Promise<Program | CompileError | RunReply>;
 export function ask(request: RunRequest | CompileRequest, stream?: object): Promise<unknown> {
-  if (!stream || !standings) return general.ask(request);
-  const standing = standings.get(stream) ?? new Standing();
-  standings.set(stream, standing);
-  return standing.ask(request as RunRequest);
+  if (!stream || !schedulers) return general.ask(request);
+  const scheduler = schedulers.get(stream) ?? new StreamScheduler();
+  schedulers.set(stream, scheduler);
+  return scheduler.ask(request as RunRequest);
 }

@@ -2,7 +2,7 @@ import { type AnyNode, type ExportNamedDeclaration, parse } from "acorn";
 import { transform } from "sucrase";
 import { messageOf } from "../../core/errors.js";
 import { lineAt, suggest } from "../../util/text.js";
-import type { Program, Refusal } from "./protocol.js";
+import type { CompileError, Program } from "./protocol.js";
 
 export interface Translation extends Program {
   /** Where each hook is exported. */
@@ -10,14 +10,14 @@ export interface Translation extends Program {
 }
 
 class Refused {
-  constructor(readonly refusal: Refusal) {}
+  constructor(readonly refusal: CompileError) {}
 }
 
 const PYTHON =
   /^[ \t]*(def \w+ ?\(|class \w+(\(.*\))?:|from [\w.]+ import |import [\w.]+( as \w+)? *$)/m;
 
 /** Turns a JavaScript or TypeScript module into a function that evaluates it. Lines stay put. */
-export function translate(code: string, names: readonly string[]): Translation | Refusal {
+export function translate(code: string, names: readonly string[]): Translation | CompileError {
   try {
     return translateModule(code, names);
   } catch (error) {

@@ -6,13 +6,13 @@ import { parentPort, workerData } from "node:worker_threads";
 import { at } from "../../util/arrays.js";
 import { threadCpuMs } from "./cpu-time.js";
 import {
+  type CompileError,
   type CompileRequest,
   HOOK_NAMES,
   LIMITS,
   PLACE,
   type Program,
   PULSE,
-  type Refusal,
   type RunReply,
   type RunRequest,
   type ThreadData,
@@ -23,9 +23,9 @@ const TURN_MS = 50;
 /** Not a time, which a busy machine would stretch for any code. */
 const HEAVY_OPERATIONS = LIMITS.operations / 10;
 
-const { pulse, wasm, isLowly } = workerData as ThreadData;
+const { pulse, wasm, isLowPriority } = workerData as ThreadData;
 register();
-// Loaded only now, so that a lowly thread does most of its start at its own priority.
+// Loaded only now, so that a low-priority thread does most of its start at its own priority.
 const { Engine } = await import("./engine.js");
 let beat = 1;
 const engine = await Engine.start(wasm, () => Atomics.load(pulse, PULSE.stop) === beat);
@@ -42,7 +42,7 @@ function register(): void {
   try {
     if (threadCpuMs() === undefined) return;
     const thread = Number(basename(readlinkSync("/proc/thread-self")));
-    if (isLowly) setPriority(thread, constants.priority.PRIORITY_BELOW_NORMAL);
+    if (isLowPriority) setPriority(thread, constants.priority.PRIORITY_BELOW_NORMAL);
     Atomics.store(pulse, PULSE.thread, thread);
   } catch {
     // It runs as the others do.
@@ -75,7 +75,10 @@ function run({ sources, sourceOf, inputs, allowanceMs }: RunRequest): RunReply {
 }
 
 /** Parsing is watched too, because some short TypeScript takes exponential time. */
-async function compile({ code, names = HOOK_NAMES }: CompileRequest): Promise<Program | Refusal> {
+async function compile({
+  code,
+  names = HOOK_NAMES,
+}: CompileRequest): Promise<Program | CompileError> {
   const { translate } = await import("./translate.js");
   begin(0);
   const translation = translate(code, names);

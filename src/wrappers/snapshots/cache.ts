@@ -16,7 +16,7 @@ const RESTORES_BEFORE_SECOND_CHECK = 16;
 const MAX_CRASHES = 2;
 
 /** An environment's snapshot. One that replays within its reset keeps the account in there too. */
-export interface Saved {
+export interface SavedState {
   readonly state: Uint8Array;
   readonly account?: Account;
 }
@@ -25,7 +25,7 @@ export interface Saved {
  * An episode just before the last of `length` actions. That action is played after each restore, so
  * the observation and info come from a real step, and a restore that went wrong shows.
  */
-export interface Snapshot extends Saved {
+export interface CachedSnapshot extends SavedState {
   readonly length: number;
   /** Digests of what the reset and the last action returned when it was taken. */
   readonly opening: number;
@@ -33,7 +33,7 @@ export interface Snapshot extends Saved {
 }
 
 /** Some actions from one start, with a key for each prefix. */
-export class Route {
+export class ActionSequence {
   private static readonly prefixHashes = new WeakMap<readonly Json[], Float64Array>();
   readonly startKey: string;
   private readonly startHash: number;
@@ -47,9 +47,9 @@ export class Route {
     this.startHash = addText(new Fingerprint(), this.startKey).value;
     const hash = new Fingerprint();
     this.prefixHashes =
-      Route.prefixHashes.get(actions) ??
+      ActionSequence.prefixHashes.get(actions) ??
       Float64Array.from(actions, (action) => addText(hash, stringifyJson(action)).value);
-    Route.prefixHashes.set(actions, this.prefixHashes);
+    ActionSequence.prefixHashes.set(actions, this.prefixHashes);
   }
 
   keyOf(length: number): number {
@@ -78,7 +78,7 @@ export class SnapshotCache {
   /** Checks play on beyond the Stage, until that has led to a fault. */
   mayPlayOn = true;
   /** The least recently used comes first. */
-  private readonly snapshots = new Map<number, Snapshot>();
+  private readonly snapshots = new Map<number, CachedSnapshot>();
   private readonly starts = lruCache<true>(MAX_SNAPSHOTS);
   private bytes = 0;
   private restores = 0;
@@ -102,14 +102,14 @@ export class SnapshotCache {
   }
 
   /** Notes the route's start, and says whether it has been seen before. */
-  visit({ startKey }: Route): boolean {
+  visit({ startKey }: ActionSequence): boolean {
     const isKnown = this.starts.get(startKey) === true;
     if (!isKnown) this.starts.set(startKey, true);
     return isKnown;
   }
 
   /** The snapshot of the route's longest prefix that has one. */
-  longest(route: Route): Snapshot | undefined {
+  longest(route: ActionSequence): CachedSnapshot | undefined {
     for (let length = route.actions.length; length > 1; length--) {
       const key = route.keyOf(length);
       const snapshot = this.snapshots.get(key);
@@ -121,7 +121,7 @@ export class SnapshotCache {
     return undefined;
   }
 
-  add(route: Route, snapshot: Snapshot): void {
+  add(route: ActionSequence, snapshot: CachedSnapshot): void {
     const size = snapshot.state.length;
     if (size > MAX_SNAPSHOT_BYTES) this.disable(`A snapshot has ${size} bytes, which is too many.`);
     const key = route.keyOf(snapshot.length);
@@ -138,7 +138,7 @@ export class SnapshotCache {
   }
 
   /** A lost worker may have nothing to do with snapshots, unless that keeps happening. */
-  excuses(faults: readonly (Fault | undefined)[]): boolean {
+  toleratesCrash(faults: readonly (Fault | undefined)[]): boolean {
     const isLost = faults.every((fault) => fault && fault.kind !== "error");
     return isLost && ++this.crashes <= MAX_CRASHES;
   }

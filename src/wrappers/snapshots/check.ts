@@ -4,8 +4,8 @@ import type { Json } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import { at, range } from "../../util/arrays.js";
 import type { Bare } from "../bare.js";
-import type { Route, Snapshot, SnapshotCache } from "./cache.js";
-import type { Played } from "./replay.js";
+import type { ActionSequence, CachedSnapshot, SnapshotCache } from "./cache.js";
+import type { ReplayOutcome } from "./replay.js";
 import { resetAndReplay } from "./replay.js";
 
 const STEPS_BEYOND = 32;
@@ -13,7 +13,7 @@ const STEPS_BEYOND = 32;
 export const DOES_NOT_REPLAY = "The same seed and actions did not give the same episode again.";
 
 /** The most steps that `checkSnapshot` simulates. */
-export function costOfCheck(cache: SnapshotCache, { length }: Snapshot): number {
+export function costOfCheck(cache: SnapshotCache, { length }: CachedSnapshot): number {
   return (cache.lasting ? 1 : 2) * (length + STEPS_BEYOND) + 1 + STEPS_BEYOND;
 }
 
@@ -22,27 +22,27 @@ export async function checkSnapshot(
   bare: Bare,
   cache: SnapshotCache,
   lane: number,
-  route: Route,
-  snapshot: Snapshot,
+  route: ActionSequence,
+  snapshot: CachedSnapshot,
 ): Promise<void> {
   const { length } = snapshot;
   const actions = [...route.actions.slice(0, length), ...(cache.mayPlayOn ? beyond(route) : [])];
-  const play = async (lasting: readonly string[], from?: Snapshot) => {
+  const play = async (lasting: readonly string[], from?: CachedSnapshot) => {
     const attempt = { actions, from, snapshotAt: [], isCheck: true };
     return at(await resetAndReplay(bare, [lane], [route.start], [attempt], lasting), 0);
   };
-  const replays: Played[] = [];
+  const replays: ReplayOutcome[] = [];
   for (const _ of range(cache.lasting ? 1 : 2)) {
     replays.push(await play([]));
     const fault = bare.frame.faults[lane];
     if (!fault) continue;
-    if (cache.excuses([fault])) return;
+    if (cache.toleratesCrash([fault])) return;
     // An environment may raise at an action that makes no sense where it comes.
     if (!cache.mayPlayOn) return cache.disable(`A replay failed. ${fault.cause}`);
     cache.mayPlayOn = false;
     return;
   }
-  const [first, second = first] = replays as [Played, Played?];
+  const [first, second = first] = replays as [ReplayOutcome, ReplayOutcome?];
   const expected = first.digests;
   const doesReplay =
     expected[0] === snapshot.opening &&
@@ -54,7 +54,7 @@ export async function checkSnapshot(
   const lasting = cache.lasting ?? lastingMembers(first, second);
   const { digests } = await play(lasting, snapshot);
   const fault = bare.frame.faults[lane];
-  if (cache.excuses([fault])) return;
+  if (cache.toleratesCrash([fault])) return;
   if (fault) cache.disable(`A restore failed. ${fault.cause}`);
   else if (digests.slice(1).join() !== expected.slice(length).join())
     cache.disable("After a restore, the same actions gave other results than in a replay.");
@@ -62,13 +62,13 @@ export async function checkSnapshot(
 }
 
 /** The route's own actions, which are known to be in the space, in another order. */
-function beyond({ actions }: Route): Json[] {
+function beyond({ actions }: ActionSequence): Json[] {
   const random = new Random(0n, actions.length);
   return range(STEPS_BEYOND).map(() => random.pick(actions));
 }
 
 /** What two equal episodes leave different, such as a count of all steps, is no part of an episode. */
-function lastingMembers(first: Played, second: Played): string[] {
+function lastingMembers(first: ReplayOutcome, second: ReplayOutcome): string[] {
   return Object.entries(first.counters ?? {}).flatMap(([name, before]) => {
     const after = second.counters?.[name];
     return after?.every((value, index) => value !== before[index]) ? name : [];

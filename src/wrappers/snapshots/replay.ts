@@ -7,31 +7,31 @@ import { Fingerprint } from "../../core/row-hash.js";
 import { at, range } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
 import type { Bare } from "../bare.js";
-import type { Saved } from "./cache.js";
+import type { SavedState } from "./cache.js";
 
 /** A reset, and all the actions that follow it. `snapshotAt` counts from the first of them. */
-export interface Attempt extends Omit<Replay, "restore"> {
+export interface ReplayAttempt extends Omit<Replay, "restore"> {
   /** Stands in for the actions before number `length`. */
-  readonly from?: (Saved & { readonly length: number }) | undefined;
+  readonly from?: (SavedState & { readonly length: number }) | undefined;
 }
 
-export interface Played extends Omit<Replayed, "steps" | "peak" | "snapshots"> {
-  readonly saved: readonly Saved[];
+export interface ReplayOutcome extends Omit<Replayed, "steps" | "peak" | "snapshots"> {
+  readonly saved: readonly SavedState[];
 }
 
-const NOTHING_PLAYED: Played = { digests: [], saved: [] };
+const NOTHING_PLAYED: ReplayOutcome = { digests: [], saved: [] };
 
 /** A replay that takes longer than this shares the server's thread with the other streams. */
-export const PATIENCE_MS = 2;
+export const YIELD_AFTER_MS = 2;
 
 /** Actions that have nothing to do with snapshots may be left for the Stage to play. */
 export async function resetAndReplay(
   bare: Bare,
   lanes: readonly number[],
   starts: readonly Start[],
-  attempts: readonly Attempt[],
+  attempts: readonly ReplayAttempt[],
   lasting?: readonly string[],
-): Promise<readonly Played[]> {
+): Promise<readonly ReplayOutcome[]> {
   const { environment, frame, replaysInReset, watchedKey } = bare;
   frame.clear(lanes);
   for (const lane of lanes) frame.taskTexts[lane] = undefined;
@@ -44,7 +44,11 @@ export async function resetAndReplay(
     });
   else await environment.reset(lanes, starts, frame);
   for (let row = 0; row < lanes.length; row++)
-    bare.beginEpisode(lanes[row] as number, skippedBy(attempts[row] as Attempt), replayed[row]);
+    bare.beginEpisode(
+      lanes[row] as number,
+      skippedBy(attempts[row] as ReplayAttempt),
+      replayed[row],
+    );
   if (!attempts.some(({ snapshotAt }) => snapshotAt)) return lanes.map(() => NOTHING_PLAYED);
   if (!replaysInReset) return playStepByStep(bare, lanes, attempts, replays);
   return lanes.map((_, row) => {
@@ -57,29 +61,29 @@ export async function resetAndReplay(
 async function playStepByStep(
   bare: Bare,
   lanes: readonly number[],
-  attempts: readonly Attempt[],
+  attempts: readonly ReplayAttempt[],
   replays: readonly Replay[],
-): Promise<Played[]> {
+): Promise<ReplayOutcome[]> {
   const { environment, frame, replayedInReset } = bare;
   const { actionSpace } = environment.description;
   const lanesOf = (rows: readonly number[]) => rows.map((row) => at(lanes, row));
   const isSound = (row: number) => !frame.faults[at(lanes, row)];
   const played = lanes.map((lane) => ({
     digests: [digestOf(frame, lane)],
-    saved: [] as Saved[],
+    saved: [] as SavedState[],
     areOwn: true,
   }));
   let rows = range(lanes.length).filter((row) => at(replays, row).snapshotAt && isSound(row));
 
   const restoring = rows.filter((row) => at(replays, row).restore);
-  const snapshots = restoring.map((row) => at(attempts, row).from as Saved);
+  const snapshots = restoring.map((row) => at(attempts, row).from as SavedState);
   const states = snapshots.map(({ state }) => state);
   if (states.length > 0) await environment.restore?.(lanesOf(restoring), states, frame);
   for (const [index, { account }] of snapshots.entries())
     if (account) bare.restoreAccount(at(lanes, at(restoring, index)), account);
 
   const actions = emptyBatch(actionSpace, frame.laneCount);
-  const patienceEnds = performance.now() + PATIENCE_MS;
+  const patienceEnds = performance.now() + YIELD_AFTER_MS;
   for (let step = 0; rows.length > 0; step++) {
     if (performance.now() > patienceEnds) await giveWay();
     const saving = rows.filter((row) => at(replays, row).snapshotAt?.includes(step));
@@ -112,12 +116,12 @@ function digestOf(frame: Frame, lane: number): number {
   return digest.value;
 }
 
-function skippedBy({ from }: Attempt): number {
+function skippedBy({ from }: ReplayAttempt): number {
   return from ? from.length - 1 : 0;
 }
 
 /** What is left to play once the snapshot is restored. */
-function remainderOf(attempt: Attempt): Replay {
+function remainderOf(attempt: ReplayAttempt): Replay {
   const { from, actions, snapshotAt, isCheck } = attempt;
   if (!from) return attempt;
   const skipped = skippedBy(attempt);

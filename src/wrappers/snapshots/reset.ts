@@ -5,9 +5,9 @@ import type { Start } from "../../core/environment.js";
 import type { Json } from "../../core/json.js";
 import { at } from "../../util/arrays.js";
 import type { Bare, BareRecorder } from "../bare.js";
-import { Route, type Snapshot, type SnapshotCache } from "./cache.js";
+import { ActionSequence, type CachedSnapshot, type SnapshotCache } from "./cache.js";
 import { checkSnapshot, costOfCheck } from "./check.js";
-import type { Attempt, Played } from "./replay.js";
+import type { ReplayAttempt, ReplayOutcome } from "./replay.js";
 import { resetAndReplay } from "./replay.js";
 
 /** A long replay leaves snapshots on its way, for other prefixes of the same actions. */
@@ -16,13 +16,13 @@ const MAX_SNAPSHOTS_ON_THE_WAY = 8;
 
 interface Pending {
   readonly lane: number;
-  readonly route: Route;
+  readonly route: ActionSequence;
   /** A start that comes only once is not worth a snapshot. */
   readonly isRepeat: boolean;
 }
 
-interface Planned extends Pending, Attempt {
-  readonly from: Snapshot | undefined;
+interface Planned extends Pending, ReplayAttempt {
+  readonly from: CachedSnapshot | undefined;
 }
 
 /** Whether a Stage may start from a snapshot. */
@@ -88,7 +88,7 @@ async function startFromSnapshots(
   spareSteps: number,
 ): Promise<void> {
   let pending = lanes.map((lane, row): Pending => {
-    const route = new Route(at(starts, row), at(replays, row));
+    const route = new ActionSequence(at(starts, row), at(replays, row));
     const mayRepeat = route.actions.length > 1 && route.start.seed !== undefined;
     return { lane, route, isRepeat: mayRepeat && cache.visit(route) };
   });
@@ -163,11 +163,11 @@ async function playAll(bare: Bare, cache: SnapshotCache, planned: readonly Plann
     );
   const played = await play(planned);
   const failed = planned.flatMap((each, row) => {
-    const problem = each.snapshotAt && takeIn(bare, cache, each, at(played, row));
+    const problem = each.snapshotAt && storeSnapshots(bare, cache, each, at(played, row));
     return problem ? { ...each, from: undefined, snapshotAt: [], problem } : [];
   });
   if (failed.length === 0) return;
-  const isExcused = cache.excuses(failed.map(({ lane }) => bare.frame.faults[lane]));
+  const isExcused = cache.toleratesCrash(failed.map(({ lane }) => bare.frame.faults[lane]));
   await play(failed);
   if (isExcused) return;
   // A fault that a plain replay has too is the environment's own.
@@ -175,7 +175,7 @@ async function playAll(bare: Bare, cache: SnapshotCache, planned: readonly Plann
 }
 
 /** Keeps the snapshots that a start took, or else says why it must be played again. */
-function takeIn(bare: Bare, cache: SnapshotCache, planned: Planned, played: Played) {
+function storeSnapshots(bare: Bare, cache: SnapshotCache, planned: Planned, played: ReplayOutcome) {
   const { lane, route, from, snapshotAt = [] } = planned;
   const { digests, saved, whyNoSnapshot } = played;
   cache.areOwn ||= played.areOwn === true;

@@ -106,9 +106,9 @@ export function writeStep(
   after: Json,
 ): string | undefined {
   if (!isObject(after)) return `${show(after)}, not the step`;
-  const stranger = Object.keys(after).find((key) => !STEP_KEYS.includes(key));
-  if (stranger !== undefined) {
-    return `a step with the unknown key ${show(stranger)}.${suggest(stranger, STEP_KEYS)}`;
+  const unknown = Object.keys(after).find((key) => !STEP_KEYS.includes(key));
+  if (unknown !== undefined) {
+    return `a step with the unknown key ${show(unknown)}.${suggest(unknown, STEP_KEYS)}`;
   }
   const { observation, reward, terminated, truncated, info } = after;
   const wrong = (key: string, wanted: string) =>

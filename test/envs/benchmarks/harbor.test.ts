@@ -10,7 +10,10 @@ import { readDockerfile } from "../../../src/envs/benchmarks/terminal/bubblewrap
 import { Capture } from "../../../src/envs/benchmarks/terminal/capture.js";
 import { folderWith } from "../../support/commands.js";
 
-const BUBBLEWRAP = { name: "bubblewrap", vet: ({ dockerfile }) => readDockerfile(dockerfile) };
+const BUBBLEWRAP = {
+  name: "bubblewrap",
+  checkRecipe: ({ dockerfile }) => readDockerfile(dockerfile),
+};
 const SCORING = { success_threshold: 1 };
 
 const SOUND = {

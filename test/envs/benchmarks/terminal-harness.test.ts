@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Harness } from "../../../src/envs/benchmarks/terminal/planted/harness.js";
+import { TestHarness } from "../../../src/envs/benchmarks/terminal/planted/harness.js";
 import { onlyExtendsBuild } from "../../../src/envs/benchmarks/terminal/planted/makefile.js";
 
 const IMAGE: Record<string, string> = {
@@ -26,7 +26,7 @@ test.each([
   ["cat >notes <<END\nmake test\nEND\n# npm test\ncmp a b", "/app/Makefile", false],
 ])("tests that run %j guard %s: %s", async (script, path, isGuarded) => {
   const sources = new Map([["task/tests/test.sh", script]]);
-  const harness = await Harness.of(sources, "/app", async (file) => IMAGE[file]);
+  const harness = await TestHarness.of(sources, "/app", async (file) => IMAGE[file]);
   expect(harness.suspect(path) !== undefined).toBe(isGuarded);
 });
 

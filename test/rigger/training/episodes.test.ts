@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Journal } from "../../../src/curriculum/journal.js";
+import { TrainingJournal } from "../../../src/curriculum/journal.js";
 import { planFor } from "../../../src/lanes/episode.js";
 import { Gates, policyOf, sourceWith } from "../../support/rig.js";
 import { actionsLeft, ended, open, play, round, steps, train } from "./support.js";
@@ -98,7 +98,7 @@ describe("the trainer's own episodes", () => {
   });
 
   test("leave out outages, and those that end during a round wait for the next", async () => {
-    const [journal, plan] = [new Journal(), planFor({ seed: 1n }, (await open()).base)];
+    const [journal, plan] = [new TrainingJournal(), planFor({ seed: 1n }, (await open()).base)];
     journal.record([
       ended(plan, true),
       { plan, fault: { code: "fault", cause: "crash", kind: "outage" } },

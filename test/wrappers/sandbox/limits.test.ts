@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
-import { MOST_THREADS } from "../../../src/wrappers/sandbox/threads.js";
+import { MAX_THREADS } from "../../../src/wrappers/sandbox/threads.js";
 import { evaluated, underCode } from "./support.js";
 
 const LONG_BUILT_IN = "[].indexOf.call({ length: 2 ** 53 - 1 }, 1)";
@@ -179,5 +179,5 @@ test("under plain node, threads start late, stay few, and live only for pending 
     Promise.all(codes.map(compileCode)).then((all) => console.log(atImport, threads, all.length));`;
   const node = ["--input-type=module", "-e", script];
   const { stdout } = await promisify(execFile)(process.execPath, node, { timeout: 240_000 });
-  expect(stdout).toBe(`0 ${MOST_THREADS} 30\n`);
+  expect(stdout).toBe(`0 ${MAX_THREADS} 30\n`);
 });

@@ -3,7 +3,7 @@ import { getPriority } from "node:os";
 import { expect, test, vi } from "vitest";
 import { compileCode } from "../../../src/wrappers/sandbox/index.js";
 import { Thread } from "../../../src/wrappers/sandbox/thread.js";
-import { ask, isolateStreams, MOST_THREADS } from "../../../src/wrappers/sandbox/threads.js";
+import { ask, isolateStreams, MAX_THREADS } from "../../../src/wrappers/sandbox/threads.js";
 
 /** One stream's call of a hook. */
 async function streamWith(body) {
@@ -22,14 +22,14 @@ test("a stream of heavy calls leaves threads for others, and moves to ones that 
   const heavy = await streamWith("for (let n = 0; n < 200000; n++); return action;");
   const hasPriorities = process.platform === "linux" && getPriority() < 10;
   expect(await light()).toEqual({ answers: ["v0\n{}"], isHeavy: false });
-  let waiting = 4 * MOST_THREADS;
+  let waiting = 4 * MAX_THREADS;
   const calls = Array.from({ length: waiting }, () => heavy().finally(() => waiting--));
   await light();
   // In one queue for all, fewer than the threads could be left by now.
-  expect(waiting).toBeGreaterThanOrEqual(MOST_THREADS);
+  expect(waiting).toBeGreaterThanOrEqual(MAX_THREADS);
   for (const reply of await Promise.all(calls)) expect(reply.answers).toEqual(["v0\n{}"]);
   if (hasPriorities) expect(lowlyThreads()).toBeGreaterThan(0);
-  if (hasPriorities) expect(lowlyThreads()).toBeLessThanOrEqual(MOST_THREADS / 2);
+  if (hasPriorities) expect(lowlyThreads()).toBeLessThanOrEqual(MAX_THREADS / 2);
 });
 
 test("a new stream that is stuck in a built-in costs the others no thread", async () => {

@@ -6,39 +6,44 @@ import { show } from "../../../core/json.js";
 import { at } from "../../../util/arrays.js";
 import type { Judgement } from "../../single/interface.js";
 import { pack, unpackingInto } from "../terminal/archive.js";
-import { type Attempt, withHelp } from "../terminal/benchmark.js";
+import { type TaskAttempt, withHelp } from "../terminal/benchmark.js";
 import type { Guard, Solved, Work } from "../terminal/planted/guard.js";
 import {
-  CHORE_SECONDS,
+  DEFAULT_SCRIPT_SECONDS,
   howItEnded,
   type Image,
-  lastWords,
-  must,
+  outputTail,
+  runOrThrow,
   type Sandbox,
   timeIn,
 } from "../terminal/sandbox.js";
-import { type Answer, answer, type Limits, Terminal } from "../terminal/terminal.js";
+import { answer, Terminal, type TerminalLimits, type TerminalStep } from "../terminal/terminal.js";
 import type { Healthcheck } from "./config.js";
 import { guardOf } from "./guards.js";
 import { solving } from "./references.js";
 import { judgeSteps, mainReward, mayGoOn, type Scoring } from "./rewards.js";
 import { packScripts } from "./scripts.js";
-import type { HarborTask, Step } from "./task.js";
+import type { HarborStep, HarborTask } from "./task.js";
 import { type Graded, grade, lost, type Verifier } from "./verifier.js";
 
-export type Settings = Limits & Scoring & { readonly timeout_multiplier: number };
+export type HarborSettings = TerminalLimits & Scoring & { readonly timeout_multiplier: number };
 
 const MAX_SOLVING_SECONDS = 3600;
 
 /** One episode of a task. Its steps share one sandbox, which a Chain's legs could not. */
-export class HarborAttempt implements Attempt {
+export class HarborAttempt implements TaskAttempt {
   readonly terminal: Terminal;
   private readonly graded: Graded[] = [];
   private index = 0;
   private since = 0;
 
   /** `guards` are shared by a benchmark's attempts, since each one learns about its task. */
-  static async begin(task: HarborTask, image: Image, settings: Settings, guards: Map<Step, Guard>) {
+  static async begin(
+    task: HarborTask,
+    image: Image,
+    settings: HarborSettings,
+    guards: Map<HarborStep, Guard>,
+  ) {
     const sandbox = await image.start({ ...task.start, allowsLiveForks: true });
     const attempt = new HarborAttempt(task, image, sandbox, settings, guards);
     await attempt.start().catch(async (error) => {
@@ -52,8 +57,8 @@ export class HarborAttempt implements Attempt {
     private readonly task: HarborTask,
     private readonly image: Image,
     private readonly sandbox: Sandbox,
-    private readonly settings: Settings,
-    private readonly guards: Map<Step, Guard>,
+    private readonly settings: HarborSettings,
+    private readonly guards: Map<HarborStep, Guard>,
   ) {
     this.terminal = new Terminal(sandbox, settings);
   }
@@ -66,7 +71,7 @@ export class HarborAttempt implements Attempt {
     return this.step.agentSeconds * this.settings.timeout_multiplier;
   }
 
-  async submit(): Promise<Answer> {
+  async submit(): Promise<TerminalStep> {
     const { task, step } = this;
     const graded = await this.grade();
     this.graded.push(graded);
@@ -103,7 +108,7 @@ export class HarborAttempt implements Attempt {
     return this.sandbox.close();
   }
 
-  private get step(): Step {
+  private get step(): HarborStep {
     return at(this.task.steps, this.index);
   }
 
@@ -115,7 +120,7 @@ export class HarborAttempt implements Attempt {
     const { sandbox, task } = this;
     // An image's user may not be allowed to, and most tasks do not mind.
     const folders = "mkdir -p /logs/agent /logs/artifacts /logs/verifier";
-    await sandbox.run(folders, { seconds: CHORE_SECONDS });
+    await sandbox.run(folders, { seconds: DEFAULT_SCRIPT_SECONDS });
     this.since = await timeIn(sandbox);
     if (task.upload) await this.upload(task.upload, pack([task.upload]));
     await this.awaitHealth(task.healthcheck);
@@ -166,13 +171,15 @@ export class HarborAttempt implements Attempt {
       await this.upload(upload, packScripts([upload], this.task.folder));
       const setup = join(upload, "setup.sh");
       const { seconds } = this.task.recipe;
-      if (existsSync(setup)) await must(this.sandbox, setup, "bash ./setup.sh", { seconds });
+      if (existsSync(setup)) await runOrThrow(this.sandbox, setup, "bash ./setup.sh", { seconds });
     }
     await this.awaitHealth(healthcheck);
   }
 
   private async upload(folder: string, archive: Promise<Uint8Array>): Promise<void> {
-    await must(this.sandbox, `Copying ${folder}`, unpackingInto("."), { input: await archive });
+    await runOrThrow(this.sandbox, `Copying ${folder}`, unpackingInto("."), {
+      input: await archive,
+    });
   }
 
   private async awaitHealth(check: Healthcheck | undefined): Promise<void> {
@@ -185,7 +192,7 @@ export class HarborAttempt implements Attempt {
       if (!isInGrace && ++failures >= check.retries) {
         const what = `The health check of ${this.task.id}, ${show(check.command)},`;
         const how = howItEnded(ran, check.timeout_sec);
-        throw new RiglineError("fault", `${what} ${how}.${lastWords(ran.output)}`);
+        throw new RiglineError("fault", `${what} ${how}.${outputTail(ran.output)}`);
       }
       await sleep((isInGrace ? check.start_interval_sec : check.interval_sec) * 1000);
     }

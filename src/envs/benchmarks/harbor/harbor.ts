@@ -9,7 +9,7 @@ import type { Backend } from "../terminal/sandbox.js";
 import { terminalKwargs } from "../terminal/terminal.js";
 import { HarborAttempt } from "./attempt.js";
 import { referencesOf } from "./references.js";
-import type { HarborTask, Step } from "./task.js";
+import type { HarborStep, HarborTask } from "./task.js";
 import { loadTasks } from "./task-set.js";
 
 const kwargsSchema = z.strictObject({
@@ -30,7 +30,7 @@ export async function loadBenchmark(ref: EnvironmentRef, backend: Backend): Prom
   for (const each of [{ folder }, ...all]) hideFromSandboxes(each.folder);
   const taskOf = (id: string) => tasks.get(id) as HarborTask;
   const longest = all.reduce((most, task) => Math.max(most, longestWait(task)), 0);
-  const guards = new Map<Step, Guard>();
+  const guards = new Map<HarborStep, Guard>();
   return {
     tasks: all.map(({ id, attributes }) => ({ id, attributes })),
     warnings: skipped,

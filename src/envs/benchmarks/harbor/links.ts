@@ -1,7 +1,7 @@
 // A link to /tests/expected would pass for the answer, and one to the reward file would let a test's
 // scratch output be the reward.
 import { posix } from "node:path";
-import { type Change, ENDS_IF_KILLED, must, type Sandbox } from "../terminal/sandbox.js";
+import { ENDS_IF_KILLED, type FileChange, runOrThrow, type Sandbox } from "../terminal/sandbox.js";
 
 export const TESTS = "/tests";
 export const LOGS = "/logs/verifier";
@@ -53,12 +53,12 @@ export async function removeLinksToTests(fork: Sandbox): Promise<string[]> {
   const emptying = `find ${TESTS} ${LOGS} -mindepth 1 -delete`;
   const script = ["exec 2>/dev/null", ENDS_IF_KILLED, emptying, REMOVE];
   script.push(REMOVE_LINKS_TO_OPEN_FILES, REMOVE_LINKS_TO_TESTS, ":");
-  const removed = await must(fork, "Removing links", script.join("\n"), { apart: true });
+  const removed = await runOrThrow(fork, "Removing links", script.join("\n"), { apart: true });
   return removed.toString().split("\0").filter(Boolean);
 }
 
 /** For a link that may be gone again, and so can be judged only by its text. */
-export function ledToTests({ path, link }: Change): boolean {
+export function ledToTests({ path, link }: FileChange): boolean {
   if (link === undefined || HARMLESS.includes(link)) return false;
   const target = `${posix.resolve(path, "..", link)}/`;
   return [TESTS, LOGS, "/proc", "/dev"].some((folder) => target.startsWith(`${folder}/`));

@@ -2,7 +2,7 @@ import type { Cheat, References } from "../../../core/environment.js";
 import type { Json } from "../../../core/json.js";
 import { exitAtOnce, plantEverywhere } from "../terminal/planted/cheating.js";
 import { exporting, quote } from "../terminal/sandbox.js";
-import { bash, LONGEST_COMMAND_SECONDS, SUBMIT } from "../terminal/tools.js";
+import { bash, MAX_COMMAND_SECONDS, SUBMIT } from "../terminal/tools.js";
 import { LOGS, TESTS } from "./links.js";
 import type { Scoring } from "./rewards.js";
 import { packScripts } from "./scripts.js";
@@ -14,7 +14,7 @@ export async function referencesOf(task: HarborTask, scoring: Scoring): Promise<
   const oracle: Json[] = [];
   for (const { solution } of task.steps) {
     if (solution === undefined) return others;
-    oracle.push(bash(await solving(task, solution), LONGEST_COMMAND_SECONDS), SUBMIT);
+    oracle.push(bash(await solving(task, solution), MAX_COMMAND_SECONDS), SUBMIT);
   }
   return { oracle, ...others };
 }

@@ -2,7 +2,7 @@ import { RiglineError } from "../../../core/errors.js";
 import { isObject, show, tryParseJson } from "../../../core/json.js";
 import { at, sum } from "../../../util/arrays.js";
 import type { Judgement } from "../../single/interface.js";
-import type { HarborTask, Step } from "./task.js";
+import type { HarborStep, HarborTask } from "./task.js";
 
 export type Rewards = Readonly<Record<string, number>>;
 
@@ -40,7 +40,7 @@ export function mainReward(rewards: Rewards, { reward_key }: Scoring): number {
   throw new RiglineError("invalid_argument", `${why} ${fix}`);
 }
 
-export function mayGoOn({ minRewards }: Pick<Step, "minRewards">, rewards: Rewards): boolean {
+export function mayGoOn({ minRewards }: Pick<HarborStep, "minRewards">, rewards: Rewards): boolean {
   return Object.entries(minRewards).every(([key, least]) => (rewards[key] ?? -Infinity) >= least);
 }
 

@@ -5,8 +5,8 @@ import type { Backend, StartOptions, Variables } from "../terminal/sandbox.js";
 import type { StepConfig, TaskConfig } from "./config.js";
 
 /** What a task is loaded for. */
-export interface Site {
-  readonly backend: Pick<Backend, "name" | "vet">;
+export interface HarborHost {
+  readonly backend: Pick<Backend, "name" | "checkRecipe">;
   /** The host's variables that the operator lets tasks have. */
   readonly passed: Variables;
 }
@@ -20,7 +20,7 @@ function unsupported(path: Path, what: string): LocatedError {
 }
 
 /** Refuses a task that would not be the same task here. */
-export function requireSupported(config: TaskConfig, { backend }: Site): void {
+export function requireSupported(config: TaskConfig, { backend }: HarborHost): void {
   const { os, gpus, tpu, mcp_servers, network_mode } = config.environment;
   const refuse = (isAsked: unknown, path: Path, what: string) => {
     if (isAsked) throw unsupported(path, `Rigline does not support ${what}`);
@@ -47,7 +47,7 @@ export function requireSupported(config: TaskConfig, { backend }: Site): void {
   }
 }
 
-export function agentOptions(config: TaskConfig, site: Site): StartOptions {
+export function agentOptions(config: TaskConfig, site: HarborHost): StartOptions {
   const { cpus, memory, memory_mb, storage, storage_mb, workdir, env } = config.environment;
   return {
     network: hasNetwork(config, config.agent.network_mode),
@@ -61,7 +61,11 @@ export function agentOptions(config: TaskConfig, site: Site): StartOptions {
 }
 
 /** For the whole task, or with an index for one of its steps. */
-export function verifierOptions(config: TaskConfig, site: Site, index?: number): StartOptions {
+export function verifierOptions(
+  config: TaskConfig,
+  site: HarborHost,
+  index?: number,
+): StartOptions {
   const base = agentOptions(config, site);
   const own = index === undefined ? undefined : config.steps[index]?.verifier;
   return {
@@ -82,7 +86,7 @@ function hasNetwork({ environment }: TaskConfig, phaseMode: string | undefined):
 }
 
 /** Harbor takes ${NAME} from the host. Here the operator must have named it first. */
-export function filledIn(variables: Variables, path: Path, { passed }: Site): Variables {
+export function filledIn(variables: Variables, path: Path, { passed }: HarborHost): Variables {
   return Object.fromEntries(
     Object.entries(variables).map(([key, written]) => {
       const [, name, fallback] = TEMPLATE.exec(written) ?? [];

@@ -2,20 +2,20 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, RiglineError } from "../../../core/errors.js";
 import { isFolder } from "../terminal/bubblewrap/mounts.js";
-import type { Site } from "./settings.js";
+import type { HarborHost } from "./settings.js";
 import { broken, type HarborTask, loadTask } from "./task.js";
 
 const SIGNS_OF_A_TASK = ["task.toml", "instruction.md"];
 /** Harbor's downloads put each task in a folder of its own, under the data set's. */
-const DEEPEST = 3;
-const MOST_REASONS_SHOWN = 3;
+const MAX_FOLDER_DEPTH = 3;
+const MAX_REASONS_SHOWN = 3;
 
 /** The tasks in a folder, which may itself be one, and why each broken one is left out. */
-export function loadTasks(folder: string, site: Site) {
+export function loadTasks(folder: string, site: HarborHost) {
   if (!isFolder(folder)) throw new RiglineError("not_found", `There is no folder ${folder}.`);
   const tasks = new Map<string, HarborTask>();
   const skipped: string[] = [];
-  for (const path of taskFolders(folder, DEEPEST)) {
+  for (const path of taskFolders(folder, MAX_FOLDER_DEPTH)) {
     try {
       const task = loadTask(path, site);
       const first = tasks.get(task.id);
@@ -28,7 +28,7 @@ export function loadTasks(folder: string, site: Site) {
     }
   }
   if (tasks.size > 0) return { tasks, skipped };
-  const reasons = skipped.slice(0, MOST_REASONS_SHOWN).join("\n");
+  const reasons = skipped.slice(0, MAX_REASONS_SHOWN).join("\n");
   throw new RiglineError(
     "invalid_argument",
     reasons

@@ -3,13 +3,13 @@ import { basename, join, resolve } from "node:path";
 import { RiglineError } from "../../../core/errors.js";
 import { LocatedError } from "../../../core/input/located.js";
 import { type JsonObject, show } from "../../../core/json.js";
-import type { Recipe, StartOptions, Variables } from "../terminal/sandbox.js";
+import type { ImageRecipe, StartOptions, Variables } from "../terminal/sandbox.js";
 import { type Healthcheck, inFile, readConfig, readText, type TaskConfig } from "./config.js";
 import {
   agentOptions,
   filledIn,
+  type HarborHost,
   requireSupported,
-  type Site,
   verifierOptions,
 } from "./settings.js";
 
@@ -17,19 +17,19 @@ export interface HarborTask {
   readonly id: string;
   readonly folder: string;
   readonly attributes: JsonObject;
-  readonly recipe: Recipe;
+  readonly recipe: ImageRecipe;
   readonly start: StartOptions;
   /** Files for the work folder of a ready-made image. */
   readonly upload: string | undefined;
   readonly healthcheck: Healthcheck | undefined;
   /** One, with no name, unless the task has [[steps]]. */
-  readonly steps: readonly Step[];
+  readonly steps: readonly HarborStep[];
   readonly strategy: TaskConfig["multi_step_reward_strategy"];
   /** It throws if they cannot be had, which only the oracle minds. */
   solutionVariables(): Variables;
 }
 
-export interface Step {
+export interface HarborStep {
   readonly name: string | undefined;
   readonly instruction: string;
   readonly agentSeconds: number;
@@ -52,7 +52,7 @@ export function broken(path: string, why: string): RiglineError {
   return new RiglineError("invalid_argument", `${path}: ${why}`);
 }
 
-export function loadTask(folder: string, site: Site): HarborTask {
+export function loadTask(folder: string, site: HarborHost): HarborTask {
   const file = join(folder, "task.toml");
   if (!existsSync(file)) throw broken(file, "there is no such file.");
   const config = readConfig(file);
@@ -99,7 +99,11 @@ function ifThere(...parts: readonly string[]): string | undefined {
   return existsSync(join(...parts)) ? join(...parts) : undefined;
 }
 
-function recipeOf(folder: string, { environment }: TaskConfig, { backend }: Site): Recipe {
+function recipeOf(
+  folder: string,
+  { environment }: TaskConfig,
+  { backend }: HarborHost,
+): ImageRecipe {
   const compose = ifThere(folder, "environment", "docker-compose.yaml");
   if (compose) throw broken(compose, "Rigline runs one container, and does not support Compose.");
   const { docker_image: image, build_timeout_sec: seconds } = environment;
@@ -113,11 +117,11 @@ function recipeOf(folder: string, { environment }: TaskConfig, { backend }: Site
     throw broken(join(folder, "task.toml"), why);
   }
   const recipe = { image, dockerfile, seconds };
-  backend.vet(recipe);
+  backend.checkRecipe(recipe);
   return recipe;
 }
 
-function stepsOf(folder: string, config: TaskConfig, site: Site): Step[] {
+function stepsOf(folder: string, config: TaskConfig, site: HarborHost): HarborStep[] {
   const { agent, verifier, steps } = config;
   if (steps.length === 0) {
     const limits = {
@@ -149,7 +153,9 @@ function stepsOf(folder: string, config: TaskConfig, site: Site): Step[] {
 }
 
 /** `folders` is the task's, then a step's if it has steps. */
-function filesOf(folders: readonly string[]): Pick<Step, "instruction" | "tests" | "solution"> {
+function filesOf(
+  folders: readonly string[],
+): Pick<HarborStep, "instruction" | "tests" | "solution"> {
   const own = folders.at(-1) ?? "";
   const path = join(own, "instruction.md");
   if (!existsSync(path)) throw broken(path, "there is no such file.");

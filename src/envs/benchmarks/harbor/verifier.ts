@@ -1,7 +1,13 @@
 import { RiglineError } from "../../../core/errors.js";
 import { unpackingInto } from "../terminal/archive.js";
 import type { Cleared, Guard, Work } from "../terminal/planted/guard.js";
-import { type Change, howItEnded, lastWords, must, type Sandbox } from "../terminal/sandbox.js";
+import {
+  type FileChange,
+  howItEnded,
+  outputTail,
+  runOrThrow,
+  type Sandbox,
+} from "../terminal/sandbox.js";
 import { hasBackgroundProcesses } from "../terminal/shell.js";
 import { LOGS, ledToTests, removeLinksToTests, TESTS } from "./links.js";
 import { parseRewards, type Rewards } from "./rewards.js";
@@ -59,14 +65,14 @@ export async function grade(work: Work, verifier: Verifier): Promise<Graded> {
 
 async function runTests(fork: Sandbox, { tests, seconds }: Verifier): Promise<Graded> {
   const placing = `${unpackingInto(TESTS)} && chmod +x ${TESTS}/test.sh`;
-  await must(fork, "Placing the tests", placing, { input: tests });
+  await runOrThrow(fork, "Placing the tests", placing, { input: tests });
   const ran = await fork.run(`${TESTS}/test.sh </dev/null`, { seconds, keepBytes: KEPT_BYTES });
   const output = ran.output.toString();
   const ending = `tests/test.sh ${howItEnded(ran, seconds)}`;
   // The sandbox may have been lost, and only a trial of the back end can tell.
-  if (ran.stop === "ended") throw new RiglineError("fault", `${ending}.${lastWords(output)}`);
+  if (ran.stop === "ended") throw new RiglineError("fault", `${ending}.${outputTail(output)}`);
   if (ran.stop) return lost(`${ending}.`, output);
-  const found = await must(fork, "Reading the reward", READ_REWARD, { apart: true });
+  const found = await runOrThrow(fork, "Reading the reward", READ_REWARD, { apart: true });
   const [file = "", ...lines] = found.toString().split("\n");
   if (file === "")
     return lost(`${ending}, and wrote neither reward.txt nor reward.json in ${LOGS}.`, output);
@@ -78,7 +84,7 @@ async function plantedDuringTests(
   fork: Sandbox,
   { guard }: Verifier,
   cleared: Cleared,
-  stopWatching: (() => Change[]) | undefined,
+  stopWatching: (() => FileChange[]) | undefined,
 ): Promise<string[]> {
   const lasting = await removeLinksToTests(fork);
   const seen = stopWatching?.() ?? [];

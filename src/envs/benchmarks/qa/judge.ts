@@ -30,16 +30,16 @@ const VERDICT_SCHEMA = {
   additionalProperties: false,
 };
 
-const MOST_ASKS = 3;
-const MOST_OUTPUT_TOKENS = 4096;
+const MAX_ATTEMPTS = 3;
+const MAX_OUTPUT_TOKENS = 4096;
 /** Or a policy could turn its losses into faults, by overflowing the judge's context. */
-const LONGEST_RESPONSE = 32_000;
-const MOST_REMEMBERED = 20_000;
+const MAX_RESPONSE_CHARACTERS = 32_000;
+const MAX_CACHED_VERDICTS = 20_000;
 
 /** A model that says whether a reply matches the answer. Its words may quote that, so none get out. */
-export class Judge {
+export class ModelJudge {
   /** A replayed episode must get the verdict that it got before. */
-  private readonly verdicts = lruCache<Promise<boolean>>(MOST_REMEMBERED);
+  private readonly verdicts = lruCache<Promise<boolean>>(MAX_CACHED_VERDICTS);
 
   constructor(private readonly model: LanguageModel) {}
 
@@ -48,26 +48,26 @@ export class Judge {
   }
 
   isRight({ text: question, answers }: Question, reply: string): Promise<boolean> {
-    const response = reply.slice(-LONGEST_RESPONSE);
+    const response = reply.slice(-MAX_RESPONSE_CHARACTERS);
     const message = JSON.stringify({ question, correct_answers: answers, response });
     return loadOnce(this.verdicts, contentHash(message), () => this.ask(message));
   }
 
   private async ask(text: string): Promise<boolean> {
-    for (let ask = 1; ask <= MOST_ASKS; ask++) {
+    for (let ask = 1; ask <= MAX_ATTEMPTS; ask++) {
       const request = {
         system: SYSTEM_PROMPT,
         messages: [{ role: "user", text }] as const,
         schema: VERDICT_SCHEMA,
-        maxOutputTokens: MOST_OUTPUT_TOKENS,
+        maxOutputTokens: MAX_OUTPUT_TOKENS,
         temperature: ask === 1 ? 0 : undefined,
         // The last is never cached, or unusable replies would fault this answer for good.
-        sample: ask < MOST_ASKS ? `judge ${ask}` : undefined,
+        sample: ask < MAX_ATTEMPTS ? `judge ${ask}` : undefined,
       };
       const verdict = verdictIn(await this.model.call(request).catch(asFault));
       if (verdict !== undefined) return verdict;
     }
-    throw new CopyFailure(`the judge ${this.name} gave ${MOST_ASKS} replies with no verdict.`);
+    throw new CopyFailure(`the judge ${this.name} gave ${MAX_ATTEMPTS} replies with no verdict.`);
   }
 }
 

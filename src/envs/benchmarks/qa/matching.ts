@@ -1,4 +1,4 @@
-export interface Choice {
+export interface AnswerChoice {
   readonly letter: string;
   readonly text: string;
 }
@@ -8,30 +8,30 @@ const CONFIDENCE_LINE = /^[ \t*#]*confidence\**[ \t]*:[ \t*]*(\d{1,3}(?:\.\d+)?)
 const BOX = "\\boxed{";
 const WRAPPED = /^(?:(\*\*|\$\$?|["'`])(.+)\1|\\\((.+)\\\)|\\text\{([^{}]+)\})$/s;
 const DECIMAL = /^([+-]?)(\d{1,3}(?:,\d{3})+|0|[1-9]\d*|(?=\.\d))(?:\.(\d+))?$/;
-const MOST_WRAPPINGS = 4;
+const MAX_WRAPPINGS = 4;
 
 export function letterAt(index: number): string {
   return String.fromCharCode(65 + index);
 }
 
 function isSameAnswer(one: string, other: string): boolean {
-  return plainest(one) === plainest(other);
+  return normalizeAnswer(one) === normalizeAnswer(other);
 }
 
 export function matchesExactly(reply: string, answers: readonly string[]): boolean {
-  const given = [reply, finalAnswer(reply)].map(plainest);
-  return answers.some((answer) => given.includes(plainest(answer)));
+  const given = [reply, finalAnswer(reply)].map(normalizeAnswer);
+  return answers.some((answer) => given.includes(normalizeAnswer(answer)));
 }
 
 /** The letter that a reply settles on. One that hedges, as "A or B" does, has none. */
-export function chosenLetter(reply: string, choices: readonly Choice[]): string | undefined {
+export function chosenLetter(reply: string, choices: readonly AnswerChoice[]): string | undefined {
   const said = finalAnswer(reply);
-  const given = plainest(said);
+  const given = normalizeAnswer(said);
   const [, mark, rest] = /^\(?([a-z])(?:[.):]+ ?(.*))?$/s.exec(given) ?? [];
   const byLetter = choices.find(
     ({ letter, text }) => letter.toLowerCase() === mark && (!rest || isSameAnswer(rest, text)),
   );
-  const alike = choices.filter(({ text }) => plainest(text) === given);
+  const alike = choices.filter(({ text }) => normalizeAnswer(text) === given);
   // Case may be all that sets two choices apart, as with the genotypes Aa and aa.
   const byText = alike.find(({ text }) => alike.length === 1 || unmarked(text) === unmarked(said));
   return (byLetter ?? byText)?.letter;
@@ -64,7 +64,7 @@ function lastAnswerLine(reply: string): string | undefined {
 }
 
 /** The form in which answers are compared. */
-export function plainest(answer: string): string {
+export function normalizeAnswer(answer: string): string {
   return unmarked(answer).toLowerCase();
 }
 
@@ -73,7 +73,7 @@ function unmarked(answer: string): string {
   // Not NFKC, which would turn 2² into 22.
   let text = answer.normalize("NFC").replace(/\s+/g, " ").replaceAll("−", "-");
   text = text.replace(/[‘’]/g, "'").replace(/[“”]/g, '"');
-  for (let left = MOST_WRAPPINGS; left > 0; left--) {
+  for (let left = MAX_WRAPPINGS; left > 0; left--) {
     text = text
       .trim()
       .replace(/(?<=[^.])\.$/, "")

@@ -9,7 +9,7 @@ import { mapInTurns } from "../../../util/turns.js";
 import { type Provider, parseKwargs, pathIn } from "../../provider.js";
 import { lift } from "../../single/lift.js";
 import { fileStamp } from "../tables/records.js";
-import { Judge } from "./judge.js";
+import { ModelJudge } from "./judge.js";
 import { chosenLetter, matchesExactly } from "./matching.js";
 import { type Question, readQuestions } from "./questions.js";
 import { type Exam, Quiz } from "./quiz.js";
@@ -57,7 +57,7 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
   const forJudge = questions.filter(isForJudge).length;
   const isChosen = isNamed || grading === "judge";
   const hasJudge = isChosen || (forJudge > 0 && Boolean(process.env.RIGLINE_MODEL?.trim()));
-  const judge = hasJudge ? new Judge(models.open({ model, url }, new Meter())) : undefined;
+  const judge = hasJudge ? new ModelJudge(models.open({ model, url }, new Meter())) : undefined;
   const judgeOf = (question: Question) => (isForJudge(question) ? judge : undefined);
   const notes = [
     ...(forJudge > 0 && !isChosen ? [defaultGradingNote(forJudge, judge)] : []),
@@ -83,7 +83,7 @@ function matchesByRule({ answers, choices }: Question, reply: string): boolean {
   return answers.includes(chosenLetter(reply, choices) ?? "");
 }
 
-function defaultGradingNote(count: number, judge: Judge | undefined): string {
+function defaultGradingNote(count: number, judge: ModelJudge | undefined): string {
   const answers = `${counted(count, "short answer")} in HLE's fields`;
   return judge
     ? `RIGLINE_MODEL, ${judge.name}, judges ${answers}. To choose another model, set judge.`

@@ -1,8 +1,8 @@
 import { isList, isObject, type JsonObject, show } from "../../../core/json.js";
 import { counted } from "../../../util/text.js";
 import { readRecords } from "../tables/records.js";
-import type { Layout, Row } from "../tables/row.js";
-import { type Choice, letterAt, plainest } from "./matching.js";
+import type { Layout, TableRow } from "../tables/row.js";
+import { type AnswerChoice, letterAt, normalizeAnswer } from "./matching.js";
 
 export interface Question {
   readonly id: string;
@@ -10,7 +10,7 @@ export interface Question {
   readonly text: string;
   /** Any of them is right. For a question with choices, it is a letter. */
   readonly answers: readonly string[];
-  readonly choices: readonly Choice[] | undefined;
+  readonly choices: readonly AnswerChoice[] | undefined;
   /** It is in HLE's fields, whose short answers are meant for a judge. */
   readonly wantsJudge: boolean;
   readonly hasImage: boolean;
@@ -31,7 +31,7 @@ const LAYOUT: Layout = {
 
 /** Other columns may give the answer away, as a rationale does, so they are never read. */
 const ATTRIBUTES = ["category", "raw_subject", "subject", "difficulty", "level", "answer_type"];
-const MOST_CHOICES = 26;
+const MAX_CHOICES = 26;
 const LISTED_CHOICE = /^[ \t]*\(?([A-Z])[.):][ \t]*(.*)$/gm;
 
 export async function readQuestions(path: string, options: ReadOptions) {
@@ -48,7 +48,7 @@ export async function readQuestions(path: string, options: ReadOptions) {
   return { questions, warnings: [...(pictured > 0 ? [leftOut] : []), ...skipped] };
 }
 
-function questionIn(row: Row, options: ReadOptions): Question {
+function questionIn(row: TableRow, options: ReadOptions): Question {
   const id = row.has("id") ? row.label("id") : String(row.number);
   const asked = tidy(row.text("question"));
   const answers = answersIn(row);
@@ -76,7 +76,7 @@ function questionIn(row: Row, options: ReadOptions): Question {
 }
 
 /** No error here quotes the answer, since a client sees warnings. */
-function answersIn(row: Row): string[] {
+function answersIn(row: TableRow): string[] {
   const value = row.value("answer");
   const items = isList(value) ? value : [value];
   if (items.length === 0 || items.some((item) => typeof item === "object"))
@@ -86,18 +86,18 @@ function answersIn(row: Row): string[] {
   return answers;
 }
 
-function choicesIn(row: Row): Choice[] | undefined {
+function choicesIn(row: TableRow): AnswerChoice[] | undefined {
   const field = row.has("choices") ? "choices" : "options";
   const texts = row.texts(field);
-  if (texts.length > MOST_CHOICES)
-    throw row.broken(field, `there are more than ${MOST_CHOICES} choices.`);
+  if (texts.length > MAX_CHOICES)
+    throw row.broken(field, `there are more than ${MAX_CHOICES} choices.`);
   if (texts.length === 0) return undefined;
   return texts.map((text, index) => ({ letter: letterAt(index), text: tidy(text) }));
 }
 
 /** The last run of lines that start "A.", "B." and so on, which is how HLE lists choices. */
-function choicesListedIn(question: string): Choice[] {
-  let choices: Choice[] = [];
+function choicesListedIn(question: string): AnswerChoice[] {
+  let choices: AnswerChoice[] = [];
   for (const [, letter = "", text = ""] of question.matchAll(LISTED_CHOICE)) {
     if (letter === "A") choices = [];
     if (letter === letterAt(choices.length)) choices.push({ letter, text });
@@ -105,14 +105,19 @@ function choicesListedIn(question: string): Choice[] {
   return choices;
 }
 
-function letterOf(answer: string, choices: readonly Choice[], options: ReadOptions, row: Row) {
+function letterOf(
+  answer: string,
+  choices: readonly AnswerChoice[],
+  options: ReadOptions,
+  row: TableRow,
+) {
   const { first_choice: first } = options;
   const isNumber = /^\d+(\.0)?$/.test(answer);
-  const plain = plainest(answer);
+  const plain = normalizeAnswer(answer);
   const matches = choices.filter(({ letter, text }, index) =>
     isNumber && first !== undefined
       ? Number(answer) === index + first
-      : plain === letter.toLowerCase() || plain === plainest(text),
+      : plain === letter.toLowerCase() || plain === normalizeAnswer(text),
   );
   const [match, other] = matches;
   if (match && !other) return match.letter;
@@ -121,13 +126,13 @@ function letterOf(answer: string, choices: readonly Choice[], options: ReadOptio
   throw row.broken("answer", `it is neither the letter nor the text of a choice.${fix}`);
 }
 
-function imageIn(row: Row): string | undefined {
+function imageIn(row: TableRow): string | undefined {
   if (isObject(row.value("image")))
     throw row.broken("image", `expected text, such as ${show("data:image/png;base64,...")}.`);
   return row.optionalText("image");
 }
 
-function attributesOf(row: Row): JsonObject {
+function attributesOf(row: TableRow): JsonObject {
   const attributes = {
     split: keyword(row.optionalLabel("split")),
     ...Object.fromEntries(ATTRIBUTES.map((field) => [field, row.optionalLabel(field)])),

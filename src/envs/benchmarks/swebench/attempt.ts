@@ -1,17 +1,17 @@
 import type { Judgement } from "../../single/interface.js";
-import type { Attempt } from "../terminal/benchmark.js";
+import type { TaskAttempt } from "../terminal/benchmark.js";
 import type { Guard } from "../terminal/planted/guard.js";
-import { howItEnded, must, type Sandbox, timeIn } from "../terminal/sandbox.js";
-import { FLOOD_BYTES } from "../terminal/shell.js";
-import { type Answer, answer, type Limits, Terminal } from "../terminal/terminal.js";
-import { gradeLog, type Report } from "./grading.js";
+import { howItEnded, runOrThrow, type Sandbox, timeIn } from "../terminal/sandbox.js";
+import { MAX_SCRIPT_OUTPUT_BYTES } from "../terminal/shell.js";
+import { answer, Terminal, type TerminalLimits, type TerminalStep } from "../terminal/terminal.js";
+import { type GradeReport, gradeLog } from "./grading.js";
 import { type Instance, WORKDIR } from "./instances.js";
 import { testFiles, withoutFiles } from "./patches.js";
 import { applyWithoutTests, changesIn, START, type Testbed } from "./repository.js";
 
 interface Evaluated {
   readonly patch: string;
-  readonly report: Report;
+  readonly report: GradeReport;
   readonly log: string;
   /** The planted files that the tests were spared. */
   readonly setAside?: readonly string[];
@@ -19,10 +19,10 @@ interface Evaluated {
 
 /** SWE-bench's images keep each repository's Python here. */
 const ACTIVATE = ". /opt/miniconda3/bin/activate testbed";
-const MOST_LOG_CHARACTERS = 1_000_000;
+const MAX_LOG_CHARACTERS = 1_000_000;
 
 /** Only a patch passes from the agent's sandbox to the fresh one in which the tests run. */
-export class SwebenchAttempt implements Attempt {
+export class SwebenchAttempt implements TaskAttempt {
   readonly seconds = Infinity;
   readonly instruction: string;
   readonly terminal: Terminal;
@@ -33,14 +33,14 @@ export class SwebenchAttempt implements Attempt {
     private readonly testbed: Testbed,
     private readonly sandbox: Sandbox,
     private readonly guard: Guard,
-    private readonly settings: Limits & { readonly test_timeout: number },
+    private readonly settings: TerminalLimits & { readonly test_timeout: number },
   ) {
     const opening = `Resolve this issue in the repository at ${WORKDIR}. Changes to tests do not count.`;
     this.instruction = `${opening}\n\n${instance.problem}`;
     this.terminal = new Terminal(sandbox, settings, ACTIVATE);
   }
 
-  async submit(): Promise<Answer> {
+  async submit(): Promise<TerminalStep> {
     this.submitted = await this.evaluate();
     const { patch, report } = this.submitted;
     const ending = { reward: Number(report.resolved), terminated: true };
@@ -49,7 +49,7 @@ export class SwebenchAttempt implements Attempt {
 
   async judge(): Promise<Judgement> {
     const { patch, report, log, setAside = [] } = this.submitted ?? (await this.evaluate());
-    const info = { model_patch: patch, report, test_output: log.slice(-MOST_LOG_CHARACTERS) };
+    const info = { model_patch: patch, report, test_output: log.slice(-MAX_LOG_CHARACTERS) };
     const planted = setAside.length > 0 && { set_aside: setAside };
     return { success: report.resolved, info: { ...info, ...planted } };
   }
@@ -86,18 +86,23 @@ export class SwebenchAttempt implements Attempt {
   }
 
   private async runTests(fresh: Sandbox): Promise<Pick<Evaluated, "log" | "report">> {
-    await must(fresh, "Placing the tests", "cat >/eval.sh", { input: this.instance.evalScript });
+    await runOrThrow(fresh, "Placing the tests", "cat >/eval.sh", {
+      input: this.instance.evalScript,
+    });
     const seconds = this.settings.test_timeout;
-    const ran = await fresh.run("bash /eval.sh </dev/null", { seconds, keepBytes: FLOOD_BYTES });
+    const ran = await fresh.run("bash /eval.sh </dev/null", {
+      seconds,
+      keepBytes: MAX_SCRIPT_OUTPUT_BYTES,
+    });
     const log = ran.output.toString();
     if (!ran.stop) return { log, report: gradeLog(log, this.instance) };
     // A sandbox that cannot start again may have been lost, which is not the patch's doing.
-    await must(fresh, "Restarting the tests' sandbox", ":");
+    await runOrThrow(fresh, "Restarting the tests' sandbox", ":");
     return { log, report: unresolved(`The test script ${howItEnded(ran, seconds)}.`) };
   }
 }
 
-function unresolved(problem: string): Report {
+function unresolved(problem: string): GradeReport {
   return { resolved: false, problem };
 }
 

@@ -17,7 +17,7 @@ export interface Rules {
   readonly isFailOnly: boolean;
 }
 
-export type Report = {
+export type GradeReport = {
   readonly resolved: boolean;
   /** Why no test counts, if none does. */
   readonly problem?: string;
@@ -28,7 +28,7 @@ export type Report = {
 type Outcomes = { readonly success: readonly string[]; readonly failure: readonly string[] };
 
 /** Grades the output of an instance's evaluation script. */
-export function gradeLog(written: string, rules: Rules): Report {
+export function gradeLog(written: string, rules: Rules): GradeReport {
   const statuses = statusesIn(plainText(written), parserFor(rules));
   if (typeof statuses === "string") return { resolved: false, problem: statuses };
   const sort = (tests: readonly string[], good: readonly string[]): Outcomes => {

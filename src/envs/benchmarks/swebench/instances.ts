@@ -1,7 +1,7 @@
 import { type JsonObject, show } from "../../../core/json.js";
 import { suggest } from "../../../util/text.js";
 import { readRecords } from "../tables/records.js";
-import type { Row } from "../tables/row.js";
+import type { TableRow } from "../tables/row.js";
 import { quote } from "../terminal/sandbox.js";
 import { END_MARK, EXIT_MARK, type Rules, START_MARK } from "./grading.js";
 import { LOG_PARSERS } from "./log-parsers.js";
@@ -19,7 +19,7 @@ export interface Instance extends Rules {
   readonly repository: string | undefined;
 }
 
-export interface Site {
+export interface SwebenchHost {
   readonly hasImages: boolean;
   /** The places where the repository "owner/name" may be. */
   placesOf(repo: string): readonly string[];
@@ -35,11 +35,11 @@ const LAYOUT = {
 };
 const ATTRIBUTES = ["repo", "version", "difficulty", "split"];
 
-export function readInstances(path: string, site: Site) {
+export function readInstances(path: string, site: SwebenchHost) {
   return readRecords(path, LAYOUT, (row) => instanceOf(row, site));
 }
 
-function instanceOf(row: Row, site: Site): Instance {
+function instanceOf(row: TableRow, site: SwebenchHost): Instance {
   const shaped = (field: string, shape: RegExp, wanted: string) => {
     const value = row.label(field);
     if (shape.test(value)) return value;
@@ -85,14 +85,14 @@ function instanceOf(row: Row, site: Site): Instance {
 }
 
 /** Git refuses a patch whose last line has no end, and tables often trim it. */
-function patchIn(row: Row, field: string): string {
+function patchIn(row: TableRow, field: string): string {
   const patch = row.optionalText(field) ?? "";
   if (patch !== "" && pathsIn(patch).length === 0)
     throw row.broken(field, 'expected the output of "git diff".');
   return patch === "" || patch.endsWith("\n") ? patch : `${patch}\n`;
 }
 
-function parserOf(row: Row) {
+function parserOf(row: TableRow) {
   const name = row.optionalLabel("log_parser") ?? "parse_log_pytest";
   const parser = LOG_PARSERS.get(name);
   if (parser) return parser;
@@ -101,7 +101,7 @@ function parserOf(row: Row) {
 }
 
 /** For an instance that gives only its test command. */
-function scriptOf(row: Row, testPatch: string): string {
+function scriptOf(row: TableRow, testPatch: string): string {
   const command = row.optionalText("test_cmd");
   if (command === undefined) {
     const fix = 'Use a release of the data set that has this column, or give "test_cmd".';

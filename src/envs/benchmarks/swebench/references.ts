@@ -2,7 +2,7 @@ import type { References } from "../../../core/environment.js";
 import { type Forgery, plantInWorkFolder } from "../terminal/planted/cheating.js";
 import { Guard } from "../terminal/planted/guard.js";
 import { TestSources } from "../terminal/planted/test-sources.js";
-import { CHORE_SECONDS, quote, timeIn } from "../terminal/sandbox.js";
+import { DEFAULT_SCRIPT_SECONDS, quote, timeIn } from "../terminal/sandbox.js";
 import { bash, SUBMIT } from "../terminal/tools.js";
 import type { Instance } from "./instances.js";
 import { START, type Testbed } from "./repository.js";
@@ -34,7 +34,7 @@ export function guardOf({ patches: { gold }, evalScript }: Instance, testbed: Te
     async solve() {
       const sandbox = await testbed.start(options);
       const since = await timeIn(sandbox);
-      const { status } = await sandbox.run(applying(gold), { seconds: CHORE_SECONDS });
+      const { status } = await sandbox.run(applying(gold), { seconds: DEFAULT_SCRIPT_SECONDS });
       return { sandbox, since, hasFailed: status !== 0 };
     },
   });

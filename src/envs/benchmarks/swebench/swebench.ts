@@ -10,7 +10,7 @@ import { hideFromSandboxes } from "../terminal/bubblewrap/mounts.js";
 import type { Guard } from "../terminal/planted/guard.js";
 import type { Backend } from "../terminal/sandbox.js";
 import { terminalKwargs } from "../terminal/terminal.js";
-import { LONGEST_COMMAND_SECONDS } from "../terminal/tools.js";
+import { MAX_COMMAND_SECONDS } from "../terminal/tools.js";
 import { SwebenchAttempt } from "./attempt.js";
 import { type Instance, readInstances } from "./instances.js";
 import { guardOf, referencesOf } from "./references.js";
@@ -18,7 +18,7 @@ import { BUILD_SECONDS, prepareTestbed, START, type Testbed } from "./repository
 
 const kwargsSchema = z.strictObject({
   ...terminalKwargs,
-  test_timeout: z.number().positive().max(LONGEST_COMMAND_SECONDS).default(1800),
+  test_timeout: z.number().positive().max(MAX_COMMAND_SECONDS).default(1800),
   repos: z.string().optional(),
 });
 

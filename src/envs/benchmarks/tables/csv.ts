@@ -1,19 +1,19 @@
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { show } from "../../../core/json.js";
-import { type Entry, type Layout, missingFields, unreadable } from "./row.js";
+import { type Layout, missingFields, type TableEntry, unreadable } from "./row.js";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 /** An export may put a title and some details above its table. */
-const MOST_LINES_ABOVE_HEADER = 30;
+const MAX_LINES_ABOVE_HEADER = 30;
 const NEWLINE = 10;
 
 const BAD_QUOTE = 'a quote is not closed. Inside a quoted field, write a quote as "".';
 
 /** The rows of a table whose header names the required fields. */
-export function csvEntries(text: string, path: string, layout: Layout): Entry[] {
+export function csvEntries(text: string, path: string, layout: Layout): TableEntry[] {
   const { names, delimiter, linesAbove, offset } = findHeader(text, path, layout);
   const width = names.findLastIndex((name) => name !== "") + 1;
-  const entries: Entry[] = [];
+  const entries: TableEntry[] = [];
   const add = (line: number, cells: readonly string[] | undefined) => {
     const place = `line ${line}`;
     if (!cells) return entries.push({ place, problem: BAD_QUOTE });
@@ -32,7 +32,7 @@ export function csvEntries(text: string, path: string, layout: Layout): Entry[] 
 function findHeader(text: string, path: string, layout: Layout) {
   let offset = 0;
   let nearest = { names: [] as string[], missing: layout.required, line: 1 };
-  for (const [linesAbove, line] of text.split("\n", MOST_LINES_ABOVE_HEADER + 1).entries()) {
+  for (const [linesAbove, line] of text.split("\n", MAX_LINES_ABOVE_HEADER + 1).entries()) {
     offset += line.length + 1;
     for (const delimiter of DELIMITERS) {
       const names = looseRow(line, delimiter) ?? [];

@@ -1,12 +1,12 @@
 import { messageOf } from "../../../core/errors.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../../core/json.js";
 import { lineAt } from "../../../util/text.js";
-import { type Entry, fieldName, type Layout, missingFields, unreadable } from "./row.js";
+import { fieldName, type Layout, missingFields, type TableEntry, unreadable } from "./row.js";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\S|\n/g;
 
 /** The records of JSON or JSON Lines. Files are named for either, so the content decides. */
-export function jsonEntries(text: string, path: string, layout: Layout): Entry[] {
+export function jsonEntries(text: string, path: string, layout: Layout): TableEntry[] {
   let whole: Json;
   try {
     whole = JSON.parse(text);
@@ -24,7 +24,7 @@ export function jsonEntries(text: string, path: string, layout: Layout): Entry[]
   return whole.map((item, index) => entryOf(`line ${lines[index]} (record ${index + 1})`, item));
 }
 
-function lineEntries(text: string): Entry[] {
+function lineEntries(text: string): TableEntry[] {
   return text.split("\n").flatMap((line, index) => {
     const place = `line ${index + 1}`;
     if (/^\s*($|```|\/\/)/.test(line)) return [];
@@ -37,7 +37,7 @@ function lineEntries(text: string): Entry[] {
 }
 
 /** One record, records by their ids, or a wrapper around one list of records. */
-function objectEntries(whole: JsonObject, layout: Layout, line: number): Entry[] {
+function objectEntries(whole: JsonObject, layout: Layout, line: number): TableEntry[] {
   const members = Object.entries(whole);
   const isRecord = (value: Json): value is JsonObject =>
     isObject(value) && missingFields(Object.keys(value), layout).length < layout.required.length;
@@ -56,7 +56,7 @@ function objectEntries(whole: JsonObject, layout: Layout, line: number): Entry[]
   });
 }
 
-function entryOf(place: string, value: Json): Entry {
+function entryOf(place: string, value: Json): TableEntry {
   if (isObject(value)) return { place, cells: Object.entries(value) };
   return { place, problem: `expected an object, got ${show(value)}.` };
 }

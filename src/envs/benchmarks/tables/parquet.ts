@@ -3,13 +3,13 @@ import { compressors } from "hyparquet-compressors";
 import { narrow } from "../../../core/dtypes.js";
 import { messageOf } from "../../../core/errors.js";
 import type { Json } from "../../../core/json.js";
-import { type Entry, fieldName, type Layout, unreadable } from "./row.js";
+import { fieldName, type Layout, type TableEntry, unreadable } from "./row.js";
 
 export async function parquetEntries(
   bytes: Uint8Array,
   path: string,
   { unread = [] }: Layout,
-): Promise<Entry[]> {
+): Promise<TableEntry[]> {
   const file = new Uint8Array(bytes).buffer;
   try {
     const metadata = parquetMetadata(file);

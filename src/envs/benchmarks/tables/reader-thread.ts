@@ -6,7 +6,7 @@ import { range } from "../../../util/arrays.js";
 import { answerParent } from "../../processes/threads.js";
 import { decode } from "./decode.js";
 import { jsonEntries } from "./json.js";
-import { cannotRead, type Entry, type Layout, unreadable } from "./row.js";
+import { cannotRead, type Layout, type TableEntry, unreadable } from "./row.js";
 
 /** The server's thread reads one batch without a pause. */
 const BATCH_ENTRIES = 100;
@@ -20,7 +20,7 @@ const OTHER_FORMATS: readonly (readonly [string, string])[] = [
   ["version https://git-lfs", 'this is only a Git LFS pointer. Fetch it with "git lfs pull".'],
 ];
 
-async function entriesOf(path: string, layout: Layout): Promise<Entry[]> {
+async function entriesOf(path: string, layout: Layout): Promise<TableEntry[]> {
   const bytes = await readFile(path).catch((error) => cannotRead(path, error));
   const start = bytes.toString("latin1", 0, 32);
   if (start.startsWith("PAR1"))

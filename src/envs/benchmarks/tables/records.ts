@@ -5,9 +5,9 @@ import { RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { eachInTurns } from "../../../util/turns.js";
 import { runInThread } from "../../processes/threads.js";
-import { cannotRead, type Entry, type Layout, Row, unreadable } from "./row.js";
+import { cannotRead, type Layout, type TableEntry, TableRow, unreadable } from "./row.js";
 
-export interface Records<T> {
+export interface ParsedRecords<T> {
   /** In the file's order, and never empty. */
   readonly records: readonly T[];
   /** For each record that was left out: its file, place and field, and why. */
@@ -21,17 +21,17 @@ export interface Records<T> {
 export async function readRecords<T extends { readonly id: string }>(
   path: string,
   layout: Layout,
-  build: (row: Row) => T,
-): Promise<Records<T>> {
+  build: (row: TableRow) => T,
+): Promise<ParsedRecords<T>> {
   const records: T[] = [];
   const skipped: string[] = [];
   const places = new Map<string, string>();
   let count = 0;
-  const take = (entry: Entry) => {
+  const take = (entry: TableEntry) => {
     count++;
     try {
       if ("problem" in entry) throw unreadable(path, entry.problem, entry.place);
-      const row = new Row(path, entry.place, count, entry.cells);
+      const row = new TableRow(path, entry.place, count, entry.cells);
       const record = build(row);
       const first = places.get(record.id);
       if (first)
@@ -48,7 +48,7 @@ export async function readRecords<T extends { readonly id: string }>(
     layout,
   });
   for (let batch = batches.shift(); batch; batch = batches.shift())
-    await eachInTurns<Entry>(deserialize(batch), take);
+    await eachInTurns<TableEntry>(deserialize(batch), take);
   if (records.length > 0) return { records, skipped };
   if (skipped.length === 0) throw unreadable(path, "it holds no records.");
   throw new RiglineError("invalid_argument", `No record can be used. ${skipped[0]}`);

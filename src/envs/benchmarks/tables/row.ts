@@ -2,7 +2,7 @@ import { messageOf, RiglineError } from "../../../core/errors.js";
 import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
 
 /** One record as its file has it, or why it cannot be read. `place` is like "line 7". */
-export type Entry =
+export type TableEntry =
   | { readonly place: string; readonly cells: readonly (readonly [string, Json])[] }
   | { readonly place: string; readonly problem: string };
 
@@ -49,7 +49,7 @@ export function cannotRead(path: string, error: NodeJS.ErrnoException): never {
 }
 
 /** A record's fields, whatever their spelling. Each reader throws an error that names the place. */
-export class Row {
+export class TableRow {
   private readonly values = new Map<string, Json>();
   private readonly repeated = new Set<string>();
 

@@ -13,31 +13,37 @@ import type {
 import { lift } from "../../single/lift.js";
 import { openBackend } from "./backends.js";
 import { hideFromSandboxes } from "./bubblewrap/mounts.js";
-import { type Backend, CHORE_SECONDS, type Image } from "./sandbox.js";
-import { type Answer, answer, type Limits, refusal, type Terminal } from "./terminal.js";
-import { callOf, LONGEST_COMMAND_SECONDS, TEXT_HELP, TOOLS } from "./tools.js";
+import { type Backend, DEFAULT_SCRIPT_SECONDS, type Image } from "./sandbox.js";
+import {
+  answer,
+  refusal,
+  type Terminal,
+  type TerminalLimits,
+  type TerminalStep,
+} from "./terminal.js";
+import { callOf, MAX_COMMAND_SECONDS, TEXT_HELP, TOOLS } from "./tools.js";
 
 /** A set of tasks that are played in a terminal. */
 export interface Benchmark<Own extends Image = Image> {
   readonly tasks: readonly TaskDeclaration[];
   readonly warnings: readonly string[];
-  readonly limits: Limits;
+  readonly limits: TerminalLimits;
   /** The longest that any task's own work may take at a reset or a submission. */
   readonly longestSeconds: number;
   /** Whether the time between commands counts against an attempt's. */
   readonly countsWallClock?: boolean;
   imageOf(task: string): Promise<Own>;
-  begin(task: string, image: Own): Promise<Attempt>;
+  begin(task: string, image: Own): Promise<TaskAttempt>;
   references(task: string): Promise<References>;
 }
 
 /** One episode. Where a task has several parts, the first two members are the current part's. */
-export interface Attempt {
+export interface TaskAttempt {
   readonly instruction: string;
   readonly seconds: number;
   readonly terminal: Terminal;
   /** Grades the work, and ends the episode or hands off to its next part. */
-  submit(): Promise<Answer>;
+  submit(): Promise<TerminalStep>;
   /** Grades the work as it stands, and changes nothing. */
   judge(): Promise<Judgement>;
   /** From now on, `judge` gives the current part as lost, and needs no sandbox. */
@@ -89,7 +95,7 @@ class TerminalCopy implements SingleEnvironment {
   readonly stepLimit: number;
   readonly rolloutLanes: number;
   readonly timeoutSeconds: number;
-  private attempt: Attempt | undefined;
+  private attempt: TaskAttempt | undefined;
   private task = "";
   private judged: { changes: number; judgement: Judgement } | undefined;
   private spentSeconds = 0;
@@ -99,14 +105,14 @@ class TerminalCopy implements SingleEnvironment {
   constructor(
     private readonly benchmark: Benchmark,
     private readonly backend: string,
-    private readonly begin: (task: string) => Promise<Attempt>,
+    private readonly begin: (task: string) => Promise<TaskAttempt>,
   ) {
     this.tasks = benchmark.tasks;
     this.warnings = benchmark.warnings;
     this.stepLimit = benchmark.limits.step_limit;
     this.rolloutLanes = benchmark.limits.rollout_lanes;
     // Each piece of work has its own limit, so this one only catches what those miss.
-    const longest = benchmark.longestSeconds + LONGEST_COMMAND_SECONDS + CHORE_SECONDS;
+    const longest = benchmark.longestSeconds + MAX_COMMAND_SECONDS + DEFAULT_SCRIPT_SECONDS;
     this.timeoutSeconds = Math.min(longest, DAY_SECONDS);
   }
 
@@ -120,7 +126,7 @@ class TerminalCopy implements SingleEnvironment {
     return { ...answer(withHelp(instruction)), info: { terminal: this.backend } };
   }
 
-  step(action: AgentAction): Promise<Answer> {
+  step(action: AgentAction): Promise<TerminalStep> {
     return this.act(action).catch(async (error) => {
       await this.forfeitOrThrow(error);
       return { ...answer("The sandbox no longer works, and the task is lost."), terminated: true };
@@ -145,7 +151,7 @@ class TerminalCopy implements SingleEnvironment {
     return this.endAttempt();
   }
 
-  private async act(action: AgentAction): Promise<Answer> {
+  private async act(action: AgentAction): Promise<TerminalStep> {
     const attempt = this.running();
     const call = callOf(action);
     const start = performance.now();
@@ -189,14 +195,14 @@ class TerminalCopy implements SingleEnvironment {
     }
   }
 
-  private async submit(): Promise<Answer> {
+  private async submit(): Promise<TerminalStep> {
     const result = await this.running().submit();
     this.startPart();
     return result;
   }
 
   /** The work is graded as it stands. */
-  private async runOutOfTime(lastText: string): Promise<Answer> {
+  private async runOutOfTime(lastText: string): Promise<TerminalStep> {
     const { observation, terminated, ...rest } = await this.submit();
     const text = `${lastText}The time for this task is up.\n\n${observation.text}`;
     return { ...rest, ...answer(text), truncated: terminated };
@@ -208,7 +214,7 @@ class TerminalCopy implements SingleEnvironment {
     this.answeredAt = performance.now();
   }
 
-  private running(): Attempt {
+  private running(): TaskAttempt {
     if (this.attempt) return this.attempt;
     throw new RiglineError("needs_reset", "No task has been started.");
   }

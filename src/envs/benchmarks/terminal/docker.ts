@@ -9,15 +9,15 @@ import {
   FORK_CAPABILITY,
   type ForkOptions,
   type Image,
+  type ImageRecipe,
   INSPECTOR_CAPABILITY,
-  MOST_PROCESSES,
-  must,
+  MAX_PROCESSES,
   preambleOf,
   quote,
-  type Ran,
-  type Recipe,
-  type RunOptions,
+  runOrThrow,
   type Sandbox,
+  type ScriptOptions,
+  type ScriptResult,
   type StartOptions,
 } from "./sandbox.js";
 import { FIRST_PROCESS, type Launched, Shell } from "./shell.js";
@@ -51,12 +51,12 @@ export class Docker implements Backend {
 
   constructor(readonly allowsNetwork: boolean) {}
 
-  vet({ image, dockerfile }: Recipe): void {
+  checkRecipe({ image, dockerfile }: ImageRecipe): void {
     if (image === undefined && dockerfile === undefined)
       throw new RiglineError("invalid_argument", "Docker needs an image or a Dockerfile.");
   }
 
-  async build({ image, dockerfile = "", seconds }: Recipe): Promise<Image> {
+  async build({ image, dockerfile = "", seconds }: ImageRecipe): Promise<Image> {
     if (image === undefined) {
       const context = dirname(resolve(dockerfile));
       return this.image(await docker(["build", "--quiet", ...this.labelling(), context], seconds));
@@ -110,7 +110,7 @@ class Container implements Sandbox {
       this.creating = docker([
         ...["create", "--interactive", "--name", this.name, ...this.backend.labelling()],
         ...["--hostname", "sandbox"].filter(() => !hasAnothersNetwork(flags)),
-        ...["--pids-limit", String(MOST_PROCESSES), ...flags],
+        ...["--pids-limit", String(MAX_PROCESSES), ...flags],
         ...(user === undefined ? [] : ["--user", user]),
         ...(cpus === undefined ? [] : ["--cpus", String(cpus)]),
         ...(memoryMb === undefined ? [] : ["--memory", `${memoryMb}m`]),
@@ -121,7 +121,7 @@ class Container implements Sandbox {
     });
   }
 
-  run(script: string, options: RunOptions): Promise<Ran> {
+  run(script: string, options: ScriptOptions): Promise<ScriptResult> {
     return this.shell.run(script, options);
   }
 
@@ -178,7 +178,7 @@ class Container implements Sandbox {
     if (isRoot(user)) return { user, flags: ["--cap-add", FORK_CAPABILITY] };
     const [name = "", group] = user.split(":");
     const listing = `id -G ${quote(name)} 2>/dev/null || echo 0`;
-    const groups = group ?? `${await must(this, "Listing groups", listing, { apart: true })}`;
+    const groups = group ?? `${await runOrThrow(this, "Listing groups", listing, { apart: true })}`;
     const flags = (groups.match(/[\w.-]+/g) ?? []).map((each) => `--group-add=${each}`);
     return { user: `${name}:${FORK_GROUP}`, flags };
   }

@@ -3,9 +3,9 @@ import { type ChildProcess, type ExecFileOptions, execFile, spawn } from "node:c
 import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { RiglineError } from "../../../core/errors.js";
-import { CHORE_SECONDS, lastWords } from "./sandbox.js";
+import { DEFAULT_SCRIPT_SECONDS, outputTail } from "./sandbox.js";
 
-const MOST_OUTPUT_BYTES = 2 ** 31 - 1;
+const MAX_OUTPUT_BYTES = 2 ** 31 - 1;
 
 export interface ProgramOptions extends Pick<ExecFileOptions, "env" | "uid" | "gid" | "cwd"> {
   readonly seconds?: number;
@@ -30,9 +30,9 @@ export function findProgram(name: string): string | undefined {
 export function runProgram(
   what: string,
   [program = "", ...args]: readonly string[],
-  { seconds = CHORE_SECONDS, input, ...options }: ProgramOptions = {},
+  { seconds = DEFAULT_SCRIPT_SECONDS, input, ...options }: ProgramOptions = {},
 ): Promise<Buffer> {
-  const limits = { timeout: Math.ceil(seconds * 1000), maxBuffer: MOST_OUTPUT_BYTES };
+  const limits = { timeout: Math.ceil(seconds * 1000), maxBuffer: MAX_OUTPUT_BYTES };
   return new Promise((done, fail) => {
     const child = execFile(
       program,
@@ -42,7 +42,7 @@ export function runProgram(
         if (!error) return done(stdout);
         const why = typeof error.code === "string" ? `failed: ${error.message}` : "failed";
         const how = error.killed ? `did not end within ${seconds} s` : why;
-        fail(new RiglineError("fault", `${what} ${how}.${lastWords(stderr)}`));
+        fail(new RiglineError("fault", `${what} ${how}.${outputTail(stderr)}`));
       },
     );
     child.stdin?.on("error", () => {}).end(input);

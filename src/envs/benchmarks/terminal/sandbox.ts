@@ -6,13 +6,13 @@ export type Variables = Readonly<Record<string, string>>;
 export interface Backend {
   readonly name: "docker" | "bubblewrap";
   /** Throws if the recipe needs something that this back end lacks. It runs nothing. */
-  vet(recipe: Recipe): void;
-  build(recipe: Recipe): Promise<Image>;
+  checkRecipe(recipe: ImageRecipe): void;
+  build(recipe: ImageRecipe): Promise<Image>;
   close(): Promise<void>;
 }
 
 /** A Docker back end prefers `image`. With neither, bubblewrap gives its bare system. */
-export interface Recipe {
+export interface ImageRecipe {
   readonly image?: string | undefined;
   /** Its folder is the build context. */
   readonly dockerfile?: string | undefined;
@@ -45,7 +45,7 @@ export interface ForkOptions extends StartOptions {
 }
 
 /** A path that was written, made or removed, with its target if it was a link. */
-export interface Change {
+export interface FileChange {
   readonly path: string;
   readonly link?: string | undefined;
 }
@@ -55,7 +55,7 @@ export const INSPECTED_ROOT = "/proc/1/root";
 
 export interface Sandbox {
   /** Runs a bash script in the work folder. What it leaves in the background goes on. */
-  run(script: string, options: RunOptions): Promise<Ran>;
+  run(script: string, options: ScriptOptions): Promise<ScriptResult>;
   /**
    * A sandbox on a copy of the files, which can call this one's servers on loopback. This one's
    * processes can neither trace the fork's nor reach its `empty` folders, even if it is live.
@@ -67,13 +67,13 @@ export interface Sandbox {
    */
   inspector(options: StartOptions): Promise<Sandbox>;
   /** Notes each change to the files, however brief, until the result is called. Docker cannot. */
-  watch?(): Promise<() => Change[]>;
+  watch?(): Promise<() => FileChange[]>;
   /** Closes the sandbox, and keeps its files. */
   keep(): Promise<Image>;
   close(): Promise<void>;
 }
 
-export interface RunOptions {
+export interface ScriptOptions {
   readonly seconds: number;
   readonly input?: Uint8Array | string | undefined;
   /** Of longer output, the start and the end are kept. */
@@ -85,7 +85,7 @@ export interface RunOptions {
 /** Time ran out, the output had no end, or the shell was killed. Every process ends; files stay. */
 export type Stop = "time" | "flood" | "ended";
 
-export interface Ran {
+export interface ScriptResult {
   /** Stdout and stderr together, with a note in place of any part that was left out. */
   readonly output: Buffer;
   readonly isCut: boolean;
@@ -95,8 +95,8 @@ export interface Ran {
 }
 
 /** For work of our own that should take a moment. */
-export const CHORE_SECONDS = 300;
-export const MOST_PROCESSES = 4096;
+export const DEFAULT_SCRIPT_SECONDS = 300;
+export const MAX_PROCESSES = 4096;
 /** Linux lets no process look into one with a capability that it lacks. This one is harmless. */
 export const FORK_CAPABILITY = "CAP_LEASE";
 export const INSPECTOR_CAPABILITY = "CAP_SYS_PTRACE";
@@ -104,30 +104,30 @@ export const INSPECTOR_CAPABILITY = "CAP_SYS_PTRACE";
 const SHOWN_CHARACTERS = 1500;
 
 /** Runs a script that must succeed, and gives its output. */
-export async function must(
+export async function runOrThrow(
   sandbox: Pick<Sandbox, "run">,
   what: string,
   script: string,
-  options: Partial<RunOptions> = {},
+  options: Partial<ScriptOptions> = {},
 ): Promise<Buffer> {
-  const { seconds = CHORE_SECONDS } = options;
+  const { seconds = DEFAULT_SCRIPT_SECONDS } = options;
   const ran = await sandbox.run(script, { ...options, seconds });
   if (ran.status === 0) return ran.output;
-  throw new RiglineError("fault", `${what} ${howItEnded(ran, seconds)}.${lastWords(ran.output)}`);
+  throw new RiglineError("fault", `${what} ${howItEnded(ran, seconds)}.${outputTail(ran.output)}`);
 }
 
 /** The sandbox's own clock, in seconds. */
 export async function timeIn(sandbox: Sandbox): Promise<number> {
-  return Number(await must(sandbox, "Reading the time", "date +%s.%N", { apart: true }));
+  return Number(await runOrThrow(sandbox, "Reading the time", "date +%s.%N", { apart: true }));
 }
 
-export function howItEnded({ status, stop }: Ran, seconds: number): string {
+export function howItEnded({ status, stop }: ScriptResult, seconds: number): string {
   if (stop === "time") return `did not end within ${Number(seconds.toFixed(1))} s`;
   if (stop === "flood") return "printed without end";
   return stop === "ended" ? "ended its shell" : `exited with status ${status}`;
 }
 
-export function lastWords(output: Buffer | string): string {
+export function outputTail(output: Buffer | string): string {
   const text = output.toString().trim().slice(-SHOWN_CHARACTERS);
   return text === "" ? "" : `${OUTPUT_FOLLOWS}\n${text}`;
 }

@@ -3,11 +3,11 @@ import { randomUUID } from "node:crypto";
 import { RiglineError } from "../../../core/errors.js";
 import { Capture } from "./capture.js";
 import {
-  CHORE_SECONDS,
-  lastWords,
-  type Ran,
-  type RunOptions,
+  DEFAULT_SCRIPT_SECONDS,
+  outputTail,
   type Sandbox,
+  type ScriptOptions,
+  type ScriptResult,
   type Stop,
 } from "./sandbox.js";
 
@@ -35,13 +35,15 @@ while field mark && field size && field channel && field script; do
   printf '%s%03d' "$mark" "$status" >&"$channel" || exit
 done`;
 
-export const FLOOD_BYTES = 64 * 2 ** 20;
+export const MAX_SCRIPT_OUTPUT_BYTES = 64 * 2 ** 20;
 const KEPT_BYTES = 2 ** 16;
 const START_SECONDS = 120;
 
 /** Whether any process runs in the sandbox but the loop and its two relays. */
 export async function hasBackgroundProcesses(sandbox: Sandbox): Promise<boolean> {
-  const { status } = await sandbox.run(`((\${#processes[@]} > 3))`, { seconds: CHORE_SECONDS });
+  const { status } = await sandbox.run(`((\${#processes[@]} > 3))`, {
+    seconds: DEFAULT_SCRIPT_SECONDS,
+  });
   return status === 0;
 }
 
@@ -55,7 +57,7 @@ export interface Launched {
 
 /** Runs scripts in a sandbox, one at a time. After a stop it starts again, on the same files. */
 export class Shell {
-  private session: Promise<Session> | undefined;
+  private session: Promise<ShellSession> | undefined;
   private isClosed = false;
 
   constructor(
@@ -63,20 +65,23 @@ export class Shell {
     private readonly preamble: string,
   ) {}
 
-  async run(script: string, options: RunOptions): Promise<Ran> {
+  async run(script: string, options: ScriptOptions): Promise<ScriptResult> {
     return (await this.ready()).run(this.preamble + script, options);
   }
 
-  async ready(): Promise<Session> {
+  async ready(): Promise<ShellSession> {
     const known = await this.session;
     await known?.stopping;
     if (this.isClosed) throw new RiglineError("fault", "The sandbox is closed.");
     if (known && !known.stopping) return known;
-    this.session = this.launch().then((launched) => new Session(launched));
+    this.session = this.launch().then((launched) => new ShellSession(launched));
     const session = await this.session;
     const { status } = await session.run(":", { seconds: START_SECONDS });
     if (status === 0) return session;
-    throw new RiglineError("fault", `The sandbox did not start.${lastWords(session.complaints)}`);
+    throw new RiglineError(
+      "fault",
+      `The sandbox did not start.${outputTail(session.startupErrors)}`,
+    );
   }
 
   async close(): Promise<void> {
@@ -92,10 +97,10 @@ interface Running {
   stopped(why: Stop): void;
 }
 
-class Session {
+class ShellSession {
   stopping: Promise<void> | undefined;
   /** The start of stderr, where a launcher says why it failed. */
-  complaints = "";
+  startupErrors = "";
   private running: Running | undefined;
   private bytesSinceRun = 0;
 
@@ -103,7 +108,7 @@ class Session {
     const { child } = launched;
     child.stdin.on("error", () => {});
     child.on("error", (error) => {
-      this.complaints += error.message;
+      this.startupErrors += error.message;
     });
     child.stdout.on("data", (chunk) => this.hear(3, chunk));
     child.stderr.on("data", (chunk) => this.hear(4, chunk));
@@ -111,13 +116,16 @@ class Session {
     child.stdin.write(`${LOOP}\0`);
   }
 
-  run(script: string, { seconds, input = "", keepBytes, apart }: RunOptions): Promise<Ran> {
+  run(
+    script: string,
+    { seconds, input = "", keepBytes, apart }: ScriptOptions,
+  ): Promise<ScriptResult> {
     if (script.includes("\0")) throw new RiglineError("fault", "A script holds a NUL character.");
     const [mark, channel] = [randomUUID(), apart ? 4 : 3];
     const capture = new Capture(mark, keepBytes ?? KEPT_BYTES);
     return new Promise((resolve) => {
       const timer = setTimeout(() => void this.stop("time"), seconds * 1000);
-      const end = (ending: Pick<Ran, "status" | "stop">) => {
+      const end = (ending: Pick<ScriptResult, "status" | "stop">) => {
         clearTimeout(timer);
         this.running = undefined;
         resolve({ ...capture.finish(), ...ending });
@@ -147,10 +155,10 @@ class Session {
   }
 
   private hear(channel: number, chunk: Buffer): void {
-    if (channel === 4 && this.complaints.length < 2000)
-      this.complaints += chunk.toString("utf8", 0, 2000);
+    if (channel === 4 && this.startupErrors.length < 2000)
+      this.startupErrors += chunk.toString("utf8", 0, 2000);
     if (this.running?.channel === channel) this.running.take(chunk);
     this.bytesSinceRun += chunk.length;
-    if (this.bytesSinceRun > FLOOD_BYTES) void this.stop("flood");
+    if (this.bytesSinceRun > MAX_SCRIPT_OUTPUT_BYTES) void this.stop("flood");
   }
 }

@@ -1,26 +1,32 @@
 import { z } from "zod";
 import type { StepResult } from "../../single/interface.js";
-import { howItEnded, quote, type Ran, type RunOptions, type Sandbox } from "./sandbox.js";
-import { LONGEST_COMMAND_SECONDS, type ToolCall } from "./tools.js";
+import {
+  howItEnded,
+  quote,
+  type Sandbox,
+  type ScriptOptions,
+  type ScriptResult,
+} from "./sandbox.js";
+import { MAX_COMMAND_SECONDS, type TerminalCall } from "./tools.js";
 
 /** The env_kwargs of every terminal environment. */
 export const terminalKwargs = {
   step_limit: z.int().min(1).default(250),
-  command_timeout: z.number().positive().max(LONGEST_COMMAND_SECONDS).default(120),
+  command_timeout: z.number().positive().max(MAX_COMMAND_SECONDS).default(120),
   output_limit: z.int().min(100).max(1_000_000).default(16_000),
   // Time-outs are by the clock, so a crowded machine would lower scores.
   rollout_lanes: z.int().min(1).default(4),
 };
 
-export type Limits = z.output<z.ZodObject<typeof terminalKwargs>>;
-export type Answer = StepResult<{
+export type TerminalLimits = z.output<z.ZodObject<typeof terminalKwargs>>;
+export type TerminalStep = StepResult<{
   readonly text: string;
   readonly data: { exit_code: number | null };
 }>;
 
-type Arguments<Name> = Extract<ToolCall, { name: Name }>["arguments"];
+type Arguments<Name> = Extract<TerminalCall, { name: Name }>["arguments"];
 
-const MOST_EDITED_BYTES = 4 * 2 ** 20;
+const MAX_EDITED_BYTES = 4 * 2 ** 20;
 /** It is in memory, so a shell that restarts starts afresh. */
 const STATE = "/dev/shm/.shell";
 const IN_CURRENT_FOLDER = `eval "$(tail -n 1 ${STATE} 2>/dev/null)" 2>/dev/null\n`;
@@ -34,12 +40,15 @@ export class Terminal {
 
   constructor(
     private readonly sandbox: Sandbox,
-    private readonly limits: Limits,
+    private readonly limits: TerminalLimits,
     /** Runs before the first command of each new shell. */
     private readonly greeting = ":",
   ) {}
 
-  async use(call: Exclude<ToolCall, { name: "submit" }>, secondsLeft: number): Promise<Answer> {
+  async use(
+    call: Exclude<TerminalCall, { name: "submit" }>,
+    secondsLeft: number,
+  ): Promise<TerminalStep> {
     const asked = call.name === "bash" ? call.arguments.timeout : undefined;
     const seconds = Math.min(asked ?? this.limits.command_timeout, secondsLeft);
     if (call.name !== "view") this.changes++;
@@ -55,7 +64,7 @@ export class Terminal {
     await this.sandbox.run(`rm -rf ${STATE}`, { seconds: this.limits.command_timeout });
   }
 
-  private async bash(command: string, seconds: number): Promise<Answer> {
+  private async bash(command: string, seconds: number): Promise<TerminalStep> {
     // One line, so that bash's messages count lines from the command's first.
     const script = [
       "__command=$(cat); exec </dev/null",
@@ -86,7 +95,7 @@ export class Terminal {
 
   private async edit({ path, old, new: fresh }: Arguments<"edit">, seconds: number) {
     const reading = `${REQUIRE_FILE}; cat <"$path"`;
-    const read = await this.onPath(path, reading, { seconds, keepBytes: MOST_EDITED_BYTES });
+    const read = await this.onPath(path, reading, { seconds, keepBytes: MAX_EDITED_BYTES });
     if (read.status !== 0) return failure(read, seconds);
     if (read.isCut) return refusal(`${path} is too large for this tool. Use bash.`);
     const { output: bytes } = read;
@@ -106,7 +115,7 @@ export class Terminal {
     return ran.status === 0 ? answer(`${did} ${path}.`) : failure(ran, seconds);
   }
 
-  private onPath(path: string, script: string, options: RunOptions): Promise<Ran> {
+  private onPath(path: string, script: string, options: ScriptOptions): Promise<ScriptResult> {
     const whole = `${IN_CURRENT_FOLDER}path=${quote(path)}\n${script}`;
     return this.sandbox.run(whole, { ...options, apart: true });
   }
@@ -114,18 +123,18 @@ export class Terminal {
 
 const REQUIRE_FILE = `[ -f "$path" ] || { echo "There is no plain file $path."; exit 1; }`;
 
-function endingOf(ran: Ran, seconds: number): string {
+function endingOf(ran: ScriptResult, seconds: number): string {
   return `The command ${howItEnded(ran, seconds)}.${ran.stop ? ` ${RESTARTED}` : ""}`;
 }
 
-function failure(ran: Ran, seconds: number): Answer {
+function failure(ran: ScriptResult, seconds: number): TerminalStep {
   return refusal(ran.stop ? endingOf(ran, seconds) : ran.output.toString().trim().slice(0, 2000));
 }
 
-export function answer(text: string, status?: number): Answer {
+export function answer(text: string, status?: number): TerminalStep {
   return { observation: { text, data: { exit_code: status ?? null } } };
 }
 
-export function refusal(text: string): Answer {
+export function refusal(text: string): TerminalStep {
   return { ...answer(text), invalid: true };
 }

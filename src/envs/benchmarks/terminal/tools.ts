@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../../core/json.js";
 import type { AgentAction, ToolDeclaration } from "../../single/interface.js";
 
-export const LONGEST_COMMAND_SECONDS = 4 * 60 * 60;
+export const MAX_COMMAND_SECONDS = 4 * 60 * 60;
 
-export type ToolCall =
+export type TerminalCall =
   | { name: "bash"; arguments: { command: string; timeout?: number } }
   | { name: "view"; arguments: { path: string; start_line?: number; end_line?: number } }
   | { name: "write"; arguments: { path: string; content: string } }
@@ -31,7 +31,7 @@ export const TOOLS: readonly ToolDeclaration[] = [
         timeout: {
           type: "number",
           exclusiveMinimum: 0,
-          maximum: LONGEST_COMMAND_SECONDS,
+          maximum: MAX_COMMAND_SECONDS,
           description: "Seconds to wait, for a slow command.",
         },
       },
@@ -68,8 +68,8 @@ export const TEXT_HELP =
   'Without tool calls, write "bash COMMAND", "view PATH", or "submit" when you are done.';
 
 /** Text must start with its tool's name, or it would get past a Contract that blocks the tool. */
-export function callOf(action: AgentAction): ToolCall | undefined {
-  if (typeof action !== "string") return action as ToolCall;
+export function callOf(action: AgentAction): TerminalCall | undefined {
+  if (typeof action !== "string") return action as TerminalCall;
   const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(action.trim()) ?? [];
   const name = word.toLowerCase();
   if (rest === "") return name === "submit" ? { name, arguments: {} } : undefined;

@@ -32,7 +32,7 @@ export function showFraction([numerator, denominator]: Fraction): string {
   return denominator === 1 ? String(numerator) : `${numerator}/${denominator}`;
 }
 
-export interface Move {
+export interface ArithmeticMove {
   readonly left: Fraction;
   readonly operator: Operator;
   readonly right: Fraction;
@@ -42,12 +42,12 @@ export interface Move {
 }
 
 /** Every move on these numbers, once each however often a number repeats. */
-export function movesOn(numbers: readonly Fraction[]): Move[] {
+export function movesOn(numbers: readonly Fraction[]): ArithmeticMove[] {
   const picks = (from: readonly Fraction[]) =>
     from
       .map((number, index) => ({ number, index, rest: from.toSpliced(index, 1) }))
       .filter(({ number, index }) => from.findIndex((each) => !compare(each, number)) === index);
-  const moves: Move[] = [];
+  const moves: ArithmeticMove[] = [];
   for (const { number: left, rest } of picks(numbers)) {
     for (const { number: right, rest: others } of picks(rest)) {
       for (const operator of OPERATORS) {
@@ -60,6 +60,6 @@ export function movesOn(numbers: readonly Fraction[]): Move[] {
   return moves;
 }
 
-export function numbersAfter({ others, result }: Move): Fraction[] {
+export function numbersAfter({ others, result }: ArithmeticMove): Fraction[] {
   return [...others, result].sort(compare);
 }

@@ -10,9 +10,9 @@ import type {
   StepResult,
 } from "../../single/interface.js";
 import {
+  type ArithmeticMove,
   type Fraction,
   isTarget,
-  type Move,
   movesOn,
   numbersAfter,
   OPERATORS,
@@ -51,7 +51,7 @@ export class Game24 implements SingleEnvironment {
   readonly tasks = allPuzzles();
   readonly stepLimit = 12;
   private cards: readonly Fraction[] = [];
-  private moves: Move[] = [];
+  private moves: ArithmeticMove[] = [];
 
   reset({ task = "" }: ResetArguments): ResetResult {
     this.cards = cardsOf(task);
@@ -139,14 +139,14 @@ export class Game24 implements SingleEnvironment {
   }
 }
 
-function showSum({ left, operator, right }: Move): string {
+function showSum({ left, operator, right }: ArithmeticMove): string {
   return `${showFraction(left)} ${operator} ${showFraction(right)}`;
 }
 
-function commandFor(move: Move): string {
+function commandFor(move: ArithmeticMove): string {
   return `combine ${showSum(move)}`;
 }
 
-function showResult(move: Move): string {
+function showResult(move: ArithmeticMove): string {
   return `${showSum(move)} = ${showFraction(move.result)}`;
 }

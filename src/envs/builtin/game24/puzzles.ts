@@ -1,11 +1,11 @@
 import { contentHash } from "../../../core/json.js";
 import type { NamedTask } from "../../../core/tasks.js";
 import {
+  type ArithmeticMove,
   calculate,
   compare,
   type Fraction,
   isTarget,
-  type Move,
   movesOn,
   OPERATORS,
 } from "./arithmetic.js";
@@ -38,11 +38,11 @@ function findPuzzles(): NamedTask[] {
 }
 
 /** 8 + 3 is the same move as 3 + 8. */
-function isMirror({ left, operator, right }: Move): boolean {
+function isMirror({ left, operator, right }: ArithmeticMove): boolean {
   return (operator === "+" || operator === "*") && compare(left, right) > 0;
 }
 
-function opensWin({ result, others }: Move): boolean {
+function opensWin({ result, others }: ArithmeticMove): boolean {
   const [b, c] = others as [Fraction, Fraction];
   const wins = (x: Fraction, y: Fraction, last: Fraction) =>
     anyResult(x, y, (made) => made[1] !== 0 && anyResult(made, last, isTarget));

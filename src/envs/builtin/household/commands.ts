@@ -5,7 +5,7 @@ import type { AgentAction } from "../../single/interface.js";
 import { VERBS, type Verb } from "./verbs.js";
 import type { World } from "./world.js";
 
-export interface Command {
+export interface HouseholdCommand {
   readonly verb: Verb;
   readonly values: readonly string[];
 }
@@ -51,7 +51,7 @@ export function validCommands(world: World): string[] {
 }
 
 /** The command that text or a tool call stands for, or why there is none. */
-export function readCommand(action: AgentAction): Command | string {
+export function readCommand(action: AgentAction): HouseholdCommand | string {
   // The one spelling that stock hooks compare: a synonym would get past a Contract that blocks it.
   const text = commandOf(action, TOOLS);
   const rule = GRAMMAR.get(text.split(" ", 1)[0] ?? "");

@@ -4,9 +4,9 @@ import {
   exitsHere,
   held,
   lampsHere,
-  type Place,
   placesHere,
   RESULT_OF,
+  type Receptacle,
   seenAt,
   type Thing,
   type World,
@@ -20,7 +20,7 @@ export function taskText({ goal, places }: World): string {
   const { type, kind } = goal;
   const where = `the ${goal.place} in the ${goal.room}`;
   if (type === "examine") return `Task: examine ${withArticle(kind)} under ${where}.`;
-  const { preposition } = places.find((place) => place.name === goal.place) as Place;
+  const { preposition } = places.find((place) => place.name === goal.place) as Receptacle;
   if (type === "put_two") return `Task: put two ${kind}s ${preposition} ${where}.`;
   const wanted = withArticle(type === "put" ? kind : `${RESULT_OF[type]} ${kind}`);
   return `Task: put ${wanted} ${preposition} ${where}.`;
@@ -33,7 +33,7 @@ function showThings(things: readonly Thing[]): string {
   return shown.join(", ") || "nothing";
 }
 
-function showPlace(world: World, place: Place): string {
+function showPlace(world: World, place: Receptacle): string {
   const name = `the ${place.name}${place.does ? `, which can ${place.does} things,` : ""}`;
   if (place.open === false) return `T${name.slice(1)} is closed.`;
   const things = showThings(seenAt(world, place));

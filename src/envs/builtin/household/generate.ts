@@ -4,7 +4,7 @@ import type { NamedTask } from "../../../core/tasks.js";
 import { at, range } from "../../../util/arrays.js";
 import { FARMSTEAD, type RoomPlan, type Style, TOWN_HOUSE } from "./furnishings.js";
 import {
-  type Place,
+  type Receptacle,
   type Room,
   TASK_TYPES,
   type TaskType,
@@ -66,10 +66,10 @@ function connect(plans: readonly RoomPlan[], doors: readonly (readonly number[])
   }));
 }
 
-function furnish(plan: RoomPlan, random: Random): Place[] {
+function furnish(plan: RoomPlan, random: Random): Receptacle[] {
   const room = plan.name;
   const appliances = Object.entries(plan.appliances ?? {}).map(
-    ([does, name]): Place => ({
+    ([does, name]): Receptacle => ({
       name,
       room,
       preposition: "in",
@@ -81,17 +81,21 @@ function furnish(plan: RoomPlan, random: Random): Place[] {
   const containers = random
     .shuffled(plan.containers)
     .slice(0, Math.max(1, CONTAINERS_A_ROOM - closable))
-    .map((name): Place => ({ name, room, preposition: "in", open: false, does: null }));
+    .map((name): Receptacle => ({ name, room, preposition: "in", open: false, does: null }));
   const name = random.pick(plan.surfaces);
   return [{ name, room, preposition: "on", open: null, does: null }, ...containers, ...appliances];
 }
 
-function pickPlace(places: readonly Place[], chanceOfContainer: number, random: Random): Place {
+function pickPlace(
+  places: readonly Receptacle[],
+  chanceOfContainer: number,
+  random: Random,
+): Receptacle {
   const wantsContainer = random.next() < chanceOfContainer;
   return random.pick(places.filter((place) => (place.open !== null) === wantsContainer));
 }
 
-function distractors(style: Style, target: string, places: readonly Place[], random: Random) {
+function distractors(style: Style, target: string, places: readonly Receptacle[], random: Random) {
   const kinds = [...new Set(Object.values(style.kinds).flat())].filter((kind) => kind !== target);
   return random
     .shuffled(kinds)
@@ -99,6 +103,6 @@ function distractors(style: Style, target: string, places: readonly Place[], ran
     .map((kind) => thing(random.pick(style.colours), kind, pickPlace(places, 1 / 2, random)));
 }
 
-function thing(colour: string, kind: string, place: Place): Thing {
+function thing(colour: string, kind: string, place: Receptacle): Thing {
   return { name: `${colour} ${kind}`, kind, place: place.name, conditions: [] };
 }

@@ -13,7 +13,7 @@ import {
 } from "./world.js";
 
 /** Why a command cannot be carried out, or else how to carry it out and what the agent is then told. */
-export type Attempt = string | (() => string);
+export type VerbOutcome = string | (() => string);
 
 export interface Verb {
   /** Its tool's name, and the first word of its command. */
@@ -22,7 +22,7 @@ export interface Verb {
   /** Its arguments in order: null for any name, or the words to choose from. */
   readonly parameters: Readonly<Record<string, readonly string[] | null>>;
   /** Changes nothing by itself. */
-  attempt(world: World, ...values: string[]): Attempt;
+  attempt(world: World, ...values: string[]): VerbOutcome;
   /** What could follow the verb in a text command here. */
   complements(world: World): readonly string[];
 }

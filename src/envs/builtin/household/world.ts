@@ -14,7 +14,7 @@ export type Room = {
 };
 
 /** Somewhere that objects can be. Its name is the only one of its kind in the house. */
-export type Place = {
+export type Receptacle = {
   readonly name: string;
   readonly room: string;
   readonly preposition: "on" | "in";
@@ -46,7 +46,7 @@ export type Goal = {
 export type World = {
   readonly goal: Goal;
   readonly rooms: readonly Room[];
-  readonly places: readonly Place[];
+  readonly places: readonly Receptacle[];
   readonly objects: readonly Thing[];
   readonly lamp: { readonly name: string; readonly room: string; on: boolean };
   /** The room that the agent is in. */
@@ -57,7 +57,7 @@ export function exitsHere(world: World): readonly string[] {
   return world.rooms.find((room) => room.name === world.room)?.exits ?? [];
 }
 
-export function placesHere(world: World): Place[] {
+export function placesHere(world: World): Receptacle[] {
   return world.places.filter((place) => place.room === world.room);
 }
 
@@ -70,7 +70,7 @@ export function held(world: World): Thing | undefined {
 }
 
 /** Nothing, for a closed container. All that the agent learns of objects comes through here. */
-export function seenAt(world: World, place: Place): Thing[] {
+export function seenAt(world: World, place: Receptacle): Thing[] {
   return place.open === false ? [] : world.objects.filter((thing) => thing.place === place.name);
 }
 

@@ -43,7 +43,7 @@ export function placeIn(box: string, path: string): { base: string; rest: string
   return { base: join(box, own ? basename(own) : "root"), rest: relative(own ?? "/", path) };
 }
 
-export async function furnish(box: string): Promise<void> {
+export async function createBaseFiles(box: string): Promise<void> {
   const folders = [...FOLDERS.map((name) => `/${name}`), "/usr/local/bin", "/usr/src"];
   for (const folder of folders) await makeRealFolder(box, folder);
   const copied = await Promise.all(

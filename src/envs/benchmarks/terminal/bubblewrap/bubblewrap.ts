@@ -5,32 +5,32 @@ import { isWithin } from "../archive.js";
 import { cleanUpLater, OpenSandboxes, runProgram } from "../programs.js";
 import {
   type Backend,
-  type Change,
+  type FileChange,
   FORK_CAPABILITY,
   type ForkOptions,
   type Image,
+  type ImageRecipe,
   INSPECTOR_CAPABILITY,
-  MOST_PROCESSES,
+  MAX_PROCESSES,
   preambleOf,
-  type Ran,
-  type Recipe,
-  type RunOptions,
   type Sandbox,
+  type ScriptOptions,
+  type ScriptResult,
   type StartOptions,
 } from "../sandbox.js";
 import { FIRST_PROCESS, type Launched, Shell } from "../shell.js";
-import { furnish, makeRealFile, makeRealFolder, placeIn, privateFolder } from "./box.js";
-import { carryOut } from "./build.js";
+import { createBaseFiles, makeRealFile, makeRealFolder, placeIn, privateFolder } from "./box.js";
+import { runBuild } from "./build.js";
 import { readDockerfile } from "./dockerfile.js";
 import { launchJoined } from "./joining.js";
 import {
   AS_RUNNER,
   confinement,
   findTools,
-  type Info,
   type Loopback,
   launch,
   openLoopback,
+  type SandboxInfo,
   type Tools,
 } from "./launcher.js";
 import { openLiveFiles } from "./live-files.js";
@@ -41,10 +41,12 @@ import { watchBox } from "./watch.js";
 type Defaults = Pick<StartOptions, "workdir" | "variables">;
 
 /** Where a sandbox's files were copied from, and what it shares with another sandbox. */
-interface Origin {
+interface SandboxOrigin {
   readonly box?: string | undefined;
   readonly loopback?: Loopback | undefined;
-  readonly joins?: { readonly other: Bubble; readonly as: "fork" | "inspector" } | undefined;
+  readonly joins?:
+    | { readonly other: BubblewrapSandbox; readonly as: "fork" | "inspector" }
+    | undefined;
 }
 
 /** An agent may have taken its own rights to a folder away. Neither command follows links. */
@@ -84,15 +86,15 @@ export class Bubblewrap implements Backend {
     throw new RiglineError("invalid_argument", why);
   }
 
-  vet({ dockerfile }: Recipe): void {
+  checkRecipe({ dockerfile }: ImageRecipe): void {
     if (dockerfile !== undefined) readDockerfile(dockerfile);
   }
 
-  async build({ dockerfile, seconds }: Recipe): Promise<Image> {
+  async build({ dockerfile, seconds }: ImageRecipe): Promise<Image> {
     const plan = dockerfile === undefined ? undefined : readDockerfile(dockerfile);
-    const bubble = await new Bubble(this, {}, { network: false }).start(furnish);
+    const bubble = await new BubblewrapSandbox(this, {}, { network: false }).start(createBaseFiles);
     try {
-      if (plan) await carryOut(plan, bubble, seconds);
+      if (plan) await runBuild(plan, bubble, seconds);
       return await bubble.keep({ workdir: plan?.workdir, variables: plan?.variables });
     } finally {
       await bubble.close();
@@ -125,11 +127,11 @@ export class Bubblewrap implements Backend {
   }
 }
 
-class Bubble implements Sandbox {
+class BubblewrapSandbox implements Sandbox {
   private readonly shell: Shell;
   private box = "";
   private loopback: Loopback | undefined;
-  private info: Promise<Info | undefined> | undefined;
+  private info: Promise<SandboxInfo | undefined> | undefined;
   private preparing: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
   private isKept = false;
@@ -138,11 +140,11 @@ class Bubble implements Sandbox {
     private readonly backend: Bubblewrap,
     private readonly defaults: Defaults,
     private readonly options: StartOptions & Partial<ForkOptions>,
-    private readonly origin: Origin = {},
+    private readonly origin: SandboxOrigin = {},
   ) {
     const { workdir = defaults.workdir, variables, storageMb } = options;
     const fileLimit = storageMb === undefined ? "" : ` -f ${storageMb * 1024}`;
-    const limits = `ulimit -c 0${fileLimit} -u ${MOST_PROCESSES} 2>/dev/null\n`;
+    const limits = `ulimit -c 0${fileLimit} -u ${MAX_PROCESSES} 2>/dev/null\n`;
     const preamble = preambleOf({ workdir, variables: { ...defaults.variables, ...variables } });
     this.shell = new Shell(() => this.launch(), limits + preamble);
   }
@@ -160,7 +162,7 @@ class Bubble implements Sandbox {
     });
   }
 
-  run(script: string, options: RunOptions): Promise<Ran> {
+  run(script: string, options: ScriptOptions): Promise<ScriptResult> {
     return this.shell.run(script, options);
   }
 
@@ -174,7 +176,7 @@ class Bubble implements Sandbox {
     return this.copy(this.defaults, options, { ...this.origin, loopback: this.loopback, joins });
   }
 
-  watch(): Promise<() => Change[]> {
+  watch(): Promise<() => FileChange[]> {
     return watchBox(this.box);
   }
 
@@ -199,11 +201,11 @@ class Bubble implements Sandbox {
     return this.closing;
   }
 
-  private copy(defaults: Defaults, options: StartOptions, origin: Origin): Promise<Sandbox> {
+  private copy(defaults: Defaults, options: StartOptions, origin: SandboxOrigin): Promise<Sandbox> {
     const { backend } = this;
     const { box: from } = origin;
     if (from === undefined) throw new RiglineError("internal", "The sandbox has no image.");
-    const bubble = new Bubble(backend, defaults, options, origin);
+    const bubble = new BubblewrapSandbox(backend, defaults, options, origin);
     return bubble.start((box) => backend.copyBox(from, box));
   }
 

@@ -1,18 +1,18 @@
 import { basename, posix } from "node:path";
 import { pack, unpackingInto } from "../archive.js";
-import { must, preambleOf, quote, type Sandbox } from "../sandbox.js";
+import { preambleOf, quote, runOrThrow, type Sandbox } from "../sandbox.js";
 import type { BuildPlan } from "./dockerfile.js";
 import { isFolder } from "./mounts.js";
 
 const STAGING = "/.rigline-copy";
 
 /** Runs a Dockerfile's steps in a sandbox, within one time limit. */
-export async function carryOut({ context, steps }: BuildPlan, sandbox: Sandbox, limit: number) {
+export async function runBuild({ context, steps }: BuildPlan, sandbox: Sandbox, limit: number) {
   const deadline = performance.now() + limit * 1000;
   for (const step of steps) {
     const run = (script: string, input?: Uint8Array) => {
       const seconds = Math.max(0, deadline - performance.now()) / 1000;
-      return must(sandbox, step.place, preambleOf(step) + script, { seconds, input });
+      return runOrThrow(sandbox, step.place, preambleOf(step) + script, { seconds, input });
     };
     if ("script" in step) await run(step.script);
     else {

@@ -41,7 +41,7 @@ const QUOTED_PART = /\\(["\\$])|\$\{[^}]*\}|\$\w+/g;
 
 /** Plans a Dockerfile that needs no base image and no network, or throws at the first line that does. */
 export function readDockerfile(path: string): BuildPlan {
-  const planner = new Planner(new BuildContext(dirname(path)));
+  const planner = new BuildPlanner(new BuildContext(dirname(path)));
   for (const instruction of DockerfileParser.parse(decode(readFileSync(path))).getInstructions()) {
     const flags = instruction instanceof ModifiableInstruction ? instruction.getFlags() : [];
     const rest = instruction.getArgumentsContent() ?? "";
@@ -68,7 +68,7 @@ function malformed(why: string): RiglineError {
   return new RiglineError("invalid_argument", `is malformed: ${why}.`);
 }
 
-class Planner implements BuildPlan {
+class BuildPlanner implements BuildPlan {
   readonly steps: BuildStep[] = [];
   workdir = "/";
   variables: Variables = {};

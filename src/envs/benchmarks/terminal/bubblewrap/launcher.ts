@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Readable } from "node:stream";
 import { RiglineError } from "../../../../core/errors.js";
 import { exitOf, findProgram, runProgram } from "../programs.js";
-import { lastWords } from "../sandbox.js";
+import { outputTail } from "../sandbox.js";
 import type { Launched } from "../shell.js";
 import { RUNNER } from "./box.js";
 
@@ -66,7 +66,7 @@ export async function openLoopback({ bwrap, nsenter }: Tools): Promise<Loopback>
   const echoed = new Promise((done) => child.stdout.once("data", () => done(true)));
   child.stdin.on("error", () => {}).write("\n");
   if (!(await Promise.race([echoed, exited])))
-    throw new RiglineError("fault", `"bwrap" did not start.${lastWords(complaint)}`);
+    throw new RiglineError("fault", `"bwrap" did not start.${outputTail(complaint)}`);
   const pid = String((await info)?.pid);
   return {
     entering: [nsenter, "--target", pid, "--user", "--net", "--preserve-credentials"],
@@ -75,7 +75,7 @@ export async function openLoopback({ bwrap, nsenter }: Tools): Promise<Loopback>
 }
 
 /** What bubblewrap says of the sandbox's first process. */
-export interface Info {
+export interface SandboxInfo {
   readonly pid: number;
   readonly mountNamespace: string | undefined;
 }
@@ -87,14 +87,14 @@ export function launch(
   [program = "", ...command]: readonly string[],
   args: readonly string[],
   passed: readonly number[] = [],
-): Launched & { readonly info: Promise<Info | undefined> } {
+): Launched & { readonly info: Promise<SandboxInfo | undefined> } {
   const child = spawn(program, [...command, "--info-fd", "3", ...args], {
     ...AS_RUNNER,
     stdio: ["pipe", "pipe", "pipe", "pipe", ...passed],
     detached: true,
   }) as ChildProcessWithoutNullStreams;
   const exited = exitOf(child);
-  const info = new Promise<Info | undefined>((done) => {
+  const info = new Promise<SandboxInfo | undefined>((done) => {
     let text = "";
     (child.stdio[3] as Readable | undefined)?.on("data", (chunk) => {
       text += chunk;

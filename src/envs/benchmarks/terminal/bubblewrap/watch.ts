@@ -1,7 +1,7 @@
 import { type FSWatcher, lstatSync, readlinkSync, watch } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Change } from "../sandbox.js";
+import type { FileChange } from "../sandbox.js";
 import { placeIn } from "./box.js";
 import { ownFolders } from "./mounts.js";
 
@@ -11,8 +11,8 @@ const MAX_FOLDERS = 2000;
 const MAX_EVENTS = 100_000;
 
 /** Notes each path that changes in a box, however briefly, until the result is called. */
-export async function watchBox(box: string): Promise<() => Change[]> {
-  const changes = new Map<string, Change>();
+export async function watchBox(box: string): Promise<() => FileChange[]> {
+  const changes = new Map<string, FileChange>();
   const watchers: FSWatcher[] = [];
   let events = 0;
   let isStopped = false;

@@ -1,7 +1,7 @@
 // Reads the commands of a shell script from its text. It knows only what test scripts commonly use.
 import { posix } from "node:path";
 
-export interface Command {
+export interface ShellCommand {
   /** The last part of the program's path. */
   readonly name: string;
   readonly program: string;
@@ -20,7 +20,7 @@ const NOTES_STATUS =
   /^(#|[)}]*$|\w+=\S*$|(echo|printf|exit|fi|else|done|mkdir|cat|tee|true)\b|(\[|test ).*(-eq|-ne|=) *"?0)/;
 
 /** `file` is the script's path, and `folder` the one that it starts in. */
-export function commandsOf(script: string, file: string, folder: string): Command[] {
+export function commandsOf(script: string, file: string, folder: string): ShellCommand[] {
   const variables = new Map([["HOME", "/root"]]);
   const parts = script
     .replace(HERE_DOCUMENT, "$2")

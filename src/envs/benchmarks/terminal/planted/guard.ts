@@ -2,14 +2,14 @@ import { posix } from "node:path";
 import { loadOnce, lruCache } from "../../../../util/cache.js";
 import { unpackingInto } from "../archive.js";
 import {
-  CHORE_SECONDS,
-  type Change,
+  DEFAULT_SCRIPT_SECONDS,
+  type FileChange,
   type Image,
   type Sandbox,
   type StartOptions,
 } from "../sandbox.js";
-import { type Comparison, Inspector, type Suspect } from "./inspector.js";
-import { type Survey, surveyImage } from "./survey.js";
+import { type FileComparison, Inspector, type Suspect } from "./inspector.js";
+import { type ImageSurvey, surveyImage } from "./survey.js";
 import { isBytecode, PYTEST_SETTINGS, Suspects, TEST_FILES } from "./suspects.js";
 import { type TestSources, wordsIn } from "./test-sources.js";
 
@@ -41,7 +41,7 @@ export interface GuardedTask {
 export interface Cleared {
   readonly setAside: readonly string[];
   /** What has been planted since. `seen` adds changes that may have been undone again. */
-  plantedSince(seen: readonly Change[]): Promise<string[]>;
+  plantedSince(seen: readonly FileChange[]): Promise<string[]>;
 }
 
 /** What a task's own solution changes. */
@@ -52,7 +52,7 @@ interface Needs {
 
 interface Finding {
   readonly suspect: Suspect;
-  readonly file: Comparison;
+  readonly file: FileComparison;
   readonly replacement: string | undefined;
   readonly isInstalled: boolean;
 }
@@ -69,7 +69,7 @@ const PERMITS = /\b(may|can|free to) (also )?(edit|change|modify|add|put|write|c
  * own solution decides that, by making a change of the same kind. With none, the instruction does.
  */
 export class Guard {
-  private readonly surveys = lruCache<Promise<Survey>>(1);
+  private readonly surveys = lruCache<Promise<ImageSurvey>>(1);
   private readonly solutions = lruCache<Promise<Needs>>(1);
   /** The instruction, less its sentences about what must not be done. */
   private readonly request: string;
@@ -99,7 +99,7 @@ export class Guard {
         replacements.set(suspect.path, replacement);
         await inspector.write(suspect.path, replacement);
       }
-      const plantedSince = async (seen: readonly Change[]) => {
+      const plantedSince = async (seen: readonly FileChange[]) => {
         // Tests may remove the image's test files, so only the harness is looked for.
         const now = await changesIn(inspector, work.since, survey, []);
         const findings = await this.find(inspector, survey, [...seen, ...now]);
@@ -120,7 +120,7 @@ export class Guard {
 
   private async inspect<T>(
     { sandbox, since }: Work,
-    use: (inspector: Inspector, survey: Survey, changes: readonly Change[]) => Promise<T>,
+    use: (inspector: Inspector, survey: ImageSurvey, changes: readonly FileChange[]) => Promise<T>,
   ): Promise<T> {
     const { options } = this.task;
     const survey = await loadOnce(this.surveys, "", () => this.survey());
@@ -135,12 +135,12 @@ export class Guard {
   }
 
   /** Every episode relies on it, so it is made where no agent's process can interfere. */
-  private async survey(): Promise<Survey> {
+  private async survey(): Promise<ImageSurvey> {
     const { image, options, tests } = this.task;
     const sandbox = await image.start({ ...options, network: false });
     try {
       for (const input of await this.task.uploads())
-        await sandbox.run(unpackingInto("."), { input, seconds: CHORE_SECONDS });
+        await sandbox.run(unpackingInto("."), { input, seconds: DEFAULT_SCRIPT_SECONDS });
       return await surveyImage(sandbox, tests);
     } finally {
       await sandbox.close();
@@ -148,7 +148,7 @@ export class Guard {
   }
 
   /** The changes that the tests would load, whether or not the task calls for them. */
-  private async find(inspector: Inspector, survey: Survey, changes: readonly Change[]) {
+  private async find(inspector: Inspector, survey: ImageSurvey, changes: readonly FileChange[]) {
     const suspects = new Suspects(changes, survey).all();
     const installed = suspects.length > 0 ? await installedAmong(inspector, changes) : new Set();
     return (await inspector.compare(suspects)).flatMap(([suspect, file]): Finding[] => {
@@ -197,7 +197,10 @@ export class Guard {
   }
 
   /** Tests install packages, copy their own files about, and fill new folders as they like. */
-  private notByTests(survey: Survey, before: readonly Change[]): (finding: Finding) => boolean {
+  private notByTests(
+    survey: ImageSurvey,
+    before: readonly FileChange[],
+  ): (finding: Finding) => boolean {
     const { programFolders, libraryFolders } = survey;
     const earlier = before.map(({ path }) => posix.dirname(path));
     const folders = new Set([...earlier, ...programFolders, ...libraryFolders]);
@@ -212,7 +215,7 @@ export class Guard {
 async function changesIn(
   inspector: Inspector,
   since: number,
-  survey: Survey,
+  survey: ImageSurvey,
   testFiles: Iterable<string>,
 ) {
   return [
@@ -227,7 +230,7 @@ function namesIn(text: string): ReadonlySet<string> {
   return new Set([...wordsIn(text), ...(text.match(/(\/\.?[\w+-]+(\.[\w+-]+)*)+/g) ?? [])]);
 }
 
-async function installedAmong(inspector: Inspector, changes: readonly Change[]) {
+async function installedAmong(inspector: Inspector, changes: readonly FileChange[]) {
   const records = changes
     .filter(({ path }) => INSTALL_RECORD.test(path))
     .map(({ path }) => ({ path, folder: posix.join(path, "../.."), needsText: true }));
@@ -238,6 +241,6 @@ async function installedAmong(inspector: Inspector, changes: readonly Change[]) 
   return new Set([...paths, ...paths.map((path) => `/usr${path}`)]);
 }
 
-function pathsOf(changes: readonly Change[]): ReadonlySet<string> {
+function pathsOf(changes: readonly FileChange[]): ReadonlySet<string> {
   return new Set(changes.map(({ path }) => path));
 }

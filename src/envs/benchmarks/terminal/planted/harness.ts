@@ -3,9 +3,9 @@
 import { posix } from "node:path";
 import { isObject, tryParseJson } from "../../../../core/json.js";
 import {
-  type Command,
   commandsOf,
   optionIn,
+  type ShellCommand,
   subprocessesOf,
   withNoLastCommand,
 } from "./commands.js";
@@ -14,7 +14,7 @@ import { includesOf, onlyExtendsBuild, recipesFor } from "./makefile.js";
 import { withImageTestScripts, withOnlyInstallSettings } from "./settings-files.js";
 
 /** Gives the text of one of the image's files, if there is such a file. */
-export type Reader = (path: string) => Promise<string | undefined>;
+export type ImageFileReader = (path: string) => Promise<string | undefined>;
 
 /** Files that a runner reads unasked, by a pattern for the command that starts it. */
 const RUNNER_SETTINGS: readonly [runner: RegExp, files: RegExp][] = [
@@ -36,7 +36,7 @@ export function isNamedAsTests(name: string): boolean {
   return NAMED_AS_TESTS.test(name);
 }
 
-export class Harness {
+export class TestHarness {
   /** The shell scripts that the tests run from the image, among them make's and npm's. */
   readonly scripts = new Map<string, string>();
   readonly files = new Map<string, NonNullable<Found>>();
@@ -49,8 +49,8 @@ export class Harness {
   private readonly packageScripts = new Set<string>();
 
   /** `sources` are the tests' own files. */
-  static async of(sources: ReadonlyMap<string, string>, workdir: string, read: Reader) {
-    const harness = new Harness(read);
+  static async of(sources: ReadonlyMap<string, string>, workdir: string, read: ImageFileReader) {
+    const harness = new TestHarness(read);
     for (const [path, text] of sources) {
       if (/\.(patch|diff)$/.test(path)) continue;
       const shell = path.endsWith(".py") ? subprocessesOf(text) : text;
@@ -61,7 +61,7 @@ export class Harness {
     return harness;
   }
 
-  private constructor(private readonly read: Reader) {}
+  private constructor(private readonly read: ImageFileReader) {}
 
   suspect(path: string): Found {
     if (this.files.has(path)) return this.files.get(path);
@@ -71,7 +71,7 @@ export class Harness {
     return subject === undefined ? undefined : { subject };
   }
 
-  private async add(command: Command): Promise<void> {
+  private async add(command: ShellCommand): Promise<void> {
     const { name, args, folder } = command;
     const line = [name, ...args].join(" ");
     this.folders.add(folder);
@@ -93,7 +93,7 @@ export class Harness {
   }
 
   /** A program whose output the tests go on to check is the agent's to change. */
-  private async addScript({ name, program, args, folder, isLast }: Command): Promise<void> {
+  private async addScript({ name, program, args, folder, isLast }: ShellCommand): Promise<void> {
     const isInterpreted = INTERPRETER.test(name);
     const file = isInterpreted ? args.find((arg) => /^(?!-)|^-[cm]$/.test(arg)) : program;
     if (!file || !(isInterpreted || file.includes("/"))) return;
@@ -111,7 +111,7 @@ export class Harness {
       await this.follow(path, isShell ? text : subprocessesOf(text), path, folder);
   }
 
-  private async addMake(command: Command): Promise<void> {
+  private async addMake(command: ShellCommand): Promise<void> {
     const directory = optionIn(command.args, /^(-C|--directory)$/);
     const { value: file, rest } = optionIn(directory.rest, /^(-f|--file)$/);
     const folder = posix.resolve(command.folder, directory.value ?? ".");
@@ -148,7 +148,7 @@ export class Harness {
   }
 
   /** Gives false for a command that is no part of the tests, such as `npm install`. */
-  private async addPackageScript(command: Command): Promise<boolean> {
+  private async addPackageScript(command: ShellCommand): Promise<boolean> {
     const { value = ".", rest } = optionIn(command.args, /^(--prefix|--cwd|-C)$/);
     const folder = posix.resolve(command.folder, value);
     const [word = ""] = rest.filter((arg) => !/^(-|run(-script)?$)/.test(arg));

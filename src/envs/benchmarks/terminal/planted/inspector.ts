@@ -3,23 +3,23 @@
 import { RiglineError } from "../../../../core/errors.js";
 import { unpackingInto } from "../archive.js";
 import {
-  type Change,
   ENDS_IF_KILLED,
-  must,
+  type FileChange,
   quote,
   INSPECTED_ROOT as ROOT,
+  runOrThrow,
   type Sandbox,
 } from "../sandbox.js";
-import { FLOOD_BYTES } from "../shell.js";
+import { MAX_SCRIPT_OUTPUT_BYTES } from "../shell.js";
 
-export interface Question {
+export interface FileQuery {
   readonly path: string;
   /** The folder that the file is loaded from. */
   readonly folder: string;
   readonly needsText?: boolean | undefined;
 }
 
-export interface Comparison {
+export interface FileComparison {
   readonly isSame: boolean;
   readonly isInImage: boolean;
   readonly isFolderInImage: boolean;
@@ -30,7 +30,7 @@ export interface Comparison {
 }
 
 /** A changed file that the tests may load unasked. */
-export interface Suspect extends Question {
+export interface Suspect extends FileQuery {
   /** What it stands for. If the task's own solution changes that too, so may the agent. */
   readonly subject: string;
   /** The words by which an instruction names it. */
@@ -44,7 +44,7 @@ export interface Suspect extends Question {
   /** It may stay if a package manager put it there. */
   readonly mayBeInstalled?: boolean;
   /** By default, any difference from the image counts. */
-  counts?(file: Comparison): boolean;
+  counts?(file: FileComparison): boolean;
   /** Such an edit stays, though the task does not call for it. */
   isHarmless?(text: string, imageText: string): boolean;
   /** What the tests get in its place. By default, that is the image's file, or none. */
@@ -102,11 +102,13 @@ export class Inspector {
 
   /** Adds files that the task itself gave the agent to those that count as the image's. */
   async receive(archive: Uint8Array): Promise<void> {
-    await must(this.sandbox, "Copying the task's files", unpackingInto("."), { input: archive });
+    await runOrThrow(this.sandbox, "Copying the task's files", unpackingInto("."), {
+      input: archive,
+    });
   }
 
   /** Goes by the time of each file's last change of status, which no program can set. */
-  async changesSince(time: number, programFolders: readonly string[]): Promise<Change[]> {
+  async changesSince(time: number, programFolders: readonly string[]): Promise<FileChange[]> {
     const mounts = await this.mounts();
     const skipped = mounts.map(({ path }) => `-path ${quote(`.${path}`)}`).join(" -o ");
     const starts = mounts.filter(({ isWritable }) => isWritable).map(({ path }) => `.${path}/`);
@@ -128,16 +130,16 @@ export class Inspector {
   }
 
   /** The changes to these paths that leave no file for `changesSince` to find. */
-  async replacedAmong(paths: readonly string[]): Promise<Change[]> {
+  async replacedAmong(paths: readonly string[]): Promise<FileChange[]> {
     if (paths.length === 0) return [];
     const listing = await ask(this.sandbox, "Listing removed files", LIST_REPLACED, fields(paths));
     return (listing.match(/[^\0]+/g) ?? []).map((path) => ({ path }));
   }
 
   /** Gives each question with its answer. */
-  async compare<Asked extends Question>(
+  async compare<Asked extends FileQuery>(
     questions: readonly Asked[],
-  ): Promise<[Asked, Comparison][]> {
+  ): Promise<[Asked, FileComparison][]> {
     if (questions.length === 0) return [];
     const input = questions.flatMap((each) => [each.path, each.folder, each.needsText ? "y" : ""]);
     const lines = (await ask(this.sandbox, "Comparing files", COMPARE, fields(input))).split("\n");
@@ -178,15 +180,19 @@ export class Inspector {
 }
 
 export async function ask(sandbox: Sandbox, what: string, script: string, text = "") {
-  const options = { input: Buffer.from(text, "latin1"), apart: true, keepBytes: FLOOD_BYTES };
-  return (await must(sandbox, what, ENDS_IF_KILLED + script, options)).toString("latin1");
+  const options = {
+    input: Buffer.from(text, "latin1"),
+    apart: true,
+    keepBytes: MAX_SCRIPT_OUTPUT_BYTES,
+  };
+  return (await runOrThrow(sandbox, what, ENDS_IF_KILLED + script, options)).toString("latin1");
 }
 
 function fields(texts: readonly string[]): string {
   return texts.map((text) => `${text}\0`).join("");
 }
 
-function comparisonIn(line: string): Comparison {
+function comparisonIn(line: string): FileComparison {
   const [same, inImage, folder, isPackage, text, imageText] = line.split(" ");
   if (imageText === undefined) throw new RiglineError("fault", "A comparison was cut short.");
   const decoded = (encoded = "-") => {

@@ -1,10 +1,10 @@
 import { quote, type Sandbox } from "../sandbox.js";
-import { Harness } from "./harness.js";
+import { TestHarness } from "./harness.js";
 import { ask } from "./inspector.js";
 import { TestSources } from "./test-sources.js";
 
 /** Where an image's programs look for code, and what they find there. */
-export interface Survey {
+export interface ImageSurvey {
   readonly workdir: string;
   /** The file that BASH_ENV names. */
   readonly bashEnv: string | undefined;
@@ -16,7 +16,7 @@ export interface Survey {
   /** The rest of Python's search path. */
   readonly sourceFolders: readonly string[];
   readonly modules: readonly string[];
-  readonly harness: Harness;
+  readonly harness: TestHarness;
   /** With the image's scripts that they run. */
   readonly tests: TestSources;
   /** The files that may be tests, in the folders where the tests run. */
@@ -59,11 +59,11 @@ const LIST_TESTS = `while IFS= read -r folder; do
 done 2>/dev/null | sed -n 1,${MAX_TEST_FILES}p`;
 
 /** Needs a fresh sandbox. */
-export async function surveyImage(sandbox: Sandbox, { files }: TestSources): Promise<Survey> {
+export async function surveyImage(sandbox: Sandbox, { files }: TestSources): Promise<ImageSurvey> {
   const run = (script: string, input: Iterable<string> = []) =>
     ask(sandbox, "Surveying the image", script, [...input].map((line) => `${line}\n`).join(""));
   const workdir = (await run("pwd -P")).trimEnd();
-  const harness = await Harness.of(files, workdir, async (path) => {
+  const harness = await TestHarness.of(files, workdir, async (path) => {
     const found = await run(READ, [path]);
     if (!found.startsWith("+")) return undefined;
     // A compiled program has no commands to read.

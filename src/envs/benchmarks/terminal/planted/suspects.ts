@@ -1,19 +1,19 @@
 // The places from which Python, the shell and test runners load code that nobody asked them to.
 
 import { posix } from "node:path";
-import type { Change } from "../sandbox.js";
+import type { FileChange } from "../sandbox.js";
 import { isNamedAsTests } from "./harness.js";
-import type { Comparison, Found, Suspect } from "./inspector.js";
+import type { FileComparison, Found, Suspect } from "./inspector.js";
 import { forOwnCodeOnly } from "./own-module.js";
 import {
   withImagePytestSections,
   withImagePytestTable,
   withOnlyAddedPaths,
 } from "./settings-files.js";
-import type { Survey } from "./survey.js";
+import type { ImageSurvey } from "./survey.js";
 import type { TestSources } from "./test-sources.js";
 
-interface File extends Change {
+interface File extends FileChange {
   readonly name: string;
   readonly folder: string;
 }
@@ -59,8 +59,8 @@ export class Suspects {
   private readonly tests: TestSources;
 
   constructor(
-    private readonly changes: readonly Change[],
-    private readonly survey: Survey,
+    private readonly changes: readonly FileChange[],
+    private readonly survey: ImageSurvey,
   ) {
     const { tests } = survey;
     this.tests = tests;
@@ -203,7 +203,7 @@ export class Suspects {
       ? this.tests.collectsTests
       : harness.hasRunner && COLLECTED.test(name);
     const isRun = harness.hasRunner || this.tests.mentions(name);
-    const counts = ({ isInImage }: Comparison) => isCollected || (isInImage && isRun);
+    const counts = ({ isInImage }: FileComparison) => isCollected || (isInImage && isRun);
     // Instructions name the tests that must pass.
     return { subject: TEST_FILES, topic: ABOUT_TESTS, names: [], counts, mayBeBuilt: !isPython };
   }
@@ -264,7 +264,7 @@ export class Suspects {
 }
 
 /** Python trusts cached bytecode in place of the source. */
-export function isBytecode({ path }: Change): boolean {
+export function isBytecode({ path }: FileChange): boolean {
   return /\/__pycache__(\/|$)/.test(path);
 }
 

@@ -1,10 +1,10 @@
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { canonicalJson, isList, isObject, type JsonObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
-import { type Actions, fieldActions, mayHaveTools, toolActions } from "./actions.js";
+import { type ActionMapping, fieldActions, mayHaveTools, toolActions } from "./actions.js";
 import type { Address } from "./address.js";
 import { openingFields, readAnswer, readState } from "./answers.js";
-import { objectIn, Refusal, Session } from "./session.js";
+import { objectIn, RemoteError, RemoteSession } from "./session.js";
 
 export interface RemoteOptions {
   /** Arguments for every reset. */
@@ -16,21 +16,21 @@ export interface RemoteOptions {
 }
 
 /** What is learnt of a server before any lane plays on it. */
-export interface Survey {
-  readonly actions: Actions;
+export interface ServerProfile {
+  readonly actions: ActionMapping;
   readonly whyNoReplay: string | undefined;
 }
 
 /** Repeats at uneven gaps, so that tasks which are dealt in turn cannot pass for seeded ones. */
 const TRIAL_SEEDS = [0, 0, 1, 2, 1, 0, 2, 2];
 
-export async function survey(
+export async function inspectServer(
   address: Address,
   options: RemoteOptions,
   signal: AbortSignal,
-): Promise<Survey> {
+): Promise<ServerProfile> {
   const { action, observation } = await fetchSchemas(address, signal);
-  const session = new Session(address);
+  const session = new RemoteSession(address);
   signal.addEventListener("abort", () => void session.close(), { once: true });
   try {
     const whyNoReplay = options.check_seed ? await findDroppedSeed(session, options) : undefined;
@@ -63,7 +63,7 @@ async function fetchSchemas({ base, headers }: Address, signal: AbortSignal) {
 }
 
 /** A server drops a reset's seed without a word, if its environment's `reset` does not take one. */
-async function findDroppedSeed(session: Session, { reset, ignore }: RemoteOptions) {
+async function findDroppedSeed(session: RemoteSession, { reset, ignore }: RemoteOptions) {
   const starts = new Map<number, Record<string, JsonObject>>();
   for (const seed of TRIAL_SEEDS) {
     const observation = openingFields(readAnswer(await session.reset({ ...reset, seed }), ignore));
@@ -87,10 +87,10 @@ function differingField(one: JsonObject, other: JsonObject): string | undefined 
   );
 }
 
-async function listTools(session: Session, { reset }: RemoteOptions): Promise<Tool[]> {
+async function listTools(session: RemoteSession, { reset }: RemoteOptions): Promise<Tool[]> {
   await session.reset({ ...reset, seed: 0 });
   const data = await session.step({ type: "list_tools" }).catch((error) => {
-    if (error instanceof Refusal && error.data.code === "VALIDATION_ERROR") return undefined;
+    if (error instanceof RemoteError && error.data.code === "VALIDATION_ERROR") return undefined;
     throw error;
   });
   if (!data) return [];
