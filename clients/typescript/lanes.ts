@@ -143,7 +143,6 @@ export async function openVectorEnv(
     async reset({ seed, group, options, signal, ...some } = {}) {
       const lanes = namedLanes(some);
       const rows = lanes ?? [...Array(laneCount).keys()];
-      if (group !== undefined) transport.requireField("Reset.5", "group keys");
       const groups = typeof group === "string" ? rows.map(() => group) : [...(group ?? [])];
       const reset = { lanes, groups, optionsJson: jsonText(options), ...seedsFor(rows, seed) };
       return advance({ reset }, signal);

@@ -24,6 +24,7 @@ export type Response<Name extends Method> = ReturnType<Methods[Name]["responseDe
 
 const SERVICES = ["EnvironmentService", "CurriculumService", "PolicyService"];
 const CONNECT_MS = 20_000;
+const OLDEST_SERVER = "0.2.0";
 const LOCAL = /^(unix:|(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\])(:|$))/i;
 const CODES: Partial<Record<status, ErrorCode>> = {
   [status.CANCELLED]: "cancelled",
@@ -65,18 +66,18 @@ export class Transport {
     });
   }
 
-  /** Learns what the server understands. */
+  /** Checks that this client and the server can work together. */
   async greet(signal: AbortSignal | undefined): Promise<void> {
     this.server = await this.call("ListEnvironments", {}, signal, Date.now() + CONNECT_MS);
-    const { oldestClient } = this.server;
-    if (!isLater(oldestClient, VERSION)) return;
-    const problem = `needs a client of ${oldestClient} or later. This one is ${VERSION}`;
-    throw this.mismatch(`${problem}: upgrade the client.`);
-  }
-
-  /** Call it before sending a field that came after 0.1.0, which a server might ignore. */
-  requireField(field: string, feature: string): void {
-    if (!this.server?.knownFields.includes(field)) throw this.lacks(feature);
+    const { oldestClient, serverVersion } = this.server;
+    if (isLater(oldestClient, VERSION)) {
+      const problem = `needs a client of ${oldestClient} or later. This one is ${VERSION}`;
+      throw this.mismatch(`${problem}: upgrade the client.`);
+    }
+    if (isLater(OLDEST_SERVER, serverVersion)) {
+      const problem = `is older than ${OLDEST_SERVER}. This client is ${VERSION}`;
+      throw this.mismatch(`${problem}: upgrade the server.`);
+    }
   }
 
   async call<Name extends Method>(

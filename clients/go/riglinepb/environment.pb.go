@@ -180,8 +180,7 @@ type ListEnvironmentsResponse struct {
 	OldestClient string `protobuf:"bytes,4,opt,name=oldest_client,json=oldestClient,proto3" json:"oldest_client,omitempty"`
 	// Every field that this server knows, as a message's name and a field's
 	// number: "Open.7". The server ignores any other, so a client must refuse to
-	// send one, and tell its user to upgrade the server. Version 0.1.0 sets
-	// neither this nor `oldest_client`, and knows the fields of its own protos.
+	// send one, and tell its user to upgrade the server.
 	KnownFields []string `protobuf:"bytes,5,rep,name=known_fields,json=knownFields,proto3" json:"known_fields,omitempty"`
 	// The root URL of the OpenEnv endpoint, or empty. A private server's holds
 	// the endpoint's token as its password.

@@ -69,12 +69,14 @@ def test_this_client_works_with_the_first_server_or_says_to_upgrade_it(run, rele
     assert refusals == ["version_mismatch True"] * 4
 
 
-def test_the_typescript_client_works_with_the_first_server(run, released):
+def test_the_typescript_client_says_to_upgrade_the_first_server(released):
     command = ["node", released / "bin/rigline.js", "serve", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().removeprefix("listening on ").strip()
-            printed = run("node", ROOT / "clients/typescript/examples/cartpole.mjs", address)
+            example = ["node", ROOT / "clients/typescript/examples/cartpole.mjs", address]
+            ran = subprocess.run(example, capture_output=True, text=True)
         finally:
             server.terminate()
-    assert "epoch 1" in printed
+    assert ran.returncode != 0
+    assert "upgrade the server" in ran.stderr
