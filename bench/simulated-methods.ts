@@ -2,7 +2,7 @@
 
 import { Random } from "../src/core/random.js";
 import { comparePaired } from "../src/experiments/records/compare.js";
-import type { Outcome } from "../src/experiments/records/rows.js";
+import type { RecordOutcome } from "../src/experiments/records/rows.js";
 import { range } from "../src/util/arrays.js";
 
 /** What the luck of training adds to one run's chance of success. Each has a mean of 0. */
@@ -28,7 +28,7 @@ const TASKS = 100;
 
 function compareOnce({ luck, runs, change }: Setting, random: Random) {
   const ease = range(TASKS).map(() => 0.2 * (random.next() - 0.5));
-  const play = (count: number, skillOf: () => number): Outcome[] => {
+  const play = (count: number, skillOf: () => number): RecordOutcome[] => {
     // Each method also suits some tasks better than others.
     const suits = ease.map((value) => value + 0.1 * (random.next() - 0.5));
     return range(count).flatMap((run) => {

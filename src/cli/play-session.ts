@@ -15,7 +15,7 @@ import { type JsonFlag, printResult } from "./output.js";
 const COMMANDS = [":valid", ":tools", ":state", ":help", ":quit"];
 
 /** Longer tensors, such as images, are cut short. */
-const LONGEST_TENSOR = 2000;
+const MAX_TENSOR_LENGTH = 2000;
 
 /** One episode on one lane, played and shown line by line. */
 export class PlaySession {
@@ -162,7 +162,7 @@ function readAction(space: Space, line: string): { action: Json } | { problem: s
 }
 
 function showPart(value: Json): string {
-  return typeof value === "string" ? value : shorten(stringifyJson(value), LONGEST_TENSOR);
+  return typeof value === "string" ? value : shorten(stringifyJson(value), MAX_TENSOR_LENGTH);
 }
 
 function showVerdict(verdict: Verdict | undefined): string {

@@ -10,7 +10,7 @@ import { type FollowStream, Link, type LinkOptions } from "./link.js";
 import { Outbox } from "./outbox.js";
 import { type Local, Replica } from "./replica.js";
 import { Shares } from "./shares.js";
-import type { Snapshot } from "./snapshot.js";
+import type { EpochSnapshot } from "./snapshot.js";
 
 const BATCHES_A_BEAT = 5;
 
@@ -42,7 +42,7 @@ export class Follower {
   }
 
   /** The last that it heard of each curriculum. */
-  get snapshots(): Snapshot[] {
+  get snapshots(): EpochSnapshot[] {
     return [...this.replicas.values()].map(({ snapshot }) => snapshot);
   }
 
@@ -67,10 +67,10 @@ export class Follower {
       "ClusterService.GetSnapshot",
       { curriculum: name },
     );
-    return this.replicaFor(snapshot as Snapshot);
+    return this.replicaFor(snapshot as EpochSnapshot);
   }
 
-  private replicaFor(snapshot: Snapshot): Replica {
+  private replicaFor(snapshot: EpochSnapshot): Replica {
     const replica =
       this.replicas.get(snapshot.curriculum) ?? new Replica(snapshot, this.local, this.link);
     this.replicas.set(snapshot.curriculum, replica);

@@ -17,7 +17,7 @@ import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type FollowCall, Member } from "./member.js";
 import { decodeEpisode } from "./messages.js";
 import { SharedRound } from "./shared-round.js";
-import { type Snapshot, snapshotOf } from "./snapshot.js";
+import { type EpochSnapshot, snapshotOf } from "./snapshot.js";
 import type { ClusterOptions } from "./timing.js";
 
 /** How many beats a caller waits for slow followers. They still catch up afterwards. */
@@ -108,7 +108,7 @@ export class Lead {
     if (work.length > 0) await within(PATIENT_BEATS * this.options.beatMs, Promise.all(work));
   }
 
-  private send(member: Member, snapshots: Snapshot[]): void {
+  private send(member: Member, snapshots: EpochSnapshot[]): void {
     member.caughtUp = member
       .ask({ snapshots: { snapshots } })
       .then((answer) => answer && member.note("epochs", answer.problem));

@@ -5,7 +5,7 @@ import type { FollowerEpisodes } from "../wire/generated/rigline/v1/FollowerEpis
 import { encodeEpisode } from "./messages.js";
 
 /** While the lead is away or slow, the oldest episodes beyond this many are let go. */
-export const MOST_HELD = 50_000;
+export const MAX_HELD = 50_000;
 
 interface Held {
   readonly curriculum: string;
@@ -22,7 +22,7 @@ export class Outbox {
     for (const episode of episodes)
       this.held.push({ curriculum, environment, episode: encodeEpisode(episode) });
     // Trimming copies the list, so it waits until there is plenty to trim.
-    if (this.held.length > 2 * MOST_HELD) this.trim();
+    if (this.held.length > 2 * MAX_HELD) this.trim();
   }
 
   /** One batch for each curriculum, and how many episodes were let go since the last call. */
@@ -40,6 +40,6 @@ export class Outbox {
   }
 
   private trim(): void {
-    this.dropped += this.held.splice(0, Math.max(0, this.held.length - MOST_HELD)).length;
+    this.dropped += this.held.splice(0, Math.max(0, this.held.length - MAX_HELD)).length;
   }
 }

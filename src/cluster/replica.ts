@@ -15,7 +15,7 @@ import type { PinGroupsResponse__Output } from "../wire/generated/rigline/v1/Pin
 import { compileWrappers, targetOf } from "../wrappers/config/compile.js";
 import { LeadLost } from "./channel.js";
 import type { Link } from "./link.js";
-import type { Snapshot } from "./snapshot.js";
+import type { EpochSnapshot } from "./snapshot.js";
 
 export interface Local {
   readonly environments: EnvironmentSource;
@@ -30,13 +30,13 @@ export class Replica {
   /** Why its streams are on an older epoch than the lead's, or "". */
   problem = "";
   private curriculum: Curriculum | undefined;
-  private loaded: Snapshot | undefined;
+  private loaded: EpochSnapshot | undefined;
   private turn: Promise<unknown> = Promise.resolve();
   private epochs = lruCache<Promise<Epoch>>(OLD_EPOCHS_KEPT);
   private readonly pinned = lruCache<number>(MAX_PINS);
 
   constructor(
-    public snapshot: Snapshot,
+    public snapshot: EpochSnapshot,
     private readonly local: Local,
     private readonly link: Link,
   ) {}
@@ -53,7 +53,7 @@ export class Replica {
   }
 
   /** Returns once open streams draw from the epoch, or `problem` says why they cannot. */
-  async update(snapshot: Snapshot): Promise<void> {
+  async update(snapshot: EpochSnapshot): Promise<void> {
     if (canonicalJson({ ...snapshot }) !== canonicalJson({ ...this.snapshot })) {
       // Only a lead that lost its store goes back, and then its old numbers mean other lessons.
       if (snapshot.number <= this.snapshot.number) this.epochs = lruCache(OLD_EPOCHS_KEPT);
@@ -104,7 +104,7 @@ export class Replica {
     return curriculum;
   }
 
-  private epochOf(curriculum: Curriculum, snapshot: Snapshot): Promise<Epoch> {
+  private epochOf(curriculum: Curriculum, snapshot: EpochSnapshot): Promise<Epoch> {
     const { store } = this.local;
     const { number, origin, lessonsJson, wrapperSetsJson } = snapshot;
     store.transaction(() => wrapperSetsJson.map((text) => store.putWrapperSet(parseJson(text))));
@@ -143,7 +143,7 @@ export class Replica {
         "ClusterService.GetSnapshot",
         { curriculum: curriculum.name, number },
       );
-      return this.epochOf(curriculum, snapshot as Snapshot);
+      return this.epochOf(curriculum, snapshot as EpochSnapshot);
     });
   }
 }

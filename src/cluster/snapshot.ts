@@ -4,10 +4,10 @@ import { storedLessonsSchema } from "../curriculum/definition.js";
 import type { Store } from "../store/store.js";
 import type { EpochSnapshot__Output } from "../wire/generated/rigline/v1/EpochSnapshot.js";
 
-export type Snapshot = EpochSnapshot__Output;
+export type EpochSnapshot = EpochSnapshot__Output;
 
 /** Read from the store alone, so that a follower's joining loads no environment on the lead. */
-export function snapshotOf(store: Store, name: string, number?: number): Snapshot {
+export function snapshotOf(store: Store, name: string, number?: number): EpochSnapshot {
   const row = store.epoch(name, number);
   if (!row) {
     const missing = number === undefined ? "no curriculum" : `no epoch ${number} of`;

@@ -9,7 +9,7 @@ import { shorten } from "../util/text.js";
 const MS_TO_EXIT = 2000;
 
 /** The program under test. It reads a request from each line, and writes an answer on one. */
-export class Adapter {
+export class AdapterProcess {
   private readonly child: ChildProcessByStdio<Writable, Readable, Readable>;
   private readonly lines: AsyncIterator<string>;
   private readonly exited: Promise<string>;

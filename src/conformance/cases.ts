@@ -18,12 +18,12 @@ const fileSchema = z.array(
   }),
 );
 
-export type Case = z.output<typeof fileSchema>[number];
+export type ConformanceCase = z.output<typeof fileSchema>[number];
 
 /** Each rule starts with its file's name. */
-export async function loadCases(): Promise<Case[]> {
+export async function loadCases(): Promise<ConformanceCase[]> {
   const folder = join(SUITE_FOLDER, "cases");
-  const cases: Case[] = [];
+  const cases: ConformanceCase[] = [];
   for (const file of readdirSync(folder).sort()) {
     if (!file.endsWith(".yaml")) continue;
     const document = fileDocument(readFileSync(join(folder, file)), file, "internal");

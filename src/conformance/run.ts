@@ -1,11 +1,11 @@
 import { RiglineError } from "../core/errors.js";
 import { isList, isObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
-import { Adapter } from "./adapter.js";
-import type { Case } from "./cases.js";
+import { AdapterProcess } from "./adapter.js";
+import type { ConformanceCase } from "./cases.js";
 import { Matcher } from "./match.js";
 import { startServers } from "./servers.js";
 
-export interface Result {
+export interface CaseResult {
   readonly rule: string;
   readonly outcome: "pass" | "fail" | "skip";
   readonly why?: string;
@@ -21,17 +21,17 @@ const CONNECT = {
 
 /** Runs the cases in order. An adapter that hangs or exits fails its case, and is started again. */
 export async function* runCases(
-  cases: readonly Case[],
+  cases: readonly ConformanceCase[],
   command: readonly string[],
   seconds: number,
-): AsyncGenerator<Result> {
+): AsyncGenerator<CaseResult> {
   const servers = await startServers();
-  let adapter: Adapter | undefined;
+  let adapter: AdapterProcess | undefined;
   try {
     for (const one of cases) {
       if (!adapter || adapter.isLost) {
         await adapter?.close();
-        adapter = new Adapter(command, seconds);
+        adapter = new AdapterProcess(command, seconds);
         // One that cannot even answer this would fail every case, slowly.
         await adapter.ask(fill(CONNECT.send, servers.values) as JsonObject);
       }
@@ -44,10 +44,10 @@ export async function* runCases(
 }
 
 async function runCase(
-  { calls, optional }: Case,
-  adapter: Adapter,
+  { calls, optional }: ConformanceCase,
+  adapter: AdapterProcess,
   values: Values,
-): Promise<Omit<Result, "rule">> {
+): Promise<Omit<CaseResult, "rule">> {
   const matcher = new Matcher();
   for (const { send, expect } of [CONNECT, ...calls]) {
     const failure = (why: string) =>

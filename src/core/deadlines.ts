@@ -4,7 +4,7 @@ import { RiglineError } from "./errors.js";
 export const DEFAULT_STEP_TIMEOUT = 600;
 export const DEFAULT_START_TIMEOUT = 300;
 /** Node's timers overflow at about twice this. */
-export const LONGEST_TIMEOUT = 1_000_000;
+export const MAX_TIMEOUT = 1_000_000;
 
 /** The operator's settings. A ref's own `stepTimeout` comes before them. */
 export interface DeadlineOptions {
@@ -15,8 +15,8 @@ export interface DeadlineOptions {
 }
 
 export function checkStepTimeout(seconds: number | undefined): number | undefined {
-  if (seconds === undefined || (seconds > 0 && seconds <= LONGEST_TIMEOUT)) return seconds;
-  const range = `above 0 and at most ${LONGEST_TIMEOUT.toLocaleString("en-US")}`;
+  if (seconds === undefined || (seconds > 0 && seconds <= MAX_TIMEOUT)) return seconds;
+  const range = `above 0 and at most ${MAX_TIMEOUT.toLocaleString("en-US")}`;
   throw new RiglineError(
     "invalid_argument",
     `step_timeout is a number of seconds ${range}, not ${seconds}.`,

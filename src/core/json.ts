@@ -74,7 +74,7 @@ export function* jsonChunks(value: Json, sortKeys = false, depth = 0): Generator
     yield "]";
     return;
   }
-  const isCut = isObject(value) && !(value instanceof Uint8Array) && depth < DEEPEST_CUT;
+  const isCut = isObject(value) && !(value instanceof Uint8Array) && depth < MAX_CUT;
   const keys = isCut ? keysOf(value, sortKeys) : [];
   if (keys.length === 0 || keys.some((key) => key.startsWith("$"))) {
     yield write(value, sortKeys, depth);
@@ -120,9 +120,9 @@ export function nest(tensor: Tensor, shape: readonly number[], offset = 0): Json
 }
 
 /** Deeper data would exhaust the stack. */
-const DEEPEST = 1200;
+const MAX_DEPTH = 1200;
 /** `jsonChunks` gives an object at this depth in one piece. */
-const DEEPEST_CUT = 8;
+const MAX_CUT = 8;
 
 function keysOf(value: JsonObject, sortKeys: boolean): string[] {
   const keys = Object.keys(value).filter((key) => value[key] !== undefined);
@@ -130,8 +130,8 @@ function keysOf(value: JsonObject, sortKeys: boolean): string[] {
 }
 
 function write(value: Json, sortKeys: boolean, depth = 0): string {
-  if (depth > DEEPEST) {
-    throw new RiglineError("invalid_argument", `A value nests more than ${DEEPEST} deep.`);
+  if (depth > MAX_DEPTH) {
+    throw new RiglineError("invalid_argument", `A value nests more than ${MAX_DEPTH} deep.`);
   }
   if (typeof value === "number") {
     // Written as digits, a float this large would be read back as an integer.

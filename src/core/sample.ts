@@ -5,7 +5,7 @@ import type { Random } from "./random.js";
 import { isTensorSpace, type Space, sizeOf, type TensorSpace } from "./spaces.js";
 
 const LETTERS = "abcdefghijklmnopqrstuvwxyz";
-const LONGEST_SAMPLE = 4;
+const MAX_SAMPLE_LENGTH = 4;
 
 /** A random value of the space: uniform where it is bounded. */
 export function sampleValue(space: Space, random: Random): Json {
@@ -15,7 +15,7 @@ export function sampleValue(space: Space, random: Random): Json {
   switch (space.kind) {
     case "text": {
       const characters = [...(space.charset ?? LETTERS)];
-      const longest = Math.min(space.maxLength ?? Infinity, space.minLength + LONGEST_SAMPLE);
+      const longest = Math.min(space.maxLength ?? Infinity, space.minLength + MAX_SAMPLE_LENGTH);
       const length = space.minLength + random.below(longest - space.minLength + 1);
       return Array.from({ length }, () => random.pick(characters)).join("");
     }
@@ -26,14 +26,14 @@ export function sampleValue(space: Space, random: Random): Json {
     case "tuple":
       return space.spaces.map((child) => sampleValue(child, random));
     case "sequence":
-      return some(space.feature, random.below(LONGEST_SAMPLE + 1));
+      return some(space.feature, random.below(MAX_SAMPLE_LENGTH + 1));
     case "one_of": {
       const index = random.below(space.spaces.length);
       return [index, sampleValue(at(space.spaces, index), random)];
     }
     case "graph":
       return {
-        nodes: some(space.node, 1 + random.below(LONGEST_SAMPLE)),
+        nodes: some(space.node, 1 + random.below(MAX_SAMPLE_LENGTH)),
         edges: null,
         edge_links: null,
       };

@@ -13,7 +13,7 @@ export interface TaskPool {
 }
 
 /** More seeds than this cannot be turned into named tasks one by one. */
-const MOST_SEEDS_TO_NAME = 100_000;
+const MAX_SEEDS_TO_NAME = 100_000;
 
 export function resolveTasks(selection: TaskSelection, description: Description): TaskPool {
   const { tasks } = description;
@@ -104,7 +104,7 @@ class SeededNamedPool implements TaskPool {
 }
 
 function nameSeeds(seeds: SeedPool, tasks: NamedTasks): TaskPool {
-  if (seeds.size > MOST_SEEDS_TO_NAME) {
+  if (seeds.size > MAX_SEEDS_TO_NAME) {
     throw new RiglineError(
       "invalid_argument",
       "This environment names its tasks: choose them by id or attribute, or give fewer seeds.",
@@ -124,7 +124,7 @@ export function sharedTask(a: TaskPool, b: TaskPool): Task | undefined {
 }
 
 /** Beyond this size, a pool is sampled without being listed. */
-const MOST_TO_LIST = 100_000;
+const MAX_TO_LIST = 100_000;
 
 /**
  * About `count` tasks that stand for the pool, always the same ones: all of them equally often, or a
@@ -136,7 +136,7 @@ export function standardTasks(pool: TaskPool, count: number): Task[] {
     return Array.from({ length: pool.size && Math.round(count / pool.size) }, () => tasks).flat();
   }
   const random = new Random(0n);
-  if (pool.size <= Math.max(MOST_TO_LIST, 2 * count))
+  if (pool.size <= Math.max(MAX_TO_LIST, 2 * count))
     return random.shuffled(pool.list(Infinity)).slice(0, count);
   const chosen = new Map<string, Task>();
   while (chosen.size < count) {

@@ -46,14 +46,14 @@ const ESCAPES: Readonly<Record<string, string>> = {
   "'": "'",
   '"': '"',
 };
-const LONGEST_CALL = 100_000;
+const MAX_CALL_LENGTH = 100_000;
 
 /** The tool call that a text such as `fill('12', value="Ann")` spells. It takes only literals. */
 export function writtenCall(
   text: string,
   tools: readonly Tool[],
 ): { name: string; arguments: JsonObject } | undefined {
-  if (tools.length === 0 || text.length > LONGEST_CALL) return undefined;
+  if (tools.length === 0 || text.length > MAX_CALL_LENGTH) return undefined;
   const [, name, inside = ""] = CALL.exec(text.trim()) ?? [];
   const tool = tools.find((each) => each.name === name);
   if (!tool) return undefined;

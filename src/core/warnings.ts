@@ -3,7 +3,7 @@ import type { Description } from "./environment.js";
 import { show } from "./json.js";
 import type { Task } from "./tasks.js";
 
-const MOST_SHOWN = 5;
+const MAX_SHOWN = 5;
 
 /** An environment's warnings as one message, since a set may hold thousands of broken tasks. */
 export function summarizeWarnings(
@@ -12,9 +12,9 @@ export function summarizeWarnings(
 ): string | undefined {
   const warnings = [...first, ...own];
   if (warnings.length === 0) return undefined;
-  const others = warnings.length - MOST_SHOWN;
+  const others = warnings.length - MAX_SHOWN;
   const rest = others > 0 ? [`And ${others} more, which \`rigline check\` lists.`] : [];
-  return `${name}: ${[...warnings.slice(0, MOST_SHOWN), ...rest].join("\n")}`;
+  return `${name}: ${[...warnings.slice(0, MAX_SHOWN), ...rest].join("\n")}`;
 }
 
 /** Some benchmarks mark their tasks with a canary, which asks that no model be trained on them. */

@@ -2,7 +2,7 @@ import type { Seed } from "../core/random.js";
 import { taskLabel } from "../core/tasks.js";
 import type { Episode, Unfinished } from "../lanes/episode.js";
 import { isWin } from "../lanes/episode.js";
-import { ALL_TASKS, type Tally } from "../store/tallies.js";
+import { ALL_TASKS, type EpisodeTally } from "../store/tallies.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Epoch } from "./lesson.js";
 import type { Split } from "./split.js";
@@ -11,7 +11,7 @@ import type { Split } from "./split.js";
 const MAX_TASKS = 200;
 
 type TaskKey = string | Seed;
-type Pair = readonly [plain: Tally, wrapped: Tally];
+type Pair = readonly [plain: EpisodeTally, wrapped: EpisodeTally];
 
 export interface CountedCurriculum {
   readonly split: Split;
@@ -53,7 +53,7 @@ export class EpochCounts {
   }
 
   /** Those that have grown since `clear`. */
-  get tallies(): Tally[] {
+  get tallies(): EpisodeTally[] {
     return [this.all, ...this.byTask.values()]
       .flat()
       .filter((each) => each.episodes + each.faults + each.steps + each.replayed > 0);
@@ -85,13 +85,13 @@ export class EpochCounts {
 
 const ZEROS = { episodes: 0, wins: 0, judged: 0, faults: 0, steps: 0, replayed: 0 };
 
-function countCost(tally: Tally, episode: Unfinished): void {
+function countCost(tally: EpisodeTally, episode: Unfinished): void {
   tally.steps += episode.steps;
   tally.replayed += episode.replayed ?? episode.plan.set.bounds.replayed;
   if (episode.fault) tally.faults++;
 }
 
-function count(tally: Tally, episode: Episode): void {
+function count(tally: EpisodeTally, episode: Episode): void {
   countCost(tally, episode);
   if (!episode.fault) tally.episodes++;
   if (isWin(episode)) tally.wins++;

@@ -1,17 +1,16 @@
 // Chooses the views that a report holds.
 import { RiglineError } from "../core/errors.js";
-import {
-  type EpisodeFilter,
-  type EpisodeSource,
-  type EpisodeSummary,
-  type EpisodesView,
-  type EpisodeView,
-  type FramesView,
-  type IndexView,
-  type Outcome,
-  ROUTES,
-  type RoundView,
-} from "../reporting/api/routes.js";
+import type {
+  EpisodeFilter,
+  EpisodeOutcome,
+  EpisodeSource,
+  EpisodeSummary,
+  EpisodesView,
+  EpisodeView,
+  FramesView,
+} from "../reporting/api/episode.js";
+import type { RoundView } from "../reporting/api/round.js";
+import { type IndexView, ROUTES } from "../reporting/api/routes.js";
 import { counted } from "../util/text.js";
 import type { KeptViews } from "./kept-views.js";
 
@@ -35,7 +34,7 @@ const SOURCES: readonly EpisodeSource[] = [
   "observe",
   "held_out",
 ];
-const OUTCOMES: readonly Outcome[] = ["success", "failure", "fault", "unknown"];
+const OUTCOMES: readonly EpisodeOutcome[] = ["success", "failure", "fault", "unknown"];
 /** Of the bytes, what is held back from the views for the sentences on what was left out. */
 const RESERVED_BYTES = 4096;
 /** Rounds stop at this share of the bytes, so that there is room for episodes. */
@@ -47,7 +46,7 @@ export function embeddedJson(value: unknown): string {
 }
 
 /** Views by route, up to a number of bytes. */
-class Shelf {
+class SizedViews {
   readonly views: Record<string, unknown> = {};
   private used = RESERVED_BYTES;
 
@@ -75,7 +74,7 @@ function inTurn<T>(lists: readonly (readonly T[])[]): T[] {
 
 /** Overviews first, then the newest rounds, then a spread of episodes, then their frames. */
 export async function keepViews(source: ViewSource, limits: ReportLimits): Promise<KeptViews> {
-  const shelf = new Shelf(limits.bytes);
+  const shelf = new SizedViews(limits.bytes);
   const index = (await source.get(ROUTES.index())) as IndexView;
   if (!shelf.keep(ROUTES.index(), index)) {
     throw new RiglineError(
@@ -152,7 +151,7 @@ async function spreadOfEpisodes(
 
 async function keepEpisodes(
   source: ViewSource,
-  shelf: Shelf,
+  shelf: SizedViews,
   ids: readonly string[],
 ): Promise<EpisodeSummary[]> {
   const episodes: EpisodeSummary[] = [];
@@ -174,7 +173,7 @@ async function keepEpisodes(
 /** Drawing is slow, so it stops at the first episode that finds no room. Returns how many are left. */
 async function keepFrames(
   source: ViewSource,
-  shelf: Shelf,
+  shelf: SizedViews,
   episodes: readonly EpisodeSummary[],
   { onProgress }: ReportLimits,
 ): Promise<number> {

@@ -95,7 +95,7 @@ export interface AgentPolicy extends Policy {
 }
 
 /** A loaded state. */
-export interface Player {
+export interface AgentPlayer {
   /** Called for each episode, so that its calls are metered apart, and once for a round of the rigger. */
   policy(model: ModelSource): AgentPolicy;
   close?(): Awaitable<void>;
@@ -117,7 +117,7 @@ interface RolloutBase {
  * `unavailable`, which stops the run so that it can be resumed.
  */
 export interface Agent extends RolloutBase {
-  load(state: State): Awaitable<Player>;
+  load(state: State): Awaitable<AgentPlayer>;
 }
 
 /** A task of the index. `source` is SEAGym's, with its paths made absolute. */
@@ -131,7 +131,7 @@ export interface IndexedTask {
   readonly fixtures?: JsonObject | undefined;
 }
 
-export interface Trial {
+export interface ExperimentTrial {
   readonly task: IndexedTask;
   /** The environment's seed, and the one for the agent's draws. Every snapshot gets the same pair. */
   readonly seed: Seed;
@@ -167,7 +167,7 @@ export type TrialOutcome = {
 
 export interface TrialBatch {
   readonly state: State;
-  readonly trials: readonly Trial[];
+  readonly trials: readonly ExperimentTrial[];
   readonly view?: { readonly name: string; readonly mode: string } | undefined;
   /** The model to play with, by name for a runner that calls it itself. */
   readonly modelRef: ModelRef;

@@ -1,7 +1,7 @@
 import { basename, dirname, extname, resolve } from "node:path";
 import type { EnvironmentRef } from "../core/environment.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
-import { type Path, parseWith, under, underAsync } from "../core/input/located.js";
+import { type DataPath, parseWith, under, underAsync } from "../core/input/located.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../core/json.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { parseDesigner } from "../curriculum/config.js";
@@ -9,8 +9,13 @@ import { folderName, readDocument } from "../store/files.js";
 import { range } from "../util/arrays.js";
 import type { RolloutAdapter, Updater } from "./adapters.js";
 import { AGENTS } from "./agents/index.js";
-import { type Choice, choose, METHODS_OF, type Registries } from "./config/choices.js";
-import { type Config, configSchema, METHOD_KEYS, type MethodConfig } from "./config/schema.js";
+import { type AdapterChoice, choose, METHODS_OF, type Registries } from "./config/choices.js";
+import {
+  configSchema,
+  type ExperimentConfig,
+  METHOD_KEYS,
+  type MethodConfig,
+} from "./config/schema.js";
 import { fromSeagym, isSeagymConfig } from "./config/seagym.js";
 import { refusal } from "./config/tasks.js";
 import { UPDATERS } from "./updaters/index.js";
@@ -30,19 +35,19 @@ export type Method = Omit<MethodConfig, "agent" | "updater" | keyof typeof DEFAU
     readonly name: string;
     readonly arm: string;
     readonly run: number;
-    readonly agent: Choice<RolloutAdapter>;
-    readonly updater: Choice<Updater>;
+    readonly agent: AdapterChoice<RolloutAdapter>;
+    readonly updater: AdapterChoice<Updater>;
     /** The rigger's settings. */
     readonly designer: JsonObject;
     /** Where the file sets this key for it. */
-    at(key: keyof MethodConfig): Path;
+    at(key: keyof MethodConfig): DataPath;
   };
 
 export interface Experiment {
   readonly name: string;
   readonly folder: string;
   /** Paths are absolute. */
-  readonly config: Config & { readonly data: string };
+  readonly config: ExperimentConfig & { readonly data: string };
   readonly ref: EnvironmentRef | undefined;
   readonly methods: readonly Method[];
   readonly document: UserDocument;
@@ -50,7 +55,7 @@ export interface Experiment {
   readonly notes: readonly string[];
 }
 
-export interface Origin {
+export interface ConfigOrigin {
   /** The experiment's name, unless it gives its own. */
   readonly name: string;
   readonly folder: string;
@@ -82,7 +87,7 @@ export async function loadExperiment(file: string): Promise<Experiment> {
   return parseExperiment(readDocument(file, "invalid_argument"), origin);
 }
 
-export function parseExperiment(document: UserDocument, origin: Origin): Promise<Experiment> {
+export function parseExperiment(document: UserDocument, origin: ConfigOrigin): Promise<Experiment> {
   return withDocument(document, async (data) => {
     const { folder, confined } = origin;
     const notes: string[] = [];
@@ -127,7 +132,11 @@ async function inOurKeys(data: Json, folder: string, notes: string[]): Promise<J
   return { ...base, ...data };
 }
 
-function withPaths<T extends object>(given: T, { folder, confined }: Origin, at: Path): T {
+function withPaths<T extends object>(
+  given: T,
+  { folder, confined }: ConfigOrigin,
+  at: DataPath,
+): T {
   const forbidden = confined ? OPERATOR_KEYS.find((key) => key in given) : undefined;
   if (forbidden)
     throw refusal([...at, forbidden], "only a file on the server's machine may set it.");
@@ -138,7 +147,14 @@ function withPaths<T extends object>(given: T, { folder, confined }: Origin, at:
   return Object.fromEntries(entries);
 }
 
-function checkSources({ env, task_index, split_manifest, splits, views, probe }: Config): void {
+function checkSources({
+  env,
+  task_index,
+  split_manifest,
+  splits,
+  views,
+  probe,
+}: ExperimentConfig): void {
   if (!env && !task_index) throw refusal(["env"], "give an environment's id, or a task_index.");
   if (split_manifest && splits) throw refusal(["splits"], "give this or split_manifest, not both.");
   if (probe && views?.negative_transfer_probe) {
@@ -146,7 +162,7 @@ function checkSources({ env, task_index, split_manifest, splits, views, probe }:
   }
 }
 
-function refOf({ env, env_kwargs: kwargs = {}, success, max_episode_steps }: Config) {
+function refOf({ env, env_kwargs: kwargs = {}, success, max_episode_steps }: ExperimentConfig) {
   if (env === undefined) return undefined;
   return {
     id: env,
@@ -157,7 +173,7 @@ function refOf({ env, env_kwargs: kwargs = {}, success, max_episode_steps }: Con
   };
 }
 
-function methodsOf(config: Config, origin: Origin): Method[] {
+function methodsOf(config: ExperimentConfig, origin: ConfigOrigin): Method[] {
   const { methods, runs } = config;
   if (methods && Object.keys(methods).length === 0)
     throw refusal(["methods"], "name at least one.");
@@ -182,7 +198,7 @@ function methodsOf(config: Config, origin: Origin): Method[] {
   return all;
 }
 
-function methodOf(config: Config, arm: string, own: MethodConfig, origin: Origin) {
+function methodOf(config: ExperimentConfig, arm: string, own: MethodConfig, origin: ConfigOrigin) {
   const { agents, updaters } = origin.registries ?? { agents: AGENTS, updaters: UPDATERS };
   const shared = METHOD_KEYS.filter((key) => key in config).map((key) => [key, config[key]]);
   const merged = {
@@ -190,7 +206,7 @@ function methodOf(config: Config, arm: string, own: MethodConfig, origin: Origin
     ...(Object.fromEntries(shared) as object),
     ...(own as object),
   } as MethodConfig & typeof DEFAULTS;
-  const at = (key: keyof MethodConfig): Path => (key in own ? ["methods", arm, key] : [key]);
+  const at = (key: keyof MethodConfig): DataPath => (key in own ? ["methods", arm, key] : [key]);
   const overruled = config.plan && !own.plan && PLAN_KEYS.find((key) => key in own);
   if (overruled)
     throw refusal(at(overruled), "the shared plan fixes this. Give the method a plan of its own.");

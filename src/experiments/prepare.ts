@@ -9,7 +9,7 @@ import type { LanguageModels } from "../llm/model.js";
 import { openLanguageModels } from "../llm/models.js";
 import { type CodeFingerprint, partsOf } from "../util/code-fingerprint.js";
 import type { Target } from "../wrappers/config/compile.js";
-import { type Plan, planFor } from "./config/plan.js";
+import { type BatchPlan, planFor } from "./config/plan.js";
 import { loadTasks, refusal, type TaskSet } from "./config/tasks.js";
 import type { Experiment, Method } from "./load.js";
 
@@ -22,7 +22,7 @@ export interface PlanOptions {
 
 export interface Planned {
   readonly method: Method;
-  readonly plan: Plan;
+  readonly plan: BatchPlan;
 }
 
 export interface Prepared {

@@ -5,7 +5,7 @@ import { contentHash, type Json } from "../core/json.js";
 import { type CodeFingerprint, changedParts, partsOf } from "../util/code-fingerprint.js";
 import type { Updater } from "./adapters.js";
 import { withoutModule } from "./config/choices.js";
-import { defaultModelOf, type Rollouts, type Session } from "./engine/session.js";
+import { defaultModelOf, type ExperimentSession, type Rollouts } from "./engine/session.js";
 import type { Planned } from "./prepare.js";
 import { hashState } from "./state.js";
 
@@ -24,7 +24,7 @@ interface Origin {
   readonly isFinished?: boolean | undefined;
 }
 
-export interface Start {
+export interface RunStart {
   /** With the world that its stored episodes are kept under. */
   readonly ready: Ready;
   /** Notes the run in the journal. */
@@ -36,7 +36,7 @@ const START_AFRESH =
   "give the method or the experiment a new name, or choose another folder with --data";
 
 /** Refuses to go on with a run whose stored results would have come out otherwise. */
-export function checkResumable(session: Session, ready: Ready): Start {
+export function checkResumable(session: ExperimentSession, ready: Ready): RunStart {
   const { journal, data, acceptsChanges } = session;
   const { method, rollouts } = ready;
   const [settingsKey, originKey] = [`settings ${method.name}`, `origin ${method.name}`];
@@ -82,7 +82,7 @@ export function checkResumable(session: Session, ready: Ready): Start {
   };
 }
 
-function settingsOf({ prepared }: Session, ready: Ready): Record<string, string> {
+function settingsOf({ prepared }: ExperimentSession, ready: Ready): Record<string, string> {
   const { method, plan, rollouts, attempts } = ready;
   const { seed, repeats, cache, validate, select, replay } = prepared.experiment.config;
   const { epochs, updates_per_batch, gate, rigger, train_budget } = method;

@@ -9,15 +9,15 @@ import type { ModelRef } from "../llm/model.js";
 import { suggest } from "../util/text.js";
 import { ownModelOf } from "./config/choices.js";
 import { CHECKPOINTS_FILE, type Checkpoint, NOWHERE } from "./engine/record-book.js";
-import { blameCap, Session } from "./engine/session.js";
+import { blameCap, ExperimentSession } from "./engine/session.js";
 import { Snapshots } from "./engine/snapshots.js";
 import type { Experiment } from "./load.js";
 import { judgeAfter } from "./metrics/family.js";
 import { type Planned, withPlans } from "./prepare.js";
-import { type Comparison, comparePaired } from "./records/compare.js";
-import type { ExperimentOptions, Outcome, RunOutcome } from "./run.js";
+import { comparePaired, type PairedComparison } from "./records/compare.js";
+import type { ExperimentOptions, ExperimentOutcome, RunOutcome } from "./run.js";
 
-export interface Visit {
+export interface SnapshotVisit {
   /** A checkpoint's name, such as final or E_4, or a hash. */
   readonly snapshot: string;
   /** Every method by default. */
@@ -28,11 +28,11 @@ export interface Visit {
 /** Plays the final views with the snapshot and with A_0, both on the same model. */
 export function evaluateSnapshot(
   experiment: Experiment,
-  visit: Visit,
+  visit: SnapshotVisit,
   options: ExperimentOptions = {},
-): Promise<Outcome> {
+): Promise<ExperimentOutcome> {
   return withPlans(experiment, options, async (prepared) => {
-    const session = new Session(prepared, options);
+    const session = new ExperimentSession(prepared, options);
     const { method: name } = visit;
     const chosen = prepared.runs.filter(({ method }) =>
       [undefined, method.name, method.arm].includes(name),
@@ -93,9 +93,9 @@ function findSnapshot(data: string, run: string, wanted: string): string {
 }
 
 async function evaluateOne(
-  session: Session,
+  session: ExperimentSession,
   { planned, snapshot, initial }: { planned: Planned; snapshot: string; initial: string },
-  visit: Visit,
+  visit: SnapshotVisit,
 ): Promise<RunOutcome> {
   const { document } = session.prepared.experiment;
   const rollouts = await withDocument(document, () => session.rollouts(planned, visit.model));
@@ -105,7 +105,7 @@ async function evaluateOne(
     planned,
     rollouts,
   );
-  const compared: (Comparison & { view: string })[] = [];
+  const compared: (PairedComparison & { view: string })[] = [];
   const place = { ...NOWHERE, evaluation_point_id: "E_T" };
   try {
     for (const [view, ids] of Object.entries(planned.plan.views.final)) {

@@ -9,28 +9,28 @@ import { writeOutput } from "../store/output.js";
 import { OnLanes } from "./engine/on-lanes.js";
 import { Rigging } from "./engine/rigging.js";
 import { Schedule } from "./engine/schedule.js";
-import { blameCap, Session, type SessionOptions } from "./engine/session.js";
+import { blameCap, ExperimentSession, type SessionOptions } from "./engine/session.js";
 import type { Experiment } from "./load.js";
 import { computeMetrics } from "./metrics/index.js";
 import { type Planned, type PlanOptions, planAsJson, withPlans } from "./prepare.js";
-import type { Comparison } from "./records/compare.js";
-import type { Row } from "./records/rows.js";
+import type { PairedComparison } from "./records/compare.js";
+import type { RecordRow } from "./records/rows.js";
 import { checkResumable, type Ready } from "./resume.js";
 
 export interface ExperimentOptions extends PlanOptions, SessionOptions {
   /** Writes the report on all runs into a folder, before the experiment is marked as complete. */
-  readonly writeReport?: (rows: readonly Row[], folder: string) => Promise<unknown>;
+  readonly writeReport?: (rows: readonly RecordRow[], folder: string) => Promise<unknown>;
 }
 
 export interface RunOutcome {
   readonly name: string;
   readonly folder: string;
-  readonly rows: readonly Row[];
+  readonly rows: readonly RecordRow[];
   /** For each final view, the selected snapshot against A_0. */
-  readonly verdicts: Readonly<Record<string, Comparison>>;
+  readonly verdicts: Readonly<Record<string, PairedComparison>>;
 }
 
-export interface Outcome {
+export interface ExperimentOutcome {
   readonly data: string;
   readonly runs: readonly RunOutcome[];
 }
@@ -39,9 +39,9 @@ export interface Outcome {
 export function runExperiment(
   experiment: Experiment,
   options: ExperimentOptions = {},
-): Promise<Outcome> {
+): Promise<ExperimentOutcome> {
   return withPlans(experiment, options, async (prepared) => {
-    const session = new Session(prepared, options);
+    const session = new ExperimentSession(prepared, options);
     try {
       const ready = await withDocument(experiment.document, () => openAll(session));
       const starts = ready.map((each) => checkResumable(session, each));
@@ -76,7 +76,7 @@ function indented(value: unknown): string {
   return `${JSON.stringify(JSON.parse(stringifyJson(value as Json)), null, 2)}\n`;
 }
 
-async function openAll(session: Session): Promise<Ready[]> {
+async function openAll(session: ExperimentSession): Promise<Ready[]> {
   const { runs, target, experiment } = session.prepared;
   for (const warning of [...experiment.notes, ...(target?.description.warnings ?? [])])
     session.warn(warning);
@@ -95,7 +95,7 @@ async function openAll(session: Session): Promise<Ready[]> {
   return ready;
 }
 
-function warnOfUnfairness({ warn }: Session, ready: readonly Ready[]): void {
+function warnOfUnfairness({ warn }: ExperimentSession, ready: readonly Ready[]): void {
   const allowances = ready.map(({ method, plan, attempts }) => {
     const episodes = plan.train_batches.flat().length * method.updates_per_batch * attempts;
     return {
@@ -110,7 +110,7 @@ function warnOfUnfairness({ warn }: Session, ready: readonly Ready[]): void {
   warn(`The methods train on unequal budgets: ${listed}. One train_budget would hold them alike.`);
 }
 
-async function runOne(session: Session, ready: Ready): Promise<RunOutcome> {
+async function runOne(session: ExperimentSession, ready: Ready): Promise<RunOutcome> {
   const { experiment, target, tasks } = session.prepared;
   const { method, rollouts, updater, attempts } = ready;
   const { runner } = rollouts;

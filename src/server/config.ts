@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
-import { LONGEST_TIMEOUT } from "../core/deadlines.js";
+import { MAX_TIMEOUT } from "../core/deadlines.js";
 import { RiglineError } from "../core/errors.js";
 import { withDocument } from "../core/input/document.js";
 import { limitsSchema } from "../core/input/limits.js";
@@ -14,7 +14,7 @@ import { readDocument } from "../store/files.js";
 import { addNativeHook } from "../wrappers/native-hook.js";
 import { openEnvSchema } from "./openenv/settings.js";
 
-const seconds = z.number().positive().max(LONGEST_TIMEOUT);
+const seconds = z.number().positive().max(MAX_TIMEOUT);
 const amount = z.number().positive();
 const path = z.string().optional();
 
@@ -43,14 +43,14 @@ export const configSchema = z.strictObject({
   worker_growth_mb: z.int().min(1).optional(),
   worker_keys: z.array(z.string()).optional(),
   keepalive: seconds.optional(),
-  drain_timeout: z.number().min(0).max(LONGEST_TIMEOUT).optional(),
+  drain_timeout: z.number().min(0).max(MAX_TIMEOUT).optional(),
   keep_traces: z.strictObject({ days: amount.optional(), megabytes: amount.optional() }).optional(),
 });
 
-export type Config = z.output<typeof configSchema>;
+export type ServerConfig = z.output<typeof configSchema>;
 
 /** Checks a server's config, and loads its hooks. Its paths are relative to its own file. */
-export function loadConfig(file: string): Promise<Config> {
+export function loadConfig(file: string): Promise<ServerConfig> {
   return withDocument(readDocument(file, "invalid_argument"), async (data) => {
     const config = parseWith(configSchema, data ?? {}, "invalid_argument");
     const near = (path: string) => resolve(dirname(file), path.replace(/^~(?=\/|$)/, homedir));
@@ -76,7 +76,7 @@ export function loadConfig(file: string): Promise<Config> {
 }
 
 /** What a config says of how environments are run, for a server or for any command. */
-export function supervisionOf(config: Config): PoolOptions {
+export function supervisionOf(config: ServerConfig): PoolOptions {
   return {
     stepTimeout: config.step_timeout,
     startTimeout: config.start_timeout,

@@ -11,7 +11,7 @@ import { hostOf, removeStaleSocket, requireGuard } from "./access/address.js";
 import { admission, byRole } from "./access/admission.js";
 import { isForOwnUser, OwnUserCheck } from "./access/own-user.js";
 import { grpcCredentials } from "./access/tls.js";
-import { Tokens } from "./access/tokens.js";
+import { TokenTable } from "./access/tokens.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { clusterService } from "./grpc/cluster-service.js";
 import { curriculumService } from "./grpc/curriculum-service.js";
@@ -142,7 +142,7 @@ function grpcServer(context: Context, options: ServerOptions): Server {
     "grpc.enable_channelz": 0,
     "grpc.keepalive_time_ms": keepalive * 1000,
     "grpc.keepalive_timeout_ms": keepalive * 1000,
-    interceptors: [admission(context, new Tokens(token), ownUser)],
+    interceptors: [admission(context, new TokenTable(token), ownUser)],
   });
 }
 

@@ -1,5 +1,5 @@
 // 95% intervals for a rate and for a mean.
-import { groupBy, sum } from "../util/arrays.js";
+import { groupBy, median, sum } from "../util/arrays.js";
 import { bisect, studentT95, Z_95 } from "./distributions.js";
 
 export type Interval = readonly [low: number, high: number];
@@ -59,6 +59,44 @@ export function rateInterval(tasks: readonly TaskCounts[]): [low: number, high: 
   const successes = total(played, ({ successes }) => successes);
   const episodes = total(played, ({ episodes }) => episodes);
   return wilsonInterval(successes / episodes, effectiveTrials(played));
+}
+
+/**
+ * Like `rateInterval`, where only some tasks have counts of their own.
+ *
+ * @param all The counts over all tasks, with at least one episode.
+ * @param poolSize How many tasks the episodes were drawn from, if that is known.
+ */
+export function partlyTalliedInterval(
+  all: TaskCounts,
+  tallied: readonly TaskCounts[],
+  poolSize: number | undefined,
+): Interval {
+  const tasks = [...tallied, ...untallied(all, tallied, poolSize)];
+  // A task's tally may hold episodes that `all` leaves out, so this can exceed the total.
+  const covered = total(tasks, ({ episodes }) => episodes);
+  const trials = Math.max(1, (effectiveTrials(tasks) * all.episodes) / covered);
+  return wilsonInterval(all.successes / all.episodes, trials);
+}
+
+/** Stands in for the tasks that have no tally. To be safe, each is taken always to end the same way. */
+function untallied(
+  all: TaskCounts,
+  tallied: readonly TaskCounts[],
+  poolSize: number | undefined,
+): TaskCounts[] {
+  const rest = all.episodes - sum(tallied.map(({ episodes }) => episodes));
+  if (rest <= 0) return [];
+  const won = all.successes - sum(tallied.map(({ successes }) => successes));
+  const wins = Math.min(rest, Math.max(0, won));
+  const repeats =
+    poolSize === undefined
+      ? (median(tallied.map(({ episodes }) => episodes)) ?? 1)
+      : 1 + (rest - 1) / Math.max(1, poolSize - tallied.length);
+  return [
+    { episodes: repeats, successes: repeats, copies: wins / repeats },
+    { episodes: repeats, successes: 0, copies: (rest - wins) / repeats },
+  ];
 }
 
 /**

@@ -3,10 +3,10 @@
 import { at, groupBy, sum } from "../util/arrays.js";
 import { type Interval, scoreInterval } from "./intervals.js";
 import { areRunsEnough, intervalOverRuns, testOverRuns } from "./runs.js";
-import { signFlipTest } from "./sign-flip.js";
+import { signFlipTest } from "./significance.js";
 
 /** What was measured in one episode. */
-export type Observation = {
+export type Measurement = {
   readonly run: string | null;
   readonly task: string;
   readonly value: number;
@@ -39,16 +39,16 @@ const ROUNDING = 1e-12;
 
 const average = (values: readonly number[]) => sum(values) / values.length;
 
-function meansBy<Key>(observations: readonly Observation[], keyOf: (one: Observation) => Key) {
+function meansBy<Key>(observations: readonly Measurement[], keyOf: (one: Measurement) => Key) {
   const groups = [...groupBy(observations, keyOf)];
   return new Map(groups.map(([key, group]) => [key, average(group.map(({ value }) => value))]));
 }
 
-export function meansByTask(observations: readonly Observation[]): Map<string, number> {
+export function meansByTask(observations: readonly Measurement[]): Map<string, number> {
   return meansBy(observations, ({ task }) => task);
 }
 
-function meansByRun(observations: readonly Observation[]): Map<string | null, number> {
+function meansByRun(observations: readonly Measurement[]): Map<string | null, number> {
   const runs = [...groupBy(observations, ({ run }) => run)];
   return new Map(runs.map(([run, own]) => [run, average([...meansByTask(own).values()])]));
 }
@@ -61,7 +61,7 @@ function join(intervals: readonly Interval[], [least, most]: Interval): Interval
 
 /** The mean of values that lie within `limits`, with its 95% interval. Undefined if there are none. */
 export function estimateMean(
-  observations: readonly Observation[],
+  observations: readonly Measurement[],
   limits: Interval,
 ): Estimate | undefined {
   if (observations.length === 0) return undefined;
@@ -85,7 +85,7 @@ function testOverTasks(differences: readonly number[], span: number) {
 }
 
 /** Each side's observations whose task, or run, the other side has too. */
-function shared(sides: readonly (readonly Observation[])[], field: "task" | "run") {
+function shared(sides: readonly (readonly Measurement[])[], field: "task" | "run") {
   const keys = sides.map((side) => new Set(side.map((one) => one[field])));
   return sides.map((side) => side.filter((one) => keys.every((set) => set.has(one[field]))));
 }
@@ -98,8 +98,8 @@ function shared(sides: readonly (readonly Observation[])[], field: "task" | "run
  * @param areRunsPaired Whether the sides are two moments of the same runs, and not different runs.
  */
 export function compareMeans(
-  first: readonly Observation[],
-  second: readonly Observation[],
+  first: readonly Measurement[],
+  second: readonly Measurement[],
   { limits, areRunsPaired }: { readonly limits: Interval; readonly areRunsPaired: boolean },
 ): Difference | undefined {
   const sides = shared(areRunsPaired ? shared([first, second], "run") : [first, second], "task");

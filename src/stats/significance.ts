@@ -1,3 +1,5 @@
+// The sign-flip test of paired differences, and Holm's correction for many tests.
+
 import { at, sum } from "../util/arrays.js";
 import { normalTails } from "./distributions.js";
 

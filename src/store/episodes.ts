@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { RiglineError } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import { type Json, parseJson, show, stringifyJson } from "../core/json.js";
-import type { Cell, Row, Sql } from "./sql.js";
+import type { Sql, SqlRow, SqlValue } from "./sql.js";
 import type { Write } from "./writer.js";
 
 export const EPISODE_SOURCES = ["recorded", "training", "observe", "validate", "held_out"] as const;
@@ -61,7 +61,7 @@ const COLUMNS = `number, id, recorded_at AS recordedAt, source, environment, cur
   wrapper_set AS wrapperSet, outcome, steps, env_return AS envReturn`;
 
 /** Samples beyond this are deleted, oldest first, a tenth at a time. */
-const MOST_SAMPLE_BYTES = 64 * MEGABYTE;
+const MAX_SAMPLE_BYTES = 64 * MEGABYTE;
 /** Its row and its entries in the indexes. */
 const BYTES_BESIDE_SAMPLE = 300;
 
@@ -87,7 +87,7 @@ export function episodeWrite(id: string, facts: EpisodeFacts): Write {
 }
 
 /** Lists the recorded traces, and keeps the samples of other episodes. */
-export class Episodes {
+export class EpisodeStore {
   private sampleBytes: number | undefined;
 
   constructor(private readonly sql: Sql) {}
@@ -106,7 +106,7 @@ export class Episodes {
       (this.sampleBytes ?? this.measureSamples()) + gzip.length + BYTES_BESIDE_SAMPLE;
     this.sql.run("INSERT OR REPLACE INTO samples VALUES (?, ?)", id, gzip);
     this.add(id, facts);
-    if (this.sampleBytes <= MOST_SAMPLE_BYTES) return;
+    if (this.sampleBytes <= MAX_SAMPLE_BYTES) return;
     const oldest =
       "SELECT rowid FROM samples ORDER BY rowid LIMIT (SELECT count(*) / 10 + 1 FROM samples)";
     this.sql.run(`DELETE FROM samples WHERE rowid IN (${oldest})`);
@@ -170,7 +170,7 @@ export class Episodes {
   }
 
   private measureSamples(): number {
-    const [row]: Row[] = this.sql.rows(
+    const [row]: SqlRow[] = this.sql.rows(
       "SELECT total(length(gzip) + ?) AS bytes FROM samples",
       BYTES_BESIDE_SAMPLE,
     );
@@ -197,7 +197,7 @@ function tableFor({
   return (curriculum ?? epoch ?? source) === undefined ? "episodes" : by("epoch");
 }
 
-function whereOf(query: EpisodeQuery): [sql: string, values: Cell[]] {
+function whereOf(query: EpisodeQuery): [sql: string, values: SqlValue[]] {
   const keys = (Object.keys(CONDITIONS) as (keyof EpisodeQuery)[]).filter(
     (key) => query[key] !== undefined,
   );

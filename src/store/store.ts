@@ -13,11 +13,11 @@ import {
   requireStoreFile,
   STORE_FILE,
 } from "./data-folder.js";
-import { Episodes } from "./episodes.js";
+import { EpisodeStore } from "./episodes.js";
 import type { EpochRow } from "./epoch-writes.js";
 import { ADD_EPOCH, ADD_EPOCH_KEY, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
-import type { Cell, Row, Sql } from "./sql.js";
+import type { Sql, SqlRow, SqlValue } from "./sql.js";
 import { Tallies } from "./tallies.js";
 import { type Retention, Traces } from "./traces.js";
 import { TrainingEpisodes } from "./training-episodes.js";
@@ -44,7 +44,7 @@ export class Store {
     rows: (sql, ...values) => this.rows(sql, ...values),
     run: (sql, ...values) => void this.statement(sql).run(values),
   };
-  readonly episodes = new Episodes(this.sql);
+  readonly episodes = new EpisodeStore(this.sql);
   readonly tallies = new Tallies(this.sql);
   readonly trainingEpisodes = new TrainingEpisodes(this.sql);
   readonly traces: Traces;
@@ -376,7 +376,7 @@ export class Store {
     return statement;
   }
 
-  private rows(sql: string, ...values: Cell[]): Row[] {
-    return this.statement(sql).all(values) as Row[];
+  private rows(sql: string, ...values: SqlValue[]): SqlRow[] {
+    return this.statement(sql).all(values) as SqlRow[];
   }
 }

@@ -4,7 +4,7 @@ import type { Sql } from "./sql.js";
 export const ALL_TASKS = "";
 
 /** The trainer's episodes, by the epoch in which they started. */
-export interface Tally {
+export interface EpisodeTally {
   readonly epoch: number;
   readonly task: string;
   /** Under a lesson's wrappers, and not just the curriculum's. For all tasks, also on a task that a lesson named. */
@@ -27,7 +27,7 @@ const ADD = `INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLI
 export class Tallies {
   constructor(private readonly sql: Sql) {}
 
-  add(curriculum: string, tally: Tally): void {
+  add(curriculum: string, tally: EpisodeTally): void {
     const { epoch, task, isWrapped } = tally;
     this.sql.run(
       ADD,
@@ -40,15 +40,15 @@ export class Tallies {
   }
 
   /** Each epoch's tallies of all tasks, oldest first. */
-  totals(curriculum: string): Tally[] {
+  totals(curriculum: string): EpisodeTally[] {
     return this.where(`curriculum = ? AND task = '${ALL_TASKS}' ORDER BY epoch`, curriculum);
   }
 
-  byTask(curriculum: string, epoch: number): Tally[] {
+  byTask(curriculum: string, epoch: number): EpisodeTally[] {
     return this.where(`curriculum = ? AND epoch = ? AND task != '${ALL_TASKS}'`, curriculum, epoch);
   }
 
-  private where(condition: string, ...values: (string | number)[]): Tally[] {
+  private where(condition: string, ...values: (string | number)[]): EpisodeTally[] {
     // One text is several times quicker to fetch than many rows.
     const fields = ["epoch", "task", ...COUNTS].map((name) => `'${name}', ${name}`);
     const tally = `json_object(${fields}, 'isWrapped', json(iif(wrapped, 'true', 'false')))`;

@@ -1,8 +1,8 @@
 import { Worker } from "node:worker_threads";
-import type { Cell } from "./sql.js";
+import type { SqlValue } from "./sql.js";
 
 /** A statement and its values. Bytes must have a buffer to themselves, which the write takes away. */
-export type Write = readonly [sql: string, ...values: Cell[]];
+export type Write = readonly [sql: string, ...values: SqlValue[]];
 
 export function bytesIn(writes: readonly Write[]): Uint8Array[] {
   return writes.flatMap((write) => write.filter((value) => value instanceof Uint8Array));

@@ -1,7 +1,7 @@
 // The server has one thread. Long work that never waits takes turns on it with the streams.
 
-const SHORTEST_TURN_MS = 0.5;
-const LONGEST_TURN_MS = 8;
+const MIN_TURN_MS = 0.5;
+const MAX_TURN_MS = 8;
 /** A turn is this share of what the streams took since the last, so a busy server starves neither. */
 const SHARE = 0.25;
 
@@ -51,7 +51,7 @@ function nextTurn(): Promise<void> {
     setImmediate(() => {
       const now = performance.now();
       const earned = (now - asked) * SHARE;
-      turnEnds = now + Math.min(LONGEST_TURN_MS, Math.max(SHORTEST_TURN_MS, earned));
+      turnEnds = now + Math.min(MAX_TURN_MS, Math.max(MIN_TURN_MS, earned));
       resolve();
     }),
   );

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Description } from "../core/environment.js";
-import { LocatedError, type Path, parseWith } from "../core/input/located.js";
+import { type DataPath, LocatedError, parseWith } from "../core/input/located.js";
 import type { Json } from "../core/json.js";
 import { type BoxBounds, misfit } from "../core/membership.js";
 
@@ -15,7 +15,7 @@ export function parseOptions<Schema extends z.ZodType>(schema: Schema, value: Js
   return parseWith(schema, value, "invalid_wrappers");
 }
 
-export function badWrapper(path: Path, problem: string, lineWithin?: number): LocatedError {
+export function badWrapper(path: DataPath, problem: string, lineWithin?: number): LocatedError {
   return new LocatedError("invalid_wrappers", path, problem, lineWithin);
 }
 
@@ -23,7 +23,7 @@ export function badWrapper(path: Path, problem: string, lineWithin?: number): Lo
 export function checkAction(
   description: Description,
   action: Json,
-  path: Path,
+  path: DataPath,
   bounds: BoxBounds = "ignored",
 ): void {
   const why = misfit(description.actionSpace, action, bounds);

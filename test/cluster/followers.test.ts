@@ -3,7 +3,7 @@ import { copyFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { MOST_HELD, Outbox } from "../../src/cluster/outbox.js";
+import { MAX_HELD, Outbox } from "../../src/cluster/outbox.js";
 import { Curriculum } from "../../src/curriculum/curriculum.js";
 import { Store } from "../../src/store/store.js";
 import { folderWith } from "../support/commands.js";
@@ -169,7 +169,7 @@ describe("when the lead is lost", () => {
   test("for long, a follower keeps only its latest episodes", () => {
     const outbox = new Outbox();
     const ended = (seed) => ({ plan: { set: { hash: "h" }, seed }, fault: { cause: "" } });
-    for (let seed = 0; seed < MOST_HELD + 5; seed++) outbox.add("c", "e", [ended(seed)]);
+    for (let seed = 0; seed < MAX_HELD + 5; seed++) outbox.add("c", "e", [ended(seed)]);
     const { batches, dropped } = outbox.take();
     expect([dropped, batches[0].episodes[0].seed]).toEqual([5, "5"]);
     expect(outbox.take()).toEqual({ batches: [], dropped: 0 });

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { trendOf } from "../../src/dashboard/page/trend.js";
 import { ROUTES } from "../../src/reporting/api/routes.js";
+import { columnOf } from "../../src/reporting/views/task-map.js";
 import { trainingRates } from "../../src/reporting/views/training-rates.js";
 import { withFaultsAsLosses } from "../../src/rigger/stored-report.js";
-import { wilsonInterval } from "../../src/stats/intervals.js";
+import { rateInterval, trialsBehind, wilsonInterval } from "../../src/stats/intervals.js";
 import { range } from "../../src/util/arrays.js";
 import { CORRIDOR, play, soon, start } from "./support.js";
 
@@ -73,4 +74,16 @@ test("a round of version 0.2.0, which left faults out, shows them as losses", ()
     heldOut: { episodes: 20, successRate: 0 },
     accepted: [{ ...honest, rollouts: 100 }],
   });
+});
+
+test("a cell of the task map is no surer than the validation that it shows", () => {
+  const interval = rateInterval([
+    { episodes: 8, successes: 8 },
+    { episodes: 8, successes: 0 },
+  ]);
+  const counts = { task: "a", wins: 8, episodes: 16, faults: 0 };
+  const validated = [{ ...counts, trials: trialsBehind(0.5, interval) }];
+  const { lesson } = columnOf(0, { trained: [], validated, observed: [] }).get("a");
+  expect(lesson.interval).toEqual(interval.map((end) => expect.closeTo(end)));
+  expect(lesson.interval[0]).toBeLessThan(wilsonInterval(0.5, 16)[0] - 0.1);
 });

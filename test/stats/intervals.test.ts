@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { Random } from "../../src/core/random.js";
 import { studentT95, studentTails } from "../../src/stats/distributions.js";
 import { rateInterval, scoreInterval, wilsonInterval } from "../../src/stats/intervals.js";
-import { signFlipTest } from "../../src/stats/sign-flip.js";
+import { signFlipTest } from "../../src/stats/significance.js";
 import { range } from "../../src/util/arrays.js";
 
 const times = <T>(count: number, value: T) => range(count).map(() => value);

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { Journal } from "../../src/experiments/engine/journal.js";
+import { ExperimentJournal } from "../../src/experiments/engine/journal.js";
 import { ReplyCache } from "../../src/llm/cache.js";
 import { backUp } from "../../src/store/backup.js";
 import { writeWhole } from "../../src/store/files.js";
@@ -95,7 +95,7 @@ test("an experiment and a model cache in the working folder are private", async 
 test("a backup is private, and holds the experiments and rig runs as they stand", () => {
   const snapshot = "experiments/kitchen/snapshots/0123456789abcdef/journal.db";
   const data = openFolderWith({ ...OLD_FILES, [snapshot]: "an agent's own file" });
-  const running = new Journal(join(data, "experiments/kitchen"));
+  const running = new ExperimentJournal(join(data, "experiments/kitchen"));
   onTestFinished(() => running.close());
   running.put("episode", 7);
   const destination = openFolderWith({ "notes.md": "" });
@@ -103,5 +103,5 @@ test("a backup is private, and holds the experiments and rig runs as they stand"
   expect(readableIn(destination)).toEqual(["notes.md"]);
   for (const path of [snapshot, "rig/walls/spent.json", Object.keys(OLD_FILES).at(-1)])
     expect(readFileSync(join(destination, path))).toEqual(readFileSync(join(data, path)));
-  expect(new Journal(join(destination, "experiments/kitchen")).get("episode")).toBe(7);
+  expect(new ExperimentJournal(join(destination, "experiments/kitchen")).get("episode")).toBe(7);
 });

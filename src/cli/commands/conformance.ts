@@ -11,7 +11,7 @@ interface Flags extends JsonFlag {
   readonly timeout: number;
 }
 
-const LONGEST_TIMEOUT_SECONDS = 24 * 60 * 60;
+const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
 
 export function addConformance(program: Command): void {
   program
@@ -29,7 +29,7 @@ async function conformance(command: string[], flags: Flags) {
   if (cases.length === 0) {
     throw new RiglineError("invalid_argument", `No rule contains "${flags.only}".`);
   }
-  const seconds = Math.min(flags.timeout, LONGEST_TIMEOUT_SECONDS);
+  const seconds = Math.min(flags.timeout, MAX_TIMEOUT_SECONDS);
   const counts = { pass: 0, fail: 0, skip: 0 };
   const rules: object[] = [];
   await withProgress(async (show) => {

@@ -1,13 +1,13 @@
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
-import type { Progress, SessionOptions } from "../../experiments/engine/session.js";
+import type { ExperimentProgress, SessionOptions } from "../../experiments/engine/session.js";
 import { type Experiment, loadExperiment } from "../../experiments/load.js";
 import type { Planned } from "../../experiments/prepare.js";
 import { planAsJson, withPlans } from "../../experiments/prepare.js";
-import type { Comparison } from "../../experiments/records/compare.js";
+import type { PairedComparison } from "../../experiments/records/compare.js";
 import { evaluateSnapshot } from "../../experiments/revisit.js";
-import type { Outcome, RunOutcome } from "../../experiments/run.js";
+import type { ExperimentOutcome, RunOutcome } from "../../experiments/run.js";
 import { runExperiment, sharePlan } from "../../experiments/run.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { CapSpent } from "../../llm/meter.js";
@@ -106,7 +106,14 @@ function withFlags(loaded: Experiment, flags: Flags): Experiment {
 }
 
 /** Training is timed by its updates, and whatever comes before or after them by its own episodes. */
-export function progressOf({ run, phase, done, total, update, updates }: Progress): ProgressUpdate {
+export function progressOf({
+  run,
+  phase,
+  done,
+  total,
+  update,
+  updates,
+}: ExperimentProgress): ProgressUpdate {
   if (update > 0 && update < updates) {
     const note = `${phase}, ${done} of ${total}`;
     return { name: `${run}, training`, done: update, total: updates, unit: "update", note };
@@ -129,7 +136,7 @@ export function planAsText({ method, plan: { train_batches: batches, views } }: 
 
 const signed = (value: number) => `${value > 0 ? "+" : ""}${value.toFixed(3)}`;
 
-function verdictAsText(verdict: Comparison): string {
+function verdictAsText(verdict: PairedComparison): string {
   const { before, after, difference, interval, label, tasks, faults } = verdict;
   if (before === null || after === null || difference === null || !interval) return "not scored";
   const change = `${signed(difference)} (95%: ${interval.map(signed).join(" to ")})`;
@@ -153,7 +160,7 @@ function tally({ rows }: RunOutcome) {
   };
 }
 
-export function outcomeAsText({ data, runs }: Outcome, hasTrained: boolean): string {
+export function outcomeAsText({ data, runs }: ExperimentOutcome, hasTrained: boolean): string {
   const lines = runs.flatMap((run) => {
     const { updates, rolled_back, failed, faults, tokens } = tally(run);
     const facts = [
@@ -173,7 +180,7 @@ export function outcomeAsText({ data, runs }: Outcome, hasTrained: boolean): str
   );
 }
 
-export function outcomeAsJson({ data, runs }: Outcome): object {
+export function outcomeAsJson({ data, runs }: ExperimentOutcome): object {
   return {
     data,
     runs: runs.map((run) => ({

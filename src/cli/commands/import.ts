@@ -3,7 +3,7 @@ import { Channel } from "../../cluster/channel.js";
 import { RiglineError } from "../../core/errors.js";
 import { readCurriculumFile } from "../../curriculum/import-file.js";
 import { readPems, readTokens } from "../../server/access/settings.js";
-import { type Config, loadConfig, supervisionOf } from "../../server/config.js";
+import { loadConfig, type ServerConfig, supervisionOf } from "../../server/config.js";
 import { openContext } from "../../server/context.js";
 import { readUserFile } from "../../store/files.js";
 import type { ImportCurriculumRequest } from "../../wire/generated/rigline/v1/ImportCurriculumRequest.js";
@@ -62,7 +62,7 @@ async function run(path: string, flags: Flags): Promise<void> {
 }
 
 async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imported> {
-  const config: Config = flags.config === undefined ? {} : await loadConfig(flags.config);
+  const config: ServerConfig = flags.config === undefined ? {} : await loadConfig(flags.config);
   const data = flags.data ?? config.data;
   if (data === undefined) {
     throw new RiglineError("invalid_argument", "Say where to: --server ADDRESS, or --data DIR.");

@@ -5,7 +5,7 @@ import { RiglineError } from "../../core/errors.js";
 import { hostOf } from "../../server/access/address.js";
 import { type AccessFlags, accessSettings } from "../../server/access/settings.js";
 import { type AccessOptions, isLoopback } from "../../server/access/tokens.js";
-import { type Config, loadConfig, supervisionOf } from "../../server/config.js";
+import { loadConfig, type ServerConfig, supervisionOf } from "../../server/config.js";
 import {
   OPENENV_DEFAULTS,
   type OpenEnvFlags,
@@ -54,7 +54,7 @@ export function addServe(program: Command): void {
 }
 
 async function serve(flags: Flags): Promise<void> {
-  const config: Config = flags.config === undefined ? {} : await loadConfig(flags.config);
+  const config: ServerConfig = flags.config === undefined ? {} : await loadConfig(flags.config);
   const listen = flags.listen ?? config.listen ?? DEFAULT_ADDRESS;
   if (flags.private && !listen.startsWith("unix:")) {
     throw new RiglineError(

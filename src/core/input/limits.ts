@@ -5,19 +5,19 @@ import type { Json } from "../json.js";
 export const MEGABYTE = 2 ** 20;
 
 /** Protobuf holds no message of 2 GiB. */
-const LARGEST_MB = 2047;
+const MAX_MB = 2047;
 
 /** Chains nested deeper than this would only exhaust the stack. */
-export const DEEPEST_CHAIN = 16;
-export const LONGEST_CODE = 1_048_576;
+export const MAX_CHAIN_DEPTH = 16;
+export const MAX_CODE_LENGTH = 1_048_576;
 
 const count = z.int().min(1);
 
 /** The config's `limits` key: what a server takes from its clients. */
 export const limitsSchema = z.strictObject({
-  message_mb: count.max(LARGEST_MB).default(1024),
+  message_mb: count.max(MAX_MB).default(1024),
   http_message_mb: count.max(256).default(16),
-  model_mb: count.max(LARGEST_MB).default(512),
+  model_mb: count.max(MAX_MB).default(512),
   document_mb: count.max(256).default(64),
   lanes: count.max(2 ** 24).default(65_536),
   total_lanes: count.default(1_048_576),
@@ -25,10 +25,10 @@ export const limitsSchema = z.strictObject({
   calls_per_second: count.default(20_000),
   lessons: count.default(100_000),
   wrappers: count.max(4096).default(1024),
-  chain_depth: count.max(DEEPEST_CHAIN).default(DEEPEST_CHAIN),
+  chain_depth: count.max(MAX_CHAIN_DEPTH).default(MAX_CHAIN_DEPTH),
   nesting: count.max(1000).default(200),
   stage_actions: count.default(100_000),
-  code_characters: count.max(LONGEST_CODE).default(65_536),
+  code_characters: count.max(MAX_CODE_LENGTH).default(65_536),
 });
 
 export type Limits = z.output<typeof limitsSchema>;

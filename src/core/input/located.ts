@@ -4,13 +4,13 @@ import { type ErrorCode, RiglineError } from "../errors.js";
 import { isObject, type Json, show } from "../json.js";
 
 /** Keys and indexes that lead to a place in some data. */
-export type Path = readonly (string | number)[];
+export type DataPath = readonly (string | number)[];
 
 /** An error about one place in data that a user wrote. */
 export class LocatedError extends RiglineError {
   constructor(
     code: ErrorCode,
-    readonly path: Path,
+    readonly path: DataPath,
     readonly problem: string,
     /** Where the place is a text of several lines: the line within it, from 1. */
     readonly lineWithin?: number,
@@ -19,14 +19,14 @@ export class LocatedError extends RiglineError {
   }
 }
 
-export function showPath(path: Path): string {
+export function showPath(path: DataPath): string {
   return path
     .map((key, index) => (typeof key === "number" ? `[${key}]` : index === 0 ? key : `.${key}`))
     .join("");
 }
 
 /** The same error, seen from `path` further out. */
-export function relocate(error: unknown, path: Path): unknown {
+export function relocate(error: unknown, path: DataPath): unknown {
   if (error instanceof LocatedError) {
     return new LocatedError(error.code, [...path, ...error.path], error.problem, error.lineWithin);
   }
@@ -34,7 +34,7 @@ export function relocate(error: unknown, path: Path): unknown {
 }
 
 /** Runs `work`, and places its errors under `path`. */
-export function under<T>(path: Path, work: () => T): T {
+export function under<T>(path: DataPath, work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -42,7 +42,7 @@ export function under<T>(path: Path, work: () => T): T {
   }
 }
 
-export async function underAsync<T>(path: Path, work: () => Promise<T> | T): Promise<T> {
+export async function underAsync<T>(path: DataPath, work: () => Promise<T> | T): Promise<T> {
   try {
     return await work();
   } catch (error) {
@@ -97,7 +97,7 @@ interface Container {
   readonly shape?: Record<string, z.ZodType>;
 }
 
-function keysAt(schema: z.ZodType | undefined, path: Path): string[] {
+function keysAt(schema: z.ZodType | undefined, path: DataPath): string[] {
   const container = schema?.def as Container | undefined;
   if (container?.innerType) return keysAt(container.innerType, path);
   const [key, ...rest] = path;

@@ -1,7 +1,7 @@
 import type { Json } from "../json.js";
 import { LocatedError } from "./located.js";
 
-const DEEPEST = 100;
+const MAX_DEPTH = 100;
 
 /**
  * A deep copy as plain data: typed arrays become lists, and undefined properties are left out.
@@ -11,7 +11,7 @@ export function plainCopy(value: unknown, path: (string | number)[] = []): Json 
   if (value === null || value === undefined) return null;
   if (typeof value === "function" || typeof value === "symbol") throw notPlain(typeof value, path);
   if (typeof value !== "object") return value as Json;
-  if (path.length > DEEPEST) {
+  if (path.length > MAX_DEPTH) {
     const why = "it holds itself, or is nested too deeply.";
     throw new LocatedError("invalid_argument", path.slice(0, 3), why);
   }

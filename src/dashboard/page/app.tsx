@@ -9,7 +9,7 @@ import { time } from "./format.js";
 import { Home } from "./home.js";
 import { type Pulse, PulseContext, usePulse } from "./live.js";
 import { Refused } from "./parts.js";
-import { hrefOf, type Place, usePlace } from "./place.js";
+import { hrefOf, type PageLocation, usePlace } from "./place.js";
 import { Round } from "./round.js";
 import { Server } from "./server.js";
 import { isOffered, report, UNREACHABLE } from "./source.js";
@@ -62,7 +62,7 @@ export function App() {
   );
 }
 
-function View({ view, query }: Place) {
+function View({ view, query }: PageLocation) {
   const name = query.get("name") ?? "";
   if (view === "") return <Home />;
   if (view === "curriculum") return <Curriculum name={name} />;

@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
-import type { CandidateView, Interval } from "../../reporting/api/routes.js";
+import type { CandidateView } from "../../reporting/api/round.js";
 import { Section } from "../../reporting/figures/section.js";
 import { Table } from "../../reporting/figures/table.js";
+import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 import { between } from "./format.js";
 import { Badge, Choice, Clipped, EpisodeLinks, RateBar, type Tone } from "./parts.js";

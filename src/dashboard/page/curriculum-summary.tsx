@@ -1,6 +1,8 @@
 // The two questions at the top of a curriculum's view.
 import { useContext } from "preact/hooks";
-import { type CurriculumView, ROUTES, type RoundView } from "../../reporting/api/routes.js";
+import type { CurriculumView } from "../../reporting/api/curriculum.js";
+import type { RoundView } from "../../reporting/api/round.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { groupBy } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import { compact } from "./format.js";

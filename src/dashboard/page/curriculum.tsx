@@ -1,10 +1,10 @@
-import {
-  type CurriculumView,
-  type EpochSummary,
-  type LessonKind,
-  ROUTES,
-  type Spent,
-} from "../../reporting/api/routes.js";
+import type {
+  CurriculumView,
+  EpochSpend,
+  EpochSummary,
+  LessonKind,
+} from "../../reporting/api/curriculum.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { BarChart } from "../../reporting/figures/bar-chart.js";
 import { LineChart } from "../../reporting/figures/line-chart.js";
 import { Section } from "../../reporting/figures/section.js";
@@ -47,7 +47,7 @@ const KIND_LOOKS: Record<LessonKind, number> = {
   mixed: 2,
 };
 
-const stepsOf = (spent: Spent) =>
+const stepsOf = (spent: EpochSpend) =>
   (spent.trainerSteps ?? 0) + (spent.replayedSteps ?? 0) + spent.riggerSteps;
 
 export function Curriculum({ name }: { name: string }) {
@@ -147,7 +147,7 @@ function Progress({ name, epochs }: CurriculumView) {
 }
 
 function Spending({ epochs, spent }: CurriculumView) {
-  const layer = (name: string, look: number, key: keyof Spent) => ({
+  const layer = (name: string, look: number, key: keyof EpochSpend) => ({
     name,
     look,
     points: epochs.flatMap(({ epoch: x, spent: { [key]: y } }) => (y === null ? [] : [{ x, y }])),

@@ -1,5 +1,6 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { type EpisodeView, type FramesView, ROUTES } from "../../reporting/api/routes.js";
+import type { EpisodeView, FramesView } from "../../reporting/api/episode.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { OutcomeBadge } from "./episodes.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { useView } from "./live.js";

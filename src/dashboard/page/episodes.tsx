@@ -1,9 +1,5 @@
-import {
-  type EpisodeFilter,
-  type EpisodesView,
-  type Outcome,
-  ROUTES,
-} from "../../reporting/api/routes.js";
+import type { EpisodeFilter, EpisodeOutcome, EpisodesView } from "../../reporting/api/episode.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { Table } from "../../reporting/figures/table.js";
 import { counted } from "../../util/text.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
@@ -12,13 +8,13 @@ import { Badge, Heading, Link, Shown, type Tone } from "./parts.js";
 import { hrefOf } from "./place.js";
 import { report } from "./source.js";
 
-const OUTCOMES: Record<Outcome, string> = {
+const OUTCOMES: Record<EpisodeOutcome, string> = {
   success: "Success",
   failure: "Failure",
   fault: "Fault",
   unknown: "No verdict",
 };
-const TONES: Record<Outcome, Tone> = {
+const TONES: Record<EpisodeOutcome, Tone> = {
   success: "good",
   failure: "bad",
   fault: "warn",
@@ -31,7 +27,7 @@ const NARROWED_BY = {
   wrapperSet: "Wrapper set",
 };
 
-export function OutcomeBadge({ outcome }: { outcome: Outcome }) {
+export function OutcomeBadge({ outcome }: { outcome: EpisodeOutcome }) {
   return <Badge tone={TONES[outcome]}>{OUTCOMES[outcome]}</Badge>;
 }
 

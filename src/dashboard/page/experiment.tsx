@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
-import { type ExperimentView, type Gain, ROUTES } from "../../reporting/api/routes.js";
+import type { ExperimentView, Gain } from "../../reporting/api/experiment.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { Curves, GAIN, Gains, sampleInWords } from "../../reporting/experiment/charts.js";
 import { LineChart, withBounds } from "../../reporting/figures/line-chart.js";
 import type { Axis } from "../../reporting/figures/scale.js";

@@ -1,12 +1,8 @@
-import type {
-  EpisodeSource,
-  EpochSummary,
-  Interval,
-  LessonKind,
-  Rate,
-  Spent,
-} from "../../reporting/api/routes.js";
+import type { Rate } from "../../reporting/api/common.js";
+import type { EpochSpend, EpochSummary, LessonKind } from "../../reporting/api/curriculum.js";
+import type { EpisodeSource } from "../../reporting/api/episode.js";
 import type { Axis } from "../../reporting/figures/scale.js";
+import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 
 /** Stands where nothing was measured. */
@@ -39,7 +35,10 @@ export function money(amount: number): string {
   return amount.toLocaleString("en-US", digits);
 }
 
-export function costInWords({ tokens, money: amount }: Pick<Spent, "tokens" | "money">): string {
+export function costInWords({
+  tokens,
+  money: amount,
+}: Pick<EpochSpend, "tokens" | "money">): string {
   if (tokens === 0) return "No model was called";
   return amount === null ? "A model has no price" : `Costing ${money(amount)}`;
 }

@@ -1,22 +1,23 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { type LiveView, type Refusal, ROUTES } from "../../reporting/api/routes.js";
+import { type ApiError, ROUTES } from "../../reporting/api/routes.js";
+import type { LiveView } from "../../reporting/api/server.js";
 import { lruCache } from "../../util/cache.js";
-import { type Answer, ask, report } from "./source.js";
+import { ask, report, type ViewAnswer } from "./source.js";
 
 export interface Pulse {
   readonly live?: LiveView | undefined;
   /** Counts the server's answers. */
   readonly beats: number;
   /** Set while the server gives none. */
-  readonly lost?: { readonly since: string; readonly refusal: Refusal } | undefined;
+  readonly lost?: { readonly since: string; readonly refusal: ApiError } | undefined;
 }
 
 const BEAT_MS = 1000;
 const PATIENCE_MS = 8000;
 /** A view waits this many times as long as it last took to fetch and draw, so that looking costs training little. */
 const REST_FACTOR = 50;
-const LONGEST_REST_MS = 10_000;
+const MAX_REST_MS = 10_000;
 
 export const PulseContext = createContext<Pulse>({ beats: 0 });
 
@@ -41,7 +42,7 @@ export function usePulse(): Pulse {
 }
 
 /** Lets Back show a view at once. */
-const seen = lruCache<Answer<unknown>>(30);
+const seen = lruCache<ViewAnswer<unknown>>(30);
 
 /**
  * Fetches a view, and again whenever `stampOf` changes. It gives undefined until the first answer,
@@ -50,17 +51,17 @@ const seen = lruCache<Answer<unknown>>(30);
 export function useView<View>(
   route: string,
   stampOf?: (pulse: Pulse) => unknown,
-): Answer<View> | undefined {
+): ViewAnswer<View> | undefined {
   const stamp = stampOf?.(useContext(PulseContext));
   const [last, setLast] = useState<{
     route: string;
     stamp: unknown;
-    answer: Answer<View>;
+    answer: ViewAnswer<View>;
     isSettled: boolean;
   }>();
   const [busyWith, setBusyWith] = useState<string | undefined>(undefined);
   const answer =
-    last?.route === route ? last.answer : (seen.get(route) as Answer<View> | undefined);
+    last?.route === route ? last.answer : (seen.get(route) as ViewAnswer<View> | undefined);
   const isFresh = last?.route === route && last.stamp === stamp && last.isSettled;
 
   useEffect(() => {
@@ -72,7 +73,7 @@ export function useView<View>(
       if (fresh.view) seen.set(route, fresh);
       setLast({ route, stamp, isSettled, answer: isSettled || !answer?.view ? fresh : answer });
       await drawn();
-      const rest = Math.min(LONGEST_REST_MS, REST_FACTOR * (performance.now() - started));
+      const rest = Math.min(MAX_REST_MS, REST_FACTOR * (performance.now() - started));
       setTimeout(
         () => setBusyWith((busy) => (busy === route ? undefined : busy)),
         isSettled ? rest : Math.max(rest, 2 * BEAT_MS),

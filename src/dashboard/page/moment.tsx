@@ -1,9 +1,13 @@
-import type { Moment, Side } from "../../reporting/api/routes.js";
+import type { EpisodeMoment, Side } from "../../reporting/api/episode.js";
 import { decimal } from "./format.js";
 import { Badge, Clipped, type Tone } from "./parts.js";
 
 /** What a wrapper, or a fault, did to a moment. */
-export const MARKS: readonly { name: string; tone: Tone; holds: (moment: Moment) => boolean }[] = [
+export const MARKS: readonly {
+  name: string;
+  tone: Tone;
+  holds: (moment: EpisodeMoment) => boolean;
+}[] = [
   { name: "Stage", tone: "stage", holds: ({ kind }) => kind === "stage" },
   { name: "Blocked", tone: "bad", holds: ({ blocked }) => blocked !== null },
   { name: "Rewritten", tone: "warn", holds: ({ rewritten }) => rewritten.length > 0 },
@@ -11,7 +15,7 @@ export const MARKS: readonly { name: string; tone: Tone; holds: (moment: Moment)
   { name: "Fault", tone: "bad", holds: ({ fault }) => fault !== null },
 ];
 
-export function nameOf({ kind, step }: Moment): string {
+export function nameOf({ kind, step }: EpisodeMoment): string {
   return { reset: "Reset", stage: "Replayed", start: "Start", step: `Step ${step}` }[kind];
 }
 
@@ -19,7 +23,7 @@ export function nameOf({ kind, step }: Moment): string {
 const LENGTHS = { brief: 36, usual: 280, rewritten: 1000 };
 
 interface Props {
-  readonly moment: Moment;
+  readonly moment: EpisodeMoment;
   /** A picture says more than the observation's numbers. */
   readonly isBrief: boolean;
   readonly onPick: () => void;
@@ -87,11 +91,11 @@ function SideOf({
   length,
 }: {
   side: Side;
-  rewritten: Moment["rewritten"];
+  rewritten: EpisodeMoment["rewritten"];
   length: number;
 }) {
   const { action, observation, reward, terminated, truncated } = side;
-  const marked = (part: Moment["rewritten"][number]) =>
+  const marked = (part: EpisodeMoment["rewritten"][number]) =>
     rewritten.includes(part) ? "rewritten" : "";
   return (
     <>

@@ -1,11 +1,13 @@
 // The small pieces that every view is built of.
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { type Interval, type Rate, type Refusal, ROUTES } from "../../reporting/api/routes.js";
+import type { Rate } from "../../reporting/api/common.js";
+import { type ApiError, ROUTES } from "../../reporting/api/routes.js";
+import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 import { between, NOTHING, sampleOf, whole } from "./format.js";
 import { hrefOf, useArrival } from "./place.js";
-import { type Answer, isOffered } from "./source.js";
+import { isOffered, type ViewAnswer } from "./source.js";
 
 type Children = { readonly children?: ComponentChildren };
 
@@ -39,7 +41,7 @@ export function Shown<View>({
   answer,
   children,
 }: {
-  answer: Answer<View> | undefined;
+  answer: ViewAnswer<View> | undefined;
   children: (view: View) => ComponentChildren;
 }) {
   return useMemo(() => {
@@ -48,7 +50,7 @@ export function Shown<View>({
   }, [answer]);
 }
 
-export function Refused({ code, message }: Refusal) {
+export function Refused({ code, message }: ApiError) {
   return (
     <div class="card empty">
       <Heading title={code === "not_found" ? "Not found" : "Cannot show this"} />

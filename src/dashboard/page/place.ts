@@ -10,14 +10,14 @@ export function go(route: string): void {
   location.hash = hrefOf(route);
 }
 
-export interface Place {
+export interface PageLocation {
   readonly view: string;
   readonly query: URLSearchParams;
   /** Differs for each visit, so that a view starts afresh. */
   readonly visit: number;
 }
 
-function placeNow(visit: number): Place {
+function placeNow(visit: number): PageLocation {
   const [view = "", ...query] = location.hash.replace(/^#\/?/, "").split("?");
   return { view, query: new URLSearchParams(query.join("?")), visit };
 }
@@ -25,7 +25,7 @@ function placeNow(visit: number): Place {
 const SAVE_AFTER_MS = 150;
 let scrollToRestore = 0;
 
-export function usePlace(): Place {
+export function usePlace(): PageLocation {
   const [place, setPlace] = useState(() => {
     scrollToRestore = history.state?.scroll ?? 0;
     return placeNow(0);

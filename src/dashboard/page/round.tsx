@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
-import { type LessonChange, ROUTES, type RoundView } from "../../reporting/api/routes.js";
+import type { LessonChange, RoundView } from "../../reporting/api/round.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { Section } from "../../reporting/figures/section.js";
 import { Table } from "../../reporting/figures/table.js";
 import { sum } from "../../util/arrays.js";

@@ -1,4 +1,5 @@
-import { ROUTES, type ServerView } from "../../reporting/api/routes.js";
+import { ROUTES } from "../../reporting/api/routes.js";
+import type { ServerView } from "../../reporting/api/server.js";
 import { LineChart } from "../../reporting/figures/line-chart.js";
 import type { Axis } from "../../reporting/figures/scale.js";
 import { Section } from "../../reporting/figures/section.js";

@@ -1,11 +1,12 @@
 // Where views come from: the server, or the report that this page is part of.
 
-import { type EpisodesView, type Refusal, ROUTES } from "../../reporting/api/routes.js";
+import type { EpisodesView } from "../../reporting/api/episode.js";
+import { type ApiError, ROUTES } from "../../reporting/api/routes.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "../kept-views.js";
 
-export type Answer<View> =
+export type ViewAnswer<View> =
   | { readonly view: View; readonly refusal?: undefined }
-  | { readonly view?: undefined; readonly refusal: Refusal };
+  | { readonly view?: undefined; readonly refusal: ApiError };
 
 /** The code of a refusal that is the page's own: no answer came. */
 export const UNREACHABLE = "unreachable";
@@ -18,8 +19,8 @@ export function isOffered(route: string): boolean {
   return !report || Object.hasOwn(report.views, route) || route.startsWith(ROUTES.episodes());
 }
 
-export async function ask<View>(route: string, patienceMs = 120_000): Promise<Answer<View>> {
-  if (report) return fromReport(report, route) as Answer<View>;
+export async function ask<View>(route: string, patienceMs = 120_000): Promise<ViewAnswer<View>> {
+  if (report) return fromReport(report, route) as ViewAnswer<View>;
   try {
     // A URL that holds a password cannot be fetched, and `origin` leaves it out.
     const url = new URL(route, location.origin + location.pathname);
@@ -34,7 +35,7 @@ export async function ask<View>(route: string, patienceMs = 120_000): Promise<An
   }
 }
 
-function fromReport({ views }: KeptViews, route: string): Answer<unknown> {
+function fromReport({ views }: KeptViews, route: string): ViewAnswer<unknown> {
   const [path, query] = route.split("?");
   if (path === ROUTES.episodes()) {
     const wanted = [...new URLSearchParams(query)];

@@ -1,5 +1,7 @@
 import { useState } from "preact/hooks";
-import { type CurriculumView, type Rate, ROUTES } from "../../reporting/api/routes.js";
+import type { Rate } from "../../reporting/api/common.js";
+import type { CurriculumView } from "../../reporting/api/curriculum.js";
+import { ROUTES } from "../../reporting/api/routes.js";
 import { Section } from "../../reporting/figures/section.js";
 import { counted } from "../../util/text.js";
 import { Choice, describeRate, Link } from "./parts.js";

@@ -1,4 +1,4 @@
-import type { EpochSummary } from "../../reporting/api/routes.js";
+import type { EpochSummary } from "../../reporting/api/curriculum.js";
 import { percent } from "../../util/text.js";
 import { sampleOf } from "./format.js";
 

@@ -1,17 +1,17 @@
-import type { Value } from "../../reporting/api/routes.js";
+import type { PlainValue } from "../../reporting/api/common.js";
 import { counted } from "../../util/text.js";
 import { Clipped } from "./parts.js";
 
-type Fields = { readonly [key: string]: Value | undefined };
+type Fields = { readonly [key: string]: PlainValue | undefined };
 
 /** A rejected candidate's wrappers are what a model wrote, so they may have any shape. */
-function fieldsOf(value: Value | undefined): Fields | undefined {
+function fieldsOf(value: PlainValue | undefined): Fields | undefined {
   return typeof value === "object" && value !== null && !Array.isArray(value)
     ? (value as Fields)
     : undefined;
 }
 
-function summaryOf(wrapper: Value): string {
+function summaryOf(wrapper: PlainValue): string {
   const [stage, contract, chain] = ["stage", "contract", "chain"].map((kind) =>
     fieldsOf(fieldsOf(wrapper)?.[kind]),
   );
@@ -23,7 +23,7 @@ function summaryOf(wrapper: Value): string {
 }
 
 /** YAML's layout, with code on its own lines and each list of plain values on one. */
-function linesOf(value: Value): string[] {
+function linesOf(value: PlainValue): string[] {
   const nested = (lines: string[]) => lines.map((line) => `  ${line}`);
   if (typeof value === "string" && value.includes("\n")) return value.trimEnd().split("\n");
   if (Array.isArray(value) && value.some(fieldsOf)) {
@@ -42,7 +42,7 @@ function linesOf(value: Value): string[] {
 }
 
 /** A wrapper set in a few words, which open to the whole of it. */
-export function Wrappers({ wrappers }: { wrappers: readonly Value[] }) {
+export function Wrappers({ wrappers }: { wrappers: readonly PlainValue[] }) {
   if (wrappers.length === 0) return <span class="hint">No wrappers</span>;
   return (
     <details class="wrappers">

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Dtype, dtypeRange, isDtype, isFloat } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
-import { LocatedError, type Path, parseWith, under } from "../../core/input/located.js";
+import { type DataPath, LocatedError, parseWith, under } from "../../core/input/located.js";
 import { plainCopy } from "../../core/input/plain-copy.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { flatten } from "../../core/membership.js";
@@ -137,7 +137,7 @@ function parse<Schema extends z.ZodType>(schema: Schema, value: Json): z.output<
   return parseWith(schema, value, "invalid_argument");
 }
 
-function problem(path: Path, why: string): LocatedError {
+function problem(path: DataPath, why: string): LocatedError {
   return new LocatedError("invalid_argument", path, why);
 }
 

@@ -24,14 +24,17 @@ export function showTools(tools: readonly Tool[]): string {
   return [how, ...lines].join("\n");
 }
 
-export interface Call<T extends Tool> {
+export interface AgentToolCall<T extends Tool> {
   readonly tool: T;
   /** Undefined where they cannot be read. */
   readonly given: JsonObject | undefined;
 }
 
 /** The call that an action makes to one of these tools, as a tool call or as text. */
-export function callIn<T extends Tool>(action: Json, tools: readonly T[]): Call<T> | undefined {
+export function callIn<T extends Tool>(
+  action: Json,
+  tools: readonly T[],
+): AgentToolCall<T> | undefined {
   const [, word, rest = ""] =
     /^([\w-]+)\s*(.*)$/s.exec(typeof action === "string" ? action : "") ?? [];
   const name = isToolCall(action) ? action.name : word;

@@ -18,7 +18,7 @@ export interface Registries {
 }
 
 /** An adapter that a config has named. */
-export interface Choice<T> {
+export interface AdapterChoice<T> {
   readonly use: string;
   /** Changes with its options and its modules' text, so that old results are not taken for its own. */
   readonly identity: JsonObject;
@@ -28,7 +28,7 @@ export interface Choice<T> {
     readonly fingerprint?: CodeFingerprint | undefined;
   }): Promise<CodeFingerprint>;
   /** The same adapter, with these options over its own. */
-  with(options: JsonObject): Choice<T>;
+  with(options: JsonObject): AdapterChoice<T>;
 }
 
 const MODULE = "js:";
@@ -42,7 +42,7 @@ export function choose<T>(
   registry: Readonly<Record<string, Adapter<T>>>,
   methods: readonly string[],
   folder: string | undefined,
-): Choice<T> {
+): AdapterChoice<T> {
   const written = typeof given === "string" ? { use: given } : given;
   const { use, ...options } = isObject(written) ? written : { use: undefined };
   if (typeof use !== "string") {
@@ -87,12 +87,12 @@ async function pythonClassesIn(options: JsonObject, folder: string | undefined) 
 }
 
 /** Its name and options alone. The fingerprint stands for the code, and ignores comments. */
-export function withoutModule({ use, identity }: Choice<unknown>): JsonObject {
+export function withoutModule({ use, identity }: AdapterChoice<unknown>): JsonObject {
   return use.startsWith(MODULE) ? { ...identity, module: true } : identity;
 }
 
 /** The model of an agent that calls it itself, as Harbor's do, where its options name one. */
-export function ownModelOf({ identity: { model } }: Choice<unknown>): string | undefined {
+export function ownModelOf({ identity: { model } }: AdapterChoice<unknown>): string | undefined {
   return typeof model === "string" ? model : undefined;
 }
 

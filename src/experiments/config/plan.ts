@@ -2,14 +2,14 @@
 
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { type Path, parseWith, under } from "../../core/input/located.js";
+import { type DataPath, parseWith, under } from "../../core/input/located.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../../core/json.js";
 import { groupBy, range } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import type { Method } from "../load.js";
 import { randomFor, sample, takeInProportion } from "./sampling.js";
-import { type Config, type Pool, text, type ViewConfig } from "./schema.js";
-import { type Entry, lookUp, matching, readData, refusal, type TaskSet } from "./tasks.js";
+import { type ExperimentConfig, type Pool, text, type ViewConfig } from "./schema.js";
+import { lookUp, matching, readData, refusal, type TaskEntry, type TaskSet } from "./tasks.js";
 
 const ids = z.array(text);
 
@@ -25,13 +25,17 @@ const planSchema = z.object({
   }),
 });
 
-export type Plan = z.output<typeof planSchema>;
+export type BatchPlan = z.output<typeof planSchema>;
 
 const PROBE_VIEW = "negative_transfer_probe";
 const OTHER_VIEWS = ["train", "update_validation", "replay", "gate", "smoke", "agent_update"];
-const MOST_EPISODES = 10_000_000;
+const MAX_EPISODES = 10_000_000;
 
-export async function planFor(config: Config, method: Method, tasks: TaskSet): Promise<Plan> {
+export async function planFor(
+  config: ExperimentConfig,
+  method: Method,
+  tasks: TaskSet,
+): Promise<BatchPlan> {
   const plan =
     method.plan && existsSync(method.plan)
       ? await readData(method.plan, (data) => parsePlan(data, tasks))
@@ -48,7 +52,7 @@ export async function planFor(config: Config, method: Method, tasks: TaskSet): P
   return { ...plan, views: { ...views, gate: gate?.length ? gate : drawn } };
 }
 
-function drawPlan(config: Config, method: Method, tasks: TaskSet): Plan {
+function drawPlan(config: ExperimentConfig, method: Method, tasks: TaskSet): BatchPlan {
   const { validate, replay, probe, views = { id_test: { split: "test" } } } = config;
   const seed = config.plan_seed ?? config.seed;
   const draw = (name: string, { split, filter, size }: ViewConfig) => {
@@ -90,18 +94,18 @@ function select({ pools, entries }: TaskSet, pool: Pool, filter?: JsonObject): r
   if (!filter) return pools[pool];
   return matching(
     filter,
-    pools[pool].map((id) => entries.get(id) as Entry),
+    pools[pool].map((id) => entries.get(id) as TaskEntry),
   );
 }
 
-function drawBatches(config: Config, method: Method, tasks: TaskSet): string[][] {
+function drawBatches(config: ExperimentConfig, method: Method, tasks: TaskSet): string[][] {
   const { batch_size: size, epochs, stratify_by: paths = [], train_filter: filter } = method;
   const seed = config.plan_seed ?? config.seed;
   const pool = under(filter ? method.at("train_filter") : ["splits"], () =>
     select(tasks, "train", filter),
   );
   const valuesOf = (id: string) =>
-    paths.map((path) => lookUp(tasks.entries.get(id) as Entry, path));
+    paths.map((path) => lookUp(tasks.entries.get(id) as TaskEntry, path));
   const unknown = paths.find((_, place) => pool.every((id) => valuesOf(id)[place] === undefined));
   if (unknown) throw refusal(method.at("stratify_by"), `no train task has ${show(unknown)}.`);
   const strataOf = (some: readonly string[]) => [
@@ -117,7 +121,7 @@ function drawBatches(config: Config, method: Method, tasks: TaskSet): string[][]
       `${counted(train.length, "train task")} do not fill a batch of ${size}.`,
     );
   }
-  if (train.length * epochs > MOST_EPISODES) {
+  if (train.length * epochs > MAX_EPISODES) {
     throw refusal(method.at("epochs"), "that is over 10,000,000 train episodes.");
   }
   return range(epochs).flatMap((epoch) => {
@@ -127,12 +131,12 @@ function drawBatches(config: Config, method: Method, tasks: TaskSet): string[][]
   });
 }
 
-function parsePlan(data: Json, { splitId, pools, entries }: TaskSet): Plan {
+function parsePlan(data: Json, { splitId, pools, entries }: TaskSet): BatchPlan {
   const plan = parseWith(planSchema, data, "invalid_argument");
   if (![undefined, "unknown", splitId].includes(plan.split_id)) {
     throw refusal(["split_id"], `the plan is for another split than ${show(splitId)}.`);
   }
-  const check = (path: Path, listed: readonly string[], from: readonly Pool[]) => {
+  const check = (path: DataPath, listed: readonly string[], from: readonly Pool[]) => {
     const allowed = new Set(from.flatMap((pool) => pools[pool]));
     for (const [place, id] of listed.entries()) {
       if (allowed.delete(id)) continue;

@@ -107,7 +107,7 @@ export const configSchema = methodSchema.extend({
   workers: count.optional(),
 });
 
-export type Config = z.output<typeof configSchema>;
+export type ExperimentConfig = z.output<typeof configSchema>;
 export type MethodConfig = z.output<typeof methodSchema>;
 export type ViewConfig = z.output<typeof view>;
 

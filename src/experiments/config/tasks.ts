@@ -3,7 +3,7 @@
 import { dirname } from "node:path";
 import { z } from "zod";
 import { fileDocument, withDocument } from "../../core/input/document.js";
-import { LocatedError, type Path, parseWith, under } from "../../core/input/located.js";
+import { type DataPath, LocatedError, parseWith, under } from "../../core/input/located.js";
 import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
@@ -15,7 +15,7 @@ import type { Target } from "../../wrappers/config/compile.js";
 import type { IndexedTask } from "../adapters.js";
 import { resolvePath } from "./paths.js";
 import { sample } from "./sampling.js";
-import { type Config, POOLS, type Pool, table, text } from "./schema.js";
+import { type ExperimentConfig, POOLS, type Pool, table, text } from "./schema.js";
 
 const scoringSchema = z.looseObject({
   main_reward_key: text.optional(),
@@ -43,7 +43,7 @@ const manifestSchema = z.looseObject({
   splits: z.strictObject({ train: ids, val: ids, test: ids }),
 });
 
-export interface Entry extends IndexedTask {
+export interface TaskEntry extends IndexedTask {
   readonly scoring: z.output<typeof scoringSchema>;
   /** Its name in the environment, or else the seed that it is. */
   readonly named?: string | undefined;
@@ -54,15 +54,15 @@ export type Pools = Readonly<Record<Pool, readonly string[]>>;
 
 export interface TaskSet {
   readonly splitId: string;
-  readonly entries: ReadonlyMap<string, Entry>;
+  readonly entries: ReadonlyMap<string, TaskEntry>;
   readonly pools: Pools;
 }
 
-const MOST_SEEDS = 100_000n;
+const MAX_SEEDS = 100_000n;
 const DEFAULT_SEEDS: Partial<Record<Pool, string>> = { train: "0-99", test: "1000000-1000099" };
 const USUAL_SCORING = scoringSchema.parse({});
 
-export const refusal = (path: Path, problem: string) =>
+export const refusal = (path: DataPath, problem: string) =>
   new LocatedError("invalid_argument", path, problem);
 
 /** An index runs to megabytes, so the slow parser that knows lines is kept for errors and for YAML. */
@@ -75,7 +75,10 @@ export async function readData<T>(path: string, parse: (data: Json) => T): Promi
   }
 }
 
-export async function loadTasks(config: Config, target: Target | undefined): Promise<TaskSet> {
+export async function loadTasks(
+  config: ExperimentConfig,
+  target: Target | undefined,
+): Promise<TaskSet> {
   const { task_index: index, split_manifest: manifest } = config;
   const entries = index ? await readData(index, parseIndex) : entriesOf(target as Target);
   const read = manifest
@@ -88,8 +91,8 @@ export async function loadTasks(config: Config, target: Target | undefined): Pro
   return { splitId: read?.id ?? contentHash(pools), entries, pools };
 }
 
-function parseIndex(data: Json): Map<string, Entry> {
-  const entries = new Map<string, Entry>();
+function parseIndex(data: Json): Map<string, TaskEntry> {
+  const entries = new Map<string, TaskEntry>();
   const { tasks } = parseWith(indexSchema, data, "invalid_argument");
   for (const [place, { task_id: id, source, attributes, scoring, fixtures }] of tasks.entries()) {
     if (entries.has(id)) throw refusal(["tasks", place], `${show(id)} is listed twice.`);
@@ -99,7 +102,7 @@ function parseIndex(data: Json): Map<string, Entry> {
   return entries;
 }
 
-function entriesOf({ ref, description }: Target): Map<string, Entry> {
+function entriesOf({ ref, description }: Target): Map<string, TaskEntry> {
   return new Map(
     description.tasks?.all.map(({ id, attributes }) => [
       id,
@@ -108,14 +111,18 @@ function entriesOf({ ref, description }: Target): Map<string, Entry> {
   );
 }
 
-function parseManifest(data: Json, entries: ReadonlyMap<string, Entry>) {
+function parseManifest(data: Json, entries: ReadonlyMap<string, TaskEntry>) {
   const { split_id: id, splits } = parseWith(manifestSchema, data, "invalid_argument");
   const pools = { ...splits, gate: [] };
   under(["splits"], () => checkPools(pools, entries));
   return { id, pools };
 }
 
-function choosePools(config: Config, entries: Map<string, Entry>, bySeed: boolean): Pools {
+function choosePools(
+  config: ExperimentConfig,
+  entries: Map<string, TaskEntry>,
+  bySeed: boolean,
+): Pools {
   const named = new NamedTasks([...entries.values()]);
   const idsOf = (selection: TaskSelection): readonly string[] => {
     if ("seeds" in selection !== bySeed) {
@@ -142,11 +149,11 @@ function choosePools(config: Config, entries: Map<string, Entry>, bySeed: boolea
 
 function addSeeds(
   ranges: readonly (readonly [Seed, Seed])[],
-  { env = "" }: Config,
-  entries: Map<string, Entry>,
+  { env = "" }: ExperimentConfig,
+  entries: Map<string, TaskEntry>,
 ): string[] {
   return ranges.flatMap(([first, last]) => {
-    if (last - first >= MOST_SEEDS) throw refusal([], "a split holds at most 100,000 seeds.");
+    if (last - first >= MAX_SEEDS) throw refusal([], "a split holds at most 100,000 seeds.");
     return Array.from({ length: Number(last - first) + 1 }, (_, place) => {
       const seed = first + BigInt(place);
       const id = `seed-${seed}`;
@@ -157,7 +164,7 @@ function addSeeds(
   });
 }
 
-function checkPools(pools: Pools, entries: ReadonlyMap<string, Entry>): void {
+function checkPools(pools: Pools, entries: ReadonlyMap<string, TaskEntry>): void {
   const homes = new Map<string, Pool>();
   for (const pool of POOLS) {
     for (const [place, id] of pools[pool].entries()) {
@@ -174,7 +181,7 @@ function checkPools(pools: Pools, entries: ReadonlyMap<string, Entry>): void {
 }
 
 /** A split that has a size but no tasks takes them from train. */
-function carve(given: Pools, config: Config): Pools {
+function carve(given: Pools, config: ExperimentConfig): Pools {
   const pools = { ...given };
   for (const pool of ["val", "gate"] as const) {
     const size = config[`${pool}_size`];
@@ -191,11 +198,11 @@ function carve(given: Pools, config: Config): Pools {
 }
 
 /** An index's task is the environment's task of the same id, or of its source's `task_name`. */
-function nameInEnvironment(entries: Map<string, Entry>, pools: Pools, target: Target): void {
+function nameInEnvironment(entries: Map<string, TaskEntry>, pools: Pools, target: Target): void {
   const known = new Set(target.description.tasks?.all.map(({ id }) => id));
   const owners = new Map<string, string>();
   for (const id of Object.values(pools).flat()) {
-    const entry = entries.get(id) as Entry;
+    const entry = entries.get(id) as TaskEntry;
     const named = [id, String(entry.source.task_name)].find((name) => known.has(name));
     if (named === undefined) throw refusal(["env"], `it has no task for the index's ${show(id)}.`);
     if (owners.has(named)) {
@@ -232,7 +239,7 @@ export function matching(
 }
 
 /** The task as a rollout adapter gets it. Its paths are resolved only now, since a plan needs none. */
-export function located(entry: Entry, index?: string): IndexedTask {
+export function located(entry: TaskEntry, index?: string): IndexedTask {
   const { id, attributes, source, fixtures, rewardKey } = entry;
   const paths = ["local_path", "dataset_path"].flatMap((key) => {
     const path = source[key];

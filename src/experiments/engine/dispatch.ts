@@ -1,5 +1,5 @@
 import type { Seed } from "../../core/random.js";
-import type { Config } from "../config/schema.js";
+import type { ExperimentConfig } from "../config/schema.js";
 
 interface Work {
   readonly task: { readonly id: string };
@@ -13,7 +13,7 @@ const NEWEST = 1 / 3;
 export class Dispatcher {
   private readonly seconds = new Map<string, number>();
 
-  constructor(private readonly policy: Config["dispatch"]) {}
+  constructor(private readonly policy: ExperimentConfig["dispatch"]) {}
 
   note({ task }: Work, seconds: number | undefined): void {
     if (seconds === undefined) return;

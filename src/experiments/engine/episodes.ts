@@ -11,27 +11,27 @@ import { at } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Step, TrialOutcome, TrialRunner } from "../adapters.js";
-import { type Entry, located } from "../config/tasks.js";
-import type { Cost } from "../records/rows.js";
+import { located, type TaskEntry } from "../config/tasks.js";
+import type { RecordCost } from "../records/rows.js";
 import type { State } from "../state.js";
 import { Dispatcher } from "./dispatch.js";
 import { agentsFault, type BlamedFault } from "./faults.js";
 import type { LaneTrial } from "./on-lanes.js";
-import type { Run } from "./run-context.js";
+import type { RunContext } from "./run-context.js";
 import { isSameState } from "./snapshots.js";
 import { addCosts, costOfTokens, costOfUsage } from "./spending.js";
 
-export interface Job {
+export interface EpisodeJob {
   /** Names its record within the run. */
   readonly key: string;
-  readonly task: Entry;
+  readonly task: TaskEntry;
   readonly attempt: number;
   readonly seed: Seed;
   readonly agentSeed: Seed;
   readonly set?: WrapperSet | undefined;
 }
 
-export interface Episode {
+export interface PlayedEpisode {
   /** The run and job that played it. */
   readonly by: string;
   readonly rewards: Readonly<Record<string, number>>;
@@ -42,7 +42,7 @@ export interface Episode {
   readonly blame?: BlamedFault["blame"] | undefined;
   readonly retries: number;
   readonly stepCount?: number | undefined;
-  readonly cost: Cost;
+  readonly cost: RecordCost;
   readonly refs?: JsonObject | undefined;
   readonly start?: Json | undefined;
   readonly taskText?: string | undefined;
@@ -55,10 +55,10 @@ export interface Viewing {
 }
 
 interface Pending {
-  readonly job: Job;
+  readonly job: EpisodeJob;
   readonly account: Meter;
-  cost: Cost;
-  episode?: Episode;
+  cost: RecordCost;
+  episode?: PlayedEpisode;
   /** Played only to see whether it faults, and never stored. */
   readonly isProbe?: boolean;
 }
@@ -66,7 +66,7 @@ interface Pending {
 type Reported = TrialOutcome & Partial<Pick<BlamedFault, "blame">>;
 
 /** Whether it needs no other attempt. */
-function isSettled(episode: Episode | undefined): boolean {
+function isSettled(episode: PlayedEpisode | undefined): boolean {
   return episode !== undefined && (episode.fault === undefined || episode.blame === "agent");
 }
 
@@ -77,14 +77,14 @@ function stoppedBy(problem: string): RiglineError {
   );
 }
 
-export class Episodes {
+export class EpisodeRunner {
   /** The latest trial that ended with no fault. */
-  private lastSound: { snapshot: string; job: Job; view: Viewing } | undefined;
+  private lastSound: { snapshot: string; job: EpisodeJob; view: Viewing } | undefined;
   private lent: { hash: string; state: State; original: State } | undefined;
   private readonly dispatcher: Dispatcher;
 
   constructor(
-    private readonly run: Run,
+    private readonly run: RunContext,
     private readonly runner: TrialRunner,
   ) {
     this.dispatcher = new Dispatcher(run.config.dispatch);
@@ -99,16 +99,20 @@ export class Episodes {
     return this.lent.state;
   }
 
-  nameOf({ key }: Job): string {
+  nameOf({ key }: EpisodeJob): string {
     return `${this.run.id} ${key}`;
   }
 
-  async play(snapshot: string, jobs: readonly Job[], view: Viewing): Promise<Episode[]> {
+  async play(
+    snapshot: string,
+    jobs: readonly EpisodeJob[],
+    view: Viewing,
+  ): Promise<PlayedEpisode[]> {
     const { journal, spending } = this.run;
     const all = jobs.map((job): Pending => {
       const episode =
-        journal.get<Episode>(`fault ${this.nameOf(job)}`) ??
-        journal.get<Episode>(this.keyOf(snapshot, job, view));
+        journal.get<PlayedEpisode>(`fault ${this.nameOf(job)}`) ??
+        journal.get<PlayedEpisode>(this.keyOf(snapshot, job, view));
       return { job, account: spending.account(), cost: {}, ...(episode && { episode }) };
     });
     const fresh = all.filter(({ episode }) => !episode);
@@ -127,9 +131,9 @@ export class Episodes {
     );
     // A fault of unknown cause is this run's own, so that another does not inherit it from the cache.
     for (const each of lost)
-      each.episode = journal.put(`fault ${this.nameOf(each.job)}`, each.episode as Episode);
+      each.episode = journal.put(`fault ${this.nameOf(each.job)}`, each.episode as PlayedEpisode);
     for (const { job, episode } of all) this.dispatcher.note(job, episode?.cost.wall_time);
-    return all.map(({ episode }) => episode as Episode);
+    return all.map(({ episode }) => episode as PlayedEpisode);
   }
 
   /** Returns those that are still not settled. */
@@ -174,7 +178,7 @@ export class Episodes {
     return (await this.playWithRetries(snapshot, [probe], view, () => {})).length === 0;
   }
 
-  private keyOf(snapshot: string, job: Job, { mode }: Viewing): string {
+  private keyOf(snapshot: string, job: EpisodeJob, { mode }: Viewing): string {
     const { task, seed, agentSeed, set } = job;
     const { world, config } = this.run;
     const { id, source, scoring, fixtures = null } = task;
@@ -261,12 +265,16 @@ export class Episodes {
   }
 }
 
-function scored({ scoring, rewardKey = "reward" }: Entry, outcome: Reported, { mode }: Viewing) {
+function scored(
+  { scoring, rewardKey = "reward" }: TaskEntry,
+  outcome: Reported,
+  { mode }: Viewing,
+) {
   const { refs, stepCount } = outcome;
   // A fault on lanes comes with what led up to it.
-  const { start, taskText, steps } = outcome as Pick<Episode, "start" | "taskText" | "steps">;
+  const { start, taskText, steps } = outcome as Pick<PlayedEpisode, "start" | "taskText" | "steps">;
   const story = mode === "train" && { start, taskText, steps };
-  const faulted = ({ fault, blame }: Pick<Episode, "fault" | "blame">) => ({
+  const faulted = ({ fault, blame }: Pick<PlayedEpisode, "fault" | "blame">) => ({
     refs,
     stepCount,
     fault: String(fault) || "An unnamed fault.",

@@ -1,19 +1,19 @@
 import { counted } from "../../util/text.js";
 import type { MethodConfig } from "../config/schema.js";
-import { type Comparison, comparePaired } from "../records/compare.js";
+import { comparePaired, type PairedComparison } from "../records/compare.js";
 import type { TaskRow } from "../records/rows.js";
-import type { Place } from "./record-book.js";
-import type { View, Views } from "./views.js";
+import type { RecordPlace } from "./record-book.js";
+import type { TaskView, ViewRunner } from "./views.js";
 
 type Gate = NonNullable<MethodConfig["gate"]>;
 
 export interface Ruling {
   readonly kept: boolean;
   readonly reason: string;
-  readonly comparison?: Comparison;
+  readonly comparison?: PairedComparison;
 }
 
-const RULES: Record<Gate["keep"], (comparison: Comparison) => boolean> = {
+const RULES: Record<Gate["keep"], (comparison: PairedComparison) => boolean> = {
   no_worse: ({ difference }) => difference !== null && difference >= 0,
   not_harmful: ({ difference, label }) => difference !== null && label !== "harmful",
   beneficial: ({ label }) => label === "beneficial",
@@ -24,12 +24,12 @@ const MAX_NEW_FAULTS = 0.1;
 
 /** Plays both states on the gate's own split, which no updater, validation or test sees. */
 export async function judgeUpdate(
-  views: Views,
+  views: ViewRunner,
   { keep, smoke }: Gate,
   ids: readonly string[],
-  { before, after, place }: { before: string; after: string; place: Place },
+  { before, after, place }: { before: string; after: string; place: RecordPlace },
 ): Promise<Ruling> {
-  const both = async (view: View) =>
+  const both = async (view: TaskView) =>
     [await views.evaluate(before, view, place), await views.evaluate(after, view, place)] as const;
   const tried = await both({ name: "smoke", mode: "smoke", ids: ids.slice(0, smoke), repeats: 1 });
   const broken = newly("error", ...tried);

@@ -11,7 +11,7 @@ const VERSION = 1;
  * Every finished episode and update, by a key that names the work. To resume is to run the
  * experiment again from its start, taking from here whatever is done.
  */
-export class Journal {
+export class ExperimentJournal {
   private readonly file: string;
   private readonly database: Database.Database;
   private readonly select: Database.Statement<unknown[]>;

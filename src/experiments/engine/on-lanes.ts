@@ -16,10 +16,10 @@ import type { Target } from "../../wrappers/config/compile.js";
 import { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type {
   Agent,
+  AgentPlayer,
+  ExperimentTrial,
   ModelSource,
-  Player,
   Step,
-  Trial,
   TrialBatch,
   TrialOutcome,
   TrialRunner,
@@ -27,7 +27,7 @@ import type {
 import type { State } from "../state.js";
 import { agentsFault, modelFault } from "./faults.js";
 
-export interface LaneTrial extends Trial {
+export interface LaneTrial extends ExperimentTrial {
   /** The task's name in the environment, if it names them. */
   readonly named?: string | undefined;
   readonly set?: WrapperSet | undefined;
@@ -47,7 +47,7 @@ const CUT_SHORT =
 
 export class OnLanes implements TrialRunner {
   private readonly lanes: Lanes[] = [];
-  private loaded: { state: State; player: Promise<Player> } | undefined;
+  private loaded: { state: State; player: Promise<AgentPlayer> } | undefined;
 
   constructor(
     private readonly agent: Agent,

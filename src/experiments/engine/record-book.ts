@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { contentHash } from "../../core/json.js";
 import { writeWhole } from "../../store/files.js";
 import { RECORDS_FILE } from "../records/read.js";
-import { RECORDS_FORMAT, type Row, type TaskRow } from "../records/rows.js";
-import type { Run } from "./run-context.js";
+import { RECORDS_FORMAT, type RecordRow, type TaskRow } from "../records/rows.js";
+import type { RunContext } from "./run-context.js";
 
 /** Where in the schedule a row belongs. */
-export type Place = Pick<
+export type RecordPlace = Pick<
   TaskRow,
   | "evaluation_point_id"
   | "agent_checkpoint_id"
@@ -21,7 +21,7 @@ export type Place = Pick<
   | "num_train_tasks_seen"
 >;
 
-export const NOWHERE: Place = {
+export const NOWHERE: RecordPlace = {
   evaluation_point_id: null,
   agent_checkpoint_id: null,
   baseline_role: null,
@@ -45,7 +45,7 @@ export function jsonLines(items: readonly object[]): string {
 }
 
 export class RecordBook {
-  readonly rows: Row[] = [];
+  readonly rows: RecordRow[] = [];
   readonly points: object[] = [];
   readonly checkpoints: Checkpoint[] = [];
   updates = 0;
@@ -53,7 +53,7 @@ export class RecordBook {
   readonly common;
   private nextSave = performance.now() + LEAST_PAUSE_MS;
 
-  constructor(private readonly run: Run) {
+  constructor(private readonly run: RunContext) {
     const { experiment, method, tasks, plan, modelName, id } = run;
     const { train_filter: mix, batch_size, gate, rigger } = method;
     // A plan's file may list its views in any order.
@@ -79,7 +79,7 @@ export class RecordBook {
     } as const;
   }
 
-  add(rows: readonly Row[]): void {
+  add(rows: readonly RecordRow[]): void {
     for (const row of rows) this.rows.push(row);
     this.updates += rows.filter(({ mode }) => mode === "update").length;
     this.warnOfUnpriced(rows);
@@ -90,7 +90,7 @@ export class RecordBook {
     this.nextSave = now + Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (now - began));
   }
 
-  private warnOfUnpriced(rows: readonly Row[]): void {
+  private warnOfUnpriced(rows: readonly RecordRow[]): void {
     const { budget, train_budget, name } = this.run.method;
     if ((budget?.cost ?? train_budget?.cost) === undefined) return;
     if (rows.some(({ cost }) => cost.total_tokens && cost.cost_usd === undefined))

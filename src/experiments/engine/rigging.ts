@@ -15,42 +15,43 @@ import { totalSteps } from "../../rigger/report.js";
 import { endEpoch } from "../../rigger/rigger.js";
 import { Store } from "../../store/store.js";
 import { randomFor } from "../config/sampling.js";
-import type { Entry } from "../config/tasks.js";
-import type { Cost } from "../records/rows.js";
+import type { TaskEntry } from "../config/tasks.js";
+import type { RecordCost } from "../records/rows.js";
 import type { State } from "../state.js";
 import { isBadAction, type OnLanes, stopsTheRun } from "./on-lanes.js";
-import type { Run } from "./run-context.js";
+import type { RunContext } from "./run-context.js";
 import { addCosts, costOfUsage } from "./spending.js";
 import type { Rigged } from "./views.js";
 
-export interface Round {
+export interface RiggingRound {
   /** The curriculum's epoch after it. */
   readonly epoch: number;
   readonly summary: JsonObject;
-  readonly cost: Cost;
+  readonly cost: RecordCost;
 }
 
-const MOST_TASKS_A_ROUND = 10_000;
+const MAX_TASKS_A_ROUND = 10_000;
 
 export class Rigging {
   private epoch = 0;
   private lessons: readonly Lesson[] = [];
 
   private constructor(
-    private readonly run: Run,
+    private readonly run: RunContext,
     private readonly lanes: OnLanes,
     private readonly store: Store,
     private readonly curriculum: Curriculum,
   ) {}
 
-  static async open(run: Run, lanes: OnLanes): Promise<Rigging> {
+  static async open(run: RunContext, lanes: OnLanes): Promise<Rigging> {
     const { environments, ref, description } = lanes.target;
     const { tasks, plan, method, config } = run;
     const trainIds = new Set(plan.train_batches.flat());
-    const entries = (ids: Iterable<string>) => [...ids].map((id) => tasks.entries.get(id) as Entry);
+    const entries = (ids: Iterable<string>) =>
+      [...ids].map((id) => tasks.entries.get(id) as TaskEntry);
     const train = entries(trainIds);
     const names = new Set(train.map(({ named }) => named));
-    const seedsOf = (some: Entry[]) => some.map(({ seed = 0n }): SeedRange => [seed, seed]);
+    const seedsOf = (some: TaskEntry[]) => some.map(({ seed = 0n }): SeedRange => [seed, seed]);
     const { val, test, gate } = tasks.pools;
     const [chosen, heldOut]: TaskSelection[] = description.tasks
       ? [
@@ -69,7 +70,7 @@ export class Rigging {
         tasks: chosen,
         heldOut,
         settings: {
-          tasks_per_round: Math.min(train.length, MOST_TASKS_A_ROUND),
+          tasks_per_round: Math.min(train.length, MAX_TASKS_A_ROUND),
           ...method.designer,
           held_out_episodes: 0,
         },
@@ -98,7 +99,7 @@ export class Rigging {
     return undefined;
   };
 
-  async round(batch: number, state: () => State): Promise<Round> {
+  async round(batch: number, state: () => State): Promise<RiggingRound> {
     const { run, curriculum } = this;
     const key = `rigger ${run.id} ${batch}`;
     const round = await run.journal.once(key, () => this.play(`batch ${batch}`, state()));
@@ -111,7 +112,7 @@ export class Rigging {
     this.store.close();
   }
 
-  private async play(key: string, state: State): Promise<Round> {
+  private async play(key: string, state: State): Promise<RiggingRound> {
     const { run, curriculum } = this;
     const { languageModels, signal } = run;
     const meter = run.spending.account();

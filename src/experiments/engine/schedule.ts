@@ -4,23 +4,23 @@ import type { Tool } from "../../core/spaces.js";
 import type { Updater } from "../adapters.js";
 import { bestValidation } from "../metrics/selection.js";
 import { valuesOf } from "../metrics/values.js";
-import { type Comparison, comparePaired } from "../records/compare.js";
+import { comparePaired, type PairedComparison } from "../records/compare.js";
 import { type TaskRow, UPDATE_VIEW, VALIDATION_VIEW } from "../records/rows.js";
-import type { Episodes } from "./episodes.js";
+import type { EpisodeRunner } from "./episodes.js";
 import { judgeUpdate } from "./gate.js";
-import { NOWHERE, type Place, type RecordBook } from "./record-book.js";
-import type { Rigging, Round } from "./rigging.js";
-import type { Run } from "./run-context.js";
+import { NOWHERE, type RecordBook, type RecordPlace } from "./record-book.js";
+import type { Rigging, RiggingRound } from "./rigging.js";
+import type { RunContext } from "./run-context.js";
 import { addCosts, TrainBudget } from "./spending.js";
 import { propose } from "./update.js";
-import type { View, Views } from "./views.js";
+import type { TaskView, ViewRunner } from "./views.js";
 
 export interface Parts {
   readonly updater: Updater;
   readonly attempts: number;
   readonly tools: readonly Tool[] | undefined;
-  readonly episodes: Episodes;
-  readonly views: Views;
+  readonly episodes: EpisodeRunner;
+  readonly views: ViewRunner;
   readonly book: RecordBook;
   readonly rigging: Rigging | undefined;
 }
@@ -37,7 +37,7 @@ export class Schedule {
   private readonly budget: TrainBudget;
 
   constructor(
-    private readonly run: Run,
+    private readonly run: RunContext,
     private readonly parts: Parts,
     private readonly initial: string,
   ) {
@@ -100,7 +100,7 @@ export class Schedule {
     ids: readonly string[],
     epoch: number,
     repeat: number,
-    round: Round | undefined,
+    round: RiggingRound | undefined,
   ): Promise<void> {
     const { run, seen, total, snapshot: before } = this;
     const { views, book, updater, attempts, rigging, tools } = this.parts;
@@ -183,7 +183,7 @@ export class Schedule {
     if (ids.length + replays.length === 0) return;
     this.name(point);
     const place = { ...this.place, evaluation_point_id: point, agent_checkpoint_id: point };
-    const play = (view: View) => this.parts.views.evaluate(this.snapshot, view, place);
+    const play = (view: TaskView) => this.parts.views.evaluate(this.snapshot, view, place);
     const validation = await play({ name: VALIDATION_VIEW, mode: "validation", ids });
     const replay = await play({ name: "replay", mode: "replay", ids: replays });
     const change =
@@ -206,7 +206,7 @@ export class Schedule {
     this.name("selected", selected);
     const evaluations: unknown[][] = [];
     for (const [name, ids] of Object.entries(plan.views.final)) {
-      const play = (snapshot: string, role: Place["baseline_role"], checkpoint: string) =>
+      const play = (snapshot: string, role: RecordPlace["baseline_role"], checkpoint: string) =>
         views.evaluate(
           snapshot,
           { name, ids, mode: role === "A_0" ? "final_baseline" : "final" },
@@ -231,7 +231,7 @@ export class Schedule {
     this.point("E_T", "final", evaluations);
   }
 
-  private get place(): Place {
+  private get place(): RecordPlace {
     return { ...NOWHERE, train_batch_index: this.batch, num_train_tasks_seen: this.tasksSeen };
   }
 
@@ -239,7 +239,12 @@ export class Schedule {
     this.parts.book.checkpoints.push({ checkpoint_id, snapshot });
   }
 
-  private point(id: string, type: string, evaluations: unknown[][], change?: Comparison): void {
+  private point(
+    id: string,
+    type: string,
+    evaluations: unknown[][],
+    change?: PairedComparison,
+  ): void {
     const { book } = this.parts;
     book.points.push({
       evaluation_point_id: id,

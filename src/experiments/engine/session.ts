@@ -15,23 +15,23 @@ import { allFinished } from "../../util/arrays.js";
 import { type CodeFingerprint, partsOf } from "../../util/code-fingerprint.js";
 import { counted } from "../../util/text.js";
 import type { Setting, TrialRunner, Updater } from "../adapters.js";
-import { type Choice, ownModelOf, withoutModule } from "../config/choices.js";
+import { type AdapterChoice, ownModelOf, withoutModule } from "../config/choices.js";
 import { tasksFingerprint } from "../config/task-fingerprint.js";
-import { type Entry, located, refusal } from "../config/tasks.js";
+import { located, refusal, type TaskEntry } from "../config/tasks.js";
 import type { Method } from "../load.js";
 import type { Planned, Prepared } from "../prepare.js";
 import { checkState, type State } from "../state.js";
 import { canaryWarning, isMarked } from "./canary.js";
-import { Episodes } from "./episodes.js";
-import { Journal } from "./journal.js";
+import { EpisodeRunner } from "./episodes.js";
+import { ExperimentJournal } from "./journal.js";
 import { OnLanes } from "./on-lanes.js";
 import { RecordBook } from "./record-book.js";
-import type { Run } from "./run-context.js";
+import type { RunContext } from "./run-context.js";
 import { readState, Snapshots } from "./snapshots.js";
 import { Spending } from "./spending.js";
-import { Views } from "./views.js";
+import { ViewRunner } from "./views.js";
 
-export interface Progress {
+export interface ExperimentProgress {
   readonly run: string;
   readonly phase: string;
   readonly done: number;
@@ -47,7 +47,7 @@ export interface SessionOptions {
   /** Resumes although code or data has changed, or the model may have been trained. */
   readonly acceptChanges?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
-  onProgress?(progress: Progress): void;
+  onProgress?(progress: ExperimentProgress): void;
   warn?(text: string): void;
 }
 
@@ -68,11 +68,11 @@ export interface Rollouts {
   readonly worldWithCode: string;
 }
 
-export class Session {
+export class ExperimentSession {
   readonly data: string;
   private readonly closers: (() => unknown)[] = [];
   private readonly warned = new Set<string>();
-  private opened: Journal | undefined;
+  private opened: ExperimentJournal | undefined;
   /** A model that may be trained is taken to stay the same for one session. */
   private readonly id = randomUUID();
 
@@ -93,10 +93,10 @@ export class Session {
   }
 
   /** The first use makes the folder, and keeps other processes out of it. */
-  get journal(): Journal {
+  get journal(): ExperimentJournal {
     if (this.opened) return this.opened;
     this.closers.push(lockFolder(this.data));
-    const journal = new Journal(this.data);
+    const journal = new ExperimentJournal(this.data);
     this.closers.push(() => journal.close());
     this.opened = journal;
     return journal;
@@ -116,7 +116,7 @@ export class Session {
     checkState(initial);
     const locate = (ids: readonly string[]) =>
       [...new Set(ids)].map((id) =>
-        located(tasks.entries.get(id) as Entry, experiment.config.task_index),
+        located(tasks.entries.get(id) as TaskEntry, experiment.config.task_index),
       );
     const { final, ...others } = plan.views;
     const train = locate(plan.train_batches.flat());
@@ -202,7 +202,7 @@ export class Session {
       if (signal?.aborted) stopped.abort(signal.reason);
       signal?.addEventListener("abort", () => stopped.abort(signal.reason));
     }
-    const run: Run = {
+    const run: RunContext = {
       ...{ model, modelName, world },
       id,
       data,
@@ -224,8 +224,8 @@ export class Session {
     // Each lane listens, and so does each run.
     setMaxListeners(0, run.signal, spending.signal, options.signal ?? run.signal);
     const book = new RecordBook(run);
-    const episodes = new Episodes(run, runner);
-    return { run, book, episodes, views: new Views(run, episodes, book) };
+    const episodes = new EpisodeRunner(run, runner);
+    return { run, book, episodes, views: new ViewRunner(run, episodes, book) };
   }
 
   async close(): Promise<void> {
@@ -276,11 +276,11 @@ function trialMeter({ budget, train_budget }: Method): Meter {
 }
 
 /** A user's module may call the default model without saying so. */
-export function defaultModelOf({ identity }: Choice<unknown>, needsModel = false) {
+export function defaultModelOf({ identity }: AdapterChoice<unknown>, needsModel = false) {
   return needsModel || identity.module ? process.env.RIGLINE_MODEL : undefined;
 }
 
 /** Work that a spent cap has stopped fails in many ways. Each is told as the cap. */
-export function blameCap({ spending }: Run, error: unknown): unknown {
+export function blameCap({ spending }: RunContext, error: unknown): unknown {
   return spending.signal.aborted && error instanceof RiglineError ? spending.signal.reason : error;
 }

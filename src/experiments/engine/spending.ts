@@ -8,8 +8,8 @@ import {
   type Usage,
 } from "../../llm/meter.js";
 import type { MethodConfig } from "../config/schema.js";
-import type { Cost, Row } from "../records/rows.js";
-import type { Journal } from "./journal.js";
+import type { RecordCost, RecordRow } from "../records/rows.js";
+import type { ExperimentJournal } from "./journal.js";
 
 type Spent = { readonly tokens: number; readonly cost: number };
 
@@ -38,7 +38,7 @@ export class Spending {
   private central: Meter | undefined;
 
   constructor(
-    private readonly journal: Journal,
+    private readonly journal: ExperimentJournal,
     run: string,
     readonly caps: Caps = {},
   ) {
@@ -109,7 +109,7 @@ class Account extends Meter {
   }
 }
 
-export function costOfTokens({ input, cachedInput, output }: TokenCounts): Cost {
+export function costOfTokens({ input, cachedInput, output }: TokenCounts): RecordCost {
   return {
     total_tokens: input + output,
     input_tokens: input,
@@ -118,14 +118,14 @@ export function costOfTokens({ input, cachedInput, output }: TokenCounts): Cost 
   };
 }
 
-export function costOfUsage(usage: Usage | undefined): Cost {
+export function costOfUsage(usage: Usage | undefined): RecordCost {
   if (!usage?.calls) return {};
   const { inputTokens: input, cachedInputTokens: cachedInput, outputTokens: output, cost } = usage;
   return addCosts(costOfTokens({ input, cachedInput, output }), { cost_usd: cost });
 }
 
 /** A field that none of them reports stays missing. */
-export function addCosts(...costs: readonly Readonly<Record<string, unknown>>[]): Cost {
+export function addCosts(...costs: readonly Readonly<Record<string, unknown>>[]): RecordCost {
   const total: Record<string, number> = {};
   for (const [field, amount] of costs.flatMap(Object.entries)) {
     if (typeof amount === "number") total[field] = (total[field] ?? 0) + amount;
@@ -143,7 +143,7 @@ export class TrainBudget {
 
   constructor(
     private readonly limits: MethodConfig["train_budget"],
-    private readonly rows: readonly Row[],
+    private readonly rows: readonly RecordRow[],
   ) {}
 
   /** Episodes are known in advance, so they never run over. The others may, by one update. */

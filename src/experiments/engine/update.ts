@@ -5,22 +5,22 @@ import { ModelFailure } from "../../llm/model.js";
 import { sum } from "../../util/arrays.js";
 import type { Trajectory, Update, Updater } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
-import type { Cost } from "../records/rows.js";
+import type { RecordCost } from "../records/rows.js";
 import { checkState, type State } from "../state.js";
-import type { Episode } from "./episodes.js";
+import type { PlayedEpisode } from "./episodes.js";
 import { stopsTheRun } from "./on-lanes.js";
-import type { Run } from "./run-context.js";
+import type { RunContext } from "./run-context.js";
 import { addCosts, costOfTokens, costOfUsage } from "./spending.js";
-import type { Views } from "./views.js";
+import type { ViewRunner } from "./views.js";
 
-export interface Proposal {
+export interface ProposedUpdate {
   /** The one that it was given, if it threw. */
   readonly snapshot: string;
   readonly metrics?: JsonObject | undefined;
   readonly error?: string | undefined;
   /** Those that it asked for itself. */
   readonly episodes: number;
-  readonly cost: Cost;
+  readonly cost: RecordCost;
 }
 
 export interface UpdateInput {
@@ -30,11 +30,15 @@ export interface UpdateInput {
   readonly total: number;
   readonly seen: ReadonlySet<string>;
   readonly tools: readonly Tool[] | undefined;
-  again(snapshot: string, ids: readonly string[], label: string): ReturnType<Views["again"]>;
+  again(snapshot: string, ids: readonly string[], label: string): ReturnType<ViewRunner["again"]>;
 }
 
 /** Calls the updater once, with copies and with nothing that leads outside the train tasks seen so far. */
-export function propose(run: Run, updater: Updater, input: UpdateInput): Promise<Proposal> {
+export function propose(
+  run: RunContext,
+  updater: Updater,
+  input: UpdateInput,
+): Promise<ProposedUpdate> {
   const { journal, snapshots, method, config, signal } = run;
   const { trajectories, index, total, tools } = input;
   return journal.once(`update ${run.id} ${index}`, async () => {
@@ -44,7 +48,7 @@ export function propose(run: Run, updater: Updater, input: UpdateInput): Promise
     const state = snapshots.get(input.snapshot);
     const began = performance.now();
     let outcome: { state?: State; metrics?: JsonObject | undefined; error?: string };
-    let reported: Cost = {};
+    let reported: RecordCost = {};
     try {
       const made = await updater.update({
         state,
@@ -96,14 +100,14 @@ export function propose(run: Run, updater: Updater, input: UpdateInput): Promise
 
 /** The episodes that one update asks for, played one call after another. */
 class Replays {
-  readonly episodes: Episode[] = [];
+  readonly episodes: PlayedEpisode[] = [];
   private calls = 0;
   private last: Promise<unknown> = Promise.resolve();
   private failure: unknown;
   private hasEnded = false;
 
   constructor(
-    private readonly run: Run,
+    private readonly run: RunContext,
     private readonly input: UpdateInput,
   ) {}
 

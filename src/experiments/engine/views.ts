@@ -7,39 +7,39 @@ import { at, range } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Trajectory } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
-import type { Entry } from "../config/tasks.js";
+import type { TaskEntry } from "../config/tasks.js";
 import { isGating } from "../metrics/series.js";
 import type { TaskMode, TaskRow } from "../records/rows.js";
 import { canaryWarning, hasCanary } from "./canary.js";
-import type { Episode, Episodes, Job, Viewing } from "./episodes.js";
-import { jsonLines, type Place, type RecordBook } from "./record-book.js";
-import type { Run } from "./run-context.js";
+import type { EpisodeJob, EpisodeRunner, PlayedEpisode, Viewing } from "./episodes.js";
+import { jsonLines, type RecordBook, type RecordPlace } from "./record-book.js";
+import type { RunContext } from "./run-context.js";
 
-export interface View extends Viewing {
+export interface TaskView extends Viewing {
   readonly mode: TaskMode;
   readonly ids: readonly string[];
   readonly repeats?: number | undefined;
 }
 
 /** The rigger's version of a train task, if it has one. It may need another seed than the plain task's. */
-export type Rigged = (task: Entry, seed: Seed) => { set: WrapperSet; seed: Seed } | undefined;
+export type Rigged = (task: TaskEntry, seed: Seed) => { set: WrapperSet; seed: Seed } | undefined;
 
 const ACCESS_KEY = "test access";
 const ACCESS_FILE = "test_access.jsonl";
 
-export class Views {
+export class ViewRunner {
   /** The episodes that the gate has used. */
   private readonly gated = new Set<string>();
   private hasWarned = false;
 
   constructor(
-    private readonly run: Run,
-    private readonly episodes: Episodes,
+    private readonly run: RunContext,
+    private readonly episodes: EpisodeRunner,
     private readonly book: RecordBook,
   ) {}
 
   /** Always unwrapped. A task's seeds depend on its attempt alone, so that snapshots are compared in pairs. */
-  async evaluate(snapshot: string, view: View, place: Place): Promise<TaskRow[]> {
+  async evaluate(snapshot: string, view: TaskView, place: RecordPlace): Promise<TaskRow[]> {
     const { ids, repeats = this.run.config.repeats } = view;
     const when = place.evaluation_point_id ?? place.global_update_index;
     const label = [view.mode, view.name, when, place.baseline_role ?? snapshot].join("/");
@@ -56,7 +56,7 @@ export class Views {
     snapshot: string,
     ids: readonly string[],
     { epoch, attempts, rigged }: { epoch: number; attempts: number; rigged: Rigged },
-    place: Place,
+    place: RecordPlace,
   ): Promise<Trajectory[]> {
     const label = `train/${place.global_update_index}`;
     const jobs = ids.flatMap((id) =>
@@ -105,9 +105,9 @@ export class Views {
     start: readonly (string | number)[],
     draw: readonly (string | number)[],
     rigged?: Rigged,
-  ): Job {
+  ): EpisodeJob {
     const { tasks, config, method } = this.run;
-    const task = tasks.entries.get(id) as Entry;
+    const task = tasks.entries.get(id) as TaskEntry;
     const plain = task.seed ?? randomFor(config.seed, id, ...start).seed();
     const { set, seed } = rigged?.(task, plain) ?? { set: undefined, seed: plain };
     const agentSeed = randomFor(config.seed, "agent", method.run, id, ...start, ...draw).seed();
@@ -116,10 +116,10 @@ export class Views {
 
   private record(
     snapshot: string,
-    view: View,
-    place: Place,
-    jobs: readonly Job[],
-    episodes: readonly Episode[],
+    view: TaskView,
+    place: RecordPlace,
+    jobs: readonly EpisodeJob[],
+    episodes: readonly PlayedEpisode[],
   ): TaskRow[] {
     const rows = jobs.map((job, index) => {
       const { by, rewards, score, success, error, fault, retries, stepCount, cost, refs } = at(
@@ -171,7 +171,7 @@ export class Views {
   }
 
   /** Written before the tasks are played, so that a look which was cut short is listed too. */
-  private logAccess(label: string, snapshot: string, { name, ids }: View): void {
+  private logAccess(label: string, snapshot: string, { name, ids }: TaskView): void {
     const { journal, tasks, id, modelName, data } = this.run;
     const test = new Set(tasks.pools.test);
     const count = ids.filter((each) => test.has(each)).length;
@@ -188,7 +188,10 @@ export class Views {
   }
 }
 
-function trajectoriesOf(jobs: readonly Job[], episodes: readonly Episode[]): Trajectory[] {
+function trajectoriesOf(
+  jobs: readonly EpisodeJob[],
+  episodes: readonly PlayedEpisode[],
+): Trajectory[] {
   return jobs.map(({ task, attempt, seed }, index) => {
     const {
       fault,

@@ -2,14 +2,14 @@ import type { Interval } from "../../stats/intervals.js";
 import { compareMeans } from "../../stats/means.js";
 import { at } from "../../util/arrays.js";
 import {
-  type Comparison,
   comparePaired,
   observationsOf,
+  type PairedComparison,
   type Pairing,
   scoreRange,
 } from "../records/compare.js";
 import { faultOf, isWon, type ReadRow } from "../records/rows.js";
-import type { Series, Sitting } from "./series.js";
+import type { Sitting, ViewSeries } from "./series.js";
 
 export type StepChange = {
   readonly tasks: number;
@@ -19,7 +19,7 @@ export type StepChange = {
   readonly interval: Interval | null;
 };
 
-export type Change = Comparison & {
+export type ScoreChange = PairedComparison & {
   readonly view: string;
   readonly from: string;
   readonly to: string;
@@ -48,7 +48,7 @@ export function changeBetween(
   from: Sitting,
   to: Sitting,
   pairing: Pairing = {},
-): Change {
+): ScoreChange {
   return {
     view,
     from: from.name,
@@ -60,7 +60,7 @@ export function changeBetween(
 }
 
 /** Each snapshot against the first, and along validation and replay also against the one before. */
-export function changesIn({ view, kind, sittings }: Series): Change[] {
+export function changesIn({ view, kind, sittings }: ViewSeries): ScoreChange[] {
   if (kind === "train") return [];
   return sittings.slice(1).flatMap((to, previous) => {
     const sources = kind === "tracked" && previous > 0 ? [0, previous] : [0];

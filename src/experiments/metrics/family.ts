@@ -1,9 +1,10 @@
 // Many comparisons are many chances to be wrong. These labels allow for that.
-import { holm } from "../../stats/holm.js";
-import { ALPHA } from "../../stats/means.js";
-import { type Comparison, type Label, labelWithoutChange } from "../records/compare.js";
 
-export type Judged<T extends Comparison> = T & {
+import { ALPHA } from "../../stats/means.js";
+import { holm } from "../../stats/significance.js";
+import { type Label, labelWithoutChange, type PairedComparison } from "../records/compare.js";
+
+export type Judged<T extends PairedComparison> = T & {
   /** What `label` would be if this were the only comparison made. Its interval goes with this. */
   readonly label_alone: Label;
 };
@@ -13,7 +14,7 @@ const SPARE_ALPHA = 0.01;
 
 export const isFinding = (label: Label) => label === "beneficial" || label === "harmful";
 
-function relabel<T extends Comparison>(
+function relabel<T extends PairedComparison>(
   comparisons: readonly T[],
   upheld: ReadonlySet<T>,
 ): Judged<T>[] {
@@ -29,7 +30,7 @@ function relabel<T extends Comparison>(
 }
 
 /** Holm's correction: the chance that any label is wrongly beneficial or harmful is about 5%. */
-export function judgeTogether<T extends Comparison>(comparisons: readonly T[]): Judged<T>[] {
+export function judgeTogether<T extends PairedComparison>(comparisons: readonly T[]): Judged<T>[] {
   return relabel(comparisons, new Set(holm(comparisons, ALPHA)));
 }
 
@@ -37,7 +38,7 @@ export function judgeTogether<T extends Comparison>(comparisons: readonly T[]): 
  * The primary comparison keeps the whole 5%, and so its power. The others share 1%, or the 5% once
  * the primary has found a change. So the chance that any label is wrong is at most about 6%.
  */
-export function judgeAfter<T extends Comparison>(
+export function judgeAfter<T extends PairedComparison>(
   primary: T | undefined,
   comparisons: readonly T[],
 ): Judged<T>[] {

@@ -1,5 +1,5 @@
 import { faultOf, isEpisode, type ReadRow, VALIDATION_VIEW } from "../records/rows.js";
-import { type Change, changeBetween, changesIn } from "./changes.js";
+import { changeBetween, changesIn, type ScoreChange } from "./changes.js";
 import { isFinding, type Judged, judgeAfter } from "./family.js";
 import { notesOn } from "./notes.js";
 import { tabulate } from "./numbers.js";
@@ -11,12 +11,15 @@ import { dropFromPeak, valuesOf } from "./values.js";
 
 export const METRICS_FORMAT = 1;
 
-export type Metrics = ReturnType<typeof computeMetrics>;
+export type ExperimentMetrics = ReturnType<typeof computeMetrics>;
 
-const isWholeRun = ({ from, to }: Change) => from === "A_0" && to === "A_T";
+const isWholeRun = ({ from, to }: ScoreChange) => from === "A_0" && to === "A_T";
 
 /** Chosen by names alone, never by results. */
-function primaryOf(rows: readonly ReadRow[], changes: readonly Change[]): Change | undefined {
+function primaryOf(
+  rows: readonly ReadRow[],
+  changes: readonly ScoreChange[],
+): ScoreChange | undefined {
   const finals = changes.filter(isWholeRun);
   const on = (name: string | null | undefined) => finals.find(({ view }) => view === name);
   return (
@@ -28,7 +31,7 @@ function primaryOf(rows: readonly ReadRow[], changes: readonly Change[]): Change
   );
 }
 
-function verdictOf(primary: Change | undefined, changes: readonly Judged<Change>[]) {
+function verdictOf(primary: ScoreChange | undefined, changes: readonly Judged<ScoreChange>[]) {
   const findings = changes.filter(({ label }) => isFinding(label));
   return {
     label: primary?.label ?? "inconclusive",

@@ -1,13 +1,13 @@
 import { counted } from "../../util/text.js";
 import { faultOf, type ReadRow } from "../records/rows.js";
-import type { Change } from "./changes.js";
+import type { ScoreChange } from "./changes.js";
 import { tokensOf } from "./costs.js";
 
 /** A share of tasks, or of episodes. */
 const MANY = 0.1;
 
 /** What weakens each of these comparisons. */
-export function comparisonNotes(changes: readonly Change[]): string[] {
+export function comparisonNotes(changes: readonly ScoreChange[]): string[] {
   return changes.flatMap(({ view, from, to, tasks, tasks_left_out: out, episodes, faults }) => {
     const hasManyFaults =
       faults.before > MANY * episodes.before || faults.after > MANY * episodes.after;
@@ -21,7 +21,7 @@ export function comparisonNotes(changes: readonly Change[]): string[] {
 }
 
 /** What a reader should know before trusting the figures. */
-export function notesOn(rows: readonly ReadRow[], changes: readonly Change[]): string[] {
+export function notesOn(rows: readonly ReadRow[], changes: readonly ScoreChange[]): string[] {
   const notes = comparisonNotes(changes);
   const runs = new Set(rows.map(({ run_id }) => run_id)).size;
   if (runs > 1)

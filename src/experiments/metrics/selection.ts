@@ -1,5 +1,5 @@
 import { type ReadRow, VALIDATION_VIEW } from "../records/rows.js";
-import { type Series, type Sitting, seriesOf, sittingOf } from "./series.js";
+import { type Sitting, seriesOf, sittingOf, type ViewSeries } from "./series.js";
 import { peakOf, type Values, valuesOf } from "./values.js";
 
 export type Chosen = {
@@ -21,7 +21,7 @@ const chosen = ({ point, snapshot, mean_score }: Values): Chosen => ({
   score: mean_score,
 });
 
-export function selectionOf(series: readonly Series[]): Selection | undefined {
+export function selectionOf(series: readonly ViewSeries[]): Selection | undefined {
   const points = series.find(({ view }) => view === VALIDATION_VIEW)?.sittings.map(valuesOf) ?? [];
   const [initial, best, last] = [points[0], peakOf(points), points.at(-1)];
   if (!initial || !best || !last) return undefined;
@@ -34,7 +34,10 @@ export function bestValidation(rows: readonly ReadRow[]): Chosen | undefined {
 }
 
 /** What the best-validation snapshot played on a final view, if the records hold that. */
-export function bestSitting(series: Series, selection: Selection | undefined): Sitting | undefined {
+export function bestSitting(
+  series: ViewSeries,
+  selection: Selection | undefined,
+): Sitting | undefined {
   const marked = sittingOf(series, "A_best");
   if (marked || !selection) return marked;
   const { point, snapshot } = selection.best_validation;

@@ -9,7 +9,7 @@ export type Sitting = {
   readonly rows: readonly ReadRow[];
 };
 
-export type Series = {
+export type ViewSeries = {
   /** `view@model` where a snapshot was evaluated later on another model. */
   readonly view: string;
   readonly kind: "train" | "tracked" | "final";
@@ -38,7 +38,7 @@ function byAge(a: Sitting, b: Sitting): number {
   return stage(a) - stage(b) || comparePoints(point(a), point(b));
 }
 
-export function seriesOf(rows: readonly ReadRow[]): Series[] {
+export function seriesOf(rows: readonly ReadRow[]): ViewSeries[] {
   const episodes = rows.filter((row) => isEpisode(row) && !isGating(row));
   const ownModel = episodes[0]?.model;
   const viewOf = ({ view_name: view, model }: ReadRow) =>
@@ -54,6 +54,6 @@ export function seriesOf(rows: readonly ReadRow[]): Series[] {
   }));
 }
 
-export function sittingOf({ sittings }: Series, name: string): Sitting | undefined {
+export function sittingOf({ sittings }: ViewSeries, name: string): Sitting | undefined {
   return sittings.find((sitting) => sitting.name === name);
 }

@@ -1,12 +1,12 @@
 import type { Interval } from "../../stats/intervals.js";
 import { sum } from "../../util/arrays.js";
-import type { Comparison } from "../records/compare.js";
+import type { PairedComparison } from "../records/compare.js";
 import type { ReadRow } from "../records/rows.js";
 import { costOf, tokensOf } from "./costs.js";
 import { isGating, isTraining } from "./series.js";
 
 /** Faulted episodes count, since they were paid for. What no row reported is null. */
-export type Spent = {
+export type ExperimentSpend = {
   readonly episodes: number;
   readonly steps: number | null;
   readonly tokens: number | null;
@@ -21,7 +21,7 @@ function episodesIn({ mode, update_summary, repeated }: ReadRow): number {
   return mode === "update" ? (update_summary?.episodes ?? 0) : Number(!repeated);
 }
 
-function spentOn(rows: readonly ReadRow[]): Spent {
+function spentOn(rows: readonly ReadRow[]): ExperimentSpend {
   const total = (values: readonly (number | null | undefined)[]) => {
     const reported = values.filter((value) => typeof value === "number");
     return reported.length > 0 ? sum(reported) : null;
@@ -55,7 +55,7 @@ export function spendOf(rows: readonly ReadRow[]) {
   };
 }
 
-export function gainPerCost({ difference, interval }: Comparison, training: Spent) {
+export function gainPerCost({ difference, interval }: PairedComparison, training: ExperimentSpend) {
   const per = (amount: number | null, unit: number) => {
     if (!amount || difference === null || !interval) return null;
     const scale = (gain: number) => (gain * unit) / amount;

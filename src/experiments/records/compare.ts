@@ -1,14 +1,14 @@
 import type { Interval } from "../../stats/intervals.js";
-import { compareMeans, meansByTask, type Observation } from "../../stats/means.js";
-import { signFlipTest } from "../../stats/sign-flip.js";
-import { faultOf, isEpisode, isWon, type Outcome, scoreOf } from "./rows.js";
+import { compareMeans, type Measurement, meansByTask } from "../../stats/means.js";
+import { signFlipTest } from "../../stats/significance.js";
+import { faultOf, isEpisode, isWon, type RecordOutcome, scoreOf } from "./rows.js";
 
 export type Label = "beneficial" | "harmful" | "neutral" | "inconclusive";
 
 type Counts = { readonly before: number; readonly after: number };
 
 /** Plain JSON. A faulted episode is a loss. The numbers are null when the sides share no task. */
-export type Comparison = {
+export type PairedComparison = {
   readonly label: Label;
   /** Tasks that both sides played, which are the sample. */
   readonly tasks: number;
@@ -56,10 +56,10 @@ const FAULT_ALPHA = 0.01;
 const share = (part: number, whole: number) => (whole > 0 ? part / whole : null);
 
 /** The episodes among these rows that have a value. */
-export function observationsOf<Row extends Outcome>(
+export function observationsOf<Row extends RecordOutcome>(
   rows: readonly Row[],
   measure: (row: Row) => number | boolean | null | undefined,
-): Observation[] {
+): Measurement[] {
   return rows.filter(isEpisode).flatMap((row) => {
     const [task, value] = [row.task_id ?? null, measure(row) ?? null];
     if (task === null || value === null) return [];
@@ -68,7 +68,7 @@ export function observationsOf<Row extends Outcome>(
 }
 
 /** Scores are taken to lie from 0 to 1, or as far beyond as they were seen to. */
-export function scoreRange(scores: readonly Observation[]): Interval {
+export function scoreRange(scores: readonly Measurement[]): Interval {
   return [
     scores.reduce((least, { value }) => Math.min(least, value), 0),
     scores.reduce((most, { value }) => Math.max(most, value), 1),
@@ -87,16 +87,21 @@ export function labelWithoutChange(interval: Interval | null): Label {
 }
 
 /** The test of the share of episodes that fault, if it shows a rise. */
-function moreFaults(before: readonly Outcome[], after: readonly Outcome[], areRunsPaired: boolean) {
+function moreFaults(
+  before: readonly RecordOutcome[],
+  after: readonly RecordOutcome[],
+  areRunsPaired: boolean,
+) {
   if (!after.some(({ fault }) => fault)) return undefined;
-  const faulted = (rows: readonly Outcome[]) => observationsOf(rows, ({ fault }) => Boolean(fault));
+  const faulted = (rows: readonly RecordOutcome[]) =>
+    observationsOf(rows, ({ fault }) => Boolean(fault));
   const change = compareMeans(faulted(before), faulted(after), { limits: [0, 1], areRunsPaired });
   const hasRisen = change && !change.hasTooFewRuns && change.difference > 0;
   return hasRisen && change.p_value < FAULT_ALPHA ? change : undefined;
 }
 
 /** For each task that both sides played, whether each solved it. */
-function solvedPairs(before: readonly Outcome[], after: readonly Outcome[]) {
+function solvedPairs(before: readonly RecordOutcome[], after: readonly RecordOutcome[]) {
   const later = meansByTask(observationsOf(after, isWon));
   return [...meansByTask(observationsOf(before, isWon))].flatMap(([task, was]) => {
     const now = later.get(task);
@@ -105,7 +110,7 @@ function solvedPairs(before: readonly Outcome[], after: readonly Outcome[]) {
 }
 
 /** The tasks that a comparison counts as fixed, and as lost. */
-export function changedTasks(before: readonly Outcome[], after: readonly Outcome[]) {
+export function changedTasks(before: readonly RecordOutcome[], after: readonly RecordOutcome[]) {
   const changed = solvedPairs(before, after).filter(({ was, now }) => was !== now);
   return {
     fixed: changed.filter(({ now }) => now).map(({ task }) => task),
@@ -118,13 +123,13 @@ export function changedTasks(before: readonly Outcome[], after: readonly Outcome
  * label is beneficial or harmful at most about 5% of the time, for each call.
  */
 export function comparePaired(
-  before: readonly Outcome[],
-  after: readonly Outcome[],
+  before: readonly RecordOutcome[],
+  after: readonly RecordOutcome[],
   { areRunsPaired = true }: Pairing = {},
-): Comparison {
+): PairedComparison {
   // Where scores are negative, a fault's 0 would be the best of them.
   const [lowest] = scoreRange(observationsOf([...before, ...after], scoreOf));
-  const scored = (row: Outcome) => (row.fault ? lowest : scoreOf(row));
+  const scored = (row: RecordOutcome) => (row.fault ? lowest : scoreOf(row));
   const [earlier, later] = [observationsOf(before, scored), observationsOf(after, scored)];
   const both = [...earlier, ...later];
   const change = compareMeans(earlier, later, { limits: scoreRange(both), areRunsPaired });

@@ -7,7 +7,7 @@ import { RECORDS_FORMAT, type ReadRow } from "./rows.js";
 
 export const RECORDS_FILE = "metric_inputs.jsonl";
 
-export type Records = {
+export type RecordsFile = {
   readonly rows: readonly ReadRow[];
   /** What was left out, for the user to see. */
   readonly warnings: readonly string[];
@@ -76,7 +76,7 @@ function checkRow(value: unknown, place: string): ReadRow {
 export async function parseRecords(
   lines: AsyncIterable<string> | Iterable<string>,
   name: string,
-): Promise<Records> {
+): Promise<RecordsFile> {
   const rows: ReadRow[] = [];
   const keys = new Set<string>();
   let [number, repeats] = [0, 0];
@@ -120,7 +120,7 @@ async function findFile(path: string): Promise<string> {
 }
 
 /** Reads a records file, or the one in a run's folder. */
-export async function readRecords(path: string): Promise<Records> {
+export async function readRecords(path: string): Promise<RecordsFile> {
   const file = await findFile(path);
   const handle = await open(file).catch((error) => {
     throw new RiglineError("invalid_argument", `Cannot read ${file}: ${messageOf(error)}`);

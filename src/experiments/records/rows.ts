@@ -8,7 +8,7 @@ export const VALIDATION_VIEW = "update_validation";
 export const UPDATE_VIEW = "agent_update";
 
 /** What was not reported is left out, never 0. */
-export type Cost = {
+export type RecordCost = {
   /** Always set it beside the parts: without it SEAGym adds cached tokens a second time. */
   readonly total_tokens?: number;
   /** Cached tokens included. */
@@ -47,7 +47,7 @@ type CommonFields = {
   readonly view_name: string;
   readonly attributes: Readonly<Record<string, unknown>>;
   readonly rewards: Readonly<Record<string, number>>;
-  readonly cost: Cost;
+  readonly cost: RecordCost;
   readonly error: string | null;
   readonly refs: Readonly<Record<string, unknown>>;
   readonly train_batch_index: number | null;
@@ -106,7 +106,7 @@ export type UpdateRow = CommonFields & {
   };
 };
 
-export type Row = TaskRow | UpdateRow;
+export type RecordRow = TaskRow | UpdateRow;
 
 type Loose<T> = { readonly [Field in keyof T]?: T[Field] | null | undefined };
 
@@ -120,25 +120,25 @@ export type ReadRow = Loose<
 > & { readonly view_name: string };
 
 /** The fields that say how an episode went. */
-export type Outcome = Pick<
+export type RecordOutcome = Pick<
   ReadRow,
   "run_id" | "task_id" | "score" | "success" | "fault" | "error" | "mode"
 >;
 
 /** SEAGym does not tell faults from other errors, so in its rows every error counts as one. */
-export function faultOf(row: Outcome): string | undefined {
+export function faultOf(row: RecordOutcome): string | undefined {
   return (row.fault === undefined ? row.error : row.fault) || undefined;
 }
 
-export function isEpisode(row: Outcome): boolean {
+export function isEpisode(row: RecordOutcome): boolean {
   return row.mode !== "update" && (typeof row.score === "number" || faultOf(row) !== undefined);
 }
 
 /** A fault is a loss with score 0, whatever else its row says. */
-export function scoreOf({ fault, score }: Outcome): number {
+export function scoreOf({ fault, score }: RecordOutcome): number {
   return fault ? 0 : (score ?? 0);
 }
 
-export function isWon({ fault, success }: Outcome): boolean {
+export function isWon({ fault, success }: RecordOutcome): boolean {
   return !fault && success === true;
 }

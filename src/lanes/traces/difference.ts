@@ -1,4 +1,4 @@
-import { type Path, showPath } from "../../core/input/located.js";
+import { type DataPath, showPath } from "../../core/input/located.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../../core/json.js";
 import { at } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
@@ -64,7 +64,7 @@ function* pairsOfStep(
 }
 
 interface Difference {
-  readonly path: Path;
+  readonly path: DataPath;
   readonly was: string;
   readonly is: string;
 }
@@ -72,7 +72,7 @@ interface Difference {
 export function firstDifference(
   first: Json,
   second: Json,
-  path: Path = [],
+  path: DataPath = [],
 ): Difference | undefined {
   if (canonicalJson(first) === canonicalJson(second)) return undefined;
   if (typeof first === "object" && typeof second === "object" && first && second) {

@@ -1,11 +1,11 @@
-import type { Cell, Format, Table } from "./tables.js";
+import type { Format, ReportCell, Table } from "./tables.js";
 
 /** One line, without the characters that steer a terminal or turn the text around. */
 export function plain(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]+/gu, " ");
 }
 
-export function show(cell: Cell, format: Format): string {
+export function show(cell: ReportCell, format: Format): string {
   if (cell === null || cell === undefined) return "";
   if (typeof cell === "string") return plain(cell);
   if (format === "score") return cell.toFixed(3);

@@ -2,7 +2,7 @@
 
 import { groupBy } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
-import { type Estimate, IntervalChart } from "../figures/interval-chart.js";
+import { type ChartEstimate, IntervalChart } from "../figures/interval-chart.js";
 import { type Line, LineChart } from "../figures/line-chart.js";
 import type { Axis } from "../figures/scale.js";
 import { Section } from "../figures/section.js";
@@ -47,7 +47,7 @@ export function Gains({
   estimates,
 }: {
   hint: string;
-  estimates: readonly OnView<Estimate>[];
+  estimates: readonly OnView<ChartEstimate>[];
 }) {
   if (estimates.length === 0) return null;
   return (

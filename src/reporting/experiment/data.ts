@@ -1,17 +1,17 @@
 // What a report shows, as plain data. Nothing here draws.
 
-import { type Change, changeBetween } from "../../experiments/metrics/changes.js";
+import { changeBetween, type ScoreChange } from "../../experiments/metrics/changes.js";
 import { type Judged, judgeTogether } from "../../experiments/metrics/family.js";
 import { ownMetrics } from "../../experiments/metrics/index.js";
 import { comparisonNotes } from "../../experiments/metrics/notes.js";
 import { meanOf } from "../../experiments/metrics/numbers.js";
-import { type Series, seriesOf, sittingOf } from "../../experiments/metrics/series.js";
+import { seriesOf, sittingOf, type ViewSeries } from "../../experiments/metrics/series.js";
 import { type Values, valuesOf } from "../../experiments/metrics/values.js";
 import type { ReadRow } from "../../experiments/records/rows.js";
 import { MIN_RUNS } from "../../stats/runs.js";
 import { at, groupBy } from "../../util/arrays.js";
 
-export type Run = {
+export type ReportedRun = {
   /** The arm's name, and a number if the arm has several runs. */
   readonly name: string;
   readonly run_id: string | null;
@@ -24,23 +24,23 @@ export type Arm = {
   readonly method: string | null;
   readonly model: string | null;
   readonly factors: Readonly<Record<string, string | number | boolean>>;
-  readonly runs: readonly Run[];
+  readonly runs: readonly ReportedRun[];
   /** These two average the runs, and their intervals widen when the runs disagree. */
   readonly curves: readonly { readonly view: string; readonly points: readonly Values[] }[];
-  readonly gains: readonly Change[];
+  readonly gains: readonly ScoreChange[];
 };
 
-export type Report = {
+export type ExperimentReport = {
   readonly title: string;
   readonly arms: readonly Arm[];
   /** The last snapshots of each two arms, on each final view. */
-  readonly between_arms: readonly Judged<Change>[];
+  readonly between_arms: readonly Judged<ScoreChange>[];
   readonly notes: readonly string[];
 };
 
 const BUDGET_SLACK = 1.1;
 
-function armOf(name: string, rows: readonly ReadRow[], series: readonly Series[]): Arm {
+function armOf(name: string, rows: readonly ReadRow[], series: readonly ViewSeries[]): Arm {
   const first = at(rows, 0);
   const runs = [...groupBy(rows, ({ run_id }) => run_id ?? null)];
   return {
@@ -63,7 +63,9 @@ function armOf(name: string, rows: readonly ReadRow[], series: readonly Series[]
   };
 }
 
-function betweenArms(arms: readonly { name: string; series: readonly Series[] }[]): Change[] {
+function betweenArms(
+  arms: readonly { name: string; series: readonly ViewSeries[] }[],
+): ScoreChange[] {
   const lasts = arms.flatMap(({ name, series }) =>
     series.flatMap((one) => {
       const last = sittingOf(one, "A_T");
@@ -79,8 +81,8 @@ function betweenArms(arms: readonly { name: string; series: readonly Series[] }[
   );
 }
 
-function runNotes(arms: readonly Arm[], between: readonly Change[]): string[] {
-  const pairs = (some: readonly Change[]) =>
+function runNotes(arms: readonly Arm[], between: readonly ScoreChange[]): string[] {
+  const pairs = (some: readonly ScoreChange[]) =>
     [...new Set(some.map(({ from, to }) => `${from} and ${to}`))].join("; ");
   const single = pairs(between.filter(({ runs }) => runs.before === 1 && runs.after === 1));
   const few = pairs(between.filter(({ too_few_runs }) => too_few_runs));
@@ -116,7 +118,7 @@ function budgetNotes(arms: readonly Arm[]): string[] {
 }
 
 /** Takes the rows of one run, or of many in any order. Arms keep the order in which they first appear. */
-export function reportOf(rows: readonly ReadRow[]): Report {
+export function reportOf(rows: readonly ReadRow[]): ExperimentReport {
   const groups = [...groupBy(rows, (row) => row.arm ?? row.run_id ?? "run")].map(([name, own]) => ({
     name,
     own,

@@ -4,15 +4,15 @@ import { Section } from "../figures/section.js";
 import { Table } from "../figures/table.js";
 import { filledColumns, plain, show } from "./cells.js";
 import { Curves, Gains, sampleInWords } from "./charts.js";
-import type { Report } from "./data.js";
-import type { Cell, Table as TableData } from "./tables.js";
+import type { ExperimentReport } from "./data.js";
+import type { ReportCell, Table as TableData } from "./tables.js";
 
 const STYLE = new URL("../figures/figures.css", import.meta.url);
 
 function section(table: TableData) {
   const columns = filledColumns(table).map(({ name, format, index }) => ({
     name: plain(name),
-    cell: (row: readonly Cell[]) => show(row[index], format),
+    cell: (row: readonly ReportCell[]) => show(row[index], format),
     ...(format !== "text" && { kind: "number" as const }),
   }));
   return (
@@ -22,7 +22,7 @@ function section(table: TableData) {
   );
 }
 
-function gains({ arms }: Report) {
+function gains({ arms }: ExperimentReport) {
   const estimates = arms.flatMap(({ name, gains }, look) =>
     gains.flatMap(({ view, difference: value, interval, runs, tasks, faults }) => {
       const sample = sampleInWords({
@@ -38,7 +38,7 @@ function gains({ arms }: Report) {
   return <Gains hint={hint} estimates={estimates} />;
 }
 
-function curves({ arms }: Report) {
+function curves({ arms }: ExperimentReport) {
   const lines = arms.flatMap(({ name, curves }, look) =>
     curves.map(({ view, points }) => ({
       view,
@@ -56,7 +56,7 @@ function curves({ arms }: Report) {
 }
 
 /** One file that loads nothing and runs nothing. */
-export function toHtml(report: Report, tables: readonly TableData[]): string {
+export function toHtml(report: ExperimentReport, tables: readonly TableData[]): string {
   const title = plain(report.title);
   const [verdicts, ...others] = tables.filter(({ rows }) => rows.length > 0).map(section);
   const page = renderToString(

@@ -1,5 +1,5 @@
 import { filledColumns, plain, show } from "./cells.js";
-import type { Report } from "./data.js";
+import type { ExperimentReport } from "./data.js";
 import type { Table } from "./tables.js";
 
 /** An underscore inside a word is no markup, and names are full of them. */
@@ -27,7 +27,7 @@ function section(table: Table): string {
   ].join("\n");
 }
 
-export function toMarkdown({ title, notes }: Report, tables: readonly Table[]): string {
+export function toMarkdown({ title, notes }: ExperimentReport, tables: readonly Table[]): string {
   const shown = tables.filter(({ rows, isDetail }) => rows.length > 0 && !isDetail);
   const list = notes.map((note) => `- ${escapeMarkdown(note).trim()}`).join("\n");
   const parts = [

@@ -1,11 +1,11 @@
 // The report's tables, which the HTML, the Markdown and the CSV files all show.
 
-import type { Change, StepChange } from "../../experiments/metrics/changes.js";
+import type { ScoreChange, StepChange } from "../../experiments/metrics/changes.js";
 import type { Judged } from "../../experiments/metrics/family.js";
 import type { Interval } from "../../stats/intervals.js";
-import type { Report, Run } from "./data.js";
+import type { ExperimentReport, ReportedRun } from "./data.js";
 
-export type Cell = string | number | null | undefined;
+export type ReportCell = string | number | null | undefined;
 /** A score, a signed change in score, a count, a p-value, or another number. */
 export type Format = "text" | "score" | "change" | "count" | "p" | "number";
 
@@ -17,10 +17,10 @@ export type Table = {
   /** Too long for the summary. */
   readonly isDetail?: boolean;
   readonly columns: readonly { readonly name: string; readonly format: Format }[];
-  readonly rows: readonly (readonly Cell[])[];
+  readonly rows: readonly (readonly ReportCell[])[];
 };
 
-type Column<Item> = readonly [name: string, format: Format, cell: (item: Item) => Cell];
+type Column<Item> = readonly [name: string, format: Format, cell: (item: Item) => ReportCell];
 
 function grid<Item>(items: readonly Item[], columns: readonly Column<Item>[]) {
   return {
@@ -44,22 +44,25 @@ type Named = { readonly run: string };
 
 const RUN: Column<Named> = ["run", "text", ({ run }) => run];
 
-const SIDES: Column<Change>[] = [
+const SIDES: Column<ScoreChange>[] = [
   ["view", "text", ({ view }) => view],
   ["from", "text", ({ from }) => from],
   ["to", "text", ({ to }) => to],
 ];
 
-function eachSide<Item>(name: string, of: (item: Item) => Change["runs"] | null): Column<Item>[] {
+function eachSide<Item>(
+  name: string,
+  of: (item: Item) => ScoreChange["runs"] | null,
+): Column<Item>[] {
   return [
     [`${name} before`, "count", (item) => of(item)?.before],
     [`${name} after`, "count", (item) => of(item)?.after],
   ];
 }
 
-const RUNS = eachSide<Change>("runs", ({ runs }) => runs);
+const RUNS = eachSide<ScoreChange>("runs", ({ runs }) => runs);
 
-type Counted = Pick<Run["metrics"]["verdict"], "tasks" | "episodes" | "faults">;
+type Counted = Pick<ReportedRun["metrics"]["verdict"], "tasks" | "episodes" | "faults">;
 
 const COUNTS: Column<Counted>[] = [
   ["tasks", "count", ({ tasks }) => tasks],
@@ -67,26 +70,29 @@ const COUNTS: Column<Counted>[] = [
   ...eachSide<Counted>("faults", ({ faults }) => faults),
 ];
 
-const CHANGE: Column<Judged<Change>>[] = [
+const CHANGE: Column<Judged<ScoreChange>>[] = [
   ...COUNTS,
   ["before", "score", ({ before }) => before],
   ["after", "score", ({ after }) => after],
   ["change", "change", ({ difference }) => difference],
-  ...bounds<Change>("", "change", ({ interval }) => interval),
+  ...bounds<ScoreChange>("", "change", ({ interval }) => interval),
   ["p", "p", ({ p_value }) => p_value],
   ["fixed", "count", ({ mcnemar }) => mcnemar.fixed],
   ["lost", "count", ({ mcnemar }) => mcnemar.lost],
   ["label", "text", ({ label }) => label],
 ];
 
-const stepColumns = (name: string, of: (change: Change) => StepChange | null): Column<Change>[] => [
+const stepColumns = (
+  name: string,
+  of: (change: ScoreChange) => StepChange | null,
+): Column<ScoreChange>[] => [
   [`${name} tasks`, "count", (change) => of(change)?.tasks],
   [`${name} before`, "number", (change) => of(change)?.before],
   [`${name} change`, "number", (change) => of(change)?.difference],
-  ...bounds<Change>(`${name} `, "number", (change) => of(change)?.interval),
+  ...bounds<ScoreChange>(`${name} `, "number", (change) => of(change)?.interval),
 ];
 
-function verdicts({ arms }: Report): Table {
+function verdicts({ arms }: ExperimentReport): Table {
   const runs = arms.flatMap((arm) =>
     arm.runs.map(({ name, metrics }) => ({ arm, run: name, ...metrics.verdict })),
   );
@@ -116,7 +122,7 @@ function verdicts({ arms }: Report): Table {
   };
 }
 
-function finalViews(runs: readonly Run[]): Table {
+function finalViews(runs: readonly ReportedRun[]): Table {
   const changes = runs.flatMap(({ name: run, metrics }) =>
     Object.values(metrics.final_views).flatMap(({ last, best_validation: best }) => {
       const point = metrics.selection?.best_validation.point;
@@ -139,7 +145,7 @@ function finalViews(runs: readonly Run[]): Table {
   };
 }
 
-function betweenArms({ between_arms: changes }: Report): Table {
+function betweenArms({ between_arms: changes }: ExperimentReport): Table {
   return {
     id: "between_arms",
     title: "Between arms",
@@ -149,7 +155,7 @@ function betweenArms({ between_arms: changes }: Report): Table {
   };
 }
 
-function steps({ arms, between_arms }: Report): Table {
+function steps({ arms, between_arms }: ExperimentReport): Table {
   const gains = arms.flatMap(({ name, gains }) => gains.map((gain) => ({ ...gain, to: name })));
   return {
     id: "steps",
@@ -168,7 +174,7 @@ function steps({ arms, between_arms }: Report): Table {
   };
 }
 
-function budgets(runs: readonly Run[]): Table {
+function budgets(runs: readonly ReportedRun[]): Table {
   const items = runs.map(({ name: run, metrics: { spend, verdict, final_views: views } }) => ({
     run,
     spend,
@@ -197,7 +203,7 @@ function budgets(runs: readonly Run[]): Table {
   };
 }
 
-function snapshots(runs: readonly Run[]): Table {
+function snapshots(runs: readonly ReportedRun[]): Table {
   const points = runs.flatMap(({ name: run, metrics }) =>
     Object.entries(metrics.snapshots).flatMap(([view, all]) =>
       all.map((values) => ({ run, view, ...values })),
@@ -226,7 +232,7 @@ function snapshots(runs: readonly Run[]): Table {
   };
 }
 
-function changes(runs: readonly Run[]): Table {
+function changes(runs: readonly ReportedRun[]): Table {
   return {
     id: "changes",
     title: "Every comparison",
@@ -241,7 +247,7 @@ function changes(runs: readonly Run[]): Table {
   };
 }
 
-export function tablesOf(report: Report): Table[] {
+export function tablesOf(report: ExperimentReport): Table[] {
   const runs = report.arms.flatMap((arm) => arm.runs);
   return [
     verdicts(report),

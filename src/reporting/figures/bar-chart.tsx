@@ -1,14 +1,14 @@
 import { type ChartProps, Plot } from "./plot.js";
 import { roundScale, tightScale } from "./scale.js";
-import { classOf, type Series } from "./series.js";
+import { type ChartSeries, classOf } from "./series.js";
 
-export interface Layer extends Series {
+export interface BarLayer extends ChartSeries {
   /** Each x is a whole number, and no y is negative. */
   readonly points: readonly { readonly x: number; readonly y: number }[];
 }
 
 /** Bars stacked in the layers' order, the first at the bottom. Layers of nothing are left out. */
-export function BarChart({ layers, ...chart }: ChartProps & { layers: readonly Layer[] }) {
+export function BarChart({ layers, ...chart }: ChartProps & { layers: readonly BarLayer[] }) {
   const drawn = layers.filter(({ points }) => points.some((point) => point.y > 0));
   const tops = new Map<number, number>();
   const bars = drawn.flatMap(({ look, points }) =>

@@ -1,11 +1,11 @@
-import { type Bounds, withBounds } from "./line-chart.js";
+import { type ChartBounds, withBounds } from "./line-chart.js";
 import { TicksBelow } from "./plot.js";
 import { type Axis, roundScale } from "./scale.js";
-import { classOf, Mark, type Series } from "./series.js";
+import { type ChartSeries, classOf, Mark } from "./series.js";
 
-export interface Estimate extends Series {
+export interface ChartEstimate extends ChartSeries {
   readonly value: number;
-  readonly interval: Bounds;
+  readonly interval: ChartBounds;
   /** What it was measured on, such as "100 tasks, 2 faults". */
   readonly sample: string;
 }
@@ -13,7 +13,7 @@ export interface Estimate extends Series {
 interface Props {
   readonly title: string;
   readonly x: Axis;
-  readonly estimates: readonly Estimate[];
+  readonly estimates: readonly ChartEstimate[];
 }
 
 /** One interval a row, with its figures, beside a line at 0. */

@@ -1,25 +1,25 @@
 import { type ChartProps, Plot } from "./plot.js";
 import { type Axis, roundScale, tightScale } from "./scale.js";
-import { classOf, dashesOf, Mark, type Series } from "./series.js";
+import { type ChartSeries, classOf, dashesOf, Mark } from "./series.js";
 
-export type Bounds = readonly [low: number, high: number];
+export type ChartBounds = readonly [low: number, high: number];
 
 export interface Point {
   readonly x: number;
   readonly y: number;
-  readonly interval?: Bounds | null | undefined;
+  readonly interval?: ChartBounds | null | undefined;
   /** What it was measured on, such as "100 tasks, 2 faults". */
   readonly sample?: string | undefined;
 }
 
-export interface Line extends Series {
+export interface Line extends ChartSeries {
   readonly points: readonly Point[];
 }
 
 /** More marks than this would hide their line. */
-const MOST_MARKS = 40;
+const MAX_MARKS = 40;
 
-export function withBounds({ show }: Axis, value: number, interval?: Bounds | null): string {
+export function withBounds({ show }: Axis, value: number, interval?: ChartBounds | null): string {
   return interval ? `${show(value)} (${show(interval[0])} to ${show(interval[1])})` : show(value);
 }
 
@@ -63,7 +63,7 @@ export function LineChart({ lines, ...chart }: ChartProps & { lines: readonly Li
               stroke-dasharray={dashesOf(look)}
             />
           </svg>
-          {points.length <= MOST_MARKS &&
+          {points.length <= MAX_MARKS &&
             points.map((point) => <Mark look={look} x={x.place(point.x)} y={y.place(point.y)} />)}
         </g>
       ))}

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Axis, Scale } from "./scale.js";
-import { type Series, Swatch } from "./series.js";
-import { type Column, Table } from "./table.js";
+import { type ChartSeries, Swatch } from "./series.js";
+import { Table, type TableColumn } from "./table.js";
 
 export interface ChartProps {
   readonly title: string;
@@ -14,13 +14,13 @@ export interface ChartProps {
 }
 
 /** A series, with what it says at each place on the x axis. */
-export interface Reading extends Series {
+export interface PlotReading extends ChartSeries {
   readonly texts: ReadonlyMap<number, string>;
 }
 
 interface Props extends ChartProps {
   readonly scales: { readonly x: Scale; readonly y: Scale };
-  readonly readings: readonly Reading[];
+  readonly readings: readonly PlotReading[];
   readonly isBar?: boolean;
   readonly children: ComponentChildren;
 }
@@ -50,7 +50,7 @@ export function Plot({ title, caption, x, y, scales, readings, isBar, onPick, ch
     point(places[moves[event.key as keyof typeof moves]] ?? chosen);
   }
 
-  const columns: Column<number>[] = [
+  const columns: TableColumn<number>[] = [
     { name: x.name, cell: x.show },
     ...readings.map(({ name, texts }) => ({
       name,

@@ -11,7 +11,7 @@ const SHAPES = [
   "M0 4.4l4.2-7.6h-8.4z",
 ];
 
-export interface Series {
+export interface ChartSeries {
   readonly name: string;
   /** Picks its look. Give one thing the same number in every chart. */
   readonly look: number;

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 
-export interface Column<Row> {
+export interface TableColumn<Row> {
   readonly name: string;
   readonly cell: (row: Row) => ComponentChildren;
   /** Numbers stand to the right, and prose wraps. */
@@ -10,7 +10,7 @@ export interface Column<Row> {
 interface Props<Row> {
   readonly label: string;
   readonly rows: readonly Row[];
-  readonly columns: readonly Column<Row>[];
+  readonly columns: readonly TableColumn<Row>[];
   /** Keeps a row's focus when others arrive above it. */
   readonly keyOf?: (row: Row) => string | number;
 }

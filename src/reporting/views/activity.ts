@@ -1,11 +1,11 @@
 import { sum } from "../../util/arrays.js";
-import type { Latency, ServerView } from "../api/routes.js";
+import type { Latency, ServerView } from "../api/server.js";
 
 const TICK_MS = 1000;
 const TICKS_KEPT = 300;
-const MOST_CAUSES = 20;
-const MOST_STREAMS = 200;
-const LONGEST_CAUSE = 2000;
+const MAX_CAUSES = 20;
+const MAX_STREAMS = 200;
+const MAX_CAUSE_LENGTH = 2000;
 
 /** From a microsecond to over an hour, each bucket about 9% wider than the last. */
 const BUCKETS_A_DOUBLING = 8;
@@ -20,7 +20,7 @@ export interface ShownStream {
 }
 
 /** What a server's trainers are doing, and have done in the last minutes. */
-export class Activity {
+export class TrainerActivity {
   readonly startedAt = new Date().toISOString();
   private readonly streams = new Set<Stream>();
   private readonly totals = { steps: 0, episodes: 0, faults: 0 };
@@ -61,8 +61,8 @@ export class Activity {
       seesHeldOut || fault.curriculum !== null ? fault : { ...fault, cause: null };
     return {
       startedAt: this.startedAt,
-      streams: [...this.streams].slice(0, MOST_STREAMS),
-      streamsLeftOut: Math.max(0, this.streams.size - MOST_STREAMS),
+      streams: [...this.streams].slice(0, MAX_STREAMS),
+      streamsLeftOut: Math.max(0, this.streams.size - MAX_STREAMS),
       ...this.totals,
       latency: latencyOf(this.latencies),
       history: this.history,
@@ -81,7 +81,7 @@ export class Activity {
     this.totals.faults++;
     faults.delete(key);
     faults.set(key, { at: new Date().toISOString(), environment, curriculum, cause, count });
-    if (faults.size > MOST_CAUSES) faults.delete(faults.keys().next().value as string);
+    if (faults.size > MAX_CAUSES) faults.delete(faults.keys().next().value as string);
   }
 
   private tick(): void {
@@ -102,8 +102,8 @@ export class Activity {
 
 /** A traceback's cause is at its end, so the middle is what goes. */
 function abridged(cause: string): string {
-  const half = LONGEST_CAUSE / 2;
-  return cause.length <= LONGEST_CAUSE
+  const half = MAX_CAUSE_LENGTH / 2;
+  return cause.length <= MAX_CAUSE_LENGTH
     ? cause
     : `${cause.slice(0, half)}\n...\n${cause.slice(-half)}`;
 }

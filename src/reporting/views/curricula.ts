@@ -6,28 +6,38 @@ import type { TaskSelection } from "../../core/tasks.js";
 import { type Definition, parseSettings } from "../../curriculum/definition.js";
 import { type Report, totalSteps } from "../../rigger/report.js";
 import { withFaultsAsLosses } from "../../rigger/stored-report.js";
+import { trialsBehind } from "../../stats/intervals.js";
 import type { PastEpoch, Store } from "../../store/store.js";
-import type { Tally } from "../../store/tallies.js";
+import type { EpisodeTally } from "../../store/tallies.js";
 import { groupBy, range, sum } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { CurriculumView, EpochSummary, IndexView, Rate, Spent } from "../api/routes.js";
+import type { Rate } from "../api/common.js";
+import type { CurriculumView, EpochSpend, EpochSummary } from "../api/curriculum.js";
+import type { IndexView } from "../api/routes.js";
 import { Lessons } from "./lessons.js";
-import { type Column, type Counts, columnOf, labelOf, MOST_EPOCHS, taskMapOf } from "./task-map.js";
+import {
+  columnOf,
+  labelOf,
+  MAX_EPOCHS,
+  type TaskMapColumn,
+  type TaskResults,
+  taskMapOf,
+} from "./task-map.js";
 import { countsOf, type TrainingRates, trainingRates } from "./training-rates.js";
 import { plainValue, rateIn } from "./values.js";
 
-const EPOCHS_REMEMBERED = 10_000;
-const COLUMNS_REMEMBERED = 3 * MOST_EPOCHS;
+const CACHED_EPOCHS = 10_000;
+const CACHED_COLUMNS = 3 * MAX_EPOCHS;
 
 /** What the views need of a stored epoch, which never changes. */
 interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
   /** Of the round that started it, and so about the epoch before. */
   readonly round: Pick<EpochSummary, "observed" | "heldOut" | "heldOutFaults"> &
-    Pick<Spent, "riggerSteps" | "tokens" | "money">;
-  readonly observed: readonly Counts[];
-  readonly validated: readonly Counts[];
+    Pick<EpochSpend, "riggerSteps" | "tokens" | "money">;
+  readonly observed: readonly TaskResults[];
+  readonly validated: readonly TaskResults[];
 }
 
 /** A stored epoch, with the report of the round that started it. */
@@ -35,9 +45,9 @@ type ReadEpoch = Omit<PastEpoch, "report"> & { readonly report: Report | undefin
 
 export class CurriculumViews {
   readonly lessons: Lessons;
-  private readonly digests = lruCache<Digest>(EPOCHS_REMEMBERED);
-  private readonly rates = lruCache<{ state: string; rates: TrainingRates }>(EPOCHS_REMEMBERED);
-  private readonly columns = lruCache<{ state: string; column: Column }>(COLUMNS_REMEMBERED);
+  private readonly digests = lruCache<Digest>(CACHED_EPOCHS);
+  private readonly rates = lruCache<{ state: string; rates: TrainingRates }>(CACHED_EPOCHS);
+  private readonly columns = lruCache<{ state: string; column: TaskMapColumn }>(CACHED_COLUMNS);
 
   constructor(private readonly store: Store) {
     this.lessons = new Lessons(store);
@@ -76,8 +86,8 @@ export class CurriculumViews {
       epochs.push({ ...summaryOf(epoch, digest, digests[epoch + 1], own), ...rates });
       await giveWay();
     }
-    const columns: Column[] = [];
-    for (const { epoch, training } of epochs.slice(-MOST_EPOCHS)) {
+    const columns: TaskMapColumn[] = [];
+    for (const { epoch, training } of epochs.slice(-MAX_EPOCHS)) {
       columns.push(this.column(name, epoch, training?.episodes ?? 0, digests));
       await giveWay();
     }
@@ -132,7 +142,7 @@ export class CurriculumViews {
   /** Takes one epoch's totals. Its tallies by task are read again only when those have grown. */
   private trainingIn(
     name: string,
-    totals: readonly Tally[],
+    totals: readonly EpisodeTally[],
     chosen: TaskSelection | undefined,
   ): TrainingRates {
     const epoch = totals[0]?.epoch;
@@ -159,7 +169,7 @@ export class CurriculumViews {
     epoch: number,
     episodes: number,
     digests: readonly Digest[],
-  ): Column {
+  ): TaskMapColumn {
     const [key, next] = [`${epoch} ${name}`, digests[epoch + 1]];
     const state = `${episodes} ${next !== undefined}`;
     const known = this.columns.get(key);
@@ -199,17 +209,19 @@ export class CurriculumViews {
       })),
       validated: accepted
         .filter(({ kept, onFreshTasks }) => !kept && !onFreshTasks)
-        .map(({ successRate = 0, rollouts, faults = 0, ...task }) => ({
+        .map(({ successRate = 0, rollouts, faults = 0, interval, ...task }) => ({
           task: labelOf(task),
           wins: Math.round(successRate * rollouts),
           episodes: rollouts,
           faults,
+          // The rollouts may repeat one another, which the candidate's own interval allows for.
+          trials: interval && trialsBehind(successRate, interval),
         })),
     };
   }
 }
 
-export function usageOf(report: Report | undefined): Pick<Spent, "tokens" | "money"> {
+export function usageOf(report: Report | undefined): Pick<EpochSpend, "tokens" | "money"> {
   const usage = report?.usage;
   return usage
     ? { tokens: usage.inputTokens + usage.outputTokens, money: usage.cost ?? null }
@@ -220,7 +232,7 @@ function summaryOf(
   epoch: number,
   digest: Digest,
   next: Digest | undefined,
-  totals: readonly Tally[],
+  totals: readonly EpisodeTally[],
 ): Omit<EpochSummary, keyof TrainingRates> {
   const { origin, startedAt, lessons, mix } = digest;
   const {
@@ -258,8 +270,8 @@ function sumOfKnown(values: readonly (number | null)[]): number | null {
   return known.length > 0 ? sum(known) : null;
 }
 
-function totalOf(parts: readonly Spent[]): Spent {
-  const total = (key: keyof Spent) => sum(parts.map((part) => part[key] ?? 0));
+function totalOf(parts: readonly EpochSpend[]): EpochSpend {
+  const total = (key: keyof EpochSpend) => sum(parts.map((part) => part[key] ?? 0));
   return {
     trainerSteps: sumOfKnown(parts.map(({ trainerSteps }) => trainerSteps)),
     replayedSteps: sumOfKnown(parts.map(({ replayedSteps }) => replayedSteps)),

@@ -3,10 +3,10 @@ import type { Trace, TraceStep } from "../../lanes/traces/trace.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { EpisodeSummary, EpisodeView, Moment, Side } from "../api/routes.js";
+import type { EpisodeMoment, EpisodeSummary, EpisodeView, Side } from "../api/episode.js";
 import { plainValue, printed } from "./values.js";
 
-const MOST_STEPS = 1000;
+const MAX_STEPS = 1000;
 
 type BareStep = TraceStep["environment"][number];
 
@@ -20,7 +20,7 @@ export async function episodeView(
   trace: Trace | undefined,
 ): Promise<EpisodeView> {
   const { seed = "", wrappers = [], result, steps = [] } = trace ?? {};
-  const shown = Math.min(steps.length, MOST_STEPS);
+  const shown = Math.min(steps.length, MAX_STEPS);
   const notes = !trace
     ? [`Its trace is too large to show. "rigline replay ${stored.id} --data DIR" prints it.`]
     : shown < stored.steps
@@ -47,17 +47,17 @@ export async function episodeView(
 
 /** What the environments received and returned, in order. Each has a frame. */
 export function bareStepsOf({ start, steps }: Trace): BareStep[] {
-  return [start, ...steps.slice(0, MOST_STEPS)].flatMap(({ environment }) => environment);
+  return [start, ...steps.slice(0, MAX_STEPS)].flatMap(({ environment }) => environment);
 }
 
 const UNMARKED = { blocked: null, handOff: null, rewritten: [], said: null, fault: null };
 
-async function momentsOf({ start, steps }: Trace): Promise<Moment[]> {
+async function momentsOf({ start, steps }: Trace): Promise<EpisodeMoment[]> {
   let frame = -1;
   /** Resets and Stages' steps, of which the agent sees only the end. */
   const unseen = (bare: readonly BareStep[], step: number) =>
     bare.map(
-      (each): Moment => ({
+      (each): EpisodeMoment => ({
         ...UNMARKED,
         kind: each.action === undefined ? "reset" : "stage",
         step,
@@ -85,7 +85,7 @@ async function momentsOf({ start, steps }: Trace): Promise<Moment[]> {
     rewritten: isRewritten(start.observation, start.environment) ? ["observation"] : [],
   });
 
-  for (const [index, step] of steps.slice(0, MOST_STEPS).entries()) {
+  for (const [index, step] of steps.slice(0, MAX_STEPS).entries()) {
     const [first] = step.environment;
     const received = first?.action !== undefined && !first.staged ? first : undefined;
     if (received) frame++;
@@ -124,11 +124,11 @@ function sideOf({
   };
 }
 
-function environmentSide(bare: BareStep): Moment["environment"] {
+function environmentSide(bare: BareStep): EpisodeMoment["environment"] {
   return { id: bare.env, ...sideOf(bare) };
 }
 
-function rewrittenIn(step: TraceStep, received: BareStep | undefined): Moment["rewritten"] {
+function rewrittenIn(step: TraceStep, received: BareStep | undefined): EpisodeMoment["rewritten"] {
   const changed = {
     action: received && !areSame(step.action, received.action ?? null),
     observation: isRewritten(step.observation, step.environment),

@@ -3,7 +3,7 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { RiglineError } from "../../core/errors.js";
-import type { ExperimentView } from "../api/routes.js";
+import type { ExperimentView } from "../api/experiment.js";
 
 export interface FoundExperiment {
   readonly name: string;

@@ -1,13 +1,13 @@
-import type { Change } from "../../experiments/metrics/changes.js";
-import { type Series, seriesOf } from "../../experiments/metrics/series.js";
-import type { Spent } from "../../experiments/metrics/spend.js";
+import type { ScoreChange } from "../../experiments/metrics/changes.js";
+import { seriesOf, type ViewSeries } from "../../experiments/metrics/series.js";
+import type { ExperimentSpend } from "../../experiments/metrics/spend.js";
 import type { Values } from "../../experiments/metrics/values.js";
 import { changedTasks } from "../../experiments/records/compare.js";
 import { readRecords } from "../../experiments/records/read.js";
 import type { ReadRow } from "../../experiments/records/rows.js";
 import { at } from "../../util/arrays.js";
-import type { ExperimentView, Gain, Snapshot } from "../api/routes.js";
-import { type Arm, type Run, reportOf } from "../experiment/data.js";
+import type { ExperimentView, Gain, SnapshotScore } from "../api/experiment.js";
+import { type Arm, type ReportedRun, reportOf } from "../experiment/data.js";
 import type { FoundExperiment } from "./experiment-worker.js";
 
 type RunView = ExperimentView["runs"][number];
@@ -27,13 +27,13 @@ export async function experimentView({ name, runs }: FoundExperiment): Promise<E
 
 function runView(
   { method, model }: Arm,
-  { name, run_id, metrics }: Run,
+  { name, run_id, metrics }: ReportedRun,
   rows: readonly ReadRow[],
 ): RunView {
   const series = seriesOf(rows.filter((row) => (row.run_id ?? null) === run_id));
   const between = (view: string | null, from: string | null, to: string | null) =>
     metrics.changes.find((each) => each.view === view && each.from === from && each.to === to);
-  const overAll = ({ view, sittings }: Series): RunView["gains"] => {
+  const overAll = ({ view, sittings }: ViewSeries): RunView["gains"] => {
     const [first, last] = [at(sittings, 0), at(sittings, sittings.length - 1)];
     const change = between(view, first.name, last.name);
     if (!change) return [];
@@ -69,11 +69,11 @@ function gainOf({
   faults,
   difference,
   interval,
-}: Change): Gain {
+}: ScoreChange): Gain {
   return { view, from, to, label, tasks, runs, faults, difference, interval };
 }
 
-function snapshotOf(values: Values): Snapshot {
+function snapshotOf(values: Values): SnapshotScore {
   const { point, tasks, episodes, faults } = values;
   return {
     point,
@@ -87,6 +87,6 @@ function snapshotOf(values: Values): Snapshot {
   };
 }
 
-function spentOf({ episodes, steps, tokens, cost_usd, unpriced_rows }: Spent) {
+function spentOf({ episodes, steps, tokens, cost_usd, unpriced_rows }: ExperimentSpend) {
   return { episodes, steps, tokens, money: unpriced_rows > 0 ? null : cost_usd };
 }

@@ -6,15 +6,15 @@ import { RECORDS_FILE } from "../../experiments/records/read.js";
 import { folderName } from "../../store/files.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
-import type { ExperimentView } from "../api/routes.js";
+import type { ExperimentView } from "../api/experiment.js";
 import type { FoundExperiment } from "./experiment-worker.js";
 import { viewOnThread } from "./experiment-worker.js";
 
-const VIEWS_REMEMBERED = 8;
+const CACHED_VIEWS = 8;
 
 /** The experiments in a folder: its own, if it is an experiment's or a run's, and those that a server kept. */
 export class Experiments {
-  private readonly views = lruCache<Promise<ExperimentView>>(VIEWS_REMEMBERED);
+  private readonly views = lruCache<Promise<ExperimentView>>(CACHED_VIEWS);
 
   constructor(private readonly folder: string | undefined) {}
 

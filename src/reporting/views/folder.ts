@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { EnvironmentSource } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import { STORE_FILE, Store } from "../../store/store.js";
-import { Reader, type StoredViews } from "./reader.js";
+import { type StoredViews, ViewReader } from "./reader.js";
 
 export interface FolderViews {
   /** Takes one of `ROUTES`, and gives what a server would. */
@@ -22,7 +22,7 @@ export async function openFolder(
   const hasStore = existsSync(join(folder, STORE_FILE));
   const store = hasStore ? Store.read(folder) : Store.open();
   const studioFor = environments && (() => ({ environments }));
-  const reader = new Reader({ store, folder, isLive: false, studioFor });
+  const reader = new ViewReader({ store, folder, isLive: false, studioFor });
   if (!hasStore && reader.experiments.list().length === 0) {
     store.close();
     const problem = `${folder} holds no ${STORE_FILE} and no experiment's records.`;

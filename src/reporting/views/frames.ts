@@ -17,19 +17,19 @@ import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { FramesView } from "../api/routes.js";
+import type { FramesView } from "../api/episode.js";
 import { areSame, bareStepsOf } from "./episode.js";
 import { pngOf } from "./png.js";
 
 const MODES = ["rgb_array", "ansi"];
-const MOST_FRAMES = 500;
-const MOST_BYTES = 8 * MEGABYTE;
-const LONGEST_MS = 60_000;
+const MAX_FRAMES = 500;
+const MAX_BYTES = 8 * MEGABYTE;
+const MAX_DRAWING_MS = 60_000;
 /** While trainers are stepping, each frame is followed by a rest of so many times its own time. */
 const REST = 1;
 const LANE = [0];
 
-export interface Studio {
+export interface FrameSource {
   readonly environments: EnvironmentSource;
   readonly pythonCallable?: Uint8Array | undefined;
   readonly isBusy?: (() => boolean) | undefined;
@@ -50,12 +50,12 @@ function modesOf({ actionSpace, metadata = "", whyNoReplay }: Description): stri
 }
 
 /** It throws if the environment cannot be loaded or drawn at all. */
-export async function drawEpisode(trace: Trace, studio: Studio): Promise<FramesView> {
+export async function drawEpisode(trace: Trace, studio: FrameSource): Promise<FramesView> {
   if (isAgents(trace)) return { frames: [], note: null };
   const replay = await planOf(studio.environments, trace, studio.pythonCallable);
   const errors: unknown[] = [];
   for (const renderMode of modesOf(replay.description)) {
-    const film = new Film(trace, studio);
+    const film = new FrameRecorder(trace, studio);
     try {
       // Lanes listen to their signal for as long as it lives.
       await withAnySignal([studio.signal], (signal) => film.shoot(replay, renderMode, signal));
@@ -70,12 +70,12 @@ export async function drawEpisode(trace: Trace, studio: Studio): Promise<FramesV
   return { frames: [], note: null };
 }
 
-class Film {
+class FrameRecorder {
   readonly frames: FramesView["frames"][number][] = [];
   /** Why it stopped early. */
   note: string | undefined;
   private readonly expected;
-  private readonly deadline = performance.now() + LONGEST_MS;
+  private readonly deadline = performance.now() + MAX_DRAWING_MS;
   private bytes = 0;
   private last:
     | { readonly rendered: string; readonly frame: FramesView["frames"][number] }
@@ -83,7 +83,7 @@ class Film {
 
   constructor(
     private readonly trace: Trace,
-    private readonly studio: Studio,
+    private readonly studio: FrameSource,
   ) {
     this.expected = bareStepsOf(trace);
   }
@@ -143,8 +143,8 @@ class Film {
     if (!this.isAsRecorded(environment.description, frame)) {
       this.note = `The environment did not replay as it was recorded, so there ${this.frames.length > 0 ? `is nothing after ${first}` : "are no frames"}.`;
     } else if (
-      this.frames.length >= MOST_FRAMES ||
-      this.bytes > MOST_BYTES ||
+      this.frames.length >= MAX_FRAMES ||
+      this.bytes > MAX_BYTES ||
       performance.now() > this.deadline
     ) {
       this.note = `Only ${first} are drawn.`;

@@ -6,12 +6,13 @@ import { groupBy, sum } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { counted, shorten } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { LessonChange, LessonKind, LessonView } from "../api/routes.js";
+import type { LessonKind } from "../api/curriculum.js";
+import type { LessonChange, LessonView } from "../api/round.js";
 import { plainValue } from "./values.js";
 
 const KINDS = ["stage", "contract", "chain"] as const;
-const SETS_REMEMBERED = 20_000;
-const MOST_CHANGES = 500;
+const CACHED_SETS = 20_000;
+const MAX_CHANGES = 500;
 
 /** `base` is how many of the wrappers are the curriculum's own. A model may have written the others badly. */
 export function kindOf(wrappers: Json, base: number): LessonKind {
@@ -35,7 +36,7 @@ function lessonsIn(stored: Json): Lesson[] {
 
 /** Describes stored lessons. */
 export class Lessons {
-  private readonly kinds = lruCache<LessonKind>(SETS_REMEMBERED);
+  private readonly kinds = lruCache<LessonKind>(CACHED_SETS);
 
   constructor(private readonly store: Store) {}
 
@@ -61,9 +62,9 @@ export class Lessons {
     const view = (lesson: Lesson | undefined) => (lesson ? this.view(lesson, base) : null);
     return {
       changes: pairs
-        .slice(0, MOST_CHANGES)
+        .slice(0, MAX_CHANGES)
         .map(([change, was, now]) => ({ change, before: view(was), after: view(now) })),
-      changesLeftOut: Math.max(0, pairs.length - MOST_CHANGES),
+      changesLeftOut: Math.max(0, pairs.length - MAX_CHANGES),
     };
   }
 

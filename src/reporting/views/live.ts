@@ -2,13 +2,13 @@ import { contentHash } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { RigEvent, RoundProgress } from "../../curriculum/events.js";
 import type { Store } from "../../store/store.js";
-import type { LiveView } from "../api/routes.js";
+import type { LiveView } from "../api/server.js";
 import type { Experiments } from "./experiments.js";
 
 /** Stamps stand still for this many times as long as the views took, so all pages together take a hundredth. */
 const REST = 100;
-const SHORTEST_REST_MS = 500;
-const LONGEST_REST_MS = 5000;
+const MIN_REST_MS = 500;
+const MAX_REST_MS = 5000;
 
 type Stamps = Pick<LiveView, "stamp" | "experiments"> & {
   readonly curricula: readonly { readonly name: string; readonly stamp: string }[];
@@ -38,7 +38,7 @@ export class Live {
 
   view(): LiveView {
     const now = performance.now();
-    const rest = Math.min(LONGEST_REST_MS, Math.max(SHORTEST_REST_MS, REST * this.workMs));
+    const rest = Math.min(MAX_REST_MS, Math.max(MIN_REST_MS, REST * this.workMs));
     if (!this.stamps || now - this.stampedAt >= rest) {
       this.stamps = this.stamp();
       [this.stampedAt, this.workMs] = [now, performance.now() - now];

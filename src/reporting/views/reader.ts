@@ -9,15 +9,16 @@ import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../../store/episo
 import type { Store } from "../../store/store.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { VERSION } from "../../wire/definitions.js";
-import type { EpisodesView, FramesView, Views } from "../api/routes.js";
+import type { EpisodesView, FramesView } from "../api/episode.js";
+import type { ApiViews } from "../api/routes.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";
 import { Experiments } from "./experiments.js";
-import { drawEpisode, type Studio } from "./frames.js";
+import { drawEpisode, type FrameSource } from "./frames.js";
 import { roundView } from "./round.js";
 
 /** The views that need no running server. */
-export type StoredViews = Omit<Views, "server" | "live">;
+export type StoredViews = Omit<ApiViews, "server" | "live">;
 
 export interface ReaderOptions {
   readonly store: Store;
@@ -25,16 +26,16 @@ export interface ReaderOptions {
   readonly folder: string | undefined;
   readonly isLive: boolean;
   /** What draws an episode of this curriculum, or of none. Without it there are no frames. */
-  readonly studioFor?: ((curriculum: string | null) => Studio) | undefined;
+  readonly studioFor?: ((curriculum: string | null) => FrameSource) | undefined;
 }
 
 /** Given for a caller who may not see held-out tasks. It throws if the trace holds one. */
 export type Screen = (trace: Trace) => Promise<void>;
 
 const PAGE = 50;
-const LARGEST_TRACE = 16 * MEGABYTE;
-const FILMS_REMEMBERED = 8;
-const MOST_WAITING = 8;
+const MAX_TRACE_BYTES = 16 * MEGABYTE;
+const CACHED_RECORDINGS = 8;
+const MAX_WAITING = 8;
 
 const whole = z
   .string()
@@ -55,10 +56,10 @@ const filterSchema = z
   .partial();
 
 /** Answers the dashboard's routes from a store and a folder. It changes nothing. */
-export class Reader {
+export class ViewReader {
   readonly experiments: Experiments;
   private readonly curricula: CurriculumViews;
-  private readonly films = lruCache<Promise<FramesView>>(FILMS_REMEMBERED);
+  private readonly films = lruCache<Promise<FramesView>>(CACHED_RECORDINGS);
   private readonly oneAtATime = pLimit(1);
 
   constructor(private readonly options: ReaderOptions) {
@@ -128,7 +129,7 @@ export class Reader {
         "This episode is held out, so it needs the role evaluator.",
       );
     }
-    const trace = episodes.trace(id, LARGEST_TRACE) as Trace | undefined;
+    const trace = episodes.trace(id, MAX_TRACE_BYTES) as Trace | undefined;
     if (trace) await screen?.(trace);
     return [stored, trace];
   }
@@ -142,7 +143,7 @@ export class Reader {
     if (!studio || !trace) return { frames: [], note: null };
     const { oneAtATime } = this;
     const draw = async () => {
-      if (oneAtATime.activeCount + oneAtATime.pendingCount >= MOST_WAITING)
+      if (oneAtATime.activeCount + oneAtATime.pendingCount >= MAX_WAITING)
         throw new Error("Too many other episodes are being drawn. Try again soon.");
       return oneAtATime(() => drawEpisode(trace, studio));
     };

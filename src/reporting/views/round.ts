@@ -3,14 +3,14 @@ import { isList, show } from "../../core/json.js";
 import type { Candidate, Report } from "../../rigger/report.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import type { CandidateView, RoundView } from "../api/routes.js";
+import type { CandidateView, RoundView } from "../api/round.js";
 import { type CurriculumViews, usageOf } from "./curricula.js";
 import { kindOf } from "./lessons.js";
 import { labelOf } from "./task-map.js";
 import { plainValue, rateIn, rateOf, validationOf } from "./values.js";
 
 /** More than a round stores. */
-const MOST_SAMPLES = 100;
+const MAX_SAMPLES = 100;
 
 export function roundView(
   store: Store,
@@ -27,7 +27,7 @@ export function roundView(
   const { origin, startedAt, lessons, report } = curricula.epoch(name, epoch);
   const before = epoch > 0 ? curricula.epoch(name, epoch - 1).lessons : [];
   const samples = (source: StoredEpisode["source"]) =>
-    store.episodes.list({ curriculum: name, epoch: epoch - 1, source }, MOST_SAMPLES);
+    store.episodes.list({ curriculum: name, epoch: epoch - 1, source }, MAX_SAMPLES);
   return {
     curriculum: name,
     epoch,

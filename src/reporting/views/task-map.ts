@@ -2,33 +2,35 @@ import type { Scalar } from "../../core/dtypes.js";
 import { taskLabel } from "../../core/tasks.js";
 import { groupBy, sum } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
-import type { CurriculumView, TaskCell } from "../api/routes.js";
+import type { CurriculumView, TaskCell } from "../api/curriculum.js";
 import { rateOf } from "./values.js";
 
 /** The map covers this many of the latest. */
-export const MOST_EPOCHS = 200;
-const MOST_TASKS = 200;
-const MOST_CELLS = 6000;
+export const MAX_EPOCHS = 200;
+const MAX_TASKS = 200;
+const MAX_CELLS = 6000;
 
-export interface Counts {
+export interface TaskResults {
   readonly task: string;
   readonly wins: number;
   /** The faulted ones included. */
   readonly episodes: number;
   readonly faults: number | null;
+  /** How many independent trials the episodes are worth, where that is fewer than their number. */
+  readonly trials?: number | undefined;
 }
 
 /** All that was measured on single tasks in one epoch. */
 export interface Measured {
-  readonly trained: readonly (Counts & { readonly isWrapped: boolean })[];
+  readonly trained: readonly (TaskResults & { readonly isWrapped: boolean })[];
   /** Before the epoch, under its lessons. */
-  readonly validated: readonly Counts[];
+  readonly validated: readonly TaskResults[];
   /** After it, with no lesson. */
-  readonly observed: readonly Counts[];
+  readonly observed: readonly TaskResults[];
 }
 
 /** One epoch of the map, by task. */
-export type Column = ReadonlyMap<string, TaskCell>;
+export type TaskMapColumn = ReadonlyMap<string, TaskCell>;
 
 /** Of a task as a report holds it. */
 export function labelOf(named: {
@@ -38,16 +40,18 @@ export function labelOf(named: {
   return taskLabel({ id: named.task, seed: BigInt(named.seed) });
 }
 
-export function columnOf(epoch: number, { trained, validated, observed }: Measured): Column {
+export function columnOf(epoch: number, { trained, validated, observed }: Measured): TaskMapColumn {
   const column = new Map<string, TaskCell>();
   /** It replaces what an earlier call gave the same side. */
-  const fill = (side: "plain" | "lesson", counts: readonly Counts[]) => {
+  const fill = (side: "plain" | "lesson", counts: readonly TaskResults[]) => {
     const played = counts.filter(({ episodes }) => episodes > 0);
     for (const [task, own] of groupBy(played, (each) => each.task)) {
       const total = (key: "wins" | "episodes" | "faults") => sum(own.map((each) => each[key] ?? 0));
       const faults = own.some((each) => each.faults === null) ? null : total("faults");
       const cell = { epoch, plain: null, lesson: null, ...column.get(task) };
-      column.set(task, { ...cell, [side]: rateOf(total("wins"), total("episodes"), faults) });
+      const trials = sum(own.map((each) => each.trials ?? each.episodes));
+      const rate = rateOf(total("wins"), total("episodes"), faults, trials);
+      column.set(task, { ...cell, [side]: rate });
     }
   };
   fill("lesson", validated);
@@ -64,7 +68,7 @@ export function columnOf(epoch: number, { trained, validated, observed }: Measur
 }
 
 export async function taskMapOf(
-  columns: readonly Column[],
+  columns: readonly TaskMapColumn[],
 ): Promise<Pick<CurriculumView, "tasks" | "tasksLeftOut">> {
   const rows = new Map<string, { label: string; cells: TaskCell[] }>();
   for (const column of columns) {
@@ -81,8 +85,8 @@ export async function taskMapOf(
     ({ cells: a }, { cells: b }) => b.length - a.length || lastOf(b) - lastOf(a),
   );
   const shown = new Set<string>();
-  let room = MOST_CELLS;
-  for (const { label, cells } of ranked.slice(0, MOST_TASKS)) {
+  let room = MAX_CELLS;
+  for (const { label, cells } of ranked.slice(0, MAX_TASKS)) {
     if (room > 0) shown.add(label);
     room -= cells.length;
   }

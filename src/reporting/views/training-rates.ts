@@ -1,15 +1,16 @@
 // A trainer's success rates in one epoch. A fault is a loss, and the repeats of a task are clustered.
 
 import type { TaskSelection } from "../../core/tasks.js";
-import { effectiveTrials, type TaskCounts, wilsonInterval } from "../../stats/intervals.js";
-import type { Tally } from "../../store/tallies.js";
-import { groupBy, median, sum } from "../../util/arrays.js";
-import type { EpochSummary, Rate } from "../api/routes.js";
+import { partlyTalliedInterval, type TaskCounts } from "../../stats/intervals.js";
+import type { EpisodeTally } from "../../store/tallies.js";
+import { groupBy, sum } from "../../util/arrays.js";
+import type { Rate } from "../api/common.js";
+import type { EpochSummary } from "../api/curriculum.js";
 
 export type TrainingRates = Pick<EpochSummary, "training" | "trainingPlain">;
 
 /** A tally's `episodes` leaves out the faulted ones, and this does not. */
-export function countsOf(tallies: readonly Tally[]): TaskCounts & { faults: number } {
+export function countsOf(tallies: readonly EpisodeTally[]): TaskCounts & { faults: number } {
   const faults = sum(tallies.map((tally) => tally.faults));
   return {
     episodes: sum(tallies.map(({ episodes }) => episodes)) + faults,
@@ -24,15 +25,15 @@ export function countsOf(tallies: readonly Tally[]): TaskCounts & { faults: numb
  * @param chosen The curriculum's `tasks=`.
  */
 export function trainingRates(
-  totals: readonly Tally[],
-  byTask: readonly Tally[],
+  totals: readonly EpisodeTally[],
+  byTask: readonly EpisodeTally[],
   chosen: TaskSelection | undefined,
 ): TrainingRates {
   // With no verifier in all the epoch, an episode that ended is not known to be a loss.
   if (totals.some(({ episodes }) => episodes > 0) && totals.every(({ judged }) => judged === 0))
     return { training: null, trainingPlain: null };
   const poolSize = poolSizeOf(chosen, byTask);
-  const plain = (tallies: readonly Tally[]) => tallies.filter(({ isWrapped }) => !isWrapped);
+  const plain = (tallies: readonly EpisodeTally[]) => tallies.filter(({ isWrapped }) => !isWrapped);
   return {
     training: clusteredRate(totals, byTask, poolSize),
     // Where every draw is a new seed, a task that has its own tally was named by a lesson.
@@ -45,7 +46,7 @@ export function trainingRates(
 }
 
 /** How many tasks the trainer draws from. Undefined for named tasks that only the environment can count. */
-function poolSizeOf(chosen: TaskSelection | undefined, byTask: readonly Tally[]) {
+function poolSizeOf(chosen: TaskSelection | undefined, byTask: readonly EpisodeTally[]) {
   if (chosen && "seeds" in chosen)
     return sum(chosen.seeds.map(([first, last]) => Number(BigInt(last) - BigInt(first)) + 1));
   if (chosen && "ids" in chosen) return chosen.ids.length;
@@ -53,8 +54,8 @@ function poolSizeOf(chosen: TaskSelection | undefined, byTask: readonly Tally[])
 }
 
 function clusteredRate(
-  totals: readonly Tally[],
-  byTask: readonly Tally[],
+  totals: readonly EpisodeTally[],
+  byTask: readonly EpisodeTally[],
   poolSize: number | undefined,
 ): Rate | null {
   const all = countsOf(totals);
@@ -62,30 +63,6 @@ function clusteredRate(
   const tallied = [...groupBy(byTask, ({ task }) => task).values()]
     .map(countsOf)
     .filter(({ episodes }) => episodes > 0);
-  const tasks = [...tallied, ...untallied(all, tallied, poolSize)];
-  // A task's plain tally also holds episodes that a lesson chose, so these may exceed the total.
-  const covered = sum(tasks.map(({ episodes, copies = 1 }) => episodes * copies));
-  const rate = all.successes / all.episodes;
-  const trials = Math.max(1, (effectiveTrials(tasks) * all.episodes) / covered);
-  return { ...all, rate, interval: wilsonInterval(rate, trials) };
-}
-
-/** Stands in for the tasks that have no tally. To be safe, each is taken always to end the same way. */
-function untallied(
-  all: TaskCounts,
-  tallied: readonly TaskCounts[],
-  poolSize: number | undefined,
-): TaskCounts[] {
-  const rest = all.episodes - sum(tallied.map(({ episodes }) => episodes));
-  if (rest <= 0) return [];
-  const won = all.successes - sum(tallied.map(({ successes }) => successes));
-  const wins = Math.min(rest, Math.max(0, won));
-  const repeats =
-    poolSize === undefined
-      ? (median(tallied.map(({ episodes }) => episodes)) ?? 1)
-      : 1 + (rest - 1) / Math.max(1, poolSize - tallied.length);
-  return [
-    { episodes: repeats, successes: repeats, copies: wins / repeats },
-    { episodes: repeats, successes: 0, copies: (rest - wins) / repeats },
-  ];
+  const interval = partlyTalliedInterval(all, tallied, poolSize);
+  return { ...all, rate: all.successes / all.episodes, interval };
 }

@@ -3,16 +3,21 @@ import type { Evaluation } from "../../evaluation/summary.js";
 import type { Candidate } from "../../rigger/report.js";
 import { wilsonInterval } from "../../stats/intervals.js";
 import { shorten } from "../../util/text.js";
-import type { Rate, Value } from "../api/routes.js";
+import type { PlainValue, Rate } from "../api/common.js";
 
-const LONGEST_TEXT = 8000;
+const MAX_TEXT_LENGTH = 8000;
 const DIGITS = 5;
 
-/** The rate on a single task. */
-export function rateOf(successes: number, episodes: number, faults: number | null): Rate | null {
+/** The rate on a single task. `trials` is how many independent trials the episodes are worth. */
+export function rateOf(
+  successes: number,
+  episodes: number,
+  faults: number | null,
+  trials = episodes,
+): Rate | null {
   if (episodes === 0) return null;
   const rate = successes / episodes;
-  return { episodes, successes, faults, rate, interval: wilsonInterval(rate, episodes) };
+  return { episodes, successes, faults, rate, interval: wilsonInterval(rate, trials) };
 }
 
 /** It keeps the evaluation's own interval, which allows for repeats of a task. */
@@ -33,7 +38,7 @@ export function validationOf({
 }
 
 /** A number that JSON cannot hold becomes text. */
-export function plainValue(value: Json): Value {
+export function plainValue(value: Json): PlainValue {
   if (typeof value === "bigint") return String(value);
   if (typeof value === "number") return Number.isFinite(value) ? value : String(value);
   if (isList(value)) return value.map(plainValue);
@@ -45,7 +50,7 @@ export function plainValue(value: Json): Value {
 export function printed(value: Json): string {
   return shorten(
     typeof value === "string" ? value : (agentText(value) ?? compact(value)),
-    LONGEST_TEXT,
+    MAX_TEXT_LENGTH,
   );
 }
 
@@ -61,7 +66,7 @@ function compact(value: Json): string {
   if (typeof value === "string") return JSON.stringify(value);
   if (typeof value === "number" && !Number.isInteger(value))
     return String(Number(value.toPrecision(DIGITS)));
-  if (isList(value)) return `[${value.slice(0, LONGEST_TEXT).map(compact).join(",")}]`;
+  if (isList(value)) return `[${value.slice(0, MAX_TEXT_LENGTH).map(compact).join(",")}]`;
   if (!isObject(value)) return String(value);
   return `{${Object.entries(value)
     .map(([key, item]) => `${key}: ${compact(item)}`)

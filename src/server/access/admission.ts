@@ -16,7 +16,7 @@ import type { Context } from "../context.js";
 import { errorStatus } from "../grpc/calls.js";
 import type { Connection, OwnUserCheck } from "./own-user.js";
 import { includes, isRole, ROLES, type Role, requireRole, ruleFor } from "./roles.js";
-import type { Caller, Tokens } from "./tokens.js";
+import type { Caller, TokenTable } from "./tokens.js";
 
 type Ending = Parameters<ServerInterceptingCallInterface["sendStatus"]>[0];
 
@@ -29,7 +29,7 @@ const admitted = new WeakMap<Metadata, Role>();
  */
 export function admission(
   { limits, quotas, audit }: Context,
-  tokens: Tokens,
+  tokens: TokenTable,
   ownUser: OwnUserCheck | undefined,
 ): ServerInterceptor {
   return ({ path, requestStream, responseStream }, call) => {
@@ -106,7 +106,7 @@ function connectionOf(call: object): Connection {
   return (call as { stream?: { session?: Connection } }).stream?.session ?? call;
 }
 
-function identify(tokens: Tokens, metadata: Metadata): Caller {
+function identify(tokens: TokenTable, metadata: Metadata): Caller {
   const [given] = metadata.get("authorization");
   const readings = given ? (/^Bearer (.*)$/.exec(String(given))?.slice(1) ?? []) : undefined;
   const caller = tokens.identify(readings, "Pass token=.");

@@ -4,7 +4,7 @@ import { shorten } from "../../util/text.js";
 import type { Metrics } from "../ops/metrics.js";
 import type { Caller } from "./tokens.js";
 
-export interface Attempt {
+export interface CallAttempt {
   /** An RPC or an HTTP route. */
   readonly call: string;
   readonly peer: string;
@@ -25,7 +25,7 @@ export class Audit {
     private readonly metrics: Metrics | undefined,
   ) {}
 
-  refused({ call, peer, caller }: Attempt, error: unknown): void {
+  refused({ call, peer, caller }: CallAttempt, error: unknown): void {
     const { code, message: why } = RiglineError.from(error);
     this.metrics?.refusals.labels(code).inc();
     const second = Math.floor(performance.now() / 1000);
@@ -40,7 +40,7 @@ export class Audit {
   }
 
   /** Returns the function that notes the call's end. */
-  began({ call, peer, caller }: Attempt): (status: string) => void {
+  began({ call, peer, caller }: CallAttempt): (status: string) => void {
     const started = performance.now();
     this.metrics?.openCalls.labels(call).inc();
     return (status) => {

@@ -2,7 +2,7 @@ import { RiglineError } from "../../core/errors.js";
 import { readUserFile } from "../../store/files.js";
 import { decodeText } from "../../util/decode-text.js";
 import { suggest } from "../../util/text.js";
-import type { Config } from "../config.js";
+import type { ServerConfig } from "../config.js";
 import type { ContextOptions } from "../context.js";
 import { isRole, ROLES } from "./roles.js";
 import { checkTls } from "./tls.js";
@@ -22,7 +22,7 @@ const JOINER = /[:=,;]/;
 /** Reads and checks every file that the flags or the config name. */
 export function accessSettings(
   flags: AccessFlags,
-  config: Config,
+  config: ServerConfig,
 ): AccessOptions & Pick<ContextOptions, "followTls"> {
   const tokenFile = flags.tokenFile ?? config.token_file;
   const withoutToken = flags.withoutToken ?? config.without_token;

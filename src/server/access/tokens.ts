@@ -34,7 +34,7 @@ export function grantsOf(token: AccessOptions["token"]): readonly Grant[] | unde
 }
 
 /** Tells who a token belongs to. */
-export class Tokens {
+export class TokenTable {
   /** By digest, so that the time of a look-up says nothing of a token. */
   private readonly callers: ReadonlyMap<string, Caller> | undefined;
 

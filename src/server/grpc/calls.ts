@@ -25,7 +25,7 @@ const STATUS: Record<ErrorCode, status> = {
 };
 
 /** A status travels in a header, which clients refuse beyond about 8 KB. */
-const LONGEST_DETAILS = 6000;
+const MAX_DETAILS_LENGTH = 6000;
 
 /** How many errors of each code this process has sent. */
 export const errorCounts = new Map<ErrorCode, number>();
@@ -44,7 +44,11 @@ export function errorStatus(error: unknown): StatusObject {
   metadata.set("rigline-code", code);
   // A traceback's cause is at its end, so the middle is what goes.
   let details = message;
-  for (let kept = LONGEST_DETAILS / 2; encodeURI(details).length > LONGEST_DETAILS; kept *= 0.8) {
+  for (
+    let kept = MAX_DETAILS_LENGTH / 2;
+    encodeURI(details).length > MAX_DETAILS_LENGTH;
+    kept *= 0.8
+  ) {
     details = wellFormed(`${message.slice(0, kept)}\n...\n${message.slice(-kept)}`);
   }
   return { code: STATUS[code], details, metadata };

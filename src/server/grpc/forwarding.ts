@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { type Channel, LeadLost } from "../../cluster/channel.js";
 import type { Follower } from "../../cluster/follower.js";
-import type { Snapshot } from "../../cluster/snapshot.js";
+import type { EpochSnapshot } from "../../cluster/snapshot.js";
 import { contentHash, parseJson } from "../../core/json.js";
 import { definitionSchema, storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Models } from "../../policies/onnx/registry.js";
@@ -90,7 +90,7 @@ async function onLead(ref: PolicyRef__Output | null, models: Models, channel: Ch
   return { ...ref, ...uploaded };
 }
 
-function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: Snapshot): Epoch {
+function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: EpochSnapshot): Epoch {
   const sets = new Map(
     wrapperSetsJson.map((text) => parseJson(text)).map((data) => [contentHash(data), data]),
   );
@@ -102,6 +102,6 @@ function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: Snapshot): Epoch 
   return { number, lessons };
 }
 
-function summaryOf({ curriculum: name, definitionJson, number: epoch }: Snapshot) {
+function summaryOf({ curriculum: name, definitionJson, number: epoch }: EpochSnapshot) {
   return { name, environment: definitionSchema.parse(parseJson(definitionJson)).env.id, epoch };
 }

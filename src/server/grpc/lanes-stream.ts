@@ -35,7 +35,7 @@ import { resumeLanes } from "./resume.js";
 import { encodeSteps } from "./steps.js";
 
 /** Beyond this many unanswered requests, the stream stops reading. */
-const MOST_PENDING = 1024;
+const MAX_PENDING = 1024;
 
 const AUTORESET: Record<Open__Output["autoreset"], Autoreset> = {
   AUTORESET_UNSPECIFIED: "next_step",
@@ -109,7 +109,7 @@ export class LanesStream {
 
   /** A client that does not read its answers gets no more work done. */
   private pace(): void {
-    if (this.call.writableNeedDrain || this.order.size >= MOST_PENDING) this.call.pause();
+    if (this.call.writableNeedDrain || this.order.size >= MAX_PENDING) this.call.pause();
     else if (this.call.isPaused()) this.call.resume();
   }
 

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { unescape as percentDecoded } from "node:querystring";
 import { RiglineError } from "../../core/errors.js";
-import { type Caller, isLoopback, type Tokens } from "../access/tokens.js";
+import { type Caller, isLoopback, type TokenTable } from "../access/tokens.js";
 
 /** Any page that the user visits can make the browser call a local port. This refuses those calls. */
 export function refuseOtherSites(headers: IncomingHttpHeaders, takesAnyHost: boolean): void {
@@ -22,7 +22,7 @@ export function refuseOtherSites(headers: IncomingHttpHeaders, takesAnyHost: boo
 }
 
 /** Takes a bearer token, or the password of a URL, which is all that some clients can send. */
-export function identify({ authorization }: IncomingHttpHeaders, tokens: Tokens): Caller {
+export function identify({ authorization }: IncomingHttpHeaders, tokens: TokenTable): Caller {
   const [, scheme = "", value = ""] = /^(\w+) +(\S+)$/.exec(authorization ?? "") ?? [];
   const password = Buffer.from(value, "base64")
     .toString()

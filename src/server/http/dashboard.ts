@@ -4,17 +4,18 @@ import { RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import { refuseHeldOutTrace } from "../../curriculum/held-out-tasks.js";
-import type { ServerView, Views } from "../../reporting/api/routes.js";
-import { Activity } from "../../reporting/views/activity.js";
+import type { ApiViews } from "../../reporting/api/routes.js";
+import type { ServerView } from "../../reporting/api/server.js";
+import { TrainerActivity } from "../../reporting/views/activity.js";
 import { Live } from "../../reporting/views/live.js";
-import { Reader, type Screen } from "../../reporting/views/reader.js";
+import { type Screen, ViewReader } from "../../reporting/views/reader.js";
 import { VERSION } from "../../wire/definitions.js";
 import { httpHostOf } from "../access/address.js";
 import { type Role, seesHeldOut } from "../access/roles.js";
 import { type AccessOptions, isLoopback } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import type { Reply } from "./reply.js";
-import { type HttpRequest, type HttpServer, type Site, startHttp } from "./server.js";
+import type { HttpReply } from "./reply.js";
+import { type HttpRequest, type HttpServer, type HttpSite, startHttp } from "./server.js";
 
 export const DASHBOARD_ROUTES = {
   "GET page": "viewer",
@@ -27,7 +28,7 @@ export const DASHBOARD_ROUTES = {
   "GET api/experiment": "evaluator",
   "GET api/server": "viewer",
   "GET api/live": "viewer",
-} as const satisfies Record<`GET api/${keyof Views}` | "GET page", Role>;
+} as const satisfies Record<`GET api/${keyof ApiViews}` | "GET page", Role>;
 
 type Route = keyof typeof DASHBOARD_ROUTES;
 
@@ -77,12 +78,12 @@ export async function startDashboard(
   };
 }
 
-function siteOf(context: Context, stopped: AbortSignal): Site<Route> {
+function siteOf(context: Context, stopped: AbortSignal): HttpSite<Route> {
   const { store, catalog, curricula, events, health, metrics } = context;
   const loaded = (name: string | null) =>
     name !== null && curricula instanceof Curricula ? curricula.ifLoaded(name) : undefined;
-  const activity = new Activity();
-  const reader = new Reader({
+  const activity = new TrainerActivity();
+  const reader = new ViewReader({
     store,
     folder: context.dataFolder,
     isLive: true,
@@ -143,7 +144,7 @@ function screenOf(context: Context): Screen {
     });
 }
 
-function viewReply(view: Views[keyof Views]): Reply {
+function viewReply(view: ApiViews[keyof ApiViews]): HttpReply {
   return {
     status: 200,
     headers: { ...HEADERS, "content-type": "application/json" },
@@ -151,7 +152,7 @@ function viewReply(view: Views[keyof Views]): Reply {
   };
 }
 
-async function pageFile(path: string): Promise<Reply> {
+async function pageFile(path: string): Promise<HttpReply> {
   const [file = "", type] = PAGE_FILES.get(path) ?? [];
   const body = await readFile(new URL(file, PAGE_FOLDER), "utf8").catch(() => {
     throw new RiglineError(

@@ -2,11 +2,14 @@ import { Registry } from "prom-client";
 import { RiglineError } from "../../core/errors.js";
 import type { Context } from "../context.js";
 import type { Metrics } from "../ops/metrics.js";
-import type { Site } from "./server.js";
+import type { HttpSite } from "./server.js";
 
 export const METRICS_ROUTES = { "GET metrics": "viewer" } as const;
 
-export function metricsSite(context: Context, metrics: Metrics): Site<keyof typeof METRICS_ROUTES> {
+export function metricsSite(
+  context: Context,
+  metrics: Metrics,
+): HttpSite<keyof typeof METRICS_ROUTES> {
   return {
     routes: METRICS_ROUTES,
     routeOf({ method, path }) {

@@ -3,7 +3,7 @@ import { writePlainJson } from "../../core/input/plain-json.js";
 import type { Json } from "../../core/json.js";
 import { errorMessage } from "../grpc/calls.js";
 
-export interface Reply {
+export interface HttpReply {
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
   readonly body: string;
@@ -20,7 +20,7 @@ const STATUS: Partial<Record<ErrorCode, number>> = {
   unavailable: 503,
 };
 
-export function jsonReply(value: Json, status = 200): Reply {
+export function jsonReply(value: Json, status = 200): HttpReply {
   const headers = {
     "content-type": "application/json",
     "x-content-type-options": "nosniff",
@@ -30,7 +30,7 @@ export function jsonReply(value: Json, status = 200): Reply {
   return { status, headers, body: writePlainJson(value) };
 }
 
-export function errorReply(error: unknown): Reply {
+export function errorReply(error: unknown): HttpReply {
   const { code, message } = errorMessage(error);
   return jsonReply({ code, message }, STATUS[code] ?? 400);
 }

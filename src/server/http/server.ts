@@ -10,10 +10,10 @@ import { httpHostOf, requireGuard } from "../access/address.js";
 import { isForOwnUser, OwnUserCheck } from "../access/own-user.js";
 import { type Role, requireRole } from "../access/roles.js";
 import { httpsOptions } from "../access/tls.js";
-import { type AccessOptions, type Caller, Tokens } from "../access/tokens.js";
+import { type AccessOptions, type Caller, TokenTable } from "../access/tokens.js";
 import type { Context } from "../context.js";
 import { identify, refuseOtherSites } from "./access.js";
-import { errorReply, jsonReply, type Reply } from "./reply.js";
+import { errorReply, type HttpReply, jsonReply } from "./reply.js";
 
 export interface HttpRequest {
   readonly method: string;
@@ -29,12 +29,12 @@ export interface Admitted<Route> extends HttpRequest {
 }
 
 /** What is served on one address. It answers only the requests that passed the access rules. */
-export interface Site<Route extends string> {
+export interface HttpSite<Route extends string> {
   /** The least role for each route. No route can be served without one. */
   readonly routes: Readonly<Record<Route, Role>>;
   /** Throws `not_found` for a request that is for none. */
   routeOf(request: HttpRequest): Route;
-  answer(request: Admitted<Route>): Promise<Reply>;
+  answer(request: Admitted<Route>): Promise<HttpReply>;
   /** What to do with a new WebSocket. Throw to refuse it. */
   accept?(request: Admitted<Route>): (socket: WebSocket) => void;
 }
@@ -54,14 +54,14 @@ export interface HttpServer {
 
 /** Serves a site, and `/health`, which needs no token. */
 export async function startHttp<Route extends string>(
-  site: Site<Route>,
+  site: HttpSite<Route>,
   { limits, quotas, audit, health, isPrivate }: Context,
   options: HttpOptions,
 ): Promise<HttpServer> {
   const { listen, token, withoutToken = false, tls, isTokenInPath } = options;
   const host = httpHostOf(listen);
   requireGuard(listen, options);
-  const tokens = new Tokens(token);
+  const tokens = new TokenTable(token);
   const ownUser = new OwnUserCheck();
   const admit = async (message: IncomingMessage) => {
     const sent = requestOf(message, limits);
@@ -92,7 +92,7 @@ export async function startHttp<Route extends string>(
       throw error;
     }
   };
-  const answer = async (message: IncomingMessage): Promise<Reply> => {
+  const answer = async (message: IncomingMessage): Promise<HttpReply> => {
     // Under any path, since a client appends it to whatever base URL it has.
     if (requestOf(message, limits).path.endsWith("/health")) {
       refuseOtherSites(message.headers, true);
@@ -173,7 +173,7 @@ async function readBody(message: IncomingMessage, limits: Limits): Promise<strin
   return Buffer.concat(chunks).toString();
 }
 
-function refuseUpgrade(socket: Duplex, { status, headers, body }: Reply): void {
+function refuseUpgrade(socket: Duplex, { status, headers, body }: HttpReply): void {
   const all = { ...headers, "content-length": Buffer.byteLength(body), connection: "close" };
   const lines = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
   socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join("")}\r\n${body}`, () =>

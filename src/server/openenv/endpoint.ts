@@ -7,7 +7,7 @@ import { httpHostOf } from "../access/address.js";
 import { type AccessOptions, isLoopback } from "../access/tokens.js";
 import type { Context } from "../context.js";
 import { jsonReply } from "../http/reply.js";
-import { type HttpRequest, type Site, startHttp } from "../http/server.js";
+import { type HttpRequest, type HttpSite, startHttp } from "../http/server.js";
 import { answerCall } from "./mcp.js";
 import { schemasOf } from "./schema.js";
 import { Sessions } from "./sessions.js";
@@ -69,7 +69,7 @@ export async function startOpenEnv(
   };
 }
 
-function siteOf(context: Context, sessions: Sessions, root: Source): Site<Route> {
+function siteOf(context: Context, sessions: Sessions, root: Source): HttpSite<Route> {
   return {
     routes: OPENENV_ROUTES,
     routeOf(request) {

@@ -20,7 +20,7 @@ import { observationFields } from "./schema.js";
 import { resolveSource, type Source } from "./source.js";
 
 /** OpenEnv's answer to a reset or a step. */
-export type Observed = {
+export type OpenEnvObservation = {
   readonly observation: JsonObject;
   readonly reward: number | null;
   readonly done: boolean;
@@ -30,7 +30,7 @@ export type Observed = {
 const LANE = [0];
 
 /** One client's lane, which is opened at its first reset. */
-export class Session {
+export class OpenEnvSession {
   readonly id = randomUUID();
   private trainer: TrainerLanes | undefined;
   private episode: { id: string; steps: number; done: boolean; facts: JsonObject } | undefined;
@@ -53,7 +53,7 @@ export class Session {
     return result;
   }
 
-  async reset(data: JsonObject): Promise<Observed> {
+  async reset(data: JsonObject): Promise<OpenEnvObservation> {
     const { seed, id = randomUUID(), group, options } = readReset(data);
     const trainer = this.trainer ?? (await this.open());
     this.episode = undefined;
@@ -63,7 +63,7 @@ export class Session {
     return { ...observed(trainer, steps, facts), reward: null };
   }
 
-  async step(data: JsonObject): Promise<Observed> {
+  async step(data: JsonObject): Promise<OpenEnvObservation> {
     const { trainer, episode } = this.running();
     const { description, ref } = trainer.lanes;
     const action = readAction(description.actionSpace, data);
@@ -179,7 +179,7 @@ export class Session {
 }
 
 /** The info stays out of the observation, which trainers show to the model. */
-function observed({ lanes }: TrainerLanes, steps: Steps, facts: JsonObject): Observed {
+function observed({ lanes }: TrainerLanes, steps: Steps, facts: JsonObject): OpenEnvObservation {
   const space = lanes.description.observationSpace;
   return {
     observation: observationFields(space, readValue(space, steps.observations, 0)),

@@ -2,11 +2,11 @@ import { RiglineError } from "../../core/errors.js";
 import { type Json, show } from "../../core/json.js";
 import type { Caller } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import { Session } from "./session.js";
+import { OpenEnvSession } from "./session.js";
 import type { Source } from "./source.js";
 
 interface Entry {
-  readonly session: Session;
+  readonly session: OpenEnvSession;
   readonly owner: Caller | undefined;
   /** Ends a session whose client has gone quiet. */
   readonly timer: NodeJS.Timeout;
@@ -29,18 +29,18 @@ export class Sessions {
     return new Sessions(context, this.most, this.timeoutMs, this.entries, caller);
   }
 
-  create(source: Source): Session {
+  create(source: Source): OpenEnvSession {
     if (this.entries.size >= this.most) {
       const fix = "Close some, or raise openenv.max_sessions in the server's config.";
       throw new RiglineError("unavailable", `All ${this.most} sessions are in use. ${fix}`);
     }
-    const session = new Session(this.context, source);
+    const session = new OpenEnvSession(this.context, source);
     const timer = setTimeout(() => void this.end(session), this.timeoutMs).unref();
     this.entries.set(session.id, { session, owner: this.caller, timer, onEnd: [] });
     return session;
   }
 
-  find(id: Json | undefined): Session {
+  find(id: Json | undefined): OpenEnvSession {
     const entry = typeof id === "string" ? this.entries.get(id) : undefined;
     if (!entry || entry.owner !== this.caller) {
       const problem = `No session has the id ${show(id)}. One ends with its WebSocket, or when silent.`;
@@ -50,15 +50,15 @@ export class Sessions {
     return entry.session;
   }
 
-  heardFrom({ id }: Session): void {
+  heardFrom({ id }: OpenEnvSession): void {
     this.entries.get(id)?.timer.refresh();
   }
 
-  onEnd({ id }: Session, listener: () => void): void {
+  onEnd({ id }: OpenEnvSession, listener: () => void): void {
     this.entries.get(id)?.onEnd.push(listener);
   }
 
-  async end(session: Session): Promise<void> {
+  async end(session: OpenEnvSession): Promise<void> {
     const entry = this.entries.get(session.id);
     if (!entry) return;
     this.entries.delete(session.id);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-const LONGEST_TIMEOUT_SECONDS = 7 * 24 * 3600;
+const MAX_TIMEOUT_SECONDS = 7 * 24 * 3600;
 
 /** The config's `openenv` key. An address alone stands for `{listen: ADDRESS}`. */
 export const openEnvSchema = z.preprocess(
@@ -13,7 +13,7 @@ export const openEnvSchema = z.preprocess(
       env: z.string().min(1).optional(),
       max_sessions: z.int().min(1).optional(),
       /** Seconds after which a client that answers no ping is dropped. */
-      timeout: z.number().positive().max(LONGEST_TIMEOUT_SECONDS).optional(),
+      timeout: z.number().positive().max(MAX_TIMEOUT_SECONDS).optional(),
     })
     .refine(({ curriculum, env }) => curriculum === undefined || env === undefined, {
       error: "Name a curriculum or an env, not both.",

@@ -8,12 +8,12 @@ import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { errorMessage } from "../grpc/calls.js";
 import { invalid } from "../grpc/requests.js";
 import { requireFields } from "./arguments.js";
-import type { Session } from "./session.js";
+import type { OpenEnvSession } from "./session.js";
 import type { Sessions } from "./sessions.js";
 import type { Source } from "./source.js";
 
 /** Beyond this many unanswered messages, the socket stops reading. */
-const MOST_PENDING = 16;
+const MAX_PENDING = 16;
 const PINGS_PER_TIMEOUT = 4;
 
 const CODES: Partial<Record<ErrorCode, string>> = {
@@ -43,7 +43,7 @@ export function serveSocket(
   }
 }
 
-function converse(socket: WebSocket, sessions: Sessions, session: Session): void {
+function converse(socket: WebSocket, sessions: Sessions, session: OpenEnvSession): void {
   const pings = setInterval(() => socket.ping(), sessions.timeoutMs / PINGS_PER_TIMEOUT).unref();
   sessions.onEnd(session, () => {
     clearInterval(pings);
@@ -55,7 +55,7 @@ function converse(socket: WebSocket, sessions: Sessions, session: Session): void
 
   let pending = 0;
   socket.on("message", async (bytes) => {
-    if (++pending >= MOST_PENDING) socket.pause();
+    if (++pending >= MAX_PENDING) socket.pause();
     const turn = session.inTurn(async () => {
       const reply = await answer(session, String(bytes), sessions.context.limits).catch(failure);
       if (!reply) return sessions.end(session);
@@ -63,13 +63,13 @@ function converse(socket: WebSocket, sessions: Sessions, session: Session): void
       await new Promise((sent) => socket.send(writePlainJson(reply), sent));
     });
     await turn.catch(errorMessage);
-    if (--pending < MOST_PENDING) socket.resume();
+    if (--pending < MAX_PENDING) socket.resume();
   });
 }
 
 /** Undefined for `close`, which has no reply. */
 async function answer(
-  session: Session,
+  session: OpenEnvSession,
   text: string,
   limits: Limits,
 ): Promise<JsonObject | undefined> {
@@ -99,7 +99,7 @@ async function answer(
   }
 }
 
-async function step(session: Session, data: JsonObject): Promise<JsonObject> {
+async function step(session: OpenEnvSession, data: JsonObject): Promise<JsonObject> {
   if (data.type === "call_tool") {
     requireFields(data, "tool_name", "arguments", "type");
     return session.callTool(data.tool_name, data.arguments);

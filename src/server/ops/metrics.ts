@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { RigEvent } from "../../curriculum/events.js";
 import type { Catalog } from "../../envs/catalog.js";
 import { outcomeOf } from "../../lanes/episode.js";
-import type { Activity } from "../../reporting/views/activity.js";
+import type { TrainerActivity } from "../../reporting/views/activity.js";
 import { OUTCOMES } from "../../store/episodes.js";
 import { VERSION } from "../../wire/definitions.js";
 import type { Quotas } from "../access/quotas.js";
@@ -31,7 +31,7 @@ function newRegistry() {
 /** What a server counts while it has a metrics address or a dashboard. */
 export class Metrics {
   /** Set by a dashboard. */
-  activity: Activity | undefined;
+  activity: TrainerActivity | undefined;
   private readonly own = newRegistry();
   readonly calls = this.own.counter(
     "rigline_calls_total",

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../core/errors.js";
-import { DEEPEST_CHAIN } from "../../core/input/limits.js";
-import { type Path, under } from "../../core/input/located.js";
+import { MAX_CHAIN_DEPTH } from "../../core/input/limits.js";
+import { type DataPath, under } from "../../core/input/located.js";
 import { maskPasswords } from "../../core/input/passwords.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { parseSuccessRule } from "../../core/verdict.js";
@@ -53,7 +53,8 @@ export function parseWrappers(data: Json, nesting = 0): ParsedWrapper[] {
     const hint = isObject(data) ? ' Start each wrapper with "- ", or put it in [ ].' : "";
     throw badWrapper([], `a wrapper set is a list, not ${show(data)}.${hint}`);
   }
-  if (nesting > DEEPEST_CHAIN) throw badWrapper([], `Chains nest at most ${DEEPEST_CHAIN} deep.`);
+  if (nesting > MAX_CHAIN_DEPTH)
+    throw badWrapper([], `Chains nest at most ${MAX_CHAIN_DEPTH} deep.`);
   return data.map((entry, index) => under([index], () => parseWrapper(entry, nesting)));
 }
 
@@ -98,7 +99,7 @@ function parseWrapper(entry: Json, nesting: number): ParsedWrapper {
 }
 
 /** Where a wrapper's body holds a hook, in any of the forms that people try. */
-function pathToHook(body: Json): Path | undefined {
+function pathToHook(body: Json): DataPath | undefined {
   if (isList(body)) return pathToHook(body[0] ?? null) && [0];
   if (typeof body === "string") return STOCK_HOOKS.has(body) ? [] : undefined;
   const key = isObject(body) ? Object.keys(body).find(namesHook) : undefined;

@@ -3,7 +3,7 @@ import { type Batch, batchOf, readValue, type TensorColumn } from "../../core/ba
 import { type Scalar, scalarAt } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
-import { type Path, under } from "../../core/input/located.js";
+import { type DataPath, under } from "../../core/input/located.js";
 import { canonicalJson, type Json } from "../../core/json.js";
 import { isWritten, type Space, showSpace } from "../../core/spaces.js";
 import { commandOf, toolsOf } from "../../core/tool-calls.js";
@@ -43,13 +43,16 @@ export function matchChosen(
 export function matchRequired(
   choice: ActionChoice,
   description: Description,
-  path: Path = [],
+  path: DataPath = [],
 ): ActionMatcher {
   requireChoice(choice, path);
   return under(path, () => matchChosen(choice, description)) as ActionMatcher;
 }
 
-export function requireChoice({ actions, pattern, tools }: ActionChoice, path: Path = []): void {
+export function requireChoice(
+  { actions, pattern, tools }: ActionChoice,
+  path: DataPath = [],
+): void {
   if (actions || pattern !== undefined || tools) return;
   throw badWrapper(path, 'choose some actions, with "actions", "pattern" or "tools".');
 }
@@ -60,7 +63,7 @@ export const ANY_ACTION: ActionMatcher = () => true;
 export function matchActions(
   listed: readonly Json[],
   description: Description,
-  path: Path,
+  path: DataPath,
 ): ActionMatcher {
   const space = description.actionSpace;
   for (const [index, action] of listed.entries())

@@ -1,7 +1,7 @@
 import type { RE2JS } from "re2js";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.js";
-import type { Path } from "../../core/input/located.js";
+import type { DataPath } from "../../core/input/located.js";
 import { lazyPackage } from "../../util/lazy.js";
 import { badWrapper } from "../options.js";
 
@@ -17,7 +17,7 @@ const MAX_REPLACE_MS = 1000;
 export const patternText = z.string().min(1).max(1000);
 
 /** Compiles every pattern in a stock hook's options. An action may hold any key, and is no option. */
-export function checkPatterns(options: unknown, path: Path = []): void {
+export function checkPatterns(options: unknown, path: DataPath = []): void {
   if (typeof options !== "object" || options === null) return;
   for (const [key, value] of Object.entries(options)) {
     const place = [...path, Array.isArray(options) ? Number(key) : key];
@@ -31,7 +31,7 @@ export class Pattern {
   private readonly compiled: RE2JS;
 
   /** `path` is where the pattern stands in the hook's options. */
-  constructor(source: string, path: Path) {
+  constructor(source: string, path: DataPath) {
     if (source.includes("\b")) {
       const fix = 'YAML and Python read "\\b" so. Use single quotes in YAML, and r"..." in Python.';
       throw badWrapper(path, `this pattern holds a backspace, not a word boundary. ${fix}`);

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { TextColumn } from "../../core/batch.js";
 import type { Description } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
-import type { Path } from "../../core/input/located.js";
+import type { DataPath } from "../../core/input/located.js";
 import { textMisfit } from "../../core/membership.js";
 import { type ObservedText, showSpace, type TextSpace } from "../../core/spaces.js";
 import { at } from "../../util/arrays.js";
@@ -25,7 +25,7 @@ export function observedTexts(description: Description, key: string | undefined)
 }
 
 /** Refuses an option's text that could never be shown whole. */
-export function checkText(texts: readonly ObservedText[], text: string, path: Path): void {
+export function checkText(texts: readonly ObservedText[], text: string, path: DataPath): void {
   for (const { space } of texts) {
     const why = textMisfit({ ...space, minLength: 0 }, text);
     if (why)

@@ -1,4 +1,4 @@
-import { LONGEST_CODE } from "../../core/input/limits.js";
+import { MAX_CODE_LENGTH } from "../../core/input/limits.js";
 import { counted } from "../../util/text.js";
 import type { CompileError, CompileRequest, Program } from "./protocol.js";
 import { ask } from "./threads.js";
@@ -6,8 +6,8 @@ import { ask } from "./threads.js";
 /** A refusal's problem names its line, and ends a sentence. */
 export async function compileProgram(request: CompileRequest): Promise<Program | CompileError> {
   const { length } = request.code;
-  if (length > LONGEST_CODE) {
-    const [size, limit] = [length, LONGEST_CODE].map((n) => counted(n, "character"));
+  if (length > MAX_CODE_LENGTH) {
+    const [size, limit] = [length, MAX_CODE_LENGTH].map((n) => counted(n, "character"));
     return { problem: `the code has ${size}, over the limit of ${limit}.` };
   }
   const reply = await ask(request);

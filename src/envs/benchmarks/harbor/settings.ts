@@ -1,4 +1,4 @@
-import { LocatedError, type Path } from "../../../core/input/located.js";
+import { type DataPath, LocatedError } from "../../../core/input/located.js";
 import { show } from "../../../core/json.js";
 import { isRoot } from "../terminal/bubblewrap/dockerfile.js";
 import type { Backend, StartOptions, Variables } from "../terminal/sandbox.js";
@@ -15,14 +15,14 @@ type Phases = Pick<StepConfig, "agent" | "verifier">;
 
 const TEMPLATE = /^\$\{([^}:]+)(?::-(.*))?\}$/s;
 
-function unsupported(path: Path, what: string): LocatedError {
+function unsupported(path: DataPath, what: string): LocatedError {
   return new LocatedError("invalid_argument", path, `${what}.`);
 }
 
 /** Refuses a task that would not be the same task here. */
 export function requireSupported(config: TaskConfig, { backend }: HarborHost): void {
   const { os, gpus, tpu, mcp_servers, network_mode } = config.environment;
-  const refuse = (isAsked: unknown, path: Path, what: string) => {
+  const refuse = (isAsked: unknown, path: DataPath, what: string) => {
     if (isAsked) throw unsupported(path, `Rigline does not support ${what}`);
   };
   refuse(os.toLowerCase() !== "linux", ["environment", "os"], show(os));
@@ -30,8 +30,8 @@ export function requireSupported(config: TaskConfig, { backend }: HarborHost): v
   refuse(tpu, ["environment", "tpu"], "TPUs");
   refuse(mcp_servers.length > 0, ["environment", "mcp_servers"], "MCP servers");
   refuse(network_mode === "allowlist", ["environment", "network_mode"], "allow-lists");
-  const parts = config.steps.map((step, index): [Phases, Path] => [step, ["steps", index]]);
-  for (const [part, path] of [[config, []] as [Phases, Path], ...parts]) {
+  const parts = config.steps.map((step, index): [Phases, DataPath] => [step, ["steps", index]]);
+  for (const [part, path] of [[config, []] as [Phases, DataPath], ...parts]) {
     const { agent, verifier } = part;
     const isSeparate = verifier.environment_mode === "separate" || verifier.environment;
     refuse(isSeparate, [...path, "verifier", "environment_mode"], "separate verifier images");
@@ -86,7 +86,7 @@ function hasNetwork({ environment }: TaskConfig, phaseMode: string | undefined):
 }
 
 /** Harbor takes ${NAME} from the host. Here the operator must have named it first. */
-export function filledIn(variables: Variables, path: Path, { passed }: HarborHost): Variables {
+export function filledIn(variables: Variables, path: DataPath, { passed }: HarborHost): Variables {
   return Object.fromEntries(
     Object.entries(variables).map(([key, written]) => {
       const [, name, fallback] = TEMPLATE.exec(written) ?? [];

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RiglineError } from "../../../core/errors.js";
 import { readResult, type TrialResult } from "./results.js";
 
-export interface Job {
+export interface HarborJob {
   /** The program, and all of its arguments. */
   readonly command: readonly string[];
   /** Where it runs, and finds the classes that the config names. */
@@ -22,7 +22,7 @@ const POLL_MS = 500;
 const GRACE_MS = 30_000;
 const KEPT_OUTPUT = 2000;
 
-function start({ command: [program = "", ...args], home, variables }: Job) {
+function start({ command: [program = "", ...args], home, variables }: HarborJob) {
   // A private server's own PYTHONPATH is its client's whole import path, which breaks another Python.
   const env = { ...process.env, ...variables, PYTHONPATH: home, NO_COLOR: "1" };
   const child = spawn(program, args, { cwd: home, env, stdio: ["ignore", "pipe", "pipe"] });
@@ -52,7 +52,7 @@ function start({ command: [program = "", ...args], home, variables }: Job) {
 }
 
 /** Passes on each trial as it ends, so that a run that is killed keeps those. */
-export async function runJob(job: Job): Promise<void> {
+export async function runJob(job: HarborJob): Promise<void> {
   const { ended, stop } = start(job);
   const seen = new Set<string>();
   let ending: string | undefined;

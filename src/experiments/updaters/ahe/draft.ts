@@ -5,31 +5,31 @@ import { counted, suggest } from "../../../util/text.js";
 import { isPart, loadWorkspace, PART_NAMES } from "../../agents/workspace.js";
 import { type State, textIn, withFiles } from "../../state.js";
 import type { Results } from "./grading.js";
-import type { Change, Declaration } from "./ledger.js";
+import type { Declaration, HarnessChange } from "./ledger.js";
 
-const LONGEST_FILE = 32_000;
+const MAX_FILE_LENGTH = 32_000;
 
 /** The editor is told, and goes on. */
 export function refusal(why: string): RiglineError {
   return new RiglineError("invalid_argument", why);
 }
 
-export interface Bounds {
+export interface DraftBounds {
   readonly update: number;
   readonly results: Results;
-  readonly earlier: readonly Change[];
+  readonly earlier: readonly HarnessChange[];
   /** The environment's. */
   readonly tools: readonly Tool[];
 }
 
 /** The harness under edit. Only its seven parts can be reached, and only a valid commit lasts. */
-export class Draft {
-  readonly changes: Change[] = [];
+export class HarnessDraft {
+  readonly changes: HarnessChange[] = [];
   private working: State;
 
   constructor(
     public committed: State,
-    private readonly bounds: Bounds,
+    private readonly bounds: DraftBounds,
   ) {
     this.working = committed;
   }
@@ -55,8 +55,8 @@ export class Draft {
   write(file: string, text: string | undefined): void {
     if (!isPart(file)) throw refusal(`You cannot edit ${show(file)}. The files are ${PART_NAMES}.`);
     if (text === undefined) this.read(file);
-    else if (text.length > LONGEST_FILE) {
-      throw refusal(`A file holds at most ${counted(LONGEST_FILE, "character")}.`);
+    else if (text.length > MAX_FILE_LENGTH) {
+      throw refusal(`A file holds at most ${counted(MAX_FILE_LENGTH, "character")}.`);
     }
     this.working = withFiles(this.working, { [file]: text });
   }
@@ -87,7 +87,7 @@ export class Draft {
     throw refusal(`tools/${unknown}.json: it has no code, and the environment has no such tool.`);
   }
 
-  async commit(declaration: Declaration): Promise<Change> {
+  async commit(declaration: Declaration): Promise<HarnessChange> {
     const files = this.uncommitted;
     if (files.length === 0) throw refusal("Nothing has changed since the last commit.");
     const predicted_fixes = this.tasksAmong(declaration, "predicted_fixes", false);

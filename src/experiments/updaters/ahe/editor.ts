@@ -9,15 +9,15 @@ import { quote } from "../../../rigger/designers/llm/quote.js";
 import { counted } from "../../../util/text.js";
 import type { Trajectory } from "../../adapters.js";
 import { callIn, showTools, UNREADABLE_ARGUMENTS } from "../../agents/calls.js";
-import { type Asker, jsonSchemaOf, MOST_ASKS, withoutNulls } from "../asker.js";
+import { type Asker, jsonSchemaOf, MAX_ASKS, withoutNulls } from "../asker.js";
 import { quoteReply, showTask, showTrajectory } from "../transcript.js";
-import { type Draft, refusal } from "./draft.js";
+import { type HarnessDraft, refusal } from "./draft.js";
 import { declarationSchema } from "./ledger.js";
-import { EDITOR, type Evidence, editorPrompt } from "./prompts.js";
+import { EDITOR, type EditorEvidence, editorPrompt } from "./prompts.js";
 
 export interface Editing {
-  readonly draft: Draft;
-  readonly evidence: Evidence;
+  readonly draft: HarnessDraft;
+  readonly evidence: EditorEvidence;
   readonly trajectories: readonly Trajectory[];
   readonly asker: Asker;
   readonly options: { max_turns: number; tools: boolean; trace_characters: number };
@@ -127,7 +127,7 @@ export async function runEditor(editing: Editing): Promise<void> {
         : "The reply called no tool of the editor's.";
     misses = call ? 0 : misses + 1;
     if (!call) asker.noteUnusable();
-    if (misses === MOST_ASKS) return asker.skip(EDITOR, problem);
+    if (misses === MAX_ASKS) return asker.skip(EDITOR, problem);
     const said = typeof move === "string" ? { text: "(No usable reply.)" } : move.said;
     const result = call ? await resultOf(call.tool, call.given) : problem;
     const text = `${result}\n(${counted(options.max_turns - turn, "turn")} left.)`;

@@ -1,10 +1,10 @@
 import { at } from "../../../util/arrays.js";
 import type { Trajectory } from "../../adapters.js";
 import { byTask } from "../transcript.js";
-import type { Declaration, Grade, Ledger, Result } from "./ledger.js";
+import type { ChangeLedger, ChangeResult, Declaration, Grade } from "./ledger.js";
 
 /** By task id. */
-export type Results = ReadonlyMap<string, Result>;
+export type Results = ReadonlyMap<string, ChangeResult>;
 
 export interface Diff {
   readonly newly_passing: string[];
@@ -16,7 +16,7 @@ const VERDICTS_TO_BE_UNSTABLE = 3;
 
 /** A task passes only if all its attempts do. */
 export function resultsOf(trajectories: readonly Trajectory[]): Results {
-  const resultOf = (attempts: readonly Trajectory[]): Result => {
+  const resultOf = (attempts: readonly Trajectory[]): ChangeResult => {
     if (attempts.every(({ success }) => success)) return "pass";
     return attempts.every(({ error }) => error !== undefined) ? "error" : "fail";
   };
@@ -27,11 +27,11 @@ export function passRate(results: Results): number {
   return [...results.values()].filter((result) => result === "pass").length / (results.size || 1);
 }
 
-export function latestResults({ history }: Ledger): Results {
+export function latestResults({ history }: ChangeLedger): Results {
   return new Map(history.map(({ task, results }) => [task, results.at(-1) ?? "error"]));
 }
 
-export function record({ history }: Ledger, results: Results): void {
+export function record({ history }: ChangeLedger, results: Results): void {
   for (const [task, result] of results) {
     const known = history.find((entry) => entry.task === task);
     if (known) known.results.push(result);
@@ -47,7 +47,7 @@ export function diffOf(before: Results, after: Results): Diff {
   return { newly_passing: onlyIn(after, before), newly_failing: onlyIn(before, after) };
 }
 
-export function classOf(results: readonly Result[]): string {
+export function classOf(results: readonly ChangeResult[]): string {
   const verdicts = results.filter((result) => result !== "error");
   if (verdicts.length === 0) return "errors_only";
   if (!verdicts.includes("fail")) return "always_passes";

@@ -75,11 +75,11 @@ const ledgerSchema = z.strictObject({
   log: z.array(iterationSchema).default(() => []),
 });
 
-export type Result = z.output<typeof result>;
+export type ChangeResult = z.output<typeof result>;
 export type Declaration = z.output<typeof declarationSchema>;
 export type Grade = z.output<typeof gradeSchema>;
-export type Change = z.output<typeof changeSchema>;
+export type HarnessChange = z.output<typeof changeSchema>;
 export type Iteration = z.output<typeof iterationSchema>;
-export type Ledger = z.output<typeof ledgerSchema>;
+export type ChangeLedger = z.output<typeof ledgerSchema>;
 
 export const LEDGER = storedAs("ahe-ledger.json", ledgerSchema);

@@ -5,7 +5,7 @@ import { percent } from "../../../util/text.js";
 import { section } from "../../agents/prompts.js";
 import { quoteReply } from "../transcript.js";
 import { classOf, type Diff, passRate, type Results } from "./grading.js";
-import type { Iteration, Ledger } from "./ledger.js";
+import type { ChangeLedger, Iteration } from "./ledger.js";
 
 export const DEBUGGER = {
   name: "debugger",
@@ -43,11 +43,11 @@ Call one tool each turn. Edits that you do not commit are dropped. Call finish w
 };
 
 /** What the editor starts from. */
-export interface Evidence {
+export interface EditorEvidence {
   readonly results: Results;
   /** Against each task's previous result. */
   readonly diff: Diff;
-  readonly ledger: Ledger;
+  readonly ledger: ChangeLedger;
   readonly reports: ReadonlyMap<string, string>;
   readonly overview: string | undefined;
   readonly files: readonly string[];
@@ -56,7 +56,7 @@ export interface Evidence {
 
 const ITERATIONS_SHOWN = 5;
 
-export function showReports(reports: Evidence["reports"], results: Results): string {
+export function showReports(reports: EditorEvidence["reports"], results: Results): string {
   const show = ([task, report]: [string, string]) =>
     `${quote(task, 300)} (${results.get(task)}): ${quoteReply(report)}`;
   return [...reports].map(show).join("\n");
@@ -69,7 +69,7 @@ function showIteration({ changes, ...iteration }: Iteration): string {
   return [quote({ ...iteration, after: iteration.after ?? null }, 3000), ...lines].join("\n");
 }
 
-export function editorPrompt(evidence: Evidence): string {
+export function editorPrompt(evidence: EditorEvidence): string {
   const { results, diff, ledger, overview, files, tools } = evidence;
   const tasks = ledger.history
     .filter(({ task }) => results.has(task))

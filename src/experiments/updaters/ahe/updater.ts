@@ -10,7 +10,7 @@ import {
 } from "../../adapters.js";
 import { Asker } from "../asker.js";
 import { byTask, showAttempts, TRACE_OPTION } from "../transcript.js";
-import { Draft } from "./draft.js";
+import { HarnessDraft } from "./draft.js";
 import { runEditor } from "./editor.js";
 import {
   diffOf,
@@ -21,7 +21,7 @@ import {
   record,
   resultsOf,
 } from "./grading.js";
-import { type Iteration, LEDGER, type Ledger } from "./ledger.js";
+import { type ChangeLedger, type Iteration, LEDGER } from "./ledger.js";
 import { DEBUGGER, EDITOR, OVERVIEW, showReports } from "./prompts.js";
 
 const optionsSchema = z.strictObject({
@@ -55,8 +55,8 @@ async function debug(
 
 /** The next batch has other tasks, so this one is played again to grade the predictions about it. */
 async function gradeChanges(
-  draft: Draft,
-  ledger: Ledger,
+  draft: HarnessDraft,
+  ledger: ChangeLedger,
   before: Results,
   request: UpdateRequest,
   attempts: number,
@@ -92,7 +92,7 @@ async function update(request: UpdateRequest, options: Options): Promise<Update>
 
   const findings = await debug(trajectories, results, asker, options.trace_characters);
   const earlier = ledger.log.flatMap(({ changes }) => changes);
-  const draft = new Draft(state, { update: ledger.log.length + 1, results, earlier, tools });
+  const draft = new HarnessDraft(state, { update: ledger.log.length + 1, results, earlier, tools });
   const evidence = { results, diff, ledger, ...findings, files: draft.files, tools };
   await runEditor({ draft, evidence, trajectories, asker, options });
   const { changes, uncommitted } = draft;

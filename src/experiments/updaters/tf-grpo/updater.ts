@@ -29,7 +29,7 @@ const optionsSchema = z.strictObject({
 
 type Options = z.output<typeof optionsSchema>;
 
-const LONGEST_LESSON = 400;
+const MAX_LESSON_LENGTH = 400;
 
 /** A group that all won, or all lost, has nothing to contrast. */
 function isMixed(group: readonly Trajectory[]): boolean {
@@ -62,7 +62,7 @@ async function consolidate(staged: Library, queue: readonly [string, string][], 
   const reply = await asker.json(CONSOLIDATOR, consolidatorPrompt(staged, queue));
   const counts = { modified: 0, merged: 0 };
   for (const { op, id = "", ids = [], text: given } of reply?.operations ?? []) {
-    const text = oneLine(given, LONGEST_LESSON);
+    const text = oneLine(given, MAX_LESSON_LENGTH);
     const sources = [...new Set(ids)];
     const canMerge = sources.length > 1 && sources.every((source) => staged.has(source));
     if (text && op === "modify" && staged.has(id)) {
@@ -88,7 +88,7 @@ async function update(request: UpdateRequest, options: Options): Promise<Update>
   const staged = new Map(library);
   const queue: [string, string][] = [];
   for (const { op, id = "", text: given } of proposals.flat()) {
-    const text = oneLine(given, LONGEST_LESSON);
+    const text = oneLine(given, MAX_LESSON_LENGTH);
     if (text && op === "add") staged.set(`C${staged.size - library.size}`, text);
     else if (text && op === "modify" && library.has(id)) queue.push([id, text]);
     else asker.skip(CRITIC, `Cannot ${show(op)} ${show(id)} as ${show(text)}.`);

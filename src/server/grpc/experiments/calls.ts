@@ -7,7 +7,7 @@ import type { Updater } from "../../../experiments/adapters.js";
 import { readState, Snapshots } from "../../../experiments/engine/snapshots.js";
 import { parseExperiment } from "../../../experiments/load.js";
 import { RECORDS_FILE } from "../../../experiments/records/read.js";
-import { type Outcome, runExperiment } from "../../../experiments/run.js";
+import { type ExperimentOutcome, runExperiment } from "../../../experiments/run.js";
 import { writeReport } from "../../../reporting/experiment/index.js";
 import { folderName } from "../../../store/files.js";
 import type { ClientAdapter__Output } from "../../../wire/generated/rigline/v1/ClientAdapter.js";
@@ -19,13 +19,13 @@ import type { Context } from "../../context.js";
 import type { Conversation } from "../conversation.js";
 import { decodeObject, invalid } from "../requests.js";
 import { clientUpdater, type UpdaterQuery } from "./client-updater.js";
-import { type Answer, asker, encodeState } from "./messages.js";
+import { type AdapterReply, asker, encodeState } from "./messages.js";
 import { registriesFor } from "./registries.js";
 
 export async function run(
   context: Context,
   start: RunExperimentStart__Output,
-  conversation: Conversation<RunExperimentResponse, Answer>,
+  conversation: Conversation<RunExperimentResponse, AdapterReply>,
 ): Promise<RunExperimentResponse> {
   const { catalog, languageModels, limits, isPrivate, dataFolder } = context;
   const { signal, send } = conversation;
@@ -68,7 +68,7 @@ export async function run(
   }
 }
 
-async function resultOf({ data, runs }: Outcome): Promise<ExperimentResult> {
+async function resultOf({ data, runs }: ExperimentOutcome): Promise<ExperimentResult> {
   const snapshots = new Snapshots(data);
   const results = runs.map(async ({ name, folder, rows }) => {
     const last = rows.findLast(({ mode }) => mode === "update") ?? rows[0];
@@ -88,7 +88,7 @@ async function resultOf({ data, runs }: Outcome): Promise<ExperimentResult> {
 export async function serveUpdates(
   { lentUpdaters, limits }: Context,
   start: ClientAdapter__Output,
-  conversation: Conversation<ServeUpdatesResponse, Answer>,
+  conversation: Conversation<ServeUpdatesResponse, AdapterReply>,
 ): Promise<ServeUpdatesResponse> {
   if (start.name === "") throw invalid("An updater needs a name.");
   const updater = clientUpdater(start, asker<UpdaterQuery>(conversation), limits);

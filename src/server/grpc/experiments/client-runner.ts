@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Json, parseJson, stringifyJson } from "../../../core/json.js";
 import type { TrialOutcome, TrialRunner } from "../../../experiments/adapters.js";
-import { type Answer, type Ask, encodeState, unexpected } from "./messages.js";
+import { type AdapterReply, type Ask, encodeState, unexpected } from "./messages.js";
 
 const anything = z.custom<Json>();
 const count = z.int().min(0).optional();
@@ -43,7 +43,7 @@ function outcomeOf(given: unknown): TrialOutcome {
 }
 
 function outcomesIn(
-  { answer, error = "", outcomesJson = "" }: Answer,
+  { answer, error = "", outcomesJson = "" }: AdapterReply,
   count: number,
 ): TrialOutcome[] {
   if (answer === "error") return Array.from({ length: count }, () => ({ fault: error }));

@@ -20,7 +20,7 @@ import {
 /** All that an updater's side is ever sent. */
 export type UpdaterQuery = { update: UpdateQuery } | { played: Played };
 
-const MOST_ATTEMPTS = 1000;
+const MAX_ATTEMPTS = 1000;
 
 async function play(request: UpdateRequest, { state, taskIds }: Play__Output): Promise<Played> {
   try {
@@ -56,8 +56,8 @@ export function clientUpdater(
   limits: Limits,
 ): Updater {
   const { name: adapter, attempts } = message;
-  if (attempts > MOST_ATTEMPTS)
-    throw invalid(`An updater may ask for up to ${MOST_ATTEMPTS} attempts, not ${attempts}.`);
+  if (attempts > MAX_ATTEMPTS)
+    throw invalid(`An updater may ask for up to ${MAX_ATTEMPTS} attempts, not ${attempts}.`);
   return {
     attempts: attempts || undefined,
     fingerprint: decodeFingerprint(message),

@@ -13,14 +13,14 @@ import type {
   State as StateMessage,
 } from "../../../wire/generated/rigline/v1/State.js";
 
-export type Answer = AdapterAnswer__Output;
+export type AdapterReply = AdapterAnswer__Output;
 
 /** Sends a query and waits for its answer. The query is made when its turn comes. */
-export type Ask<Query = RunExperimentResponse> = (query: () => Query) => Promise<Answer>;
+export type Ask<Query = RunExperimentResponse> = (query: () => Query) => Promise<AdapterReply>;
 
 interface Line<Query> {
   send(query: Query): void;
-  hear(): Promise<{ readonly answer?: Answer | null | undefined }>;
+  hear(): Promise<{ readonly answer?: AdapterReply | null | undefined }>;
 }
 
 /** A client that leaves or breaks the protocol says nothing of the state, so it stops the run unscored. */

@@ -5,7 +5,7 @@ import type { RunExperimentStart__Output } from "../../../wire/generated/rigline
 import type { ServeUpdatesResponse } from "../../../wire/generated/rigline/v1/ServeUpdatesResponse.js";
 import type { Context } from "../../context.js";
 import { converse } from "../conversation.js";
-import type { Answer } from "./messages.js";
+import type { AdapterReply } from "./messages.js";
 
 /** Loaded at first use, so that other servers start no slower for it. */
 const calls = () => import("./calls.js");
@@ -13,13 +13,13 @@ const calls = () => import("./calls.js");
 export function experimentService(context: Context): ExperimentServiceHandlers {
   return {
     RunExperiment: (call) =>
-      converse<RunExperimentStart__Output, RunExperimentResponse, Answer>(
+      converse<RunExperimentStart__Output, RunExperimentResponse, AdapterReply>(
         context,
         call,
         async (start, conversation) => (await calls()).run(context, start, conversation),
       ),
     ServeUpdates: (call) =>
-      converse<ClientAdapter__Output, ServeUpdatesResponse, Answer>(
+      converse<ClientAdapter__Output, ServeUpdatesResponse, AdapterReply>(
         context,
         call,
         async (start, conversation) => (await calls()).serveUpdates(context, start, conversation),
