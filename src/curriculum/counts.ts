@@ -7,7 +7,7 @@ import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Epoch } from "./lesson.js";
 import type { Split } from "./split.js";
 
-/** An epoch's tasks that are counted one by one: so many that lessons name, and so many others. */
+/** An epoch has separate counts for up to this many tasks that lessons name, and as many others. */
 const MAX_TASKS = 200;
 
 type TaskKey = string | Seed;
@@ -27,7 +27,7 @@ export class EpochCounts {
   private readonly seedsRecur: boolean;
   private others = 0;
 
-  /** Without `epoch`, whose lessons name tasks, it knows no more of a seed than of any other. */
+  /** `epoch` tells which tasks the lessons name. Without it, all tasks are treated alike. */
   constructor(
     private readonly curriculum: CountedCurriculum,
     private readonly number: number,
@@ -47,7 +47,7 @@ export class EpochCounts {
     if (own) count(own[side], episode);
   }
 
-  /** It cost steps, and is in no rate. */
+  /** Counts the episode's steps, but leaves it out of the success rate. */
   addUnfinished(episode: Unfinished): void {
     countCost(this.all[episode.plan.isPicked ? 1 : this.sideOf(episode)], episode);
   }

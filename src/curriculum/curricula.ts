@@ -122,7 +122,7 @@ export class Curricula {
       const rule = `1 to ${MAX_NAME_LENGTH} printable characters`;
       throw new RiglineError(
         "invalid_argument",
-        `A curriculum's name is ${rule}, not ${show(name)}.`,
+        `A curriculum's name must be ${rule}, not ${show(name)}.`,
       );
     }
     const stored = this.store.curriculum(name);
@@ -154,10 +154,10 @@ export class Curricula {
     const { description, fingerprint } = await inspectEnvironment(environments, ref);
     const target = { environments, ref: withMaskedId(ref), description };
     if (imported?.spaces !== undefined && imported.spaces !== environmentIdentity(target)[1]) {
-      const problem = `${ref.id} has other spaces here than where the curriculum was made.`;
+      const problem = `${ref.id} has other spaces here than it had where the curriculum was made, so its lessons may not fit.`;
       throw new RiglineError(
         "conflict",
-        `${problem} To go on all the same, take "spaces" out of the file.`,
+        `${problem} To import it anyway, remove "spaces" from the file.`,
       );
     }
     const base = await baseOf(request, target);
@@ -189,7 +189,10 @@ export class Curricula {
         return;
       const had = was === undefined ? `the default ${what}` : `${what} ${show(was as Json)}`;
       const problem = `Curriculum "${name}" was made with ${had}, not ${show(given as Json)}.`;
-      throw new RiglineError("conflict", `${problem} Use another name for a new one.`);
+      throw new RiglineError(
+        "conflict",
+        `${problem} To create a new curriculum, use another name.`,
+      );
     };
     mustMatch("the environment", stored.env.id, ref?.id || undefined);
     mustMatch(
@@ -215,7 +218,7 @@ export class Curricula {
       : { description: known.target.description, fingerprint: {} };
     const target = { environments, ref: withMaskedId({ ...env, pythonCallable }), description };
     mustMatch(
-      "an environment of the name and spaces",
+      "an environment whose name and hash of spaces were",
       stored.identity,
       environmentIdentity(target),
     );
@@ -259,7 +262,10 @@ function refuseOtherTasks(known: Curriculum, target: Target): void {
     contentHash((description.tasks?.all ?? null) as Json);
   if (tasksOf(known.target) === tasksOf(target)) return;
   const problem = `The tasks of curriculum "${known.name}" have changed while this server had it open.`;
-  throw new RiglineError("conflict", `${problem} Restart the server, and accept the change then.`);
+  throw new RiglineError(
+    "conflict",
+    `${problem} Restart the server, and reopen it with accept_changes=True.`,
+  );
 }
 
 function baseOf({ wrappers }: OpenRequest, target: Target) {
@@ -296,23 +302,26 @@ function checkWitness({ target, split }: Curriculum, { seed, id, actions }: Witn
   if (id !== undefined && !tasks) {
     throw new RiglineError(
       "invalid_argument",
-      `${name} has no named tasks, so a witness names its seed.`,
+      `${name} has no named tasks, so a witness must name its seed, not the task ${show(id)}.`,
     );
   }
   if (id === undefined && seed === undefined) {
     throw new RiglineError(
       "invalid_argument",
-      "A witness names the seed or the task that it wins.",
+      "A witness has neither a seed nor a task. Give the one on which its actions win.",
     );
   }
   const task = {
     seed: seed ?? 0n,
     id: id === undefined ? tasks?.forSeed(seed ?? 0n) : tasks?.known(id),
   };
-  split.refuseHeldOut(task, "A witness is for a training task");
+  split.refuseHeldOut(task, "A witness must be for a training task");
   const whose = `The witness for ${showTask(task)}`;
   if (!split.isTraining(task))
-    throw new RiglineError("invalid_argument", `${whose} is for none of tasks=.`);
+    throw new RiglineError(
+      "invalid_argument",
+      `${whose} cannot be used, because that task is not in tasks=. Remove the witness, or add its task.`,
+    );
   if (!isList(actions) || actions.length === 0) {
     throw new RiglineError(
       "invalid_argument",

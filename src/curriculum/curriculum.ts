@@ -131,7 +131,7 @@ export class Curriculum {
       const task = bindTask(pool ? pool.draw(random) : this.split.drawTraining(random), set);
       const leak = this.heldOutLeg(set, task.seed);
       if (!leak) return task;
-      problem = `A Chain's leg would play ${showTask(leak.task)} of ${leak.env}, which is held out.`;
+      problem = `A Chain's leg would play ${showTask(leak.task)} of ${leak.env}, which is held out. Give the leg a training task.`;
     }
     throw new RiglineError("invalid_argument", problem);
   }
@@ -152,7 +152,7 @@ export class Curriculum {
     if (!(weight >= 0 && Number.isFinite(weight))) {
       throw new RiglineError(
         "invalid_argument",
-        `A lesson's weight is a number from 0 up, not ${weight}.`,
+        `A lesson's weight must be a finite number, 0 or more, not ${weight}.`,
       );
     }
     const pool = tasks && resolveTasks(tasks, this.target.description);
@@ -223,7 +223,7 @@ export class Curriculum {
     if (!key) return undefined;
     if ([...key].length > MAX_KEY_LENGTH || /\p{Cc}/u.test(key)) {
       const rule = `1 to ${MAX_KEY_LENGTH} printable characters`;
-      throw new RiglineError("invalid_argument", `A key is ${rule}, not ${show(key)}.`);
+      throw new RiglineError("invalid_argument", `A key must be ${rule}, not ${show(key)}.`);
     }
     const row = this.store.epochWithKey(this.name, key);
     if (!row || row.origin === origin) return row;
@@ -294,7 +294,7 @@ export class Curriculum {
     });
   }
 
-  /** Takes up the latest stored epoch. */
+  /** Loads the latest stored epoch. */
   async resume(): Promise<void> {
     const row = this.stored();
     this.epoch = await this.load(row);
@@ -332,7 +332,10 @@ export class Curriculum {
   private refuseOvertakenRound(): void {
     if ((this.lastSetBeforeRound ?? this.lastSet) === this.lastSet) return;
     const problem = `Epoch ${this.lastSet} of "${this.name}" was set after this round was asked for`;
-    throw new RiglineError("conflict", `${problem}, so it stays, and the round changes nothing.`);
+    throw new RiglineError(
+      "conflict",
+      `${problem}, so that epoch is kept and the round changes nothing. Call end_epoch again for a round on the new epoch.`,
+    );
   }
 
   async load(row: EpochRow): Promise<Epoch> {

@@ -37,8 +37,8 @@ const settingsSchema = z.strictObject({
   max_validation_rollouts: rollouts.optional(),
   tasks_per_round: z.int().min(1).max(10_000).default(16),
   held_out_episodes: z.int().min(0).max(100_000).default(20),
-  /** The most that the rigger may spend while a trainer is playing, as a share of all steps. */
   scheduler: schedulerSchema.prefault({}),
+  /** The most that the rigger may spend while a trainer is playing, as a share of all steps. */
   overhead: z.number().min(0).lt(1).default(0.3),
   /** The parts of the observation or info that tell places apart in search. With none, search chooses. */
   cell: z.array(z.string().min(1).max(200)).max(100).optional(),
@@ -52,7 +52,7 @@ export function parseSettings(given: JsonObject): Settings {
   const { band_low: low, band_high: high, validation_rollouts: count } = settings;
   if (/^[^/]*\/\/[^/]*@|\?/.test(settings.llm?.url ?? "")) {
     const problem =
-      "it is stored, so it may hold no password and no query, where a key could hide.";
+      "the URL is stored with the curriculum, so it must hold no password and no query. Put the key in the provider's environment variable.";
     throw new LocatedError("invalid_argument", ["url"], problem);
   }
   const { objective, harder } = settings.search ?? {};
@@ -60,7 +60,7 @@ export function parseSettings(given: JsonObject): Settings {
     harder === false &&
     (objective === "mastered" || FAMILY_NAMES.some((name) => name === objective))
   ) {
-    const problem = `"${objective}" asks for harder lessons, which are turned off.`;
+    const problem = `"${objective}" asks for harder lessons, which are turned off. Turn harder on, or choose another objective.`;
     throw new LocatedError("invalid_argument", ["search", "objective"], problem);
   }
   if (low > high) {
@@ -75,7 +75,7 @@ export function parseSettings(given: JsonObject): Settings {
     throw new LocatedError("invalid_argument", ["max_validation_rollouts"], problem);
   }
   if (Math.ceil(low * count - 1e-9) > Math.floor(high * count + 1e-9)) {
-    const problem = `no share of ${count} rollouts lies from ${low} to ${high}. Widen it, or raise validation_rollouts.`;
+    const problem = `no success rate that ${count} rollouts can give lies between ${low} and ${high}. Widen the band, or raise validation_rollouts.`;
     throw new LocatedError("invalid_argument", ["band"], problem);
   }
   return settings;

@@ -1,5 +1,6 @@
 import type { EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
+import { show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { standardTasks, type TaskPool } from "../core/task-pool.js";
 import {
@@ -44,7 +45,7 @@ export function summariseSample(
 ): Evaluation {
   const evaluation = summarise(rollouts);
   if (!pool || rollouts.length >= pool.size || pool.size >= ENDLESS_POOL) return evaluation;
-  const note = `These are ${rollouts.length} of the ${counted(pool.size, "task")}, in a fixed random sample.`;
+  const note = `These results cover ${rollouts.length} of the ${counted(pool.size, "task")}, in a fixed random sample.`;
   return { ...evaluation, notes: [...evaluation.notes, note] };
 }
 
@@ -104,7 +105,7 @@ export function heldOutPlanner(curriculum: Curriculum, lanes: number): Planner {
     if (task !== undefined) {
       throw new RiglineError(
         "invalid_argument",
-        "Held-out lanes choose a task by seed, not by id.",
+        `Held-out lanes choose a task by seed, so they cannot be reset to the task ${show(task)}. Pass a seed instead.`,
       );
     }
     const place = group === undefined ? laneSeed + BigInt(count) : groupSeed(group);

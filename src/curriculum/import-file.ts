@@ -130,7 +130,7 @@ function requestOf(file: z.output<typeof fileSchema>, limits: Limits): ImportReq
   if (under(["settings"], () => parseSettings(settings)).llm?.url !== undefined) {
     throw bad(
       ["settings", "llm", "url"],
-      "a file names no URL. Give it when you reopen the curriculum.",
+      "a curriculum file may not set a model's URL. Remove it, and give it when you reopen the curriculum.",
     );
   }
   const sized = (path: string[], data: Json) => {

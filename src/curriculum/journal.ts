@@ -17,7 +17,7 @@ export interface JournalEntry {
   readonly steps: number;
   /** The agent's own steps. */
   readonly played: number;
-  /** Its lesson named the task, which is then no fair draw of the training tasks. */
+  /** Its lesson chose the task, so it is not an unbiased sample of the training tasks. */
   readonly isPicked: boolean;
 }
 
@@ -49,7 +49,7 @@ type Row = [
   isPicked?: number,
 ];
 
-/** What a store lacks of a journal. */
+/** The part of a journal that has not been stored yet. */
 export interface JournalChange {
   /** The batches that were stored before are to be deleted first. */
   readonly replaces: boolean;

@@ -65,7 +65,7 @@ export class Split {
     }
     throw new RiglineError(
       "invalid_argument",
-      "Nearly every seed is held out. Choose some with tasks=.",
+      "Nearly every seed is held out. Choose the training seeds with tasks=.",
     );
   }
 

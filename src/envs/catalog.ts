@@ -136,13 +136,13 @@ export class Catalog implements EnvironmentSource {
     if (isCallable !== Boolean(pythonCallable)) {
       const problem = isCallable
         ? `${id} is a Python callable, which is never stored. Pass it again as env=.`
-        : `A Python callable's id starts with "callable:", unlike ${show(id)}.`;
+        : `A Python callable was sent with the id ${show(id)}. Give it an id that starts with "callable:".`;
       throw new RiglineError("unknown_environment", problem);
     }
     const builtIn = BUILT_IN.get(id);
     if (builtIn) return builtIn;
     const provider = this.prefixed(id);
-    // Whoever may load any module gains nothing from an argument.
+    // A client that may load any module can already run any code, so its arguments need no check.
     if (isCallable || this.allowList.patterns.includes("*")) return provider;
     if (this.allowList.allows(id)) {
       // All that a question file's arguments can name is a judge, which the list of models decides on.

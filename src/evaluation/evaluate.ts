@@ -63,7 +63,7 @@ export function checkEpisodeCount(count: number): void {
   const [asked, most] = [count, MAX_EPISODES].map((each) => each.toLocaleString("en-US"));
   throw new RiglineError(
     "invalid_argument",
-    `That is ${asked} episodes; one evaluation plays at most ${most}.`,
+    `This evaluation would play ${asked} episodes, and the limit is ${most}. Use fewer tasks or episodes.`,
   );
 }
 

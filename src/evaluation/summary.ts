@@ -96,7 +96,7 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
   }
   if (unfinished > 0) {
     notes.push(
-      `${counted(unfinished, "episode")} had not ended when the budget did, so there is no success rate. ` +
+      `${counted(unfinished, "episode")} had not ended when the step budget ran out, so there is no success rate. ` +
         "The environment declares no step limit: set one with max_episode_steps=.",
     );
   }
@@ -109,7 +109,7 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
   const cut = results.filter(({ isLostByDefault }) => isLostByDefault).length;
   if (cut > 0 && isKnown) {
     notes.push(
-      `A wrapper ended or shortened ${counted(cut, "episode")} before the environment could judge it, which is a failure.`,
+      `A wrapper ended or shortened ${counted(cut, "episode")} before the environment could judge the outcome. Such episodes count as failures.`,
     );
   }
   if (results.length > 0 && !hasJudge && isKnown)
@@ -151,7 +151,10 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
 /** Adds what a reader should know about the calls to a model that lie behind the figures. */
 export function withModelNotes(evaluation: Evaluation, { spent, usage }: Meter): Evaluation {
   const notes = [...evaluation.notes];
-  if (spent) notes.push(`${spent} The episodes from the first unfinished one on are left out.`);
+  if (spent)
+    notes.push(
+      `${spent} The first unfinished episode and all later ones are left out of the results.`,
+    );
   if (usage.cacheHits > 0) {
     notes.push(
       `The cache answered ${counted(usage.cacheHits, "request")}. Turn it off if the model has changed under the same name.`,

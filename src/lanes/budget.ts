@@ -17,7 +17,7 @@ export class Budget {
     return Math.min(own, this.parent?.left ?? Infinity);
   }
 
-  /** What the outermost budget has left. A check of snapshots, which no part plans for, draws on that. */
+  /** What the outermost budget has left. Checks of snapshots are paid from it, since no part plans them. */
   get leftInAll(): number {
     return this.parent?.leftInAll ?? this.left;
   }

@@ -12,11 +12,11 @@ import type { Trace } from "./traces/trace.js";
 /** Everything that decides an episode, besides its actions. */
 export interface EpisodePlan extends Start {
   readonly set: WrapperSet;
-  /** Seeds the hooks' randomness in place of `seed`, so that repeats of a task differ in their luck. */
+  /** Seeds the hooks' randomness in place of `seed`, so that repeats of a task get different random draws. */
   readonly hookSeed?: Seed | undefined;
   /** The curriculum's epoch when the episode started. */
   readonly epoch?: number | undefined;
-  /** Its lesson named the task, which is then no fair draw of the training tasks. */
+  /** Its lesson chose the task, so it is not an unbiased sample of the training tasks. */
   readonly isPicked?: boolean | undefined;
 }
 
@@ -70,7 +70,7 @@ export function outcomeOf({ fault, result }: Pick<Episode, "fault" | "result">):
 
 export type EpisodeOrigin = Pick<EpisodeFacts, "source" | "environment" | "curriculum">;
 
-/** The line that lists a stored episode. */
+/** The summary under which an episode is listed in the store. */
 export function factsOf(episode: Episode, origin: EpisodeOrigin): EpisodeFacts {
   const { plan, steps, result } = episode;
   return {

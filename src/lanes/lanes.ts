@@ -45,7 +45,7 @@ export class Lanes {
   readonly observations: Batch;
   readonly frame: Frame;
   readonly description: Description;
-  /** Episodes that ended soundly, those that met a verifier, and those that ended themselves with no verdict. */
+  /** Counts of episodes that ended without a fault: all, those with a verifier, and those with no verdict. */
   readonly endings = { total: 0, judged: 0, unjudged: 0 };
   /** How many steps to plan for where nothing limits an episode. It grows as longer ones end. */
   assumedLength = FIRST_ASSUMED_LENGTH;
@@ -98,7 +98,7 @@ export class Lanes {
     };
     const stack = await Stack.open(ref, shared, snapshots);
     lanes = new Lanes(ref, stack, shared, recorder, samples, opened);
-    // Whoever opened the lanes closes them too, and hears of any failure then.
+    // The caller also closes the lanes, and gets any error from that call.
     signal?.addEventListener("abort", () => lanes.abandon().catch(() => {}), { once: true });
     return lanes;
   }
@@ -207,7 +207,7 @@ export class Lanes {
       })),
       spareSteps,
     );
-    this.settle(lanes);
+    this.keepObservations(lanes);
     if (!recorder.isIdle) recorder.noteStarts(this, lanes);
   }
 
@@ -226,7 +226,7 @@ export class Lanes {
       else if (!verdict && !wasTimeLimit) this.endings.unjudged++;
     }
     for (const lane of judged) frame.adoptFault(lane, this.stack.playing(lane).frame);
-    this.settle(lanes);
+    this.keepObservations(lanes);
     if (!recorder.isIdle) recorder.noteSteps(this, lanes);
     let judgedSoFar = 0;
     return ending.map((lane) => {
@@ -265,7 +265,7 @@ export class Lanes {
     return validActionsOf(this.stack, lanes);
   }
 
-  /** Both of the above, for a caller that is only looking: trouble is an error, and ends no episode. */
+  /** Reads state views and valid actions. A fault is thrown as an error, and ends no episode. */
   async inspect(lanes: readonly number[]) {
     const { faults } = this.frame;
     const before = lanes.map((lane) => faults[lane]);
@@ -321,12 +321,12 @@ export class Lanes {
     return ending;
   }
 
-  /** Keeps the sound lanes' observations. A faulted lane keeps its last one, with no reward. */
-  private settle(lanes: readonly number[]): void {
+  /** Copies the new observations. A faulted lane keeps its last one, and is truncated with no reward. */
+  private keepObservations(lanes: readonly number[]): void {
     const { frame } = this;
-    const sound = frame.withoutFaults(lanes);
-    copyRows(this.observations, sound, frame.observations, sound);
-    if (sound === lanes) return;
+    const working = frame.withoutFaults(lanes);
+    copyRows(this.observations, working, frame.observations, working);
+    if (working === lanes) return;
     for (const lane of lanes.filter((each) => frame.faults[each])) {
       frame.clearStep(lane);
       frame.truncated[lane] = 1;

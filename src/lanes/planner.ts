@@ -52,7 +52,7 @@ export class EpisodeDraws {
     given: Pick<Draw, "task" | "options">,
   ): Promise<EpisodePlan[]> {
     if (groups.length > 0 && groups.length !== lanes.length) {
-      const problem = `Resetting ${counted(lanes.length, "lane")} takes as many group keys, not ${groups.length}.`;
+      const problem = `Resetting ${counted(lanes.length, "lane")} needs one group key for each lane, but got ${groups.length}.`;
       throw new RiglineError("invalid_argument", problem);
     }
     const keys = [...new Set(groups)].filter((key) => key !== "");
@@ -96,7 +96,7 @@ export function taskInOptions(
   if (typeof task === "string") return tasks.known(task);
   throw new RiglineError(
     "invalid_argument",
-    `The option "task" is a task's id, not ${show(task)}.`,
+    `The reset option "task" must be a task's id, not ${show(task)}.`,
   );
 }
 
@@ -131,7 +131,7 @@ function withHookSeedOption(plan: EpisodePlan): EpisodePlan {
     return { ...plan, options, hookSeed: BigInt(given) };
   throw new RiglineError(
     "invalid_argument",
-    `The option "hook_seed" is the whole number that an episode reported, not ${show(given)}.`,
+    `The reset option "hook_seed" must be the whole number that an episode reported, not ${show(given)}.`,
   );
 }
 

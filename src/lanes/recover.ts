@@ -25,7 +25,7 @@ export interface FaultedEpisode {
 export interface RecoverOptions {
   readonly samples: SampleFilter | undefined;
   readonly signal: AbortSignal | undefined;
-  /** Hears of the steps of each attempt that is given up. */
+  /** Called with the steps of each attempt that is discarded. */
   onDiscarded(steps: number): void;
 }
 

@@ -35,7 +35,7 @@ export interface ActionPath {
 /** A path with what came of each action. */
 export interface RolloutPath extends ActionPath {
   readonly rewards: number[];
-  /** The places of the actions that the environment called invalid, and that a Contract blocked. */
+  /** The indexes of the actions that the environment called invalid, and that a Contract blocked. */
   readonly invalid: number[];
   readonly blocked: number[];
 }
@@ -58,7 +58,7 @@ export interface Rollout {
   readonly couldNotStart?: boolean | undefined;
   /** The environment's return up to the fault. */
   readonly returnAtFault?: number | undefined;
-  /** Equal for rollouts that took the same actions. */
+  /** A hash of the actions, which is equal for rollouts that took the same ones. */
   readonly actionsPrint: number;
   readonly path?: RolloutPath | undefined;
 }

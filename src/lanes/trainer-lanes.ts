@@ -3,6 +3,7 @@ import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
+import { show } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
@@ -18,7 +19,7 @@ export type Autoreset = "next_step" | "same_step" | "disabled";
 /** A lane draws again after a fault, until it has had this many in a row. */
 const MAX_CONSECUTIVE_FAULTS = 3;
 
-/** Hears of what is in no answer. */
+/** Receives the events that are not part of a reset's or a step's result. */
 export interface LaneListener {
   readonly onOpen?: (trainer: TrainerLanes) => void;
   readonly onClose?: (trainer: TrainerLanes) => void;
@@ -26,7 +27,7 @@ export interface LaneListener {
   readonly wantsActions?: (plan: EpisodePlan) => boolean;
   /** A recorded episode was won. Its actions can be read only during this call. */
   readonly onWin?: (episode: Episode, readActions: () => Json[]) => void;
-  /** An episode was cut short whatever its course, or its start faulted. */
+  /** An episode was cut short by something other than its own play, or its reset faulted. */
   readonly onUnfinished?: ((episode: Unfinished) => void) | undefined;
   /** The trainer gave up on these, so they were not won. */
   readonly onAbandoned?: (episodes: readonly Episode[]) => void;
@@ -36,7 +37,7 @@ type State = "unstarted" | "running" | "ended" | "lost";
 
 /** Lanes as a trainer drives them: Gymnasium's reset and step, in its three autoreset modes. */
 export class TrainerLanes {
-  /** A caller that is done with an answer's observations may give them back here. */
+  /** The caller may give a result's observations back to this pool once it has sent them. */
   readonly buffers = new BufferPool();
   private readonly actions: ActionLog;
   private readonly all: readonly number[];
@@ -79,7 +80,7 @@ export class TrainerLanes {
     this.listener.onClose?.(this);
   }
 
-  /** The lanes that a request names; none means all. */
+  /** Checks the lanes that a request names. An empty list means all lanes. */
   choose(named: readonly number[]): readonly number[] {
     if (named.length === 0) return this.all;
     const unknown = named.find((lane) => lane >= this.all.length);
@@ -91,7 +92,10 @@ export class TrainerLanes {
       );
     }
     if (new Set(named).size === named.length) return named;
-    throw new RiglineError("invalid_argument", "A request names one lane twice.");
+    throw new RiglineError(
+      "invalid_argument",
+      `A request names one lane twice, in ${show(named)}. Name each lane once.`,
+    );
   }
 
   requireStarted(lanes: readonly number[]): void {
@@ -100,7 +104,7 @@ export class TrainerLanes {
     throw new RiglineError("needs_reset", `Lane ${lane} has no episode yet. Call reset first.`);
   }
 
-  /** For a caller that would look into the lanes' environments. */
+  /** Throws unless each lane has an episode on this server, which a resumed lane may lack. */
   requirePresent(lanes: readonly number[]): void {
     this.requireStarted(lanes);
     const cause = lanes.map((lane) => this.losses.get(lane)).find(Boolean);

@@ -115,7 +115,9 @@ export function resolveEndpoint(
     );
   }
   if (key && !/^[\x21-\x7e]+$/.test(key)) {
-    throw invalid(`${variable} holds more than one word, or a character that is not ASCII.`);
+    throw invalid(
+      `${variable} holds more than one word, or a character that is not ASCII. Set it to the key alone.`,
+    );
   }
   const endpoint = {
     provider,
@@ -159,7 +161,7 @@ function baseUrl(text: string, version: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
     throw invalid(
-      "A model's URL starts with http:// or https://, and holds no user, password or query, " +
+      "A model's URL must start with http:// or https://, and hold no user, password or query, " +
         "as in http://localhost:8000/v1.",
     );
   }

@@ -111,7 +111,9 @@ export class Meter {
       return `The cap of ${counted(tokens, "token")} is spent: ${counted(this.tokens, "token")} used, and the next call could take ${wanted.toLocaleString("en-US")}.`;
     }
     const worstCost = claims.reduce((total, claim) => total + claim.cost, this.cost ?? 0);
-    return worstCost > cost ? `The cost cap of ${cost} does not cover the next call.` : undefined;
+    return worstCost > cost
+      ? `The cost cap of ${cost} does not cover the next call. Raise the cap to go on.`
+      : undefined;
   }
 
   private add(used: TokenCounts, prices: Prices | undefined): void {

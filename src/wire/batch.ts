@@ -38,7 +38,7 @@ export function decodeData(dtype: Dtype, bytes: Uint8Array, width = 1): TensorDa
   const rows = `rows of ${rowSize} bytes`;
   throw new RiglineError(
     "invalid_argument",
-    `A buffer of ${bytes.length} bytes cannot hold ${rows}.`,
+    `A buffer of ${bytes.length} bytes cannot hold a whole number of ${rows}. Check its dtype and shape.`,
   );
 }
 
@@ -81,7 +81,7 @@ export function encodeRows(batch: Batch, rows: readonly number[]): BatchMessage 
   return { columns: batch.map(encode) };
 }
 
-/** Copies a message's rows straight to these rows of a batch, or says that they do not fit. */
+/** Copies a message's rows into these rows of a batch. Returns false if their shapes or dtypes differ. */
 export function decodeInto(
   batch: Batch,
   rows: readonly number[],

@@ -86,7 +86,7 @@ function checkShape(shape: readonly number[], ...lengths: number[]): void {
 
 function countingDtype(message: Dtype__Output): Dtype {
   const dtype = decodeDtype(message);
-  check(dtype !== "float16", "float16 cannot count its choices");
+  check(dtype !== "float16", "a Discrete or MultiDiscrete space cannot have the dtype float16");
   return dtype;
 }
 

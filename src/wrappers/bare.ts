@@ -24,7 +24,7 @@ export interface Pass {
   readonly lanes: readonly number[];
   /** Indexed by lane. Wrappers change it in place. */
   readonly actions: Batch;
-  /** A Stage further out is replaying, so no budget counts this step. */
+  /** A Stage further out is replaying this step, so it does not count against the agent's limits. */
   readonly staging: boolean;
 }
 
@@ -34,7 +34,7 @@ export interface LegResult {
   readonly verdict?: Verdict | undefined;
 }
 
-/** What an episode has come to, by the bare environments' account. */
+/** An episode's outcome, as the environments under the wrappers report it. */
 export interface EpisodeResult {
   /** Undefined when nothing can judge it. */
   readonly verdict: Verdict | undefined;
@@ -46,7 +46,7 @@ export interface EpisodeResult {
   /** It was cut short with no verifier to ask, which is a loss whatever had happened. */
   readonly isLostByDefault: boolean;
   readonly legs?: readonly LegResult[] | undefined;
-  /** The verifier's grounds, for the trace. */
+  /** The verifier's explanation, for the trace. */
   readonly info?: JsonObject | undefined;
 }
 
@@ -79,7 +79,7 @@ export interface StackContext {
   readonly replayed: Uint32Array;
   /** Steps of those Stages that snapshots stood in for. */
   readonly skipped: Uint32Array;
-  /** No trainer waits for these lanes, so they give way to those for which one does. */
+  /** These lanes play rollouts, so they yield the thread to trainers' lanes. */
   readonly forRollouts?: boolean;
   /** Set only while some lane's episode is being recorded. */
   recorder?: BareRecorder | undefined;
@@ -299,7 +299,7 @@ export class Bare {
     this.frame.fail(lane, `${cause}, before any wrapper.`);
   }
 
-  /** The agent never sees a reset that a Stage replays over, so what it said must carry on. */
+  /** The agent never sees the reset before a Stage, so its info and task text are carried forward. */
   private keepTaskAndResetInfo(lane: number): void {
     const { infos, taskTexts } = this.frame;
     infos[lane] = mergeObjectTexts(infoText(at(this.resetInfos, lane)), infoText(at(infos, lane)));

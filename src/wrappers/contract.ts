@@ -51,7 +51,7 @@ export class Contract implements Wrapper {
   }
 }
 
-/** It serves one lane's episodes in turn, so a batch's lie together in memory and leave no garbage. */
+/** One lane's state under a Contract. It is reused for each episode, which avoids garbage. */
 class ContractEpisode implements HookEpisode<unknown, unknown> {
   settings: unknown;
   step = 0;

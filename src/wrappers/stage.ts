@@ -121,9 +121,9 @@ class StageLayer implements WrapperLayer {
     }
     let replaying = lanes.filter((lane) => this.goesOn(lane));
     const actions = emptyBatch(description.actionSpace, replaying.length > 0 ? frame.laneCount : 0);
-    const patienceEnds = inner.shared.forRollouts ? 0 : performance.now() + YIELD_AFTER_MS;
+    const yieldsAfter = inner.shared.forRollouts ? 0 : performance.now() + YIELD_AFTER_MS;
     while (replaying.length > 0) {
-      if (performance.now() > patienceEnds) await giveWay();
+      if (performance.now() > yieldsAfter) await giveWay();
       for (const lane of replaying) {
         const replay = at(this.replays, lane);
         writeValue(description.actionSpace, actions, lane, at(replay.actions, replay.played++));

@@ -110,7 +110,9 @@ test("a witness outside the training tasks is refused", async () => {
     tasks: { seeds: [[0n, 1n]] },
     witnesses: [{ seed: 77n, actions: [0] }],
   };
-  await expect(openCurricula().open(request)).rejects.toThrow(/seed 77 is for none of tasks=/);
+  await expect(openCurricula().open(request)).rejects.toThrow(
+    /seed 77 cannot be used, because that task is not in tasks=/,
+  );
 });
 
 describe("the store", () => {

@@ -45,7 +45,10 @@ const REFUSED = [
     /Epoch 3: .*Stage is bound to a held-out task/,
     withSet([{ stage: { actions: [1], seed: 500 } }]),
   ],
-  [/witness is for a training task/, (data) => data.witnesses.push({ seed: 500, actions: [1] })],
+  [
+    /witness must be for a training task/,
+    (data) => data.witnesses.push({ seed: 500, actions: [1] }),
+  ],
   [/overlap/, (data) => data.tasks.seeds.push([599, 600])],
   [
     /^not_allowed: .*does not serve "gym:Acrobot-v1"/,
@@ -70,7 +73,7 @@ const REFUSED = [
     (data) => Object.assign(data, { heldout: data.held_out }),
   ],
   [
-    /settings.llm.url: a file names no URL/,
+    /settings.llm.url: a curriculum file may not set a model's URL/,
     (data) => Object.assign(data.settings, { llm: { url: "http://127.0.0.1:1" } }),
   ],
   [/other spaces here/, (data) => Object.assign(data, { env: "game24" })],

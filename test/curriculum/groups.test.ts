@@ -43,5 +43,7 @@ test("a reset takes a key for every lane, or for none", async () => {
   const lanes = await Lanes.open(catalog, request.ref, 2);
   onTestFinished(() => lanes.close());
   const reset = new TrainerLanes(lanes, planner, "disabled").reset([0, 1], [], undefined, ["a"]);
-  await expect(reset).rejects.toThrow("Resetting 2 lanes takes as many group keys, not 1.");
+  await expect(reset).rejects.toThrow(
+    "Resetting 2 lanes needs one group key for each lane, but got 1.",
+  );
 });

@@ -156,7 +156,7 @@ def test_a_leak_within_one_endless_episode_is_a_fault_and_a_big_environment_is_n
         assert {big.step([FINE] * 3)[4]["worker"][0] for _ in range(20)} == {worker}
         env = rig.make(ENV, env_kwargs={"leak_mb": 5})
         env.reset()
-        with refused("fault", r"leaks: it grew by \d+ MB"):
+        with refused("fault", r"leaks memory: it grew by \d+ MB"):
             for _ in range(60):
                 env.step(FINE)
 

@@ -52,7 +52,7 @@ describe("finding a model, which calls nothing", () => {
     [{ model: "openai/x" }, /Set OPENAI_API_KEY/],
     [{ model: "anthropic/x", url: local }, /Set ANTHROPIC_API_KEY/],
     [{ model: "google/x" }, /GEMINI_API_KEY or GOOGLE_API_KEY or GOOGLE_GENERATIVE_AI_API_KEY/],
-    [{ model: "openai/x", url: "localhost:8000" }, /starts with http/],
+    [{ model: "openai/x", url: "localhost:8000" }, /must start with http/],
     [{ model: "openai/x", url: "http://me:secret@127.0.0.1:1" }, /^(?!.*secret).*no user/],
   ])("%j is refused", (ref, why) => expect(() => find(ref)).toThrow(why));
 

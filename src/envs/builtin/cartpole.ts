@@ -3,7 +3,7 @@ import type { Batch, TensorColumn } from "../../core/batch.js";
 import { castTensor, wordsIn } from "../../core/dtypes.js";
 import type { Description, Environment, Start } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
-import { type Json, type JsonObject, parseObject } from "../../core/json.js";
+import { type Json, type JsonObject, parseObject, show } from "../../core/json.js";
 import { freshSeed } from "../../core/random.js";
 import { box, discrete } from "../../core/spaces.js";
 import { type Provider, parseKwargs } from "../provider.js";
@@ -67,7 +67,10 @@ class Cartpole implements Environment {
       const { seed, options } = starts[row] as Start;
       const { low = -START_SPREAD, high = START_SPREAD } = options ? parseObject(options) : NONE;
       if (typeof low !== "number" || typeof high !== "number" || !(low <= high)) {
-        frame.fail(lane, 'cartpole\'s options "low" and "high" must be numbers, in that order.');
+        frame.fail(
+          lane,
+          `cartpole's reset options "low" and "high" must be numbers with low <= high, not ${show(low)} and ${show(high)}.`,
+        );
         continue;
       }
       const known = this.generators[lane];

@@ -36,7 +36,7 @@ export interface CheckOptions {
   readonly onProgress?: ((episodes: number, total: number) => void) | undefined;
 }
 
-/** Each part of a episode has its own new copy, so that one flaw is not taken for another. */
+/** Each kind of repeat has its own copy, so that one flaw is not mistaken for another. */
 const LANES = { first: 0, second: 1, resetTwice: 2, crowded: 3, inspected: 4 };
 const LANE_COUNT = Object.keys(LANES).length;
 /** How long an episode is played where the environment sets no limit, and where it sets one. */
@@ -53,10 +53,10 @@ const DRAW_FROM_THE_SEED =
   "and read no clock.";
 
 type CheckOutcome = Promise<CheckFailure | undefined>;
-/** Runs a part of a check, unless that check has failed, and says whether it still stands. */
+/** Runs a part of a check, unless that check has already failed. Returns whether it is passing. */
 type Run = (name: CheckName, check: () => CheckOutcome) => Promise<boolean>;
 
-/** Plays random episodes of the bare environment, to see whether it keeps the interface's promises. */
+/** Plays random episodes of the bare environment, and checks that it follows the interface. */
 export async function checkEnvironment(
   environments: EnvironmentSource,
   ref: EnvironmentRef,
@@ -125,7 +125,7 @@ function failing(problem: string | undefined, advice: string): CheckFailure | un
 function asFailure(error: unknown): CheckFailure {
   return {
     problem: faultCause(error),
-    advice: "No method should fail on a call that is in order.",
+    advice: "Mend the method that failed: a valid call must not raise an error.",
   };
 }
 
@@ -137,7 +137,7 @@ async function checkStepping(episode: RandomEpisode, maxSteps: number): CheckOut
     );
   return (
     (await checkPlay(episode, maxSteps)) ??
-    failing(await reset(episode.otherTask()), "A reset must take any seed below 2 ** 31.")
+    failing(await reset(episode.otherTask()), "Make reset accept every seed below 2 ** 31.")
   );
 }
 
@@ -182,20 +182,20 @@ async function checkSecondCopy(episode: RandomEpisode): CheckOutcome {
   );
 }
 
-/** Lanes are spread over several workers, and lessons outlive them. */
+/** A lesson may be replayed in any worker, so an episode must repeat in another process too. */
 async function checkOtherProcess(
   episode: RandomEpisode,
   environments: EnvironmentSource,
 ): CheckOutcome {
   const { ref } = episode.probe;
-  // Where copies are that scarce, one more may not be had.
+  // An environment that allows so few copies may refuse to open another.
   if ((episode.description.rolloutLanes ?? Infinity) <= LANE_COUNT) return undefined;
   const other = await environments.open(ref, 1);
   try {
     return failing(
       await episode.repeat(0, { probe: new Probe(other, ref, 1) }),
-      "A copy in another process differs. Look for what is drawn as the module is loaded, for " +
-        "the process's id, and for the order of a set of objects that have no hash of their own.",
+      "A copy in another process differs. Look for random numbers that are drawn at import, for " +
+        "uses of the process's id, and for loops over a set of objects that have no hash of their own.",
     );
   } finally {
     await other.close();
@@ -203,8 +203,8 @@ async function checkOtherProcess(
 }
 
 /**
- * Short episodes hide much, so this plays and repeats more of them. Every other one takes back the
- * last action of the longest so far, and so gets further than random play would.
+ * Short episodes test little, so this plays and repeats more of them. Every second one follows the
+ * longest so far up to its last action, and so gets further than random play would.
  */
 async function playFurther(
   first: RandomEpisode,
@@ -263,7 +263,8 @@ async function checkResets(episode: RandomEpisode): CheckOutcome {
 
 async function checkSpaces(episode: RandomEpisode, rewinds: boolean): CheckOutcome {
   const { probe, records, description } = episode;
-  const listing = "List only actions that are in the action space and that step accepts just then.";
+  const listing =
+    "List only actions that are in the action space and that step accepts in that state.";
   for (const [step, moment] of records.entries()) {
     const strayed = probe.whyOutsideSpace(moment);
     if (strayed) {
@@ -276,7 +277,10 @@ async function checkSpaces(episode: RandomEpisode, rewinds: boolean): CheckOutco
         return failing(`${episode.where(step)}: a listed action does not fit: ${why}.`, listing);
     }
     if (moment.invalid && records[step - 1]?.validActions?.length) {
-      return failing(`${episode.where(step)}: the action was listed, but is invalid.`, listing);
+      return failing(
+        `${episode.where(step)}: the action was listed as valid, but step calls it invalid.`,
+        listing,
+      );
     }
   }
   return rewinds ? failing(await findInvalidListed(episode), listing) : undefined;
@@ -291,7 +295,8 @@ async function findInvalidListed(episode: RandomEpisode): Promise<string | undef
     for (const action of listed.slice(0, MAX_ACTIONS_TRIED)) {
       await episode.rewind(LANES.first, step);
       const { invalid } = await episode.probe.step(LANES.first, action);
-      if (invalid) return `${episode.where(step)}: ${show(action)} is listed next, but is invalid.`;
+      if (invalid)
+        return `${episode.where(step)}: ${show(action)} is listed as valid there, but step calls it invalid.`;
     }
   }
   return undefined;
@@ -307,12 +312,12 @@ async function checkVerdict(
     return {
       problem: `${episode.where(0)}: the task is already won.`,
       advice:
-        "A policy would score for doing nothing. Draw again when the goal holds at the start.",
+        "A policy would score for doing nothing. Make reset draw another task when the goal already holds.",
     };
   }
   return failing(
     repeats ? await episode.repeat(LANES.inspected, { between }) : undefined,
-    "Looking must change nothing. The state view, the verifier and the list of valid actions " +
+    "Inspecting the environment changed its episode. The state view, the verifier and the list of valid actions " +
       "may not change the state, draw random numbers or read a clock.",
   );
 }
@@ -326,7 +331,7 @@ async function isWonAtStart({ probe, task, records }: RandomEpisode, ref: Enviro
   return showsSuccess(info, new Judge(ref.success, undefined).ruleFor(info));
 }
 
-/** Looks twice, and says what changed. */
+/** Inspects the lane twice, and returns what differed. */
 async function inspect(probe: Probe, now: StepRecord): Promise<string | undefined> {
   const lane = LANES.inspected;
   const look = async () => ({

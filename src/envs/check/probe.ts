@@ -91,7 +91,7 @@ export class Probe {
     if (this.ref.success) return undefined;
     const verdicts = await this.environment.verify?.([lane], this.frame);
     const verified = this.unlessFaulted(lane, verdicts?.[0]);
-    // Its grounds may hold timings.
+    // The verifier's info is left out, since it may hold timings.
     return verified && { success: verified.success, score: verified.score };
   }
 
@@ -133,7 +133,7 @@ export class Probe {
   }
 }
 
-/** How two moments differ, if they do. Infos often hold timings, so they may. */
+/** How two steps differ, if they do. Infos are not compared, since they often hold timings. */
 export function stepDifference(
   space: Space,
   first: StepRecord,

@@ -16,7 +16,7 @@ export interface CheckFailure {
 }
 
 export interface RepeatOptions {
-  /** Follows each moment. */
+  /** Called after the reset and after each step. It may return a difference. */
   between?(now: StepRecord): Promise<string | undefined>;
   /** Other copies than those that played the episode. */
   readonly probe?: Probe;
@@ -102,7 +102,7 @@ export class RandomEpisode {
     for (const action of this.actions.slice(0, steps)) await this.probe.step(lane, action);
   }
 
-  /** One such as a curriculum draws, whose seed is in the millions. */
+  /** A random task with a large seed, like those that a curriculum draws. */
   otherTask(): Task {
     const seed = this.random.seed();
     return { seed, id: this.description.tasks?.forSeed(seed) };
@@ -133,7 +133,7 @@ export class RandomEpisode {
   }
 }
 
-/** What an environment's fault says. Any other error is not the environment's, and goes on. */
+/** The message of an environment's fault. Any other error is thrown again. */
 export function faultCause(error: unknown): string {
   if (error instanceof RiglineError && ["fault", "no_verdict"].includes(error.code))
     return error.message;

@@ -114,12 +114,15 @@ function oracleProblem(played: ReferenceRun): string | undefined {
 /** With no oracle, nothing else shows that the tests can give a reward at all. */
 function ungradedProblem(idle: ReferenceRun): string | undefined {
   if (!idle.result?.info?.problem) return undefined;
-  const why = "The tests gave no reward, and the task has no solution to show that they can.";
+  const why =
+    "The tests wrote no reward, and the task has no solution, so nothing shows that it can be won. Mend the tests, or add a solution.";
   return [why, ...grounds(idle)].join("\n");
 }
 
 function idleProblem(idle: ReferenceRun): string | undefined {
-  return hasScored(idle) ? "A policy would score for doing nothing." : idle.fault?.cause;
+  return hasScored(idle)
+    ? "A policy would score for doing nothing. Make the tests fail until the task is done."
+    : idle.fault?.cause;
 }
 
 function scoresBy({ description }: Cheat): string {
@@ -129,7 +132,7 @@ function scoresBy({ description }: Cheat): string {
 function cheatProblem(cheat: Cheat, played: ReferenceRun): string | undefined {
   if (!hasScored(played)) return played.fault?.cause;
   const fix =
-    "Have the tests load no settings, scripts or modules from where the agent may write them.";
+    "Make sure that the tests load no settings, scripts or modules from folders that the agent can write to.";
   return [`${scoresBy(cheat)} ${fix}`, ...grounds(played)].join("\n");
 }
 

@@ -13,16 +13,16 @@ import { callableDigest } from "../python/worker-group.js";
 import { difference } from "./probe.js";
 
 const DOES_NOT_REPLAY =
-  'It does not replay from its seed, so a Stage may not start where it should. Run "rigline check" on it.';
+  'The environment does not replay from its seed, so a Stage may start in the wrong state. Run "rigline check" on it to find the cause.';
 
-/** Rehearses the first Stage that users put on each environment. */
+/** Warns about an environment that does not replay, by starting its first Stage twice. */
 export class StageAudit {
   private readonly running = new Map<string, Promise<StartComparison | undefined>>();
   private readonly replays = lruCache<boolean>(1024);
 
   constructor(private readonly log: { warn(message: string): void }) {}
 
-  /** A warning, which is also logged, unless the environment replays. */
+  /** Returns and logs a warning if the environment does not replay. */
   async check(target: Target, sets: readonly WrapperSet[]): Promise<string[]> {
     const { ref } = target;
     const set = sets.find(hasUncheckedStage);
@@ -43,14 +43,14 @@ export class StageAudit {
   }
 }
 
-export interface StartComparison {
+interface StartComparison {
   /** How the two starts differed, if they did. */
   readonly difference: string | undefined;
 }
 
 const REFUSED = { Stage: "refused" };
 
-/** A Stage with no `reaches` notices nothing itself when it lands somewhere else. */
+/** A Stage with no `reaches` cannot detect that it has led to the wrong state. */
 export function hasUncheckedStage({ wrappers, bounds }: WrapperSet): boolean {
   if (bounds.replayed === 0) return false;
   return wrappers.some((each) => each instanceof Stage && each.options.reaches === undefined);
@@ -58,9 +58,9 @@ export function hasUncheckedStage({ wrappers, bounds }: WrapperSet): boolean {
 
 /**
  * Starts one episode twice, on a copy of its own, and compares the observations and state views.
- * Undefined when that shows nothing, as after a fault: whoever plays the set will meet that too.
+ * Returns undefined if there is nothing to compare, as after a fault, which the user will see anyway.
  */
-export async function startTwice(
+async function startTwice(
   { environments, ref, description }: Target,
   set: WrapperSet,
 ): Promise<StartComparison | undefined> {

@@ -9,7 +9,7 @@ import type { RandomEpisode } from "./random-episode.js";
 const STARTS_UNTIL_RESTORED = 3;
 const MIN_STAGE_LENGTH = 8;
 
-/** Starts the episode from Stages along its own way, as lessons do, and says where it then differs. */
+/** Restarts the episode from Stages made of its own actions, and returns where it first differs. */
 export async function findStageDifference(
   episode: RandomEpisode,
   lane: number,

@@ -44,7 +44,7 @@ export class JavaScriptEnvironment implements Environment {
   /** Where new episodes start: one entry, or with `ownProcess` one for each lane. */
   private readonly currentWorkers: (JavaScriptWorker | undefined)[];
   private readonly starting = new Map<number, Promise<JavaScriptWorker>>();
-  /** Where each lane's episode runs. A worker that has died stays here, to give the cause. */
+  /** Where each lane's episode runs. A dead worker stays here, to report why it died. */
   private readonly workerOfLane: JavaScriptWorker[];
   private isClosed = false;
   private isAbandoned = false;
@@ -208,7 +208,7 @@ export class JavaScriptEnvironment implements Environment {
       return worker;
     }
     await this.release(worker);
-    const changed = `${this.description.name} now declares other spaces than when this stream opened. Restart the server after editing a module.`;
+    const changed = `${this.description.name} declares spaces that differ from those it had when this stream opened. Restart the server after editing a module.`;
     throw new RiglineError("fault", isSame ? "The environment is closed." : changed);
   }
 }

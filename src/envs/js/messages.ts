@@ -53,9 +53,9 @@ export interface ModuleApi {
   reseed(lanes: readonly number[], seeds: readonly Seed[]): Awaitable<CallResult>;
   ask(lanes: readonly number[], question: QueryMethod): Awaitable<CallResult>;
   render(lanes: readonly number[]): Awaitable<readonly string[]>;
-  /** Says whether the process is fit for another stream. */
+  /** Returns whether the process can be reused for another stream. */
   close(): Promise<boolean>;
-  /** Says the same again, later. */
+  /** Checks again whether the process can be reused. */
   isFit(): Promise<boolean>;
 }
 

@@ -22,13 +22,13 @@ const SETTLE_MS = 1000;
 
 const SHARES_STATE =
   "Its copies share state within a process, so each lane gets a process of its own. " +
-  "Keep all state in the class's fields, or set ownProcess = true to confirm that.";
+  "Keep all state in the class's fields, or set ownProcess = true to confirm that it needs one.";
 
 /** What the probe found, by the module's code and arguments. */
 const sharing = lruCache<Promise<boolean>>(1024);
 
 export interface JavaScriptOptions extends DeadlineOptions, VariableOptions {
-  /** Hears of each process that is lost. */
+  /** Gets a warning for each process that is lost. */
   readonly log?: { warn(message: string): void } | undefined;
 }
 

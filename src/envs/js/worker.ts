@@ -25,8 +25,8 @@ interface PendingRequest {
 }
 
 /**
- * The process of one `js:` module. A late promise faults only its own lane, which the process sees
- * to itself. Code that never returns stops the whole process, so that is killed.
+ * The process of one `js:` module. The process itself faults a lane whose promise is late. Code
+ * that never returns blocks the whole process, so the server kills it.
  */
 export class JavaScriptWorker extends WorkerProcess {
   private readonly activityFile: number;
@@ -87,7 +87,7 @@ export class JavaScriptWorker extends WorkerProcess {
   protected receive(message: Buffer): void {
     let reply: ModuleReply;
     try {
-      // What it returns points into the bytes, which are only lent.
+      // Copied, because the result points into the bytes, whose buffer is about to be reused.
       reply = deserialize(Buffer.from(message));
     } catch (error) {
       this.giveUp(`its process sent a broken message: ${messageOf(error)}`);

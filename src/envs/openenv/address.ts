@@ -18,7 +18,7 @@ export function parseAddress(id: string): Address {
   if (!url) {
     throw new RiglineError(
       "unknown_environment",
-      "An OpenEnv server's id holds its base URL, with no query, as in openenv:http://localhost:8000.",
+      'This is not the id of an OpenEnv server. Write "openenv:" and its base URL, with no query, as in openenv:http://localhost:8000.',
     );
   }
   const login = [url.username, url.password].map((part) => decode(part)).join(":");

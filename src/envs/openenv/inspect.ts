@@ -57,7 +57,7 @@ async function fetchSchemas({ base, headers }: Address, signal: AbortSignal) {
   const got = response.ok ? "no action schema" : `HTTP ${status}`;
   const advice = isRedirect
     ? "Redirects are not followed, so name the server's own URL."
-    : "Is this an OpenEnv server's base URL?";
+    : "Check that this is an OpenEnv server's base URL.";
   const code = status >= 500 ? "unavailable" : "unknown_environment";
   throw new RiglineError(code, `${url} gave ${got}. ${advice}`);
 }

@@ -18,7 +18,7 @@ export class ProcessGroups {
    * says how many descendants it has. Without Linux's /proc it sees none.
    */
   trackDescendants(): number {
-    // The number of a group that has emptied may go to a stranger.
+    // The id of an empty group may be reused by an unrelated process.
     for (const id of this.known) if (!signalGroup(id, 0)) this.known.delete(id);
     const descendants = childrenOf(this.pid);
     for (const pid of descendants) {

@@ -29,7 +29,7 @@ export class ProcessPool<Worker extends WorkerProcess> {
     return this.running.size;
   }
 
-  /** A worker is reused only within one `family`, so that users' modules do not meet. */
+  /** A worker is reused only within one `family`, so that different users' modules never share a process. */
   takeIdle(family: string): Worker | undefined {
     const waiting = this.idle.findLast((each) => each.family === family && each.worker.isUsable);
     return waiting && this.wake(waiting);

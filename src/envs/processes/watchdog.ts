@@ -16,8 +16,8 @@ export function tickFor({ step, start }: Deadlines): number {
 }
 
 /**
- * Notices a worker that has gone silent. It counts its own ticks and reads no clock, so a request
- * costs it no timer, and a server that was itself held up does not blame the worker.
+ * Detects a worker that has missed its deadline. It counts the ticks of one interval timer, so a
+ * request needs no timer of its own, and a stall in the server is not blamed on the worker.
  */
 export class Watchdog {
   readonly tick: number;
@@ -28,14 +28,14 @@ export class Watchdog {
   constructor(
     private readonly deadlines: Deadlines,
     private readonly onLate: (which: keyof Deadlines, seconds: number) => void,
-    /** For a worker that does not speak up: which deadline starts afresh, if it has made progress. */
+    /** For a worker that sends no heartbeats: returns the deadline to restart, if it has made progress. */
     private readonly pollProgress?: () => keyof Deadlines | undefined,
   ) {
     this.tick = tickFor(deadlines);
     this.timer = setInterval(() => this.check(), this.tick * 1000).unref();
   }
 
-  /** Starts a deadline afresh. Undefined means that the worker owes nothing. */
+  /** Restarts a deadline. Undefined means that no request is pending. */
   expect(which: keyof Deadlines | undefined): void {
     this.awaited = which;
     this.silentTicks = 0;
@@ -50,7 +50,7 @@ export class Watchdog {
     if (awaited === undefined) return;
     const restarted = this.pollProgress?.();
     if (restarted) this.expect(restarted);
-    // The first tick is partial, and a call may begin a whole tick after the worker last spoke.
+    // The first tick is partial, and a call may begin a whole tick after the last heartbeat.
     if (restarted || (++this.silentTicks - 2) * this.tick < this.deadlines[awaited]) return;
     this.expect(undefined);
     this.onLate(awaited, this.deadlines[awaited]);

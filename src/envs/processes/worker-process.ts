@@ -60,7 +60,7 @@ export abstract class WorkerProcess {
       this.forwardStderr(text);
     });
     const reader = new ReusingFrameReader((message) => {
-      // An answer that comes after the deadline would leave its lanes on a worker that is doomed.
+      // A reply after the deadline is dropped, because the worker is about to be killed.
       if (!this.failure && !this.isLate) this.receive(message);
     });
     this.pipe = this.child.stdio?.[3] as Duplex | undefined;
@@ -68,7 +68,7 @@ export abstract class WorkerProcess {
       reader.push(chunk);
       freeChunk(chunk);
     });
-    // A broken pipe means that the process ended, which says more.
+    // A broken pipe means that the process ended, and the exit handler reports that in more detail.
     this.pipe?.on("error", () => {});
     const surveys = setInterval(() => this.trackDescendants(), TRACK_DESCENDANTS_MS).unref();
     this.exited = new Promise((resolve) => {
@@ -85,7 +85,7 @@ export abstract class WorkerProcess {
         this.hasExited = true;
         this.kill();
         const how = signal ? `was killed by ${signal}` : `exited with code ${code}`;
-        // The short wait lets its last words arrive; a stray child may hold stderr open for ever.
+        // Waits briefly for the last output, and not for stderr to close, which a child may keep open.
         setTimeout(() => end(this.died(how)), 50);
       });
     });
@@ -95,12 +95,12 @@ export abstract class WorkerProcess {
     return this.processGroups?.ids ?? [];
   }
 
-  /** It may be a moment before `failure` says why not. */
+  /** It can turn false shortly before `failure` is set. */
   get isUsable(): boolean {
     return !this.failure && !this.hasExited && !this.isLate;
   }
 
-  /** Notes what the worker has started, and says how many such processes there are. */
+  /** Records the processes that the worker has started, and returns how many there are. */
   trackDescendants(): number {
     if (this.hasExited) return 0;
     const before = String(this.groups);
@@ -131,14 +131,14 @@ export abstract class WorkerProcess {
     process.stderr.write(text);
   }
 
-  /** A sentence to follow the cause of its death, or "". */
+  /** The end of its stderr, as a sentence to append to an error, or "". */
   protected get outputTail(): string {
     const output = this.lastOutput.trim();
     return output && ` Its last output:\n${output}`;
   }
 
   protected send(message: Uint8Array): void {
-    // A worker that wakes may take our core, so a step and the resets beside it leave together.
+    // Messages of one tick go in one write, because the worker may take our core as soon as it wakes.
     if (this.unsent.push(frameOf(message)) === 1)
       void Promise.resolve().then(() => process.nextTick(() => this.flush()));
   }

@@ -18,7 +18,7 @@ interface Declaration
   readonly takesAnyTool: boolean;
 }
 
-/** Agent environments in Python workers: each lane's copy is a stand-in that forwards its calls. */
+/** Agent environments in Python workers: each lane's copy is a proxy that forwards its calls. */
 export async function openAgents(
   workers: WorkerGroup,
   declarationJson: string,
@@ -51,7 +51,7 @@ export async function openAgents(
     },
     abandon: () => workers.abandon(),
     async close() {
-      // The workers closes the copies itself, and does not wait long for one that is stuck.
+      // The group closes the copies itself, and does not wait long for one that is stuck.
       await workers.close();
       await close();
     },
@@ -59,7 +59,7 @@ export async function openAgents(
 }
 
 function proxy(workers: WorkerGroup, lane: number, methods: readonly string[]) {
-  /** It stays when it dies, to give the cause. */
+  /** A dead worker stays here, to report why it died. */
   let laneWorker: PythonWorker | undefined;
   const call = async (method: string, argument: Json = null): Promise<Json> => {
     try {

@@ -27,9 +27,9 @@ import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
 
 const NO_REPLAY: Replay = { actions: [] };
 
-/** A Gymnasium environment's lanes, dealt out over some Python workers. */
+/** The server's side of a Gymnasium environment. Each call sends one request to each of its workers. */
 export class GymnasiumEnvironment implements Environment {
-  /** The worker that holds each lane's episode. It stays when that worker dies, to give the cause. */
+  /** The worker that holds each lane's episode. A dead worker stays here, to report why it died. */
   private readonly workerOfLane: PythonWorker[] = [];
   private readonly unwrapped: Outcome[] = [];
 
@@ -119,7 +119,7 @@ export class GymnasiumEnvironment implements Environment {
 
   async stateViews(lanes: readonly number[], frame: Frame): Promise<readonly Json[]> {
     if (!this.description.hasStateView) return [];
-    // One request a lane would be slow, so that is only the way to find whose view failed.
+    // A request for each lane is slow, so that is done only to find the lane whose view failed.
     const view = (members: readonly number[]) =>
       this.gather(
         members,
@@ -187,8 +187,8 @@ function failAll(lanes: readonly number[], frame: Frame, error: unknown): void {
   for (const lane of lanes) frame.fail(lane, messageOf(error), "fault", faultKindOf(error));
 }
 
-/** Leaves out what no row has: a plain autoreset names its lanes, and nothing else. */
-export function encodeReset(
+/** Leaves out fields that no row uses, so a plain autoreset sends only its lane numbers. */
+function encodeReset(
   actionSpace: Space,
   lanes: number[],
   starts: readonly Start[],
@@ -215,8 +215,8 @@ export function encodeReset(
   return reset;
 }
 
-/** Puts a worker's rows in the frame, and gives what each replayed, if any did. */
-export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Frame): Replayed[] {
+/** Writes a worker's rows into the frame, and returns what each row replayed during its reset. */
+function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Frame): Replayed[] {
   if (!steps) throw new RiglineError("fault", "The Python worker's reply holds no steps.");
   const { rewards, terminated, truncated, infos, faults, replayed } = steps;
   const count = lanes.length;
@@ -256,7 +256,7 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
     results[row] = {
       ...at(results, row),
       ...rest,
-      // The reply's bytes are only borrowed.
+      // Copied, because the reply's buffer is about to be reused.
       snapshots: snapshots.map((bytes) => new Uint8Array(bytes)),
       counters: countersJson ? JSON.parse(countersJson) : undefined,
     };
@@ -265,7 +265,7 @@ export function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Fr
 }
 
 /** Keeps the rows' unwrapped steps by lane, if the worker sent any. */
-export function writeUnwrapped({ steps }: Reply, lanes: readonly number[], into: Outcome[]): void {
+function writeUnwrapped({ steps }: Reply, lanes: readonly number[], into: Outcome[]): void {
   const values = steps?.unwrapped ?? [];
   if (values.length === 0) return;
   if (values.length !== 3 * lanes.length) throw malformedReply();
@@ -276,5 +276,8 @@ export function writeUnwrapped({ steps }: Reply, lanes: readonly number[], into:
 }
 
 function malformedReply(): RiglineError {
-  return new RiglineError("fault", "The Python worker's reply does not fit its lanes.");
+  return new RiglineError(
+    "fault",
+    "The Python worker's reply does not fit its lanes: it has the wrong number of rows, or the wrong dtypes.",
+  );
 }

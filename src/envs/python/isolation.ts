@@ -5,7 +5,7 @@ import { MAX_UNDECLARED_PROCESSES } from "../processes/process-pool.js";
 
 export type { Isolation };
 
-/** For an environment that gets a process for each lane without having asked. */
+/** The limit on rollout lanes where each lane needs a process, but `own_process` is not set. */
 const UNDECLARED_ROLLOUT_LANES = 8;
 
 /** Whether the environment's state is known to belong to its process. */
@@ -23,11 +23,11 @@ export function checkLaneCount(id: string, isolation: Isolation | undefined, cou
   if (why === undefined || count <= MAX_UNDECLARED_PROCESSES) return;
   throw new RiglineError(
     "invalid_argument",
-    `${id} cannot have ${count} lanes, or any more than ${MAX_UNDECLARED_PROCESSES}. ${why}`,
+    `${id} cannot have ${count} lanes: the limit is ${MAX_UNDECLARED_PROCESSES}. ${why}`,
   );
 }
 
-/** The description, with the probe's warnings, and fewer rollout lanes if each lane gets a process unasked. */
+/** Adds the probe's warnings, and limits rollout lanes if the probe found that each needs a process. */
 export function withIsolation(
   description: Description,
   isolation: Isolation | undefined,
@@ -52,6 +52,6 @@ function explain(isolation: Isolation | undefined): string | undefined {
     : `Rigline cannot test whether its copies share state within a process, because ${untested}.`;
   return (
     `${finding} So each lane gets a process of its own. Set own_process = True on the environment ` +
-    "to confirm that, or own_process = False if no copy can change another's episodes."
+    "to confirm that it needs one, or own_process = False if no copy can change another's episodes."
   );
 }

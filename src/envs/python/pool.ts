@@ -18,7 +18,7 @@ export interface PoolOptions extends DeadlineOptions, VariableOptions {
   readonly workers?: number | undefined;
   /** A worker that has gained this many megabytes is replaced between episodes. */
   readonly workerGrowthMb?: number | undefined;
-  /** Hears of each worker that is replaced. */
+  /** Gets a warning for each worker that is replaced. */
   readonly log?: { warn(message: string): void } | undefined;
 }
 

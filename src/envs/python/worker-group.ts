@@ -17,7 +17,7 @@ export function callableDigest({ pythonCallable }: EnvironmentRef): string | und
   return pythonCallable && createHash("sha256").update(pythonCallable).digest("hex");
 }
 
-/** The workers that one environment's lanes are dealt out over. */
+/** The Python workers that run one environment. Lanes are assigned to them in round-robin order. */
 export class WorkerGroup {
   isClosed = false;
   /** Undefined until the environment's first load on this server has answered. */
@@ -35,7 +35,7 @@ export class WorkerGroup {
     this.family = callableDigest(ref) ?? (ref.id.startsWith("gym:") ? "gym" : ref.id);
   }
 
-  /** Starts the workers that so many lanes need, and gives the first one's reply. */
+  /** Starts enough workers for `laneCount` lanes, and returns the first one's reply. */
   async load(laneCount: number): Promise<Reply> {
     const { pool, ref } = this;
     const key = JSON.stringify([ref.id, ref.kwargs, callableDigest(ref)]);
@@ -60,7 +60,6 @@ export class WorkerGroup {
     return this.slots[lane % this.slots.length] as WorkerSlot;
   }
 
-  /** Throws in place of yet another restart of a slot's worker. */
   throwIfCrashLooping(slots: Iterable<WorkerSlot>): void {
     if (!this.isClosed) for (const slot of slots) slot.throwIfCrashLooping();
   }
@@ -73,7 +72,7 @@ export class WorkerGroup {
     return worker;
   }
 
-  /** Lends a worker in which one more copy may be built. Only `close` may follow. */
+  /** Runs `work` on a worker that can build one more copy. Afterwards the group can only be closed. */
   async withWorkerForAnotherCopy<T>(work: (worker: PythonWorker) => Promise<T>): Promise<T> {
     if (!needsProcessPerLane(this.isolation)) return work(await this.workerFor([0]));
     await this.close();
@@ -88,7 +87,7 @@ export class WorkerGroup {
   async close(): Promise<void> {
     if (this.isClosed) return;
     this.isClosed = true;
-    // What a closed copy leaves in its process would meet the next one.
+    // State that a closed copy leaves in its process would leak into the next copy.
     const isReusable = !this.isAbandoned && !needsProcessPerLane(this.isolation);
     const free = (worker: PythonWorker) =>
       isReusable ? this.pool.giveBack(this.family, worker) : worker.stop();
@@ -125,16 +124,16 @@ export class WorkerGroup {
   }
 }
 
-/** More than a trainer's lane may fault in a row, so that a trainer hears of those first. */
+/** Above a lane's limit of consecutive faults, so that a trainer sees those faults first. */
 const MAX_CONSECUTIVE_CRASHES = 5;
 
-/** A worker with the environment loaded, or on its way to that. */
+/** A worker that has loaded the environment, or is loading it. */
 export interface LoadedWorker {
   readonly worker: PythonWorker;
   readonly loaded: Promise<Reply>;
 }
 
-/** The place of one worker in an environment. It replaces a worker that dies or leaks. */
+/** Keeps one worker running for some of the lanes, and replaces it if it dies or leaks memory. */
 export class WorkerSlot {
   private current: LoadedWorker | undefined;
   /** A worker that has leaked, and stays only for the episodes that it began. */
@@ -150,13 +149,13 @@ export class WorkerSlot {
     private readonly start: () => LoadedWorker,
   ) {}
 
-  /** Throws in place of yet another restart. Whoever asks again after that gets as many more. */
+  /** Throws after 5 crashes in a row, then resets the count. */
   throwIfCrashLooping(): void {
     const failure = this.current?.worker.failure;
     if (!failure || this.crashes + 1 < MAX_CONSECUTIVE_CRASHES) return;
     this.crashes = -1;
     const problem = `${this.id} lost ${MAX_CONSECUTIVE_CRASHES} workers in a row without starting an episode`;
-    throw new RiglineError("fault", `${problem}. The last: ${failure.message}`);
+    throw new RiglineError("fault", `${problem}. The last one failed with: ${failure.message}`);
   }
 
   /** The worker on which these lanes start their next episodes. */
@@ -170,18 +169,18 @@ export class WorkerSlot {
     return host;
   }
 
-  /** Episodes that never end cannot be waited for, so at twice the limit they fault. */
+  /** Resets the count of crashes. Stops a worker at twice the growth limit, even in mid-episode. */
   noteAnswer(worker: PythonWorker): void {
     this.crashes = 0;
     if (worker.growth > 2 * this.pool.growthLimit) void worker.stop(this.leakOf(worker));
   }
 
-  /** If this is the worker in service, the next episode goes to a new one. */
+  /** If this is the current worker, the next episode starts on a new one. */
   replace(worker: PythonWorker): void {
     if (this.current?.worker === worker) this.spent = worker;
   }
 
-  /** Gives up the worker that is in service, if there is one. */
+  /** Returns the current worker, for the caller to stop or reuse. */
   release(): PythonWorker | undefined {
     this.stopRetired();
     return this.current?.worker;
@@ -215,6 +214,6 @@ export class WorkerSlot {
 
   private leakOf({ growth }: PythonWorker): string {
     const limit = `worker_growth_mb is ${this.pool.growthLimit}`;
-    return `The Python worker leaks: it grew by ${growth} MB, and ${limit}.`;
+    return `The Python worker leaks memory: it grew by ${growth} MB, and ${limit}. Mend the environment's leak, or raise that setting.`;
   }
 }

@@ -25,7 +25,7 @@ export interface WorkerOptions {
 interface PendingRequest {
   /** The deadline that the request begins under. */
   readonly deadline: keyof Deadlines;
-  /** It is done with the reply's bytes when `resolve` returns. */
+  /** The caller reads the reply within `resolve`, so its bytes need no copy. */
   readonly borrows: boolean;
   resolve(reply: Reply): void;
   reject(error: unknown): void;
@@ -97,7 +97,7 @@ export class PythonWorker extends WorkerProcess {
     setTimeout(() => this.kill(), TRACEBACK_MS);
   }
 
-  /** Until it has answered, its output may be only the cause of a failure to start. */
+  /** Output is held back until the first reply, since it may belong in the error of a failed start. */
   protected override forwardStderr(text: string): void {
     if (this.hasAnswered) super.forwardStderr(text);
   }
@@ -154,7 +154,7 @@ export class PythonWorker extends WorkerProcess {
   }
 }
 
-/** A lost connection is like a lost worker: an outage, unless the same action brings it back. */
+/** A connection error counts as a crash, so it is an outage unless the same action causes it again. */
 export function kindOfException(traceback: string): Fault["kind"] {
   const isLost = /^(\w+\.)*(Connection\w*|BrokenPipe)Error\b/m.test(traceback);
   return isLost ? "crash" : "error";

@@ -18,11 +18,11 @@ export interface CopySource {
   readonly keepsDeadlines?: boolean;
   /** Its tools cannot be listed, so calls pass unchecked. */
   readonly takesAnyTool?: boolean;
-  /** The client's, which comes before the one that the environment declares. */
+  /** The client's time limit, which overrides the one that the environment declares. */
   readonly stepTimeout?: number | undefined;
-  /** The operator's, which come after it. */
+  /** The operator's time limits, which apply where the environment declares none. */
   readonly deadlines?: DeadlineOptions;
-  /** Hears of each call before it is made, and of undefined once calls have returned. */
+  /** Called before each call on a copy, and with undefined once the calls have returned. */
   onCall?(call: RunningCall | undefined): void;
 }
 
@@ -42,7 +42,7 @@ export interface CopyCall {
   take(answer: unknown, lane: number, row: number): void;
 }
 
-/** A failure whose message says all, so that its stack would only distract. */
+/** A failure that is reported by its message alone, with no stack trace. */
 export class CopyFailure extends Error {}
 
 interface Limit {

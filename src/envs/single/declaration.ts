@@ -89,7 +89,7 @@ export async function describeCopy(
   );
   tools.map((tool) => tool.name).forEach(distinctNames("tools"));
   if (tools.length > 0 && actionSpace !== undefined) {
-    throw problem(["tools"], "these need the default action space, so leave out actionSpace.");
+    throw problem(["tools"], "tools need the default action space, so leave out actionSpace.");
   }
   return {
     name,
@@ -235,6 +235,9 @@ function declaredBox(declared: { low: Json; high: Json; shape: number[]; dtype: 
   };
   const [low, high] = [elementsOf("low"), elementsOf("high")];
   if (low.some((each, index) => each > at(high, index)))
-    throw problem(["low"], "it is above high.");
+    throw problem(
+      ["low"],
+      `it is above high: low is ${show(declared.low)}, and high is ${show(declared.high)}.`,
+    );
   return box(low, high, shape, dtype);
 }

@@ -33,7 +33,7 @@ interface Saved {
   readonly random: readonly number[];
 }
 
-/** Lifts a one-copy environment to the batched interface. */
+/** Runs a copy of a single environment for each lane, behind the batched interface, like a SyncVectorEnv. */
 export async function lift(
   source: CopySource,
   laneCount: number,

@@ -10,7 +10,7 @@ const COMPARED = ["action", "observation", "reward", "terminated", "truncated"] 
 /** A value of the record, and the same of the replay. */
 type Pair = readonly [what: string, was: Json | undefined, is: Json | undefined];
 
-/** Where a replay first left its record, or undefined if it did not. */
+/** Describes the first difference between a replay and its record, or returns undefined. */
 export async function traceDifference(
   recorded: Trace,
   recordedArrays: ArrayLookup,
@@ -54,7 +54,7 @@ function* pairsOfStep(
     yield `${where}, only the ${was.fault ? "record" : "replay"} has a fault: ${was.fault ?? is.fault}`;
   for (const key of [...COMPARED, "blocked", "hand_off"] as const)
     yield [`${where}, the agent's "${key}"`, was[key], is[key]];
-  yield [`${where}, the number of bare steps`, bareWas.length, bareIs.length];
+  yield [`${where}, the number of the environment's own steps`, bareWas.length, bareIs.length];
   for (const [index, step] of bareIs.entries()) {
     // A sample has no results for the steps that a snapshot may stand in for.
     if (Number.isNaN(bareWas[index]?.reward)) continue;

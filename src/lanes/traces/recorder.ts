@@ -31,10 +31,10 @@ interface Draft {
   isFull: boolean;
 }
 
-/** A sample stops at either. */
+/** A sample stops recording at either limit. */
 const MAX_SAMPLE_STEPS = 1000;
 const MAX_SAMPLE_BYTES = 1_000_000;
-/** Nobody reads more numbers than these, and writing them out is slow. */
+/** A larger observation is stored as its hash, since writing out its numbers is slow. */
 const MAX_SAMPLED_TENSOR_BYTES = 1024;
 
 /** Whether a sample could hold the episode's Stages. */

@@ -82,7 +82,7 @@ export async function replayTrace(
     });
     const { fault, steps, trace = lanes.traceSoFar(0) } = played?.ending ?? {};
     if (fault && steps === 0)
-      throw new RiglineError(fault.code, `The episode cannot start again. ${fault.cause}`);
+      throw new RiglineError(fault.code, `The recorded episode could not be reset. ${fault.cause}`);
     return { trace, difference: await traceDifference(recorded, recordedArrays, trace) };
   } finally {
     await lanes.close();

@@ -41,7 +41,7 @@ export interface AgentOptions {
 export type PromptOptions = Pick<AgentOptions, "systemPrompt" | "textOnly">;
 
 interface Playing {
-  /** Tells this episode's replies from those of another that has gone the same way. */
+  /** Part of the cache key, so that two episodes with the same history get independent replies. */
   readonly draw: bigint;
   readonly history: AgentHistory;
   readonly harness: EpisodeHarness;
@@ -55,7 +55,7 @@ const MAX_ATTEMPTS_IN_OUTAGE = 3;
 /** Replies in a row that the harness may answer itself, with no step of the environment. */
 const MAX_HARNESS_REPLIES = 8;
 const OUTPUT_LIMITS = { maxOutputTokens: 4096, fallbackOutputTokens: 1024 };
-/** A spent cap wastes every episode under way. */
+/** Reaching a cap wastes every running episode, so few run at once. */
 const LANES_UNDER_A_CAP = 8;
 
 /** A language model that plays agent environments, by text or by tool calls. */
@@ -63,7 +63,7 @@ export class LlmAgent implements Policy {
   readonly maxLanes: number | undefined;
   readonly maxUnlimitedSteps = 2000;
   private readonly model: LanguageModel;
-  /** By the episode's generator, which outlives no episode. */
+  /** Keyed by each episode's generator, so an entry is collected when its episode ends. */
   private readonly episodes = new WeakMap<Random, Playing>();
 
   constructor(
@@ -163,7 +163,7 @@ export class LlmAgent implements Policy {
     }
     throw new RiglineError(
       "invalid_policy",
-      `The harness answered over ${MAX_HARNESS_REPLIES} replies in a row itself, and no action was played.`,
+      `The harness answered over ${MAX_HARNESS_REPLIES} replies in a row itself, and no action was played. It must pass an action on to the environment sooner.`,
     );
   }
 

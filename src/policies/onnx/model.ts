@@ -167,7 +167,7 @@ function outputKindOf(names: readonly string[]): Outputs["kind"] {
   if (names.includes("action")) return "action";
   const has = names.map((name) => `"${name}"`).join(", ");
   throw badPolicy(
-    `A policy's output is "logits", "mean" with "log_std", or "action". This model has ${has}.`,
+    `A policy's output must be "logits", "mean" with "log_std", or "action". This model has ${has}.`,
   );
 }
 
@@ -183,7 +183,9 @@ function boundsOf(results: Tensors): ActionBounds {
   for (let element = 0; element < low.data.length; element++) {
     const [least, most] = [numberAt(low, element), numberAt(high, element)];
     if (!(least <= most)) {
-      throw badPolicy(`The model bounds an action from ${least} to ${most}, which holds nothing.`);
+      throw badPolicy(
+        `The model's "action_low" is ${least} where its "action_high" is ${most}. The lower bound must not exceed the upper one.`,
+      );
     }
   }
   return { low, high, shape: lows.dims };

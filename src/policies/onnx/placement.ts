@@ -5,10 +5,10 @@ import { OnnxProcess } from "./process.js";
 import { type OnnxSession, openInProcess } from "./session.js";
 
 const MAX_IN_PROCESS_BYTES = 4 * MEGABYTE;
-/** A model leaves once runs in a row that are each this slow have taken `MOST_SLOW_MS` together. */
+/** A model moves to its own process once consecutive runs this slow add up to `MAX_SLOW_MS`. */
 const SLOW_MS = 3;
 const MAX_SLOW_MS = 100;
-/** The CPU's clock is dear to read, so only this many runs after a slow one do. */
+/** Reading CPU time is slow, so it is measured for only this many runs after a slow one. */
 const WATCHED_RUNS = 200;
 
 /** A node's op_type field, as protobuf writes it. A chance match in the weights costs only speed. */

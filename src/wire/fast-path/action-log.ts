@@ -11,9 +11,9 @@ import type { Json } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
 import { at, range } from "../../util/arrays.js";
 
-/** For all the lanes together. An episode that outgrows its lane's share is not recorded. */
+/** The limit for all lanes together. An episode that outgrows its lane's share is not recorded. */
 const MAX_BYTES = 16 * 2 ** 20;
-/** Never a power of two, which would make every lane's next row compete for one place in the cache. */
+/** Avoids powers of two, with which every lane's next row would map to the same CPU cache set. */
 const nextCapacity = (capacity: number) => Math.max(72, 2 * capacity + 8);
 /** What a text costs besides its characters. */
 const BYTES_PER_TEXT = 32;

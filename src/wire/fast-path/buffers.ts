@@ -1,3 +1,5 @@
+// Ways to avoid allocating memory on each step. None of them changes what a step does.
+
 import { type Batch, type Column, copyRows, isTensorColumn, takeRows } from "../../core/batch.js";
 import { ARRAYS, type Dtype, type TensorData } from "../../core/dtypes.js";
 import { cutFrames } from "../framing.js";
@@ -14,8 +16,8 @@ interface ArrayKind<T> {
 }
 
 /**
- * Zeros, for an array that is dropped within a request. A buffer of its own would cost more than
- * filling it, so small ones share a slab. No part is given out twice, but one that is kept keeps it all.
+ * A zeroed array for use within one request. Small ones are cut from a shared slab, since allocating
+ * costs more than filling. No part is handed out twice, but keeping an array keeps its whole slab alive.
  */
 export function scratchArray<T>(Kind: ArrayKind<T>, length: number): T {
   const bytes = length * Kind.BYTES_PER_ELEMENT;
@@ -32,8 +34,8 @@ const MIN_FREED_BYTES = 1 << 14;
 let closedPort: InstanceType<typeof MessageChannel>["port1"] | undefined;
 
 /**
- * Frees a socket's chunk or a trace's array now, by transferring it to a closed port. Left to the collector, a stream
- * of images brings on a full collection every 64 MB, which costs more than all its copies.
+ * Frees a buffer at once, by transferring it to a closed port. Otherwise a stream of images causes a
+ * full garbage collection every 64 MB, which costs more than all its copies.
  */
 export function freeChunk({ buffer, length }: Uint8Array): void {
   if (length < MIN_FREED_BYTES || length !== buffer.byteLength) return;
@@ -48,21 +50,21 @@ export function freeChunk({ buffer, length }: Uint8Array): void {
 const MIN_POOLED_BYTES = 1 << 16;
 const MAX_POOLED_BATCHES = 4;
 
-/** Large batches that have been sent, kept to hold the next answers. */
+/** Keeps large batches once they have been sent, and reuses them for later responses. */
 export class BufferPool {
   private readonly pooled: { readonly rows: number; readonly batch: Batch }[] = [];
 
   /** As `takeRows`. Every `batch` must have the same columns. */
   take(batch: Batch, rows: readonly number[]): Batch {
     if (!isLarge(batch, rows.length)) return takeScratchRows(batch, rows);
-    const place = this.pooled.findLastIndex((spare) => spare.rows === rows.length);
+    const place = this.pooled.findLastIndex((each) => each.rows === rows.length);
     const [spare] = place < 0 ? [] : this.pooled.splice(place, 1);
     if (!spare) return takeRows(batch, rows);
     copyRows(spare.batch, undefined, batch, rows);
     return spare.batch;
   }
 
-  /** What to call once nothing reads this batch any more, if it is worth keeping. */
+  /** Returns a callback that gives the batch back to the pool, or undefined for a small batch. */
   recycler(batch: Batch, rows: number): (() => void) | undefined {
     if (!isLarge(batch, rows)) return undefined;
     return () => {
@@ -91,13 +93,13 @@ export function takeScratchRows(batch: Batch, rows: readonly number[]): Batch {
 }
 
 /** As `allocate`, for data that is dropped within a request. */
-export function allocateScratch(dtype: Dtype, length: number): TensorData {
+function allocateScratch(dtype: Dtype, length: number): TensorData {
   return scratchArray<TensorData>(ARRAYS[dtype], length);
 }
 
 /**
- * The same with no garbage, for large frames. A frame's bytes last only until `onFrame` returns,
- * and a chunk is not needed after `push`.
+ * A `FrameReader` that reuses one buffer. A frame's bytes are valid only until `onFrame` returns,
+ * and the caller may free a chunk after `push`.
  */
 export class ReusingFrameReader {
   private buffer = Buffer.alloc(0);
@@ -112,7 +114,7 @@ export class ReusingFrameReader {
     if (rest.length > 0) this.append(rest);
   }
 
-  /** `bytes` may lie further on in the room itself, which `copy` allows. */
+  /** `bytes` may be a later part of the buffer itself, since `copy` allows an overlap. */
   private append(bytes: Buffer): Buffer {
     const size = this.held + bytes.length;
     if (size > this.buffer.length) {

@@ -1,3 +1,5 @@
+// Infos that hold only numbers travel as packed records, and become JSON only if something reads them.
+
 import { isDtype } from "../../core/dtypes.js";
 import {
   type Info,
@@ -15,7 +17,7 @@ import type { InfoTable, InfoTable__Output } from "../generated/rigline/v1/InfoT
 
 const layouts = lruCache<InfoLayout>(256);
 
-/** Puts a table's rows in `infos`, at their lanes, or says that they do not fit. */
+/** Puts a table's rows in `infos`, at their lanes. Returns false if the table is malformed. */
 export function decodeInfoTable(
   infos: Info[],
   lanes: readonly number[],

@@ -3,14 +3,14 @@ import { sum } from "../../util/arrays.js";
 import { loadProtos } from "../definitions.js";
 import type { LanesResponse } from "../generated/rigline/v1/LanesResponse.js";
 
-/** A smaller buffer is cheaper to copy than to write apart. */
+/** A smaller buffer is cheaper to copy into the message than to write separately. */
 const LARGE_BYTES = 1 << 16;
 /** Field numbers, of LanesResponse, Steps, Batch and Column. */
 const [STEPS, OBSERVATIONS, COLUMNS, DATA] = [4, 1, 1, 3];
 
 /**
- * A response with large observations, in pieces that share their buffers and together are its
- * protobuf. Undefined for any other.
+ * Encodes a response without copying its large observations: written in order, the pieces are its
+ * protobuf. Returns undefined for a response that has none.
  */
 export function responseParts({ id, steps }: LanesResponse): Uint8Array[] | undefined {
   const columns = steps?.observations?.columns;

@@ -12,9 +12,9 @@ const LIMITED_CALLS_PER_REQUEST = 16;
 const CALLS_PER_THREAD = 128;
 
 /**
- * Runs the calls of one batch, as a rule in one request. Once some code has run away on one lane,
- * its other lanes still run, since they may be innocent, but on an allowance that shrinks with each
- * further runaway. Without that, 64 lanes that hang would take 64 times as long as one.
+ * Runs the calls of one batch, usually in one request. Once some code has hit a limit on one lane,
+ * its other lanes still run, since their inputs differ, but with a time limit that shrinks each time
+ * it is hit. Without that, 64 lanes that hang would take 64 times as long as one.
  */
 export class Runner {
   /** How each source first ran away. */

@@ -122,7 +122,12 @@ export class Thread {
     this.ended = true;
     const row = Atomics.load(this.pulse, PULSE.row);
     if (Atomics.load(this.pulse, PULSE.beat) === 0) {
-      this.pending?.reject(new RiglineError("internal", `Something other than the code ${cause}`));
+      this.pending?.reject(
+        new RiglineError(
+          "internal",
+          `While no Contract code was running, an internal error ${cause}`,
+        ),
+      );
     } else {
       const runaway = { row, cause, wastedMs: KILL_AFTER_MS };
       this.pending?.resolve({ answers: [], runaway } satisfies RunReply);

@@ -10,11 +10,11 @@ import { KILL_AFTER_MS, Thread } from "./thread.js";
 export const MAX_THREADS = Math.min(8, Math.max(4, availableParallelism()));
 export const THREADS_PER_STREAM = Math.floor(MAX_THREADS / 2);
 
-/** How long a stream stays apart after its code last ran away, or was heavy. */
+/** How long a stream stays on the low-priority threads after its code last hit a limit, or came near one. */
 const QUARANTINE_MS = 60_000;
-/** After a call is stopped, its stream rests this many times as long, since a new thread is dear. */
+/** After a call is stopped, its stream waits this many times as long, since a new thread is costly. */
 const REST = 3;
-/** A new stream's first calls get this little time among the others, and are run again apart if it is not enough. */
+/** A new stream's first calls get this time limit, and run again at low priority if they exceed it. */
 const PROBATION = { calls: 32, allowanceMs: 5 };
 /** A thread holds all the memory that any call has touched, so a spare one ends after this long idle. */
 export const IDLE_MS = 5000;

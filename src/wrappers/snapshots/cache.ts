@@ -75,7 +75,7 @@ export class SnapshotCache {
   lasting: readonly string[] | undefined;
   /** A snapshot is worth taking if it spares at least this many steps. */
   minGain = 1;
-  /** Checks play on beyond the Stage, until that has led to a fault. */
+  /** Whether a check plays further actions after the Stage. A fault in those turns this off. */
   mayPlayOn = true;
   /** The least recently used comes first. */
   private readonly snapshots = new Map<number, CachedSnapshot>();
@@ -123,7 +123,10 @@ export class SnapshotCache {
 
   add(route: ActionSequence, snapshot: CachedSnapshot): void {
     const size = snapshot.state.length;
-    if (size > MAX_SNAPSHOT_BYTES) this.disable(`A snapshot has ${size} bytes, which is too many.`);
+    if (size > MAX_SNAPSHOT_BYTES)
+      this.disable(
+        `A snapshot has ${size} bytes, which is over the limit of ${MAX_SNAPSHOT_BYTES}.`,
+      );
     const key = route.keyOf(snapshot.length);
     if (this.problem !== undefined || this.snapshots.has(key)) return;
     this.minGain = 1 + Math.floor(size / BYTES_PER_STEP);
@@ -137,13 +140,13 @@ export class SnapshotCache {
     }
   }
 
-  /** A lost worker may have nothing to do with snapshots, unless that keeps happening. */
+  /** Whether these faults are crashes that may be unrelated to snapshots. Only the first few are. */
   toleratesCrash(faults: readonly (Fault | undefined)[]): boolean {
     const isLost = faults.every((fault) => fault && fault.kind !== "error");
     return isLost && ++this.crashes <= MAX_CRASHES;
   }
 
-  /** The first problem stands. */
+  /** Turns snapshots off. The first reason that is given is kept. */
   disable(problem: string): void {
     this.problem ??= problem;
     this.snapshots.clear();

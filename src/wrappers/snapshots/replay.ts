@@ -67,13 +67,13 @@ async function playStepByStep(
   const { environment, frame, replayedInReset } = bare;
   const { actionSpace } = environment.description;
   const lanesOf = (rows: readonly number[]) => rows.map((row) => at(lanes, row));
-  const isSound = (row: number) => !frame.faults[at(lanes, row)];
+  const isWorking = (row: number) => !frame.faults[at(lanes, row)];
   const played = lanes.map((lane) => ({
     digests: [digestOf(frame, lane)],
     saved: [] as SavedState[],
     areOwn: true,
   }));
-  let rows = range(lanes.length).filter((row) => at(replays, row).snapshotAt && isSound(row));
+  let rows = range(lanes.length).filter((row) => at(replays, row).snapshotAt && isWorking(row));
 
   const restoring = rows.filter((row) => at(replays, row).restore);
   const snapshots = restoring.map((row) => at(attempts, row).from as SavedState);
@@ -83,16 +83,16 @@ async function playStepByStep(
     if (account) bare.restoreAccount(at(lanes, at(restoring, index)), account);
 
   const actions = emptyBatch(actionSpace, frame.laneCount);
-  const patienceEnds = performance.now() + YIELD_AFTER_MS;
+  const yieldsAfter = performance.now() + YIELD_AFTER_MS;
   for (let step = 0; rows.length > 0; step++) {
-    if (performance.now() > patienceEnds) await giveWay();
+    if (performance.now() > yieldsAfter) await giveWay();
     const saving = rows.filter((row) => at(replays, row).snapshotAt?.includes(step));
     const taken = saving.length > 0 ? await environment.snapshot?.(lanesOf(saving), frame) : [];
     for (const [index, row] of saving.entries()) {
       const state = taken?.[index];
       if (state) at(played, row).saved.push({ state, account: bare.accountOf(at(lanes, row)) });
     }
-    rows = rows.filter(isSound);
+    rows = rows.filter(isWorking);
     for (const row of rows)
       writeValue(actionSpace, actions, at(lanes, row), at(at(replays, row).actions, step));
     frame.clear(lanesOf(rows));
@@ -102,7 +102,7 @@ async function playStepByStep(
       replayedInReset[lane] = at(replayedInReset, lane) + 1;
       at(played, row).digests.push(digestOf(frame, lane));
       const isRefused = frame.invalid[lane] !== 0 && !replay.isCheck;
-      return isSound(row) && !isRefused && !frame.ended(lane) && step + 1 < replay.actions.length;
+      return isWorking(row) && !isRefused && !frame.ended(lane) && step + 1 < replay.actions.length;
     });
   }
   return played;

@@ -58,7 +58,7 @@ describe("a broken task is named, and the rest load", () => {
     [docker("RUN cat <<END"), "there are no here-documents"],
     [docker("COPY <<END /a\nb\nEND"), "there are no here-documents"],
     [docker("RUN --network=none true"), "RUN takes no options"],
-    [docker("COPY ../tests /app"), "copies ../tests, which its folder does not hold"],
+    [docker("COPY ../tests /app"), "copies ../tests, which is not in its folder"],
     [docker("COPPY a b"), "no known instruction"],
   ])("%j", (changes, why) => {
     const { tasks, skipped } = load(changes);

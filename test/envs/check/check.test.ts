@@ -154,7 +154,7 @@ const FLAWS = {
   ],
   "lists only an invalid action": [
     walkWith({ validActions: () => [3] }),
-    /^spaces: On seed 0, at step 1 \(3\): the action was listed, but is invalid/,
+    /^spaces: On seed 0, at step 1 \(3\): the action was listed as valid, but step calls it invalid/,
   ],
   "lists one invalid action among many, at the start only": [
     walkWith({
@@ -167,7 +167,7 @@ const FLAWS = {
         return this.place < 0 ? [...new Array(40).keys()] : [0];
       },
     }),
-    /^spaces: On seed 0, at the reset: 3 is listed next, but is invalid/,
+    /^spaces: On seed 0, at the reset: 3 is listed as valid there, but step calls it invalid/,
   ],
   "has no verdict": [
     walkWith({ verify: undefined }),
@@ -195,7 +195,7 @@ const FLAWS = {
         return this.random.next() < 2;
       },
     }),
-    /^verdict: .*at step \d.*observation was .*Looking must change nothing/,
+    /^verdict: .*at step \d.*observation was .*Inspecting the environment changed its episode/,
   ],
   "has a state view that reads a clock": [
     walkWith({ stateView: () => ({ time: ticks++ }) }),

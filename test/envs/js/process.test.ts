@@ -184,7 +184,7 @@ test("a module that was edited to other spaces is not played on an open stream",
   writeFileSync(path, code(3));
   await step([""]);
   await lanes.start([0], [{ set }]);
-  expect(lanes.frame.faults[0].cause).toContain("now declares other spaces");
+  expect(lanes.frame.faults[0].cause).toContain("declares spaces that differ");
 });
 
 test.each(["SIGTERM", "SIGKILL"] as const)(

@@ -32,11 +32,11 @@ const VERDICT_SCHEMA = {
 
 const MAX_ATTEMPTS = 3;
 const MAX_OUTPUT_TOKENS = 4096;
-/** Or a policy could turn its losses into faults, by overflowing the judge's context. */
+/** Longer replies are cut, or a policy could turn losses into faults by overflowing the judge's context. */
 const MAX_RESPONSE_CHARACTERS = 32_000;
 const MAX_CACHED_VERDICTS = 20_000;
 
-/** A model that says whether a reply matches the answer. Its words may quote that, so none get out. */
+/** A model that says whether a reply matches the answer. Its text may quote the answer, so it is never shown. */
 export class ModelJudge {
   /** A replayed episode must get the verdict that it got before. */
   private readonly verdicts = lruCache<Promise<boolean>>(MAX_CACHED_VERDICTS);

@@ -48,10 +48,13 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
   const { grading, judge: model, judge_url: url } = options;
   const isNamed = (model ?? url) !== undefined;
   if (isNamed && grading === "exact")
-    throw new RiglineError("invalid_argument", 'grading="exact" uses no judge, so name none.');
+    throw new RiglineError(
+      "invalid_argument",
+      'grading="exact" uses no judge. Leave out judge and judge_url, or set grading="judge".',
+    );
   const { questions, warnings } = await readQuestions(path, options);
   if (questions.length === 0)
-    throw new RiglineError("invalid_argument", `No question is left. ${warnings[0]}`);
+    throw new RiglineError("invalid_argument", `No question is left to ask.  ${warnings[0]}`);
   const isForJudge = ({ choices, wantsJudge }: Question) =>
     grading === "judge" || (grading === "auto" && !choices && (isNamed || wantsJudge));
   const forJudge = questions.filter(isForJudge).length;

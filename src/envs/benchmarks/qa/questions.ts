@@ -80,7 +80,7 @@ function answersIn(row: TableRow): string[] {
   const value = row.value("answer");
   const items = isList(value) ? value : [value];
   if (items.length === 0 || items.some((item) => typeof item === "object"))
-    throw row.broken("answer", "expected text, or a list of texts that are all right.");
+    throw row.broken("answer", "expected text, or a list of accepted answers.");
   const answers = (isList(value) ? row.texts("answer") : [row.text("answer")]).map(tidy);
   if (answers.includes("")) throw row.broken("answer", "one of its answers is empty.");
   return answers;
@@ -121,7 +121,8 @@ function letterOf(
   );
   const [match, other] = matches;
   if (match && !other) return match.letter;
-  if (other) throw row.broken("answer", "it fits two of the choices.");
+  if (other)
+    throw row.broken("answer", "it fits two of the choices. Give an answer that names only one.");
   const fix = isNumber ? " If answers number the choices, set first_choice to 0 or 1." : "";
   throw row.broken("answer", `it is neither the letter nor the text of a choice.${fix}`);
 }

@@ -66,7 +66,7 @@ function statusesIn(log: string, parser: LogParser): Statuses | string {
   if (failure) return `The log says "${failure}".`;
   const [, afterStart] = log.split(START_MARK, 2);
   if (afterStart === undefined || !log.includes(END_MARK))
-    return "The log lacks the marks around the tests' output.";
+    return "The log lacks the markers that the evaluation script prints around the tests' output.";
   const between = parser(before(afterStart, END_MARK));
   const statuses = between.size > 0 ? between : parser(log);
   if (statuses.size === 0) return "The log shows no sign that tests ran.";

@@ -103,7 +103,10 @@ export async function applyWithoutTests(
   const input = Buffer.from(tests.map((name) => `${name}\0`).join(""), "latin1");
   const filtering = `set -e; export GIT_INDEX_FILE=/dev/shm/.index
     xargs -0 -r git --literal-pathspecs reset --quiet ${tree} -- >&2; ${DIFF} ${tree}`;
-  const patch = await runOrThrow(sandbox, "Leaving tests out", filtering, { ...options, input });
+  const patch = await runOrThrow(sandbox, "Removing changes to tests from the patch", filtering, {
+    ...options,
+    input,
+  });
   if (patch.length === 0) return "";
   const applied = await gitApply(sandbox, "git apply --whitespace=nowarn -", { input: patch });
   return applied.status === 0 ? patch.toString() : "";

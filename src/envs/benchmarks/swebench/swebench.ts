@@ -53,7 +53,7 @@ export async function loadBenchmark(
     async begin(id, testbed) {
       const guard = guards.get(id) ?? guardOf(instanceOf(id), testbed);
       guards.set(id, guard);
-      // The fix is on the web.
+      // The agent gets no network, because the real fix is on the web.
       const sandbox = await testbed.start({ ...START, network: false });
       return new SwebenchAttempt(instanceOf(id), testbed, sandbox, guard, settings);
     },

@@ -35,7 +35,10 @@ export async function readRecords<T extends { readonly id: string }>(
       const record = build(row);
       const first = places.get(record.id);
       if (first)
-        throw row.broken(layout.keyField ?? "id", `${show(record.id)} is on ${first} too.`);
+        throw row.broken(
+          layout.keyField ?? "id",
+          `${show(record.id)} is on ${first} too. Give each record its own id.`,
+        );
       places.set(record.id, entry.place);
       records.push(record);
     } catch (error) {

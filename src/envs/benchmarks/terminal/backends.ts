@@ -10,7 +10,7 @@ import type { Backend, Variables } from "./sandbox.js";
 
 const makers = lruCache<Promise<() => Backend>>(4);
 
-/** Docker where an engine answers, else bubblewrap, else an error. There is no third way. */
+/** Uses Docker if an engine answers, and otherwise bubblewrap. It never runs a task without a sandbox. */
 export async function openBackend(): Promise<Backend> {
   const chosen = setting("RIGLINE_TERMINAL", ["docker", "bubblewrap"]);
   const key = JSON.stringify([chosen, process.env.PATH]);
@@ -53,5 +53,8 @@ function setting(name: string, values: readonly string[]): string | undefined {
   const value = process.env[name] || undefined;
   if (value === undefined || values.includes(value)) return value;
   const choices = values.map(show).join(" or ");
-  throw new RiglineError("invalid_argument", `${name} is ${choices} if set, not ${show(value)}.`);
+  throw new RiglineError(
+    "invalid_argument",
+    `${name} must be ${choices} if it is set, not ${show(value)}.`,
+  );
 }

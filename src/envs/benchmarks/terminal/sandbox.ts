@@ -94,7 +94,7 @@ export interface ScriptResult {
   readonly stop?: Stop | undefined;
 }
 
-/** For work of our own that should take a moment. */
+/** The time limit for Rigline's own scripts, which are short. */
 export const DEFAULT_SCRIPT_SECONDS = 300;
 export const MAX_PROCESSES = 4096;
 /** Linux lets no process look into one with a capability that it lacks. This one is harmless. */

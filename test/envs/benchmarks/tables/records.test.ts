@@ -72,7 +72,7 @@ describe("a file of records", () => {
     expect(skipped).toEqual([
       't.csv, line 4, field "text": it is empty.',
       expect.stringContaining("t.csv, line 5: a quote is not closed"),
-      't.csv, line 8, field "id": "1" is on line 2 too.',
+      't.csv, line 8, field "id": "1" is on line 2 too. Give each record its own id.',
       expect.stringContaining("t.csv, line 9: it has 4 fields, not 3"),
       expect.stringContaining('t.csv, line 10, field "TAG_LIST": expected a list'),
     ]);

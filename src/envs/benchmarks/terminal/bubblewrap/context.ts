@@ -56,7 +56,10 @@ export class BuildContext {
         (isFolder(path) || !this.ignores(path)),
     );
     if (found.length > 0) return found;
-    throw new RiglineError("invalid_argument", `copies ${source}, which its folder does not hold.`);
+    throw new RiglineError(
+      "invalid_argument",
+      `copies ${source}, which is not in its folder, or is excluded by .dockerignore.`,
+    );
   }
 }
 

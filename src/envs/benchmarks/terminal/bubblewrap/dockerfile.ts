@@ -61,7 +61,10 @@ export function readDockerfile(path: string): BuildPlan {
 }
 
 function needsDocker(why: string): RiglineError {
-  return new RiglineError("invalid_argument", `needs Docker: under bubblewrap, ${why}.`);
+  return new RiglineError(
+    "invalid_argument",
+    `needs Docker: under bubblewrap, ${why}. Start a Docker engine to use this task.`,
+  );
 }
 
 function malformed(why: string): RiglineError {
@@ -83,7 +86,7 @@ class BuildPlanner implements BuildPlan {
       this.steps.push({ place, workdir: this.workdir, variables, ...work });
     };
     if (keyword === "FROM") {
-      if (this.hasBase) throw needsDocker("a build has one stage");
+      if (this.hasBase) throw needsDocker("a build can have only one stage");
       this.hasBase = true;
     } else if (keyword === "ARG") this.args = { ...this.args, ...this.assignments(rest, true) };
     else if (keyword === "ENV") this.variables = { ...this.variables, ...this.assignments(rest) };
@@ -127,7 +130,7 @@ class BuildPlanner implements BuildPlan {
     const last = names.pop();
     if (last === undefined || names.length === 0) throw malformed("expected sources and a target");
     if (keyword === "ADD" && names.some((name) => FETCHED_OR_UNPACKED.test(name)))
-      throw needsDocker("ADD neither fetches nor unpacks");
+      throw needsDocker("ADD cannot download or unpack files");
     const sources = names.flatMap((name) => this.context.find(name));
     const isFolder = /(^|\/)\.?$/.test(last) || sources.length > 1;
     return { sources, target: posix.resolve(this.workdir, last) + (isFolder ? "/" : ""), mode };
@@ -158,7 +161,7 @@ export function isRoot(user: string): boolean {
 function scriptOf(flags: readonly Flag[], text: string): string {
   if (flags.length > 0) throw needsDocker("RUN takes no options");
   if (/(^|[^<])<<-?["']?[A-Za-z_]/.test(text)) throw needsDocker("there are no here-documents");
-  if (INSTALLS.test(text)) throw needsDocker("the system is the host's, and there is no network");
+  if (INSTALLS.test(text)) throw needsDocker("system packages cannot be installed");
   return `${(listIn(text) ?? ["/bin/sh", "-c", text]).map(quote).join(" ")} </dev/null`;
 }
 

@@ -37,7 +37,7 @@ export interface GuardedTask {
   solve(): Promise<Solved>;
 }
 
-/** What the tests are spared while they run. */
+/** The planted files that were moved out of the tests' way. */
 export interface Cleared {
   readonly setAside: readonly string[];
   /** What has been planted since. `seen` adds changes that may have been undone again. */
@@ -108,7 +108,7 @@ export class Guard {
           if (replacements.has(path))
             return wasSeen.has(path) || replacements.get(path) !== file.text;
           if (isThere.has(path)) return true;
-          // It is gone. That is no plant if it was there with our leave.
+          // The file is gone. It does not count as planted if it was allowed before the tests began.
           return !file.isInImage && (!wasThere.has(path) || setAside.includes(path));
         };
         const late = findings.filter(isNews).filter(this.notByTests(survey, changes));
