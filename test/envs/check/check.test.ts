@@ -75,7 +75,7 @@ const FLAWS = {
         return sound.reset.call(this, start);
       },
     }),
-    /^stepping: On seed \d{7,}, at the reset: .*no such level.*any seed/s,
+    /^stepping: On seed \d{7,}, at the reset: .*no such level.*every seed/s,
   ],
   "leaves out of its snapshot what shows only in the verdict": [
     walkWith({
