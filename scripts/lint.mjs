@@ -20,6 +20,7 @@ run(tool("buf"), ["breaking", "--against", RELEASED], {
 run(tool("buf"), ["format", "--diff", "--exit-code"]);
 run(PYTHON, ["-m", "ruff", "check"]);
 run(PYTHON, ["-m", "ruff", "format", "--check"]);
+run(process.execPath, ["scripts/python-stubs.mjs"]);
 run(PYTHON, ["-m", "mypy"]);
 
 run(tool("buf"), [...BUILD_DESCRIPTORS, "dist/descriptors.binpb"]);

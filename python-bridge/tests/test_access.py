@@ -15,6 +15,7 @@ from support import ROOT, linear_model, public_server, refused
 
 import rigline
 import rigline.aio
+from rigline._wire.messages import pb
 
 CONFIG = """
 token_file: tokens
@@ -108,11 +109,11 @@ def test_a_model_reads_only_the_files_that_the_operator_put_beside_it(folder, tr
     with refused("invalid_policy", "another file.*external_data=False"):
         trainer.evaluate("cartpole", uploaded)
 
-    request = rigline._wire.messages.pb.UploadPolicyRequest(
+    request = pb.UploadPolicyRequest(
         onnx=split_model(folder / "upload"), folder=str(folder / "upload")
     )
     with refused("invalid_policy", "does not read"):
-        trainer._transport.call("PolicyService.UploadPolicy", request)
+        trainer._transport.call(request, pb.UploadPolicyResponse)
 
     inner = onnx.load_from_string(uploaded)
     outer = onnx.load_from_string(MODEL)
@@ -121,11 +122,11 @@ def test_a_model_reads_only_the_files_that_the_operator_put_beside_it(folder, tr
         trainer.evaluate("cartpole", outer.SerializeToString())
 
     (folder / "whole.onnx").write_bytes(MODEL)
-    request = rigline._wire.messages.pb.ActRequest(model=str(folder / "whole.onnx"), rows=1)
+    request = pb.ActRequest(model=str(folder / "whole.onnx"), rows=1)
     request.names.append("")
     request.observations.add(dtype="DTYPE_FLOAT32", shape=[4], data=bytes(16))
     with refused("not_found", "holds no model"):
-        trainer._transport.call("PolicyService.Act", request)
+        trainer._transport.call(request, pb.ActResponse)
 
 
 def test_a_private_server_reads_no_weights_outside_its_folder(rig, tmp_path):

@@ -95,7 +95,7 @@ def test_the_port_alone_opens_nothing(watched):
 
 def test_there_is_none_unless_it_is_asked_for(rig):
     assert rig.dashboard_url is None
-    with pytest.raises(rigline.RiglineError, match="dashboard is True or an address"):
+    with pytest.raises(rigline.RiglineError, match="dashboard must be True or an address"):
         rigline.serve(dashboard=8080)
     with pytest.raises(rigline.RiglineError, match="give HOST:PORT"):
         rigline.serve(dashboard="8080")

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from support import assert_same, refused
 
 import rigline
-from rigline._connection.transport import Stream
+from rigline._connection.stream import Stream
 from rigline._stepping.fast_path.direct_stream import DirectStream, _Inbox, _Outbox
 from rigline._wire.messages import pb
 
@@ -175,7 +175,7 @@ def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
 
 @pytest.mark.parametrize("timeout", [None, 600])
 def test_a_reader_wakes_when_its_socket_is_closed_and_the_number_reused(monkeypatch, timeout):
-    monkeypatch.setattr("rigline._stepping.fast_path.direct_stream._LONGEST_SLEEP", 0.01)
+    monkeypatch.setattr("rigline._stepping.fast_path.direct_stream._MAX_SLEEP_SECONDS", 0.01)
     ours, theirs = socket.socketpair()
     inbox, number = _Inbox(ours), ours.fileno()
     silent, its_peer = socket.socketpair()

@@ -154,14 +154,14 @@ def test_a_trainer_serves_updates_and_is_sent_nothing_held_out(shared, monkeypat
     tasks = evaluator.tasks("game24")
     train, held_out = tasks[:4], tasks[4:12]
     heard = {"ServeUpdates": [], "RunExperiment": []}
-    receive = rigline._connection.transport.Stream.receive
+    receive = rigline._connection.stream.Stream.receive
 
     def listen(stream):
         response = receive(stream)
         heard[stream._method.split(".")[1]].append(response.SerializeToString())
         return response
 
-    monkeypatch.setattr(rigline._connection.transport.Stream, "receive", listen)
+    monkeypatch.setattr(rigline._connection.stream.Stream, "receive", listen)
     ids = [task.id for task in held_out]
     with ThreadPoolExecutor() as pool:
         served = pool.submit(trainer.serve_updates, "mine", balance)

@@ -8,6 +8,7 @@ import pytest
 from support import assert_same, without_facts
 
 import rigline
+from rigline._stepping.lane_stream import Pending
 from rigline._wire.messages import pb
 
 LANES = 6
@@ -60,7 +61,7 @@ def test_answers_that_wait_to_be_read_keep_their_own_observations(envs):
     request = lanes.step_request(actions, batched=True).SerializeToString()
     seen = [envs.step(actions)[0] for _ in range(2)]
     for _ in range(10):
-        lanes.send(pb.LanesRequest.FromString(request))
+        lanes.send(Pending(pb.LanesRequest.FromString(request)))
     time.sleep(0.2)
-    seen += [lanes.observations.read(lanes.receive().steps.observations, LANES) for _ in range(10)]
+    seen += [lanes.decoder.arrays(lanes.receive().response.steps, LANES)[0] for _ in range(10)]
     assert_same(seen, [step[0] for step in expected_steps(12)])

@@ -260,7 +260,7 @@ def test_after_a_lost_answer_only_the_same_policy_gets_it(poles, monkeypatch, fa
 
 def test_a_key_repeats_only_the_same_lessons_or_rollback(rig, poles):
     def call(method, request):
-        return rig._transport.call(f"CurriculumService.{method}", request).epoch.number
+        return rig._transport.call(request, getattr(pb, f"{method}Response")).epoch.number
 
     named = {"curriculum": poles.name, "key": "k"}
     sets = [pb.SetLessonsRequest(**named, lessons=[{"weight": weight}]) for weight in (1, 1, 2)]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import refused
 
-from rigline._connection.transport import Stream
+from rigline._connection.stream import Stream
 from rigline._stepping.lane_stream import unless_error
 from rigline._wire.messages import pb
 from rigline._wire.tensors import read_column, write_column
@@ -24,7 +24,7 @@ SEEN = {"observations": batch(OBSERVATIONS), "terminated": b"\0\1", "truncated":
 
 @pytest.fixture
 def ask(rig):
-    with closing(Stream(rig._transport, "EnvironmentService.Lanes")) as stream:
+    with closing(Stream(rig._transport, pb.LanesRequest, pb.LanesResponse)) as stream:
 
         def ask(**request):
             stream.send(pb.LanesRequest(**request))

@@ -125,7 +125,7 @@ def test_a_masked_reset_shows_the_step_that_came_beside_a_fault(rig):
 def test_ctrl_c_leaves_no_lane_busy_for_good(rig, monkeypatch, is_lost):
     with rig.make_vec("cartpole", 2) as envs:
         envs.reset(seed=0)
-        stream = envs._lanes.stream
+        stream = envs._lanes.stream._stream
         receive = stream.receive
 
         def interrupted(timeout):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import grpc
 import pytest
-from support import CORRIDOR, ROOT, go_right, refused, stage
+from support import CORRIDOR, ROOT, go_right, refused
 
 import rigline
 from rigline._connection.versions import Peer, _own_fields
@@ -15,7 +15,7 @@ from rigline._wire.messages import pb
 
 
 def listing(rig):
-    return rig._transport.call("EnvironmentService.ListEnvironments", pb.ListEnvironmentsRequest())
+    return rig._transport.call(pb.ListEnvironmentsRequest(), pb.ListEnvironmentsResponse)
 
 
 @contextmanager
@@ -61,16 +61,20 @@ def test_a_server_lists_every_field_of_its_own_client(rig):
     assert set(listing(rig).known_fields) >= _own_fields()
 
 
-def test_what_the_first_release_could_do_still_needs_no_newer_server(rig, name):
-    with seen_as(rig, pb.ListEnvironmentsResponse(server_version="0.1.0")) as old:
-        with old.make_vec(CORRIDOR, 2, wrappers=[stage(1)]) as envs:
-            envs.reset(seed=0)
-            assert envs.step([1, 1])[0].tolist() == [[2], [2]]
-        assert old.evaluate(CORRIDOR, go_right, seeds=[0]).success_rate == 1
-        curriculum = old.curriculum(name, CORRIDOR, seed=0, band=(0.2, 0.8), held_out_episodes=2)
-        assert curriculum.set([{"wrappers": [stage(1)]}]) == 1
-        curriculum.end_epoch(go_right, max_steps=500)
-        assert curriculum.epoch == 2
+def test_a_server_that_lists_no_fields_is_told_to_upgrade():
+    with (
+        bare_server(server_version="0.1.0") as (address, _),
+        refused("version_mismatch", r"0\.1\.0, which does not know .* Upgrade the server"),
+    ):
+        rigline.connect(address)
+
+
+def test_a_field_that_a_call_can_do_without_needs_no_newer_server(rig, name):
+    listed = listing(rig)
+    listed.known_fields.remove(f"PolicyRef.{pb.PolicyRef.FINGERPRINT_FIELD_NUMBER}")
+    with seen_as(rig, listed) as old:
+        curriculum = old.curriculum(name, CORRIDOR, seed=0, held_out_episodes=2)
+        assert curriculum.end_epoch(go_right, max_steps=500).epoch == 1
 
 
 def test_an_argument_that_an_older_server_would_ignore_is_refused(rig):
@@ -90,7 +94,8 @@ def test_an_argument_that_an_older_server_would_ignore_is_refused(rig):
 
 @pytest.mark.parametrize(("version", "side"), [("0.1.0", "server"), ("10.0.0", "client")])
 def test_a_call_that_the_server_lacks_says_which_side_to_upgrade(version, side):
-    with bare_server(server_version=version) as (address, seen), rigline.connect(address) as rig:
+    server = bare_server(server_version=version, known_fields=_own_fields())
+    with server as (address, seen), rigline.connect(address) as rig:
         assert seen["rigline-version"] == rigline.__version__
         with refused("version_mismatch", f"ListTasks. Upgrade the {side}"):
             rig.tasks("cartpole")
@@ -107,5 +112,8 @@ def test_a_server_that_needs_a_newer_client_says_so():
 
 
 def test_some_other_grpc_server_is_told_apart():
-    with bare_server() as (address, _), refused("unavailable", f"{address} is no Rigline server"):
+    with (
+        bare_server() as (address, _),
+        refused("unavailable", f"{address} is not a Rigline server"),
+    ):
         rigline.connect(address)

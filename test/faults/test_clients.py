@@ -16,6 +16,7 @@ from harness import Wire, eventually, is_reachable, is_running, refused
 
 import rigline
 import rigline.aio
+from rigline._stepping.lane_stream import Pending
 
 ENV = "py:faulty:Obedient"
 CLIENT = f"""
@@ -95,7 +96,7 @@ def test_a_step_that_outlasts_its_client_starts_no_worker_for_a_chains_next_leg(
     with Wire(server) as wire, rigline.connect(wire.address, reconnect_timeout=0) as rig:
         envs = rig.make_vec(ENV, 2, env_kwargs={"length": 1}, wrappers=[chain])
         envs.reset()
-        envs._lanes.send(envs._lanes.step_request([FINE, HANG], batched=True))
+        envs._lanes.send(Pending(envs._lanes.step_request([FINE, HANG], batched=True)))
         assert eventually(lambda: (server.folder / "steps").exists() and steps_played(server) == 2)
         time.sleep(0.3)
         wire.cut()

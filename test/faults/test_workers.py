@@ -8,6 +8,8 @@ import pytest
 from faulty import CRASH, DAWDLE, FINE, HANG, HANG_NATIVELY, PRINT
 from harness import children, eventually, is_running, megabytes, refused
 
+from rigline._stepping.lane_stream import Pending
+
 ENV = "py:faulty:Obedient"
 
 
@@ -91,7 +93,7 @@ def test_a_server_that_was_held_up_does_not_blame_its_workers(start):
     server = start()
     with server.connect() as rig, rig.make(ENV, step_timeout=2) as env:
         env.reset()
-        env._lanes.send(env._lanes.step_request(DAWDLE, batched=False))
+        env._lanes.send(Pending(env._lanes.step_request(DAWDLE, batched=False)))
         assert eventually((server.folder / "steps").exists)
         server.process.send_signal(signal.SIGSTOP)
         time.sleep(4)
@@ -182,7 +184,7 @@ def test_no_child_outlives_the_server_even_a_frozen_one(start, ending):
         os.kill(reaper, signal.SIGKILL)
         assert eventually(lambda: len(set(children(server.process.pid)) - {reaper}) == 3)
         os.kill(infos["worker"][0], signal.SIGSTOP)
-        envs._lanes.send(envs._lanes.step_request([FINE, HANG_NATIVELY], batched=True))
+        envs._lanes.send(Pending(envs._lanes.step_request([FINE, HANG_NATIVELY], batched=True)))
         assert eventually((server.folder / "steps").exists)
         getattr(server, ending)()
         assert eventually(lambda: not any(is_running(p) for pids in pids_in(infos) for p in pids))

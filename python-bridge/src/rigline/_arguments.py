@@ -12,12 +12,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rigline._client.results import Task
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._output import protect_input
 from rigline._wire.callables import pack_callable
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
+from rigline.environment import Task
 
 EnvLike: TypeAlias = str | Callable[..., Any]
 SuccessLike: TypeAlias = str | Mapping[str, Any]
@@ -26,12 +26,8 @@ TasksLike: TypeAlias = Iterable[int] | Iterable[str | Task] | Mapping[str, Any]
 
 MAX_SEED = 2**64 - 1
 
-_MOST_ITEMS_IN_A_NAME = 16
-_MOST_SECONDS = 1_000_000
-
-
-def invalid(message: str) -> RiglineError:
-    return RiglineError("invalid_argument", message)
+_MAX_ITEMS_IN_A_NAME = 16
+_MAX_SECONDS = 1_000_000
 
 
 def integer(name: str, value: Any, low: int = 1, high: int = 2**32 - 1) -> int:
@@ -54,9 +50,9 @@ def number(name: str, value: Any) -> float:
 
 
 def seconds(name: str, value: Any, *, may_be_zero: bool = False) -> float:
-    if 0 < number(name, value) <= _MOST_SECONDS or (may_be_zero and value == 0):
+    if 0 < number(name, value) <= _MAX_SECONDS or (may_be_zero and value == 0):
         return float(value)
-    span = f"{'from 0 to' if may_be_zero else 'above 0 and at most'} {_MOST_SECONDS:,}"
+    span = f"{'from 0 to' if may_be_zero else 'above 0 and at most'} {_MAX_SECONDS:,}"
     raise invalid(f"{name} must be a number of seconds {span}, got {value!r:.200}.")
 
 
@@ -116,7 +112,7 @@ def environment_ref(
     env_kwargs: Mapping[str, Any] | None = None,
     max_episode_steps: int | None = None,
     step_timeout: float | None = None,
-) -> Any:
+) -> pb.EnvironmentRef:
     ref = pb.EnvironmentRef(
         kwargs_json=typed_object("env_kwargs", env_kwargs),
         success_json="" if success is None else plain_json("success", success),
@@ -134,7 +130,7 @@ def environment_ref(
             raise invalid(f"Cannot pickle {ref.id} for the workers: {error}") from error
     elif env is not None:
         raise invalid(
-            'An environment is an id such as "gym:CartPole-v1", '
+            'env must be an id such as "gym:CartPole-v1", '
             f"or a callable that builds one, got {env!r:.200}."
         )
     return ref
@@ -153,41 +149,43 @@ def _qualified_name(factory: Any) -> str:
 
 def _is_literal(value: Any) -> bool:
     if type(value) in (tuple, list):
-        return len(value) <= _MOST_ITEMS_IN_A_NAME and all(map(_is_literal, value))
+        return len(value) <= _MAX_ITEMS_IN_A_NAME and all(map(_is_literal, value))
     return value is None or type(value) in (bool, int, float, str)
 
 
-def wrappers_message(wrappers: WrappersLike | None) -> Any:
+def wrappers_message(wrappers: WrappersLike | None) -> pb.Wrappers | None:
     if wrappers is None:
         return None
     if isinstance(wrappers, str | os.PathLike):
         file = read_file(wrappers, "wrapper file", "invalid_wrappers")
         if not file:
             # On the wire, an empty file would look like no wrappers at all.
-            raise RiglineError("invalid_wrappers", f"{wrappers} is empty. No wrappers is [].")
+            raise RiglineError(
+                "invalid_wrappers", f"{wrappers} is empty. For no wrappers, write []."
+            )
         return pb.Wrappers(file=file, file_name=os.fspath(wrappers))
     return pb.Wrappers(json=plain_json("the wrappers", wrappers, "invalid_wrappers"))
 
 
-def seeds_or_tasks(seeds: Iterable[int] | None, tasks: TasksLike | None) -> Any:
+def seeds_or_tasks(seeds: Iterable[int] | None, tasks: TasksLike | None) -> pb.TaskSelection | None:
     if seeds is None:
         return task_selection("tasks", tasks)
     if tasks is not None:
         raise invalid("Give seeds or tasks, not both.")
     selection = task_selection("seeds", seeds)
-    if not selection.seeds:
-        raise invalid(f"seeds must be integers, got {seeds!r:.200}. Named tasks go in tasks.")
+    if not (selection and selection.seeds):
+        raise invalid(f"seeds must be integers, got {seeds!r:.200}. Pass task ids in tasks=.")
     return selection
 
 
-def task_selection(name: str, tasks: TasksLike | None) -> Any:
+def task_selection(name: str, tasks: TasksLike | None) -> pb.TaskSelection | None:
     if tasks is None:
         return None
     if isinstance(tasks, Mapping):
         return pb.TaskSelection(filter_json=plain_json(name, tasks))
     if isinstance(tasks, range) and tasks and tasks.step == 1:
         first, last = checked_seed(tasks[0]), checked_seed(tasks[-1])
-        return pb.TaskSelection(seeds=[{"first": first, "last": last}])
+        return pb.TaskSelection(seeds=[pb.SeedRange(first=first, last=last)])
     if isinstance(tasks, str | bytes) or not np.iterable(tasks):
         raise invalid(f"{name} must be a list or a range, such as range(100), got {tasks!r:.200}.")
     items: list[Any] = [item.id if isinstance(item, Task) else item for item in tasks]
@@ -201,11 +199,11 @@ def task_selection(name: str, tasks: TasksLike | None) -> Any:
     return pb.TaskSelection(ids=items) if named else pb.TaskSelection(seeds=_runs(items))
 
 
-def _runs(seeds: list[int]) -> list[dict[str, int]]:
-    runs: list[dict[str, int]] = []
+def _runs(seeds: list[int]) -> list[pb.SeedRange]:
+    runs: list[pb.SeedRange] = []
     for seed in seeds:
-        if runs and runs[-1]["last"] + 1 == seed:
-            runs[-1]["last"] = seed
+        if runs and runs[-1].last + 1 == seed:
+            runs[-1].last = seed
         else:
-            runs.append({"first": seed, "last": seed})
+            runs.append(pb.SeedRange(first=seed, last=seed))
     return runs

@@ -11,40 +11,27 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-_MOVED = {
-    "_client": "_client.client",
-    "_curriculum": "_client.curriculum",
-    "_demonstrations": "_client.demonstrations",
-    "_designer": "_client.designers",
-    "_env": "_stepping.env",
-    "_events": "_client.events",
-    "_experiment_types": "_experiments.types",
-    "_followers": "_client.followers",
-    "_lanes": "_stepping.lanes",
-    "_llm": "_client.llm",
-    "_model": "_client.policies",
-    "_report": "_client.report",
-    "_results": "_client.results",
-    "_round": "_client.round",
-    "_tls": "_connection.tls",
-    "_transport": "_connection.transport",
-    "_vector_env": "_stepping.vector_env",
-    "_agent_lanes": "_trainers.agent_lanes",
-    "_groups": "_trainers.groups",
-    "_same_step": "_trainers.same_step",
-    "_source": "_trainers.source",
-}
+_OLD_MODULES = """
+    _agent_lanes _client _curriculum _demonstrations _designer _env _events _experiment_types
+    _followers _groups _lanes _llm _model _report _results _round _same_step _source _tls
+    _transport _vector_env
+"""
+_NEW_MODULES = """
+    _client.client _client.curriculum _client.demonstrations _client.designers _client.events
+    _client.policies _client.report _client.results _client.round _connection.tls
+    _experiments.types _stepping.env _trainers.agent_lanes _trainers.groups _trainers.same_step
+    _trainers.source
+"""
 
 
-def _forward(old: str, new: str) -> None:
-    def find(name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(import_module(new), name)
-
-    vars(sys.modules.setdefault(old, ModuleType(old)))["__getattr__"] = find
+def _find(name: str) -> Any:
+    """The first of the new modules that defines or imports this name has it."""
+    for module in () if name.startswith("__") else _NEW_MODULES.split():
+        if name in (members := vars(import_module(f"rigline.{module}"))):
+            return members[name]
+    raise AttributeError(name)
 
 
 def register() -> None:
-    for old, new in _MOVED.items():
-        _forward(f"rigline.{old}", f"rigline.{new}")
+    for name in (f"rigline.{module}" for module in _OLD_MODULES.split()):
+        vars(sys.modules.setdefault(name, ModuleType(name)))["__getattr__"] = _find

@@ -9,9 +9,11 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from rigline._arguments import EnvLike, invalid
+from rigline._arguments import EnvLike
+from rigline._errors import invalid
 from rigline._stepping.infos import batch_infos
-from rigline._trainers.same_step import Ending, Info, SameStepLanes
+from rigline._stepping.steps import Info
+from rigline._trainers.same_step import Ending, SameStepLanes
 from rigline._trainers.source import Source
 from rigline._wire.tensors import Array
 
@@ -21,7 +23,17 @@ __all__ = ["LegacyVectorEnv"]
 class LegacyVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Steps as Gymnasium 0.29's `SyncVectorEnv` of `RecordEpisodeStatistics` environments did.
 
-    `source` is a curriculum, or a client with `env`. `options` go to its `make_vec`.
+    Args:
+        source, env: A curriculum, or a client and one of its environments.
+        num_envs: The number of lanes.
+        **options: For the source's `make_vec`, except `autoreset_mode`.
+
+    Raises:
+        RiglineError: As for `Client.make`.
+
+    Example:
+        >>> from rigline.cleanrl import LegacyVectorEnv
+        >>> LegacyVectorEnv(curriculum, num_envs=4).close()
     """
 
     def __init__(

@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from rigline._client.results import Task
-
 __all__ = [
     "AgentEnvironment",
     "Observation",
@@ -22,8 +20,26 @@ __all__ = [
 
 
 @dataclass(frozen=True)
+class Task:
+    """A named task.
+
+    Attributes:
+        id: Its name, as `reset(options={"task": ID})` takes it.
+        attributes: Plain data for filters. A "split" other than "train" holds the task out.
+    """
+
+    id: str
+    attributes: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Tool:
-    """`parameters` is a JSON Schema for a call's arguments. Without one, the tool takes none."""
+    """A tool that an agent may call.
+
+    Attributes:
+        name, description: What the agent is told of it.
+        parameters: A JSON Schema for a call's arguments. Without one, the tool takes none.
+    """
 
     name: str
     description: str = ""
@@ -32,7 +48,7 @@ class Tool:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A call that has passed its tool's schema."""
+    """A tool's `name`, and `arguments` that have passed its schema."""
 
     name: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -40,7 +56,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Observation:
-    """`data`, like an info, is plain data."""
+    """The `text` that an agent reads, and optional plain `data` that a model is not shown."""
 
     text: str
     data: Any = None
@@ -48,7 +64,12 @@ class Observation:
 
 @dataclass(frozen=True)
 class Reset(Observation):
-    """`task_text` is what the agent must still see after a Stage; by default, all of `text`."""
+    """An episode's first observation.
+
+    Attributes:
+        task_text: What the agent must still see after a Stage. By default, all of `text`.
+        info: Plain data for the trainer.
+    """
 
     _: KW_ONLY
     task_text: str | None = None
@@ -57,7 +78,12 @@ class Reset(Observation):
 
 @dataclass(frozen=True)
 class Step(Observation):
-    """`invalid` says that the action was not understood, or could not be carried out."""
+    """The observation that follows an action.
+
+    Attributes:
+        reward, terminated, truncated, info: As in Gymnasium.
+        invalid: The action was not understood, or could not be carried out.
+    """
 
     _: KW_ONLY
     reward: float = 0.0
@@ -69,7 +95,7 @@ class Step(Observation):
 
 @dataclass(frozen=True)
 class Verdict:
-    """`score` is by default 1 for a success, and 0 otherwise."""
+    """Whether an episode is a `success`, and its `score`: by default 1 for a success, or else 0."""
 
     success: bool
     score: float | None = None
@@ -79,30 +105,58 @@ class AgentEnvironment(ABC):
     """One copy of an environment. Each lane gets its own, and a new one after an exception.
 
     Only `reset` and `step` are required. Override the other methods to offer them.
+
+    Attributes:
+        tools: The tools that the agent may call.
+        takes_any_tool: Passes every tool call on unchecked, for tools that cannot be listed.
+        tasks: The named tasks, or None if tasks are only seeds.
+        step_limit: Episodes are truncated after this many steps.
+        rollout_lanes: The most copies that an evaluation or a round plays at once, up to 32.
+        warnings: What the user should know, such as which tasks were skipped and why.
+        own_process: True gives each lane its own worker process, for state that belongs to the
+            process or so that lanes wait side by side. False lets lanes share one, unless Rigline
+            sees them change each other's episodes.
+
+    Example:
+        >>> from rigline.environment import AgentEnvironment, Reset, Step
+        >>> class Echo(AgentEnvironment):
+        ...     def reset(self, seed, task, options):
+        ...         return Reset("Say hello.")
+        ...     def step(self, action):
+        ...         return Step("Thank you.", reward=float(action == "hello"), terminated=True)
     """
 
     tools: Sequence[Tool] = ()
-    #: Passes every tool call on unchecked, for tools that cannot be listed.
     takes_any_tool: bool = False
-    #: A `split` attribute other than "train" holds a task out.
     tasks: Sequence[Task] | None = None
-    #: Episodes are truncated after this many steps.
     step_limit: int | None = None
-    #: The most copies that an evaluation or a round plays at once. 32 by default, and at most.
     rollout_lanes: int | None = None
-    #: What the user should know, such as which tasks were skipped and why.
     warnings: Sequence[str] = ()
-    #: True gives each lane a worker process of its own: for state that belongs to the process, or
-    #: so that lanes that wait do so side by side. False lets lanes share one, unless Rigline sees
-    #: them change each other's episodes.
     own_process: bool | None = None
 
     @abstractmethod
     def reset(self, seed: int | None, task: str | None, options: dict[str, Any]) -> Reset:
-        """`seed` is None when nobody seeded the episode. `task` is one of `tasks`, if any."""
+        """Starts an episode.
+
+        Args:
+            seed: The episode's seed, or None if nobody gave one.
+            task: The id of one of `tasks`, or None if there are none.
+            options: The options of the client's `reset`.
+
+        Returns:
+            The first observation.
+        """
 
     @abstractmethod
-    def step(self, action: str | ToolCall) -> Step: ...
+    def step(self, action: str | ToolCall) -> Step:
+        """Carries out one action. An exception here is a fault, and ends the episode.
+
+        Args:
+            action: Text, or a call to one of `tools`.
+
+        Returns:
+            What followed.
+        """
 
     def verify(self) -> bool | Verdict:
         """Judges the episode as it stands, which may be before its end."""
@@ -121,18 +175,19 @@ class AgentEnvironment(ABC):
         raise NotImplementedError
 
     def render(self) -> str:
-        """For the render mode "ansi"."""
+        """The text for the render mode "ansi"."""
         raise NotImplementedError
 
     def snapshot(self) -> Any:
-        """All that steps have changed since the reset, in any form that can be pickled.
-
-        With `restore`, it spares a Stage its replay.
-        """
+        """All that steps have changed since the reset, picklable, so a Stage needs no replay."""
         raise NotImplementedError
 
     def restore(self, snapshot: Any) -> None:
-        """Comes straight after a reset with the snapshot's own seed, task and options."""
+        """Returns to a snapshot, straight after a reset with its seed, task and options.
+
+        Args:
+            snapshot: What `snapshot` returned.
+        """
         raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027

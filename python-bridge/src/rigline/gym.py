@@ -10,7 +10,8 @@ from typing import Any
 
 import gymnasium
 
-from rigline._arguments import EnvLike, invalid, text
+from rigline._arguments import EnvLike, text
+from rigline._errors import invalid
 from rigline._stepping.env import Env
 from rigline._stepping.vector_env import VectorEnv
 from rigline._trainers.source import Source, check_source, make, make_vec
@@ -21,7 +22,18 @@ __all__ = ["register"]
 def register(id: str, source: Source, env: EnvLike | None = None, **options: Any) -> None:
     """Gives a curriculum, or a client's environment, a Gymnasium id in this process.
 
-    `options` go to the source's `make` or `make_vec`, under those that Gymnasium's caller gives.
+    Args:
+        id: The id, for `gymnasium.make` and `gymnasium.make_vec`.
+        source, env: A curriculum, or a client and one of its environments.
+        **options: For the source's `make` or `make_vec`. Those given to Gymnasium override them.
+
+    Raises:
+        RiglineError: `invalid_argument` if Gymnasium refuses the id.
+
+    Example:
+        >>> import gymnasium, rigline.gym
+        >>> rigline.gym.register("Poles-v0", curriculum)
+        >>> gymnasium.make("Poles-v0").close()
     """
     check_source(source, env)
 

@@ -25,7 +25,15 @@ def _is_json(value: Any) -> bool:
 
 
 class AnyText(Text):
-    """Any string, of any length."""
+    """Any string, of any length. A custom space of strings, such as MiniGrid's, arrives as this.
+
+    Args:
+        seed: Seeds `sample`.
+
+    Example:
+        >>> "go to the key" in rigline.spaces.AnyText()
+        True
+    """
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(sys.maxsize, min_length=0, seed=seed)
@@ -48,7 +56,15 @@ class AnyText(Text):
 
 
 class Json(Space[Any]):
-    """Any JSON value."""
+    """Any JSON value.
+
+    Args:
+        seed: Seeds `sample`.
+
+    Example:
+        >>> {"items": [1, None]} in rigline.spaces.Json()
+        True
+    """
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed=seed)
@@ -73,7 +89,13 @@ class Json(Space[Any]):
 class AgentAction(Space[Any]):
     """A string, or a tool call `{"name": str, "arguments": {...}}`.
 
-    Each of `tools` has a "name", a "description" and "parameters", a JSON Schema.
+    Args:
+        tools: Dicts of "name", "description" and "parameters", a JSON Schema. Kept as `tools`.
+        seed: Seeds `sample`.
+
+    Example:
+        >>> {"name": "look", "arguments": {}} in rigline.spaces.AgentAction([{"name": "look"}])
+        True
     """
 
     def __init__(self, tools: Iterable[Mapping[str, Any]] = (), seed: int | None = None) -> None:

@@ -6,10 +6,11 @@ import os
 import time
 from collections.abc import Mapping
 
-from rigline._arguments import integer, invalid, text
+from rigline._arguments import integer, text
 from rigline._client.curriculum import Curriculum
 from rigline._client.report import Report
 from rigline._client.results import Evaluation
+from rigline._errors import invalid
 from rigline._experiments.types import ExperimentResult
 from rigline._trainers.callbacks import round_figures
 from rigline._trainers.extras import needing
@@ -26,10 +27,18 @@ _SNAPSHOT_FIGURES = ("success_rate", "mean_score", "mean_steps", "faults")
 
 
 class Writer:
-    """Writes an event file in `folder`, which a trainer's own writer may share.
+    """Writes Rigline's figures as TensorBoard scalars, under tags that start with "rigline/".
 
-    Every tag starts with "rigline/". A figure that was not measured is left out, never written
-    as 0. Each call is on disk when it returns.
+    A figure that was not measured is left out. Each call is on disk when it returns.
+
+    Args:
+        folder: Where the event file goes. A trainer's own writer may share it.
+
+    Raises:
+        RiglineError: `invalid_argument` if the folder cannot be written.
+
+    Example:
+        >>> writer = rigline.tensorboard.Writer("runs/poles")
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -44,9 +53,14 @@ class Writer:
         self._epochs_written: dict[str, int] = {}
 
     def add_report(self, report: Report, step: int | None = None) -> None:
-        """A round's figures, under the tags that the trainers' callbacks use.
+        """Writes a round's figures, under the tags that the trainers' callbacks use.
 
-        `step` is the trainer's own count, and by default the epoch that the round started.
+        Args:
+            report: What `end_epoch` returned.
+            step: The trainer's own count. By default, the epoch that the round started.
+
+        Example:
+            >>> writer.add_report(curriculum.end_epoch("random"), step=10_000)
         """
         _require(report, Report)
         step = report.epoch if step is None else _checked_step(step)
@@ -62,7 +76,14 @@ class Writer:
         self._write("rigline", figures, step)
 
     def add_curriculum(self, curriculum: Curriculum) -> None:
-        """Every stored round that an earlier call of this has not written, by epoch."""
+        """Writes every stored round that an earlier call has not written, by epoch.
+
+        Args:
+            curriculum: The curriculum whose rounds to write.
+
+        Example:
+            >>> writer.add_curriculum(curriculum)
+        """
         _require(curriculum, Curriculum)
         for epoch in range(self._epochs_written.get(curriculum.name, 0), curriculum.epoch):
             if report := curriculum.report(epoch + 1):
@@ -70,7 +91,16 @@ class Writer:
             self._epochs_written[curriculum.name] = epoch + 1
 
     def add_evaluation(self, name: str, evaluation: Evaluation, step: int) -> None:
-        """What `evaluate` gave, under "rigline/NAME/"."""
+        """Writes an evaluation's figures under "rigline/NAME/".
+
+        Args:
+            name: The NAME in the tags.
+            evaluation: What `Client.evaluate` returned.
+            step: The trainer's own count.
+
+        Example:
+            >>> writer.add_evaluation("test", rig.evaluate("cartpole", "random"), step=0)
+        """
         _require(evaluation, Evaluation)
         figures = {
             "success_rate": evaluation.success_rate,
@@ -83,7 +113,14 @@ class Writer:
         self._write(f"rigline/{text('name', name)}", figures, _checked_step(step))
 
     def add_experiment(self, result: ExperimentResult) -> None:
-        """Each snapshot on each view, under "rigline/RUN/VIEW/", by the train tasks seen."""
+        """Writes each snapshot's figures under "rigline/RUN/VIEW/", by the train tasks seen.
+
+        Args:
+            result: What `Client.experiment` returned.
+
+        Example:
+            >>> writer.add_experiment(rig.experiment("cartpole", agent="random"))
+        """
         _require(result, ExperimentResult)
         for run in result.runs.values():
             for view, snapshots in run.metrics["snapshots"].items():
@@ -92,6 +129,7 @@ class Writer:
                     self._write(f"rigline/{run.name}/{view}", figures, snapshot["train_tasks_seen"])
 
     def close(self) -> None:
+        """Closes the event file."""
         if self._is_open:
             self._is_open = False
             self._events.close()

@@ -150,7 +150,7 @@ def test_a_killed_lead_comes_back_and_no_token_is_on_show(nodes):
 def test_a_server_that_cannot_start_gives_its_cause(nodes, tmp_path):
     with pytest.raises(rigline.RiglineError, match=r"missing\.yaml"):
         rigline.ray.start(config=tmp_path / "missing.yaml")
-    with pytest.raises(rigline.RiglineError, match="envs is a list of ids"):
+    with pytest.raises(rigline.RiglineError, match="envs must be a list of ids"):
         rigline.ray.start(envs=lambda: None)
 
 

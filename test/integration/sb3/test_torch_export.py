@@ -62,7 +62,7 @@ def test_nested_parts_arrive_by_their_path_and_need_not_all_be_used(rig):
         (Function(lambda x: (x, x)), VECTOR, Discrete(3), "must return a tensor of logits"),
         (Function(lambda x: x["logits"]), Dict(logits=VECTOR), Discrete(3), "name of an output"),
         (torch.nn.Linear(3, 3), Text(4), Discrete(3), "holds no tensor"),
-        (torch.nn.Linear(3, 3), VECTOR, Dict(a=FORCE), "gives one tensor"),
+        (torch.nn.Linear(3, 3), VECTOR, Dict(a=FORCE), "are one tensor"),
         (np.argmax, VECTOR, Discrete(3), "Expected a torch.nn.Module"),
     ],
 )

@@ -123,7 +123,7 @@ def test_what_a_served_environment_cannot_do_is_refused_by_name(rig):
         (lambda: envs.env_method("teleport"), 'Cannot call "teleport"'),
         (lambda: VecEnv(rig, Walk, autoreset_mode="NextStep"), "same step"),
         (lambda: VecEnv(rig, "game24"), "needs tensors"),
-        (lambda: VecEnv(rig, partial(Sampler, VECTOR, Dict(a=VECTOR))), "gives one tensor"),
+        (lambda: VecEnv(rig, partial(Sampler, VECTOR, Dict(a=VECTOR))), "are one tensor"),
     ]:
         with pytest.raises(rigline.RiglineError, match=cause):
             call()

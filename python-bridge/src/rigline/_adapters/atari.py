@@ -103,7 +103,7 @@ def _find_held_action(ale: Any, state: Any, frames: int) -> int:
         _restore_holding(ale, state, action, frames)
         if outcome().equals(expected):
             return action
-    raise ValueError("No action does what the emulator's sticky action does.")
+    raise ValueError("Cannot take a snapshot: no action reproduces the emulator's sticky action.")
 
 
 def _restore_holding(ale: Any, state: Any, action: int, frames: int) -> None:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import sys
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -18,10 +15,6 @@ from rigline._arguments import (
     WrappersLike,
     checked_seed,
     environment_ref,
-    invalid,
-    is_file,
-    read_file,
-    seconds,
     seeds_or_tasks,
     task_selection,
     text,
@@ -32,102 +25,42 @@ from rigline._client.curriculum_arguments import WitnessesLike, settings_message
 from rigline._client.curriculum_files import import_curriculum
 from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.events import Watch
-from rigline._client.followers import Follower, list_followers
 from rigline._client.openenv import base_url
 from rigline._client.policies import Model, ModelLike
-from rigline._client.results import (
-    Description,
-    Evaluation,
-    Replay,
-    Task,
-    read_description,
-    read_evaluation,
-    show_warning,
-)
+from rigline._client.results import Evaluation, Follower, Replay, read_evaluation
 from rigline._client.rollouts import PolicyLike, evaluate, warn_of_faults
-from rigline._connection.tls import TLS, checked_tls
-from rigline._connection.transport import KEEPALIVE, RECONNECT_TIMEOUT, Transport
+from rigline._client.traces import get_trace, replay
+from rigline._connection.transport import Transport
+from rigline._errors import show_warning
 from rigline._experiments.run import run_experiment, serve_updates
 from rigline._experiments.types import ExperimentResult
-from rigline._launch.private_server import PrivateServer, http_flags
+from rigline._stepping.description import Description, read_description
 from rigline._stepping.env import Env
 from rigline._stepping.lanes import OnFault
 from rigline._stepping.vector_env import VectorEnv
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
-
-
-def serve(
-    data: str | os.PathLike[str] | None = None,
-    *,
-    config: str | os.PathLike[str] | None = None,
-    openenv: bool | str = False,
-    dashboard: bool | str = False,
-) -> Client:
-    """Starts a private server, which may load any environment and ends with this process.
-
-    Curricula and traces are stored in the folder `data`, or else in memory. `config` is a
-    server's config file, for such things as the settings and prices of language models.
-    `openenv` also serves OpenEnv's clients, on a free port or at a loopback "HOST:PORT".
-    `dashboard` does the same for the dashboard, whose URL is printed and kept in `dashboard_url`.
-    """
-    server = PrivateServer(data, config, http_flags(openenv=openenv, dashboard=dashboard))
-    transport = Transport(server.address, private=True)
-    # Tied to the transport, so that the server lives as long as any environment on it.
-    client = Client(transport, weakref.finalize(transport, server.stop))
-    client.dashboard_url = server.dashboard_url
-    if client.dashboard_url:
-        print(f"dashboard on {client.dashboard_url}", file=sys.stderr, flush=True)
-    return client
-
-
-def connect(
-    address: str,
-    token: str | None = None,
-    *,
-    tls: bool | TLS = False,
-    lazy: bool = False,
-    reconnect_timeout: float = RECONNECT_TIMEOUT,
-    keepalive: float = KEEPALIVE,
-) -> Client:
-    """Connects to a running server at "HOST:PORT" or "unix:PATH".
-
-    `tls=True` trusts the usual authorities, and a `rigline.TLS` names your own files.
-    With `lazy`, it waits for the first call, so the client can still be handed to a fork.
-    If the connection is lost later, a call waits `reconnect_timeout` seconds for it. The server is
-    pinged after `keepalive` seconds, and counts as lost if it takes as long again to answer.
-    """
-    if token is not None:
-        token = token.strip() if isinstance(token, str) else ""
-        if not (token and token.isascii() and token.isprintable()):
-            raise invalid("A token must be a string of printable ASCII characters.")
-    transport = Transport(
-        text("address", address),
-        token,
-        reconnect_timeout=seconds("reconnect_timeout", reconnect_timeout, may_be_zero=True),
-        keepalive=seconds("keepalive", keepalive),
-        tls=checked_tls(tls),
-    )
-    try:
-        if not lazy:
-            transport.peer()
-    except BaseException:
-        transport.close()
-        raise
-    return Client(transport)
+from rigline.environment import Task
 
 
 class Client:
-    """A connection to one server. Get one from `serve` or `connect`."""
+    """A connection to one server, from `serve` or `connect`. It is a context manager.
+
+    A client, its curricula and its environments can be pickled for another process.
+
+    Attributes:
+        dashboard_url: Set by `serve(dashboard=True)`, and otherwise None. Whoever has it can read
+            all that the server holds.
+    """
 
     def __init__(self, transport: Transport, stop: Callable[[], object] | None = None) -> None:
         self._transport = transport
         self._stop = stop
         self.dashboard_url: str | None = None
-        """Set by `serve(dashboard=True)`. Whoever has it can read all that the server holds."""
 
     @property
     def address(self) -> str:
+        """The server's address, as `connect` takes it."""
         return self._transport.address
 
     def make(
@@ -143,7 +76,32 @@ class Client:
         on_fault: OnFault = "raise",
         record: bool = False,
     ) -> Env:
-        """One environment, as a `gymnasium.Env`."""
+        """Opens one environment in the server.
+
+        Args:
+            env: An id such as "gym:CartPole-v1" or, on a private server, a callable.
+            wrappers: A wrapper set: a list, innermost first, or the path of a YAML or JSON file.
+            success: The success rule, in place of the environment's default.
+            env_kwargs: Arguments for `gymnasium.make` or the factory: plain data, tuples, bytes
+                and NumPy values. Put any other object inside a callable.
+            render_mode: Passed to the environment. `render()` returns its frames.
+            max_episode_steps: A time limit on the agent's steps, as Gymnasium's `TimeLimit` sets.
+            step_timeout: The seconds after which a reset or step faults. The server has a default.
+            on_fault: "raise", or "truncate" to warn and end the episode with its last good
+                observation and no reward. A reset's fault, or three in a row, always raises.
+            record: Stores a trace of each episode, whose id is in `info["rigline"]["trace"]`.
+
+        Returns:
+            A `gymnasium.Env`.
+
+        Raises:
+            RiglineError: `unknown_environment`, `not_allowed`, `invalid_wrappers`, or `fault` if
+                the environment cannot be built.
+
+        Example:
+            >>> with rig.make("cartpole", max_episode_steps=100) as env:
+            ...     observation, info = env.reset(seed=0)
+        """
         source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
         return Env(self._transport, source, render_mode, on_fault, record)
 
@@ -162,7 +120,27 @@ class Client:
         on_fault: OnFault = "truncate",
         record: bool = False,
     ) -> VectorEnv:
-        """Many lanes of one environment, as a `gymnasium.vector.VectorEnv`."""
+        """Opens many lanes (sub-environments) of one environment in the server.
+
+        Args:
+            env: As for `make`.
+            num_envs: The number of lanes.
+            autoreset_mode: One of Gymnasium's three modes, or its name, such as "SameStep".
+            wrappers, success, env_kwargs, render_mode, max_episode_steps, step_timeout, record:
+                As for `make`.
+            on_fault: As for `make`. With "truncate", the other lanes go on.
+
+        Returns:
+            A vector environment whose results equal `SyncVectorEnv`'s bit for bit.
+
+        Raises:
+            RiglineError: As for `make`.
+
+        Example:
+            >>> with rig.make_vec("cartpole", num_envs=8) as envs:
+            ...     envs.reset(seed=0)[0].shape
+            (8, 4)
+        """
         source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
@@ -197,13 +175,43 @@ class Client:
     ) -> Curriculum:
         """Creates a curriculum, or reopens it. Whatever is left out keeps its stored value.
 
-        If the environment's code or data has changed, reopening is a `conflict` that says what
-        differs. `accept_changes=True` keeps the curriculum, for an edit that you know is harmless.
+        Args:
+            name: The name under which it is stored.
+            env: As for `make`. A new curriculum needs one.
+            seed: Seeds the curriculum's draws.
+            tasks: The training tasks: seeds, ids, or a filter such as `{"split": "train"}`.
+            held_out: The tasks that are only ever evaluated. They may not overlap `tasks`.
+            witnesses: Known winning trajectories: `{seed or task id: actions}`, or a list of dicts
+                with "actions" and either "seed" or "task".
+            designer: "search" (the default), "llm", a `SearchDesigner` or an `LLMDesigner`.
+            wrappers, success, env_kwargs, max_episode_steps, step_timeout:
+                As for `make`. They apply under every lesson and on held-out tasks.
+            band: The success rates that a lesson may have, (0.2, 0.8) by default.
+            baseline_rollouts: The rollouts that observe a task, 5 by default.
+            validation_rollouts: The rollouts that validate a candidate lesson, 5 by default.
+            tasks_per_round: The tasks that a round looks at, 16 by default.
+            held_out_episodes: The held-out episodes that a round reports on, 20 by default.
+            protocol: The rule for giving more rollouts to a candidate whose result is unclear.
+            max_validation_rollouts: The most rollouts that one candidate may get.
+            overhead: The most that the rigger may spend while a trainer has lanes open, as a share
+                of all steps: at least 0, below 1, and 0.3 by default.
+            cell: The parts of the observation or info that tell places apart in search, such as
+                `["achieved_goal"]`. By default, and with `[]`, search chooses.
+            scheduler: The settings of the rule that weighs lessons, such as `{"plain_floor": 0.2}`.
+                They replace all the stored ones.
+            accept_changes: Reopens it even though the environment's code or data has changed.
 
-        `overhead` is the most that the rigger may spend while a trainer has lanes open, as a share
-        of all steps, and is 0.3 by default. `cell` names the parts of the observation or info that
-        tell places apart in search. With `[]`, search chooses for itself. `scheduler` sets the
-        numbers of the rule that weighs lessons, as in `{"plain_floor": 0.2}`.
+        Returns:
+            The curriculum.
+
+        Raises:
+            RiglineError: `conflict` if the stored one has another environment, success rule, seed,
+                wrapper set or choice of tasks, or if the environment's code or data has changed.
+                `not_found` if there is no such curriculum and no `env`.
+
+        Example:
+            >>> rig.curriculum("balance", "cartpole", seed=0, tasks=range(100)).epoch
+            0
         """
         environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
         request = pb.OpenCurriculumRequest(
@@ -230,7 +238,7 @@ class Client:
             without_lessons=True,
             accept_changes=bool(accept_changes),
         )
-        show_warning(self._transport.call("CurriculumService.OpenCurriculum", request))
+        show_warning(self._transport.call(request, pb.OpenCurriculumResponse).warning)
         return Curriculum(self._transport, name)
 
     def import_curriculum(
@@ -240,9 +248,24 @@ class Client:
         name: str | None = None,
         env: Callable[..., Any] | None = None,
     ) -> Curriculum:
-        """Creates a curriculum from a file that `export` wrote. Pass `env` if it was a callable.
+        """Creates a curriculum from a file that `Curriculum.export` wrote.
 
         A private server loads whatever environment the file names, so read a stranger's first.
+
+        Args:
+            path: The file.
+            name: The new curriculum's name. By default it is the one in the file.
+            env: The environment, if it was a callable.
+
+        Returns:
+            The curriculum.
+
+        Raises:
+            RiglineError: `not_found` for an unreadable file, or `conflict` if the name is taken.
+
+        Example:
+            >>> rig.import_curriculum(curriculum.export("poles.json"), name="copy").name
+            'copy'
         """
         return Curriculum(self._transport, import_curriculum(self._transport, path, name, env))
 
@@ -265,68 +288,179 @@ class Client:
         max_episode_steps: int | None = None,
         step_timeout: float | None = None,
     ) -> Evaluation:
-        """Scores a policy over `episodes` episodes of each task, and changes nothing."""
-        source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
-        source["tasks"] = seeds_or_tasks(seeds, tasks)
-        result = read_evaluation(
-            evaluate(
-                self._transport,
-                source,
-                policy,
-                episodes,
-                deterministic,
-                seed,
-                action_noise,
-                max_tokens,
-                max_cost,
-            )
+        """Scores a policy, and changes nothing. A faulted episode warns, and counts as not won.
+
+        Args:
+            env: As for `make`.
+            policy: To run in the server: "random", an ONNX path or bytes, a `Model`, the name of a
+                model in the server's config, or an `LLMAgent`. To run on this thread: a callable
+                from a batch of observations to a batch of actions, or an object with
+                `act(observations, lanes, episode_starts)`, whose two arrays say whose state each
+                row uses and when to clear it.
+            wrappers, success, env_kwargs, max_episode_steps, step_timeout: As for `make`.
+            seeds: The seeds to play. With neither these nor `tasks`, it plays the task that a Stage
+                is bound to, else up to 100 named tasks, else the seeds 0 to 99.
+            tasks: Task ids, tasks, or a filter such as `{"split": "test"}`, in place of `seeds`.
+            episodes: The episodes for each task, 1 by default.
+            deterministic: Makes a model take its likeliest action.
+            seed: Seeds the policy's sampling.
+            action_noise: The chance that each action is replaced by a random one.
+            max_tokens: A hard cap on an LLM agent's tokens.
+            max_cost: A hard cap on an LLM agent's cost, by the prices in the server's config.
+
+        Returns:
+            The evaluation.
+
+        Raises:
+            RiglineError: `invalid_policy`, `invalid_action`, or `unavailable` after an outage.
+                A Python policy's own exception cancels the call and is raised unchanged.
+
+        Example:
+            >>> def balance(observations):
+            ...     return (observations @ np.array([0.1, 0.5, 10, 2]) > 0).astype(int)
+            >>> rig.evaluate("cartpole", balance, seeds=range(5)).success_rate
+            1.0
+        """
+        source = pb.EvaluateStart(
+            environment=environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout),
+            wrappers=wrappers_message(wrappers),
+            tasks=seeds_or_tasks(seeds, tasks),
         )
+        options = episodes, deterministic, seed, action_noise, max_tokens, max_cost
+        result = read_evaluation(evaluate(self._transport, source, policy, *options).evaluation)
         warn_of_faults([result])
         return result
 
     def experiment(self, env: EnvLike | None = None, **config: Any) -> ExperimentResult:
-        """Runs an experiment. The arguments are the keys of an experiment's file.
+        """Runs an experiment, which tests whether an updater makes an agent better.
 
-        An `agent` or an `updater`, in `methods` too, may be a Python object, which runs on this
-        thread. `state` may be a dict of files. With a `name`, a server that has a data folder keeps
-        the results, and the same call resumes. If the code of the environment, the agent or the
-        updater has changed, that is a `conflict`, unless `accept_changes=True`.
+        With a `name`, a server that has a data folder keeps the results, and the same call resumes.
+
+        Args:
+            env: As for `make`.
+            **config: The keys of an experiment's file. An `agent` may be a function from a state to
+                a policy, or an object with `load(state)` or `run(state, trials)`. An `updater` may
+                be a function of an `UpdateRequest`, or an object with `update(request)`. These run
+                on this thread. `state` may be a dict of files. `accept_changes=True` resumes even
+                though code has changed.
+
+        Returns:
+            The runs and their report.
+
+        Raises:
+            RiglineError: `conflict` if the code of the environment, the agent or the updater has
+                changed since the stored run, or `not_allowed` for a key that the server refuses.
+
+        Example:
+            >>> splits = {"train": range(2), "test": range(100, 104)}
+            >>> list(rig.experiment("cartpole", agent="random", splits=splits).runs)
+            ['main']
         """
         return run_experiment(self._transport, {"env": env, **config})
 
     def serve_updates(self, name: str, updater: Any) -> int:
-        """Makes the updates of another client's experiment, and returns how many once it ends.
+        """Makes the updates of another client's experiment, until that ends.
 
-        That experiment has `updater: {use: remote, name: NAME}`. This call needs only the role
-        trainer, and is sent nothing but states and train episodes.
+        It needs only the role `trainer`, and is sent nothing but states and train episodes.
+
+        Args:
+            name: The NAME in that experiment's `updater: {use: remote, name: NAME}`.
+            updater: A function of an `UpdateRequest`, or an object with `update(request)`.
+
+        Returns:
+            The number of updates.
+
+        Raises:
+            RiglineError: `conflict` if another client already serves this name.
+
+        Example:
+            >>> rig.serve_updates("mine", lambda request: request.state)  # doctest: +SKIP
         """
         return serve_updates(self._transport, name, updater)
 
     def policy(self, model: ModelLike) -> Model:
-        """Uploads an ONNX model, or names one that the server's operator configured."""
+        """Uploads an ONNX model, or names one that the server's operator configured.
+
+        Args:
+            model: An ONNX path or bytes, or a name in the server's config.
+
+        Returns:
+            A policy for `evaluate` and `end_epoch`, which can also `act` on a batch.
+
+        Raises:
+            RiglineError: `invalid_policy` if the model is missing or cannot be loaded.
+
+        Example:
+            >>> model = rig.policy("policy.onnx")
+        """
         return Model(self._transport, model)
 
     def environments(self) -> list[str]:
-        """The built-in ids, then the ids and globs that the operator allowed."""
+        """Lists what the server can load.
+
+        Returns:
+            The built-in ids, then the ids and globs that the operator allowed.
+
+        Example:
+            >>> "cartpole" in rig.environments()
+            True
+        """
         request = pb.ListEnvironmentsRequest()
-        listed = self._transport.call("EnvironmentService.ListEnvironments", request)
+        listed = self._transport.call(request, pb.ListEnvironmentsResponse)
         return [*listed.built_in, *listed.allowed]
 
     def followers(self) -> list[Follower]:
-        """The servers that now follow this one, or its lead."""
-        return list_followers(self._transport)
+        """Lists the servers that now follow this one, or its lead.
+
+        Returns:
+            One entry for each follower.
+
+        Example:
+            >>> rig.followers()
+            []
+        """
+        listed = self._transport.call(pb.ListFollowersRequest(), pb.ListFollowersResponse).followers
+        return [Follower(f.host, f.address, f.episodes, f.rollouts, [*f.problems]) for f in listed]
 
     def describe(self, env: EnvLike, *, env_kwargs: Mapping[str, Any] | None = None) -> Description:
-        """An environment's spaces, step limit and success rule."""
+        """Describes an environment without opening lanes.
+
+        Args:
+            env, env_kwargs: As for `make`.
+
+        Returns:
+            Its spaces, step limit, success rule and metadata.
+
+        Raises:
+            RiglineError: As for `make`.
+
+        Example:
+            >>> rig.describe("cartpole").action_space
+            Discrete(2)
+        """
         request = pb.DescribeEnvironmentRequest(environment=environment_ref(env, None, env_kwargs))
-        response = self._transport.call("EnvironmentService.DescribeEnvironment", request)
+        response = self._transport.call(request, pb.DescribeEnvironmentResponse)
         return read_description(response.description, self._transport.private)
 
     def tasks(self, env: EnvLike, *, env_kwargs: Mapping[str, Any] | None = None) -> list[Task]:
-        """An environment's named tasks. One whose tasks are only seeds has none."""
+        """Lists an environment's named tasks. Choose one with `reset(options={"task": ID})`.
+
+        Args:
+            env, env_kwargs: As for `make`.
+
+        Returns:
+            The tasks. An environment whose tasks are only seeds has none.
+
+        Raises:
+            RiglineError: As for `make`.
+
+        Example:
+            >>> rig.tasks("cartpole")
+            []
+        """
         request = pb.ListTasksRequest(environment=environment_ref(env, None, env_kwargs))
-        response = self._transport.call("EnvironmentService.ListTasks", request)
-        show_warning(response)
+        response = self._transport.call(request, pb.ListTasksResponse)
+        show_warning(response.warning)
         return [Task(task.id, loads(task.attributes_json or "{}")) for task in response.tasks]
 
     def validate(
@@ -336,62 +470,129 @@ class Client:
         *,
         env_kwargs: Mapping[str, Any] | None = None,
     ) -> str:
-        """Checks a wrapper set without running it, and returns its hash."""
+        """Checks a wrapper set without running it.
+
+        Args:
+            wrappers: As for `make`.
+            env, env_kwargs: An environment that the set must also fit.
+
+        Returns:
+            The set's hash.
+
+        Raises:
+            RiglineError: `invalid_wrappers`, naming the wrapper and what is wrong with it.
+
+        Example:
+            >>> len(rig.validate([{"stage": {"actions": [1, 0]}}], "cartpole"))
+            16
+        """
         request = pb.CheckWrappersRequest(
             wrappers=wrappers_message(wrappers),
             environment=None if env is None else environment_ref(env, None, env_kwargs),
         )
-        return str(self._transport.call("EnvironmentService.CheckWrappers", request).hash)
+        return self._transport.call(request, pb.CheckWrappersResponse).hash
 
     def wrapper_set(self, hash: str) -> list[dict[str, Any]]:
-        """The wrapper set with the hash that an episode, a lesson or `validate` gave."""
+        """Looks up a stored wrapper set.
+
+        Args:
+            hash: The hash that an episode, a lesson or `validate` gave.
+
+        Returns:
+            The set, in its canonical form.
+
+        Raises:
+            RiglineError: `not_found` if the server has no such set.
+
+        Example:
+            >>> rig.wrapper_set(rig.validate([{"stage": {"actions": [1]}}]))
+            [{'stage': {'actions': [1]}}]
+        """
         request = pb.GetWrappersRequest(hash=text("hash", hash))
-        return list(loads(self._transport.call("EnvironmentService.GetWrappers", request).json))
+        return list(loads(self._transport.call(request, pb.GetWrappersResponse).json))
 
     def openenv_url(self, source: Curriculum | str) -> str:
-        """The `base_url` at which OpenEnv's clients find a curriculum or an environment.
+        """Gives the `base_url` at which OpenEnv's clients find a curriculum or an environment.
 
-        Where the endpoint needs a token the URL holds it, so keep it out of logs.
+        Args:
+            source: A curriculum, or an environment's id.
+
+        Returns:
+            The URL. It holds the token if the endpoint needs one, so keep it out of logs.
+
+        Raises:
+            RiglineError: `unavailable` if the server was started without an OpenEnv endpoint.
+
+        Example:
+            >>> rig.openenv_url(curriculum).endswith("/curricula/poles")
+            True
         """
         return base_url(self._transport, source)
 
     def watch(self, curriculum: str | Curriculum | None = None) -> Watch:
-        """Every event from now on, or only one curriculum's."""
+        """Subscribes to the server's events. The subscription is in place when this returns.
+
+        Args:
+            curriculum: Only this curriculum's events. By default, all.
+
+        Returns:
+            An iterator of events, which ends when it is closed.
+
+        Raises:
+            RiglineError: `unavailable` if the server cannot be reached.
+
+        Example:
+            >>> with rig.watch(curriculum) as events:
+            ...     epoch = curriculum.set([{"seeds": [1]}])
+            ...     next(event for event in events if event.kind == "epoch").data["number"] == epoch
+            True
+        """
         name = curriculum.name if isinstance(curriculum, Curriculum) else curriculum
         return Watch(self._transport, None if name is None else text("curriculum", name))
 
     def trace(self, id: str) -> dict[str, Any]:
-        """A recorded episode. Tagged values stay tagged, so `json.dump` saves it exactly."""
-        request = pb.GetTraceRequest(id=text("id", id), paged=True)
-        page = self._transport.call("TraceService.GetTrace", request)
-        trace = dict(json.loads(page.json))
-        while page.next:
-            request.after = page.next
-            page = self._transport.call("TraceService.GetTrace", request)
-            trace["arrays"] |= json.loads(page.json)["arrays"]
-        return trace
+        """Fetches a recorded episode.
+
+        Args:
+            id: From `info["rigline"]["trace"]`, at the end of an episode under `record=True`.
+
+        Returns:
+            The trace. Tagged values stay tagged, so `json.dump` saves it exactly.
+
+        Raises:
+            RiglineError: `not_found` if the server has no such trace.
+
+        Example:
+            >>> with rig.make("cartpole", max_episode_steps=1, record=True) as env:
+            ...     _ = env.reset()
+            ...     trace = rig.trace(env.step(0)[4]["rigline"]["trace"])
+        """
+        return get_trace(self._transport, id)
 
     def replay(
         self,
         trace: str | os.PathLike[str] | Mapping[str, Any],
         env: Callable[..., Any] | None = None,
     ) -> Replay:
-        """Runs a trace again, from its id, data or file. Pass `env` if it was a callable."""
-        request = pb.ReplayRequest(python_callable=environment_ref(env).python_callable)
-        try:
-            if isinstance(trace, Mapping):
-                # The steps hold the arrays' hashes, which are all that a replay compares.
-                rest = {key: value for key, value in trace.items() if key != "arrays"}
-                request.json = json.dumps(rest, allow_nan=False)
-            elif isinstance(trace, os.PathLike) or is_file(text("trace", trace)):
-                request.json = read_file(trace, "trace", "not_found").decode("utf-8-sig")
-            else:
-                request.id = trace
-        except (TypeError, ValueError) as error:
-            raise invalid(f"A trace must be JSON: {error}") from None
-        response = self._transport.call("TraceService.Replay", request)
-        difference = response.difference or None
-        return Replay(difference is None, difference, json.loads(response.json or "{}"))
+        """Plays a recorded episode again, and compares the two.
+
+        Args:
+            trace: A trace's id, its data, or the path of its file.
+            env: The environment, if it was a callable.
+
+        Returns:
+            Whether the two are identical, where they first differ, and the new trace.
+
+        Raises:
+            RiglineError: `not_found` for an unknown id or file, or `invalid_argument`.
+
+        Example:
+            >>> with rig.make("cartpole", max_episode_steps=1, record=True) as env:
+            ...     _ = env.reset()
+            ...     rig.replay(env.step(0)[4]["rigline"]["trace"]).identical
+            True
+        """
+        return replay(self._transport, trace, env)
 
     def close(self) -> None:
         """Ends every stream, and the server too if `serve` started it."""
@@ -420,8 +621,6 @@ def _source(
     env_kwargs: Mapping[str, Any] | None,
     max_episode_steps: int | None,
     step_timeout: float | None,
-) -> dict[str, Any]:
-    return {
-        "environment": environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout),
-        "wrappers": wrappers_message(wrappers),
-    }
+) -> pb.Open:
+    environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
+    return pb.Open(environment=environment, wrappers=wrappers_message(wrappers))

@@ -10,22 +10,21 @@ from typing import Any, Literal, overload
 
 from gymnasium.vector import AutoresetMode
 
-from rigline._arguments import checked_step_timeout, integer, invalid, optional_integer, text
+from rigline._arguments import checked_step_timeout, integer, optional_integer, text
 from rigline._client.curriculum_arguments import lesson_messages
-from rigline._client.curriculum_files import export_curriculum
+from rigline._client.curriculum_files import export_curriculum, read_lessons
 from rigline._client.demonstrations import Demonstration, list_demonstrations
-from rigline._client.lessons_file import read_lessons
 from rigline._client.report import Report, read_report
 from rigline._client.results import (
     CurriculumEvaluation,
     Lesson,
     read_curriculum_evaluation,
     read_lesson,
-    show_warning,
 )
 from rigline._client.rollouts import Actor, PolicyLike, evaluate, roll_out, warn_of_faults
-from rigline._client.round import END_EPOCH, Retries, Round
+from rigline._client.round import Retries, Round
 from rigline._connection.transport import Transport
+from rigline._errors import invalid, show_warning
 from rigline._stepping.env import Env
 from rigline._stepping.lanes import OnFault
 from rigline._stepping.vector_env import VectorEnv
@@ -35,36 +34,68 @@ _MAX_BUDGET = 2**53 - 1
 
 
 class Curriculum:
-    """A named, stored sequence of epochs. Get one from `curriculum`."""
+    """A named, stored sequence of epochs, each a set of lessons. Get one from `Client.curriculum`.
+
+    Attributes:
+        name: The name under which it is stored.
+    """
 
     def __init__(self, transport: Transport, name: str) -> None:
         self._transport = transport
         self.name = name
-        self._retries = Retries(transport)
+        self._retries = Retries()
 
     @property
     def epoch(self) -> int:
         """The current epoch's number. Another client may change it, so this asks the server."""
-        return int(self._get_epoch(without_lessons=True).number)
+        return self._get_epoch(without_lessons=True).number
 
     @property
     def lessons(self) -> list[Lesson]:
-        """The current epoch's lessons."""
+        """The current epoch's lessons. This asks the server each time."""
         return [read_lesson(lesson) for lesson in self._get_epoch().lessons]
 
     def report(self, epoch: int | None = None) -> Report | None:
-        """The report of the round that started an epoch, or None if the rigger did not."""
+        """Fetches the report of the round that started an epoch.
+
+        Args:
+            epoch: The epoch's number. By default, the current one.
+
+        Returns:
+            The report, or None if the rigger did not start that epoch.
+
+        Raises:
+            RiglineError: `not_found` if there is no such epoch.
+
+        Example:
+            >>> curriculum.report(0) is None
+            True
+        """
         found = self._get_epoch(optional_integer("epoch", epoch, low=0), without_lessons=True)
         return read_report(found.report) if found.HasField("report") else None
 
     def demonstrations(
         self, *, since: int = 0, assisted: bool = False, lucky: bool = False
     ) -> list[Demonstration]:
-        """The shortest known win of each training task, replayed to get its observations.
+        """Gives the shortest known win of each training task, for behaviour cloning.
 
-        `since` leaves out those known before that epoch. `assisted` lets in wins that hold only
-        under a lesson that hints, or rewrites actions. `lucky` lets in wins that the rigger found,
-        and whose actions mostly lose when the environment gets fresh chance.
+        Wins come from `witnesses=` and from every round so far, rejected candidates included. Each
+        is replayed, and one that no longer wins is left out with a `RuntimeWarning`.
+
+        Args:
+            since: Leaves out the wins that were known before this epoch.
+            assisted: Includes wins that hold only under a lesson that hints or rewrites actions.
+            lucky: Includes the rigger's wins whose actions lose most of up to 9 replays with other
+                random numbers. Three wins in a row pass, so a row usually costs 4 steps.
+
+        Returns:
+            One demonstration for each task that has a win.
+
+        Raises:
+            RiglineError: `unavailable` if the server is lost before the last one arrives.
+
+        Example:
+            >>> actions = [win.actions for win in curriculum.demonstrations()]
         """
         request = pb.ListDemonstrationsRequest(
             curriculum=self.name,
@@ -82,7 +113,22 @@ class Curriculum:
         on_fault: OnFault = "truncate",
         record: bool = False,
     ) -> Env:
-        """One environment, each of whose episodes draws a lesson."""
+        """Opens one environment, each of whose episodes draws a lesson.
+
+        Args:
+            render_mode, step_timeout, on_fault, record: As for `Client.make`.
+
+        Returns:
+            A `gymnasium.Env`.
+
+        Raises:
+            RiglineError: As for `Client.make`.
+
+        Example:
+            >>> with curriculum.make() as env:
+            ...     env.reset()[1]["rigline"]["epoch"] == curriculum.epoch
+            True
+        """
         return Env(self._transport, self._source(step_timeout), render_mode, on_fault, record)
 
     def make_vec(
@@ -95,16 +141,44 @@ class Curriculum:
         on_fault: OnFault = "truncate",
         record: bool = False,
     ) -> VectorEnv:
-        """Many lanes. A new epoch reaches each of them at its next reset."""
+        """Opens many lanes. A new epoch reaches each of them at its next reset.
+
+        Args:
+            num_envs, autoreset_mode, render_mode, step_timeout, on_fault, record:
+                As for `Client.make_vec`.
+
+        Returns:
+            A vector environment.
+
+        Raises:
+            RiglineError: As for `Client.make`.
+
+        Example:
+            >>> with curriculum.make_vec(num_envs=4) as envs:
+            ...     observations, infos = envs.reset(seed=0)
+        """
         source = self._source(step_timeout)
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
 
     def set(self, lessons: Iterable[Lesson | Mapping[str, Any]] | str | os.PathLike[str]) -> int:
-        """Starts a new epoch with exactly these lessons, and returns its number.
+        """Starts a new epoch with exactly these lessons.
 
-        They may be the path of a lessons.json that `rigline rig` exported.
+        Args:
+            lessons: Items of `lessons`, or dicts of "wrappers", "seeds" or "tasks", and "weight";
+                or the path of a lessons.json that `rigline rig` exported. A set that already starts
+                with the curriculum's own wrappers does not get them twice.
+
+        Returns:
+            The new epoch's number.
+
+        Raises:
+            RiglineError: `invalid_wrappers` or `invalid_argument`. The epoch then stays as it was.
+
+        Example:
+            >>> head_start = [{"stage": {"actions": [1, 0]}}]
+            >>> epoch = curriculum.set([{"wrappers": head_start, "weight": 2}])
         """
         if isinstance(lessons, str | os.PathLike):
             lessons = read_lessons(lessons)
@@ -112,20 +186,49 @@ class Curriculum:
             curriculum=self.name, lessons=lesson_messages(lessons), without_lessons=True
         )
         self._retries.forget()
-        response = self._transport.call("CurriculumService.SetLessons", request)
-        show_warning(response)
-        return int(response.epoch.number)
+        response = self._transport.call(request, pb.SetLessonsResponse)
+        show_warning(response.warning)
+        return response.epoch.number
 
     def rollback(self, epoch: int) -> int:
-        """Starts a new epoch with an old one's lessons, and returns its number."""
+        """Starts a new epoch with an old one's lessons.
+
+        Args:
+            epoch: The old epoch's number.
+
+        Returns:
+            The new epoch's number.
+
+        Raises:
+            RiglineError: `not_found` if there is no such epoch.
+
+        Example:
+            >>> curriculum.rollback(0) == curriculum.epoch
+            True
+        """
         request = pb.RollbackRequest(
             curriculum=self.name, number=integer("epoch", epoch, low=0), without_lessons=True
         )
         self._retries.forget()
-        return int(self._transport.call("CurriculumService.Rollback", request).epoch.number)
+        return self._transport.call(request, pb.RollbackResponse).epoch.number
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        """Writes the definition and every epoch's lessons, for `import_curriculum` elsewhere."""
+        """Writes the definition and every epoch's lessons, for `Client.import_curriculum`.
+
+        Args:
+            path: The file to write. Its folder is made if need be.
+
+        Returns:
+            The path.
+
+        Raises:
+            RiglineError: `conflict` if the path holds stored data, a model or code, or
+                `invalid_argument` if it cannot be written.
+
+        Example:
+            >>> curriculum.export("poles.json").exists()
+            True
+        """
         return export_curriculum(self._transport, self.name, path)
 
     def evaluate(
@@ -139,21 +242,28 @@ class Curriculum:
         max_tokens: int | None = None,
         max_cost: float | None = None,
     ) -> CurriculumEvaluation:
-        """Scores a policy on each lesson and on the held-out tasks, and changes nothing."""
-        source = {"curriculum": self.name}
-        result = read_curriculum_evaluation(
-            evaluate(
-                self._transport,
-                source,
-                policy,
-                episodes,
-                deterministic,
-                seed,
-                action_noise,
-                max_tokens,
-                max_cost,
-            )
-        )
+        """Scores a policy on each lesson and on the held-out tasks, and changes nothing.
+
+        Args:
+            policy, deterministic, seed, action_noise, max_tokens, max_cost:
+                As for `Client.evaluate`.
+            episodes: How many to play. By default it is 20 for each lesson and 100 held out, or a
+                whole list of up to ten times as many tasks.
+
+        Returns:
+            An evaluation for each lesson, and one for the held-out tasks.
+
+        Raises:
+            RiglineError: As for `Client.evaluate`.
+
+        Example:
+            >>> curriculum.evaluate("random").held_out.success_rate
+            0.0
+        """
+        source = pb.EvaluateStart(curriculum=self.name)
+        options = episodes, deterministic, seed, action_noise, max_tokens, max_cost
+        response = evaluate(self._transport, source, policy, *options)
+        result = read_curriculum_evaluation(response.curriculum_evaluation)
         warn_of_faults([*result.lessons, result.held_out])
         return result
 
@@ -197,18 +307,34 @@ class Curriculum:
         key: str | None = None,
         wait: bool = True,
     ) -> Report | Round:
-        """Runs one round of the rigger on `policy`, and starts the next epoch.
+        """Runs one round of the rigger, and starts the next epoch with the lessons that it chose.
 
-        Once there are training episodes it needs no policy, and then plays no rollouts of one.
-        `max_steps` bounds the round's environment steps, in place of the curriculum's `overhead`,
-        and `max_tokens` the tokens of the llm designer and of LLM policies together.
+        It is safe to call again after an error. A curriculum's rounds run one at a time, in order.
 
-        With `wait=False` it returns a future at once, and a Python policy is called on a
-        background thread, so give one that training does not change.
+        Args:
+            policy: As for `Client.evaluate`. Once there are training episodes it may be left out,
+                and the round then plays no rollouts of a policy.
+            baseline: A fixed policy that is scored on every candidate too.
+            max_steps: Bounds the round's environment steps, in place of `overhead`.
+            max_tokens: Bounds the tokens of the llm designer and of LLM policies together.
+            deterministic: Makes a model take its likeliest action.
+            progress: Shows a progress bar. It needs `wait=True`.
+            key: Names the round, for retries across programs: the same key, policy and arguments
+                give the stored report, and start no epoch.
+            wait: False returns a `Round` once it is queued. A Python policy is then called on a
+                background thread, so give one that training does not change. An ONNX file is read
+                at the call, and may be overwritten at once.
 
-        It is safe to call again after an error. To be safe across programs too, name the round
-        with `key`: the same key, policy and arguments give the stored report, and start no epoch.
-        With other weights or arguments, the call is a new round.
+        Returns:
+            The round's report or, with `wait=False`, a future of it.
+
+        Raises:
+            RiglineError: `no_verdict` if the environment needs `success=`, `conflict` if `set` or
+                `rollback` started an epoch meanwhile, or as for `Client.evaluate`.
+
+        Example:
+            >>> curriculum.end_epoch("random", max_steps=1000).epoch == curriculum.epoch
+            True
         """
         if progress and not wait:
             raise invalid("progress=True needs wait=True. Read the returned round's .progress.")
@@ -232,26 +358,26 @@ class Curriculum:
         if not wait:
             return Round(self._transport, request, actors, self._retries)
         with _progress_bar(progress) as show, self._retries.keyed(request.start, actors):
-            result = roll_out(self._transport, END_EPOCH, request, actors, show)
-        report = read_report(result)
+            result = roll_out(self._transport, request, pb.EndEpochResponse, actors, show)
+        report = read_report(result.report)
         warn_of_faults([report.diagnosis.baseline, report.held_out])
         return report
 
     def __repr__(self) -> str:
         return f"<rigline.Curriculum {self.name}>"
 
-    def _source(self, step_timeout: float | None) -> dict[str, Any]:
-        return {"curriculum": self.name, "step_timeout": checked_step_timeout(step_timeout)}
+    def _source(self, step_timeout: float | None) -> pb.Open:
+        return pb.Open(curriculum=self.name, step_timeout=checked_step_timeout(step_timeout))
 
-    def _get_epoch(self, number: int | None = None, *, without_lessons: bool = False) -> Any:
+    def _get_epoch(self, number: int | None = None, *, without_lessons: bool = False) -> pb.Epoch:
         request = pb.GetEpochRequest(
             curriculum=self.name, number=number, without_lessons=without_lessons
         )
-        return self._transport.call("CurriculumService.GetEpoch", request).epoch
+        return self._transport.call(request, pb.GetEpochResponse).epoch
 
 
 @contextmanager
-def _progress_bar(shown: bool) -> Iterator[Callable[[Any], None] | None]:
+def _progress_bar(shown: bool) -> Iterator[Callable[[pb.Progress], None] | None]:
     if not shown:
         yield None
         return
@@ -259,7 +385,7 @@ def _progress_bar(shown: bool) -> Iterator[Callable[[Any], None] | None]:
 
     with tqdm(desc="rigger", unit="step", unit_scale=True, leave=False) as bar:
 
-        def show(progress: Any) -> None:
+        def show(progress: pb.Progress) -> None:
             bar.total = progress.max_steps or None
             bar.set_description(progress.phase, refresh=False)
             bar.update(progress.steps - bar.n)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rigline._arguments import (
     checked_seed,
-    invalid,
+    integer,
     number,
     optional_integer,
     plain_json,
@@ -18,8 +18,10 @@ from rigline._arguments import (
     wrappers_message,
 )
 from rigline._client.designers import LLMDesigner, SearchDesigner
-from rigline._client.results import Lesson, Task
+from rigline._client.results import Lesson
+from rigline._errors import invalid
 from rigline._wire.messages import pb
+from rigline.environment import Task
 
 WitnessesLike: TypeAlias = Mapping[Any, Iterable[Any]] | Iterable[Mapping[str, Any]]
 
@@ -27,7 +29,7 @@ _LESSON_KEYS = ("wrappers", "seeds", "tasks", "weight")
 _WITNESS_KEYS = ("seed", "task", "actions")
 
 
-def lesson_messages(lessons: Iterable[Lesson | Mapping[str, Any]]) -> list[Any]:
+def lesson_messages(lessons: Iterable[Lesson | Mapping[str, Any]]) -> list[pb.Lesson]:
     messages = []
     for lesson in _items("lessons", lessons):
         if isinstance(lesson, Lesson):
@@ -44,7 +46,7 @@ def lesson_messages(lessons: Iterable[Lesson | Mapping[str, Any]]) -> list[Any]:
     return messages
 
 
-def witness_messages(witnesses: WitnessesLike | None) -> list[Any]:
+def witness_messages(witnesses: WitnessesLike | None) -> list[pb.Witness]:
     if witnesses is None:
         return []
     if isinstance(witnesses, Mapping):
@@ -77,7 +79,7 @@ def settings_message(
     cell: Sequence[str] | None = None,
     scheduler: Mapping[str, float] | None = None,
     **counts: int | None,
-) -> Any:
+) -> pb.RiggerSettings | None:
     llm = _llm_message(designer) if isinstance(designer, LLMDesigner) else None
     search = _search_message(designer) if isinstance(designer, SearchDesigner) else None
     if isinstance(designer, SearchDesigner | LLMDesigner):
@@ -96,8 +98,10 @@ def settings_message(
         overhead=None if overhead is None else number("overhead", overhead),
         cell=None if cell is None else _cell_message(cell),
         scheduler=None if scheduler is None else _scheduler_message(scheduler),
-        **{name: optional_integer(name, count) for name, count in counts.items()},
     )
+    for name, count in counts.items():
+        if count is not None:
+            setattr(settings, name, integer(name, count))
     if band is not None:
         if len(limits := _items("band", band)) != 2:
             raise invalid(f"band must be a pair, such as (0.2, 0.8), got {band!r:.200}.")
@@ -105,11 +109,11 @@ def settings_message(
     return settings if settings.ListFields() else None
 
 
-def _cell_message(cell: Sequence[str]) -> Any:
+def _cell_message(cell: Sequence[str]) -> pb.SearchCell:
     return pb.SearchCell(parts=[text("A part of cell", part) for part in _items("cell", cell)])
 
 
-def _scheduler_message(given: Mapping[str, float]) -> Any:
+def _scheduler_message(given: Mapping[str, float]) -> pb.Scheduler:
     if not isinstance(given, Mapping):
         raise invalid(f"scheduler must be a dict of numbers by name, got {given!r:.200}.")
     settings = [
@@ -119,7 +123,7 @@ def _scheduler_message(given: Mapping[str, float]) -> Any:
     return pb.Scheduler(settings=settings)
 
 
-def _search_message(designer: SearchDesigner) -> Any:
+def _search_message(designer: SearchDesigner) -> pb.SearchDesigner:
     if not isinstance(designer.harder, bool | np.bool_ | None):
         raise invalid(f"harder must be True or False, got {designer.harder!r:.200}.")
     objective = None if designer.objective is None else text("objective", designer.objective)
@@ -127,7 +131,7 @@ def _search_message(designer: SearchDesigner) -> Any:
     return pb.SearchDesigner(objective=objective, harder=harder)
 
 
-def _llm_message(designer: LLMDesigner) -> Any:
+def _llm_message(designer: LLMDesigner) -> pb.LlmDesigner:
     def given(name: str) -> str | None:
         value = getattr(designer, name)
         return None if value is None else text(name, value)
@@ -145,7 +149,7 @@ def _items(name: str, value: Any) -> list[Any]:
 def _fields(name: str, value: Any, keys: tuple[str, ...]) -> dict[str, Any]:
     allowed = ", ".join(keys)
     if not isinstance(value, Mapping):
-        raise invalid(f"{name} is a dict of {allowed}, got {value!r:.200}.")
+        raise invalid(f"{name} must be a dict of {allowed}, got {value!r:.200}.")
     for key in value:
         if key not in keys:
             raise invalid(f"{name} has no key {key!r}. Its keys are {allowed}.")

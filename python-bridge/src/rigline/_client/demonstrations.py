@@ -12,6 +12,7 @@ from rigline._client.results import optional
 from rigline._connection.transport import Transport
 from rigline._errors import RiglineError
 from rigline._wire.batches import Layout
+from rigline._wire.messages import pb
 from rigline._wire.space_codec import decode_space
 from rigline._wire.tagged_json import loads
 from rigline._wire.tensors import Array
@@ -19,9 +20,18 @@ from rigline._wire.tensors import Array
 
 @dataclass(frozen=True, eq=False)
 class Demonstration:
-    """A win, with a row for each step, batched as a VectorEnv batches its lanes.
+    """A win with a row for each step, batched as a vector environment batches its lanes.
 
-    Row i of `observations` comes before row i of `actions`. `epoch` is the first that knew it.
+    Attributes:
+        task: The task's id, or None if it has no name.
+        seed: The episode's seed.
+        observations: What came before each action.
+        actions: The actions. `len()` of the demonstration counts them.
+        rewards: The reward for each action.
+        wrappers: The set that it was played under: the curriculum's own, or a lesson's where the
+            win needs that lesson's Contract or Chain, or starts after a detour.
+        assisted: Whether that lesson hints or rewrites actions.
+        epoch: The first epoch that knew it, which is 0 for `witnesses=`.
     """
 
     task: str | None
@@ -37,11 +47,13 @@ class Demonstration:
         return len(self.rewards)
 
 
-def list_demonstrations(transport: Transport, request: Any) -> list[Demonstration]:
-    call = transport.subscribe("CurriculumService.ListDemonstrations", request)
+def list_demonstrations(
+    transport: Transport, request: pb.ListDemonstrationsRequest
+) -> list[Demonstration]:
+    call = transport.subscribe(request, pb.ListDemonstrationsResponse)
     found: list[Demonstration] = []
     try:
-        while (response := _receive(transport, call)) is not None:
+        while (response := transport.next_response(call)) is not None:
             kind = response.WhichOneof("response")
             if kind == "description":
                 observations = Layout(decode_space(response.description.observation_space))
@@ -57,14 +69,7 @@ def list_demonstrations(transport: Transport, request: Any) -> list[Demonstratio
     return found
 
 
-def _receive(transport: Transport, call: Any) -> Any:
-    try:
-        return next(call, None)
-    except Exception as error:
-        raise transport.translate(error) from None
-
-
-def _read(message: Any, observations: Layout, actions: Layout) -> Demonstration:
+def _read(message: pb.Demonstration, observations: Layout, actions: Layout) -> Demonstration:
     rows = len(message.rewards)
     return Demonstration(
         task=optional(message, "task"),

@@ -7,12 +7,17 @@ from dataclasses import KW_ONLY, dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class SearchDesigner:
-    """For `curriculum(designer=)`. It needs no model.
+    """The default designer, which needs no model, with options for `curriculum(designer=)`.
 
-    `objective` is "band", or a weakness to red-team: the kind of a finding, such as "stops_early",
-    or a family of harder lessons, such as "noise". `band` is the success rates that a lesson may
-    have. With `harder=False`, mastered tasks are left as they are. Beside a trainer, harder lessons
-    get only a small probe unless `harder=True` or an objective asks for them.
+    Args:
+        objective: "band", or a weakness to red-team: the kind of a finding, such as "stops_early",
+            or a family of harder lessons, such as "noise".
+        band: The success rates that a lesson may have.
+        harder: False leaves mastered tasks as they are. Beside a trainer, harder lessons get only
+            a small probe unless this is True or the objective asks for them.
+
+    Example:
+        >>> designer = rigline.SearchDesigner(objective="noise", band=(0.3, 0.7))
     """
 
     objective: str | None = None
@@ -22,11 +27,16 @@ class SearchDesigner:
 
 @dataclass(frozen=True)
 class LLMDesigner:
-    """For `curriculum(designer=)`.
+    """A language model that writes lessons, for `curriculum(designer=)`.
 
-    `model` is `provider/name`, and `url` its endpoint; the server's RIGLINE_MODEL and
-    RIGLINE_MODEL_URL are the defaults. `objective` is "band", or a weakness to red-team, in words.
-    `band` is the success rates that a lesson may have.
+    Args:
+        model: "provider/name". By default it is the server's RIGLINE_MODEL.
+        url: The model's endpoint. By default it is the server's RIGLINE_MODEL_URL.
+        objective: "band", or a weakness to red-team, in words.
+        band: The success rates that a lesson may have.
+
+    Example:
+        >>> designer = rigline.LLMDesigner("anthropic/MODEL", objective="It gives up too early.")
     """
 
     model: str | None = None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from rigline._connection.transport import Transport
+from rigline._errors import RiglineError
 from rigline._wire.messages import pb
 
 _OUTCOMES = {1: "failure", 2: "success", 3: "fault"}
@@ -14,7 +16,16 @@ _OUTCOMES = {1: "failure", 2: "success", 3: "fault"}
 
 @dataclass(frozen=True)
 class Event:
-    """`kind` is "episodes", "epoch" or "rigger". `missed` counts events dropped before it."""
+    """Something that happened in the server.
+
+    Attributes:
+        kind: "episodes", "epoch" or "rigger".
+        curriculum: The curriculum's name, or None.
+        missed: The events dropped before this one, because the reader fell behind.
+        data: For "episodes", `environment` and a list of `episodes`, each with `outcome`, `steps`,
+            `env_return`, `wrapper_set`, `seed`, `task` and `epoch`. For "epoch", `number`,
+            `lessons` and `origin`. For "rigger", `phase`, `steps` and `max_steps`.
+    """
 
     kind: str
     curriculum: str | None
@@ -28,7 +39,7 @@ class Watch:
     def __init__(self, transport: Transport, curriculum: str | None) -> None:
         self._transport = transport
         request = pb.WatchRequest(curriculum=curriculum)
-        self._call = transport.subscribe("EventService.Watch", request)
+        self._call = transport.subscribe(request, pb.WatchResponse)
         self._cancel = weakref.finalize(self, self._call.cancel)
         # The first response says that the subscription is in place.
         self._receive()
@@ -39,13 +50,13 @@ class Watch:
     def __next__(self) -> Event:
         while (response := self._receive()) is not None:
             kind = response.WhichOneof("event")
-            if kind in _READERS:
+            if kind is not None and kind in _READERS:
                 data = _READERS[kind](getattr(response, kind))
                 return Event(kind, response.curriculum or None, response.missed, data)
         raise StopIteration
 
     def close(self) -> None:
-        """Safe to call from another thread."""
+        """Ends the iteration. Another thread may call this."""
         self._cancel()
 
     def __enter__(self) -> Watch:
@@ -54,13 +65,12 @@ class Watch:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _receive(self) -> Any:
-        self._transport.check_process()
+    def _receive(self) -> pb.WatchResponse | None:
         try:
-            return next(self._call, None) if self._cancel.alive else None
-        except Exception as error:
+            return self._transport.next_response(self._call) if self._cancel.alive else None
+        except RiglineError:
             if self._cancel.alive:
-                raise self._transport.translate(error) from None
+                raise
             return None
         except BaseException:
             # grpc cannot resume a read that Ctrl-C interrupted.
@@ -68,7 +78,7 @@ class Watch:
             raise
 
 
-def _read_episodes(ended: Any) -> dict[str, Any]:
+def _read_episodes(ended: pb.EpisodesEnded) -> dict[str, Any]:
     def entry(values: Any, index: int) -> Any:
         return values[index] if values else None
 
@@ -89,8 +99,12 @@ def _read_episodes(ended: Any) -> dict[str, Any]:
     return {"environment": ended.environment, "episodes": episodes}
 
 
-def _read_fields(message: Any) -> dict[str, Any]:
+def _read_fields(message: pb.EpochStarted | pb.Progress) -> dict[str, Any]:
     return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
 
 
-_READERS = {"episodes": _read_episodes, "epoch": _read_fields, "rigger": _read_fields}
+_READERS: dict[str, Callable[[Any], dict[str, Any]]] = {
+    "episodes": _read_episodes,
+    "epoch": _read_fields,
+    "rigger": _read_fields,
+}

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from urllib.parse import quote, urlsplit
 
-from rigline._arguments import invalid
 from rigline._client.curriculum import Curriculum
 from rigline._connection.transport import Transport
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._wire.messages import pb
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -23,9 +22,8 @@ def base_url(transport: Transport, source: Curriculum | str) -> str:
             f"Expected a curriculum or an environment's id, got {source!r:.200}. "
             "To serve a Python callable, make a curriculum on it."
         )
-    listed = transport.call("EnvironmentService.ListEnvironments", pb.ListEnvironmentsRequest())
+    listed = transport.call(pb.ListEnvironmentsRequest(), pb.ListEnvironmentsResponse)
     if not listed.openenv_url:
-        transport.peer().require("ListEnvironmentsResponse", "openenv_url")
         raise RiglineError(
             "unavailable",
             f"The server at {transport.address} has no OpenEnv endpoint. "

@@ -1,17 +1,18 @@
-"""An ONNX model that the server runs."""
+"""The policies that run in the server: ONNX models and language models."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from rigline._arguments import checked_seed, invalid, is_file, read_file
+from rigline._arguments import checked_seed, is_file, optional_integer, read_file, text
 from rigline._connection.transport import Transport
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array, read_column, write_column
 
@@ -19,7 +20,11 @@ ModelLike: TypeAlias = str | os.PathLike[str] | bytes
 
 
 class Model:
-    """An ONNX policy in the server. Get one from `policy`. `name` is its digest or its name."""
+    """An ONNX policy in the server. Get one from `Client.policy`.
+
+    Attributes:
+        name: Its digest, or its name in the server's config.
+    """
 
     def __init__(self, transport: Transport, model: ModelLike) -> None:
         self._transport = transport
@@ -35,14 +40,30 @@ class Model:
         else:
             raise RiglineError(
                 "invalid_policy",
-                "A model is an ONNX path or bytes. A policy may also be "
+                "A model must be an ONNX path or bytes. A policy may also be "
                 '"random", a callable, or an object with act(observations, lanes, '
                 f"episode_starts). Got {model!r:.200}.",
             )
         self._upload(transport)
 
     def act(self, observations: Any, deterministic: bool = False, seed: int | None = None) -> Array:
-        """The actions for a batch of observations. For `logits` they are indices from 0."""
+        """Runs the model on one batch.
+
+        Args:
+            observations: A batch, as a vector environment gives it.
+            deterministic: Takes the likeliest actions.
+            seed: Seeds the sampling.
+
+        Returns:
+            An action for each row. For a model that outputs `logits`, they are indices from 0.
+
+        Raises:
+            RiglineError: `invalid_argument` or `invalid_policy` if the batch does not fit.
+
+        Example:
+            >>> rig.policy("policy.onnx").act(np.zeros((3, 4), np.float32)).shape
+            (3,)
+        """
         request = pb.ActRequest(
             model=self.name,
             deterministic=bool(deterministic),
@@ -53,11 +74,11 @@ class Model:
             request.rows = len(tensor)
             write_column(request.observations.add(), tensor)
         try:
-            response = self._transport.call("PolicyService.Act", request)
+            response = self._transport.call(request, pb.ActResponse)
         except RiglineError as error:
             if error.code != "not_found" or not self._upload(self._transport):
                 raise
-            response = self._transport.call("PolicyService.Act", request)
+            response = self._transport.call(request, pb.ActResponse)
         return read_column(response.actions, request.rows)
 
     def __repr__(self) -> str:
@@ -68,15 +89,15 @@ class Model:
         if self._onnx is None:
             return False
         request = pb.UploadPolicyRequest(onnx=self._onnx)
-        if transport.private and transport.peer().knows("UploadPolicyRequest", "folder"):
+        if transport.private:
             # A name that is not Unicode must not stop a model that is all in one file.
             request.folder = self._folder.encode(errors="replace").decode()
-        self.name = transport.call("PolicyService.UploadPolicy", request).model
+        self.name = transport.call(request, pb.UploadPolicyResponse).model
         return True
 
 
 def _configured(transport: Transport, name: str) -> str:
-    known = list(transport.call("PolicyService.ListPolicies", pb.ListPoliciesRequest()).models)
+    known = list(transport.call(pb.ListPoliciesRequest(), pb.ListPoliciesResponse).models)
     if name not in known:
         others = f", and the server's own policies are {', '.join(known)}" if known else ""
         raise RiglineError("invalid_policy", f"There is no ONNX file {name!r:.500}{others}.")
@@ -111,3 +132,48 @@ def _tensors(
         raise invalid(f"The observations {name!r} are not an array: {error}") from None
     if array.dtype.kind in "biuf":
         yield name, array, in_tuple
+
+
+@dataclass(frozen=True)
+class LLMAgent:
+    """A policy that the server plays by calling a language model.
+
+    Args:
+        model: "provider/name". By default it is the server's RIGLINE_MODEL.
+        url: The model's endpoint. By default it is the server's RIGLINE_MODEL_URL.
+        system_prompt: Replaces the default. A line on how to give an action always follows it.
+        tools: False makes the model act by text alone.
+        history: The latest steps that the model sees besides the task, 20 by default.
+        cache: Whether replies may come from the cache in the server's data folder. By default a
+            provider's own model's do, and those of a model at a URL, which may be training, do not.
+
+    Raises:
+        RiglineError: `invalid_argument` for an empty text, or a `history` below 1.
+
+    Example:
+        >>> agent = rigline.LLMAgent("anthropic/MODEL", system_prompt="You tidy houses.")
+    """
+
+    model: str | None = None
+    url: str | None = None
+    system_prompt: str | None = None
+    _: KW_ONLY
+    tools: bool = True
+    history: int | None = None
+    cache: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("model", "url", "system_prompt"):
+            if getattr(self, name) is not None:
+                text(name, getattr(self, name))
+        optional_integer("history", self.history)
+
+    def _message(self) -> pb.LlmAgent:
+        return pb.LlmAgent(
+            model=pb.ModelRef(model=self.model, url=self.url),
+            system_prompt=self.system_prompt,
+            text_only=not self.tools,
+            history=optional_integer("history", self.history),
+            skip_cache=self.cache is not None and not self.cache,
+            cache=bool(self.cache),
+        )

@@ -2,44 +2,30 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gymnasium import Space
+from google.protobuf.message import Message
 
-from rigline._wire.space_codec import decode_space
+from rigline._client.display import figure, paragraphs, percent, table
+from rigline._errors import show_warning
+from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
 
-_MOST_SEEDS_LISTED = 10_000
-
-
-@dataclass(frozen=True)
-class Description:
-    """What an environment says about itself. None stands for "it has none"."""
-
-    name: str
-    observation_space: Space[Any]
-    action_space: Space[Any]
-    step_limit: int | None
-    metadata: dict[str, Any]
-    success: str | dict[str, Any] | None
-    render_mode: str | None
-    has_state_view: bool
-
-
-@dataclass(frozen=True)
-class Task:
-    """A named task."""
-
-    id: str
-    attributes: dict[str, Any]
+_MAX_SEEDS_LISTED = 10_000
+_COLUMNS = ("Success rate", "Episodes", "Faults", "Mean score", "Mean return", "Mean steps")
 
 
 @dataclass(frozen=True)
 class Replay:
-    """A recorded episode, run again. `difference` says where it first left the record."""
+    """A recorded episode, played again.
+
+    Attributes:
+        identical: Whether it matched the record.
+        difference: Where it first differed, or None.
+        trace: The new trace.
+    """
 
     identical: bool
     difference: str | None
@@ -48,7 +34,14 @@ class Replay:
 
 @dataclass(frozen=True)
 class ModelUsage:
-    """What calls to language models used. `cost` is None where a model has no prices."""
+    """What calls to language models used.
+
+    Attributes:
+        calls, cache_hits: The calls to models, and the replies that came from Rigline's cache.
+        input_tokens, output_tokens: The tokens each way.
+        cached_input_tokens: The part of the input that the provider had cached.
+        cost: The cost, or None if a model has no prices.
+    """
 
     calls: int
     cache_hits: int
@@ -62,21 +55,20 @@ class ModelUsage:
         """Input and output together. The cached input is part of the input."""
         return self.input_tokens + self.output_tokens
 
-    @classmethod
-    def from_message(cls, message: Any) -> ModelUsage:
-        return cls(
-            calls=message.calls,
-            cache_hits=message.cache_hits,
-            input_tokens=message.input_tokens,
-            cached_input_tokens=message.cached_input_tokens,
-            output_tokens=message.output_tokens,
-            cost=optional(message, "cost"),
-        )
-
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A policy's score. A faulted episode counts as not won, and also in `faults`."""
+    """A policy's score. A faulted episode counts as not won, and also in `faults`.
+
+    Attributes:
+        success_rate, interval: The share won and its 95% interval, or None with no verdict.
+        episodes, successes, faults: All the episodes, those won, and those that faulted.
+        mean_score, mean_return, mean_steps: Means over the episodes, or None if there is none.
+        steps, replayed_steps: The policy's steps, and those that Stages replayed.
+        fault_causes: Each distinct cause, up to 10.
+        notes: What a reader should know about these figures.
+        usage: What an LLM agent's calls used, or None.
+    """
 
     success_rate: float | None
     interval: tuple[float, float] | None
@@ -92,10 +84,33 @@ class Evaluation:
     mean_score: float | None = field(default=None, kw_only=True)
     usage: ModelUsage | None = field(default=None, kw_only=True)
 
+    def __repr__(self) -> str:
+        return f"<rigline.Evaluation: {self._summary()}>"
+
+    def _repr_html_(self) -> str:
+        faults = [f"Fault: {cause}" for cause in self.fault_causes]
+        return table("Evaluation", _COLUMNS, [self._cells()]) + paragraphs([*self.notes, *faults])
+
+    def _summary(self) -> str:
+        named = zip(_COLUMNS, self._cells(), strict=True)
+        return ", ".join(f"{name.lower()} {cell}" for name, cell in named)
+
+    def _cells(self) -> list[str]:
+        means = map(figure, (self.mean_score, self.mean_return, self.mean_steps))
+        rate = percent(self.success_rate, self.interval)
+        return [rate, f"{self.episodes:,}", f"{self.faults:,}", *means]
+
 
 @dataclass(frozen=True)
 class Lesson:
-    """Tasks, a wrapper set and a weight. With no seeds and no tasks, it draws fresh ones."""
+    """One way to start an episode. With no `seeds` and no `tasks`, it draws fresh tasks.
+
+    Attributes:
+        wrappers, wrapper_set: Its wrapper set, and that set's hash.
+        seeds: Its seeds, or None.
+        tasks: Its task ids or a filter, or None.
+        weight: How often it is drawn, relative to the other lessons.
+    """
 
     wrappers: list[dict[str, Any]]
     wrapper_set: str
@@ -106,12 +121,23 @@ class Lesson:
 
 @dataclass(frozen=True)
 class LessonEvaluation(Lesson, Evaluation):
-    """A lesson, and the policy's score on it."""
+    """A lesson, and the policy's score on it: the attributes of both."""
+
+    def __repr__(self) -> str:
+        return f"<rigline.LessonEvaluation of {self.wrapper_set!r}: {self._summary()}>"
 
 
 @dataclass(frozen=True)
 class CurriculumEvaluation:
-    """A score for each lesson. The figures at this level are those of `held_out`."""
+    """A policy's score on a curriculum.
+
+    Attributes:
+        epoch: The epoch whose lessons were played.
+        lessons: Each lesson, with the attributes of an `Evaluation` too.
+        held_out: The evaluation on held-out tasks, or None.
+        success_rate, interval, mean_score, mean_steps, faults: Those of `held_out`.
+        usage: What an LLM agent's calls used, or None.
+    """
 
     success_rate: float | None
     interval: tuple[float, float] | None
@@ -123,37 +149,47 @@ class CurriculumEvaluation:
     mean_score: float | None = field(default=None, kw_only=True)
     usage: ModelUsage | None = field(default=None, kw_only=True)
 
+    def __repr__(self) -> str:
+        held_out = self.held_out._summary() if self.held_out else "not played"
+        lessons = f"epoch {self.epoch}, {len(self.lessons)} lessons"
+        return f"<rigline.CurriculumEvaluation of {lessons}. Held out: {held_out}>"
 
-def optional(message: Any, name: str) -> Any:
+    def _repr_html_(self) -> str:
+        rows = [["Held out", *self.held_out._cells()]] if self.held_out else []
+        rows += [[f"Lesson {one.wrapper_set}", *one._cells()] for one in self.lessons]
+        played = filter(None, [self.held_out, *self.lessons])
+        causes = dict.fromkeys(f"Fault: {cause}" for one in played for cause in one.fault_causes)
+        return table(f"Epoch {self.epoch}", ("Tasks", *_COLUMNS), rows) + paragraphs(causes)
+
+
+@dataclass(frozen=True)
+class Follower:
+    """A server that follows a lead.
+
+    Attributes:
+        host, address: Its machine, and where it listens there.
+        episodes, rollouts: How many it has played since it last joined.
+        problems: What it has reported as wrong.
+    """
+
+    host: str
+    address: str
+    episodes: int
+    rollouts: int
+    problems: list[str]
+
+
+def optional(message: Message, name: str) -> Any:
     return getattr(message, name) if message.HasField(name) else None
 
 
-def read_usage(message: Any) -> ModelUsage | None:
-    return ModelUsage.from_message(message.usage) if message.HasField("usage") else None
+def read_usage(message: pb.ModelUsage) -> ModelUsage:
+    tokens = message.input_tokens, message.cached_input_tokens, message.output_tokens
+    return ModelUsage(message.calls, message.cache_hits, *tokens, optional(message, "cost"))
 
 
-def show_warning(message: Any) -> None:
-    """From one place, so that Python shows each text once."""
-    if message.warning:
-        warnings.warn(message.warning, RuntimeWarning, stacklevel=1)
-
-
-def read_description(message: Any, unpickle: bool) -> Description:
-    show_warning(message)
-    return Description(
-        name=message.name,
-        observation_space=decode_space(message.observation_space),
-        action_space=decode_space(message.action_space),
-        step_limit=message.step_limit or None,
-        metadata=loads(message.metadata_json or "{}", unpickle=unpickle),
-        success=loads(message.success_json or "null"),
-        render_mode=message.render_mode or None,
-        has_state_view=message.has_state_view,
-    )
-
-
-def read_evaluation(message: Any) -> Evaluation:
-    show_warning(message)
+def read_evaluation(message: pb.Evaluation) -> Evaluation:
+    show_warning(message.warning)
     has_interval = message.HasField("interval_low")
     return Evaluation(
         success_rate=optional(message, "success_rate"),
@@ -168,15 +204,15 @@ def read_evaluation(message: Any) -> Evaluation:
         fault_causes=list(message.fault_causes),
         notes=list(message.notes),
         mean_score=optional(message, "mean_score"),
-        usage=read_usage(message),
+        usage=read_usage(message.usage) if message.HasField("usage") else None,
     )
 
 
-def read_held_out(message: Any) -> Evaluation | None:
+def read_held_out(message: pb.Report | pb.CurriculumEvaluation) -> Evaluation | None:
     return read_evaluation(message.held_out) if message.HasField("held_out") else None
 
 
-def read_lesson(message: Any) -> Lesson:
+def read_lesson(message: pb.Lesson) -> Lesson:
     selection = message.tasks
     return Lesson(
         wrappers=loads(message.wrappers.json or "[]"),
@@ -187,13 +223,13 @@ def read_lesson(message: Any) -> Lesson:
     )
 
 
-def _read_seeds(runs: Any) -> Sequence[int] | None:
-    if len(runs) == 1 and runs[0].last - runs[0].first >= _MOST_SEEDS_LISTED:
+def _read_seeds(runs: Sequence[pb.SeedRange]) -> Sequence[int] | None:
+    if len(runs) == 1 and runs[0].last - runs[0].first >= _MAX_SEEDS_LISTED:
         return range(runs[0].first, runs[0].last + 1)
     return [seed for run in runs for seed in range(run.first, run.last + 1)] or None
 
 
-def read_curriculum_evaluation(message: Any) -> CurriculumEvaluation:
+def read_curriculum_evaluation(message: pb.CurriculumEvaluation) -> CurriculumEvaluation:
     held_out = read_held_out(message)
     return CurriculumEvaluation(
         success_rate=held_out.success_rate if held_out else None,
@@ -207,5 +243,5 @@ def read_curriculum_evaluation(message: Any) -> CurriculumEvaluation:
         ],
         held_out=held_out,
         mean_score=held_out.mean_score if held_out else None,
-        usage=read_usage(message),
+        usage=read_usage(message.usage) if message.HasField("usage") else None,
     )

@@ -5,22 +5,21 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from functools import partial
-from typing import Any, Protocol, TypeAlias
-
-import numpy as np
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from rigline._arguments import checked_seed, number, optional_integer
-from rigline._client.caller import caller
-from rigline._client.llm import LLMAgent
-from rigline._client.policies import Model, ModelLike
+from rigline._client.policies import LLMAgent, Model, ModelLike
 from rigline._client.results import Evaluation
-from rigline._connection.transport import Stream, Transport
+from rigline._connection.stream import Stream
+from rigline._connection.transport import Transport, ensure_key
 from rigline._errors import FaultWarning, RiglineError
-from rigline._wire.batches import Layout
+from rigline._stepping.policy_queries import PolicyQueries, ask_policy
 from rigline._wire.messages import pb
-from rigline._wire.space_codec import decode_space
 from rigline._wire.tensors import Array
+
+Q = TypeVar("Q", bound="pb.EvaluateRequest | pb.EndEpochRequest")
+R = TypeVar("R", bound="pb.EvaluateResponse | pb.EndEpochResponse")
 
 
 class StatefulPolicy(Protocol):
@@ -30,11 +29,26 @@ class StatefulPolicy(Protocol):
 PolicyLike: TypeAlias = ModelLike | Model | LLMAgent | StatefulPolicy | Callable[[Any], Any]
 
 
+class Caller:
+    """Who a blocking call works for: its own thread, unless `rigline.aio` runs it for a task."""
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Runs the caller's own code, such as a policy."""
+        return function(*arguments)
+
+    def on_cancel(self, stop: Callable[[], None]) -> None:
+        """A thread needs no such hook: Ctrl-C unwinds it."""
+
+
+_THIS_THREAD = Caller()
+caller: ContextVar[Caller] = ContextVar("rigline_caller", default=_THIS_THREAD)
+
+
 class Actor:
     """Any kind of policy, as the protocol names it and as it answers queries."""
 
     def __init__(self, transport: Transport, policy: Any) -> None:
-        self._policy = policy
+        self.policy = policy
         self.model: Model | None = None
         if isinstance(policy, str) and policy == "random":
             self.ref = pb.PolicyRef(random=True)
@@ -46,93 +60,63 @@ class Actor:
             self.model = policy if isinstance(policy, Model) else Model(transport, policy)
             self.ref = pb.PolicyRef(model=self.model.name)
 
-    def act(self, observations: Any, query: Any) -> Any:
-        return ask_policy(self._policy, observations, query)
-
-
-def ask_policy(policy: Any, observations: Any, query: Any) -> Any:
-    if not hasattr(policy, "act"):
-        return policy(observations)
-    starts = np.frombuffer(query.episode_starts, bool).copy()
-    return policy.act(observations, np.array(query.lanes[:], np.int64), starts)
-
-
-def write_actions(layout: Layout, batch: Any, chosen: Any, rows: int) -> None:
-    try:
-        layout.write(batch, chosen, rows)
-    except ValueError as error:
-        message = f"The policy's actions for {rows} observations are invalid: {error}"
-        raise RiglineError("invalid_action", message) from None
-
 
 def roll_out(
     transport: Transport,
-    method: str,
-    start: Any,
+    start: Q,
+    response_type: type[R],
     actors: list[Actor],
-    on_progress: Callable[[Any], None] | None = None,
-    on_start: Callable[[Stream], None] | None = None,
-) -> Any:
-    """Sends `start` and returns the result. `actors` is the policy, then any baseline.
+    on_progress: Callable[[pb.Progress], None] | None = None,
+    on_start: Callable[[Stream[Q, R]], None] | None = None,
+) -> R:
+    """Sends `start`, answers queries, and returns the last response.
 
-    After a lost connection it begins again, unless that could start a second epoch.
+    `actors` is the policy, then any baseline. After a lost connection the call begins again.
     """
-    attempt = partial(_converse, transport, method, start, actors, on_progress, on_start)
-    ask = partial(_ask, transport, attempt, actors)
-    return transport.persist(ask) if transport.key(start.start) else ask()
+    ensure_key(start.start)
+
+    def converse() -> R:
+        with closing(Stream(transport, type(start), response_type)) as stream:
+            caller.get().on_cancel(stream.close)
+            stream.send(start)
+            if on_start:
+                on_start(stream)
+            queries = PolicyQueries()
+            while True:
+                response = stream.receive()
+                kind = response.WhichOneof("response")
+                if kind == "query":
+                    stream.send(type(start)(answer=_answer(queries, response.query, actors)))
+                elif kind == "progress":
+                    if on_progress and isinstance(response, pb.EndEpochResponse):
+                        on_progress(response.progress)
+                elif kind is not None:
+                    return response
+
+    def attempt() -> R:
+        response = converse()
+        if response.error.code == "not_found":
+            # The server keeps only the models that were used most recently.
+            uploaded = [actor.model._upload(transport) for actor in actors if actor.model]
+            response = converse() if any(uploaded) else response
+        if response.HasField("error"):
+            raise RiglineError(response.error.code, response.error.message)
+        return response
+
+    return transport.with_retries(attempt)
 
 
-def _ask(transport: Transport, attempt: Callable[[], Any], actors: list[Actor]) -> Any:
-    response = attempt()
-    if response.error.code == "not_found":
-        # The server keeps only the models that were used most recently.
-        uploaded = [actor.model._upload(transport) for actor in actors if actor.model]
-        if any(uploaded):
-            response = attempt()
-    if response.HasField("error"):
-        raise RiglineError(response.error.code, response.error.message)
-    return getattr(response, response.WhichOneof("response"))
-
-
-def _converse(
-    transport: Transport,
-    method: str,
-    start: Any,
-    actors: list[Actor],
-    on_progress: Callable[[Any], None] | None,
-    on_start: Callable[[Stream], None] | None,
-) -> Any:
-    with closing(Stream(transport, method)) as stream:
-        caller.get().on_cancel(stream.close)
-        stream.send(start)
-        if on_start:
-            on_start(stream)
-        while True:
-            response = stream.receive()
-            kind = response.WhichOneof("response")
-            if kind == "query":
-                query = response.query
-                if query.HasField("description"):
-                    observations = Layout(decode_space(query.description.observation_space))
-                    actions = Layout(decode_space(query.description.action_space))
-                rows = len(query.lanes)
-                actor = actors[1 if query.baseline else 0]
-                chosen = caller.get().run(
-                    actor.act, observations.read(query.observations, rows), query
-                )
-                request = type(start)()
-                write_actions(actions, request.answer.actions, chosen, rows)
-                stream.send(request)
-            elif kind == "progress":
-                if on_progress:
-                    on_progress(response.progress)
-            elif kind is not None:
-                return response
+def _answer(queries: PolicyQueries, query: pb.PolicyQuery, actors: list[Actor]) -> pb.PolicyAnswer:
+    rows, policy = len(query.lanes), actors[1 if query.baseline else 0].policy
+    actions = caller.get().run(ask_policy, policy, queries.read(query, rows), query)
+    answer = pb.PolicyAnswer()
+    queries.write(answer.actions, actions, rows)
+    return answer
 
 
 def evaluate(
     transport: Transport,
-    source: dict[str, Any],
+    source: pb.EvaluateStart,
     policy: PolicyLike,
     episodes: int | None,
     deterministic: bool,
@@ -140,9 +124,8 @@ def evaluate(
     action_noise: float,
     max_tokens: int | None,
     max_cost: float | None,
-) -> Any:
+) -> pb.EvaluateResponse:
     start = pb.EvaluateStart(
-        **source,
         episodes=optional_integer("episodes", episodes),
         deterministic=bool(deterministic),
         seed=checked_seed(seed),
@@ -150,9 +133,10 @@ def evaluate(
         max_tokens=optional_integer("max_tokens", max_tokens, 0, 2**53 - 1),
         max_cost=None if max_cost is None else number("max_cost", max_cost),
     )
+    start.MergeFrom(source)
     actor = Actor(transport, policy)
     start.policy.CopyFrom(actor.ref)
-    return roll_out(transport, "PolicyService.Evaluate", pb.EvaluateRequest(start=start), [actor])
+    return roll_out(transport, pb.EvaluateRequest(start=start), pb.EvaluateResponse, [actor])
 
 
 def warn_of_faults(evaluations: Iterable[Evaluation | None]) -> None:

@@ -8,23 +8,27 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rigline._client.report import Report, read_report
 from rigline._client.rollouts import Actor, roll_out, warn_of_faults
-from rigline._connection.transport import Stream, Transport
+from rigline._connection.stream import Stream
+from rigline._connection.transport import Transport
 from rigline._errors import RiglineError
 from rigline._fingerprint.policy import policy_fingerprint
 from rigline._wire.messages import pb
 
-END_EPOCH = "CurriculumService.EndEpoch"
-
 
 @dataclass(frozen=True)
 class Progress:
-    """`phase` is "waiting" until the round has its turn. `steps` are environment steps so far."""
+    """How far a round has come.
+
+    Attributes:
+        phase: "waiting" until the round has its turn, and then the name of its phase.
+        steps, max_steps: Its environment steps so far, and its budget.
+    """
 
     phase: str = "waiting"
     steps: int = 0
@@ -38,32 +42,28 @@ class Retries:
     unless a policy has changed since.
     """
 
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
-        self._failed: list[_FailedRound] = []
+    _failed: _FailedRound | None = None
 
     def forget(self) -> None:
-        self._failed.clear()
+        self._failed = None
 
     @contextmanager
-    def keyed(self, start: Any, actors: list[Actor]) -> Iterator[None]:
+    def keyed(self, start: pb.EndEpochStart, actors: list[Actor]) -> Iterator[None]:
         own_key = start.key
-        earlier = None
-        with suppress(IndexError):
-            earlier = self._failed.pop()
+        # In one step, since rounds in the background may get here together.
+        earlier: _FailedRound | None = vars(self).pop("_failed", None)
         # A policy's weights may be large, so they are read only when there is a key to match.
         current = _fingerprints(actors) if own_key or earlier else [None] * len(actors)
         if earlier and (earlier.own_key, earlier.at_failure) == (own_key, current):
             start.key = earlier.key
             current = [now and first for now, first in zip(current, earlier.sent, strict=True)]
         sent = [each or uuid.uuid4().hex for each in current]
+        for ref, fingerprint in zip((start.policy, start.baseline), sent, strict=False):
+            ref.fingerprint = fingerprint
         try:
-            if self._transport.persist(self._transport.peer).knows("PolicyRef", "fingerprint"):
-                for ref, fingerprint in zip((start.policy, start.baseline), sent, strict=False):
-                    ref.fingerprint = fingerprint
             yield
         except BaseException:
-            self._failed[:] = [_FailedRound(own_key, start.key, sent, _fingerprints(actors))]
+            self._failed = _FailedRound(own_key, start.key, sent, _fingerprints(actors))
             raise
 
 
@@ -78,7 +78,7 @@ class _FailedRound(NamedTuple):
 
 def _fingerprints(actors: list[Actor]) -> list[str | None]:
     """None where this process cannot see the weights. The server knows most such policies."""
-    return [policy_fingerprint(each._policy) if each.ref.callback else None for each in actors]
+    return [policy_fingerprint(each.policy) if each.ref.callback else None for each in actors]
 
 
 class _Call:
@@ -88,15 +88,17 @@ class _Call:
         self.name = name
         self._retries = retries
         self.progress = Progress()
-        self.placed = threading.Event()
+        self.queued = threading.Event()
         self.is_cancelling = False
-        self.unheard: str | None = "the program ended first"
-        self._stream: Stream | None = None
+        self.ignored_error: str | None = "the program ended first"
+        self._stream: Stream[pb.EndEpochRequest, pb.EndEpochResponse] | None = None
 
-    def run(self, transport: Transport, request: Any, actors: list[Actor]) -> Report:
+    def run(self, transport: Transport, request: pb.EndEpochRequest, actors: list[Actor]) -> Report:
         with self._retries.keyed(request.start, actors):
-            result = roll_out(transport, END_EPOCH, request, actors, self._note, self._adopt)
-        return read_report(result)
+            result = roll_out(
+                transport, request, pb.EndEpochResponse, actors, self._on_progress, self._on_start
+            )
+        return read_report(result.report)
 
     def cancel(self) -> None:
         self.is_cancelling = True
@@ -107,54 +109,68 @@ class _Call:
                 # The connection is closed, which ends the round too.
                 self._stream.close()
 
-    def warn_if_unheard(self) -> None:
-        if self.unheard is not None:
+    def warn_if_ignored(self) -> None:
+        if self.ignored_error is not None:
             problem = f'A round of "{self.name}" failed, and nobody asked for its result'
-            warnings.warn(f"{problem}: {self.unheard}", RuntimeWarning, stacklevel=1)
+            warnings.warn(f"{problem}: {self.ignored_error}", RuntimeWarning, stacklevel=1)
 
-    def _note(self, progress: Any) -> None:
+    def _on_progress(self, progress: pb.Progress) -> None:
         self.progress = Progress(progress.phase, progress.steps, progress.max_steps)
-        self.placed.set()
+        self.queued.set()
 
-    def _adopt(self, stream: Stream) -> None:
+    def _on_start(self, stream: Stream[pb.EndEpochRequest, pb.EndEpochResponse]) -> None:
         self._stream = stream
         if self.is_cancelling:
             self.cancel()
 
 
 class Round(Future[Report]):
-    """A `concurrent.futures.Future` of a report. Get one from `end_epoch(wait=False)`."""
+    """A `concurrent.futures.Future` of a report. Get one from `end_epoch(wait=False)`.
+
+    Closing the client or ending the program cancels the round. An error that nobody collects
+    becomes a `RuntimeWarning` when the round is dropped or the program ends.
+    """
 
     def __init__(
-        self, transport: Transport, request: Any, actors: list[Actor], retries: Retries
+        self,
+        transport: Transport,
+        request: pb.EndEpochRequest,
+        actors: list[Actor],
+        retries: Retries,
     ) -> None:
         super().__init__()
         self._call = _Call(request.start.curriculum, retries)
         self._ended = threading.Event()
-        weakref.finalize(self, self._call.warn_if_unheard)
+        weakref.finalize(self, self._call.warn_if_ignored)
         request.start.acknowledge = True
         arguments = ([self], transport, request, actors)
         self._thread = threading.Thread(target=_work, args=arguments, daemon=True)
         try:
             self._thread.start()
             # Whatever the caller does next then comes after this round in the server.
-            self._call.placed.wait()
+            self._call.queued.wait()
         except BaseException:
-            self._call.unheard = None
+            self._call.ignored_error = None
             self._call.cancel()
             raise
 
     @property
     def progress(self) -> Progress:
+        """The round's phase and steps so far."""
         return self._call.progress
 
     def running(self) -> bool:
+        """Whether the round has had its turn and has not ended."""
         return not self.done() and self.progress.phase != "waiting"
 
     def cancel(self) -> bool:
-        """Stops the round, even a running one. True means that the old epoch stays in force.
+        """Stops the round, even a running one. It waits for a Python policy's current call.
 
-        It waits for the server's answer, and for a Python policy's current call.
+        Returns:
+            True if the old epoch stays in force, and False if the round had already ended.
+
+        Example:
+            >>> stopped = curriculum.end_epoch("random", max_steps=1000, wait=False).cancel()
         """
         if not self.done():
             self._call.cancel()
@@ -163,14 +179,41 @@ class Round(Future[Report]):
         return self.cancelled()
 
     def result(self, timeout: float | None = None) -> Report:
+        """Waits for the round. Ctrl-C stops only the waiting.
+
+        Args:
+            timeout: The most seconds to wait. By default there is no limit.
+
+        Returns:
+            The report.
+
+        Raises:
+            RiglineError: As for `end_epoch`.
+            concurrent.futures.TimeoutError: The round is still running.
+
+        Example:
+            >>> report = curriculum.end_epoch("random", max_steps=1000, wait=False).result()
+        """
         self.exception(timeout)
         report = super().result()
         warn_of_faults([report.diagnosis.baseline, report.held_out])
         return report
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        """Waits for the round, and gives its error without raising it.
+
+        Args:
+            timeout: As for `result`.
+
+        Returns:
+            The error, or None.
+
+        Example:
+            >>> curriculum.end_epoch("random", max_steps=1000, wait=False).exception() is None
+            True
+        """
         error = super().exception(timeout)
-        self._call.unheard = None
+        self._call.ignored_error = None
         return error
 
     def __repr__(self) -> str:
@@ -179,7 +222,7 @@ class Round(Future[Report]):
 
     def _settle(self, outcome: Report | BaseException) -> None:
         call = self._call
-        call.unheard = None
+        call.ignored_error = None
         try:
             if isinstance(outcome, Report):
                 self.set_result(outcome)
@@ -187,15 +230,17 @@ class Round(Future[Report]):
                 super().cancel()
                 self.set_running_or_notify_cancel()
             else:
-                call.unheard = f"{type(outcome).__name__}: {outcome}"
+                call.ignored_error = f"{type(outcome).__name__}: {outcome}"
                 self.set_exception(outcome)
         finally:
-            call.placed.set()
+            call.queued.set()
             self._ended.set()
 
 
-def _work(held: list[Round], transport: Transport, request: Any, actors: list[Actor]) -> None:
-    """A traceback keeps this thread's frames. If they kept the handle, its warning would wait."""
+def _work(
+    held: list[Round], transport: Transport, request: pb.EndEpochRequest, actors: list[Actor]
+) -> None:
+    """Takes the Round out of `held`: a traceback's frames would keep it, and delay its warning."""
     try:
         report = held[0]._call.run(transport, request, actors)
     except BaseException as error:

@@ -7,23 +7,31 @@ import ssl
 from pathlib import Path
 from typing import Any
 
-from rigline._arguments import invalid, read_file
+from rigline._arguments import read_file
+from rigline._errors import invalid
 
 File = str | os.PathLike[str]
 
 
 class TLS:
-    """Paths of PEM files, for `connect(tls=...)`.
+    """Paths of PEM files, for `connect(tls=...)`. A pickled client holds the paths, not the key.
 
-    `ca` vouches for the server, in place of the usual authorities. `cert` and `key` are the
-    client's own, for a server that asks for them. A pickled client holds the paths, not the key.
+    Args:
+        ca: The authority that vouches for the server, in place of the usual ones.
+        cert, key: The client's certificate and unencrypted key, for a server that asks for them.
+
+    Raises:
+        RiglineError: `invalid_argument` if only one of `cert` and `key` is given.
+
+    Example:
+        >>> tls = rigline.TLS(ca="ca.pem", cert="client.pem", key="client.key")
     """
 
     def __init__(
         self, ca: File | None = None, cert: File | None = None, key: File | None = None
     ) -> None:
         if (cert is None) != (key is None):
-            raise invalid("A client's cert and its key go together, so give both.")
+            raise invalid("TLS needs cert= and key= together. Give both, or neither.")
         self.ca, self.cert, self.key = _path("ca", ca), _path("cert", cert), _path("key", key)
 
     def _credentials(self) -> Any:
@@ -42,7 +50,7 @@ class TLS:
                 context.load_cert_chain(self.cert, self.key, password="")
         except OSError as error:
             wanted = "certificates and their own unencrypted key, in PEM"
-            raise invalid(f"Cannot use {self!r}: {error}. It takes {wanted}.") from None
+            raise invalid(f"Cannot use {self!r}: {error}. The files must hold {wanted}.") from None
         return grpc.ssl_channel_credentials(ca, key, cert)
 
     def __repr__(self) -> str:
@@ -54,7 +62,7 @@ def checked_tls(tls: bool | TLS) -> TLS | None:
         return tls
     if isinstance(tls, bool):
         return TLS() if tls else None
-    raise invalid(f"tls is True or a rigline.TLS(ca=...), got {tls!r:.200}.")
+    raise invalid(f"tls must be True, False or a rigline.TLS(ca=...), got {tls!r:.200}.")
 
 
 def _path(name: str, path: File | None) -> str | None:

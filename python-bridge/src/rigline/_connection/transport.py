@@ -10,26 +10,32 @@ import re
 import threading
 import time
 import uuid
-import weakref
-from collections.abc import Callable, Iterator, Sized
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar, cast
+
+from google.protobuf.message import Message
 
 from rigline._connection.forks import fork_error, unless_stuck_by_fork
 from rigline._connection.tls import TLS
 from rigline._connection.versions import Peer
 from rigline._errors import ConnectionLost, RiglineError
 from rigline._version import VERSION
-from rigline._wire.messages import pb, pool
+from rigline._wire.messages import pb, services
 
 T = TypeVar("T")
+Q = TypeVar("Q", bound=Message)
+R = TypeVar("R", bound=Message)
+R_co = TypeVar("R_co", covariant=True)
 
 RECONNECT_TIMEOUT = 60.0
 KEEPALIVE = 20.0
 # A request that brings its server down must not be sent for ever.
-MOST_LOSSES = 5
+MAX_LOSSES = 5
 
-_STARTS_AN_EPOCH = ("EndEpochStart", "SetLessonsRequest", "RollbackRequest")
+# Each method has a request type of its own, which therefore names it.
+_METHODS = {
+    each.input_type.name: (service, each) for service in services for each in service.methods
+}
 _SECONDS_TO_CONNECT = 20
 _SECONDS_FOR_A_TRY = 5
 _SECONDS_BETWEEN_TRIES = 0.1
@@ -61,6 +67,13 @@ _STATUS_CODES = {
 }
 
 
+class Call(Protocol[R_co]):
+    """A gRPC call that streams its responses."""
+
+    def __next__(self) -> R_co: ...
+    def cancel(self) -> bool: ...
+
+
 class Transport:
     """A channel to one server, opened on first use.
 
@@ -80,7 +93,7 @@ class Transport:
         self._tls = tls
         self.private = private
         self.token = token
-        # Nobody starts a private server again, so one try tells.
+        # A private server is never restarted, so there is nothing to wait for.
         self._reconnect_timeout = 0 if private else reconnect_timeout
         self._keepalive = keepalive
         self._has_connected = False
@@ -95,8 +108,8 @@ class Transport:
         self._closed = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        patience = self._reconnect_timeout, self._keepalive
-        return Transport, (self.address, self.token, self.private, *patience, self._tls)
+        timeouts = self._reconnect_timeout, self._keepalive
+        return Transport, (self.address, self.token, self.private, *timeouts, self._tls)
 
     def peer(self, timeout: float | None = None) -> Peer:
         """Connects, if need be, and learns what the server understands."""
@@ -104,29 +117,21 @@ class Transport:
         peer = self._peer
         if peer is None:
             seconds = min(timeout or _SECONDS_TO_CONNECT, _SECONDS_TO_CONNECT)
-            peer = self._peer = unless_stuck_by_fork(lambda: self._greet(seconds))
+            peer = self._peer = unless_stuck_by_fork(lambda: self._connect(seconds))
             self._has_connected = True
         return peer
 
-    def call(self, method: str, request: Any, timeout: float | None = None) -> Any:
-        """Makes a unary call to a method such as "PolicyService.Act"."""
+    def call(self, request: Message, response_type: type[R]) -> R:
+        """Makes the unary call that takes this request, again if the connection is lost."""
+        ensure_key(request)
 
-        def attempt() -> Any:
-            self.peer(timeout).check(request)
-            return self._unary(method, request, timeout)
+        def attempt() -> R:
+            self.peer().check(request)
+            return self._unary(request, response_type, None)
 
-        return self.persist(attempt) if timeout is None and self.key(request) else attempt()
+        return self.with_retries(attempt)
 
-    def key(self, request: Any) -> bool:
-        """Gives a key to a request that starts an epoch. False if it cannot be safely repeated."""
-        if request.DESCRIPTOR.name not in _STARTS_AN_EPOCH:
-            return True
-        if not self.persist(self.peer).knows(request.DESCRIPTOR.name, "key"):
-            return False
-        request.key = request.key or uuid.uuid4().hex
-        return True
-
-    def persist(self, attempt: Callable[[], T]) -> T:
+    def with_retries(self, attempt: Callable[[], T]) -> T:
         """Runs it again each time that the connection is lost and comes back."""
         losses = 0
         while True:
@@ -134,16 +139,16 @@ class Transport:
                 return attempt()
             except ConnectionLost as lost:
                 losses += 1
-                self.await_return(lost, losses)
+                self.reconnect(lost, losses)
 
-    def await_return(
-        self, lost: ConnectionLost, losses: int, is_unwanted: Callable[[], bool] = bool
+    def reconnect(
+        self, lost: ConnectionLost, losses: int, is_cancelled: Callable[[], bool] = bool
     ) -> Peer:
-        """`losses` counts those that the caller has had in a row, this one included."""
-        if not self._has_connected or losses > MOST_LOSSES:
+        """Waits for the server. `losses` counts the caller's losses in a row, with this one."""
+        if not self._has_connected or losses > MAX_LOSSES:
             raise lost
         deadline = time.monotonic() + self._reconnect_timeout
-        while not is_unwanted():
+        while not is_cancelled():
             try:
                 return self.peer(max(deadline - time.monotonic(), _SECONDS_FOR_A_TRY))
             except ConnectionLost as error:
@@ -155,14 +160,27 @@ class Transport:
             time.sleep(_SECONDS_BETWEEN_TRIES)
         raise RiglineError("cancelled", "The call was cancelled.")
 
-    def subscribe(self, method: str, request: Any) -> Any:
+    def subscribe(self, request: Message, response_type: type[R]) -> Call[R]:
+        """Starts a call whose responses are a stream, which `next_response` reads."""
         self.peer().check(request)
-        return self._stub(self._channel.unary_stream, method)(request, metadata=self._metadata)
+        stub = self._stub(self._channel.unary_stream, type(request), response_type)
+        return cast("Call[R]", stub(request, metadata=self._metadata))
 
-    def converse(self, method: str, requests: Iterator[Any]) -> Any:
+    def next_response(self, call: Call[R]) -> R | None:
+        """None once the stream has ended."""
+        self.check_process()
+        try:
+            return next(call, None)
+        except Exception as error:
+            raise self.translate(error) from None
+
+    def converse(
+        self, requests: Iterator[Q], request_type: type[Q], response_type: type[R]
+    ) -> Call[R]:
         """The caller passes each request to `peer().check`, as `Stream` does."""
         self.peer()
-        return self._stub(self._channel.stream_stream, method)(requests, metadata=self._metadata)
+        stub = self._stub(self._channel.stream_stream, request_type, response_type)
+        return cast("Call[R]", stub(requests, metadata=self._metadata))
 
     def check_usable(self) -> None:
         if self._closed:
@@ -173,7 +191,7 @@ class Transport:
         if self._pid not in (None, os.getpid()):
             raise fork_error()
 
-    def translate(self, error: Any, method: str | None = None) -> RiglineError:
+    def translate(self, error: Any, request_type: type[Message] | None = None) -> RiglineError:
         import grpc
 
         if not isinstance(error, grpc.RpcError):
@@ -184,15 +202,16 @@ class Transport:
             return RiglineError(code, details)
         if status == "UNIMPLEMENTED":
             if self._peer is not None:
-                return self._peer.lacks(method or "this call")
-            return RiglineError("unavailable", f"{self.address} is no Rigline server: {details}")
+                method = _METHODS[request_type.__name__][1].name if request_type else "this call"
+                return self._peer.lacks(method)
+            return RiglineError("unavailable", f"{self.address} is not a Rigline server: {details}")
         code = _STATUS_CODES.get(status, "internal")
         # gRPC has a phrase of its own for a call that this side cancelled.
         is_dropped = code == "cancelled" and not self._closed and "Locally" not in details
         if code == "unavailable" or is_dropped or (code == "internal" and _CUT_OFF.search(details)):
             # A server that wants TLS, or a certificate, just hangs up.
             is_cut_short = not self._has_connected and "refused" not in details
-            hint = " Check that tls= is as the server expects." if is_cut_short else ""
+            hint = " If it uses TLS, check the tls= argument." if is_cut_short else ""
             return self.lose(f"Cannot reach the server at {self.address}: {details}{hint}")
         return RiglineError(code, f"A call to {self.address} failed: {details}")
 
@@ -207,7 +226,7 @@ class Transport:
             with self._opening:
                 self._channel.close()
 
-    def _greet(self, timeout: float) -> Peer:
+    def _connect(self, timeout: float) -> Peer:
         import grpc
 
         options: dict[str, Any] = dict(_OPTIONS)
@@ -227,91 +246,27 @@ class Transport:
                     else grpc.insecure_channel(self.address, settings)
                 )
                 self._pid = os.getpid()
-        request = pb.ListEnvironmentsRequest()
-        listed = self._unary("EnvironmentService.ListEnvironments", request, timeout)
+        listed = self._unary(pb.ListEnvironmentsRequest(), pb.ListEnvironmentsResponse, timeout)
         return Peer(self.address, listed)
 
-    def _unary(self, method: str, request: Any, timeout: float | None) -> Any:
+    def _unary(self, request: Message, response_type: type[R], timeout: float | None) -> R:
         import grpc
 
-        stub = self._stub(self._channel.unary_unary, method)
+        stub = self._stub(self._channel.unary_unary, type(request), response_type)
         try:
-            return stub(request, metadata=self._metadata, timeout=timeout)
+            return cast("R", stub(request, metadata=self._metadata, timeout=timeout))
         except grpc.RpcError as error:
-            raise self.translate(error, method) from None
+            raise self.translate(error, type(request)) from None
 
-    def _stub(self, kind: Any, name: str) -> Any:
+    def _stub(self, kind: Any, request_type: type[Message], response_type: type[Message]) -> Any:
         self.check_usable()
-        service, _, method_name = name.partition(".")
-        method = pool.FindServiceByName(f"rigline.v1.{service}").methods_by_name[method_name]
-        return kind(
-            f"/rigline.v1.{service}/{method_name}",
-            request_serializer=getattr(pb, method.input_type.name).SerializeToString,
-            response_deserializer=getattr(pb, method.output_type.name).FromString,
-        )
+        service, method = _METHODS[request_type.__name__]
+        assert method.output_type.name == response_type.__name__
+        path = f"/{service.full_name}/{method.name}"
+        return kind(path, request_type.SerializeToString, response_type.FromString)
 
 
-class Stream:
-    """A bidirectional call, which ends when this object is closed or dropped.
-
-    If `unanswered` is given and is empty by then, the call ends politely. A server takes a
-    cancelled call for a client that has gone, and keeps no workers for it.
-    """
-
-    def __init__(self, transport: Transport, method: str, unanswered: Sized | None = None) -> None:
-        self._transport = transport
-        self._method = method
-        self._peer = transport.peer()
-        self._requests: SimpleQueue[Any] = SimpleQueue()
-        self._responses: SimpleQueue[Any] = SimpleQueue()
-        self._ending: RiglineError | None = None
-        call = transport.converse(method, iter(self._requests.get, None))
-        ending = (call, self._requests, unanswered, os.getpid())
-        self._finalizer = weakref.finalize(self, _end, *ending)
-        # A Ctrl-C inside grpc's own `next` would leave the call unreadable, so a
-        # thread reads it, and the caller only ever waits on a queue.
-        threading.Thread(target=_read, args=(call, self._responses), daemon=True).start()
-
-    def send(self, request: Any) -> None:
-        self._transport.check_usable()
-        self._peer.check(request)
-        if self._ending is None:
-            self._requests.put(request)
-
-    def receive(self, timeout: float | None = None) -> Any:
-        """Raises `queue.Empty` if nothing comes in time."""
-        if self._ending is None:
-            self._transport.check_process()
-            response = self._responses.get(timeout=timeout)
-            if not isinstance(response, Exception):
-                return response
-            self._ending = self._ending or self._explain(response)
-            self._finalizer()
-        raise type(self._ending)(self._ending.code, self._ending.message)
-
-    def close(self) -> None:
-        if self._ending is None or isinstance(self._ending, ConnectionLost):
-            self._ending = RiglineError("cancelled", "This stream is closed.")
-        self._finalizer()
-
-    def _explain(self, error: Exception) -> RiglineError:
-        if isinstance(error, EOFError):
-            address = self._transport.address
-            return self._transport.lose(f"The server at {address} ended the stream.")
-        return self._transport.translate(error, self._method)
-
-
-def _read(call: Any, responses: SimpleQueue[Any]) -> None:
-    try:
-        for response in call:
-            responses.put(response)
-        responses.put(EOFError())
-    except Exception as error:
-        responses.put(error)
-
-
-def _end(call: Any, requests: SimpleQueue[Any], unanswered: Sized | None, pid: int) -> None:
-    if os.getpid() == pid:
-        if unanswered is None or len(unanswered) > 0:
-            call.cancel()
-        requests.put(None)
+def ensure_key(request: Message) -> None:
+    """Gives a request that starts an epoch a key, so that repeating it starts no second one."""
+    if isinstance(request, pb.EndEpochStart | pb.SetLessonsRequest | pb.RollbackRequest):
+        request.key = request.key or uuid.uuid4().hex

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from rigline._arguments import invalid, number, optional_integer, plain_json, text
-from rigline._client.rollouts import ask_policy, write_actions
-from rigline._connection.transport import Stream
-from rigline._errors import FaultWarning, RiglineError
+from rigline._arguments import number, optional_integer, plain_json, text
+from rigline._connection.stream import Stream
+from rigline._errors import FaultWarning, RiglineError, invalid
 from rigline._experiments.types import (
     State,
     StateLike,
@@ -22,15 +21,14 @@ from rigline._experiments.types import (
     Update,
     UpdateRequest,
 )
-from rigline._wire.batches import Layout
+from rigline._stepping.policy_queries import PolicyQueries, ask_policy
 from rigline._wire.messages import pb
-from rigline._wire.space_codec import decode_space
 from rigline._wire.tagged_json import loads
 
 
-def state_message(state: Any) -> Any:
+def state_message(state: Any) -> pb.State:
     if not isinstance(state, Mapping):
-        raise invalid(f"A state is a dict of file names to bytes or text, got {state!r:.200}.")
+        raise invalid(f"A state must be a dict of file names to bytes or text, got {state!r:.200}.")
     message = pb.State()
     for name, content in state.items():
         if not isinstance(content, str | bytes | bytearray):
@@ -40,7 +38,7 @@ def state_message(state: Any) -> Any:
     return message
 
 
-def read_state(message: Any) -> State:
+def read_state(message: pb.State) -> State:
     return {file.name: file.content for file in message.files}
 
 
@@ -63,22 +61,27 @@ class _Stop(BaseException):
 
 
 class Answerer:
-    """One call's turns. `adapters` are the objects, by the names that the server has for them."""
+    """Answers the queries of one call. `adapters` holds the objects, by the server's names."""
 
     def __init__(
         self,
-        stream: Stream,
-        start: Any,
+        stream: Stream[Any, Any],
+        start: pb.RunExperimentRequest | pb.ServeUpdatesRequest,
         adapters: Mapping[str, Any],
-        on_progress: Callable[[Any], None] | None = None,
+        on_progress: Callable[[pb.ExperimentProgress], None] | None = None,
     ) -> None:
         self._stream, self._start, self._adapters = stream, start, adapters
         self._on_progress = on_progress
-        self._handlers = {"act": self._act, "trials": self._run, "update": self._update}
-        self._proven: set[str] = set()
+        self._handlers: dict[str, Callable[[Any, Any], pb.AdapterAnswer]] = {
+            "act": self._act,
+            "trials": self._run,
+            "update": self._update,
+        }
+        self._has_answered: set[str] = set()
         self._warned: set[str] = set()
         self._state: State = {}
         self._policy: Any = None
+        self._queries = PolicyQueries()
 
     def result(self) -> Any:
         self._stream.send(self._start)
@@ -103,7 +106,7 @@ class Answerer:
             elif kind in self._handlers:
                 self._send(self._answer(kind, getattr(response, kind)))
 
-    def _send(self, answer: Any) -> None:
+    def _send(self, answer: pb.AdapterAnswer) -> None:
         self._stream.send(type(self._start)(answer=answer))
 
     def _warn(self, message: str, category: type[Warning]) -> None:
@@ -111,38 +114,38 @@ class Answerer:
             self._warned.add(message)
             warnings.warn(message, category, stacklevel=2)
 
-    def _answer(self, kind: str, query: Any) -> Any:
+    def _answer(
+        self, kind: str, query: pb.ActQuery | pb.TrialsQuery | pb.UpdateQuery
+    ) -> pb.AdapterAnswer:
         try:
             answer = self._handlers[kind](self._adapters[query.adapter], query)
         except Exception as error:
             # An agent that fails at once has a bug, and one that fails later may have a bad state.
-            if kind != "update" and query.adapter not in self._proven:
+            if kind != "update" and query.adapter not in self._has_answered:
                 raise
             self._warn(f"{query.adapter} raised:\n{traceback.format_exc()}", FaultWarning)
             cause = f"{type(error).__name__}: {error}"
             return pb.AdapterAnswer(error=cause.encode(errors="replace").decode())
-        self._proven.add(query.adapter)
+        self._has_answered.add(query.adapter)
         return answer
 
-    def _act(self, agent: Any, asked: Any) -> Any:
+    def _act(self, agent: Any, asked: pb.ActQuery) -> pb.AdapterAnswer:
         query, rows = asked.query, len(asked.draws)
-        if query.HasField("description"):
-            self._observations = Layout(decode_space(query.description.observation_space))
-            self._actions = Layout(decode_space(query.description.action_space))
+        observations = self._queries.read(query, rows)
         if asked.HasField("state"):
             self._state, self._policy = read_state(asked.state), None
         if self._policy is None:
             self._policy = getattr(agent, "load", agent)(dict(self._state))
-        policy, observations = self._policy, self._observations.read(query.observations, rows)
+        policy = self._policy
         if hasattr(policy, "sample"):
             chosen = policy.sample(observations, np.array(asked.draws[:]))
         else:
             chosen = ask_policy(policy, observations, query)
         answer = pb.AdapterAnswer()
-        write_actions(self._actions, answer.actions, chosen, rows)
+        self._queries.write(answer.actions, chosen, rows)
         return answer
 
-    def _run(self, runner: Any, query: Any) -> Any:
+    def _run(self, runner: Any, query: pb.TrialsQuery) -> pb.AdapterAnswer:
         names = Trial.__dataclass_fields__
         trials = [Trial(**{name: one[name] for name in names}) for one in loads(query.trials_json)]
         outcomes = list(runner.run(read_state(query.state), trials))
@@ -153,12 +156,15 @@ class Answerer:
         ]
         return pb.AdapterAnswer(outcomes_json=plain_json("a runner's outcomes", given))
 
-    def _update(self, updater: Any, query: Any) -> Any:
+    def _update(self, updater: Any, query: pb.UpdateQuery) -> pb.AdapterAnswer:
         is_open = True
 
         def play(state: StateLike, task_ids: Iterable[str]) -> list[Trajectory]:
             if not is_open:
-                raise RiglineError("not_allowed", "This update has ended.")
+                raise RiglineError(
+                    "not_allowed",
+                    "This update has ended. Call request.play() only inside update().",
+                )
             return self._play(state, task_ids)
 
         state, trajectories = read_state(query.state), _read_trajectories(query.trajectories_json)
@@ -181,11 +187,11 @@ class Answerer:
 
     def _play(self, state: StateLike, task_ids: Iterable[str]) -> list[Trajectory]:
         if isinstance(task_ids, str):
-            raise invalid(f"task_ids is a list of ids, got {task_ids!r:.200}.")
+            raise invalid(f"task_ids must be a list of ids, got {task_ids!r:.200}.")
         play = pb.Play(state=state_message(state), task_ids=[text("An id", id) for id in task_ids])
         try:
             self._send(pb.AdapterAnswer(play=play))
-            played = self._answer_until("played")
+            played: pb.Played = self._answer_until("played")
         except Exception as error:
             raise _Stop(error) from None
         if played.HasField("error"):

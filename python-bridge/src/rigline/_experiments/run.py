@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
-from rigline._arguments import environment_ref, invalid, optional_integer, plain_json, text
-from rigline._connection.transport import Stream, Transport
+from rigline._arguments import environment_ref, optional_integer, plain_json, text
+from rigline._connection.stream import Stream
+from rigline._connection.transport import Transport
+from rigline._errors import invalid
 from rigline._experiments.adapters import Answerer, read_state, state_message
 from rigline._experiments.types import ExperimentResult, ExperimentRun
 from rigline._fingerprint.code import code_fingerprint
@@ -18,16 +20,15 @@ from rigline._wire.messages import pb
 _ENTRY_POINTS = ("act", "attempts", "load", "run", "sample", "update")
 
 
-def _message(transport: Transport, name: str, role: str, adapter: Any) -> Any:
+def _message(name: str, role: str, adapter: Any) -> pb.ClientAdapter:
     message = _describe(name, role, adapter)
-    if transport.persist(transport.peer).knows("ClientAdapter", "fingerprint_json"):
-        module = str(getattr(adapter, "__module__", "builtins"))
-        parts = code_fingerprint({f"the {role}": adapter}, _ENTRY_POINTS, modules=[module])
-        message.fingerprint_json = json.dumps(parts)
+    module = str(getattr(adapter, "__module__", "builtins"))
+    parts = code_fingerprint({f"the {role}": adapter}, _ENTRY_POINTS, modules=[module])
+    message.fingerprint_json = json.dumps(parts)
     return message
 
 
-def _describe(name: str, role: str, adapter: Any) -> Any:
+def _describe(name: str, role: str, adapter: Any) -> pb.ClientAdapter:
     if isinstance(adapter, type):
         raise invalid(f"The {role} is the class {adapter.__name__}. Pass an instance of it.")
     if role == "updater" and callable(getattr(adapter, "update", adapter)):
@@ -38,16 +39,17 @@ def _describe(name: str, role: str, adapter: Any) -> Any:
     if role == "agent" and callable(getattr(adapter, "load", adapter)):
         return pb.ClientAdapter(name=name, kind=role)
     methods = "update(request)" if role == "updater" else "load(state) or run(state, trials)"
-    raise invalid(f"An {role} is a function or an object with {methods}, got {adapter!r:.200}.")
+    raise invalid(
+        f"An {role} must be a function or an object with {methods}, got {adapter!r:.200}."
+    )
 
 
 class _Adapters:
     """Takes the objects out of a config, and leaves their names."""
 
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+    def __init__(self) -> None:
         self.objects: dict[str, Any] = {}
-        self.messages: list[Any] = []
+        self.messages: list[pb.ClientAdapter] = []
 
     def named(self, method: Any) -> Any:
         if not isinstance(method, Mapping):
@@ -62,12 +64,12 @@ class _Adapters:
         base = name = f"python:{getattr(value, '__name__', type(value).__name__)}"
         while self.objects.setdefault(name, value) is not value:
             name = f"{base}-{len(self.objects)}"
-        self.messages.append(_message(self._transport, name, key, value))
+        self.messages.append(_message(name, key, value))
         return name
 
 
 def run_experiment(transport: Transport, given: Mapping[str, Any]) -> ExperimentResult:
-    adapters = _Adapters(transport)
+    adapters = _Adapters()
     config = adapters.named({key: value for key, value in given.items() if value is not None})
     accepts = config.pop("accept_changes", False)
     if not isinstance(accepts, bool):
@@ -88,16 +90,16 @@ def run_experiment(transport: Transport, given: Mapping[str, Any]) -> Experiment
     from tqdm.auto import tqdm
 
     with (
-        closing(Stream(transport, "ExperimentService.RunExperiment")) as stream,
+        closing(Stream(transport, pb.RunExperimentRequest, pb.RunExperimentResponse)) as stream,
         tqdm(unit="update", leave=False, disable=None) as bar,
     ):
 
-        def show(progress: Any) -> None:
+        def show(progress: pb.ExperimentProgress) -> None:
             bar.n, bar.total = progress.done, progress.total
             bar.set_description(f"{progress.run}: {progress.phase}")
 
         request = pb.RunExperimentRequest(start=start)
-        result = Answerer(stream, request, adapters.objects, show).result()
+        result: pb.ExperimentResult = Answerer(stream, request, adapters.objects, show).result()
     runs = {run.name: _read_run(run) for run in result.runs}
     return ExperimentResult(runs, read_state(result.report))
 
@@ -107,14 +109,14 @@ def _tasks(tasks: Any) -> Any:
     return f"{tasks.start}-{tasks.stop - 1}" if is_span else tasks
 
 
-def _read_run(run: Any) -> ExperimentRun:
+def _read_run(run: pb.RunResult) -> ExperimentRun:
     metrics = json.loads(run.metrics_json)
     records = [json.loads(line) for line in run.records_jsonl.split("\n") if line]
     return ExperimentRun(run.name, metrics["verdict"], metrics, records, read_state(run.state))
 
 
 def serve_updates(transport: Transport, name: str, updater: Any) -> int:
-    start = _message(transport, text("name", name), "updater", updater)
+    start = _message(text("name", name), "updater", updater)
     request = pb.ServeUpdatesRequest(start=start)
-    with closing(Stream(transport, "ExperimentService.ServeUpdates")) as stream:
+    with closing(Stream(transport, pb.ServeUpdatesRequest, pb.ServeUpdatesResponse)) as stream:
         return int(Answerer(stream, request, {name: updater}).result())

@@ -16,7 +16,13 @@ StateLike: TypeAlias = Mapping[str, bytes | str]
 
 @dataclass(frozen=True)
 class Step:
-    """`observation` is what the agent saw after the action. Tensors are nested lists."""
+    """One step of a trajectory.
+
+    Attributes:
+        action, said: The action, and what a language model wrote with it, or None.
+        observation, reward: What followed the action. Tensors are nested lists.
+        refused: Whether the action was blocked or not understood.
+    """
 
     action: Any
     said: str | None
@@ -27,7 +33,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Trajectory:
-    """One attempt at a train task. `start` is its first observation."""
+    """One attempt at a train task.
+
+    Attributes:
+        task_id, attributes, task_text: The task.
+        attempt, seed: Which attempt this is, and its episode's seed.
+        start, steps: The first observation, and each step after it.
+        success, score: The verdict.
+        error: What the agent did wrong, if it crashed, or None.
+    """
 
     task_id: str
     attributes: dict[str, Any]
@@ -43,7 +57,15 @@ class Trajectory:
 
 @dataclass(frozen=True)
 class UpdateRequest:
-    """`play(state, task_ids)` plays train tasks that were already given, once each."""
+    """What an updater is given. Keep all that it learns in the state, an optimiser's moments too.
+
+    Attributes:
+        state: The current state, as bytes by file name.
+        trajectories: The batch's episodes.
+        index, total: Which update this is, and how many there will be.
+        seed: A seed for the updater's own randomness.
+        play: `play(state, task_ids)` plays train tasks that were already given, once each.
+    """
 
     state: State = field(repr=False)
     trajectories: list[Trajectory] = field(repr=False)
@@ -55,7 +77,17 @@ class UpdateRequest:
 
 @dataclass(frozen=True)
 class Update:
-    """The next state, with a summary for the records and what it cost. Input includes cache."""
+    """What an updater may return in place of a bare state. Its usage counts against `budget`.
+
+    Args:
+        state: The next state, as bytes or text by file name.
+        summary: Plain data for the records.
+        input_tokens, cache_tokens, output_tokens: The tokens used. Input includes the cached ones.
+        cost_usd: What the update cost.
+
+    Example:
+        >>> update = rigline.Update({"notes.md": "Look first."}, summary={"added": 1})
+    """
 
     state: StateLike = field(repr=False)
     summary: Mapping[str, Any] | None = None
@@ -67,7 +99,12 @@ class Update:
 
 @dataclass(frozen=True)
 class Trial:
-    """A task for a runner. Every snapshot gets the same two seeds for it."""
+    """A task for a runner to play.
+
+    Attributes:
+        task_id, attributes, source: The task, and where its task index says to find it.
+        seed, agent_seed: For the episode and the agent. Every snapshot gets the same two.
+    """
 
     task_id: str
     attributes: dict[str, Any]
@@ -78,7 +115,15 @@ class Trial:
 
 @dataclass(frozen=True)
 class ExperimentRun:
-    """`metrics` is what `rigline metrics` prints, and `state` is the last one."""
+    """One run of an experiment.
+
+    Attributes:
+        name: The run's name.
+        verdict: Whether the updates helped, under "label", with the evidence.
+        metrics: What `rigline metrics` prints.
+        records: The records from which the metrics are computed.
+        state: The last state.
+    """
 
     name: str
     verdict: dict[str, Any]
@@ -89,13 +134,33 @@ class ExperimentRun:
 
 @dataclass(frozen=True)
 class ExperimentResult:
-    """The runs by name. Without `methods` or `runs` there is one, called "main"."""
+    """What `Client.experiment` returns.
+
+    Attributes:
+        runs: The runs by name. Without `methods` or `runs` there is one, called "main".
+        report: The report's files, as bytes by name.
+    """
 
     runs: dict[str, ExperimentRun]
     report: dict[str, bytes] = field(repr=False)
 
     def save_report(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes the report's files, and returns the path of the HTML one."""
+        """Writes the report's files.
+
+        Args:
+            folder: Where to write them. It is made if need be.
+
+        Returns:
+            The path of the HTML file.
+
+        Raises:
+            RiglineError: `conflict` if a file would replace stored data.
+
+        Example:
+            >>> splits = {"train": range(2), "test": range(100, 104)}
+            >>> rig.experiment("cartpole", agent="random", splits=splits).save_report("out").name
+            'report.html'
+        """
         paths = [check_output(Path(folder, Path(name).name), "report") for name in self.report]
         for path, content in zip(paths, self.report.values(), strict=True):
             write_output(path, content, "report", make_folder=True)

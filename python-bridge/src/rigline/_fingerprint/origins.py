@@ -8,6 +8,9 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+#: Starts the file name of pickled code that came from no file, such as a notebook's cell.
+CELL_PREFIX = "<cell "
+
 _RIGLINE = Path(__file__).resolve().parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 

@@ -30,7 +30,7 @@ import numpy as np
 
 from rigline._fingerprint.bytecode import Access, digest_of, read_code
 from rigline._fingerprint.files import FILE_NAME, Files
-from rigline._fingerprint.origins import is_own_file, is_own_module
+from rigline._fingerprint.origins import CELL_PREFIX, is_own_file, is_own_module
 from rigline._fingerprint.source import Location, Source
 from rigline._fingerprint.variables import (
     MISSING,
@@ -396,9 +396,9 @@ def _may_be_called(method: FunctionType, receiver: Any, called: set[str]) -> boo
 
 def _location_of(function: FunctionType) -> Location:
     file = function.__code__.co_filename
-    if file == "<dynamic-code>":
-        # Cloudpickle puts this in place of the file's name.
-        file = str(function.__globals__.get("__file__", file))
+    if file.startswith(CELL_PREFIX):
+        # One cell is only a part of its program, so its source is not analysed.
+        file = str(function.__globals__.get("__file__", "<cell>"))
     return file, function.__code__.co_firstlineno
 
 

@@ -21,7 +21,7 @@ ARCHIVE = Path(__file__).parents[1] / "_server.zip"
 # No package needs its install script, and onnxruntime-node's would fetch CUDA files.
 _NPM_CI = ["ci", "--omit=dev", "--include=optional", "--ignore-scripts", "--global=false"]
 _QUIET = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
-_LONGEST_CAUSE = 2000
+_MAX_CAUSE_LENGTH = 2000
 
 
 def install(node: str) -> Path:
@@ -111,5 +111,5 @@ def _install_packages(archive: zipfile.ZipFile, node: str, folder: Path, cache: 
             raise RiglineError(
                 "unavailable",
                 "Cannot install the Rigline server's npm packages. Check that npm reaches its "
-                f"registry, and try again. The cause:\n{result.stdout.strip()[:_LONGEST_CAUSE]}",
+                f"registry, and try again. The cause:\n{result.stdout.strip()[:_MAX_CAUSE_LENGTH]}",
             )

@@ -29,7 +29,7 @@ _DASHBOARD = "dashboard on "
 _SECONDS_TO_START = 120
 _SECONDS_TO_STOP = 10
 # A Unix socket's whole path must fit in about 100 bytes.
-_LONGEST_TEMP_DIR = 70
+_MAX_TEMP_DIR_LENGTH = 70
 
 
 class ServerProcess:
@@ -126,7 +126,7 @@ class PrivateServer(ServerProcess):
         if config is not None:
             protect_input(config, "config")
             arguments += ["--config", str(Path(config).expanduser().absolute())]
-        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
+        fits = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_DIR_LENGTH
         # mkdtemp's mode, 0700, is what keeps other users away from the socket.
         self._folder = tempfile.mkdtemp(prefix="rigline-", dir=None if fits else "/tmp")
         try:
@@ -147,7 +147,7 @@ def http_flags(**addresses: bool | str) -> list[str]:
     for name, address in addresses.items():
         if not isinstance(address, bool | str):
             example = 'True or an address such as "127.0.0.1:8000"'
-            raise RiglineError("invalid_argument", f"{name} is {example}, got {address!r}.")
+            raise RiglineError("invalid_argument", f"{name} must be {example}, got {address!r}.")
         if address is not False:
             flags += [f"--{name}", "127.0.0.1:0" if address is True else address]
     return flags

@@ -1,132 +1,93 @@
-"""Steps that were sent, and whose results have not been taken yet."""
+"""`VectorEnv.send` and `recv`: steps that start in one call and are collected in another.
+
+Ctrl-C may cost a result, as it may in `step`, but never leaves a lane busy for ever.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 from queue import Empty
 from typing import Any
 
-from rigline._arguments import invalid
-from rigline._errors import RiglineError
-from rigline._stepping.lane_stream import unless_error
+from rigline._errors import RiglineError, invalid
+from rigline._stepping.lane_stream import Pending, unless_error
 from rigline._stepping.lanes import Lanes
 from rigline._wire.messages import pb
 
 
-class UnderWay:
-    """Ctrl-C may cost a result, as it does in `step`, but never leaves a lane busy for good."""
-
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes = lanes
-        self._named: dict[int, list[int]] = {}
-        self.busy: set[int] = set()
-        # After an interruption: the id of a request that is answered after all earlier ones.
-        self._marker = -1
-
-    def require_free(self, lanes: Sequence[int]) -> None:
-        """No lanes means all of them."""
-        if self.busy and (taken := self.busy.intersection(lanes or self.busy)):
+def require_free(lanes: Lanes, named: Sequence[int] = ()) -> None:
+    """Refuses lanes whose step has been sent and not received. Naming none means all."""
+    if lanes.stream.in_flight:
+        busy = set().union(*(each.lanes for each in _deferred(lanes)))
+        if taken := busy.intersection(named or busy):
             raise invalid(f"Lane {min(taken)} has a step from send() under way. Call recv() first.")
 
-    def send(self, actions: Any, lanes: list[int], apart: bool) -> None:
-        self.require_free(lanes)
-        whole = self._lanes.step_request(actions, batched=True, rows=len(lanes))
-        parts = [[lane] for lane in lanes] if apart else [lanes]
-        requests = _split(whole, len(lanes)) if apart else [whole]
+
+def send_steps(lanes: Lanes, actions: Any, named: list[int], apart: bool) -> None:
+    require_free(lanes, named)
+    whole = lanes.step_request(actions, batched=True, rows=len(named))
+    parts = [[lane] for lane in named] if apart else [named]
+    for part, request in zip(parts, _split(whole, len(named)) if apart else [whole], strict=True):
+        request.step.lanes.extend(part)
+        lanes.send(Pending(request, part, is_deferred=True))
+
+
+def receive_steps(
+    lanes: Lanes, at_least: int, timeout: float | None
+) -> list[tuple[Sequence[int], pb.Steps]]:
+    """The lanes and result of each finished request. If one raises, the others stay in flight."""
+    if not (sent := _deferred(lanes)):
+        raise invalid("There is nothing to receive. Call send() first.")
+    _wait(lanes, sent, at_least, None if timeout is None else time.monotonic() + timeout)
+    arrived = [(each, each.response) for each in sent if each.response is not None]
+    for pending, response in arrived:
         try:
-            for part, request in zip(parts, requests, strict=True):
-                request.step.lanes.extend(part)
-                sent = self._lanes.send(request)
-                self._lanes.kept[sent], self._named[sent] = None, part
-                self.busy.update(part)
-        except BaseException:
-            self._tidy()
-            raise
-
-    def take(
-        self, at_least: int, timeout: float | None, remember: Callable[[Any, list[int]], None]
-    ) -> list[tuple[list[int], Any]]:
-        """The lanes and steps of each finished request. One that raises leaves the others.
-
-        `remember` is given the observations and lanes of each, even of one whose fault raises.
-        """
-        if not self.busy:
-            raise invalid("There is nothing to receive. Call send() first.")
-        try:
-            self._wait(min(at_least, len(self.busy)), timeout)
-            arrived = [response for response in self._lanes.kept.values() if response is not None]
-            for response in arrived:
-                try:
-                    steps = unless_error(response).steps
-                    remember(steps.observations, self._named[response.id])
-                    self._lanes.report_faults(steps, stacklevel=4)
-                except RiglineError:
-                    self._forget(response.id)
-                    raise
-            return [(self._forget(response.id), response.steps) for response in arrived]
-        except BaseException:
-            self._tidy()
-            raise
-
-    def _wait(self, wanted: int, timeout: float | None) -> None:
-        deadline = None if timeout is None else time.monotonic() + timeout
-        self._read(wanted, deadline)
-        if self._lanes.kept.get(self._marker) is not None:
-            self._free_lost_lanes()
-            self._read(wanted, deadline)
-
-    def _read(self, wanted: int, deadline: float | None) -> None:
-        """Stops early once the marker is back."""
-        lanes, kept = self._lanes, self._lanes.kept
-        have = sum(len(self._named[sent]) for sent in kept if kept[sent] is not None)
-        try:
-            if lanes.was_interrupted and have < len(self.busy):
-                # An empty request names every lane, and its only effect is an error.
-                if self._marker in kept:
-                    self._forget(self._marker)
-                self._marker = lanes.send(pb.LanesRequest())
-                kept[self._marker], self._named[self._marker] = None, []
-                lanes.was_interrupted = False
-            while have < len(self.busy) and kept.get(self._marker) is None:
-                left = None if deadline is None else max(0.0, deadline - time.monotonic())
-                response = lanes.receive(0.0 if have >= wanted else left)
-                have += len(self._named.get(response.id, ()))
-        except Empty:
-            pass
+            lanes.report_faults(unless_error(response).steps, stacklevel=4)
         except RiglineError:
-            # The stream has ended, and the unanswered steps with it.
-            for sent in [sent for sent in kept if kept[sent] is None]:
-                self._forget(sent)
+            lanes.finish(pending)
             raise
-
-    def _free_lost_lanes(self) -> None:
-        kept = self._lanes.kept
-        earlier = takewhile(self._marker.__ne__, kept)
-        missing = [sent for sent in earlier if kept[sent] is None]
-        lost = sorted(lane for sent in missing for lane in self._forget(sent))
-        self._forget(self._marker)
-        if lost:
-            problem = f"An interruption lost the step results of lanes {lost!s:.200}"
-            raise RiglineError("cancelled", f"{problem}. They are free again: reset them.")
-
-    def _tidy(self) -> None:
-        """Makes the three records agree, if an interruption came between their changes."""
-        kept, named = self._lanes.kept, self._named
-        for sent in kept.keys() ^ named.keys():
-            kept.pop(sent, None)
-            named.pop(sent, None)
-        self.busy = {lane for lanes in named.values() for lane in lanes}
-
-    def _forget(self, sent: int) -> list[int]:
-        del self._lanes.kept[sent]
-        lanes = self._named.pop(sent)
-        self.busy.difference_update(lanes)
-        return lanes
+    for pending, _ in arrived:
+        lanes.finish(pending)
+    return [(pending.lanes, response.steps) for pending, response in arrived]
 
 
-def _split(whole: Any, rows: int) -> list[Any]:
+def _deferred(lanes: Lanes) -> list[Pending]:
+    return [each for each in lanes.stream.in_flight.values() if each.is_deferred]
+
+
+def _wait(lanes: Lanes, sent: list[Pending], at_least: int, deadline: float | None) -> None:
+    """Waits for `at_least` lanes, and then reads whatever else has already arrived."""
+    busy = sum(len(each.lanes) for each in sent)
+    finished = sum(len(each.lanes) for each in sent if each.response is not None)
+    if lanes.was_interrupted and finished < busy:
+        # The server answers an empty request only after all the earlier ones.
+        lanes.barrier = Pending(pb.LanesRequest())
+        lanes.send(lanes.barrier)
+        lanes.was_interrupted = False
+    while finished < busy:
+        if lanes.barrier and lanes.barrier.response is not None:
+            _free_lost_lanes(lanes, lanes.barrier.request.id)
+        left = None if deadline is None else max(0.0, deadline - time.monotonic())
+        try:
+            pending = lanes.receive(0.0 if finished >= at_least else left)
+        except Empty:
+            return
+        finished += len(pending.lanes) if pending.is_deferred else 0
+
+
+def _free_lost_lanes(lanes: Lanes, barrier_id: int) -> None:
+    """A request that was sent before the barrier and is still unanswered has lost its response."""
+    lost = [each for each in lanes.stream.in_flight.unanswered() if each.request.id < barrier_id]
+    for pending in lost:
+        lanes.finish(pending)
+    lanes.barrier = None
+    if named := sorted(lane for each in lost if each.is_deferred for lane in each.lanes):
+        problem = f"An interruption lost the step results of lanes {named!s:.200}"
+        raise RiglineError("cancelled", f"{problem}. They are free again: reset them.")
+
+
+def _split(whole: pb.LanesRequest, rows: int) -> list[pb.LanesRequest]:
     """A request for each row."""
     requests = [pb.LanesRequest(step=pb.Step(actions=pb.Batch())) for _ in range(rows)]
     for column in whole.step.actions.columns:
@@ -139,3 +100,17 @@ def _split(whole: Any, rows: int) -> list[Any]:
             own.CopyFrom(column)
             own.texts.extend(texts[row : row + 1])
     return requests
+
+
+def join_steps(parts: Sequence[pb.Steps]) -> pb.Steps:
+    """The observations, rewards and flags of several responses, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = pb.Steps(observations=parts[0].observations)
+    for field in ("rewards", "terminated", "truncated"):
+        setattr(joined, field, b"".join(getattr(steps, field) for steps in parts))
+    for index, column in enumerate(joined.observations.columns):
+        same = [steps.observations.columns[index] for steps in parts]
+        column.data = b"".join(each.data for each in same)
+        column.texts[:] = [text for each in same for text in each.texts]
+    return joined

@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
-from struct import Struct
 from typing import Any
 
 import gymnasium
 
 from rigline._arguments import checked_seed
 from rigline._connection.transport import Transport
-from rigline._stepping.facts import Facts, collect_facts, has_facts
 from rigline._stepping.lanes import Lanes, OnFault
-
-_FLOAT64 = Struct("<d")
+from rigline._wire.messages import pb
 
 
 class Env(gymnasium.Env[Any, Any]):
-    """A `gymnasium.Env` that runs in the server. Get one from `make`."""
+    """A `gymnasium.Env` that runs in the server. Get one from `make`.
+
+    Infos keep their types, and Rigline's own facts are under `info["rigline"]`. An object that is
+    not plain data is unpickled by a client from `serve`, and is its `repr` for one from `connect`.
+    """
 
     def __init__(
         self,
         transport: Transport,
-        source: dict[str, Any],
+        source: pb.Open,
         render_mode: str | None,
         on_fault: OnFault,
         record: bool,
     ) -> None:
         self._lanes = Lanes(
-            transport,
-            source,
-            count=1,
-            autoreset="DISABLED",
-            render_mode=render_mode,
-            on_fault=on_fault,
-            record=record,
+            transport, source, count=1, render_mode=render_mode, on_fault=on_fault, record=record
         )
         description = self._lanes.description
         self.observation_space = description.observation_space
@@ -54,14 +49,51 @@ class Env(gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode.
+
+        Args:
+            seed: From 0 to 2**64 - 1.
+            options: Passed to the environment, except Rigline's own: "task" picks a named task,
+                "group" gives episodes with one key the same start, and "hook_seed" repeats an
+                episode that reported one.
+
+        Returns:
+            The first observation and info.
+
+        Raises:
+            RiglineError: `fault` if the environment or a hook breaks, or `stage_refused`.
+
+        Example:
+            >>> observation, info = env.reset(seed=0)
+        """
         seed = None if seed is None else checked_seed(seed)
         super().reset(seed=seed)
-        return read_reset(self._lanes, self._lanes.reset([seed], options))
+        steps = self._lanes.reset([seed], options)
+        self._lanes.report_faults(steps)
+        observation, *_, info = self._lanes.decoder.single(steps)
+        return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return read_step(self._lanes, self._lanes.step(action, batched=False))
+        """Plays one action.
+
+        Args:
+            action: A value of `action_space`.
+
+        Returns:
+            The observation, reward, terminated, truncated and info.
+
+        Raises:
+            RiglineError: `invalid_action`, `needs_reset`, or `fault` as `on_fault` says.
+
+        Example:
+            >>> observation, reward, terminated, truncated, info = env.step(1)
+        """
+        steps = self._lanes.step(action, batched=False)
+        self._lanes.report_faults(steps)
+        return self._lanes.decoder.single(steps)
 
     def render(self) -> Any:
+        """The environment's frame, or None with a warning if there is no `render_mode`."""
         return self._lanes.render()[0]
 
     def state_view(self) -> Any:
@@ -77,41 +109,8 @@ class Env(gymnasium.Env[Any, Any]):
         return self._lanes.inspect("tools")[0]
 
     def close(self) -> None:
+        """Frees the environment in the server."""
         self._lanes.close()
 
     def __str__(self) -> str:
         return f"<rigline.Env {self._lanes.description.name}>"
-
-
-def read_reset(lanes: Lanes, steps: Any) -> tuple[Any, dict[str, Any]]:
-    lanes.report_faults(steps, stacklevel=4)
-    return _observation(lanes, steps.observations), _info(lanes, steps)
-
-
-def read_step(lanes: Lanes, steps: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-    lanes.report_faults(steps, stacklevel=4)
-    observation = _observation(lanes, steps.observations)
-    (reward,) = _FLOAT64.unpack(steps.rewards)
-    return observation, reward, any(steps.terminated), any(steps.truncated), _info(lanes, steps)
-
-
-def _observation(lanes: Lanes, batch: Any) -> Any:
-    return lanes.observations.read_rows(batch, 1)[0]
-
-
-def _info(lanes: Lanes, steps: Any) -> dict[str, Any]:
-    info = lanes.read_info(steps.infos[0]) if steps.infos else {}
-    if not has_facts(steps):
-        return info
-    facts, ends = Facts(1), steps.ends
-    # One lane of a vector environment in the same-step mode.
-    if ends.HasField("final_observations"):
-        info["final_obs"] = _observation(lanes, ends.final_observations)
-        info["final_info"] = lanes.read_info(ends.final_infos[0]) if ends.final_infos else {}
-        ending = Facts(1)
-        collect_facts(steps, facts, ending)
-        ending.attach_single(info["final_info"])
-    else:
-        collect_facts(steps, facts, facts)
-    facts.attach_single(info)
-    return info

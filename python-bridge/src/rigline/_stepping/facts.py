@@ -6,11 +6,12 @@ whole arrays. Only rare facts are handled row by row.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 
+from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
 from rigline._wire.tensors import Array
 
@@ -18,7 +19,8 @@ _FAILURE, _SUCCESS, _FAULT = 1, 2, 3
 # Tables for `bytes.translate`, which turn Outcomes into bools.
 _IS_WON = bytes(code == _SUCCESS for code in range(256))
 _IS_JUDGED = bytes(code in (_FAILURE, _SUCCESS) for code in range(256))
-_IS_WHOLE = bytes(code != _FAULT for code in range(256))
+_IS_NOT_FAULT = bytes(code != _FAULT for code in range(256))
+_NOTES: dict[str, Literal["blocked", "hand_offs"]] = {"blocked": "blocked", "hand_off": "hand_offs"}
 _INT64, _UINT64, _FLOAT64 = np.dtype("<i8"), np.dtype("<u8"), np.dtype("<f8")
 
 
@@ -36,12 +38,17 @@ class Facts:
         if self._any is not None:
             infos["rigline"], infos["_rigline"] = self._batched, self._any
 
-    def attach_single(self, info: dict[str, Any]) -> None:
-        if self._any is not None:
-            facts = self._batched.items()
-            info["rigline"] = {key: array.item(0) for key, array in facts if key[0] != "_"}
+    def attach_to_rows(self, infos: Iterable[tuple[int, dict[str, Any]]]) -> None:
+        """Adds the facts of each given row, if it has any, to that row's own info."""
+        if self._any is None:
+            return
+        batched = self._batched
+        columns = [(key, batched[key], batched["_" + key]) for key in batched if key[0] != "_"]
+        for row, info in infos:
+            if self._any[row]:
+                info["rigline"] = {key: each.item(row) for key, each, mask in columns if mask[row]}
 
-    def add_starts(self, starts: Any) -> None:
+    def add_starts(self, starts: pb.EpisodeStarts) -> None:
         rows = row_array(starts.rows)
         facts: dict[str, Array] = {}
         if seeds := starts.seeds:
@@ -64,7 +71,7 @@ class Facts:
             self._add(rows[values >= 0], {"hook_seed": values[values >= 0]})
         self._add(rows, facts)
 
-    def add_ends(self, ends: Any) -> None:
+    def add_ends(self, ends: pb.EpisodeEnds) -> None:
         rows, codes = row_array(ends.rows), ends.outcomes
         won = np.frombuffer(codes.translate(_IS_WON), bool)
         scores = np.frombuffer(ends.scores, _FLOAT64)
@@ -76,8 +83,8 @@ class Facts:
             if 1 in judged:
                 kept = np.frombuffer(judged, bool)
                 self._add(rows[kept], {"success": won[kept], "score": scores[kept]})
-            if 1 in (whole := codes.translate(_IS_WHOLE)):
-                kept = np.frombuffer(whole, bool)
+            if 1 in (unfaulted := codes.translate(_IS_NOT_FAULT)):
+                kept = np.frombuffer(unfaulted, bool)
                 self._add(rows[kept], {"env_return": returns[kept]})
         if legs := ends.legs:
             facts |= self._texts("legs", rows, [text and loads(text) for text in legs])
@@ -125,19 +132,20 @@ def row_array(rows: Sequence[int]) -> Array:
     return np.array(rows[:], np.intp)
 
 
-def has_facts(steps: Any) -> bool:
-    return any(map(steps.HasField, ("ends", "starts", "blocked", "hand_offs", "faults")))
+def has_facts(steps: pb.Steps) -> bool:
+    has = steps.HasField
+    return has("ends") or has("starts") or has("blocked") or has("hand_offs") or has("faults")
 
 
-def collect_facts(steps: Any, current: Facts, ending: Facts) -> None:
+def collect_facts(steps: pb.Steps, current: Facts, ending: Facts) -> None:
     """Facts about an episode that ended go to `ending`, which may be `current` itself."""
     if steps.HasField("starts"):
         current.add_starts(steps.starts)
     if steps.HasField("ends"):
         ending.add_ends(steps.ends)
-    for key, field in (("blocked", "blocked"), ("hand_off", "hand_offs")):
+    for key, field in _NOTES.items():
         if steps.HasField(field):
-            notes = getattr(steps, field)
+            notes: pb.Notes = getattr(steps, field)
             texts = dict(zip(notes.rows[:], notes.texts[:], strict=True))
             if ending is not current:
                 ending.add_notes(key, {r: texts.pop(r) for r in steps.ends.rows if r in texts})

@@ -6,12 +6,11 @@ type of number, so a hook's 0 on one lane would cut its 0.5 on the next.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from rigline._wire.info_tables import Table
 from rigline._wire.tensors import Array
 
 
@@ -28,59 +27,6 @@ def batch_infos(count: int, by_lane: Mapping[int, dict[Any, Any]]) -> dict[str, 
         mask[list(column)] = True
         batched[f"_{key}"] = mask
     return batched
-
-
-def with_tables(
-    count: int,
-    by_lane: dict[int, dict[Any, Any]],
-    tables: Sequence[Table],
-    batch: Callable[[dict[int, dict[Any, Any]]], dict[str, Any]],
-    boxes_bools: bool,
-) -> dict[str, Any]:
-    """What `batch` would make of `by_lane` and the tables' rows, but a column at a time.
-
-    With `boxes_bools`, it keeps NumPy's bool scalars as objects, as Gymnasium does.
-    """
-    # Such a key could be taken for another's mask.
-    if not any(f"{key}".startswith("_") for info in by_lane.values() for key in info):
-        try:
-            infos = batch(by_lane)
-        except (TypeError, ValueError, OverflowError):
-            # A table's row may come first, and choose a dtype that these values do fit.
-            infos = None
-        if infos is not None and all(
-            _add_table(infos, count, table, boxes_bools) for table in tables
-        ):
-            if len(tables) == 1 and not by_lane:
-                return infos
-            firsts = {**by_lane, **{int(table.rows[0]): table.types for table in tables}}
-            keys = (key for lane in sorted(firsts) for key in firsts[lane])
-            return {name: infos[name] for key in keys for name in (key, f"_{key}")}
-    every = dict(by_lane)
-    for table in tables:
-        every |= table.by_row()
-    return batch(dict(sorted(every.items())))
-
-
-def _add_table(infos: dict[str, Any], count: int, table: Table, boxes_bools: bool) -> bool:
-    """False if a key has come before in another form, so that values have to be cast."""
-    rows: Any = slice(None) if len(table.rows) == count else table.rows
-    mask = np.zeros(count, bool)
-    mask[rows] = True
-    for key, column in table.columns():
-        if boxes_bools and column.dtype == bool and table.types[key] == "scalar":
-            column = np.fromiter(column, object, len(column))
-        dtype, shape = column.dtype, (count, *column.shape[1:])
-        if (array := infos.get(key)) is None:
-            # An empty array of objects holds None.
-            array = infos[key] = (np.empty if dtype.hasobject else np.zeros)(shape, dtype)
-            infos["_" + key] = mask.copy()
-        elif isinstance(array, np.ndarray) and (array.dtype, array.shape) == (dtype, shape):
-            infos["_" + key] |= mask
-        else:
-            return False
-        array[rows] = column
-    return True
 
 
 def join_infos(parts: Sequence[tuple[int, dict[Any, Any]]]) -> dict[str, Any]:

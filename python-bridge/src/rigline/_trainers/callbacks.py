@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from rigline._arguments import invalid
 from rigline._client.curriculum import Curriculum
 from rigline._client.report import Report
+from rigline._errors import invalid
 
 
 def check_round_options(curriculum: Any, options: Mapping[str, Any]) -> None:
@@ -18,7 +18,7 @@ def check_round_options(curriculum: Any, options: Mapping[str, Any]) -> None:
     known = set(inspect.signature(curriculum.end_epoch).parameters) - {"policy"}
     if unknown := sorted(options.keys() - known):
         names = ", ".join(sorted(known))
-        raise invalid(f'"{unknown[0]}" is not an option of a round. They are: {names}.')
+        raise invalid(f'"{unknown[0]}" is not an option of a round. The options are: {names}.')
 
 
 def round_figures(report: Report, rigger_steps: int) -> dict[str, float]:

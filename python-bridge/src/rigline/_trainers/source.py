@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from rigline._arguments import EnvLike, invalid
+from rigline._arguments import EnvLike
 from rigline._client.client import Client
 from rigline._client.curriculum import Curriculum
+from rigline._errors import invalid
 from rigline._stepping.env import Env
 from rigline._stepping.vector_env import VectorEnv
 

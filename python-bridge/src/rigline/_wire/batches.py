@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from rigline._wire.messages import pb
 from rigline._wire.space_codec import is_text
 from rigline._wire.tagged_json import dumps_plain, loads
 from rigline._wire.tensors import read_column, write_column
@@ -34,21 +35,23 @@ class Leaf:
             value.encode()
         return value
 
-    def read(self, column: Any, rows: int) -> Any:
+    def read(self, column: pb.Column, rows: int) -> Any:
         if self.is_tensor:
             return read_column(column, rows)
         if self.is_text:
             return tuple(column.texts)
         return tuple(from_plain(self.space, loads(text)) for text in column.texts)
 
-    def write(self, column: Any, values: Any, rows: int) -> None:
+    def write(self, column: pb.Column, values: Any, rows: int) -> None:
         if self.is_tensor:
             array = np.asarray(values)
             if array.dtype.kind not in "biuf":
                 raise ValueError(f"expected numbers in {self.space}, got {values!r:.200}")
             if array.shape[:1] != (rows,):
                 expected = (rows, *(self.space.shape or ()))
-                raise ValueError(f"expected shape {expected}, one row a lane, got {array.shape}")
+                raise ValueError(
+                    f"expected shape {expected}, with one row for each lane, got {array.shape}"
+                )
             write_column(column, array)
         elif not isinstance(values, list | tuple | np.ndarray) or len(values) != rows:
             raise ValueError(f"expected a list of {rows}, one for each lane, got {values!r:.200}")
@@ -79,15 +82,15 @@ class Layout:
     def join(self, parts: Sequence[Any]) -> Any:
         return parts[0] if self.is_leaf else _join(self.space, iter(parts))
 
-    def read_columns(self, batch: Any, rows: int) -> list[Any]:
+    def read_columns(self, batch: pb.Batch, rows: int) -> list[Any]:
         """An array or a tuple for each leaf."""
         return [leaf.read(batch.columns[i], rows) for i, leaf in enumerate(self.leaves)]
 
-    def read(self, batch: Any, rows: int) -> Any:
+    def read(self, batch: pb.Batch, rows: int) -> Any:
         """The rows together, as a vector environment batches them."""
         return self.join(self.read_columns(batch, rows))
 
-    def read_rows(self, batch: Any, rows: int) -> list[Any]:
+    def read_rows(self, batch: pb.Batch, rows: int) -> list[Any]:
         """The rows apart, with the types that the environment gave them."""
         columns = self.read_columns(batch, rows)
         for i, leaf in enumerate(self.leaves):
@@ -102,14 +105,14 @@ class Layout:
             return list(columns[0])
         return [self.join([column[row] for column in columns]) for row in range(rows)]
 
-    def write(self, batch: Any, values: Any, rows: int) -> None:
+    def write(self, batch: pb.Batch, values: Any, rows: int) -> None:
         """Fills a Batch from batched values. Tensors keep their own dtype and shape."""
         self._write_columns(batch, self.split(values), rows)
 
-    def write_one(self, batch: Any, value: Any) -> None:
+    def write_one(self, batch: pb.Batch, value: Any) -> None:
         self._write_columns(batch, [[part] for part in self.split(value)], 1)
 
-    def _write_columns(self, batch: Any, columns: list[Any], rows: int) -> None:
+    def _write_columns(self, batch: pb.Batch, columns: list[Any], rows: int) -> None:
         batch.SetInParent()
         for leaf, values in zip(self.leaves, columns, strict=True):
             try:

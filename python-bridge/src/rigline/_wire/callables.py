@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib
 import inspect
 import io
+import linecache
+import os
 import pickle
 import random
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from rigline._fingerprint.code import state_changed_by_running
+from rigline._fingerprint.origins import CELL_PREFIX
 
 
 def import_path() -> list[str]:
@@ -28,7 +33,7 @@ def pack_callable(factory: Callable[..., Any]) -> bytes:
 
 
 def unpack_callable(data: bytes) -> Any:
-    path, factory, *_ = pickle.loads(data)
+    path, factory, _ = pickle.loads(data)
     sys.path[:] = dict.fromkeys([*path, *sys.path])
     importlib.invalidate_caches()
     return _Unpickler(io.BytesIO(factory)).load()
@@ -36,7 +41,7 @@ def unpack_callable(data: bytes) -> Any:
 
 def changed_state_in(data: bytes) -> list[str]:
     """The parts of the factory's fingerprint that changed as the client itself ran it."""
-    return [part for parts in pickle.loads(data)[2:] for part in parts]
+    return list(pickle.loads(data)[2])
 
 
 class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
@@ -45,9 +50,15 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self._sets: dict[int, tuple[int, Any]] = {}
+        self._sources: dict[str, tuple[str, str]] = {}
 
     def reducer_override(self, value: Any) -> Any:
-        """What `from random import choice` gave must be the worker's, and not a copy of ours."""
+        if type(value) is CodeType:
+            file = value.co_filename
+            if file not in self._sources:
+                self._sources[file] = _find_source(file)
+            return _rebuild_code, (*self.dispatch_table[CodeType](value), *self._sources[file])
+        # `from random import choice` must use the worker's generator, and not a copy of ours.
         owner = value.__self__ if inspect.isroutine(value) and hasattr(value, "__self__") else value
         for module, name in ((random, "_inst"), (np.random.mtrand, "_rand")):
             if owner is getattr(module, name):
@@ -60,6 +71,22 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return None
         number, _ = self._sets.setdefault(id(value), (len(self._sets), value))
         return number, type(value), sorted(value)
+
+
+def _find_source(file: str) -> tuple[str, str]:
+    """The name that tracebacks give some code, and its text if the worker cannot read that file."""
+    if os.path.isfile(file):  # noqa: PTH113 (Path raises for a name that is too long.)
+        return file, ""
+    # A notebook's cell. Its own name changes with each kernel, so it is named after its text.
+    text = "".join(linecache.getlines(file))
+    return f"{CELL_PREFIX}{hashlib.sha256(text.encode()).hexdigest()[:8]}>", text
+
+
+def _rebuild_code(build: Callable[..., CodeType], arguments: Any, file: str, text: str) -> CodeType:
+    """Cloudpickle drops a function's file name, without which a traceback has no source lines."""
+    if text:
+        linecache.cache[file] = len(text), None, io.StringIO(text).readlines(), file
+    return build(*arguments).replace(co_filename=file)
 
 
 class _Unpickler(pickle.Unpickler):

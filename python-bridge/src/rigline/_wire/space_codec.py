@@ -27,44 +27,47 @@ def is_text(space: spaces.Space[Any]) -> bool:
         return False
 
 
-def encode_space(space: Any) -> Any:
+def encode_space(space: Any) -> pb.Space:
     """Raises ValueError for a space that the protocol cannot carry."""
     if isinstance(space, spaces.Box):
-        bounds = {"low": to_bytes(space.low), "high": to_bytes(space.high)}
-        return pb.Space(box={"dtype": dtype_code(space.dtype), "shape": space.shape, **bounds})
+        dtype, low, high = dtype_code(space.dtype), to_bytes(space.low), to_bytes(space.high)
+        return pb.Space(box=pb.BoxSpace(dtype=dtype, shape=space.shape, low=low, high=high))
     if isinstance(space, spaces.Discrete):
-        span = {"n": int(space.n), "start": int(space.start)}
-        return pb.Space(discrete={"dtype": dtype_code(space.dtype), **span})
+        dtype, n, start = dtype_code(space.dtype), int(space.n), int(space.start)
+        return pb.Space(discrete=pb.DiscreteSpace(dtype=dtype, n=n, start=start))
     if isinstance(space, spaces.MultiDiscrete):
-        spans = {"nvec": space.nvec.ravel().tolist(), "start": space.start.ravel().tolist()}
-        return pb.Space(
-            multi_discrete={"dtype": dtype_code(space.dtype), "shape": space.shape, **spans}
+        dtype, nvec, starts = dtype_code(space.dtype), space.nvec.ravel(), space.start.ravel()
+        body = pb.MultiDiscreteSpace(
+            dtype=dtype, shape=space.shape, nvec=nvec.tolist(), start=starts.tolist()
         )
+        return pb.Space(multi_discrete=body)
     if isinstance(space, spaces.MultiBinary):
-        by_length = isinstance(space.n, int)
-        return pb.Space(multi_binary={"shape": space.shape, "declared_by_length": by_length})
+        bits = pb.MultiBinarySpace(shape=space.shape, declared_by_length=isinstance(space.n, int))
+        return pb.Space(multi_binary=bits)
     if isinstance(space, spaces.Text) and not isinstance(space, AnyText):
-        lengths = {"min_length": space.min_length, "max_length": min(space.max_length, 2**32 - 1)}
-        return pb.Space(text={"charset": "".join(space.character_list), **lengths})
+        charset, longest = "".join(space.character_list), min(space.max_length, 2**32 - 1)
+        text = pb.TextSpace(charset=charset, min_length=space.min_length, max_length=longest)
+        return pb.Space(text=text)
     if isinstance(space, spaces.Dict):
         keys = list(space.spaces)
         if not all(isinstance(key, str) for key in keys):
             raise ValueError(f"the keys of a Dict space must be strings, got {keys}")
-        return pb.Space(dict={"keys": keys, "spaces": _encode_all(space.spaces.values())})
+        return pb.Space(dict=pb.DictSpace(keys=keys, spaces=_encode_all(space.spaces.values())))
     if isinstance(space, spaces.Tuple):
-        return pb.Space(tuple={"spaces": _encode_all(space.spaces)})
+        return pb.Space(tuple=pb.TupleSpace(spaces=_encode_all(space.spaces)))
     if isinstance(space, spaces.Sequence):
         feature = encode_space(space.feature_space)
-        return pb.Space(sequence={"feature": feature, "stack": space.stack})
+        return pb.Space(sequence=pb.SequenceSpace(feature=feature, stack=space.stack))
     if isinstance(space, spaces.OneOf):
-        return pb.Space(one_of={"spaces": _encode_all(space.spaces)})
+        return pb.Space(one_of=pb.OneOfSpace(spaces=_encode_all(space.spaces)))
     if isinstance(space, spaces.Graph):
         edge = None if space.edge_space is None else encode_space(space.edge_space)
         return pb.Space(graph=pb.GraphSpace(node=encode_space(space.node_space), edge=edge))
     if isinstance(space, Json):
         return pb.Space(json=pb.JsonSpace())
     if isinstance(space, AgentAction):
-        return pb.Space(agent_action={"tools": [_encode_tool(tool) for tool in space.tools]})
+        tools = [_encode_tool(tool) for tool in space.tools]
+        return pb.Space(agent_action=pb.AgentActionSpace(tools=tools))
     if is_text(space):
         return pb.Space(text=pb.TextSpace())
     raise ValueError(
@@ -73,20 +76,22 @@ def encode_space(space: Any) -> Any:
     )
 
 
-def _encode_all(children: Any) -> list[Any]:
+def _encode_all(children: Any) -> list[pb.Space]:
     return [encode_space(child) for child in children]
 
 
-def _encode_tool(tool: dict[str, Any]) -> Any:
+def _encode_tool(tool: dict[str, Any]) -> pb.Tool:
     schema = dumps_plain(tool["parameters"])
     return pb.Tool(name=tool["name"], description=tool["description"], parameters_json=schema)
 
 
-def decode_space(message: Any) -> spaces.Space[Any]:
+def decode_space(message: pb.Space) -> spaces.Space[Any]:
     kind = message.WhichOneof("kind")
     body = getattr(message, kind) if kind else None
     if body is None:
-        raise ValueError("the server sent a kind of space that this client does not know")
+        raise ValueError(
+            "the server sent a kind of space that this client does not know. Upgrade it"
+        )
     match kind:
         case "box":
             low, high = (from_bytes(data, body.dtype, body.shape) for data in (body.low, body.high))
@@ -125,6 +130,6 @@ def decode_space(message: Any) -> spaces.Space[Any]:
             return Json()
 
 
-def _decode_tool(tool: Any) -> dict[str, Any]:
+def _decode_tool(tool: pb.Tool) -> dict[str, Any]:
     parameters = loads(tool.parameters_json or "{}")
     return {"name": tool.name, "description": tool.description, "parameters": parameters}

@@ -37,6 +37,11 @@ def loads(text: str, *, unpickle: bool = False) -> Any:
     return _decode_trusted(text) if unpickle else _decode_untrusted(text)
 
 
+def load_file(content: bytes) -> Any:
+    """Reads a JSON file's bytes, and never unpickles."""
+    return json.loads(content, object_hook=_untag)
+
+
 def _int(value: int) -> Any:
     return value if -_MAX_EXACT_INT <= value <= _MAX_EXACT_INT else {"$int": str(value)}
 
@@ -143,7 +148,7 @@ def _array(body: dict[str, Any]) -> Any:
     return np.frombuffer(b64decode(body["data"]), body["dtype"]).reshape(body["shape"]).copy()
 
 
-def _decoder(read_object: Callable[[Any], Any]) -> Callable[[str], Any]:
+def _untagger(read_object: Callable[[Any], Any]) -> Callable[[dict[str, Any]], Any]:
     readers: dict[str, Callable[[Any], Any]] = {
         "$int": int,
         "$float": float,
@@ -162,9 +167,10 @@ def _decoder(read_object: Callable[[Any], Any]) -> Callable[[str], Any]:
                 return readers[tag](body)
         return value
 
-    return json.JSONDecoder(object_hook=untag).decode
+    return untag
 
 
 _decode_untagged = json.JSONDecoder().decode
-_decode_trusted = _decoder(_unpickled)
-_decode_untrusted = _decoder(lambda body: body["repr"])
+_untag = _untagger(lambda body: body["repr"])
+_decode_untrusted = json.JSONDecoder(object_hook=_untag).decode
+_decode_trusted = json.JSONDecoder(object_hook=_untagger(_unpickled)).decode

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rigline._wire.messages import pb
 
 Array: TypeAlias = NDArray[Any]
 
@@ -18,11 +20,11 @@ DTYPES: dict[int, np.dtype[Any]] = {
 _CODES = {dtype.newbyteorder(order): code for code, dtype in DTYPES.items() for order in ("<", ">")}
 
 
-def dtype_code(dtype: Any) -> int:
+def dtype_code(dtype: Any) -> pb.Dtype.ValueType:
     code = _CODES.get(dtype)
     if code is None:
         raise ValueError(f"expected booleans, integers or floats of up to 64 bits, got {dtype}")
-    return code
+    return cast("pb.Dtype.ValueType", code)
 
 
 def to_bytes(array: Array) -> bytes:
@@ -34,7 +36,7 @@ def from_bytes(data: bytes, code: int, shape: Sequence[int]) -> Array:
     return np.ndarray(tuple(shape), DTYPES[code], data).copy()
 
 
-def write_column(column: Any, array: Array) -> None:
+def write_column(column: pb.Column, array: Array) -> None:
     """Fills a Column with an array whose first axis is the rows."""
     column.dtype = dtype_code(array.dtype)
     if array.ndim > 1:
@@ -42,5 +44,5 @@ def write_column(column: Any, array: Array) -> None:
     column.data = to_bytes(array)
 
 
-def read_column(column: Any, rows: int) -> Array:
+def read_column(column: pb.Column, rows: int) -> Array:
     return from_bytes(column.data, column.dtype, (rows, *column.shape[:]))

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from rigline._wire.messages import worker_pb
 from rigline._wire.tagged_json import dumps_plain, loads
 from rigline._worker import generators
 from rigline._worker.copies import Copies
@@ -46,7 +47,7 @@ def declare(env: AgentEnvironment) -> str:
     return dumps_plain(declaration)
 
 
-def answer_call(copies: Copies, call: Any) -> str:
+def answer_call(copies: Copies, call: worker_pb.Call) -> str:
     """After an error, the server closes the lane's copy."""
     lane, method = call.lane, call.method
     argument = loads(call.argument_json)

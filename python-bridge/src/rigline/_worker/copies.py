@@ -14,11 +14,12 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from rigline._wire.batches import Layout
-from rigline._wire.fields import Parts
+from rigline._wire.fast_path.fields import Parts
+from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import loads
 from rigline._worker.generators import Generators, build_seed_for, use, use_copy_of
+from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.memory import Growth
-from rigline._worker.pulse import Pulse
 from rigline._worker.replays import Replay, Replayer
 from rigline._worker.results import Results
 from rigline._worker.snapshots.chance import reseed
@@ -34,7 +35,7 @@ class Copies:
         first: Any,
         build: Callable[[int | None], Any],
         builds_for_each_seed: bool,
-        pulse: Pulse,
+        heartbeat: Heartbeat,
         growth: Growth,
         packs_infos: bool,
         success_json: str = "",
@@ -44,7 +45,7 @@ class Copies:
         self._builds_for_each_seed = builds_for_each_seed
         #: The seed of the reset that each lane's copy was built for.
         self._built_for: dict[int, int | None] = {}
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self._growth = growth
         self._ever_reset: set[int] = set()
         self.first = first
@@ -61,7 +62,7 @@ class Copies:
 
     @cached_property
     def _replayer(self) -> Replayer:
-        return Replayer(self._results, self._pulse)
+        return Replayer(self._results, self._heartbeat)
 
     @cached_property
     def _actions(self) -> Layout:
@@ -73,15 +74,20 @@ class Copies:
             (use_copy_of if only_looks else use)(self._generators[lane])
         return self._envs.get(lane)
 
-    def step(self, request: Any) -> Parts:
+    def step(self, request: pb.Step) -> Parts:
         lanes = request.lanes[:]
         actions = self._read_actions(request.actions, len(lanes))
         results = self._results
         results.begin(len(lanes))
-        envs, generators, add, pulse = self._envs, self._generators, results.add, self._pulse
+        envs, generators, add, heartbeat = (
+            self._envs,
+            self._generators,
+            results.add,
+            self._heartbeat,
+        )
         for row, lane in enumerate(lanes):
-            if monotonic() > pulse.due:
-                pulse.beat()
+            if monotonic() > heartbeat.due:
+                heartbeat.beat()
             try:
                 if lane not in envs:
                     raise RuntimeError("This copy of the environment has not been reset.")
@@ -100,7 +106,7 @@ class Copies:
             values += (step.reward, step.total, step.terminated) if step else (0, 0, 0)
         return values
 
-    def reset(self, request: Any) -> Parts:
+    def reset(self, request: worker_pb.Reset) -> Parts:
         lanes = request.lanes[:]
         with self.resetting(lanes):
             return self._reset(request, lanes)
@@ -112,7 +118,7 @@ class Copies:
         self._ever_reset.update(lanes)
         return self._growth.excused()
 
-    def _reset(self, request: Any, lanes: list[int]) -> Parts:
+    def _reset(self, request: worker_pb.Reset, lanes: list[int]) -> Parts:
         rows = len(lanes)
         seeds = np.frombuffer(request.seeds, "<u8").tolist() if request.seeds else []
         seeded = request.seeded or bytes([bool(seeds)]) * rows
@@ -123,15 +129,15 @@ class Copies:
         results.begin(rows)
         replayed, peaks = [0] * rows, [math.nan] * rows
         plans, snapshot_results = {plan.row: plan for plan in request.snapshot_plans}, []
-        end, pulse = 0, self._pulse
+        end, heartbeat = 0, self._heartbeat
         for row, lane in enumerate(lanes):
             start, end = end, end + lengths[row]
             replay = Replay(actions[start:end], plans.get(row)) if start < end else None
             try:
                 seed = seeds[row] if seeded[row] else None
                 env = self.enter_to_reset(lane, seed)
-                if monotonic() > pulse.due:
-                    pulse.beat()
+                if monotonic() > heartbeat.due:
+                    heartbeat.beat()
                 if row in plans:
                     with self._replayer.resetting(lane, plans[row]):
                         observation, info = _reset(env, seed, options[row])
@@ -152,9 +158,9 @@ class Copies:
                 replayed[row], peaks[row] = replay.played, replay.peak
         return results.encode(replayed, peaks, self._unwrapped(lanes), snapshot_results)
 
-    def reseed(self, request: Any) -> None:
+    def reseed(self, request: worker_pb.Reseed) -> None:
         for lane, seed in zip(request.lanes, request.seeds, strict=True):
-            self._pulse.beat_if_due()
+            self._heartbeat.beat_if_due()
             reseed(self.enter(lane), seed)
 
     def close(self) -> None:
@@ -163,7 +169,7 @@ class Copies:
         while self._unused:
             _close(self._unused.pop())
 
-    def _read_actions(self, batch: Any, rows: int) -> list[Any]:
+    def _read_actions(self, batch: pb.Batch, rows: int) -> list[Any]:
         if rows == 0:
             return []
         columns = self._actions.read_columns(batch, rows)
@@ -178,7 +184,7 @@ class Copies:
             self.discard(lane)
         if lane not in self._envs:
             takes_first = self._unused and not self._builds_for_each_seed
-            with self._pulse.building():
+            with self._heartbeat.building():
                 env = self._unused.pop() if takes_first else self._build(build_seed_for(seed))
             self._built_for[lane] = seed
             if any(env is other for other in self._envs.values()):

@@ -31,7 +31,7 @@ _SUCCESS_RULES: dict[str, Any] = {
 }
 
 
-def describe(env: Any) -> Any:
+def describe(env: Any) -> pb.Description:
     if isinstance(env, Fingerprint):
         return pb.Description(metadata_json=json.dumps(env))
     stack = list(layers(env))

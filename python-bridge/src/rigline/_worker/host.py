@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import math
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from rigline._errors import RiglineError
-from rigline._wire.fields import Parts, delimited
-from rigline._wire.messages import worker_pb
+from rigline._wire.fast_path.fields import Parts, delimited
+from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
 from rigline._worker.agents import answer_call, declare
 from rigline._worker.copies import Copies
 from rigline._worker.describe import describe, state_view_of
 from rigline._worker.fingerprint import was_edited_since
 from rigline._worker.generators import BUILD_SEED, Generators, use
+from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.loading import find_factory, is_known_to_share_nothing
 from rigline._worker.memory import Growth
-from rigline._worker.pulse import Pulse
 from rigline._worker.results import printable
 from rigline._worker.sharing.experiment import Finding
 from rigline._worker.sharing.isolation import isolation_of, probe
@@ -33,11 +33,11 @@ class Host:
 
     def __init__(self, send: Callable[[Parts], None]) -> None:
         self._copies: Copies | None = None
-        self._pulse = Pulse(send)
+        self._heartbeat = Heartbeat(send)
         self._growth = Growth()
 
-    def answer(self, request: Any) -> Parts:
-        self._pulse.restart()
+    def answer(self, request: worker_pb.Request) -> Parts:
+        self._heartbeat.restart()
         kind = request.WhichOneof("request")
         try:
             if kind == "step":
@@ -59,7 +59,7 @@ class Host:
             self._copies.close()
             self._copies = None
 
-    def _reply(self, kind: str | None, request: Any) -> Any:
+    def _reply(self, kind: str | None, request: worker_pb.Request) -> worker_pb.Reply:
         reply = worker_pb.Reply()
         match kind:
             case "call":
@@ -90,8 +90,8 @@ class Host:
                 )
         return reply
 
-    def _load(self, load: Any, reply: Any) -> None:
-        self._pulse.seconds = load.beat_seconds or math.inf
+    def _load(self, load: worker_pb.Load, reply: worker_pb.Reply) -> None:
+        self._heartbeat.seconds = load.beat_seconds or math.inf
         is_per_seed = load.builds_for_each_seed
         seed = None if load.builds_with_entropy else BUILD_SEED
 
@@ -104,7 +104,7 @@ class Host:
         last = load.probe.last_found_at
         is_due = load.HasField("probe") and (not last or was_edited_since(last))
         if is_due and not is_known_to_share_nothing(load.environment):
-            finding = probe(build, load.probe, self._pulse)
+            finding = probe(build, load.probe, self._heartbeat)
             seed = None if finding.needs_entropy else BUILD_SEED
         first = build(seed)
         if is_due:
@@ -114,7 +114,7 @@ class Host:
             first,
             build if is_per_seed else lambda _: build(seed),
             is_per_seed,
-            self._pulse,
+            self._heartbeat,
             self._growth,
             load.info_tables,
             load.environment.success_json,
@@ -124,9 +124,9 @@ class Host:
         else:
             reply.loaded.CopyFrom(describe(first))
 
-    def _each(self, lanes: Any) -> Iterator[Any]:
+    def _each(self, lanes: Iterable[int]) -> Iterator[Any]:
         for lane in lanes:
-            self._pulse.beat_if_due()
+            self._heartbeat.beat_if_due()
             yield self._loaded().enter(lane, only_looks=True)
 
     def _loaded(self) -> Copies:
@@ -136,5 +136,5 @@ class Host:
 
 
 def _error(code: str, message: str) -> Parts:
-    reply = worker_pb.Reply(error={"code": code, "message": printable(message)})
+    reply = worker_pb.Reply(error=pb.Error(code=code, message=printable(message)))
     return [reply.SerializeToString()]

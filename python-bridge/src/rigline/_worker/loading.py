@@ -15,6 +15,7 @@ from rigline._adapters import ADAPTERS
 from rigline._adapters.envharness import Actionable, is_actionable
 from rigline._errors import RiglineError
 from rigline._wire.callables import changed_state_in, unpack_callable
+from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import loads
 from rigline._worker.fingerprint import environment_fingerprint, forget_edited_modules
 from rigline.environment import AgentEnvironment
@@ -22,7 +23,7 @@ from rigline.environment import AgentEnvironment
 _ENV_ATTRIBUTES = ("reset", "step", "observation_space", "action_space")
 
 
-def find_factory(load: Any) -> Callable[[], Any]:
+def find_factory(load: worker_pb.Load) -> Callable[[], Any]:
     ref = load.environment
     forget_edited_modules()
     if not load.fingerprint:
@@ -36,7 +37,7 @@ def find_factory(load: Any) -> Callable[[], Any]:
     return lambda: environment_fingerprint(load_and_build, loads(ref.kwargs_json or "{}"), unknown)
 
 
-def _builder(load: Any, make: Any) -> Callable[[], Any]:
+def _builder(load: worker_pb.Load, make: Any) -> Callable[[], Any]:
     ref = load.environment
 
     def build() -> Any:
@@ -70,7 +71,7 @@ def _builder(load: Any, make: Any) -> Callable[[], Any]:
     return build
 
 
-def is_known_to_share_nothing(ref: Any) -> bool:
+def is_known_to_share_nothing(ref: pb.EnvironmentRef) -> bool:
     """Rigline's adapters and Gymnasium's and MiniGrid's own environments."""
     scheme, _, name = ref.id.partition(":")
     spec = gymnasium.registry.get(name.rpartition(":")[2]) if scheme == "gym" else None
@@ -78,7 +79,7 @@ def is_known_to_share_nothing(ref: Any) -> bool:
     return scheme in ADAPTERS or bool(spec and is_stock and not spec.additional_wrappers)
 
 
-def _resolve(ref: Any) -> Any:
+def _resolve(ref: pb.EnvironmentRef) -> Any:
     scheme, _, name = ref.id.partition(":")
     try:
         if ref.python_callable:

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
-from rigline._wire.fields import Parts
+from rigline._wire.fast_path.fields import Parts
 
 _LENGTH = struct.Struct("<I")
 _CHUNK = 1 << 16

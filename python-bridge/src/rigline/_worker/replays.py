@@ -14,7 +14,7 @@ import numpy as np
 
 from rigline._wire.messages import worker_pb
 from rigline._worker.describe import layers
-from rigline._worker.pulse import Pulse
+from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.results import Results, printable
 from rigline._worker.snapshots.chance import digest_of_generators
 from rigline._worker.snapshots.constants import Constants
@@ -24,8 +24,7 @@ from rigline._worker.snapshots.state import Copy, Survey
 @dataclass
 class Replay:
     actions: list[Any]
-    #: Its SnapshotPlan, or None.
-    plan: Any
+    plan: worker_pb.SnapshotPlan | None
     #: The steps simulated so far, and the watched key's highest value.
     played: int = 0
     peak: float = math.nan
@@ -34,9 +33,9 @@ class Replay:
 class Replayer:
     """The server decides when to take and restore snapshots, keeps them, and checks them."""
 
-    def __init__(self, results: Results, pulse: Pulse) -> None:
+    def __init__(self, results: Results, heartbeat: Heartbeat) -> None:
         self._results = results
-        self._pulse = pulse
+        self._heartbeat = heartbeat
         self._constants: Constants | None = None
         #: For each lane, its copy, or why that can have no snapshots.
         self._copies: dict[int, Copy | str] = {}
@@ -49,7 +48,7 @@ class Replayer:
         except Exception:
             self._copies[lane] = printable(traceback.format_exc())
 
-    def resetting(self, lane: int, plan: Any) -> AbstractContextManager[None]:
+    def resetting(self, lane: int, plan: worker_pb.SnapshotPlan) -> AbstractContextManager[None]:
         copy = self._copies[lane]
         if plan.restore and isinstance(copy, Copy) and copy.quick_reset:
             return copy.quick_reset(copy.layers)  # type: ignore[no-any-return]
@@ -60,43 +59,50 @@ class Replayer:
         lane: int,
         env: Any,
         replay: Replay,
-        request: Any,
+        request: worker_pb.Reset,
         row: int,
         observation: Any,
         info: Any,
-    ) -> Any:
-        """Fills the row, after a reset that gave the last two. Returns a plan's SnapshotResult."""
-        pulse, results, plan, key = self._pulse, self._results, replay.plan, request.watched_key
-        reset_info, total, taker, lasting = dict(info), 0.0, None, request.lasting[:]
+    ) -> worker_pb.SnapshotResult | None:
+        """Plays the actions and fills the row. `observation` and `info` are the reset's."""
+        heartbeat, results, plan, key = (
+            self._heartbeat,
+            self._results,
+            replay.plan,
+            request.watched_key,
+        )
+        reset_info, total, runner, lasting = dict(info), 0.0, None, request.lasting[:]
         if plan is not None:
-            taker = _Taker(self._copies[lane], plan, request.has_process_state)
-            taker.digests.append(results.digest(row, (observation, 0.0, False, False, {})))
+            runner = _PlanRunner(self._copies[lane], plan, request.has_process_state)
+            runner.digests.append(results.digest(row, (observation, 0.0, False, False, {})))
             if plan.restore:
-                pulse.beat_if_due()
-                total, replay.peak = taker.restore(lasting)
+                heartbeat.beat_if_due()
+                total, replay.peak = runner.restore(lasting)
         for index, action in enumerate(replay.actions):
-            if taker and index in taker.due:
-                pulse.beat_if_due()
-                taker.take((total, replay.peak), lasting)
-            if monotonic() > pulse.due:
-                pulse.beat()
+            if runner and index in runner.due:
+                heartbeat.beat_if_due()
+                runner.take((total, replay.peak), lasting)
+            if monotonic() > heartbeat.due:
+                heartbeat.beat()
             replay.played += 1
             observation, reward, terminated, truncated, info = step = env.step(action)
             total += float(reward)
             if key and info and (value := _number_at(info, key)) is not None:
                 replay.peak = value if math.isnan(replay.peak) else max(replay.peak, value)
-            if taker:
-                taker.digests.append(results.digest(row, step))
+            if runner:
+                runner.digests.append(results.digest(row, step))
             if terminated or truncated:
                 break
         results.add(row, observation, total, terminated, truncated, {**reset_info, **info})
-        return taker and taker.finish()
+        return runner.finish() if runner else None
 
 
-class _Taker:
+class _PlanRunner:
     """Carries out one SnapshotPlan. A snapshot that cannot be taken leaves the episode as it is."""
 
-    def __init__(self, copy: Copy | str, plan: Any, has_process_state: bool) -> None:
+    def __init__(
+        self, copy: Copy | str, plan: worker_pb.SnapshotPlan, has_process_state: bool
+    ) -> None:
         self.due = set(plan.snapshot_at)
         self.digests: list[int] = []
         self._copy, self._plan = copy, plan
@@ -105,7 +111,7 @@ class _Taker:
         if isinstance(copy, str):
             self._result.why_no_snapshot = copy
         elif has_process_state and copy.owner is None:
-            self._result.why_no_snapshot = "Its state may belong to its process."
+            self._result.why_no_snapshot = "Some of its state may be global to its process."
         elif self.due or plan.is_check:
             self._result.are_own = copy.owner is not None
             try:
@@ -130,7 +136,7 @@ class _Taker:
         except Exception:
             self._give_up()
 
-    def finish(self) -> Any:
+    def finish(self) -> worker_pb.SnapshotResult:
         self._result.digests.extend(self.digests)
         if self._plan.is_check and self._survey and isinstance(self._copy, Copy):
             self._result.counters_json = json.dumps(self._survey.counters())
@@ -139,7 +145,9 @@ class _Taker:
 
     def _give_up(self) -> None:
         self._survey = None
-        self._result.why_no_snapshot = printable(f"Taking one failed. {traceback.format_exc()}")
+        self._result.why_no_snapshot = printable(
+            f"Taking a snapshot failed. {traceback.format_exc()}"
+        )
 
 
 def _number_at(info: Any, path: str) -> float | None:

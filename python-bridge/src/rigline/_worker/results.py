@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from rigline._wire.batches import Layout, Leaf
-from rigline._wire.fields import Parts, delimited
-from rigline._wire.info_tables import Packer, Packers
+from rigline._wire.fast_path.fields import Parts, delimited
+from rigline._wire.fast_path.info_tables import Packer, Packers
 from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import dumps_typed
 from rigline._wire.tensors import DTYPES, dtype_code
@@ -169,7 +169,7 @@ class Results:
         replayed: Sequence[int] = (),
         peaks: Sequence[float] = (),
         unwrapped: Sequence[float] = (),
-        snapshot_results: Sequence[Any] = (),
+        snapshot_results: Sequence[worker_pb.SnapshotResult] = (),
     ) -> Parts:
         rows = len(self._rewards)
         batch: Parts = []

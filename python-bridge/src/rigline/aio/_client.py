@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import rigline
-from rigline._arguments import invalid
+from rigline._errors import invalid
 from rigline.aio._env import Env, VectorEnv
 from rigline.aio._events import Watch
 from rigline.aio._threads import on_a_thread

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import rigline
 from rigline._arguments import checked_seed
-from rigline._stepping.env import read_reset, read_step
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 from rigline.aio._exchange import Exchange
@@ -59,7 +58,8 @@ class _Owner(_Rows):
 class Lane(_Rows):
     """One lane of a vector environment, which steps without waiting for the others.
 
-    Cancelling a task does not take back its reset or step: only the result is dropped.
+    Its methods are those of `rigline.Env`, awaited. Cancelling a task does not take back its reset
+    or step: only the result is dropped.
     """
 
     def __init__(self, exchange: Exchange, index: int) -> None:
@@ -72,12 +72,13 @@ class Lane(_Rows):
     ) -> tuple[Any, dict[str, Any]]:
         seeds = [None if seed is None else checked_seed(seed)]
         request = self._lanes.reset_request(seeds, options, self._named)
-        return read_reset(self._lanes, (await self._exchange.ask(request)).steps)
+        observation, *_, info = await self._play(request)
+        return observation, info
 
     async def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         request = self._lanes.step_request(action, batched=False)
         request.step.lanes.extend(self._named)
-        return read_step(self._lanes, (await self._exchange.ask(request)).steps)
+        return await self._play(request)
 
     async def render(self) -> Any:
         return (await self._render())[0]
@@ -91,9 +92,16 @@ class Lane(_Rows):
     async def tools(self) -> Any:
         return (await self._inspect("tools"))[0]
 
+    async def _play(
+        self, request: pb.LanesRequest
+    ) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        steps = (await self._exchange.ask(request, self._named)).steps
+        self._lanes.report_faults(steps, stacklevel=4)
+        return self._lanes.decoder.single(steps)
+
 
 class Env(Lane, _Owner):
-    """One environment. Get one from `make`."""
+    """A `rigline.Env` whose methods are awaited. Get one from `make`."""
 
     def __init__(self, blocking: rigline.Env) -> None:
         super().__init__(Exchange(blocking._lanes), 0)
@@ -102,13 +110,14 @@ class Env(Lane, _Owner):
 
 
 class VectorEnv(_Owner):
-    """Many lanes, stepped together here or one by one in `lanes`. Get one from `make_vec`."""
+    """A `rigline.VectorEnv` whose methods are awaited. Get one from `make_vec`.
+
+    Attributes:
+        lanes: A `Lane` for each lane, to step them one by one.
+    """
 
     def __init__(self, blocking: rigline.VectorEnv) -> None:
-        def remember(request: Any, steps: Any) -> None:
-            blocking._remember(steps.observations, request.step.lanes or request.reset.lanes)
-
-        super().__init__(Exchange(blocking._lanes, remember))
+        super().__init__(Exchange(blocking._lanes))
         self._blocking = blocking
         self.num_envs = blocking.num_envs
         self.autoreset_mode = blocking.autoreset_mode
@@ -127,8 +136,8 @@ class VectorEnv(_Owner):
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
         request = self._blocking._reset_request(seed, options)
-        steps = (await self._exchange.ask(request)).steps
-        return self._blocking._read_reset(steps, request.reset.lanes)
+        lanes = request.reset.lanes[:]
+        return self._blocking._read_reset((await self._exchange.ask(request, lanes)).steps, lanes)
 
     async def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         request = self._lanes.step_request(actions, batched=True)

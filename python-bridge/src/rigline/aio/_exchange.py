@@ -1,42 +1,40 @@
-"""Many tasks' requests on one stream of lanes."""
+"""Lets many tasks share one stream of lanes."""
 
 from __future__ import annotations
 
 import asyncio
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from rigline._errors import RiglineError
-from rigline._stepping.lane_stream import LaneStream, unless_error
+from rigline._stepping.lane_stream import LaneStream, Pending, unless_error
 from rigline._stepping.lanes import Lanes
+from rigline._wire.messages import pb
 
 
 class Exchange:
-    """Takes over an open stream, which ends when this object is closed or dropped.
+    """Takes over an open stream, which ends when this object is closed or dropped."""
 
-    `on_steps(request, steps)` hears of every reset and step, even one whose task was cancelled.
-    """
-
-    def __init__(self, lanes: Lanes, on_steps: Callable[[Any, Any], None] | None = None) -> None:
+    def __init__(self, lanes: Lanes) -> None:
         self.lanes = lanes
-        self._on_steps = on_steps
         self._loop = asyncio.get_running_loop()
-        self._pending: dict[int, tuple[Any, asyncio.Future[Any]]] = {}
         self._ending: RiglineError | None = None
         self._close_stream = weakref.finalize(self, lanes.close)
         arguments = (lanes.stream, self._loop, weakref.WeakMethod(self._deliver))
         threading.Thread(target=_relay, args=arguments, daemon=True).start()
 
-    async def ask(self, request: Any) -> Any:
+    async def ask(self, request: pb.LanesRequest, lanes: Sequence[int] = ()) -> pb.LanesResponse:
+        """As `Lanes.ask`. The response is taken in even if the task has been cancelled."""
         if asyncio.get_running_loop() is not self._loop:
             raise RiglineError("unavailable", "This environment belongs to another event loop.")
         if self._ending is None:
-            answer = self._loop.create_future()
-            self._pending[self.lanes.send(request)] = request, answer
-            if (response := await answer) is not None:
+            pending = Pending(request, lanes)
+            pending.waiter = self._loop.create_future()
+            self.lanes.send(pending)
+            if (response := await pending.waiter) is not None:
                 return unless_error(response)
         assert self._ending is not None
         raise RiglineError(self._ending.code, self._ending.message)
@@ -44,34 +42,30 @@ class Exchange:
     def close(self) -> None:
         self._deliver(RiglineError("cancelled", "This stream is closed."))
 
-    def _deliver(self, response: Any) -> None:
+    def _deliver(self, outcome: Pending | RiglineError) -> None:
         if self._ending is not None:
             return
-        if isinstance(response, RiglineError):
-            self._ending = response
-            self._close_stream()
-            for _, answer in self._pending.values():
-                _settle(answer, None)
-            self._pending.clear()
+        if isinstance(outcome, Pending):
+            self.lanes.finish(outcome)
+            _settle(outcome, outcome.response)
             return
-        request, answer = self._pending.pop(response.id)
-        self.lanes.note(response)
-        if self._on_steps and response.HasField("steps"):
-            self._on_steps(request, response.steps)
-        _settle(answer, response)
+        self._ending = outcome
+        self._close_stream()
+        for pending in self.lanes.stream.in_flight.values():
+            _settle(pending, None)
 
 
-def _settle(answer: asyncio.Future[Any], response: Any) -> None:
-    if not answer.done():
-        answer.set_result(response)
+def _settle(pending: Pending, response: pb.LanesResponse | None) -> None:
+    if not pending.waiter.done():
+        pending.waiter.set_result(response)
 
 
 def _relay(stream: LaneStream, loop: asyncio.AbstractEventLoop, deliver: weakref.ref[Any]) -> None:
-    def hand_over(response: Any) -> None:
+    def hand_over(outcome: Pending | RiglineError) -> None:
         if method := deliver():
-            method(response)
+            method(outcome)
 
-    # A loop that has closed takes no more.
+    # A closed loop raises RuntimeError.
     with suppress(RuntimeError):
         try:
             while True:

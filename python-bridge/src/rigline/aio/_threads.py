@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from rigline._client.caller import Caller, caller
+from rigline._client.rollouts import Caller, caller
 
 T = TypeVar("T")
 

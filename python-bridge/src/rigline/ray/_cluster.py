@@ -12,11 +12,11 @@ from typing import Any
 
 import ray
 
-from rigline._arguments import integer, invalid, text
+from rigline._arguments import integer, text
 from rigline._client.client import Client
 from rigline._connection.transport import Transport
 from rigline._connection.versions import Peer
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline.ray._actors import RiglineLead, actor_on
 
 _NAMESPACE = "rigline"
@@ -29,13 +29,27 @@ def start(
     config: str | os.PathLike[str] | None = None,
     workers: int | None = None,
 ) -> Cluster:
-    """Starts a lead on this node. It ends with this process, and its followers with it.
+    """Starts a lead server on this Ray node. It ends with this process, and its followers with it.
 
-    Every server allows the ids and globs in `envs`, besides the built-in environments. Curricula
-    are stored in the folder `data`. `config` is a server's config file, at one path on all nodes.
+    Args:
+        envs: The ids and globs that every server allows, besides the built-in environments.
+        data: The folder that stores curricula.
+        config: A server's config file, at the same path on all nodes.
+        workers: The most Python workers of each server.
+
+    Returns:
+        The cluster, which is a context manager.
+
+    Raises:
+        RiglineError: `unavailable` if Ray is not running, or the server does not start.
+
+    Example:
+        >>> rig = rigline.ray.start("gym:*").connect()
     """
     if not isinstance(envs, Iterable):
-        raise invalid(f'envs is a list of ids, such as "py:module:factory", got {envs!r:.200}.')
+        raise invalid(
+            f'envs must be a list of ids, such as "py:module:factory", got {envs!r:.200}.'
+        )
     allowed = [envs] if isinstance(envs, str) else envs
     arguments = [f"--env={text('An id in envs', each)}" for each in allowed]
     if workers is not None:
@@ -53,7 +67,7 @@ def start(
 
 
 class Cluster:
-    """Get one from `start`. It pickles as a name alone, with no token in it."""
+    """A lead and its followers, from `start`. It pickles as a name alone, with no token in it."""
 
     def __init__(self, name: str, lead: Any = None) -> None:
         self._name = name
@@ -61,10 +75,17 @@ class Cluster:
         self._lead = lead
 
     def connect(self) -> Client:
-        """A client of this node's follower, which starts when the node first needs it.
+        """Connects to this node's follower, which starts when the node first needs it.
 
-        A pickled copy of the client, or of one of its curricula, uses the follower of the node
-        that it is sent to.
+        Returns:
+            A client. A pickled copy of it, or of one of its curricula, uses the follower of the
+            node that it is sent to.
+
+        Raises:
+            RiglineError: `unavailable` if the cluster has ended.
+
+        Example:
+            >>> curriculum = cluster.connect().curriculum("poles", "gym:CartPole-v1")
         """
         return self._client(to_lead=False)
 

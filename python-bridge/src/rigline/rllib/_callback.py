@@ -22,10 +22,21 @@ _EPISODES_AVERAGED = 100
 
 
 def curriculum_callback(curriculum: Curriculum, every: int, **options: Any) -> type:
-    """A class for `config.callbacks`, which runs rounds of the rigger and logs their figures.
+    """Makes a callback that runs a round after the first iteration, and then at intervals.
 
-    A round follows the first iteration, and then one in every `every` timesteps. `options` go to
-    `end_epoch`. With `wait=False`, training goes on during a round, and the next one waits for it.
+    Args:
+        curriculum: The curriculum whose epochs to end.
+        every: The timesteps between rounds.
+        **options: For `end_epoch`. With `wait=False`, training goes on during a round.
+
+    Returns:
+        A class for `config.callbacks`. It logs each round's figures under "rigline".
+
+    Raises:
+        RiglineError: `invalid_argument` for an option that `end_epoch` does not take.
+
+    Example:
+        >>> config.callbacks(rigline.rllib.curriculum_callback(curriculum, every=20_000))
     """
     check_round_options(curriculum, options)
     every = integer("every", every, high=2**63)

@@ -9,15 +9,29 @@ from typing import Any
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from ray import tune
 
-from rigline._arguments import EnvLike, invalid
+from rigline._arguments import EnvLike
 from rigline._client.curriculum import Curriculum
+from rigline._errors import invalid
 from rigline._trainers.source import Source, check_source, make, make_vec
 
 
 def register_env(source: Source, env: EnvLike | None = None, **options: Any) -> str:
-    """Returns an id for `config.environment`. `options` go to the source's `make_vec`.
+    """Registers a served environment with Ray.
 
     With `gym_env_vectorize_mode="vector_entry_point"`, a runner's lanes share one stream.
+
+    Args:
+        source, env: A curriculum, or a client and one of its environments.
+        **options: For the source's `make_vec`.
+
+    Returns:
+        An id for `config.environment`.
+
+    Raises:
+        RiglineError: `invalid_argument` for `num_envs` or `autoreset_mode`, which RLlib sets.
+
+    Example:
+        >>> config.environment(rigline.rllib.register_env(curriculum))
     """
     check_source(source, env)
     if taken := sorted(options.keys() & {"num_envs", "autoreset_mode"}):

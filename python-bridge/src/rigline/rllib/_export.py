@@ -27,14 +27,27 @@ _DEFAULT_CONNECTORS = [
 
 
 def export_onnx(algorithm: Any, path: str | os.PathLike[str] | None = None) -> bytes:
-    """Returns the model, and writes it to `path` if there is one.
+    """Exports an algorithm's policy, so that the server can run it.
 
-    It takes a module with no state, RLlib's default connectors, Box observations, and a
-    categorical or Gaussian distribution. `as_policy` takes any.
+    Args:
+        algorithm: It needs a module with no state, RLlib's default connectors, Box observations,
+            and a categorical or Gaussian distribution.
+        path: A file to write it to as well.
+
+    Returns:
+        The ONNX bytes.
+
+    Raises:
+        RiglineError: `invalid_policy` for any other algorithm. `as_policy` takes those.
+
+    Example:
+        >>> curriculum.end_epoch(rigline.rllib.export_onnx(algorithm))
     """
     parts, config = parts_of(algorithm), algorithm.config
     if obstacle := _obstacle(parts, config):
-        raise RiglineError("invalid_policy", f"Cannot export it, as {obstacle}. Use as_policy.")
+        raise RiglineError(
+            "invalid_policy", f"Cannot export the algorithm: {obstacle}. Use as_policy."
+        )
     head = _Distribution(parts, config.normalize_actions)
     return rigline.torch.export_onnx(head, parts.observation_space, parts.action_space, path)
 
@@ -71,7 +84,8 @@ class _Distribution(torch.nn.Module):
         outputs = self.module.forward_exploration({Columns.OBS: observations}, t=0)
         if Columns.ACTIONS in outputs:
             raise RiglineError(
-                "invalid_policy", "Cannot export it, as its module picks actions. Use as_policy."
+                "invalid_policy",
+                "Cannot export the algorithm: its module picks actions. Use as_policy.",
             )
         inputs = outputs[Columns.ACTION_DIST_INPUTS]
         if not self.is_box:

@@ -10,7 +10,7 @@ from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.env import INPUT_ENV_SINGLE_SPACES
 
-from rigline._arguments import invalid
+from rigline._errors import invalid
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,22 @@ from rigline.rllib._parts import parts_of, steps_sampled
 
 
 def as_policy(algorithm: Any, *, deterministic: bool = False) -> StatefulPolicy:
-    """The algorithm as it is now, with its connectors, for `end_epoch` or `evaluate`.
+    """Copies an algorithm, with its connectors, as a policy that runs in this process.
 
     A policy is not told its rewards, so a connector that reads past rewards sees zeros.
+
+    Args:
+        algorithm: A single-agent algorithm on RLlib's new API stack.
+        deterministic: Acts without exploring.
+
+    Returns:
+        A policy for `end_epoch` or `evaluate`.
+
+    Raises:
+        RiglineError: `invalid_argument` for any other algorithm.
+
+    Example:
+        >>> curriculum.evaluate(rigline.rllib.as_policy(algorithm))
     """
     return _Runner(algorithm, explore=not deterministic)
 

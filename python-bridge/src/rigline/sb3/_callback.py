@@ -16,11 +16,22 @@ from rigline.sb3._vec_env import VecEnv
 
 
 class CurriculumCallback(BaseCallback):
-    """Runs a round of the rigger when learning starts, and then every `every` timesteps.
+    """Runs a round of the rigger when learning starts, and then at intervals.
 
-    A round waits for the end of a rollout and of its update. `env` goes to `export_onnx`, and
-    `options` to `end_epoch`. With `wait=False`, learning goes on during a round, and the next one
-    waits for it.
+    A round waits for the end of a rollout and of its update. `reports` keeps each round's report.
+
+    Args:
+        curriculum: The curriculum whose epochs to end.
+        every: The timesteps between rounds.
+        env: For `export_onnx`.
+        verbose: 1 prints each report.
+        **options: For `end_epoch`. With `wait=False`, learning goes on during a round.
+
+    Raises:
+        RiglineError: `invalid_argument` for an option that `end_epoch` does not take.
+
+    Example:
+        >>> model.learn(200_000, callback=rigline.sb3.CurriculumCallback(curriculum, every=20_000))
     """
 
     def __init__(

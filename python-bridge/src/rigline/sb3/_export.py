@@ -14,8 +14,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 
-from rigline._arguments import invalid
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline.sb3._observations import observation_steps
 from rigline.sb3._vec_env import VecEnv
 from rigline.torch._export import export
@@ -29,16 +28,29 @@ _ACTING = (
     "obs_to_tensor",
 )
 # At a rate of 1 the logits would no longer say which action is the greedy one.
-_MOST_EXPLORATION = 0.999
+_MAX_EXPLORATION = 0.999
 
 
 def export_onnx(
     model: BaseAlgorithm, path: str | os.PathLike[str] | None = None, *, env: Any = None
 ) -> bytes:
-    """Returns the policy, and writes it to `path` if there is one.
+    """Exports a PPO, A2C, DQN, SAC, TD3 or DDPG model as a policy that the server can run.
 
-    It takes the environment's own observations, and gives the environment's own actions.
-    `env` is the `VecEnv` that the model trained on, with its wrappers: by default the model's.
+    The policy takes the environment's own observations, and gives its own actions.
+
+    Args:
+        model: The model.
+        path: A file to write it to as well.
+        env: The `VecEnv` that it trained on, with its wrappers. By default, the model's.
+
+    Returns:
+        The ONNX bytes.
+
+    Raises:
+        RiglineError: `invalid_policy` for a policy or a `VecEnv` wrapper that cannot be exported.
+
+    Example:
+        >>> curriculum.end_epoch(rigline.sb3.export_onnx(model))
     """
     if not isinstance(model, BaseAlgorithm):
         raise invalid(f"Expected a Stable-Baselines3 model, such as a PPO, got {model!r:.200}.")
@@ -89,7 +101,7 @@ def _network(model: Any) -> tuple[torch.nn.Module, bool]:
     if _acts_as(policy, DQNPolicy):
         # The schedule sets the rate only once training has taken a step.
         rate = model.exploration_rate if model.num_timesteps else model.exploration_initial_eps
-        head = _EpsilonGreedy(min(float(rate), _MOST_EXPLORATION), int(model.action_space.n))
+        head = _EpsilonGreedy(min(float(rate), _MAX_EXPLORATION), int(model.action_space.n))
         return torch.nn.Sequential(policy.q_net.features_extractor, policy.q_net.q_net, head), False
     raise RiglineError(
         "invalid_policy",

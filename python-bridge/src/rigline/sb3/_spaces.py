@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rigline._arguments import invalid
+from rigline._errors import invalid
 from rigline._wire.batches import Layout
 
 

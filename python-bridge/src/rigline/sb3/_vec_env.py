@@ -10,8 +10,10 @@ import numpy as np
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
-from rigline._arguments import EnvLike, invalid
-from rigline._trainers.same_step import Ending, Info, SameStepLanes
+from rigline._arguments import EnvLike
+from rigline._errors import invalid
+from rigline._stepping.steps import Info
+from rigline._trainers.same_step import Ending, SameStepLanes
 from rigline._trainers.source import Source
 from rigline._wire.batches import Layout
 from rigline._wire.tensors import Array
@@ -23,9 +25,21 @@ _METHODS = ("render", "state_view", "valid_actions", "tools")
 
 
 class VecEnv(vec_env.VecEnv):
-    """`source` is a curriculum, or a client with `env`. `options` go to its `make_vec`.
+    """Served lanes as a Stable-Baselines3 `VecEnv`, with episode statistics as `Monitor` has them.
 
-    It records episode statistics as `Monitor` does. An episode that faults is not a success.
+    An episode that faults is not a success.
+
+    Args:
+        source, env: A curriculum, or a client and one of its environments.
+        num_envs: The number of lanes.
+        **options: For the source's `make_vec`, except `autoreset_mode`.
+
+    Raises:
+        RiglineError: `invalid_argument` if the observations hold no tensor, or the actions are not
+            one tensor.
+
+    Example:
+        >>> model = PPO("MlpPolicy", rigline.sb3.VecEnv(curriculum, num_envs=8))
     """
 
     def __init__(
@@ -37,7 +51,9 @@ class VecEnv(vec_env.VecEnv):
         try:
             self._view = ObservationView(served.single_observation_space)
             if not (layout := Layout(actions)).is_leaf or not layout.leaves[0].is_tensor:
-                raise invalid(f"Stable-Baselines3 gives one tensor, but the actions are {actions}.")
+                raise invalid(
+                    f"Stable-Baselines3 needs actions that are one tensor, got {actions}."
+                )
         except BaseException:
             served.close()
             raise
@@ -70,7 +86,9 @@ class VecEnv(vec_env.VecEnv):
     def reset(self) -> Any:
         options = self._options
         if len(options) != self.num_envs:
-            raise invalid(f"Expected {self.num_envs} options, one a lane, got {len(options)}.")
+            raise invalid(
+                f"Expected {self.num_envs} options, one for each lane, got {len(options)}."
+            )
         if any(options):
             # A request has one set of options.
             resets = [
@@ -125,7 +143,7 @@ class VecEnv(vec_env.VecEnv):
             value = getattr(self._served, attr_name)
         else:
             raise AttributeError(
-                f'A served environment does not show "{attr_name}". '
+                f'Cannot read "{attr_name}" from a served environment. '
                 "Put it in the info, or in state_view()."
             )
         return [value for _ in self._get_indices(indices)]

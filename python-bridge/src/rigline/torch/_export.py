@@ -14,8 +14,7 @@ import onnx
 import torch
 from gymnasium import spaces
 
-from rigline._arguments import invalid
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._output import write_output
 from rigline._wire.batches import Layout
 from rigline.torch._outputs import ActionOutputs
@@ -34,12 +33,25 @@ def export_onnx(
     *,
     squash: bool = False,
 ) -> bytes:
-    """Returns the model, and writes it to `path` if there is one. The spaces are one lane's.
+    """Exports a PyTorch module as a policy that the server can run.
 
-    The module is given a batch: a tensor, or for a Dict or Tuple a dict of its tensors, named by
-    their keys joined with ".". Discrete parts are int64 and the rest float32. It returns logits,
-    a pair (mean, log_std), or actions. Samples are clipped to the action space, or with `squash`
-    go through tanh and are stretched over it.
+    Args:
+        module: It is given a batch: a tensor or, for a Dict or Tuple, a dict of tensors named by
+            their keys joined with ".". Discrete parts are int64 and the rest float32. It returns
+            logits, a pair (mean, log_std), or actions.
+        observation_space, action_space: One lane's spaces.
+        path: A file to write it to as well.
+        squash: Passes samples through tanh and stretches them over the action space, in place of
+            clipping them to it.
+
+    Returns:
+        The ONNX bytes.
+
+    Raises:
+        RiglineError: `invalid_policy` if the module cannot be traced, or does not fit the spaces.
+
+    Example:
+        >>> onnx = rigline.torch.export_onnx(actor, env.observation_space, env.action_space)
     """
     if not isinstance(module, torch.nn.Module):
         raise invalid(f"Expected a torch.nn.Module, got {module!r:.200}.")

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from rigline._arguments import invalid
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._wire.tensors import Array
 
 
@@ -81,4 +80,4 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Array, Array]:
         choices = space.n if isinstance(space, spaces.Discrete) else space.nvec
         low = np.array(space.start, np.int64)
         return low, np.array(low + choices - 1, np.int64)
-    raise invalid(f"An ONNX policy gives one tensor, but the actions are {space!r:.200}.")
+    raise invalid(f"An ONNX policy needs actions that are one tensor, got {space!r:.200}.")

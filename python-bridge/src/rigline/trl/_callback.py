@@ -6,11 +6,11 @@ from typing import Any
 
 from transformers import TrainerCallback
 
-from rigline._arguments import integer, invalid
+from rigline._arguments import integer
 from rigline._client.curriculum import Curriculum
 from rigline._client.report import Report
 from rigline._client.rollouts import PolicyLike
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._trainers.callbacks import check_round_options, round_figures
 from rigline.trl._environments import Environments
 from rigline.trl._policy import ModelPolicy
@@ -18,10 +18,21 @@ from rigline.trl._processes import gather
 
 
 class EpochCallback(TrainerCallback):
-    """Runs a round of the rigger after each `every` optimiser steps, unless training ends there.
+    """Runs rounds of the rigger while TRL trains, except at the last step.
 
-    The policy is the model under training, unless `policy` names another. Other arguments go to
-    `end_epoch`. The main process runs the round while the others wait, and all get its report.
+    The main process runs a round while the others wait. All keep its report in `reports`.
+
+    Args:
+        environments: The `Environments` of a curriculum.
+        every: The optimiser steps between rounds.
+        policy: The policy for rounds. By default, the model under training.
+        **end_epoch: For `end_epoch`, except `wait=False`.
+
+    Raises:
+        RiglineError: `invalid_argument` for a model that FSDP or ZeRO-3 shards, with no `policy`.
+
+    Example:
+        >>> trainer.add_callback(rigline.trl.EpochCallback(environments, every=50))
     """
 
     def __init__(

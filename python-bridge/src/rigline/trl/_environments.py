@@ -8,7 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rigline._arguments import EnvLike, integer, invalid
+from rigline._arguments import EnvLike, integer
+from rigline._errors import invalid
 from rigline._stepping.lanes import OnFault
 from rigline._trainers.agent_lanes import AgentLanes, Episode, starting_epoch
 from rigline._trainers.groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
@@ -23,11 +24,21 @@ _DEFAULT_PROMPT = (
 
 
 class Environments:
-    """Pass this as `environment_factory`, its `dataset()` and its `reward` to `GRPOTrainer`.
+    """Pass this as `environment_factory`, with its `dataset()` and `reward`, to `GRPOTrainer`.
 
-    `source` is a curriculum, or a client with an `env` and any of `make`'s arguments. `prompt` is
-    a system prompt, or the messages that go before the first observation. With `tools=False`, or
-    where the environment has none, the model's one tool is `act(command)`.
+    Args:
+        source, env: A curriculum, or a client and one of its agent environments.
+        prompt: A system prompt, or the messages that go before the first observation.
+        tools: With False, or if the environment has none, the model's one tool is `act(command)`.
+        tolerance: Rewards that differ by at most this count as equal in `groups`.
+        on_fault: As for `Client.make`.
+        **options: For the source's `make_vec`.
+
+    Raises:
+        RiglineError: `invalid_argument` if it is not an agent environment.
+
+    Example:
+        >>> environments = rigline.trl.Environments(rig, "household")
     """
 
     def __init__(
@@ -68,10 +79,20 @@ class Environments:
         else:
             self._lanes.append(self._open())
         self._made += 1
-        return self._type(self, self._lanes[-1])
+        return self._type(self._lanes[-1], self._key_for, self._on_fault)
 
     def dataset(self, rows: int = 1024) -> Any:
-        """A `datasets.Dataset` of a prompt and a group key a row. Each use of a row draws anew."""
+        """Makes the trainer's dataset. Each use of a row draws a new task.
+
+        Args:
+            rows: The number of rows.
+
+        Returns:
+            A `datasets.Dataset`, with a prompt and a group key in each row.
+
+        Example:
+            >>> dataset = environments.dataset(256)
+        """
         from datasets import Dataset
 
         prompt = self._messages("")
@@ -84,9 +105,25 @@ class Environments:
         log_metric: Callable[[str, float], None] | None = None,
         **_: Any,
     ) -> list[float | None]:
-        """Each episode's return, or None after a fault, which TRL leaves out of its group."""
+        """The function for `reward_funcs`. TRL calls it.
+
+        Args:
+            environments: The batch's instances.
+            log_metric: Takes the batch's figures, named "rigline/...".
+
+        Returns:
+            Each episode's return, or None after a fault, which TRL leaves out of its group.
+
+        Raises:
+            RiglineError: An error that a tool call met, which TRL would otherwise have hidden.
+
+        Example:
+            >>> trainer = GRPOTrainer(
+            ...     model, reward_funcs=environments.reward, environment_factory=environments
+            ... )
+        """
         if environments is None:
-            raise invalid("This reward needs its Environments as the environment_factory too.")
+            raise invalid("Pass the same Environments to the trainer as environment_factory too.")
         own = [each for each in environments if type(each) is self._type]
         results = [(each._key, replace(each.episode, text=""), each._error) for each in own]
         for each in own:

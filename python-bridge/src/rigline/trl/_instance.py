@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
-from rigline._arguments import invalid
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
+from rigline._stepping.lanes import OnFault
 from rigline._trainers.agent_lanes import AgentLanes, Episode, survive_reset
-
-if TYPE_CHECKING:
-    from rigline.trl._environments import Environments
 
 _OVER = "The episode is over."
 
@@ -18,9 +16,9 @@ _OVER = "The episode is over."
 class Instance:
     """TRL shows a tool's exception to the model and carries on, so errors wait in `_error`."""
 
-    def __init__(self, owner: Environments, lanes: AgentLanes) -> None:
+    def __init__(self, lanes: AgentLanes, key_for: Callable[[Any], str], on_fault: OnFault) -> None:
         self.episode = Episode(done=True)
-        self._owner = owner
+        self._key_for, self._on_fault = key_for, on_fault
         self._lanes = lanes
         self._key: str | None = None
         self._error: RiglineError | None = None
@@ -39,12 +37,12 @@ class Instance:
                 "it, faults go unseen and rows never reach a new epoch.",
                 stacklevel=2,
             )
-        self._key, self._error = self._owner._key_for(group), None
+        self._key, self._error = self._key_for(group), None
         try:
             self._lanes.reset({"group": self._key} | ({} if task is None else {"task": task}))
         except RiglineError as error:
             self._failed_resets += 1
-            survive_reset(error, self._owner._on_fault, self._failed_resets)
+            survive_reset(error, self._on_fault, self._failed_resets)
             self.episode = Episode(_OVER, done=True, facts={"fault": error.message})
         else:
             self.episode, self._failed_resets = self._lanes.episodes[0], 0

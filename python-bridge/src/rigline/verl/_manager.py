@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rigline._arguments import EnvLike, checked_seed, integer, invalid
+from rigline._arguments import EnvLike, checked_seed, integer
 from rigline._client.curriculum import Curriculum
 from rigline._client.rollouts import StatefulPolicy
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._stepping.lanes import OnFault
 from rigline._trainers.agent_lanes import AgentLanes, Episode, Turn, starting_epoch, survive_reset
 from rigline._trainers.groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
@@ -20,11 +20,27 @@ from rigline.verl._prompts import DEFAULT_PROMPT, Dialogue, Projection, Prompted
 
 
 class Manager:
-    """`groups` blocks of `group_size` lanes. The lanes of a block play one episode.
+    """Lanes as verl-agent's environment manager. The lanes of one group play the same episode.
 
-    `source` is a curriculum, or a client with an `env` and any of `make`'s arguments. With
-    `held_out=True` the lanes play a curriculum's held-out tasks, with no lesson, the same ones at
-    every reset. A prompt shows the first observation and the last `history` steps.
+    Args:
+        source, env: A curriculum, or a client and one of its agent environments.
+        groups, group_size: The number of groups, and the lanes in each.
+        seed: Seeds the draw of tasks.
+        held_out: Plays a curriculum's held-out tasks with no lesson, the same at every reset.
+        prompt: The text that opens each prompt.
+        history: The latest steps that a prompt shows, after the first observation.
+        tools: False leaves the tools out of prompts.
+        projection: verl-agent's function from replies to actions and their validity. By default
+            the action is what lies between `<action>` and `</action>`.
+        tolerance: Rewards that differ by at most this count as equal in `groups`.
+        on_fault: As for `Client.make`.
+        **options: For the source's `make_vec`.
+
+    Raises:
+        RiglineError: `invalid_argument` if it is not an agent environment.
+
+    Example:
+        >>> manager = rigline.verl.Manager(rig, "household", groups=1, group_size=2)
     """
 
     def __init__(
@@ -69,7 +85,17 @@ class Manager:
         return self._lanes.episodes
 
     def reset(self, kwargs: Any = None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """`kwargs` holds the dataset's `env_kwargs`, which are unused: the server draws tasks."""
+        """Starts an episode on every lane.
+
+        Args:
+            kwargs: The dataset's `env_kwargs`. They are unused, since the server draws the tasks.
+
+        Returns:
+            The observations, with each lane's prompt under "text", and the infos.
+
+        Example:
+            >>> observations, infos = manager.reset()
+        """
         turns = self._start()
         history = self._dialogue.history
         self._transcripts = [Transcript(episode.text, history) for episode in self.episodes]
@@ -78,7 +104,20 @@ class Manager:
     def step(
         self, text_actions: Sequence[str]
     ) -> tuple[dict[str, Any], Array, Array, list[dict[str, Any]]]:
-        """A finished lane ignores its reply, earns nothing and stays done."""
+        """Plays one reply on each lane. A finished lane ignores it, earns nothing and stays done.
+
+        Args:
+            text_actions: The model's reply for each lane.
+
+        Returns:
+            The observations, rewards, done flags and infos.
+
+        Raises:
+            RiglineError: `needs_reset` before the first reset.
+
+        Example:
+            >>> observations, rewards, dones, infos = manager.step(["<action>look</action>"] * 2)
+        """
         episodes = self._started()
         moves = self._dialogue.read(text_actions, len(episodes))
         running = [lane for lane in self._all_lanes if not episodes[lane].done]
@@ -96,7 +135,21 @@ class Manager:
     def success_evaluator(
         self, *, total_batch_list: Any = None, episode_rewards: Array | None = None, **_: Any
     ) -> dict[str, Array]:
-        """Figures for the log, one for each lane. A faulted episode is not won, nor trained on."""
+        """Scores the episodes. One that faulted is not won, and is kept out of training.
+
+        Args:
+            total_batch_list: Each lane's steps. A faulted lane's are marked inactive.
+            episode_rewards: Each lane's return. A faulted lane's becomes its group's median.
+
+        Returns:
+            Figures for the log, each with a value for every lane.
+
+        Raises:
+            RiglineError: `fault` if every episode faulted.
+
+        Example:
+            >>> won = manager.success_evaluator()["success_rate"]
+        """
         episodes = self._started()
         blocks = [episodes[first : first + self._size] for first in self._all_lanes[:: self._size]]
         self.groups = count_groups(blocks, self._tolerance)
@@ -108,7 +161,7 @@ class Manager:
                 continue
             # This entry cannot be removed, so it takes a value that changes no advantage.
             if episode_rewards is not None:
-                peers = [episode_rewards[each] for each in self._sound_peers(lane)]
+                peers = [episode_rewards[each] for each in self._unfaulted_peers(lane)]
                 episode_rewards[lane] = np.median(peers) if peers else 0
             # verl-agent trains only on the steps that are marked active.
             for step in total_batch_list[lane] if total_batch_list else ():
@@ -125,10 +178,21 @@ class Manager:
         }
 
     def policy(self, generate: Callable[[list[str]], Sequence[str]]) -> StatefulPolicy:
-        """A policy for `end_epoch`, which gives `generate` the prompts that training does."""
+        """Makes a policy for `end_epoch` that prompts the model as training does.
+
+        Args:
+            generate: A function from a list of prompts to a list of replies.
+
+        Returns:
+            The policy.
+
+        Example:
+            >>> policy = manager.policy(lambda prompts: ["<action>look</action>"] * len(prompts))
+        """
         return PromptedPolicy(self._dialogue, generate)
 
     def close(self) -> None:
+        """Frees the lanes."""
         self._lanes.close()
 
     def __enter__(self) -> Manager:
@@ -154,7 +218,7 @@ class Manager:
             raise RiglineError("needs_reset", "The manager has no episodes yet. Call reset first.")
         return self.episodes
 
-    def _sound_peers(self, lane: int) -> list[int]:
+    def _unfaulted_peers(self, lane: int) -> list[int]:
         first = lane - lane % self._size
         block = range(first, first + self._size)
         return [each for each in block if self.episodes[each].fault is None]
@@ -172,7 +236,22 @@ class Manager:
 
 
 def make_envs(config: Any, curriculum: Curriculum, **options: Any) -> tuple[Manager, Manager]:
-    """The training and validation managers for verl-agent's config. `options` go to both."""
+    """Stands in for verl-agent's own `make_envs`.
+
+    Args:
+        config: verl-agent's config, which has the batch sizes, the group size and the seed.
+        curriculum: A curriculum on an agent environment.
+        **options: For both managers.
+
+    Returns:
+        The managers for training and for validation. The second plays the held-out tasks.
+
+    Raises:
+        RiglineError: As for `Manager`.
+
+    Example:
+        >>> envs, val_envs = rigline.verl.make_envs(config, curriculum)  # doctest: +SKIP
+    """
     options = {"history": getattr(config.env, "history_length", 2), **options}
     training = Manager(
         curriculum,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from rigline._arguments import invalid
+from rigline._errors import invalid
 from rigline._wire.tensors import Array
 
 Projection: TypeAlias = Callable[[list[str]], tuple[Sequence[Any], Sequence[Any]]]

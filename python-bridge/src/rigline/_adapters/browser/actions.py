@@ -13,7 +13,7 @@ from rigline.environment import Tool, ToolCall
 
 #: BrowserGym waits 500 ms for an element, which a busy machine alone can use up.
 _WAIT_MS = 3000
-_LONGEST_PAUSE_MS = 10_000
+_MAX_PAUSE_MS = 10_000
 
 _TEXT = {"type": "string"}
 _NUMBER = {"type": "number"}
@@ -22,7 +22,7 @@ _KEYS = {"type": "string", "description": "Such as Enter or Control+a"}
 _BUTTON = {"enum": ["left", "middle", "right"]}
 _MODIFIERS = {"type": "array", "items": {"enum": ["Alt", "Control", "Meta", "Shift"]}}
 _OPTIONS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
-_PAUSE = {"type": "number", "minimum": 0, "maximum": _LONGEST_PAUSE_MS}
+_PAUSE = {"type": "number", "minimum": 0, "maximum": _MAX_PAUSE_MS}
 
 
 def _tool(name: str, description: str, required: int = 0, /, **properties: Any) -> Tool:

@@ -169,7 +169,9 @@ def _tasks_of(name: str, benchmark: str) -> tuple[list[Task] | None, list[str]]:
         close = get_close_matches(name.partition(".")[2], names, 1)
         hint = f' Did you mean "browser:{benchmark}.{close[0]}"?' if close else ""
         raise RiglineError("unknown_environment", f"There is no browser task {name!r}.{hint}")
-    irregular = "BrowserGym marks this task as one that does not replay, so a Stage may go astray."
+    irregular = (
+        "BrowserGym marks this task as one that does not replay, so a Stage may lead elsewhere."
+    )
     return None, [irregular] if gymnasium.spec(PREFIX + name).nondeterministic else []
 
 
@@ -177,10 +179,10 @@ def _check_arguments(settle_seconds: Any, allow_sites: Any, task_kwargs: Any) ->
     for is_right, rule in [
         (
             isinstance(settle_seconds, int | float) and 0 <= settle_seconds <= 60,
-            "settle_seconds is from 0 to 60",
+            "settle_seconds must be from 0 to 60",
         ),
-        (isinstance(allow_sites, list | tuple), "allow_sites is a list of URLs"),
-        (isinstance(task_kwargs, dict | None), "task_kwargs is an object"),
+        (isinstance(allow_sites, list | tuple), "allow_sites must be a list of URLs"),
+        (isinstance(task_kwargs, dict | None), "task_kwargs must be an object"),
     ]:
         if not is_right:
             raise RiglineError("invalid_argument", f"env_kwargs: {rule}.")

@@ -46,7 +46,7 @@ def _checked_origin(url: str) -> str:
         return origin
     raise RiglineError(
         "invalid_argument",
-        f"{url!r} is not a site, like http://localhost:7770 or https://*.example.com.",
+        f"{url!r} is not a site, such as http://localhost:7770 or https://*.example.com.",
     )
 
 

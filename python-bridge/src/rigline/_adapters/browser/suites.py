@@ -22,7 +22,7 @@ _WEBARENA_SITES = [
     for site in ("SHOPPING", "SHOPPING_ADMIN", "REDDIT", "GITLAB", "WIKIPEDIA", "MAP", "HOMEPAGE")
 ]
 #: The longest that a page's timer can wait: nearly 25 days.
-_LONGEST_TIMER_MS = 2**31 - 1
+_MAX_TIMER_MS = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def load_suite(name: str, task_kwargs: Mapping[str, Any]) -> Suite:
     raise RiglineError(
         "unknown_environment",
         f"There is no browser benchmark {name!r}, only miniwob, webarena and openended. "
-        "An id is like browser:miniwob or browser:miniwob.click-button.",
+        "Use an id such as browser:miniwob or browser:miniwob.click-button.",
     )
 
 
@@ -62,7 +62,7 @@ def _miniwob(given: Mapping[str, Any]) -> Suite:
     base = given.get("base_url") or os.environ.get("MINIWOB_URL") or _packaged_pages()
     base = f"{base.rstrip('/')}/"
     return Suite(
-        {"episode_max_time": _LONGEST_TIMER_MS, **given, "base_url": base},
+        {"episode_max_time": _MAX_TIMER_MS, **given, "base_url": base},
         sites=[] if base.startswith("file:") else [base],
         is_one_page=True,
         base_url=base,

@@ -16,7 +16,7 @@ from rigline.environment import Task
 _PDDL_FIELDS = ("pddl_domain", "pddl_problem")
 _COMMENT = re.compile(r";.*")
 _SPLIT = re.compile(r"(train|val|valid|validation|dev|tests?)(_(train|seen|unseen))?")
-_MOST_CAUSES_SHOWN = 5
+_MAX_CAUSES_SHOWN = 5
 
 
 class BrokenGame(Exception):
@@ -43,7 +43,7 @@ def list_games(
             listing.warnings.append(f"{error} The game is skipped.")
     if not listing.tasks:
         problem = f"{root} holds no playable game. {wanted}"
-        causes = listing.warnings[:_MOST_CAUSES_SHOWN]
+        causes = listing.warnings[:_MAX_CAUSES_SHOWN]
         raise RiglineError("invalid_argument", "\n".join([problem, *causes]))
     return listing
 

@@ -237,5 +237,5 @@ class Episode:
             for action in self._world.all_applicable_actions():
                 self._actions.setdefault(self.game.command(action, self._world), action)
         except KeyError as error:
-            raise BrokenGame(self.game.file, "grammar", f"it has nothing for {error}.") from None
+            raise BrokenGame(self.game.file, "grammar", f"it lacks the entry {error}.") from None
         self.commands = sorted(self._actions)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _SUFFIXES = (".z8", ".tw-pddl", ".ulx")
 _GAME_FIELDS = ("world", "grammar", "quests", "infos", "KB")
 _Z_HEADER_BYTES, _Z_LENGTH_AT = 64, 0x1A
-_LONGEST_COMMAND = 198
+_MAX_COMMAND = 198
 #: These speak to the interpreter: they write files, rewind the game, or blind TextWorld's tracking.
 _META = re.compile(
     r"[^ -~]|\\|\btw-|(^|[.,]|\bthen\b)\s*"
@@ -83,7 +83,7 @@ class TextWorld(TextGame):
         if self._episode:
             is_valid = self._episode.play(command)
             self._read_episode(self._episode)
-        elif len(command) > _LONGEST_COMMAND or _META.search(command):
+        elif len(command) > _MAX_COMMAND or _META.search(command):
             self.text, is_valid = "That is not a command in this game.", False
         else:
             was_listed, moves = command in self.commands, self._state["moves"]

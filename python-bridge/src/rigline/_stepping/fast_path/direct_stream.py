@@ -13,10 +13,9 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Sized
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty
-from typing import Any
 
 from rigline._connection.transport import Transport
 from rigline._errors import ConnectionLost, RiglineError
@@ -25,18 +24,18 @@ from rigline._wire.messages import pb
 _HEADER = 4
 _END = bytes(_HEADER)
 # A program may have restored SIGPIPE's default, which would end it.
-_QUIETLY = getattr(socket, "MSG_NOSIGNAL", 0)
+_NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
 # Windows lacks it, and must still be able to import this file.
-_AT_ONCE = (int(getattr(socket, "MSG_DONTWAIT", 0) | _QUIETLY),)
-_WHOLE = (int(socket.MSG_WAITALL),)
+_DONT_WAIT = (int(getattr(socket, "MSG_DONTWAIT", 0) | _NO_SIGNAL),)
+_WAIT_ALL = (int(socket.MSG_WAITALL),)
 _QUICK_SECONDS = 0.001
 _SLOW_IN_A_ROW = 2
-_LONGEST_SLEEP = 1.0
+_MAX_SLEEP_SECONDS = 1.0
 
 _open_sockets: set[socket.socket] = set()
 
 
-def has_room() -> bool:
+def can_open_socket() -> bool:
     """Each stream is an open file, so they get a quarter of those that this process may have."""
     return not 0 <= os.sysconf("SC_OPEN_MAX") // 4 <= len(_open_sockets)
 
@@ -44,12 +43,12 @@ def has_room() -> bool:
 class DirectStream:
     """Behaves as `Stream` does."""
 
-    def __init__(self, transport: Transport, path: str, unanswered: Sized) -> None:
+    def __init__(self, transport: Transport, path: str, is_idle: Callable[[], bool]) -> None:
         self._transport = transport
         self._peer = transport.peer()
         self._ending: RiglineError | None = None
         self._socket = socket.socket(socket.AF_UNIX)
-        self._finalizer = weakref.finalize(self, _end, self._socket, unanswered, os.getpid())
+        self._finalizer = weakref.finalize(self, _end, self._socket, is_idle, os.getpid())
         _open_sockets.add(self._socket)
         self._socket.settimeout(None)
         try:
@@ -59,14 +58,14 @@ class DirectStream:
         self._outbox = _Outbox(self._socket)
         self._inbox = _Inbox(self._socket)
 
-    def send(self, request: Any) -> None:
+    def send(self, request: pb.LanesRequest) -> None:
         self._transport.check_usable()
         self._peer.check(request)
         if self._ending is None:
             message = request.SerializeToString()
             self._outbox.put(len(message).to_bytes(_HEADER, "little") + message)
 
-    def receive(self, timeout: float | None = None) -> Any:
+    def receive(self, timeout: float | None = None) -> pb.LanesResponse:
         """Raises `queue.Empty` if nothing comes in time."""
         if self._ending is None:
             self._transport.check_process()
@@ -110,7 +109,7 @@ class _Outbox:
                 return
             sent: list[int] = []
             try:
-                sent.extend(map(self._socket.send, (frame,), _AT_ONCE))
+                sent.extend(map(self._socket.send, (frame,), _DONT_WAIT))
             except (BlockingIOError, ConnectionError):
                 pass  # The reader reports a broken connection.
             finally:
@@ -121,7 +120,7 @@ class _Outbox:
     def _flush(self) -> None:
         with suppress(OSError):
             while True:
-                self._socket.sendall(self._backlog[0], _QUIETLY)
+                self._socket.sendall(self._backlog[0], _NO_SIGNAL)
                 with self._lock:
                     self._backlog.popleft()
                     if not self._backlog:
@@ -144,16 +143,16 @@ class _Inbox:
         if timeout is None and not parts:
             # A blocked `recv` is also woken, for nothing, when the server reads the request.
             self._await_data()
-            parts.extend(map(receive, (_HEADER,), _WHOLE))
+            parts.extend(map(receive, (_HEADER,), _WAIT_ALL))
             if len(parts[0]) == _HEADER and (size := int.from_bytes(parts[0], "little")):
-                parts.extend(map(receive, (size,), _WHOLE))
+                parts.extend(map(receive, (size,), _WAIT_ALL))
                 if len(parts[1]) == size:
                     message, self._parts = parts[1], []
                     return message
         return self._take_in_parts(None if timeout is None else time.monotonic() + timeout)
 
     def _await_data(self) -> None:
-        """Polls while answers are quick, since waking a sleeper costs both sides dearly."""
+        """Polls while answers are quick, since waking a sleeping process costs more than a step."""
         poll, until = self._poller.poll, time.perf_counter() + _QUICK_SECONDS
         is_ready = False
         # Several threads that polled would fight for the interpreter.
@@ -161,7 +160,7 @@ class _Inbox:
             while not (is_ready := bool(poll(0))) and time.perf_counter() < until:
                 os.sched_yield()
         while not is_ready:
-            is_ready = self._is_ready_within(_LONGEST_SLEEP)
+            is_ready = self._is_ready_within(_MAX_SLEEP_SECONDS)
         self._slow_streak = 0 if time.perf_counter() < until else self._slow_streak + 1
 
     def _is_ready_within(self, seconds: float) -> bool:
@@ -174,7 +173,7 @@ class _Inbox:
             if parts and not parts[-1]:
                 raise EOFError("the connection was closed")
             if deadline is not None and not self._is_ready_within(
-                min(max(0.0, deadline - time.monotonic()), _LONGEST_SLEEP)
+                min(max(0.0, deadline - time.monotonic()), _MAX_SLEEP_SECONDS)
             ):
                 if time.monotonic() < deadline:
                     continue
@@ -194,10 +193,10 @@ def _missing(parts: list[bytes]) -> int:
     return _HEADER + int.from_bytes(header, "little") - held
 
 
-def _end(connection: socket.socket, unanswered: Sized, pid: int) -> None:
+def _end(connection: socket.socket, is_idle: Callable[[], bool], pid: int) -> None:
     _open_sockets.discard(connection)
     with connection, suppress(OSError):
         if os.getpid() == pid:
-            if len(unanswered) == 0:
-                connection.send(_END, *_AT_ONCE)
+            if is_idle():
+                connection.send(_END, *_DONT_WAIT)
             connection.shutdown(socket.SHUT_RDWR)

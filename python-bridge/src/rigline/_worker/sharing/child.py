@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NoReturn, TypeVar
 
+from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.memory import Growth
-from rigline._worker.pulse import Pulse
 from rigline._worker.sharing.guard import guard
 
 _T = TypeVar("_T")
@@ -93,7 +93,7 @@ class Child:
         os._exit(0)
 
 
-def run_in_child(work: Callable[[Child], _T], deadlines: Any, pulse: Pulse) -> _T | Stopped:
+def run_in_child(work: Callable[[Child], _T], deadlines: Any, heartbeat: Heartbeat) -> _T | Stopped:
     """The work's result must be small enough for one write to a pipe."""
     reader, writer = os.pipe()
     with (
@@ -115,7 +115,7 @@ def run_in_child(work: Callable[[Child], _T], deadlines: Any, pulse: Pulse) -> _
                 deadline, *so_far = _PROGRESS.unpack_from(progress)
                 if monotonic() > deadline:
                     return Stopped(_TOO_SLOW, *so_far)
-                pulse.beat(building=True)
+                heartbeat.beat(building=True)
             if message := results.read(select.PIPE_BUF):
                 result: _T | Stopped = pickle.loads(message)
                 return result
@@ -123,4 +123,4 @@ def run_in_child(work: Callable[[Child], _T], deadlines: Any, pulse: Pulse) -> _
         finally:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
-            pulse.beat(building=True)
+            heartbeat.beat(building=True)

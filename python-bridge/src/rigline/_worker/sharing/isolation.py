@@ -10,7 +10,7 @@ from typing import Any
 
 from rigline._wire.messages import worker_pb
 from rigline._worker.generators import BUILD_SEED
-from rigline._worker.pulse import Pulse
+from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.sharing.child import Stopped, run_in_child
 from rigline._worker.sharing.constructors import draws_matter
 from rigline._worker.sharing.experiment import Finding, experiment
@@ -26,18 +26,18 @@ _ADVICE = (
 )
 
 
-def probe(build: Callable[[int | None], Any], deadlines: Any, pulse: Pulse) -> Finding:
+def probe(build: Callable[[int | None], Any], deadlines: Any, heartbeat: Heartbeat) -> Finding:
     """Comes before this process builds any copy, so that each child starts with none."""
-    finding = _find_sharing(partial(build, BUILD_SEED), deadlines, pulse)
+    finding = _find_sharing(partial(build, BUILD_SEED), deadlines, heartbeat)
     if finding.needs_entropy or not finding.drew_while_building:
         return finding
-    matters = run_in_child(partial(draws_matter, build), deadlines, pulse)
+    matters = run_in_child(partial(draws_matter, build), deadlines, heartbeat)
     return replace(finding, draws_matter=None if isinstance(matters, Stopped) else matters)
 
 
-def _find_sharing(build: Callable[[], Any], deadlines: Any, pulse: Pulse) -> Finding:
+def _find_sharing(build: Callable[[], Any], deadlines: Any, heartbeat: Heartbeat) -> Finding:
     def run(max_steps: int | None = None) -> Finding | Stopped:
-        return run_in_child(partial(experiment, build, max_steps), deadlines, pulse)
+        return run_in_child(partial(experiment, build, max_steps), deadlines, heartbeat)
 
     max_steps = None
     result = run()

@@ -23,7 +23,7 @@ def reseed(env: Any, seed: int) -> None:
             _reseed_one(generator, seed)
     except Exception as error:
         # The episode is still a sound one, with the luck of its own seed.
-        problem = f"Some chance in {type(env).__name__} is the same after each Stage: {error!r}"
+        problem = f"Cannot reseed {type(env).__name__} after a Stage: {error!r}"
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
     generators.current().seed(seed)
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from rigline._wire.fields import Parts
+from rigline._wire.fast_path.fields import Parts
 from rigline._wire.messages import worker_pb
 
 
-class Pulse:
-    """Before each call into an environment: `if monotonic() > pulse.due: pulse.beat()`."""
+class Heartbeat:
+    """Before each call into an environment: `if monotonic() > heartbeat.due: heartbeat.beat()`."""
 
     def __init__(self, send: Callable[[Parts], None]) -> None:
         self._send = send
@@ -24,7 +24,9 @@ class Pulse:
 
     def beat(self, building: bool = False) -> None:
         if self.seconds < math.inf:
-            self._send([worker_pb.Reply(working={"building": building}).SerializeToString()])
+            self._send(
+                [worker_pb.Reply(working=worker_pb.Working(building=building)).SerializeToString()]
+            )
         self.restart()
 
     def beat_if_due(self) -> None:

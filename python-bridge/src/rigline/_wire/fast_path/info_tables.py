@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from rigline._wire.messages import pb
 from rigline._wire.tensors import DTYPES, Array
 
 _PLAIN: dict[type, str] = {bool: "bool", int: "int64", float: "float64"}
 _FORMATS = dict(zip(DTYPES.values(), "?bhiqBHIQefd", strict=True))
-_MOST_LAYOUTS = 256
+_MAX_LAYOUTS = 256
 
 
 class Packer:
@@ -62,7 +63,7 @@ class Packers(dict[tuple[Any, ...], Packer | None]):
         try:
             return self[signature]
         except KeyError:
-            if len(self) >= _MOST_LAYOUTS:
+            if len(self) >= _MAX_LAYOUTS:
                 self.clear()
         try:
             self[signature] = Packer(info)
@@ -72,9 +73,9 @@ class Packers(dict[tuple[Any, ...], Packer | None]):
 
 
 class Table:
-    """`rows` are those of the batch that the table's own rows belong to."""
+    """A decoded InfoTable. `rows` holds the row in the whole batch of each of its records."""
 
-    def __init__(self, message: Any, lanes: Array | None) -> None:
+    def __init__(self, message: pb.InfoTable, lanes: Array | None) -> None:
         rows = np.array(message.rows[:], np.intp)
         self.rows = rows if lanes is None else lanes[rows]
         self.types, dtype = _layout(message.fields_json)
@@ -96,7 +97,7 @@ class Table:
         return infos
 
 
-@lru_cache(_MOST_LAYOUTS)
+@lru_cache(_MAX_LAYOUTS)
 def _layout(fields_json: str) -> tuple[dict[str, str], np.dtype[Any]]:
     fields = json.loads(fields_json)
     known = {dtype.name: dtype for dtype in DTYPES.values()}

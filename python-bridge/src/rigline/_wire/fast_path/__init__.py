@@ -1,0 +1,1 @@
+"""Encodings that exist only for speed."""
