@@ -158,7 +158,7 @@ def test_a_trainer_serves_updates_and_is_sent_nothing_held_out(shared, monkeypat
 
     def listen(stream):
         response = receive(stream)
-        heard[stream._method.split(".")[1]].append(response.SerializeToString())
+        heard[type(response).__name__.removesuffix("Response")].append(response.SerializeToString())
         return response
 
     monkeypatch.setattr(rigline._connection.stream.Stream, "receive", listen)

@@ -104,7 +104,7 @@ def test_a_connection_that_hangs_after_a_fork_is_given_up(rig, monkeypatch):
     rig.environments()
     assert forks._SECONDS_AFTER_FORK < 5
     monkeypatch.setattr(forks, "_SECONDS_AFTER_FORK", 0.05)
-    monkeypatch.setattr(Transport, "_greet", lambda *_: threading.Event().wait())
+    monkeypatch.setattr(Transport, "_connect", lambda *_: threading.Event().wait())
     assert in_fork(lambda: rigline.connect(rig.address)) == [forks.fork_error().message]
 
 

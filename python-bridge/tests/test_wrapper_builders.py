@@ -88,7 +88,7 @@ def test_bad_files_and_sets_are_refused_with_the_cause(rig, tmp_path):
     w.save([w.stage([]), {"contract": {"use": "max_step"}}], tmp_path / "set.yaml")
     with refused("invalid_wrappers", r'set.yaml, line 2: .*Did you mean "max_steps"'):
         w.load(tmp_path / "set.yaml", rig)
-    with refused("invalid_wrappers", "is a list"):
+    with refused("invalid_wrappers", "must be a list"):
         w.save(w.stage([]), tmp_path / "set.yaml")
     with refused("invalid_wrappers", "Cannot write"):
         w.save([], tmp_path / "missing/set.yaml")
