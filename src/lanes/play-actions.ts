@@ -52,10 +52,10 @@ export async function playActions(
   }
   for (let step = 0, active = on; ; step++) {
     await onStep?.(active, step);
-    active = active.filter((lane) => !at(results, lane).ending && !faults[lane]);
+    active = active.filter((lane) => !results[lane]?.ending && !faults[lane]);
     if (stopsAtWin && step > 0)
       for (const lane of active) at(results, lane).won = await lanes.isWonAlready(lane);
-    active = active.filter((lane) => !at(results, lane).won && source.hasNext(lane, step));
+    active = active.filter((lane) => !results[lane]?.won && source.hasNext(lane, step));
     if (active.length === 0) return on.map((lane) => at(results, lane));
     await giveWayUnlessCancelled(signal);
     for (const ending of await lanes.step(active, await source.next(active, step)))

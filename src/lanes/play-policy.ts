@@ -19,12 +19,12 @@ import { RunningRollout } from "./rollout.js";
 const MAX_UNLIMITED_STEPS = 100_000;
 
 /** A running episode, with its place among the jobs and its share of the budget. */
-interface Running extends RunningRollout {
-  readonly index: number;
+class Running extends RunningRollout {
+  index = 0;
   /** Steps set aside in the budget. */
-  reserved: number;
+  reserved = 0;
   /** An episode with no step limit waits after this many steps, until more are set aside. */
-  pausesAt: number;
+  pausesAt = Infinity;
 }
 
 /**
@@ -95,11 +95,10 @@ class RolloutRun {
       const longest = lanes.longestEpisode(set);
       const reserved = longest + set.bounds.replayed;
       if (!this.budget.reserve(reserved)) break;
-      const episode = Object.assign(new RunningRollout(lanes, free.pop() as number, job, options), {
-        index: this.nextJob,
-        reserved,
-        pausesAt: lanes.hasStepLimit(set) ? Infinity : longest,
-      });
+      const episode = new Running(lanes, free.pop() as number, job, options);
+      episode.index = this.nextJob;
+      episode.reserved = reserved;
+      if (!lanes.hasStepLimit(set)) episode.pausesAt = longest;
       this.running.set(episode.lane, episode);
       admitted.push(episode);
     }
@@ -135,7 +134,8 @@ class RolloutRun {
     const { actions, faults } = answer;
     const kept = emptyLike(actions, lanes.count);
     copyRows(kept, active, actions, undefined);
-    for (const episode of episodes) if (!faults.has(episode.lane)) episode.noteAction(kept, policy);
+    for (const episode of episodes)
+      if (faults.size === 0 || !faults.has(episode.lane)) episode.noteAction(kept, policy);
     const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
     const ended =
       acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
@@ -182,7 +182,7 @@ class RolloutRun {
   private recover(episode: Running, ending: EpisodeEnding & { fault: Fault }) {
     return recover(
       this.lanes,
-      { ...episode, ending },
+      { lane: episode.lane, plan: episode.plan, actions: episode.actions, ending },
       {
         samples: this.options.sampler?.samples,
         signal: this.options.signal,

@@ -7,7 +7,7 @@ import type { Endpoint } from "./endpoint.js";
 import { type Gate, sleep } from "./gate.js";
 import type { Meter, TokenCounts } from "./meter.js";
 import { type LanguageModel, ModelFailure, type ModelReply, type ModelRequest } from "./model.js";
-import { attempt, attemptEmbedding, type CallAttempt, loadEmbedder, loadModel } from "./sdk.js";
+import { attempt, attemptEmbedding, loadEmbedder, loadModel, type ModelAttempt } from "./sdk.js";
 
 const DEFAULT_OUTPUT_TOKENS = 1024;
 const DEFAULT_TIMEOUT_SECONDS = 120;
@@ -28,7 +28,7 @@ interface Work<Reply> {
   /** The worst case. */
   readonly most: TokenCounts;
   readonly signal: AbortSignal | undefined;
-  attempt(signal: AbortSignal): Promise<CallAttempt<Reply>>;
+  attempt(signal: AbortSignal): Promise<ModelAttempt<Reply>>;
 }
 
 /** A model behind an HTTP API, with its cache, limits, retries and meter. */

@@ -13,7 +13,7 @@ import type { Endpoint } from "./endpoint.js";
 import type { TokenCounts } from "./meter.js";
 import type { Message, ModelReply, ModelRequest, ModelToolCall } from "./model.js";
 
-export interface CallAttempt<Reply = ModelReply> {
+export interface ModelAttempt<Reply = ModelReply> {
   /** Undefined where the provider answered, but not with a reply that can be read. */
   readonly reply: Reply | undefined;
   readonly used: { readonly [Kind in keyof TokenCounts]: number | undefined };
@@ -57,7 +57,7 @@ export async function attemptEmbedding(
   model: EmbeddingModelV3,
   values: string[],
   abortSignal: AbortSignal,
-): Promise<CallAttempt<number[][]>> {
+): Promise<ModelAttempt<number[][]>> {
   const { embeddings, usage } = await model.doEmbed({ values, abortSignal });
   const isWhole =
     embeddings.length === values.length &&
@@ -68,7 +68,10 @@ export async function attemptEmbedding(
   };
 }
 
-export async function attempt(model: LanguageModelV3, request: ModelRequest): Promise<CallAttempt> {
+export async function attempt(
+  model: LanguageModelV3,
+  request: ModelRequest,
+): Promise<ModelAttempt> {
   const { system, messages, tools = [], schema, maxOutputTokens, temperature, signal } = request;
   const generating = model.doGenerate({
     prompt: [{ role: "system", content: system }, ...messages.map(encodeMessage)],

@@ -185,11 +185,12 @@ export class Player {
       limitsChecks: true,
       onStep,
     });
-    return results.map(({ won, ending }, lane) => ({
-      ...at(paths, lane),
-      won,
-      fault: ending?.fault?.cause,
-      isStageRefused: ending?.steps === 0 && ending.fault?.code === "stage_refused",
-    }));
+    return results.map(({ won, ending }, lane) =>
+      Object.assign(at(paths, lane), {
+        won,
+        fault: ending?.fault?.cause,
+        isStageRefused: ending?.steps === 0 && ending.fault?.code === "stage_refused",
+      }),
+    );
   }
 }

@@ -13,7 +13,7 @@ import { agentTextColumn, type Space } from "../core/spaces.js";
 import { type Ending, Judge, LOSS, type Peak, type Verdict } from "../core/verdict.js";
 import { at } from "../util/arrays.js";
 
-export interface Account {
+export interface EpisodeAccount {
   readonly envReturn: number;
   readonly peak: Peak | undefined;
   readonly taskText: string | undefined;
@@ -229,12 +229,12 @@ export class Bare {
   }
 
   /** What a snapshot must keep of the lane's account. */
-  accountOf(lane: number): Account {
+  accountOf(lane: number): EpisodeAccount {
     const taskText = this.frame.taskTexts[lane];
     return { envReturn: this.returnOf(lane), peak: this.peaks[lane], taskText };
   }
 
-  restoreAccount(lane: number, { envReturn, peak, taskText }: Account): void {
+  restoreAccount(lane: number, { envReturn, peak, taskText }: EpisodeAccount): void {
     this.returns[lane] = envReturn;
     this.peaks[lane] = peak;
     this.frame.taskTexts[lane] = taskText;

@@ -3,7 +3,7 @@ import type { Fault } from "../../core/frame.js";
 import { type Json, stringifyJson } from "../../core/json.js";
 import { Fingerprint } from "../../core/row-hash.js";
 import { lruCache } from "../../util/cache.js";
-import type { Account } from "../bare.js";
+import type { EpisodeAccount } from "../bare.js";
 
 const MAX_BYTES = 64 << 20;
 const MAX_SNAPSHOT_BYTES = MAX_BYTES / 8;
@@ -18,7 +18,7 @@ const MAX_CRASHES = 2;
 /** An environment's snapshot. One that replays within its reset keeps the account in there too. */
 export interface SavedState {
   readonly state: Uint8Array;
-  readonly account?: Account;
+  readonly account?: EpisodeAccount;
 }
 
 /**
