@@ -119,7 +119,9 @@ class StandIn:
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
         self._channel = grpc.aio.insecure_channel(address, options)
         self.outbox: asyncio.Queue[Any] = asyncio.Queue()
-        self.outbox.put_nowait(pb.FollowRequest(hello={"version": rigline.__version__}))
+        self.outbox.put_nowait(
+            pb.FollowRequest(hello=pb.FollowerHello(version=rigline.__version__))
+        )
         self.epochs = 0
         self._task = asyncio.create_task(self._follow())
 
@@ -139,7 +141,7 @@ class StandIn:
         )
         async for response in follow(self._requests()):
             self.epochs += response.HasField("snapshots")
-            self.outbox.put_nowait(pb.FollowRequest(answer={"id": response.id}))
+            self.outbox.put_nowait(pb.FollowRequest(answer=pb.FollowerAnswer(id=response.id)))
 
 
 async def measure_cpu(lead: rigline.Client, usage: Usage, count: int) -> None:
@@ -159,8 +161,10 @@ async def measure_cpu(lead: rigline.Client, usage: Usage, count: int) -> None:
         lesson = curriculum.lessons[-1]
         ending = {"steps": 100, "success": True, "score": 1, "env_return": 1, "has_judge": True}
         episode = {"wrapper_set": lesson.wrapper_set, "seed": 2**31 - 1, "ending": ending}
-        batch = {"curriculum": "bench", "environment": "cartpole"}
-        message = pb.FollowRequest(episodes={**batch, "episodes": [episode] * EPISODES_A_BATCH})
+        message = pb.FollowRequest()
+        message.episodes.curriculum, message.episodes.environment = "bench", "cartpole"
+        for _ in range(EPISODES_A_BATCH):
+            message.episodes.episodes.add(**episode)
         for follower in followers * 2:
             follower.outbox.put_nowait(message)
         await until(lambda: all(f.episodes == 2 * EPISODES_A_BATCH for f in lead.followers()))

@@ -252,7 +252,7 @@ def main() -> None:
     arguments = parser.parse_args()
     seed, out = arguments.seed, arguments.out
     if seed < 0 or arguments.steps < 1:
-        parser.error("--seed is a whole number from 0 up, and --steps from 1 up")
+        parser.error("--seed must be 0 or more, and --steps 1 or more")
     out.mkdir(parents=True, exist_ok=True)
 
     # An earlier demo's curriculum would be reopened where it stopped.

@@ -121,6 +121,18 @@ def test_a_masked_reset_shows_the_step_that_came_beside_a_fault(rig):
         assert envs.reset(options={"reset_mask": np.array([False, True])})[0].tolist() == [1, 0]
 
 
+def test_a_masked_reset_does_not_show_a_step_that_is_yet_to_be_received(rig):
+    with rig.make_vec(Counter, 2) as envs:
+        envs.reset()
+        envs.send([0], [0])
+        # This is answered after the step, whose result has then arrived.
+        envs.state_view()
+        only_second = {"reset_mask": np.array([False, True])}
+        assert envs.reset(options=only_second)[0].tolist() == [0, 0]
+        envs.recv()
+        assert envs.reset(options=only_second)[0].tolist() == [1, 0]
+
+
 @pytest.mark.parametrize("is_lost", [False, True])
 def test_ctrl_c_leaves_no_lane_busy_for_good(rig, monkeypatch, is_lost):
     with rig.make_vec("cartpole", 2) as envs:

@@ -17,10 +17,9 @@ import numpy as np
 
 from rigline._fingerprint.bytecode import Code, digest_of, read_code
 from rigline._fingerprint.files import WRITER, WRITING_METHODS, WRITING_MODE
-from rigline._fingerprint.first_values import first_digest
 from rigline._fingerprint.flow import Flow
 from rigline._fingerprint.origins import package_versions
-from rigline._fingerprint.variables import MISSING, Slot, resolve
+from rigline._fingerprint.variables import MISSING, Slot, first_digest, resolve
 from rigline._fingerprint.walk import Walk
 
 #: The part that the server names alone when it differs, since all bytecode differs with it.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import weakref
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -166,3 +167,26 @@ def _is_instance_in_name_only(function: FunctionType, access: Access, receiver: 
     first = function.__code__.co_varnames[:1]
     is_self = len(access) == 2 and access[0].kind == "local" and (access[0].key,) == first
     return isinstance(receiver, type) and is_self and first != ("cls",)
+
+
+class _FirstValue(NamedTuple):
+    digest: str
+    #: The value, if running only changes it in place. Another object there is the user's edit.
+    container: Any
+    #: An owner that has no weak references is kept, so that no other takes its id.
+    owner: Any = None
+
+
+_first_values: dict[tuple[int, Any], _FirstValue] = {}
+
+
+def first_digest(slot: Slot, now: str, is_assigned: bool) -> str:
+    """The digest that running state had when this process first saw it."""
+    key, container = (id(slot.owner), slot.key), None if is_assigned else slot.value
+    if key not in _first_values or _first_values[key].container is not container:
+        try:
+            weakref.finalize(slot.owner, _first_values.pop, key, None)
+            _first_values[key] = _FirstValue(now, container)
+        except TypeError:
+            _first_values[key] = _FirstValue(now, container, slot.owner)
+    return _first_values[key].digest

@@ -23,7 +23,7 @@ from rigline._output import protect_input
 from rigline._version import VERSION
 from rigline._wire.callables import import_path
 
-_CHECKOUT = Path(__file__).resolve().parents[4]
+_CHECKOUT = (Path(__file__).resolve().parent / "../../../..").resolve()
 _READY = "listening on "
 _DASHBOARD = "dashboard on "
 _SECONDS_TO_START = 120

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
@@ -13,8 +12,8 @@ from rigline._wire.messages import pb
 from rigline._wire.space_codec import encode_space
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
 from rigline._worker.fingerprint import Fingerprint
+from rigline._worker.introspection import layers, names_of
 
-# Classes go by package and name, so that none has to be imported.
 _MINIGRID = "minigrid.MiniGridEnv"
 _SUCCESS_RULES: dict[str, Any] = {
     "gymnasium.CartPoleEnv": "truncated",
@@ -60,7 +59,7 @@ def describe(env: Any) -> pb.Description:
 def default_rule(env: Any) -> Any:
     """The known success rule of the environment's family, or None."""
     *_, bare = layers(env)
-    rule = next((_SUCCESS_RULES[c] for c in _classes(bare) if c in _SUCCESS_RULES), None)
+    rule = next((_SUCCESS_RULES[c] for c in names_of(type(bare)) if c in _SUCCESS_RULES), None)
     spec = getattr(env, "spec", None) if isinstance(rule, dict) else None
     if spec and spec.reward_threshold is not None:
         return {"return_at_least": spec.reward_threshold}
@@ -73,22 +72,11 @@ def state_view_of(env: Any) -> Any:
     return next(filter(callable, offered), None)
 
 
-def layers(env: Any) -> Iterator[Any]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
-    yield env
-
-
-def _classes(env: Any) -> list[str]:
-    return [f"{cls.__module__.partition('.')[0]}.{cls.__name__}" for cls in type(env).__mro__]
-
-
 def _step_limit(stack: list[Any], spec: Any) -> int:
     time_limits = (layer for layer in stack if isinstance(layer, gymnasium.wrappers.TimeLimit))
     limits = [layer._max_episode_steps for layer in time_limits]
     if spec and spec.max_episode_steps:
         limits.append(spec.max_episode_steps)
-    if not limits and _MINIGRID in _classes(stack[-1]):
+    if not limits and _MINIGRID in names_of(type(stack[-1])):
         limits.append(stack[-1].max_steps)
     return int(min(*limits, 2**32 - 1)) if limits else 0

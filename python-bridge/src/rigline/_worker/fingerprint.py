@@ -15,6 +15,7 @@ from gymnasium.envs.registration import load_env_creator
 from rigline._adapters.envharness import Actionable
 from rigline._fingerprint.code import CodeWalk
 from rigline._fingerprint.origins import is_own_file, is_own_module
+from rigline._worker import introspection
 
 _imports_began = time.time()
 
@@ -53,9 +54,7 @@ def _inspect(
 
 def _parts(factory: Any, kwargs: Mapping[str, Any], env: Any) -> tuple[dict[str, str], set[str]]:
     """The fingerprint, and those of its parts that running may have changed."""
-    layers = [env]
-    while isinstance(layers[-1], gymnasium.Wrapper):
-        layers.append(layers[-1].env)
+    layers = list(introspection.layers(env))
     if isinstance(env, Actionable):
         layers.append(env._env)
     classes = [type(layer) for layer in layers]

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from rigline._wire.messages import worker_pb
-from rigline._worker.describe import layers
 from rigline._worker.heartbeat import Heartbeat
+from rigline._worker.introspection import layers
 from rigline._worker.results import Results, printable
 from rigline._worker.snapshots.chance import digest_of_generators
 from rigline._worker.snapshots.constants import Constants

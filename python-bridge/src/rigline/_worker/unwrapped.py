@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from rigline._worker.describe import default_rule, layers
+from rigline._worker.describe import default_rule
+from rigline._worker.introspection import layers
 
 # Gymnasium's and MiniGrid's, which are no RewardWrapper.
 _OTHER_SHAPING_WRAPPERS = ("NormalizeReward", "ActionBonus", "PositionBonus")

@@ -154,3 +154,8 @@ class VectorEnv(_Owner):
 
     async def tools(self) -> tuple[Any, ...]:
         return await self._inspect("tools")
+
+
+for _awaited, _blocking in ((Lane, rigline.Env), (VectorEnv, rigline.VectorEnv)):
+    for _name in ("reset", "step", "render", "state_view", "valid_actions", "tools"):
+        getattr(_awaited, _name).__doc__ = getattr(_blocking, _name).__doc__

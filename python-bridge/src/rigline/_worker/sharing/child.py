@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, NoReturn, TypeVar
 
+from rigline._wire.messages import worker_pb
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.memory import Growth
 from rigline._worker.sharing.guard import guard
@@ -46,7 +47,7 @@ class Stopped:
 class Child:
     """The child's side: it says what it is doing, in memory that its parent reads."""
 
-    def __init__(self, deadlines: Any, progress: mmap.mmap, pipe: int) -> None:
+    def __init__(self, deadlines: worker_pb.Probe, progress: mmap.mmap, pipe: int) -> None:
         self._build_seconds = min(deadlines.start_seconds, _MAX_BUILD_SECONDS)
         self._call_seconds = min(deadlines.step_seconds, _MAX_CALL_SECONDS)
         self._progress = progress
@@ -93,7 +94,9 @@ class Child:
         os._exit(0)
 
 
-def run_in_child(work: Callable[[Child], _T], deadlines: Any, heartbeat: Heartbeat) -> _T | Stopped:
+def run_in_child(
+    work: Callable[[Child], _T], deadlines: worker_pb.Probe, heartbeat: Heartbeat
+) -> _T | Stopped:
     """The work's result must be small enough for one write to a pipe."""
     reader, writer = os.pipe()
     with (

@@ -17,8 +17,9 @@ from time import monotonic, process_time
 from typing import Any
 
 from rigline._worker import generators
+from rigline._worker.introspection import declared_own_process
+from rigline._worker.results import printable
 from rigline._worker.sharing.child import MAX_PLAY_SECONDS, Child
-from rigline._worker.sharing.layers import declared_own_process
 from rigline._worker.sharing.markers import emptied_variable
 from rigline._worker.sharing.players import Player, player_of
 
@@ -232,4 +233,4 @@ def _outcomes(record: Record) -> Record:
 
 
 def _shown(error: BaseException) -> str:
-    return f"{error!r:.200}".encode(errors="backslashreplace").decode()
+    return printable(f"{error!r:.200}")

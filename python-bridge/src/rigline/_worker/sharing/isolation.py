@@ -11,10 +11,10 @@ from typing import Any
 from rigline._wire.messages import worker_pb
 from rigline._worker.generators import BUILD_SEED
 from rigline._worker.heartbeat import Heartbeat
+from rigline._worker.introspection import declared_own_process
 from rigline._worker.sharing.child import Stopped, run_in_child
 from rigline._worker.sharing.constructors import draws_matter
 from rigline._worker.sharing.experiment import Finding, experiment
-from rigline._worker.sharing.layers import declared_own_process
 
 #: A probe that a crash or a hang has cut down to fewer steps than this shows too little.
 _MIN_STEPS_BEFORE_A_STOP = 8
@@ -26,7 +26,9 @@ _ADVICE = (
 )
 
 
-def probe(build: Callable[[int | None], Any], deadlines: Any, heartbeat: Heartbeat) -> Finding:
+def probe(
+    build: Callable[[int | None], Any], deadlines: worker_pb.Probe, heartbeat: Heartbeat
+) -> Finding:
     """Comes before this process builds any copy, so that each child starts with none."""
     finding = _find_sharing(partial(build, BUILD_SEED), deadlines, heartbeat)
     if finding.needs_entropy or not finding.drew_while_building:
@@ -35,7 +37,9 @@ def probe(build: Callable[[int | None], Any], deadlines: Any, heartbeat: Heartbe
     return replace(finding, draws_matter=None if isinstance(matters, Stopped) else matters)
 
 
-def _find_sharing(build: Callable[[], Any], deadlines: Any, heartbeat: Heartbeat) -> Finding:
+def _find_sharing(
+    build: Callable[[], Any], deadlines: worker_pb.Probe, heartbeat: Heartbeat
+) -> Finding:
     def run(max_steps: int | None = None) -> Finding | Stopped:
         return run_in_child(partial(experiment, build, max_steps), deadlines, heartbeat)
 
@@ -58,7 +62,7 @@ def _find_sharing(build: Callable[[], Any], deadlines: Any, heartbeat: Heartbeat
     return result
 
 
-def isolation_of(env: Any, finding: Finding) -> Any:
+def isolation_of(env: Any, finding: Finding) -> worker_pb.Isolation:
     declared = declared_own_process(env)
     isolation = worker_pb.Isolation(
         own_process=declared is True,

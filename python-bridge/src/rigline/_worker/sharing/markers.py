@@ -12,7 +12,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from rigline._worker.sharing.state import is_library, names_in, reachable
+from rigline._worker.introspection import names_in
+from rigline._worker.sharing.state import is_library, reachable
 
 _CONTAINERS = (list, deque, set, dict)
 #: A variable's name, and functions that read and write it.

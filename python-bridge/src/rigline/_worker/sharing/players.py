@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rigline._worker import generators
+from rigline._worker.introspection import layers_of
 from rigline._worker.sharing.child import Child
-from rigline._worker.sharing.layers import layers_of
 from rigline._worker.sharing.state import Fields, flatten
 from rigline.environment import AgentEnvironment, ToolCall
 

@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from rigline._worker.introspection import names_in
 
 #: Each plain value, by a path such as `Simulator.position`.
 Fields = dict[str, Any]
@@ -103,13 +105,6 @@ def _variables_of(function: FunctionType) -> Iterator[tuple[str, Any]]:
             yield name, value
     if function.__defaults__:
         yield f"the defaults of {function.__qualname__}", function.__defaults__
-
-
-def names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from names_in(constant)
 
 
 def is_library(definition: Any) -> bool:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from rigline._worker import generators
-from rigline._worker.describe import layers
-from rigline._worker.snapshots.objects import family_of, names_of, per_class, walk
+from rigline._worker.introspection import layers, names_of
+from rigline._worker.snapshots.objects import family_of, per_class, walk
 
 
 def reseed(env: Any, seed: int) -> None:
@@ -22,7 +22,7 @@ def reseed(env: Any, seed: int) -> None:
         for generator in _generators_of(env):
             _reseed_one(generator, seed)
     except Exception as error:
-        # The episode is still a sound one, with the luck of its own seed.
+        # The episode is still valid, and uses the random numbers of its own seed.
         problem = f"Cannot reseed {type(env).__name__} after a Stage: {error!r}"
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
     generators.current().seed(seed)

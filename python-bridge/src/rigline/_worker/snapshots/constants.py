@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import gymnasium
 
+from rigline._worker.introspection import names_in
 from rigline._worker.snapshots.objects import is_atom, is_plain, items_of, members_of
 
 _LIBRARIES = {"gymnasium", "numpy", "scipy", "torch", "rigline", *sys.stdlib_module_names}
@@ -69,7 +70,7 @@ def _named_by(value: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _named_in_code(function: FunctionType) -> Iterator[tuple[str, Any]]:
-    names = sorted(set(_names_in(function.__code__)))
+    names = sorted(set(names_in(function.__code__)))
     for name in names:
         value = function.__globals__.get(name)
         yield name, value
@@ -78,13 +79,6 @@ def _named_in_code(function: FunctionType) -> Iterator[tuple[str, Any]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):
             yield name, cell.cell_contents
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)
 
 
 def _is_in_library(module: Any) -> bool:

@@ -24,6 +24,7 @@ import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 from rigline._worker.generators import is_global
+from rigline._worker.introspection import names_of
 
 _T = TypeVar("_T")
 
@@ -51,7 +52,6 @@ _RESOURCES = (
     type(lru_cache(id)),
     np.memmap,
 )
-# Classes go by package and name, so that none has to be imported.
 _DRAWING_TOOLS = {
     "pygame.Surface",
     "pygame.Clock",
@@ -68,11 +68,6 @@ _SPACE_MEMBERS = ("_np_random", "spaces")
 def per_class(question: Callable[[type], _T]) -> Callable[[type], _T]:
     """Remembers the answers, since each is asked for every object."""
     return lru_cache(maxsize=4096)(question)
-
-
-def names_of(kind: type) -> set[str]:
-    modules = ((str(getattr(each, "__module__", "")), each) for each in kind.__mro__)
-    return {f"{module.partition('.')[0]}.{each.__name__}" for module, each in modules}
 
 
 @per_class

@@ -26,7 +26,7 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from rigline._worker import generators
-from rigline._worker.describe import layers
+from rigline._worker.introspection import layers
 from rigline._worker.snapshots.constants import Constants
 from rigline._worker.snapshots.objects import (
     CONTAINERS,
