@@ -184,7 +184,7 @@ def test_a_trainer_serves_updates_and_is_sent_nothing_held_out(shared, monkeypat
 def test_an_updater_that_leaves_or_never_comes_stops_the_run(shared):
     evaluator, trainer = shared
     config = {"agent": "random", **SMALL}
-    with refused("not_found", "No client came"):
+    with refused("not_found", "No client offered"):
         evaluator.experiment(
             "cartpole", updater={"use": "remote", "name": "x", "wait": 0}, **config
         )

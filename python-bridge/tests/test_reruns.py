@@ -329,7 +329,7 @@ def limited(steps):
 def test_an_experiment_resumes_only_over_the_same_code(kept, name, key, make, before, after, part):
     first = experiment(kept, name, **{key: make(before)}).runs["main"].records
     assert experiment(kept, name, **{key: make(before)}).runs["main"].records == first
-    with refused("conflict", f"What differs: .*{part}. Put it back"):
+    with refused("conflict", f"What differs: .*{part}. Undo the change"):
         experiment(kept, name, **{key: make(after)})
     accepted = experiment(kept, name, **{key: make(after)}, accept_changes=True)
     assert accepted.runs["main"].records == first

@@ -20,7 +20,7 @@ try {
 // An environment may have left a timer or a socket open, so do not wait for the loop to empty.
 process.stdout.write("", () => process.stderr.write("", () => process.exit()));
 
-/** Commander has had its say, which may be only the help or the version. */
+/** Commander has already printed its message, which may be only the help or the version. */
 function failIfMistyped({ exitCode, message }: CommanderError): void {
   if (exitCode !== 0) fail(new RiglineError("invalid_argument", message.replace(/^error: /, "")));
 }

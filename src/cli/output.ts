@@ -40,7 +40,7 @@ export function warn(text: string): void {
   printError(`Warning: ${text}`);
 }
 
-/** Redraws a terminal's last line, which gives way to any other output. */
+/** Redraws the status on a terminal's last line. Any other output clears it first. */
 export function showStatus(text: string): void {
   const width = (process.stderr.columns || 80) - 1;
   const line = printable(text).replace(/\s/g, " ").slice(0, width);

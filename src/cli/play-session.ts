@@ -50,7 +50,7 @@ export class PlaySession {
   }
 
   /** Carries out a command or an action, and says whether play goes on. */
-  async obey(line: string): Promise<boolean> {
+  async handleLine(line: string): Promise<boolean> {
     if (line === ":quit") return false;
     if (line.startsWith(":")) {
       const text = await this.answer(line).catch((error) => `Fault: ${messageOf(error)}`);

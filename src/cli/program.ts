@@ -8,7 +8,7 @@ First steps:
   rigline init rig
   rigline rig rig.yaml
 
-"rigline help COMMAND" gives a command's flags, with examples.`;
+Run "rigline help COMMAND" for a command's options and examples.`;
 
 /** Only the commands named in `wanted` are loaded. The rest are there to be listed and suggested. */
 export async function buildProgram(wanted: readonly string[]): Promise<Command> {
@@ -25,7 +25,7 @@ export async function buildProgram(wanted: readonly string[]): Promise<Command> 
       .at(-1)
       ?.summary(summary)
       .option("--json", `print ${json}`)
-      .showHelpAfterError(`"rigline help ${name}" gives its flags, with examples.`)
+      .showHelpAfterError(`Run "rigline help ${name}" for its options and examples.`)
       .addHelpText("after", ["", "Examples:", ...typed].join("\n"));
   }
   return program;

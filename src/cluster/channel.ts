@@ -106,8 +106,11 @@ export class Channel {
     if (code !== status.UNIMPLEMENTED)
       return new LeadLost(this.address, this.whyClosed ?? details, this.peer);
     if (this.peer === "server")
-      return new RiglineError("version_mismatch", "The server is too old for this. Upgrade it.");
-    return new RiglineError("conflict", "It is too old to have followers. Upgrade the lead.");
+      return new RiglineError(
+        "version_mismatch",
+        "The server is too old for this command. Upgrade the server.",
+      );
+    return new RiglineError("conflict", "The lead is too old to have followers. Upgrade the lead.");
   }
 
   close(why: string): void {

@@ -107,6 +107,8 @@ export class Follower {
     const { batches, dropped } = this.outbox.take();
     for (const episodes of batches) stream.write({ episodes });
     if (dropped > 0)
-      this.options.log.warn(`The lead was away too long to hear of ${dropped} episodes.`);
+      this.options.log.warn(
+        `The lead was unreachable for so long that the results of ${dropped} episodes were dropped.`,
+      );
   }
 }

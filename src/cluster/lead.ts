@@ -75,12 +75,12 @@ export class Lead {
     this.options.log.info(`The follower ${member.name} has joined.`);
   }
 
-  /** Returns once every follower draws from the current epochs, or has had its time. */
+  /** Returns once every follower draws from the current epochs, or after a timeout. */
   async spread(): Promise<void> {
     await this.waitFor([...this.members].map(({ caughtUp }) => caughtUp));
   }
 
-  /** Returns once the followers' episodes so far are published here, or have had their time. */
+  /** Returns once the followers' episodes so far are published here, or after a timeout. */
   async collect(curriculum: Curriculum): Promise<void> {
     const open = new Set<string>();
     await this.waitFor(
@@ -119,7 +119,10 @@ export class Lead {
     try {
       const curriculum = await this.curricula.get(name);
       if (curriculum.target.ref.id !== environment)
-        throw new RiglineError("conflict", `They are of ${environment}, and it is not.`);
+        throw new RiglineError(
+          "conflict",
+          `They were played in ${environment}, but the curriculum's environment is ${curriculum.target.ref.id}.`,
+        );
       const sets = new Map(curriculum.epoch.lessons.map(({ set }) => [set.hash, set]));
       const episodes: Episode[] = [];
       for (const episode of batch.episodes) {
@@ -133,7 +136,7 @@ export class Lead {
     } catch (error) {
       member.note(
         `episodes of ${name}`,
-        `Its episodes of "${name}" are unused. ${messageOf(error)}`,
+        `Its episodes of "${name}" were ignored. ${messageOf(error)}`,
       );
     }
   }

@@ -47,12 +47,13 @@ export class Link {
 
   /** If the lead is lost, this tries it again at once. */
   channel(): Promise<Channel> {
-    if (this.isClosed) return Promise.reject(new LeadLost(this.options.lead, "we are stopping."));
+    if (this.isClosed)
+      return Promise.reject(new LeadLost(this.options.lead, "this server is stopping."));
     this.attempt ??= this.connect();
     return this.attempt;
   }
 
-  /** Lets the lead read what was sent, if it is quick about it. */
+  /** Waits briefly for the lead to read what was sent. */
   async close(): Promise<void> {
     this.isClosed = true;
     clearTimeout(this.retry);
@@ -80,8 +81,8 @@ export class Link {
       const lose = (why: string) => end(new LeadLost(lead, why), why);
       const refuse = ({ code, message }: { code: string; message: string }) =>
         end(new RiglineError(code as ErrorCode, `Cannot follow ${lead}. ${message}`));
-      const silence = watchSilence(beatMs, () => lose("it went silent."));
-      this.hangUp = () => lose("we are stopping.");
+      const silence = watchSilence(beatMs, () => lose("it stopped responding."));
+      this.hangUp = () => lose("this server is stopping.");
       stream.on("end", () => lose("it ended the connection."));
       stream.on("error", (failure: ServiceError) => {
         const error = channel.explain(failure);
@@ -108,7 +109,9 @@ export class Link {
     this.listener.onLost();
     if (this.isClosed) return;
     if (error.code !== this.lastTrouble)
-      log.warn(`${error.message} Until it is back, this server keeps to the epochs that it has.`);
+      log.warn(
+        `${error.message} Until it is back, this server serves the last epochs that it received.`,
+      );
     this.lastTrouble = error.code;
     // At random within a beat, so that a lead that returns does not meet every follower at once.
     const wait = beatMs * (0.1 + 0.9 * Math.random());

@@ -28,7 +28,7 @@ export class Member {
     this.host = call.getPeer().replace(/:\d+$/, "");
     this.silence = watchSilence(
       options.beatMs,
-      () => this.drop("it went silent"),
+      () => this.drop("it stopped responding"),
       () => void this.ask({ collect: true }),
     );
     call.on("data", ({ answer }: FollowRequest__Output) => {

@@ -21,7 +21,7 @@ const SLOWEST = 10;
 
 /** One round's rollouts, dealt out to the followers. Who plays a job changes nothing in its result. */
 export class SharedRound {
-  /** Followers that have not let this round down, and the models that each has been sent. */
+  /** Followers that have not failed in this round, and the models that each has been sent. */
   private readonly helpers = new Map<Member, Set<number>>();
   private readonly asked = new Set<Member>();
   private readonly models: Uint8Array[] = [];
@@ -107,7 +107,10 @@ export class SharedRound {
         const said = await within(patience, Promise.race([answer, this.ended]));
         throwIfCancelled(options.signal);
         if (said?.rollouts.length !== share.length) {
-          member.note("rounds", `It played no rollouts. ${said?.problem ?? "No answer came."}`);
+          member.note(
+            "rounds",
+            `It played no rollouts. ${said?.problem ?? "It did not answer in time."}`,
+          );
           return this.release(member);
         }
         member.note("rounds", "");

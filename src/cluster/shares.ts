@@ -74,7 +74,7 @@ async function policyFrom(
   message: SharedPolicy__Output | null,
   models: Map<number, OnnxModel>,
 ): Promise<Policy> {
-  if (!message) throw new Error("The share names no policy.");
+  if (!message) throw new Error("The lead's request for rollouts names no policy.");
   const { model: number, onnx, deterministic, actionNoises } = message;
   let policy = randomPolicy;
   if (number > 0) {

@@ -39,7 +39,7 @@ export class AdapterProcess {
     try {
       return parseObject(line.value.trim() || "null");
     } catch {
-      throw this.lose(`wrote ${shorten(JSON.stringify(line.value))}, which is no JSON object`);
+      throw this.lose(`wrote ${shorten(JSON.stringify(line.value))}, which is not a JSON object`);
     }
   }
 

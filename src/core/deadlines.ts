@@ -1,6 +1,6 @@
 import { RiglineError } from "./errors.js";
 
-/** In seconds, as are the rest. */
+/** All timeouts here are in seconds. */
 export const DEFAULT_STEP_TIMEOUT = 600;
 export const DEFAULT_START_TIMEOUT = 300;
 /** Node's timers overflow at about twice this. */
@@ -19,7 +19,7 @@ export function checkStepTimeout(seconds: number | undefined): number | undefine
   const range = `above 0 and at most ${MAX_TIMEOUT.toLocaleString("en-US")}`;
   throw new RiglineError(
     "invalid_argument",
-    `step_timeout is a number of seconds ${range}, not ${seconds}.`,
+    `step_timeout must be a number of seconds ${range}, not ${seconds}.`,
   );
 }
 

@@ -29,7 +29,7 @@ export class RiglineError extends Error {
     super(message, options);
   }
 
-  /** Anything that is not already coded is a bug of ours. */
+  /** Any other error is a bug in Rigline, and gets the code `internal`. */
   static from(error: unknown): RiglineError {
     if (error instanceof RiglineError) return error;
     return new RiglineError("internal", messageOf(error), { cause: error });
@@ -43,7 +43,7 @@ export class Outage extends RiglineError {
   }
 }
 
-/** For `catch`, where an outage costs only a part of the work. */
+/** Returns an outage and rethrows any other error, for work that can continue after an outage. */
 export function asOutage(error: unknown): Outage {
   if (error instanceof Outage) return error;
   throw error;
@@ -57,5 +57,5 @@ export function throwIfCancelled(signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw new RiglineError("cancelled", "The call was cancelled.");
 }
 
-/** Comes before a program's output in a fault's cause. Users are shown the rest, and no model is. */
+/** Precedes a program's output in a fault's cause. The output is shown to users, but never to a model. */
 export const OUTPUT_FOLLOWS = " Its output ended:";

@@ -20,7 +20,7 @@ export async function withAnySignal<T>(
   }
 }
 
-/** Stops waiting once the signal aborts. The work goes on, and nobody hears how it ends. */
+/** Stops waiting once the signal aborts. The work continues, and its outcome is ignored. */
 export function unlessCancelled<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const cancel = () => reject(new RiglineError("cancelled", "The call was cancelled."));

@@ -28,5 +28,5 @@ export function canaryWarning(
   if (marked[0] === undefined) return undefined;
   const which = `${counted(marked.length, "task")} of ${name}, such as ${show(marked[0].id)}`;
   const fix = 'Hold them out with the filter {"canary": true}.';
-  return `This trains on ${which}, whose canary asks to be kept out of training. ${fix}`;
+  return `This trains on ${which}, whose authors ask, with a canary string, that they be kept out of training. ${fix}`;
 }

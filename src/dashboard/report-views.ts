@@ -74,23 +74,25 @@ function inTurn<T>(lists: readonly (readonly T[])[]): T[] {
 
 /** Overviews first, then the newest rounds, then a spread of episodes, then their frames. */
 export async function keepViews(source: ViewSource, limits: ReportLimits): Promise<KeptViews> {
-  const shelf = new SizedViews(limits.bytes);
+  const included = new SizedViews(limits.bytes);
   const index = (await source.get(ROUTES.index())) as IndexView;
-  if (!shelf.keep(ROUTES.index(), index)) {
+  if (!included.keep(ROUTES.index(), index)) {
     throw new RiglineError(
       "invalid_argument",
-      "The report's size limit leaves no room for its first page.",
+      "The report's size limit leaves no room for its first page. Raise --max-size.",
     );
   }
   const leftOut: string[] = [];
   const keepAll = async (routes: readonly string[], noun: string, share = 1) => {
     let kept = 0;
     for (const route of routes) {
-      if (!shelf.keep(route, await source.get(route), { share })) break;
+      if (!included.keep(route, await source.get(route), { share })) break;
       kept++;
     }
     if (kept < routes.length)
-      leftOut.push(`${routes.length - kept} of ${counted(routes.length, noun)}, for want of room.`);
+      leftOut.push(
+        `${routes.length - kept} of ${counted(routes.length, noun)}, to stay within --max-size.`,
+      );
   };
   await keepAll(
     index.curricula.map(({ name }) => ROUTES.curriculum(name)),
@@ -109,22 +111,23 @@ export async function keepViews(source: ViewSource, limits: ReportLimits): Promi
 
   const newestRounds = rounds
     .slice(0, index.curricula.length)
-    .flatMap((route) => (shelf.views[route] as RoundView | undefined) ?? []);
+    .flatMap((route) => (included.views[route] as RoundView | undefined) ?? []);
   const ids = (await spreadOfEpisodes(source, index, newestRounds)).slice(0, limits.episodes);
-  const episodes = await keepEpisodes(source, shelf, ids);
+  const episodes = await keepEpisodes(source, included, ids);
   if (episodes.length < index.episodes) {
     const missing = (index.episodes - episodes.length).toLocaleString("en-US");
     leftOut.push(
       `${missing} of ${counted(index.episodes, "stored episode")}. It holds recent ones, of several sources and outcomes.`,
     );
   }
-  if (!limits.hasFrames) leftOut.push("Every frame, as was asked.");
-  const undrawn = limits.hasFrames ? await keepFrames(source, shelf, episodes, limits) : 0;
-  if (undrawn > 0) leftOut.push(`The frames of ${counted(undrawn, "episode")}, for want of room.`);
+  if (!limits.hasFrames) leftOut.push("Every frame, because of --no-frames.");
+  const undrawn = limits.hasFrames ? await keepFrames(source, included, episodes, limits) : 0;
+  if (undrawn > 0)
+    leftOut.push(`The frames of ${counted(undrawn, "episode")}, to stay within --max-size.`);
   leftOut.push(
     "The server's streams, throughput, latency and faults, which only a running server has.",
   );
-  return { writtenAt: new Date().toISOString(), views: shelf.views, leftOut };
+  return { writtenAt: new Date().toISOString(), views: included.views, leftOut };
 }
 
 /** In turn: one that somebody recorded, a sample, and one that validated a candidate of the newest rounds. */
@@ -151,7 +154,7 @@ async function spreadOfEpisodes(
 
 async function keepEpisodes(
   source: ViewSource,
-  shelf: SizedViews,
+  included: SizedViews,
   ids: readonly string[],
 ): Promise<EpisodeSummary[]> {
   const episodes: EpisodeSummary[] = [];
@@ -159,10 +162,10 @@ async function keepEpisodes(
     const view = await unlessGone<EpisodeView>(source, ROUTES.episode(id));
     if (!view) continue;
     const { seed, wrappers, score, legs, moments, notes, ...summary } = view;
-    if (shelf.keep(ROUTES.episode(id), view, { beside: summary })) episodes.push(summary);
+    if (included.keep(ROUTES.episode(id), view, { beside: summary })) episodes.push(summary);
   }
   const newestFirst = episodes.toSorted((a, b) => b.recordedAt.localeCompare(a.recordedAt));
-  shelf.views[ROUTES.episodes()] = {
+  included.views[ROUTES.episodes()] = {
     episodes: newestFirst,
     total: episodes.length,
     next: null,
@@ -173,14 +176,14 @@ async function keepEpisodes(
 /** Drawing is slow, so it stops at the first episode that finds no room. Returns how many are left. */
 async function keepFrames(
   source: ViewSource,
-  shelf: SizedViews,
+  included: SizedViews,
   episodes: readonly EpisodeSummary[],
   { onProgress }: ReportLimits,
 ): Promise<number> {
   for (const [done, { id }] of episodes.entries()) {
     onProgress?.(done, episodes.length);
     const frames = await unlessGone<FramesView>(source, ROUTES.frames(id));
-    if (frames && !shelf.keep(ROUTES.frames(id), frames)) return episodes.length - done;
+    if (frames && !included.keep(ROUTES.frames(id), frames)) return episodes.length - done;
   }
   return 0;
 }

@@ -209,7 +209,10 @@ function methodOf(config: ExperimentConfig, arm: string, own: MethodConfig, orig
   const at = (key: keyof MethodConfig): DataPath => (key in own ? ["methods", arm, key] : [key]);
   const overruled = config.plan && !own.plan && PLAN_KEYS.find((key) => key in own);
   if (overruled)
-    throw refusal(at(overruled), "the shared plan fixes this. Give the method a plan of its own.");
+    throw refusal(
+      at(overruled),
+      "the shared plan already sets this. Give the method a plan of its own.",
+    );
   const { agent, updater = "none", rigger } = merged;
   if (agent === undefined) throw refusal(["agent"], "this option is required.");
   const designer = under([...at("rigger"), "designer"], () =>

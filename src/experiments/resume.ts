@@ -48,25 +48,27 @@ export function checkResumable(session: ExperimentSession, ready: Ready): RunSta
   const settings = settingsOf(session, ready);
   const expected = origin ? settings : { ...settings, ...settingsWithCode(ready) };
   const other = stored && Object.keys(expected).find((what) => stored[what] !== expected[what]);
-  if (other) throw conflict(`was started with another ${other}. Put it back, ${START_AFRESH}.`);
+  if (other) throw conflict(`was started with another ${other}. Undo the change, ${START_AFRESH}.`);
 
   const fingerprint = { ...rollouts.fingerprint, ...partsOf("the updater", ready.updaterCode) };
   const changed = changedParts(origin?.fingerprint ?? {}, fingerprint);
   if (changed && !acceptsChanges) {
     throw conflict(
-      `was started with other code or data. What differs: ${changed}. Put it back, ${START_AFRESH}. ` +
+      `was started with other code or data. What differs: ${changed}. Undo the change, ${START_AFRESH}. ` +
         `If the change alters no result, run it once with ${ACCEPT}.`,
     );
   }
   if (stored && rollouts.mayBeTrained && !acceptsChanges) {
-    const doubt = `${rollouts.modelName ?? "Its model"} is at a URL, and may have been trained since`;
+    const doubt = `${rollouts.modelName ?? "Its model"} is at a URL, and may have been trained since the stored episodes were played`;
     if (origin?.isFinished) {
       throw conflict(
         `has finished. ${doubt}. To play it again, ${START_AFRESH}. ` +
           `If the model is the same, use the stored results with ${ACCEPT}.`,
       );
     }
-    session.warn(`The run goes on from its stored episodes. ${doubt}. If so, use another folder.`);
+    session.warn(
+      `The run resumes from its stored episodes. ${doubt}. If it was, use another folder.`,
+    );
   }
 
   const world = origin?.world ?? (stored ? rollouts.worldWithCode : rollouts.world);

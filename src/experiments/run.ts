@@ -107,7 +107,9 @@ function warnOfUnfairness({ warn }: ExperimentSession, ready: readonly Ready[]):
   const listed = [...new Set(allowances.map(({ arm, allowance }) => `${arm} ${allowance}`))].join(
     ", ",
   );
-  warn(`The methods train on unequal budgets: ${listed}. One train_budget would hold them alike.`);
+  warn(
+    `The methods train on unequal budgets: ${listed}. For a fair comparison, give them all the same train_budget.`,
+  );
 }
 
 async function runOne(session: ExperimentSession, ready: Ready): Promise<RunOutcome> {

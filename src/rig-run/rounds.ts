@@ -31,7 +31,7 @@ export interface RigRun {
   readonly signal: AbortSignal;
 }
 
-/** How often the ledger is written, which bounds what a killed run forgets. */
+/** How often spending is saved, which limits how much a killed run leaves uncounted. */
 const TICK_MS = 500;
 
 /** A round that the budget left no room to observe does not count towards `epochs`. */
@@ -62,7 +62,7 @@ export async function runRounds(run: RigRun): Promise<string | undefined> {
     if (hasObserved(report) && !meter.spent) continue;
     const why = meter.spent
       ? "The budget for models does not cover another call."
-      : `A round's ${counted(maxSteps, "step")} do not cover one episode.`;
+      : `The budget leaves a round ${counted(maxSteps, "step")}, too few for one episode.`;
     ledger.save({ spent: ledger.account.spent, exhausted: { limits, why } });
     return why;
   }
@@ -106,7 +106,7 @@ async function runRound(
     try {
       save();
     } catch {
-      // The last save reports it, and no round is lost to a passing failure.
+      // A temporary failure must not end the round. A lasting one is reported by the final save.
     }
   }, TICK_MS);
   try {

@@ -130,7 +130,7 @@ function policyChanged({ name, data, epochs }: RigFile): RiglineError {
   return new RiglineError(
     "conflict",
     `The policy has changed since the last round of "${name}" in ${data}, and no round is left to run, ` +
-      `so every report is of an earlier policy. Raise epochs above ${epochs} to go on with this one, ` +
-      "or use another name or --data. If it plays as it did, pass --accept-changes.",
+      `so every report is of an earlier policy. Raise epochs above ${epochs} to continue with the new policy, ` +
+      "or use another name or --data. If the policy behaves the same as before, pass --accept-changes.",
   );
 }

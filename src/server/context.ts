@@ -40,12 +40,12 @@ export interface ContextOptions extends CatalogOptions, LanguageModelOptions, Ac
   readonly metrics?: string | undefined;
   /** HOST:PORT for the dashboard. */
   readonly dashboard?: string | undefined;
-  /** Hears of calls, refusals, epochs and changes of health. */
+  /** Logs calls, refusals, epochs and changes of health. */
   readonly auditLog?: Logger | undefined;
   /** The address of a lead, whose curricula this server serves in place of its own. */
   readonly follow?: string | undefined;
   readonly followTls?: ClientTls | undefined;
-  /** How often a lead and its followers hear from each other. They must all have the same. */
+  /** The heartbeat interval of a lead and its followers, which must all use the same one. */
   readonly beatMs?: number | undefined;
 }
 
@@ -68,11 +68,11 @@ export interface Context {
   readonly metrics: Metrics | undefined;
   /** Where an uploaded model may keep weights in other files. */
   readonly uploadsFolder: string | undefined;
-  /** Its one client started it, and may name any path. */
+  /** The server was started by its only client, which may name any path. */
   readonly isPrivate: boolean;
   readonly dataFolder: string | undefined;
   readonly lentUpdaters: LentUpdaters;
-  /** That of the callers whom it serves. The contexts of one server share all else. */
+  /** The caller's role. A server has one context for each role, and they share everything else. */
   readonly role: Role;
   close(): Promise<void>;
 }
@@ -156,7 +156,7 @@ function tokenForLead({ token }: AccessOptions): string | undefined {
   const grant = grants?.find(({ role }) => role === "follower");
   if (grant || !grants) return grant?.token;
   const problem =
-    "A follower gives its lead a token, so its token file needs one of the role follower.";
+    "A follower authenticates to its lead with a token of the role follower. Add one to the token file.";
   throw new RiglineError("invalid_argument", problem);
 }
 

@@ -28,7 +28,7 @@ import {
   STORE_FILE,
 } from "./data-folder.js";
 import { checkOutput } from "./output.js";
-import { whyStoreFailed } from "./trouble.js";
+import { whyStoreFailed } from "./sql.js";
 
 /**
  * Copies a data folder's store as it stands at one instant, even while a server writes to it, and

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import Database from "libsql";
 import { messageOf, RiglineError } from "../core/errors.js";
 import { makePrivateFolder, privateDatabaseFile } from "./data-folder.js";
-import { whyStoreFailed } from "./trouble.js";
+import { whyStoreFailed } from "./sql.js";
 
 /** Long enough for a server whose parent has just died to finish stopping. */
 const WAIT_MS = 4000;

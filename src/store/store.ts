@@ -18,10 +18,10 @@ import type { EpochRow } from "./epoch-writes.js";
 import { ADD_EPOCH, ADD_EPOCH_KEY, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
 import type { Sql, SqlRow, SqlValue } from "./sql.js";
+import { whyStoreFailed } from "./sql.js";
 import { Tallies } from "./tallies.js";
 import { type Retention, Traces } from "./traces.js";
 import { TrainingEpisodes } from "./training-episodes.js";
-import { whyStoreFailed } from "./trouble.js";
 import { bytesIn, type Write, Writer } from "./writer.js";
 
 export { STORE_FILE };

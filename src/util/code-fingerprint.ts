@@ -19,7 +19,7 @@ export function changedParts(stored: CodeFingerprint, now: CodeFingerprint): str
   return names.length > 0 ? names.slice(0, MAX_PARTS_SHOWN).join(", ") + more : undefined;
 }
 
-/** Says whose the parts are, so that several fingerprints can be kept as one. */
+/** Adds the owner's name to each part, so that several fingerprints can be merged. */
 export function partsOf(owner: string, fingerprint: CodeFingerprint = {}): CodeFingerprint {
   return Object.fromEntries(
     Object.entries(fingerprint).map(([name, digest]) => [

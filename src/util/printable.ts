@@ -1,4 +1,4 @@
-// Environments, models and files supply some of our text, which must not steer a terminal.
+// Text from environments, models and files is escaped, so that it cannot control a terminal.
 
 /** Control characters but line feed and tab, and the marks that reverse the text after them. */
 const STEERING = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;

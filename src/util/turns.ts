@@ -1,8 +1,8 @@
-// The server has one thread. Long work that never waits takes turns on it with the streams.
+// The server has one thread, so long synchronous work must yield to the event loop regularly.
 
 const MIN_TURN_MS = 0.5;
 const MAX_TURN_MS = 8;
-/** A turn is this share of what the streams took since the last, so a busy server starves neither. */
+/** A turn lasts this share of the time that other work took since the last one, so neither starves. */
 const SHARE = 0.25;
 
 let turnEnds = 0;

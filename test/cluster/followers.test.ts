@@ -162,7 +162,9 @@ describe("when the lead is lost", () => {
     await once(wire, "listening");
     const follower = await serve({ follow: `127.0.0.1:${wire.address().port}`, beatMs: 100 });
     for (const socket of sockets) socket.unpipe();
-    await expect(follower.set()).rejects.toMatchObject(refusal("unavailable", "went silent"));
+    await expect(follower.set()).rejects.toMatchObject(
+      refusal("unavailable", "stopped responding"),
+    );
     await until(async () => expect(await lead.followers()).toEqual([]));
   });
 

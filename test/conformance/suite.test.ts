@@ -31,7 +31,7 @@ test("a client that does nothing passes no rule", async () => {
 });
 
 test("an adapter that prints something else is told so", async () => {
-  await expect(resultsOf(answering("Loading..."))).rejects.toThrow(/Loading.*no JSON object/);
+  await expect(resultsOf(answering("Loading..."))).rejects.toThrow(/Loading.*not a JSON object/);
 });
 
 test.each([

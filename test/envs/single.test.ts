@@ -222,7 +222,7 @@ describe("a fault", () => {
     [{ observation: "", terminated: 1 }, /"terminated" must be a boolean, got 1/],
     [{ observation: [1, 2] }, /declare observationSpace/],
     [{ observation: "", info: { seen: new Set() } }, /info.seen: a Set is not plain data/],
-    [{ observation: "", info: cycle }, /holds itself/],
+    [{ observation: "", info: cycle }, /contains itself/],
   ])("names what is malformed in a step's result (%#)", async (result, message) => {
     const game = await started(adder({ step: async () => result }));
     const [row] = await game.step(["go"]);

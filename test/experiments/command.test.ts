@@ -179,7 +179,7 @@ workers: 1`,
   const rowsIn = async (data) => timeless((await readRecords(join(folder, data, "main"))).rows);
   expect(await rigline("broken")).toEqual({
     status: 130,
-    said: expect.stringMatching(/(^|\n)Interrupted\. Run again to go on\.\n$/),
+    said: expect.stringMatching(/(^|\n)Interrupted\. Run again to continue\.\n$/),
   });
   expect(inMode({ rows: await rowsIn("broken") }, "update")).toHaveLength(1);
   for (const data of ["broken", "whole"]) {

@@ -221,7 +221,7 @@ describe("a report", () => {
   it("says what one run each, or too few runs, cannot show", () => {
     const single = between([20], [80]);
     expect(single.between_arms[0].label).toBe("beneficial");
-    expect(single.notes[0]).toMatch(/luck of training is not covered.*: a and b\./);
+    expect(single.notes[0]).toMatch(/variation between training runs is not covered.*: a and b\./);
     for (const few of [between([20, 20], [80, 80]), between([20], [80, 80, 80, 80, 80])]) {
       expect(few.between_arms[0]).toMatchObject({ label: "inconclusive", too_few_runs: true });
       expect(few.between_arms[0].interval[0]).toBeLessThanOrEqual(0);
@@ -279,10 +279,10 @@ it("`rigline metrics` reads past a torn last line, and writes a report", () => {
     cwd,
   });
   expect(status).toBe(0);
-  expect(stderr).toContain("line 78 is torn");
+  expect(stderr).toContain("line 78 is incomplete");
   expect(JSON.parse(stdout)).toEqual({
     ...metrics,
-    notes: [expect.stringContaining("torn"), ...metrics.notes],
+    notes: [expect.stringContaining("incomplete"), ...metrics.notes],
   });
   expect(readFileSync(join(cwd, "out", "summary.md"), "utf8")).toContain("| beneficial |");
 });

@@ -68,7 +68,7 @@ describe("reading records", () => {
     const { rows, warnings } = await parseRecords([row("a"), row("b"), row("a"), '{"vie', ""], "f");
     expect(rows.map(({ key }) => key)).toEqual(["a", "b"]);
     expect(warnings).toEqual([
-      expect.stringContaining("f, line 4 is torn"),
+      expect.stringContaining("f, line 4 is incomplete"),
       expect.stringContaining("1 row with a repeated key"),
     ]);
   });

@@ -117,7 +117,7 @@ test.each([
   [{ plan: { train_batches: [["t12"]] } }, /plan\.json.*"t12" is not in the train split/],
   [{ plan: { views: { update_validation: ["t12"] } } }, /"t12" is not in the val split/],
   [{ plan: { views: { final: { id_test: [] } } } }, /a view may not be empty/],
-  [{ plan: { split_id: "other" } }, /for another split/],
+  [{ plan: { split_id: "other" } }, /for a different split/],
   [{ config: { schedule: { batchsize: 2 } } }, /Did you mean "batch_size"/],
   [{ config: { baseline: { class_path: "x:GEPABaseline" } } }, /not "GEPABaseline"/],
   [{ config: { task_dataset: { path: "$RIGLINE_UNSET/a.json" } } }, /Set RIGLINE_UNSET/],

@@ -222,5 +222,5 @@ test("budget.cost is never overdrawn, and needs prices", async () => {
 test("a limit on cost that some tokens escape is warned of", async () => {
   const { run, config, mock, warnings } = await talkingLab(false);
   await run({ ...config, models: [mock.ref], train_budget: { cost: 1 } });
-  expect(warnings).toEqual([expect.stringMatching(/tokens with no price/)]);
+  expect(warnings).toEqual([expect.stringMatching(/a model with no price/)]);
 });

@@ -15,7 +15,9 @@ const MEASURE_MS = 200;
 export function addBackup(program: Command): void {
   program
     .command("backup")
-    .description("copy a data folder's store and runs, even while a server is using it")
+    .description(
+      "back up a data folder's database, experiments and runs, even while a server is using it",
+    )
     .argument("<data>", "the data folder")
     .argument("<destination>", "a new folder, which `rigline serve --data` can use as it is")
     .action(backup);

@@ -27,12 +27,18 @@ interface Flags extends EnvironmentFlags, JsonFlag {
 
 export function addCheck(program: Command): void {
   addEnvironmentOptions(program.command("check"))
-    .description("see whether an environment keeps the interface's promises")
+    .description(
+      "play random episodes to test that an environment follows the interface and is reproducible",
+    )
     .argument("<env>", "an environment id")
-    .option("--episodes <count>", "random episodes to play and repeat (default: 5)", parseCount)
+    .option(
+      "--episodes <count>",
+      "how many random episodes to play and replay (default: 5)",
+      parseCount,
+    )
     .option("--seed <seed>", "the first episode's seed (default: 0)", parseSeed)
     .option("--task <id...>", "check only these named tasks")
-    .option("--record <dir>", "write the trace of each task's oracle here")
+    .option("--record <dir>", "write the trace of each task's reference solution to this folder")
     .action(run);
 }
 

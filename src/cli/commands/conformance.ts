@@ -16,11 +16,16 @@ const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
 export function addConformance(program: Command): void {
   program
     .command("conformance")
-    .description("test a client against a real server, through its adapter program")
+    .description("test a client library against the protocol's rules, on a real server")
     .usage("[options] -- COMMAND...")
-    .argument("<command...>", "the adapter, and its arguments")
-    .option("--only <text>", "run the rules that contain this text")
-    .option("--timeout <seconds>", "how long each answer may take", parseCount, 60)
+    .argument("<command...>", "the adapter program that drives the client, and its arguments")
+    .option("--only <text>", "run only the rules that contain this text")
+    .option(
+      "--timeout <seconds>",
+      "how long to wait for each of the adapter's answers",
+      parseCount,
+      60,
+    )
     .action(conformance);
 }
 

@@ -7,7 +7,9 @@ import { type JsonFlag, printResult } from "../output.js";
 
 export function addDoctor(program: Command): void {
   addRuntimeOptions(program.command("doctor"))
-    .description("say what is missing, and the command that mends it; it opens no connection")
+    .description(
+      "check Node, Python, optional packages and model keys, and print a command that fixes each problem; nothing is sent over the network",
+    )
     .action(doctor);
 }
 
@@ -21,8 +23,8 @@ async function doctor(flags: EnvironmentFlags & JsonFlag): Promise<void> {
   ]);
   const ending =
     missing > 0
-      ? `${counted(missing, "thing")} to mend.`
-      : `Rigline ${VERSION} is ready. What is absent is needed only for the use beside it.`;
+      ? `Found ${counted(missing, "problem")}. Run the command shown under each MISSING line.`
+      : `Rigline ${VERSION} is ready. The absent items are optional.`;
   printResult(flags, { version: VERSION, missing, parts }, [...lines, "", ending].join("\n"));
   if (missing > 0) process.exitCode = 1;
 }

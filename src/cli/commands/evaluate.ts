@@ -42,20 +42,22 @@ interface Flags extends EnvironmentFlags, AgentFlags, JsonFlag {
 
 export function addEvaluate(program: Command): void {
   addAgentOptions(addEnvironmentOptions(program.command("evaluate")))
-    .description("score a fixed policy")
+    .description(
+      "play episodes with a fixed policy, and print its success rate with a 95% interval",
+    )
     .argument("<env>", "an environment id")
     .requiredOption("--policy <file>", 'an ONNX model, "random" or "llm"')
     .option("--wrappers <file>", "a wrapper set, in YAML or JSON")
     .addOption(
-      new Option("--seeds <list>", "such as 0-99 (the default) or 1,5,7")
+      new Option("--seeds <list>", "the seeds to play, such as 0-99 (the default) or 1,5,7")
         .argParser(parseSeeds)
         .conflicts("task"),
     )
-    .option("--task <id...>", "named tasks")
+    .option("--task <id...>", "play these named tasks instead of seeds")
     .option("--episodes <count>", "episodes for each task (default: 1)", parseCount)
-    .option("--deterministic", "take the arg-max or the mean, and do not sample")
-    .option("--seed <seed>", "seeds the policy's sampling (default: 0)", parseSeed)
-    .option("--record <dir>", "write each episode's trace here")
+    .option("--deterministic", "take the most likely action instead of sampling one")
+    .option("--seed <seed>", "the seed for sampling the policy's actions (default: 0)", parseSeed)
+    .option("--record <dir>", "write each episode's trace to this folder")
     .action(run);
 }
 

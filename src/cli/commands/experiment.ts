@@ -34,21 +34,32 @@ interface Flags extends Pick<EnvironmentFlags, "supervision" | "python">, JsonFl
 
 export function addExperiment(program: Command): void {
   addRuntimeOptions(program.command("experiment"))
-    .description("run a self-evolution experiment, or go on with one")
-    .argument("<file>", "our YAML, or a SEAGym config")
-    .option("--data <dir>", "where it is stored (default: runs/NAME beside the file)")
-    .option("--accept-changes", "use stored results although code, data or the model may differ")
-    .option("--plan", "check the file and print its plan, playing nothing")
-    .option("--snapshot <name>", "only play the final views with a stored snapshot, such as E_4")
-    .option("--method <name>", "with --snapshot: whose snapshot (default: every method's)")
-    .option("--model <provider/name>", "with --snapshot: play on this model")
-    .option("--model-url <url>", "where that model is")
+    .description(
+      "measure whether an agent improves by updating its own state; run it again to resume",
+    )
+    .argument("<file>", 'a Rigline or SEAGym config; "rigline init experiment" writes an example')
+    .option("--data <dir>", "where the experiment is stored (default: runs/NAME beside the file)")
+    .option(
+      "--accept-changes",
+      "reuse stored results even though the code, data or model may have changed",
+    )
+    .option("--plan", "check the file and print its plan, without playing any episode")
+    .option(
+      "--snapshot <name>",
+      "skip training, and evaluate a stored snapshot, such as E_4, on the final views",
+    )
+    .option(
+      "--method <name>",
+      "with --snapshot: evaluate only this method's snapshot (default: every method's)",
+    )
+    .option("--model <provider/name>", "with --snapshot: evaluate with this model")
+    .option("--model-url <url>", "with --model: the model's base URL")
     .action(experiment);
 }
 
 async function experiment(path: string, flags: Flags): Promise<void> {
   const { snapshot, method, model, modelUrl: url, supervision } = flags;
-  refuseMisfits(flags);
+  checkFlags(flags);
   const loaded = withFlags(await loadExperiment(path), flags);
   enterFolder(loaded.folder);
   if (flags.plan) {
@@ -70,17 +81,17 @@ async function experiment(path: string, flags: Flags): Promise<void> {
     printResult(flags, outcomeAsJson(outcome), outcomeAsText(outcome, snapshot === undefined));
   } catch (error) {
     if (error instanceof CapSpent) {
-      throw new CapSpent(`Stopped. ${error.message} Raise it and run again to go on.`);
+      throw new CapSpent(`Stopped. ${error.message} Raise the budget and run again to continue.`);
     }
     if (!signal.aborted) throw error;
-    const message = "Interrupted. Run again to go on.";
+    const message = "Interrupted. Run again to continue.";
     printError(message);
     if (flags.json) printJson({ error: { code: "cancelled", message } });
     process.exitCode = INTERRUPTED;
   }
 }
 
-function refuseMisfits({ plan, snapshot, method, model, modelUrl }: Flags): void {
+function checkFlags({ plan, snapshot, method, model, modelUrl }: Flags): void {
   const problem =
     (plan && snapshot !== undefined && "Give --plan or --snapshot, not both.") ||
     (snapshot === undefined &&

@@ -15,22 +15,34 @@ export function addExport(program: Command): void {
   const format = new Option("--format <name>", "what to write").choices(Object.keys(FORMATS));
   const as = new Option(
     "--as <encoding>",
-    "for episodes and metrics; jsonl unless --out ends in .csv",
+    "for episodes and metrics: the file format (default: csv if --out ends in .csv, else jsonl)",
   );
   const command = program
     .command("export")
     .description(
       "write episodes, metrics, winning trajectories or a curriculum, even while a server runs",
     )
-    .argument("<paths...>", "a data folder; or experiments' folders; or traces and folders of them")
+    .argument(
+      "<paths...>",
+      "one data folder, some experiment folders, or some trace files and folders",
+    )
     .addOption(format.makeOptionMandatory())
-    .option("--out <path>", "a folder for trajectories and atif, else a file (default: stdout)")
+    .option(
+      "--out <path>",
+      "the file to write (default: stdout), or the folder for trajectories and atif",
+    )
     .addOption(as.choices(ENCODINGS))
-    .option("--curriculum <name>", "only this one, of a data folder's")
-    .option("--traces", "for episodes: put each one's steps on its line")
-    .option("--assisted", "for trajectories: also wins under lessons that hint or rewrite actions")
-    .option("--env <id-or-glob...>", "for trajectories: let the folder load these environments")
-    .option("--model <name>", "for atif and swebench: the model that played");
+    .option("--curriculum <name>", "export only this curriculum of a data folder")
+    .option("--traces", "for episodes: include each episode's full trace")
+    .option(
+      "--assisted",
+      "for trajectories: include wins from lessons that give hints or rewrite actions",
+    )
+    .option(
+      "--env <id-or-glob...>",
+      "for trajectories: allow these environments to be loaded, to replay the wins",
+    )
+    .option("--model <name>", "for atif and swebench: the model name to write in the output");
   addRuntimeOptions(command).action(run);
 }
 

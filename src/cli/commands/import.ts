@@ -38,15 +38,19 @@ export function addImport(program: Command): void {
     .description(
       "create a curriculum from an exported file, on a running server or in a data folder",
     )
-    .argument("<file>", "from `rigline export --format curriculum`")
+    .argument("<file>", "a file written by `rigline export --format curriculum`")
     .option("--name <name>", "the new curriculum's name (default: the one in the file)")
-    .addOption(forAServer("--server <address>", "a running server, at HOST:PORT or unix:PATH"))
-    .addOption(forAServer("--token-file <file>", "holds one token for that server"))
-    .addOption(forAServer("--tls", "reach it over TLS"))
-    .addOption(forAServer("--tls-ca <file>", "the same, trusting this authority"))
-    .addOption(forAServer("--tls-cert <file>", "the same, showing this client certificate"))
-    .addOption(forAServer("--tls-key <file>", "the certificate's key"))
-    .option("--data <dir>", "a data folder that no server is using")
+    .addOption(
+      forAServer("--server <address>", "import into the running server at HOST:PORT or unix:PATH"),
+    )
+    .addOption(forAServer("--token-file <file>", "a file with one token for the server"))
+    .addOption(forAServer("--tls", "connect to the server over TLS"))
+    .addOption(
+      forAServer("--tls-ca <file>", "connect over TLS, and trust this certificate authority"),
+    )
+    .addOption(forAServer("--tls-cert <file>", "connect over TLS, with this client certificate"))
+    .addOption(forAServer("--tls-key <file>", "the private key of --tls-cert"))
+    .option("--data <dir>", "import into this data folder, which no server may be using")
     .option("--config <file>", "take the folder, allow-lists and limits from this server config")
     .option("--env <id-or-glob...>", "allow these environments, as `rigline serve --env` does");
   addPythonOption(command).action(run);
@@ -65,7 +69,10 @@ async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imp
   const config: ServerConfig = flags.config === undefined ? {} : await loadConfig(flags.config);
   const data = flags.data ?? config.data;
   if (data === undefined) {
-    throw new RiglineError("invalid_argument", "Say where to: --server ADDRESS, or --data DIR.");
+    throw new RiglineError(
+      "invalid_argument",
+      "No destination was given. Pass --server ADDRESS, or --data DIR.",
+    );
   }
   const context = await openContext({
     ...supervisionOf(config),

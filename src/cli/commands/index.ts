@@ -15,14 +15,14 @@ export interface CommandEntry {
 export const COMMANDS: readonly CommandEntry[] = [
   {
     name: "doctor",
-    summary: "say what is missing, and how to mend it",
+    summary: "check the installation, and say how to fix what is missing",
     json: "each part's status as JSON",
     examples: ["", "--python .venv/bin/python --config serve.yaml"],
     load: async () => (await import("./doctor.js")).addDoctor,
   },
   {
     name: "init",
-    summary: "write a commented config",
+    summary: "write an example config file",
     json: "the file's name as JSON",
     examples: ["serve", "rig", "experiment kitchen.yaml"],
     load: async () => (await import("./init.js")).addInit,
@@ -43,8 +43,8 @@ export const COMMANDS: readonly CommandEntry[] = [
   },
   {
     name: "evaluate",
-    summary: "score a fixed policy",
-    json: "the figures as JSON",
+    summary: "measure a policy's success rate",
+    json: "the results as JSON",
     examples: [
       "cartpole --policy random",
       "gym:Acrobot-v1 --policy policy.onnx --wrappers wrappers.yaml --seeds 0-199",
@@ -54,14 +54,14 @@ export const COMMANDS: readonly CommandEntry[] = [
   },
   {
     name: "check",
-    summary: "see whether an environment keeps the interface's promises",
+    summary: "test that an environment follows the interface and is reproducible",
     json: "each check as JSON",
     examples: ["gym:CartPole-v1", "py:my_envs:make --success terminated --episodes 20"],
     load: async () => (await import("./check.js")).addCheck,
   },
   {
     name: "play",
-    summary: "step an environment by hand",
+    summary: "play an environment from the terminal",
     json: "a line of JSON for the start and for each step",
     examples: [
       "game24 --task 3-3-8-8",
@@ -71,7 +71,7 @@ export const COMMANDS: readonly CommandEntry[] = [
   },
   {
     name: "replay",
-    summary: "run a recorded episode again, and compare",
+    summary: "replay a recorded episode, and compare it with the record",
     json: "the conclusion as JSON",
     examples: ["episode.json", "5d41402abc4b2a76 --data runs/shared --quiet"],
     load: async () => (await import("./replay.js")).addReplay,
@@ -101,7 +101,7 @@ export const COMMANDS: readonly CommandEntry[] = [
   },
   {
     name: "rig",
-    summary: "run the rigger on its own",
+    summary: "build a curriculum for a fixed policy, with no trainer",
     json: "the outcome as JSON",
     examples: ["rig.yaml", "rig.yaml --export out"],
     load: async () => (await import("./rig.js")).addRig,
@@ -126,21 +126,21 @@ export const COMMANDS: readonly CommandEntry[] = [
   },
   {
     name: "report",
-    summary: "write the dashboard's views as one HTML file to share",
+    summary: "save the dashboard as one HTML file",
     json: "the file, its size and what it leaves out as JSON",
     examples: ["runs/shared", "runs/kitchen --out kitchen.html --episodes 100 --max-size 25"],
     load: async () => (await import("./report.js")).addReport,
   },
   {
     name: "backup",
-    summary: "copy a data folder's store, even while it is in use",
+    summary: "back up a data folder, even while a server is using it",
     json: "both folders as JSON",
     examples: ["runs/shared backups/monday"],
     load: async () => (await import("./backup.js")).addBackup,
   },
   {
     name: "conformance",
-    summary: "test a client against a real server",
+    summary: "test a client library against the protocol's rules",
     json: "each rule's outcome as JSON",
     examples: ["-- node adapter.js", "--only autoreset -- python adapter.py"],
     load: async () => (await import("./conformance.js")).addConformance,

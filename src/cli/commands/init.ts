@@ -10,8 +10,8 @@ import { type JsonFlag, printResult } from "../output.js";
 // Each runs as it is, with no key. An option that is commented out holds an example, and a test checks it too.
 
 const SERVE = `# A Rigline server. Paths are relative to this file, and flags override it.
-listen: 127.0.0.1:50051          # HOST:PORT or unix:PATH. Beyond loopback, it needs a token_file.
-data: runs/server                # Curricula and traces. Without it, they end with the server.
+listen: 127.0.0.1:50051          # HOST:PORT or unix:PATH. An address that other machines can reach needs a token_file.
+data: runs/server                # Stores curricula and traces. Without it, they are lost at exit.
 envs: ["gym:*"]                  # Ids and globs to serve besides cartpole, game24 and household
 
 # token_file: token.txt          # One token, or lines of ROLE TOKEN [NAME]
@@ -30,22 +30,22 @@ env: game24                      # Or household, gym:ID, py:module:factory, js:F
 policy: random                   # Or an ONNX file, or {model: provider/name, url: URL}
 designer:
   use: search                    # Or llm, with a model
-  band: [0.2, 0.8]               # The success rates that a lesson may have
+  band: [0.2, 0.8]               # Accept lessons with a success rate in this range
   tasks_per_round: 4
-epochs: 2                        # Rounds in all. Raise it and run again to go on.
-budget: {steps: 20000}           # For the whole run; it takes tokens and cost too
+epochs: 2                        # Total number of rounds. Raise it and run again to continue.
+budget: {steps: 20000}           # For the whole run. It can also limit tokens and cost.
 
 # name: my-curriculum            # This file's name by default
 # env_kwargs: {}                 # Arguments for the environment
 # success: positive_reward       # For an environment with no verifier of its own
 # tasks: {split: train}          # A filter, a list of ids, or seeds such as 0-99
 # held_out: {split: test}        # Scored, and never trained on
-# wrappers: [{contract: {use: max_steps, steps: 20}}]  # Under every lesson
+# wrappers: [{contract: {use: max_steps, steps: 20}}]  # Applied to every episode
 # data: runs/my-curriculum       # runs/NAME by default
 # export: out                    # Where accepted lessons and winning trajectories go
 `;
 
-const EXPERIMENT = `# Does an agent that changes its own state get better? Paths are relative to this file.
+const EXPERIMENT = `# Measures whether an agent improves by updating its own state. Paths are relative to this file.
 env: household
 agent: random                    # Or llm, onnx or js:FILE
 train_size: 20                   # Tasks to learn from
@@ -72,10 +72,12 @@ const TEMPLATES = {
 };
 
 export function addInit(program: Command): void {
-  const kind = new Argument("[kind]", "the command that it is for");
+  const kind = new Argument("[kind]", "the command that will read the config");
   program
     .command("init")
-    .description("write a commented config that runs as it is, with no key; it replaces no file")
+    .description(
+      "write an example config that runs without an API key; an existing file is never replaced",
+    )
     .addArgument(kind.choices(Object.keys(TEMPLATES)).default("serve"))
     .argument("[file]", "where to write it (default: KIND.yaml)")
     .action(init);
@@ -88,7 +90,7 @@ function init(kind: keyof typeof TEMPLATES, given: string | undefined, flags: Js
   writing(file, () => {
     if (lstatSync(file, { throwIfNoEntry: false })) {
       const fix = `Name another file: rigline init ${kind} FILE`;
-      throw new RiglineError("conflict", `${file} exists already, and stays as it is. ${fix}`);
+      throw new RiglineError("conflict", `${file} exists already, and was not changed. ${fix}`);
     }
     const target = checkOutput(file);
     mkdirSync(dirname(target), { recursive: true });

@@ -24,10 +24,10 @@ export function addMetrics(program: Command): void {
     .command("metrics")
     .description("print an experiment's metrics, as JSON, from its records alone")
     .argument("<records...>", "a metric_inputs.jsonl or a run's folder; several are compared")
-    .option("--report <dir>", "also write report.html, summary.md and CSV files there")
+    .option("--report <dir>", "also write report.html, summary.md and CSV files to this folder")
     .option(
       "--min-improvement <gain>",
-      "SEAGym's threshold for a supported update",
+      "the smallest gain that SEAGym's metrics count as an improvement",
       toNumber,
       MIN_IMPROVEMENT,
     )

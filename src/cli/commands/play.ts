@@ -33,12 +33,12 @@ interface Flags extends EnvironmentFlags, JsonFlag {
 
 export function addPlay(program: Command): void {
   addEnvironmentOptions(program.command("play"))
-    .description("step an environment by hand, one action a line")
+    .description("play one episode from the terminal, by typing one action on each line")
     .argument("<env>", "an environment id")
     .option("--wrappers <file>", "a wrapper set, in YAML or JSON")
     .option("--seed <seed>", "the episode's seed (default: a random one)", parseSeed)
-    .option("--task <id>", "a named task")
-    .option("--record <file>", "write the episode's trace here")
+    .option("--task <id>", "play this named task")
+    .option("--record <file>", "write the episode's trace to this file")
     .action(run);
 }
 
@@ -61,14 +61,14 @@ async function play(target: Target, flags: Flags): Promise<void> {
     throw new RiglineError("invalid_argument", `${ref.id} has no named tasks, so use --seed.`);
   }
   const planner = fixedPlanner(await loadWrappersToPlay(flags.wrappers, target), description, true);
-  // Found out now, and not after a long game.
+  // Checked first, so that a bad path does not lose a long game.
   if (record !== undefined) await checkRecord(record, target);
   const lanes = await Lanes.open(environments, ref, 1, { record: record !== undefined });
   try {
     const session = new PlaySession(lanes, flags);
     await session.start(planner({ laneSeed: freshSeed(), count: 0, seed, task }));
     for await (const line of typedLines(flags)) {
-      if (!(await session.obey(line))) break;
+      if (!(await session.handleLine(line))) break;
     }
     const { episode } = session;
     const stopped = "Stopped before the episode's end, so there is no verdict.";

@@ -22,10 +22,10 @@ export function addReplay(program: Command): void {
   addRuntimeOptions(program.command("replay"))
     .description("run a recorded episode again, and compare each step with the record")
     .argument("<trace>", "a trace file, or with --data the id of a stored trace")
-    .option("--data <dir>", "a server's data folder")
+    .option("--data <dir>", "the data folder that holds the stored trace")
     .option(
       "--env <id-or-glob...>",
-      "let the trace load these modules (js:, py: and gym:module:ID)",
+      "allow the trace to load these js:, py: or gym:module:ID environments",
     )
     .option("--quiet", "print only the conclusion")
     .action(replay);
@@ -63,7 +63,7 @@ async function replay(name: string, flags: Flags): Promise<void> {
   if (difference !== undefined) process.exitCode = 1;
 }
 
-/** Traces are long, and the reader that knows their lines is slow, so it only takes the odd ones. */
+/** The YAML parser gives line numbers but is slow on long traces, so it is used only if JSON parsing fails. */
 function readTrace(path: string): UserDocument {
   const text = readUserFile(path).toString();
   try {

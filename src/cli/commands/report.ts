@@ -19,20 +19,20 @@ interface Flags extends JsonFlag {
 
 export function addReport(program: Command): void {
   addRuntimeOptions(program.command("report"))
-    .description("write the dashboard's views as one HTML file to share")
+    .description("save the dashboard as one HTML file, which opens without a server")
     .argument("<folder>", "a data folder, even one in use, or an experiment's folder")
     .option("--out <file>", "the file to write (default: report.html in the folder)")
-    .option("--max-size <megabytes>", "the most that the file may take", parseMegabytes, 10)
-    .option("--episodes <count>", "the most episodes to hold", parseCount, 30)
-    .option("--no-frames", "draw no frames, and so run no environment")
+    .option("--max-size <megabytes>", "the maximum size of the file", parseMegabytes, 10)
+    .option("--episodes <count>", "the maximum number of episodes to include", parseCount, 30)
+    .option("--no-frames", "leave out the rendered frames, so that no environment is run")
     .option(
       "--env <id-or-glob...>",
-      "draw frames with these modules too (js:, py: and gym:module:ID)",
+      "allow these js:, py: or gym:module:ID environments to be loaded, to render frames",
     )
     .action(report);
 }
 
-/** The page itself takes some of the least. */
+/** The page's own script and style must fit in the minimum. */
 function parseMegabytes(text: string): number {
   if (Number(text) >= 0.2 && Number(text) <= 500) return Number(text);
   throw new InvalidArgumentError("It must be a number from 0.2 to 500.");

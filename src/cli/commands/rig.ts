@@ -27,12 +27,12 @@ interface Flags extends Pick<EnvironmentFlags, "supervision">, JsonFlag {
 
 export function addRig(program: Command): void {
   addRuntimeOptions(program.command("rig"))
-    .description("run the rigger on its own, or go on with a run")
-    .argument("<file>", "YAML or JSON")
+    .description("build a curriculum for a fixed policy, with no trainer; run it again to resume")
+    .argument("<file>", 'the run\'s config, in YAML or JSON; "rigline init rig" writes an example')
     .option("--data <dir>", "where the run is stored (default: runs/NAME beside the file)")
-    .option("--export <dir>", "write accepted lessons and winning trajectories here")
-    .option("--assisted", "also export lessons that hint or rewrite actions, and their wins")
-    .option("--accept-changes", "keep the run although its environment or policy has changed")
+    .option("--export <dir>", "write accepted lessons and winning trajectories to this folder")
+    .option("--assisted", "also export lessons that give hints or rewrite actions, and their wins")
+    .option("--accept-changes", "resume the run even though its environment or policy has changed")
     .action(rig);
 }
 
@@ -105,9 +105,12 @@ function outcomeAsText(outcome: RigRunResult): string {
     ...(spent.cost ? [`cost ${spent.cost.toFixed(4)}`] : []),
   ];
   const opening = {
-    done: epoch === startedAt ? "Done earlier: no round was left to run." : "Done.",
-    budget_spent: `Stopped. ${reason} Raise it and run again to go on.`,
-    interrupted: "Interrupted. Run again to go on.",
+    done:
+      epoch === startedAt
+        ? "Done earlier: every round has run. Raise epochs to run more."
+        : "Done.",
+    budget_spent: `Stopped. ${reason} Raise the budget and run again to continue.`,
+    interrupted: "Interrupted. Run again to continue.",
   }[status];
   const lines = [
     opening,

@@ -40,14 +40,30 @@ const PARENT_CHECK_MS = 500;
 export function addServe(program: Command): void {
   addAccessOptions(addOpenEnvOptions(addPythonOption(program.command("serve"))))
     .description("serve environments and curricula over gRPC")
-    .option("--config <file>", "a YAML config; flags override it")
-    .option("--listen <address>", `HOST:PORT or unix:PATH (default: ${DEFAULT_ADDRESS})`)
-    .option("--data <dir>", "where curricula are stored (default: in memory)")
-    .option("--env <id-or-glob...>", "also serve these environments")
-    .option("--workers <count>", "Python workers for each stream (default: one a core)", parseCount)
+    .option("--config <file>", "a server config in YAML or JSON; flags override it")
+    .option(
+      "--listen <address>",
+      `the address to listen on, as HOST:PORT or unix:PATH (default: ${DEFAULT_ADDRESS})`,
+    )
+    .option(
+      "--data <dir>",
+      "the folder that stores curricula and traces (default: keep them in memory)",
+    )
+    .option(
+      "--env <id-or-glob...>",
+      "allow these environment ids or globs, besides the built-in ones",
+    )
+    .option(
+      "--workers <count>",
+      "Python workers for each stream (default: one for each core)",
+      parseCount,
+    )
     .option("--dashboard <address>", "serve the dashboard at HOST:PORT")
     .option("--metrics <address>", "serve Prometheus metrics at HOST:PORT")
-    .option("--follow <address>", "serve the curricula of the lead at this address")
+    .option(
+      "--follow <address>",
+      "run as a follower, which serves the curricula of the lead server at this address",
+    )
     .addOption(new Option("--with-parent", "end when the parent process does").hideHelp())
     .addOption(new Option("--private", "serve the parent process alone").hideHelp())
     .action(serve);
@@ -66,7 +82,7 @@ async function serve(flags: Flags): Promise<void> {
   if (flags.private && follow !== undefined) {
     throw new RiglineError(
       "not_allowed",
-      'A private server loads any environment, so it follows no lead. Run "rigline serve --follow".',
+      'A private server loads any environment, so it cannot follow a lead. Run "rigline serve --follow".',
     );
   }
   const stopped = whenStopped(flags.private === true || flags.withParent === true);
@@ -110,7 +126,7 @@ async function serve(flags: Flags): Promise<void> {
   log.info({ version: VERSION, address: server.address, tls: access.tls !== undefined }, "started");
   warnOfExposure(listen, access);
   if (data === undefined && follow === undefined && !flags.private)
-    log.warn("No --data folder is set, so curricula end with this server.");
+    log.warn("No --data folder is set, so curricula will be lost when this server stops.");
   await stopped;
   // A private server's one client has stopped it, or has gone. A second signal cuts the wait short.
   const seconds = config.drain_timeout ?? DEFAULT_DRAIN_TIMEOUT;
@@ -128,8 +144,14 @@ function announce(flags: Flags, address: string, urls: Record<string, string | u
 
 function warnOfExposure(listen: string, { token, tls }: AccessOptions): void {
   if (isLoopback(hostOf(listen) ?? "localhost") || tls?.clientCa) return;
-  if (token === undefined) log.warn(`Anyone who can reach ${listen} can do anything on it.`);
-  else if (!tls) log.warn("With no TLS, tokens cross the network in the clear.");
+  if (token === undefined)
+    log.warn(
+      `Anyone who can reach ${listen} has full access to this server. Use --token-file to restrict it.`,
+    );
+  else if (!tls)
+    log.warn(
+      "Tokens cross the network in the clear. Use --tls-cert and --tls-key to encrypt them.",
+    );
 }
 
 function logFatalErrors(): void {
@@ -152,23 +174,29 @@ function whenStopped(withParent: boolean): Promise<void> {
 
 function addAccessOptions(command: Command): Command {
   return command
-    .option("--token-file <file>", "require a token from this file")
+    .option(
+      "--token-file <file>",
+      "require a token; the file holds one token, or lines of ROLE TOKEN [NAME]",
+    )
     .option(
       "--without-token",
-      "let anyone who reaches the address do anything, not just this OS user",
+      "give full access to anyone who can reach the address (default: only this OS user)",
     )
     .option("--tls-cert <file>", "serve TLS with this certificate, in PEM")
-    .option("--tls-key <file>", "the certificate's key")
-    .option("--tls-client-ca <file>", "require client certificates that this authority signed");
+    .option("--tls-key <file>", "the private key of --tls-cert, in PEM")
+    .option(
+      "--tls-client-ca <file>",
+      "require client certificates signed by this certificate authority",
+    );
 }
 
 function addOpenEnvOptions(command: Command): Command {
-  const rootEnv = new Option("--openenv-env <id>", "the environment at OpenEnv's root URL");
+  const rootEnv = new Option("--openenv-env <id>", "serve this environment at OpenEnv's root URL");
   return command
     .option(
       "--openenv [address]",
-      `also serve OpenEnv's clients, at HOST:PORT (default: ${OPENENV_DEFAULTS.listen})`,
+      `also serve the OpenEnv protocol, at HOST:PORT (default: ${OPENENV_DEFAULTS.listen})`,
     )
-    .option("--openenv-curriculum <name>", "the curriculum at OpenEnv's root URL")
+    .option("--openenv-curriculum <name>", "serve this curriculum at OpenEnv's root URL")
     .addOption(rootEnv.conflicts("openenvCurriculum"));
 }

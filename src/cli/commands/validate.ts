@@ -34,7 +34,7 @@ export function addValidate(program: Command): void {
     .description(
       "check a wrapper set, a rig file, an experiment or a server's config without running it",
     )
-    .argument("<file>", "YAML or JSON")
+    .argument("<file>", "the file to check, in YAML or JSON")
     .option("--env <id>", "also check that the wrappers fit this environment")
     .action(validate);
 }
@@ -44,7 +44,7 @@ async function validate(file: string, flags: Flags): Promise<void> {
   if (document.data === null) {
     throw new RiglineError(
       "invalid_wrappers",
-      `${file} is empty. A set with no wrappers is written [].`,
+      `${file} is empty. For a set with no wrappers, write [].`,
     );
   }
   if (isExperiment(document.data)) {

@@ -27,15 +27,30 @@ export interface AgentFlags {
 
 export function addAgentOptions(command: Command): Command {
   return command
-    .option("--model <name>", "for llm: provider/name (default: RIGLINE_MODEL)")
+    .option("--model <name>", "for llm: the model, as provider/name (default: RIGLINE_MODEL)")
     .option("--url <url>", "for llm: the model's base URL (default: RIGLINE_MODEL_URL)")
-    .option("--system-prompt <text>", "for llm: replaces the default")
-    .option("--text-only", "for llm: offer the model no tools")
-    .option("--history <steps>", "for llm: steps that it remembers (default: 20)", parseCount)
-    .option("--max-tokens <count>", "for llm: a hard cap on tokens", parseCount)
-    .option("--max-cost <amount>", "for llm: a hard cap, by the prices in --config", parseAmount)
+    .option("--system-prompt <text>", "for llm: use this system prompt instead of the default one")
+    .option("--text-only", "for llm: ask for text replies instead of tool calls")
+    .option(
+      "--history <steps>",
+      "for llm: how many past steps the prompt includes (default: 20)",
+      parseCount,
+    )
+    .option(
+      "--max-tokens <count>",
+      "for llm: stop before using more than this many tokens",
+      parseCount,
+    )
+    .option(
+      "--max-cost <amount>",
+      "for llm: stop before spending more than this, at the prices in --config",
+      parseAmount,
+    )
     .option("--data <dir>", "for llm: cache a hosted model's replies in this folder")
-    .option("--cache", "with --data: also cache a model at a URL, which must not be trained");
+    .option(
+      "--cache",
+      "with --data: also cache the replies of a model at --url; use it only if the model's weights do not change",
+    );
 }
 
 function parseAmount(text: string): number {

@@ -28,13 +28,16 @@ export interface EnvironmentFlags {
 }
 
 export function addPythonOption(command: Command): Command {
-  return command.option("--python <path>", "the Python that runs gym: and py: environments");
+  return command.option(
+    "--python <path>",
+    "the Python interpreter that runs gym: and py: environments",
+  );
 }
 
 /** For commands that run wrappers as a server would, but in this process. */
 export function addRuntimeOptions(command: Command): Command {
   return addPythonOption(command)
-    .option("--config <file>", "take hooks, models, python and deadlines from this server config")
+    .option("--config <file>", "read hooks, models, python and timeouts from this server config")
     .hook("preAction", async () => {
       const { config, python } = command.opts<{ config?: string; python?: string }>();
       if (config === undefined) return;
@@ -49,7 +52,10 @@ export function addRuntimeOptions(command: Command): Command {
 export function addEnvironmentOptions(command: Command): Command {
   return addRuntimeOptions(command)
     .option("--env-kwargs <json>", "arguments for the environment, as a JSON object")
-    .option("--success <rule>", "terminated, truncated, positive_reward, or a rule as JSON")
+    .option(
+      "--success <rule>",
+      "what counts as a success: terminated, truncated, positive_reward, or a rule as JSON",
+    )
     .option(
       "--max-episode-steps <count>",
       "truncate each episode after this many steps",

@@ -43,7 +43,7 @@ interface Place {
   readonly members?: ReadonlyMap<string, Place>;
 }
 
-/** It is plain data, so another thread may have made it. */
+/** Plain data, so that a file can be parsed on another thread. */
 export interface ParsedFile {
   readonly name: string;
   readonly data: Json;
@@ -105,7 +105,7 @@ export async function withDocument<T>(
   }
 }
 
-/** What pasting leaves in a file. The parser reports only the confusion that follows. */
+/** Common leftovers of pasting. The parser's own error would describe only their side effects. */
 const LEFTOVERS: readonly (readonly [RegExp, string])[] = [
   [/^\s*```/, "is a Markdown fence. Remove it"],
   [/^\s*\/[/*]/, 'starts with a comment, and only "#" comments are read. Remove it'],

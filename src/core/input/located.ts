@@ -25,7 +25,7 @@ export function showPath(path: DataPath): string {
     .join("");
 }
 
-/** The same error, seen from `path` further out. */
+/** The same error, with `path` put in front of its own. */
 export function relocate(error: unknown, path: DataPath): unknown {
   if (error instanceof LocatedError) {
     return new LocatedError(error.code, [...path, ...error.path], error.problem, error.lineWithin);

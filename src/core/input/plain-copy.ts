@@ -12,7 +12,7 @@ export function plainCopy(value: unknown, path: (string | number)[] = []): Json 
   if (typeof value === "function" || typeof value === "symbol") throw notPlain(typeof value, path);
   if (typeof value !== "object") return value as Json;
   if (path.length > MAX_DEPTH) {
-    const why = "it holds itself, or is nested too deeply.";
+    const why = "it contains itself, or is nested too deeply.";
     throw new LocatedError("invalid_argument", path.slice(0, 3), why);
   }
   const copyAt = (key: string | number, item: unknown): Json => {

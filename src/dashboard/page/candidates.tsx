@@ -30,7 +30,7 @@ export function Candidates({
       .filter(([fate]) => having(fate).length > 0)
       .map(([fate, { name }]) => [fate, `${name} ${having(fate).length}`]),
   );
-  const hint = `A candidate needs a witness, and a success rate in the band, ${between(band)}, which is shaded. The trainer's episodes will judge those on trial.`;
+  const hint = `A candidate is accepted if it has a winning trajectory (a witness) and its success rate is in the shaded range, ${between(band)}. Candidates on trial are judged by the training episodes.`;
   if (candidates.length === 0) {
     return (
       <Section title="Candidates">

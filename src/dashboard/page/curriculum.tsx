@@ -64,7 +64,8 @@ export function Curriculum({ name }: { name: string }) {
           </Heading>
           {view.wrappers.length > 0 && (
             <div class="row">
-              <span class="hint">Under every lesson:</span> <Wrappers wrappers={view.wrappers} />
+              <span class="hint">Applied to every episode:</span>{" "}
+              <Wrappers wrappers={view.wrappers} />
             </div>
           )}
           <Questions {...view} />
@@ -158,7 +159,7 @@ function Spending({ epochs, spent }: CurriculumView) {
     layer("Rigger", 1, "riggerSteps"),
   ];
   return (
-    <Section title="Spent" hint="A round's cost goes to the epoch that it ended.">
+    <Section title="Spent" hint="A round's cost is counted in the epoch that the round ended.">
       <div class="cards fill">
         <BarChart title="Steps" x={EPOCH} y={countAxis("Environment steps")} layers={steps} />
         {spent.tokens > 0 && (

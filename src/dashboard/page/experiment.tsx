@@ -77,7 +77,7 @@ function Verdicts({ runs }: Runs) {
           <p>
             {verdict
               ? `The mean score changed by ${gainText(verdict)} on the ${counted(verdict.tasks, "task")} of ${verdict.view}, from the first snapshot to the last. Faults, which count as losses: ${eachSide(verdict.faults)}.`
-              : "It comes once the last snapshot has played the final views."}
+              : "The verdict appears once the last snapshot has been evaluated on the final views."}
           </p>
         </section>
       ))}
@@ -114,7 +114,7 @@ function Charts({ runs }: Runs) {
         lines={lines}
       />
       <Gains
-        hint="The last snapshot's mean score less the first's, on the same tasks, with its 95% interval."
+        hint="The last snapshot's mean score minus the first's, on the same tasks, with its 95% interval."
         estimates={estimates}
       />
     </>
@@ -189,7 +189,7 @@ function CostAgainstGain({ runs }: Runs) {
   return (
     <Section
       title="Cost against gain"
-      hint="Training is all that made the last snapshot. The gain is the verdict's."
+      hint="The cost is that of all the training behind the last snapshot. The gain is the one in the verdict."
     >
       {units.length > 1 && (
         <Choice
@@ -222,7 +222,7 @@ function BetweenArms({ gains }: { gains: readonly Gain[] }) {
   return (
     <Section
       title="Between arms"
-      hint="Last snapshots, paired by task. Beneficial means that the second is better. With several runs, the test is over runs. With one run each, the luck of training is not covered."
+      hint="Last snapshots, paired by task. Beneficial means that the second is better. With several runs, the test is over runs. With one run each, the variation between training runs is not covered."
     >
       <Table
         label="Between arms"

@@ -105,15 +105,14 @@ function Totals({ evidence, candidates, heldOut, heldOutBefore, steps, tokens, m
 function Evidence({ tasks, faults, trainingEpisodes, freshRate }: Report["evidence"]) {
   const hint = [
     tasks.length > 0 && "The policy on training tasks, with no lesson.",
-    trainingEpisodes > 0 &&
-      `The round read ${counted(trainingEpisodes, "episode")} of the trainer's.`,
+    trainingEpisodes > 0 && `The round used ${counted(trainingEpisodes, "training episode")}.`,
     freshRate !== null && `Those on fresh tasks won ${percent(freshRate)}.`,
     faults > 0 && `The rollouts had ${counted(faults, "fault")}, each counted as a loss.`,
   ];
   return (
     <Section title="Evidence" hint={hint.filter(Boolean).join(" ")}>
       {tasks.length === 0 ? (
-        <p class="card hint">No task's own figures are stored for this round.</p>
+        <p class="card hint">No results for single tasks are stored for this round.</p>
       ) : (
         <Table
           label="Evidence"
@@ -131,7 +130,7 @@ function Evidence({ tasks, faults, trainingEpisodes, freshRate }: Report["eviden
 
 function Diagnosis({ findings, flaws, notes }: Report["diagnosis"]) {
   return (
-    <Section title="Diagnosis" hint="What the designer made of the evidence.">
+    <Section title="Diagnosis" hint="What the designer concluded from these episodes.">
       <ul class="card entries">
         {findings.map(({ kind, text }) => (
           <li>

@@ -104,7 +104,7 @@ function History({ history }: ServerView) {
       />
       <LineChart
         title="Latency"
-        caption="Of one step of a batch, rounded up."
+        caption="The time for one step of a batch, rounded up."
         x={x}
         y={{ name: "Milliseconds", show: decimal }}
         lines={[
@@ -150,7 +150,10 @@ function Streams({ streams, streamsLeftOut }: ServerView) {
 
 function Faults({ recentFaults }: ServerView) {
   return (
-    <Section title="Recent faults" hint="The infrastructure broke. A fault is never a score.">
+    <Section
+      title="Recent faults"
+      hint="Episodes that were cut short by an error, a crash or a timeout."
+    >
       {recentFaults.length === 0 ? (
         <p class="card hint">None since the server started.</p>
       ) : (

@@ -47,6 +47,6 @@ function fromReport({ views }: KeptViews, route: string): ViewAnswer<unknown> {
   if (Object.hasOwn(views, route)) return { view: views[route] };
   const message = route.startsWith(ROUTES.frames(""))
     ? "This report leaves out the frames."
-    : "This report does not hold it. The first page says what was left out.";
+    : "This report does not include this view. Its first page lists what was left out.";
   return { refusal: { code: "not_found", message } };
 }

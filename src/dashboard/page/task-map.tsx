@@ -31,7 +31,7 @@ export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
   return (
     <Section
       title="Tasks by epoch"
-      hint={`Each task's success, in per cent. Point at one for its episodes and faults. A blank was not measured.${more}`}
+      hint={`Each task's success, in per cent. Point at a cell for its episodes and faults. A blank cell was not measured.${more}`}
     >
       <div class="card stack">
         <div class="row spread">

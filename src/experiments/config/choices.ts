@@ -4,13 +4,14 @@ import { RiglineError } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { bad } from "../../curriculum/config.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
-import { moduleFingerprint } from "../../envs/fingerprint/javascript.js";
+import { moduleFiles, moduleFingerprint } from "../../envs/fingerprint/javascript.js";
 import { dataFingerprint } from "../../envs/fingerprint/javascript-inputs.js";
 import { importModule } from "../../envs/js/import.js";
+import { readUserFile } from "../../store/files.js";
 import { type CodeFingerprint, changedParts } from "../../util/code-fingerprint.js";
 import { suggest } from "../../util/text.js";
 import type { Adapter, RolloutAdapter, Setting, Updater } from "../adapters.js";
-import { moduleDigest } from "./module-digest.js";
+import { digestOf } from "../state.js";
 
 export interface Registries {
   readonly agents: Readonly<Record<string, Adapter<RolloutAdapter>>>;
@@ -125,4 +126,11 @@ async function fromModule<T>(
   throw refusal(
     `its default export must be an object with ${methods.join(" or ")}(), or a function that returns one.`,
   );
+}
+
+/** Changes with a module's text, and with that of every file that it imports by path. */
+function moduleDigest(path: string): string {
+  // For its message about a file that cannot be read.
+  readUserFile(path);
+  return digestOf(Buffer.concat([...moduleFiles(path).values()]));
 }

@@ -134,14 +134,14 @@ function drawBatches(config: ExperimentConfig, method: Method, tasks: TaskSet): 
 function parsePlan(data: Json, { splitId, pools, entries }: TaskSet): BatchPlan {
   const plan = parseWith(planSchema, data, "invalid_argument");
   if (![undefined, "unknown", splitId].includes(plan.split_id)) {
-    throw refusal(["split_id"], `the plan is for another split than ${show(splitId)}.`);
+    throw refusal(["split_id"], `the plan was made for a different split than ${show(splitId)}.`);
   }
   const check = (path: DataPath, listed: readonly string[], from: readonly Pool[]) => {
     const allowed = new Set(from.flatMap((pool) => pools[pool]));
     for (const [place, id] of listed.entries()) {
       if (allowed.delete(id)) continue;
       const problem = !entries.has(id)
-        ? "is no task of the index"
+        ? "is not in the task index"
         : listed.indexOf(id) < place
           ? "is listed twice"
           : `is not in the ${from.join(" or ")} split`;

@@ -1,6 +1,6 @@
 // An experiment's tasks and splits: from SEAGym's files, or from an environment.
 
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { fileDocument, withDocument } from "../../core/input/document.js";
 import { type DataPath, LocatedError, parseWith, under } from "../../core/input/located.js";
@@ -8,7 +8,9 @@ import { contentHash, type Json, type JsonObject, show } from "../../core/json.j
 import type { Seed } from "../../core/random.js";
 import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
 import { parseTasks } from "../../curriculum/config.js";
+import { harborTasks, pathDigest } from "../../envs/fingerprint/files.js";
 import { readUserFile } from "../../store/files.js";
+import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { decodeText } from "../../util/decode-text.js";
 import { counted, suggest } from "../../util/text.js";
 import type { Target } from "../../wrappers/config/compile.js";
@@ -65,7 +67,7 @@ const USUAL_SCORING = scoringSchema.parse({});
 export const refusal = (path: DataPath, problem: string) =>
   new LocatedError("invalid_argument", path, problem);
 
-/** An index runs to megabytes, so the slow parser that knows lines is kept for errors and for YAML. */
+/** An index can be megabytes long, so the slow YAML parser is used only for YAML and to locate errors. */
 export async function readData<T>(path: string, parse: (data: Json) => T): Promise<T> {
   const bytes = readUserFile(path);
   try {
@@ -188,7 +190,10 @@ function carve(given: Pools, config: ExperimentConfig): Pools {
     if (size === undefined || pools[pool].length > 0) continue;
     if (size >= pools.train.length) {
       const has = counted(pools.train.length, "task");
-      throw refusal([`${pool}_size`], `these would come out of train, which has only ${has}.`);
+      throw refusal(
+        [`${pool}_size`],
+        `${size} tasks would be taken from train, which has only ${has}. Choose a smaller number.`,
+      );
     }
     pools[pool] = sample(pools.train, size, config.plan_seed ?? config.seed, `split:${pool}`);
     const moved = new Set(pools[pool]);
@@ -204,9 +209,13 @@ function nameInEnvironment(entries: Map<string, TaskEntry>, pools: Pools, target
   for (const id of Object.values(pools).flat()) {
     const entry = entries.get(id) as TaskEntry;
     const named = [id, String(entry.source.task_name)].find((name) => known.has(name));
-    if (named === undefined) throw refusal(["env"], `it has no task for the index's ${show(id)}.`);
+    if (named === undefined)
+      throw refusal(["env"], `the environment has no task for ${show(id)} in the task index.`);
     if (owners.has(named)) {
-      throw refusal(["env"], `${show(owners.get(named))} and ${show(id)} are one task in it.`);
+      throw refusal(
+        ["env"],
+        `${show(owners.get(named))} and ${show(id)} are the same task in this environment.`,
+      );
     }
     owners.set(named, id);
     entries.set(id, { ...entry, named });
@@ -254,4 +263,19 @@ export function located(entry: TaskEntry, index?: string): IndexedTask {
     rewardKey,
     source: { ...source, ...Object.fromEntries(paths) },
   };
+}
+
+/** What a task index says of each task, and the files that it points to. */
+export async function tasksFingerprint(tasks: readonly IndexedTask[]): Promise<CodeFingerprint> {
+  const parts: Record<string, string> = {};
+  for (const { id, attributes, source } of tasks) {
+    const { local_path: local, dataset_path: dataset, task_name: name } = source;
+    const path = local || (dataset && join(String(dataset), String(name ?? "")));
+    const files =
+      typeof path === "string"
+        ? ((await pathDigest(path, harborTasks)) ?? (await pathDigest(path)))
+        : undefined;
+    parts[`the task ${id}`] = contentHash([attributes, files ?? null]);
+  }
+  return parts;
 }

@@ -73,7 +73,7 @@ function isSettled(episode: PlayedEpisode | undefined): boolean {
 function stoppedBy(problem: string): RiglineError {
   return new RiglineError(
     "unavailable",
-    `The run stopped. Run it again to go on from here. ${problem}`,
+    `The run stopped. Run it again to continue from here. ${problem}`,
   );
 }
 
@@ -159,14 +159,14 @@ export class EpisodeRunner {
     return left;
   }
 
-  /** Faults of unknown cause that recur are the state's or the task's doing, if the runner still works. */
+  /** A recurring fault of unknown cause is blamed on the agent or the task, provided that the runner still works. */
   private async throwIfOutage(lost: readonly Pending[], which: string): Promise<void> {
     const outage = lost.find(({ episode }) => episode?.blame === "outage");
     if (outage) throw stoppedBy(`${which} could not be played: ${outage.episode?.fault}`);
     if (lost.length === 0 || !this.run.config.stop_on_faults || (await this.isRunnerWorking()))
       return;
     throw stoppedBy(
-      `${which} faulted, and the runner now finishes no other trial either. If the agent ` +
+      `${which} faulted, and a trial that worked before now faults too. If the agent ` +
         `is the cause, set stop_on_faults: false to count them as losses. The first: ${lost[0]?.episode?.fault}`,
     );
   }

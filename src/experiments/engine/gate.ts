@@ -35,13 +35,16 @@ export async function judgeUpdate(
   const broken = newly("error", ...tried);
   if (broken.length * 2 > tried[1].length) {
     const share = `${broken.length} of ${counted(tried[1].length, "episode")}`;
-    return { kept: false, reason: `It failed the smoke test in ${share}: ${broken[0]?.error}` };
+    return {
+      kept: false,
+      reason: `The update failed the smoke test in ${share}: ${broken[0]?.error}`,
+    };
   }
   const played = await both({ name: "gate", mode: "gate", ids });
   const comparison = comparePaired(...played);
   const faults = newly("fault", ...played);
   if (faults.length > MAX_NEW_FAULTS * played[1].length) {
-    const reason = `It brought ${counted(faults.length, "new fault")}: ${faults[0]?.fault}`;
+    const reason = `The update caused ${counted(faults.length, "new fault")}: ${faults[0]?.fault}`;
     return { kept: false, reason, comparison };
   }
   const kept = RULES[keep](comparison);

@@ -3,7 +3,7 @@ import Database from "libsql";
 import { RiglineError } from "../../core/errors.js";
 import { type Json, parseJson, stringifyJson } from "../../core/json.js";
 import { JOURNAL_FILE, privateDatabaseFile } from "../../store/data-folder.js";
-import { whyStoreFailed } from "../../store/trouble.js";
+import { whyStoreFailed } from "../../store/sql.js";
 
 const VERSION = 1;
 

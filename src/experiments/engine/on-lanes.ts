@@ -43,7 +43,7 @@ export function isBadAction(error: unknown): boolean {
 }
 
 const CUT_SHORT =
-  "Some episodes were cut short by a step budget or a wrapper. With no verifier to ask, each is a loss, whatever it had done.";
+  "Some episodes were cut short by a step budget or a wrapper. The environment has no verifier that could judge them, so each counts as a loss.";
 
 export class OnLanes implements TrialRunner {
   private readonly lanes: Lanes[] = [];
@@ -136,7 +136,7 @@ export class OnLanes implements TrialRunner {
       // `rollOut` has played any outage again, so a fault that is left counts against the agent.
       if (fault) return { ...used, ...log.told(path), ...agentsFault(fault.cause) };
       if (!result?.verdict) {
-        const problem = `Nothing says whether an episode of ${description.name} is won.`;
+        const problem = `${description.name} does not report whether an episode is won.`;
         throw new RiglineError("no_verdict", `${problem} Give success: ${SUCCESS_RULE_HELP}.`);
       }
       if (result.isLostByDefault) this.warn(CUT_SHORT);

@@ -95,7 +95,7 @@ export class RecordBook {
     if ((budget?.cost ?? train_budget?.cost) === undefined) return;
     if (rows.some(({ cost }) => cost.total_tokens && cost.cost_usd === undefined))
       this.run.warn(
-        `${name} has used tokens with no price, which its limit on cost does not count.`,
+        `${name} has used a model with no price, so its cost limit does not count those tokens. Set the model's prices.`,
       );
   }
 

@@ -46,7 +46,7 @@ export class Spending {
     this.spent = journal.get<Spent>(this.key) ?? { tokens: 0, cost: 0 };
   }
 
-  /** Aborts, with the CapSpent as its reason, once a cap has refused something. Nothing half-paid is then kept. */
+  /** Aborts, with the CapSpent as its reason, once a cap has refused something. Unfinished work is then discarded. */
   get signal(): AbortSignal {
     return this.stopper.signal;
   }

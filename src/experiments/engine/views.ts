@@ -166,7 +166,7 @@ export class ViewRunner {
     this.hasWarned = true;
     const what = failed.fault === null ? "the agent failed" : "an episode faulted";
     this.run.warn(
-      `${this.run.id}: ${what} in ${failed.view_name}, and each such episode is a loss. The first: ${failed.error}`,
+      `${this.run.id}: ${what} in ${failed.view_name}, and each such episode counts as a loss. The first error: ${failed.error}`,
     );
   }
 

@@ -102,7 +102,9 @@ export async function parseRecords(
   }
   const warnings: string[] = [];
   if (torn)
-    warnings.push(`${torn.place} is torn (the last line is not whole JSON) and was left out.`);
+    warnings.push(
+      `${torn.place} is incomplete (the last line is not valid JSON) and was left out.`,
+    );
   if (repeats > 0)
     warnings.push(`${name}: left out ${counted(repeats, "row")} with a repeated key.`);
   return { rows, warnings };

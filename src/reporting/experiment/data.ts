@@ -89,9 +89,9 @@ function runNotes(arms: readonly Arm[], between: readonly ScoreChange[]): string
   const pooled = arms.filter(({ gains }) => gains.some(({ too_few_runs }) => too_few_runs));
   return [
     single &&
-      `With one run each, the luck of training is not covered, so other runs of these methods may compare differently: ${single}. Set runs to 3 or more to compare the methods themselves.`,
+      `With one run each, the variation between training runs is not covered, so other runs of these methods may compare differently: ${single}. Set runs to 3 or more to compare the methods themselves.`,
     few &&
-      `There are too few runs to tell a difference from the luck of training: ${few}. It takes ${MIN_RUNS} runs in all, and at least 2 of each method.`,
+      `There are too few runs to tell a difference from the variation between training runs: ${few}. It takes ${MIN_RUNS} runs in all, and at least 2 of each method.`,
     pooled.length > 0 &&
       `There are too few runs to rule out that others would undo the mean change, so its interval includes 0 for: ${pooled.map(({ name }) => name).join(", ")}. Each run's own verdict stands.`,
   ].filter((note): note is string => Boolean(note));

@@ -34,7 +34,7 @@ function gains({ arms }: ExperimentReport) {
     }),
   );
   const hint =
-    "The last snapshot's mean score less the first's, with its 95% interval, over all of an arm's runs. It widens when they disagree.";
+    "The last snapshot's mean score minus the first's, with its 95% interval, over all of an arm's runs. It widens when they disagree.";
   return <Gains hint={hint} estimates={estimates} />;
 }
 

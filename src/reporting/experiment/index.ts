@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import type { ReadRow } from "../../experiments/records/rows.js";
 import { checkOutput, writeOutput } from "../../store/output.js";
-import { toCsv } from "./csv.js";
+import { csvField } from "../csv.js";
 import { reportOf } from "./data.js";
 import { toHtml } from "./html.js";
 import { toMarkdown } from "./markdown.js";
+import type { Table } from "./tables.js";
 import { tablesOf } from "./tables.js";
 
 /** A report's files by name, from the rows of one run or of many. */
@@ -24,4 +25,9 @@ export async function writeReport(rows: readonly ReadRow[], folder: string): Pro
   for (const name of files.keys()) checkOutput(join(folder, name));
   for (const [name, text] of files) await writeOutput(join(folder, name), text);
   return [...files.keys()].map((name) => join(folder, name));
+}
+
+function toCsv({ columns, rows }: Table): string {
+  const header = columns.map(({ name }) => name.replaceAll(" ", "_"));
+  return [header, ...rows].map((row) => `${row.map(csvField).join(",")}\r\n`).join("");
 }

@@ -107,7 +107,7 @@ function verdicts({ arms }: ExperimentReport): Table {
     id: "verdicts",
     title: "Verdicts",
     caption:
-      "The last snapshot against the first, on one view chosen beforehand. Low and high bound a 95% interval. A faulted episode is a loss. A verdict is about its own run, and does not cover the luck of training. Each has its own 5% chance of a false finding.",
+      "The last snapshot against the first, on one view chosen beforehand. Low and high bound a 95% interval. A faulted episode is a loss. A verdict is about its own run, and does not cover the variation between training runs. Each has its own 5% chance of a false finding.",
     ...grid<Item>(runs, [
       RUN,
       ["method", "text", ({ arm }) => arm.method],
@@ -135,7 +135,7 @@ function finalViews(runs: readonly ReportedRun[]): Table {
     id: "final_views",
     title: "Held-out views",
     caption:
-      "Mean scores against the first snapshot, on the same tasks. Labels allow for all of a run's comparisons, so an interval may exclude 0 beside an inconclusive label.",
+      "Mean scores against the first snapshot, on the same tasks. Labels are corrected for all of a run's comparisons, so an interval may exclude 0 beside an inconclusive label.",
     ...grid(changes, [
       RUN,
       ["view", "text", ({ view }) => view],
@@ -150,7 +150,7 @@ function betweenArms({ between_arms: changes }: ExperimentReport): Table {
     id: "between_arms",
     title: "Between arms",
     caption:
-      "Last snapshots, paired by task; beneficial means that the second arm is better. Labels allow for the whole table. With several runs, the test is over runs, and intervals cover both the luck of training and the choice of tasks. With one run each, the luck of training is not covered.",
+      "Last snapshots, paired by task; beneficial means that the second arm is better. Labels are corrected for all the comparisons in the table. With several runs, the test is over runs, and intervals cover both the variation between training runs and the choice of tasks. With one run each, the variation between training runs is not covered.",
     ...grid(changes, [...SIDES, ...RUNS, ...CHANGE]),
   };
 }
@@ -236,7 +236,7 @@ function changes(runs: readonly ReportedRun[]): Table {
   return {
     id: "changes",
     title: "Every comparison",
-    caption: "The label alone is what a comparison would be called if it were the only one.",
+    caption: 'The column "label alone" has no correction for multiple comparisons.',
     isDetail: true,
     ...grid(
       runs.flatMap(({ name: run, metrics }) =>

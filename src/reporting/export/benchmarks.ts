@@ -16,7 +16,11 @@ export function writeAtif(episodes: Iterable<Transcript>, out: string, model?: s
     write(episode, atifOf(episode, { name: "rigline", version: VERSION, model_name: model }));
     count++;
   }
-  if (count === 0) throw new RiglineError("not_found", "Those paths hold no recorded episode.");
+  if (count === 0)
+    throw new RiglineError(
+      "not_found",
+      "Those paths hold no recorded episode. Record some with --record or record=True.",
+    );
   return count;
 }
 

@@ -56,7 +56,7 @@ function sourceOf(paths: readonly string[]): ExportSource {
   const other = paths.find((_, index) => found[index]?.length === 0);
   if (other === undefined) return { kind: "runs", runs: found.flat() };
   if (found.flat().length === 0) return { kind: "traces", paths };
-  throw invalid(`${other} holds no experiment, as the other paths do. Export it apart.`);
+  throw invalid(`${other} holds no experiment, but the other paths do. Export it separately.`);
 }
 
 function runsIn(path: string): RunRecords[] {

@@ -1,8 +1,8 @@
 import { RiglineError } from "../../core/errors.js";
 import { writePlainJson } from "../../core/input/plain-json.js";
 import { type Json, type JsonObject, jsonChunks } from "../../core/json.js";
-import { csvField } from "../../util/csv.js";
 import { printable, printableJson } from "../../util/printable.js";
+import { csvField } from "../csv.js";
 
 /** Every row of a table has the same keys, in the same order. */
 export type Rows = AsyncIterable<JsonObject> | Iterable<JsonObject>;
@@ -48,7 +48,7 @@ function csvLine(row: JsonObject): string {
   return Object.values(row).map(field).join(",");
 }
 
-/** In pieces, since a trace may be large. It keeps its tagged numbers, so that it still replays. */
+/** Yields a row in pieces, since its trace may be large. The trace keeps its tagged numbers, so it still replays. */
 function* jsonLine({ trace, ...cells }: JsonObject): Generator<string> {
   const line = printableJson(writePlainJson(cells));
   if (trace === undefined) return yield line;

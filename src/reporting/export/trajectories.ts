@@ -28,7 +28,7 @@ export async function exportTrajectories(
 ): Promise<Exported> {
   if (storedDefinition(store, name).env.id.startsWith("callable:")) {
     const problem =
-      "Wins are replayed, and this environment is a Python callable, which is never stored.";
+      "Exporting replays each win, but this curriculum's environment is a Python callable, which is not stored.";
     throw new RiglineError(
       "unknown_environment",
       `${problem} Use curriculum.demonstrations() in Python.`,

@@ -100,7 +100,7 @@ export class TrainerActivity {
   }
 }
 
-/** A traceback's cause is at its end, so the middle is what goes. */
+/** A traceback ends with its cause, so the middle is cut. */
 function abridged(cause: string): string {
   const half = MAX_CAUSE_LENGTH / 2;
   return cause.length <= MAX_CAUSE_LENGTH

@@ -33,7 +33,7 @@ const CACHED_COLUMNS = 3 * MAX_EPOCHS;
 
 /** What the views need of a stored epoch, which never changes. */
 interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
-  /** Of the round that started it, and so about the epoch before. */
+  /** From the round that started this epoch, so it describes the epoch before. */
   readonly round: Pick<EpochSummary, "observed" | "heldOut" | "heldOutFaults"> &
     Pick<EpochSpend, "riggerSteps" | "tokens" | "money">;
   readonly observed: readonly TaskResults[];
@@ -117,7 +117,7 @@ export class CurriculumViews {
     return { definition, settings: parseSettings(definition.settings), lastEpoch: listed.epoch };
   }
 
-  /** It must exist. */
+  /** The epoch must exist. */
   epoch(name: string, number: number): ReadEpoch {
     const stored = this.store.pastEpoch(name, number) as PastEpoch;
     const report = stored.report as Report | undefined;

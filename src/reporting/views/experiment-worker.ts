@@ -16,7 +16,7 @@ export interface FoundExperiment {
 const THREAD_FILE = new URL("../../../dist/reporting/views/experiment-thread.js", import.meta.url);
 const KEPT_MS = 60_000;
 
-/** A new thread takes longer to load and warm up than to work out most views. */
+/** An idle thread is kept, because starting one takes longer than computing most views. */
 let spare: { readonly thread: Worker; readonly expiry: NodeJS.Timeout } | undefined;
 
 export async function viewOnThread(found: FoundExperiment): Promise<ExperimentView> {

@@ -21,8 +21,8 @@ export async function openFolder(
 ): Promise<FolderViews> {
   const hasStore = existsSync(join(folder, STORE_FILE));
   const store = hasStore ? Store.read(folder) : Store.open();
-  const studioFor = environments && (() => ({ environments }));
-  const reader = new ViewReader({ store, folder, isLive: false, studioFor });
+  const frameSourceFor = environments && (() => ({ environments }));
+  const reader = new ViewReader({ store, folder, isLive: false, frameSourceFor });
   if (!hasStore && reader.experiments.list().length === 0) {
     store.close();
     const problem = `${folder} holds no ${STORE_FILE} and no experiment's records.`;

@@ -25,7 +25,7 @@ const MODES = ["rgb_array", "ansi"];
 const MAX_FRAMES = 500;
 const MAX_BYTES = 8 * MEGABYTE;
 const MAX_DRAWING_MS = 60_000;
-/** While trainers are stepping, each frame is followed by a rest of so many times its own time. */
+/** While trainers are stepping, each frame is followed by a pause of this multiple of its drawing time. */
 const REST = 1;
 const LANE = [0];
 
@@ -50,21 +50,21 @@ function modesOf({ actionSpace, metadata = "", whyNoReplay }: Description): stri
 }
 
 /** It throws if the environment cannot be loaded or drawn at all. */
-export async function drawEpisode(trace: Trace, studio: FrameSource): Promise<FramesView> {
+export async function drawEpisode(trace: Trace, source: FrameSource): Promise<FramesView> {
   if (isAgents(trace)) return { frames: [], note: null };
-  const replay = await planOf(studio.environments, trace, studio.pythonCallable);
+  const replay = await planOf(source.environments, trace, source.pythonCallable);
   const errors: unknown[] = [];
   for (const renderMode of modesOf(replay.description)) {
-    const film = new FrameRecorder(trace, studio);
+    const recorder = new FrameRecorder(trace, source);
     try {
       // Lanes listen to their signal for as long as it lives.
-      await withAnySignal([studio.signal], (signal) => film.shoot(replay, renderMode, signal));
+      await withAnySignal([source.signal], (signal) => recorder.record(replay, renderMode, signal));
     } catch (error) {
       errors.push(error);
-      if (film.frames.length === 0) continue;
-      film.note ??= `The replay stopped. ${messageOf(error)}`;
+      if (recorder.frames.length === 0) continue;
+      recorder.note ??= `The replay stopped. ${messageOf(error)}`;
     }
-    return { frames: film.frames, note: film.note ?? null };
+    return { frames: recorder.frames, note: recorder.note ?? null };
   }
   if (errors.length > 0) throw errors[0];
   return { frames: [], note: null };
@@ -83,22 +83,22 @@ class FrameRecorder {
 
   constructor(
     private readonly trace: Trace,
-    private readonly studio: FrameSource,
+    private readonly source: FrameSource,
   ) {
     this.expected = bareStepsOf(trace);
   }
 
-  async shoot(
+  async record(
     { ref, plan }: Awaited<ReturnType<typeof planOf>>,
     renderMode: string,
     signal: AbortSignal,
   ): Promise<void> {
-    const { environments } = this.studio;
-    const filmed: EnvironmentSource = {
+    const { environments } = this.source;
+    const recording: EnvironmentSource = {
       describe: (leg) => environments.describe(leg),
-      open: async (...request) => this.filmed(await environments.open(...request)),
+      open: async (...request) => this.recording(await environments.open(...request)),
     };
-    const lanes = await Lanes.open(filmed, ref, 1, { renderMode, signal });
+    const lanes = await Lanes.open(recording, ref, 1, { renderMode, signal });
     try {
       const { hasNext, next } = recordedActions(this.trace, lanes);
       await playActions(lanes, [plan], {
@@ -117,7 +117,7 @@ class FrameRecorder {
   }
 
   /** It has no `resetAndReplay`, so a Stage's steps are drawn too. */
-  private filmed(inner: Environment): Environment {
+  private recording(inner: Environment): Environment {
     return {
       description: inner.description,
       reset: async (lanes, starts, frame) => {
@@ -155,7 +155,7 @@ class FrameRecorder {
         this.last = { rendered, frame: await frameOf(rendered) };
       this.frames.push(this.last.frame);
       this.bytes += Object.values(this.last.frame ?? {}).join("").length;
-      await (this.studio.isBusy?.() ? sleep(REST * (performance.now() - started)) : giveWay());
+      await (this.source.isBusy?.() ? sleep(REST * (performance.now() - started)) : giveWay());
     }
   }
 

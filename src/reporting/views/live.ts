@@ -5,7 +5,7 @@ import type { Store } from "../../store/store.js";
 import type { LiveView } from "../api/server.js";
 import type { Experiments } from "./experiments.js";
 
-/** Stamps stand still for this many times as long as the views took, so all pages together take a hundredth. */
+/** Stamps stay unchanged for this many times as long as the views took, which limits pages to 1% of the server's time. */
 const REST = 100;
 const MIN_REST_MS = 500;
 const MAX_REST_MS = 5000;

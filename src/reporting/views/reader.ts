@@ -26,7 +26,7 @@ export interface ReaderOptions {
   readonly folder: string | undefined;
   readonly isLive: boolean;
   /** What draws an episode of this curriculum, or of none. Without it there are no frames. */
-  readonly studioFor?: ((curriculum: string | null) => FrameSource) | undefined;
+  readonly frameSourceFor?: ((curriculum: string | null) => FrameSource) | undefined;
 }
 
 /** Given for a caller who may not see held-out tasks. It throws if the trace holds one. */
@@ -59,7 +59,7 @@ const filterSchema = z
 export class ViewReader {
   readonly experiments: Experiments;
   private readonly curricula: CurriculumViews;
-  private readonly films = lruCache<Promise<FramesView>>(CACHED_RECORDINGS);
+  private readonly recordings = lruCache<Promise<FramesView>>(CACHED_RECORDINGS);
   private readonly oneAtATime = pLimit(1);
 
   constructor(private readonly options: ReaderOptions) {
@@ -139,15 +139,15 @@ export class ViewReader {
     { id, curriculum }: StoredEpisode,
     trace: Trace | undefined,
   ): Promise<FramesView> {
-    const studio = this.options.studioFor?.(curriculum);
-    if (!studio || !trace) return { frames: [], note: null };
+    const frameSource = this.options.frameSourceFor?.(curriculum);
+    if (!frameSource || !trace) return { frames: [], note: null };
     const { oneAtATime } = this;
     const draw = async () => {
       if (oneAtATime.activeCount + oneAtATime.pendingCount >= MAX_WAITING)
         throw new Error("Too many other episodes are being drawn. Try again soon.");
-      return oneAtATime(() => drawEpisode(trace, studio));
+      return oneAtATime(() => drawEpisode(trace, frameSource));
     };
-    return loadOnce(this.films, id, draw).catch((error) => ({
+    return loadOnce(this.recordings, id, draw).catch((error) => ({
       frames: [],
       note: `The episode cannot be drawn. ${messageOf(error)}`,
     }));

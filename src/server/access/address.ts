@@ -16,7 +16,7 @@ export function hostOf(listen: string, verb = "listen on"): string | undefined {
   );
 }
 
-/** The same for HTTP, whose clients have no use for a Unix socket. */
+/** The host of an HTTP address, which cannot be a Unix socket. */
 export function httpHostOf(listen: string): string {
   const host = /:\d+$/.test(listen) ? hostOf(listen) : undefined;
   if (host !== undefined) return host;

@@ -1,4 +1,4 @@
-// Decides each gRPC call on its headers, before any of its messages is read.
+// Admits or refuses each gRPC call by its headers, before any of its messages is read.
 
 import {
   type Metadata,
@@ -115,7 +115,7 @@ function identify(tokens: TokenTable, metadata: Metadata): Caller {
   return isRole(role) && includes(caller.role, role) ? { ...caller, role } : caller;
 }
 
-/** gRPC's own refusals of a message, in words that name the cause. */
+/** Rewrites gRPC's own errors for a malformed or oversized message, so that they name the cause. */
 function explained({ code, details, metadata }: Ending, limits: Limits): StatusObject | undefined {
   if (metadata?.get("rigline-code").length) return undefined;
   const refusal = (problem: string) => errorStatus(new RiglineError("invalid_argument", problem));

@@ -11,7 +11,7 @@ export interface CallAttempt {
   readonly caller?: Caller | undefined;
 }
 
-/** Anyone can cause a refusal, so they must not be able to fill the disk with them. */
+/** Anyone can cause a refusal, so logging them is rate-limited to keep the disk from filling. */
 const REFUSALS_A_SECOND = 10;
 
 /** Logs and counts the calls that reach a server. It is never given a token. */

@@ -1,6 +1,6 @@
 import { RiglineError } from "../../core/errors.js";
 
-/** Each may do all that those before it may. */
+/** Each role includes the permissions of those before it. */
 export const ROLES = ["viewer", "trainer", "evaluator", "follower"] as const;
 
 export type Role = (typeof ROLES)[number];

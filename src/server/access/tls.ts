@@ -11,7 +11,7 @@ export interface ServerTls {
   readonly clientCa?: Buffer | undefined;
 }
 
-/** Refuses at the start what would otherwise fail at each handshake, with no word of why. */
+/** Checks the files at start-up, since a bad one would otherwise fail each handshake with no explanation. */
 export function checkTls(
   setting: string,
   { cert, key, ca }: Partial<Record<"cert" | "key" | "ca", Buffer>>,

@@ -35,7 +35,7 @@ export function grantsOf(token: AccessOptions["token"]): readonly Grant[] | unde
 
 /** Tells who a token belongs to. */
 export class TokenTable {
-  /** By digest, so that the time of a look-up says nothing of a token. */
+  /** Keyed by digest, so that the timing of a look-up reveals nothing about a token. */
   private readonly callers: ReadonlyMap<string, Caller> | undefined;
 
   constructor(token: AccessOptions["token"]) {

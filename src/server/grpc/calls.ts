@@ -30,7 +30,7 @@ const MAX_DETAILS_LENGTH = 6000;
 /** How many errors of each code this process has sent. */
 export const errorCounts = new Map<ErrorCode, number>();
 
-/** An error as it goes in band. */
+/** An error as a message within a stream. */
 export function errorMessage(error: unknown): { code: ErrorCode; message: string } {
   const { code, message } = RiglineError.from(error);
   errorCounts.set(code, (errorCounts.get(code) ?? 0) + 1);
@@ -42,7 +42,7 @@ export function errorStatus(error: unknown): StatusObject {
   const { code, message } = errorMessage(error);
   const metadata = new Metadata();
   metadata.set("rigline-code", code);
-  // A traceback's cause is at its end, so the middle is what goes.
+  // A traceback ends with its cause, so the middle is cut.
   let details = message;
   for (
     let kept = MAX_DETAILS_LENGTH / 2;

@@ -11,7 +11,7 @@ import { invalid } from "./requests.js";
 export function clusterService({ cluster, curricula, store }: Context): ClusterServiceHandlers {
   const lead = (): Lead => {
     if (!(cluster instanceof Follower)) return cluster;
-    throw invalid(`It is itself a follower. Follow its lead, ${cluster.lead}.`);
+    throw invalid(`That server is itself a follower. Follow its lead, ${cluster.lead}.`);
   };
   return {
     Follow(call) {

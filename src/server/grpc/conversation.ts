@@ -50,7 +50,7 @@ export function converse<
   const inbox = new Inbox<Said<Start, Answer>>();
   call.on("data", (said: Said<Start, Answer>) => inbox.put(said));
   call.on("end", () =>
-    inbox.close(invalid("The client ended the stream while it was still needed.")),
+    inbox.close(invalid("The client ended the stream before the call had finished.")),
   );
   const cancel = () => {
     cancelled.abort();
@@ -109,7 +109,7 @@ export function converse<
     });
 }
 
-/** Hands over messages one at a time. The conversation takes turns, so it holds at most a couple. */
+/** A queue of the client's messages. The two sides take turns, so it holds at most two. */
 class Inbox<Message> {
   private readonly held: Message[] = [];
   private failure: Error | undefined;
@@ -117,7 +117,7 @@ class Inbox<Message> {
 
   put(message: Message): void {
     if (this.held.length < 2) this.held.push(message);
-    else this.close(invalid("The client sent answers that nobody asked for."));
+    else this.close(invalid("The client sent an `answer` without a `query`."));
     this.wake?.();
   }
 

@@ -22,7 +22,7 @@ export async function checkOpening(context: Context, request: OpenRequest): Prom
   });
 }
 
-/** Whoever could choose a split could train on another's held-out tasks, or lock others out of theirs. */
+/** Without this check, a trainer could train on another curriculum's held-out tasks, or hold out its training tasks. */
 export async function checkSplit(
   { role, catalog, heldOut }: Context,
   { ref, tasks: chosen, heldOut: own }: Pick<ImportRequest, "ref" | "tasks" | "heldOut">,
@@ -48,7 +48,7 @@ export function isNameAlone({
 }
 
 /** Anyone may see a held-out score. The cause of a fault may quote the task. */
-export function screened(report: Report, role: Role): Report {
+export function redactHeldOut(report: Report, role: Role): Report {
   if (!report.heldOut || seesHeldOut(role)) return report;
   return { ...report, heldOut: { ...report.heldOut, faultCauses: [] } };
 }

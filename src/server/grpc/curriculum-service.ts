@@ -1,22 +1,26 @@
+import { once } from "node:events";
 import { Follower } from "../../cluster/follower.js";
+import { batchOf } from "../../core/batch.js";
 import { overLimit } from "../../core/input/limits.js";
 import type { JsonObject } from "../../core/json.js";
+import { stringifyJson } from "../../core/json.js";
 import { summarizeWarnings } from "../../core/warnings.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { exportCurriculum, storedDefinition } from "../../curriculum/export-file.js";
 import type { Report } from "../../rigger/report.js";
-import { counted } from "../../util/text.js";
+import { counted, wellFormed } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
+import { encodeBatch } from "../../wire/batch.js";
 import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
 import type { LlmDesigner__Output } from "../../wire/generated/rigline/v1/LlmDesigner.js";
 import type { RiggerSettings__Output } from "../../wire/generated/rigline/v1/RiggerSettings.js";
+import { encodeDescription } from "../../wire/space.js";
 import { environmentsFor } from "../access/held-out.js";
 import { requireRole } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { preferShortPauses } from "../ops/engine-flags.js";
-import { unary } from "./calls.js";
-import { checkOpening, checkSplit, screened } from "./curriculum-access.js";
-import { streamDemonstrations } from "./demonstrations-stream.js";
+import { errorMessage, unary } from "./calls.js";
+import { checkOpening, checkSplit, redactHeldOut } from "./curriculum-access.js";
 import { forwardingService } from "./forwarding.js";
 import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
@@ -41,29 +45,32 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
     const report =
       row.report === undefined
         ? undefined
-        : screened(encodeReport(await recounted(row.report as Report)), role);
+        : redactHeldOut(encodeReport(await recounted(row.report as Report)), role);
     return { epoch: { number: row.number, lessons, report } };
   };
 
   /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
-  const everywhere = async (curriculum: Curriculum, asked: Asked, number?: number) => {
+  const announceEpoch = async (curriculum: Curriculum, asked: Asked, number?: number) => {
     const answer = await epochOf(curriculum, asked, number);
     await cluster.spread();
     return answer;
   };
 
-  const warned = async <Answer>(curriculum: Curriculum, answer: Answer) => {
+  const withWarnings = async <Answer>(curriculum: Curriculum, answer: Answer) => {
     const target = { ...curriculum.target, environments: environmentsFor(context, curriculum) };
     const sets = curriculum.epoch.lessons.map(({ set }) => set);
-    const doubts = await context.stages.check(target, sets);
-    const warnings = [curriculum.split.warning, summarizeWarnings(target.description, doubts)];
+    const stageWarnings = await context.stages.check(target, sets);
+    const warnings = [
+      curriculum.split.warning,
+      summarizeWarnings(target.description, stageWarnings),
+    ];
     return { ...answer, warning: warnings.filter(Boolean).join("\n") };
   };
 
   return {
     OpenCurriculum: unary(async (request) => {
       await checkOpening(context, request);
-      // Now, since at the first round it would hold up the curriculum's streams.
+      // Loaded now, because loading it at the first round would stall the curriculum's streams.
       await loadRigger();
       preferShortPauses();
       const curriculum = await curricula.open({
@@ -81,7 +88,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
           actions: decodeJson(actionsJson, "A witness", limits),
         })),
       });
-      return warned(curriculum, await everywhere(curriculum, request));
+      return withWarnings(curriculum, await announceEpoch(curriculum, request));
     }),
     ListCurricula: unary(() => ({ curricula: store.curricula() })),
     GetEpoch: unary(async (request) =>
@@ -103,11 +110,11 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
         weight,
       }));
       const number = await curriculum.set(lessons, await lessonsKey(request));
-      return warned(curriculum, await everywhere(curriculum, request, number));
+      return withWarnings(curriculum, await announceEpoch(curriculum, request, number));
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);
-      return everywhere(
+      return announceEpoch(
         curriculum,
         request,
         await curriculum.rollback(request.number, rollbackKey(request.key, request.number)),
@@ -128,7 +135,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       const curriculum = await curricula.open(request);
       const answer = { name: request.name, epoch: curriculum.epoch.number };
       await cluster.spread();
-      return warned(curriculum, answer);
+      return withWarnings(curriculum, answer);
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) => serveRound(context, cluster, call),
@@ -163,4 +170,39 @@ function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
 
 function decodeLlmDesigner({ model, objective }: LlmDesigner__Output) {
   return { model: model?.model || undefined, url: model?.url || undefined, objective };
+}
+
+type Call = Parameters<CurriculumServiceHandlers["ListDemonstrations"]>[0];
+
+async function streamDemonstrations(context: Context, call: Call): Promise<void> {
+  const cancelled = new AbortController();
+  const { signal } = cancelled;
+  const cancel = () => cancelled.abort();
+  call.on("cancelled", cancel).on("error", cancel);
+  try {
+    const { since, assisted, lucky } = call.request;
+    const { demonstrations } = await import("../../rigger/demonstrations.js");
+    const curriculum = await context.curricula.get(call.request.curriculum);
+    const { description } = curriculum.target;
+    call.write({ description: encodeDescription(description) });
+    const warn = (text: string) => void call.write({ warning: wellFormed(text) });
+    const environments = environmentsFor(context, curriculum);
+    const options = { since, assisted, lucky, signal, warn, environments };
+    for await (const found of demonstrations(curriculum, options)) {
+      const demonstration = {
+        task: found.task.id,
+        seed: String(found.task.seed),
+        wrappersJson: stringifyJson(found.set.data),
+        assisted: found.assisted,
+        epoch: found.epoch,
+        observations: encodeBatch(found.observations),
+        actions: encodeBatch(batchOf(description.actionSpace, found.actions)),
+        rewards: [...found.rewards],
+      };
+      if (!call.write({ demonstration })) await once(call, "drain", { signal });
+    }
+  } catch (error) {
+    if (!signal.aborted) call.write({ error: errorMessage(error) });
+  }
+  if (!signal.aborted) call.end();
 }

@@ -17,7 +17,7 @@ import { encodeLesson } from "./responses.js";
 
 const OPENINGS_KEPT = 256;
 
-/** A follower's CurriculumService. The lead answers; without it, the follower says what it knows. */
+/** A follower's CurriculumService. It forwards calls to the lead, and answers reads from its own copy while the lead is unreachable. */
 export function forwardingService(
   follower: Follower,
   { models, role }: Context,

@@ -179,10 +179,13 @@ export class LanesStream {
     const release = quotas.hold("total_lanes", count);
     let lanes: Lanes | undefined;
     let trainer: TrainerLanes | undefined;
-    let doubts: string[];
+    let stageWarnings: string[];
     try {
       const timed = { ...ref, stepTimeout };
-      doubts = await this.context.stages.check({ environments, ref: timed, description }, sets);
+      stageWarnings = await this.context.stages.check(
+        { environments, ref: timed, description },
+        sets,
+      );
       lanes = await Lanes.open(environments, timed, count, options);
       if (this.closed) throw new RiglineError("cancelled", "The stream was closed.");
       trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset], {
@@ -209,21 +212,26 @@ export class LanesStream {
       environment: ref.id,
       curriculum: request.curriculum || null,
     };
-    const warning = summarizeWarnings(lanes.description, doubts);
+    const warning = summarizeWarnings(lanes.description, stageWarnings);
     return { opened: { ...encodeDescription(lanes.description), warning } };
   }
 
   private async plannerFor(request: Open__Output) {
     const { curricula, store, role } = this.context;
     if (request.curriculum === "") {
-      if (request.heldOut) throw invalid("Only a curriculum has held-out tasks, so name one.");
+      if (request.heldOut)
+        throw invalid(
+          "Only a curriculum has held-out tasks. Name a curriculum, or leave out held_out.",
+        );
       const { target, set } = await decodeWrapped(this.context, request);
       if (set.wrappers.length > 0) store.transaction(() => store.putWrapperSet(set.data));
       const planner = fixedPlanner(set, target.description, request.record);
       return { target, planner, environments: target.environments, sets: [set] };
     }
     if (request.environment || request.wrappers) {
-      throw invalid("A curriculum brings its own environment and wrappers, so name neither.");
+      throw invalid(
+        "A curriculum brings its own environment and wrappers, so leave both out of the request.",
+      );
     }
     if (request.heldOut) requireRole(role, "evaluator", "A stream of held-out tasks");
     const curriculum = await curricula.get(request.curriculum);

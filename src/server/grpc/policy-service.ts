@@ -76,7 +76,7 @@ async function runEvaluation(
 ): Promise<EvaluateResponse> {
   const { actionNoise, deterministic } = start;
   if (!(actionNoise >= 0 && actionNoise <= 1)) {
-    throw invalid(`action_noise is a chance, from 0 to 1, not ${actionNoise}.`);
+    throw invalid(`action_noise must be a probability from 0 to 1, not ${actionNoise}.`);
   }
   const tokens = start.maxTokens === undefined ? undefined : Number(start.maxTokens);
   const meter = new Meter({ tokens, cost: start.maxCost });
@@ -107,7 +107,9 @@ async function runEvaluation(
     return { evaluation: { ...encode(evaluation), usage: usage(), warning } };
   }
   if (start.environment || start.wrappers || start.tasks) {
-    throw invalid("A curriculum brings its own environment, wrappers and tasks, so name none.");
+    throw invalid(
+      "A curriculum brings its own environment, wrappers and tasks, so leave them out of the request.",
+    );
   }
   const curriculum = await context.curricula.get(start.curriculum);
   const { epoch, lessons, heldOut } = await evaluateCurriculum(curriculum, policy, {

@@ -13,7 +13,7 @@ interface Upstream {
 type Downstream<Request, Response> =
   ServerWritableStream<Request, Response> | ServerDuplexStream<Request, Response>;
 
-/** Passes a call whose responses stream to the lead. Trouble on the way is an error in band. */
+/** Forwards a server-streaming call to the lead. A failure is sent as an error message within the stream. */
 export async function relayResponses<Request, Response>(
   { link, role }: Upstream,
   method: string,

@@ -95,7 +95,9 @@ export function decodeSelection(
   if (!message) return undefined;
   const { seeds, ids, filterJson } = message;
   if ([seeds, ids, filterJson].filter((each) => each.length > 0).length !== 1) {
-    throw invalid("Choose tasks by one means: some seeds, some ids, or a filter.");
+    throw invalid(
+      "Choose tasks by exactly one of seeds, ids or a filter, and do not leave it empty.",
+    );
   }
   if (ids.length > 0) return { ids };
   if (filterJson !== "") return { filter: decodeObject(filterJson, "The task filter", limits) };

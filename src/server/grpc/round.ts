@@ -11,7 +11,7 @@ import type { EndEpochStart__Output } from "../../wire/generated/rigline/v1/EndE
 import { restrictionFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 import { type Conversation, converse } from "./conversation.js";
-import { screened } from "./curriculum-access.js";
+import { redactHeldOut } from "./curriculum-access.js";
 import { invalid } from "./requests.js";
 import { encodeReport } from "./responses.js";
 import { roundKey } from "./retry-keys.js";
@@ -40,13 +40,13 @@ async function runRound(
 ): Promise<EndEpochResponse> {
   const { curricula, events, languageModels, role } = context;
   const { deterministic } = start;
-  const answer = (report: Report) => ({ report: screened(encodeReport(report), role) });
+  const answer = (report: Report) => ({ report: redactHeldOut(encodeReport(report), role) });
   if (start.baseline && !start.policy)
     throw invalid("A baseline is compared with a policy, so give a policy too.");
   const { endEpoch } = await loadRigger();
   const curriculum = await curricula.get(start.curriculum);
   const key = await roundKey(context, start, curriculum);
-  // Not after the queue, where a cancellation would claim that nothing had been stored.
+  // Checked before the round is queued, or cancelling a retry would wrongly report that nothing was stored.
   const earlier = curriculum.startedBy(key, "rigger");
   if (earlier) return answer(earlier.report as Report);
   const meter = new Meter({

@@ -6,7 +6,7 @@ import { type Caller, isLoopback, type TokenTable } from "../access/tokens.js";
 /** Any page that the user visits can make the browser call a local port. This refuses those calls. */
 export function refuseOtherSites(headers: IncomingHttpHeaders, takesAnyHost: boolean): void {
   const { host = "", origin } = headers;
-  // A page whose own name now resolves to this machine passes for the same origin.
+  // After DNS rebinding, another site's page would pass as the same origin.
   if (!takesAnyHost && !isLoopback(host.replace(/:\d+$/, "").toLowerCase())) {
     throw new RiglineError(
       "not_allowed",

@@ -87,7 +87,7 @@ function siteOf(context: Context, stopped: AbortSignal): HttpSite<Route> {
     store,
     folder: context.dataFolder,
     isLive: true,
-    studioFor: (name) => ({
+    frameSourceFor: (name) => ({
       environments: catalog,
       pythonCallable: loaded(name)?.target.ref.pythonCallable,
       isBusy: () => activity.isBusy,
@@ -136,7 +136,8 @@ function screenOf(context: Context): Screen {
   return (trace) =>
     refuseHeldOutTrace(context, trace).catch((error) => {
       const { code, message } = RiglineError.from(error);
-      const doubt = "The episode may be held out, since its environment cannot be asked.";
+      const doubt =
+        "The episode may be held out. That cannot be checked, because its environment did not load.";
       throw new RiglineError(
         "not_allowed",
         code === "not_allowed" ? message : `${doubt} ${message}`,

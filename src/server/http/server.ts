@@ -80,7 +80,10 @@ export async function startHttp<Route extends string>(
       // Without the slash, a page's relative links would lose the token.
       const inPath = rest.length > 0 ? [key] : undefined;
       caller = isTokenInPath
-        ? tokens.identify(inPath, "Open the whole URL that it gave, with its last slash.")
+        ? tokens.identify(
+            inPath,
+            "Open the whole URL that the server printed, including its last slash.",
+          )
         : identify(message.headers, tokens);
       const route = site.routeOf(request);
       requireRole(caller.role, site.routes[route], route);
@@ -167,7 +170,7 @@ async function readBody(message: IncomingMessage, limits: Limits): Promise<strin
       if (size <= limits.http_message_mb * MEGABYTE) chunks.push(chunk);
     }
   } catch {
-    throw new RiglineError("cancelled", "The client left in mid-request.");
+    throw new RiglineError("cancelled", "The client disconnected before its request was complete.");
   }
   checkBytes(limits, "http_message_mb", "The request", size);
   return Buffer.concat(chunks).toString();

@@ -114,7 +114,7 @@ function locate({ method, path }: HttpRequest, root: Source): { source: Source; 
 function noRoute({ method, path }: HttpRequest): RiglineError {
   return new RiglineError(
     "not_found",
-    `There is no ${method} ${show(path)}. Episodes run on the WebSocket /ws. It, /schema, ` +
+    `There is no ${method} ${show(path)}. Episodes run on the WebSocket /ws. The routes /ws, /schema, ` +
       "/metadata, /health and POST /mcp are under /, /curricula/NAME and /envs/ID.",
   );
 }

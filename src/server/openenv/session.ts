@@ -70,7 +70,7 @@ export class OpenEnvSession {
     const started = performance.now();
     const steps = await trainer.step(LANE, batchOf(description.actionSpace, [action]));
     this.context.metrics?.noteStep(1, started);
-    // Closing the lane under a step ends it with a fault that is none of the environment's.
+    // Closing the lane during a step causes a fault that is not the environment's.
     this.requireOpen();
     this.shown?.faulted(steps.faults);
     const [ended] = steps.ended;
@@ -133,7 +133,7 @@ export class OpenEnvSession {
     return { episode_id: id, step_count: steps, done, rigline: facts };
   }
 
-  /** Does not wait its turn, so it also ends a step that is stuck. */
+  /** Skips the queue of requests, so it also ends a step that is stuck. */
   async close(): Promise<void> {
     this.closed = true;
     this.shown?.closed();

@@ -23,7 +23,7 @@ export class Sessions {
     private readonly caller?: Caller,
   ) {}
 
-  /** The same sessions as a caller meets them: it finds only its own, and they have its role. */
+  /** One caller's view of the sessions. It finds only its own, and they have its role. */
   of(caller: Caller): Sessions {
     const context = { ...this.context, role: caller.role };
     return new Sessions(context, this.most, this.timeoutMs, this.entries, caller);
@@ -43,7 +43,7 @@ export class Sessions {
   find(id: Json | undefined): OpenEnvSession {
     const entry = typeof id === "string" ? this.entries.get(id) : undefined;
     if (!entry || entry.owner !== this.caller) {
-      const problem = `No session has the id ${show(id)}. One ends with its WebSocket, or when silent.`;
+      const problem = `No session has the id ${show(id)}. A session ends when its WebSocket closes, or after it has been idle. Open a new one.`;
       throw new RiglineError("not_found", problem);
     }
     entry.timer.refresh();

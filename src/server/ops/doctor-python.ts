@@ -77,7 +77,7 @@ async function probe(python: string): Promise<Facts> {
   try {
     return JSON.parse(output.toString().trim().split("\n").at(-1) ?? "");
   } catch {
-    throw new Error(`"${python}" does not answer as Python does.`);
+    throw new Error(`"${python}" did not behave like a Python interpreter.`);
   }
 }
 
@@ -103,7 +103,12 @@ function examinePackage(facts: Facts): Finding {
   }
   const version = [rigline, installed.rigline].find((each) => each !== VERSION);
   if (version === undefined) return { name, status: "ok", detail: VERSION };
-  return { name, status: "absent", detail: `for what ${VERSION} has and ${version} lacks`, fix };
+  return {
+    name,
+    status: "absent",
+    detail: `for the newest features: it is version ${version}, and the server is ${VERSION}`,
+    fix,
+  };
 }
 
 function examineExtras(facts: Facts): Finding[] {

@@ -1,7 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { status, type UntypedServiceImplementation } from "@grpc/grpc-js";
 
-/** It has no code of ours, so clients take it for a lost connection and try again. */
+/** It carries no Rigline error code, so clients treat it as a lost connection and retry. */
 export const STOPPING = { code: status.UNAVAILABLE, details: "The server is stopping." };
 
 /** These run until their client leaves, so nothing is gained by waiting for them. */
@@ -33,7 +33,7 @@ export class Drain {
     return Object.fromEntries(counted);
   }
 
-  /** For a call that must be told to wind up. Returns a function that withdraws the listener. */
+  /** Calls the listener when draining begins. Returns a function that removes the listener. */
   onBegin(listener: () => void): () => void {
     if (this.onIdle) queueMicrotask(listener);
     else this.listeners.add(listener);

@@ -18,7 +18,7 @@ export const PROBLEMS = Object.keys(AFFECTED) as Problem[];
 
 const CHECK_MS = 1000;
 
-/** What is wrong with a server. It looks once a second, so that asking costs nothing. */
+/** The server's current problems. They are checked once a second, so a health request is cheap. */
 export class Health {
   problems: readonly Problem[] = [];
   private isStopping = false;

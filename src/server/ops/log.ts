@@ -9,7 +9,7 @@ export const log = pino(
   { write: (line) => stderr.write(printableJson(line)) },
 );
 
-/** A line that cannot be written, as on a full disk, is dropped with the stream that would hoard it. */
+/** After a failed write, as on a full disk, the stream is replaced so that it does not buffer lines forever. */
 function openStderr(): DestinationStream {
   return destination({ dest: 2, sync: true }).on("error", () => {
     stderr = openStderr();

@@ -166,7 +166,7 @@ def test_check_names_what_is_wrong_with_each_task(make_task):
 def test_training_on_a_canary_warns(rig, make_task):
     make_task(name="plain")
     env_id = make_task({"instruction.md": "<!-- a canary GUID 1234 -->\n\nAnswer."}, "marked")
-    with pytest.warns(RuntimeWarning, match='1 task of .*"marked", whose canary'):
+    with pytest.warns(RuntimeWarning, match='1 task of .*"marked", whose authors ask'):
         rig.curriculum("careless", env_id)
     with warnings.catch_warnings():
         warnings.simplefilter("error")

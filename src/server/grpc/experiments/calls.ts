@@ -104,6 +104,6 @@ export async function serveUpdates(
   // The cause might quote a held-out task.
   throw new RiglineError(
     "cancelled",
-    "The experiment stopped before its end. Its own caller was told why.",
+    "The experiment stopped before its end. The cause was reported to the client that started it.",
   );
 }

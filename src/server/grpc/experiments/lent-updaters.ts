@@ -48,7 +48,7 @@ export class LentUpdaters {
       if (Date.now() >= end) {
         throw new RiglineError(
           "not_found",
-          `No client came to serve the updater ${show(name)} in ${seconds} s.`,
+          `No client offered the updater ${show(name)} within ${seconds} s. Start that client, or raise the updater's wait.`,
         );
       }
     }

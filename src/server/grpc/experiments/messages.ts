@@ -23,7 +23,7 @@ interface Line<Query> {
   hear(): Promise<{ readonly answer?: AdapterReply | null | undefined }>;
 }
 
-/** A client that leaves or breaks the protocol says nothing of the state, so it stops the run unscored. */
+/** If the client leaves or breaks the protocol, the agent is not to blame, so the run stops without a score. */
 export function asker<Query>(line: Line<Query>): Ask<Query> {
   let last: Promise<unknown> = Promise.resolve();
   return (query) => {
