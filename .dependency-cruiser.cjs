@@ -45,8 +45,8 @@ module.exports = {
     {
       name: "no-cycles",
       severity: "error",
-      from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+      from: { pathNot: "^src/wire/generated/" },
+      to: { circular: true },
     },
     {
       name: "the-client-loads-no-server",
