@@ -1,8 +1,9 @@
 import { z } from "zod";
+import type { Description } from "../../../core/environment.js";
 import type { Json } from "../../../core/json.js";
 import { isWin } from "../../../lanes/episode.js";
+import type { Rollout } from "../../../lanes/rollout.js";
 import { groupBy, median } from "../../../util/arrays.js";
-import type { Round } from "../../designer.js";
 
 /** Actions that mostly cost more than the usual step. Training soon drives them out, even where a win needs them. */
 export const finesSchema = z.object({ actions: z.array(z.number()), usual: z.number() });
@@ -11,7 +12,13 @@ export type Fines = z.output<typeof finesSchema>;
 
 const TELLING_USES = 10;
 
-export function findFines({ description, plainRollouts }: Round): Fines | undefined {
+export function findFines({
+  description,
+  plainRollouts,
+}: {
+  readonly description: Description;
+  readonly plainRollouts: readonly Rollout[];
+}): Fines | undefined {
   // Where a loss ends the episode, sparing the policy its price could make losing pay.
   const canDie = plainRollouts.some((each) => each.terminated && !isWin(each));
   if (description.actionSpace.kind !== "discrete" || canDie) return undefined;

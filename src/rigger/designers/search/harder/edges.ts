@@ -6,7 +6,7 @@ import type { Sighting } from "../../../habits/habits.js";
 import { watch } from "../../../habits/watch.js";
 import { LevelSearch } from "../../../level-search.js";
 import type { Proposal } from "../../../validator.js";
-import type { Actions } from "./family.js";
+import type { Actions } from "./workshop.js";
 
 /** A task that a habit loses, and actions that win it. */
 export interface Case {

@@ -1,21 +1,6 @@
 import type { Json, JsonObject } from "../../../../core/json.js";
-import type { Task } from "../../../../core/tasks.js";
-import type { Rollout } from "../../../../lanes/rollout.js";
 import type { SpottedKind } from "../../../habits/habits.js";
-import type { Workshop } from "./workshop.js";
-
-export type Actions = readonly Json[];
-
-/** A task, and actions that win it. */
-export interface Win {
-  readonly task: Task;
-  readonly actions: Actions;
-}
-
-/** Wrappers for one task, as plain data, and actions that should win under them. */
-export interface Draft extends Win {
-  readonly wrappers: readonly JsonObject[];
-}
+import type { Draft, Win, Workshop } from "./workshop.js";
 
 /** A family as it fits one environment and policy. */
 export interface Dial {
@@ -44,11 +29,4 @@ export interface Family {
 export function hook(use: string, options: Readonly<Record<string, Json | undefined>>): JsonObject {
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
   return { contract: { use, ...Object.fromEntries(given) } as JsonObject };
-}
-
-/** Where the usual step costs reward, a blocked one that cost less would pay the agent to be blocked. */
-export function blockedReward(rollouts: readonly Rollout[]): number | undefined {
-  const rewards = rollouts.flatMap(({ path }) => path?.rewards ?? []).sort((a, b) => a - b);
-  const usual = rewards[(rewards.length - 1) >> 1] ?? 0;
-  return usual < 0 ? usual : undefined;
 }

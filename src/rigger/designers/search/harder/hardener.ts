@@ -9,7 +9,7 @@ import { LevelSearch } from "../../../level-search.js";
 import type { Evidence } from "../../../observe.js";
 import type { Fate, Judgement } from "../../../validator.js";
 import { FAMILIES } from "./families/index.js";
-import type { Dial, Draft, Family } from "./family.js";
+import type { Dial, Family } from "./family.js";
 import {
   checkLookAlikes,
   checkLosses,
@@ -17,6 +17,7 @@ import {
   type Objection,
   SAMPLED_EPISODES,
 } from "./learnable.js";
+import type { Draft } from "./workshop.js";
 import { Workshop } from "./workshop.js";
 
 /** Where a family stood when it was last tried. */

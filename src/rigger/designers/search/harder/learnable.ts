@@ -10,8 +10,7 @@ import type { Rollout } from "../../../../lanes/rollout.js";
 import { at, groupBy, range } from "../../../../util/arrays.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import type { Played, Script } from "../../../player.js";
-import type { Actions } from "./family.js";
-import type { Workshop } from "./workshop.js";
+import type { Actions, Workshop } from "./workshop.js";
 
 /** Why a lesson is not worth validating. */
 export interface Objection {

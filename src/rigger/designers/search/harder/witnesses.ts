@@ -2,8 +2,7 @@ import { isWin } from "../../../../lanes/episode.js";
 import { withActionNoise } from "../../../../policies/random.js";
 import { at } from "../../../../util/arrays.js";
 import { watch } from "../../../habits/watch.js";
-import type { Actions, Draft } from "./family.js";
-import type { Workshop } from "./workshop.js";
+import type { Actions, Draft, Workshop } from "./workshop.js";
 
 /** Noise gets a policy out of a rut that it would never leave, so starts that it loses can be proved too. */
 const NOISES = [0, 0.1, 0.2];

@@ -1,6 +1,8 @@
-import type { JsonObject } from "../../../../core/json.js";
+import type { Json, JsonObject } from "../../../../core/json.js";
+import type { Task } from "../../../../core/tasks.js";
 import type { Curriculum } from "../../../../curriculum/curriculum.js";
 import { isWin } from "../../../../lanes/episode.js";
+import type { Rollout } from "../../../../lanes/rollout.js";
 import { at } from "../../../../util/arrays.js";
 import { Stage } from "../../../../wrappers/stage.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
@@ -9,7 +11,19 @@ import type { Evidence } from "../../../observe.js";
 import type { Script } from "../../../player.js";
 import { shorten } from "../../../search/shorten.js";
 import type { Proposal } from "../../../validator.js";
-import { blockedReward, type Draft, type Win } from "./family.js";
+
+export type Actions = readonly Json[];
+
+/** A task, and actions that win it. */
+export interface Win {
+  readonly task: Task;
+  readonly actions: Actions;
+}
+
+/** Wrappers for one task, as plain data, and actions that should win under them. */
+export interface Draft extends Win {
+  readonly wrappers: readonly JsonObject[];
+}
 
 /** What shortening may cost here, in replays of each win, and as a share of hardening's steps. */
 const SHORTENING_REPLAYS = 12;
@@ -86,4 +100,11 @@ export class Workshop {
     const wrappers = needsBinding ? [...own, new Stage({ actions: [] })] : own;
     return { task, wrappers, witness: actions, direction: "harder", onFreshTasks };
   }
+}
+
+/** Where the usual step costs reward, a blocked one that cost less would pay the agent to be blocked. */
+export function blockedReward(rollouts: readonly Rollout[]): number | undefined {
+  const rewards = rollouts.flatMap(({ path }) => path?.rewards ?? []).sort((a, b) => a - b);
+  const usual = rewards[(rewards.length - 1) >> 1] ?? 0;
+  return usual < 0 ? usual : undefined;
 }

@@ -1,8 +1,8 @@
 import type { Json } from "../../../../../core/json.js";
 import { at, groupBy } from "../../../../../util/arrays.js";
 import { spellingOf } from "../../../../habits/actions.js";
-import { type Dial, type Family, hook, type Win } from "../family.js";
-import type { Workshop } from "../workshop.js";
+import { type Dial, type Family, hook } from "../family.js";
+import type { Win, Workshop } from "../workshop.js";
 
 // Each of these takes away what the policy often uses and a known win does not, so that win is the witness.
 

@@ -7,9 +7,10 @@ import { at } from "../../../../../util/arrays.js";
 import type { Round } from "../../../../designer.js";
 import { kindOf } from "../../../../habits/actions.js";
 import { isSearchable } from "../../../../search/moves.js";
-import type { Actions, Family, Win } from "../family.js";
+import type { Family } from "../family.js";
 import { canResumeWins } from "../learnable.js";
 import { witnessed } from "../witnesses.js";
+import type { Actions, Win } from "../workshop.js";
 
 const LENGTHS = [2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64];
 

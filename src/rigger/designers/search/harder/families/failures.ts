@@ -7,8 +7,8 @@ import type { WrapperSet } from "../../../../../wrappers/wrapper-set.js";
 import { kindOf } from "../../../../habits/actions.js";
 import type { Player } from "../../../../player.js";
 import { chanceBelow } from "../../../../protocol.js";
-import { type Dial, type Family, hook, type Win } from "../family.js";
-import type { Workshop } from "../workshop.js";
+import { type Dial, type Family, hook } from "../family.js";
+import type { Win, Workshop } from "../workshop.js";
 
 const CHANCES = range(18).map((level) => (level + 1) / 20);
 
