@@ -72,7 +72,7 @@ describe("docs/wrappers.md", () => {
 });
 
 describe("the editors' schema", () => {
-  test("is current: if not, build and run scripts/schema.mjs", () => {
+  test("is current: if not, run npm run docs", () => {
     expect(schema).toEqual(wrappersJsonSchema());
   });
 
