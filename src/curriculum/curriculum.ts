@@ -1,5 +1,5 @@
 import type { Observer } from "rxjs";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { canonicalJson, type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
@@ -133,7 +133,7 @@ export class Curriculum {
       if (!leak) return task;
       problem = `A Chain's leg would play ${showTask(leak.task)} of ${leak.env}, which is held out. Give the leg a training task.`;
     }
-    throw new RiglineError("invalid_argument", problem);
+    throw invalidArgument(problem);
   }
 
   /** The first leg that would play a held-out task, in an episode with this seed. */
@@ -150,10 +150,7 @@ export class Curriculum {
   /** Checks a lesson's tasks against its wrappers and the held-out tasks. */
   lesson(set: WrapperSet, tasks: TaskSelection | undefined, weight: number): Lesson {
     if (!(weight >= 0 && Number.isFinite(weight))) {
-      throw new RiglineError(
-        "invalid_argument",
-        `A lesson's weight must be a finite number, 0 or more, not ${weight}.`,
-      );
+      throw invalidArgument(`A lesson's weight must be a finite number, 0 or more, not ${weight}.`);
     }
     const pool = tasks && resolveTasks(tasks, this.target.description);
     if (pool) this.split.refuseHeldOut(pool, "A lesson cannot train on a held-out task");
@@ -163,7 +160,7 @@ export class Curriculum {
     const stray = pool?.list(2).find(isOther);
     if (stray) {
       const problem = `The lesson names ${showTask(stray)}, but its Stage is bound to ${showTask(bindTask(stray, set))}.`;
-      throw new RiglineError("invalid_argument", problem);
+      throw invalidArgument(problem);
     }
     this.split.refuseHeldOut(
       this.drawTask({ set, pool }, new Random(0n)),
@@ -223,7 +220,7 @@ export class Curriculum {
     if (!key) return undefined;
     if ([...key].length > MAX_KEY_LENGTH || /\p{Cc}/u.test(key)) {
       const rule = `1 to ${MAX_KEY_LENGTH} printable characters`;
-      throw new RiglineError("invalid_argument", `A key must be ${rule}, not ${show(key)}.`);
+      throw invalidArgument(`A key must be ${rule}, not ${show(key)}.`);
     }
     const row = this.store.epochWithKey(this.name, key);
     if (!row || row.origin === origin) return row;

@@ -1,19 +1,19 @@
 import { z } from "zod";
 import { LocatedError, parseWith } from "../core/input/located.js";
-import type { Json, JsonObject } from "../core/json.js";
+import type { JsonObject } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { anyValue } from "../wrappers/options.js";
 import { FAMILY_NAMES, objectiveSchema } from "./objectives.js";
 import { schedulerSchema } from "./scheduler-settings.js";
 
-const value = z.custom<Json>((item) => item !== undefined);
 const seed = z.union([z.int(), z.bigint()]).transform(BigInt);
 const rollouts = z.int().min(1).max(10_000);
 
 const selectionSchema: z.ZodType<TaskSelection> = z.union([
   z.object({ seeds: z.array(z.tuple([seed, seed])) }),
   z.object({ ids: z.array(z.string()) }),
-  z.object({ filter: z.record(z.string(), value) }),
+  z.object({ filter: z.record(z.string(), anyValue) }),
 ]);
 
 const settingsSchema = z.strictObject({
@@ -86,19 +86,19 @@ export const definitionSchema = z.object({
   env: z.object({
     id: z.string(),
     kwargs: z.string().optional(),
-    success: value.transform(parseSuccessRule).optional(),
+    success: anyValue.transform(parseSuccessRule).optional(),
     maxEpisodeSteps: z.int().optional(),
     stepTimeout: z.number().optional(),
   }),
   /** The environment's own name and a hash of its spaces, which tell callables of one name apart. */
   identity: z.tuple([z.string(), z.string()]),
-  wrappers: z.array(value),
+  wrappers: z.array(anyValue),
   seed,
   tasks: selectionSchema.optional(),
   heldOut: selectionSchema.optional(),
-  witnesses: z.array(z.object({ seed, id: z.string().optional(), actions: z.array(value) })),
+  witnesses: z.array(z.object({ seed, id: z.string().optional(), actions: z.array(anyValue) })),
   /** Only what the user set, so that the rest follow the defaults. */
-  settings: z.record(z.string(), value),
+  settings: z.record(z.string(), anyValue),
 });
 
 export type Definition = z.output<typeof definitionSchema>;

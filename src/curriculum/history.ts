@@ -2,7 +2,7 @@
 
 import type { Json } from "../core/json.js";
 import type { Episode, SampleFilter, Unfinished } from "../lanes/episode.js";
-import { factsOf } from "../lanes/episode.js";
+import { type EpisodePlan, factsOf } from "../lanes/episode.js";
 import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
@@ -10,7 +10,6 @@ import type { Store } from "../store/store.js";
 import { type CountedCurriculum, EpochCounts } from "./counts.js";
 import type { TrainingJournal } from "./journal.js";
 import type { Epoch } from "./lesson.js";
-import { SampleChoice, type SampleSource } from "./samples.js";
 
 /** After a save there is a pause of this many times its length, so saving costs training little. */
 const PAUSE_FACTOR = 200;
@@ -195,5 +194,55 @@ export class History {
       // An observation that cannot be written is no reason to fail its step.
       return [];
     }
+  }
+}
+
+interface Rule {
+  /** In one epoch. */
+  readonly most: number;
+  readonly mostAlike: number;
+  kindOf(plan: EpisodePlan): string;
+}
+
+const bySet = ({ set }: EpisodePlan) => set.hash;
+const byTask = ({ task, seed }: EpisodePlan) => String(task ?? seed);
+
+const RULES = {
+  training: { most: 12, mostAlike: 2, kindOf: bySet },
+  observe: { most: 8, mostAlike: 1, kindOf: byTask },
+  validate: { most: 16, mostAlike: 1, kindOf: bySet },
+  held_out: { most: 2, mostAlike: 1, kindOf: byTask },
+} satisfies Record<string, Rule>;
+
+export type SampleSource = keyof typeof RULES;
+
+/** A source earns one sample in this time, so that short epochs do not cost more than long ones. */
+const MS_PER_SAMPLE = 2000;
+
+/** Chooses which of a curriculum's episodes to keep whole. */
+export class SampleChoice {
+  private readonly allowances = new Map<SampleSource, { samples: number; at: number }>();
+
+  /** For one epoch or one round: the first episodes of each kind. */
+  firstOf(source: SampleSource): SampleFilter {
+    const { most, mostAlike, kindOf } = RULES[source];
+    const counts = new Map<string, number>();
+    let taken = 0;
+    return (plan) => {
+      if (taken >= most) return false;
+      const alike = counts.get(kindOf(plan)) ?? 0;
+      if (alike >= mostAlike || !this.spend(source)) return false;
+      counts.set(kindOf(plan), alike + 1);
+      taken++;
+      return true;
+    };
+  }
+
+  private spend(source: SampleSource): boolean {
+    const [now, { most }] = [performance.now(), RULES[source]];
+    const { samples, at } = this.allowances.get(source) ?? { samples: most, at: now };
+    const allowance = Math.min(most, samples + (now - at) / MS_PER_SAMPLE);
+    if (allowance >= 1) this.allowances.set(source, { samples: allowance - 1, at: now });
+    return allowance >= 1;
   }
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { EnvironmentRef } from "../core/environment.js";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument, RiglineError } from "../core/errors.js";
 import {
   fileDocument,
   inlineDocument,
@@ -16,12 +16,11 @@ import { parseSuccessRule } from "../core/verdict.js";
 import { decodeText } from "../util/decode-text.js";
 import { counted } from "../util/text.js";
 import { checkWrapperSize } from "../wrappers/config/size.js";
+import { anyValue } from "../wrappers/options.js";
 import { seed } from "./config.js";
 import type { Imported, OpenRequest } from "./curricula.js";
 import { parseSettings } from "./definition.js";
 import { CURRICULUM_FORMAT, CURRICULUM_VERSION } from "./export-file.js";
-
-const value = z.custom<Json>((item) => item !== undefined);
 
 const seedRange = z
   .tuple([seed, seed], "expected a range of seeds, [first, last]")
@@ -31,7 +30,7 @@ const selection = z
   .strictObject({
     seeds: z.array(seedRange).min(1).optional(),
     ids: z.array(z.string()).min(1).optional(),
-    filter: z.record(z.string(), value).optional(),
+    filter: z.record(z.string(), anyValue).optional(),
   })
   .refine((given) => Object.keys(given).length === 1, "expected one of seeds, ids and filter")
   .transform((given) => given as TaskSelection);
@@ -50,7 +49,7 @@ const fileSchema = z.strictObject({
   env: z.string().min(1),
   /** Typed JSON, kept as text so that its types survive. */
   env_kwargs: z.string().optional(),
-  success: value.optional(),
+  success: anyValue.optional(),
   max_episode_steps: z
     .int()
     .min(1)
@@ -60,18 +59,18 @@ const fileSchema = z.strictObject({
   seed: seed.optional(),
   tasks: selection.optional(),
   held_out: selection.optional(),
-  wrappers: z.array(value).default([]),
-  settings: z.record(z.string(), value).default({}),
+  wrappers: z.array(anyValue).default([]),
+  settings: z.record(z.string(), anyValue).default({}),
   witnesses: z
     .array(
       z.strictObject({
         seed: seed.optional(),
         task: z.string().optional(),
-        actions: z.array(value),
+        actions: z.array(anyValue),
       }),
     )
     .default([]),
-  wrapper_sets: z.record(z.string(), value),
+  wrapper_sets: z.record(z.string(), anyValue),
   epochs: z.array(z.strictObject({ lessons: z.array(lesson) })),
 });
 
@@ -114,7 +113,7 @@ function checkFormat(data: Json, name: string): void {
   if (format !== CURRICULUM_FORMAT) {
     const hint = format === "rigline.lessons" ? " Give these lessons to curriculum.set()." : "";
     const problem = `${name} is not a curriculum file, which has "format": "${CURRICULUM_FORMAT}".`;
-    throw new RiglineError("invalid_argument", problem + hint);
+    throw invalidArgument(problem + hint);
   }
   if (typeof version !== "number" || version === CURRICULUM_VERSION) return;
   const problem = `${name} has version ${version}, and this release reads version ${CURRICULUM_VERSION}.`;

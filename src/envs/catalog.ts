@@ -4,7 +4,7 @@ import type {
   EnvironmentRef,
   EnvironmentSource,
 } from "../core/environment.js";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { LanguageModels } from "../llm/model.js";
@@ -13,7 +13,8 @@ import { loadOnce, lruCache } from "../util/cache.js";
 import { lazy } from "../util/lazy.js";
 import { suggest } from "../util/text.js";
 import { type AllowedKwargs, AllowList, checkKwargs } from "./allow-list.js";
-import { inTerminal } from "./benchmarks/terminal/provider.js";
+import type { Loader } from "./benchmarks/terminal/benchmark.js";
+import type { Image } from "./benchmarks/terminal/sandbox.js";
 import { BUILT_IN } from "./builtin/index.js";
 import type { JavaScriptWorker } from "./js/worker.js";
 import { ProcessPool } from "./processes/process-pool.js";
@@ -39,6 +40,17 @@ const MAX_IDLE_JAVASCRIPT_WORKERS = 8;
 function atFirstUse(load: () => Promise<Provider>): Provider {
   const provider = lazy(load);
   return async (...args) => (await provider())(...args);
+}
+
+/** The code is imported at first use, so that other servers start no slower for it. */
+function inTerminal<Own extends Image>(
+  server: ServerFacts,
+  importing: () => Promise<{ loadBenchmark: Loader<Own> }>,
+): Provider {
+  return async (ref, laneCount) => {
+    const { openBenchmark } = await import("./benchmarks/terminal/benchmark.js");
+    return openBenchmark((await importing()).loadBenchmark, server, ref, laneCount);
+  };
 }
 
 /** Turns ids into environments, within what the operator allowed. */
@@ -100,10 +112,7 @@ export class Catalog implements EnvironmentSource {
     this.logWarnings(environment.description);
     if (renderMode === undefined || environment.render) return environment;
     await environment.close();
-    throw new RiglineError(
-      "invalid_argument",
-      `${ref.id} does not render, so leave render_mode unset.`,
-    );
+    throw invalidArgument(`${ref.id} does not render, so leave render_mode unset.`);
   }
 
   /** Refuses an id that no server could serve, without loading anything. */

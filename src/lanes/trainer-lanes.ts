@@ -1,6 +1,6 @@
 import { checkActions, writableActions } from "../core/actions.js";
 import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument, RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
 import { show } from "../core/json.js";
@@ -86,14 +86,10 @@ export class TrainerLanes {
     const unknown = named.find((lane) => lane >= this.all.length);
     if (unknown !== undefined) {
       const have = counted(this.all.length, "lane");
-      throw new RiglineError(
-        "invalid_argument",
-        `There is no lane ${unknown}: the stream has ${have}.`,
-      );
+      throw invalidArgument(`There is no lane ${unknown}: the stream has ${have}.`);
     }
     if (new Set(named).size === named.length) return named;
-    throw new RiglineError(
-      "invalid_argument",
+    throw invalidArgument(
       `A request names one lane twice, in ${show(named)}. Name each lane once.`,
     );
   }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { suggest } from "../util/text.js";
 import type { ModelRef } from "./model.js";
@@ -75,8 +75,6 @@ export interface EndpointOptions {
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
 }
 
-const invalid = (message: string) => new RiglineError("invalid_argument", message);
-
 export function resolveEndpoint(
   ref: ModelRef,
   { models = [], anyModel = false, env = process.env }: EndpointOptions,
@@ -85,7 +83,7 @@ export function resolveEndpoint(
   const defaultModel = read("RIGLINE_MODEL");
   const model = ref.model || defaultModel;
   if (!model)
-    throw invalid('No model is named. Give one as "provider/name", or set RIGLINE_MODEL.');
+    throw invalidArgument('No model is named. Give one as "provider/name", or set RIGLINE_MODEL.');
   const { provider, id } = splitName(model);
   const listed = models.find((entry) => entry.model === model);
   if (ref.model && !listed && !anyModel) throw notListed(model, models);
@@ -115,7 +113,7 @@ export function resolveEndpoint(
     );
   }
   if (key && !/^[\x21-\x7e]+$/.test(key)) {
-    throw invalid(
+    throw invalidArgument(
       `${variable} holds more than one word, or a character that is not ASCII. Set it to the key alone.`,
     );
   }
@@ -142,7 +140,7 @@ function isInTheClear(url: string): boolean {
 function splitName(model: string): { provider: Provider; id: string } {
   const [, provider = "", id = ""] = /^([^/]+)\/(\S+)$/.exec(model) ?? [];
   if (Object.hasOwn(PROVIDERS, provider)) return { provider: provider as Provider, id };
-  throw invalid(
+  throw invalidArgument(
     `${show(model)} is not a model. Write "provider/name", where the provider is google, ` +
       "anthropic or openai. For a server of your own, use openai with its URL.",
   );
@@ -160,7 +158,7 @@ function notListed(model: string, models: readonly ModelSettings[]): RiglineErro
 function baseUrl(text: string, version: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
-    throw invalid(
+    throw invalidArgument(
       "A model's URL must start with http:// or https://, and hold no user, password or query, " +
         "as in http://localhost:8000/v1.",
     );

@@ -1,4 +1,4 @@
-import { RiglineError, throwIfCancelled } from "../core/errors.js";
+import { invalidArgument, RiglineError, throwIfCancelled } from "../core/errors.js";
 import { counted } from "../util/text.js";
 
 export interface Caps {
@@ -59,7 +59,7 @@ export class Meter {
 
   constructor(readonly caps: Caps = {}) {
     if (caps.cost === undefined || caps.cost > 0) return;
-    throw new RiglineError("invalid_argument", `A cost cap must be above 0, not ${caps.cost}.`);
+    throw invalidArgument(`A cost cap must be above 0, not ${caps.cost}.`);
   }
 
   get usage(): Usage {

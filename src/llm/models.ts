@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument } from "../core/errors.js";
 import { ReplyCache } from "./cache.js";
 import { type EndpointOptions, resolveEndpoint } from "./endpoint.js";
 import { Gate } from "./gate.js";
@@ -37,8 +37,7 @@ export function openLanguageModels(options: LanguageModelOptions): LanguageModel
       const endpoint = resolveEndpoint(ref, options);
       const { model, prices, concurrency = DEFAULT_CONCURRENCY } = endpoint.settings;
       if (meter.caps.cost !== undefined && !prices) {
-        throw new RiglineError(
-          "invalid_argument",
+        throw invalidArgument(
           `A cost cap needs the prices of ${model}. Give them under \`models\` in the config.`,
         );
       }

@@ -1,4 +1,5 @@
 // One attempt at one call, through the AI SDK's providers. They load on first use.
+
 import type {
   EmbeddingModelV3,
   JSONSchema7,
@@ -7,7 +8,7 @@ import type {
   LanguageModelV3Message,
   SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
-import { RiglineError } from "../core/errors.js";
+import { invalidArgument } from "../core/errors.js";
 import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
 import type { Endpoint } from "./endpoint.js";
 import type { TokenCounts } from "./meter.js";
@@ -47,8 +48,7 @@ export async function loadEmbedder(endpoint: Endpoint): Promise<EmbeddingModelV3
   if (endpoint.provider !== "anthropic") {
     return (await loadProvider(endpoint)).embeddingModel(endpoint.id);
   }
-  throw new RiglineError(
-    "invalid_argument",
+  throw invalidArgument(
     `${endpoint.settings.model} gives no embeddings. Name an openai or google embedding model.`,
   );
 }

@@ -10,8 +10,8 @@ import { after, CONSTRUCTOR, limitsOf, type RunningCall } from "../single/copies
 import type { Copy } from "../single/interface.js";
 import { lift } from "../single/lift.js";
 import type { ActivityWriter } from "./activity.js";
-import { loadFactory } from "./factory.js";
 import { takeChanges } from "./frame-changes.js";
+import { loadFactory } from "./import.js";
 import {
   type CallResult,
   type Module,

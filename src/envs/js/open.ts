@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DeadlineOptions, within } from "../../core/deadlines.js";
 import type { Environment, EnvironmentRef } from "../../core/environment.js";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { invalidArgument, messageOf } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { moduleFiles } from "../fingerprint/javascript.js";
@@ -103,7 +103,7 @@ export async function openJavaScript(
   if (laneCount > MAX_UNDECLARED_PROCESSES) {
     await workers.close(worker);
     const problem = `${id} cannot have more than ${MAX_UNDECLARED_PROCESSES} lanes.`;
-    throw new RiglineError("invalid_argument", `${problem} ${SHARES_STATE}`);
+    throw invalidArgument(`${problem} ${SHARES_STATE}`);
   }
   const warnings = [SHARES_STATE, ...(declared.description.warnings ?? [])];
   const apart = {

@@ -1,5 +1,5 @@
 import { unescape as decode } from "node:querystring";
-import { RiglineError } from "../../core/errors.js";
+import { invalidArgument, RiglineError } from "../../core/errors.js";
 
 export const PREFIX = "openenv:";
 
@@ -41,10 +41,7 @@ export function urlMatcher(pattern: string): (id: string) => boolean {
   const [, secure, host = "", port, path = ""] = PATTERN.exec(pattern.slice(PREFIX.length)) ?? [];
   if (secure === undefined) {
     const example = "openenv:https://*.example.com, or openenv:http://localhost:*/envs/*";
-    throw new RiglineError(
-      "invalid_argument",
-      `${pattern} is not a pattern of URLs, like ${example}.`,
-    );
+    throw invalidArgument(`${pattern} is not a pattern of URLs, like ${example}.`);
   }
   const isNumeric = /^[\d.*?]*\d[\d.*?]*$/.test(host);
   const hostGlob = glob(host.toLowerCase(), host === "*" ? "." : isNumeric ? "\\d" : "[^.]");

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { WebSocket } from "ws";
+import { within } from "../../core/deadlines.js";
 import { messageOf } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type JsonObject, show } from "../../core/json.js";
 import { shorten } from "../../util/text.js";
-import { CopyFailure, withinTime } from "../single/copies.js";
+import { CopyFailure } from "../single/copies.js";
 import type { Address } from "./address.js";
 
 const CONNECT_SECONDS = 10;
@@ -136,7 +137,7 @@ class Connection {
   async close(): Promise<void> {
     if (this.socket.readyState === WebSocket.OPEN && !this.wake) {
       this.socket.send('{"type":"close"}');
-      await withinTime(CLOSE_SECONDS, [this.closed]);
+      await within(1000 * CLOSE_SECONDS, this.closed);
     }
     this.socket.terminate();
   }

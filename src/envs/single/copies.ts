@@ -2,6 +2,7 @@ import {
   DEFAULT_START_TIMEOUT,
   DEFAULT_STEP_TIMEOUT,
   type DeadlineOptions,
+  within,
 } from "../../core/deadlines.js";
 import type { Awaitable } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
@@ -135,7 +136,7 @@ export class Copies {
   async close(): Promise<void> {
     this.closed = true;
     for (const lane of range(this.copies.length)) this.drop(lane);
-    await withinTime(this.limits.step.seconds, [...this.closing]);
+    await within(1000 * this.limits.step.seconds, Promise.allSettled(this.closing));
   }
 
   /** Synchronous answers are taken at once. The others are awaited together. */
@@ -193,7 +194,7 @@ export class Copies {
     if (lanes.length > 0) onCall?.(undefined);
     if (work.length === 0) return;
     if (this.source.keepsDeadlines) return Promise.all(work).then(() => {});
-    return withinTime(limit.seconds, work).then(() => {
+    return within(1000 * limit.seconds, Promise.allSettled(work)).then(() => {
       for (const row of waiting) loseLate(row);
       waiting.clear();
     });
@@ -214,14 +215,6 @@ export class Copies {
     this.closing.add(closing);
     onCall?.(undefined);
   }
-}
-
-/** Waits for the work, or until time is up. */
-export function withinTime(seconds: number, work: readonly unknown[]): Promise<unknown> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, seconds * 1000);
-    void Promise.allSettled(work).then(() => resolve(clearTimeout(timer)));
-  });
 }
 
 /** No episode is left to fault, so a failure is only a warning. */

@@ -19,6 +19,7 @@ import { NamedTasks } from "../../core/tasks.js";
 import { at } from "../../util/arrays.js";
 import { suggest } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
+import { anyValue } from "../../wrappers/options.js";
 import type { Copy } from "./interface.js";
 
 export const RENDER_MODE = "ansi";
@@ -28,14 +29,13 @@ const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
 
 export const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
 
-const anything = z.custom<Json>((value) => value !== undefined);
 const object = z.custom<JsonObject>(isObject, "expected an object");
 const size = z.int().min(1);
 const dtype = z.custom<Dtype>((name) => isDtype(String(name)), 'expected a dtype like "float32"');
 
 const declarationSchema = z.object({
-  observationSpace: anything.optional(),
-  actionSpace: anything.optional(),
+  observationSpace: anyValue.optional(),
+  actionSpace: anyValue.optional(),
   stepLimit: size.optional(),
   rolloutLanes: size.optional(),
   timeoutSeconds: z.number().positive().max(MAX_TIMEOUT_SECONDS).optional(),
@@ -160,7 +160,7 @@ function reader<Shape extends z.ZodRawShape>(
 const SPACE_READERS: ReadonlyMap<string, (options: Json) => Space> = new Map(
   Object.entries({
     box: reader(
-      { low: anything, high: anything, shape: z.array(size), dtype: dtype.default("float32") },
+      { low: anyValue, high: anyValue, shape: z.array(size), dtype: dtype.default("float32") },
       declaredBox,
     ),
     discrete: reader({ n: size, start: z.int().default(0) }, ({ n, start }) => discrete(n, start)),
@@ -183,20 +183,20 @@ const SPACE_READERS: ReadonlyMap<string, (options: Json) => Space> = new Map(
       const parts = Object.entries(spaces).map(([key, part]) => [key, partAt(key, part)]);
       return dict(Object.fromEntries(parts));
     }),
-    tuple: reader({ spaces: z.array(anything) }, ({ spaces }) => ({
+    tuple: reader({ spaces: z.array(anyValue) }, ({ spaces }) => ({
       kind: "tuple",
       spaces: spaces.map((part, index) => partAt(index, part)),
     })),
-    one_of: reader({ spaces: z.array(anything).min(1) }, ({ spaces }) => ({
+    one_of: reader({ spaces: z.array(anyValue).min(1) }, ({ spaces }) => ({
       kind: "one_of",
       spaces: spaces.map((part, index) => partAt(index, part)),
     })),
-    sequence: reader({ feature: anything }, ({ feature }) => ({
+    sequence: reader({ feature: anyValue }, ({ feature }) => ({
       kind: "sequence",
       feature: spaceAt("feature", feature),
       stack: false,
     })),
-    graph: reader({ node: anything, edge: anything.optional() }, ({ node, edge }) => ({
+    graph: reader({ node: anyValue, edge: anyValue.optional() }, ({ node, edge }) => ({
       kind: "graph",
       node: spaceAt("node", node),
       edge: edge === undefined ? undefined : spaceAt("edge", edge),

@@ -2,12 +2,11 @@ import { z } from "zod";
 import { parseWith } from "../../core/input/located.js";
 import type { Json } from "../../core/json.js";
 import { MAX_SEED } from "../../core/random.js";
+import { anyValue } from "../../wrappers/options.js";
 
 export const TRACE_FORMAT = "rigline-trace";
 /** Version 2 adds `arrays`. A trace that has none is written as version 1. */
 const VERSIONS = [1, 2] as const;
-
-const value = z.custom<Json>((item) => item !== undefined);
 
 const bytes = z.custom<Uint8Array | string>(
   (item) => typeof item === "string" || item instanceof Uint8Array,
@@ -19,19 +18,19 @@ const outcome = { reward: z.number(), terminated: z.boolean(), truncated: z.bool
 /** What a bare environment received and returned. A reset has no action. */
 const bareStep = z.object({
   env: z.string(),
-  action: value.optional(),
+  action: anyValue.optional(),
   staged: z.boolean(),
-  observation: value,
+  observation: anyValue,
   ...outcome,
   reward: z.custom<number>((reward) => typeof reward === "number"),
-  info: value,
+  info: anyValue,
 });
 
 /** What the agent saw, and under `environment` what really happened meanwhile. */
-const seen = { observation: value, info: value, environment: z.array(bareStep) };
+const seen = { observation: anyValue, info: anyValue, environment: z.array(bareStep) };
 
 const stepSchema = z.object({
-  action: value,
+  action: anyValue,
   /** The dtype of each tensor leaf of the action, where a Box's was not its space's. */
   action_dtypes: z.array(z.string().nullable()).optional(),
   ...seen,
@@ -50,13 +49,13 @@ const traceSchema = z.object({
   /** These two are typed JSON, kept as text so that their types survive. */
   env_kwargs: z.string().optional(),
   options: z.string().optional(),
-  success: value.optional(),
+  success: anyValue.optional(),
   max_episode_steps: z.int().min(1).optional(),
   seed: z.union([z.int().min(0), z.bigint().min(0n).max(MAX_SEED)]),
   hook_seed: z.int().min(0).optional(),
   task: z.string().optional(),
   epoch: z.int().optional(),
-  wrappers: z.array(value),
+  wrappers: z.array(anyValue),
   start: z.object(seen),
   steps: z.array(stepSchema),
   /** Absent after a fault, or if the episode did not end. */
@@ -65,8 +64,8 @@ const traceSchema = z.object({
       success: z.boolean().optional(),
       score: z.number().optional(),
       env_return: z.number(),
-      legs: value.optional(),
-      info: value.optional(),
+      legs: anyValue.optional(),
+      info: anyValue.optional(),
     })
     .optional(),
   /** The large arrays that the steps name, by hash: as bytes, or in a file as base64. */

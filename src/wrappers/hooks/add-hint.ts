@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { eachLane, paragraphGap, stockHook } from "../hook.js";
-import { changeTexts, checkText, observedTexts, textKey } from "./texts.js";
+import { changeTexts, checkText, observedTexts, textKey } from "./observed.js";
 
 export const addHint = stockHook({
   name: "add_hint",

@@ -1,20 +1,25 @@
+// The hooks that add to the reward when something happens.
+
 import { z } from "zod";
 import { at } from "../../util/arrays.js";
-import { eachLane, type HookBatch, type HookBehaviour } from "../hook.js";
+import { eachLane, type HookBatch, type HookBehaviour, stockHook } from "../hook.js";
 import { positiveInteger } from "../options.js";
+import { choiceOptions, matchRequired, requireChoice, tookEffect } from "./matching.js";
+import { observedTexts, textAt, textKey } from "./observed.js";
+import { Pattern, patternText } from "./pattern.js";
 
-export const bonusOptions = {
+const bonusOptions = {
   bonus: z.number().describe("What is added to the reward; below 0 for a penalty."),
   times: positiveInteger.optional().describe("The most times in an episode; no limit by default."),
 };
 
-export interface Bonus {
+interface Bonus {
   readonly bonus: number;
   readonly times: number;
   earned(step: Pick<HookBatch, "actions" | "frame">, lane: number): boolean;
 }
 
-export const payBonus: HookBehaviour<Bonus, number> = {
+const payBonus: HookBehaviour<Bonus, number> = {
   onTransition: eachLane((batch, lane, episode) => {
     const { settings, memory: paid = 0 } = episode;
     if (batch.staging || paid >= settings.times || !settings.earned(batch, lane)) return;
@@ -22,3 +27,42 @@ export const payBonus: HookBehaviour<Bonus, number> = {
     batch.frame.rewards[lane] = at(batch.frame.rewards, lane) + settings.bonus;
   }),
 };
+
+export const actionBonus = stockHook({
+  name: "action_bonus",
+  options: z
+    .strictObject({ ...bonusOptions, ...choiceOptions })
+    .describe("Adds to the reward when one of the chosen actions is carried out."),
+  check: (options) => requireChoice(options),
+  prepare({ bonus, times = Infinity, ...choice }, description): Bonus {
+    const matches = matchRequired(choice, description);
+    return {
+      bonus,
+      times,
+      earned: ({ actions, frame }, lane) => tookEffect(frame, lane) && matches(actions, lane),
+    };
+  },
+}).runs(payBonus);
+
+export const textBonus = stockHook({
+  name: "text_bonus",
+  options: z
+    .strictObject({
+      find: patternText.describe("An RE2 pattern to look for."),
+      ...bonusOptions,
+      key: textKey,
+    })
+    .describe("Adds to the reward when the text that answers an action holds a pattern."),
+  prepare({ find, bonus, times = Infinity, key }, description): Bonus {
+    const texts = observedTexts(description, key);
+    const pattern = new Pattern(find, ["find"]);
+    return {
+      bonus,
+      times,
+      // A blocked step repeats the last text, and an invalid action's answer may quote the agent.
+      earned: ({ frame }, lane) =>
+        tookEffect(frame, lane) &&
+        texts.some(({ column }) => pattern.foundIn(textAt(frame, column, lane))),
+    };
+  },
+}).runs(payBonus);

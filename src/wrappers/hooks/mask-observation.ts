@@ -5,8 +5,7 @@ import { isTensorSpace, showSpace, sizeOf } from "../../core/spaces.js";
 import { at, range } from "../../util/arrays.js";
 import { eachLane, stockHook } from "../hook.js";
 import { badWrapper } from "../options.js";
-import { clipToSpace, type ObservedLeaf, observedLeaves } from "./observed.js";
-import { fitText } from "./texts.js";
+import { clipToSpace, fitText, type ObservedLeaf, observedLeaves } from "./observed.js";
 
 interface Mask {
   readonly column: number;

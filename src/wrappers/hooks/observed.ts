@@ -1,7 +1,20 @@
+import { z } from "zod";
+import type { TextColumn } from "../../core/batch.js";
 import { isFloat, type Scalar, scalarAt } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
-import { type Leaf, leavesOf, showSpace, type TensorSpace } from "../../core/spaces.js";
-import { suggest } from "../../util/text.js";
+import type { Frame } from "../../core/frame.js";
+import type { DataPath } from "../../core/input/located.js";
+import { textMisfit } from "../../core/membership.js";
+import {
+  type Leaf,
+  leavesOf,
+  type ObservedText,
+  showSpace,
+  type TensorSpace,
+  type TextSpace,
+} from "../../core/spaces.js";
+import { at } from "../../util/arrays.js";
+import { suggest, wellFormed } from "../../util/text.js";
 import { badWrapper } from "../options.js";
 
 export interface ObservedLeaf extends Leaf {
@@ -33,4 +46,58 @@ export function clipToSpace(space: TensorSpace, index: number, value: number): S
   if (cast < low) return low;
   if (cast > high) return high;
   return cast;
+}
+
+export const textKey = z
+  .string()
+  .optional()
+  .describe("The part of the observation; all its texts by default.");
+
+/** The observation's texts at or under `key`. There must be one. */
+export function observedTexts(description: Description, key: string | undefined): ObservedText[] {
+  const texts = observedLeaves(description, key).flatMap(({ space, column }) =>
+    space.kind === "text" ? [{ space, column }] : [],
+  );
+  if (texts.length > 0) return texts;
+  throw lacking("this hook needs Text", description, key);
+}
+
+/** Refuses an option's text that could never be shown whole. */
+export function checkText(texts: readonly ObservedText[], text: string, path: DataPath): void {
+  for (const { space } of texts) {
+    const why = textMisfit({ ...space, minLength: 0 }, text);
+    if (why)
+      throw badWrapper(path, `this does not fit the observation's ${showSpace(space)}: ${why}.`);
+  }
+}
+
+/**
+ * The nearest text in the space: strange characters dropped, then cut or padded to length. Those
+ * of the `original` stay, since environments often declare a narrower set than they write.
+ */
+export function fitText(space: TextSpace, text: string, original = ""): string {
+  if (!textMisfit(space, text)) return text;
+  const { charset, minLength, maxLength } = space;
+  const allowed = new Set((charset ?? text) + original);
+  const kept = [...text].filter((character) => allowed.has(character));
+  const padding = [...(charset ?? " ")].sort()[0] ?? "";
+  return kept.slice(0, maxLength).join("") + padding.repeat(Math.max(0, minLength - kept.length));
+}
+
+export function textAt(frame: Frame, column: number, lane: number): string {
+  return at((frame.observations[column] as TextColumn).texts, lane);
+}
+
+/** Changes one lane's texts, and keeps each in its space. */
+export function changeTexts(
+  frame: Frame,
+  lane: number,
+  texts: readonly ObservedText[],
+  change: (text: string) => string,
+): void {
+  for (const { space, column } of texts) {
+    const rows = (frame.observations[column] as TextColumn).texts;
+    const changed = change(at(rows, lane));
+    if (changed !== rows[lane]) rows[lane] = fitText(space, wellFormed(changed), rows[lane]);
+  }
 }

@@ -6,9 +6,8 @@ import { type Space, showSpace } from "../../core/spaces.js";
 import { at } from "../../util/arrays.js";
 import { eachLane, stockHook } from "../hook.js";
 import { badWrapper } from "../options.js";
-import { lacking, observedLeaves } from "./observed.js";
+import { changeTexts, checkText, lacking, observedLeaves } from "./observed.js";
 import { Pattern, patternText } from "./pattern.js";
-import { changeTexts, checkText } from "./texts.js";
 
 type Redact = (text: string) => string;
 

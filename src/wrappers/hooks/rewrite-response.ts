@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { eachLane, stockHook } from "../hook.js";
 import { ANY_ACTION, choiceOptions, matchChosen } from "./matching.js";
+import { changeTexts, checkText, observedTexts, textKey } from "./observed.js";
 import { Pattern, patternText } from "./pattern.js";
-import { changeTexts, checkText, observedTexts, textKey } from "./texts.js";
 
 export const rewriteResponse = stockHook({
   name: "rewrite_response",

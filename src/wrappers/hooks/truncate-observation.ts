@@ -2,7 +2,7 @@ import { z } from "zod";
 import { showSpace } from "../../core/spaces.js";
 import { eachLane, stockHook } from "../hook.js";
 import { badWrapper, positiveInteger } from "../options.js";
-import { changeTexts, observedTexts, textKey } from "./texts.js";
+import { changeTexts, observedTexts, textKey } from "./observed.js";
 
 export const truncateObservation = stockHook({
   name: "truncate_observation",

@@ -2,7 +2,7 @@ import { RiglineError } from "../../core/errors.js";
 import { type Json, parseJson, stringifyJson } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
 import { at } from "../../util/arrays.js";
-import { compileProgram } from "./compile.js";
+import { compileProgram } from "./index.js";
 import { ANSWER, LIMITS, type Program } from "./protocol.js";
 import { Runner } from "./runner.js";
 

@@ -2,8 +2,6 @@
 
 export const HOOK_NAMES = ["onAction", "onTransition", "onObservation"] as const;
 
-export type HookFunctionName = (typeof HOOK_NAMES)[number];
-
 /** Contract code, ready to run. */
 export interface Program {
   /** A function expression that evaluates the module and returns its hooks, in the order of their names. */

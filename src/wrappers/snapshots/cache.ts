@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Start } from "../../core/environment.js";
 import type { Fault } from "../../core/frame.js";
 import { type Json, stringifyJson } from "../../core/json.js";
@@ -77,10 +78,9 @@ export class SnapshotCache {
   minGain = 1;
   /** Whether a check plays further actions after the Stage. A fault in those turns this off. */
   mayPlayOn = true;
-  /** The least recently used comes first. */
-  private readonly snapshots = new Map<number, CachedSnapshot>();
+  /** Made at first use, since it allocates room for every entry. */
+  private snapshots: LRUCache<number, CachedSnapshot> | undefined;
   private readonly starts = lruCache<true>(MAX_SNAPSHOTS);
-  private bytes = 0;
   private restores = 0;
   private crashes = 0;
   private nextCheckAt = 0;
@@ -111,12 +111,8 @@ export class SnapshotCache {
   /** The snapshot of the route's longest prefix that has one. */
   longest(route: ActionSequence): CachedSnapshot | undefined {
     for (let length = route.actions.length; length > 1; length--) {
-      const key = route.keyOf(length);
-      const snapshot = this.snapshots.get(key);
-      if (snapshot?.length !== length) continue;
-      this.snapshots.delete(key);
-      this.snapshots.set(key, snapshot);
-      return snapshot;
+      const snapshot = this.snapshots?.get(route.keyOf(length));
+      if (snapshot?.length === length) return snapshot;
     }
     return undefined;
   }
@@ -128,16 +124,11 @@ export class SnapshotCache {
         `A snapshot has ${size} bytes, which is over the limit of ${MAX_SNAPSHOT_BYTES}.`,
       );
     const key = route.keyOf(snapshot.length);
-    if (this.problem !== undefined || this.snapshots.has(key)) return;
+    if (this.problem !== undefined || this.snapshots?.has(key)) return;
     this.minGain = 1 + Math.floor(size / BYTES_PER_STEP);
     if (snapshot.length <= this.minGain) return;
-    this.snapshots.set(key, snapshot);
-    this.bytes += size;
-    for (const [oldest, { state }] of this.snapshots) {
-      if (this.bytes <= MAX_BYTES && this.snapshots.size <= MAX_SNAPSHOTS) break;
-      this.snapshots.delete(oldest);
-      this.bytes -= state.length;
-    }
+    this.snapshots ??= new LRUCache({ max: MAX_SNAPSHOTS, maxSize: MAX_BYTES });
+    this.snapshots.set(key, snapshot, { size: Math.max(1, size) });
   }
 
   /** Whether these faults are crashes that may be unrelated to snapshots. Only the first few are. */
@@ -149,7 +140,6 @@ export class SnapshotCache {
   /** Turns snapshots off. The first reason that is given is kept. */
   disable(problem: string): void {
     this.problem ??= problem;
-    this.snapshots.clear();
-    this.bytes = 0;
+    this.snapshots = undefined;
   }
 }

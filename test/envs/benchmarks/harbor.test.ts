@@ -5,7 +5,7 @@ import {
   mainReward,
   parseRewards,
 } from "../../../src/envs/benchmarks/harbor/rewards.js";
-import { loadTasks } from "../../../src/envs/benchmarks/harbor/task-set.js";
+import { loadTasks } from "../../../src/envs/benchmarks/harbor/task.js";
 import { readDockerfile } from "../../../src/envs/benchmarks/terminal/bubblewrap/dockerfile.js";
 import { Capture } from "../../../src/envs/benchmarks/terminal/capture.js";
 import { folderWith } from "../../support/commands.js";

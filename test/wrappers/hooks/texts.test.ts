@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { encodeColumn } from "../../../src/wire/batch.js";
 import * as w from "../../../src/wrappers/config/builders.js";
-import { fitText } from "../../../src/wrappers/hooks/texts.js";
+import { fitText } from "../../../src/wrappers/hooks/observed.js";
 import { drive } from "../../support/drive.js";
 import { underCode } from "../sandbox/support.js";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, RiglineError } from "../../../core/errors.js";
+import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { at } from "../../../util/arrays.js";
 import type { Judgement } from "../../single/interface.js";
@@ -130,7 +130,7 @@ export class HarborAttempt implements TaskAttempt {
   private async grade(): Promise<Graded> {
     const verifier = await this.verifier().catch((error) => {
       const why = `The tests of ${this.task.folder} cannot be read: ${messageOf(error)}`;
-      throw new RiglineError("invalid_argument", why);
+      throw invalidArgument(why);
     });
     return grade(this.work, verifier);
   }

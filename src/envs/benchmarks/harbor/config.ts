@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { parse, TomlError } from "smol-toml";
 import { z } from "zod";
-import { RiglineError } from "../../../core/errors.js";
+import { invalidArgument } from "../../../core/errors.js";
 import { LocatedError, parseWith } from "../../../core/input/located.js";
 import { isObject, type Json } from "../../../core/json.js";
 import { decode } from "../tables/decode.js";
@@ -117,10 +117,9 @@ export function inFile<T>(path: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    if (error instanceof LocatedError)
-      throw new RiglineError("invalid_argument", `${path}: ${error.message}`);
+    if (error instanceof LocatedError) throw invalidArgument(`${path}: ${error.message}`);
     if (!(error instanceof TomlError)) throw error;
     const why = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "");
-    throw new RiglineError("invalid_argument", `${path}, line ${error.line}: ${why}.`);
+    throw invalidArgument(`${path}, line ${error.line}: ${why}.`);
   }
 }

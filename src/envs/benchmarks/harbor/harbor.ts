@@ -10,7 +10,7 @@ import { terminalKwargs } from "../terminal/terminal.js";
 import { HarborAttempt } from "./attempt.js";
 import { referencesOf } from "./references.js";
 import type { HarborStep, HarborTask } from "./task.js";
-import { loadTasks } from "./task-set.js";
+import { loadTasks } from "./task.js";
 
 const kwargsSchema = z.strictObject({
   ...terminalKwargs,

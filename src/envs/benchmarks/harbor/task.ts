@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { RiglineError } from "../../../core/errors.js";
+import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
 import { LocatedError } from "../../../core/input/located.js";
 import { type JsonObject, show } from "../../../core/json.js";
+import { isFolder } from "../terminal/bubblewrap/mounts.js";
 import type { ImageRecipe, StartOptions, Variables } from "../terminal/sandbox.js";
 import { type Healthcheck, inFile, readConfig, readText, type TaskConfig } from "./config.js";
 import {
@@ -49,7 +50,7 @@ const CANARY = /canary[ _-]?(guid|string)|never appear in training/i;
 const CANARY_LINES = /^([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*(\n|$))+/i;
 
 export function broken(path: string, why: string): RiglineError {
-  return new RiglineError("invalid_argument", `${path}: ${why}`);
+  return invalidArgument(`${path}: ${why}`);
 }
 
 export function loadTask(folder: string, site: HarborHost): HarborTask {
@@ -169,4 +170,46 @@ function filesOf(
     tests: folders.flatMap((folder) => ifThere(folder, "tests") ?? []),
     solution: solved && join(solved, "solution"),
   };
+}
+
+const SIGNS_OF_A_TASK = ["task.toml", "instruction.md"];
+/** Harbor's downloads put each task in a folder of its own, under the data set's. */
+const MAX_FOLDER_DEPTH = 3;
+const MAX_REASONS_SHOWN = 3;
+
+/** The tasks in a folder, which may itself be one, and why each broken one is left out. */
+export function loadTasks(folder: string, site: HarborHost) {
+  if (!isFolder(folder)) throw new RiglineError("not_found", `There is no folder ${folder}.`);
+  const tasks = new Map<string, HarborTask>();
+  const skipped: string[] = [];
+  for (const path of taskFolders(folder, MAX_FOLDER_DEPTH)) {
+    try {
+      const task = loadTask(path, site);
+      const first = tasks.get(task.id);
+      if (first) throw broken(path, `${first.folder} has the same name.`);
+      tasks.set(task.id, task);
+    } catch (error) {
+      const isUnreadable = error instanceof Error && "syscall" in error;
+      if (!(error instanceof RiglineError) && !isUnreadable) throw error;
+      skipped.push(isUnreadable ? `${path}: ${messageOf(error)}.` : messageOf(error));
+    }
+  }
+  if (tasks.size > 0) return { tasks, skipped };
+  const reasons = skipped.slice(0, MAX_REASONS_SHOWN).join("\n");
+  throw invalidArgument(
+    reasons
+      ? `No task in ${folder} can be used.\n${reasons}`
+      : `${folder} holds no Harbor task: no folder in it has a task.toml.`,
+  );
+}
+
+function taskFolders(folder: string, depth: number): string[] {
+  if (SIGNS_OF_A_TASK.some((name) => existsSync(join(folder, name)))) return [folder];
+  if (depth === 0) return [];
+  return readdirSync(folder)
+    .filter((name) => !name.startsWith("."))
+    .sort()
+    .map((name) => join(folder, name))
+    .filter(isFolder)
+    .flatMap((path) => taskFolders(path, depth - 1));
 }

@@ -1,4 +1,4 @@
-import { messageOf, RiglineError } from "../../../core/errors.js";
+import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
 import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
 
 /** One record as its file has it, or why it cannot be read. `place` is like "line 7". */
@@ -39,7 +39,7 @@ export function missingFields(written: readonly string[], { required }: Layout):
 }
 
 export function unreadable(path: string, why: string, place?: string): RiglineError {
-  return new RiglineError("invalid_argument", `${path}${place ? `, ${place}` : ""}: ${why}`);
+  return invalidArgument(`${path}${place ? `, ${place}` : ""}: ${why}`);
 }
 
 export function cannotRead(path: string, error: NodeJS.ErrnoException): never {

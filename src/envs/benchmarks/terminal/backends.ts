@@ -1,5 +1,5 @@
 import { delimiter } from "node:path";
-import { messageOf, RiglineError } from "../../../core/errors.js";
+import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { loadOnce, lruCache } from "../../../util/cache.js";
 import { Bubblewrap, findBubblewrap } from "./bubblewrap/bubblewrap.js";
@@ -53,8 +53,5 @@ function setting(name: string, values: readonly string[]): string | undefined {
   const value = process.env[name] || undefined;
   if (value === undefined || values.includes(value)) return value;
   const choices = values.map(show).join(" or ");
-  throw new RiglineError(
-    "invalid_argument",
-    `${name} must be ${choices} if it is set, not ${show(value)}.`,
-  );
+  throw invalidArgument(`${name} must be ${choices} if it is set, not ${show(value)}.`);
 }

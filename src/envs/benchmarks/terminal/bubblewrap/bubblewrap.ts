@@ -1,7 +1,7 @@
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { RiglineError } from "../../../../core/errors.js";
-import { isWithin } from "../archive.js";
+import { basename, join, posix, resolve } from "node:path";
+import { invalidArgument, RiglineError } from "../../../../core/errors.js";
+import { isWithin, pack, unpackingInto } from "../archive.js";
 import { cleanUpLater, OpenSandboxes, runProgram } from "../programs.js";
 import {
   type Backend,
@@ -13,6 +13,8 @@ import {
   INSPECTOR_CAPABILITY,
   MAX_PROCESSES,
   preambleOf,
+  quote,
+  runOrThrow,
   type Sandbox,
   type ScriptOptions,
   type ScriptResult,
@@ -20,8 +22,7 @@ import {
 } from "../sandbox.js";
 import { FIRST_PROCESS, type Launched, Shell } from "../shell.js";
 import { createBaseFiles, makeRealFile, makeRealFolder, placeIn, privateFolder } from "./box.js";
-import { runBuild } from "./build.js";
-import { readDockerfile } from "./dockerfile.js";
+import { type BuildPlan, readDockerfile } from "./dockerfile.js";
 import { launchJoined } from "./joining.js";
 import {
   AS_RUNNER,
@@ -83,7 +84,7 @@ export class Bubblewrap implements Backend {
     const stray = this.shared.find((folder) => folder === "/" || !isFolder(folder));
     if (stray === undefined) return;
     const why = `RIGLINE_TERMINAL_SHARE holds ${stray}, which is not a folder below the root.`;
-    throw new RiglineError("invalid_argument", why);
+    throw invalidArgument(why);
   }
 
   checkRecipe({ dockerfile }: ImageRecipe): void {
@@ -249,4 +250,39 @@ class BubblewrapSandbox implements Sandbox {
       await Promise.all(files.map(({ handle }) => handle.close()));
     }
   }
+}
+
+const STAGING = "/.rigline-copy";
+
+/** Runs a Dockerfile's steps in a sandbox, within one time limit. */
+export async function runBuild({ context, steps }: BuildPlan, sandbox: Sandbox, limit: number) {
+  const deadline = performance.now() + limit * 1000;
+  for (const step of steps) {
+    const run = (script: string, input?: Uint8Array) => {
+      const seconds = Math.max(0, deadline - performance.now()) / 1000;
+      return runOrThrow(sandbox, step.place, preambleOf(step) + script, { seconds, input });
+    };
+    if ("script" in step) await run(step.script);
+    else {
+      for (const source of step.sources) {
+        const archive = await pack([source], { skips: context.ignores });
+        await run(placing(source, step.target, step.mode), archive);
+      }
+    }
+  }
+}
+
+/** A folder's contents are copied, and not the folder. */
+function placing(source: string, target: string, mode: string | undefined): string {
+  const isWhole = isFolder(source);
+  const parent = isWhole || target.endsWith("/") ? target : posix.dirname(target);
+  const names = isWhole ? `${STAGING}/*` : quote(`${STAGING}/${basename(source)}`);
+  return `set -e; shopt -s dotglob nullglob
+    ${unpackingInto(STAGING)} || exit
+    mkdir -p ${quote(parent)}
+    for name in ${names}; do
+      ${mode === undefined ? "" : `[ -L "$name" ] || chmod -R ${quote(mode)} "$name"`}
+      cp -a "$name" ${quote(target)}
+    done
+    rm -rf ${STAGING}`;
 }

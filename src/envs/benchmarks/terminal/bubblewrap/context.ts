@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { join, posix, relative } from "node:path";
-import { RiglineError } from "../../../../core/errors.js";
+import { invalidArgument } from "../../../../core/errors.js";
 import { decode } from "../../tables/decode.js";
 import { isWithin } from "../archive.js";
 import { isFolder } from "./mounts.js";
@@ -56,8 +56,7 @@ export class BuildContext {
         (isFolder(path) || !this.ignores(path)),
     );
     if (found.length > 0) return found;
-    throw new RiglineError(
-      "invalid_argument",
+    throw invalidArgument(
       `copies ${source}, which is not in its folder, or is excluded by .dockerignore.`,
     );
   }

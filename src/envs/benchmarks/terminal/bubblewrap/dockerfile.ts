@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, posix } from "node:path";
 import { DockerfileParser, type Flag, ModifiableInstruction } from "dockerfile-ast";
-import { RiglineError } from "../../../../core/errors.js";
+import { invalidArgument, RiglineError } from "../../../../core/errors.js";
 import { isList, tryParseJson } from "../../../../core/json.js";
 import { shorten } from "../../../../util/text.js";
 import { decode } from "../../tables/decode.js";
@@ -53,22 +53,21 @@ export function readDockerfile(path: string): BuildPlan {
       planner.take(instruction.getKeyword(), flags, rest, place);
     } catch (error) {
       if (!(error instanceof RiglineError)) throw error;
-      throw new RiglineError("invalid_argument", `${place} ${error.message}`);
+      throw invalidArgument(`${place} ${error.message}`);
     }
   }
-  if (!planner.hasBase) throw new RiglineError("invalid_argument", `${path}: it has no FROM line.`);
+  if (!planner.hasBase) throw invalidArgument(`${path}: it has no FROM line.`);
   return planner;
 }
 
 function needsDocker(why: string): RiglineError {
-  return new RiglineError(
-    "invalid_argument",
+  return invalidArgument(
     `needs Docker: under bubblewrap, ${why}. Start a Docker engine to use this task.`,
   );
 }
 
 function malformed(why: string): RiglineError {
-  return new RiglineError("invalid_argument", `is malformed: ${why}.`);
+  return invalidArgument(`is malformed: ${why}.`);
 }
 
 class BuildPlanner implements BuildPlan {
