@@ -1,5 +1,5 @@
 import { CommanderError } from "commander";
-import { RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import { guardStreams, printError, printJson } from "./output.js";
 import { buildProgram, commandIn } from "./program.js";
 
@@ -22,7 +22,7 @@ process.stdout.write("", () => process.stderr.write("", () => process.exit()));
 
 /** Commander has already printed its message, which may be only the help or the version. */
 function failIfMistyped({ exitCode, message }: CommanderError): void {
-  if (exitCode !== 0) fail(new RiglineError("invalid_argument", message.replace(/^error: /, "")));
+  if (exitCode !== 0) fail(invalid(message.replace(/^error: /, "")));
 }
 
 function fail({ code, message }: RiglineError): void {

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { Server, ServerCredentials, type ServiceDefinition } from "@grpc/grpc-js";
-import { RiglineError } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { errorStatus } from "../server/grpc/calls.js";
 import { startServer } from "../server/server.js";
 import { loadProtos } from "../wire/definitions.js";
@@ -43,7 +43,7 @@ export async function startServers() {
 async function startNewerServer() {
   const ListEnvironments: EnvironmentServiceHandlers["ListEnvironments"] = (call, respond) => {
     if (call.metadata.get("rigline-version").length === 0) {
-      respond(errorStatus(new RiglineError("invalid_argument", "No rigline-version was sent.")));
+      respond(errorStatus(invalid("No rigline-version was sent.")));
     } else {
       respond(null, { serverVersion: FUTURE_VERSION, oldestClient: FUTURE_VERSION });
     }

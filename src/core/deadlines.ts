@@ -1,4 +1,4 @@
-import { RiglineError } from "./errors.js";
+import { invalid } from "./errors.js";
 
 /** All timeouts here are in seconds. */
 export const DEFAULT_STEP_TIMEOUT = 600;
@@ -17,10 +17,7 @@ export interface DeadlineOptions {
 export function checkStepTimeout(seconds: number | undefined): number | undefined {
   if (seconds === undefined || (seconds > 0 && seconds <= MAX_TIMEOUT)) return seconds;
   const range = `above 0 and at most ${MAX_TIMEOUT.toLocaleString("en-US")}`;
-  throw new RiglineError(
-    "invalid_argument",
-    `step_timeout must be a number of seconds ${range}, not ${seconds}.`,
-  );
+  throw invalid(`step_timeout must be a number of seconds ${range}, not ${seconds}.`);
 }
 
 /** The work's result, or undefined if it takes longer than this. */

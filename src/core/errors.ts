@@ -36,6 +36,11 @@ export class RiglineError extends Error {
   }
 }
 
+/** The error for bad input. */
+export function invalid(message: string): RiglineError {
+  return new RiglineError("invalid_argument", message);
+}
+
 /** Something outside an episode kept failing, so the episode has no score. */
 export class Outage extends RiglineError {
   constructor(cause: string) {

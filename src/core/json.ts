@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { shorten } from "../util/text.js";
 import { eachInTurns } from "../util/turns.js";
 import { base64Of, dataFromBytes, isDtype, narrow, scalarAt, type Tensor } from "./dtypes.js";
-import { messageOf, RiglineError } from "./errors.js";
+import { invalid, messageOf } from "./errors.js";
 
 /** Plain data. An integer beyond 2^53 is a bigint, and a number may be infinite or NaN. */
 export type Json = null | boolean | number | bigint | string | readonly Json[] | JsonObject;
@@ -28,7 +28,7 @@ export function parseJson(text: string, what = "The JSON", readArray: ArrayReade
     if (!text.includes('"$')) return JSON.parse(text);
     return JSON.parse(text, (_, value) => untag(value, readArray));
   } catch (error) {
-    throw new RiglineError("invalid_argument", `${what} cannot be read: ${messageOf(error)}`);
+    throw invalid(`${what} cannot be read: ${messageOf(error)}`);
   }
 }
 
@@ -45,7 +45,7 @@ export function tryParseJson(text: string): Json | undefined {
 export function parseObject(text: string, what = "The JSON"): JsonObject {
   const value = text === "" ? {} : parseJson(text, what);
   if (isObject(value)) return value;
-  throw new RiglineError("invalid_argument", `${what} must be an object, not ${show(value)}.`);
+  throw invalid(`${what} must be an object, not ${show(value)}.`);
 }
 
 export function stringifyJson(value: Json): string {
@@ -131,7 +131,7 @@ function keysOf(value: JsonObject, sortKeys: boolean): string[] {
 
 function write(value: Json, sortKeys: boolean, depth = 0): string {
   if (depth > MAX_DEPTH) {
-    throw new RiglineError("invalid_argument", `A value nests more than ${MAX_DEPTH} deep.`);
+    throw invalid(`A value nests more than ${MAX_DEPTH} deep.`);
   }
   if (typeof value === "number") {
     // Written as digits, a float this large would be read back as an integer.

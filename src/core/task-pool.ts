@@ -1,5 +1,5 @@
 import type { Description } from "./environment.js";
-import { RiglineError } from "./errors.js";
+import { invalid } from "./errors.js";
 import { Random } from "./random.js";
 import { type NamedTasks, SeedSet, type Task, type TaskSelection } from "./tasks.js";
 
@@ -22,10 +22,7 @@ export function resolveTasks(selection: TaskSelection, description: Description)
     return tasks ? nameSeeds(seeds, tasks) : seeds;
   }
   if (!tasks) {
-    throw new RiglineError(
-      "invalid_argument",
-      `${description.name} has no named tasks, so choose its tasks by seed.`,
-    );
+    throw invalid(`${description.name} has no named tasks, so choose its tasks by seed.`);
   }
   return new NamedPool(
     "ids" in selection
@@ -105,8 +102,7 @@ class SeededNamedPool implements TaskPool {
 
 function nameSeeds(seeds: SeedPool, tasks: NamedTasks): TaskPool {
   if (seeds.size > MAX_SEEDS_TO_NAME) {
-    throw new RiglineError(
-      "invalid_argument",
+    throw invalid(
       "This environment names its tasks: choose them by id or attribute, or give fewer seeds.",
     );
   }

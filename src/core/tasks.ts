@@ -1,6 +1,6 @@
 import { at, groupBy } from "../util/arrays.js";
 import { suggest } from "../util/text.js";
-import { RiglineError } from "./errors.js";
+import { invalid, RiglineError } from "./errors.js";
 import { canonicalJson, isList, type JsonObject, show } from "./json.js";
 import { Random, type Seed } from "./random.js";
 
@@ -79,7 +79,7 @@ export class NamedTasks {
       if (!this.all.some((task) => Object.hasOwn(task.attributes, key))) {
         const attributes = new Set(this.all.flatMap((task) => Object.keys(task.attributes)));
         const hint = suggest(key, [...attributes]);
-        throw new RiglineError("invalid_argument", `No task has the attribute "${key}".${hint}`);
+        throw invalid(`No task has the attribute "${key}".${hint}`);
       }
       return [
         key,
@@ -92,7 +92,7 @@ export class NamedTasks {
       )
       .map((task) => task.id);
     if (ids.length > 0) return ids;
-    throw new RiglineError("invalid_argument", `No task matches ${show(filter)}.`);
+    throw invalid(`No task matches ${show(filter)}.`);
   }
 }
 

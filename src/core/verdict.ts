@@ -1,5 +1,5 @@
 import { suggest } from "../util/text.js";
-import { RiglineError } from "./errors.js";
+import { invalid, RiglineError } from "./errors.js";
 import { type Info, infoText } from "./info.js";
 import {
   canonicalJson,
@@ -96,7 +96,7 @@ function isNumber(value: Json | undefined): value is number {
 }
 
 function badRule(message: string): RiglineError {
-  return new RiglineError("invalid_argument", message);
+  return invalid(message);
 }
 
 /** One environment's way from an episode to its verdict, where it has no verifier. */

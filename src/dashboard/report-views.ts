@@ -1,5 +1,5 @@
 // Chooses the views that a report holds.
-import { RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import type {
   EpisodeFilter,
   EpisodeOutcome,
@@ -77,10 +77,7 @@ export async function keepViews(source: ViewSource, limits: ReportLimits): Promi
   const included = new SizedViews(limits.bytes);
   const index = (await source.get(ROUTES.index())) as IndexView;
   if (!included.keep(ROUTES.index(), index)) {
-    throw new RiglineError(
-      "invalid_argument",
-      "The report's size limit leaves no room for its first page. Raise --max-size.",
-    );
+    throw invalid("The report's size limit leaves no room for its first page. Raise --max-size.");
   }
   const leftOut: string[] = [];
   const keepAll = async (routes: readonly string[], noun: string, share = 1) => {

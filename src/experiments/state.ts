@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { RiglineError } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
 
 /** What an experiment tests: a harness or a policy's weights, as named files. Never change one in place. */
@@ -45,7 +45,7 @@ export function hashState(state: State): string {
 
 /** A state is written out as a folder, so no name may lead outside one or be both a file and a folder. */
 export function checkState(state: State): void {
-  const refuse = (why: string) => new RiglineError("invalid_argument", why);
+  const refuse = (why: string) => invalid(why);
   if (!(state instanceof Map)) throw refuse("A state is a Map of file names to bytes.");
   for (const [name, content] of state) {
     const parts = String(name).split("/");

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { MAX_TIMEOUT } from "../core/deadlines.js";
-import { RiglineError } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { withDocument } from "../core/input/document.js";
 import { limitsSchema } from "../core/input/limits.js";
 import { parseWith, underAsync } from "../core/input/located.js";
@@ -87,6 +87,6 @@ export function supervisionOf(config: ServerConfig): PoolOptions {
 }
 
 async function loadHook(name: string, path: string): Promise<void> {
-  const refusal = (why: string) => new RiglineError("invalid_argument", `Cannot load it: ${why}`);
+  const refusal = (why: string) => invalid(`Cannot load it: ${why}`);
   addNativeHook(name, { ...Object(await importModule(path, refusal)) });
 }

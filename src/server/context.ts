@@ -4,7 +4,7 @@ import type { ClientTls } from "../cluster/channel.js";
 import { Follower } from "../cluster/follower.js";
 import { Lead } from "../cluster/lead.js";
 import { DEFAULT_BEAT_MS } from "../cluster/timing.js";
-import { RiglineError } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { DEFAULT_LIMITS, type Limits } from "../core/input/limits.js";
 import { parseJson } from "../core/json.js";
 import { Curricula } from "../curriculum/curricula.js";
@@ -157,7 +157,7 @@ function tokenForLead({ token }: AccessOptions): string | undefined {
   if (grant || !grants) return grant?.token;
   const problem =
     "A follower authenticates to its lead with a token of the role follower. Add one to the token file.";
-  throw new RiglineError("invalid_argument", problem);
+  throw invalid(problem);
 }
 
 function ownDefinitions(store: Store, events: Subject<RigEvent>): () => readonly Definition[] {

@@ -13,8 +13,8 @@ export interface EpochRow {
 export const PUT_WRAPPER_SET = "INSERT OR IGNORE INTO wrapper_sets VALUES (?, ?)";
 export const PUT_CURRICULUM =
   "INSERT INTO curricula VALUES (?, ?) ON CONFLICT DO UPDATE SET definition = excluded.definition";
-export const ADD_EPOCH = "INSERT INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?)";
-export const ADD_EPOCH_KEY = "INSERT INTO epoch_keys VALUES (?, ?, ?)";
+const ADD_EPOCH = "INSERT INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?)";
+const ADD_EPOCH_KEY = "INSERT INTO epoch_keys VALUES (?, ?, ?)";
 
 export function wrapperSetWrite({ hash, data }: { hash: string; data: Json }): Write {
   return [PUT_WRAPPER_SET, hash, stringifyJson(data)];

@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
+import { type ErrorCode, invalid, messageOf, RiglineError } from "../core/errors.js";
 import { fileDocument, type UserDocument } from "../core/input/document.js";
 import { PRIVATE_FILE, PRIVATE_FOLDER } from "./data-folder.js";
 import { protectInput, protectNamedFiles } from "./output.js";
@@ -51,6 +51,6 @@ export function writing(path: string, work: () => void): void {
     work();
   } catch (error) {
     if (error instanceof RiglineError) throw error;
-    throw new RiglineError("invalid_argument", `Cannot write ${path}: ${messageOf(error)}.`);
+    throw invalid(`Cannot write ${path}: ${messageOf(error)}.`);
   }
 }

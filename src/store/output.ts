@@ -18,7 +18,7 @@ import {
 import { mkdir, open, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../core/errors.js";
 import { isList, isObject, type Json } from "../core/json.js";
 import { DATABASE_NAME } from "./data-folder.js";
 
@@ -87,10 +87,7 @@ export async function writeOutput(
   try {
     const existing = statSync(path, { throwIfNoEntry: false });
     if (existing?.isDirectory())
-      throw new RiglineError(
-        "invalid_argument",
-        `Cannot write ${path}: it is a folder. Name a file.`,
-      );
+      throw invalid(`Cannot write ${path}: it is a folder. Name a file.`);
     // /dev/stdout may lead to a temporary file that has no name.
     if (existing && (!existing.isFile() || existing.nlink === 0)) return await fill(path, "w");
     const target = checkOutput(path);

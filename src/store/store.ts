@@ -15,7 +15,7 @@ import {
 } from "./data-folder.js";
 import { EpisodeStore } from "./episodes.js";
 import type { EpochRow } from "./epoch-writes.js";
-import { ADD_EPOCH, ADD_EPOCH_KEY, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
+import { PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
 import type { Sql, SqlRow, SqlValue } from "./sql.js";
 import { whyStoreFailed } from "./sql.js";
@@ -205,21 +205,6 @@ export class Store {
       environment: String(environment),
       epoch: Number(epoch),
     }));
-  }
-
-  addEpoch(curriculum: string, { number, origin, lessons, memory, report }: EpochRow): void {
-    const texts = [
-      stringifyJson(lessons),
-      stringifyJson(memory),
-      report === undefined ? null : stringifyJson(report),
-    ];
-    const insert = this.statement(ADD_EPOCH);
-    insert.run(curriculum, number, origin, new Date().toISOString(), ...texts);
-  }
-
-  /** Notes the key of the call that started an epoch. */
-  addEpochKey(curriculum: string, key: string, number: number): void {
-    this.statement(ADD_EPOCH_KEY).run(curriculum, key, number);
   }
 
   epochWithKey(curriculum: string, key: string): EpochRow | undefined {

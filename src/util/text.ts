@@ -1,5 +1,7 @@
 /// <reference lib="es2024.string" />
 
+import { distance as editDistance } from "fastest-levenshtein";
+
 /** ` Did you mean "x"?` for the closest name, or a list of all names when none is close. */
 export function suggest(typed: string, names: readonly string[]): string {
   let best: string | undefined;
@@ -13,21 +15,14 @@ export function suggest(typed: string, names: readonly string[]): string {
   return ` Choose from: ${names.slice(0, 30).join(", ")}${names.length > 30 ? ", ..." : "."}`;
 }
 
-function editDistance(a: string, b: string): number {
-  let previous = Array.from({ length: b.length + 1 }, (_, index) => index);
-  for (let i = 1; i <= a.length; i++) {
-    const current = [i];
-    for (let j = 1; j <= b.length; j++) {
-      const swap = (previous[j - 1] ?? 0) + (a[i - 1] === b[j - 1] ? 0 : 1);
-      current.push(Math.min(swap, (previous[j] ?? 0) + 1, (current[j - 1] ?? 0) + 1));
-    }
-    previous = current;
-  }
-  return previous[b.length] ?? 0;
-}
-
 export function shorten(text: string, length = 120): string {
   return text.length <= length ? text : `${text.slice(0, length - 3)}...`;
+}
+
+/** Cuts the middle out of a long text, since a traceback ends with its cause. */
+export function abridged(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return wellFormed(`${text.slice(0, length / 2)}\n...\n${text.slice(-length / 2)}`);
 }
 
 /** Counted from 1. */

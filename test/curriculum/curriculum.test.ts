@@ -147,7 +147,7 @@ describe("the store", () => {
     let hash = "";
     const write = () => {
       hash = store.putWrapperSet([]);
-      store.addEpoch("nobody", { number: 0, origin: "set", lessons: [], memory: null });
+      store.database.exec("INSERT INTO epochs VALUES ('nobody', 0, 'set', '', '[]', 'null', NULL)");
     };
     expect(() => store.transaction(write)).toThrow(/could not be written/);
     expect(() => store.wrapperSet(hash)).toThrow(/No stored wrapper set/);

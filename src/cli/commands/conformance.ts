@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { loadCases } from "../../conformance/cases.js";
 import { runCases } from "../../conformance/run.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { parseCount } from "../options/environment.js";
 import { type JsonFlag, print, printResult } from "../output.js";
 import { withProgress } from "../progress.js";
@@ -32,7 +32,7 @@ export function addConformance(program: Command): void {
 async function conformance(command: string[], flags: Flags) {
   const cases = (await loadCases()).filter(({ rule }) => rule.includes(flags.only ?? ""));
   if (cases.length === 0) {
-    throw new RiglineError("invalid_argument", `No rule contains "${flags.only}".`);
+    throw invalid(`No rule contains "${flags.only}".`);
   }
   const seconds = Math.min(flags.timeout, MAX_TIMEOUT_SECONDS);
   const counts = { pass: 0, fail: 0, skip: 0 };

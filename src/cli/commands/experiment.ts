@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import type { Command } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import type { ExperimentProgress, SessionOptions } from "../../experiments/engine/session.js";
 import { type Experiment, loadExperiment } from "../../experiments/load.js";
 import type { Planned } from "../../experiments/prepare.js";
@@ -98,7 +98,7 @@ function checkFlags({ plan, snapshot, method, model, modelUrl }: Flags): void {
       (method ?? model) !== undefined &&
       "--method and --model need --snapshot.") ||
     (modelUrl !== undefined && !model && "--model-url needs --model.");
-  if (problem) throw new RiglineError("invalid_argument", problem);
+  if (problem) throw invalid(problem);
 }
 
 /** A flag's path is relative to where the command was typed. */

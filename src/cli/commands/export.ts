@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import {
-  type ExportOptions,
+  type ExportRequest,
   encodingOf,
   exportPaths,
   FORMATS,
@@ -46,10 +46,10 @@ export function addExport(program: Command): void {
   addRuntimeOptions(command).action(run);
 }
 
-async function run(paths: string[], flags: ExportOptions & JsonFlag): Promise<void> {
+async function run(paths: string[], flags: ExportRequest & JsonFlag): Promise<void> {
   const { format, out } = flags;
   if (flags.json && out === undefined && encodingOf(flags) === "csv") {
-    throw new RiglineError("invalid_argument", "With --json, CSV needs --out FILE.");
+    throw invalid("With --json, CSV needs --out FILE.");
   }
   const [counts, text] = await withProgress((show) =>
     exportPaths(paths, flags, { show, warn, write: (chunks) => writeText(chunks, out) }),

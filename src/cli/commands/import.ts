@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { Channel } from "../../cluster/channel.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { readCurriculumFile } from "../../curriculum/import-file.js";
 import { readPems, readTokens } from "../../server/access/settings.js";
 import { loadConfig, type ServerConfig, supervisionOf } from "../../server/config.js";
@@ -69,10 +69,7 @@ async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imp
   const config: ServerConfig = flags.config === undefined ? {} : await loadConfig(flags.config);
   const data = flags.data ?? config.data;
   if (data === undefined) {
-    throw new RiglineError(
-      "invalid_argument",
-      "No destination was given. Pass --server ADDRESS, or --data DIR.",
-    );
+    throw invalid("No destination was given. Pass --server ADDRESS, or --data DIR.");
   }
   const context = await openContext({
     ...supervisionOf(config),
@@ -123,7 +120,7 @@ function tokenIn(path: string | undefined): string | undefined {
   const tokens = path === undefined ? undefined : readTokens(path);
   if (!Array.isArray(tokens)) return tokens;
   if (tokens.length === 1) return tokens[0]?.token;
-  throw new RiglineError("invalid_argument", `${path} holds several tokens. Give a file with one.`);
+  throw invalid(`${path} holds several tokens. Give a file with one.`);
 }
 
 function tlsOf({ tls, tlsCa, tlsCert, tlsKey }: Flags) {

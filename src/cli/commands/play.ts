@@ -2,7 +2,7 @@ import { accessSync, constants, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import type { Command } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { type Json, jsonChunks, parseObject } from "../../core/json.js";
 import { freshSeed, type Seed } from "../../core/random.js";
 import { inspectEnvironment } from "../../envs/fingerprint/environment.js";
@@ -58,7 +58,7 @@ async function play(target: Target, flags: Flags): Promise<void> {
   const { environments, ref, description } = target;
   const { seed, task, record } = flags;
   if (task !== undefined && !description.tasks?.known(task)) {
-    throw new RiglineError("invalid_argument", `${ref.id} has no named tasks, so use --seed.`);
+    throw invalid(`${ref.id} has no named tasks, so use --seed.`);
   }
   const planner = fixedPlanner(await loadWrappersToPlay(flags.wrappers, target), description, true);
   // Checked first, so that a bad path does not lose a long game.

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import type { Evaluation } from "../../evaluation/summary.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { loadRigFile, type RigFile } from "../../rig-run/file.js";
@@ -39,7 +39,7 @@ export function addRig(program: Command): void {
 async function rig(path: string, flags: Flags): Promise<void> {
   const file = withFlags(await loadRigFile(path), flags);
   if (flags.assisted && !file.export) {
-    throw new RiglineError("invalid_argument", "--assisted needs --export DIR.");
+    throw invalid("--assisted needs --export DIR.");
   }
   await checkRigFile(file);
   enterFolder(file.folder);

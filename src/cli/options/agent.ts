@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import type { Meter, Usage } from "../../llm/meter.js";
 import { openLanguageModels } from "../../llm/models.js";
@@ -62,13 +62,13 @@ function parseAmount(text: string): number {
 export function agentFrom(flags: AgentFlags, meter: Meter): LlmAgent | undefined {
   const { policy, model, url, models, data } = flags;
   if (flags.cache && data === undefined)
-    throw new RiglineError("invalid_argument", "--cache needs --data DIR, to keep the replies in.");
+    throw invalid("--cache needs --data DIR, to keep the replies in.");
   if (policy === "llm" && (model !== undefined || !existsSync(policy))) {
     const languageModels = openLanguageModels({ models, data, anyModel: true });
     return new LlmAgent(languageModels, meter, { ...flags, model: { model, url } });
   }
   if ((model ?? url) === undefined) return undefined;
-  throw new RiglineError("invalid_argument", "--model and --url need --policy llm.");
+  throw invalid("--model and --url need --policy llm.");
 }
 
 export function usageAsJson(usage: Usage): object {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ErrorCode, RiglineError } from "../errors.js";
+import { type ErrorCode, invalid, RiglineError } from "../errors.js";
 import type { Json } from "../json.js";
 
 export const MEGABYTE = 2 ** 20;
@@ -61,7 +61,7 @@ export function checkNesting(limits: Limits, what: string, data: Json): void {
     const containers = level.filter((value) => typeof value === "object" && value !== null);
     if (containers.length > 0 && depth > limits.nesting) {
       const fact = `${what} nests at least ${depth} deep`;
-      throw new RiglineError("invalid_argument", overLimit(limits, "nesting", fact));
+      throw invalid(overLimit(limits, "nesting", fact));
     }
     level = containers.flatMap((container): Json[] => Object.values(container));
   }

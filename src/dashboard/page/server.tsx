@@ -104,7 +104,7 @@ function History({ history }: ServerView) {
       />
       <LineChart
         title="Latency"
-        caption="The time for one step of a batch, rounded up."
+        caption="The time for one step of a batch."
         x={x}
         y={{ name: "Milliseconds", show: decimal }}
         lines={[

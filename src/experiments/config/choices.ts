@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Awaitable } from "../../core/environment.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { bad } from "../../curriculum/config.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
@@ -103,8 +103,7 @@ async function fromModule<T>(
   options: JsonObject,
   setting: Setting,
 ): Promise<T> {
-  const refusal = (why: string) =>
-    new RiglineError("invalid_argument", `Cannot use ${path}: ${why}`);
+  const refusal = (why: string) => invalid(`Cannot use ${path}: ${why}`);
   const { default: exported } = (await importModule(path, refusal)) as { default?: unknown };
   const code = await moduleFingerprint(path);
   const edited = changedParts(imported.get(path) ?? {}, code);

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 
 const ROOTS: Readonly<Record<string, string>> = {
@@ -14,7 +14,7 @@ export function resolvePath(path: string, folder: string): string {
   const variable = (name: string) => {
     const found = process.env[name];
     if (found) return found;
-    throw new RiglineError("invalid_argument", `Set ${name}, which the path ${show(path)} needs.`);
+    throw invalid(`Set ${name}, which the path ${show(path)} needs.`);
   };
   const expanded = path.replace(/\$\{(\w+)\}|\$([A-Za-z_]\w*)/g, (_, braced, bare) =>
     variable(braced ?? bare),

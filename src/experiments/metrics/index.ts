@@ -11,8 +11,6 @@ import { dropFromPeak, valuesOf } from "./values.js";
 
 export const METRICS_FORMAT = 1;
 
-export type ExperimentMetrics = ReturnType<typeof computeMetrics>;
-
 const isWholeRun = ({ from, to }: ScoreChange) => from === "A_0" && to === "A_T";
 
 /** Chosen by names alone, never by results. */

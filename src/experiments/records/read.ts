@@ -1,7 +1,7 @@
 import { open, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../core/errors.js";
 import { counted } from "../../util/text.js";
 import { RECORDS_FORMAT, type ReadRow } from "./rows.js";
 
@@ -69,7 +69,7 @@ function checkRow(value: unknown, place: string): ReadRow {
   const issue = rowSchema.safeParse(value).error?.issues[0];
   if (!issue) return value as ReadRow;
   const field = issue.path.length > 0 ? `${issue.path.join(".")}: ` : "";
-  throw new RiglineError("invalid_argument", `${place} is not a record: ${field}${issue.message}.`);
+  throw invalid(`${place} is not a record: ${field}${issue.message}.`);
 }
 
 /** Only the last line may be torn, as a crash leaves it. Damage anywhere else is an error. */
@@ -85,8 +85,7 @@ export async function parseRecords(
     const place = `${name}, line ${++number}`;
     const line = raw.trim();
     if (line === "") continue;
-    if (torn)
-      throw new RiglineError("invalid_argument", `${torn.place} is not JSON: ${torn.cause}`);
+    if (torn) throw invalid(`${torn.place} is not JSON: ${torn.cause}`);
     let value: unknown;
     try {
       value = JSON.parse(line);
@@ -125,7 +124,7 @@ async function findFile(path: string): Promise<string> {
 export async function readRecords(path: string): Promise<RecordsFile> {
   const file = await findFile(path);
   const handle = await open(file).catch((error) => {
-    throw new RiglineError("invalid_argument", `Cannot read ${file}: ${messageOf(error)}`);
+    throw invalid(`Cannot read ${file}: ${messageOf(error)}`);
   });
   try {
     return await parseRecords(handle.readLines(), file);

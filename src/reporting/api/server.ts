@@ -1,4 +1,4 @@
-/** Milliseconds for one step of a batch. Each is the upper edge of a histogram's bucket. */
+/** Milliseconds for one step of a batch. */
 export type Latency = { readonly p50: number; readonly p99: number };
 
 export type ServerView = {

@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { computeMetrics, METRICS_FORMAT } from "../../experiments/metrics/index.js";
 import { readRecords } from "../../experiments/records/read.js";
 import type { ReadRow } from "../../experiments/records/rows.js";
@@ -18,7 +18,7 @@ export async function metricsOf(
     show({ name: "metrics", done: files.length, total: distinct.length, unit: "run" });
     const { rows, warnings } = await readRecords(path);
     warnings.forEach(warn);
-    if (rows.length === 0) throw new RiglineError("invalid_argument", `${path} holds no records.`);
+    if (rows.length === 0) throw invalid(`${path} holds no records.`);
     const metrics = computeMetrics(rows, { minImprovement });
     files.push({ path, rows, metrics: { ...metrics, notes: [...warnings, ...metrics.notes] } });
   }

@@ -1,6 +1,6 @@
 // The formats of `rigline export`.
 
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { exportCurriculum } from "../../curriculum/export-file.js";
 import { protectNamedFiles } from "../../store/output.js";
 import { printableJson } from "../../util/printable.js";
@@ -16,10 +16,10 @@ import {
   requireStore,
   withSource,
 } from "./sources.js";
-import { type Encoding, type WriteText, writeTable } from "./table.js";
+import { type Encoding, type WriteChunks, writeTable } from "./table.js";
 import { exportTrajectories, type TrajectoryOptions } from "./trajectories.js";
 
-export interface ExportOptions extends TrajectoryOptions {
+export interface ExportRequest extends TrajectoryOptions {
   readonly format: keyof typeof FORMATS;
   readonly out?: string;
   readonly as?: Encoding;
@@ -29,7 +29,7 @@ export interface ExportOptions extends TrajectoryOptions {
 }
 
 /** `write` takes the text of a format that is one file. The others write to the folder `out`. */
-type ExportIo = Monitor & { readonly write: WriteText };
+type ExportIo = Monitor & { readonly write: WriteChunks };
 
 /** How much was written, for programs and in words. */
 type Written = readonly [counts: object, text: string];
@@ -37,7 +37,7 @@ type Written = readonly [counts: object, text: string];
 export const FORMATS = { episodes, metrics, trajectories, curriculum, atif, swebench };
 
 /** The flags that only some formats take. */
-const ONLY_FOR: Partial<Record<keyof ExportOptions, readonly ExportOptions["format"][]>> = {
+const ONLY_FOR: Partial<Record<keyof ExportRequest, readonly ExportRequest["format"][]>> = {
   as: ["episodes", "metrics"],
   traces: ["episodes"],
   assisted: ["trajectories"],
@@ -45,11 +45,9 @@ const ONLY_FOR: Partial<Record<keyof ExportOptions, readonly ExportOptions["form
   model: ["atif", "swebench"],
 };
 
-const invalid = (problem: string) => new RiglineError("invalid_argument", problem);
-
 export async function exportPaths(
   paths: readonly string[],
-  options: ExportOptions,
+  options: ExportRequest,
   io: ExportIo,
 ): Promise<Written> {
   const { format, curriculum: name } = options;
@@ -69,18 +67,18 @@ export async function exportPaths(
   });
 }
 
-export function encodingOf({ as, out = "" }: ExportOptions): Encoding {
+export function encodingOf({ as, out = "" }: ExportRequest): Encoding {
   return as ?? (/\.csv$/i.test(out) ? "csv" : "jsonl");
 }
 
-function requireOut({ format, out }: ExportOptions): string {
+function requireOut({ format, out }: ExportRequest): string {
   if (out !== undefined) return out;
   throw invalid(`--format ${format} needs --out PATH.`);
 }
 
 async function episodes(
   source: ExportSource,
-  options: ExportOptions,
+  options: ExportRequest,
   io: ExportIo,
 ): Promise<Written> {
   const encoding = encodingOf(options);
@@ -95,7 +93,7 @@ async function episodes(
 
 async function metrics(
   source: ExportSource,
-  options: ExportOptions,
+  options: ExportRequest,
   io: ExportIo,
 ): Promise<Written> {
   if (source.kind === "traces")
@@ -111,7 +109,7 @@ async function metrics(
 
 async function trajectories(
   source: ExportSource,
-  options: ExportOptions,
+  options: ExportRequest,
   io: ExportIo,
 ): Promise<Written> {
   const stored = requireStore(source, options.format);
@@ -126,7 +124,7 @@ async function trajectories(
 
 async function curriculum(
   source: ExportSource,
-  options: ExportOptions,
+  options: ExportRequest,
   io: ExportIo,
 ): Promise<Written> {
   const stored = requireStore(source, options.format);
@@ -136,19 +134,19 @@ async function curriculum(
   return [{ name, epoch }, `"${name}", up to epoch ${epoch},`];
 }
 
-function recorded(source: ExportSource, options: ExportOptions, io: ExportIo) {
+function recorded(source: ExportSource, options: ExportRequest, io: ExportIo) {
   if (source.kind !== "runs") return transcripts(source, options, io);
   throw invalid(`--format ${options.format} reads traces, and an experiment's records hold none.`);
 }
 
-async function atif(source: ExportSource, options: ExportOptions, io: ExportIo): Promise<Written> {
+async function atif(source: ExportSource, options: ExportRequest, io: ExportIo): Promise<Written> {
   const count = writeAtif(recorded(source, options, io), requireOut(options), options.model);
   return [{ episodes: count }, counted(count, "episode")];
 }
 
 async function swebench(
   source: ExportSource,
-  options: ExportOptions,
+  options: ExportRequest,
   io: ExportIo,
 ): Promise<Written> {
   const lines = predictionLines(recorded(source, options, io), io, options.model);

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { storedDefinition } from "../../curriculum/export-file.js";
 import { RECORDS_FILE } from "../../experiments/records/read.js";
@@ -17,8 +17,6 @@ export type ExportSource =
   | { readonly kind: "traces"; readonly paths: readonly string[] };
 
 export type StoreSource = Extract<ExportSource, { kind: "store" }>;
-
-const invalid = (problem: string) => new RiglineError("invalid_argument", problem);
 
 /** A store is only read, so its server may be running. `prefersFiles` puts trace files before a store beside them. */
 export async function withSource<T>(

@@ -10,7 +10,7 @@ export type Rows = AsyncIterable<JsonObject> | Iterable<JsonObject>;
 export const ENCODINGS = ["jsonl", "csv"] as const;
 export type Encoding = (typeof ENCODINGS)[number];
 
-export type WriteText = (chunks: AsyncIterable<string> | Iterable<string>) => Promise<void>;
+export type WriteChunks = (chunks: AsyncIterable<string> | Iterable<string>) => Promise<void>;
 
 const CHUNK = 65_536;
 
@@ -18,7 +18,7 @@ const CHUNK = 65_536;
 export async function writeTable(
   rows: Rows,
   encoding: Encoding,
-  write: WriteText,
+  write: WriteChunks,
   whenEmpty: string,
 ): Promise<number> {
   let count = 0;

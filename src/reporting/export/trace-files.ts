@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf } from "../../core/errors.js";
 import { parseWith } from "../../core/input/located.js";
 import {
   contentHash,
@@ -102,7 +102,7 @@ function* episodesIn(path: string, isNamed: boolean): Generator<Transcript> {
       else if (isNamed) throw new Error("this is neither a trace nor an exported trajectory.");
     } catch (error) {
       const place = isByLine ? `${path}, line ${index + 1}` : path;
-      throw new RiglineError("invalid_argument", `${place}: ${messageOf(error)}`);
+      throw invalid(`${place}: ${messageOf(error)}`);
     }
   }
 }

@@ -1,4 +1,5 @@
-import { sum } from "../../util/arrays.js";
+import { createHistogram, type Histogram } from "node:perf_hooks";
+import { abridged } from "../../util/text.js";
 import type { Latency, ServerView } from "../api/server.js";
 
 const TICK_MS = 1000;
@@ -6,10 +7,6 @@ const TICKS_KEPT = 300;
 const MAX_CAUSES = 20;
 const MAX_STREAMS = 200;
 const MAX_CAUSE_LENGTH = 2000;
-
-/** From a microsecond to over an hour, each bucket about 9% wider than the last. */
-const BUCKETS_A_DOUBLING = 8;
-const BUCKETS = 32 * BUCKETS_A_DOUBLING;
 
 type Stream = ServerView["streams"][number];
 type RecentFault = ServerView["recentFaults"][number];
@@ -24,8 +21,10 @@ export class TrainerActivity {
   readonly startedAt = new Date().toISOString();
   private readonly streams = new Set<Stream>();
   private readonly totals = { steps: 0, episodes: 0, faults: 0 };
-  private readonly latencies = new Float64Array(BUCKETS);
-  private last = { ...this.totals, latencies: this.latencies.slice(), at: performance.now() };
+  /** In microseconds: since the server started, and since the last tick. */
+  private readonly latencies = createHistogram();
+  private readonly recentLatencies = createHistogram();
+  private last = { ...this.totals, at: performance.now() };
   private readonly history: ServerView["history"][number][] = [];
   private readonly faults = new Map<string, RecentFault>();
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
@@ -36,8 +35,9 @@ export class TrainerActivity {
 
   noteStep(lanes: number, ms: number): void {
     this.totals.steps += lanes;
-    const bucket = Math.ceil(Math.log2(Math.max(1, ms * 1000)) * BUCKETS_A_DOUBLING);
-    (this.latencies[Math.min(bucket, BUCKETS - 1)] as number)++;
+    const microseconds = Math.max(1, Math.ceil(ms * 1000));
+    this.latencies.record(microseconds);
+    this.recentLatencies.record(microseconds);
   }
 
   noteEpisodes(count: number): void {
@@ -49,7 +49,7 @@ export class TrainerActivity {
     this.streams.add(stream);
     return {
       faulted: (faults) => {
-        for (const { cause } of faults) this.noteFault(stream, abridged(cause));
+        for (const { cause } of faults) this.noteFault(stream, abridged(cause, MAX_CAUSE_LENGTH));
       },
       closed: () => void this.streams.delete(stream),
     };
@@ -85,38 +85,22 @@ export class TrainerActivity {
   }
 
   private tick(): void {
-    const { totals, latencies, last, history } = this;
+    const { totals, recentLatencies, last, history } = this;
     const now = performance.now();
     history.push({
       at: new Date().toISOString(),
       stepsPerSecond: Math.round(((totals.steps - last.steps) * 10_000) / (now - last.at)) / 10,
-      latency: latencyOf(
-        latencies.map((count, bucket) => count - (last.latencies[bucket] as number)),
-      ),
+      latency: latencyOf(recentLatencies),
       faults: totals.faults - last.faults,
     });
     if (history.length > TICKS_KEPT) history.shift();
-    this.last = { ...totals, latencies: latencies.slice(), at: now };
+    recentLatencies.reset();
+    this.last = { ...totals, at: now };
   }
 }
 
-/** A traceback ends with its cause, so the middle is cut. */
-function abridged(cause: string): string {
-  const half = MAX_CAUSE_LENGTH / 2;
-  return cause.length <= MAX_CAUSE_LENGTH
-    ? cause
-    : `${cause.slice(0, half)}\n...\n${cause.slice(-half)}`;
-}
-
-function latencyOf(counts: Float64Array): Latency | null {
-  const total = sum(counts);
-  const quantile = (share: number) => {
-    let seen = 0;
-    const bucket = counts.findIndex((count) => {
-      seen += count;
-      return seen >= share * total;
-    });
-    return Number((2 ** (bucket / BUCKETS_A_DOUBLING) / 1000).toPrecision(3));
-  };
-  return total > 0 ? { p50: quantile(0.5), p99: quantile(0.99) } : null;
+function latencyOf(histogram: Histogram): Latency | null {
+  const ms = (percentile: number) =>
+    Number((histogram.percentile(percentile) / 1000).toPrecision(3));
+  return histogram.count > 0 ? { p50: ms(50), p99: ms(99) } : null;
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { lstat, rm } from "node:fs/promises";
 import { connect } from "node:net";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { type AccessOptions, isLoopback } from "./tokens.js";
 
 /** Undefined for a Unix socket. */
@@ -10,17 +10,14 @@ export function hostOf(listen: string, verb = "listen on"): string | undefined {
   if (/^unix:./.test(listen) && !listen.includes("\0")) return undefined;
   const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(listen) ?? [];
   if (host !== undefined && Number(port) < 65_536) return host;
-  throw new RiglineError(
-    "invalid_argument",
-    `Cannot ${verb} "${listen}": give HOST:PORT or unix:PATH.`,
-  );
+  throw invalid(`Cannot ${verb} "${listen}": give HOST:PORT or unix:PATH.`);
 }
 
 /** The host of an HTTP address, which cannot be a Unix socket. */
 export function httpHostOf(listen: string): string {
   const host = /:\d+$/.test(listen) ? hostOf(listen) : undefined;
   if (host !== undefined) return host;
-  throw new RiglineError("invalid_argument", `Cannot serve HTTP on "${listen}": give HOST:PORT.`);
+  throw invalid(`Cannot serve HTTP on "${listen}": give HOST:PORT.`);
 }
 
 /** Refuses an address that other machines could reach, unless a token guards it or the operator wants none. */

@@ -10,7 +10,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { ROLE_HEADER } from "../../cluster/channel.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { type Limits, overLimit } from "../../core/input/limits.js";
 import type { Context } from "../context.js";
 import { errorStatus } from "../grpc/calls.js";
@@ -118,7 +118,7 @@ function identify(tokens: TokenTable, metadata: Metadata): Caller {
 /** Rewrites gRPC's own errors for a malformed or oversized message, so that they name the cause. */
 function explained({ code, details, metadata }: Ending, limits: Limits): StatusObject | undefined {
   if (metadata?.get("rigline-code").length) return undefined;
-  const refusal = (problem: string) => errorStatus(new RiglineError("invalid_argument", problem));
+  const refusal = (problem: string) => errorStatus(invalid(problem));
   if (code === status.INTERNAL && details.startsWith("Error deserializing request")) {
     return refusal("The request is not a valid message of this call.");
   }

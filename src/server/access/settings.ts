@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { readUserFile } from "../../store/files.js";
 import { decodeText } from "../../util/decode-text.js";
 import { suggest } from "../../util/text.js";
@@ -27,7 +27,7 @@ export function accessSettings(
   const tokenFile = flags.tokenFile ?? config.token_file;
   const withoutToken = flags.withoutToken ?? config.without_token;
   if (withoutToken && tokenFile !== undefined) {
-    throw new RiglineError("invalid_argument", "Give a token file or --without-token, not both.");
+    throw invalid("Give a token file or --without-token, not both.");
   }
   const { cert, key, ca } = readPems("tls", {
     cert: flags.tlsCert ?? config.tls?.cert,
@@ -36,7 +36,7 @@ export function accessSettings(
   });
   if (!cert && (ca || config.tls)) {
     const problem = "TLS needs the server's own certificate: give --tls-cert and --tls-key.";
-    throw new RiglineError("invalid_argument", problem);
+    throw invalid(problem);
   }
   return {
     token: tokenFile === undefined ? undefined : readTokens(tokenFile),
@@ -57,8 +57,7 @@ export function readPems(setting: string, paths: Partial<Record<"cert" | "key" |
 /** One bare token, or lines of `ROLE TOKEN [NAME]`. No error quotes the file, which holds secrets. */
 export function readTokens(path: string): string | Grant[] {
   const text = decodeText(readUserFile(path)).trimEnd();
-  const refusal = (problem: string) =>
-    new RiglineError("invalid_argument", `The token file ${path}${problem}`);
+  const refusal = (problem: string) => invalid(`The token file ${path}${problem}`);
   const form = `Write one token in it, or lines of ROLE TOKEN [NAME].`;
   // Taken for a bare token, a line such as `viewer=abc` would get every role.
   const [start = ""] = text.trim().toLowerCase().split(JOINER);

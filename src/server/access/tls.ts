@@ -1,7 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { createSecureContext } from "node:tls";
 import { ServerCredentials } from "@grpc/grpc-js";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf } from "../../core/errors.js";
 
 /** All in PEM. */
 export interface ServerTls {
@@ -16,8 +16,7 @@ export function checkTls(
   setting: string,
   { cert, key, ca }: Partial<Record<"cert" | "key" | "ca", Buffer>>,
 ): void {
-  const refusal = (why: string) =>
-    new RiglineError("invalid_argument", `Cannot use the files of ${setting}: ${why}.`);
+  const refusal = (why: string) => invalid(`Cannot use the files of ${setting}: ${why}.`);
   if (!cert !== !key) throw refusal("a certificate and its key go together, so give both");
   try {
     for (const pem of [cert, ca]) if (pem) new X509Certificate(pem);

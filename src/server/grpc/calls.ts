@@ -1,7 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { type handleUnaryCall, Metadata, type StatusObject, status } from "@grpc/grpc-js";
 import { type ErrorCode, RiglineError } from "../../core/errors.js";
-import { wellFormed } from "../../util/text.js";
+import { abridged, wellFormed } from "../../util/text.js";
 import { log } from "../ops/log.js";
 
 const STATUS: Record<ErrorCode, status> = {
@@ -42,15 +42,9 @@ export function errorStatus(error: unknown): StatusObject {
   const { code, message } = errorMessage(error);
   const metadata = new Metadata();
   metadata.set("rigline-code", code);
-  // A traceback ends with its cause, so the middle is cut.
   let details = message;
-  for (
-    let kept = MAX_DETAILS_LENGTH / 2;
-    encodeURI(details).length > MAX_DETAILS_LENGTH;
-    kept *= 0.8
-  ) {
-    details = wellFormed(`${message.slice(0, kept)}\n...\n${message.slice(-kept)}`);
-  }
+  for (let kept = MAX_DETAILS_LENGTH; encodeURI(details).length > MAX_DETAILS_LENGTH; kept *= 0.8)
+    details = abridged(message, kept);
   return { code: STATUS[code], details, metadata };
 }
 

@@ -1,12 +1,12 @@
 import { Follower } from "../../cluster/follower.js";
 import type { Lead } from "../../cluster/lead.js";
 import { snapshotOf } from "../../cluster/snapshot.js";
+import { invalid } from "../../core/errors.js";
 import type { ClusterServiceHandlers } from "../../wire/generated/rigline/v1/ClusterService.js";
 import type { FollowRequest__Output } from "../../wire/generated/rigline/v1/FollowRequest.js";
 import type { ListFollowersResponse } from "../../wire/generated/rigline/v1/ListFollowersResponse.js";
 import type { Context } from "../context.js";
 import { errorMessage, unary } from "./calls.js";
-import { invalid } from "./requests.js";
 
 export function clusterService({ cluster, curricula, store }: Context): ClusterServiceHandlers {
   const lead = (): Lead => {

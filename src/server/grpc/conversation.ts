@@ -1,5 +1,5 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { Meter } from "../../llm/meter.js";
 import { onnxPolicy } from "../../policies/onnx/policy.js";
 import type { Policy } from "../../policies/policy.js";
@@ -12,7 +12,6 @@ import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRe
 import { encodeDescription } from "../../wire/space.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
-import { invalid } from "./requests.js";
 
 interface Said<Start, Answer> {
   readonly start?: Start | null;

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { Follower } from "../../cluster/follower.js";
 import { batchOf } from "../../core/batch.js";
+import { invalid } from "../../core/errors.js";
 import { overLimit } from "../../core/input/limits.js";
 import type { JsonObject } from "../../core/json.js";
 import { stringifyJson } from "../../core/json.js";
@@ -22,7 +23,7 @@ import { preferShortPauses } from "../ops/engine-flags.js";
 import { errorMessage, unary } from "./calls.js";
 import { checkOpening, checkSplit, redactHeldOut } from "./curriculum-access.js";
 import { forwardingService } from "./forwarding.js";
-import { decodeJson, decodeRef, decodeSelection, decodeWrappers, invalid } from "./requests.js";
+import { decodeJson, decodeRef, decodeSelection, decodeWrappers } from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 import { lessonsKey, rollbackKey } from "./retry-keys.js";
 import { loadRigger, serveRound } from "./round.js";

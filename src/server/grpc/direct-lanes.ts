@@ -5,7 +5,7 @@ import { EventEmitter, once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { resolve } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../core/errors.js";
 import { MEGABYTE, overLimit } from "../../core/input/limits.js";
 import { loadProtos } from "../../wire/definitions.js";
 import { lengthOf, responseParts } from "../../wire/fast-path/response-parts.js";
@@ -15,7 +15,6 @@ import { removeStaleSocket } from "../access/address.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
 import { type LanesCall, LanesStream } from "./lanes-stream.js";
-import { invalid } from "./requests.js";
 
 type Codec = Pick<MessageTypeDefinition<object, object>, "serialize" | "deserialize">;
 

@@ -1,6 +1,6 @@
 import type { EventEmitter } from "node:events";
 import { checkStepTimeout } from "../../core/deadlines.js";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../core/errors.js";
 import { checkBytes, overLimit } from "../../core/input/limits.js";
 import { type Json, stringifyJson } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
@@ -30,7 +30,7 @@ import type { Context } from "../context.js";
 import { STOPPING } from "../ops/drain.js";
 import { errorMessage } from "./calls.js";
 import { LaneOrder } from "./lane-order.js";
-import { decodeObject, decodeWrapped, invalid } from "./requests.js";
+import { decodeObject, decodeWrapped } from "./requests.js";
 import { resumeLanes } from "./resume.js";
 import { encodeSteps } from "./steps.js";
 

@@ -1,4 +1,5 @@
 import { isTensorColumn } from "../../core/batch.js";
+import { invalid } from "../../core/errors.js";
 import { checkBytes } from "../../core/input/limits.js";
 import { freshSeed, Random } from "../../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../../core/task-pool.js";
@@ -25,7 +26,7 @@ import { seesHeldOut } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { unary } from "./calls.js";
 import { type Conversation, converse } from "./conversation.js";
-import { decodeSelection, decodeWrapped, invalid } from "./requests.js";
+import { decodeSelection, decodeWrapped } from "./requests.js";
 import { encodeEvaluation, encodeLesson } from "./responses.js";
 
 export function policyService(context: Context): PolicyServiceHandlers {

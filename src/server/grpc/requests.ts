@@ -1,6 +1,6 @@
 import { checkStepTimeout } from "../../core/deadlines.js";
 import type { Awaitable, EnvironmentRef } from "../../core/environment.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { inlineDocument, type UserDocument, withDocument } from "../../core/input/document.js";
 import { checkBytes, checkNesting, type Limits } from "../../core/input/limits.js";
 import { type Json, type JsonObject, parseJson, parseObject } from "../../core/json.js";
@@ -15,10 +15,6 @@ import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import { environmentsFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 import { uploadedDocument } from "./uploaded-file.js";
-
-export function invalid(message: string): RiglineError {
-  return new RiglineError("invalid_argument", message);
-}
 
 /** JSON from a client, within the limits. */
 export function decodeJson(text: string, what: string, limits: Limits): Json {

@@ -1,9 +1,8 @@
 import { type Batch, type Column, isTensorColumn } from "../../core/batch.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import type { TrainerLanes } from "../../lanes/trainer-lanes.js";
 import { decodeBatch } from "../../wire/batch.js";
 import type { Resume__Output } from "../../wire/generated/rigline/v1/Resume.js";
-import { invalid } from "./requests.js";
 
 /** Gives a new stream's lanes what their client last saw of the old ones. */
 export function resumeLanes(trainer: TrainerLanes, { cause, seen }: Resume__Output): void {

@@ -1,5 +1,5 @@
 import type { Lead } from "../../cluster/lead.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { withAnySignal } from "../../core/signals.js";
 import type { RoundProgress } from "../../curriculum/events.js";
 import { Meter } from "../../llm/meter.js";
@@ -12,7 +12,6 @@ import { restrictionFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 import { type Conversation, converse } from "./conversation.js";
 import { redactHeldOut } from "./curriculum-access.js";
-import { invalid } from "./requests.js";
 import { encodeReport } from "./responses.js";
 import { roundKey } from "./retry-keys.js";
 

@@ -1,5 +1,5 @@
 import { base64Of } from "../../core/dtypes.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { inlineDocument, withDocument } from "../../core/input/document.js";
 import { checkNesting, MEGABYTE } from "../../core/input/limits.js";
 import { under } from "../../core/input/located.js";
@@ -19,7 +19,7 @@ import { environmentsFor } from "../access/held-out.js";
 import { seesHeldOut } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { unary } from "./calls.js";
-import { decodeObject, invalid } from "./requests.js";
+import { decodeObject } from "./requests.js";
 
 /** Of the arrays in one answer, which is copied several times on its way out. */
 const PAGE_BYTES = 2 * MEGABYTE;

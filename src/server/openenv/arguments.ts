@@ -1,12 +1,11 @@
 // What a client sends with a reset or a step.
 
-import { RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import { writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { misfit } from "../../core/membership.js";
 import { MAX_SEED } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
-import { invalid } from "../grpc/requests.js";
 
 /** Whatever else a reset is given goes to the environment as its options. */
 export function readReset(data: JsonObject) {

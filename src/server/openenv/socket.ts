@@ -2,11 +2,11 @@
 
 import type { WebSocket } from "ws";
 import type { ErrorCode } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { checkNesting, type Limits } from "../../core/input/limits.js";
 import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { errorMessage } from "../grpc/calls.js";
-import { invalid } from "../grpc/requests.js";
 import { requireFields } from "./arguments.js";
 import type { OpenEnvSession } from "./session.js";
 import type { Sessions } from "./sessions.js";

@@ -7,7 +7,7 @@ import { shellQuoted } from "../../util/text.js";
 import { PACKAGE_ROOT, VERSION } from "../../wire/definitions.js";
 
 /** `absent` marks an optional part. */
-export type Finding = { readonly name: string; readonly detail: string } & (
+export type InstallationCheck = { readonly name: string; readonly detail: string } & (
   | { readonly status: "ok" }
   | { readonly status: "missing" | "absent"; readonly fix: string }
 );
@@ -56,7 +56,7 @@ interface Facts {
 }
 
 /** Asks the interpreter that workers would run, with the variables that they would have. */
-export async function examinePython(python = defaultPython()): Promise<Finding[]> {
+export async function examinePython(python = defaultPython()): Promise<InstallationCheck[]> {
   const name = "python";
   const fix = "sudo apt-get install python3 python3-venv  # or name another with --python PATH";
   const facts = await probe(python).catch(messageOf);
@@ -93,7 +93,7 @@ export function pipInstall(
   return `${shellQuoted(path)} -m pip install ${shellQuoted(target + extra)}`;
 }
 
-function examinePackage(facts: Facts): Finding {
+function examinePackage(facts: Facts): InstallationCheck {
   const [name, fix] = ["rigline for Python", pipInstall(facts)];
   const { problem, rigline, installed } = facts;
   if (problem !== undefined) return { name, status: "missing", detail: problem, fix };
@@ -111,7 +111,7 @@ function examinePackage(facts: Facts): Finding {
   };
 }
 
-function examineExtras(facts: Facts): Finding[] {
+function examineExtras(facts: Facts): InstallationCheck[] {
   return Object.entries(EXTRAS).map(([name, [needed, use]]) => {
     const versions = needed.map((each) => facts.installed[each]);
     if (versions.every(Boolean)) return { name, status: "ok", detail: `${versions[0]}` };

@@ -5,7 +5,7 @@ import { resolveEndpoint } from "../../llm/endpoint.js";
 import { MODEL_KEYS } from "../../llm/model-keys.js";
 import { shellQuoted } from "../../util/text.js";
 import { PACKAGE_ROOT } from "../../wire/definitions.js";
-import { examinePython, type Finding } from "./doctor-python.js";
+import { examinePython, type InstallationCheck } from "./doctor-python.js";
 
 const OLDEST_NODE = 20;
 
@@ -13,7 +13,7 @@ const OLDEST_NODE = 20;
 export async function examineInstallation(
   python: string | undefined,
   models: readonly ModelSettings[],
-): Promise<Finding[]> {
+): Promise<InstallationCheck[]> {
   const groups = await Promise.all([
     examineNode(),
     examineStore(),
@@ -25,7 +25,7 @@ export async function examineInstallation(
   return groups.flat();
 }
 
-function examineNode(): Finding {
+function examineNode(): InstallationCheck {
   const [name, { node }] = ["node", process.versions];
   if (Number.parseInt(node, 10) >= OLDEST_NODE) return { name, status: "ok", detail: node };
   const detail = `${node} is older than ${OLDEST_NODE}`;
@@ -34,7 +34,7 @@ function examineNode(): Finding {
 
 const NPM_INSTALL = `npm install --prefix ${shellQuoted(PACKAGE_ROOT)} --include=optional --ignore-scripts`;
 
-async function examineStore(): Promise<Finding> {
+async function examineStore(): Promise<InstallationCheck> {
   const name = "store";
   try {
     (await import("../../store/store.js")).Store.open().close();
@@ -45,7 +45,7 @@ async function examineStore(): Promise<Finding> {
   }
 }
 
-async function examineOnnx(): Promise<Finding> {
+async function examineOnnx(): Promise<InstallationCheck> {
   process.env.ORT_DISABLE_TELEMETRY ??= "1";
   const name: string = "onnxruntime-node";
   try {
@@ -59,7 +59,7 @@ async function examineOnnx(): Promise<Finding> {
 }
 
 /** The models that are named, or else whether any key is set. No key is shown. */
-function examineModels(models: readonly ModelSettings[]): Finding[] {
+function examineModels(models: readonly ModelSettings[]): InstallationCheck[] {
   const named = [...models.map(({ model }) => model), process.env.RIGLINE_MODEL?.trim() ?? ""];
   const parts = [...new Set(named)].filter(Boolean).map((model) => examineModel(model, models));
   if (parts.length > 0) return parts;
@@ -73,7 +73,7 @@ function examineModels(models: readonly ModelSettings[]): Finding[] {
   return [{ name, status: "absent", detail, fix }];
 }
 
-function examineModel(model: string, models: readonly ModelSettings[]): Finding {
+function examineModel(model: string, models: readonly ModelSettings[]): InstallationCheck {
   try {
     const { key } = resolveEndpoint({ model }, { models, anyModel: true });
     return { name: model, status: "ok", detail: key ? "its key is set" : "it needs no key" };
@@ -87,7 +87,7 @@ function examineModel(model: string, models: readonly ModelSettings[]): Finding 
   }
 }
 
-function examineSandbox(): Finding {
+function examineSandbox(): InstallationCheck {
   const name = "sandbox";
   const found = ["docker", "bwrap"].filter(findProgram);
   if (found.length > 0) return { name, status: "ok", detail: `on the PATH: ${found.join(", ")}` };

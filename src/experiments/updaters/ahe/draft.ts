@@ -1,4 +1,4 @@
-import { messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import type { Tool } from "../../../core/spaces.js";
 import { counted, suggest } from "../../../util/text.js";
@@ -11,7 +11,7 @@ const MAX_FILE_LENGTH = 32_000;
 
 /** The editor is told, and goes on. */
 export function refusal(why: string): RiglineError {
-  return new RiglineError("invalid_argument", why);
+  return invalid(why);
 }
 
 export interface DraftBounds {

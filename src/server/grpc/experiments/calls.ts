@@ -1,7 +1,7 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { RiglineError } from "../../../core/errors.js";
+import { invalid, RiglineError } from "../../../core/errors.js";
 import { inlineDocument } from "../../../core/input/document.js";
 import type { Updater } from "../../../experiments/adapters.js";
 import { readState, Snapshots } from "../../../experiments/engine/snapshots.js";
@@ -17,7 +17,7 @@ import type { RunExperimentStart__Output } from "../../../wire/generated/rigline
 import type { ServeUpdatesResponse } from "../../../wire/generated/rigline/v1/ServeUpdatesResponse.js";
 import type { Context } from "../../context.js";
 import type { Conversation } from "../conversation.js";
-import { decodeObject, invalid } from "../requests.js";
+import { decodeObject } from "../requests.js";
 import { clientUpdater, type UpdaterQuery } from "./client-updater.js";
 import { type AdapterReply, asker, encodeState } from "./messages.js";
 import { registriesFor } from "./registries.js";

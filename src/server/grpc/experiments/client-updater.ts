@@ -1,3 +1,4 @@
+import { invalid } from "../../../core/errors.js";
 import type { Limits } from "../../../core/input/limits.js";
 import type { Update, UpdateRequest, Updater } from "../../../experiments/adapters.js";
 import { stopsTheRun } from "../../../experiments/engine/on-lanes.js";
@@ -7,7 +8,7 @@ import type { Played } from "../../../wire/generated/rigline/v1/Played.js";
 import type { Updated__Output } from "../../../wire/generated/rigline/v1/Updated.js";
 import type { UpdateQuery } from "../../../wire/generated/rigline/v1/UpdateQuery.js";
 import { errorMessage } from "../calls.js";
-import { decodeObject, invalid } from "../requests.js";
+import { decodeObject } from "../requests.js";
 import {
   type Ask,
   decodeFingerprint,

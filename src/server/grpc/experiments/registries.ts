@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { invalid } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import {
   type Adapter,
@@ -11,7 +12,6 @@ import type { Registries } from "../../../experiments/config/choices.js";
 import { UPDATERS } from "../../../experiments/updaters/index.js";
 import type { RunExperimentStart__Output } from "../../../wire/generated/rigline/v1/RunExperimentStart.js";
 import type { Context } from "../../context.js";
-import { invalid } from "../requests.js";
 import { ClientAgents } from "./client-agent.js";
 import { clientRunner } from "./client-runner.js";
 import { clientUpdater } from "./client-updater.js";
