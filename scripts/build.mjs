@@ -1,20 +1,26 @@
 // Generates the protocol's TypeScript types, compiles src/ and clients/typescript into dist/, and
 // bundles the dashboard's page.
-import { cpSync, readdirSync, rmSync } from "node:fs";
+import { cpSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { newerThan, ROOT, run, stop, tool } from "./shell.mjs";
 
 const GENERATED = "src/wire/generated";
+/** Exports the types of all the public messages and services, so that one import reaches them. */
+const MESSAGES = join(GENERATED, "messages.ts");
 
 const protos = readdirSync(join(ROOT, "proto"), { recursive: true, encoding: "utf8" }).filter(
   (file) => file.endsWith(".proto"),
 );
 
-if (protos.some((file) => newerThan(join("proto", file), join(GENERATED, "worker.ts")))) {
+if (protos.some((file) => newerThan(join("proto", file), MESSAGES))) {
   rmSync(join(ROOT, GENERATED), { recursive: true, force: true });
   const options = ["--longs=String", "--enums=String", "--defaults", "--oneofs"];
   const output = ["--grpcLib=@grpc/grpc-js", "--importFileExtension=.js", "-O", GENERATED];
   run(tool("proto-loader-gen-types"), [...options, ...output, "-I", "proto", "--", ...protos]);
+  const exports = readdirSync(join(ROOT, GENERATED, "rigline/v1")).map(
+    (file) => `export type * from "./rigline/v1/${file.replace(/ts$/, "js")}";\n`,
+  );
+  writeFileSync(join(ROOT, MESSAGES), exports.join(""));
 }
 const advice = "The TypeScript build failed: see the errors above.";
 for (const project of [".", "clients/typescript"]) run(tool("tsc"), ["-p", project], { advice });

@@ -1,4 +1,4 @@
-import { RiglineError } from "../core/errors.js";
+import { unavailable } from "../core/errors.js";
 import { writePlainJson } from "../core/input/plain-json.js";
 import type { Json } from "../core/json.js";
 import { writeOutput } from "../store/output.js";
@@ -89,5 +89,5 @@ function hasReaderLeft(failure: unknown): boolean {
   if (!failure) return false;
   const { code, message } = failure as NodeJS.ErrnoException;
   if (code === "EPIPE") return true;
-  throw new RiglineError("unavailable", `Cannot write to stdout: ${message}`);
+  throw unavailable(`Cannot write to stdout: ${message}`);
 }

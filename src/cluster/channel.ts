@@ -1,6 +1,5 @@
 import {
   Client,
-  type ClientDuplexStream,
   type ClientReadableStream,
   credentials,
   Metadata,
@@ -9,7 +8,7 @@ import {
   type ServiceError,
   status,
 } from "@grpc/grpc-js";
-import { type ErrorCode, RiglineError } from "../core/errors.js";
+import { conflict, type ErrorCode, RiglineError } from "../core/errors.js";
 import { loadProtos } from "../wire/definitions.js";
 
 /** The lead could not be reached, as opposed to a refusal that it gave. */
@@ -28,9 +27,8 @@ export type ClientTls = Readonly<Partial<Record<"ca" | "cert" | "key", Buffer>>>
 /** `name` is such as "PolicyService.Act". */
 function methodOf<Request, Response>(name: string) {
   const [service, method = ""] = name.split(".");
-  const protos = loadProtos("rigline/v1");
-  const definition = (protos[`rigline.v1.${service}`] as ServiceDefinition)[method];
-  const { path, requestSerialize, responseDeserialize } = definition as MethodDefinition<
+  const definition = loadProtos("rigline/v1")[`rigline.v1.${service}`] as ServiceDefinition;
+  const { path, requestSerialize, responseDeserialize } = definition[method] as MethodDefinition<
     Request,
     Response
   >;
@@ -66,12 +64,12 @@ export class Channel {
   }
 
   /** `role` is that of the client whose call this passes on, if any. */
-  unary<Request, Response>(method: string, request: Request, role?: string): Promise<Response> {
+  unary<Response>(method: string, request: object, role?: string): Promise<Response> {
     return new Promise((resolve, reject) => {
       this.requireOpen();
       this.track(
         this.client.makeUnaryRequest(
-          ...methodOf<Request, Response>(method),
+          ...methodOf<object, Response>(method),
           request,
           this.headers(role),
           (error, response) =>
@@ -81,20 +79,13 @@ export class Channel {
     });
   }
 
-  read<Request, Response>(
-    method: string,
-    request: Request,
-    role?: string,
-  ): ClientReadableStream<Response> {
+  read(method: string, request: unknown, role?: string): ClientReadableStream<unknown> {
     this.requireOpen();
-    const parts = methodOf<Request, Response>(method);
+    const parts = methodOf(method);
     return this.track(this.client.makeServerStreamRequest(...parts, request, this.headers(role)));
   }
 
-  converse<Request, Response>(
-    method: string,
-    role?: string,
-  ): ClientDuplexStream<Request, Response> {
+  converse<Request, Response>(method: string, role?: string) {
     this.requireOpen();
     const parts = methodOf<Request, Response>(method);
     return this.track(this.client.makeBidiStreamRequest(...parts, this.headers(role)));
@@ -110,7 +101,7 @@ export class Channel {
         "version_mismatch",
         "The server is too old for this command. Upgrade the server.",
       );
-    return new RiglineError("conflict", "The lead is too old to have followers. Upgrade the lead.");
+    return conflict("The lead is too old to have followers. Upgrade the lead.");
   }
 
   close(why: string): void {

@@ -1,16 +1,15 @@
 import type { Subject } from "rxjs";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { messageOf, notAllowed } from "../core/errors.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { RigEvent } from "../curriculum/events.js";
+import type { Episode } from "../lanes/episode.js";
+import { groupBy } from "../util/arrays.js";
 import { wellFormed } from "../util/text.js";
-import type { FollowerAnswer } from "../wire/generated/rigline/v1/FollowerAnswer.js";
-import type { FollowResponse__Output } from "../wire/generated/rigline/v1/FollowResponse.js";
-import type { GetSnapshotResponse__Output } from "../wire/generated/rigline/v1/GetSnapshotResponse.js";
+import type * as pb from "../wire/generated/messages.js";
 import { type FollowStream, Link, type LinkOptions } from "./link.js";
-import { Outbox } from "./outbox.js";
+import { type EpochSnapshot, encodeEpisode } from "./messages.js";
 import { type Local, Replica } from "./replica.js";
 import { Shares } from "./shares.js";
-import type { EpochSnapshot } from "./snapshot.js";
 
 const BATCHES_A_BEAT = 5;
 
@@ -47,27 +46,18 @@ export class Follower {
   }
 
   async get(name: string): Promise<Curriculum> {
-    return (this.replicas.get(name) ?? (await this.fetch(name))).get();
+    return (this.replicas.get(name) ?? this.replicaFor(await this.link.snapshot(name))).get();
   }
 
   async open(): Promise<Curriculum> {
     const problem = `A follower holds no curricula of its own. Open it on the lead, ${this.lead}.`;
-    throw new RiglineError("not_allowed", problem);
+    throw notAllowed(problem);
   }
 
   async close(): Promise<void> {
     clearInterval(this.sending);
     this.sendEpisodes();
     await this.link.close();
-  }
-
-  private async fetch(name: string): Promise<Replica> {
-    const channel = await this.link.channel();
-    const { snapshot } = await channel.unary<object, GetSnapshotResponse__Output>(
-      "ClusterService.GetSnapshot",
-      { curriculum: name },
-    );
-    return this.replicaFor(snapshot as EpochSnapshot);
   }
 
   private replicaFor(snapshot: EpochSnapshot): Replica {
@@ -77,15 +67,15 @@ export class Follower {
     return replica;
   }
 
-  private async answer(message: FollowResponse__Output, stream: FollowStream): Promise<void> {
+  private async answer(message: pb.FollowResponse__Output, stream: FollowStream): Promise<void> {
     const { problem = "", ...answer } = await this.obey(message).catch(
-      (error): FollowerAnswer => ({ problem: messageOf(error) }),
+      (error): pb.FollowerAnswer => ({ problem: messageOf(error) }),
     );
     if (message.id === 0 || stream !== this.link.live?.stream || stream.writableEnded) return;
     stream.write({ answer: { ...answer, id: message.id, problem: wellFormed(problem) } });
   }
 
-  private async obey(message: FollowResponse__Output): Promise<FollowerAnswer> {
+  private async obey(message: pb.FollowResponse__Output): Promise<pb.FollowerAnswer> {
     const { snapshots, collect, share, roundEnded } = message;
     if (share) return { rollouts: await this.shares.play(share) };
     if (roundEnded) this.shares.end(roundEnded);
@@ -110,5 +100,45 @@ export class Follower {
       this.options.log.warn(
         `The lead was unreachable for so long that the results of ${dropped} episodes were dropped.`,
       );
+  }
+}
+
+/** While the lead is away or slow, the oldest episodes beyond this many are dropped. */
+export const MAX_HELD = 50_000;
+
+interface Held {
+  readonly curriculum: string;
+  readonly environment: string;
+  readonly episode: pb.FollowerEpisode;
+}
+
+/** Episodes that a follower has yet to send. */
+export class Outbox {
+  private held: Held[] = [];
+  private dropped = 0;
+
+  add(curriculum: string, environment: string, episodes: readonly Episode[]): void {
+    for (const episode of episodes)
+      this.held.push({ curriculum, environment, episode: encodeEpisode(episode) });
+    // Trimming copies the list, so it waits until there is plenty to trim.
+    if (this.held.length > 2 * MAX_HELD) this.trim();
+  }
+
+  /** One batch for each curriculum, and how many episodes were dropped since the last call. */
+  take(): { batches: pb.FollowerEpisodes[]; dropped: number } {
+    this.trim();
+    const groups = groupBy(this.held, (each) => `${each.curriculum}\n${each.environment}`);
+    const batches = [...groups.values()].map((group) => ({
+      curriculum: group[0]?.curriculum,
+      environment: group[0]?.environment,
+      episodes: group.map(({ episode }) => episode),
+    }));
+    const { dropped } = this;
+    [this.held, this.dropped] = [[], 0];
+    return { batches, dropped };
+  }
+
+  private trim(): void {
+    this.dropped += this.held.splice(0, Math.max(0, this.held.length - MAX_HELD)).length;
   }
 }

@@ -1,6 +1,6 @@
 import type { Subject } from "rxjs";
 import { within } from "../core/deadlines.js";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { conflict, messageOf } from "../core/errors.js";
 import type { Curricula } from "../curriculum/curricula.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { RigEvent } from "../curriculum/events.js";
@@ -8,16 +8,12 @@ import type { Episode } from "../lanes/episode.js";
 import type { Store } from "../store/store.js";
 import { loadOnce, lruCache } from "../util/cache.js";
 import { VERSION } from "../wire/definitions.js";
-import type { FollowerEpisodes__Output } from "../wire/generated/rigline/v1/FollowerEpisodes.js";
-import type { FollowerHello__Output } from "../wire/generated/rigline/v1/FollowerHello.js";
-import type { FollowerSummary } from "../wire/generated/rigline/v1/FollowerSummary.js";
-import type { FollowRequest__Output } from "../wire/generated/rigline/v1/FollowRequest.js";
+import type * as pb from "../wire/generated/messages.js";
 import { compileWrappers } from "../wrappers/config/compile.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import { type FollowCall, Member } from "./member.js";
-import { decodeEpisode } from "./messages.js";
+import { decodeEpisode, type EpochSnapshot, snapshotOf } from "./messages.js";
 import { SharedRound } from "./shared-round.js";
-import { type EpochSnapshot, snapshotOf } from "./snapshot.js";
 import type { ClusterOptions } from "./timing.js";
 
 /** How many beats a caller waits for slow followers. They still catch up afterwards. */
@@ -45,25 +41,22 @@ export class Lead {
     });
   }
 
-  get followers(): FollowerSummary[] {
+  get followers(): pb.FollowerSummary[] {
     return [...this.members].map((member) => member.summary);
   }
 
   /** Takes a follower in, or throws. */
-  admit(call: FollowCall, { version, address }: FollowerHello__Output): void {
+  admit(call: FollowCall, { version, address }: pb.FollowerHello__Output): void {
     if (version !== VERSION) {
       const isNewer = version.localeCompare(VERSION, "en", { numeric: true }) > 0;
       const problem = `The lead runs Rigline ${VERSION}, and the follower ${version}.`;
-      throw new RiglineError(
-        "conflict",
-        `${problem} Upgrade the ${isNewer ? "lead" : "follower"}.`,
-      );
+      throw conflict(`${problem} Upgrade the ${isNewer ? "lead" : "follower"}.`);
     }
     const snapshots = this.store.curricula().map(({ name }) => snapshotOf(this.store, name));
     const member: Member = new Member(call, address, this.options, () =>
       this.members.delete(member),
     );
-    call.on("data", ({ episodes }: FollowRequest__Output) => {
+    call.on("data", ({ episodes }: pb.FollowRequest__Output) => {
       if (!episodes) return;
       const published: Promise<void> = this.publish(member, episodes).then(
         () => void this.publishing.delete(published),
@@ -114,13 +107,12 @@ export class Lead {
       .then((answer) => answer && member.note("epochs", answer.problem));
   }
 
-  private async publish(member: Member, batch: FollowerEpisodes__Output): Promise<void> {
+  private async publish(member: Member, batch: pb.FollowerEpisodes__Output): Promise<void> {
     const { curriculum: name, environment } = batch;
     try {
       const curriculum = await this.curricula.get(name);
       if (curriculum.target.ref.id !== environment)
-        throw new RiglineError(
-          "conflict",
+        throw conflict(
           `They were played in ${environment}, but the curriculum's environment is ${curriculum.target.ref.id}.`,
         );
       const sets = new Map(curriculum.epoch.lessons.map(({ set }) => [set.hash, set]));

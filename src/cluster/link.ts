@@ -2,12 +2,12 @@ import type { ClientDuplexStream, ServiceError } from "@grpc/grpc-js";
 import { within } from "../core/deadlines.js";
 import { type ErrorCode, messageOf, RiglineError } from "../core/errors.js";
 import { VERSION } from "../wire/definitions.js";
-import type { FollowRequest } from "../wire/generated/rigline/v1/FollowRequest.js";
-import type { FollowResponse__Output } from "../wire/generated/rigline/v1/FollowResponse.js";
+import type * as pb from "../wire/generated/messages.js";
 import { Channel, type ClientTls, LeadLost } from "./channel.js";
+import type { EpochSnapshot } from "./messages.js";
 import { type ClusterOptions, watchSilence } from "./timing.js";
 
-export type FollowStream = ClientDuplexStream<FollowRequest, FollowResponse__Output>;
+export type FollowStream = ClientDuplexStream<pb.FollowRequest, pb.FollowResponse__Output>;
 
 export interface LinkOptions extends ClusterOptions {
   /** The lead's address. */
@@ -17,7 +17,7 @@ export interface LinkOptions extends ClusterOptions {
 }
 
 export interface LinkListener {
-  onMessage(message: FollowResponse__Output, stream: FollowStream): void;
+  onMessage(message: pb.FollowResponse__Output, stream: FollowStream): void;
   onLost(): void;
 }
 
@@ -51,6 +51,16 @@ export class Link {
       return Promise.reject(new LeadLost(this.options.lead, "this server is stopping."));
     this.attempt ??= this.connect();
     return this.attempt;
+  }
+
+  /** Fetches one of the lead's epochs: the latest, unless a number is given. */
+  async snapshot(curriculum: string, number?: number): Promise<EpochSnapshot> {
+    const [channel, method] = [await this.channel(), "ClusterService.GetSnapshot"];
+    const answer = await channel.unary<pb.GetSnapshotResponse__Output>(method, {
+      curriculum,
+      number,
+    });
+    return answer.snapshot as EpochSnapshot;
   }
 
   /** Waits briefly for the lead to read what was sent. */
@@ -89,7 +99,7 @@ export class Link {
         if (error instanceof LeadLost) lose(failure.details);
         else refuse(error);
       });
-      stream.on("data", (message: FollowResponse__Output) => {
+      stream.on("data", (message: pb.FollowResponse__Output) => {
         if (isOver) return;
         silence.heard();
         if (message.error) return refuse(message.error);

@@ -1,11 +1,8 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
-import type { FollowerAnswer__Output as Answer } from "../wire/generated/rigline/v1/FollowerAnswer.js";
-import type { FollowerSummary } from "../wire/generated/rigline/v1/FollowerSummary.js";
-import type { FollowRequest__Output } from "../wire/generated/rigline/v1/FollowRequest.js";
-import type { FollowResponse } from "../wire/generated/rigline/v1/FollowResponse.js";
+import type * as pb from "../wire/generated/messages.js";
 import { type ClusterOptions, watchSilence } from "./timing.js";
 
-export type FollowCall = ServerDuplexStream<FollowRequest__Output, FollowResponse>;
+export type FollowCall = ServerDuplexStream<pb.FollowRequest__Output, pb.FollowResponse>;
 
 /** One connected follower, as its lead sees it. */
 export class Member {
@@ -14,7 +11,10 @@ export class Member {
   caughtUp: Promise<unknown> = Promise.resolve();
   private readonly host: string;
   private readonly problems = new Map<string, string>();
-  private readonly waiting = new Map<number, (answer: Answer | undefined) => void>();
+  private readonly waiting = new Map<
+    number,
+    (answer: pb.FollowerAnswer__Output | undefined) => void
+  >();
   private readonly silence: ReturnType<typeof watchSilence>;
   private lastId = 0;
   private isLost = false;
@@ -31,7 +31,7 @@ export class Member {
       () => this.drop("it stopped responding"),
       () => void this.ask({ collect: true }),
     );
-    call.on("data", ({ answer }: FollowRequest__Output) => {
+    call.on("data", ({ answer }: pb.FollowRequest__Output) => {
       this.silence.heard();
       if (!answer) return;
       this.waiting.get(answer.id)?.(answer);
@@ -45,20 +45,20 @@ export class Member {
     return `${this.address} on ${this.host}`;
   }
 
-  get summary(): FollowerSummary {
+  get summary(): pb.FollowerSummary {
     const { host, address, tally } = this;
     return { host, address, ...tally, problems: [...this.problems.values()] };
   }
 
   /** Its answer, or undefined if it is lost first. */
-  ask(question: FollowResponse): Promise<Answer | undefined> {
+  ask(question: pb.FollowResponse): Promise<pb.FollowerAnswer__Output | undefined> {
     if (this.isLost) return Promise.resolve(undefined);
     const id = ++this.lastId;
     this.tell({ ...question, id });
     return new Promise((resolve) => this.waiting.set(id, resolve));
   }
 
-  tell(message: FollowResponse): void {
+  tell(message: pb.FollowResponse): void {
     if (!this.isLost) this.call.write(message);
   }
 

@@ -1,26 +1,18 @@
-import { type Json, parseJson, stringifyJson } from "../core/json.js";
+import { notFound } from "../core/errors.js";
+import { type Json, type JsonObject, parseJson, show, stringifyJson } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
+import { storedLessonsSchema } from "../curriculum/definition.js";
 import type { Episode } from "../lanes/episode.js";
 import type { Rollout } from "../lanes/rollout.js";
+import type { Store } from "../store/store.js";
 import { wellFormed } from "../util/text.js";
-import type {
-  EpisodeEnding,
-  EpisodeEnding__Output,
-} from "../wire/generated/rigline/v1/EpisodeEnding.js";
-import type {
-  FollowerEpisode,
-  FollowerEpisode__Output,
-} from "../wire/generated/rigline/v1/FollowerEpisode.js";
-import type {
-  SharedRollout,
-  SharedRollout__Output,
-} from "../wire/generated/rigline/v1/SharedRollout.js";
+import type * as pb from "../wire/generated/messages.js";
 import type { EpisodeResult } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 
 type Ending = Pick<Episode, "steps" | "terminated" | "result" | "fault">;
 
-export function encodeEpisode(episode: Episode): FollowerEpisode {
+export function encodeEpisode(episode: Episode): pb.FollowerEpisode {
   const { set, seed = 0n, task, epoch, isPicked } = episode.plan;
   return {
     wrapperSet: set.hash,
@@ -34,7 +26,7 @@ export function encodeEpisode(episode: Episode): FollowerEpisode {
 }
 
 /** Its lane means nothing on the lead, so it is 0. */
-export function decodeEpisode(message: FollowerEpisode__Output, set: WrapperSet): Episode {
+export function decodeEpisode(message: pb.FollowerEpisode__Output, set: WrapperSet): Episode {
   const { seed, task, epoch, isPicked, replayedSteps, ending } = message;
   return {
     lane: 0,
@@ -44,7 +36,7 @@ export function decodeEpisode(message: FollowerEpisode__Output, set: WrapperSet)
   };
 }
 
-export function encodeRollout(rollout: Rollout): SharedRollout {
+export function encodeRollout(rollout: Rollout): pb.SharedRollout {
   const { replayed, actionsPrint, path } = rollout;
   return {
     ending: encodeEnding(rollout),
@@ -54,13 +46,13 @@ export function encodeRollout(rollout: Rollout): SharedRollout {
   };
 }
 
-export function decodeRollout(message: SharedRollout__Output, task: Task): Rollout {
+export function decodeRollout(message: pb.SharedRollout__Output, task: Task): Rollout {
   const { ending, replayedSteps, actionsPrint, pathJson } = message;
   const path = pathJson === "" ? undefined : (parseJson(pathJson) as unknown as Rollout["path"]);
   return { ...decodeEnding(ending), task, replayed: replayedSteps, actionsPrint, path };
 }
 
-function encodeEnding({ steps, terminated, result, fault }: Ending): EpisodeEnding {
+function encodeEnding({ steps, terminated, result, fault }: Ending): pb.EpisodeEnding {
   if (!result) {
     const cause = wellFormed(fault?.cause ?? "");
     return {
@@ -82,7 +74,7 @@ function encodeEnding({ steps, terminated, result, fault }: Ending): EpisodeEndi
   };
 }
 
-function decodeEnding(message: EpisodeEnding__Output | null): Ending {
+function decodeEnding(message: pb.EpisodeEnding__Output | null): Ending {
   const { steps = 0, terminated = false } = message ?? {};
   if (!message || message.fault) {
     const code = message?.fault?.code === "stage_refused" ? "stage_refused" : "fault";
@@ -100,4 +92,26 @@ function decodeEnding(message: EpisodeEnding__Output | null): Ending {
     legs: legsJson === "" ? undefined : (parseJson(legsJson) as unknown as EpisodeResult["legs"]),
   };
   return { steps, terminated, result };
+}
+
+export type EpochSnapshot = pb.EpochSnapshot__Output;
+
+/** Read from the store alone, so that a follower's joining loads no environment on the lead. */
+export function snapshotOf(store: Store, name: string, number?: number): EpochSnapshot {
+  const row = store.epoch(name, number);
+  if (!row) {
+    const missing = number === undefined ? "no curriculum" : `no epoch ${number} of`;
+    throw notFound(`The lead has ${missing} ${show(name)}.`);
+  }
+  const hashes = new Set(storedLessonsSchema.parse(row.lessons).map((each) => each.wrapperSet));
+  // Witnesses can be many, and only the rigger reads them.
+  const definition = { ...(store.curriculum(name) as JsonObject), witnesses: [] };
+  return {
+    curriculum: name,
+    definitionJson: stringifyJson(definition),
+    number: row.number,
+    origin: row.origin,
+    lessonsJson: stringifyJson(row.lessons),
+    wrapperSetsJson: [...hashes].map((hash) => stringifyJson(store.wrapperSet(hash))),
+  };
 }

@@ -1,6 +1,6 @@
 import type { Observer } from "rxjs";
 import type { EnvironmentSource } from "../core/environment.js";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { conflict, messageOf, RiglineError } from "../core/errors.js";
 import { canonicalJson, contentHash, type Json, parseJson } from "../core/json.js";
 import { environmentIdentity } from "../curriculum/curricula.js";
 import { Curriculum } from "../curriculum/curriculum.js";
@@ -10,12 +10,11 @@ import { MAX_PINS } from "../curriculum/groups.js";
 import type { Epoch } from "../curriculum/lesson.js";
 import type { Store } from "../store/store.js";
 import { loadOnce, lruCache } from "../util/cache.js";
-import type { GetSnapshotResponse__Output } from "../wire/generated/rigline/v1/GetSnapshotResponse.js";
-import type { PinGroupsResponse__Output } from "../wire/generated/rigline/v1/PinGroupsResponse.js";
+import type * as pb from "../wire/generated/messages.js";
 import { compileWrappers, targetOf } from "../wrappers/config/compile.js";
 import { LeadLost } from "./channel.js";
 import type { Link } from "./link.js";
-import type { EpochSnapshot } from "./snapshot.js";
+import type { EpochSnapshot } from "./messages.js";
 
 export interface Local {
   readonly environments: EnvironmentSource;
@@ -94,7 +93,7 @@ export class Replica {
     const target = await targetOf(environments, definition.env);
     if (canonicalJson(environmentIdentity(target)) !== canonicalJson(definition.identity)) {
       const problem = `${definition.env.id} has another name or other spaces here than on the lead.`;
-      throw new RiglineError("conflict", `${problem} Install the same version on both.`);
+      throw conflict(`${problem} Install the same version on both.`);
     }
     const base = await compileWrappers(definition.wrappers, target);
     const curriculum = new Curriculum(name, definition, target, base, store, events);
@@ -115,7 +114,7 @@ export class Replica {
   private async pin(curriculum: Curriculum, groups: readonly string[]): Promise<Epoch[]> {
     const { name } = curriculum;
     const decided = await this.link.live?.channel
-      .unary<object, PinGroupsResponse__Output>("ClusterService.PinGroups", {
+      .unary<pb.PinGroupsResponse__Output>("ClusterService.PinGroups", {
         curriculum: name,
         groups,
       })
@@ -137,14 +136,9 @@ export class Replica {
   }
 
   private otherEpoch(curriculum: Curriculum, number: number): Promise<Epoch> {
-    return loadOnce(this.epochs, String(number), async () => {
-      const channel = await this.link.channel();
-      const { snapshot } = await channel.unary<object, GetSnapshotResponse__Output>(
-        "ClusterService.GetSnapshot",
-        { curriculum: curriculum.name, number },
-      );
-      return this.epochOf(curriculum, snapshot as EpochSnapshot);
-    });
+    return loadOnce(this.epochs, String(number), async () =>
+      this.epochOf(curriculum, await this.link.snapshot(curriculum.name, number)),
+    );
   }
 }
 

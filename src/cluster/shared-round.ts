@@ -8,16 +8,16 @@ import { rollOut } from "../lanes/play-policy.js";
 import type { Rollout, RolloutJob, RolloutOptions } from "../lanes/rollout.js";
 import type { Policy, PolicyRecipe } from "../policies/policy.js";
 import { allFinished, at, sum } from "../util/arrays.js";
-import type { RolloutShare } from "../wire/generated/rigline/v1/RolloutShare.js";
+import type * as pb from "../wire/generated/messages.js";
 import type { Member } from "./member.js";
 import { decodeRollout } from "./messages.js";
 import { type ClusterOptions, SILENT_BEATS } from "./timing.js";
 
 /** One job is not worth a message, a model's transfer and a set of environments. */
-const SMALLEST_SHARE = 2;
+const MIN_SHARE = 2;
 
-/** A follower that still answers may take this many times as long as the lead, and the silent beats. */
-const SLOWEST = 10;
+/** A follower that still answers may take this many times as long as the lead, plus the timeout for silence. */
+const MAX_SLOWDOWN = 10;
 
 /** One round's rollouts, dealt out to the followers. Who plays a job changes nothing in its result. */
 export class SharedRound {
@@ -89,7 +89,7 @@ export class SharedRound {
       const rollouts = await rollOut(lanes, policy, some, options);
       for (const [index, job] of some.entries()) results.set(job, at(rollouts, index));
     };
-    const room = Math.max(0, Math.floor(jobs.length / SMALLEST_SHARE) - 1);
+    const room = Math.max(0, Math.floor(jobs.length / MIN_SHARE) - 1);
     const members = [...this.helpers.keys()].slice(0, room);
     const shareOf = (place: number) =>
       jobs.filter((_, index) => index % (members.length + 1) === place);
@@ -101,7 +101,8 @@ export class SharedRound {
 
     const started = performance.now();
     await playHere(shareOf(0));
-    const patience = SILENT_BEATS * this.options.beatMs + SLOWEST * (performance.now() - started);
+    const patience =
+      SILENT_BEATS * this.options.beatMs + MAX_SLOWDOWN * (performance.now() - started);
     await allFinished(
       shares.map(async ({ member, share, answer }) => {
         const said = await within(patience, Promise.race([answer, this.ended]));
@@ -132,7 +133,7 @@ export class SharedRound {
     { onnx, deterministic, actionNoises }: PolicyRecipe,
     jobs: readonly RolloutJob[],
     keepPaths = false,
-  ): RolloutShare {
+  ): pb.RolloutShare {
     if (onnx && !this.models.includes(onnx)) this.models.push(onnx);
     const model = onnx ? this.models.indexOf(onnx) + 1 : 0;
     const sent = this.helpers.get(member);

@@ -10,9 +10,7 @@ import { onnxPolicy } from "../policies/onnx/policy.js";
 import type { Policy } from "../policies/policy.js";
 import { randomPolicy, withActionNoise } from "../policies/random.js";
 import { at } from "../util/arrays.js";
-import type { RolloutShare__Output } from "../wire/generated/rigline/v1/RolloutShare.js";
-import type { SharedPolicy__Output } from "../wire/generated/rigline/v1/SharedPolicy.js";
-import type { SharedRollout } from "../wire/generated/rigline/v1/SharedRollout.js";
+import type * as pb from "../wire/generated/messages.js";
 import { compileWrappers } from "../wrappers/config/compile.js";
 import { encodeRollout } from "./messages.js";
 
@@ -29,7 +27,7 @@ export class Shares {
 
   constructor(private readonly curricula: Pick<Curricula, "get">) {}
 
-  async play(share: RolloutShare__Output): Promise<SharedRollout[]> {
+  async play(share: pb.RolloutShare__Output): Promise<pb.SharedRollout[]> {
     const round: Round = this.rounds.get(share.round) ?? {
       ending: new AbortController(),
       models: new Map(),
@@ -71,7 +69,7 @@ export class Shares {
 }
 
 async function policyFrom(
-  message: SharedPolicy__Output | null,
+  message: pb.SharedPolicy__Output | null,
   models: Map<number, OnnxModel>,
 ): Promise<Policy> {
   if (!message) throw new Error("The lead's request for rollouts names no policy.");

@@ -2,7 +2,7 @@ import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { within } from "../core/deadlines.js";
-import { RiglineError } from "../core/errors.js";
+import { type RiglineError, unavailable } from "../core/errors.js";
 import { type JsonObject, parseObject, stringifyJson } from "../core/json.js";
 import { shorten } from "../util/text.js";
 
@@ -52,6 +52,6 @@ export class AdapterProcess {
 
   private lose(what: string): RiglineError {
     this.isLost = true;
-    return new RiglineError("unavailable", `The adapter (${this.command[0]}) ${what}.`);
+    return unavailable(`The adapter (${this.command[0]}) ${what}.`);
   }
 }

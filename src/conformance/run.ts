@@ -1,8 +1,7 @@
 import { RiglineError } from "../core/errors.js";
-import { isList, isObject, type Json, type JsonObject, stringifyJson } from "../core/json.js";
+import { type Json, type JsonObject, mapScalars, stringifyJson } from "../core/json.js";
 import { AdapterProcess } from "./adapter.js";
-import type { ConformanceCase } from "./cases.js";
-import { Matcher } from "./match.js";
+import { type ConformanceCase, Matcher } from "./cases.js";
 import { startServers } from "./servers.js";
 
 export interface CaseResult {
@@ -33,7 +32,7 @@ export async function* runCases(
         await adapter?.close();
         adapter = new AdapterProcess(command, seconds);
         // One that cannot even answer this would fail every case, slowly.
-        await adapter.ask(fill(CONNECT.send, servers.values) as JsonObject);
+        await adapter.ask(fill(CONNECT.send, servers.values));
       }
       yield { rule: one.rule, ...(await runCase(one, adapter, servers.values)) };
     }
@@ -52,7 +51,7 @@ async function runCase(
   for (const { send, expect } of [CONNECT, ...calls]) {
     const failure = (why: string) =>
       ({ outcome: "fail", why: `${why}\nafter ${stringifyJson(send)}` }) as const;
-    const answer = await adapter.ask(fill(send, values) as JsonObject).catch(RiglineError.from);
+    const answer = await adapter.ask(fill(send, values)).catch(RiglineError.from);
     if (answer instanceof RiglineError) return failure(answer.message);
     if (answer.unsupported) {
       return optional ? { outcome: "skip" } : failure("Every client must support this");
@@ -64,9 +63,8 @@ async function runCase(
   return { outcome: "pass" };
 }
 
-function fill(value: Json, values: Values): Json {
-  if (typeof value === "string") return values.get(value) ?? value;
-  if (isList(value)) return value.map((item) => fill(item, values));
-  if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, values)]));
+function fill(request: JsonObject, values: Values): JsonObject {
+  const filled = (value: Json) =>
+    typeof value === "string" ? (values.get(value) ?? value) : value;
+  return mapScalars(request, filled) as JsonObject;
 }

@@ -8,7 +8,7 @@ import { invalid } from "../core/errors.js";
 import { errorStatus } from "../server/grpc/calls.js";
 import { startServer } from "../server/server.js";
 import { loadProtos } from "../wire/definitions.js";
-import type { EnvironmentServiceHandlers } from "../wire/generated/rigline/v1/EnvironmentService.js";
+import type * as pb from "../wire/generated/messages.js";
 import { SUITE_FOLDER } from "./cases.js";
 
 const HOST = "127.0.0.1";
@@ -41,7 +41,7 @@ export async function startServers() {
 
 /** Only greets, as a release would that has left today's clients behind. */
 async function startNewerServer() {
-  const ListEnvironments: EnvironmentServiceHandlers["ListEnvironments"] = (call, respond) => {
+  const ListEnvironments: pb.EnvironmentServiceHandlers["ListEnvironments"] = (call, respond) => {
     if (call.metadata.get("rigline-version").length === 0) {
       respond(errorStatus(invalid("No rigline-version was sent.")));
     } else {

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import { at } from "../util/arrays.js";
 import { wellFormed } from "../util/text.js";
-import type { Tensor } from "./dtypes.js";
 import {
   allocate,
   bytesOf,
@@ -9,6 +8,7 @@ import {
   type Dtype,
   isFloat,
   setScalar,
+  type Tensor,
   wordsIn,
 } from "./dtypes.js";
 import {

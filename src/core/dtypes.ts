@@ -15,17 +15,7 @@ export const ARRAYS = {
 
 export type Dtype = keyof typeof ARRAYS;
 
-export type TensorData =
-  | Int8Array
-  | Int16Array
-  | Int32Array
-  | BigInt64Array
-  | Uint8Array
-  | Uint16Array
-  | Uint32Array
-  | BigUint64Array
-  | Float32Array
-  | Float64Array;
+export type TensorData = (typeof ARRAYS)[Dtype]["prototype"];
 
 /** Flat elements. A float16 is held as its bits. */
 export interface Tensor {

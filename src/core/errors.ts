@@ -36,10 +36,14 @@ export class RiglineError extends Error {
   }
 }
 
+const withCode = (code: ErrorCode) => (message: string) => new RiglineError(code, message);
+
 /** The error for bad input. */
-export function invalid(message: string): RiglineError {
-  return new RiglineError("invalid_argument", message);
-}
+export const invalid = withCode("invalid_argument");
+export const notFound = withCode("not_found");
+export const notAllowed = withCode("not_allowed");
+export const conflict = withCode("conflict");
+export const unavailable = withCode("unavailable");
 
 /** Something outside an episode kept failing, so the episode has no score. */
 export class Outage extends RiglineError {

@@ -1,5 +1,6 @@
 import { allocate, bytesOf, type Dtype, isFloat, itemSize, scalarAt } from "./dtypes.js";
 import { stringifyJson } from "./json.js";
+import { sizeOf } from "./spaces.js";
 
 /** A typed JSON object, "" standing for {}, or a record that becomes one only if it is read. */
 export type Info = string | InfoRecord;
@@ -35,7 +36,7 @@ export function infoLayout(fieldsJson: string, fields: readonly InfoField[]): In
   let size = 0;
   const members = fields.map((field) => {
     const [start, name, write] = [size, `${JSON.stringify(field.key)}:`, writerOf(field)];
-    size += bytesOfField(field);
+    size += sizeOf(field.shape) * itemSize(field.dtype);
     return (bytes: Buffer, offset: number) => name + write(bytes, offset + start);
   });
   const text = (bytes: Buffer, offset: number) =>
@@ -43,13 +44,8 @@ export function infoLayout(fieldsJson: string, fields: readonly InfoField[]): In
   return { fieldsJson, size, text };
 }
 
-function bytesOfField({ dtype, shape }: InfoField): number {
-  return shape.reduce((size, length) => size * length, itemSize(dtype));
-}
-
-function writerOf(field: InfoField): InfoLayout["text"] {
-  const { type, dtype, shape } = field;
-  const size = bytesOfField(field);
+function writerOf({ type, dtype, shape }: InfoField): InfoLayout["text"] {
+  const size = sizeOf(shape) * itemSize(dtype);
   if (type === "array") {
     const head = `{"$array":{"dtype":"${dtype}","shape":[${shape}],"data":"`;
     return (bytes, offset) => `${head}${bytes.toString("base64", offset, offset + size)}"}}`;

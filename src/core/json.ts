@@ -19,6 +19,14 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** A copy in which `change` has replaced each value that is not a list or an object. */
+export function mapScalars(value: Json, change: (scalar: Json) => Json): Json {
+  if (isList(value)) return value.map((item) => mapScalars(item, change));
+  if (!isObject(value)) return change(value);
+  const entries = Object.entries(value).map(([key, item]) => [key, mapScalars(item, change)]);
+  return Object.fromEntries(entries);
+}
+
 /** Turns the array of this shape that starts at `offset` into plain data. */
 export type ArrayReader = (tensor: Tensor, shape: readonly number[], offset?: number) => Json;
 

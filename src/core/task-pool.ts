@@ -78,28 +78,6 @@ export class NamedPool implements TaskPool {
 }
 
 /** Named tasks, each with the seed that picks it. */
-class SeededNamedPool implements TaskPool {
-  readonly size: number;
-  private readonly members: ReadonlySet<string | undefined>;
-
-  constructor(private readonly tasks: readonly Task[]) {
-    this.size = tasks.length;
-    this.members = new Set(tasks.map((task) => task.id));
-  }
-
-  list(limit: number): Task[] {
-    return this.tasks.slice(0, limit);
-  }
-
-  draw(random: Random): Task {
-    return random.pick(this.tasks);
-  }
-
-  has(task: Task): boolean {
-    return this.members.has(task.id);
-  }
-}
-
 function nameSeeds(seeds: SeedPool, tasks: NamedTasks): TaskPool {
   if (seeds.size > MAX_SEEDS_TO_NAME) {
     throw invalid(
@@ -107,7 +85,13 @@ function nameSeeds(seeds: SeedPool, tasks: NamedTasks): TaskPool {
     );
   }
   const named = seeds.list(Infinity).map(({ seed }) => ({ seed, id: tasks.forSeed(seed) }));
-  return new SeededNamedPool(named);
+  const ids = new Set<string | undefined>(named.map(({ id }) => id));
+  return {
+    size: named.length,
+    list: (limit) => named.slice(0, limit),
+    draw: (random) => random.pick(named),
+    has: ({ id }) => ids.has(id),
+  };
 }
 
 /** A task that is in both pools, if there is one. */

@@ -1,6 +1,6 @@
 import { at, groupBy } from "../util/arrays.js";
 import { suggest } from "../util/text.js";
-import { invalid, RiglineError } from "./errors.js";
+import { invalid, notFound } from "./errors.js";
 import { canonicalJson, isList, type JsonObject, show } from "./json.js";
 import { Random, type Seed } from "./random.js";
 
@@ -65,7 +65,7 @@ export class NamedTasks {
   known(id: string): string {
     if (this.ids.has(id)) return id;
     const hint = suggest(id, likelyMeant(id, [...this.ids]));
-    throw new RiglineError("not_found", `There is no task ${show(id)}.${hint}`);
+    throw notFound(`There is no task ${show(id)}.${hint}`);
   }
 
   /** The task that a bare seed stands for: a training task, if there are any. */

@@ -75,28 +75,24 @@ export function parseSuccessRule(value: Json): SuccessRule {
   if (isObject(value) && Object.keys(value).length === 1 && isNumber(value.return_at_least))
     return { return_at_least: value.return_at_least };
   const hint = typeof value === "string" ? suggest(value, NAMED_RULES) : "";
-  throw badRule(`success= must be ${SUCCESS_RULE_HELP}, not ${show(value)}.${hint}`);
+  throw invalid(`success= must be ${SUCCESS_RULE_HELP}, not ${show(value)}.${hint}`);
 }
 
 function parseInfoRule({ info: _, at, at_least, ...others }: JsonObject, info: string): InfoRule {
   const [stranger] = Object.keys(others);
   if (stranger !== undefined)
-    throw badRule(
+    throw invalid(
       `A success rule with "info" may also have "at" and "at_least", but not ${show(stranger)}.`,
     );
   if (at !== undefined && at !== "any" && at !== "last")
-    throw badRule(`A success rule's "at" must be "any" or "last", not ${show(at)}.`);
+    throw invalid(`A success rule's "at" must be "any" or "last", not ${show(at)}.`);
   if (at_least !== undefined && !isNumber(at_least))
-    throw badRule(`A success rule's "at_least" must be a number, not ${show(at_least)}.`);
+    throw invalid(`A success rule's "at_least" must be a number, not ${show(at_least)}.`);
   return { info, ...(at !== undefined && { at }), ...(at_least !== undefined && { at_least }) };
 }
 
 function isNumber(value: Json | undefined): value is number {
   return typeof value === "number" && !Number.isNaN(value);
-}
-
-function badRule(message: string): RiglineError {
-  return invalid(message);
 }
 
 /** One environment's way from an episode to its verdict, where it has no verifier. */

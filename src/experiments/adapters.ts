@@ -60,6 +60,22 @@ export interface UpdateRequest {
   readonly signal: AbortSignal;
 }
 
+type Count = number | string | null | undefined;
+
+/** An adapter's own counts of tokens. Undefined if it gave neither the input's nor the output's. */
+export function reportedTokens(
+  input: Count,
+  cached: Count,
+  output: Count,
+): TokenCounts | undefined {
+  if ((input ?? output ?? null) === null) return undefined;
+  return {
+    input: Number(input ?? 0),
+    cachedInput: Number(cached ?? 0),
+    output: Number(output ?? 0),
+  };
+}
+
 export interface Update {
   readonly state: State;
   /** Goes on the update's record, as `update_summary.metrics`. */

@@ -1,6 +1,6 @@
 // Decides whether a run may go on from what its journal holds.
 
-import { RiglineError } from "../core/errors.js";
+import { conflict } from "../core/errors.js";
 import { contentHash, type Json } from "../core/json.js";
 import { type CodeFingerprint, changedParts, partsOf } from "../util/code-fingerprint.js";
 import type { Updater } from "./adapters.js";
@@ -42,18 +42,17 @@ export function checkResumable(session: ExperimentSession, ready: Ready): RunSta
   const [settingsKey, originKey] = [`settings ${method.name}`, `origin ${method.name}`];
   const stored = journal.get<Record<string, string>>(settingsKey);
   const origin = journal.get<Origin>(originKey);
-  const conflict = (problem: string) =>
-    new RiglineError("conflict", `"${method.name}" in ${data} ${problem}`);
+  const refusal = (problem: string) => conflict(`"${method.name}" in ${data} ${problem}`);
 
   const settings = settingsOf(session, ready);
   const expected = origin ? settings : { ...settings, ...settingsWithCode(ready) };
   const other = stored && Object.keys(expected).find((what) => stored[what] !== expected[what]);
-  if (other) throw conflict(`was started with another ${other}. Undo the change, ${START_AFRESH}.`);
+  if (other) throw refusal(`was started with another ${other}. Undo the change, ${START_AFRESH}.`);
 
   const fingerprint = { ...rollouts.fingerprint, ...partsOf("the updater", ready.updaterCode) };
   const changed = changedParts(origin?.fingerprint ?? {}, fingerprint);
   if (changed && !acceptsChanges) {
-    throw conflict(
+    throw refusal(
       `was started with other code or data. What differs: ${changed}. Undo the change, ${START_AFRESH}. ` +
         `If the change alters no result, run it once with ${ACCEPT}.`,
     );
@@ -61,7 +60,7 @@ export function checkResumable(session: ExperimentSession, ready: Ready): RunSta
   if (stored && rollouts.mayBeTrained && !acceptsChanges) {
     const doubt = `${rollouts.modelName ?? "Its model"} is at a URL, and may have been trained since the stored episodes were played`;
     if (origin?.isFinished) {
-      throw conflict(
+      throw refusal(
         `has finished. ${doubt}. To play it again, ${START_AFRESH}. ` +
           `If the model is the same, use the stored results with ${ACCEPT}.`,
       );

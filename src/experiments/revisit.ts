@@ -2,7 +2,7 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { RiglineError } from "../core/errors.js";
+import { notFound } from "../core/errors.js";
 import { withDocument } from "../core/input/document.js";
 import { parseJson, show } from "../core/json.js";
 import type { ModelRef } from "../llm/model.js";
@@ -42,7 +42,7 @@ export function evaluateSnapshot(
         name,
         prepared.runs.map(({ method }) => method.name),
       );
-      throw new RiglineError("not_found", `There is no method ${show(name)}.${hint}`);
+      throw notFound(`There is no method ${show(name)}.${hint}`);
     }
     try {
       const found = chosen.map((planned) => {
@@ -72,10 +72,7 @@ function onModel(planned: Planned, model: string | undefined): Planned {
 function findSnapshot(data: string, run: string, wanted: string): string {
   const file = join(data, run, "records", CHECKPOINTS_FILE);
   if (!existsSync(file)) {
-    throw new RiglineError(
-      "not_found",
-      `"${run}" has no snapshots in ${data}. Run the experiment first.`,
-    );
+    throw notFound(`"${run}" has no snapshots in ${data}. Run the experiment first.`);
   }
   const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
   const known = lines.map((line) => parseJson(line, file) as Checkpoint);
@@ -86,7 +83,7 @@ function findSnapshot(data: string, run: string, wanted: string): string {
       wanted,
       known.map(({ checkpoint_id }) => checkpoint_id),
     );
-    throw new RiglineError("not_found", `"${run}" has no snapshot ${show(wanted)}.${hint}`);
+    throw notFound(`"${run}" has no snapshot ${show(wanted)}.${hint}`);
   }
   new Snapshots(data).get(hash);
   return hash;

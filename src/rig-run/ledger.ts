@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { messageOf, unavailable } from "../core/errors.js";
 import { parseWith } from "../core/input/located.js";
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
 import type { OwnWin } from "../rigger/own-wins.js";
@@ -83,7 +83,7 @@ export class RigLedger {
       return parseWith(schema, parseJson(readFileSync(path, "utf8")), "unavailable");
     } catch (error) {
       const fix = "Restore the file from a backup, or start a new run with another --data.";
-      throw new RiglineError("unavailable", `Cannot read ${path}: ${messageOf(error)} ${fix}`);
+      throw unavailable(`Cannot read ${path}: ${messageOf(error)} ${fix}`);
     }
   }
 

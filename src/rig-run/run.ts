@@ -1,20 +1,17 @@
 // The resumable run behind `rigline rig`.
 
 import { subtle } from "node:crypto";
-import { RiglineError } from "../core/errors.js";
+import { conflict, type RiglineError } from "../core/errors.js";
 import { contentHash, type Json } from "../core/json.js";
 import { Meter } from "../llm/meter.js";
 import { openLanguageModels } from "../llm/models.js";
 import { readModel } from "../policies/onnx/registry.js";
-import type { Exported } from "../rigger/export.js";
-import { exportRun } from "../rigger/export.js";
+import { type Exported, exportRun } from "../rigger/export.js";
 import { storedReports } from "../rigger/export-lessons.js";
 import type { Report } from "../rigger/report.js";
 import type { PolicyChoice, RigFile } from "./file.js";
-import type { RigSpent } from "./ledger.js";
-import { RigLedger } from "./ledger.js";
-import type { RigHost } from "./open.js";
-import { openCurriculum, openPolicies } from "./open.js";
+import { RigLedger, type RigSpent } from "./ledger.js";
+import { openCurriculum, openPolicies, type RigHost } from "./open.js";
 import { type RigRun, type RigRunHooks, roundsDone, runRounds } from "./rounds.js";
 
 export interface RigRunOptions extends RigRunHooks {
@@ -127,8 +124,7 @@ async function policyDigest(file: RigFile): Promise<string> {
 }
 
 function policyChanged({ name, data, epochs }: RigFile): RiglineError {
-  return new RiglineError(
-    "conflict",
+  return conflict(
     `The policy has changed since the last round of "${name}" in ${data}, and no round is left to run, ` +
       `so every report is of an earlier policy. Raise epochs above ${epochs} to continue with the new policy, ` +
       "or use another name or --data. If the policy behaves the same as before, pass --accept-changes.",

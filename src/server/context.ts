@@ -13,7 +13,6 @@ import type { RigEvent } from "../curriculum/events.js";
 import { HeldOutTasks } from "../curriculum/held-out-tasks.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
 import { StageAudit } from "../envs/check/stage-audit.js";
-import type { LanguageModels } from "../llm/model.js";
 import { type LanguageModelOptions, openLanguageModels } from "../llm/models.js";
 import { Models } from "../policies/onnx/registry.js";
 import { lockFolder } from "../store/lock.js";
@@ -21,13 +20,12 @@ import { Store } from "../store/store.js";
 import type { Retention } from "../store/traces.js";
 import { Audit } from "./access/audit.js";
 import { Quotas } from "./access/quotas.js";
-import { EVERY_ROLE, type Role } from "./access/roles.js";
+import { EVERY_ROLE } from "./access/roles.js";
 import { type AccessOptions, grantsOf } from "./access/tokens.js";
 import { LentUpdaters } from "./grpc/experiments/lent-updaters.js";
 import { Drain } from "./ops/drain.js";
 import { Health } from "./ops/health.js";
 import { log } from "./ops/log.js";
-import type { Metrics } from "./ops/metrics.js";
 
 export interface ContextOptions extends CatalogOptions, LanguageModelOptions, AccessOptions {
   /** The folder for the store. Without one, nothing outlasts the process. */
@@ -50,34 +48,9 @@ export interface ContextOptions extends CatalogOptions, LanguageModelOptions, Ac
 }
 
 /** The parts that the services translate to and from. */
-export interface Context {
-  readonly catalog: Catalog;
-  readonly store: Store;
-  readonly curricula: Pick<Curricula, "get" | "open">;
-  readonly cluster: Lead | Follower;
-  readonly models: Models;
-  readonly languageModels: LanguageModels;
-  readonly events: Subject<RigEvent>;
-  readonly drain: Drain;
-  readonly limits: Limits;
-  readonly quotas: Quotas;
-  readonly heldOut: HeldOutTasks;
-  readonly stages: StageAudit;
-  readonly health: Health;
-  readonly audit: Audit;
-  readonly metrics: Metrics | undefined;
-  /** Where an uploaded model may keep weights in other files. */
-  readonly uploadsFolder: string | undefined;
-  /** The server was started by its only client, which may name any path. */
-  readonly isPrivate: boolean;
-  readonly dataFolder: string | undefined;
-  readonly lentUpdaters: LentUpdaters;
-  /** The caller's role. A server has one context for each role, and they share everything else. */
-  readonly role: Role;
-  close(): Promise<void>;
-}
+export type Context = Readonly<Awaited<ReturnType<typeof openContext>>>;
 
-export async function openContext(options: ContextOptions): Promise<Context> {
+export async function openContext(options: ContextOptions) {
   const { follow: lead, followTls: tls, beatMs = DEFAULT_BEAT_MS, auditLog } = options;
   const token = lead === undefined ? undefined : tokenForLead(options);
   const models = await Models.fromFiles(options.policies ?? {});
@@ -92,7 +65,7 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     lead === undefined
       ? undefined
       : new Follower({ environments: catalog, store, events }, { lead, token, tls, beatMs, log });
-  const curricula =
+  const curricula: Pick<Curricula, "get" | "open"> =
     follower ??
     new Curricula(catalog, store, events, (options.data ?? options.dashboard) !== undefined);
   const cluster = follower ?? new Lead(curricula, store, events, { beatMs, log });
@@ -119,12 +92,15 @@ export async function openContext(options: ContextOptions): Promise<Context> {
     ),
     stages: new StageAudit(log),
     health,
-    audit: new Audit(auditLog, metrics),
+    audit: new Audit(auditLog, metrics?.counts),
     metrics,
+    /** Where an uploaded model may keep weights in other files. */
     uploadsFolder: options.acceptsCallables ? "." : undefined,
+    /** The server was started by its only client, which may name any path. */
     isPrivate: options.acceptsCallables === true,
     dataFolder: options.data,
     lentUpdaters: new LentUpdaters(),
+    /** The caller's role. A server has one context for each role, and they share everything else. */
     role: EVERY_ROLE,
     async close() {
       health.stop();

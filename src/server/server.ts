@@ -1,16 +1,20 @@
 import { chmod } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Server, type ServiceDefinition, type UntypedServiceImplementation } from "@grpc/grpc-js";
+import {
+  Server,
+  ServerCredentials,
+  type ServiceDefinition,
+  type UntypedServiceImplementation,
+} from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
 import { Follower } from "../cluster/follower.js";
 import { within } from "../core/deadlines.js";
-import { RiglineError } from "../core/errors.js";
+import { unavailable } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import { loadProtos } from "../wire/definitions.js";
 import { hostOf, removeStaleSocket, requireGuard } from "./access/address.js";
 import { admission, byRole } from "./access/admission.js";
 import { isForOwnUser, OwnUserCheck } from "./access/own-user.js";
-import { grpcCredentials } from "./access/tls.js";
 import { TokenTable } from "./access/tokens.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { clusterService } from "./grpc/cluster-service.js";
@@ -35,17 +39,6 @@ export interface ServerOptions extends ContextOptions {
   readonly keepalive?: number | undefined;
 }
 
-export interface RunningServer {
-  readonly address: string;
-  readonly openEnvUrl?: string | undefined;
-  readonly metricsUrl?: string | undefined;
-  readonly dashboardUrl?: string | undefined;
-  /** Takes no new calls, and gives those under way this many seconds to finish. Then `close` it. */
-  drain(seconds: number): Promise<void>;
-  /** Cancels every call, and stops the workers. */
-  close(): Promise<void>;
-}
-
 type Service = (context: Context, endpoints: OtherEndpoints) => UntypedServiceImplementation;
 
 const SERVICES: Record<string, Service> = {
@@ -62,7 +55,9 @@ const DEFAULT_KEEPALIVE = 20;
 /** For the last answers to leave, since a frozen client never closes its connection. */
 const FLUSH_MS = 250;
 
-export async function startServer(options: ServerOptions): Promise<RunningServer> {
+export type RunningServer = Awaited<ReturnType<typeof startServer>>;
+
+export async function startServer(options: ServerOptions) {
   const { listen } = options;
   const host = hostOf(listen);
   if (options.follow !== undefined) hostOf(options.follow, "follow");
@@ -75,12 +70,14 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   let scraped: HttpServer | undefined;
   let dashboard: HttpServer | undefined;
 
+  /** Takes no new calls, and gives those under way this many seconds to finish. Then `close` it. */
   const drain = async (seconds: number) => {
     health.stop();
     await within(seconds * 1000, context.drain.begin());
     // Not sooner, since gRPC drops a closing connection, and its calls, at the next keepalive ping.
     await within(FLUSH_MS, new Promise((resolve) => server.tryShutdown(resolve)));
   };
+  /** Cancels every call, and stops the workers. */
   const close = async () => {
     server.forceShutdown();
     direct?.close();
@@ -115,11 +112,10 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     const address = host === undefined ? listen : `${host}:${port}`;
     if (cluster instanceof Follower) await cluster.link.start(address);
     health.check();
-    const metricsUrl = scraped && `${scraped.url}/metrics`;
     return {
       address,
       openEnvUrl: openEnv?.url,
-      metricsUrl,
+      metricsUrl: scraped && `${scraped.url}/metrics`,
       dashboardUrl: dashboard?.url,
       drain,
       close,
@@ -167,13 +163,20 @@ async function bind(server: Server, options: ServerOptions): Promise<number> {
   const { listen, tls, acceptsCallables, withoutToken } = options;
   const isUnix = hostOf(listen) === undefined;
   const isOwnersOnly = acceptsCallables || isForOwnUser(options);
+  const credentials = tls
+    ? ServerCredentials.createSsl(
+        tls.clientCa ?? null,
+        [{ cert_chain: tls.cert, private_key: tls.key }],
+        tls.clientCa !== undefined,
+      )
+    : ServerCredentials.createInsecure();
   // With a chmod afterwards, another user could connect in between.
   const mask = isUnix && isOwnersOnly ? process.umask(0o077) : undefined;
   try {
     const port = await new Promise<number>((resolve, reject) => {
-      server.bindAsync(listen, grpcCredentials(tls), (error, port) => {
+      server.bindAsync(listen, credentials, (error, port) => {
         if (!error) return resolve(port);
-        reject(new RiglineError("unavailable", `Cannot listen on ${listen}: ${error.message}`));
+        reject(unavailable(`Cannot listen on ${listen}: ${error.message}`));
       });
     });
     if (isUnix && withoutToken && !isOwnersOnly) await chmod(listen.slice("unix:".length), 0o777);

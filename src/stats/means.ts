@@ -12,26 +12,6 @@ export type Measurement = {
   readonly value: number;
 };
 
-export type Estimate = {
-  readonly tasks: number;
-  readonly mean: number;
-  readonly interval: Interval;
-};
-
-export type Difference = {
-  /** Those that both sides played. */
-  readonly tasks: number;
-  readonly runs: { readonly before: number; readonly after: number };
-  readonly before: number;
-  readonly after: number;
-  readonly difference: number;
-  /** It excludes 0 only when the test rejects "no change". */
-  readonly interval: Interval;
-  readonly p_value: number;
-  /** There are several runs, but too few to rule out the luck of training. The p-value is then 1. */
-  readonly hasTooFewRuns: boolean;
-};
-
 export const ALPHA = 0.05;
 /** With fewer changed tasks than this, no exact test can reach 5%, so ties count in full. */
 const MIN_CHANGED_TASKS = 6;
@@ -60,10 +40,7 @@ function join(intervals: readonly Interval[], [least, most]: Interval): Interval
 }
 
 /** The mean of values that lie within `limits`, with its 95% interval. Undefined if there are none. */
-export function estimateMean(
-  observations: readonly Measurement[],
-  limits: Interval,
-): Estimate | undefined {
+export function estimateMean(observations: readonly Measurement[], limits: Interval) {
   if (observations.length === 0) return undefined;
   const byTask = [...meansByTask(observations).values()];
   const byRun = [...meansByRun(observations).values()];
@@ -101,7 +78,7 @@ export function compareMeans(
   first: readonly Measurement[],
   second: readonly Measurement[],
   { limits, areRunsPaired }: { readonly limits: Interval; readonly areRunsPaired: boolean },
-): Difference | undefined {
+) {
   const sides = shared(areRunsPaired ? shared([first, second], "run") : [first, second], "task");
   if (at(sides, 0).length === 0) return undefined;
   const [least, most] = limits;
@@ -133,13 +110,16 @@ export function compareMeans(
   if (hasTooFewRuns) p_value = 1;
   if (p_value > ALPHA) intervals.push([0, 0]);
   return {
+    /** Those that both sides played. */
     tasks: byTask.length,
     runs: { before: at(runs, 0).size, after: at(runs, 1).size },
     before,
     after: average([...at(tasks, 1).values()]),
     difference: average(byTask),
+    /** It excludes 0 only when the test rejects "no change". */
     interval: join(intervals, [-span, span]),
     p_value,
+    /** There are several runs, but too few to rule out the luck of training. The p-value is then 1. */
     hasTooFewRuns,
   };
 }

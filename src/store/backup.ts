@@ -13,8 +13,7 @@ import {
   rmSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import Database from "libsql";
-import { RiglineError } from "../core/errors.js";
+import { conflict, unavailable } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import {
   CACHE_FOLDER,
@@ -28,7 +27,7 @@ import {
   STORE_FILE,
 } from "./data-folder.js";
 import { checkOutput } from "./output.js";
-import { whyStoreFailed } from "./sql.js";
+import { Sql, whyStoreFailed } from "./sql.js";
 
 /**
  * Copies a data folder's store as it stands at one instant, even while a server writes to it, and
@@ -40,7 +39,7 @@ export function backUp(folder: string, destination: string): void {
   const copies = runs.map((run) => join(destination, run));
   // SQLite would apply an old store's log to the copy.
   const taken = [target, `${target}-wal`, ...copies].find((path) => existsSync(path));
-  if (taken) throw new RiglineError("conflict", `${taken} exists already. Name a new folder.`);
+  if (taken) throw conflict(`${taken} exists already. Name a new folder.`);
   if (!existsSync(destination)) checkOutput(destination);
   try {
     makePrivateFolder(destination);
@@ -51,7 +50,7 @@ export function backUp(folder: string, destination: string): void {
   } catch (error) {
     for (const copy of copies.filter(existsSync)) rmSync(copy, { recursive: true });
     const problem = `Cannot back up ${folder} to ${destination}`;
-    throw new RiglineError("unavailable", `${problem}: ${whyStoreFailed(error)}`);
+    throw unavailable(`${problem}: ${whyStoreFailed(error)}`);
   }
 }
 
@@ -72,10 +71,8 @@ export function backUpVersion(file: string, version: number): string {
 function withCheckedCopy<T>(source: string, target: string, use: (draft: string) => T): T {
   const draft = privateDatabaseFile(`${target}.${randomUUID()}.partial`);
   try {
-    withDatabase(source, (database) => database.prepare("VACUUM INTO ?").run(draft));
-    const [verdict] = withDatabase(draft, (copy) =>
-      copy.prepare("PRAGMA integrity_check").pluck().all(),
-    );
+    withDatabase(source, (database) => database.run("VACUUM INTO ?", draft));
+    const verdict = withDatabase(draft, (copy) => copy.value("PRAGMA integrity_check"));
     if (verdict !== "ok") throw new Error(`the copy is damaged: ${verdict}`);
     return use(draft);
   } finally {
@@ -114,10 +111,9 @@ function putInPlace(draft: string, target: string): string {
   return target;
 }
 
-function withDatabase<T>(file: string, work: (database: Database.Database) => T): T {
-  const database = new Database(file);
+function withDatabase<T>(file: string, work: (database: Sql) => T): T {
+  const database = new Sql(file);
   try {
-    database.exec("PRAGMA busy_timeout = 5000");
     return work(database);
   } finally {
     database.close();

@@ -10,7 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { RiglineError } from "../core/errors.js";
+import { notFound } from "../core/errors.js";
 
 export const STORE_FILE = "rigline.db";
 export const JOURNAL_FILE = "journal.db";
@@ -35,10 +35,7 @@ const STICKY = 0o1000;
 export function requireStoreFile(folder: string): string {
   const file = join(folder, STORE_FILE);
   if (existsSync(file)) return file;
-  throw new RiglineError(
-    "not_found",
-    `${folder} is not a server's data folder: it has no ${STORE_FILE}.`,
-  );
+  throw notFound(`${folder} is not a server's data folder: it has no ${STORE_FILE}.`);
 }
 
 /**

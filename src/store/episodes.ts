@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { RiglineError } from "../core/errors.js";
+import { notFound } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import { type Json, parseJson, show, stringifyJson } from "../core/json.js";
-import type { Sql, SqlRow, SqlValue } from "./sql.js";
+import type { Sql, SqlValue } from "./sql.js";
 import type { Write } from "./writer.js";
 
 export const EPISODE_SOURCES = ["recorded", "training", "observe", "validate", "held_out"] as const;
@@ -126,7 +126,7 @@ export class EpisodeStore {
     const [where, values] = whereOf(query);
     const chosen = `SELECT number FROM ${tableFor(query)} ${where} ORDER BY number DESC LIMIT ?`;
     const sql = `SELECT ${COLUMNS} FROM episodes WHERE number IN (${chosen}) ORDER BY number DESC`;
-    return this.sql.rows(sql, ...values, limit) as unknown as StoredEpisode[];
+    return this.sql.rows(sql, ...values, limit);
   }
 
   /** Oldest first, a page at a time. Those that are stored meanwhile are left out. */
@@ -136,7 +136,7 @@ export class EpisodeStore {
     // With the index by epoch, each page would sort all of a curriculum's episodes.
     const sql = `SELECT ${COLUMNS} FROM episodes NOT INDEXED ${where} AND number > ? ORDER BY number LIMIT ${PAGE}`;
     for (let last: number | undefined = 0; last !== undefined; ) {
-      const page = this.sql.rows(sql, ...values, last) as unknown as StoredEpisode[];
+      const page: StoredEpisode[] = this.sql.rows(sql, ...values, last);
       yield* page;
       last = page[PAGE - 1]?.number;
     }
@@ -144,50 +144,37 @@ export class EpisodeStore {
 
   count(query: EpisodeQuery): number {
     const [where, values] = whereOf(query);
-    return Number(
-      this.sql.rows(`SELECT count(*) AS count FROM ${tableFor(query)} ${where}`, ...values)[0]
-        ?.count,
-    );
+    return Number(this.sql.value(`SELECT count(*) FROM ${tableFor(query)} ${where}`, ...values));
   }
 
   get(id: string): StoredEpisode {
     const [episode] = this.list({ id }, 1);
     if (episode) return episode;
-    throw new RiglineError("not_found", `No stored episode has the id ${show(id)}.`);
+    throw notFound(`No stored episode has the id ${show(id)}.`);
   }
 
   /**
-   * A recorded trace or a sample's, or undefined if its text is longer than `mostBytes`. A sample has
+   * A recorded trace or a sample's, or undefined if its text is longer than `maxBytes`. A sample has
    * no infos, may stop before its episode did, and names a large observation by its hash. A
    * recorded trace comes without its `arrays`.
    */
-  trace(id: string, mostBytes = Number.MAX_SAFE_INTEGER): Json | undefined {
-    const [sample] = this.sql.rows("SELECT gzip FROM samples WHERE id = ?", id);
-    if (sample) return parseJson(gunzipSync(sample.gzip as unknown as ArrayBuffer).toString());
+  trace(id: string, maxBytes = Number.MAX_SAFE_INTEGER): Json | undefined {
+    const sample = this.sql.value<ArrayBuffer>("SELECT gzip FROM samples WHERE id = ?", id);
+    if (sample) return parseJson(gunzipSync(sample).toString());
     const sql = "SELECT json FROM traces WHERE id = ? AND octet_length(json) <= ?";
-    const [recorded] = this.sql.rows(sql, id, mostBytes);
-    return recorded && parseJson(String(recorded.json));
+    const recorded = this.sql.value<string>(sql, id, maxBytes);
+    return recorded && parseJson(recorded);
   }
 
   private measureSamples(): number {
-    const [row]: SqlRow[] = this.sql.rows(
-      "SELECT total(length(gzip) + ?) AS bytes FROM samples",
-      BYTES_BESIDE_SAMPLE,
-    );
-    return Number(row?.bytes);
+    const sql = "SELECT total(length(gzip) + ?) FROM samples";
+    return Number(this.sql.value(sql, BYTES_BESIDE_SAMPLE));
   }
 }
 
 /** The table's pages lie scattered among the traces', so reading them all from a cold disk takes seconds. */
-function tableFor({
-  id,
-  curriculum,
-  epoch,
-  task,
-  wrapperSet,
-  outcome,
-  source,
-}: EpisodeQuery): string {
+function tableFor(query: EpisodeQuery): string {
+  const { id, curriculum, epoch, task, wrapperSet, outcome, source } = query;
   const by = (index: string) => `episodes INDEXED BY episodes_by_${index}`;
   if (id !== undefined) return "episodes";
   if (task !== undefined) return by("task");

@@ -1,6 +1,13 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { type ErrorCode, invalid, messageOf, RiglineError } from "../core/errors.js";
+import {
+  type ErrorCode,
+  invalid,
+  messageOf,
+  notFound,
+  RiglineError,
+  unavailable,
+} from "../core/errors.js";
 import { fileDocument, type UserDocument } from "../core/input/document.js";
 import { PRIVATE_FILE, PRIVATE_FOLDER } from "./data-folder.js";
 import { protectInput, protectNamedFiles } from "./output.js";
@@ -17,7 +24,7 @@ export function readBytes(path: string): Buffer {
   } catch (error) {
     const isMissing = (error as NodeJS.ErrnoException).code === "ENOENT";
     const why = isMissing ? "there is no such file" : messageOf(error);
-    throw new RiglineError("not_found", `Cannot read ${path}: ${why}.`);
+    throw notFound(`Cannot read ${path}: ${why}.`);
   }
 }
 
@@ -41,7 +48,7 @@ export function writeWhole(path: string, content: string | Uint8Array): void {
     writeFileSync(`${path}.draft`, content, { flush: true, mode: PRIVATE_FILE });
     renameSync(`${path}.draft`, path);
   } catch (error) {
-    throw new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
+    throw unavailable(`Cannot write ${path}: ${messageOf(error)}`);
   }
 }
 

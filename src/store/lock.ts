@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import Database from "libsql";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { messageOf, unavailable } from "../core/errors.js";
 import { makePrivateFolder, privateDatabaseFile } from "./data-folder.js";
 import { whyStoreFailed } from "./sql.js";
 
@@ -24,6 +24,6 @@ export function lockFolder(folder: string): () => void {
     const why = /locked/.test(messageOf(error))
       ? "another server is using it."
       : whyStoreFailed(error);
-    throw new RiglineError("unavailable", `Cannot use the data folder ${folder}: ${why}`);
+    throw unavailable(`Cannot use the data folder ${folder}: ${why}`);
   }
 }

@@ -18,7 +18,7 @@ import {
 import { mkdir, open, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { invalid, messageOf, RiglineError } from "../core/errors.js";
+import { conflict, invalid, messageOf, RiglineError, unavailable } from "../core/errors.js";
 import { isList, isObject, type Json } from "../core/json.js";
 import { DATABASE_NAME } from "./data-folder.js";
 
@@ -65,7 +65,7 @@ export function checkOutput(path: string): string {
     const what = protectedAs(target);
     if (what === undefined) return target;
     const fix = "Nothing was changed. Name another path.";
-    throw new RiglineError("conflict", `Cannot write ${path}: it is ${what}. ${fix}`);
+    throw conflict(`Cannot write ${path}: it is ${what}. ${fix}`);
   } catch (error) {
     throw cannotWrite(path, error);
   }
@@ -158,5 +158,5 @@ function identityOf({ dev, ino }: BigIntStats): string {
 
 function cannotWrite(path: string, error: unknown): RiglineError {
   if (error instanceof RiglineError) return error;
-  return new RiglineError("unavailable", `Cannot write ${path}: ${messageOf(error)}`);
+  return unavailable(`Cannot write ${path}: ${messageOf(error)}`);
 }

@@ -1,8 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import Database from "libsql";
-import { RiglineError } from "../core/errors.js";
+import { notFound, RiglineError, unavailable } from "../core/errors.js";
 import { contentHash, type Json, parseJson, show, stringifyJson } from "../core/json.js";
 import { mapInTurns } from "../util/turns.js";
 import { freeChunk } from "../wire/fast-path/buffers.js";
@@ -14,43 +13,33 @@ import {
   STORE_FILE,
 } from "./data-folder.js";
 import { EpisodeStore } from "./episodes.js";
-import type { EpochRow } from "./epoch-writes.js";
-import { PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
+import { type EpochRow, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
 import { MIGRATIONS } from "./migrations.js";
-import type { Sql, SqlRow, SqlValue } from "./sql.js";
-import { whyStoreFailed } from "./sql.js";
+import { Sql, whyStoreFailed } from "./sql.js";
 import { Tallies } from "./tallies.js";
 import { type Retention, Traces } from "./traces.js";
 import { TrainingEpisodes } from "./training-episodes.js";
 import { bytesIn, type Write, Writer } from "./writer.js";
-
-export { STORE_FILE };
 
 export interface PastEpoch extends Omit<EpochRow, "memory"> {
   readonly startedAt: string;
 }
 
 const IN_MEMORY = ":memory:";
-const PATIENCE = "PRAGMA busy_timeout = 5000";
 const DURABILITY = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON";
 
 const PRUNE_MS = 600_000;
 
 /** Everything that a server keeps, in one SQLite file. A write is on disk when its call returns. */
 export class Store {
-  private readonly statements = new Map<string, Database.Statement<unknown[]>>();
-
-  private readonly sql: Sql = {
-    rows: (sql, ...values) => this.rows(sql, ...values),
-    run: (sql, ...values) => void this.statement(sql).run(values),
-  };
-  readonly episodes = new EpisodeStore(this.sql);
-  readonly tallies = new Tallies(this.sql);
-  readonly trainingEpisodes = new TrainingEpisodes(this.sql);
+  readonly episodes: EpisodeStore;
+  readonly tallies: Tallies;
+  readonly trainingEpisodes: TrainingEpisodes;
   readonly traces: Traces;
   /** The copy that was made before this opening migrated the store. */
   backup: string | undefined;
 
+  private readonly database: Sql;
   private pruning: NodeJS.Timeout | undefined;
   private hasFailed = false;
   private writer: Writer | undefined;
@@ -58,11 +47,14 @@ export class Store {
   private afterClosing = () => {};
 
   private constructor(
-    private readonly database: Database.Database,
     private readonly file: string,
-    retention: Retention,
+    retention: Retention = {},
   ) {
-    this.traces = new Traces(this.sql, (writes) => this.commit(writes), retention);
+    this.database = new Sql(file);
+    this.episodes = new EpisodeStore(this.database);
+    this.tallies = new Tallies(this.database);
+    this.trainingEpisodes = new TrainingEpisodes(this.database);
+    this.traces = new Traces(this.database, (writes) => this.commit(writes), retention);
   }
 
   /** With no folder, the store lasts as long as the process. An older one is backed up, and then migrated. */
@@ -73,8 +65,7 @@ export class Store {
         makePrivateFolder(folder);
         privateDatabaseFile(file);
       }
-      const store = new Store(new Database(file), file, retention);
-      store.database.exec(PATIENCE);
+      const store = new Store(file, retention);
       store.backUpIfOlder();
       store.migrate();
       store.database.exec(DURABILITY);
@@ -82,10 +73,7 @@ export class Store {
       if (retention.days !== undefined || retention.megabytes !== undefined) store.keepPruning();
       return store;
     } catch (error) {
-      throw new RiglineError(
-        "unavailable",
-        `Cannot open the store ${file}: ${whyStoreFailed(error)}`,
-      );
+      throw unavailable(`Cannot open the store ${file}: ${whyStoreFailed(error)}`);
     }
   }
 
@@ -93,8 +81,7 @@ export class Store {
   static read(folder: string): Store {
     const file = requireStoreFile(folder);
     try {
-      const original = new Store(new Database(file), file, {});
-      original.database.exec(PATIENCE);
+      const original = new Store(file);
       const store = original.version() < MIGRATIONS.length ? original.copy() : original;
       store.migrate();
       store.database.exec("PRAGMA query_only = ON");
@@ -102,25 +89,15 @@ export class Store {
       return store;
     } catch (error) {
       if (error instanceof RiglineError) throw error;
-      throw new RiglineError(
-        "unavailable",
-        `Cannot open the store ${file}: ${whyStoreFailed(error)}`,
-      );
+      throw unavailable(`Cannot open the store ${file}: ${whyStoreFailed(error)}`);
     }
   }
 
   /** Everything that `work` writes is kept, or none of it. */
   transaction<T>(work: () => T): T {
-    const { database } = this;
-    this.requireOpen();
     try {
-      database.exec("BEGIN IMMEDIATE");
-      const result = work();
-      database.exec("COMMIT");
-      return result;
+      return this.database.transaction(work);
     } catch (error) {
-      // After a full disk SQLite has rolled back already, and another try would hide the cause.
-      if (database.inTransaction) database.exec("ROLLBACK");
       throw this.failure(error);
     }
   }
@@ -130,16 +107,15 @@ export class Store {
    * rest: a store in memory, which no other thread can reach, takes them one at a time.
    */
   async commit(writes: readonly Write[], harmless: readonly Write[] = []): Promise<void> {
-    const run = ([sql, ...values]: Write) => void this.statement(sql).run(values);
+    const run = (write: Write) => this.database.run(...write);
     try {
-      this.requireOpen();
+      this.database.requireOpen();
       if (this.file === IN_MEMORY) {
         await mapInTurns(harmless, run);
         this.transaction(() => writes.forEach(run));
         return bytesIn(writes).forEach(freeChunk);
       }
-      if (!this.writer || this.writer.hasEnded)
-        this.writer = new Writer(this.file, `${PATIENCE}; ${DURABILITY}`);
+      if (!this.writer || this.writer.hasEnded) this.writer = new Writer(this.file, DURABILITY);
       await this.writer.commit([...harmless, ...writes]);
     } catch (error) {
       throw this.failure(error);
@@ -153,7 +129,6 @@ export class Store {
 
   /** Like `transaction`, but a power cut may undo it. It does not wait for the disk. */
   transactionWithoutSync(work: () => void): void {
-    this.requireOpen();
     this.database.exec("PRAGMA synchronous = NORMAL");
     try {
       this.transaction(work);
@@ -177,84 +152,58 @@ export class Store {
   /** Returns the set's hash. */
   putWrapperSet(data: Json): string {
     const hash = contentHash(data);
-    this.statement(PUT_WRAPPER_SET).run(hash, stringifyJson(data));
+    this.database.run(PUT_WRAPPER_SET, hash, stringifyJson(data));
     return hash;
   }
 
   wrapperSet(hash: string): Json {
-    const [row] = this.rows("SELECT json FROM wrapper_sets WHERE hash = ?", hash);
-    if (row) return parseJson(String(row.json));
-    throw new RiglineError("not_found", `No stored wrapper set has the hash ${show(hash)}.`);
+    const json = this.database.value<string>("SELECT json FROM wrapper_sets WHERE hash = ?", hash);
+    if (json !== undefined) return parseJson(json);
+    throw notFound(`No stored wrapper set has the hash ${show(hash)}.`);
   }
 
   putCurriculum(name: string, definition: Json): void {
-    this.statement(PUT_CURRICULUM).run(name, stringifyJson(definition));
+    this.database.run(PUT_CURRICULUM, name, stringifyJson(definition));
   }
 
   curriculum(name: string): Json | undefined {
-    const [row] = this.rows("SELECT definition FROM curricula WHERE name = ?", name);
-    return row && parseJson(String(row.definition));
+    const sql = "SELECT definition FROM curricula WHERE name = ?";
+    return parsed(this.database.value(sql, name));
   }
 
   curricula(): { name: string; environment: string; epoch: number }[] {
-    const rows = this.rows(`
+    return this.database.rows(`
       SELECT name, definition ->> '$.env.id' AS environment, max(number) AS epoch
       FROM curricula JOIN epochs ON curriculum = name GROUP BY name ORDER BY name`);
-    return rows.map(({ name, environment, epoch }) => ({
-      name: String(name),
-      environment: String(environment),
-      epoch: Number(epoch),
-    }));
   }
 
   epochWithKey(curriculum: string, key: string): EpochRow | undefined {
     const sql = "SELECT number FROM epoch_keys WHERE curriculum = ? AND key = ?";
-    const [row] = this.rows(sql, curriculum, key);
-    return row && this.epoch(curriculum, Number(row.number));
+    const number = this.database.value<number>(sql, curriculum, key);
+    return number === undefined ? undefined : this.epoch(curriculum, number);
   }
 
   /** The latest epoch, unless a number is given. */
   epoch(curriculum: string, number?: number): EpochRow | undefined {
-    const [row] =
-      number === undefined
-        ? this.rows(
-            "SELECT * FROM epochs WHERE curriculum = ? ORDER BY number DESC LIMIT 1",
-            curriculum,
-          )
-        : this.rows("SELECT * FROM epochs WHERE curriculum = ? AND number = ?", curriculum, number);
-    return (
-      row && {
-        number: Number(row.number),
-        origin: String(row.origin),
-        lessons: parseJson(String(row.lessons)),
-        memory: parseJson(String(row.memory)),
-        report: row.report === null ? undefined : parseJson(String(row.report)),
-      }
-    );
+    const latest = "SELECT max(number) FROM epochs WHERE curriculum = ?";
+    const sql = `SELECT number, origin, lessons, memory, report FROM epochs
+      WHERE curriculum = ? AND number = coalesce(?, (${latest}))`;
+    const [row] = this.database.rows<EpochRow>(sql, curriculum, number ?? null, curriculum);
+    return row && { ...withParsedJson(row), memory: parseJson(String(row.memory)) };
   }
 
   /** The latest epoch that the rigger started, up to this one. */
   latestRound(curriculum: string, upTo: number): number | undefined {
     const sql = `SELECT number FROM epochs WHERE curriculum = ? AND number <= ? AND origin = 'rigger'
       ORDER BY number DESC LIMIT 1`;
-    const [row] = this.rows(sql, curriculum, upTo);
-    return row && Number(row.number);
+    return this.database.value(sql, curriculum, upTo);
   }
 
   /** An epoch without the designer's memory, which may be large. */
   pastEpoch(curriculum: string, number: number): PastEpoch | undefined {
-    const sql =
-      "SELECT origin, started_at, lessons, report FROM epochs WHERE curriculum = ? AND number = ?";
-    const [row] = this.rows(sql, curriculum, number);
-    return (
-      row && {
-        number,
-        origin: String(row.origin),
-        startedAt: String(row.started_at),
-        lessons: parseJson(String(row.lessons)),
-        report: row.report === null ? undefined : parseJson(String(row.report)),
-      }
-    );
+    const sql = `SELECT number, origin, started_at AS startedAt, lessons, report FROM epochs
+      WHERE curriculum = ? AND number = ?`;
+    return this.database.rows<PastEpoch>(sql, curriculum, number).map(withParsedJson)[0];
   }
 
   close(): void {
@@ -270,13 +219,13 @@ export class Store {
   }
 
   private keepPruning(): void {
-    const { traces, sql } = this;
+    const { traces, database } = this;
     const pruneSamples = () => {
       if (traces.oldestKept !== undefined) this.episodes.deleteSamplesBefore(traces.oldestKept);
     };
     this.unlessUnwritable(() =>
       this.transaction(() => {
-        for (const write of traces.pruningWrites()) sql.run(...write);
+        for (const write of traces.pruningWrites()) database.run(...write);
         pruneSamples();
       }),
     );
@@ -300,8 +249,8 @@ export class Store {
     const remove = () => rmSync(folder, { recursive: true, force: true });
     try {
       const file = join(folder, STORE_FILE);
-      this.statement("VACUUM INTO ?").run(file);
-      const copy = new Store(new Database(file), file, {});
+      this.database.run("VACUUM INTO ?", file);
+      const copy = new Store(file);
       copy.migrate();
       copy.afterClosing = remove;
       return copy;
@@ -314,7 +263,7 @@ export class Store {
   }
 
   private version(): number {
-    return Number(this.rows("PRAGMA user_version")[0]?.user_version);
+    return Number(this.database.value("PRAGMA user_version"));
   }
 
   private backUpIfOlder(): void {
@@ -347,21 +296,14 @@ export class Store {
     if (error instanceof RiglineError) return error;
     this.hasFailed = true;
     const problem = `The store ${this.file} could not be written`;
-    return new RiglineError("unavailable", `${problem}: ${whyStoreFailed(error)}`);
+    return unavailable(`${problem}: ${whyStoreFailed(error)}`);
   }
+}
 
-  private requireOpen(): void {
-    if (!this.database.open) throw new RiglineError("unavailable", "The server is shutting down.");
-  }
+function parsed(json: Json | undefined): Json | undefined {
+  return typeof json === "string" ? parseJson(json) : undefined;
+}
 
-  private statement(sql: string): Database.Statement<unknown[]> {
-    this.requireOpen();
-    const statement = this.statements.get(sql) ?? this.database.prepare(sql);
-    this.statements.set(sql, statement);
-    return statement;
-  }
-
-  private rows(sql: string, ...values: SqlValue[]): SqlRow[] {
-    return this.statement(sql).all(values) as SqlRow[];
-  }
+function withParsedJson<Row extends Pick<EpochRow, "lessons" | "report">>(row: Row): Row {
+  return { ...row, lessons: parsed(row.lessons), report: parsed(row.report) };
 }

@@ -28,15 +28,8 @@ export class Tallies {
   constructor(private readonly sql: Sql) {}
 
   add(curriculum: string, tally: EpisodeTally): void {
-    const { epoch, task, isWrapped } = tally;
-    this.sql.run(
-      ADD,
-      curriculum,
-      epoch,
-      task,
-      Number(isWrapped),
-      ...COUNTS.map((name) => tally[name]),
-    );
+    const counts = COUNTS.map((name) => tally[name]);
+    this.sql.run(ADD, curriculum, tally.epoch, tally.task, Number(tally.isWrapped), ...counts);
   }
 
   /** Each epoch's tallies of all tasks, oldest first. */
@@ -52,7 +45,7 @@ export class Tallies {
     // One text is several times quicker to fetch than many rows.
     const fields = ["epoch", "task", ...COUNTS].map((name) => `'${name}', ${name}`);
     const tally = `json_object(${fields}, 'isWrapped', json(iif(wrapped, 'true', 'false')))`;
-    const sql = `SELECT json_group_array(${tally}) AS json FROM (SELECT * FROM tallies WHERE ${condition})`;
-    return JSON.parse(String(this.sql.rows(sql, ...values)[0]?.json));
+    const sql = `SELECT json_group_array(${tally}) FROM (SELECT * FROM tallies WHERE ${condition})`;
+    return JSON.parse(String(this.sql.value(sql, ...values)));
   }
 }

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { RiglineError } from "../core/errors.js";
+import { notFound } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import {
   isObject,
@@ -89,9 +89,9 @@ export class Traces {
 
   /** The trace as JSON, without its large arrays. */
   text(id: string): string {
-    const [row] = this.sql.rows("SELECT json FROM traces WHERE id = ?", id);
-    if (row) return String(row.json);
-    throw new RiglineError("not_found", `No stored trace has the id ${show(id)}.`);
+    const json = this.sql.value<string>("SELECT json FROM traces WHERE id = ?", id);
+    if (json !== undefined) return json;
+    throw notFound(`No stored trace has the id ${show(id)}.`);
   }
 
   has(id: string): boolean {
@@ -106,15 +106,16 @@ export class Traces {
   *arrays(id: string, after = ""): Generator<[hash: string, bytes: Uint8Array]> {
     const sql =
       "SELECT hash, bytes FROM trace_arrays WHERE trace = ? AND hash > ? ORDER BY hash LIMIT 1";
-    let [row] = this.sql.rows(sql, id, after);
-    for (; row; [row] = this.sql.rows(sql, id, String(row.hash)))
-      yield [String(row.hash), new Uint8Array(row.bytes as unknown as ArrayBuffer)];
+    const next = (hash: string) =>
+      this.sql.rows<{ hash: string; bytes: ArrayBuffer }>(sql, id, hash)[0];
+    for (let row = next(after); row; row = next(row.hash))
+      yield [row.hash, new Uint8Array(row.bytes)];
   }
 
   array(id: string, hash: string): Uint8Array | undefined {
     const sql = "SELECT bytes FROM trace_arrays WHERE trace = ? AND hash = ?";
-    const [row] = this.sql.rows(sql, id, hash);
-    return row && new Uint8Array(row.bytes as unknown as ArrayBuffer);
+    const bytes = this.sql.value<ArrayBuffer>(sql, id, hash);
+    return bytes && new Uint8Array(bytes);
   }
 
   /** Adds its `arrays` to a trace that was read from here. */

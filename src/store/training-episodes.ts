@@ -7,7 +7,7 @@ export class TrainingEpisodes {
   /** Oldest first. */
   load(curriculum: string): string[] {
     const sql = "SELECT json FROM training_episodes WHERE curriculum = ? ORDER BY number";
-    return this.sql.rows(sql, curriculum).map(({ json }) => String(json));
+    return this.sql.rows<{ json: string }>(sql, curriculum).map(({ json }) => json);
   }
 
   append(curriculum: string, batch: string): void {

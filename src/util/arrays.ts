@@ -16,6 +16,12 @@ export function sum(values: Iterable<number>): number {
   return total;
 }
 
+/** The sum of those that are numbers, or null if none is. */
+export function sumOfKnown(values: readonly (number | null | undefined)[]): number | null {
+  const known = values.filter((value) => typeof value === "number");
+  return known.length > 0 ? sum(known) : null;
+}
+
 /** Groups in order of first appearance, leaving out items whose key is undefined. */
 export function groupBy<T, Key>(
   items: readonly T[],

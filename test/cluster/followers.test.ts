@@ -3,7 +3,7 @@ import { copyFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { MAX_HELD, Outbox } from "../../src/cluster/outbox.js";
+import { MAX_HELD, Outbox } from "../../src/cluster/follower.js";
 import { Curriculum } from "../../src/curriculum/curriculum.js";
 import { Store } from "../../src/store/store.js";
 import { folderWith } from "../support/commands.js";

@@ -1,8 +1,7 @@
 // That the suite can fail. test/integration/clients runs the whole of it on every client.
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { loadCases } from "../../src/conformance/cases.js";
-import { Matcher } from "../../src/conformance/match.js";
+import { loadCases, Matcher } from "../../src/conformance/cases.js";
 import { runCases } from "../../src/conformance/run.js";
 
 const TYPESCRIPT = new URL("../../clients/conformance/adapters/typescript.mjs", import.meta.url);

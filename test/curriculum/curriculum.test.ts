@@ -4,7 +4,8 @@ import { describe, expect, test } from "vitest";
 import { inlineDocument } from "../../src/core/input/document.js";
 import { evaluateCurriculum } from "../../src/curriculum/evaluate.js";
 import { randomPolicy } from "../../src/policies/random.js";
-import { STORE_FILE, Store } from "../../src/store/store.js";
+import { STORE_FILE } from "../../src/store/data-folder.js";
+import { Store } from "../../src/store/store.js";
 import { folderWith } from "../support/commands.js";
 import { openCurricula, sourceWith } from "../support/rig.js";
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROUTES } from "../../src/reporting/api/routes.js";
 import { openFolder } from "../../src/reporting/views/folder.js";
-import { STORE_FILE } from "../../src/store/store.js";
+import { STORE_FILE } from "../../src/store/data-folder.js";
 import { WORKED } from "../experiments/worked-records.js";
 import { folderWith } from "../support/commands.js";
 import { CORRIDOR, play, soon, start } from "./support.js";

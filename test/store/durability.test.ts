@@ -5,7 +5,8 @@ import { inlineDocument } from "../../src/core/input/document.js";
 import { randomPolicy } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
 import { backUp } from "../../src/store/backup.js";
-import { STORE_FILE, Store } from "../../src/store/store.js";
+import { STORE_FILE } from "../../src/store/data-folder.js";
+import { Store } from "../../src/store/store.js";
 import { folderWith } from "../support/commands.js";
 import { openCurricula } from "../support/rig.js";
 
@@ -24,7 +25,7 @@ test("a full store names the cause, keeps the old epoch whole, and works again w
     message: expect.stringMatching(/rigline\.db could not be written: the disk is full/),
   });
   expect([curriculum.epoch.number, curriculum.stored().number]).toEqual([0, 0]);
-  expect(database.prepare("SELECT count(*) FROM wrapper_sets").pluck().all()).toEqual([1]);
+  expect(database.value("SELECT count(*) FROM wrapper_sets")).toBe(1);
   await curriculum.store.commit([["PRAGMA max_page_count = 100000"]]);
   expect(await curriculum.set(lessons, "k")).toBe(1);
 });

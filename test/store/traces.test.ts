@@ -3,7 +3,8 @@ import { join } from "node:path";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { contentHash } from "../../src/core/json.js";
-import { STORE_FILE, Store } from "../../src/store/store.js";
+import { STORE_FILE } from "../../src/store/data-folder.js";
+import { Store } from "../../src/store/store.js";
 import { folderWith } from "../support/commands.js";
 
 const MB = 2 ** 20;

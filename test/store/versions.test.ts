@@ -6,8 +6,9 @@ import { expect, test } from "vitest";
 import { randomPolicy } from "../../src/policies/random.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
 import { encodeReport } from "../../src/server/grpc/responses.js";
+import { STORE_FILE } from "../../src/store/data-folder.js";
 import { MIGRATIONS } from "../../src/store/migrations.js";
-import { STORE_FILE, Store } from "../../src/store/store.js";
+import { Store } from "../../src/store/store.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { openCurricula } from "../support/rig.js";
 

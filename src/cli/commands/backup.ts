@@ -1,11 +1,9 @@
-import { once } from "node:events";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { Worker } from "node:worker_threads";
 import type { Command } from "commander";
-import { RiglineError } from "../../core/errors.js";
 import { MEGABYTE } from "../../core/input/limits.js";
-import { STORE_FILE } from "../../store/store.js";
+import { runInThread } from "../../envs/processes/threads.js";
+import { STORE_FILE } from "../../store/data-folder.js";
 import { sum } from "../../util/arrays.js";
 import { type JsonFlag, printResult } from "../output.js";
 import { withProgress } from "../progress.js";
@@ -24,19 +22,16 @@ export function addBackup(program: Command): void {
 }
 
 async function backup(data: string, destination: string, flags: JsonFlag): Promise<void> {
-  const [failure] = await withProgress((show) => {
+  await withProgress((show) => {
     const total = megabytesIn(data);
     const timer = setInterval(() => {
       const done = Math.min(total, megabytesIn(destination));
       show({ name: "backup", done, total, unit: "megabyte" });
     }, MEASURE_MS);
-    const workerData = { data, destination };
-    const thread = new Worker(new URL("../../store/backup-thread.js", import.meta.url), {
-      workerData,
-    });
-    return once(thread, "message").finally(() => clearInterval(timer));
+    return runInThread("cli/backup-thread.js", [data, destination]).finally(() =>
+      clearInterval(timer),
+    );
   });
-  if (failure) throw new RiglineError(failure.code, failure.message);
   printResult(flags, { data, destination }, `Backed up ${data} to ${destination}`);
 }
 

@@ -3,12 +3,15 @@ import type { Command } from "commander";
 import { invalid } from "../../core/errors.js";
 import type { ExperimentProgress, SessionOptions } from "../../experiments/engine/session.js";
 import { type Experiment, loadExperiment } from "../../experiments/load.js";
-import type { Planned } from "../../experiments/prepare.js";
-import { planAsJson, withPlans } from "../../experiments/prepare.js";
+import { type Planned, planAsJson, withPlans } from "../../experiments/prepare.js";
 import type { PairedComparison } from "../../experiments/records/compare.js";
 import { evaluateSnapshot } from "../../experiments/revisit.js";
-import type { ExperimentOutcome, RunOutcome } from "../../experiments/run.js";
-import { runExperiment, sharePlan } from "../../experiments/run.js";
+import {
+  type ExperimentOutcome,
+  type RunOutcome,
+  runExperiment,
+  sharePlan,
+} from "../../experiments/run.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { CapSpent } from "../../llm/meter.js";
 import { writeReport } from "../../reporting/experiment/index.js";

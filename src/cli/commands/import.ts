@@ -6,8 +6,7 @@ import { readPems, readTokens } from "../../server/access/settings.js";
 import { loadConfig, type ServerConfig, supervisionOf } from "../../server/config.js";
 import { openContext } from "../../server/context.js";
 import { readUserFile } from "../../store/files.js";
-import type { ImportCurriculumRequest } from "../../wire/generated/rigline/v1/ImportCurriculumRequest.js";
-import type { ImportCurriculumResponse__Output } from "../../wire/generated/rigline/v1/ImportCurriculumResponse.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { addPythonOption } from "../options/environment.js";
 import { type JsonFlag, printResult, warn } from "../output.js";
 import { withProgress } from "../progress.js";
@@ -104,13 +103,13 @@ async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imp
 
 async function intoServer(
   address: string,
-  request: ImportCurriculumRequest,
+  request: pb.ImportCurriculumRequest,
   flags: Flags,
 ): Promise<Imported> {
   const channel = new Channel(address, tokenIn(flags.tokenFile), tlsOf(flags), "server");
   try {
     const method = "CurriculumService.ImportCurriculum";
-    return await channel.unary<object, ImportCurriculumResponse__Output>(method, request);
+    return await channel.unary<pb.ImportCurriculumResponse__Output>(method, request);
   } finally {
     channel.close("the import is over");
   }

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { Argument, type Command } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { conflict } from "../../core/errors.js";
 import { writing } from "../../store/files.js";
 import { checkOutput } from "../../store/output.js";
 import { shellQuoted } from "../../util/text.js";
@@ -90,7 +90,7 @@ function init(kind: keyof typeof TEMPLATES, given: string | undefined, flags: Js
   writing(file, () => {
     if (lstatSync(file, { throwIfNoEntry: false })) {
       const fix = `Name another file: rigline init ${kind} FILE`;
-      throw new RiglineError("conflict", `${file} exists already, and was not changed. ${fix}`);
+      throw conflict(`${file} exists already, and was not changed. ${fix}`);
     }
     const target = checkOutput(file);
     mkdirSync(dirname(target), { recursive: true });

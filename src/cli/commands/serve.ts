@@ -1,7 +1,7 @@
 import { rmdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
-import { RiglineError } from "../../core/errors.js";
+import { notAllowed } from "../../core/errors.js";
 import { hostOf } from "../../server/access/address.js";
 import { type AccessFlags, accessSettings } from "../../server/access/settings.js";
 import { type AccessOptions, isLoopback } from "../../server/access/tokens.js";
@@ -73,15 +73,11 @@ async function serve(flags: Flags): Promise<void> {
   const config: ServerConfig = flags.config === undefined ? {} : await loadConfig(flags.config);
   const listen = flags.listen ?? config.listen ?? DEFAULT_ADDRESS;
   if (flags.private && !listen.startsWith("unix:")) {
-    throw new RiglineError(
-      "not_allowed",
-      "A private server runs its client's code, so it listens only on unix:PATH.",
-    );
+    throw notAllowed("A private server runs its client's code, so it listens only on unix:PATH.");
   }
   const follow = flags.follow ?? config.follow;
   if (flags.private && follow !== undefined) {
-    throw new RiglineError(
-      "not_allowed",
+    throw notAllowed(
       'A private server loads any environment, so it cannot follow a lead. Run "rigline serve --follow".',
     );
   }

@@ -43,19 +43,12 @@ interface Place {
   readonly members?: ReadonlyMap<string, Place>;
 }
 
-/** Plain data, so that a file can be parsed on another thread. */
-export interface ParsedFile {
-  readonly name: string;
-  readonly data: Json;
-  readonly root: Place;
-}
-
 /** Reads a YAML or JSON file, as any editor may have saved it. */
 export function fileDocument(bytes: Uint8Array, name: string, code: ErrorCode): UserDocument {
   return documentOfFile(parseFile(bytes, name, code));
 }
 
-export function documentOfFile({ name, data, root }: ParsedFile): UserDocument {
+export function documentOfFile({ name, data, root }: ReturnType<typeof parseFile>): UserDocument {
   return {
     data,
     explain: (error) =>
@@ -65,7 +58,8 @@ export function documentOfFile({ name, data, root }: ParsedFile): UserDocument {
   };
 }
 
-export function parseFile(bytes: Uint8Array, name: string, code: ErrorCode): ParsedFile {
+/** Returns plain data, so that a file can be parsed on another thread. */
+export function parseFile(bytes: Uint8Array, name: string, code: ErrorCode) {
   const { LineCounter, parseDocument } = yaml();
   const lineCounter = new LineCounter();
   const text = decodeText(bytes).replace(/\r\n?/g, "\n");

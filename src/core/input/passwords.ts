@@ -1,6 +1,6 @@
 // An openenv: id may hold a password. Whatever is stored, logged or shown has a mask in its place.
 
-import { isList, isObject, type Json } from "../json.js";
+import { type Json, mapScalars } from "../json.js";
 
 export const PASSWORD_MASK = "***";
 
@@ -20,8 +20,5 @@ export function withMaskedId<Ref extends { readonly id: string }>(ref: Ref): Ref
 
 /** The same for every id in a document. */
 export function maskPasswords(data: Json): Json {
-  if (typeof data === "string") return maskPassword(data);
-  if (isList(data)) return data.map(maskPasswords);
-  if (!isObject(data)) return data;
-  return Object.fromEntries(Object.entries(data).map(([key, item]) => [key, maskPasswords(item)]));
+  return mapScalars(data, (value) => (typeof value === "string" ? maskPassword(value) : value));
 }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Awaitable } from "../../core/environment.js";
-import { invalid, RiglineError } from "../../core/errors.js";
+import { conflict, invalid } from "../../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { bad } from "../../curriculum/config.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
@@ -109,10 +109,7 @@ async function fromModule<T>(
   const edited = changedParts(imported.get(path) ?? {}, code);
   if (edited) {
     const problem = `${path} has changed since this server imported it. What differs: ${edited}.`;
-    throw new RiglineError(
-      "conflict",
-      `${problem} Restart the server, and use a new name or folder.`,
-    );
+    throw conflict(`${problem} Restart the server, and use a new name or folder.`);
   }
   imported.set(path, code);
   let adapter = exported as Record<string, unknown> | undefined;

@@ -3,7 +3,13 @@
 
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { Outage, RiglineError, throwIfCancelled } from "../../core/errors.js";
+import {
+  conflict,
+  Outage,
+  type RiglineError,
+  throwIfCancelled,
+  unavailable,
+} from "../../core/errors.js";
 import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import type { Meter } from "../../llm/meter.js";
@@ -71,10 +77,7 @@ function isSettled(episode: PlayedEpisode | undefined): boolean {
 }
 
 function stoppedBy(problem: string): RiglineError {
-  return new RiglineError(
-    "unavailable",
-    `The run stopped. Run it again to continue from here. ${problem}`,
-  );
+  return unavailable(`The run stopped. Run it again to continue from here. ${problem}`);
 }
 
 export class EpisodeRunner {
@@ -220,7 +223,7 @@ export class EpisodeRunner {
       const { lent } = this;
       if (lent && !isSameState(lent.original, lent.state)) {
         const problem = `The agent changed snapshot ${snapshot} while it played ${view.name}. Only an updater may change the state.`;
-        throw new RiglineError("conflict", problem);
+        throw conflict(problem);
       }
       const reported = {
         cost_usd: costUsd,

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import Database from "libsql";
-import { RiglineError } from "../../core/errors.js";
+import { unavailable } from "../../core/errors.js";
 import { type Json, parseJson, stringifyJson } from "../../core/json.js";
 import { JOURNAL_FILE, privateDatabaseFile } from "../../store/data-folder.js";
 import { whyStoreFailed } from "../../store/sql.js";
@@ -68,7 +68,7 @@ export class ExperimentJournal {
     try {
       return work();
     } catch (error) {
-      throw new RiglineError("unavailable", `Cannot use ${this.file}: ${whyStoreFailed(error)}`);
+      throw unavailable(`Cannot use ${this.file}: ${whyStoreFailed(error)}`);
     }
   }
 }

@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { conflict, messageOf, notFound, unavailable } from "../../core/errors.js";
 import { checkState, hashState, type State } from "../state.js";
 
 const EMPTY = hashState(new Map());
@@ -35,7 +35,7 @@ export class Snapshots {
       }
       renameSync(draft, home);
     } catch (error) {
-      throw new RiglineError("unavailable", `Cannot write ${home}: ${messageOf(error)}`);
+      throw unavailable(`Cannot write ${home}: ${messageOf(error)}`);
     }
     return hash;
   }
@@ -43,7 +43,7 @@ export class Snapshots {
   /** The empty state has no file, so a copy of the folder may lack it. */
   refuseMissing(hash: string): void {
     if (hash === EMPTY || existsSync(join(this.folder, hash))) return;
-    throw new RiglineError("not_found", `The snapshot ${hash} is missing from ${this.folder}.`);
+    throw notFound(`The snapshot ${hash} is missing from ${this.folder}.`);
   }
 
   /** A copy of the caller's own, checked against its name. */
@@ -52,7 +52,7 @@ export class Snapshots {
     const home = join(this.folder, hash);
     const state = hash === EMPTY ? new Map() : readState(home);
     if (hashState(state) === hash) return state;
-    throw new RiglineError("conflict", `${home} has been changed since it was written.`);
+    throw conflict(`${home} has been changed since it was written.`);
   }
 }
 
@@ -69,7 +69,7 @@ export function readState(path: string): State {
     add(path, "");
   } catch (error) {
     const why = existsSync(path) ? messageOf(error) : "there is no such file or folder";
-    throw new RiglineError("not_found", `Cannot read ${path}: ${why}.`);
+    throw notFound(`Cannot read ${path}: ${why}.`);
   }
   checkState(state);
   return state;

@@ -1,4 +1,4 @@
-import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
+import { messageOf, notAllowed, throwIfCancelled, unavailable } from "../../core/errors.js";
 import { isObject, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import { ModelFailure } from "../../llm/model.js";
@@ -73,8 +73,7 @@ export function propose(
     } catch (error) {
       if (stopsTheRun(error)) throw error;
       if (error instanceof ModelFailure && error.kind === "outage" && config.stop_on_faults) {
-        throw new RiglineError(
-          "unavailable",
+        throw unavailable(
           `Update ${index} could not reach its model, so the run stopped. Run it again to retry, ` +
             `or set stop_on_faults: false to skip such updates. ${error.message}`,
         );
@@ -117,9 +116,9 @@ class Replays {
     const stranger = ids.find((id) => !seen.has(id));
     if (stranger !== undefined) {
       const problem = `An updater may play only train tasks that it has been given, not ${show(stranger)}.`;
-      throw new RiglineError("not_allowed", problem);
+      throw notAllowed(problem);
     }
-    if (this.hasEnded) throw new RiglineError("not_allowed", "This update has ended.");
+    if (this.hasEnded) throw notAllowed("This update has ended.");
     checkState(state);
     const snapshot = this.run.snapshots.put(state);
     const label = `update/${index}/${++this.calls}`;

@@ -1,7 +1,7 @@
 import { open, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { invalid, messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf, notFound, RiglineError } from "../../core/errors.js";
 import { counted } from "../../util/text.js";
 import { RECORDS_FORMAT, type ReadRow } from "./rows.js";
 
@@ -114,8 +114,7 @@ async function findFile(path: string): Promise<string> {
     const found = await stat(file).catch(() => undefined);
     if (found && !found.isDirectory()) return file;
   }
-  throw new RiglineError(
-    "not_found",
+  throw notFound(
     `There are no records at ${path}. Name a ${RECORDS_FILE}, or the folder of a run.`,
   );
 }

@@ -5,8 +5,7 @@ import { csvField } from "../csv.js";
 import { reportOf } from "./data.js";
 import { toHtml } from "./html.js";
 import { toMarkdown } from "./markdown.js";
-import type { Table } from "./tables.js";
-import { tablesOf } from "./tables.js";
+import { type Table, tablesOf } from "./tables.js";
 
 /** A report's files by name, from the rows of one run or of many. */
 export function reportFiles(rows: readonly ReadRow[]): Map<string, string> {

@@ -1,6 +1,6 @@
 // Recorded episodes, in the formats of Harbor and of SWE-bench.
 
-import { RiglineError } from "../../core/errors.js";
+import { conflict, notFound } from "../../core/errors.js";
 import { isObject, type Json, show } from "../../core/json.js";
 import { atifOf, type Transcript } from "../../lanes/traces/atif.js";
 import { printableJson } from "../../util/printable.js";
@@ -17,8 +17,7 @@ export function writeAtif(episodes: Iterable<Transcript>, out: string, model?: s
     count++;
   }
   if (count === 0)
-    throw new RiglineError(
-      "not_found",
+    throw notFound(
       "Those paths hold no recorded episode. Record some with --record or record=True.",
     );
   return count;
@@ -37,10 +36,10 @@ export function predictionLines(
       warn(`an episode of ${show(task ?? null)} has no patch, and is left out. ${why}`);
     } else if ((patches.get(task) ?? patch) !== patch) {
       const fix = "The harness takes one for each instance, so name the traces to use.";
-      throw new RiglineError("conflict", `${show(task)} has two different patches. ${fix}`);
+      throw conflict(`${show(task)} has two different patches. ${fix}`);
     } else patches.set(task, patch);
   }
-  if (patches.size === 0) throw new RiglineError("not_found", "Those paths hold no patch.");
+  if (patches.size === 0) throw notFound("Those paths hold no patch.");
   return [...patches].map(([instance_id, model_patch]) =>
     printableJson(`${JSON.stringify({ instance_id, model_name_or_path: model, model_patch })}\n`),
   );

@@ -1,10 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { invalid, RiglineError } from "../../core/errors.js";
+import { invalid, notFound } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { storedDefinition } from "../../curriculum/export-file.js";
 import { RECORDS_FILE } from "../../experiments/records/read.js";
-import { STORE_FILE, Store } from "../../store/store.js";
+import { STORE_FILE } from "../../store/data-folder.js";
+import { Store } from "../../store/store.js";
 import { Experiments } from "../views/experiments.js";
 import { readEpisodes } from "./trace-files.js";
 
@@ -41,7 +42,7 @@ function holdEpisodes(paths: readonly string[]): boolean {
 function sourceOf(paths: readonly string[]): ExportSource {
   const absent = paths.find((path) => !existsSync(path));
   if (absent !== undefined) {
-    throw new RiglineError("not_found", `Cannot read ${absent}: there is no such file.`);
+    throw notFound(`Cannot read ${absent}: there is no such file.`);
   }
   const folder = paths
     .map((path) => (basename(path) === STORE_FILE ? dirname(path) : path))
@@ -80,7 +81,7 @@ export function curriculaIn({ store, folder }: StoreSource, name: string | undef
   const names = store.curricula().map((each) => each.name);
   if (names.length > 0) return names;
   const next = 'Make one with "rigline rig", or with rig.curriculum(...) in Python.';
-  throw new RiglineError("not_found", `${folder} holds no curriculum yet. ${next}`);
+  throw notFound(`${folder} holds no curriculum yet. ${next}`);
 }
 
 export function oneCurriculumIn(source: StoreSource, name: string | undefined): string {

@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { notFound } from "../../core/errors.js";
 import { writePlainJson } from "../../core/input/plain-json.js";
 import { type Json, type JsonObject, jsonChunks } from "../../core/json.js";
 import { printable, printableJson } from "../../util/printable.js";
@@ -35,7 +35,7 @@ export async function writeTable(
       chunk += "\n";
       count++;
     }
-    if (count === 0) throw new RiglineError("not_found", whenEmpty);
+    if (count === 0) throw notFound(whenEmpty);
     yield chunk;
   }
   await write(chunks());

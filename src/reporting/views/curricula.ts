@@ -1,6 +1,6 @@
 // The views of curricula: their list, and each one by epoch.
 
-import { RiglineError } from "../../core/errors.js";
+import { notFound } from "../../core/errors.js";
 import { type Json, show } from "../../core/json.js";
 import type { TaskSelection } from "../../core/tasks.js";
 import { type Definition, parseSettings } from "../../curriculum/definition.js";
@@ -111,7 +111,7 @@ export class CurriculumViews {
         name,
         all.map((each) => each.name),
       );
-      throw new RiglineError("not_found", `There is no curriculum ${show(name)}.${hint}`);
+      throw notFound(`There is no curriculum ${show(name)}.${hint}`);
     }
     const definition = this.definitionOf(name);
     return { definition, settings: parseSettings(definition.settings), lastEpoch: listed.epoch };

@@ -1,14 +1,13 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { RiglineError } from "../../core/errors.js";
+import { notFound } from "../../core/errors.js";
 import { contentHash, show } from "../../core/json.js";
 import { RECORDS_FILE } from "../../experiments/records/read.js";
 import { folderName } from "../../store/files.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import type { ExperimentView } from "../api/experiment.js";
-import type { FoundExperiment } from "./experiment-worker.js";
-import { viewOnThread } from "./experiment-worker.js";
+import { type FoundExperiment, viewOnThread } from "./experiment-worker.js";
 
 const CACHED_VIEWS = 8;
 
@@ -32,7 +31,7 @@ export class Experiments {
         name,
         all.map((each) => each.name),
       );
-      throw new RiglineError("not_found", `There is no experiment ${show(name)}.${hint}`);
+      throw notFound(`There is no experiment ${show(name)}.${hint}`);
     }
     return loadOnce(this.views, found.stamp, () => viewOnThread(found));
   }

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { EnvironmentSource } from "../../core/environment.js";
-import { RiglineError } from "../../core/errors.js";
-import { STORE_FILE, Store } from "../../store/store.js";
+import { notFound } from "../../core/errors.js";
+import { STORE_FILE } from "../../store/data-folder.js";
+import { Store } from "../../store/store.js";
 import { type StoredViews, ViewReader } from "./reader.js";
 
 export interface FolderViews {
@@ -26,7 +27,7 @@ export async function openFolder(
   if (!hasStore && reader.experiments.list().length === 0) {
     store.close();
     const problem = `${folder} holds no ${STORE_FILE} and no experiment's records.`;
-    throw new RiglineError("not_found", `${problem} Name a data folder, or an experiment's.`);
+    throw notFound(`${problem} Name a data folder, or an experiment's.`);
   }
   return {
     async get<View>(route: string) {

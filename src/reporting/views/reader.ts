@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import { z } from "zod";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { messageOf, notAllowed, notFound } from "../../core/errors.js";
 import { MEGABYTE } from "../../core/input/limits.js";
 import { parseWith } from "../../core/input/located.js";
 import { type Json, show } from "../../core/json.js";
@@ -102,7 +102,7 @@ export class ViewReader {
       case "experiment":
         return this.experiments.view(query(named).name);
       default:
-        throw new RiglineError("not_found", `There is no view ${show(view)} here.`);
+        throw notFound(`There is no view ${show(view)} here.`);
     }
   }
 
@@ -124,10 +124,7 @@ export class ViewReader {
     const { episodes } = this.options.store;
     const stored = episodes.get(id);
     if (screen && stored.source === "held_out") {
-      throw new RiglineError(
-        "not_allowed",
-        "This episode is held out, so it needs the role evaluator.",
-      );
+      throw notAllowed("This episode is held out, so it needs the role evaluator.");
     }
     const trace = episodes.trace(id, MAX_TRACE_BYTES) as Trace | undefined;
     if (trace) await screen?.(trace);

@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { notFound } from "../../core/errors.js";
 import { isList, show } from "../../core/json.js";
 import type { Candidate, Report } from "../../rigger/report.js";
 import type { StoredEpisode } from "../../store/episodes.js";
@@ -21,7 +21,7 @@ export function roundView(
   const { definition, settings, lastEpoch } = curricula.find(name);
   if (epoch < 0 || epoch > lastEpoch) {
     const problem = `Curriculum ${show(name)} has no epoch ${epoch}.`;
-    throw new RiglineError("not_found", `${problem} Its epochs are 0 to ${lastEpoch}.`);
+    throw notFound(`${problem} Its epochs are 0 to ${lastEpoch}.`);
   }
   const base = definition.wrappers.length;
   const { origin, startedAt, lessons, report } = curricula.epoch(name, epoch);

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { lstat, rm } from "node:fs/promises";
 import { connect } from "node:net";
-import { invalid, RiglineError } from "../../core/errors.js";
+import { invalid, notAllowed } from "../../core/errors.js";
 import { type AccessOptions, isLoopback } from "./tokens.js";
 
 /** Undefined for a Unix socket. */
@@ -26,10 +26,7 @@ export function requireGuard(listen: string, { token, withoutToken }: AccessOpti
   if (host === undefined || isLoopback(host) || token !== undefined || withoutToken) return;
   const fix =
     "Give it a token with --token-file, listen on 127.0.0.1, or allow that with --without-token.";
-  throw new RiglineError(
-    "not_allowed",
-    `Other machines could reach ${listen} and run its environments. ${fix}`,
-  );
+  throw notAllowed(`Other machines could reach ${listen} and run its environments. ${fix}`);
 }
 
 /** A server that was killed leaves its socket's file behind, and that would keep the next one out. */

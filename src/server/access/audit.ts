@@ -22,12 +22,12 @@ export class Audit {
 
   constructor(
     private readonly log: Logger | undefined,
-    private readonly metrics: Metrics | undefined,
+    private readonly counts: Metrics["counts"] | undefined,
   ) {}
 
   refused({ call, peer, caller }: CallAttempt, error: unknown): void {
     const { code, message: why } = RiglineError.from(error);
-    this.metrics?.refusals.labels(code).inc();
+    this.counts?.refusals.labels(code).inc();
     const second = Math.floor(performance.now() / 1000);
     if (second !== this.second) [this.second, this.logged] = [second, 0];
     if (++this.logged > REFUSALS_A_SECOND) {
@@ -42,10 +42,10 @@ export class Audit {
   /** Returns the function that notes the call's end. */
   began({ call, peer, caller }: CallAttempt): (status: string) => void {
     const started = performance.now();
-    this.metrics?.openCalls.labels(call).inc();
+    this.counts?.openCalls.labels(call).inc();
     return (status) => {
-      this.metrics?.openCalls.labels(call).dec();
-      this.metrics?.calls.labels(call, status).inc();
+      this.counts?.openCalls.labels(call).dec();
+      this.counts?.calls.labels(call, status).inc();
       const ms = Math.round(performance.now() - started);
       this.log?.debug({ call, peer, ...describe(caller), status, ms }, "call");
     };

@@ -1,6 +1,6 @@
 // A server with no token lets in only its own OS user, whose programs need to send nothing.
 
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { messageOf, notAllowed } from "../../core/errors.js";
 import { type ConnectionEnds, clientKey, type Owners, ownersOfClients } from "./socket-owners.js";
 import type { AccessOptions } from "./tokens.js";
 
@@ -31,8 +31,7 @@ export class OwnUserCheck {
   async requireOwnUser(connection: Connection, ends: ConnectionEnds): Promise<void> {
     const own = process.geteuid?.();
     const refusal = (why: string) =>
-      new RiglineError(
-        "not_allowed",
+      notAllowed(
         `This server has no token, so it lets in only its own OS user (uid ${own}), and ${why}. ${HOW_TO_SHARE}`,
       );
     const owner = await this.ownerOf(connection, ends).catch((error) => {
@@ -49,8 +48,7 @@ export class OwnUserCheck {
   async refuseOtherUsers(connection: Connection, ends: ConnectionEnds): Promise<void> {
     const owner = await this.ownerOf(connection, ends).catch(() => undefined);
     if (owner === undefined || owner === ROOT || owner === process.geteuid?.()) return;
-    throw new RiglineError(
-      "not_allowed",
+    throw notAllowed(
       `A private server lets in only its own OS user, and this connection belongs to uid ${owner}. ` +
         'To share a server, run "rigline serve --token-file FILE".',
     );

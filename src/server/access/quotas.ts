@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { type RiglineError, unavailable } from "../../core/errors.js";
 import { type Limits, overLimit } from "../../core/input/limits.js";
 import { counted } from "../../util/text.js";
 
@@ -35,6 +35,6 @@ export class Quotas {
   }
 
   private refusal(setting: keyof Limits, fact: string): RiglineError {
-    return new RiglineError("unavailable", overLimit(this.limits, setting, fact));
+    return unavailable(overLimit(this.limits, setting, fact));
   }
 }

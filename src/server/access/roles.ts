@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { notAllowed } from "../../core/errors.js";
 
 /** Each role includes the permissions of those before it. */
 export const ROLES = ["viewer", "trainer", "evaluator", "follower"] as const;
@@ -26,7 +26,7 @@ export function seesHeldOut(role: Role): boolean {
 export function requireRole(role: Role, needed: Role, what: string): void {
   if (includes(role, needed)) return;
   const problem = `${what} needs the role ${needed}, and this token has the role ${role}.`;
-  throw new RiglineError("not_allowed", problem);
+  throw notAllowed(problem);
 }
 
 const RULES: Record<string, Record<string, Rule>> = {
@@ -75,5 +75,5 @@ export function ruleFor(path: string): Rule {
   const [, service = "", method = ""] = path.split("/");
   const rule = RULES[service]?.[method];
   if (rule) return rule;
-  throw new RiglineError("not_allowed", `${path} has no access rule, so nobody may call it.`);
+  throw notAllowed(`${path} has no access rule, so nobody may call it.`);
 }

@@ -1,11 +1,12 @@
-import { invalid } from "../../core/errors.js";
+import { X509Certificate } from "node:crypto";
+import { createSecureContext } from "node:tls";
+import { invalid, messageOf } from "../../core/errors.js";
 import { readUserFile } from "../../store/files.js";
 import { decodeText } from "../../util/decode-text.js";
 import { suggest } from "../../util/text.js";
 import type { ServerConfig } from "../config.js";
 import type { ContextOptions } from "../context.js";
 import { isRole, ROLES } from "./roles.js";
-import { checkTls } from "./tls.js";
 import type { AccessOptions, Grant } from "./tokens.js";
 
 export interface AccessFlags {
@@ -34,10 +35,8 @@ export function accessSettings(
     key: flags.tlsKey ?? config.tls?.key,
     ca: flags.tlsClientCa ?? config.tls?.client_ca,
   });
-  if (!cert && (ca || config.tls)) {
-    const problem = "TLS needs the server's own certificate: give --tls-cert and --tls-key.";
-    throw invalid(problem);
-  }
+  if (!cert && (ca || config.tls))
+    throw invalid("TLS needs the server's own certificate: give --tls-cert and --tls-key.");
   return {
     token: tokenFile === undefined ? undefined : readTokens(tokenFile),
     withoutToken,
@@ -46,11 +45,20 @@ export function accessSettings(
   };
 }
 
+/** Checks the files at start-up, since a bad one would otherwise fail each handshake with no explanation. */
 export function readPems(setting: string, paths: Partial<Record<"cert" | "key" | "ca", string>>) {
   const [cert, key, ca] = [paths.cert, paths.key, paths.ca].map((path) =>
     path === undefined ? undefined : readUserFile(path),
   );
-  checkTls(setting, { cert, key, ca });
+  const refusal = (why: string) => invalid(`Cannot use the files of ${setting}: ${why}.`);
+  if (!cert !== !key) throw refusal("a certificate and its key go together, so give both");
+  try {
+    for (const pem of [cert, ca]) if (pem) new X509Certificate(pem);
+    createSecureContext({ cert, key, ca });
+  } catch (error) {
+    const wanted = "certificates and their own unencrypted key, in PEM";
+    throw refusal(`${messageOf(error)}. They must be ${wanted}`);
+  }
   return { cert, key, ca };
 }
 

@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import { isIP } from "node:net";
 import { RiglineError } from "../../core/errors.js";
 import { EVERY_ROLE, type Role } from "./roles.js";
-import type { ServerTls } from "./tls.js";
 
 export interface Caller {
   /** Stands for the token in logs and in the count of calls. */
@@ -12,6 +11,14 @@ export interface Caller {
 
 export interface Grant extends Caller {
   readonly token: string;
+}
+
+/** All in PEM. */
+export interface ServerTls {
+  readonly cert: Buffer;
+  readonly key: Buffer;
+  /** With it, a client must show a certificate that it signed. */
+  readonly clientCa?: Buffer | undefined;
 }
 
 export interface AccessOptions {

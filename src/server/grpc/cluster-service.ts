@@ -1,14 +1,12 @@
 import { Follower } from "../../cluster/follower.js";
 import type { Lead } from "../../cluster/lead.js";
-import { snapshotOf } from "../../cluster/snapshot.js";
+import { snapshotOf } from "../../cluster/messages.js";
 import { invalid } from "../../core/errors.js";
-import type { ClusterServiceHandlers } from "../../wire/generated/rigline/v1/ClusterService.js";
-import type { FollowRequest__Output } from "../../wire/generated/rigline/v1/FollowRequest.js";
-import type { ListFollowersResponse } from "../../wire/generated/rigline/v1/ListFollowersResponse.js";
+import type * as pb from "../../wire/generated/messages.js";
 import type { Context } from "../context.js";
 import { errorMessage, unary } from "./calls.js";
 
-export function clusterService({ cluster, curricula, store }: Context): ClusterServiceHandlers {
+export function clusterService({ cluster, curricula, store }: Context): pb.ClusterServiceHandlers {
   const lead = (): Lead => {
     if (!(cluster instanceof Follower)) return cluster;
     throw invalid(`That server is itself a follower. Follow its lead, ${cluster.lead}.`);
@@ -17,7 +15,7 @@ export function clusterService({ cluster, curricula, store }: Context): ClusterS
     Follow(call) {
       const end = () => void (call.destroyed || call.end());
       call.on("error", () => {}).once("end", end);
-      call.once("data", ({ hello }: FollowRequest__Output) => {
+      call.once("data", ({ hello }: pb.FollowRequest__Output) => {
         try {
           if (!hello) throw invalid("The first request must be `hello`.");
           lead().admit(call, hello);
@@ -36,7 +34,7 @@ export function clusterService({ cluster, curricula, store }: Context): ClusterS
       lead();
       return { snapshot: snapshotOf(store, curriculum, number) };
     }),
-    ListFollowers: unary(async (request): Promise<ListFollowersResponse> => {
+    ListFollowers: unary(async (request): Promise<pb.ListFollowersResponse> => {
       if (!(cluster instanceof Follower)) return { followers: cluster.followers };
       return (await cluster.link.channel()).unary("ClusterService.ListFollowers", request);
     }),

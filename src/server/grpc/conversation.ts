@@ -5,10 +5,7 @@ import { onnxPolicy } from "../../policies/onnx/policy.js";
 import type { Policy } from "../../policies/policy.js";
 import { randomPolicy } from "../../policies/random.js";
 import { decodeBatch, encodeBatch } from "../../wire/batch.js";
-import type { Error as ErrorMessage } from "../../wire/generated/rigline/v1/Error.js";
-import type { PolicyAnswer__Output } from "../../wire/generated/rigline/v1/PolicyAnswer.js";
-import type { PolicyQuery } from "../../wire/generated/rigline/v1/PolicyQuery.js";
-import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { encodeDescription } from "../../wire/space.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
@@ -19,18 +16,18 @@ interface Said<Start, Answer> {
 }
 
 interface Reply {
-  error?: ErrorMessage | null;
-  query?: PolicyQuery | null;
+  error?: pb.Error | null;
+  query?: pb.PolicyQuery | null;
 }
 
-export interface Conversation<Response, Answer = PolicyAnswer__Output> {
+export interface Conversation<Response, Answer = pb.PolicyAnswer__Output> {
   /** Aborted when the client cancels. */
   readonly signal: AbortSignal;
   send(response: Response): void;
   /** The client's next message, for a call with queries of its own. */
   hear(): Promise<{ readonly answer?: Answer | null }>;
   policy(
-    ref: PolicyRef__Output | null,
+    ref: pb.PolicyRef__Output | null,
     how: { deterministic: boolean; baseline?: boolean; meter?: Meter },
   ): Promise<Policy>;
 }
@@ -39,7 +36,7 @@ export interface Conversation<Response, Answer = PolicyAnswer__Output> {
 export function converse<
   Start,
   Response extends Reply,
-  Answer extends Partial<PolicyAnswer__Output> = PolicyAnswer__Output,
+  Answer extends Partial<pb.PolicyAnswer__Output> = pb.PolicyAnswer__Output,
 >(
   { models, languageModels }: Context,
   call: ServerDuplexStream<Said<Start, Answer>, Response>,

@@ -2,14 +2,16 @@
 
 import { NamedPool, resolveTasks } from "../../core/task-pool.js";
 import type { ImportRequest } from "../../curriculum/import-file.js";
-import type { OpenCurriculumRequest__Output as OpenRequest } from "../../wire/generated/rigline/v1/OpenCurriculumRequest.js";
-import type { Report } from "../../wire/generated/rigline/v1/Report.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { targetOf } from "../../wrappers/config/compile.js";
 import { type Role, requireRole, seesHeldOut } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { decodeRef, decodeSelection } from "./requests.js";
 
-export async function checkOpening(context: Context, request: OpenRequest): Promise<void> {
+export async function checkOpening(
+  context: Context,
+  request: pb.OpenCurriculumRequest__Output,
+): Promise<void> {
   const { role, store, limits } = context;
   if (seesHeldOut(role) || isNameAlone(request)) return;
   requireRole(role, "trainer", "Creating or changing a curriculum");
@@ -36,19 +38,15 @@ export async function checkSplit(
   if (training) heldOut.refuse(target, training, " Leave it out of tasks=.");
 }
 
-export function isNameAlone({
-  name: _,
-  withoutLessons: __,
-  acceptChanges,
-  ...rest
-}: OpenRequest): boolean {
+export function isNameAlone(request: pb.OpenCurriculumRequest__Output): boolean {
+  const { name: _, withoutLessons: __, acceptChanges, ...rest } = request;
   const isUnset = (value: unknown): boolean =>
     value === null || (typeof value === "object" && Object.values(value).every(isUnset));
   return !acceptChanges && isUnset(rest) && !rest.settings?.llm && !rest.settings?.search;
 }
 
 /** Anyone may see a held-out score. The cause of a fault may quote the task. */
-export function redactHeldOut(report: Report, role: Role): Report {
+export function redactHeldOut(report: pb.Report, role: Role): pb.Report {
   if (!report.heldOut || seesHeldOut(role)) return report;
   return { ...report, heldOut: { ...report.heldOut, faultCauses: [] } };
 }

@@ -3,8 +3,7 @@ import { Follower } from "../../cluster/follower.js";
 import { batchOf } from "../../core/batch.js";
 import { invalid } from "../../core/errors.js";
 import { overLimit } from "../../core/input/limits.js";
-import type { JsonObject } from "../../core/json.js";
-import { stringifyJson } from "../../core/json.js";
+import { type JsonObject, stringifyJson } from "../../core/json.js";
 import { summarizeWarnings } from "../../core/warnings.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { exportCurriculum, storedDefinition } from "../../curriculum/export-file.js";
@@ -12,9 +11,7 @@ import type { Report } from "../../rigger/report.js";
 import { counted, wellFormed } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
 import { encodeBatch } from "../../wire/batch.js";
-import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
-import type { LlmDesigner__Output } from "../../wire/generated/rigline/v1/LlmDesigner.js";
-import type { RiggerSettings__Output } from "../../wire/generated/rigline/v1/RiggerSettings.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { encodeDescription } from "../../wire/space.js";
 import { environmentsFor } from "../access/held-out.js";
 import { requireRole } from "../access/roles.js";
@@ -36,17 +33,15 @@ async function recounted(report: Report): Promise<Report> {
   return (await import("../../rigger/stored-report.js")).withFaultsAsLosses(report);
 }
 
-export function curriculumService(context: Context): CurriculumServiceHandlers {
+export function curriculumService(context: Context): pb.CurriculumServiceHandlers {
   const { cluster, curricula, store, limits, role } = context;
   if (cluster instanceof Follower) return forwardingService(cluster, context);
 
   const epochOf = async (curriculum: Curriculum, { withoutLessons }: Asked, number?: number) => {
     const row = curriculum.stored(number ?? curriculum.epoch.number);
     const lessons = withoutLessons ? [] : await curriculum.mapStored(row, encodeLesson);
-    const report =
-      row.report === undefined
-        ? undefined
-        : redactHeldOut(encodeReport(await recounted(row.report as Report)), role);
+    const stored = row.report as Report | undefined;
+    const report = stored && redactHeldOut(encodeReport(await recounted(stored)), role);
     return { epoch: { number: row.number, lessons, report } };
   };
 
@@ -92,13 +87,10 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
       return withWarnings(curriculum, await announceEpoch(curriculum, request));
     }),
     ListCurricula: unary(() => ({ curricula: store.curricula() })),
-    GetEpoch: unary(async (request) =>
-      epochOf(
-        await curricula.get(request.curriculum, { onlyReads: true }),
-        request,
-        request.number,
-      ),
-    ),
+    GetEpoch: unary(async (request) => {
+      const curriculum = await curricula.get(request.curriculum, { onlyReads: true });
+      return epochOf(curriculum, request, request.number);
+    }),
     SetLessons: unary(async (request) => {
       if (request.lessons.length > limits.lessons) {
         const fact = `The epoch has ${counted(request.lessons.length, "lesson")}`;
@@ -115,11 +107,8 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);
-      return announceEpoch(
-        curriculum,
-        request,
-        await curriculum.rollback(request.number, rollbackKey(request.key, request.number)),
-      );
+      const key = rollbackKey(request.key, request.number);
+      return announceEpoch(curriculum, request, await curriculum.rollback(request.number, key));
     }),
     ExportCurriculum: unary(async ({ curriculum: name }) => {
       if (storedDefinition(store, name).heldOut)
@@ -143,7 +132,7 @@ export function curriculumService(context: Context): CurriculumServiceHandlers {
   };
 }
 
-function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
+function decodeSettings(message: pb.RiggerSettings__Output | null): JsonObject {
   const given = {
     designer: message?.designer,
     band_low: message?.bandLow,
@@ -169,11 +158,11 @@ function decodeSettings(message: RiggerSettings__Output | null): JsonObject {
   ) as JsonObject;
 }
 
-function decodeLlmDesigner({ model, objective }: LlmDesigner__Output) {
+function decodeLlmDesigner({ model, objective }: pb.LlmDesigner__Output) {
   return { model: model?.model || undefined, url: model?.url || undefined, objective };
 }
 
-type Call = Parameters<CurriculumServiceHandlers["ListDemonstrations"]>[0];
+type Call = Parameters<pb.CurriculumServiceHandlers["ListDemonstrations"]>[0];
 
 async function streamDemonstrations(context: Context, call: Call): Promise<void> {
   const cancelled = new AbortController();

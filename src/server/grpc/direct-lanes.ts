@@ -5,12 +5,12 @@ import { EventEmitter, once } from "node:events";
 import { createServer, type Socket } from "node:net";
 import { resolve } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
-import { invalid, messageOf, RiglineError } from "../../core/errors.js";
+import { invalid, messageOf, unavailable } from "../../core/errors.js";
 import { MEGABYTE, overLimit } from "../../core/input/limits.js";
 import { loadProtos } from "../../wire/definitions.js";
 import { lengthOf, responseParts } from "../../wire/fast-path/response-parts.js";
 import { FrameReader, frameOf, headerOf } from "../../wire/framing.js";
-import type { LanesResponse } from "../../wire/generated/rigline/v1/LanesResponse.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { removeStaleSocket } from "../access/address.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
@@ -55,7 +55,7 @@ export async function serveDirectLanes(context: Context, listen: string): Promis
   server.listen(path);
   process.umask(mask);
   await once(server, "listening").catch((error) => {
-    throw new RiglineError("unavailable", `Cannot listen on unix:${path}: ${messageOf(error)}`);
+    throw unavailable(`Cannot listen on unix:${path}: ${messageOf(error)}`);
   });
   return {
     path,
@@ -105,7 +105,7 @@ class DirectCall extends EventEmitter implements LanesCall {
     return this.socket.writableEnded;
   }
 
-  write(response: LanesResponse, sent?: () => void): void {
+  write(response: pb.LanesResponse, sent?: () => void): void {
     const { socket } = this;
     if (!socket.writable) return;
     const parts = responseParts(response) ?? [this.codecs.response.serialize(response)];

@@ -2,9 +2,10 @@ import type { PackageDefinition } from "@grpc/proto-loader";
 import { withDocument } from "../../core/input/document.js";
 import { stringifyJson } from "../../core/json.js";
 import { summarizeWarnings } from "../../core/warnings.js";
+import { lazy } from "../../util/lazy.js";
 import { mapInTurns } from "../../util/turns.js";
 import { loadProtos, VERSION } from "../../wire/definitions.js";
-import type { EnvironmentServiceHandlers } from "../../wire/generated/rigline/v1/EnvironmentService.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { encodeDescription } from "../../wire/space.js";
 import { checkWrappers, targetOf } from "../../wrappers/config/compile.js";
 import { seesHeldOut } from "../access/roles.js";
@@ -22,13 +23,15 @@ export interface OtherEndpoints {
 export function environmentService(
   context: Context,
   endpoints: OtherEndpoints,
-): EnvironmentServiceHandlers {
+): pb.EnvironmentServiceHandlers {
   const { catalog, store, limits, heldOut, role } = context;
   return {
     ListEnvironments: unary(() => ({
       builtIn: catalog.builtIn,
       allowed: [...catalog.allowList.patterns],
-      ...versionFacts(),
+      serverVersion: VERSION,
+      oldestClient: OLDEST_CLIENT,
+      knownFields: knownFields(),
       ...endpoints,
     })),
     DescribeEnvironment: unary(async ({ environment }) => ({
@@ -64,13 +67,8 @@ export function environmentService(
 /** Raise it only with a change that older clients cannot live with. */
 const OLDEST_CLIENT = "0.1.0";
 
-let knownFields: string[] | undefined;
-
-/** What a client needs to tell whether this server would ignore a part of its request. */
-function versionFacts() {
-  knownFields ??= fieldsOf(loadProtos("rigline/v1"));
-  return { serverVersion: VERSION, oldestClient: OLDEST_CLIENT, knownFields };
-}
+/** With these, a client can tell whether this server would ignore a part of its request. */
+const knownFields = lazy(() => fieldsOf(loadProtos("rigline/v1")));
 
 function fieldsOf(protos: PackageDefinition): string[] {
   return Object.entries(protos).flatMap(([fullName, { type }]) => {

@@ -1,11 +1,10 @@
 import { filter } from "rxjs";
 import type { RigEvent } from "../../curriculum/events.js";
 import { outcomeOf } from "../../lanes/episode.js";
-import type { EventServiceHandlers } from "../../wire/generated/rigline/v1/EventService.js";
-import type { WatchResponse } from "../../wire/generated/rigline/v1/WatchResponse.js";
+import type * as pb from "../../wire/generated/messages.js";
 import type { Context } from "../context.js";
 
-export function eventService({ events }: Context): EventServiceHandlers {
+export function eventService({ events }: Context): pb.EventServiceHandlers {
   return {
     Watch(call) {
       const { curriculum } = call.request;
@@ -31,7 +30,7 @@ export function eventService({ events }: Context): EventServiceHandlers {
   };
 }
 
-function encodeEvent(event: RigEvent): WatchResponse {
+function encodeEvent(event: RigEvent): pb.WatchResponse {
   if (event.type === "rigger") return { rigger: event.progress };
   if (event.type === "epoch") return { epoch: event };
   const { environment, episodes } = event;

@@ -1,18 +1,19 @@
 import { createHash } from "node:crypto";
+import type { Writable } from "node:stream";
+import type { ServiceError } from "@grpc/grpc-js";
 import { type Channel, LeadLost } from "../../cluster/channel.js";
 import type { Follower } from "../../cluster/follower.js";
-import type { EpochSnapshot } from "../../cluster/snapshot.js";
+import type { Link } from "../../cluster/link.js";
+import type { EpochSnapshot } from "../../cluster/messages.js";
 import { contentHash, parseJson } from "../../core/json.js";
 import { definitionSchema, storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Models } from "../../policies/onnx/registry.js";
 import { lruCache } from "../../util/cache.js";
-import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
-import type { Epoch } from "../../wire/generated/rigline/v1/Epoch.js";
-import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
+import type * as pb from "../../wire/generated/messages.js";
+import type { Role } from "../access/roles.js";
 import type { Context } from "../context.js";
-import { unary } from "./calls.js";
+import { errorMessage, unary } from "./calls.js";
 import { isNameAlone } from "./curriculum-access.js";
-import { relayConversation, relayResponses } from "./relay.js";
 import { encodeLesson } from "./responses.js";
 
 const OPENINGS_KEPT = 256;
@@ -21,7 +22,7 @@ const OPENINGS_KEPT = 256;
 export function forwardingService(
   follower: Follower,
   { models, role }: Context,
-): CurriculumServiceHandlers {
+): pb.CurriculumServiceHandlers {
   const { link } = follower;
   const openings = lruCache<true>(OPENINGS_KEPT);
 
@@ -29,7 +30,7 @@ export function forwardingService(
     if (known && !link.live) return known();
     try {
       const channel = await link.channel();
-      return await channel.unary<object, Response>(`CurriculumService.${method}`, request, role);
+      return await channel.unary<Response>(`CurriculumService.${method}`, request, role);
     } catch (error) {
       if (known && error instanceof LeadLost) return known();
       throw error;
@@ -63,34 +64,22 @@ export function forwardingService(
     Rollback: unary((request) => ask("Rollback", request)),
     ExportCurriculum: unary((request) => ask("ExportCurriculum", request)),
     ImportCurriculum: unary((request) => ask("ImportCurriculum", request)),
-    ListDemonstrations: (call) =>
-      void relayResponses({ link, role }, "CurriculumService.ListDemonstrations", call),
-    EndEpoch: (call) =>
-      void relayConversation(
-        { link, role },
-        "CurriculumService.EndEpoch",
-        call,
-        async (request, channel) => {
-          if (!request.start) return request;
-          const policy = await onLead(request.start.policy, models, channel);
-          const baseline = await onLead(request.start.baseline, models, channel);
-          return { ...request, start: { ...request.start, policy, baseline } };
-        },
-      ),
+    ListDemonstrations: (call) => void relayDemonstrations(link, role, call),
+    EndEpoch: (call) => void relayRound(link, role, models, call),
   };
 }
 
 /** A client names models that this server holds, so the lead is sent them. */
-async function onLead(ref: PolicyRef__Output | null, models: Models, channel: Channel) {
+async function onLead(ref: pb.PolicyRef__Output | null, models: Models, channel: Channel) {
   if (ref?.kind !== "model") return ref;
   const { bytes: onnx } = await models.get(ref.model ?? "");
-  const uploaded = await channel.unary<object, { model: string }>("PolicyService.UploadPolicy", {
+  const uploaded = await channel.unary<{ model: string }>("PolicyService.UploadPolicy", {
     onnx,
   });
   return { ...ref, ...uploaded };
 }
 
-function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: EpochSnapshot): Epoch {
+function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: EpochSnapshot): pb.Epoch {
   const sets = new Map(
     wrapperSetsJson.map((text) => parseJson(text)).map((data) => [contentHash(data), data]),
   );
@@ -104,4 +93,66 @@ function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: EpochSnapshot): E
 
 function summaryOf({ curriculum: name, definitionJson, number: epoch }: EpochSnapshot) {
   return { name, environment: definitionSchema.parse(parseJson(definitionJson)).env.id, epoch };
+}
+
+type Call<Name extends "ListDemonstrations" | "EndEpoch"> = Parameters<
+  pb.CurriculumServiceHandlers[Name]
+>[0];
+type Downstream = Writable & { readonly cancelled: boolean };
+
+/** A failure is sent as an error message within the stream. */
+async function relayDemonstrations(link: Link, role: Role, call: Call<"ListDemonstrations">) {
+  try {
+    const channel = await link.channel();
+    passBack(
+      channel,
+      channel.read("CurriculumService.ListDemonstrations", call.request, role),
+      call,
+    );
+  } catch (error) {
+    fail(call, error);
+  }
+}
+
+async function relayRound(link: Link, role: Role, models: Models, call: Call<"EndEpoch">) {
+  let upstream: ReturnType<Channel["converse"]> | undefined;
+  try {
+    const channel = await link.channel();
+    upstream = channel.converse("CurriculumService.EndEpoch", role);
+    passBack(channel, upstream, call);
+    for await (const request of call.iterator({ destroyOnReturn: false })) {
+      const { start }: pb.EndEpochRequest__Output = request;
+      if (start) {
+        start.policy = await onLead(start.policy, models, channel);
+        start.baseline = await onLead(start.baseline, models, channel);
+      }
+      upstream.write(request);
+    }
+    upstream.end();
+  } catch (error) {
+    fail(call, error);
+    upstream?.cancel();
+  }
+}
+
+function passBack(channel: Channel, upstream: ReturnType<Channel["read"]>, call: Downstream): void {
+  const cancel = () => upstream.cancel();
+  upstream.on("data", (response) => isOpen(call) && !call.write(response) && upstream.pause());
+  upstream.on("error", (error: ServiceError) => fail(call, channel.explain(error)));
+  // A failed call ends too, and its error must be written first.
+  upstream.on("end", () => setImmediate(() => isOpen(call) && call.end()));
+  call.on("drain", () => upstream.resume());
+  call.on("cancelled", cancel);
+  call.on("error", cancel);
+  if (call.cancelled) cancel();
+}
+
+function isOpen(call: Downstream): boolean {
+  return !call.cancelled && !call.destroyed && !call.writableEnded;
+}
+
+function fail(call: Downstream, error: unknown): void {
+  if (!isOpen(call)) return;
+  call.write({ error: errorMessage(error) });
+  call.end();
 }

@@ -8,8 +8,7 @@ import { bytesOfRow } from "../../core/spaces.js";
 import { summarizeWarnings } from "../../core/warnings.js";
 import { heldOutPlanner } from "../../curriculum/evaluate.js";
 import { listenerFor } from "../../curriculum/lane-listener.js";
-import type { Episode } from "../../lanes/episode.js";
-import { type EpisodeOrigin, factsOf } from "../../lanes/episode.js";
+import { type Episode, type EpisodeOrigin, factsOf } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { fixedPlanner } from "../../lanes/planner.js";
 import type { Trace } from "../../lanes/traces/trace.js";
@@ -19,10 +18,7 @@ import type { ShownStream } from "../../reporting/views/activity.js";
 import type { NewTrace } from "../../store/traces.js";
 import { counted } from "../../util/text.js";
 import { decodeBatch } from "../../wire/batch.js";
-import type { LanesRequest__Output as Request } from "../../wire/generated/rigline/v1/LanesRequest.js";
-import type { LanesResponse as Response } from "../../wire/generated/rigline/v1/LanesResponse.js";
-import type { Open__Output } from "../../wire/generated/rigline/v1/Open.js";
-import type { Reset__Output } from "../../wire/generated/rigline/v1/Reset.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { encodeDescription } from "../../wire/space.js";
 import { environmentsFor } from "../access/held-out.js";
 import { requireRole } from "../access/roles.js";
@@ -30,14 +26,13 @@ import type { Context } from "../context.js";
 import { STOPPING } from "../ops/drain.js";
 import { errorMessage } from "./calls.js";
 import { LaneOrder } from "./lane-order.js";
-import { decodeObject, decodeWrapped } from "./requests.js";
-import { resumeLanes } from "./resume.js";
+import { decodeObject, decodeWrapped, resumeLanes } from "./requests.js";
 import { encodeSteps } from "./steps.js";
 
 /** Beyond this many unanswered requests, the stream stops reading. */
 const MAX_PENDING = 1024;
 
-const AUTORESET: Record<Open__Output["autoreset"], Autoreset> = {
+const AUTORESET: Record<pb.Open__Output["autoreset"], Autoreset> = {
   AUTORESET_UNSPECIFIED: "next_step",
   AUTORESET_NEXT_STEP: "next_step",
   AUTORESET_SAME_STEP: "same_step",
@@ -50,14 +45,14 @@ export interface LanesCall extends EventEmitter {
   readonly writableEnded: boolean;
   readonly destroyed: boolean;
   /** `sent` is called once the response's buffers are needed no more. */
-  write(response: Response, sent?: () => void): void;
+  write(response: pb.LanesResponse, sent?: () => void): void;
   pause(): void;
   resume(): void;
   isPaused(): boolean;
   end(): void;
 }
 
-type Answer = Response & { readonly sent?: (() => void) | undefined };
+type Answer = pb.LanesResponse & { readonly sent?: (() => void) | undefined };
 
 /** One `Lanes` call. */
 export class LanesStream {
@@ -76,7 +71,7 @@ export class LanesStream {
     private readonly context: Context,
     private readonly call: LanesCall,
   ) {
-    call.on("data", (request: Request) => this.receive(request));
+    call.on("data", (request: pb.LanesRequest__Output) => this.receive(request));
     call.on("drain", () => this.pace());
     // A connection that breaks also ends its calls, just before it cancels them.
     call.on("end", () => setImmediate(() => void this.order.run([], () => this.close())));
@@ -93,7 +88,7 @@ export class LanesStream {
     void (this.trainer ? this.order.run([], stop) : stop());
   }
 
-  private receive(request: Request): void {
+  private receive(request: pb.LanesRequest__Output): void {
     if (this.isDraining) return;
     const { lanes = [] } = request.step ?? request.reset ?? request.render ?? request.inspect ?? {};
     const answered = this.order.run(lanes, async () => {
@@ -113,7 +108,13 @@ export class LanesStream {
     else if (this.call.isPaused()) this.call.resume();
   }
 
-  private async answer({ open, step, reset, render, inspect }: Request): Promise<Answer> {
+  private async answer({
+    open,
+    step,
+    reset,
+    render,
+    inspect,
+  }: pb.LanesRequest__Output): Promise<Answer> {
     if (open) return this.open(open);
     const { trainer } = this;
     if (!trainer) throw invalid("The first request on a stream must be `open`.");
@@ -157,7 +158,7 @@ export class LanesStream {
     };
   }
 
-  private async open(request: Open__Output): Promise<Response> {
+  private async open(request: pb.Open__Output): Promise<pb.LanesResponse> {
     if (this.trainer) throw invalid("This stream is already open.");
     const { lanes: count, record, renderMode, autoreset } = request;
     const { limits, quotas } = this.context;
@@ -216,7 +217,7 @@ export class LanesStream {
     return { opened: { ...encodeDescription(lanes.description), warning } };
   }
 
-  private async plannerFor(request: Open__Output) {
+  private async plannerFor(request: pb.Open__Output) {
     const { curricula, store, role } = this.context;
     if (request.curriculum === "") {
       if (request.heldOut)
@@ -286,7 +287,7 @@ export class LanesStream {
   }
 }
 
-function decodeSeeds({ seeds, seeded }: Reset__Output, rows: number): (Seed | undefined)[] {
+function decodeSeeds({ seeds, seeded }: pb.Reset__Output, rows: number): (Seed | undefined)[] {
   if (seeds.length === 0) return [];
   if (seeds.length !== rows * 8 || (seeded.length !== 0 && seeded.length !== rows)) {
     throw invalid(`Resetting ${rows} lanes takes ${rows} seeds, not ${seeds.length / 8}.`);

@@ -7,18 +7,14 @@ import type { TaskSelection } from "../../core/tasks.js";
 import { summarizeWarnings } from "../../core/warnings.js";
 import { evaluateCurriculum } from "../../curriculum/evaluate.js";
 import { DEFAULT_TASKS, evaluate } from "../../evaluation/evaluate.js";
-import type { Evaluation } from "../../evaluation/summary.js";
-import { withModelNotes } from "../../evaluation/summary.js";
+import { type Evaluation, withModelNotes } from "../../evaluation/summary.js";
 import { Meter } from "../../llm/meter.js";
 import type { NamedColumn } from "../../policies/onnx/model.js";
 import { actOnTensors } from "../../policies/onnx/policy.js";
 import { withActionNoise } from "../../policies/random.js";
 import { at, range } from "../../util/arrays.js";
 import { decodeColumn, encodeColumn } from "../../wire/batch.js";
-import type { ActRequest__Output } from "../../wire/generated/rigline/v1/ActRequest.js";
-import type { EvaluateResponse } from "../../wire/generated/rigline/v1/EvaluateResponse.js";
-import type { EvaluateStart__Output } from "../../wire/generated/rigline/v1/EvaluateStart.js";
-import type { PolicyServiceHandlers } from "../../wire/generated/rigline/v1/PolicyService.js";
+import type * as pb from "../../wire/generated/messages.js";
 import type { Target } from "../../wrappers/config/compile.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import { restrictionFor } from "../access/held-out.js";
@@ -29,7 +25,7 @@ import { type Conversation, converse } from "./conversation.js";
 import { decodeSelection, decodeWrapped } from "./requests.js";
 import { encodeEvaluation, encodeLesson } from "./responses.js";
 
-export function policyService(context: Context): PolicyServiceHandlers {
+export function policyService(context: Context): pb.PolicyServiceHandlers {
   const { models, limits, uploadsFolder } = context;
   return {
     UploadPolicy: unary(async ({ onnx, folder }) => {
@@ -51,13 +47,15 @@ export function policyService(context: Context): PolicyServiceHandlers {
       return { actions: encodeColumn(actions) };
     }),
     Evaluate: (call) =>
-      converse<EvaluateStart__Output, EvaluateResponse>(context, call, (start, conversation) =>
-        runEvaluation(context, start, conversation),
+      converse<pb.EvaluateStart__Output, pb.EvaluateResponse>(
+        context,
+        call,
+        (start, conversation) => runEvaluation(context, start, conversation),
       ),
   };
 }
 
-function decodeObservations({ names, observations, rows }: ActRequest__Output): NamedColumn[] {
+function decodeObservations({ names, observations, rows }: pb.ActRequest__Output): NamedColumn[] {
   if (names.length !== observations.length || names.length === 0 || rows === 0) {
     throw invalid("Act needs at least one row of at least one tensor, and a name for each tensor.");
   }
@@ -72,9 +70,9 @@ function decodeObservations({ names, observations, rows }: ActRequest__Output): 
 
 async function runEvaluation(
   context: Context,
-  start: EvaluateStart__Output,
-  conversation: Conversation<EvaluateResponse>,
-): Promise<EvaluateResponse> {
+  start: pb.EvaluateStart__Output,
+  conversation: Conversation<pb.EvaluateResponse>,
+): Promise<pb.EvaluateResponse> {
   const { actionNoise, deterministic } = start;
   if (!(actionNoise >= 0 && actionNoise <= 1)) {
     throw invalid(`action_noise must be a probability from 0 to 1, not ${actionNoise}.`);
@@ -94,16 +92,10 @@ async function runEvaluation(
   };
   if (start.curriculum === "") {
     const { target, set } = await decodeWrapped(context, start);
-    const tasks = permittedTasks(
-      context,
-      target,
-      set,
-      decodeSelection(start.tasks, context.limits),
-    );
-    const warning = summarizeWarnings(
-      target.description,
-      await context.stages.check(target, [set]),
-    );
+    const chosen = decodeSelection(start.tasks, context.limits);
+    const tasks = permittedTasks(context, target, set, chosen);
+    const stageWarnings = await context.stages.check(target, [set]);
+    const warning = summarizeWarnings(target.description, stageWarnings);
     const evaluation = await evaluate(target, set, policy, { ...options, tasks });
     return { evaluation: { ...encode(evaluation), usage: usage(), warning } };
   }

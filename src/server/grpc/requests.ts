@@ -1,20 +1,27 @@
+import { type Batch, type Column, isTensorColumn } from "../../core/batch.js";
 import { checkStepTimeout } from "../../core/deadlines.js";
 import type { Awaitable, EnvironmentRef } from "../../core/environment.js";
-import { invalid } from "../../core/errors.js";
-import { inlineDocument, type UserDocument, withDocument } from "../../core/input/document.js";
+import { conflict, type ErrorCode, invalid } from "../../core/errors.js";
+import {
+  documentOfFile,
+  fileDocument,
+  inlineDocument,
+  type UserDocument,
+  withDocument,
+} from "../../core/input/document.js";
 import { checkBytes, checkNesting, type Limits } from "../../core/input/limits.js";
 import { type Json, type JsonObject, parseJson, parseObject } from "../../core/json.js";
 import type { SeedRange, TaskSelection } from "../../core/tasks.js";
 import { parseSuccessRule } from "../../core/verdict.js";
-import type { EnvironmentRef__Output } from "../../wire/generated/rigline/v1/EnvironmentRef.js";
-import type { TaskSelection__Output } from "../../wire/generated/rigline/v1/TaskSelection.js";
-import type { Wrappers__Output } from "../../wire/generated/rigline/v1/Wrappers.js";
+import { runInThread } from "../../envs/processes/threads.js";
+import type { TrainerLanes } from "../../lanes/trainer-lanes.js";
+import { decodeBatch } from "../../wire/batch.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/config/compile.js";
 import { checkWrapperSize } from "../../wrappers/config/size.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import { environmentsFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
-import { uploadedDocument } from "./uploaded-file.js";
 
 /** JSON from a client, within the limits. */
 export function decodeJson(text: string, what: string, limits: Limits): Json {
@@ -31,7 +38,7 @@ export function decodeObject(text: string, what: string, limits: Limits): JsonOb
 }
 
 export function decodeRef(
-  message: EnvironmentRef__Output | null | undefined,
+  message: pb.EnvironmentRef__Output | null | undefined,
   limits: Limits,
 ): EnvironmentRef {
   if (!message) throw invalid("The request names no environment.");
@@ -51,7 +58,7 @@ export function decodeRef(
 }
 
 export async function decodeWrappers(
-  message: Wrappers__Output | null,
+  message: pb.Wrappers__Output | null,
   limits: Limits,
 ): Promise<UserDocument> {
   const document = await documentOf(message, limits);
@@ -63,7 +70,7 @@ export async function decodeWrappers(
   return document;
 }
 
-function documentOf(message: Wrappers__Output | null, limits: Limits): Awaitable<UserDocument> {
+function documentOf(message: pb.Wrappers__Output | null, limits: Limits): Awaitable<UserDocument> {
   if (message && (message.fileName !== "" || message.file.length > 0)) {
     checkBytes(limits, "document_mb", "The wrapper file", message.file.length);
     return uploadedDocument(message.file, message.fileName || "The file", "invalid_wrappers");
@@ -74,7 +81,7 @@ function documentOf(message: Wrappers__Output | null, limits: Limits): Awaitable
 /** The environment that a request names, with its wrappers checked against it. */
 export async function decodeWrapped(
   context: Context,
-  request: { environment: EnvironmentRef__Output | null; wrappers: Wrappers__Output | null },
+  request: { environment: pb.EnvironmentRef__Output | null; wrappers: pb.Wrappers__Output | null },
 ): Promise<{ target: Target; set: WrapperSet }> {
   const document = await decodeWrappers(request.wrappers, context.limits);
   const target = await targetOf(
@@ -85,7 +92,7 @@ export async function decodeWrapped(
 }
 
 export function decodeSelection(
-  message: TaskSelection__Output | null,
+  message: pb.TaskSelection__Output | null,
   limits: Limits,
 ): TaskSelection | undefined {
   if (!message) return undefined;
@@ -103,4 +110,46 @@ export function decodeSelection(
       throw invalid(`The seeds from ${first} to ${last} are in the wrong order.`);
     }),
   };
+}
+
+/** YAML is read at well under a megabyte a second, so a larger file would hold up the streams. */
+const MAX_BYTES_WITHOUT_THREAD = 16 * 1024;
+
+/** Reads a client's YAML or JSON file. */
+export async function uploadedDocument(
+  bytes: Uint8Array,
+  name: string,
+  code: ErrorCode,
+): Promise<UserDocument> {
+  if (bytes.length <= MAX_BYTES_WITHOUT_THREAD) return fileDocument(bytes, name, code);
+  // A view would take the whole of its request along.
+  const input = [new Uint8Array(bytes), name, code];
+  return documentOfFile(await runInThread("server/grpc/uploaded-file-thread.js", input));
+}
+
+/** Gives a new stream's lanes what their client last saw of the old ones. */
+export function resumeLanes(trainer: TrainerLanes, { cause, seen }: pb.Resume__Output): void {
+  if (cause === "") throw invalid("`resume` needs the cause that its faults will carry.");
+  for (const { lanes: named, terminated, truncated, ...rest } of seen) {
+    const lanes = trainer.choose(named);
+    if (terminated.length !== lanes.length || truncated.length !== lanes.length) {
+      throw invalid("`resume` needs both flags for each lane that it names.");
+    }
+    const observations = decodeBatch(rest.observations);
+    if (!fits(observations, lanes.length, trainer.lanes.observations)) {
+      const problem = `The observations to resume from do not fit ${trainer.lanes.ref.id}`;
+      throw conflict(`${problem}. Its spaces may have changed.`);
+    }
+    trainer.resume(cause, { lanes, observations, terminated, truncated });
+  }
+}
+
+function fits(batch: Batch, rows: number, like: Batch): boolean {
+  const layoutOf = (columns: Batch) =>
+    columns.map((column) => (isTensorColumn(column) ? [column.dtype, column.shape] : "text"));
+  const isWhole = (column: Column) =>
+    isTensorColumn(column)
+      ? column.data.length === rows * column.width
+      : column.texts.length === rows;
+  return JSON.stringify(layoutOf(batch)) === JSON.stringify(layoutOf(like)) && batch.every(isWhole);
 }

@@ -3,14 +3,9 @@ import type { TaskSelection } from "../../core/tasks.js";
 import type { PlainLesson } from "../../curriculum/lesson.js";
 import type { Evaluation } from "../../evaluation/summary.js";
 import type { Candidate, Flaw, Report } from "../../rigger/report.js";
-import type { Candidate as CandidateMessage } from "../../wire/generated/rigline/v1/Candidate.js";
-import type { Evaluation as EvaluationMessage } from "../../wire/generated/rigline/v1/Evaluation.js";
-import type { Flaw as FlawMessage } from "../../wire/generated/rigline/v1/Flaw.js";
-import type { Lesson as LessonMessage } from "../../wire/generated/rigline/v1/Lesson.js";
-import type { Report as ReportMessage } from "../../wire/generated/rigline/v1/Report.js";
-import type { TaskSelection as SelectionMessage } from "../../wire/generated/rigline/v1/TaskSelection.js";
+import type * as pb from "../../wire/generated/messages.js";
 
-export function encodeEvaluation(evaluation: Evaluation): EvaluationMessage {
+export function encodeEvaluation(evaluation: Evaluation): pb.Evaluation {
   const { interval, faultCauses, notes, ...figures } = evaluation;
   return {
     ...figures,
@@ -21,7 +16,7 @@ export function encodeEvaluation(evaluation: Evaluation): EvaluationMessage {
   };
 }
 
-function encodeSelection(selection: TaskSelection): SelectionMessage {
+function encodeSelection(selection: TaskSelection): pb.TaskSelection {
   if ("ids" in selection) return { ids: [...selection.ids] };
   if ("filter" in selection) return { filterJson: stringifyJson(selection.filter) };
   return {
@@ -29,7 +24,7 @@ function encodeSelection(selection: TaskSelection): SelectionMessage {
   };
 }
 
-export function encodeLesson({ set, tasks, weight }: PlainLesson): LessonMessage {
+export function encodeLesson({ set, tasks, weight }: PlainLesson): pb.Lesson {
   return {
     wrappers: { json: stringifyJson(set.data) },
     wrapperSet: set.hash,
@@ -38,7 +33,7 @@ export function encodeLesson({ set, tasks, weight }: PlainLesson): LessonMessage
   };
 }
 
-function encodeCandidate(candidate: Candidate): CandidateMessage {
+function encodeCandidate(candidate: Candidate): pb.Candidate {
   const { wrappers, seed, witness, interval, ...rest } = candidate;
   return {
     ...rest,
@@ -50,7 +45,7 @@ function encodeCandidate(candidate: Candidate): CandidateMessage {
   };
 }
 
-function encodeFlaw({ seed, citations, ...rest }: Flaw): FlawMessage {
+function encodeFlaw({ seed, citations, ...rest }: Flaw): pb.Flaw {
   return {
     ...rest,
     seed: String(seed),
@@ -58,17 +53,8 @@ function encodeFlaw({ seed, citations, ...rest }: Flaw): FlawMessage {
   };
 }
 
-export function encodeReport({
-  epoch,
-  diagnosis,
-  accepted,
-  onTrial = [],
-  rejected,
-  heldOut,
-  cost,
-  usage,
-  mix,
-}: Report): ReportMessage {
+export function encodeReport(report: Report): pb.Report {
+  const { epoch, diagnosis, accepted, onTrial = [], rejected, heldOut, cost, usage, mix } = report;
   return {
     epoch,
     cost,

@@ -6,33 +6,23 @@ import { contentHash, type Json, stringifyInTurns } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { Meter } from "../../llm/meter.js";
 import { mayBeTrained, withCache } from "../../llm/models.js";
-import type { EndEpochStart__Output } from "../../wire/generated/rigline/v1/EndEpochStart.js";
-import type { PolicyRef__Output } from "../../wire/generated/rigline/v1/PolicyRef.js";
-import type { SetLessonsRequest__Output } from "../../wire/generated/rigline/v1/SetLessonsRequest.js";
+import type * as pb from "../../wire/generated/messages.js";
 import type { Context } from "../context.js";
 
 export async function roundKey(
   context: Context,
-  start: EndEpochStart__Output,
-  { definition }: Curriculum,
+  start: pb.EndEpochStart__Output,
+  { definition: { settings } }: Curriculum,
 ) {
   const { key, deterministic, maxSteps, maxTokens } = start;
   if (!key) return undefined;
   const policy = await identityOf(context, start.policy);
   const baseline = await identityOf(context, start.baseline);
-  const { settings } = definition;
-  return contentHash({
-    key,
-    settings,
-    policy,
-    baseline,
-    deterministic,
-    maxSteps,
-    maxTokens,
-  } as Json);
+  const asked = { key, settings, policy, baseline, deterministic, maxSteps, maxTokens };
+  return contentHash(asked as Json);
 }
 
-export async function lessonsKey({ key, lessons }: SetLessonsRequest__Output) {
+export async function lessonsKey({ key, lessons }: pb.SetLessonsRequest__Output) {
   if (!key) return undefined;
   const plain = lessons.map(({ wrappers, tasks, weight }) => [
     wrappers?.json || Buffer.from(wrappers?.file ?? []).toString("base64"),
@@ -46,7 +36,7 @@ export function rollbackKey(key: string, number: number): string | undefined {
   return key ? contentHash([key, number]) : undefined;
 }
 
-async function identityOf({ models, languageModels }: Context, ref: PolicyRef__Output | null) {
+async function identityOf({ models, languageModels }: Context, ref: pb.PolicyRef__Output | null) {
   if (ref?.kind === "model") {
     const { model = "" } = ref;
     // The operator may have put another file behind a name.

@@ -4,10 +4,7 @@ import { withAnySignal } from "../../core/signals.js";
 import type { RoundProgress } from "../../curriculum/events.js";
 import { Meter } from "../../llm/meter.js";
 import type { Report } from "../../rigger/report.js";
-import type { CurriculumServiceHandlers } from "../../wire/generated/rigline/v1/CurriculumService.js";
-import type { EndEpochRequest__Output } from "../../wire/generated/rigline/v1/EndEpochRequest.js";
-import type { EndEpochResponse } from "../../wire/generated/rigline/v1/EndEpochResponse.js";
-import type { EndEpochStart__Output } from "../../wire/generated/rigline/v1/EndEpochStart.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { restrictionFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 import { type Conversation, converse } from "./conversation.js";
@@ -15,15 +12,15 @@ import { redactHeldOut } from "./curriculum-access.js";
 import { encodeReport } from "./responses.js";
 import { roundKey } from "./retry-keys.js";
 
-type Call = Parameters<CurriculumServiceHandlers["EndEpoch"]>[0];
+type Call = Parameters<pb.CurriculumServiceHandlers["EndEpoch"]>[0];
 
 /** A server with no curriculum never loads it. */
 export const loadRigger = () => import("../../rigger/rigger.js");
 
 export function serveRound(context: Context, lead: Lead, call: Call): void {
   const withdrawn = new AbortController();
-  call.on("data", ({ cancel }: EndEpochRequest__Output) => cancel && withdrawn.abort());
-  converse<EndEpochStart__Output, EndEpochResponse>(context, call, (start, conversation) =>
+  call.on("data", ({ cancel }: pb.EndEpochRequest__Output) => cancel && withdrawn.abort());
+  converse<pb.EndEpochStart__Output, pb.EndEpochResponse>(context, call, (start, conversation) =>
     withAnySignal([conversation.signal, withdrawn.signal], (signal) =>
       runRound(context, lead, start, conversation, signal),
     ),
@@ -33,10 +30,10 @@ export function serveRound(context: Context, lead: Lead, call: Call): void {
 async function runRound(
   context: Context,
   lead: Lead,
-  start: EndEpochStart__Output,
-  conversation: Conversation<EndEpochResponse>,
+  start: pb.EndEpochStart__Output,
+  conversation: Conversation<pb.EndEpochResponse>,
   signal: AbortSignal,
-): Promise<EndEpochResponse> {
+): Promise<pb.EndEpochResponse> {
   const { curricula, events, languageModels, role } = context;
   const { deterministic } = start;
   const answer = (report: Report) => ({ report: redactHeldOut(encodeReport(report), role) });

@@ -7,10 +7,7 @@ import { wellFormed } from "../../util/text.js";
 import { encodeBatch, encodeSeeds } from "../../wire/batch.js";
 import { scratchArray } from "../../wire/fast-path/buffers.js";
 import { encodeInfoTables, encodeInfoTexts } from "../../wire/fast-path/info-tables.js";
-import type { EpisodeEnds } from "../../wire/generated/rigline/v1/EpisodeEnds.js";
-import type { EpisodeStarts } from "../../wire/generated/rigline/v1/EpisodeStarts.js";
-import type { Notes } from "../../wire/generated/rigline/v1/Notes.js";
-import type { Steps as StepsMessage } from "../../wire/generated/rigline/v1/Steps.js";
+import type * as pb from "../../wire/generated/messages.js";
 
 type RowOf = (lane: number) => number;
 type Ending = Pick<Episode, "lane" | "fault" | "result">;
@@ -23,7 +20,7 @@ export function encodeSteps(
   named: readonly number[],
   traces: string[],
   asTables: boolean,
-): StepsMessage {
+): pb.Steps {
   const rows = named.length > 0 && new Map(named.map((lane, row) => [lane, row]));
   const rowOf: RowOf = (lane) => (rows ? (rows.get(lane) ?? 0) : lane);
   const { faults } = steps;
@@ -56,7 +53,7 @@ function unlessAllEmpty(texts: string[]): string[] {
   return texts.some((text) => text !== "") ? texts.map(wellFormed) : [];
 }
 
-function encodeNotes(notes: Steps["blocked"], rowOf: RowOf): Notes | undefined {
+function encodeNotes(notes: Steps["blocked"], rowOf: RowOf): pb.Notes | undefined {
   if (notes.length === 0) return undefined;
   return {
     rows: notes.map(([lane]) => rowOf(lane)),
@@ -64,7 +61,7 @@ function encodeNotes(notes: Steps["blocked"], rowOf: RowOf): Notes | undefined {
   };
 }
 
-function encodeStarts(started: Steps["started"], rowOf: RowOf): EpisodeStarts | undefined {
+function encodeStarts(started: Steps["started"], rowOf: RowOf): pb.EpisodeStarts | undefined {
   const listed = started.filter(({ plan }) => plan.seed !== undefined || plan.task !== undefined);
   const plans = listed.map(({ plan }) => plan);
   const [first] = plans;
@@ -87,7 +84,7 @@ function encodeEnds(
   { ended: played, lost, final }: Steps,
   rowOf: RowOf,
   traces: string[],
-): EpisodeEnds | undefined {
+): pb.EpisodeEnds | undefined {
   const ended: readonly Ending[] =
     lost.length === 0 ? played : [...played, ...lost.map((lane) => ({ lane, fault: LOST }))];
   if (ended.length === 0) return undefined;

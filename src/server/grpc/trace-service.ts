@@ -1,5 +1,5 @@
 import { base64Of } from "../../core/dtypes.js";
-import { invalid, RiglineError } from "../../core/errors.js";
+import { invalid, notFound } from "../../core/errors.js";
 import { inlineDocument, withDocument } from "../../core/input/document.js";
 import { checkNesting, MEGABYTE } from "../../core/input/limits.js";
 import { under } from "../../core/input/located.js";
@@ -13,7 +13,7 @@ import type { Traces } from "../../store/traces.js";
 import { sum } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { giveWay } from "../../util/turns.js";
-import type { TraceServiceHandlers } from "../../wire/generated/rigline/v1/TraceService.js";
+import type * as pb from "../../wire/generated/messages.js";
 import { checkWrapperSize } from "../../wrappers/config/size.js";
 import { environmentsFor } from "../access/held-out.js";
 import { seesHeldOut } from "../access/roles.js";
@@ -26,7 +26,7 @@ const PAGE_BYTES = 2 * MEGABYTE;
 const MAX_UNPAGED_BYTES = 128 * MEGABYTE;
 const MAX_REPLAYED_BYTES = 8 * MEGABYTE;
 
-export function traceService(context: Context): TraceServiceHandlers {
+export function traceService(context: Context): pb.TraceServiceHandlers {
   const { store, limits, role } = context;
   const { traces } = store;
   /** The traces that this role has begun to read, so that each later page costs only its arrays. */
@@ -78,7 +78,7 @@ async function pageOf(traces: Traces, id: string, after: string, isPaged: boolea
     await giveWay();
   }
   if (traces.has(id)) return { members };
-  throw new RiglineError("not_found", `The trace ${show(id)} was deleted while it was being read.`);
+  throw notFound(`The trace ${show(id)} was deleted while it was being read.`);
 }
 
 /** A replay's own trace comes back in one answer, so it leaves its arrays out if they are large. */

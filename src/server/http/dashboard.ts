@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { RiglineError } from "../../core/errors.js";
+import { notAllowed, notFound, RiglineError, unavailable } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import { refuseHeldOutTrace } from "../../curriculum/held-out-tasks.js";
@@ -14,8 +14,13 @@ import { httpHostOf } from "../access/address.js";
 import { type Role, seesHeldOut } from "../access/roles.js";
 import { type AccessOptions, isLoopback } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import type { HttpReply } from "./reply.js";
-import { type HttpRequest, type HttpServer, type HttpSite, startHttp } from "./server.js";
+import {
+  type HttpReply,
+  type HttpRequest,
+  type HttpServer,
+  type HttpSite,
+  startHttp,
+} from "./server.js";
 
 export const DASHBOARD_ROUTES = {
   "GET page": "viewer",
@@ -61,8 +66,7 @@ export async function startDashboard(
   // Other users of this machine can reach a port.
   const key = context.isPrivate ? randomBytes(24).toString("hex") : undefined;
   if (key && !isLoopback(httpHostOf(listen))) {
-    throw new RiglineError(
-      "not_allowed",
+    throw notAllowed(
       `A private server's dashboard is on loopback only, not ${listen}. Run "rigline serve --dashboard" for other machines.`,
     );
   }
@@ -124,12 +128,11 @@ function siteOf(context: Context, stopped: AbortSignal): HttpSite<Route> {
 }
 
 function routeOf({ method, path }: HttpRequest): Route {
-  if (method !== "GET")
-    throw new RiglineError("not_found", "The dashboard only reads, so it answers only GET.");
+  if (method !== "GET") throw notFound("The dashboard only reads, so it answers only GET.");
   if (PAGE_FILES.has(path)) return "GET page";
   const route = `GET ${path.slice(1)}`;
   if (route !== "GET page" && Object.hasOwn(DASHBOARD_ROUTES, route)) return route as Route;
-  throw new RiglineError("not_found", `The dashboard has nothing at ${show(path)}.`);
+  throw notFound(`The dashboard has nothing at ${show(path)}.`);
 }
 
 function screenOf(context: Context): Screen {
@@ -138,10 +141,7 @@ function screenOf(context: Context): Screen {
       const { code, message } = RiglineError.from(error);
       const doubt =
         "The episode may be held out. That cannot be checked, because its environment did not load.";
-      throw new RiglineError(
-        "not_allowed",
-        code === "not_allowed" ? message : `${doubt} ${message}`,
-      );
+      throw notAllowed(code === "not_allowed" ? message : `${doubt} ${message}`);
     });
 }
 
@@ -156,10 +156,7 @@ function viewReply(view: ApiViews[keyof ApiViews]): HttpReply {
 async function pageFile(path: string): Promise<HttpReply> {
   const [file = "", type] = PAGE_FILES.get(path) ?? [];
   const body = await readFile(new URL(file, PAGE_FOLDER), "utf8").catch(() => {
-    throw new RiglineError(
-      "unavailable",
-      `The dashboard's page is not built. Run "npm run build".`,
-    );
+    throw unavailable(`The dashboard's page is not built. Run "npm run build".`);
   });
   return { status: 200, headers: { ...HEADERS, "content-type": `${type}; charset=utf-8` }, body };
 }

@@ -1,5 +1,5 @@
 import { Registry } from "prom-client";
-import { RiglineError } from "../../core/errors.js";
+import { notFound } from "../../core/errors.js";
 import type { Context } from "../context.js";
 import type { Metrics } from "../ops/metrics.js";
 import type { HttpSite } from "./server.js";
@@ -7,19 +7,19 @@ import type { HttpSite } from "./server.js";
 export const METRICS_ROUTES = { "GET metrics": "viewer" } as const;
 
 export function metricsSite(
-  context: Context,
+  { quotas, catalog, health }: Context,
   metrics: Metrics,
 ): HttpSite<keyof typeof METRICS_ROUTES> {
   return {
     routes: METRICS_ROUTES,
     routeOf({ method, path }) {
       if (method === "GET" && path === "/metrics") return "GET metrics";
-      throw new RiglineError("not_found", "Only GET /metrics and /health are served here.");
+      throw notFound("Only GET /metrics and /health are served here.");
     },
     answer: async () => ({
       status: 200,
       headers: { "content-type": Registry.PROMETHEUS_CONTENT_TYPE, "cache-control": "no-store" },
-      body: await metrics.text(context),
+      body: await metrics.text(quotas, catalog, health),
     }),
   };
 }

@@ -1,19 +1,33 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import {
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+  STATUS_CODES,
+} from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import type { AddressInfo } from "node:net";
+import { unescape as percentDecoded } from "node:querystring";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import {
+  type ErrorCode,
+  messageOf,
+  notAllowed,
+  notFound,
+  RiglineError,
+  unavailable,
+} from "../../core/errors.js";
 import { checkBytes, type Limits, MEGABYTE } from "../../core/input/limits.js";
+import { writePlainJson } from "../../core/input/plain-json.js";
+import type { Json } from "../../core/json.js";
 import { httpHostOf, requireGuard } from "../access/address.js";
 import { isForOwnUser, OwnUserCheck } from "../access/own-user.js";
 import { type Role, requireRole } from "../access/roles.js";
-import { httpsOptions } from "../access/tls.js";
-import { type AccessOptions, type Caller, TokenTable } from "../access/tokens.js";
+import { type AccessOptions, type Caller, isLoopback, TokenTable } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import { identify, refuseOtherSites } from "./access.js";
-import { errorReply, type HttpReply, jsonReply } from "./reply.js";
+import { errorMessage } from "../grpc/calls.js";
 
 export interface HttpRequest {
   readonly method: string;
@@ -109,7 +123,10 @@ export async function startHttp<Route extends string>(
     return reply;
   };
 
-  const server = tls ? createSecureServer(httpsOptions(tls)) : createServer();
+  const mutual = { ca: tls?.clientCa, requestCert: tls?.clientCa !== undefined };
+  const server = tls
+    ? createSecureServer({ ...tls, ...mutual, rejectUnauthorized: true })
+    : createServer();
   server.on("request", async (message: IncomingMessage, response: ServerResponse) => {
     const { status, headers, body } = await answer(message).catch(errorReply);
     // A browser would ask for a password, which such a server does not read.
@@ -124,8 +141,8 @@ export async function startHttp<Route extends string>(
     try {
       const { request, ended } = await admit(message);
       void closed.then(() => ended("closed"));
-      if (!server.listening) throw new RiglineError("unavailable", "The server is stopping.");
-      if (!site.accept) throw new RiglineError("not_found", "There is no WebSocket here.");
+      if (!server.listening) throw unavailable("The server is stopping.");
+      if (!site.accept) throw notFound("There is no WebSocket here.");
       sockets.handleUpgrade(message, socket, head, site.accept(request));
     } catch (error) {
       refuseUpgrade(socket, errorReply(error));
@@ -134,7 +151,7 @@ export async function startHttp<Route extends string>(
 
   server.listen(Number(listen.slice(host.length + 1)), host.replace(/^\[|\]$/g, ""));
   await once(server, "listening").catch((error) => {
-    throw new RiglineError("unavailable", `Cannot listen on ${listen}: ${messageOf(error)}`);
+    throw unavailable(`Cannot listen on ${listen}: ${messageOf(error)}`);
   });
   return {
     url: `${tls ? "https" : "http"}://${host}:${(server.address() as AddressInfo).port}`,
@@ -157,12 +174,8 @@ function requestOf(message: IncomingMessage, limits: Limits): HttpRequest {
 
 async function readBody(message: IncomingMessage, limits: Limits): Promise<string> {
   const chunks: Buffer[] = [];
-  checkBytes(
-    limits,
-    "http_message_mb",
-    "The request",
-    Number(message.headers["content-length"] ?? 0),
-  );
+  const declared = Number(message.headers["content-length"] ?? 0);
+  checkBytes(limits, "http_message_mb", "The request", declared);
   let size = 0;
   try {
     for await (const chunk of message) {
@@ -182,4 +195,66 @@ function refuseUpgrade(socket: Duplex, { status, headers, body }: HttpReply): vo
   socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join("")}\r\n${body}`, () =>
     socket.destroy(),
   );
+}
+
+/** Any page that the user visits can make the browser call a local port. This refuses those calls. */
+function refuseOtherSites(headers: IncomingHttpHeaders, takesAnyHost: boolean): void {
+  const { host = "", origin } = headers;
+  // After DNS rebinding, another site's page would pass as the same origin.
+  if (!takesAnyHost && !isLoopback(host.replace(/:\d+$/, "").toLowerCase())) {
+    throw notAllowed("A server with no token answers only to localhost and loopback addresses.");
+  }
+  const isForeign =
+    origin === undefined
+      ? /^(cross|same)-site$/.test(String(headers["sec-fetch-site"])) &&
+        headers["sec-fetch-dest"] !== "document"
+      : origin.replace(/^https?:\/\//, "") !== host;
+  if (isForeign) throw notAllowed("Requests from other sites are refused.");
+}
+
+/** Takes a bearer token, or the password of a URL, which is all that some clients can send. */
+function identify({ authorization }: IncomingHttpHeaders, tokens: TokenTable): Caller {
+  const [, scheme = "", value = ""] = /^(\w+) +(\S+)$/.exec(authorization ?? "") ?? [];
+  const password = Buffer.from(value, "base64")
+    .toString()
+    .replace(/^[^:]*:/, "");
+  // Some clients send a URL's password as it was written, escapes and all.
+  const given = { bearer: [value], basic: [password, percentDecoded(password)] };
+  const [, tries = []] = Object.entries(given).find(([key]) => key === scheme.toLowerCase()) ?? [];
+  return tokens.identify(
+    authorization ? tries : undefined,
+    'Send "Authorization: Bearer TOKEN", or use http://rigline:TOKEN@HOST:PORT.',
+  );
+}
+
+export interface HttpReply {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string;
+}
+
+const STATUS: Partial<Record<ErrorCode, number>> = {
+  unauthenticated: 401,
+  not_allowed: 403,
+  not_found: 404,
+  unknown_environment: 404,
+  conflict: 409,
+  fault: 500,
+  internal: 500,
+  unavailable: 503,
+};
+
+export function jsonReply(value: Json, status = 200): HttpReply {
+  const headers = {
+    "content-type": "application/json",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+    ...(status === 401 && { "www-authenticate": 'Basic realm="Rigline"' }),
+  };
+  return { status, headers, body: writePlainJson(value) };
+}
+
+function errorReply(error: unknown): HttpReply {
+  const { code, message } = errorMessage(error);
+  return jsonReply({ code, message }, STATUS[code] ?? 400);
 }

@@ -1,26 +1,18 @@
 import { randomBytes } from "node:crypto";
 import { unescape as percentDecoded } from "node:querystring";
-import { RiglineError } from "../../core/errors.js";
+import { notAllowed, notFound, type RiglineError } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { VERSION } from "../../wire/definitions.js";
 import { httpHostOf } from "../access/address.js";
 import { type AccessOptions, isLoopback } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import { jsonReply } from "../http/reply.js";
-import { type HttpRequest, type HttpSite, startHttp } from "../http/server.js";
+import { type HttpRequest, type HttpSite, jsonReply, startHttp } from "../http/server.js";
 import { answerCall } from "./mcp.js";
-import { schemasOf } from "./schema.js";
+import { schemasOf } from "./messages.js";
+import { resolveSource, type Source } from "./session.js";
 import { Sessions } from "./sessions.js";
 import { OPENENV_DEFAULTS, type OpenEnvSettings } from "./settings.js";
 import { serveSocket } from "./socket.js";
-import { resolveSource, type Source } from "./source.js";
-
-export interface OpenEnvEndpoint {
-  readonly url: string;
-  /** What gRPC clients are told. A private server's holds its token. */
-  readonly clientsUrl: string;
-  close(): Promise<void>;
-}
 
 export const OPENENV_ROUTES = {
   "GET schema": "viewer",
@@ -34,11 +26,13 @@ type Route = keyof typeof OPENENV_ROUTES;
 /** A base URL, and then what OpenEnv's clients append to it. An id may hold slashes. */
 const ROUTE = /^(?:\/(curricula|envs)\/(.+))?\/(\w+)$/;
 
+export type OpenEnvEndpoint = Awaited<ReturnType<typeof startOpenEnv>>;
+
 export async function startOpenEnv(
   context: Context,
   settings: OpenEnvSettings,
   access: AccessOptions & { readonly acceptsCallables?: boolean },
-): Promise<OpenEnvEndpoint> {
+) {
   const {
     listen = OPENENV_DEFAULTS.listen,
     max_sessions = OPENENV_DEFAULTS.max_sessions,
@@ -47,8 +41,7 @@ export async function startOpenEnv(
   // A private server loads any module, and other users of this machine can reach a port.
   const secret = access.acceptsCallables ? randomBytes(24).toString("hex") : undefined;
   if (secret && !isLoopback(httpHostOf(listen))) {
-    throw new RiglineError(
-      "not_allowed",
+    throw notAllowed(
       `A private server loads any environment, so it serves loopback only, not ${listen}. ` +
         'Run "rigline serve --openenv" for other machines.',
     );
@@ -61,6 +54,7 @@ export async function startOpenEnv(
   const server = await startHttp(site, context, { ...access, listen, token });
   return {
     url: server.url,
+    /** What gRPC clients are told. A private server's holds its token. */
     clientsUrl: secret ? server.url.replace("//", `//rigline:${secret}@`) : server.url,
     close() {
       server.close();
@@ -112,8 +106,7 @@ function locate({ method, path }: HttpRequest, root: Source): { source: Source; 
 }
 
 function noRoute({ method, path }: HttpRequest): RiglineError {
-  return new RiglineError(
-    "not_found",
+  return notFound(
     `There is no ${method} ${show(path)}. Episodes run on the WebSocket /ws. The routes /ws, /schema, ` +
       "/metadata, /health and POST /mcp are under /, /curricula/NAME and /envs/ID.",
   );

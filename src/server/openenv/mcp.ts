@@ -4,8 +4,8 @@ import { checkNesting } from "../../core/input/limits.js";
 import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type JsonObject, show } from "../../core/json.js";
 import { errorMessage } from "../grpc/calls.js";
+import type { Source } from "./session.js";
 import type { Sessions } from "./sessions.js";
-import type { Source } from "./source.js";
 
 type Method = (params: JsonObject, sessions: Sessions, source: Source) => Promise<JsonObject>;
 

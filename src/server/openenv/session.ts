@@ -1,23 +1,26 @@
 import { randomUUID } from "node:crypto";
+import pLimit from "p-limit";
 import { batchOf, readValue } from "../../core/batch.js";
-import { RiglineError } from "../../core/errors.js";
+import { notFound, RiglineError } from "../../core/errors.js";
 import { infoText } from "../../core/info.js";
 import { type Json, type JsonObject, parseObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import { toolsOf } from "../../core/tool-calls.js";
+import type { Curriculum } from "../../curriculum/curriculum.js";
 import { listenerFor } from "../../curriculum/lane-listener.js";
 import type { Episode, EpisodePlan } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
+import { fixedPlanner, type Planner } from "../../lanes/planner.js";
 import { legsAsData } from "../../lanes/traces/recorder.js";
 import { TrainerLanes } from "../../lanes/trainer-lanes.js";
 import type { Steps } from "../../lanes/trainer-steps.js";
 import type { ShownStream } from "../../reporting/views/activity.js";
 import { at } from "../../util/arrays.js";
+import { compileWrappers, type Target, targetOf } from "../../wrappers/config/compile.js";
+import { environmentsFor } from "../access/held-out.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "../grpc/calls.js";
-import { readAction, readReset, readToolCall } from "./arguments.js";
-import { observationFields } from "./schema.js";
-import { resolveSource, type Source } from "./source.js";
+import { observationFields, readAction, readReset, readToolCall } from "./messages.js";
 
 /** OpenEnv's answer to a reset or a step. */
 export type OpenEnvObservation = {
@@ -34,7 +37,7 @@ export class OpenEnvSession {
   readonly id = randomUUID();
   private trainer: TrainerLanes | undefined;
   private episode: { id: string; steps: number; done: boolean; facts: JsonObject } | undefined;
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly oneAtATime = pLimit(1);
   private shown: ShownStream | undefined;
   private closed = false;
 
@@ -45,12 +48,10 @@ export class OpenEnvSession {
 
   /** Requests come by WebSocket and by HTTP, and must not overlap. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.last.then(() => {
+    return this.oneAtATime(() => {
       this.requireOpen();
       return work();
     });
-    this.last = result.catch(() => {});
-    return result;
   }
 
   async reset(data: JsonObject): Promise<OpenEnvObservation> {
@@ -206,4 +207,30 @@ function endFacts({ result, fault }: Episode): JsonObject {
     env_return: envReturn,
     ...(legs && { legs: legsAsData(legs) }),
   };
+}
+
+/** What a base URL serves. */
+export interface Source {
+  readonly curriculum?: string | undefined;
+  readonly env?: string | undefined;
+}
+
+export async function resolveSource(
+  context: Context,
+  { curriculum, env }: Source,
+): Promise<{ readonly target: Target; readonly planner: Planner; readonly trained?: Curriculum }> {
+  if (curriculum !== undefined) {
+    const found = await context.curricula.get(curriculum);
+    const target = { ...found.target, environments: environmentsFor(context, found) };
+    return { target, planner: found.planner, trained: found };
+  }
+  if (env === undefined) {
+    throw notFound(
+      "The root URL serves nothing. End the base URL with /curricula/NAME or /envs/ID, " +
+        "or start the server with --openenv-curriculum or --openenv-env.",
+    );
+  }
+  const target = await targetOf(environmentsFor(context), { id: env });
+  const unwrapped = await compileWrappers([], target);
+  return { target, planner: fixedPlanner(unwrapped, target.description) };
 }

@@ -1,9 +1,8 @@
-import { RiglineError } from "../../core/errors.js";
+import { notFound, unavailable } from "../../core/errors.js";
 import { type Json, show } from "../../core/json.js";
 import type { Caller } from "../access/tokens.js";
 import type { Context } from "../context.js";
-import { OpenEnvSession } from "./session.js";
-import type { Source } from "./source.js";
+import { OpenEnvSession, type Source } from "./session.js";
 
 interface Entry {
   readonly session: OpenEnvSession;
@@ -32,7 +31,7 @@ export class Sessions {
   create(source: Source): OpenEnvSession {
     if (this.entries.size >= this.most) {
       const fix = "Close some, or raise openenv.max_sessions in the server's config.";
-      throw new RiglineError("unavailable", `All ${this.most} sessions are in use. ${fix}`);
+      throw unavailable(`All ${this.most} sessions are in use. ${fix}`);
     }
     const session = new OpenEnvSession(this.context, source);
     const timer = setTimeout(() => void this.end(session), this.timeoutMs).unref();
@@ -44,7 +43,7 @@ export class Sessions {
     const entry = typeof id === "string" ? this.entries.get(id) : undefined;
     if (!entry || entry.owner !== this.caller) {
       const problem = `No session has the id ${show(id)}. A session ends when its WebSocket closes, or after it has been idle. Open a new one.`;
-      throw new RiglineError("not_found", problem);
+      throw notFound(problem);
     }
     entry.timer.refresh();
     return entry.session;

@@ -1,16 +1,14 @@
 // `/ws`: one session a connection, and one reply for each message, in order.
 
 import type { WebSocket } from "ws";
-import type { ErrorCode } from "../../core/errors.js";
-import { invalid } from "../../core/errors.js";
+import { type ErrorCode, invalid } from "../../core/errors.js";
 import { checkNesting, type Limits } from "../../core/input/limits.js";
 import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { errorMessage } from "../grpc/calls.js";
-import { requireFields } from "./arguments.js";
-import type { OpenEnvSession } from "./session.js";
+import { requireFields } from "./messages.js";
+import type { OpenEnvSession, Source } from "./session.js";
 import type { Sessions } from "./sessions.js";
-import type { Source } from "./source.js";
 
 /** Beyond this many unanswered messages, the socket stops reading. */
 const MAX_PENDING = 16;

@@ -1,7 +1,6 @@
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { findProgram } from "../../envs/benchmarks/terminal/programs.js";
-import type { ModelSettings } from "../../llm/endpoint.js";
-import { resolveEndpoint } from "../../llm/endpoint.js";
+import { type ModelSettings, resolveEndpoint } from "../../llm/endpoint.js";
 import { MODEL_KEYS } from "../../llm/model-keys.js";
 import { shellQuoted } from "../../util/text.js";
 import { PACKAGE_ROOT } from "../../wire/definitions.js";

@@ -4,11 +4,11 @@ import type { Catalog } from "../../envs/catalog.js";
 import { outcomeOf } from "../../lanes/episode.js";
 import type { TrainerActivity } from "../../reporting/views/activity.js";
 import { OUTCOMES } from "../../store/episodes.js";
+import { at, groupBy } from "../../util/arrays.js";
 import { VERSION } from "../../wire/definitions.js";
 import type { Quotas } from "../access/quotas.js";
 import { errorCounts } from "../grpc/calls.js";
-import type { Health } from "./health.js";
-import { PROBLEMS } from "./health.js";
+import { type Health, PROBLEMS } from "./health.js";
 
 const BUCKETS = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
 const PROBE_MS = 100;
@@ -28,43 +28,30 @@ function newRegistry() {
   };
 }
 
+function runningCounts() {
+  const { registry, counter, gauge, histogram } = newRegistry();
+  return {
+    registry,
+    calls: counter("rigline_calls_total", "Calls that have ended.", "call", "status"),
+    openCalls: gauge("rigline_open_calls", "Calls in progress.", "call"),
+    refusals: counter("rigline_refusals_total", "Calls that were refused.", "code"),
+    episodes: counter(
+      "rigline_episodes_total",
+      "Training episodes that have ended.",
+      "curriculum",
+      "outcome",
+    ),
+    epochs: counter("rigline_epochs_total", "Epochs that have started.", "curriculum", "origin"),
+    stepSeconds: histogram("rigline_step_seconds", "Time for one step of a batch."),
+    lagSeconds: histogram("rigline_event_loop_lag_seconds", "Delay of the server's event loop."),
+  };
+}
+
 /** What a server counts while it has a metrics address or a dashboard. */
 export class Metrics {
   /** Set by a dashboard. */
   activity: TrainerActivity | undefined;
-  private readonly own = newRegistry();
-  readonly calls = this.own.counter(
-    "rigline_calls_total",
-    "Calls that have ended.",
-    "call",
-    "status",
-  );
-  readonly openCalls = this.own.gauge("rigline_open_calls", "Calls in progress.", "call");
-  readonly refusals = this.own.counter(
-    "rigline_refusals_total",
-    "Calls that were refused.",
-    "code",
-  );
-  private readonly episodes = this.own.counter(
-    "rigline_episodes_total",
-    "Training episodes that have ended.",
-    "curriculum",
-    "outcome",
-  );
-  private readonly epochs = this.own.counter(
-    "rigline_epochs_total",
-    "Epochs that have started.",
-    "curriculum",
-    "origin",
-  );
-  private readonly stepSeconds = this.own.histogram(
-    "rigline_step_seconds",
-    "Time for one step of a batch.",
-  );
-  private readonly lagSeconds = this.own.histogram(
-    "rigline_event_loop_lag_seconds",
-    "Delay of the server's event loop.",
-  );
+  readonly counts = runningCounts();
   private steps = 0;
   private lastProbe = performance.now();
   private readonly probes = setInterval(() => this.probe(), PROBE_MS).unref();
@@ -76,34 +63,22 @@ export class Metrics {
   noteStep(lanes: number, started: number): void {
     this.steps += lanes;
     const ms = performance.now() - started;
-    if (this.isScraped) this.stepSeconds.observe(ms / 1000);
+    if (this.isScraped) this.counts.stepSeconds.observe(ms / 1000);
     this.activity?.noteStep(lanes, ms);
   }
 
   noteEvent(event: RigEvent): void {
     const { curriculum = "" } = event;
-    if (event.type === "epoch") this.epochs.labels(curriculum, event.origin).inc();
+    if (event.type === "epoch") this.counts.epochs.labels(curriculum, event.origin).inc();
     if (event.type !== "episodes") return;
     this.activity?.noteEpisodes(event.episodes.length);
     if (!this.isScraped) return;
-    const counts = [0, 0, 0, 0];
-    for (const outcome of event.episodes.map(outcomeOf))
-      counts[outcome] = (counts[outcome] ?? 0) + 1;
-    for (const [index, outcome] of OUTCOMES.entries()) {
-      if (counts[index]) this.episodes.labels(curriculum, outcome).inc(counts[index]);
-    }
+    for (const [outcome, { length }] of groupBy(event.episodes, outcomeOf))
+      this.counts.episodes.labels(curriculum, at(OUTCOMES, outcome)).inc(length);
   }
 
   /** The running counts, and a reading of everything else taken now. */
-  text({
-    quotas,
-    catalog,
-    health,
-  }: {
-    quotas: Quotas;
-    catalog: Catalog;
-    health: Health;
-  }): Promise<string> {
+  text(quotas: Quotas, catalog: Catalog, health: Health): Promise<string> {
     const { registry, counter, gauge } = newRegistry();
     gauge("rigline_info", "The server's version, as a label.", "version").labels(VERSION).set(1);
     const problems = gauge("rigline_problem", "1 while the server has this problem.", "problem");
@@ -123,7 +98,7 @@ export class Metrics {
       (user + system) / 1e6,
     );
     gauge("process_start_time_seconds", "Start, in Unix time.").set(performance.timeOrigin / 1000);
-    return Registry.merge([this.own.registry, registry]).metrics();
+    return Registry.merge([this.counts.registry, registry]).metrics();
   }
 
   close(): void {
@@ -132,7 +107,7 @@ export class Metrics {
 
   private probe(): void {
     const now = performance.now();
-    this.lagSeconds.observe(Math.max(0, now - this.lastProbe - PROBE_MS) / 1000);
+    this.counts.lagSeconds.observe(Math.max(0, now - this.lastProbe - PROBE_MS) / 1000);
     this.lastProbe = now;
   }
 }

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LocatedError } from "../../../src/core/input/located.js";
-import { uploadedDocument } from "../../../src/server/grpc/uploaded-file.js";
+import { uploadedDocument } from "../../../src/server/grpc/requests.js";
 import { failure, serve } from "../support.js";
 
 const ACTIONS = 5000;

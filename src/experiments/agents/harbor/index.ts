@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
-import { messageOf, RiglineError, throwIfCancelled } from "../../../core/errors.js";
+import { messageOf, notFound, throwIfCancelled } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { ModelFailure } from "../../../llm/model.js";
 import { at, groupBy } from "../../../util/arrays.js";
@@ -62,7 +62,7 @@ function placeOf({ id, source }: IndexedTask): Place {
   const problem = path
     ? `there is no task.toml in ${path}.`
     : "its source needs a local_path, a dataset_path and a task_name, or a registry_task_name such as org/name.";
-  throw new RiglineError("not_found", `Harbor cannot run the task ${show(id)}: ${problem}`);
+  throw notFound(`Harbor cannot run the task ${show(id)}: ${problem}`);
 }
 
 const chosen = (value: string, key: string) => ({

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { RiglineError } from "../../../core/errors.js";
+import { unavailable } from "../../../core/errors.js";
 import { readResult, type TrialResult } from "./results.js";
 
 export interface HarborJob {
@@ -70,5 +70,5 @@ export async function runJob(job: HarborJob): Promise<void> {
   } finally {
     if (ending === undefined) await stop();
   }
-  if (seen.size === 0) throw new RiglineError("unavailable", `${job.command[0]} ${ending}`);
+  if (seen.size === 0) throw unavailable(`${job.command[0]} ${ending}`);
 }

@@ -3,9 +3,9 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import type { Json } from "../../../core/json.js";
-import { sum } from "../../../util/arrays.js";
+import { sum, sumOfKnown } from "../../../util/arrays.js";
 import { shorten } from "../../../util/text.js";
-import type { Step, TrialOutcome } from "../../adapters.js";
+import { reportedTokens, type Step, type TrialOutcome } from "../../adapters.js";
 import { agentsFault, outageFault } from "../../engine/faults.js";
 
 const [text, amount] = [z.string().nullish(), z.number().nullish()];
@@ -121,20 +121,18 @@ async function readSteps(trialFolder: string) {
 
 function usageOf(result: TrialResult) {
   const phases = result.agent_result ? [result] : (result.step_results ?? []);
-  const total = (field: keyof NonNullable<TrialResult["agent_result"]>) => {
-    const values = phases.flatMap(({ agent_result }) => agent_result?.[field] ?? []);
-    return values.length > 0 ? sum(values) : undefined;
-  };
-  const [input, output] = [total("n_input_tokens"), total("n_output_tokens")];
+  const total = (field: keyof NonNullable<TrialResult["agent_result"]>) =>
+    sumOfKnown(phases.map(({ agent_result }) => agent_result?.[field]));
   const seconds =
     (Date.parse(result.finished_at ?? "") - Date.parse(result.started_at ?? "")) / 1000;
   return {
     // Harbor's input includes the cached tokens, as ours does.
-    tokens:
-      (input ?? output) === undefined
-        ? undefined
-        : { input: input ?? 0, cachedInput: total("n_cache_tokens") ?? 0, output: output ?? 0 },
-    costUsd: total("cost_usd"),
+    tokens: reportedTokens(
+      total("n_input_tokens"),
+      total("n_cache_tokens"),
+      total("n_output_tokens"),
+    ),
+    costUsd: total("cost_usd") ?? undefined,
     seconds: seconds >= 0 ? seconds : undefined,
   };
 }

@@ -1,7 +1,12 @@
 import { z } from "zod";
 import { at } from "../../../util/arrays.js";
-import type { Trajectory, Update, UpdateRequest } from "../../adapters.js";
-import { defineAdapter, type Updater } from "../../adapters.js";
+import {
+  defineAdapter,
+  type Trajectory,
+  type Update,
+  type UpdateRequest,
+  type Updater,
+} from "../../adapters.js";
 import {
   type Bullet,
   citedIn,

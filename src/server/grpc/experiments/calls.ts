@@ -10,23 +10,19 @@ import { RECORDS_FILE } from "../../../experiments/records/read.js";
 import { type ExperimentOutcome, runExperiment } from "../../../experiments/run.js";
 import { writeReport } from "../../../reporting/experiment/index.js";
 import { folderName } from "../../../store/files.js";
-import type { ClientAdapter__Output } from "../../../wire/generated/rigline/v1/ClientAdapter.js";
-import type { ExperimentResult } from "../../../wire/generated/rigline/v1/ExperimentResult.js";
-import type { RunExperimentResponse } from "../../../wire/generated/rigline/v1/RunExperimentResponse.js";
-import type { RunExperimentStart__Output } from "../../../wire/generated/rigline/v1/RunExperimentStart.js";
-import type { ServeUpdatesResponse } from "../../../wire/generated/rigline/v1/ServeUpdatesResponse.js";
+import type * as pb from "../../../wire/generated/messages.js";
 import type { Context } from "../../context.js";
 import type { Conversation } from "../conversation.js";
 import { decodeObject } from "../requests.js";
-import { clientUpdater, type UpdaterQuery } from "./client-updater.js";
+import { clientUpdater, type UpdaterQuery } from "./client-adapters.js";
 import { type AdapterReply, asker, encodeState } from "./messages.js";
 import { registriesFor } from "./registries.js";
 
 export async function run(
   context: Context,
-  start: RunExperimentStart__Output,
-  conversation: Conversation<RunExperimentResponse, AdapterReply>,
-): Promise<RunExperimentResponse> {
+  start: pb.RunExperimentStart__Output,
+  conversation: Conversation<pb.RunExperimentResponse, AdapterReply>,
+): Promise<pb.RunExperimentResponse> {
   const { catalog, languageModels, limits, isPrivate, dataFolder } = context;
   const { signal, send } = conversation;
   const given = decodeObject(start.configJson, "config", limits);
@@ -68,7 +64,7 @@ export async function run(
   }
 }
 
-async function resultOf({ data, runs }: ExperimentOutcome): Promise<ExperimentResult> {
+async function resultOf({ data, runs }: ExperimentOutcome): Promise<pb.ExperimentResult> {
   const snapshots = new Snapshots(data);
   const results = runs.map(async ({ name, folder, rows }) => {
     const last = rows.findLast(({ mode }) => mode === "update") ?? rows[0];
@@ -87,9 +83,9 @@ async function resultOf({ data, runs }: ExperimentOutcome): Promise<ExperimentRe
 
 export async function serveUpdates(
   { lentUpdaters, limits }: Context,
-  start: ClientAdapter__Output,
-  conversation: Conversation<ServeUpdatesResponse, AdapterReply>,
-): Promise<ServeUpdatesResponse> {
+  start: pb.ClientAdapter__Output,
+  conversation: Conversation<pb.ServeUpdatesResponse, AdapterReply>,
+): Promise<pb.ServeUpdatesResponse> {
   if (start.name === "") throw invalid("An updater needs a name.");
   const updater = clientUpdater(start, asker<UpdaterQuery>(conversation), limits);
   let updates = 0;

@@ -11,7 +11,7 @@ import type { Random } from "../../../core/random.js";
 import type { Agent } from "../../../experiments/adapters.js";
 import type { State } from "../../../experiments/state.js";
 import type { Query } from "../../../policies/policy.js";
-import { at, groupBy, sum } from "../../../util/arrays.js";
+import { at, groupBy, range, sum } from "../../../util/arrays.js";
 import { decodeBatch, encodeBatch } from "../../../wire/batch.js";
 import { encodeDescription } from "../../../wire/space.js";
 import { type Ask, encodeState, unexpected } from "./messages.js";
@@ -49,14 +49,8 @@ export class ClientAgents {
     const act = (state: State, query: Query) =>
       new Promise<Batch>((resolve, reject) => {
         const episodes = query.randoms.map((random) => this.numberOf(random));
-        queue.push({
-          state,
-          query,
-          episodes,
-          draws: query.randoms.map((random) => random.next()),
-          resolve,
-          reject,
-        });
+        const draws = query.randoms.map((random) => random.next());
+        queue.push({ state, query, episodes, draws, resolve, reject });
         if (!isBusy) void drain();
       });
     return { load: (state) => ({ policy: () => ({ act: (query) => act(state, query) }) }) };
@@ -84,14 +78,9 @@ export class ClientAgents {
       const { actionSpace } = at(group, 0).query.description;
       if (!holdsRows(batch, rows, emptyBatch(actionSpace, 0)))
         unexpected(`actions for ${rows} rows`);
-      let next = 0;
+      const places = range(rows);
       for (const { episodes, resolve } of group)
-        resolve(
-          takeRows(
-            batch,
-            episodes.map(() => next++),
-          ),
-        );
+        resolve(takeRows(batch, places.splice(0, episodes.length)));
     } catch (error) {
       for (const { reject } of group) reject(error);
     }
@@ -101,11 +90,9 @@ export class ClientAgents {
     const { state, query: first } = at(group, 0);
     const lanes = group.flatMap(({ episodes }) => episodes);
     const observations = emptyLike(first.observations, lanes.length);
-    let next = 0;
-    for (const { query, episodes } of group) {
-      const rows = episodes.map(() => next++);
-      copyRows(observations, rows, query.observations, undefined);
-    }
+    const places = range(lanes.length);
+    for (const { query, episodes } of group)
+      copyRows(observations, places.splice(0, episodes.length), query.observations, undefined);
     const { sent } = this;
     this.sent = { adapter, state };
     return {

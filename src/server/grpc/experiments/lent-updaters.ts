@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { RiglineError, throwIfCancelled } from "../../../core/errors.js";
+import { conflict, notFound, throwIfCancelled } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { unlessCancelled } from "../../../core/signals.js";
 import type { Updater } from "../../../experiments/adapters.js";
@@ -19,8 +19,7 @@ export class LentUpdaters {
 
   /** Waits until the experiment that took it has ended, and says whether that ran to its end. */
   async lend(name: string, updater: Updater, left: AbortSignal): Promise<boolean> {
-    if (this.offers.has(name))
-      throw new RiglineError("conflict", `Another client serves the updater ${show(name)}.`);
+    if (this.offers.has(name)) throw conflict(`Another client serves the updater ${show(name)}.`);
     throwIfCancelled(left);
     const isComplete = await new Promise<boolean>((finish) => {
       this.offers.set(name, { updater, finish });
@@ -46,8 +45,7 @@ export class LentUpdaters {
         };
       }
       if (Date.now() >= end) {
-        throw new RiglineError(
-          "not_found",
+        throw notFound(
           `No client offered the updater ${show(name)} within ${seconds} s. Start that client, or raise the updater's wait.`,
         );
       }

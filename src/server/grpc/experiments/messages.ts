@@ -1,22 +1,16 @@
 import { z } from "zod";
-import { messageOf, RiglineError } from "../../../core/errors.js";
+import { messageOf, unavailable } from "../../../core/errors.js";
 import { parseWith, under } from "../../../core/input/located.js";
-import { type Json, parseObject, stringifyJson } from "../../../core/json.js";
+import { parseObject, stringifyJson } from "../../../core/json.js";
 import type { Trajectory } from "../../../experiments/adapters.js";
 import { checkState, type State } from "../../../experiments/state.js";
 import type { CodeFingerprint } from "../../../util/code-fingerprint.js";
-import type { AdapterAnswer__Output } from "../../../wire/generated/rigline/v1/AdapterAnswer.js";
-import type { ClientAdapter__Output } from "../../../wire/generated/rigline/v1/ClientAdapter.js";
-import type { RunExperimentResponse } from "../../../wire/generated/rigline/v1/RunExperimentResponse.js";
-import type {
-  State__Output,
-  State as StateMessage,
-} from "../../../wire/generated/rigline/v1/State.js";
+import type * as pb from "../../../wire/generated/messages.js";
 
-export type AdapterReply = AdapterAnswer__Output;
+export type AdapterReply = pb.AdapterAnswer__Output;
 
 /** Sends a query and waits for its answer. The query is made when its turn comes. */
-export type Ask<Query = RunExperimentResponse> = (query: () => Query) => Promise<AdapterReply>;
+export type Ask<Query = pb.RunExperimentResponse> = (query: () => Query) => Promise<AdapterReply>;
 
 interface Line<Query> {
   send(query: Query): void;
@@ -30,7 +24,7 @@ export function asker<Query>(line: Line<Query>): Ask<Query> {
     const asked = last.then(async () => {
       line.send(query());
       const { answer } = await line.hear().catch((error) => {
-        throw new RiglineError("unavailable", `An adapter's client has gone: ${messageOf(error)}`);
+        throw unavailable(`An adapter's client has gone: ${messageOf(error)}`);
       });
       return answer ?? unexpected("an `answer`");
     });
@@ -40,53 +34,35 @@ export function asker<Query>(line: Line<Query>): Ask<Query> {
 }
 
 export function unexpected(wanted: string): never {
-  throw new RiglineError("unavailable", `An adapter's client should have sent ${wanted}.`);
+  throw unavailable(`An adapter's client should have sent ${wanted}.`);
 }
 
 const fingerprintSchema = z.record(z.string(), z.string());
 
-export function decodeFingerprint({ fingerprintJson }: ClientAdapter__Output): CodeFingerprint {
+export function decodeFingerprint({ fingerprintJson }: pb.ClientAdapter__Output): CodeFingerprint {
   const given = parseObject(fingerprintJson, "An adapter's fingerprint");
   return under(["fingerprint_json"], () => parseWith(fingerprintSchema, given, "invalid_argument"));
 }
 
-export function encodeState(state: State): StateMessage {
+export function encodeState(state: State): pb.State {
   return { files: [...state].map(([name, content]) => ({ name, content })) };
 }
 
-export function decodeState(message: State__Output | null | undefined): State {
+export function decodeState(message: pb.State__Output | null | undefined): State {
   const state = new Map(message?.files.map(({ name, content }) => [name, content]));
   checkState(state);
   return state;
 }
 
 export function encodeTrajectories(trajectories: readonly Trajectory[]): string {
-  const written = trajectories.map(
-    ({
-      taskId,
-      attributes,
-      attempt,
-      seed,
-      taskText,
-      start,
-      steps,
-      success,
-      score,
-      error,
-    }): Json => ({
-      task_id: taskId,
-      attributes,
-      attempt,
-      seed,
-      task_text: taskText ?? null,
-      start,
-      steps: steps.map(({ action, said = null, observation, reward, refused = false }) => {
-        return { action, said, observation, reward, refused };
-      }),
-      success,
-      score,
-      error: error ?? null,
+  const written = trajectories.map(({ taskId, taskText, steps, error, ...same }) => ({
+    task_id: taskId,
+    task_text: taskText ?? null,
+    ...same,
+    steps: steps.map(({ action, said = null, observation, reward, refused = false }) => {
+      return { action, said, observation, reward, refused };
     }),
-  );
+    error: error ?? null,
+  }));
   return stringifyJson(written);
 }

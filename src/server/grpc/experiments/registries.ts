@@ -10,11 +10,10 @@ import {
 import { AGENTS } from "../../../experiments/agents/index.js";
 import type { Registries } from "../../../experiments/config/choices.js";
 import { UPDATERS } from "../../../experiments/updaters/index.js";
-import type { RunExperimentStart__Output } from "../../../wire/generated/rigline/v1/RunExperimentStart.js";
+import type * as pb from "../../../wire/generated/messages.js";
 import type { Context } from "../../context.js";
+import { clientRunner, clientUpdater } from "./client-adapters.js";
 import { ClientAgents } from "./client-agent.js";
-import { clientRunner } from "./client-runner.js";
-import { clientUpdater } from "./client-updater.js";
 import { type Ask, decodeFingerprint, decodeState } from "./messages.js";
 
 /** The built-in adapters that read no path and start no program. A new one is refused until it is listed. */
@@ -30,36 +29,29 @@ const remoteOptions = z.strictObject({
 /** What one call's config may name. `signal` stands for the call, when it borrows an updater. */
 export function registriesFor(
   { isPrivate, lentUpdaters, limits }: Context,
-  start: RunExperimentStart__Output,
+  start: pb.RunExperimentStart__Output,
   ask: Ask,
   signal: AbortSignal,
 ): Registries {
-  const allowed = <T>(registry: Readonly<Record<string, Adapter<T>>>) =>
-    new Map(Object.entries(registry).filter(([name]) => isPrivate || SHARED.includes(name)));
+  const allowed = <T>(registry: Readonly<Record<string, Adapter<T>>>) => {
+    const entries = Object.entries(registry).filter(([name]) => isPrivate || SHARED.includes(name));
+    // With no prototype, any name that a client gives is an ordinary key.
+    return Object.setPrototypeOf(Object.fromEntries(entries), null) as Record<string, Adapter<T>>;
+  };
   const [agents, updaters] = [allowed<RolloutAdapter>(AGENTS), allowed<Updater>(UPDATERS)];
-  updaters.set(
-    "remote",
-    defineAdapter(remoteOptions, ({ name, wait }) => lentUpdaters.borrow(name, signal, wait)),
+  updaters.remote = defineAdapter(remoteOptions, ({ name, wait }) =>
+    lentUpdaters.borrow(name, signal, wait),
   );
   const players = new ClientAgents(ask);
   for (const adapter of start.adapters) {
     const { name, kind } = adapter;
     const fingerprint = decodeFingerprint(adapter);
     if (kind === "agent")
-      agents.set(
-        name,
-        defineAdapter(noOptions, () => ({ ...players.agent(name), fingerprint })),
-      );
+      agents[name] = defineAdapter(noOptions, () => ({ ...players.agent(name), fingerprint }));
     else if (kind === "runner")
-      agents.set(
-        name,
-        defineAdapter(noOptions, () => ({ ...clientRunner(name, ask), fingerprint })),
-      );
+      agents[name] = defineAdapter(noOptions, () => ({ ...clientRunner(name, ask), fingerprint }));
     else if (kind === "updater")
-      updaters.set(
-        name,
-        defineAdapter(noOptions, () => clientUpdater(adapter, ask, limits)),
-      );
+      updaters[name] = defineAdapter(noOptions, () => clientUpdater(adapter, ask, limits));
     else throw invalid(`An adapter is an agent, a runner or an updater, not ${show(kind)}.`);
   }
   const first = decodeState(start.state);
@@ -73,10 +65,6 @@ export function registriesFor(
         return Object.assign(made, { initial: () => new Map([...(own ?? []), ...first]) });
       };
     };
-  return {
-    agents: Object.fromEntries(
-      [...agents].map(([name, adapter]) => [name, startingThere(adapter)]),
-    ),
-    updaters: Object.fromEntries(updaters),
-  };
+  for (const [name, adapter] of Object.entries(agents)) agents[name] = startingThere(adapter);
+  return { agents, updaters };
 }
