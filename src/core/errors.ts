@@ -72,3 +72,12 @@ export function throwIfCancelled(signal: AbortSignal | undefined): void {
 
 /** Precedes a program's output in a fault's cause. The output is shown to users, but never to a model. */
 export const OUTPUT_FOLLOWS = " Its output ended:";
+
+/** For work whose failure needs no explanation, such as reading a file that may be gone. */
+export function tryOrUndefined<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

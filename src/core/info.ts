@@ -1,5 +1,5 @@
 import { allocate, bytesOf, type Dtype, isFloat, itemSize, scalarAt } from "./dtypes.js";
-import { stringifyJson } from "./json.js";
+import { mergeObjectTexts, stringifyJson } from "./json.js";
 import { sizeOf } from "./spaces.js";
 
 /** A typed JSON object, "" standing for {}, or a record that becomes one only if it is read. */
@@ -60,4 +60,9 @@ function writerOf({ type, dtype, shape }: InfoField): InfoLayout["text"] {
     if (isFloat(dtype) && Number.isSafeInteger(value) && !text.endsWith(".0")) text += ".0";
     return type === "plain" ? text : `{"$scalar":{"dtype":"${dtype}","value":${text}}}`;
   };
+}
+
+/** The keys of both. Where they share one, the value is that of the second. */
+export function mergeInfos(first: Info, second: Info): string {
+  return mergeObjectTexts(infoText(first), infoText(second));
 }

@@ -202,3 +202,8 @@ export async function stringifyInTurns(value: Json): Promise<string> {
   await eachInTurns(jsonChunks(value), (chunk) => chunks.push(chunk));
   return chunks.join("");
 }
+
+export function definedFields(fields: Readonly<Record<string, Json | undefined>>): JsonObject {
+  const entries = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(entries) as JsonObject;
+}

@@ -1,26 +1,21 @@
 // Tasks and designers, as users write them in a file.
 
 import { z } from "zod";
-import { LocatedError, parseWith } from "../core/input/located.js";
+import { invalidAt, LocatedError, parseWith } from "../core/input/located.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../core/json.js";
 import { MAX_SEED } from "../core/random.js";
 import type { SeedRange, TaskSelection } from "../core/tasks.js";
 import { suggest } from "../util/text.js";
+import { writtenSeed } from "../wrappers/options.js";
 import { parseSettings } from "./definition.js";
 
-export const seed = z
-  .union([z.int().min(0), z.bigint().min(0n).max(MAX_SEED)], "expected a seed")
-  .transform(BigInt);
-
-export function bad(path: string[], problem: string): LocatedError {
-  return new LocatedError("invalid_argument", path, problem);
-}
+export const seed = writtenSeed.transform(BigInt);
 
 export function parseTasks(given: Json): TaskSelection {
   if (isObject(given) && Object.keys(given).length > 0) return { filter: given };
   if (isList(given) && given.length > 0) {
     if (given.every((id) => typeof id === "string")) return { ids: given };
-    const seeds = parseWith(z.array(seed), given, "invalid_argument");
+    const seeds = parseWith(z.array(seed), given);
     return { seeds: seeds.map((each): SeedRange => [each, each]) };
   }
   const [, first, last] = (typeof given === "string" && /^(\d+) *- *(\d+)$/.exec(given)) || [];
@@ -28,7 +23,7 @@ export function parseTasks(given: Json): TaskSelection {
     return { seeds: [[BigInt(first), BigInt(last)]] };
   }
   const forms = "a range of seeds such as 0-99, a list of seeds or ids, or a filter";
-  throw bad([], `expected ${forms} such as {split: train}, got ${show(given)}.`);
+  throw invalidAt([], `expected ${forms} such as {split: train}, got ${show(given)}.`);
 }
 
 const LLM_KEYS = ["model", "url", "objective"];
@@ -37,7 +32,7 @@ const SEARCH_KEYS = ["objective", "harder"];
 /** The curriculum's settings. Any key that is not named here goes to their schema as it is. */
 export function parseDesigner(given: Json): JsonObject {
   const options = typeof given === "string" ? { use: given } : given;
-  if (!isObject(options)) throw bad([], "expected search, llm, or {use: ...}.");
+  if (!isObject(options)) throw invalidAt([], "expected search, llm, or {use: ...}.");
   const { use = "model" in options ? "llm" : "search", band, ...rest } = options;
   const entries = Object.entries(rest);
   const isOwn = ([key]: [string, Json]) =>
@@ -51,7 +46,7 @@ export function parseDesigner(given: Json): JsonObject {
   };
   if (band !== undefined) {
     if (!isList(band) || band.length !== 2) {
-      throw bad(["band"], `expected a pair such as [0.2, 0.8], got ${show(band)}.`);
+      throw invalidAt(["band"], `expected a pair such as [0.2, 0.8], got ${show(band)}.`);
     }
     Object.assign(settings, { band_low: band[0], band_high: band[1] });
   }
@@ -67,14 +62,14 @@ export function parseDesigner(given: Json): JsonObject {
 function asWritten(error: LocatedError, options: JsonObject): LocatedError {
   const [first = "", second] = error.path.map(String);
   if (error.problem.startsWith("unknown option")) {
-    if (LLM_KEYS.includes(first)) return bad([first], 'only "use: llm" takes this option.');
+    if (LLM_KEYS.includes(first)) return invalidAt([first], 'only "use: llm" takes this option.');
     const hint = suggest(first, ["use", "band", "harder", ...LLM_KEYS]);
     const isNearer = first.length < 12 && hint.startsWith(" Did you");
-    return isNearer ? bad([first], `unknown option "${first}".${hint}`) : error;
+    return isNearer ? invalidAt([first], `unknown option "${first}".${hint}`) : error;
   }
   if (Object.hasOwn(options, first)) return error;
   const key = { designer: "use", band_low: "band", band_high: "band", llm: second, search: second }[
     first
   ];
-  return bad([key ?? first], error.problem);
+  return invalidAt([key ?? first], error.problem);
 }

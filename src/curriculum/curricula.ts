@@ -138,13 +138,10 @@ export class Curricula {
   private async create(request: OpenRequest): Promise<Curriculum> {
     const { name, ref, seed = 0n, tasks, heldOut, imported } = request;
     if (!ref?.id) {
-      const hint = suggest(
-        name,
-        this.store.curricula().map((each) => each.name),
-      );
+      const names = this.store.curricula().map((each) => each.name);
       throw new RiglineError(
         "not_found",
-        `There is no curriculum ${show(name)}. Give env= to create it.${hint}`,
+        `There is no curriculum ${show(name)}. Give env= to create it.${suggest(name, names)}`,
       );
     }
     const { environments } = this;
@@ -179,13 +176,9 @@ export class Curricula {
     const { name, ref, seed, tasks, heldOut, acceptChanges } = request;
     const mustMatch = (what: string, ...both: unknown[]) => {
       const [was, given] = both.map((each) => maskPasswords(each as Json));
-      if (
-        given === undefined ||
-        canonicalJson((was ?? null) as Json) === canonicalJson(given as Json)
-      )
-        return;
-      const had = was === undefined ? `the default ${what}` : `${what} ${show(was as Json)}`;
-      const problem = `Curriculum "${name}" was made with ${had}, not ${show(given as Json)}.`;
+      if (given === undefined || canonicalJson(was ?? null) === canonicalJson(given)) return;
+      const had = was === undefined ? `the default ${what}` : `${what} ${show(was)}`;
+      const problem = `Curriculum "${name}" was made with ${had}, not ${show(given)}.`;
       throw new RiglineError(
         "conflict",
         `${problem} To create a new curriculum, use another name.`,

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Observer } from "rxjs";
 import { invalidArgument, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
@@ -7,8 +8,7 @@ import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
 import { bindTask, drawHookSeed, type EpisodePlan } from "../lanes/episode.js";
 import { type Draw, groupSeed, type Planner } from "../lanes/planner.js";
-import type { EpochRow } from "../store/epoch-writes.js";
-import { epochWrites, wrapperSetWrite } from "../store/epoch-writes.js";
+import { type EpochRow, epochWrites, wrapperSetWrite } from "../store/epoch-writes.js";
 import type { Store } from "../store/store.js";
 import { mapInTurns } from "../util/turns.js";
 import { compileWrappers, type Target } from "../wrappers/config/compile.js";
@@ -61,8 +61,8 @@ export class Curriculum {
   );
   private parsed: { given: Definition["settings"]; settings: Settings } | undefined;
   private cached: { target: Target; snapshots: SnapshotCache } | undefined;
-  private lastRound: Promise<unknown> = Promise.resolve();
-  private lastCommit: Promise<unknown> = Promise.resolve();
+  private readonly roundQueue = pLimit(1);
+  private readonly commitQueue = pLimit(1);
   /** The latest epoch that a user set, and what that was when the round under way was asked for. */
   private lastSet = 0;
   private lastSetBeforeRound: number | undefined;
@@ -229,7 +229,7 @@ export class Curriculum {
   }
 
   private commitOnce(lessons: readonly Lesson[], origin: EpochOrigin, key: string | undefined) {
-    return this.afterCommits(async () => {
+    return this.commitQueue(async () => {
       const earlier = this.startedBy(key, origin);
       if (!earlier) await this.commitNow(lessons, origin, { key });
       return (earlier ?? this.epoch).number;
@@ -244,13 +244,7 @@ export class Curriculum {
     report?: Json,
   ): Promise<void> {
     const key = origin === "rigger" ? this.roundKey : undefined;
-    return this.afterCommits(() => this.commitNow(lessons, origin, { memory, report, key }));
-  }
-
-  private afterCommits<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.lastCommit.then(work);
-    this.lastCommit = result.catch(() => {});
-    return result;
+    return this.commitQueue(() => this.commitNow(lessons, origin, { memory, report, key }));
   }
 
   private async commitNow(lessons: readonly Lesson[], origin: EpochOrigin, extras: Extras) {
@@ -311,7 +305,7 @@ export class Curriculum {
   /** Runs rigger rounds one after another. One whose key has started an epoch gets that report. */
   inTurn<Report>(round: () => Promise<Report>, key?: string): Promise<Report> {
     const { lastSet } = this;
-    const result = this.lastRound.then(async () => {
+    return this.roundQueue(async () => {
       const earlier = this.startedBy(key, "rigger");
       if (earlier) return earlier.report as Report;
       [this.lastSetBeforeRound, this.roundKey] = [lastSet, key];
@@ -322,8 +316,6 @@ export class Curriculum {
         this.lastSetBeforeRound = this.roundKey = undefined;
       }
     });
-    this.lastRound = result.catch(() => {});
-    return result;
   }
 
   private refuseOvertakenRound(): void {

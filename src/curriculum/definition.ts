@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { LocatedError, parseWith } from "../core/input/located.js";
+import { invalidAt, parseWith } from "../core/input/located.js";
 import type { JsonObject } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
@@ -48,12 +48,12 @@ export type Settings = z.output<typeof settingsSchema>;
 
 /** Fills in the defaults, and refuses a band that no measurement could land in. */
 export function parseSettings(given: JsonObject): Settings {
-  const settings = parseWith(settingsSchema, given, "invalid_argument");
+  const settings = parseWith(settingsSchema, given);
   const { band_low: low, band_high: high, validation_rollouts: count } = settings;
   if (/^[^/]*\/\/[^/]*@|\?/.test(settings.llm?.url ?? "")) {
     const problem =
       "the URL is stored with the curriculum, so it must hold no password and no query. Put the key in the provider's environment variable.";
-    throw new LocatedError("invalid_argument", ["url"], problem);
+    throw invalidAt(["url"], problem);
   }
   const { objective, harder } = settings.search ?? {};
   if (
@@ -61,22 +61,18 @@ export function parseSettings(given: JsonObject): Settings {
     (objective === "mastered" || FAMILY_NAMES.some((name) => name === objective))
   ) {
     const problem = `"${objective}" asks for harder lessons, which are turned off. Turn harder on, or choose another objective.`;
-    throw new LocatedError("invalid_argument", ["search", "objective"], problem);
+    throw invalidAt(["search", "objective"], problem);
   }
   if (low > high) {
-    throw new LocatedError(
-      "invalid_argument",
-      ["band"],
-      `its low end, ${low}, is above its high end, ${high}.`,
-    );
+    throw invalidAt(["band"], `its low end, ${low}, is above its high end, ${high}.`);
   }
   if ((settings.max_validation_rollouts ?? count) < count) {
     const problem = `it is below validation_rollouts, which is ${count}.`;
-    throw new LocatedError("invalid_argument", ["max_validation_rollouts"], problem);
+    throw invalidAt(["max_validation_rollouts"], problem);
   }
   if (Math.ceil(low * count - 1e-9) > Math.floor(high * count + 1e-9)) {
     const problem = `no success rate that ${count} rollouts can give lies between ${low} and ${high}. Widen the band, or raise validation_rollouts.`;
-    throw new LocatedError("invalid_argument", ["band"], problem);
+    throw invalidAt(["band"], problem);
   }
   return settings;
 }

@@ -24,10 +24,8 @@ export function storedDefinition(store: Store, name: string): Definition {
  * environment. Reports and the designer's memory are about one policy, so they stay behind.
  */
 export async function exportCurriculum(store: Store, name: string) {
-  const { env, identity, wrappers, seed, tasks, heldOut, witnesses, settings } = storedDefinition(
-    store,
-    name,
-  );
+  const definition = storedDefinition(store, name);
+  const { env, identity, wrappers, seed, tasks, heldOut, witnesses, settings } = definition;
   const epoch = store.epoch(name)?.number ?? 0;
   const sets = new Map<string, string>();
   // Epoch 0 is always the plain environment.

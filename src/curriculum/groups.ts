@@ -1,5 +1,5 @@
 import { contentHash } from "../core/json.js";
-import { loadOnce, lruCache } from "../util/cache.js";
+import { getOrSet, loadOnce, lruCache } from "../util/cache.js";
 import type { Epoch } from "./lesson.js";
 
 /**
@@ -39,13 +39,7 @@ export class RecentPins implements GroupPins {
       return number;
     });
     const epochs = new Map([[current.number, Promise.resolve(current)]]);
-    return Promise.all(
-      numbers.map((number) => {
-        const epoch =
-          epochs.get(number) ?? loadOnce(this.oldEpochs, String(number), () => this.load(number));
-        epochs.set(number, epoch);
-        return epoch;
-      }),
-    );
+    const load = (number: number) => loadOnce(this.oldEpochs, `${number}`, () => this.load(number));
+    return Promise.all(numbers.map((number) => getOrSet(epochs, number, load)));
   }
 }

@@ -9,13 +9,14 @@ import type {
   Replayed,
   Start,
 } from "../core/environment.js";
-import { RiglineError } from "../core/errors.js";
+import { RiglineError, tryOrUndefined } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import { NamedPool, resolveTasks, sharedTask, type TaskPool } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
 import { canonicalId } from "../envs/allow-list.js";
 import type { Trace } from "../lanes/traces/trace.js";
-import { at } from "../util/arrays.js";
+import { at, pick } from "../util/arrays.js";
+import { getOrSet } from "../util/cache.js";
 import { compileWrappers, targetOf } from "../wrappers/config/compile.js";
 import type { Curriculum } from "./curriculum.js";
 import type { Definition } from "./definition.js";
@@ -50,26 +51,20 @@ export class HeldOutTasks {
     const definitions = this.stored();
     if (definitions !== this.definitions)
       [this.definitions, this.pools] = [definitions, new WeakMap()];
-    const known = this.pools.get(description);
-    if (known) return known;
-    const chosen = definitions.flatMap(({ env, identity: [name], heldOut }) => {
-      const isSame = name === description.name || canonicalId(env.id) === canonicalId(ref.id);
-      return heldOut && isSame ? poolOf(heldOut, description) : [];
-    });
-    const pools = [heldOutByDefault(description), ...chosen];
-    this.pools.set(description, pools);
-    return pools;
+    return getOrSet(this.pools, description, () => [
+      heldOutByDefault(description),
+      ...definitions.flatMap(({ env, identity: [name], heldOut }) => {
+        const isSame = name === description.name || canonicalId(env.id) === canonicalId(ref.id);
+        return heldOut && isSame ? (poolOf(heldOut, description) ?? []) : [];
+      }),
+    ]);
   }
 }
 
 /** With other `env_kwargs` than the curriculum's, an environment may lack some of its tasks. */
-function poolOf(selection: TaskSelection, description: Description): TaskPool[] {
-  if ("ids" in selection && description.tasks) return [new NamedPool(selection.ids)];
-  try {
-    return [resolveTasks(selection, description)];
-  } catch {
-    return [];
-  }
+function poolOf(selection: TaskSelection, description: Description): TaskPool | undefined {
+  if ("ids" in selection && description.tasks) return new NamedPool(selection.ids);
+  return tryOrUndefined(() => resolveTasks(selection, description));
 }
 
 function refusalOf({ ref }: Named, task: Task): string {
@@ -127,26 +122,20 @@ function refusing(inner: Environment, whyNot: (start: Start) => string | undefin
       if (refusal) frame.fail(at(lanes, row), refusal, "not_allowed");
       return refusal ? [] : row;
     });
-  const only = <T>(rows: readonly number[], items: readonly T[]) =>
-    rows.map((row) => items[row] as T);
+
   const replay = inner.resetAndReplay?.bind(inner);
   const guarded: { [Key in keyof Required<Environment>]: Environment[Key] } = {
     description: inner.description,
     reset(lanes, starts, frame) {
       const rows = allowedRows(lanes, starts, frame);
-      if (rows.length > 0) return inner.reset(only(rows, lanes), only(rows, starts), frame);
+      if (rows.length > 0) return inner.reset(pick(lanes, rows), pick(starts, rows), frame);
     },
     resetAndReplay:
       replay &&
       (async (lanes, starts, replays, frame, options) => {
         const rows = allowedRows(lanes, starts, frame);
-        const results = await replay(
-          only(rows, lanes),
-          only(rows, starts),
-          only(rows, replays),
-          frame,
-          options,
-        );
+        const allowed = [pick(lanes, rows), pick(starts, rows), pick(replays, rows)] as const;
+        const results = await replay(...allowed, frame, options);
         const played: (Replayed | undefined)[] = [];
         for (const [index, row] of rows.entries()) played[row] = results[index];
         return played;

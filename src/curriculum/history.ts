@@ -1,12 +1,19 @@
 // Stores what the trainer played: counts and samples for people to look at, and the next round's journal.
 
+import { tryOrUndefined } from "../core/errors.js";
 import type { Json } from "../core/json.js";
-import type { Episode, SampleFilter, Unfinished } from "../lanes/episode.js";
-import { type EpisodePlan, factsOf } from "../lanes/episode.js";
+import {
+  type Episode,
+  type EpisodePlan,
+  factsOf,
+  type SampleFilter,
+  type Unfinished,
+} from "../lanes/episode.js";
 import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
 import type { Store } from "../store/store.js";
+import { getOrSet } from "../util/cache.js";
 import { type CountedCurriculum, EpochCounts } from "./counts.js";
 import type { TrainingJournal } from "./journal.js";
 import type { Epoch } from "./lesson.js";
@@ -172,28 +179,18 @@ export class History {
   }
 
   private countsOf(number: number): EpochCounts {
-    const known = this.counts.get(number);
-    if (known) return known;
-    const { curriculum } = this;
-    const { epoch } = curriculum;
-    const counts = new EpochCounts(curriculum, number, epoch.number === number ? epoch : undefined);
-    this.counts.set(number, counts);
-    return counts;
+    return getOrSet(this.counts, number, () => {
+      const { epoch } = this.curriculum;
+      return new EpochCounts(this.curriculum, number, epoch.number === number ? epoch : undefined);
+    });
   }
 
   private pack(episode: Episode, trace: Trace, source: SampleSource, epoch: number): Sample[] {
-    const facts = factsOf(episode, {
-      source,
-      environment: trace.env,
-      curriculum: this.curriculum.name,
-    });
-    try {
-      const sample = packSample({ ...facts, epoch }, trace as Json);
-      return sample.gzip.length <= MAX_SAMPLE_BYTES ? [sample] : [];
-    } catch {
-      // An observation that cannot be written is no reason to fail its step.
-      return [];
-    }
+    const origin = { source, environment: trace.env, curriculum: this.curriculum.name };
+    const facts = { ...factsOf(episode, origin), epoch };
+    // An observation that cannot be written is no reason to fail its step.
+    const sample = tryOrUndefined(() => packSample(facts, trace as Json));
+    return sample && sample.gzip.length <= MAX_SAMPLE_BYTES ? [sample] : [];
   }
 }
 

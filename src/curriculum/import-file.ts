@@ -8,7 +8,7 @@ import {
   withDocument,
 } from "../core/input/document.js";
 import { checkBytes, checkNesting, type Limits, overLimit } from "../core/input/limits.js";
-import { LocatedError, parseWith, under } from "../core/input/located.js";
+import { invalidAt, LocatedError, parseWith, under } from "../core/input/located.js";
 import { readPlainJson } from "../core/input/plain-json.js";
 import { isObject, type Json, parseObject, show } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
@@ -41,6 +41,12 @@ const lesson = z.strictObject({
   weight: z.number().optional(),
 });
 
+const witness = z.strictObject({
+  seed: seed.optional(),
+  task: z.string().optional(),
+  actions: z.array(anyValue),
+});
+
 /** It is strict, because a misspelt `held_out` must not pass for none. */
 const fileSchema = z.strictObject({
   format: z.string(),
@@ -61,15 +67,7 @@ const fileSchema = z.strictObject({
   held_out: selection.optional(),
   wrappers: z.array(anyValue).default([]),
   settings: z.record(z.string(), anyValue).default({}),
-  witnesses: z
-    .array(
-      z.strictObject({
-        seed: seed.optional(),
-        task: z.string().optional(),
-        actions: z.array(anyValue),
-      }),
-    )
-    .default([]),
+  witnesses: z.array(witness).default([]),
   wrapper_sets: z.record(z.string(), anyValue),
   epochs: z.array(z.strictObject({ lessons: z.array(lesson) })),
 });
@@ -89,7 +87,7 @@ export function readCurriculumFile(
   return withDocument(documentOf(bytes, fileName), (data) => {
     checkNesting(limits, fileName, data);
     checkFormat(data, fileName);
-    return requestOf(parseWith(fileSchema, data, "invalid_argument"), limits);
+    return requestOf(parseWith(fileSchema, data), limits);
   });
 }
 
@@ -120,14 +118,11 @@ function checkFormat(data: Json, name: string): void {
   throw new RiglineError("version_mismatch", `${problem} Upgrade Rigline.`);
 }
 
-const bad = (path: (string | number)[], problem: string) =>
-  new LocatedError("invalid_argument", path, problem);
-
 function requestOf(file: z.output<typeof fileSchema>, limits: Limits): ImportRequest {
   const { name, seed, tasks, settings, success, env_kwargs: kwargs } = file;
   under(["env_kwargs"], () => checkNesting(limits, "It", parseObject(kwargs ?? "", "It")));
   if (under(["settings"], () => parseSettings(settings)).llm?.url !== undefined) {
-    throw bad(
+    throw invalidAt(
       ["settings", "llm", "url"],
       "a curriculum file may not set a model's URL. Remove it, and give it when you reopen the curriculum.",
     );
@@ -145,12 +140,15 @@ function requestOf(file: z.output<typeof fileSchema>, limits: Limits): ImportReq
   const epochs = file.epochs.map(({ lessons }, index) => {
     const path = ["epochs", index, "lessons"];
     if (lessons.length > limits.lessons) {
-      throw bad(path, overLimit(limits, "lessons", `it has ${counted(lessons.length, "lesson")}`));
+      throw invalidAt(
+        path,
+        overLimit(limits, "lessons", `it has ${counted(lessons.length, "lesson")}`),
+      );
     }
     return lessons.map(({ wrapper_set: key, ...rest }, place) => {
       const wrappers = sets.get(key);
       if (wrappers) return { ...rest, wrappers };
-      throw bad([...path, place, "wrapper_set"], `"wrapper_sets" has no ${show(key)}.`);
+      throw invalidAt([...path, place, "wrapper_set"], `"wrapper_sets" has no ${show(key)}.`);
     });
   });
   return {

@@ -68,15 +68,11 @@ export class Split {
 
   /** Refuses tasks that training would see, if any is held out. */
   refuseHeldOut(tasks: TaskPool | Task, problem: string): void {
-    const leak =
-      "seed" in tasks
-        ? this.heldOut.has(tasks)
-          ? tasks
-          : undefined
-        : sharedTask(tasks, this.heldOut);
+    const { heldOut } = this;
+    const leak = "seed" in tasks ? heldOut.has(tasks) && tasks : sharedTask(tasks, heldOut);
     if (!leak) return;
     const why =
-      this.heldOut === DEFAULT_HELD_OUT_SEEDS ? ", as 1,000,000 to 1,999,999 are by default" : "";
+      heldOut === DEFAULT_HELD_OUT_SEEDS ? ", as 1,000,000 to 1,999,999 are by default" : "";
     throw invalidArgument(`${problem}: ${showTask(leak)} is held out${why}.`);
   }
 }

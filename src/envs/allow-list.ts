@@ -5,7 +5,7 @@ import { isDtype } from "../core/dtypes.js";
 import type { EnvironmentRef } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { isList, isObject, type Json, parseObject, show } from "../core/json.js";
-import { canonicalUrlId, PREFIX as URL_PREFIX, urlMatcher } from "./openenv/address.js";
+import { canonicalUrlId, globOf, PREFIX as URL_PREFIX, urlMatcher } from "./openenv/address.js";
 
 /** Ids that hold a path, which is compared in its resolved form so that ".." leads nowhere new. */
 const PATH_PREFIXES = ["js:", "alfworld:", "textworld:", "harbor:", "swebench:", "qa:"];
@@ -31,14 +31,6 @@ export class AllowList {
   allows(id: string): boolean {
     return this.matchers.some((matches) => matches(id));
   }
-}
-
-export function globOf(pattern: string): RegExp {
-  const source = pattern
-    .replace(/[.+^${}()|[\]\\]/g, "\\$&")
-    .replaceAll("*", ".*")
-    .replaceAll("?", ".");
-  return new RegExp(`^${source}$`);
 }
 
 /** One spelling for all those of a path or a URL. */

@@ -19,7 +19,7 @@ export interface ServerFacts extends DeadlineOptions {
 
 export function parseKwargs<Schema extends z.ZodType>(schema: Schema, ref: EnvironmentRef) {
   const kwargs = parseObject(ref.kwargs ?? "", "env_kwargs");
-  return under(["env_kwargs"], () => parseWith(schema, kwargs, "invalid_argument"));
+  return under(["env_kwargs"], () => parseWith(schema, kwargs));
 }
 
 /** The path after an id's prefix, as the allow-list reads it: ".." is not followed through a link. */

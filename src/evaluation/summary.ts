@@ -6,7 +6,6 @@ import type { Meter } from "../llm/meter.js";
 import { rateInterval } from "../stats/intervals.js";
 import { groupBy, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
-import type { EpisodeResult } from "../wrappers/bare.js";
 
 /** A faulted episode is among `episodes`, as a loss with a score of 0. */
 export type Evaluation = {
@@ -27,13 +26,9 @@ export type Evaluation = {
 
 const MAX_CAUSES = 10;
 
-function byTask(rollouts: readonly Rollout[]): Rollout[][] {
-  return [...groupBy(rollouts, ({ task }) => taskKey(task)).values()];
-}
-
 /** Whether some task was played twice, and no task was ever played two ways. */
 export function areIdentical(rollouts: readonly Rollout[]): boolean {
-  return areAllAlike(byTask(rollouts));
+  return areAllAlike([...groupBy(rollouts, ({ task }) => taskKey(task)).values()]);
 }
 
 function areAllAlike(groups: readonly Rollout[][]): boolean {
@@ -60,23 +55,18 @@ function mean(values: readonly number[]): number | undefined {
   return values.length > 0 ? sum(values) / values.length : undefined;
 }
 
-/**
- * The mean of a figure that may be negative. A fault would then pay, so it gets no more than the
- * worst whole episode.
- */
+/** The mean of a figure that may be negative. A fault gets no more than the worst whole episode. */
 function meanWithFaults(
   rollouts: readonly Rollout[],
-  ofResult: (result: EpisodeResult) => number,
-  atFault: (rollout: Rollout) => number,
+  figureOf: (rollout: Rollout) => number,
 ): number | undefined {
-  const worst = rollouts.reduce(
-    (low, { result }) => (result ? Math.min(low, ofResult(result)) : low),
-    Infinity,
-  );
-  return mean(
-    rollouts.map((each) => (each.result ? ofResult(each.result) : Math.min(atFault(each), worst))),
-  );
+  const whole = rollouts.filter(({ result }) => result);
+  const worst = whole.reduce((low, each) => Math.min(low, figureOf(each)), Infinity);
+  return mean(rollouts.map((each) => Math.min(figureOf(each), each.result ? Infinity : worst)));
 }
+
+const scoreOf = ({ result }: Rollout) => result?.verdict?.score ?? 0;
+const returnOf = ({ result, returnAtFault = 0 }: Rollout) => result?.envReturn ?? returnAtFault;
 
 export function summarise(rollouts: readonly Rollout[]): Evaluation {
   const results = rollouts.flatMap(({ result }) => result ?? []);
@@ -124,22 +114,9 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
     successes,
     successRate,
     interval: isKnown ? intervalOf(groups) : undefined,
-    meanScore: isKnown
-      ? meanWithFaults(
-          rollouts,
-          ({ verdict }) => verdict?.score ?? 0,
-          () => 0,
-        )
-      : undefined,
+    meanScore: isKnown ? meanWithFaults(rollouts, scoreOf) : undefined,
     meanSteps: mean(rollouts.map(({ steps }) => steps)),
-    meanReturn:
-      results.length > 0
-        ? meanWithFaults(
-            rollouts,
-            ({ envReturn }) => envReturn,
-            ({ returnAtFault = 0 }) => returnAtFault,
-          )
-        : undefined,
+    meanReturn: results.length > 0 ? meanWithFaults(rollouts, returnOf) : undefined,
     faults: causes.length,
     faultCauses: [...new Set(causes)].slice(0, MAX_CAUSES),
     steps: sum(rollouts.map(({ steps }) => steps)),

@@ -1,7 +1,7 @@
 // The loop that plays a policy, for evaluations and for the rigger.
 
 import { checkActions } from "../core/actions.js";
-import { copyRows, emptyLike, spreadRows, takeRows } from "../core/batch.js";
+import { type Batch, copyRows, emptyLike, spreadRows, takeRows } from "../core/batch.js";
 import { invalidArgument, RiglineError } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import type { Policy } from "../policies/policy.js";
@@ -12,20 +12,10 @@ import { type EpisodeEnding, isWin } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { giveWayUnlessCancelled } from "./play-actions.js";
 import { recover } from "./recover.js";
-import type { Rollout, RolloutJob, RolloutOptions } from "./rollout.js";
-import { RunningRollout } from "./rollout.js";
+import { type Rollout, type RolloutJob, type RolloutOptions, RunningRollout } from "./rollout.js";
 
 /** How far an episode with no step limit is followed, where no budget says. */
 const MAX_UNLIMITED_STEPS = 100_000;
-
-/** A running episode, with its place among the jobs and its share of the budget. */
-class Running extends RunningRollout {
-  index = 0;
-  /** Steps set aside in the budget. */
-  reserved = 0;
-  /** An episode with no step limit waits after this many steps, until more are set aside. */
-  pausesAt = Infinity;
-}
 
 /**
  * Plays the jobs in order, as many at once as there are lanes. A job starts only if the budget
@@ -42,17 +32,13 @@ export async function rollOut(
   options: RolloutOptions = {},
 ): Promise<Rollout[]> {
   const run = new RolloutRun(lanes, policy, jobs, options);
-  try {
-    return await run.play();
-  } finally {
-    run.settleUnfinished();
-  }
+  return run.play().finally(() => run.settleUnfinished());
 }
 
 class RolloutRun {
   private readonly rollouts: Rollout[] = [];
   /** By lane, in the order of their jobs. */
-  private readonly running = new Map<number, Running>();
+  private readonly running = new Map<number, RunningRollout>();
   private readonly free: number[];
   private readonly budget: Budget;
   private nextJob = 0;
@@ -86,17 +72,16 @@ class RolloutRun {
     for (const episode of this.running.values()) this.release(episode);
   }
 
-  private admit(): Running[] {
+  private admit(): RunningRollout[] {
     const { lanes, jobs, free, options } = this;
-    const admitted: Running[] = [];
+    const admitted: RunningRollout[] = [];
     for (; this.nextJob < jobs.length && free.length > 0; this.nextJob++) {
       const job = at(jobs, this.nextJob);
       const { set } = job;
       const longest = lanes.longestEpisode(set);
       const reserved = longest + set.bounds.replayed;
       if (!this.budget.reserve(reserved)) break;
-      const episode = new Running(lanes, free.pop() as number, job, options);
-      episode.index = this.nextJob;
+      const episode = new RunningRollout(lanes, free.pop() as number, job, this.nextJob, options);
       episode.reserved = reserved;
       if (!lanes.hasStepLimit(set)) episode.pausesAt = longest;
       this.running.set(episode.lane, episode);
@@ -105,7 +90,7 @@ class RolloutRun {
     return admitted;
   }
 
-  private async start(episodes: readonly Running[]): Promise<void> {
+  private async start(episodes: readonly RunningRollout[]): Promise<void> {
     const { lanes } = this;
     await lanes.start(
       episodes.map(({ lane }) => lane),
@@ -119,14 +104,14 @@ class RolloutRun {
       this.budget.extend(checked);
       episode.reserved += checked;
       const fault = lanes.frame.faults[lane];
-      const ending = fault && (await this.recover(episode, { steps: 0, terminated: false, fault }));
+      const ending = fault && (await recover(episode, { steps: 0, terminated: false, fault }));
       if (ending) this.finish(episode, ending, { couldNotStart: true });
       else episode.noteResult();
     }
   }
 
   /** Steps the episodes once, unless the policy has stopped. */
-  private async step(episodes: readonly Running[]): Promise<boolean> {
+  private async step(episodes: readonly RunningRollout[]): Promise<boolean> {
     const { lanes, policy } = this;
     const active = episodes.map(({ lane }) => lane);
     const answer = await this.ask(episodes, active);
@@ -139,24 +124,24 @@ class RolloutRun {
     const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
     const ended =
       acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
-    const endings: [Running, EpisodeEnding][] = [];
+    const endings: [RunningRollout, EpisodeEnding][] = [];
     for (const first of ended) {
-      const episode = this.running.get(first.lane) as Running;
+      const episode = this.running.get(first.lane) as RunningRollout;
       const { fault } = first;
-      const ending = fault ? await this.recover(episode, { ...first, fault }) : first;
+      const ending = fault ? await recover(episode, { ...first, fault }) : first;
       if (ending) endings.push([episode, ending]);
     }
     if (this.options.keepPaths) for (const lane of acting) this.running.get(lane)?.noteResult();
     for (const [episode, ending] of endings) this.finish(episode, ending);
     for (const [lane, fault] of faults) {
-      const episode = this.running.get(lane) as Running;
+      const episode = this.running.get(lane) as RunningRollout;
       this.finish(episode, { fault, steps: episode.actions.length, terminated: false });
     }
     return true;
   }
 
   /** The policy's actions, and the episodes that it could not act in. Undefined if it has stopped. */
-  private async ask(episodes: readonly Running[], active: number[]) {
+  private async ask(episodes: readonly RunningRollout[], active: number[]) {
     const { lanes } = this;
     const faults = new Map<number, Fault>();
     let hasStopped = false;
@@ -179,27 +164,13 @@ class RolloutRun {
     return hasStopped ? undefined : { actions: checkPolicyActions(lanes, answer, active), faults };
   }
 
-  private recover(episode: Running, ending: EpisodeEnding & { fault: Fault }) {
-    return recover(
-      this.lanes,
-      { lane: episode.lane, plan: episode.plan, actions: episode.actions, ending },
-      {
-        samples: this.options.sampler?.samples,
-        signal: this.options.signal,
-        onDiscarded: (steps) => {
-          episode.discarded += steps;
-        },
-      },
-    );
-  }
-
   /** An episode that has paused goes on once others have been seen to end later. */
-  private mayStep(episode: Running): boolean {
+  private mayStep(episode: RunningRollout): boolean {
     if (episode.actions.length < episode.pausesAt) return true;
     return this.allowMore(episode, this.lanes.assumedLength - episode.pausesAt);
   }
 
-  private allowMore(episode: Running, steps: number): boolean {
+  private allowMore(episode: RunningRollout, steps: number): boolean {
     if (steps <= 0 || !this.budget.reserve(steps)) return false;
     episode.reserved += steps;
     episode.pausesAt += steps;
@@ -237,7 +208,7 @@ class RolloutRun {
   }
 
   private finish(
-    episode: Running,
+    episode: RunningRollout,
     ending: EpisodeEnding,
     marks?: Pick<Rollout, "isUnfinished" | "couldNotStart">,
   ): void {
@@ -251,18 +222,14 @@ class RolloutRun {
     this.release(episode);
   }
 
-  private release({ lane, reserved, cost }: Running): void {
+  private release({ lane, reserved, cost }: RunningRollout): void {
     this.budget.settle(reserved, cost, this.lanes.skipped(lane));
     this.running.delete(lane);
     this.free.push(lane);
   }
 }
 
-function checkPolicyActions(
-  lanes: Lanes,
-  answer: Parameters<typeof checkActions>[1],
-  active: number[],
-) {
+function checkPolicyActions(lanes: Lanes, answer: Batch, active: number[]) {
   try {
     return checkActions(lanes.description.actionSpace, answer, active);
   } catch (error) {

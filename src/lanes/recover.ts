@@ -1,52 +1,37 @@
 // Tells an outage from a fault that the policy caused, by playing the same actions again. The policy
 // is not asked twice, since a second draw for each crash would raise its score.
 
-import { type Batch, copyRows, emptyLike } from "../core/batch.js";
+import { copyRows, emptyLike } from "../core/batch.js";
 import { Outage } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import { fingerprintOf } from "../core/row-hash.js";
 import { sleep } from "../llm/gate.js";
 import { at } from "../util/arrays.js";
-import type { EpisodeEnding, EpisodePlan, SampleFilter } from "./episode.js";
-import type { Lanes } from "./lanes.js";
+import type { EpisodeEnding } from "./episode.js";
 import { type ActionSource, playActions } from "./play-actions.js";
+import type { RunningRollout } from "./rollout.js";
 
 const MAX_ATTEMPTS = 3;
 const RETRY_WAIT_MS = 500;
-
-export interface FaultedEpisode {
-  readonly lane: number;
-  readonly plan: EpisodePlan;
-  /** One batch for each step, indexed by lane. The last one faulted, or with none the reset did. */
-  readonly actions: readonly Batch[];
-  readonly ending: EpisodeEnding & { readonly fault: Fault };
-}
-
-export interface RecoverOptions {
-  readonly samples: SampleFilter | undefined;
-  readonly signal: AbortSignal | undefined;
-  /** Called with the steps of each attempt that is discarded. */
-  onDiscarded(steps: number): void;
-}
 
 /**
  * Plays a faulted episode again, with no other lane moving, so that a crash is its own. Returns how
  * it ended, with the fault if that recurred, or undefined if it got past the fault and is running.
  */
 export async function recover(
-  lanes: Lanes,
-  episode: FaultedEpisode,
-  { samples, signal, onDiscarded }: RecoverOptions,
+  episode: RunningRollout,
+  original: EpisodeEnding & { readonly fault: Fault },
 ): Promise<EpisodeEnding | undefined> {
-  const { lane, actions, ending: original } = episode;
+  const { lanes, lane, actions } = episode;
+  const { signal } = episode.options;
   // A refused Stage or task would only be refused again.
   if (original.fault.code !== "fault") return original;
   const lastSeen = fingerprintOf(lanes.observations, lane);
   let { fault } = original;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     if (attempt > 0 && fault.kind !== "error") await sleep(attempt * RETRY_WAIT_MS, signal);
-    onDiscarded(lanes.cost(lane));
-    const { ending, seenBeforeLast } = await replay(lanes, episode, samples);
+    episode.discarded += lanes.cost(lane);
+    const { ending, seenBeforeLast } = await replay(episode);
     if (!ending?.fault) {
       // An episode that went another way says nothing about whether the error would recur.
       const hasDiverged = actions.length > 0 && seenBeforeLast !== lastSeen;
@@ -61,11 +46,8 @@ export async function recover(
   return original;
 }
 
-async function replay(
-  lanes: Lanes,
-  { lane, plan, actions }: FaultedEpisode,
-  samples: SampleFilter | undefined,
-) {
+async function replay({ lanes, lane, plan, actions, options }: RunningRollout) {
+  const samples = options.sampler?.samples;
   let seenBeforeLast: number | undefined;
   const source: ActionSource = {
     hasNext: (_, step) => step < actions.length,

@@ -12,8 +12,14 @@ import { at } from "../util/arrays.js";
 import type { EpisodeResult } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Budget } from "./budget.js";
-import type { Episode, SampleFilter } from "./episode.js";
-import { drawHookSeed, type EpisodeEnding, type EpisodePlan, planFor } from "./episode.js";
+import {
+  drawHookSeed,
+  type Episode,
+  type EpisodeEnding,
+  type EpisodePlan,
+  planFor,
+  type SampleFilter,
+} from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import type { Trace } from "./traces/trace.js";
 
@@ -91,16 +97,22 @@ export class RunningRollout {
   readonly actions: Batch[] = [];
   /** The steps of attempts that faulted. */
   discarded = 0;
+  /** Steps set aside in the budget. */
+  reserved = 0;
+  /** An episode with no step limit waits after this many steps, until more are set aside. */
+  pausesAt = Infinity;
   private readonly actionsPrint = new Fingerprint();
   private readonly path: RolloutPath | undefined;
   /** The policy's words at each step, if they are recorded. */
   private readonly said: (string | undefined)[] | undefined;
 
   constructor(
-    private readonly lanes: Lanes,
+    readonly lanes: Lanes,
     readonly lane: number,
     readonly job: RolloutJob,
-    private readonly options: RolloutOptions,
+    /** The job's place in its list. */
+    readonly index: number,
+    readonly options: RolloutOptions,
   ) {
     const { task, set, random, keepsSeedLuck } = job;
     this.plan = planFor(task, set, keepsSeedLuck ? undefined : drawHookSeed(set, random));

@@ -7,19 +7,16 @@ import { MODEL_KEYS } from "./model-keys.js";
 
 const PROVIDERS = {
   google: {
-    keys: MODEL_KEYS.google,
     urlVariable: "GOOGLE_GEMINI_BASE_URL",
     home: "https://generativelanguage.googleapis.com",
     version: "/v1beta",
   },
   anthropic: {
-    keys: MODEL_KEYS.anthropic,
     urlVariable: "ANTHROPIC_BASE_URL",
     home: "https://api.anthropic.com",
     version: "/v1",
   },
   openai: {
-    keys: MODEL_KEYS.openai,
     urlVariable: "OPENAI_BASE_URL",
     home: "https://api.openai.com",
     version: "/v1",
@@ -88,7 +85,7 @@ export function resolveEndpoint(
   const listed = models.find((entry) => entry.model === model);
   if (ref.model && !listed && !anyModel) throw notListed(model, models);
 
-  const { keys, urlVariable, home, version } = PROVIDERS[provider];
+  const { urlVariable, home, version } = PROVIDERS[provider];
   // The default URL belongs to the default model's provider, and must not get another's key.
   const sharesDefault = defaultModel?.startsWith(`${provider}/`) ?? true;
   const operators =
@@ -102,7 +99,7 @@ export function resolveEndpoint(
     );
   }
 
-  const variables = listed?.api_key_env ? [listed.api_key_env] : keys;
+  const variables = listed?.api_key_env ? [listed.api_key_env] : MODEL_KEYS[provider];
   const variable = variables.find(read);
   const key = variable && read(variable);
   const needsKey = provider !== "openai" || given === undefined || listed?.api_key_env;

@@ -1,4 +1,5 @@
 import { invalidArgument, RiglineError, throwIfCancelled } from "../core/errors.js";
+import { sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 
 export interface Caps {
@@ -106,7 +107,7 @@ export class Meter {
 
   private shortfall(claims: readonly { tokens: number; cost: number }[]): string | undefined {
     const { tokens = Infinity, cost = Infinity } = this.caps;
-    const wanted = claims.reduce((total, claim) => total + claim.tokens, 0);
+    const wanted = sum(claims.map((claim) => claim.tokens));
     if (this.tokens + wanted > tokens) {
       return `The cap of ${counted(tokens, "token")} is spent: ${counted(this.tokens, "token")} used, and the next call could take ${wanted.toLocaleString("en-US")}.`;
     }

@@ -8,6 +8,8 @@ export interface ModelRef {
   /** `provider/name`. */
   readonly model?: string | undefined;
   readonly url?: string | undefined;
+  /** The user says that this model is not trained, so its replies are cached. */
+  readonly cache?: boolean | undefined;
 }
 
 export interface ModelToolCall {

@@ -1,9 +1,10 @@
 import { join } from "node:path";
 import { invalidArgument } from "../core/errors.js";
+import { getOrSet } from "../util/cache.js";
 import { ReplyCache } from "./cache.js";
 import { type EndpointOptions, resolveEndpoint } from "./endpoint.js";
 import { Gate } from "./gate.js";
-import type { LanguageModel, LanguageModels, ModelRef } from "./model.js";
+import type { LanguageModel, LanguageModels } from "./model.js";
 import { RemoteModel } from "./remote-model.js";
 
 export interface LanguageModelOptions extends EndpointOptions {
@@ -22,11 +23,6 @@ export function mayBeTrained(model: LanguageModel): boolean {
   return model instanceof TrainableModel;
 }
 
-/** With `cache`, the user says that this model is not trained, so its replies are cached. */
-export function withCache(ref: ModelRef, cache: boolean | undefined): ModelRef & { cache?: true } {
-  return cache ? { ...ref, cache } : ref;
-}
-
 /** The models of one server. All calls to a model share its concurrency limit. */
 export function openLanguageModels(options: LanguageModelOptions): LanguageModels {
   const { data } = options;
@@ -42,9 +38,8 @@ export function openLanguageModels(options: LanguageModelOptions): LanguageModel
         );
       }
       const place = `${model} ${endpoint.url}`;
-      const gate = gates.get(place) ?? new Gate(concurrency);
-      gates.set(place, gate);
-      const isFixed = !endpoint.isCustom || options.cachesEveryModel || "cache" in ref;
+      const gate = getOrSet(gates, place, () => new Gate(concurrency));
+      const isFixed = !endpoint.isCustom || options.cachesEveryModel || ref.cache;
       return isFixed
         ? new RemoteModel(endpoint, meter, gate, cache)
         : new TrainableModel(endpoint, meter, gate, undefined);

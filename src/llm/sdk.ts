@@ -96,7 +96,7 @@ export async function attempt(
   } catch (error) {
     const { statusCode, responseBody } = Object(error);
     // The SDK rejects a whole completion for one tool call that it cannot read.
-    if (statusCode !== 200 || !holdsMessage(tryParseJson(String(responseBody)))) throw error;
+    if (statusCode !== 200 || !chatMessageIn(tryParseJson(String(responseBody)))) throw error;
     return {
       reply: MALFORMED_REPLY,
       used: { input: undefined, cachedInput: 0, output: undefined },
@@ -132,14 +132,12 @@ function decodeReply(result: LanguageModelV3GenerateResult): ModelReply | undefi
   const { content, finishReason } = result;
   const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
   if (finishReason.unified === "length") return { text, toolCalls: [], finish: "length" };
-  if (finishReason.unified === "content-filter" || isRefusal(result.response?.body)) {
+  const message = chatMessageIn(result.response?.body);
+  if (finishReason.unified === "content-filter" || message?.refusal) {
     return { text, toolCalls: [], finish: "refusal" };
   }
   if (/MALFORMED|TOOL_CALL/.test(finishReason.raw ?? "")) return MALFORMED_REPLY;
-  const saysNothing =
-    finishReason.unified === "other" &&
-    content.length === 0 &&
-    !holdsMessage(result.response?.body);
+  const saysNothing = finishReason.unified === "other" && content.length === 0 && !message;
   if (finishReason.unified === "error" || saysNothing) return undefined;
   const toolCalls: ModelToolCall[] = [];
   for (const part of content) {
@@ -156,16 +154,11 @@ function decodeReply(result: LanguageModelV3GenerateResult): ModelReply | undefi
   return { text, toolCalls, finish: "stop" };
 }
 
-/** Whether the provider passed on a message of the model's, however useless. */
-function holdsMessage(body: unknown): boolean {
-  const chat = body as { choices?: { message?: unknown }[] } | undefined;
-  return isObject(chat?.choices?.[0]?.message);
-}
-
-/** OpenAI's chat completions mark a refusal in a field that the SDK drops. */
-function isRefusal(body: unknown): boolean {
-  const chat = body as { choices?: { message?: { refusal?: unknown } }[] } | undefined;
-  return Boolean(chat?.choices?.[0]?.message?.refusal);
+/** The model's message in an OpenAI chat completion. It marks a refusal in a field that the SDK drops. */
+function chatMessageIn(body: unknown): JsonObject | undefined {
+  const message = (body as { choices?: { message?: unknown }[] } | undefined)?.choices?.[0]
+    ?.message;
+  return isObject(message) ? message : undefined;
 }
 
 function parseArguments(text: string): JsonObject | undefined {

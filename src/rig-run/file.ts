@@ -1,10 +1,10 @@
 import { basename, dirname, extname, resolve } from "node:path";
 import { z } from "zod";
 import { type UserDocument, withDocument } from "../core/input/document.js";
-import { parseWith, under } from "../core/input/located.js";
+import { invalidAt, parseWith, under } from "../core/input/located.js";
 import { isObject, type Json } from "../core/json.js";
 import { parseSuccessRule } from "../core/verdict.js";
-import { bad, parseDesigner, parseTasks, seed } from "../curriculum/config.js";
+import { parseDesigner, parseTasks, seed } from "../curriculum/config.js";
 import { modelEntrySchema } from "../llm/endpoint.js";
 import type { AgentOptions } from "../policies/llm-agent/agent.js";
 import { folderName, readDocument } from "../store/files.js";
@@ -104,7 +104,7 @@ function parsePolicy(given: Json, near: (path: string) => string): PolicyChoice 
   if (given === "random") return given;
   if (typeof given === "string" && given !== "llm") return { onnx: near(given) };
   if (given !== "llm" && !isObject(given)) {
-    throw bad([], "expected an ONNX file, random, llm, or {model: provider/name}.");
+    throw invalidAt([], "expected an ONNX file, random, llm, or {model: provider/name}.");
   }
   const options = parseWith(agentSchema, given === "llm" ? {} : given, "invalid_argument");
   const { model, url, system_prompt: systemPrompt, text_only: textOnly, history } = options;

@@ -55,3 +55,8 @@ export async function allFinished<T>(work: readonly (Promise<T> | T)[]): Promise
 export function median(values: readonly number[]): number | undefined {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
+
+/** The items at these indexes. */
+export function pick<T>(items: ArrayLike<T>, indexes: readonly number[]): T[] {
+  return indexes.map((index) => at(items, index));
+}

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { loadSync, type PackageDefinition } from "@grpc/proto-loader";
+import { getOrSet } from "../util/cache.js";
 
 export const PACKAGE_ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
@@ -14,9 +15,7 @@ const PROTO_ROOT = join(PACKAGE_ROOT, "proto");
 const loaded = new Map<string, PackageDefinition>();
 
 export function loadProtos(folder: "rigline/v1" | "rigline/worker/v1"): PackageDefinition {
-  const protos = loaded.get(folder) ?? parseProtos(folder);
-  loaded.set(folder, protos);
-  return protos;
+  return getOrSet(loaded, folder, parseProtos);
 }
 
 /** The options must be those that the generated types were made with. */

@@ -7,8 +7,8 @@ import type {
 } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
 import { Frame } from "../core/frame.js";
-import { type Info, infoText } from "../core/info.js";
-import { type Json, type JsonObject, mergeObjectTexts } from "../core/json.js";
+import { type Info, infoText, mergeInfos } from "../core/info.js";
+import type { Json, JsonObject } from "../core/json.js";
 import { agentTextColumn, type Space } from "../core/spaces.js";
 import { type Ending, Judge, LOSS, type Peak, type Verdict } from "../core/verdict.js";
 import { at } from "../util/arrays.js";
@@ -302,7 +302,7 @@ export class Bare {
   /** The agent never sees the reset before a Stage, so its info and task text are carried forward. */
   private keepTaskAndResetInfo(lane: number): void {
     const { infos, taskTexts } = this.frame;
-    infos[lane] = mergeObjectTexts(infoText(at(this.resetInfos, lane)), infoText(at(infos, lane)));
+    infos[lane] = mergeInfos(at(this.resetInfos, lane), at(infos, lane));
     const task = taskTexts[lane];
     if (task === undefined || this.textColumn === undefined) return;
     const texts = this.texts();

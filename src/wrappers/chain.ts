@@ -2,14 +2,14 @@ import { z } from "zod";
 import { copyRows } from "../core/batch.js";
 import type { Description, EnvironmentRef } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
-import { infoText } from "../core/info.js";
+import { mergeInfos } from "../core/info.js";
 import type { JsonObject } from "../core/json.js";
-import { mergeObjectTexts } from "../core/json.js";
 import { deriveSeed, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { toolsOf } from "../core/tool-calls.js";
 import type { Verdict } from "../core/verdict.js";
 import { allFinished, at, groupBy, sum } from "../util/arrays.js";
+import { loadOnce } from "../util/cache.js";
 import type { Bare, EpisodeResult, Pass } from "./bare.js";
 import { anyValue, positiveInteger } from "./options.js";
 import {
@@ -237,15 +237,14 @@ class ChainLayer implements WrapperLayer {
   }
 
   playing(lane: number): Bare {
-    return (at(this.progressByLane, lane).stack ?? this.inner).playing(lane);
+    return this.currentLeg(lane).playing(lane);
   }
+
+  private readonly currentLeg = (lane: number) => at(this.progressByLane, lane).stack ?? this.inner;
 
   async chargeBlocked(pass: Pass): Promise<void> {
     const { inner } = this;
-    for (const [leg, lanes] of groupBy(
-      pass.lanes,
-      (lane) => at(this.progressByLane, lane).stack ?? inner,
-    )) {
+    for (const [leg, lanes] of groupBy(pass.lanes, this.currentLeg)) {
       if (leg !== inner) leg.frame.clear(lanes);
       await leg.chargeBlocked({ ...pass, lanes });
       if (leg === inner) continue;
@@ -286,10 +285,7 @@ class ChainLayer implements WrapperLayer {
     copyRows(to.observations, lanes, from.observations, lanes);
     for (const lane of lanes) {
       // At a hand-off, the ending leg's info is already there.
-      to.infos[lane] = mergeObjectTexts(
-        infoText(at(to.infos, lane)),
-        infoText(at(from.infos, lane)),
-      );
+      to.infos[lane] = mergeInfos(at(to.infos, lane), at(from.infos, lane));
       to.taskTexts[lane] = from.taskTexts[lane];
       to.adoptFault(lane, from);
     }
@@ -297,10 +293,7 @@ class ChainLayer implements WrapperLayer {
 
   private async currentResults(lanes: readonly number[]): Promise<Map<number, EpisodeResult>> {
     const found = new Map<number, EpisodeResult>();
-    for (const [leg, members] of groupBy(
-      lanes,
-      (lane) => at(this.progressByLane, lane).stack ?? this.inner,
-    )) {
+    for (const [leg, members] of groupBy(lanes, this.currentLeg)) {
       const results = await leg.results(members);
       for (const [row, lane] of members.entries()) {
         found.set(lane, at(results, row));
@@ -337,7 +330,7 @@ class ChainLayer implements WrapperLayer {
     const { ref } = this.nextLegOf(at(lanes, 0));
     try {
       const plans = lanes.map((lane) => this.planNextLeg(lane));
-      const stack = await this.stackFor(key, ref);
+      const stack = await loadOnce(this.stacks, key, () => this.inner.openLeg(ref));
       for (const lane of lanes) {
         Object.assign(at(this.progressByLane, lane), { leg: this.nextNumberOf(lane), stack });
         frame.handOffs[lane] = ref.id;
@@ -357,15 +350,6 @@ class ChainLayer implements WrapperLayer {
     const { wrappers } = this.nextLegOf(lane);
     const legHookSeed = hookSeed === undefined ? undefined : this.hookSeedOf(leg, hookSeed);
     return { seed, task: id, wrappers, hookSeed: legHookSeed };
-  }
-
-  private stackFor(key: string, ref: EnvironmentRef): Promise<Resettable> {
-    const known = this.stacks.get(key);
-    if (known) return known;
-    const opening = this.inner.openLeg(ref);
-    this.stacks.set(key, opening);
-    opening.catch(() => this.stacks.delete(key));
-    return opening;
   }
 }
 

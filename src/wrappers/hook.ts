@@ -67,7 +67,8 @@ export interface Hook extends HookBehaviour {
 
 interface HookOptions<Name extends string, Options extends z.ZodObject, Settings> {
   readonly name: Name;
-  /** Strict, with a description on the whole and on each option. */
+  readonly description: string;
+  /** Strict, with a description on each option. */
   readonly options: Options;
   /** Refuses options that could suit no environment, for callers that have none. */
   check?(options: z.output<Options>): void;
@@ -82,11 +83,11 @@ export type StockHook<
 
 /** Defines a stock hook in two calls, so that its operators know the type of its settings. */
 export function stockHook<Name extends string, Options extends z.ZodObject, Settings>(
-  options: HookOptions<Name, Options, Settings>,
+  hook: HookOptions<Name, Options, Settings>,
 ) {
   return {
     runs: <Memory = never>(behaviour: HookBehaviour<Settings, Memory>) =>
-      ({ ...options, ...behaviour }) as unknown as StockHook<Name, Options>,
+      ({ ...hook, ...behaviour }) as unknown as StockHook<Name, Options>,
   };
 }
 

@@ -61,15 +61,14 @@ export function addNativeHook(name: string, module: Readonly<Record<string, unkn
       module.readsState === true,
     ) as HookOperator;
   };
-  const [onAction, onTransition, onObservation] = [
-    lift(actions),
-    lift(transitions),
-    lift(observations),
-  ];
+  const onAction = lift(actions);
+  const onTransition = lift(transitions);
+  const onObservation = lift(observations);
   if (!onAction && !onTransition && !onObservation)
     throw refuse("exports no onAction, onTransition or onObservation.");
   registered.set(name, {
     name,
+    description: "",
     options: z.looseObject({}),
     prepare: (options) => options,
     blocks: onAction !== undefined,

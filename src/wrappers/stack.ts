@@ -1,13 +1,20 @@
 import type { Environment, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import { deriveSeed, type Seed } from "../core/random.js";
-import { allFinished, at, groupBy, range } from "../util/arrays.js";
-import type { EpisodeResult, Pass, StackContext } from "./bare.js";
-import { Bare } from "./bare.js";
+import { allFinished, at, groupBy, pick, range } from "../util/arrays.js";
+import { getOrSet } from "../util/cache.js";
+import { Bare, type EpisodeResult, type Pass, type StackContext } from "./bare.js";
 import { SnapshotCache } from "./snapshots/cache.js";
 import { mayRestore, resetLanes } from "./snapshots/reset.js";
-import type { ResetPlan, Resettable, SeededResetPlan, Wrapper, WrapperLayer } from "./wrapper.js";
-import { DYNAMICS_STREAM, FIRST_DYNAMICS_SEED } from "./wrapper.js";
+import {
+  DYNAMICS_STREAM,
+  FIRST_DYNAMICS_SEED,
+  type ResetPlan,
+  type Resettable,
+  type SeededResetPlan,
+  type Wrapper,
+  type WrapperLayer,
+} from "./wrapper.js";
 
 type Group = readonly [WrapperLayer, readonly number[]];
 
@@ -52,11 +59,8 @@ export class Stack implements Resettable {
     shared: StackContext,
     snapshots?: SnapshotCache,
   ): Promise<Stack> {
-    const environment = await shared.environments.open(
-      ref,
-      shared.replayed.length,
-      shared.renderMode,
-    );
+    const { environments, replayed, renderMode } = shared;
+    const environment = await environments.open(ref, replayed.length, renderMode);
     return new Stack(environment, ref, shared, snapshots);
   }
 
@@ -105,7 +109,7 @@ export class Stack implements Resettable {
       (row) => seedsDynamics(at(plans, row)) && !this.frame.faults[at(lanes, row)],
     );
     for (const [bare, some] of groupBy(rows, (row) => this.playing(at(lanes, row)))) {
-      const members = some.map((row) => at(lanes, row));
+      const members = pick(lanes, some);
       const seeds = some.map((row) => deriveSeed(at(plans, row).hookSeed ?? 0n, DYNAMICS_STREAM));
       await bare.environment.reseed?.(members, seeds, bare.frame);
       for (const lane of members) this.frame.adoptFault(lane, bare.frame);
@@ -198,10 +202,8 @@ export class Stack implements Resettable {
 
   private layersFor(wrappers: readonly Wrapper[]): readonly WrapperLayer[] {
     const kinds = wrappers.map(({ kind }) => kind).join("\n");
-    const layers =
-      this.layersByKinds.get(kinds) ??
-      wrappers.map((wrapper, depth) => this.layerFor(wrapper, depth));
-    this.layersByKinds.set(kinds, layers);
+    const create = () => wrappers.map((wrapper, depth) => this.layerFor(wrapper, depth));
+    const layers = getOrSet(this.layersByKinds, kinds, create);
     this.layersOfSets.set(wrappers, layers);
     return layers;
   }

@@ -1,15 +1,14 @@
 import { z } from "zod";
 import { emptyBatch, hashRow, writeValue } from "../core/batch.js";
 import type { Description, Start } from "../core/environment.js";
-import { infoText } from "../core/info.js";
+import { mergeInfos } from "../core/info.js";
 import { under } from "../core/input/located.js";
-import { type Json, type JsonObject, mergeObjectTexts, show } from "../core/json.js";
-import { MAX_SEED } from "../core/random.js";
+import { type Json, type JsonObject, show } from "../core/json.js";
 import { showTask } from "../core/tasks.js";
 import { at } from "../util/arrays.js";
 import { giveWay } from "../util/turns.js";
 import { repeatsObservation } from "./hook.js";
-import { anyValue, badWrapper, checkAction } from "./options.js";
+import { anyValue, badWrapper, checkAction, checkTask, writtenSeed } from "./options.js";
 import { YIELD_AFTER_MS } from "./snapshots/replay.js";
 import type { Inner, SeededResetPlan, StepBounds, Wrapper, WrapperLayer } from "./wrapper.js";
 
@@ -22,10 +21,7 @@ export const stageSchema = z
       .record(z.string(), actionList)
       .optional()
       .describe("Actions for each task id or seed. Other tasks get `actions`, or none."),
-    seed: z
-      .union([z.int().min(0), z.bigint().min(0n).max(MAX_SEED)], "expected a seed")
-      .optional()
-      .describe("Binds the Stage to this seed."),
+    seed: writtenSeed.optional().describe("Binds the Stage to this seed."),
     task: z.string().optional().describe("Binds the Stage to this named task."),
     reaches: z.string().optional().describe("The hash of the observation after the replay."),
   })
@@ -62,10 +58,7 @@ export class Stage implements Wrapper {
         checkAction(description, action, ["by_task", key, index]);
       }
     }
-    if (task !== undefined) {
-      if (!tasks) throw badWrapper(["task"], `${name} has no named tasks.`);
-      under(["task"], () => tasks.known(task));
-    }
+    checkTask(task, name, description);
     return new Stage(options);
   }
 
@@ -81,10 +74,8 @@ export class Stage implements Wrapper {
 
   bounds(inner: StepBounds): StepBounds {
     const { actions = [], by_task = {} } = this.options;
-    const most = Object.values(by_task).reduce(
-      (n, list) => Math.max(n, list.length),
-      actions.length,
-    );
+    const lengths = Object.values(by_task).map((list) => list.length);
+    const most = lengths.reduce((a, b) => Math.max(a, b), actions.length);
     return { ...inner, replayed: inner.replayed + most };
   }
 
@@ -133,10 +124,7 @@ class StageLayer implements WrapperLayer {
       for (const [row, lane] of replaying.entries()) {
         // A blocked step never reaches the environment, whose last info still stands.
         if (!repeatsObservation(frame, lane)) continue;
-        frame.infos[lane] = mergeObjectTexts(
-          infoText(at(infos, row)),
-          infoText(at(frame.infos, lane)),
-        );
+        frame.infos[lane] = mergeInfos(at(infos, row), at(frame.infos, lane));
       }
       replaying = replaying.filter((lane) => this.goesOn(lane));
     }

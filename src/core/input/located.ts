@@ -54,7 +54,7 @@ export async function underAsync<T>(path: DataPath, work: () => Promise<T> | T):
 export function parseWith<Schema extends z.ZodType>(
   schema: Schema,
   value: Json,
-  code: ErrorCode,
+  code: ErrorCode = "invalid_argument",
 ): z.output<Schema> {
   const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return result.data;
@@ -103,4 +103,9 @@ function keysAt(schema: z.ZodType | undefined, path: DataPath): string[] {
   const [key, ...rest] = path;
   if (key === undefined) return Object.keys(container?.shape ?? {});
   return keysAt(container?.shape?.[key] ?? container?.element ?? container?.valueType, rest);
+}
+
+/** The error for bad input at a place in some data. */
+export function invalidAt(path: DataPath, problem: string): LocatedError {
+  return new LocatedError("invalid_argument", path, problem);
 }

@@ -121,11 +121,9 @@ function failing(problem: string | undefined, advice: string): CheckFailure | un
   return problem === undefined ? undefined : { problem, advice };
 }
 
-function asFailure(error: unknown): CheckFailure {
-  return {
-    problem: faultCause(error),
-    advice: "Mend the method that failed: a valid call must not raise an error.",
-  };
+function asFailure(error: unknown) {
+  const advice = "Mend the method that failed: a valid call must not raise an error.";
+  return failing(faultCause(error), advice);
 }
 
 async function checkStepping(episode: RandomEpisode, maxSteps: number): CheckOutcome {

@@ -27,16 +27,11 @@ export interface Fingerprinted extends Environment {
   fingerprint?(): Promise<CodeFingerprint>;
 }
 
-export interface Inspection {
-  readonly description: Description;
-  readonly fingerprint: CodeFingerprint;
-}
-
 /** An environment as it is now. The source's own `describe` may remember it from before an edit. */
 export async function inspectEnvironment(
   environments: EnvironmentSource,
   ref: EnvironmentRef,
-): Promise<Inspection> {
+): Promise<{ description: Description; fingerprint: CodeFingerprint }> {
   const [scheme = ""] = ref.id.split(":");
   // The code of these is Rigline's own, or on another server.
   if (BUILT_IN.has(ref.id) || scheme === "openenv")

@@ -6,7 +6,7 @@ import { loadOnce, lruCache } from "../../util/cache.js";
 
 /** Tools leave these behind, and no task reads them. */
 const LITTER = new Set([".DS_Store", ".git", ".pytest_cache", "__MACOSX", "__pycache__"]);
-const HARBOR_TASK_SIGNS = ["task.toml", "instruction.md"];
+export const HARBOR_TASK_SIGNS = ["task.toml", "instruction.md"];
 const HARBOR_TASK_PARTS = [...HARBOR_TASK_SIGNS, "environment", "solution", "steps", "tests"];
 
 /** Which entries of a folder count, and how to choose within each of them. */
@@ -30,11 +30,6 @@ export function filesNamed(pattern: RegExp): Selector {
 
 const digests = lruCache<Promise<string>>(50_000);
 
-/** The content of a file, or of the chosen files below a folder. Undefined if there is none. */
-export async function pathDigest(path: string, select = everything): Promise<string | undefined> {
-  return digestBelow(path, select, []);
-}
-
 /** Undefined for a folder, and for whatever cannot be read. Other work goes on between chunks. */
 export async function fileDigest(path: string): Promise<string | undefined> {
   const status = await stat(path).catch(() => undefined);
@@ -47,10 +42,11 @@ export async function fileDigest(path: string): Promise<string | undefined> {
   }).catch(() => undefined);
 }
 
-async function digestBelow(
+/** The content of a file, or of the chosen files below a folder. Undefined if there is none. */
+export async function pathDigest(
   path: string,
-  select: Selector,
-  ancestors: readonly string[],
+  select = everything,
+  ancestors: readonly string[] = [],
 ): Promise<string | undefined> {
   const entries = await readdir(path, { withFileTypes: true }).catch(() => undefined);
   if (!entries) return fileDigest(path);
@@ -65,7 +61,7 @@ async function digestBelow(
     // Folders that were not chosen are searched for more, unless they lie inside a task.
     const isSearched = within === select && !name.startsWith(".") && !entry.isFile();
     if (LITTER.has(name) || !(chosen.has(name) || isSearched)) continue;
-    const digest = await digestBelow(child, within, [...ancestors, real]);
+    const digest = await pathDigest(child, within, [...ancestors, real]);
     if (digest) lines.push(`${name} ${digest}`);
   }
   if (lines.length === 0) return undefined;

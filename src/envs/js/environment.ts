@@ -4,7 +4,8 @@ import type { Description, Environment, Start } from "../../core/environment.js"
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { type Frame, faultKindOf } from "../../core/frame.js";
 import type { Seed } from "../../core/random.js";
-import { at, groupBy, range } from "../../util/arrays.js";
+import { at, groupBy, pick, range } from "../../util/arrays.js";
+import { getOrSet } from "../../util/cache.js";
 import { takeScratchRows } from "../../wire/fast-path/buffers.js";
 import { applyChanges } from "./frame-changes.js";
 import type { CallResult, QueryMethod } from "./messages.js";
@@ -72,7 +73,7 @@ export class JavaScriptEnvironment implements Environment {
 
   async reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): Promise<void> {
     const resetRows = async (rows: readonly number[]) => {
-      const members = rows.map((row) => at(lanes, row));
+      const members = pick(lanes, rows);
       let worker: JavaScriptWorker;
       try {
         worker = await this.workerFor(at(members, 0));
@@ -82,10 +83,7 @@ export class JavaScriptEnvironment implements Environment {
       }
       for (const lane of members) this.workerOfLane[lane] = worker;
       // A start may be a whole plan, whose wrappers are not data.
-      const plain = rows.map((row) => {
-        const { seed, task, options } = at(starts, row);
-        return { seed, task, options };
-      });
+      const plain = pick(starts, rows).map(({ seed, task, options }) => ({ seed, task, options }));
       await this.call(members, frame, ({ local }) => worker.ask("reset", local, plain));
     };
     const rows = range(lanes.length);
@@ -99,17 +97,15 @@ export class JavaScriptEnvironment implements Environment {
   }
 
   async restore(lanes: readonly number[], snapshots: readonly Uint8Array[], frame: Frame) {
-    await this.call(lanes, frame, ({ worker, local, rows }) => {
-      const own = rows.map((row) => at(snapshots, row));
-      return worker.ask("restore", local, own);
-    });
+    await this.call(lanes, frame, ({ worker, local, rows }) =>
+      worker.ask("restore", local, pick(snapshots, rows)),
+    );
   }
 
   async reseed(lanes: readonly number[], seeds: readonly Seed[], frame: Frame): Promise<void> {
-    await this.call(lanes, frame, ({ worker, local, rows }) => {
-      const own = rows.map((row) => at(seeds, row));
-      return worker.ask("reseed", local, own);
-    });
+    await this.call(lanes, frame, ({ worker, local, rows }) =>
+      worker.ask("reseed", local, pick(seeds, rows)),
+    );
   }
 
   abandon(): void {
@@ -175,7 +171,7 @@ export class JavaScriptEnvironment implements Environment {
   private groupByWorker(lanes: readonly number[]): WorkerLanes[] {
     const rowsByWorker = groupBy(range(lanes.length), (row) => this.workerOfLane[at(lanes, row)]);
     return Array.from(rowsByWorker, ([worker, rows]) => {
-      const members = rows.length === lanes.length ? lanes : rows.map((row) => at(lanes, row));
+      const members = rows.length === lanes.length ? lanes : pick(lanes, rows);
       return { worker, rows, lanes: members, local: this.ownProcess ? ONLY_LANE : members };
     });
   }
@@ -190,10 +186,8 @@ export class JavaScriptEnvironment implements Environment {
     const place = this.ownProcess ? lane : 0;
     const current = this.currentWorkers[place];
     if (current?.isUsable) return current;
-    const starting =
-      this.starting.get(place) ?? this.replace(place).finally(() => this.starting.delete(place));
-    this.starting.set(place, starting);
-    return starting;
+    const start = () => this.replace(place).finally(() => this.starting.delete(place));
+    return getOrSet(this.starting, place, start);
   }
 
   private async replace(place: number): Promise<JavaScriptWorker> {

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { dirname, extname } from "node:path";
 import type { Jiti } from "jiti";
 import type { Awaitable } from "../../core/environment.js";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { messageOf, RiglineError, tryOrUndefined } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
 import { stackOf } from "../single/copies.js";
 import type { Copy } from "../single/interface.js";
@@ -34,11 +34,7 @@ export async function importModule(
 }
 
 export function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  return tryOrUndefined(() => statSync(path).isFile()) ?? false;
 }
 
 /** The loader's own stack says nothing about a syntax error or a missing import. */

@@ -2,9 +2,8 @@
 
 import type { Batch } from "../../core/batch.js";
 import type { DeadlineOptions } from "../../core/deadlines.js";
-import type { Awaitable, Description, Start } from "../../core/environment.js";
+import type { Description } from "../../core/environment.js";
 import type { ErrorCode } from "../../core/errors.js";
-import type { Seed } from "../../core/random.js";
 import type { NamedTask } from "../../core/tasks.js";
 import type { TimeLimits } from "../single/copies.js";
 import type { FrameChanges } from "./frame-changes.js";
@@ -42,24 +41,6 @@ export interface CallResult {
   readonly observations?: Batch;
   readonly answers?: readonly unknown[];
 }
-
-/** What the process does for the server. It hosts one environment at a time. */
-export interface ModuleApi {
-  ping(): true;
-  open(module: Module): Promise<Opened>;
-  reset(lanes: readonly number[], starts: readonly Start[]): Awaitable<CallResult>;
-  step(lanes: readonly number[], actions: Batch): Awaitable<CallResult>;
-  restore(lanes: readonly number[], snapshots: readonly Uint8Array[]): Awaitable<CallResult>;
-  reseed(lanes: readonly number[], seeds: readonly Seed[]): Awaitable<CallResult>;
-  ask(lanes: readonly number[], question: QueryMethod): Awaitable<CallResult>;
-  render(lanes: readonly number[]): Awaitable<readonly string[]>;
-  /** Returns whether the process can be reused for another stream. */
-  close(): Promise<boolean>;
-  /** Checks again whether the process can be reused. */
-  isFit(): Promise<boolean>;
-}
-
-export type ModuleRequest = readonly [id: number, method: keyof ModuleApi, ...args: unknown[]];
 
 export type ModuleReply = readonly [
   id: number,

@@ -15,7 +15,6 @@ import { loadFactory } from "./import.js";
 import {
   type CallResult,
   type Module,
-  type ModuleApi,
   type Opened,
   QUERY_METHODS,
   type QueryMethod,
@@ -30,8 +29,10 @@ interface Hosted {
   readonly heartbeat: NodeJS.Timeout;
 }
 
-/** Runs a `js:` module's environments, within the module's own process. */
-export class ModuleHost implements ModuleApi {
+export type ModuleRequest = readonly [id: number, method: keyof ModuleHost, ...args: unknown[]];
+
+/** Runs one environment at a time, within a `js:` module's process. The server calls each public method. */
+export class ModuleHost {
   private hosted: Hosted | undefined;
   /** As things stood once the module had been imported. */
   private baseline: { readonly resources: number; readonly bytes: number } | undefined;
@@ -115,6 +116,7 @@ export class ModuleHost implements ModuleApi {
     return this.current.environment.render?.(lanes) ?? [];
   }
 
+  /** Returns whether the process can be reused for another stream. */
   async close(): Promise<boolean> {
     const { hosted } = this;
     this.hosted = undefined;

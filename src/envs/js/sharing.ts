@@ -2,13 +2,12 @@
 // then beside a neighbour. That happens in a process that can write no file and open no connection.
 
 import { isDeepStrictEqual } from "node:util";
-import { emptyBatch, writeValue } from "../../core/batch.js";
 import { within } from "../../core/deadlines.js";
 import type { Environment } from "../../core/environment.js";
-import { Frame } from "../../core/frame.js";
 import { Random } from "../../core/random.js";
 import { fingerprintOf } from "../../core/row-hash.js";
 import { sampleAction } from "../../core/sample.js";
+import { hasEnded, Probe, type StepRecord } from "../check/probe.js";
 
 const LANES = { alone: 0, again: 1, crowded: 2, neighbour: 3 };
 export const PROBE_LANES = Object.keys(LANES).length;
@@ -75,30 +74,17 @@ interface ProbeStep {
 
 /** Each call resets the lane or takes a random action, in an order that the seed fixes. */
 function player(environment: Environment, lane: number, seed: bigint): () => Promise<ProbeStep> {
-  const { observationSpace, actionSpace, tasks } = environment.description;
-  const frame = new Frame(observationSpace, PROBE_LANES);
-  const actions = emptyBatch(actionSpace, PROBE_LANES);
+  const { name, actionSpace, tasks } = environment.description;
+  const probe = new Probe(environment, { id: name }, PROBE_LANES);
   const random = new Random(seed);
-  let needsReset = true;
+  let last: StepRecord | undefined;
   return async () => {
-    frame.clear([lane]);
-    if (needsReset) {
+    if (!last || hasEnded(last)) {
       const episodeSeed = random.seed();
-      await environment.reset(
-        [lane],
-        [{ seed: episodeSeed, task: tasks?.forSeed(episodeSeed) }],
-        frame,
-      );
-    } else {
-      const valid = await environment.validActions?.([lane], frame);
-      writeValue(actionSpace, actions, lane, sampleAction(actionSpace, valid?.[0], random));
-      await environment.step([lane], actions, frame);
-    }
-    needsReset = frame.ended(lane);
-    const verdict = needsReset ? (await environment.verify?.([lane], frame))?.[0] : undefined;
-    if (frame.faults[lane]) throw new Error(frame.faults[lane].cause);
-    const seen = fingerprintOf(frame.observations, lane);
-    const outcome = [seen, frame.rewards[lane], needsReset, verdict?.score];
-    return { outcome, info: frame.infos[lane] };
+      last = await probe.reset(lane, { seed: episodeSeed, id: tasks?.forSeed(episodeSeed) });
+    } else last = await probe.step(lane, sampleAction(actionSpace, last.validActions, random));
+    const verdict = hasEnded(last) ? await probe.verified(lane) : undefined;
+    const seen = fingerprintOf(last.observation, 0);
+    return { outcome: [seen, last.reward, hasEnded(last), verdict?.score], info: last.info };
   };
 }

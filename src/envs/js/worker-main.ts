@@ -6,8 +6,8 @@ import { RiglineError } from "../../core/errors.js";
 import { FrameReader, frameOf } from "../../wire/framing.js";
 import { after, stackOf } from "../single/copies.js";
 import { ActivityWriter } from "./activity.js";
-import { ACTIVITY_FILE, type ModuleReply, type ModuleRequest, PIPE } from "./messages.js";
-import { ModuleHost } from "./module-host.js";
+import { ACTIVITY_FILE, type ModuleReply, PIPE } from "./messages.js";
+import { ModuleHost, type ModuleRequest } from "./module-host.js";
 
 const host = new ModuleHost(new ActivityWriter(ACTIVITY_FILE));
 const pipe = new Socket({ fd: PIPE, allowHalfOpen: true });

@@ -10,7 +10,8 @@ import { type Deadlines, Watchdog } from "../processes/watchdog.js";
 import { WorkerProcess } from "../processes/worker-process.js";
 import type { RunningCall, TimeLimits } from "../single/copies.js";
 import { createActivityFile, readActivity } from "./activity.js";
-import type { Module, ModuleApi, ModuleReply, ModuleRequest, Opened } from "./messages.js";
+import type { Module, ModuleReply, Opened } from "./messages.js";
+import type { ModuleHost, ModuleRequest } from "./module-host.js";
 
 /** A process cannot load TypeScript. This path leads to the build from both src/ and dist/. */
 const PROGRAM = new URL("../../../dist/envs/js/worker-main.js", import.meta.url);
@@ -62,10 +63,10 @@ export class JavaScriptWorker extends WorkerProcess {
   }
 
   /** Rejects with the host's own error, or with `failure`. */
-  ask<Method extends keyof ModuleApi>(
+  ask<Method extends keyof ModuleHost>(
     method: Method,
-    ...args: Parameters<ModuleApi[Method]>
-  ): Promise<Awaited<ReturnType<ModuleApi[Method]>>> {
+    ...args: Parameters<ModuleHost[Method]>
+  ): Promise<Awaited<ReturnType<ModuleHost[Method]>>> {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
       const id = ++this.lastId;

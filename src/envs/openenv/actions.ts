@@ -1,3 +1,4 @@
+import { tryOrUndefined } from "../../core/errors.js";
 import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { isToolCall, type ToolCall } from "../../core/membership.js";
@@ -119,10 +120,6 @@ export function asText(value: Json): string {
   return typeof value === "string" ? value : writePlainJson(value);
 }
 
-function jsonIn(text: string): Json | undefined {
-  try {
-    return readPlainJson(text);
-  } catch {
-    return undefined;
-  }
+export function jsonIn(text: string): Json | undefined {
+  return tryOrUndefined(() => readPlainJson(text));
 }

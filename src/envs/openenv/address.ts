@@ -44,10 +44,10 @@ export function urlMatcher(pattern: string): (id: string) => boolean {
     throw invalidArgument(`${pattern} is not a pattern of URLs, like ${example}.`);
   }
   const isNumeric = /^[\d.*?]*\d[\d.*?]*$/.test(host);
-  const hostGlob = glob(host.toLowerCase(), host === "*" ? "." : isNumeric ? "\\d" : "[^.]");
+  const hostGlob = globOf(host.toLowerCase(), host === "*" ? "." : isNumeric ? "\\d" : "[^.]");
   const usualPort = secure ? "443" : "80";
-  const portGlob = glob(port ?? usualPort, "\\d");
-  const pathGlob = glob(path.replace(/(\/ws)?\/*$/, ""), ".");
+  const portGlob = globOf(port ?? usualPort, "\\d");
+  const pathGlob = globOf(path.replace(/(\/ws)?\/*$/, ""));
   return (id) => {
     const url = urlIn(id);
     if (!url || url.protocol !== (secure ? "https:" : "http:")) return false;
@@ -71,7 +71,8 @@ function pathOf({ pathname }: URL): string {
   return pathname.replace(/(\/ws)?\/?$/, "");
 }
 
-function glob(pattern: string, character: string): RegExp {
+/** `*` is any number of `character`, and `?` is one. */
+export function globOf(pattern: string, character = "."): RegExp {
   const literal = pattern.replace(/[.+^${}()|[\]\\]/g, "\\$&");
   return new RegExp(`^${literal.replaceAll("?", character).replaceAll("*", `${character}*`)}$`);
 }

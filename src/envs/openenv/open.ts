@@ -6,8 +6,10 @@ import { loadOnce, lruCache } from "../../util/cache.js";
 import { type Provider, parseKwargs } from "../provider.js";
 import { lift } from "../single/lift.js";
 import { PREFIX, parseAddress } from "./address.js";
-import type { ServerProfile } from "./inspect.js";
+import { inspectServer, type ServerProfile } from "./inspect.js";
 import { Passwords } from "./passwords.js";
+import { Remote } from "./remote.js";
+import { RemoteSession } from "./session.js";
 
 const KWARGS = z.strictObject({
   reset: z.custom<JsonObject>(isObject, "expected an object").default({}),
@@ -26,11 +28,7 @@ export function openEnvProvider(deadlines: DeadlineOptions): Provider {
     const address = parseAddress(id);
     const options = parseKwargs(KWARGS, ref);
     const name = PREFIX + address.base;
-    const [{ Remote }, { RemoteSession }, { inspectServer }] = await Promise.all([
-      import("./remote.js"),
-      import("./session.js"),
-      import("./inspect.js"),
-    ]);
+
     const known = await loadOnce(profiles, canonicalJson([id, options]), () => {
       const signal = AbortSignal.timeout(seconds * 1000);
       return inspectServer(address, options, signal).catch((error) => {

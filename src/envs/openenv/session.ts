@@ -3,10 +3,11 @@ import { WebSocket } from "ws";
 import { within } from "../../core/deadlines.js";
 import { messageOf } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
-import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
+import { writePlainJson } from "../../core/input/plain-json.js";
 import { isObject, type JsonObject, show } from "../../core/json.js";
 import { shorten } from "../../util/text.js";
 import { CopyFailure } from "../single/copies.js";
+import { jsonIn } from "./actions.js";
 import type { Address } from "./address.js";
 
 const CONNECT_SECONDS = 10;
@@ -78,12 +79,8 @@ export class RemoteSession {
 }
 
 export function objectIn(text: string): JsonObject {
-  try {
-    const value = readPlainJson(text);
-    return isObject(value) ? value : {};
-  } catch {
-    return {};
-  }
+  const value = jsonIn(text);
+  return isObject(value) ? value : {};
 }
 
 /** Answers come in order and carry no ids. One may come unasked, just before the server hangs up. */

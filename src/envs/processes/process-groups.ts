@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { tryOrUndefined } from "../../core/errors.js";
 
 /** The process groups of one worker and of whatever it starts, in sessions of their own or not. */
 export class ProcessGroups {
@@ -36,21 +37,13 @@ export class ProcessGroups {
 }
 
 function signalGroup(id: number, signal: "SIGKILL" | 0): boolean {
-  try {
-    return process.kill(-id, signal);
-  } catch {
-    return false;
-  }
+  return tryOrUndefined(() => process.kill(-id, signal)) ?? false;
 }
 
 function childrenOf(pid: number): number[] {
-  try {
-    return readdirSync(`/proc/${pid}/task`).flatMap((thread) =>
-      (read(`/proc/${pid}/task/${thread}/children`).match(/\d+/g) ?? []).map(Number),
-    );
-  } catch {
-    return [];
-  }
+  const threads = tryOrUndefined(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  const children = threads.map((thread) => read(`/proc/${pid}/task/${thread}/children`));
+  return (children.join(" ").match(/\d+/g) ?? []).map(Number);
 }
 
 /** NaN for a process that has gone. */
@@ -61,9 +54,5 @@ function groupOf(pid: number): number {
 }
 
 function read(path: string): string {
-  try {
-    return readFileSync(path, "latin1");
-  } catch {
-    return "";
-  }
+  return tryOrUndefined(() => readFileSync(path, "latin1")) ?? "";
 }

@@ -1,5 +1,4 @@
-import type { Batch } from "../../core/batch.js";
-import { batchOf } from "../../core/batch.js";
+import { type Batch, batchOf } from "../../core/batch.js";
 import type {
   Description,
   Environment,
@@ -18,11 +17,9 @@ import { allFinished, at, groupBy, range } from "../../util/arrays.js";
 import { decodeInto, encodeBatch, encodeRows, encodeSeeds } from "../../wire/batch.js";
 import { decodeInfoTable } from "../../wire/fast-path/info-tables.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
-import type { Request } from "../../wire/generated/rigline/worker/v1/Request.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
 import { needsProcessPerLane } from "./isolation.js";
-import type { PythonWorker } from "./worker.js";
-import { kindOfException } from "./worker.js";
+import { kindOfException, type PythonWorker } from "./worker.js";
 import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
 
 const NO_REPLAY: Replay = { actions: [] };
@@ -52,7 +49,7 @@ export class GymnasiumEnvironment implements Environment {
     const played: Replayed[] = [];
     const rowsBySlot = groupBy(range(lanes.length), (row) => this.workers.slotOf(at(lanes, row)));
     this.workers.throwIfCrashLooping(rowsBySlot.keys());
-    const resetOn = ([slot, rows]: [WorkerSlot, number[]]) => {
+    const resetOn = async ([slot, rows]: [WorkerSlot, number[]]) => {
       const members = rows.map((row) => lanes[row] as number);
       const reset = encodeReset(
         this.description.actionSpace,
@@ -62,7 +59,7 @@ export class GymnasiumEnvironment implements Environment {
         options,
       );
       if (reset.snapshotPlans) reset.hasProcessState = needsProcessPerLane(this.workers.isolation);
-      return guard(members, frame, async () => {
+      try {
         const worker = await this.workers.workerFor(members);
         const buildsCopies = members.some((lane) => this.workerOfLane[lane] !== worker);
         for (const lane of members) this.workerOfLane[lane] = worker;
@@ -70,11 +67,11 @@ export class GymnasiumEnvironment implements Environment {
         for (const [i, result] of results.entries()) played[at(rows, i)] = result;
         if (buildsCopies) worker.trackDescendants();
         slot.noteAnswer(worker);
-      });
+      } catch (error) {
+        failAll(members, frame, error);
+      }
     };
-    const work: Promise<void>[] = [];
-    for (const group of rowsBySlot) work.push(resetOn(group));
-    for (const each of work) await each;
+    await Promise.all([...rowsBySlot].map(resetOn));
     return played;
   }
 
@@ -92,17 +89,12 @@ export class GymnasiumEnvironment implements Environment {
   }
 
   async reseed(lanes: readonly number[], seeds: readonly Seed[], frame: Frame): Promise<void> {
-    const rowsByWorker = groupBy(range(lanes.length), (row) =>
-      at(this.workerOfLane, at(lanes, row)),
-    );
-    const reseedOn = ([worker, rows]: [PythonWorker, number[]]) => {
-      const members = rows.map((row) => at(lanes, row));
-      const reseed = { lanes: members, seeds: rows.map((row) => String(at(seeds, row))) };
-      return guard(members, frame, async () => {
-        await worker.ask({ reseed });
-      });
+    const seedOf = new Map(lanes.map((lane, row) => [lane, at(seeds, row)]));
+    const reseedOn = ([worker, members]: [PythonWorker, number[]]) => {
+      const reseed = { lanes: members, seeds: members.map((lane) => String(seedOf.get(lane))) };
+      return worker.ask({ reseed }).catch((error) => failAll(members, frame, error));
     };
-    await Promise.all([...rowsByWorker].map(reseedOn));
+    await Promise.all([...this.groupByWorker(lanes)].map(reseedOn));
   }
 
   unwrappedOutcome(lane: number): Outcome | undefined {
@@ -110,30 +102,17 @@ export class GymnasiumEnvironment implements Environment {
   }
 
   render(lanes: readonly number[]): Promise<string[]> {
-    return this.gather(
-      lanes,
-      (members) => ({ render: { lanes: members } }),
-      (reply) => reply.frames?.frames,
-    );
+    return this.gather("render", lanes);
   }
 
   async stateViews(lanes: readonly number[], frame: Frame): Promise<readonly Json[]> {
     if (!this.description.hasStateView) return [];
     // A request for each lane is slow, so that is done only to find the lane whose view failed.
-    const view = (members: readonly number[]) =>
-      this.gather(
-        members,
-        (some) => ({ inspect: { lanes: some } }),
-        (reply) => reply.inspection?.stateViews,
-      );
-    const viewAlone = async (lane: number) => {
-      let text = "null";
-      await guard([lane], frame, async () => {
-        text = at(await view([lane]), 0);
-      });
-      return text;
-    };
-    const texts = await view(lanes).catch(() => Promise.all(lanes.map(viewAlone)));
+    const viewAlone = (lane: number) =>
+      this.gather("inspect", [lane]).catch((error) => failAll([lane], frame, error));
+    const texts = await this.gather("inspect", lanes).catch(async () =>
+      (await Promise.all(lanes.map(viewAlone))).map((alone) => alone?.[0] ?? "null"),
+    );
     return texts.map((text) => parseJson(text));
   }
 
@@ -155,14 +134,11 @@ export class GymnasiumEnvironment implements Environment {
     return groupBy(lanes, (lane) => this.workerOfLane[lane]);
   }
 
-  private async gather(
-    lanes: readonly number[],
-    request: (members: number[]) => Request,
-    read: (reply: Reply) => readonly string[] | undefined,
-  ): Promise<string[]> {
+  private async gather(request: "render" | "inspect", lanes: readonly number[]): Promise<string[]> {
     const texts = new Map<number, string | undefined>();
     const askOne = async ([worker, members]: [PythonWorker, number[]]) => {
-      const answers = read(await worker.ask(request(members)));
+      const { frames, inspection } = await worker.ask({ [request]: { lanes: members } });
+      const answers = frames?.frames ?? inspection?.stateViews;
       for (const [row, lane] of members.entries()) texts.set(lane, answers?.[row]);
     };
     await allFinished([...this.groupByWorker(lanes)].map(askOne));
@@ -171,19 +147,7 @@ export class GymnasiumEnvironment implements Environment {
 }
 
 /** A worker's failure is a fault on its own lanes. */
-async function guard(
-  lanes: readonly number[],
-  frame: Frame,
-  work: () => Promise<void>,
-): Promise<void> {
-  try {
-    await work();
-  } catch (error) {
-    failAll(lanes, frame, error);
-  }
-}
-
-function failAll(lanes: readonly number[], frame: Frame, error: unknown): void {
+function failAll(lanes: readonly number[], frame: Frame, error: unknown): undefined {
   for (const lane of lanes) frame.fail(lane, messageOf(error), "fault", faultKindOf(error));
 }
 

@@ -67,7 +67,7 @@ export class WorkerPool {
   take(family: string): PythonWorker {
     const { python, options, processes } = this;
     const variables = { ...workerVariables(options), PYTHONHASHSEED: hashSeed() };
-    const create = () => new PythonWorker({ python, variables });
+    const create = () => new PythonWorker(python, variables);
     return processes.takeIdle(family) ?? processes.start(create);
   }
 

@@ -17,11 +17,6 @@ const typeOf = (name: string) => loadProtos("rigline/worker/v1")[`rigline.worker
 const requests = lazy(() => typeOf("Request") as MessageTypeDefinition<Request, object>);
 const replies = lazy(() => typeOf("Reply") as MessageTypeDefinition<object, Reply>);
 
-export interface WorkerOptions {
-  readonly python: string;
-  readonly variables: NodeJS.ProcessEnv;
-}
-
 interface PendingRequest {
   /** The deadline that the request begins under. */
   readonly deadline: keyof Deadlines;
@@ -35,16 +30,18 @@ interface PendingRequest {
 export class PythonWorker extends WorkerProcess {
   /** Megabytes that it has gained, apart from those that building its environments took. */
   growth = 0;
-  private readonly python: string;
+
   private readonly waiting: PendingRequest[] = [];
   private watchdog: Watchdog | undefined;
   /** Which deadline it missed, once it is being killed for that. */
   private missedDeadline: string | undefined;
   private hasAnswered = false;
 
-  constructor({ python, variables }: WorkerOptions) {
+  constructor(
+    private readonly python: string,
+    variables: NodeJS.ProcessEnv,
+  ) {
     super("The Python worker", { program: python, args: ["-m", "rigline._worker"], variables });
-    this.python = python;
   }
 
   /** The deadlines hold until the next load. */
@@ -57,12 +54,13 @@ export class PythonWorker extends WorkerProcess {
 
   /** Rejects with the worker's own error, or with the cause of its death. */
   ask(request: Request): Promise<Reply> {
-    return new Promise((resolve, reject) => this.post(request, false, resolve, reject));
+    return this.borrow(request, (reply) => reply, false);
   }
 
   /** Like `ask`, with no copy of the reply's bytes, which are gone once `read` returns. */
-  borrow<T>(request: Request, read: (reply: Reply) => T): Promise<T> {
+  borrow<T>(request: Request, read: (reply: Reply) => T, borrows = true): Promise<T> {
     return new Promise((resolve, reject) => {
+      if (this.failure) throw this.failure;
       const take = (reply: Reply) => {
         try {
           resolve(read(reply));
@@ -70,21 +68,11 @@ export class PythonWorker extends WorkerProcess {
           reject(error);
         }
       };
-      this.post(request, true, take, reject);
+      this.send(requests().serialize(request));
+      const deadline = request.load ? "start" : "step";
+      if (this.waiting.push({ deadline, borrows, resolve: take, reject }) === 1)
+        this.watchdog?.expect(deadline);
     });
-  }
-
-  private post(
-    request: Request,
-    borrows: boolean,
-    resolve: PendingRequest["resolve"],
-    reject: PendingRequest["reject"],
-  ): void {
-    if (this.failure) throw this.failure;
-    this.send(requests().serialize(request));
-    const deadline = request.load ? "start" : "step";
-    if (this.waiting.push({ deadline, borrows, resolve, reject }) === 1)
-      this.watchdog?.expect(deadline);
   }
 
   private giveUp(which: keyof Deadlines, seconds: number): void {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Dtype, dtypeRange, isDtype, isFloat } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
-import { type DataPath, LocatedError, parseWith, under } from "../../core/input/located.js";
+import { invalidAt, parseWith, under } from "../../core/input/located.js";
 import { plainCopy } from "../../core/input/plain-copy.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { flatten } from "../../core/membership.js";
@@ -17,6 +17,7 @@ import {
 } from "../../core/spaces.js";
 import { NamedTasks } from "../../core/tasks.js";
 import { at } from "../../util/arrays.js";
+import { getOrSet } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
 import { anyValue } from "../../wrappers/options.js";
@@ -64,14 +65,15 @@ const taskLists = new WeakMap<object, Promise<NamedTasks>>();
 export function checkedCopy(built: unknown): Copy {
   if (!isObject(built)) {
     const got = typeof built === "function" ? "a function or class" : show(built as Json);
-    throw problem([], `its factory must return an environment, but returned ${got}.`);
+    throw invalidAt([], `its factory must return an environment, but returned ${got}.`);
   }
   const lacks = (name: string) => typeof built[name] !== "function";
   const missing = ["reset", "step"].filter(lacks).map((name) => `${name}()`);
   if (missing.length > 0)
-    throw problem([], `the environment has no ${missing.join(" or ")} method.`);
+    throw invalidAt([], `the environment has no ${missing.join(" or ")} method.`);
   const clash = OPTIONAL_METHODS.find((name) => built[name] !== undefined && lacks(name));
-  if (clash) throw problem([], `"${clash}" must be a method. If it is your own field, rename it.`);
+  if (clash)
+    throw invalidAt([], `"${clash}" must be a method. If it is your own field, rename it.`);
   return built as object as Copy;
 }
 
@@ -83,13 +85,11 @@ export async function describeCopy(
 ): Promise<Description> {
   const keys = Object.keys(declarationSchema.shape) as (keyof Copy)[];
   const declared = plainCopy(Object.fromEntries(keys.map((key) => [key, copy[key]])));
-  const { observationSpace, actionSpace, stepLimit, rolloutLanes, tools, warnings } = parse(
-    declarationSchema,
-    declared,
-  );
+  const { observationSpace, actionSpace, tools, ...rest } = parseWith(declarationSchema, declared);
+  const { stepLimit, rolloutLanes, warnings } = rest;
   tools.map((tool) => tool.name).forEach(distinctNames("tools"));
   if (tools.length > 0 && actionSpace !== undefined) {
-    throw problem(["tools"], "tools need the default action space, so leave out actionSpace.");
+    throw invalidAt(["tools"], "tools need the default action space, so leave out actionSpace.");
   }
   return {
     name,
@@ -114,38 +114,28 @@ export async function describeCopy(
 
 function namedTasks(declared: readonly unknown[]): Promise<NamedTasks> {
   if (!Array.isArray(declared) || declared.length === 0)
-    throw problem(
+    throw invalidAt(
       ["tasks"],
       `expected a list of at least one task, got ${show(under(["tasks"], () => plainCopy(declared)))}.`,
     );
-  const tasks = taskLists.get(declared) ?? checkTasks(declared);
-  taskLists.set(declared, tasks);
-  return tasks;
+  return getOrSet(taskLists, declared, checkTasks);
 }
 
 async function checkTasks(declared: readonly unknown[]): Promise<NamedTasks> {
   const requireNew = distinctNames("tasks");
   const list = await mapInTurns(declared, (given, index) => {
-    const task = under(["tasks", index], () => parse(taskSchema, plainCopy(given)));
+    const task = under(["tasks", index], () => parseWith(taskSchema, plainCopy(given)));
     requireNew(task.id, index);
     return task;
   });
   return new NamedTasks(list);
 }
 
-function parse<Schema extends z.ZodType>(schema: Schema, value: Json): z.output<Schema> {
-  return parseWith(schema, value, "invalid_argument");
-}
-
-function problem(path: DataPath, why: string): LocatedError {
-  return new LocatedError("invalid_argument", path, why);
-}
-
 /** Returns a check that refuses a name which it has been given before. */
 function distinctNames(list: string): (name: string, index: number) => void {
   const seen = new Set<string>();
   return (name, index) => {
-    if (seen.has(name)) throw problem([list, index], `${show(name)} is listed twice.`);
+    if (seen.has(name)) throw invalidAt([list, index], `${show(name)} is listed twice.`);
     seen.add(name);
   };
 }
@@ -154,7 +144,7 @@ function reader<Shape extends z.ZodRawShape>(
   shape: Shape,
   build: (options: z.output<z.ZodObject<Shape>>) => Space,
 ): (options: Json) => Space {
-  return (options) => build(parse(z.strictObject(shape), options));
+  return (options) => build(parseWith(z.strictObject(shape), options));
 }
 
 const SPACE_READERS: ReadonlyMap<string, (options: Json) => Space> = new Map(
@@ -164,15 +154,10 @@ const SPACE_READERS: ReadonlyMap<string, (options: Json) => Space> = new Map(
       declaredBox,
     ),
     discrete: reader({ n: size, start: z.int().default(0) }, ({ n, start }) => discrete(n, start)),
-    multi_discrete: reader({ nvec: z.array(size).min(1) }, ({ nvec }) =>
-      tensorSpace(
-        "multi_discrete",
-        "int64",
-        [nvec.length],
-        0,
-        nvec.map((n) => n - 1),
-      ),
-    ),
+    multi_discrete: reader({ nvec: z.array(size).min(1) }, ({ nvec }) => {
+      const high = nvec.map((n) => n - 1);
+      return tensorSpace("multi_discrete", "int64", [nvec.length], 0, high);
+    }),
     multi_binary: reader({ n: size }, ({ n }) => ({
       ...tensorSpace("multi_binary", "int8", [n], 0, 1),
       declaredByLength: true,
@@ -211,11 +196,14 @@ function partAt(key: string | number, declared: Json): Space {
 function spaceAt(key: string | number, declared: Json): Space {
   const { kind, ...options } = isObject(declared) ? declared : ({} as JsonObject);
   if (typeof kind !== "string") {
-    throw problem([key], `expected a space like {kind: "discrete", n: 4}, got ${show(declared)}.`);
+    throw invalidAt(
+      [key],
+      `expected a space like {kind: "discrete", n: 4}, got ${show(declared)}.`,
+    );
   }
   const read = SPACE_READERS.get(kind);
   if (read) return under([key], () => read(options));
-  throw problem([key], `unknown kind ${show(kind)}.${suggest(kind, [...SPACE_READERS.keys()])}`);
+  throw invalidAt([key], `unknown kind ${show(kind)}.${suggest(kind, [...SPACE_READERS.keys()])}`);
 }
 
 function declaredBox(declared: { low: Json; high: Json; shape: number[]; dtype: Dtype }): Space {
@@ -225,17 +213,17 @@ function declaredBox(declared: { low: Json; high: Json; shape: number[]; dtype: 
     const bound = declared[key];
     const flat = flatten(bound, []) ?? flatten(bound, shape);
     if (!flat || flat.some(Number.isNaN)) {
-      throw problem([key], `expected a number or shape ${showShape(shape)}, got ${show(bound)}.`);
+      throw invalidAt([key], `expected a number or shape ${showShape(shape)}, got ${show(bound)}.`);
     }
     const outOfRange = flat.find(
       (each) => !isFloat(dtype) && (each < lowest || each > highest || Number(each) % 1 !== 0),
     );
-    if (outOfRange !== undefined) throw problem([key], `${outOfRange} does not fit in ${dtype}.`);
+    if (outOfRange !== undefined) throw invalidAt([key], `${outOfRange} does not fit in ${dtype}.`);
     return Array.from({ length: sizeOf(shape) }, (_, index) => at(flat, index % flat.length));
   };
   const [low, high] = [elementsOf("low"), elementsOf("high")];
   if (low.some((each, index) => each > at(high, index)))
-    throw problem(
+    throw invalidAt(
       ["low"],
       `it is above high: low is ${show(declared.low)}, and high is ${show(declared.high)}.`,
     );

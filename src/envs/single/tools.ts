@@ -1,6 +1,6 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { messageOf } from "../../core/errors.js";
-import { LocatedError } from "../../core/input/located.js";
+import { invalidAt } from "../../core/input/located.js";
 import { contentHash, type JsonObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
@@ -46,7 +46,7 @@ async function compile(tools: readonly Tool[]): Promise<Map<string, ValidateFunc
         return [name, ajv.compile(parameters)];
       } catch (error) {
         const why = `this is not a valid JSON Schema: ${shorten(messageOf(error), 300)}.`;
-        throw new LocatedError("invalid_argument", ["tools", index, "parameters"], why);
+        throw invalidAt(["tools", index, "parameters"], why);
       }
     }),
   );

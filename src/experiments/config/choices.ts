@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { Awaitable } from "../../core/environment.js";
 import { conflict, invalid } from "../../core/errors.js";
+import { invalidAt } from "../../core/input/located.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
-import { bad } from "../../curriculum/config.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
 import { moduleFiles, moduleFingerprint } from "../../envs/fingerprint/javascript.js";
 import { dataFingerprint } from "../../envs/fingerprint/javascript-inputs.js";
@@ -47,7 +47,10 @@ export function choose<T>(
   const written = typeof given === "string" ? { use: given } : given;
   const { use, ...options } = isObject(written) ? written : { use: undefined };
   if (typeof use !== "string") {
-    throw bad([], `expected a name, js:FILE, or {use: NAME} with options, got ${show(given)}.`);
+    throw invalidAt(
+      [],
+      `expected a name, js:FILE, or {use: NAME} with options, got ${show(given)}.`,
+    );
   }
   const again = (more: JsonObject) =>
     choose({ use, ...options, ...more }, registry, methods, folder);
@@ -65,7 +68,8 @@ export function choose<T>(
     };
   }
   const adapter = Object.hasOwn(registry, use) ? registry[use] : undefined;
-  if (!adapter) throw bad([], `there is no ${show(use)}.${suggest(use, Object.keys(registry))}`);
+  if (!adapter)
+    throw invalidAt([], `there is no ${show(use)}.${suggest(use, Object.keys(registry))}`);
   return {
     use,
     identity: { use, ...options },

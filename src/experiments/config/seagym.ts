@@ -1,7 +1,7 @@
 // SEAGym's experiment config, said again in our own keys.
 
 import { z } from "zod";
-import { parseWith, under } from "../../core/input/located.js";
+import { invalidAt, parseWith, under } from "../../core/input/located.js";
 import {
   isObject,
   type Json,
@@ -10,7 +10,7 @@ import {
   show,
   stringifyJson,
 } from "../../core/json.js";
-import { bad, seed } from "../../curriculum/config.js";
+import { seed } from "../../curriculum/config.js";
 import { resolvePath } from "./paths.js";
 import { count, table, text, value } from "./schema.js";
 
@@ -189,7 +189,7 @@ function viewsOf({ schedule, evaluation_strategy: strategy }: SeagymConfig) {
   const views = strategy.final_test_views.map(
     ({ name, source_split, filter, test_size }, index) => {
       if (strategy.final_test_views.findIndex((each) => each.name === name) < index) {
-        throw bad(
+        throw invalidAt(
           ["evaluation_strategy", "final_test_views"],
           `two views are named ${show(name)}.`,
         );
@@ -268,7 +268,7 @@ function leftOut({ baseline, rollout_agent }: SeagymConfig, replaced: readonly s
 function updaterOf({ class_path: path = ":StaticBaseline" }: Component): string {
   const name = path.slice(path.indexOf(":") + 1);
   if (Object.hasOwn(UPDATERS, name)) return UPDATERS[name] as string;
-  throw bad(
+  throw invalidAt(
     ["baseline", "class_path"],
     `Rigline has updaters for ${Object.keys(UPDATERS).join(", ")}, but not ${show(name)}. ` +
       'Write a file that has "extends:" with this one, and an "updater:" of its own.',

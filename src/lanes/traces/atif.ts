@@ -1,5 +1,6 @@
 import {
   contentHash,
+  definedFields,
   isObject,
   type Json,
   type JsonObject,
@@ -28,11 +29,20 @@ export function atifOf(episode: Transcript, agent: AgentFacts): JsonObject {
   const steps = [opening, ...episode.steps.flatMap(stepsOf)];
   const { success, score, legs } = result ?? {};
   const fault = episode.steps.at(-1)?.fault;
-  const extra = defined({ env, task, seed: String(seed), wrappers, success, score, legs, fault });
+  const extra = definedFields({
+    env,
+    task,
+    seed: String(seed),
+    wrappers,
+    success,
+    score,
+    legs,
+    fault,
+  });
   return {
     schema_version: "ATIF-v1.7",
     session_id: contentHash([extra, steps]),
-    agent: defined({ ...agent }),
+    agent: definedFields({ ...agent }),
     steps: steps.map((step, index) => ({ step_id: index + 1, ...step })),
     final_metrics: { total_steps: steps.length },
     extra,
@@ -46,15 +56,21 @@ function stepsOf(step: Transcript["steps"][number], index: number): JsonObject[]
   const id = call && `call_${index + 1}`;
   const seen = observation === undefined || fault !== undefined ? undefined : textOf(observation);
   const content = hand_off === undefined ? seen : undefined;
-  const acting = defined({
+  const acting = definedFields({
     source: "agent",
     message: said ?? (call ? "" : textOf(action)),
     tool_calls: call && [
       { tool_call_id: id ?? "", function_name: call.name, arguments: call.arguments ?? {} },
     ],
     observation:
-      content === undefined ? undefined : { results: [defined({ source_call_id: id, content })] },
-    extra: defined({ reward, blocked, action: said === undefined || call ? undefined : action }),
+      content === undefined
+        ? undefined
+        : { results: [definedFields({ source_call_id: id, content })] },
+    extra: definedFields({
+      reward,
+      blocked,
+      action: said === undefined || call ? undefined : action,
+    }),
   });
   if (hand_off === undefined || seen === undefined) return [acting];
   return [acting, { source: "user", message: seen, extra: { hand_off } }];
@@ -63,10 +79,4 @@ function stepsOf(step: Transcript["steps"][number], index: number): JsonObject[]
 function textOf(value: Json): string {
   const text = isObject(value) ? value.text : value;
   return typeof text === "string" ? text : stringifyJson(value);
-}
-
-function defined(fields: Readonly<Record<string, Json | undefined>>): JsonObject {
-  return Object.fromEntries(
-    Object.entries(fields).filter((entry): entry is [string, Json] => entry[1] !== undefined),
-  );
 }

@@ -79,10 +79,8 @@ export function firstDifference(
     for (const key of Object.keys(first)) {
       const [one, other] = [(first as JsonObject)[key], (second as JsonObject)[key]];
       if (one === undefined || other === undefined) break;
-      const found = firstDifference(one, other, [
-        ...path,
-        Array.isArray(first) ? Number(key) : key,
-      ]);
+      const place = Array.isArray(first) ? Number(key) : key;
+      const found = firstDifference(one, other, [...path, place]);
       if (found) return found;
     }
   }

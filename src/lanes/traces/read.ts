@@ -1,9 +1,9 @@
 // Reads a trace's JSON a step at a time, since a long one would hold up the server for seconds.
 
-import { under } from "../../core/input/located.js";
+import { parseWith, under } from "../../core/input/located.js";
 import { isList, isObject, type Json, parseJson } from "../../core/json.js";
 import { giveWay, mapInTurns } from "../../util/turns.js";
-import { parseTrace, parseTraceStep, type Trace } from "./trace.js";
+import { parseTrace, stepSchema, type Trace } from "./trace.js";
 
 /** How many characters are scanned between two chances for other work. */
 const SCAN_LENGTH = 1 << 16;
@@ -19,7 +19,7 @@ export async function readTrace(text: string, check = (_: Json) => {}): Promise<
   trace.steps = await mapInTurns(steps, (stepText, index) => {
     const step = parseJson(stepText, `Step ${index + 1} of the trace`);
     check({ steps: [step] });
-    return under(["steps", index], () => parseTraceStep(step));
+    return under(["steps", index], () => parseWith(stepSchema, step));
   });
   return trace;
 }

@@ -29,7 +29,7 @@ const bareStep = z.object({
 /** What the agent saw, and under `environment` what really happened meanwhile. */
 const seen = { observation: anyValue, info: anyValue, environment: z.array(bareStep) };
 
-const stepSchema = z.object({
+export const stepSchema = z.object({
   action: anyValue,
   /** The dtype of each tensor leaf of the action, where a Box's was not its space's. */
   action_dtypes: z.array(z.string().nullable()).optional(),
@@ -77,9 +77,5 @@ export type Trace = z.output<typeof traceSchema>;
 export type TraceStep = Trace["steps"][number];
 
 export function parseTrace(data: Json): Trace {
-  return parseWith(traceSchema, data, "invalid_argument");
-}
-
-export function parseTraceStep(data: Json): TraceStep {
-  return parseWith(stepSchema, data, "invalid_argument");
+  return parseWith(traceSchema, data);
 }

@@ -5,8 +5,7 @@ import { isObject, type Json, stringifyJson } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
 import { withAnySignal } from "../../core/signals.js";
 import { showSpace } from "../../core/spaces.js";
-import type { Meter } from "../../llm/meter.js";
-import { CapSpent } from "../../llm/meter.js";
+import { CapSpent, type Meter } from "../../llm/meter.js";
 import {
   type LanguageModel,
   type LanguageModels,
@@ -15,7 +14,6 @@ import {
   type ModelReply,
   type ModelRequest,
 } from "../../llm/model.js";
-import { withCache } from "../../llm/models.js";
 import { at } from "../../util/arrays.js";
 import type { Policy, Query } from "../policy.js";
 import { type AgentHarness, type EpisodeHarness, plainHarness } from "./harness.js";
@@ -71,7 +69,7 @@ export class LlmAgent implements Policy {
     meter: Meter,
     private readonly options: AgentOptions,
   ) {
-    this.model = models.open(withCache(options.model, options.cache), meter);
+    this.model = models.open({ ...options.model, cache: options.cache }, meter);
     const isCapped = (meter.caps.tokens ?? meter.caps.cost) !== undefined;
     this.maxLanes = isCapped ? LANES_UNDER_A_CAP : undefined;
   }

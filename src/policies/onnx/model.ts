@@ -31,11 +31,7 @@ export interface Gaussian {
 
 export type Outputs =
   | Gaussian
-  | {
-      readonly kind: "logits";
-      readonly values: TensorColumn;
-      readonly bounds: ActionBounds | undefined;
-    }
+  | (Pick<Gaussian, "values" | "bounds"> & { readonly kind: "logits" })
   | { readonly kind: "action"; readonly values: TensorColumn };
 
 const BOUNDS = ["action_low", "action_high"];

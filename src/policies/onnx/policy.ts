@@ -55,12 +55,8 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
     // Only a run shows the outputs' real shapes. Its values, for a made-up observation, mean nothing.
     async check(description, signal) {
       const rows = 2;
-      const { actionSpace, outputs } = await run(
-        description,
-        blankObservations(description, rows),
-        rows,
-        signal,
-      );
+      const blank = blankObservations(description, rows);
+      const { actionSpace, outputs } = await run(description, blank, rows, signal);
       const values = tensorColumn(outputs.values.dtype, outputs.values.shape, rows);
       actionsIn(actionSpace, { ...outputs, values }, rows, undefined);
     },

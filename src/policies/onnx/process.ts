@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from "node:child_process";
+import pLimit from "p-limit";
 import { DEFAULT_STEP_TIMEOUT } from "../../core/deadlines.js";
 import { RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { unlessCancelled } from "../../core/signals.js";
@@ -20,7 +21,7 @@ const GRACE_MS = 1000;
 /** Runs one model in a process, since a thread in native code cannot be stopped. It starts when needed. */
 export class OnnxProcess {
   private child: ChildProcess | undefined;
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly model: Uint8Array) {}
@@ -37,12 +38,6 @@ export class OnnxProcess {
       return this.ask<Tensors>({ feeds, outputs }, signal);
     });
     return signal ? unlessCancelled(result, signal) : result;
-  }
-
-  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.last.then(work);
-    this.last = result.catch(() => {});
-    return result;
   }
 
   private async start(): Promise<Signature> {

@@ -5,7 +5,7 @@ import { subtle } from "node:crypto";
 import { contentHash, type Json, stringifyInTurns } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { Meter } from "../../llm/meter.js";
-import { mayBeTrained, withCache } from "../../llm/models.js";
+import { mayBeTrained } from "../../llm/models.js";
 import type * as pb from "../../wire/generated/messages.js";
 import type { Context } from "../context.js";
 
@@ -45,7 +45,7 @@ async function identityOf({ models, languageModels }: Context, ref: pb.PolicyRef
   if (ref?.kind === "callback") return [ref.kind, ref.fingerprint];
   if (!ref?.llm) return ref?.kind;
   const { model: named, systemPrompt, textOnly, history, cache } = ref.llm;
-  const model = languageModels.open(withCache(named ?? {}, cache), new Meter());
+  const model = languageModels.open({ ...named, cache }, new Meter());
   const version = mayBeTrained(model) ? ref.fingerprint : null;
   return [model.name, model.settings, systemPrompt, textOnly, history, version];
 }

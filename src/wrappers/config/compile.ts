@@ -8,7 +8,7 @@ import { Chain, describeWrapped, type Leg } from "../chain.js";
 import { Contract } from "../contract.js";
 import { STOCK_HOOKS } from "../hooks/index.js";
 import { checkPatterns } from "../hooks/pattern.js";
-import { badWrapper } from "../options.js";
+import { badWrapper, checkTask } from "../options.js";
 import { compileCode } from "../sandbox/index.js";
 import { Stage } from "../stage.js";
 import type { Wrapper } from "../wrapper.js";
@@ -58,13 +58,8 @@ async function checkOne(wrapper: ParsedWrapper, checkId?: IdCheck): Promise<void
     wrapper.hook.check?.(wrapper.options);
   }
   if (wrapper.type !== "chain") return;
-  for (const [
-    leg,
-    {
-      options: { env },
-      wrappers,
-    },
-  ] of wrapper.legs.entries()) {
+  for (const [leg, { options, wrappers }] of wrapper.legs.entries()) {
+    const { env } = options;
     if (env !== undefined) under(["then", leg, "env"], () => checkId?.(env));
     await underAsync(["then", leg, "wrappers"], () => checkAll(wrappers, checkId));
   }
@@ -128,11 +123,7 @@ async function compileLeg({ options, wrappers }: ParsedLeg, first: Target): Prom
       `a Chain's legs need the same ${what} space, but ${ours} and ${theirs}.`,
     );
   }
-  if (task !== undefined) {
-    const { tasks } = description;
-    if (!tasks) throw badWrapper(["task"], `${ref.id} has no named tasks.`);
-    under(["task"], () => tasks.known(task));
-  }
+  checkTask(task, ref.id, description);
   const set = await underAsync(["wrappers"], () => compileParsed(wrappers, target));
   const fixed = { seed: set.boundTo.seed, id: task ?? set.boundTo.id };
   return { ref: target.ref, description, wrappers: set.wrappers, bounds: set.bounds, fixed, when };

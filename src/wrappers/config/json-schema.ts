@@ -73,8 +73,7 @@ export function wrappersJsonSchema(): JsonObject {
   };
 }
 
-function hookSchema({ name, options }: StockHook): JsonObject {
-  const description = options.description ?? "";
+function hookSchema({ name, description, options }: StockHook): JsonObject {
   const use = z.literal(name).describe(description);
   return { description, ...convert(z.strictObject({ use, ...options.shape })) };
 }

@@ -120,10 +120,9 @@ function parseContract(name: string, body: JsonObject): ParsedWrapper {
     return { type: "code", name, data: { contract: { code } }, code };
   }
   if (use === undefined) {
-    const stray = Object.keys(body).find((key) =>
-      /^Did/.test(suggest(key, ["use", "code"]).trim()),
-    );
-    const hint = stray === undefined ? "" : ` It has "${stray}".${suggest(stray, ["use", "code"])}`;
+    const hintFor = (key: string) => suggest(key, ["use", "code"]);
+    const stray = Object.keys(body).find((key) => hintFor(key).startsWith(" Did"));
+    const hint = stray === undefined ? "" : ` It has "${stray}".${hintFor(stray)}`;
     const needs = 'a Contract needs "use", to name a stock hook, or "code".';
     throw badWrapper(stray === undefined ? [] : [stray], `${needs}${hint}`);
   }

@@ -9,15 +9,14 @@ const ROUNDING = 1e-9;
 
 export const actionBudget = stockHook({
   name: "action_budget",
-  options: z
-    .strictObject({
-      budget: z.number().positive().describe("What the agent may spend; a Stage spends nothing."),
-      costs: z
-        .array(z.strictObject({ cost: cost.describe("What each one costs."), ...choiceOptions }))
-        .describe("The cost of some actions. The first entry that matches applies."),
-      default_cost: cost.optional().describe("The cost of any other action; 1 by default."),
-    })
-    .describe("Truncates the episode once the costs of its actions reach a budget."),
+  description: "Truncates the episode once the costs of its actions reach a budget.",
+  options: z.strictObject({
+    budget: z.number().positive().describe("What the agent may spend; a Stage spends nothing."),
+    costs: z
+      .array(z.strictObject({ cost: cost.describe("What each one costs."), ...choiceOptions }))
+      .describe("The cost of some actions. The first entry that matches applies."),
+    default_cost: cost.optional().describe("The cost of any other action; 1 by default."),
+  }),
   check({ costs }) {
     for (const [index, choice] of costs.entries()) requireChoice(choice, ["costs", index]);
   },

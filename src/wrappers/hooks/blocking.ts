@@ -6,8 +6,8 @@ import type { Space } from "../../core/spaces.js";
 import { at } from "../../util/arrays.js";
 import { eachLane, type HookBatch, type HookBehaviour, stockHook } from "../hook.js";
 import { anyValue, badWrapper, chance } from "../options.js";
-import type { ActionMatcher } from "./matching.js";
 import {
+  type ActionMatcher,
   ANY_ACTION,
   choiceOptions,
   keyAt,
@@ -31,11 +31,13 @@ const blockOptions = {
 /** For a hook whose `onAction` blocks some actions and changes none. */
 const BLOCKS = { blocks: true, keepsActions: true } as const;
 
-interface Blocking {
-  readonly matches: ActionMatcher;
+/** What a hook answers a blocked action with. */
+interface Refusal {
   readonly reason: string;
   readonly reward: number | undefined;
 }
+
+type Blocking = Refusal & { readonly matches: ActionMatcher };
 
 const blockMatches: HookBehaviour<Blocking, never> = {
   ...BLOCKS,
@@ -46,9 +48,11 @@ const blockMatches: HookBehaviour<Blocking, never> = {
 
 export const blockActions = stockHook({
   name: "block_actions",
-  options: z
-    .strictObject({ actions: z.array(anyValue).describe("The actions to block."), ...blockOptions })
-    .describe("Blocks actions by value."),
+  description: "Blocks actions by value.",
+  options: z.strictObject({
+    actions: z.array(anyValue).describe("The actions to block."),
+    ...blockOptions,
+  }),
   prepare: ({ actions, reason = "this action is not allowed", reward }, description): Blocking => ({
     matches: matchActions(actions, description, ["actions"]),
     reason,
@@ -58,9 +62,8 @@ export const blockActions = stockHook({
 
 export const blockPattern = stockHook({
   name: "block_pattern",
-  options: z
-    .strictObject({ pattern: patternText.describe("An RE2 pattern."), ...blockOptions })
-    .describe("Blocks text actions and tool calls that hold a pattern."),
+  description: "Blocks text actions and tool calls that hold a pattern.",
+  options: z.strictObject({ pattern: patternText.describe("An RE2 pattern."), ...blockOptions }),
   prepare: ({ pattern, reason = "this action is not allowed", reward }, description): Blocking => ({
     matches: matchPattern(pattern, description),
     reason,
@@ -70,9 +73,11 @@ export const blockPattern = stockHook({
 
 export const blockTools = stockHook({
   name: "block_tools",
-  options: z
-    .strictObject({ tools: z.array(z.string()).describe("The tools' names."), ...blockOptions })
-    .describe("Blocks the calls of some tools, and text commands that start with their names."),
+  description: "Blocks the calls of some tools, and text commands that start with their names.",
+  options: z.strictObject({
+    tools: z.array(z.string()).describe("The tools' names."),
+    ...blockOptions,
+  }),
   prepare: ({ tools, reason = "this tool is not available", reward }, description): Blocking => ({
     matches: matchTools(tools, description),
     reason,
@@ -80,17 +85,12 @@ export const blockTools = stockHook({
   }),
 }).runs(blockMatches);
 
-interface BlockInvalid {
-  readonly reason: string;
-  readonly reward: number | undefined;
-  readonly space: Space;
-}
+type BlockInvalid = Refusal & { readonly space: Space };
 
 export const blockInvalid = stockHook({
   name: "block_invalid",
-  options: z
-    .strictObject(blockOptions)
-    .describe("Blocks actions that the environment does not list as valid now."),
+  description: "Blocks actions that the environment does not list as valid now.",
+  options: z.strictObject(blockOptions),
   // The reason lists no valid action, since those could name what another hook redacts.
   prepare({ reason = "this action is not valid now", reward }, description): BlockInvalid {
     if (description.hasValidActions) return { reason, reward, space: description.actionSpace };
@@ -113,13 +113,12 @@ export const blockInvalid = stockHook({
 
 export const requireBefore = stockHook({
   name: "require_before",
-  options: z
-    .strictObject({
-      first: z.strictObject(choiceOptions).describe("The actions, one of which must come first."),
-      ...choiceOptions,
-      ...blockOptions,
-    })
-    .describe("Blocks the chosen actions until another has been carried out."),
+  description: "Blocks the chosen actions until another has been carried out.",
+  options: z.strictObject({
+    first: z.strictObject(choiceOptions).describe("The actions, one of which must come first."),
+    ...choiceOptions,
+    ...blockOptions,
+  }),
   check({ first, ...then }) {
     requireChoice(first, ["first"]);
     requireChoice(then);
@@ -149,13 +148,12 @@ export const requireBefore = stockHook({
 
 export const limitUses = stockHook({
   name: "limit_uses",
-  options: z
-    .strictObject({
-      uses: z.int().min(0).describe("How often, all together; a Stage's uses do not count."),
-      ...choiceOptions,
-      ...blockOptions,
-    })
-    .describe("Blocks the chosen actions once they have been carried out a number of times."),
+  description: "Blocks the chosen actions once they have been carried out a number of times.",
+  options: z.strictObject({
+    uses: z.int().min(0).describe("How often, all together; a Stage's uses do not count."),
+    ...choiceOptions,
+    ...blockOptions,
+  }),
   check: (options) => requireChoice(options),
   prepare: ({ uses, reason = "this action has no uses left", reward, ...choice }, description) => ({
     matches: matchRequired(choice, description),
@@ -177,15 +175,13 @@ export const limitUses = stockHook({
 
 export const transientFailure = stockHook({
   name: "transient_failure",
-  options: z
-    .strictObject({
-      probability: chance.describe("The chance that a chosen action fails."),
-      ...choiceOptions,
-      ...blockOptions,
-    })
-    .describe(
-      "Sometimes keeps an action from the environment; any action, unless some are chosen.",
-    ),
+  description:
+    "Sometimes keeps an action from the environment; any action, unless some are chosen.",
+  options: z.strictObject({
+    probability: chance.describe("The chance that a chosen action fails."),
+    ...choiceOptions,
+    ...blockOptions,
+  }),
   prepare: (
     { probability, reason = "a temporary failure, try again", reward, ...choice },
     description,

@@ -30,9 +30,8 @@ const payBonus: HookBehaviour<Bonus, number> = {
 
 export const actionBonus = stockHook({
   name: "action_bonus",
-  options: z
-    .strictObject({ ...bonusOptions, ...choiceOptions })
-    .describe("Adds to the reward when one of the chosen actions is carried out."),
+  description: "Adds to the reward when one of the chosen actions is carried out.",
+  options: z.strictObject({ ...bonusOptions, ...choiceOptions }),
   check: (options) => requireChoice(options),
   prepare({ bonus, times = Infinity, ...choice }, description): Bonus {
     const matches = matchRequired(choice, description);
@@ -46,13 +45,12 @@ export const actionBonus = stockHook({
 
 export const textBonus = stockHook({
   name: "text_bonus",
-  options: z
-    .strictObject({
-      find: patternText.describe("An RE2 pattern to look for."),
-      ...bonusOptions,
-      key: textKey,
-    })
-    .describe("Adds to the reward when the text that answers an action holds a pattern."),
+  description: "Adds to the reward when the text that answers an action holds a pattern.",
+  options: z.strictObject({
+    find: patternText.describe("An RE2 pattern to look for."),
+    ...bonusOptions,
+    key: textKey,
+  }),
   prepare({ find, bonus, times = Infinity, key }, description): Bonus {
     const texts = observedTexts(description, key);
     const pattern = new Pattern(find, ["find"]);

@@ -15,9 +15,10 @@ interface DelayBuffer {
 
 export const delayObservation = stockHook({
   name: "delay_observation",
-  options: z
-    .strictObject({ steps: positiveInteger.max(MAX_DELAY).describe("How many steps late.") })
-    .describe("Shows each observation some steps late, and the first one until then."),
+  description: "Shows each observation some steps late, and the first one until then.",
+  options: z.strictObject({
+    steps: positiveInteger.max(MAX_DELAY).describe("How many steps late."),
+  }),
   prepare: ({ steps }, { observationSpace }) => ({
     steps,
     text: mainText(observationSpace),

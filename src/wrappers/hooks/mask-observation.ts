@@ -16,16 +16,15 @@ interface Mask {
 
 export const maskObservation = stockHook({
   name: "mask_observation",
-  options: z
-    .strictObject({
-      key: z.string().optional().describe('The part to hide, such as "a.b"; all by default.'),
-      indices: z
-        .array(z.int().min(0))
-        .optional()
-        .describe("The elements of one tensor to hide, counted row-major; all by default."),
-      value: z.number().optional().describe("What hidden elements read; 0 by default."),
-    })
-    .describe("Hides part of each observation."),
+  description: "Hides part of each observation.",
+  options: z.strictObject({
+    key: z.string().optional().describe('The part to hide, such as "a.b"; all by default.'),
+    indices: z
+      .array(z.int().min(0))
+      .optional()
+      .describe("The elements of one tensor to hide, counted row-major; all by default."),
+    value: z.number().optional().describe("What hidden elements read; 0 by default."),
+  }),
   prepare({ key, indices, value = 0 }, description) {
     const leaves = observedLeaves(description, key);
     if (indices && leaves.length > 1) {

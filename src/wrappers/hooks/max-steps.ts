@@ -4,9 +4,10 @@ import { positiveInteger } from "../options.js";
 
 export const maxSteps = stockHook({
   name: "max_steps",
-  options: z
-    .strictObject({ steps: positiveInteger.describe("The agent's steps; a Stage's do not count.") })
-    .describe("Truncates the episode after a number of steps."),
+  description: "Truncates the episode after a number of steps.",
+  options: z.strictObject({
+    steps: positiveInteger.describe("The agent's steps; a Stage's do not count."),
+  }),
   prepare: ({ steps }) => steps,
 }).runs({
   stepBudget: (steps) => steps,

@@ -16,12 +16,11 @@ let lastBoxes: readonly Box[] = [];
 
 export const observationNoise = stockHook({
   name: "observation_noise",
-  options: z
-    .strictObject({
-      std: z.number().min(0).describe("The standard deviation of the noise."),
-      key: z.string().optional().describe("The part to disturb; every Box by default."),
-    })
-    .describe("Adds Gaussian noise to Box observations, clipped to their bounds."),
+  description: "Adds Gaussian noise to Box observations, clipped to their bounds.",
+  options: z.strictObject({
+    std: z.number().min(0).describe("The standard deviation of the noise."),
+    key: z.string().optional().describe("The part to disturb; every Box by default."),
+  }),
   prepare({ std, key }, description) {
     const boxes = observedLeaves(description, key).flatMap(({ space, column }) =>
       space.kind === "box" ? [{ space, column }] : [],

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { TextColumn } from "../../core/batch.js";
 import { isList, isObject, type Json, parseJson, stringifyJson } from "../../core/json.js";
-import type { ObservedText } from "../../core/spaces.js";
-import { type Space, showSpace } from "../../core/spaces.js";
+import { type ObservedText, type Space, showSpace } from "../../core/spaces.js";
 import { at } from "../../util/arrays.js";
 import { eachLane, stockHook } from "../hook.js";
 import { badWrapper } from "../options.js";
@@ -13,13 +12,12 @@ type Redact = (text: string) => string;
 
 export const redactObservation = stockHook({
   name: "redact_observation",
-  options: z
-    .strictObject({
-      find: patternText.describe("An RE2 pattern to hide."),
-      replacement: z.string().optional().describe('Taken literally; "[redacted]" by default.'),
-      key: z.string().optional().describe("The part to redact; all text and JSON by default."),
-    })
-    .describe("Hides a pattern in each observation's text and JSON data."),
+  description: "Hides a pattern in each observation's text and JSON data.",
+  options: z.strictObject({
+    find: patternText.describe("An RE2 pattern to hide."),
+    replacement: z.string().optional().describe('Taken literally; "[redacted]" by default.'),
+    key: z.string().optional().describe("The part to redact; all text and JSON by default."),
+  }),
   prepare({ find, replacement, key }, description) {
     const texts: ObservedText[] = [];
     const jsonColumns: number[] = [];

@@ -7,13 +7,12 @@ import { type ActionKey, keyAt, keyOf } from "./matching.js";
 
 export const remapActions = stockHook({
   name: "remap_actions",
-  options: z
-    .strictObject({
-      pairs: z
-        .array(z.tuple([anyValue, anyValue], "expected a pair, [sent, received]"))
-        .describe("Pairs of what the agent sends and what the environment then receives."),
-    })
-    .describe("Replaces some actions with others."),
+  description: "Replaces some actions with others.",
+  options: z.strictObject({
+    pairs: z
+      .array(z.tuple([anyValue, anyValue], "expected a pair, [sent, received]"))
+      .describe("Pairs of what the agent sends and what the environment then receives."),
+  }),
   prepare({ pairs }, description) {
     const space = description.actionSpace;
     const replacements = new Map<ActionKey, Json>();

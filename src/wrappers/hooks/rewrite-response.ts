@@ -6,16 +6,13 @@ import { Pattern, patternText } from "./pattern.js";
 
 export const rewriteResponse = stockHook({
   name: "rewrite_response",
-  options: z
-    .strictObject({
-      replacement: z.string().describe("The new text, taken literally."),
-      find: patternText
-        .optional()
-        .describe("An RE2 pattern to replace; the whole text by default."),
-      ...choiceOptions,
-      key: textKey,
-    })
-    .describe("Rewrites the text that answers an action; any action, unless some are chosen."),
+  description: "Rewrites the text that answers an action; any action, unless some are chosen.",
+  options: z.strictObject({
+    replacement: z.string().describe("The new text, taken literally."),
+    find: patternText.optional().describe("An RE2 pattern to replace; the whole text by default."),
+    ...choiceOptions,
+    key: textKey,
+  }),
   prepare({ replacement, find, key, ...choice }, description) {
     const texts = observedTexts(description, key);
     checkText(texts, replacement, ["replacement"]);

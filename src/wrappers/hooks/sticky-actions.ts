@@ -6,9 +6,8 @@ import { chance } from "../options.js";
 
 export const stickyActions = stockHook({
   name: "sticky_actions",
-  options: z
-    .strictObject({ probability: chance.describe("The chance of a repeat at each step.") })
-    .describe("Sometimes repeats the last action in place of the agent's."),
+  description: "Sometimes repeats the last action in place of the agent's.",
+  options: z.strictObject({ probability: chance.describe("The chance of a repeat at each step.") }),
   prepare: ({ probability }) => probability,
 }).runs<Json>({
   onAction: eachLane(({ actions, description: { actionSpace } }, lane, episode) => {

@@ -6,13 +6,12 @@ import { changeTexts, observedTexts, textKey } from "./observed.js";
 
 export const truncateObservation = stockHook({
   name: "truncate_observation",
-  options: z
-    .strictObject({
-      characters: positiveInteger.describe("The most characters that each text keeps."),
-      keep: z.enum(["start", "end"]).optional().describe("The side to keep; start by default."),
-      key: textKey,
-    })
-    .describe("Cuts each text to a length."),
+  description: "Cuts each text to a length.",
+  options: z.strictObject({
+    characters: positiveInteger.describe("The most characters that each text keeps."),
+    keep: z.enum(["start", "end"]).optional().describe("The side to keep; start by default."),
+    key: textKey,
+  }),
   prepare({ characters, keep = "start", key }, description) {
     const texts = observedTexts(description, key);
     const tooLong = texts.find(({ space }) => space.minLength > characters)?.space;

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { tryOrUndefined } from "../../core/errors.js";
 
 export function processCpuMs(): number {
   const { user, system } = process.cpuUsage();
@@ -10,11 +11,6 @@ export function threadCpuMs(thread?: number): number | undefined {
   // Asking for the process's time brings the caller's own count up to date.
   process.cpuUsage();
   const folder = thread === undefined ? "thread-self" : `self/task/${thread}`;
-  try {
-    return (
-      Number.parseInt(readFileSync(`/proc/${folder}/schedstat`, "utf8"), 10) / 1e6 || undefined
-    );
-  } catch {
-    return undefined;
-  }
+  const counts = tryOrUndefined(() => readFileSync(`/proc/${folder}/schedstat`, "utf8"));
+  return Number.parseInt(counts ?? "", 10) / 1e6 || undefined;
 }

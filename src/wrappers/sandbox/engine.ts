@@ -1,5 +1,6 @@
 import { createContext, Script } from "node:vm";
 import { messageOf } from "../../core/errors.js";
+import { getOrSet } from "../../util/cache.js";
 import { processCpuMs, threadCpuMs } from "./cpu-time.js";
 import { createGuest, type Guest } from "./guest.js";
 import { guestJson } from "./guest-json.js";
@@ -109,7 +110,7 @@ export class Engine {
     this.isFresh = false;
     quickJs.guarded(() => {
       try {
-        const module = this.load(source);
+        const module = getOrSet(this.modules, source, () => quickJs.evaluate(source, "code"));
         const call = () => quickJs.call(method, module, text);
         result = ms === undefined ? call() : this.timed(ms, call);
         wasFull = meter.full;
@@ -138,14 +139,6 @@ export class Engine {
     } finally {
       this.workedMs += cpuMs() - before;
     }
-  }
-
-  private load(source: string): QuickJsValue {
-    const known = this.modules.get(source);
-    if (known !== undefined) return known;
-    const module = this.quickJs.evaluate(source, "code");
-    this.modules.set(source, module);
-    return module;
   }
 
   private explain(error: unknown): string {

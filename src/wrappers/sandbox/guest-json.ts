@@ -1,14 +1,8 @@
-export interface GuestJson {
-  parse(text: string): unknown;
-  /** Throws a `notJson` where JSON.stringify would drop or mangle something. */
-  write(value: unknown): string;
-}
-
 /**
  * The protocol's plain JSON, with its tags for big integers, infinities, NaN and keys that start
  * with "$". Runs inside QuickJS, from its source text, so it may use nothing outside itself.
  */
-export function guestJson(deepest: number, notJson: (what: string) => unknown): GuestJson {
+export function guestJson(deepest: number, notJson: (what: string) => unknown) {
   const { isFinite: isFiniteNumber } = Number;
   const { isArray } = Array;
   const { keys, getPrototypeOf, prototype: plain } = Object;
@@ -23,6 +17,7 @@ export function guestJson(deepest: number, notJson: (what: string) => unknown): 
     return tagged.$map ? Object.fromEntries(tagged.$map) : value;
   }
 
+  /** Throws a `notJson` where JSON.stringify would drop or mangle something. */
   function write(value: unknown, depth = 0): string {
     if (typeof value === "number") {
       if (isFiniteNumber(value)) return String(value);
@@ -65,7 +60,7 @@ export function guestJson(deepest: number, notJson: (what: string) => unknown): 
   }
 
   return {
-    parse: (text) => (text.includes('{"$') ? parse(text, untag) : parse(text)),
+    parse: (text: string): unknown => (text.includes('{"$') ? parse(text, untag) : parse(text)),
     write,
   };
 }

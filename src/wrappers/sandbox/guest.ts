@@ -5,15 +5,7 @@ import type { ANSWER, CallInput, LIMITS } from "./protocol.js";
 /** A `Program`'s source, evaluated. */
 type Module = () => ((value: unknown, context: object) => unknown)[];
 
-export interface Guest {
-  /** Evaluates the module afresh and calls one hook. */
-  call(module: Module, input: string): string;
-  /** Evaluates the module, and answers with the kind of each hook. */
-  inspect(module: Module, source: string): string;
-  /** Where an error arose, as " (line 3 of the code)", or "". */
-  place(error: unknown): string;
-  describe(error: unknown): string;
-}
+export type Guest = ReturnType<typeof createGuest>;
 
 /**
  * Our side of a call within QuickJS. It runs from its source text, so it may use nothing outside
@@ -24,7 +16,7 @@ export function createGuest(
   createJson: typeof guestJson,
   answer: typeof ANSWER,
   limits: typeof LIMITS,
-): Guest {
+) {
   const BLOCKED = Symbol("blocked");
   const NOT_JSON = Symbol("not JSON");
   const { imul } = Math;
@@ -109,6 +101,7 @@ export function createGuest(
     }
   }
 
+  /** Where an error arose, as " (line 3 of the code)", or "". */
   function place(error: unknown): string {
     const line = error instanceof Error && /\bcode:(\d{1,6})/.exec(String(error.stack))?.[1];
     return line ? ` (line ${line} of the code)` : "";
@@ -127,7 +120,8 @@ export function createGuest(
   return {
     place,
     describe,
-    call(module, text) {
+    /** Evaluates the module afresh and calls one hook. */
+    call(module: Module, text: string): string {
       input = blocking = undefined;
       draws = 0;
       needsState = false;
@@ -140,7 +134,8 @@ export function createGuest(
       // The flag decides, because the code may have caught the error that came with it.
       return needsState ? answer.needsState : result;
     },
-    inspect(module, source) {
+    /** Evaluates the module, and answers with the kind of each hook. */
+    inspect(module: Module, source: string): string {
       input = undefined;
       // Were QuickJS to read the code otherwise than acorn did, it might close our function early
       // and keep variables outside it.

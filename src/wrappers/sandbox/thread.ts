@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import { messageOf, RiglineError } from "../../core/errors.js";
+import { lazy } from "../../util/lazy.js";
 import { processCpuMs, threadCpuMs } from "./cpu-time.js";
 import {
   type CompileRequest,
@@ -24,17 +25,11 @@ const STOP_AFTER_MS = 500;
 /** When it ends the thread, since a long built-in call never reaches that handler. */
 export const KILL_AFTER_MS = 575;
 
-let compiledWasm: WebAssembly.Module | undefined;
-
 /** Threads share the compiled module, so a new one starts at full speed. */
-function quickJsModule(): WebAssembly.Module {
-  compiledWasm ??= new WebAssembly.Module(
-    readFileSync(
-      createRequire(import.meta.url).resolve("@jitl/quickjs-wasmfile-release-sync/wasm"),
-    ),
-  );
-  return compiledWasm;
-}
+const quickJsModule = lazy(() => {
+  const file = createRequire(import.meta.url).resolve("@jitl/quickjs-wasmfile-release-sync/wasm");
+  return new WebAssembly.Module(readFileSync(file));
+});
 
 export class Thread {
   ended = false;
@@ -122,12 +117,8 @@ export class Thread {
     this.ended = true;
     const row = Atomics.load(this.pulse, PULSE.row);
     if (Atomics.load(this.pulse, PULSE.beat) === 0) {
-      this.pending?.reject(
-        new RiglineError(
-          "internal",
-          `While no Contract code was running, an internal error ${cause}`,
-        ),
-      );
+      const problem = `While no Contract code was running, an internal error ${cause}`;
+      this.pending?.reject(new RiglineError("internal", problem));
     } else {
       const runaway = { row, cause, wastedMs: KILL_AFTER_MS };
       this.pending?.resolve({ answers: [], runaway } satisfies RunReply);

@@ -3,6 +3,7 @@
 import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
+import { getOrSet } from "../../util/cache.js";
 import type { CompileError, CompileRequest, Program, RunReply, RunRequest } from "./protocol.js";
 import { KILL_AFTER_MS, Thread } from "./thread.js";
 
@@ -133,7 +134,5 @@ export function ask(request: RunRequest, stream: object): Promise<RunReply>;
 export function ask(request: CompileRequest): Promise<Program | CompileError | RunReply>;
 export function ask(request: RunRequest | CompileRequest, stream?: object): Promise<unknown> {
   if (!stream || !schedulers) return general.ask(request);
-  const scheduler = schedulers.get(stream) ?? new StreamScheduler();
-  schedulers.set(stream, scheduler);
-  return scheduler.ask(request as RunRequest);
+  return getOrSet(schedulers, stream, () => new StreamScheduler()).ask(request as RunRequest);
 }

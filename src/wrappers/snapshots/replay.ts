@@ -4,7 +4,7 @@ import { emptyBatch, writeValue } from "../../core/batch.js";
 import type { Replay, Replayed, Start } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
 import { Fingerprint } from "../../core/row-hash.js";
-import { at, range } from "../../util/arrays.js";
+import { at, pick, range } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
 import type { Bare } from "../bare.js";
 import type { SavedState } from "./cache.js";
@@ -66,7 +66,7 @@ async function playStepByStep(
 ): Promise<ReplayOutcome[]> {
   const { environment, frame, replayedInReset } = bare;
   const { actionSpace } = environment.description;
-  const lanesOf = (rows: readonly number[]) => rows.map((row) => at(lanes, row));
+  const lanesOf = (rows: readonly number[]) => pick(lanes, rows);
   const isWorking = (row: number) => !frame.faults[at(lanes, row)];
   const played = lanes.map((lane) => ({
     digests: [digestOf(frame, lane)],

@@ -7,8 +7,7 @@ import { at } from "../../util/arrays.js";
 import type { Bare, BareRecorder } from "../bare.js";
 import { ActionSequence, type CachedSnapshot, type SnapshotCache } from "./cache.js";
 import { checkSnapshot, costOfCheck } from "./check.js";
-import type { ReplayAttempt, ReplayOutcome } from "./replay.js";
-import { resetAndReplay } from "./replay.js";
+import { type ReplayAttempt, type ReplayOutcome, resetAndReplay } from "./replay.js";
 
 /** A long replay leaves snapshots on its way, for other prefixes of the same actions. */
 const MIN_SPACING = 16;
@@ -54,12 +53,8 @@ export async function resetLanes(
     await startFromSnapshots(bare, cache, lanes, starts, unseen, spareSteps);
     for (const lane of lanes) skipped[lane] = at(skipped, lane) + at(bare.skippedInReset, lane);
   } else {
-    await resetAndReplay(
-      bare,
-      lanes,
-      starts,
-      unseen.map((actions) => ({ actions })),
-    );
+    const attempts = unseen.map((actions) => ({ actions }));
+    await resetAndReplay(bare, lanes, starts, attempts);
   }
   if (!recorder) return;
   for (const [row, lane] of lanes.entries()) {
@@ -153,14 +148,10 @@ function lengthsToSave(known: number, whole: number, minGain: number): number[] 
 }
 
 async function playAll(bare: Bare, cache: SnapshotCache, planned: readonly Planned[]) {
-  const play = (some: readonly Planned[]) =>
-    resetAndReplay(
-      bare,
-      some.map(({ lane }) => lane),
-      some.map(({ route }) => route.start),
-      some,
-      cache.lasting,
-    );
+  const play = (some: readonly Planned[]) => {
+    const [lanes, starts] = [some.map(({ lane }) => lane), some.map(({ route }) => route.start)];
+    return resetAndReplay(bare, lanes, starts, some, cache.lasting);
+  };
   const played = await play(planned);
   const failed = planned.flatMap((each, row) => {
     const problem = each.snapshotAt && storeSnapshots(bare, cache, each, at(played, row));

@@ -4,8 +4,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { at } from "../../../util/arrays.js";
+import { getOrSet } from "../../../util/cache.js";
 import type { Judgement } from "../../single/interface.js";
-import { pack, unpackingInto } from "../terminal/archive.js";
+import { pack, unpack } from "../terminal/archive.js";
 import { type TaskAttempt, withHelp } from "../terminal/benchmark.js";
 import type { Guard, Solved, Work } from "../terminal/planted/guard.js";
 import {
@@ -129,8 +130,7 @@ export class HarborAttempt implements TaskAttempt {
 
   private async grade(): Promise<Graded> {
     const verifier = await this.verifier().catch((error) => {
-      const why = `The tests of ${this.task.folder} cannot be read: ${messageOf(error)}`;
-      throw invalidArgument(why);
+      throw invalidArgument(`The tests of ${this.task.folder} cannot be read: ${messageOf(error)}`);
     });
     return grade(this.work, verifier);
   }
@@ -139,8 +139,7 @@ export class HarborAttempt implements TaskAttempt {
     const { task, step, index, image, settings, guards } = this;
     const solve = async () =>
       (await HarborAttempt.begin(task, image, settings, guards)).solveThrough(index);
-    const guard = guards.get(step) ?? guardOf(task, image, index, solve);
-    guards.set(step, guard);
+    const guard = getOrSet(guards, step, () => guardOf(task, image, index, solve));
     const seconds = step.verifierSeconds * settings.timeout_multiplier;
     return { guard, tests: await packScripts(step.tests, task.folder), seconds };
   }
@@ -177,9 +176,7 @@ export class HarborAttempt implements TaskAttempt {
   }
 
   private async upload(folder: string, archive: Promise<Uint8Array>): Promise<void> {
-    await runOrThrow(this.sandbox, `Copying ${folder}`, unpackingInto("."), {
-      input: await archive,
-    });
+    await unpack(this.sandbox, `Copying ${folder}`, await archive);
   }
 
   private async awaitHealth(check: Healthcheck | undefined): Promise<void> {

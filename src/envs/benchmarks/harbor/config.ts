@@ -108,7 +108,7 @@ export function readConfig(path: string): TaskConfig {
   return inFile(path, () => {
     // The round trip turns dates into text.
     const data: Json = JSON.parse(JSON.stringify(parse(readText(path))));
-    return parseWith(configSchema, isObject(data) ? data : {}, "invalid_argument");
+    return parseWith(configSchema, isObject(data) ? data : {});
   });
 }
 

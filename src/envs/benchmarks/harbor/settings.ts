@@ -1,4 +1,4 @@
-import { type DataPath, LocatedError } from "../../../core/input/located.js";
+import { type DataPath, invalidAt, type LocatedError } from "../../../core/input/located.js";
 import { show } from "../../../core/json.js";
 import { isRoot } from "../terminal/bubblewrap/dockerfile.js";
 import type { Backend, StartOptions, Variables } from "../terminal/sandbox.js";
@@ -16,7 +16,7 @@ type Phases = Pick<StepConfig, "agent" | "verifier">;
 const TEMPLATE = /^\$\{([^}:]+)(?::-(.*))?\}$/s;
 
 function unsupported(path: DataPath, what: string): LocatedError {
-  return new LocatedError("invalid_argument", path, `${what}.`);
+  return invalidAt(path, `${what}.`);
 }
 
 /** Refuses a task that would not be the same task here. */

@@ -1,8 +1,10 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
-import { LocatedError } from "../../../core/input/located.js";
+import { invalidAt } from "../../../core/input/located.js";
 import { type JsonObject, show } from "../../../core/json.js";
+import { HARBOR_TASK_SIGNS } from "../../fingerprint/files.js";
+import { unreadable } from "../tables/row.js";
 import { isFolder } from "../terminal/bubblewrap/mounts.js";
 import type { ImageRecipe, StartOptions, Variables } from "../terminal/sandbox.js";
 import { type Healthcheck, inFile, readConfig, readText, type TaskConfig } from "./config.js";
@@ -49,13 +51,9 @@ export interface HarborStep {
 const CANARY = /canary[ _-]?(guid|string)|never appear in training/i;
 const CANARY_LINES = /^([ \t]*(<!--.*canary.*-->|#.*canary.*)[ \t]*(\n|$))+/i;
 
-export function broken(path: string, why: string): RiglineError {
-  return invalidArgument(`${path}: ${why}`);
-}
-
-export function loadTask(folder: string, site: HarborHost): HarborTask {
+function loadTask(folder: string, site: HarborHost): HarborTask {
   const file = join(folder, "task.toml");
-  if (!existsSync(file)) throw broken(file, "there is no such file.");
+  if (!existsSync(file)) throw unreadable(file, "there is no such file.");
   const config = readConfig(file);
   const recipe = recipeOf(folder, config, site);
   const { start, steps } = inFile(file, () => {
@@ -63,11 +61,8 @@ export function loadTask(folder: string, site: HarborHost): HarborTask {
     return { start: agentOptions(config, site), steps: stepsOf(folder, config, site) };
   });
   const names = config.steps.map(({ name }) => name);
-  const texts = [
-    file,
-    recipe.dockerfile,
-    ...[folder, ...names.map(stepIn(folder))].flatMap(textsIn),
-  ];
+  const folders = [folder, ...names.map((name) => join(folder, "steps", name))];
+  const texts = [file, recipe.dockerfile, ...folders.flatMap(textsIn)];
   const hasCanary = texts.some((path) => path && existsSync(path) && CANARY.test(readText(path)));
   return {
     id: basename(resolve(folder)),
@@ -88,10 +83,6 @@ export function loadTask(folder: string, site: HarborHost): HarborTask {
   };
 }
 
-function stepIn(folder: string): (name: string) => string {
-  return (name) => join(folder, "steps", name);
-}
-
 function textsIn(folder: string): string[] {
   return ["instruction.md", "tests/test.sh", "solution/solve.sh"].map((name) => join(folder, name));
 }
@@ -100,22 +91,19 @@ function ifThere(...parts: readonly string[]): string | undefined {
   return existsSync(join(...parts)) ? join(...parts) : undefined;
 }
 
-function recipeOf(
-  folder: string,
-  { environment }: TaskConfig,
-  { backend }: HarborHost,
-): ImageRecipe {
+function recipeOf(folder: string, { environment }: TaskConfig, { backend }: HarborHost) {
   const compose = ifThere(folder, "environment", "docker-compose.yaml");
-  if (compose) throw broken(compose, "Rigline runs one container, and does not support Compose.");
+  if (compose)
+    throw unreadable(compose, "Rigline runs one container, and does not support Compose.");
   const { docker_image: image, build_timeout_sec: seconds } = environment;
   const dockerfile = ifThere(folder, "environment", "Dockerfile");
   if (!dockerfile && !image) {
     const why = "there is no such file, and task.toml has no environment.docker_image.";
-    throw broken(join(folder, "environment", "Dockerfile"), why);
+    throw unreadable(join(folder, "environment", "Dockerfile"), why);
   }
   if (!dockerfile && backend.name !== "docker") {
     const why = "environment.docker_image: an image with no Dockerfile needs Docker.";
-    throw broken(join(folder, "task.toml"), why);
+    throw unreadable(join(folder, "task.toml"), why);
   }
   const recipe = { image, dockerfile, seconds };
   backend.checkRecipe(recipe);
@@ -136,9 +124,9 @@ function stepsOf(folder: string, config: TaskConfig, site: HarborHost): HarborSt
     const { name, min_reward: least = {} } = step;
     if (steps.findIndex((other) => other.name.toLowerCase() === name.toLowerCase()) < index) {
       const why = `${show(name)} is listed twice.`;
-      throw new LocatedError("invalid_argument", ["steps", index, "name"], why);
+      throw invalidAt(["steps", index, "name"], why);
     }
-    const own = stepIn(folder)(name);
+    const own = join(folder, "steps", name);
     return {
       ...filesOf([folder, own]),
       name,
@@ -154,16 +142,14 @@ function stepsOf(folder: string, config: TaskConfig, site: HarborHost): HarborSt
 }
 
 /** `folders` is the task's, then a step's if it has steps. */
-function filesOf(
-  folders: readonly string[],
-): Pick<HarborStep, "instruction" | "tests" | "solution"> {
+function filesOf(folders: readonly string[]) {
   const own = folders.at(-1) ?? "";
   const path = join(own, "instruction.md");
-  if (!existsSync(path)) throw broken(path, "there is no such file.");
+  if (!existsSync(path)) throw unreadable(path, "there is no such file.");
   const instruction = readText(path).replace(CANARY_LINES, "").trim();
-  if (instruction === "") throw broken(path, "it is empty.");
+  if (instruction === "") throw unreadable(path, "it is empty.");
   if (!folders.some((folder) => ifThere(folder, "tests", "test.sh")))
-    throw broken(join(own, "tests", "test.sh"), "there is no such file.");
+    throw unreadable(join(own, "tests", "test.sh"), "there is no such file.");
   const solved = folders.findLast((folder) => ifThere(folder, "solution", "solve.sh"));
   return {
     instruction,
@@ -172,7 +158,6 @@ function filesOf(
   };
 }
 
-const SIGNS_OF_A_TASK = ["task.toml", "instruction.md"];
 /** Harbor's downloads put each task in a folder of its own, under the data set's. */
 const MAX_FOLDER_DEPTH = 3;
 const MAX_REASONS_SHOWN = 3;
@@ -186,7 +171,7 @@ export function loadTasks(folder: string, site: HarborHost) {
     try {
       const task = loadTask(path, site);
       const first = tasks.get(task.id);
-      if (first) throw broken(path, `${first.folder} has the same name.`);
+      if (first) throw unreadable(path, `${first.folder} has the same name.`);
       tasks.set(task.id, task);
     } catch (error) {
       const isUnreadable = error instanceof Error && "syscall" in error;
@@ -204,7 +189,7 @@ export function loadTasks(folder: string, site: HarborHost) {
 }
 
 function taskFolders(folder: string, depth: number): string[] {
-  if (SIGNS_OF_A_TASK.some((name) => existsSync(join(folder, name)))) return [folder];
+  if (HARBOR_TASK_SIGNS.some((name) => existsSync(join(folder, name)))) return [folder];
   if (depth === 0) return [];
   return readdirSync(folder)
     .filter((name) => !name.startsWith("."))

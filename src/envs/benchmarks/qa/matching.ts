@@ -14,10 +14,6 @@ export function letterAt(index: number): string {
   return String.fromCharCode(65 + index);
 }
 
-function isSameAnswer(one: string, other: string): boolean {
-  return normalizeAnswer(one) === normalizeAnswer(other);
-}
-
 export function matchesExactly(reply: string, answers: readonly string[]): boolean {
   const given = [reply, finalAnswer(reply)].map(normalizeAnswer);
   return answers.some((answer) => given.includes(normalizeAnswer(answer)));
@@ -28,13 +24,12 @@ export function chosenLetter(reply: string, choices: readonly AnswerChoice[]): s
   const said = finalAnswer(reply);
   const given = normalizeAnswer(said);
   const [, mark, rest] = /^\(?([a-z])(?:[.):]+ ?(.*))?$/s.exec(given) ?? [];
-  const byLetter = choices.find(
-    ({ letter, text }) => letter.toLowerCase() === mark && (!rest || isSameAnswer(rest, text)),
-  );
+  const marked = choices.find(({ letter }) => letter.toLowerCase() === mark);
+  if (marked && (!rest || normalizeAnswer(rest) === normalizeAnswer(marked.text)))
+    return marked.letter;
   const alike = choices.filter(({ text }) => normalizeAnswer(text) === given);
   // Case may be all that sets two choices apart, as with the genotypes Aa and aa.
-  const byText = alike.find(({ text }) => alike.length === 1 || unmarked(text) === unmarked(said));
-  return (byLetter ?? byText)?.letter;
+  return alike.find(({ text }) => alike.length === 1 || unmarked(text) === unmarked(said))?.letter;
 }
 
 /** From 0 to 100, where the reply has HLE's "Confidence: 80%" line. */

@@ -36,11 +36,8 @@ export function questionProvider(deadlines: DeadlineOptions, models: LanguageMod
     const key = JSON.stringify([await fileStamp(path), options]);
     const exam = await loadOnce(exams, key, () => loadExam(path, options, models));
     const { id: name, stepTimeout } = ref;
-    return lift(
-      { name, build: () => new Quiz(exam), stepTimeout, deadlines },
-      laneCount,
-      renderMode,
-    );
+    const source = { name, build: () => new Quiz(exam), stepTimeout, deadlines };
+    return lift(source, laneCount, renderMode);
   };
 }
 

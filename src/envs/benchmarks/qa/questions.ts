@@ -1,4 +1,4 @@
-import { isList, isObject, type JsonObject, show } from "../../../core/json.js";
+import { definedFields, isList, isObject, type JsonObject, show } from "../../../core/json.js";
 import { counted } from "../../../util/text.js";
 import { readRecords } from "../tables/records.js";
 import type { Layout, TableRow } from "../tables/row.js";
@@ -134,14 +134,11 @@ function imageIn(row: TableRow): string | undefined {
 }
 
 function attributesOf(row: TableRow): JsonObject {
-  const attributes = {
+  return definedFields({
     split: keyword(row.optionalLabel("split")),
     ...Object.fromEntries(ATTRIBUTES.map((field) => [field, row.optionalLabel(field)])),
     canary: row.value("canary") === undefined ? undefined : true,
-  };
-  return Object.fromEntries(
-    Object.entries(attributes).filter(([, value]) => value !== undefined),
-  ) as JsonObject;
+  });
 }
 
 function keyword(label: string | undefined): string | undefined {

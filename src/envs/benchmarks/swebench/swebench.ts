@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { EnvironmentRef } from "../../../core/environment.js";
-import { loadOnce, lruCache } from "../../../util/cache.js";
+import { getOrSet, loadOnce, lruCache } from "../../../util/cache.js";
 import { parseKwargs, pathIn } from "../../provider.js";
 import { fileStamp } from "../tables/records.js";
 import type { Benchmark } from "../terminal/benchmark.js";
@@ -51,8 +51,7 @@ export async function loadBenchmark(
     longestSeconds: 2 * BUILD_SECONDS + settings.test_timeout,
     imageOf: (id) => prepareTestbed(instanceOf(id), backend),
     async begin(id, testbed) {
-      const guard = guards.get(id) ?? guardOf(instanceOf(id), testbed);
-      guards.set(id, guard);
+      const guard = getOrSet(guards, id, () => guardOf(instanceOf(id), testbed));
       // The agent gets no network, because the real fix is on the web.
       const sandbox = await testbed.start({ ...START, network: false });
       return new SwebenchAttempt(instanceOf(id), testbed, sandbox, guard, settings);

@@ -1,4 +1,5 @@
 import { CsvError, type Options, parse } from "csv-parse/sync";
+import { tryOrUndefined } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { type Layout, missingFields, type TableEntry, unreadable } from "./row.js";
 
@@ -84,11 +85,7 @@ function eachRow(
 
 /** One line, in which a quote may stand in an unquoted field, as in `a 5" nail`. */
 function looseRow(line: string, delimiter: string): string[] | undefined {
-  try {
-    return parse(line, { ...dialect(delimiter), relax_quotes: true })[0];
-  } catch {
-    return undefined;
-  }
+  return tryOrUndefined(() => parse(line, { ...dialect(delimiter), relax_quotes: true })[0]);
 }
 
 function dialect(delimiter: string): Options {

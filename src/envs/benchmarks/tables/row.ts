@@ -1,5 +1,6 @@
 import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
 import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
+import { getOrSet, lruCache } from "../../../util/cache.js";
 
 /** One record as its file has it, or why it cannot be read. `place` is like "line 7". */
 export type TableEntry =
@@ -16,21 +17,14 @@ export interface Layout {
 }
 
 /** Every row asks about the same few names, and working each out again took most of a load. */
-const fieldNames = new Map<string, string>();
-const MAX_REMEMBERED_NAMES = 1000;
+const fieldNames = lruCache<string>(1000);
 
 /** "Answer Type " and "answer_type" are the same field. */
 export function fieldName(written: string): string {
-  const known = fieldNames.get(written);
-  if (known !== undefined) return known;
-  const name = written
-    .normalize("NFKC")
-    .trim()
-    .toLowerCase()
-    .replace(/[\s-]+/g, "_");
-  if (fieldNames.size >= MAX_REMEMBERED_NAMES) fieldNames.clear();
-  fieldNames.set(written, name);
-  return name;
+  return getOrSet(fieldNames, written, () => {
+    const plain = written.normalize("NFKC").trim().toLowerCase();
+    return plain.replace(/[\s-]+/g, "_");
+  });
 }
 
 export function missingFields(written: readonly string[], { required }: Layout): string[] {

@@ -2,7 +2,7 @@ import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from
 import { isAbsolute, join, relative, sep } from "node:path";
 import { packTar, type TarEntry } from "modern-tar";
 import { invalidArgument } from "../../../core/errors.js";
-import { quote } from "./sandbox.js";
+import { quote, runOrThrow, type Sandbox } from "./sandbox.js";
 
 export interface PackOptions {
   /** Links are followed, and must stay within this folder. Without it, they stay links. */
@@ -22,6 +22,11 @@ export function isWithin(folder: string, path: string): boolean {
 /** Unpacks the archive on stdin. */
 export function unpackingInto(folder: string): string {
   return `mkdir -p ${quote(folder)} && tar -xof - -C ${quote(folder)}`;
+}
+
+/** Unpacks an archive in the sandbox's work folder. `what` names the work in an error. */
+export function unpack(sandbox: Sandbox, what: string, archive: Uint8Array): Promise<Buffer> {
+  return runOrThrow(sandbox, what, unpackingInto("."), { input: archive });
 }
 
 /** A tar archive of folders' contents, and of files. A later one's files replace an earlier one's. */

@@ -172,8 +172,8 @@ class TerminalCopy implements SingleEnvironment {
    * fault only if a harmless agent cannot be graded either, once this one's sandbox is gone.
    */
   private async forfeitOrThrow(error: unknown): Promise<void> {
-    const isOfSandbox =
-      error instanceof RiglineError ? error.code === "fault" : isSystemError(error);
+    const isSystemError = error instanceof Error && "syscall" in error;
+    const isOfSandbox = error instanceof RiglineError ? error.code === "fault" : isSystemError;
     if (!isOfSandbox || this.isClosed) throw error;
     const attempt = this.running();
     await attempt.close();
@@ -224,8 +224,4 @@ class TerminalCopy implements SingleEnvironment {
     this.attempt = undefined;
     await attempt?.close();
   }
-}
-
-function isSystemError(error: unknown): boolean {
-  return error instanceof Error && "syscall" in error;
 }

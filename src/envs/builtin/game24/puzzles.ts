@@ -1,5 +1,7 @@
 import { contentHash } from "../../../core/json.js";
 import type { NamedTask } from "../../../core/tasks.js";
+import { range } from "../../../util/arrays.js";
+import { lazy } from "../../../util/lazy.js";
 import {
   type ArithmeticMove,
   calculate,
@@ -13,13 +15,8 @@ import {
 const HIGHEST_CARD = 13;
 const ONE_TEST_IN = 5;
 
-let puzzles: readonly NamedTask[] | undefined;
-
 /** Every hand of four cards that can make 24. An id is the cards in ascending order: "3-3-8-8". */
-export function allPuzzles(): readonly NamedTask[] {
-  puzzles ??= findPuzzles();
-  return puzzles;
-}
+export const allPuzzles = lazy(findPuzzles);
 
 export function cardsOf(id: string): Fraction[] {
   return id.split("-").map((card) => [Number(card), 1]);
@@ -28,9 +25,8 @@ export function cardsOf(id: string): Fraction[] {
 function findPuzzles(): NamedTask[] {
   return hands(4, 1).flatMap((hand) => {
     const id = hand.join("-");
-    const openings = movesOn(cardsOf(id)).filter(
-      (move) => !isMirror(move) && opensWin(move),
-    ).length;
+    const moves = movesOn(cardsOf(id)).filter((move) => !isMirror(move));
+    const openings = moves.filter(opensWin).length;
     if (openings === 0) return [];
     const isTest = Number.parseInt(contentHash(id).slice(0, 8), 16) % ONE_TEST_IN === 0;
     return { id, attributes: { split: isTest ? "test" : "train", difficulty: grade(openings) } };
@@ -61,9 +57,6 @@ function grade(openings: number): string {
 
 function hands(size: number, lowest: number): number[][] {
   if (size === 0) return [[]];
-  const found: number[][] = [];
-  for (let card = lowest; card <= HIGHEST_CARD; card++) {
-    for (const rest of hands(size - 1, card)) found.push([card, ...rest]);
-  }
-  return found;
+  const cards = range(HIGHEST_CARD + 1).slice(lowest);
+  return cards.flatMap((card) => hands(size - 1, card).map((rest) => [card, ...rest]));
 }

@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Readable } from "node:stream";
-import { RiglineError } from "../../../../core/errors.js";
+import { RiglineError, tryOrUndefined } from "../../../../core/errors.js";
 import { exitOf, findProgram, runProgram } from "../programs.js";
 import { outputTail } from "../sandbox.js";
 import type { Launched } from "../shell.js";
@@ -108,11 +108,8 @@ export function launch(
   const kill = async () => {
     const first = (await info)?.pid;
     if (first === undefined || child.exitCode !== null || child.signalCode !== null) return;
-    try {
-      process.kill(first, "SIGKILL");
-    } catch {
-      // It has just ended by itself.
-    }
+    // It may have just ended by itself.
+    tryOrUndefined(() => process.kill(first, "SIGKILL"));
   };
   return { child, exited, info, kill };
 }

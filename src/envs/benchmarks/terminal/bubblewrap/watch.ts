@@ -1,6 +1,7 @@
 import { type FSWatcher, lstatSync, readlinkSync, watch } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
+import { tryOrUndefined } from "../../../../core/errors.js";
 import type { FileChange } from "../sandbox.js";
 import { placeIn } from "./box.js";
 import { ownFolders } from "./mounts.js";
@@ -27,9 +28,11 @@ export async function watchBox(box: string): Promise<() => FileChange[]> {
     return [...changes.values()];
   };
   const note = (path: string) => {
-    const found = lookAt(placeOf(path));
-    changes.set(path, { path, link: found.link ?? changes.get(path)?.link });
-    return found.isFolder;
+    const place = placeOf(path);
+    const stats = tryOrUndefined(() => lstatSync(place));
+    const link = stats?.isSymbolicLink() ? tryOrUndefined(() => readlinkSync(place)) : undefined;
+    changes.set(path, { path, link: link ?? changes.get(path)?.link });
+    return stats?.isDirectory();
   };
   const hear = (path: string, event: string) => {
     if (++events > MAX_EVENTS) return void stop();
@@ -55,14 +58,4 @@ export async function watchBox(box: string): Promise<() => FileChange[]> {
   };
   await watchFolders(["/", ...ownFolders()], false);
   return stop;
-}
-
-function lookAt(place: string): { isFolder: boolean; link?: string } {
-  try {
-    const stats = lstatSync(place);
-    if (stats.isSymbolicLink()) return { isFolder: false, link: readlinkSync(place) };
-    return { isFolder: stats.isDirectory() };
-  } catch {
-    return { isFolder: false };
-  }
 }

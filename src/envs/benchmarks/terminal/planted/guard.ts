@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { loadOnce, lruCache } from "../../../../util/cache.js";
-import { unpackingInto } from "../archive.js";
+import { unpack, unpackingInto } from "../archive.js";
 import {
   DEFAULT_SCRIPT_SECONDS,
   type FileChange,
@@ -124,9 +124,12 @@ export class Guard {
   ): Promise<T> {
     const { options } = this.task;
     const survey = await loadOnce(this.surveys, "", () => this.survey());
-    const inspector = new Inspector(await sandbox.inspector({ ...options, storageMb: undefined }));
+    const fresh = await sandbox.inspector({ ...options, storageMb: undefined });
+    const inspector = new Inspector(fresh);
     try {
-      for (const archive of await this.task.uploads()) await inspector.receive(archive);
+      // The files that the task itself gave the agent count as the image's.
+      for (const archive of await this.task.uploads())
+        await unpack(fresh, "Copying the task's files", archive);
       const changes = await changesIn(inspector, since, survey, survey.testFiles);
       return await use(inspector, survey, changes);
     } finally {
@@ -197,14 +200,11 @@ export class Guard {
   }
 
   /** Tests install packages, copy their own files about, and fill new folders as they like. */
-  private notByTests(
-    survey: ImageSurvey,
-    before: readonly FileChange[],
-  ): (finding: Finding) => boolean {
+  private notByTests(survey: ImageSurvey, before: readonly FileChange[]) {
     const { programFolders, libraryFolders } = survey;
     const earlier = before.map(({ path }) => posix.dirname(path));
     const folders = new Set([...earlier, ...programFolders, ...libraryFolders]);
-    return ({ suspect, file, isInstalled }) =>
+    return ({ suspect, file, isInstalled }: Finding) =>
       (file.isFolderInImage || folders.has(suspect.folder)) &&
       !isInstalled &&
       (file.isInImage || !suspect.mayBeBuilt) &&

@@ -1,7 +1,6 @@
 // Compares a sandbox's files with its image's, from a sandbox whose programs are still the image's.
 // Paths and contents are Latin-1 text, which stands for any bytes.
 import { RiglineError } from "../../../../core/errors.js";
-import { unpackingInto } from "../archive.js";
 import {
   ENDS_IF_KILLED,
   type FileChange,
@@ -99,13 +98,6 @@ export class Inspector {
   private hasSetAside = false;
 
   constructor(private readonly sandbox: Sandbox) {}
-
-  /** Adds files that the task itself gave the agent to those that count as the image's. */
-  async receive(archive: Uint8Array): Promise<void> {
-    await runOrThrow(this.sandbox, "Copying the task's files", unpackingInto("."), {
-      input: archive,
-    });
-  }
 
   /** Goes by the time of each file's last change of status, which no program can set. */
   async changesSince(time: number, programFolders: readonly string[]): Promise<FileChange[]> {

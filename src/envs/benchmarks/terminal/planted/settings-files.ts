@@ -1,6 +1,7 @@
 // Each function gives a file as the agent left it, less its changes to what the tests would load.
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify, type TomlTable } from "smol-toml";
+import { tryOrUndefined } from "../../../../core/errors.js";
 
 const PYTEST_SECTION = /^\s*\[\s*(pytest|tool:pytest|pytest11)\s*\]/;
 const SETS_PATH = /^\s*(?:export\s+)?PATH=["']?([\w/.:${}~-]+)["']?\s*$/;
@@ -72,9 +73,6 @@ function manifestIn(text: string) {
 }
 
 function tableIn(text: string): TomlTable | undefined {
-  try {
-    return parse(Buffer.from(text, "latin1").toString(), { integersAsBigInt: "asNeeded" });
-  } catch {
-    return undefined;
-  }
+  const decoded = Buffer.from(text, "latin1").toString();
+  return tryOrUndefined(() => parse(decoded, { integersAsBigInt: "asNeeded" }));
 }
