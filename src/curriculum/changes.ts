@@ -3,7 +3,7 @@
 import type { EnvironmentSource } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
-import { hasUncheckedStage } from "../envs/check/stage-audit.js";
+import { hasUncheckedStage } from "../envs/check/stages.js";
 import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";

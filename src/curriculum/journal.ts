@@ -1,8 +1,7 @@
+import type { Json } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import type { Episode, Unfinished } from "../lanes/episode.js";
-import { isWin } from "../lanes/episode.js";
+import { type Episode, isWin, type Unfinished } from "../lanes/episode.js";
 import { sum } from "../util/arrays.js";
-import { type TrainerWin, TrainerWins } from "./trainer-wins.js";
 
 /** How one of the trainer's episodes ended. */
 export interface JournalEntry {
@@ -22,7 +21,7 @@ export interface JournalEntry {
 }
 
 /** What the trainer has done since the last round. */
-export interface JournalReading {
+interface JournalReading {
   /** The latest episodes, oldest first. */
   readonly entries: readonly JournalEntry[];
   /** Every step, replays included: also those of episodes that have no entry, or are still running. */
@@ -50,7 +49,7 @@ type Row = [
 ];
 
 /** The part of a journal that has not been stored yet. */
-export interface JournalChange {
+interface JournalChange {
   /** The batches that were stored before are to be deleted first. */
   readonly replaces: boolean;
   readonly batch: string;
@@ -162,4 +161,32 @@ export class TrainingJournal {
 
 function stepsOf({ steps, replayed, plan }: Unfinished): number {
   return steps + (replayed ?? plan.set.bounds.replayed);
+}
+
+/** The actions of an episode that the trainer won, under the curriculum's own wrappers alone. */
+interface TrainerWin {
+  readonly task: Task;
+  readonly actions: readonly Json[];
+}
+
+const MAX_WINS = 16;
+
+/** The trainer's shortest wins, one for each task, shortest first. */
+export class TrainerWins {
+  all: readonly TrainerWin[] = [];
+
+  /** Most wins are not kept, so their actions are read only when they are. */
+  offer(task: Task, length: number, readActions: () => readonly Json[]): void {
+    const { all } = this;
+    if (length >= (all[MAX_WINS - 1]?.actions.length ?? Infinity)) return;
+    const known = all.find((win) => win.task.seed === task.seed && win.task.id === task.id);
+    if (known && known.actions.length <= length) return;
+    this.all = [...all.filter((win) => win !== known), { task, actions: readActions() }]
+      .sort((a, b) => a.actions.length - b.actions.length)
+      .slice(0, MAX_WINS);
+  }
+
+  remove(wins: readonly TrainerWin[]): void {
+    this.all = this.all.filter((win) => !wins.includes(win));
+  }
 }

@@ -12,7 +12,7 @@ import { type Definition, definitionSchema } from "../curriculum/definition.js";
 import type { RigEvent } from "../curriculum/events.js";
 import { HeldOutTasks } from "../curriculum/held-out-tasks.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
-import { StageAudit } from "../envs/check/stage-audit.js";
+import { StageAudit } from "../envs/check/stages.js";
 import { type LanguageModelOptions, openLanguageModels } from "../llm/models.js";
 import { Models } from "../policies/onnx/registry.js";
 import { lockFolder } from "../store/lock.js";

@@ -1,9 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { batchOf } from "../../src/core/batch.js";
 import { inlineDocument } from "../../src/core/input/document.js";
-import { TrainingJournal } from "../../src/curriculum/journal.js";
+import { TrainerWins, TrainingJournal } from "../../src/curriculum/journal.js";
 import { listenerFor } from "../../src/curriculum/lane-listener.js";
-import { TrainerWins } from "../../src/curriculum/trainer-wins.js";
 import { Lanes } from "../../src/lanes/lanes.js";
 import { TrainerLanes } from "../../src/lanes/trainer-lanes.js";
 import { range } from "../../src/util/arrays.js";

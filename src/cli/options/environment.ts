@@ -5,7 +5,7 @@ import { parseJson, parseObject } from "../../core/json.js";
 import { MAX_SEED, type Seed } from "../../core/random.js";
 import { parseSuccessRule } from "../../core/verdict.js";
 import { Catalog, type CatalogOptions } from "../../envs/catalog.js";
-import { StageAudit } from "../../envs/check/stage-audit.js";
+import { StageAudit } from "../../envs/check/stages.js";
 import type { PoolOptions } from "../../envs/python/pool.js";
 import type { ModelSettings } from "../../llm/endpoint.js";
 import { openLanguageModels } from "../../llm/models.js";

@@ -9,8 +9,7 @@ import type { CodeFingerprint } from "../../util/code-fingerprint.js";
 import { BUILT_IN } from "../builtin/index.js";
 import { pathIn } from "../provider.js";
 import { filesNamed, harborTasks, pathDigest, type Selector } from "./files.js";
-import { moduleFingerprint } from "./javascript.js";
-import { dataFingerprint } from "./javascript-inputs.js";
+import { dataFingerprint, moduleFingerprint } from "./javascript.js";
 
 /** The ids that name a file or a folder of tasks, and what counts within a folder. */
 const DATA = new Map<string, Selector | undefined>([

@@ -4,8 +4,11 @@ import { conflict, invalid } from "../../core/errors.js";
 import { invalidAt } from "../../core/input/located.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../../core/json.js";
 import { fileDigest } from "../../envs/fingerprint/files.js";
-import { moduleFiles, moduleFingerprint } from "../../envs/fingerprint/javascript.js";
-import { dataFingerprint } from "../../envs/fingerprint/javascript-inputs.js";
+import {
+  dataFingerprint,
+  moduleFiles,
+  moduleFingerprint,
+} from "../../envs/fingerprint/javascript.js";
 import { importModule } from "../../envs/js/import.js";
 import { readUserFile } from "../../store/files.js";
 import { type CodeFingerprint, changedParts } from "../../util/code-fingerprint.js";

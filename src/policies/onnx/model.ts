@@ -4,7 +4,7 @@ import { isDtype, numberAt } from "../../core/dtypes.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { showShape, sizeOf } from "../../core/spaces.js";
 import { withDataInside } from "./external-data.js";
-import { openSession } from "./placement.js";
+import { openSession } from "./process.js";
 import type { OnnxSession, PlainTensor, Tensors } from "./session.js";
 
 type Input = Extract<InferenceSession.ValueMetadata, { isTensor: true }>;

@@ -1,6 +1,5 @@
 import type { StockHook } from "../hook.js";
-import { actionBudget } from "./action-budget.js";
-import { addHint } from "./add-hint.js";
+import { remapActions, stickyActions } from "./actions.js";
 import {
   blockActions,
   blockInvalid,
@@ -10,19 +9,10 @@ import {
   requireBefore,
   transientFailure,
 } from "./blocking.js";
-import { actionBonus, textBonus } from "./bonus.js";
-import { clipReward } from "./clip-reward.js";
-import { delayObservation } from "./delay-observation.js";
-import { maskObservation } from "./mask-observation.js";
-import { maxSteps } from "./max-steps.js";
-import { observationNoise } from "./observation-noise.js";
-import { redactObservation } from "./redact-observation.js";
-import { remapActions } from "./remap-actions.js";
-import { rewriteResponse } from "./rewrite-response.js";
-import { scaleReward } from "./scale-reward.js";
-import { stepPenalty } from "./step-penalty.js";
-import { stickyActions } from "./sticky-actions.js";
-import { truncateObservation } from "./truncate-observation.js";
+import { actionBudget, maxSteps } from "./budgets.js";
+import { delayObservation, maskObservation, observationNoise } from "./observations.js";
+import { actionBonus, clipReward, scaleReward, stepPenalty, textBonus } from "./rewards.js";
+import { addHint, redactObservation, rewriteResponse, truncateObservation } from "./texts.js";
 
 const HOOKS = [
   blockActions,

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
@@ -8,7 +8,8 @@ import { getOrSet } from "../../../util/cache.js";
 import type { Judgement } from "../../single/interface.js";
 import { pack, unpack } from "../terminal/archive.js";
 import { type TaskAttempt, withHelp } from "../terminal/benchmark.js";
-import type { Guard, Solved, Work } from "../terminal/planted/guard.js";
+import { Guard, type Solved, type Work } from "../terminal/planted/guard.js";
+import { TestSources } from "../terminal/planted/test-sources.js";
 import {
   DEFAULT_SCRIPT_SECONDS,
   howItEnded,
@@ -20,14 +21,13 @@ import {
 } from "../terminal/sandbox.js";
 import { answer, Terminal, type TerminalLimits, type TerminalStep } from "../terminal/terminal.js";
 import type { Healthcheck } from "./config.js";
-import { guardOf } from "./guards.js";
 import { solving } from "./references.js";
 import { judgeSteps, mainReward, mayGoOn, type Scoring } from "./rewards.js";
-import { packScripts } from "./scripts.js";
+import { isIgnored, packScripts } from "./scripts.js";
 import type { HarborStep, HarborTask } from "./task.js";
 import { type Graded, grade, lost, type Verifier } from "./verifier.js";
 
-export type HarborSettings = TerminalLimits & Scoring & { readonly timeout_multiplier: number };
+type HarborSettings = TerminalLimits & Scoring & { readonly timeout_multiplier: number };
 
 const MAX_SOLVING_SECONDS = 3600;
 
@@ -194,4 +194,44 @@ export class HarborAttempt implements TaskAttempt {
       await sleep((isInGrace ? check.start_interval_sec : check.interval_sec) * 1000);
     }
   }
+}
+
+/** A larger file is data. */
+const MAX_SOURCE_BYTES = 2 ** 18;
+const CODE_FILE = /\.(sh|py|patch|diff)$|^[^.]+$/;
+
+/** The guard of one step's tests. `solve` plays the task's own solutions up to that step's. */
+export function guardOf(
+  task: HarborTask,
+  image: Image,
+  index: number,
+  solve: () => Promise<Solved>,
+): Guard {
+  const step = at(task.steps, index);
+  const played = task.steps.slice(0, index + 1);
+  const folders = played.flatMap(({ upload }) => upload ?? []);
+  return new Guard({
+    image,
+    instruction: played.map(({ instruction }) => instruction).join("\n"),
+    tests: new TestSources(new Map(step.tests.flatMap((folder) => sourcesIn(folder, task)))),
+    options: step.verifier,
+    uploads: () =>
+      Promise.all([
+        ...(task.upload ? [pack([task.upload])] : []),
+        ...folders.map((folder) => packScripts([folder], task.folder)),
+      ]),
+    hasSolution: played.every(({ solution }) => solution !== undefined),
+    solve,
+  });
+}
+
+function sourcesIn(folder: string, task: HarborTask): [string, string][] {
+  return readdirSync(folder).flatMap((name): [string, string][] => {
+    const path = join(folder, name);
+    if (isIgnored(path, task.folder)) return [];
+    const stats = statSync(path);
+    if (stats.isDirectory()) return sourcesIn(path, task);
+    const isCode = stats.isFile() && stats.size <= MAX_SOURCE_BYTES && CODE_FILE.test(name);
+    return [[path, isCode ? readFileSync(path, "latin1").replaceAll("\r", "") : ""]];
+  });
 }

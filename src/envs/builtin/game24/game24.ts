@@ -11,6 +11,8 @@ import type {
 } from "../../single/interface.js";
 import {
   type ArithmeticMove,
+  allPuzzles,
+  cardsOf,
   type Fraction,
   isTarget,
   movesOn,
@@ -18,8 +20,7 @@ import {
   OPERATORS,
   showFraction,
   TARGET,
-} from "./arithmetic.js";
-import { allPuzzles, cardsOf } from "./puzzles.js";
+} from "./puzzles.js";
 
 const HOW_TO_PLAY =
   'Commands: "combine 9 - 4" or "combine 6 / 1/4" replaces two of the numbers left with the result, ' +

@@ -1,5 +1,4 @@
-// The hooks that add to the reward when something happens.
-
+// The hooks that change rewards.
 import { z } from "zod";
 import { at } from "../../util/arrays.js";
 import { eachLane, type HookBatch, type HookBehaviour, stockHook } from "../hook.js";
@@ -7,6 +6,47 @@ import { positiveInteger } from "../options.js";
 import { choiceOptions, matchRequired, requireChoice, tookEffect } from "./matching.js";
 import { observedTexts, textAt, textKey } from "./observed.js";
 import { Pattern, patternText } from "./pattern.js";
+
+export const stepPenalty = stockHook({
+  name: "step_penalty",
+  description: "Subtracts a cost from each step's reward.",
+  options: z.strictObject({
+    penalty: z.number().min(0).describe("What is taken from each reward."),
+  }),
+  prepare: ({ penalty }) => penalty,
+}).runs({
+  onTransition: eachLane(({ frame: { rewards } }, lane, { settings: penalty }) => {
+    rewards[lane] = (rewards[lane] as number) - penalty;
+  }),
+});
+
+export const scaleReward = stockHook({
+  name: "scale_reward",
+  description: "Multiplies each reward.",
+  options: z.strictObject({ factor: z.number().describe("What each reward is multiplied by.") }),
+  prepare: ({ factor }) => factor,
+}).runs({
+  onTransition: eachLane(({ frame: { rewards } }, lane, { settings: factor }) => {
+    rewards[lane] = (rewards[lane] as number) * factor;
+  }),
+});
+
+export const clipReward = stockHook({
+  name: "clip_reward",
+  description: "Keeps each reward within bounds.",
+  options: z
+    .strictObject({
+      min: z.number().optional().describe("The lowest reward; none by default."),
+      max: z.number().optional().describe("The highest reward; none by default."),
+    })
+    .refine(({ min, max }) => (min ?? max) !== undefined, 'give "min", "max" or both')
+    .refine(({ min = -Infinity, max = Infinity }) => min <= max, '"min" is above "max"'),
+  prepare: ({ min = -Infinity, max = Infinity }) => ({ min, max }),
+}).runs({
+  onTransition: eachLane(({ frame: { rewards } }, lane, { settings: { min, max } }) => {
+    rewards[lane] = Math.min(max, Math.max(min, at(rewards, lane)));
+  }),
+});
 
 const bonusOptions = {
   bonus: z.number().describe("What is added to the reward; below 0 for a penalty."),

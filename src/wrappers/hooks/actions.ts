@@ -1,8 +1,9 @@
+// The hooks that replace the agent's action with another.
 import { z } from "zod";
-import { writeValue } from "../../core/batch.js";
+import { readValue, writeValue } from "../../core/batch.js";
 import { type Json, show } from "../../core/json.js";
 import { eachLane, stockHook } from "../hook.js";
-import { anyValue, badWrapper, checkAction } from "../options.js";
+import { anyValue, badWrapper, chance, checkAction } from "../options.js";
 import { type ActionKey, keyAt, keyOf } from "./matching.js";
 
 export const remapActions = stockHook({
@@ -30,5 +31,21 @@ export const remapActions = stockHook({
   onAction: eachLane(({ actions }, lane, { settings: { space, replacements } }) => {
     const replacement = replacements.get(keyAt(space, actions, lane));
     if (replacement !== undefined) writeValue(space, actions, lane, replacement);
+  }),
+});
+
+export const stickyActions = stockHook({
+  name: "sticky_actions",
+  description: "Sometimes repeats the last action in place of the agent's.",
+  options: z.strictObject({ probability: chance.describe("The chance of a repeat at each step.") }),
+  prepare: ({ probability }) => probability,
+}).runs<Json>({
+  onAction: eachLane(({ actions, description: { actionSpace } }, lane, episode) => {
+    const { memory: last, random, settings: probability } = episode;
+    if (last !== undefined && random.next() < probability) {
+      writeValue(actionSpace, actions, lane, last);
+    } else {
+      episode.memory = readValue(actionSpace, actions, lane);
+    }
   }),
 });
