@@ -86,10 +86,10 @@ TASKS = {
     "CartPole": Task("CartPole-v1", 200_000, success="truncated", reward_unit=20),
     "Acrobot": Task("Acrobot-v1", 200_000, success="terminated", reward_unit=20),
     "LunarLander": Task(
-        "LunarLander-v3", 1_000_000, success={"return_at_least": 200}, reward_unit=50
+        "LunarLander-v3", 500_000, success={"return_at_least": 200}, reward_unit=50
     ),
     "FrozenLake-slippery": lake("FrozenLake8x8-v1", 600_000),
-    "PointMaze_UMaze": point_maze("UMaze", 300_000, (*BOTH_ARMS, *SB3_ARMS)),
+    "PointMaze_UMaze": point_maze("UMaze", 200_000, (*BOTH_ARMS, *SB3_ARMS)),
     # Deterministic tasks with sparse rewards.
     "MultiRoom-N4": minigrid("MiniGrid-MultiRoom-N4-S5-v1", 300_000, methods=WITH_CONTROLS),
     "FrozenLake-16x16": lake(own("FrozenLake16x16"), 300_000),
