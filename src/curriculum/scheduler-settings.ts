@@ -12,6 +12,10 @@ export const schedulerSchema = z.strictObject({
   curve_weight: z.number().gt(0).default(3),
   /** A row's share of the steps follows its learnability to this power. */
   sharpness: z.number().min(0).max(10).default(2),
+  /** Along a win, learnability is multiplied by the rate of losses to this power. */
+  headroom: z.number().min(0).max(10).default(1),
+  /** The wins that are taught at first. Each that is mastered makes room for two more. */
+  first_wins: z.int().min(1).default(4),
   /** A row that draws fresh tasks weighs as much as this many rows on single tasks. */
   pool_weight: z.number().gt(0).max(1e6).default(6),
   /** The plain task's least share of the steps. */

@@ -4,7 +4,7 @@ import { RiglineError } from "../core/errors.js";
 import type { Settings } from "../curriculum/definition.js";
 import type { RoundProgress } from "../curriculum/events.js";
 import { Budget } from "../lanes/budget.js";
-import type { Overhead } from "./overhead.js";
+import { type Overhead, spendable } from "./overhead.js";
 
 export const DEFAULT_MAX_STEPS = 300_000;
 
@@ -34,7 +34,7 @@ export function openBudgets(
   const heldOutShare = held_out_episodes > 0 ? HELD_OUT_SHARE : 0;
   const [forLessons, forHeldOut] = isFixed
     ? [limit * (1 - heldOutShare), limit]
-    : [Math.min(limit.credit, DEFAULT_MAX_STEPS), limit.heldOutCredit];
+    : [Math.min(spendable(limit), DEFAULT_MAX_STEPS), limit.heldOutCredit];
   const maxSteps = isFixed ? limit : Math.floor(forLessons + forHeldOut);
   let [phase, reportedAt] = ["", 0];
   const enter = (next: string) => {

@@ -15,8 +15,8 @@ import type { Validator } from "./validator.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {
-  /** Plain training is neither winning nor making progress. */
-  readonly needsWins: boolean;
+  /** How many wins should be teaching. It is 0 while plain training is winning or making progress. */
+  readonly winsWanted: number;
   readonly wins: readonly Win[];
   /** Plain tasks that it lost, the newest first. */
   readonly lostTasks: readonly Task[];

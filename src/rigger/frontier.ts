@@ -21,7 +21,7 @@ const MIN_GUIDING_EPISODES = 3;
 /** The curve always has a say, or a start that is lost for a whole epoch would not be tried in the next. */
 const MAX_OWN_SHARE = 0.7;
 
-type CurveSettings = Pick<SchedulerSettings, "slope" | "curve_weight">;
+type CurveSettings = Pick<SchedulerSettings, "slope" | "curve_weight" | "headroom">;
 
 interface Curve {
   /** The log of the frontier. */
@@ -68,12 +68,15 @@ export class Frontier {
   /** The expected variance of the score at a row, which for wins and losses is p(1 − p). */
   learnability({ level, counts }: Row): number {
     // The curve is only the prior for a row's own rate, since real tasks have cliffs and plateaus.
-    const most = this.group.family === "start" ? MAX_OWN_SHARE : 1;
+    const isStart = this.group.family === "start";
+    const most = isStart ? MAX_OWN_SHARE : 1;
+    // A start that is mostly won is often lost only by chance, and practising it hardens habits.
+    const headroom = isStart ? this.settings.headroom : 0;
     const share = Math.min(most, counts.episodes / (counts.episodes + this.settings.curve_weight));
     const observed = counts.episodes > 0 ? counts.score / counts.episodes : 0;
     const variance = this.expect(level, (rate) => {
       const own = share * observed + (1 - share) * rate;
-      return own * (1 - own);
+      return own * (1 - own) * (2 * (1 - own)) ** headroom;
     });
     const { episodes, score, partial } = totalOf(this.group.rows);
     // Partial scores vary less than wins and losses with the same mean.

@@ -123,6 +123,17 @@ export class LessonTable {
     return { frontier: Math.exp(mean), isSettled };
   }
 
+  /**
+   * How many wins should be teaching at once. A few give each start more episodes to be judged by.
+   * More are needed once the policy masters wins and still loses fresh tasks, or stalls on them all.
+   */
+  get winsWanted(): number {
+    const { first_wins, patience } = this.settings;
+    const mastered = this.groups.filter((each) => each.family === "start" && this.isMastered(each));
+    const wanted = first_wins + mastered.length + Math.floor(this.usualIdleEpochs / patience);
+    return Math.min(wanted, this.curriculum.settings.tasks_per_round);
+  }
+
   private isMastered(group: Group): boolean {
     const success = this.frontiers.get(group)?.success(group.rows.at(-1)?.level ?? 1) ?? 0;
     return group.best !== undefined && success > this.curriculum.settings.band_high;

@@ -4,6 +4,9 @@ import { z } from "zod";
 
 const STARTING_ALLOWANCE = 10_000;
 
+/** Part of the allowance waits for the trainer's first steps, which may show that it needs no help. */
+const KEPT_UNTIL_TRAINING = 5000;
+
 /** Held-out scores have an account of their own, so that their cost cannot steer the lessons. */
 const HELD_OUT_SHARE = 1 / 8;
 
@@ -25,6 +28,11 @@ export function afterTraining(account: Overhead, steps: number, share: number): 
     credit: account.credit + earned * (1 - HELD_OUT_SHARE),
     heldOutCredit: account.heldOutCredit + earned * HELD_OUT_SHARE,
   };
+}
+
+/** What a round may spend on lessons. */
+export function spendable({ trained, credit }: Overhead): number {
+  return trained > 0 ? credit : credit - KEPT_UNTIL_TRAINING;
 }
 
 export function afterSpending(account: Overhead, onLessons: number, onHeldOut: number): Overhead {

@@ -100,7 +100,7 @@ export class RiggerState {
     // Once wins are common, a task that was only ever won needs no lesson.
     const areRare = wins < curriculum.settings.band_low * count;
     return {
-      needsWins: !this.isPlainMastered && !learnsAlone,
+      winsWanted: this.isPlainMastered || learnsAlone ? 0 : this.table.winsWanted,
       wins: journal.wins.filter(({ task }) => areRare || lost.has(identityOf(task))),
       lostTasks: lostTasks.reverse(),
       hasPolicy,
