@@ -17,7 +17,7 @@ export const schedulerSchema = z.strictObject({
   /** The wins that are taught at first. Each that is mastered makes room for two more. */
   first_wins: z.int().min(1).default(4),
   /** A row that draws fresh tasks weighs as much as this many rows on single tasks. */
-  pool_weight: z.number().gt(0).max(1e6).default(6),
+  pool_weight: z.number().gt(0).max(1e6).default(16),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
   /** Epochs with no progress, after which a lesson has half its weight. */

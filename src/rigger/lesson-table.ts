@@ -35,6 +35,8 @@ const ONLY_LEVEL = 1;
 /** With fewer repeated tasks, a pool's variance is all taken to lie within tasks. */
 const MIN_REPEATED_TASKS = 3;
 
+const RARE_SUCCESS = 0.1;
+
 export class LessonTable {
   /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
   readonly plainEntries: JournalEntry[] = [];
@@ -67,6 +69,12 @@ export class LessonTable {
   get plainTally(): Tally {
     const { score, episodes } = totalOf(this.plain.rows);
     return { wins: score, count: episodes };
+  }
+
+  /** Whether the plain task is won too seldom to teach much by itself. */
+  get areWinsRare(): boolean {
+    const { wins, count } = this.plainTally;
+    return wins <= RARE_SUCCESS * count;
   }
 
   async readTraining(entries: readonly JournalEntry[]): Promise<void> {
@@ -125,13 +133,15 @@ export class LessonTable {
 
   /**
    * How many wins should be teaching at once. A few give each start more episodes to be judged by.
-   * More are needed once the policy masters wins and still loses fresh tasks, or stalls on them all.
+   * More are needed as the policy masters wins, stalls on them all, or wins some tasks and not others.
    */
   get winsWanted(): number {
     const { first_wins, patience } = this.settings;
+    const { tasks_per_round } = this.curriculum.settings;
+    if (!this.areWinsRare) return tasks_per_round;
     const mastered = this.groups.filter((each) => each.family === "start" && this.isMastered(each));
     const wanted = first_wins + mastered.length + Math.floor(this.usualIdleEpochs / patience);
-    return Math.min(wanted, this.curriculum.settings.tasks_per_round);
+    return Math.min(wanted, tasks_per_round);
   }
 
   private isMastered(group: Group): boolean {
