@@ -16,10 +16,8 @@ import type { Proposal } from "./validator.js";
 
 const LEVEL_GROWTH = 1.25;
 
-/** A lost episode would otherwise wander far from what its start teaches. */
-const DEADLINE_STEPS_PER_ACTION = 3;
+/** Without a deadline, a lost episode would wander far from what its start teaches. */
 const DEADLINE_SPARE_STEPS = 10;
-const RAIL_SPARE_STEPS = 50;
 
 /** A level is never won if it has this many episodes after discounting, and less success than this. */
 const MIN_CLIFF_EPISODES = 1.5;
@@ -64,10 +62,12 @@ export async function startAlong(
 ): Promise<Proposal> {
   const replayed = actions.length - actionsLeft;
   const reward = fines?.usual ?? blockedReward(round.plainRollouts);
-  const limits = isRailed ? rail(round.description, at(actions, replayed), reward) : [];
-  const spare = limits.length > 0 ? RAIL_SPARE_STEPS : DEADLINE_SPARE_STEPS;
-  const steps = DEADLINE_STEPS_PER_ACTION * actionsLeft + spare;
-  if (round.hasTrainer) limits.push(hook("max_steps", { steps }));
+  const { deadline, rail_steps } = round.validator.settings.scheduler;
+  const limits =
+    isRailed && rail_steps > 0 ? rail(round.description, at(actions, replayed), reward) : [];
+  const spare = limits.length > 0 ? rail_steps : DEADLINE_SPARE_STEPS;
+  const steps = Math.ceil(deadline * actionsLeft) + spare;
+  if (round.hasTrainer && deadline > 0) limits.push(hook("max_steps", { steps }));
   if (finedRungs(actions, fines).length > 0)
     limits.push(hook("clip_reward", { min: fines?.usual }));
   return {

@@ -75,7 +75,7 @@ export class SearchDesigner implements Designer {
 
   async design(round: Round): Promise<void> {
     const { training } = round;
-    this.fines ??= findFines(round);
+    if (round.validator.settings.scheduler.clip_penalties) this.fines ??= findFines(round);
     await this.challenger.around(round, this.byTask, (open) =>
       training ? this.supplyWins(round, training) : this.ease(round, open),
     );
