@@ -11,7 +11,7 @@ import { Lanes } from "../dist/lanes/lanes.js";
 import { Meter } from "../dist/llm/meter.js";
 import type { Policy } from "../dist/policies/policy.js";
 import { Player } from "../dist/rigger/player.js";
-import { Validator } from "../dist/rigger/validator.js";
+import { Validator } from "../dist/rigger/validation/validator.js";
 import { at, range, sum } from "../dist/util/arrays.js";
 import { WrapperSet } from "../dist/wrappers/wrapper-set.js";
 

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { messageOf, unavailable } from "../core/errors.js";
 import { parseWith } from "../core/input/located.js";
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
-import type { OwnWin } from "../rigger/own-wins.js";
+import type { OwnWin } from "../rigger/wins/own-wins.js";
 import { folderName, writeWhole } from "../store/files.js";
 
 const spentSchema = z.object({

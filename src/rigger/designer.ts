@@ -5,13 +5,13 @@ import type { Task } from "../core/tasks.js";
 import type { Rollout } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
-import type { Fines } from "./designers/search/fines.js";
-import type { Evidence } from "./observe.js";
+import type { Fines } from "./families/penalties.js";
+import type { Evidence } from "./observation/observe.js";
 import type { Player } from "./player.js";
-import type { Tally } from "./protocol.js";
 import type { Finding, Flaw } from "./report.js";
 import type { Win } from "./search/search.js";
-import type { Validator } from "./validator.js";
+import type { Tally } from "./validation/protocol.js";
+import type { Validator } from "./validation/validator.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {

@@ -20,7 +20,7 @@ import type { ActionPath } from "../lanes/rollout.js";
 import { at, range, sum } from "../util/arrays.js";
 import { Stage } from "../wrappers/stage.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { refuseUnjudged } from "./verifier.js";
+import { refuseUnjudged } from "./observation/verifier.js";
 
 export interface Script {
   readonly task: Task;

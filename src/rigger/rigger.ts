@@ -24,17 +24,17 @@ import { compileWrappers } from "../wrappers/config/compile.js";
 import { DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
-import { diagnose, showFlaws } from "./diagnose.js";
 import { scoreHeldOut } from "./held-out.js";
-import { type Fate, isTaught } from "./judge.js";
-import { NextEpoch, plainShareOf } from "./next-epoch.js";
-import { observeRound } from "./observe-round.js";
+import { diagnose, showFlaws } from "./observation/diagnose.js";
+import { observeRound } from "./observation/observe-round.js";
+import { remarkOnVerifier } from "./observation/verifier.js";
 import { afterSpending } from "./overhead.js";
 import { Player } from "./player.js";
 import type { Report } from "./report.js";
+import { NextEpoch, plainShareOf } from "./scheduler/next-epoch.js";
 import { RiggerState } from "./state.js";
-import { Validator } from "./validator.js";
-import { remarkOnVerifier } from "./verifier.js";
+import { type Fate, isTaught } from "./validation/judge.js";
+import { Validator } from "./validation/validator.js";
 
 export interface RoundOptions extends Restriction {
   /** With none, the round goes by the trainer's episodes alone. */

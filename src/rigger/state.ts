@@ -8,12 +8,12 @@ import type { Curriculum } from "../curriculum/curriculum.js";
 import type { JournalEntry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
 import { sum } from "../util/arrays.js";
-import { Assistance, assistanceSchema } from "./assistance.js";
 import type { Training } from "./designer.js";
-import { LessonTable } from "./lesson-table.js";
 import { afterTraining, type Overhead, overheadSchema } from "./overhead.js";
-import { isProgressing, plainProgressSchema, updateProgress } from "./plain-progress.js";
-import { tableSchema } from "./table.js";
+import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
+import { LessonTable } from "./scheduler/lesson-table.js";
+import { isProgressing, plainProgressSchema, updateProgress } from "./scheduler/plain-progress.js";
+import { tableSchema } from "./scheduler/table.js";
 
 /** It is stored with each epoch, beside the designer's memory. */
 const stateSchema = z.object({

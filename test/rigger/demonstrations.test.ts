@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { readValue } from "../../src/core/batch.js";
-import { demonstrations, replayBest } from "../../src/rigger/demonstrations.js";
-import { chatsOf } from "../../src/rigger/export-chat.js";
-import { exportLessons } from "../../src/rigger/export-lessons.js";
+import { chatsOf } from "../../src/rigger/export/chat.js";
+import { exportLessons } from "../../src/rigger/export/lessons.js";
+import { demonstrations, replayBest } from "../../src/rigger/wins/demonstrations.js";
 import { range } from "../../src/util/arrays.js";
 import { compileWrappers } from "../../src/wrappers/config/compile.js";
 import { openCurricula, sourceWith } from "../support/rig.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { LevelSearch } from "../../src/rigger/level-search.js";
+import { LevelSearch } from "../../src/rigger/validation/level-search.js";
 
 function run(levels, firstHard, guess = undefined) {
   const search = new LevelSearch(levels, guess);

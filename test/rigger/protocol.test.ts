@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { simulate } from "../../bench/simulated-candidates.js";
 import { parseSettings } from "../../src/curriculum/definition.js";
-import { chanceBelow, moreRollouts } from "../../src/rigger/protocol.js";
+import { chanceBelow, moreRollouts } from "../../src/rigger/validation/protocol.js";
 
 test("the sequential protocol halves false accepts, rejects no more, and takes at most 3 times the rollouts", async () => {
   const rates = Array.from({ length: 100 }, (_, index) => (index + 0.5) / 100);

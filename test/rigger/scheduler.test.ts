@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { schedulerSchema } from "../../src/curriculum/scheduler-settings.js";
-import { frontiersOf } from "../../src/rigger/frontier.js";
-import { noteProgress, schedule } from "../../src/rigger/scheduler.js";
-import { newGroup, record, rowAt } from "../../src/rigger/table.js";
+import { frontiersOf } from "../../src/rigger/scheduler/frontier.js";
+import { noteProgress, schedule } from "../../src/rigger/scheduler/scheduler.js";
+import { newGroup, record, rowAt } from "../../src/rigger/scheduler/table.js";
 import { range, sum } from "../../src/util/arrays.js";
 
 const SETTINGS = { ...schedulerSchema.parse({}), harder_share: 0.05 };

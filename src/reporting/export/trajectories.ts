@@ -5,9 +5,9 @@ import { storedDefinition } from "../../curriculum/export-file.js";
 import { Catalog } from "../../envs/catalog.js";
 import type { PoolOptions } from "../../envs/python/pool.js";
 import { RigLedger } from "../../rig-run/ledger.js";
-import { type Exported, exportRun } from "../../rigger/export.js";
-import { storedReports } from "../../rigger/export-lessons.js";
-import { recordedWins } from "../../rigger/recorded-wins.js";
+import { storedReports } from "../../rigger/export/lessons.js";
+import { type Exported, exportRun } from "../../rigger/export/run.js";
+import { recordedWins } from "../../rigger/wins/recorded-wins.js";
 import type { Monitor } from "../../util/progress.js";
 import type { StoreSource } from "./sources.js";
 

@@ -171,7 +171,7 @@ async function streamDemonstrations(context: Context, call: Call): Promise<void>
   call.on("cancelled", cancel).on("error", cancel);
   try {
     const { since, assisted, lucky } = call.request;
-    const { demonstrations } = await import("../../rigger/demonstrations.js");
+    const { demonstrations } = await import("../../rigger/wins/demonstrations.js");
     const curriculum = await context.curricula.get(call.request.curriculum);
     const { description } = curriculum.target;
     call.write({ description: encodeDescription(description) });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Assistance } from "../../../src/rigger/assistance.js";
+import { Assistance } from "../../../src/rigger/scheduler/assistance.js";
 import { Gates, policyOf, sourceWith } from "../../support/rig.js";
 import { open, play, round, train } from "./support.js";
 

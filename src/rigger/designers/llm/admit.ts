@@ -15,7 +15,7 @@ import {
 import { badWrapper } from "../../../wrappers/options.js";
 import { Stage } from "../../../wrappers/stage.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
-import { onlyTask } from "../../next-epoch.js";
+import { onlyTask } from "../../scheduler/next-epoch.js";
 
 /**
  * Compiles what a model wrote for one task, to go around the curriculum's own wrappers. It throws

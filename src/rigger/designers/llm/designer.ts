@@ -12,11 +12,11 @@ import {
 } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
 import type { Designer, Round } from "../../designer.js";
-import type { Evidence } from "../../observe.js";
+import type { Evidence } from "../../observation/observe.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
-import type { Judgement } from "../../validator.js";
-import type { KnownWin } from "../search/known-wins.js";
+import type { Judgement } from "../../validation/validator.js";
+import type { KnownWin } from "../../wins/win-store.js";
 import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
 import { isSameTask, Memory } from "./memory.js";

@@ -4,7 +4,7 @@ import { fingerprintOf } from "../../../core/row-hash.js";
 import { isWin } from "../../../lanes/episode.js";
 import type { Rollout } from "../../../lanes/rollout.js";
 import { at, groupBy } from "../../../util/arrays.js";
-import type { Evidence } from "../../observe.js";
+import type { Evidence } from "../../observation/observe.js";
 import type { Player } from "../../player.js";
 import { compact } from "./quote.js";
 

@@ -3,7 +3,7 @@ import { narrow } from "../../../core/dtypes.js";
 import { type Json, stringifyJson } from "../../../core/json.js";
 import { identityOf, type Task } from "../../../core/tasks.js";
 import { shorten } from "../../../util/text.js";
-import type { KnownWin } from "../search/known-wins.js";
+import type { KnownWin } from "../../wins/win-store.js";
 import { withoutInternals } from "./quote.js";
 
 const task = { seed: z.union([z.int(), z.bigint()]).transform(BigInt), id: z.string().optional() };

@@ -7,8 +7,8 @@ import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";
 import { Player, type Script } from "../../player.js";
-import { moreRandomRollouts, playsItself } from "../../self-play.js";
-import type { Judgement, Validator } from "../../validator.js";
+import { moreRandomRollouts, playsItself } from "../../validation/random-baseline.js";
+import type { Judgement, Validator } from "../../validation/validator.js";
 import { assistsByName, assistsOnReplay } from "./assisted.js";
 import { type Actions, findWitness, stagedBy } from "./witness.js";
 

@@ -6,15 +6,15 @@ import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
 import { range } from "../../../util/arrays.js";
 import type { Designer, Round, Training } from "../../designer.js";
-import { isMastered } from "../../diagnose.js";
-import type { Evidence } from "../../observe.js";
+import { type Fines, findFines, finedRungs, finesSchema } from "../../families/penalties.js";
+import { isMastered } from "../../observation/diagnose.js";
+import type { Evidence } from "../../observation/observe.js";
 import type { Finding, Flaw } from "../../report.js";
 import { Search, type SearchRound, type Win } from "../../search/search.js";
 import { isWonAtReset, proveAndShorten } from "../../search/shorten.js";
-import { Climber } from "./climber.js";
-import { type Fines, findFines, finedRungs, finesSchema } from "./fines.js";
-import { Challenger } from "./harder/challenger.js";
-import { KnownWins } from "./known-wins.js";
+import { KnownWins } from "../../wins/win-store.js";
+import { Challenger } from "./harder-lessons.js";
+import { Climber } from "./start-finder.js";
 
 const memorySchema = z.object({
   ladders: z.array(

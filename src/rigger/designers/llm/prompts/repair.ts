@@ -1,5 +1,5 @@
 import type { Candidate } from "../../../report.js";
-import type { Fate } from "../../../validator.js";
+import type { Fate } from "../../../validation/validator.js";
 import { quote, withoutInternals } from "../quote.js";
 
 const ADVICE: Partial<Record<Fate, string>> = {

@@ -1,0 +1,147 @@
+import { z } from "zod";
+import { type Json, show } from "../../../core/json.js";
+import { taskKey } from "../../../core/tasks.js";
+import type { Curriculum } from "../../../curriculum/curriculum.js";
+import { FAMILY_NAMES, type FamilyName, type FindingKind } from "../../../curriculum/objectives.js";
+import { groupBy, sum } from "../../../util/arrays.js";
+import type { Round } from "../../designer.js";
+import { diagnose, isMastered } from "../../observation/diagnose.js";
+import { Habits } from "../../observation/habits/habits.js";
+import type { Evidence } from "../../observation/observe.js";
+import type { Win } from "../../search/search.js";
+import { teachEdges } from "./edges.js";
+import { Hardener, plainSuccess, type Standing } from "./hardener.js";
+
+const standingsSchema = z.record(
+  z.string(),
+  z.object({ level: z.int().optional(), epoch: z.int(), wasAccepted: z.boolean() }),
+);
+
+/** The families that press on each weakness. */
+const PRESSES: Readonly<Record<FindingKind, readonly FamilyName[]>> = {
+  never_succeeds: [],
+  stalls: ["block", "limit", "failures"],
+  loops: ["detour", "delay"],
+  runs_out_of_time: ["deadline"],
+  mastered: FAMILY_NAMES,
+  never_tries: ["detour"],
+  repeats_failures: ["block"],
+  ignores_blocks: ["block"],
+  stops_early: ["failed_finish", "failures"],
+};
+
+/** With everything mastered, hardening may spend this share of the steps, or this many of the policy's episodes. */
+const MOST_SHARE = 0.5;
+const MOST_EPISODES = 600;
+
+/** With fewer of the tasks mastered, the steps are better spent on the others. */
+const LEAST_MASTERED = 0.5;
+
+/** Of the steps, kept back from search for the lesson on a habit. */
+const EDGES_SHARE = 0.1;
+
+/** All that the search designer does besides easing: it finds habits, exposes them, and hardens what is mastered. */
+export class Challenger {
+  readonly habits = new Habits();
+  private readonly standings: Map<string, Standing>;
+  /** Undefined when the objective is the band. */
+  private readonly weakness: FindingKind | FamilyName | undefined;
+
+  constructor(
+    private readonly curriculum: Curriculum,
+    memory: Json | undefined,
+  ) {
+    this.standings = new Map(Object.entries(standingsSchema.parse(memory ?? {})));
+    const objective = curriculum.settings.search?.objective;
+    this.weakness = objective === "band" || objective === "difficulty" ? undefined : objective;
+  }
+
+  get memory(): Json {
+    return Object.fromEntries(this.standings) as unknown as Json;
+  }
+
+  /** Runs `ease` on the tasks that the objective covers, with steps kept back for the work that follows it. */
+  async around(
+    round: Round,
+    wins: ReadonlyMap<string, Win>,
+    ease: (tasks: readonly Evidence[]) => Promise<void>,
+  ): Promise<void> {
+    const { evidence, player, validator } = round;
+    await this.habits.examine(round);
+    const mastered = evidence.filter((each) => isMastered(each, validator.settings));
+    const open = evidence.filter((each) => !mastered.includes(each) && this.covers(round, each));
+    const forHardening = this.allowance(round, mastered);
+    const forEdges = this.ingrained(round).length > 0 ? player.budget.left * EDGES_SHARE : 0;
+    const kept = Math.floor(forHardening + forEdges);
+    player.budget.reserve(kept);
+    await ease(open);
+    player.budget.settle(kept, 0);
+
+    for (const sightings of groupBy(this.ingrained(round), ({ kind }) => kind).values()) {
+      const cases = sightings.flatMap((sighting) => {
+        const witness = wins.get(taskKey(sighting.task))?.actions;
+        return witness ? [{ sighting, witness }] : [];
+      });
+      await teachEdges({ ...round, player: player.within(forEdges / 2) }, cases);
+    }
+    const applied =
+      forHardening > 0
+        ? await new Hardener(
+            round,
+            this.curriculum,
+            mastered,
+            forHardening,
+            this.standings,
+            this.habits,
+          ).harden(this.families)
+        : [];
+    if (this.weakness === undefined || open.length + applied.length > 0) return;
+    round.note(
+      `The objective ${show(this.weakness)} gave nothing to work on: no task shows it, and ` +
+        (forHardening > 0
+          ? `no harder lesson for it suits ${round.description.name}.`
+          : "no mastered task could be made harder for it."),
+    );
+  }
+
+  private get families(): readonly FamilyName[] {
+    const { weakness } = this;
+    if (this.curriculum.settings.search?.harder === false) return [];
+    if (weakness === undefined) return FAMILY_NAMES;
+    return weakness in PRESSES ? PRESSES[weakness as FindingKind] : [weakness as FamilyName];
+  }
+
+  private covers({ validator }: Round, evidence: Evidence): boolean {
+    const own = this.habits.sightings.filter(
+      ({ task }) => taskKey(task) === taskKey(evidence.task),
+    );
+    const shown = [...diagnose([evidence], validator.settings), ...own];
+    return this.weakness === undefined || shown.some(({ kind }) => kind === this.weakness);
+  }
+
+  /** Habits that lose a plain task every time. Where chance has a part, a ladder's own rungs serve. */
+  private ingrained({ validator }: Round) {
+    const isDeterministic = validator.actionNoise > 0;
+    return this.habits.sightings.filter(
+      ({ kind, under }) =>
+        under === undefined &&
+        kind === (this.weakness ?? kind) &&
+        (kind === "never_tries" || isDeterministic),
+    );
+  }
+
+  private allowance(round: Round, mastered: readonly Evidence[]): number {
+    const { evidence, player } = round;
+    if (mastered.length === 0 || this.families.length === 0) return 0;
+    const share =
+      this.weakness === undefined
+        ? Math.min(mastered.length / evidence.length, plainSuccess(round))
+        : 1;
+    if (share < LEAST_MASTERED) return 0;
+    const steps = mastered.flatMap(({ rollouts }) =>
+      rollouts.map((each) => each.steps + each.replayed),
+    );
+    const episodes = (MOST_EPISODES * sum(steps)) / steps.length;
+    return share ** 3 * Math.min(player.budget.left * MOST_SHARE, episodes, round.hardeningSteps);
+  }
+}

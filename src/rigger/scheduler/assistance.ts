@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { identityOf, showTask, type Task } from "../../core/tasks.js";
+import type { Judgement } from "../validation/judge.js";
+
+/** How many epochs each task has had an assisted lesson, the latest last. */
+export const assistanceSchema = z.array(z.tuple([z.string(), z.int()]));
+
+const MOST_ASSISTED_EPOCHS = 3;
+const MOST_REMEMBERED = 1000;
+
+/** Fades out help, so that the policy does not learn to lean on it. */
+export class Assistance {
+  private readonly epochs: Map<string, number>;
+
+  constructor(stored: z.output<typeof assistanceSchema>) {
+    this.epochs = new Map(stored);
+  }
+
+  refusal(task: Task): string | undefined {
+    if (this.epochsOf(task) < MOST_ASSISTED_EPOCHS) return undefined;
+    const had = `${showTask(task)} has had assisted lessons for ${MOST_ASSISTED_EPOCHS} epochs`;
+    return `Faded out: ${had}, so its lessons may no longer hint or rewrite actions.`;
+  }
+
+  /** What is left of a lesson's weight: it halves with each assisted epoch, and then it is gone. */
+  strength({ task, candidate }: Judgement): number {
+    if (!candidate.assisted) return 1;
+    return this.refusal(task) ? 0 : 0.5 ** this.epochsOf(task);
+  }
+
+  store(next: readonly Judgement[]): [string, number][] {
+    const helped = next.filter(({ candidate }) => candidate.assisted);
+    const after = new Map(this.epochs);
+    for (const { task } of helped) {
+      after.delete(identityOf(task));
+      after.set(identityOf(task), this.epochsOf(task) + 1);
+    }
+    return [...after].slice(-MOST_REMEMBERED);
+  }
+
+  private epochsOf(task: Task): number {
+    return this.epochs.get(identityOf(task)) ?? 0;
+  }
+}

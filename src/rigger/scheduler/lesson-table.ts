@@ -1,0 +1,251 @@
+// Keeps a curriculum's table in step with the trainer's episodes, the rollouts and the designer.
+
+import { contentHash, type Json } from "../../core/json.js";
+import { identityOf, type Task, taskKey } from "../../core/tasks.js";
+import type { Curriculum } from "../../curriculum/curriculum.js";
+import type { JournalEntry } from "../../curriculum/journal.js";
+import type { SchedulerSettings } from "../../curriculum/scheduler-settings.js";
+import type { Rollout } from "../../lanes/rollout.js";
+import { at, groupBy, median, sum } from "../../util/arrays.js";
+import { mapInTurns } from "../../util/turns.js";
+import { Stage } from "../../wrappers/stage.js";
+import type { Standing } from "../designer.js";
+import { cliffOf, levelsOf } from "../families/starts.js";
+import type { Evidence } from "../observation/observe.js";
+import type { Win } from "../search/search.js";
+import type { Judgement } from "../validation/judge.js";
+import { mostRollouts, type Tally } from "../validation/protocol.js";
+import { type Frontier, frontiersOf, usualFrontier } from "./frontier.js";
+import { noteProgress } from "./scheduler.js";
+import {
+  discount,
+  type Group,
+  newGroup,
+  type Outcome,
+  type Row,
+  type RowLesson,
+  record,
+  rowAt,
+  totalOf,
+} from "./table.js";
+
+/** The level of a group that has only one row. */
+const ONLY_LEVEL = 1;
+
+/** With fewer repeated tasks, a pool's variance is all taken to lie within tasks. */
+const MIN_REPEATED_TASKS = 3;
+
+const RARE_SUCCESS = 0.1;
+
+export class LessonTable {
+  /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
+  readonly plainEntries: JournalEntry[] = [];
+  private readonly byKey: Map<string, Group>;
+  /** The trainer's newest episodes on each row, since the last round. */
+  private readonly newest = new Map<Row, boolean[]>();
+  /** As the trainer's episodes left them, before this round's rollouts. */
+  private frontiers = new Map<Group, Frontier>();
+  /** Where most wins have stopped teaching, one more is unlikely to, so it starts with these. */
+  private usualIdleEpochs = 0;
+
+  constructor(
+    private readonly curriculum: Curriculum,
+    stored: readonly Group[],
+    private readonly settings: SchedulerSettings,
+  ) {
+    this.byKey = new Map(stored.map((group) => [group.key, group]));
+    if (!this.byKey.has("plain")) this.byKey.set("plain", newGroup("plain", "plain", true));
+    rowAt(this.plain, ONLY_LEVEL);
+  }
+
+  get groups(): Group[] {
+    return [...this.byKey.values()];
+  }
+
+  get plain(): Group {
+    return this.byKey.get("plain") as Group;
+  }
+
+  get plainTally(): Tally {
+    const { score, episodes } = totalOf(this.plain.rows);
+    return { wins: score, count: episodes };
+  }
+
+  /** Whether the plain task is won too seldom to teach much by itself. */
+  get areWinsRare(): boolean {
+    const { wins, count } = this.plainTally;
+    return wins <= RARE_SUCCESS * count;
+  }
+
+  async readTraining(entries: readonly JournalEntry[]): Promise<void> {
+    const rows = new Map(
+      this.groups.flatMap((group) =>
+        group.rows.flatMap((row) =>
+          row.lessons.map((each) => [lessonKey(each, group.isPool), [group, row] as const]),
+        ),
+      ),
+    );
+    const played = new Map<Group, number>();
+    const plain = this.plainEntries;
+    // An epoch of a few episodes has changed the policy little.
+    const { decay, memory } = this.settings;
+    for (const group of this.groups) discount(group, decay ** Math.min(1, entries.length / memory));
+    await mapInTurns(entries, (entry) => {
+      const { task, wrapperSet, isPicked } = entry;
+      const isPlain = wrapperSet === this.curriculum.base.hash && !isPicked;
+      const lesson = { wrapperSet, ...task };
+      const found = rows.get(lessonKey(lesson, false)) ?? rows.get(lessonKey(lesson, true));
+      const [group, row] = isPlain ? [this.plain, at(this.plain.rows, 0)] : (found ?? []);
+      if (!group || !row) return;
+      if (isPlain) plain.push(entry);
+      record(group, row.level, outcomeOfEntry(entry), memory);
+      played.set(group, (played.get(group) ?? 0) + 1);
+      if (!this.newest.get(row)?.push(entry.won)) this.newest.set(row, [entry.won]);
+    });
+    this.measureWithinTasks(plain);
+    this.frontiers = frontiersOf(this.groups, this.settings);
+    noteProgress(this.frontiers, (group) => played.get(group) ?? 0, this.settings);
+    const starts = this.groups.filter(({ family }) => family === "start");
+    this.usualIdleEpochs =
+      median(starts.map((group) => (this.isMastered(group) ? 0 : group.idleEpochs))) ?? 0;
+  }
+
+  /** The trainer's last episodes on a row. */
+  tallyOn(row: Row): Tally {
+    const newest = this.newest.get(row)?.slice(-mostRollouts(this.curriculum.settings)) ?? [];
+    return { wins: newest.filter(Boolean).length, count: newest.length };
+  }
+
+  readObserved(evidence: readonly Evidence[]): void {
+    const rollouts = evidence.flatMap((each) => each.rollouts);
+    this.readRollouts(this.plain, ONLY_LEVEL, rollouts);
+    this.measureWithinTasks(rollouts.map((each) => ({ task: each.task, ...outcomeOf(each) })));
+  }
+
+  standingOn(task: Task): Standing {
+    const group = this.groups.find((each) => each.task === taskKey(task));
+    const mean =
+      (group && this.frontiers.get(group)?.mean) ?? usualFrontier(this.groups, this.settings);
+    const isStuck = (group?.idleEpochs ?? 0) > this.usualIdleEpochs + this.settings.patience;
+    const isSettled = group !== undefined && (isStuck || this.isMastered(group));
+    return { frontier: Math.exp(mean), isSettled };
+  }
+
+  /**
+   * How many wins should be teaching at once. A few give each start more episodes to be judged by.
+   * More are needed as the policy masters wins, stalls on them all, or wins some tasks and not others.
+   */
+  get winsWanted(): number {
+    const { first_wins, patience } = this.settings;
+    const { tasks_per_round } = this.curriculum.settings;
+    if (!this.areWinsRare) return tasks_per_round;
+    const mastered = this.groups.filter((each) => each.family === "start" && this.isMastered(each));
+    const wanted = first_wins + mastered.length + Math.floor(this.usualIdleEpochs / patience);
+    return Math.min(wanted, tasks_per_round);
+  }
+
+  private isMastered(group: Group): boolean {
+    const success = this.frontiers.get(group)?.success(group.rows.at(-1)?.level ?? 1) ?? 0;
+    return group.best !== undefined && success > this.curriculum.settings.band_high;
+  }
+
+  /** Gives each win its rows, and drops those of any other. Returns the wins by their groups. */
+  setWins(wins: readonly Win[]): Map<Group, Win> {
+    const byGroup = new Map<Group, Win>();
+    for (const win of wins) {
+      const key = `start ${contentHash(win.actions as Json)} ${taskKey(win.task)}`;
+      const group = this.byKey.get(key) ?? this.addWin(key, win);
+      const cliff = cliffOf(group);
+      if (cliff) rowAt(group, Math.ceil((cliff.won + cliff.lost) / 2));
+      byGroup.set(group, win);
+    }
+    this.drop((group) => group.family === "start" && !byGroup.has(group));
+    return byGroup;
+  }
+
+  /** The trainer's plain episodes on the win's task are the first outcomes of its hardest row. */
+  private addWin(key: string, win: Win): Group {
+    const idleEpochs = this.usualIdleEpochs;
+    const group = { ...newGroup(key, "start", false), task: taskKey(win.task), idleEpochs };
+    this.byKey.set(key, group);
+    for (const level of levelsOf(win)) rowAt(group, level);
+    for (const entry of this.plainEntries.filter(({ task }) => taskKey(task) === taskKey(win.task)))
+      record(group, win.actions.length, outcomeOfEntry(entry), this.settings.memory);
+    return group;
+  }
+
+  /** Takes in a judged start along a win, and returns its row. */
+  addStart(group: Group, { task, set, actionsLeft = 0, rollouts = [], candidate }: Judgement): Row {
+    const row = rowAt(group, actionsLeft);
+    this.readRollouts(group, actionsLeft, rollouts);
+    const reaches = set.wrappers.findLast((each) => each instanceof Stage)?.options.reaches;
+    if (candidate.witness) row.lessons = [{ wrapperSet: set.hash, ...task, reaches }];
+    return row;
+  }
+
+  /** Takes in a designer's own lesson, which may have several starts, and returns its row. */
+  addLesson(starts: readonly Judgement[]): Row {
+    const lessons = starts.map(({ task, set, candidate: { witness, assisted, direction } }) => ({
+      wrapperSet: set.hash,
+      ...task,
+      witness,
+      assisted,
+      direction,
+    }));
+    const { candidate, rollouts = [] } = at(starts, 0);
+    const isPool = candidate.onFreshTasks === true;
+    const family = candidate.direction === "harder" ? "harder" : "written";
+    const group = newGroup(`${family} ${lessonKey(at(lessons, 0), isPool)}`, family, isPool);
+    this.byKey.set(group.key, group);
+    this.readRollouts(group, ONLY_LEVEL, rollouts);
+    return Object.assign(rowAt(group, ONLY_LEVEL), { lessons });
+  }
+
+  /** With no trainer, the next round's policy may be any other, so no outcome of this one's counts. */
+  forgetOutcomes(): void {
+    for (const group of this.groups) discount(group, 0);
+  }
+
+  drop(isUnwanted: (group: Group) => boolean): void {
+    for (const group of this.groups) if (isUnwanted(group)) this.byKey.delete(group.key);
+  }
+
+  private readRollouts(group: Group, level: number, rollouts: readonly Rollout[]): void {
+    for (const each of rollouts) record(group, level, outcomeOf(each), this.settings.memory);
+  }
+
+  /** Tasks that are always won and tasks that are always lost average to a half, and teach nothing. */
+  private measureWithinTasks(episodes: readonly { task: Task; score: number }[]): void {
+    const repeated = [...groupBy(episodes, ({ task }) => identityOf(task)).values()]
+      .map((same) => same.map(({ score }) => score))
+      .filter(({ length }) => length > 1);
+    if (repeated.length < MIN_REPEATED_TASKS) return;
+    const overall = varianceOf(repeated.flat());
+    const within = sum(repeated.map(varianceOf)) / repeated.length;
+    this.plain.withinTasks = overall > 0 ? Math.min(1, within / overall) : 1;
+  }
+}
+
+/** Tells apart the lessons of an epoch. A pool's is the same on any task. */
+export function lessonKey(lesson: RowLesson, isPool: boolean): string {
+  return isPool ? lesson.wrapperSet : `${lesson.wrapperSet} ${identityOf(lesson)}`;
+}
+
+function outcomeOf({ result, steps, replayed }: Rollout): Outcome {
+  const score = scoreOf(result?.verdict?.success, result?.verdict?.score);
+  return { score, steps: steps + replayed, replayed };
+}
+
+function outcomeOfEntry({ won, score, steps, played }: JournalEntry): Outcome {
+  return { score: scoreOf(won, score), steps, replayed: steps - played };
+}
+
+/** A win counts in full, and a loss by its partial score. */
+function scoreOf(won = false, score = 0): number {
+  return won ? 1 : Math.min(1, Math.max(0, score));
+}
+
+function varianceOf(values: readonly number[]): number {
+  const mean = sum(values) / values.length;
+  return sum(values.map((value) => (value - mean) ** 2)) / (values.length - 1);
+}

@@ -1,0 +1,66 @@
+import type { Settings } from "../../curriculum/definition.js";
+import { isWin } from "../../lanes/episode.js";
+import type { Rollout } from "../../lanes/rollout.js";
+
+/** Episodes, and how many of them were won. One that faulted was not. */
+export interface Tally {
+  readonly wins: number;
+  readonly count: number;
+}
+
+export type Place = "impossible" | "accepted" | "trivial";
+
+export type Band = Pick<Settings, "band_low" | "band_high">;
+
+type ProtocolSettings = Band &
+  Pick<Settings, "protocol" | "validation_rollouts" | "max_validation_rollouts">;
+
+/** The chance of lying in the band that settles a case. A wrong lesson costs more than a lost one. */
+const SURELY_INSIDE = 0.9;
+const SURELY_OUTSIDE = 0.17;
+
+const DEFAULT_CAP_IN_SETS = 5;
+
+export function tallyOf(rollouts: readonly Rollout[]): Tally {
+  return { wins: rollouts.filter(isWin).length, count: rollouts.length };
+}
+
+export function placeInBand({ wins, count }: Tally, band: Band): Place {
+  if (wins / count < band.band_low) return "impossible";
+  return wins / count > band.band_high ? "trivial" : "accepted";
+}
+
+/** The chance that the true rate is below `rate`, if every rate was as likely beforehand. */
+export function chanceBelow(rate: number, { wins, count }: Tally): number {
+  // The Beta distribution's function is a binomial tail, summed in logarithms so that nothing underflows.
+  const trials = count + 1;
+  let logTerm = trials * Math.log1p(-rate);
+  let head = 0;
+  for (let k = 0; k <= wins; k++) {
+    head += Math.exp(logTerm);
+    logTerm += Math.log(((trials - k) * rate) / ((k + 1) * (1 - rate)));
+  }
+  return Math.max(0, 1 - head);
+}
+
+/** Whether more episodes would be unlikely to move the rate across an end of the band. */
+export function isClear(tally: Tally, band: Band): boolean {
+  if (tally.count === 0) return false;
+  const inside = chanceBelow(band.band_high, tally) - chanceBelow(band.band_low, tally);
+  return placeInBand(tally, band) === "accepted"
+    ? inside >= SURELY_INSIDE
+    : inside <= SURELY_OUTSIDE;
+}
+
+export function mostRollouts(settings: ProtocolSettings): number {
+  const { protocol, validation_rollouts: first, max_validation_rollouts: cap } = settings;
+  return protocol === "five_and_five" ? first : (cap ?? first * DEFAULT_CAP_IN_SETS);
+}
+
+/** How many more rollouts a candidate gets; 0 once it is settled. */
+export function moreRollouts(tally: Tally, settings: ProtocolSettings): number {
+  const first = settings.validation_rollouts;
+  if (tally.count === 0) return first;
+  if (tally.count >= first && isClear(tally, settings)) return 0;
+  return Math.min(Math.ceil(first / 2), mostRollouts(settings) - tally.count);
+}
