@@ -12,6 +12,7 @@ from gymnasium.vector import AutoresetMode
 from rigline._arguments import EnvLike
 from rigline._errors import invalid
 from rigline._stepping.infos import batch_infos
+from rigline._stepping.lanes import StageCounts
 from rigline._stepping.steps import Info
 from rigline._trainers.same_step import Ending, SameStepLanes
 from rigline._trainers.source import Source
@@ -20,7 +21,7 @@ from rigline._wire.tensors import Array
 __all__ = ["LegacyVectorEnv"]
 
 
-class LegacyVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
+class LegacyVectorEnv(StageCounts, gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Steps as Gymnasium 0.29's `SyncVectorEnv` of `RecordEpisodeStatistics` environments did.
 
     Args:
@@ -39,23 +40,14 @@ class LegacyVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     def __init__(
         self, source: Source, env: EnvLike | None = None, *, num_envs: int = 1, **options: Any
     ) -> None:
-        self._lanes = SameStepLanes(source, env, num_envs, options)
-        envs = self._lanes.envs
+        self._same_step = SameStepLanes(source, env, num_envs, options)
+        envs = self._same_step.envs
+        self._lanes = envs._lanes
         self.num_envs, self.render_mode = envs.num_envs, envs.render_mode
         self.single_observation_space = envs.single_observation_space
         self.single_action_space = envs.single_action_space
         self.observation_space, self.action_space = envs.observation_space, envs.action_space
         self.metadata = {**envs.metadata, "autoreset_mode": AutoresetMode.SAME_STEP}
-
-    @property
-    def replayed_steps(self) -> int:
-        """The steps that have been simulated for Stages so far, on all lanes."""
-        return self._lanes.envs.replayed_steps
-
-    @property
-    def skipped_steps(self) -> int:
-        """The steps of Stages that snapshots have stood in for so far, on all lanes."""
-        return self._lanes.envs.skipped_steps
 
     def reset(
         self,
@@ -65,11 +57,11 @@ class LegacyVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         if isinstance(options, dict) and "reset_mask" in options:
             raise invalid("Gymnasium 0.29 had no reset_mask. Use make_vec for that.")
-        observations, infos = self._lanes.reset(seed, options)
+        observations, infos = self._same_step.reset(seed, options)
         return observations, self._batch(infos)
 
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        step = self._lanes.step(actions)
+        step = self._same_step.step(actions)
         infos = self._batch(step.infos)
         if step.endings:
             observations, finals = np.empty(self.num_envs, object), np.empty(self.num_envs, object)
@@ -82,12 +74,12 @@ class LegacyVectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         return step.observations, step.rewards, step.terminated, step.truncated, infos
 
     def render(self) -> tuple[Any, ...]:
-        return self._lanes.envs.render()
+        return self._same_step.envs.render()
 
     def close_extras(self, **kwargs: Any) -> None:
         # Older Gymnasium closes from `__del__`, even after a failed `__init__`.
-        if hasattr(self, "_lanes"):
-            self._lanes.envs.close()
+        if hasattr(self, "_same_step"):
+            self._same_step.envs.close()
 
     def _batch(self, infos: list[Info]) -> dict[str, Any]:
         return batch_infos(self.num_envs, dict(enumerate(infos)))

@@ -12,8 +12,15 @@ from gymnasium.spaces import Space, Text
 __all__ = ["AgentAction", "AnyText", "Json"]
 
 
-def _word(space: Space[Any]) -> str:
-    return "".join(space.np_random.choice(list(string.ascii_lowercase), size=8))
+class _Words(Space[Any]):
+    """A space that cannot be flattened, and whose samples are random words."""
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        return "".join(self.np_random.choice(list(string.ascii_lowercase), size=8))
 
 
 def _is_json(value: Any) -> bool:
@@ -24,7 +31,7 @@ def _is_json(value: Any) -> bool:
     return value is None or isinstance(value, str | int | float)
 
 
-class AnyText(Text):
+class AnyText(_Words, Text):
     """Any string, of any length. A custom space of strings, such as MiniGrid's, arrives as this.
 
     Args:
@@ -38,13 +45,6 @@ class AnyText(Text):
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(sys.maxsize, min_length=0, seed=seed)
 
-    @property
-    def is_np_flattenable(self) -> bool:
-        return False
-
-    def sample(self, mask: Any = None, probability: Any = None) -> str:
-        return _word(self)
-
     def contains(self, x: Any) -> bool:
         return isinstance(x, str)
 
@@ -55,7 +55,7 @@ class AnyText(Text):
         return "AnyText()"
 
 
-class Json(Space[Any]):
+class Json(_Words):
     """Any JSON value.
 
     Args:
@@ -69,13 +69,6 @@ class Json(Space[Any]):
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed=seed)
 
-    @property
-    def is_np_flattenable(self) -> bool:
-        return False
-
-    def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        return _word(self)
-
     def contains(self, x: Any) -> bool:
         return _is_json(x)
 
@@ -86,7 +79,7 @@ class Json(Space[Any]):
         return "Json()"
 
 
-class AgentAction(Space[Any]):
+class AgentAction(_Words):
     """A string, or a tool call `{"name": str, "arguments": {...}}`.
 
     Args:
@@ -103,13 +96,6 @@ class AgentAction(Space[Any]):
         self.tools: list[dict[str, Any]] = [
             {"description": "", "parameters": {}, **tool} for tool in tools
         ]
-
-    @property
-    def is_np_flattenable(self) -> bool:
-        return False
-
-    def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        return _word(self)
 
     def contains(self, x: Any) -> bool:
         if not isinstance(x, dict):

@@ -10,6 +10,7 @@ from rigline._arguments import integer, text
 from rigline._client.curriculum import Curriculum
 from rigline._client.report import Report
 from rigline._client.results import Evaluation
+from rigline._closing import Closing
 from rigline._errors import invalid
 from rigline._experiments.types import ExperimentResult
 from rigline._trainers.callbacks import round_figures
@@ -26,7 +27,7 @@ _LAST_STEP = 2**63 - 1
 _SNAPSHOT_FIGURES = ("success_rate", "mean_score", "mean_steps", "faults")
 
 
-class Writer:
+class Writer(Closing):
     """Writes Rigline's figures as TensorBoard scalars, under tags that start with "rigline/".
 
     A figure that was not measured is left out. Each call is on disk when it returns.
@@ -133,12 +134,6 @@ class Writer:
         if self._is_open:
             self._is_open = False
             self._events.close()
-
-    def __enter__(self) -> Writer:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _write(self, prefix: str, figures: Mapping[str, float | None], step: int) -> None:
         if not self._is_open:

@@ -1,21 +1,10 @@
 """What Rigline knows of other projects' environments. Only a worker imports these modules."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
-
-
-class Adapter(NamedTuple):
-    """`factory` is `module:name` in this package. It gets the rest of the id, and `env_kwargs`."""
-
-    factory: str
-    #: The extra of this package that installs what it imports.
-    extra: str
-
-
-#: By the prefix of their ids, which the server's catalog lists too.
-ADAPTERS: dict[str, Adapter] = {
-    "alfworld": Adapter("games.alfworld:AlfWorld", "alfworld"),
-    "textworld": Adapter("games.textworld:TextWorld", "textworld"),
-    "browser": Adapter("browser.environment:Browser", "browser"),
+#: Each adapter's factory, as `module:name` in this package. It gets the rest of the id, and
+#: `env_kwargs`. The key is the prefix of its ids, which the server's catalog lists too, and the
+#: name of the extra that installs what it imports.
+ADAPTERS = {
+    "alfworld": "games.alfworld:AlfWorld",
+    "textworld": "games.textworld:TextWorld",
+    "browser": "browser.environment:Browser",
 }

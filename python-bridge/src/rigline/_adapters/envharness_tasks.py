@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rigline._errors import RiglineError
+from rigline._errors import invalid
 from rigline.environment import Task
 
 #: Bridges list only their first few tasks unless they are given a limit. One that reaches this
@@ -62,8 +62,7 @@ def _summaries(env: Any, reset_options: Mapping[str, Any]) -> list[Any] | None:
     except NotImplementedError:
         return None
     except Exception as error:
-        raise RiglineError(
-            "invalid_argument",
+        raise invalid(
             f"{type(env).__name__}.list_tasks failed, so no task can be held out. "
             f"It is given the reset_options of env_kwargs. The error: {error}",
         ) from error

@@ -27,9 +27,10 @@ from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.events import Watch
 from rigline._client.openenv import base_url
 from rigline._client.policies import Model, ModelLike
-from rigline._client.results import Evaluation, Follower, Replay, read_evaluation
+from rigline._client.results import Evaluation, Follower, Replay, read_evaluation, read_fields
 from rigline._client.rollouts import PolicyLike, evaluate, warn_of_faults
 from rigline._client.traces import get_trace, replay
+from rigline._closing import Closing
 from rigline._connection.transport import Transport
 from rigline._errors import show_warning
 from rigline._experiments.run import run_experiment, serve_updates
@@ -43,7 +44,7 @@ from rigline._wire.tagged_json import loads
 from rigline.environment import Task
 
 
-class Client:
+class Client(Closing):
     """A connection to one server, from `serve` or `connect`. It is a context manager.
 
     A client, its curricula and its environments can be pickled for another process.
@@ -102,7 +103,8 @@ class Client:
             >>> with rig.make("cartpole", max_episode_steps=100) as env:
             ...     observation, info = env.reset(seed=0)
         """
-        source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
+        environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
+        source = pb.Open(environment=environment, wrappers=wrappers_message(wrappers))
         return Env(self._transport, source, render_mode, on_fault, record)
 
     def make_vec(
@@ -141,7 +143,8 @@ class Client:
             ...     envs.reset(seed=0)[0].shape
             (8, 4)
         """
-        source = _source(env, wrappers, success, env_kwargs, max_episode_steps, step_timeout)
+        environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
+        source = pb.Open(environment=environment, wrappers=wrappers_message(wrappers))
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
@@ -420,7 +423,7 @@ class Client:
             []
         """
         listed = self._transport.call(pb.ListFollowersRequest(), pb.ListFollowersResponse).followers
-        return [Follower(f.host, f.address, f.episodes, f.rollouts, [*f.problems]) for f in listed]
+        return [read_fields(Follower, follower) for follower in listed]
 
     def describe(self, env: EnvLike, *, env_kwargs: Mapping[str, Any] | None = None) -> Description:
         """Describes an environment without opening lanes.
@@ -600,27 +603,9 @@ class Client:
         if self._stop is not None:
             self._stop()
 
-    def __enter__(self) -> Client:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy in another process connects afresh, and does not own the server.
         return Client, (self._transport,)
 
     def __repr__(self) -> str:
         return f"<rigline.Client {self.address}>"
-
-
-def _source(
-    env: EnvLike,
-    wrappers: WrappersLike | None,
-    success: SuccessLike | None,
-    env_kwargs: Mapping[str, Any] | None,
-    max_episode_steps: int | None,
-    step_timeout: float | None,
-) -> pb.Open:
-    environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
-    return pb.Open(environment=environment, wrappers=wrappers_message(wrappers))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rigline._client.results import optional
+from rigline._client.results import read_fields
 from rigline._connection.transport import Transport
 from rigline._errors import RiglineError
 from rigline._wire.batches import Layout
@@ -71,13 +71,11 @@ def list_demonstrations(
 
 def _read(message: pb.Demonstration, observations: Layout, actions: Layout) -> Demonstration:
     rows = len(message.rewards)
-    return Demonstration(
-        task=optional(message, "task"),
-        seed=message.seed,
+    return read_fields(
+        Demonstration,
+        message,
         observations=observations.read(message.observations, rows),
         actions=actions.read(message.actions, rows),
         rewards=np.array(message.rewards[:], np.float64),
         wrappers=loads(message.wrappers_json),
-        assisted=message.assisted,
-        epoch=message.epoch,
     )

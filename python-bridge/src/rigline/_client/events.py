@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from rigline._closing import Closing
 from rigline._connection.transport import Transport
 from rigline._errors import RiglineError
 from rigline._wire.messages import pb
@@ -33,7 +33,7 @@ class Event:
     data: dict[str, Any]
 
 
-class Watch:
+class Watch(Closing):
     """An iterator of events, which ends when it is closed. Get one from `watch`."""
 
     def __init__(self, transport: Transport, curriculum: str | None) -> None:
@@ -50,20 +50,15 @@ class Watch:
     def __next__(self) -> Event:
         while (response := self._receive()) is not None:
             kind = response.WhichOneof("event")
-            if kind is not None and kind in _READERS:
-                data = _READERS[kind](getattr(response, kind))
+            if kind in ("episodes", "epoch", "rigger"):
+                read = _read_episodes if kind == "episodes" else _as_dict
+                data = read(getattr(response, kind))
                 return Event(kind, response.curriculum or None, response.missed, data)
         raise StopIteration
 
     def close(self) -> None:
         """Ends the iteration. Another thread may call this."""
         self._cancel()
-
-    def __enter__(self) -> Watch:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _receive(self) -> pb.WatchResponse | None:
         try:
@@ -99,12 +94,5 @@ def _read_episodes(ended: pb.EpisodesEnded) -> dict[str, Any]:
     return {"environment": ended.environment, "episodes": episodes}
 
 
-def _read_fields(message: pb.EpochStarted | pb.Progress) -> dict[str, Any]:
+def _as_dict(message: Any) -> dict[str, Any]:
     return {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
-
-
-_READERS: dict[str, Callable[[Any], dict[str, Any]]] = {
-    "episodes": _read_episodes,
-    "epoch": _read_fields,
-    "rigger": _read_fields,
-}

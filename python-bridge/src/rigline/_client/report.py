@@ -10,10 +10,10 @@ from rigline._client.display import paragraphs, percent, table
 from rigline._client.results import (
     Evaluation,
     ModelUsage,
-    optional,
     read_evaluation,
+    read_fields,
     read_held_out,
-    read_usage,
+    read_interval,
 )
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
@@ -225,28 +225,22 @@ def _cells(one: Candidate) -> list[object]:
 
 
 def read_report(message: pb.Report) -> Report:
-    cost = message.cost
     return Report(
         epoch=message.epoch,
         diagnosis=_read_diagnosis(message.diagnosis),
         held_out=read_held_out(message),
         accepted=[_read_candidate(candidate) for candidate in message.accepted],
         rejected=[_read_candidate(candidate) for candidate in message.rejected],
-        cost=Cost(cost.observe, cost.search, cost.validate, cost.held_out, cost.skipped),
-        usage=read_usage(message.usage),
-        mix=_read_mix(message.mix) if message.HasField("mix") else None,
+        cost=read_fields(Cost, message.cost),
+        usage=read_fields(ModelUsage, message.usage),
+        mix=read_fields(Mix, message.mix) if message.HasField("mix") else None,
         on_trial=[_read_candidate(candidate) for candidate in message.on_trial],
     )
 
 
-def _read_mix(message: pb.Mix) -> Mix:
-    fresh = optional(message, "fresh_success_rate")
-    return Mix(message.plain_share, message.training_episodes, fresh)
-
-
 def _read_diagnosis(message: pb.Diagnosis) -> Diagnosis:
     diagnosis = Diagnosis(message.summary)
-    diagnosis.findings = [Finding(f.kind, f.tasks, f.text) for f in message.findings]
+    diagnosis.findings = [read_fields(Finding, finding) for finding in message.findings]
     diagnosis.flaws = [_read_flaw(flaw) for flaw in message.flaws]
     diagnosis.notes = list(message.notes)
     diagnosis.baseline = read_evaluation(message.baseline)
@@ -256,28 +250,15 @@ def _read_diagnosis(message: pb.Diagnosis) -> Diagnosis:
 
 def _read_flaw(message: pb.Flaw) -> Flaw:
     citations = [Citation(c.episode, c.step, loads(c.action_json)) for c in message.citations]
-    return Flaw(
-        message.text, optional(message, "task"), message.seed, citations, optional(message, "kind")
-    )
+    return read_fields(Flaw, message, citations=citations)
 
 
 def _read_candidate(message: pb.Candidate) -> Candidate:
-    interval = message.interval_low, message.interval_high
-    return Candidate(
+    return read_fields(
+        Candidate,
+        message,
         wrappers=loads(message.wrappers_json or "[]"),
-        wrapper_set=message.wrapper_set,
-        task=optional(message, "task"),
-        seed=message.seed,
-        success_rate=optional(message, "success_rate"),
-        baseline_success_rate=optional(message, "baseline_success_rate"),
-        rollouts=message.rollouts,
         witness=loads(message.witness_json or "null"),
-        reason=message.reason,
-        assisted=message.assisted,
-        interval=interval if message.HasField("interval_low") else None,
-        faults=message.faults,
+        interval=read_interval(message),
         direction=message.direction or None,
-        on_fresh_tasks=message.on_fresh_tasks,
-        kept=message.kept,
-        weight=optional(message, "weight"),
     )

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
-from google.protobuf.message import Message
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
 from rigline._client.display import figure, paragraphs, percent, table
 from rigline._errors import show_warning
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
+
+T = TypeVar("T")
 
 _MAX_SEEDS_LISTED = 10_000
 _COLUMNS = ("Success rate", "Episodes", "Faults", "Mean score", "Mean return", "Mean steps")
@@ -179,33 +179,33 @@ class Follower:
     problems: list[str]
 
 
-def optional(message: Message, name: str) -> Any:
-    return getattr(message, name) if message.HasField(name) else None
+def read_fields(kind: type[T], message: Any, **given: Any) -> T:
+    """Builds a dataclass. Each field that is not `given` is the message's of the same name."""
+    names = (each.name for each in fields(kind) if each.name not in given)  # type: ignore[arg-type]
+    return kind(**given, **{name: _read_field(message, name) for name in names})
 
 
-def read_usage(message: pb.ModelUsage) -> ModelUsage:
-    tokens = message.input_tokens, message.cached_input_tokens, message.output_tokens
-    return ModelUsage(message.calls, message.cache_hits, *tokens, optional(message, "cost"))
+def _read_field(message: Any, name: str) -> Any:
+    value = getattr(message, name)
+    if not isinstance(value, str | int | float):
+        return list(value)
+    is_optional = message.DESCRIPTOR.fields_by_name[name].has_presence
+    return None if is_optional and not message.HasField(name) else value
+
+
+def read_interval(message: pb.Evaluation | pb.Candidate) -> tuple[float, float] | None:
+    interval = message.interval_low, message.interval_high
+    return interval if message.HasField("interval_low") else None
+
+
+def _read_usage(message: pb.Evaluation | pb.CurriculumEvaluation) -> ModelUsage | None:
+    return read_fields(ModelUsage, message.usage) if message.HasField("usage") else None
 
 
 def read_evaluation(message: pb.Evaluation) -> Evaluation:
     show_warning(message.warning)
-    has_interval = message.HasField("interval_low")
-    return Evaluation(
-        success_rate=optional(message, "success_rate"),
-        interval=(message.interval_low, message.interval_high) if has_interval else None,
-        mean_steps=optional(message, "mean_steps"),
-        faults=message.faults,
-        episodes=message.episodes,
-        successes=message.successes,
-        mean_return=optional(message, "mean_return"),
-        steps=message.steps,
-        replayed_steps=message.replayed_steps,
-        fault_causes=list(message.fault_causes),
-        notes=list(message.notes),
-        mean_score=optional(message, "mean_score"),
-        usage=read_usage(message.usage) if message.HasField("usage") else None,
-    )
+    interval, usage = read_interval(message), _read_usage(message)
+    return read_fields(Evaluation, message, interval=interval, usage=usage)
 
 
 def read_held_out(message: pb.Report | pb.CurriculumEvaluation) -> Evaluation | None:
@@ -243,5 +243,5 @@ def read_curriculum_evaluation(message: pb.CurriculumEvaluation) -> CurriculumEv
         ],
         held_out=held_out,
         mean_score=held_out.mean_score if held_out else None,
-        usage=read_usage(message.usage) if message.HasField("usage") else None,
+        usage=_read_usage(message),
     )

@@ -7,12 +7,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rigline._arguments import (
-    environment_ref,
-    is_file,
-    read_file,
-    text,
-)
+from rigline._arguments import environment_ref, is_file, read_file, text
 from rigline._client.results import Replay
 from rigline._connection.transport import Transport
 from rigline._errors import invalid

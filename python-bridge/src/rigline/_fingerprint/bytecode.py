@@ -1,6 +1,6 @@
 """What a function's bytecode does, and which variables it reads and writes.
 
-Bytecode has no comments, is there when the source is not, and is what really runs.
+We read bytecode because it has no comments, exists even without the source, and is what runs.
 """
 
 from __future__ import annotations
@@ -94,7 +94,7 @@ def _operand(value: Any, found: Code) -> Any:
 
 
 def _instructions(code: CodeType) -> list[_Instruction]:
-    """Without all that depends on line breaks, line numbers and docstrings."""
+    """Lists the instructions, except what depends on line breaks, line numbers or docstrings."""
     kept: list[_Instruction] = []
     places: dict[int, int] = {}
     jumps = []
@@ -112,10 +112,10 @@ def _instructions(code: CodeType) -> list[_Instruction]:
 
 
 def _normalized(each: dis.Instruction, code: CodeType) -> Iterator[_Instruction]:
-    """Gives one name to what versions of Python spell differently."""
+    """Gives an instruction the same name in every version of Python."""
     name, value = each.opname, each.argval
     if actions := re.findall(r"(LOAD|STORE)_FAST", name):
-        # Two that are on one line may be merged into one instruction.
+        # Python may merge two loads or stores on one line into one instruction.
         variables = value if isinstance(value, tuple) else [value]
         for action, variable in zip(actions, variables, strict=True):
             yield _Instruction(f"{action}_FAST", variable, 1 if action == "LOAD" else -1)

@@ -22,12 +22,12 @@ from rigline._fingerprint.origins import package_versions
 from rigline._fingerprint.variables import MISSING, Slot, first_digest, resolve
 from rigline._fingerprint.walk import Walk
 
-#: The part that the server names alone when it differs, since all bytecode differs with it.
+#: If this part differs, the server reports only it, since all bytecode then differs too.
 _PYTHON = "Python's version"
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
-#: A new key alters no result, and a short password could be found from its digest.
+#: Secrets are left out: a new key changes no result, and a digest could reveal a short password.
 _SECRET = re.compile(r"(?i)(^|_)(API_?KEY|KEY|PASSWORD|SECRET|TOKEN)$")
-#: Of more files that fit one pattern, only the names and sizes are read.
+#: If more files than this match one pattern, only their names and sizes are read.
 _MAX_FILES_READ = 1000
 
 
@@ -35,23 +35,23 @@ def code_fingerprint(
     roots: Mapping[str, Any], entry_points: Iterable[str], *, modules: Iterable[str] = ()
 ) -> dict[str, str]:
     """The fingerprint of code in this process, which may have run here already."""
-    return CodeWalk(entry_points, remembers=True).fingerprint(roots, modules=modules)
+    return CodeWalk(entry_points, uses_first_seen=True).fingerprint(roots, modules=modules)
 
 
 def state_changed_by_running(factory: Any) -> list[str]:
-    """The parts of a factory that have run in this process, so that a worker cannot know them."""
-    walk = _StateWalk(["reset", "step"], remembers=True)
+    """Lists the state that running a factory here has changed. A worker cannot know its start."""
+    walk = _StateWalk(["reset", "step"], uses_first_seen=True)
     walk.parts({"the factory": factory})
     return sorted(walk.changed_state)
 
 
 class CodeWalk(Walk):
-    """Counts running state by its first value, and leaves out what only a log depends on."""
+    """Digests variables that change at run time by their first value, and skips log-only ones."""
 
-    def __init__(self, entry_points: Iterable[str], *, remembers: bool = False) -> None:
-        """`remembers` takes the value that this process first saw for a first value."""
+    def __init__(self, entry_points: Iterable[str], *, uses_first_seen: bool = False) -> None:
+        """With `uses_first_seen`, a first value is the one that this process saw first."""
         super().__init__(entry_points)
-        self._remembers = remembers
+        self._uses_first_seen = uses_first_seen
         self._flow: Flow | None = None
         #: The parts of running state whose first value is not in the source.
         self.observed_state: set[str] = set()
@@ -81,11 +81,11 @@ class CodeWalk(Walk):
         super().survey(instances)
         self._flow = Flow(self.source, self.files, self.reached, self.running)
 
-    def counts(self, slot: Slot, label: str, is_in_whole: bool = False) -> bool:
+    def counts(self, slot: Slot, label: str, is_unnamed: bool = False) -> bool:
         flow, name = self._flow, slot.name
         if flow is None:
             return True
-        if self.state.is_never_read(slot) or self._is_incidental(flow, slot, is_in_whole):
+        if self.state.is_never_read(slot) or self._is_incidental(flow, slot, is_unnamed):
             return False
         if slot not in self.state and type(slot.value) not in _GENERATORS:
             return True
@@ -93,14 +93,14 @@ class CodeWalk(Walk):
             self._add_first_value(slot, f"the first value of {label}", flow)
         return False
 
-    def _is_incidental(self, flow: Flow, slot: Slot, is_in_whole: bool) -> bool:
+    def _is_incidental(self, flow: Flow, slot: Slot, is_unnamed: bool) -> bool:
         if not isinstance(slot.value, (str, int, float, PurePath, *_GENERATORS)):
             return False
         if slot.name == "__file__":
             return True
         # Code that gets a whole dict may read any key of it.
         return flow.is_unrepeatable(slot.name) or (
-            not is_in_whole and flow.is_only_output(slot.name)
+            not is_unnamed and flow.is_only_output(slot.name)
         )
 
     def _add_first_value(self, slot: Slot, part: str, flow: Flow) -> None:
@@ -109,9 +109,9 @@ class CodeWalk(Walk):
             self.add_part(part, self._state_digest(value))
         elif slot.value is not MISSING and _is_repeatable(slot.value):
             now = self._state_digest(slot.value)
-            first = (
-                first_digest(slot, now, self.state.is_assigned(slot)) if self._remembers else now
-            )
+            first = now
+            if self._uses_first_seen:
+                first = first_digest(slot, now, self.state.is_assigned(slot))
             self.observed_state.add(self.add_part(part, first))
             if first != now:
                 self.changed_state.add(part)
@@ -125,7 +125,7 @@ class CodeWalk(Walk):
         return self.digest(value.getstate() if isinstance(value, random.Random) else value)
 
     def _file_parts(self) -> Iterator[tuple[str, str]]:
-        # Without its source, which file a function writes cannot be told.
+        # Without a function's source, we cannot tell which file it writes.
         unseen = (each.__code__ for each in self.functions.values() if not self.has_source(each))
         if any(_may_write_files(read_code(code)) for code in unseen):
             return
@@ -145,7 +145,7 @@ class CodeWalk(Walk):
         return min(inside, key=len, default=path.name)
 
     def _variable_parts(self) -> Iterator[tuple[str, str]]:
-        """The environment variables whose names are constants of a function that reads some."""
+        """Digests each environment variable that is named in a function that uses `os.environ`."""
         for function in self.functions.values():
             code = read_code(function.__code__)
             if code.names.isdisjoint({"environ", "getenv"}):

@@ -30,7 +30,7 @@ WRITING_METHODS = {"mkdir", "touch", "unlink", "write_bytes", "write_text"}
 WRITING_MODE = re.compile(r"[wax][bt+]*|r[bt]?\+[bt]?")
 _PATH_KEYWORDS = {"file", "filename", "fname", "log_dir", "path", "video_folder"}
 _JOINERS = {"Path", "PurePath", "glob", "join", "joinpath"}
-#: These give the paths that they were given, or some of them.
+#: Functions that return the paths in their argument, or some of them.
 _SELECTORS = {
     *("absolute", "abspath", "choice", "expanduser", "fspath", "list", "open", "realpath"),
     *("resolve", "sorted", "str"),
@@ -64,7 +64,7 @@ class Files:
         self._named: dict[str, set[str]] = {}
 
     def inputs(self, names: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
-        """Each pattern that the code or `names` have, with its files that the code never writes."""
+        """Yields each pattern in the code or in `names`, with the matches that it never writes."""
         patterns = {*names, *filter(FILE_NAME.fullmatch, self._texts.get("", ()))}
         for node in self._nodes:
             if not self._is_part_of_a_path(node):

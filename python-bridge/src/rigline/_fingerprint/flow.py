@@ -21,7 +21,7 @@ _UNREPEATABLE = re.compile(
     r"(time|secrets|tempfile)\.\w+|datetime\.\w+\.(now|today|utcnow)|uuid\.uuid[1467]"
     r"|os\.(getpid|getppid|urandom)|socket\.gethostname|timeit\.default_timer"
 )
-#: Their result is their arguments in another form.
+#: Functions that only convert their arguments to another form.
 _CONVERTERS = {
     *("Path", "Random", "RandomState", "abspath", "default_rng", "dumps", "float", "format"),
     *("hex", "int", "join", "joinpath", "repr", "round", "str"),
@@ -48,9 +48,9 @@ class Flow:
     def __init__(
         self, source: Source, files: Files, reached: set[Location], running: set[Location]
     ) -> None:
-        """`running` is the part of the `reached` functions that runs without the user's call."""
+        """`running` is `reached` without the methods that only the user would call."""
         self._source, self._files, self._reached, self._running = source, files, reached, running
-        # A table's rows all have the same keys.
+        # Cached, because every row of a table asks about the same keys.
         self.is_unrepeatable = cache(self._is_unrepeatable)
 
     def _is_unrepeatable(self, name: str) -> bool:
@@ -67,7 +67,7 @@ class Flow:
         return self._is_only_output(name, frozenset(), may_print or not name.startswith("."))
 
     def has_no_first_value(self, name: str) -> bool:
-        """For running state that each `reset` replaces, or that resumes from a checkpoint."""
+        """Whether each `reset` replaces this variable, or it is loaded from a checkpoint."""
         bindings = self._source.bindings[name]
         return (
             self._unpickles_own_output
@@ -76,7 +76,7 @@ class Flow:
         )
 
     def first_value(self, name: str, is_mutable: bool) -> Any:
-        """What running state starts as, if one assignment of a literal says. Else MISSING."""
+        """Returns a variable's first value if one assignment of a literal sets it, or MISSING."""
         first = [each for each in self._source.bindings[name] if not self._is_running(each.at)]
         uses = (use for use in self._uses(name) if not self._is_running(use))
         # Any other use, such as `add_walls(GRID)`, may change it.
@@ -107,12 +107,12 @@ class Flow:
         return ast.literal_eval(node)
 
     def _uses(self, name: str) -> list[ast.expr]:
-        """Another module has a global as an attribute."""
+        """Lists a name's uses, including those as `module.name` in other modules."""
         uses = self._source.uses
         return uses[name] + [it for it in uses.get(f".{name}", ()) if self._source.is_imported(it)]
 
     def _is_running(self, node: ast.AST) -> bool:
-        """A constructor that sets up its own instance comes before the running."""
+        """Whether this runs during episodes. A constructor's `self.x = ...` does not."""
         names = [getattr(each, "name", "") for each in self._source.functions_around(node)]
         is_own = isinstance(node, ast.Attribute) and self._source.dotted(node.value) == "self"
         builds = is_own and names[:1] in (["__init__"], ["__post_init__"])

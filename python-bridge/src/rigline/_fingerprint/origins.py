@@ -23,7 +23,7 @@ def is_own_file(file: str) -> bool:
 
 
 def is_own_module(name: str) -> bool:
-    """A module that a worker does not have is the user's too: its code arrived in a pickle."""
+    """A module that the worker lacks counts as the user's, since its code came in a pickle."""
     if name == "__main__":
         return True
     members = getattr(sys.modules.get(name), "__dict__", {})

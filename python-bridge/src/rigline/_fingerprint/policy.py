@@ -26,7 +26,7 @@ _MAX_TENSOR_ELEMENTS = 2**20
 
 
 def policy_fingerprint(policy: Any) -> str | None:
-    """Equal for two policies that have the same code and weights. None if that cannot be told."""
+    """Digests a policy's code and weights. Returns None if some of them are out of reach."""
     walk = _PolicyWalk(["act", "forward"])
     parts = walk.parts({"the policy": policy})
     codes = [read_code(function.__code__) for function in walk.functions.values()]
@@ -51,7 +51,7 @@ class _PolicyWalk(Walk):
         return self.is_named(name)
 
     def uses_special(self, name: str, member: Any) -> bool:
-        """All that a constructor did is in the attributes by now."""
+        """Skips constructors, since their results are already in the attributes."""
         return name not in ("__init__", "__post_init__") and super().uses_special(name, member)
 
     def uses_attribute(self, value: Any, name: str) -> bool:

@@ -82,7 +82,7 @@ class Source:
         return isinstance(node, ast.Name) and (self.files[node], node.id) in self._imports
 
     def calls_own_code(self, call: ast.Call) -> bool:
-        """A method that has the name of a package's function, such as `load`, is not that one."""
+        """Whether it calls the user's code. `json.load()` is no call of their method `load`."""
         is_of_module = isinstance(call.func, ast.Attribute) and self.is_imported(call.func)
         return any(
             not (is_of_module and isinstance(self.parents[function], ast.ClassDef))

@@ -33,7 +33,7 @@ class Slot(NamedTuple):
 
     @property
     def name(self) -> str:
-        """As `Source` spells it."""
+        """The slot's name in the notation of `Source`."""
         return str(self.key) if self.is_variable else f".{self.key}"
 
 
@@ -52,11 +52,11 @@ class State:
         return (id(slot.owner), slot.key) in self._written
 
     def is_never_read(self, slot: Slot) -> bool:
-        """For written state. `count += 1` and `log.append(line)` are not reads."""
+        """Whether it is written but never read. `count += 1` and `log.append(x)` do not read."""
         return slot in self and self._read.isdisjoint([(id(slot.owner), slot.key), id(slot.value)])
 
     def add_writes(self, function: FunctionType, receiver: Any, read_names: set[str]) -> None:
-        """`receiver` is a method's instance, or else its class."""
+        """Records what a function writes. `receiver` is a method's instance, or else its class."""
         code = read_code(function.__code__)
         for access in code.assigns | code.mutates:
             slots = list(resolve(function, access, receiver))
@@ -171,7 +171,7 @@ def _is_instance_in_name_only(function: FunctionType, access: Access, receiver: 
 
 class _FirstValue(NamedTuple):
     digest: str
-    #: The value, if running only changes it in place. Another object there is the user's edit.
+    #: The value, if the code only changes it in place. If it is replaced, the user did that.
     container: Any
     #: An owner that has no weak references is kept, so that no other takes its id.
     owner: Any = None

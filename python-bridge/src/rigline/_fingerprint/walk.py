@@ -131,8 +131,8 @@ class Walk:
     def has_source(self, function: FunctionType) -> bool:
         return _location_of(function) in self.source.locations
 
-    def counts(self, slot: Slot, label: str, is_in_whole: bool = False) -> bool:
-        """Whether the value is digested as it is. `is_in_whole` if the code did not name it."""
+    def counts(self, slot: Slot, label: str, is_unnamed: bool = False) -> bool:
+        """Whether to digest the value. `is_unnamed` says that the code reads only its container."""
         return not self.state.is_never_read(slot)
 
     def digest(self, value: Any) -> str:
@@ -142,7 +142,7 @@ class Walk:
             self.digest(type(value))
             return digest_of(_name_of(value), value.name, self.digest(value.value))
         if id(value) not in self._seen:
-            # Whatever refers back to this value gets its name alone.
+            # A circular reference to this value is digested by its name alone.
             self._seen[id(value)] = value, digest_of(_name_of(value))
             self._depth += 1
             try:
@@ -155,11 +155,11 @@ class Walk:
         return self._seen[id(value)][1]
 
     def opaque(self, value: Any) -> Any:
-        """For what cannot be looked into."""
+        """Describes a value that cannot be inspected."""
         return _name_of(value)
 
     def installed(self, value: Any) -> Any:
-        """For a module, class or function that is not the user's own."""
+        """Describes a module, class or function that is not the user's own."""
         return _name_of(value)
 
     def installed_instance(self, value: Any) -> Any:
@@ -199,7 +199,7 @@ class Walk:
                     self._methods[id(function), id(receiver)] = function, receiver
 
     def _note_text(self, slot: Slot) -> None:
-        """Any of these may be part of a file's name."""
+        """Records the slot's strings, since any of them may be part of a file's name."""
         for value in (
             slot.value[:_MAX_ITEMS_INSPECTED] if type(slot.value) in (list, tuple) else [slot.value]
         ):
@@ -238,7 +238,7 @@ class Walk:
             slots = (Slot(value, key, item) for key, item in list(islice(value.items(), most)))
             return sorted(
                 (self.digest(it.key), self.digest(it.value))
-                for it in self._counted(slots, is_in_whole=True)
+                for it in self._counted(slots, is_unnamed=True)
             )
         if isinstance(value, set | frozenset):
             return sorted(map(self.digest, list(islice(value, most))))
@@ -247,7 +247,7 @@ class Walk:
             if len(items) > _MAX_ITEMS_INSPECTED and all(type(item) in _PLAIN for item in items):
                 return items
             slots = (Slot(value, index, item) for index, item in enumerate(items))
-            return [self.digest(slot.value) for slot in self._counted(slots, is_in_whole=True)]
+            return [self.digest(slot.value) for slot in self._counted(slots, is_unnamed=True)]
         if hasattr(type(value), "__array__") and not _is_own_class(type(value)):
             return None if self.is_skimming else self.array(value)
         return None if _has_plain_attributes(value) else self.installed_instance(value)
@@ -279,7 +279,7 @@ class Walk:
         return self._portable(Path(value)) if value.startswith(os.sep) else value
 
     def _portable(self, path: Path) -> str:
-        """Without the part that differs when the project moves, or in a temporary folder."""
+        """Drops the part of a path that changes when the project moves, or that is temporary."""
         folders = [*self.folders, Path(tempfile.gettempdir())]
         inside = [folder for folder in folders if path.is_relative_to(folder) and folder.name]
         if not inside:
@@ -368,13 +368,13 @@ class Walk:
         return module.__name__
 
     def _counted(
-        self, slots: Iterable[Slot], owner: str = "", is_in_whole: bool = False
+        self, slots: Iterable[Slot], owner: str = "", is_unnamed: bool = False
     ) -> Iterator[Slot]:
         for slot in slots:
             if self.is_skimming:
                 self._note_text(slot)
             key = slot.key if type(slot.key) in _PLAIN else ""
-            if self.counts(slot, f"{owner}.{key}" if owner else f"[{key!r}]", is_in_whole):
+            if self.counts(slot, f"{owner}.{key}" if owner else f"[{key!r}]", is_unnamed):
                 yield slot
 
     def add_part(self, name: str, digest: str) -> str:

@@ -16,7 +16,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
 
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._launch import bundled_server
 from rigline._launch.node import find_node
 from rigline._output import protect_input
@@ -147,7 +147,7 @@ def http_flags(**addresses: bool | str) -> list[str]:
     for name, address in addresses.items():
         if not isinstance(address, bool | str):
             example = 'True or an address such as "127.0.0.1:8000"'
-            raise RiglineError("invalid_argument", f"{name} must be {example}, got {address!r}.")
+            raise invalid(f"{name} must be {example}, got {address!r}.")
         if address is not False:
             flags += [f"--{name}", "127.0.0.1:0" if address is True else address]
     return flags

@@ -8,11 +8,11 @@ import gymnasium
 
 from rigline._arguments import checked_seed
 from rigline._connection.transport import Transport
-from rigline._stepping.lanes import Lanes, OnFault
+from rigline._stepping.lanes import Lanes, OnFault, StageCounts
 from rigline._wire.messages import pb
 
 
-class Env(gymnasium.Env[Any, Any]):
+class Env(StageCounts, gymnasium.Env[Any, Any]):
     """A `gymnasium.Env` that runs in the server. Get one from `make`.
 
     Infos keep their types, and Rigline's own facts are under `info["rigline"]`. An object that is
@@ -35,16 +35,6 @@ class Env(gymnasium.Env[Any, Any]):
         self.action_space = description.action_space
         self.metadata = self._lanes.metadata
         self.render_mode = description.render_mode
-
-    @property
-    def replayed_steps(self) -> int:
-        """The steps that have been simulated for Stages so far."""
-        return self._lanes.replayed_steps
-
-    @property
-    def skipped_steps(self) -> int:
-        """The steps of Stages that snapshots have stood in for so far."""
-        return self._lanes.skipped_steps
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -247,3 +247,19 @@ def _group_keys(given: Any, count: int) -> list[str]:
                 f"A group key must be an integer or some printable text, got {key!r:.200}."
             )
     return ["" if key is None else str(key) for key in keys]
+
+
+class StageCounts:
+    """Gives an environment the counts that its lanes keep."""
+
+    _lanes: Lanes
+
+    @property
+    def replayed_steps(self) -> int:
+        """The steps that have been simulated for Stages so far, on all lanes."""
+        return self._lanes.replayed_steps
+
+    @property
+    def skipped_steps(self) -> int:
+        """The steps of Stages that snapshots have stood in for so far, on all lanes."""
+        return self._lanes.skipped_steps

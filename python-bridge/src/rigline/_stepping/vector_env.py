@@ -11,17 +11,18 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, create_empty_array
 
 from rigline._arguments import checked_seed, integer
+from rigline._closing import Closing
 from rigline._connection.transport import Transport
 from rigline._errors import RiglineError, invalid
 from rigline._stepping.async_steps import join_steps, receive_steps, require_free, send_steps
 from rigline._stepping.facts import row_array
 from rigline._stepping.infos import join_infos
-from rigline._stepping.lanes import Lanes, OnFault
+from rigline._stepping.lanes import Lanes, OnFault, StageCounts
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 
 
-class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
+class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any]):
     """Behaves as `SyncVectorEnv` does, but runs in the server. Get one from `make_vec`.
 
     Infos are batched with masks, as in Gymnasium. A key whose lanes differ in type is widened, to
@@ -58,16 +59,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.metadata = {**self._lanes.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = description.render_mode
-
-    @property
-    def replayed_steps(self) -> int:
-        """The steps that have been simulated for Stages so far, on all lanes."""
-        return self._lanes.replayed_steps
-
-    @property
-    def skipped_steps(self) -> int:
-        """The steps of Stages that snapshots have stood in for so far, on all lanes."""
-        return self._lanes.skipped_steps
 
     def reset(
         self,
@@ -184,12 +175,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, Any]):
         # Older Gymnasium closes from `__del__`, even after a failed `__init__`.
         if hasattr(self, "_lanes"):
             self._lanes.close()
-
-    def __enter__(self) -> VectorEnv:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"<rigline.VectorEnv {self._lanes.description.name}, num_envs={self.num_envs}>"

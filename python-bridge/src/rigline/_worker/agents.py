@@ -33,7 +33,7 @@ def declare(env: AgentEnvironment) -> str:
     tasks = env.tasks
     declaration = _present(
         tools=[_present(**vars(tool)) for tool in env.tools],
-        tasks=None if tasks is None else [_task(task) for task in tasks],
+        tasks=None if tasks is None else [it if isinstance(it, str) else vars(it) for it in tasks],
         stepLimit=env.step_limit,
         rolloutLanes=env.rollout_lanes,
         warnings=env.warnings,
@@ -48,7 +48,7 @@ def declare(env: AgentEnvironment) -> str:
 
 
 def answer_call(copies: Copies, call: worker_pb.Call) -> str:
-    """After an error, the server closes the lane's copy."""
+    """Runs one method of a lane's copy. After an error, the server closes the lane's copy."""
     lane, method = call.lane, call.method
     argument = loads(call.argument_json)
     if method == "close":
@@ -64,12 +64,12 @@ def answer_call(copies: Copies, call: worker_pb.Call) -> str:
 
 
 def _reset(env: AgentEnvironment, start: dict[str, Any]) -> Any:
-    result = _a(Reset, env.reset(start.get("seed"), start.get("task"), start["options"]))
+    result = _expect(Reset, env.reset(start.get("seed"), start.get("task"), start["options"]))
     return _present(observation=_observation(result), taskText=result.task_text, info=result.info)
 
 
 def _step(env: AgentEnvironment, action: Any) -> Any:
-    result = _a(Step, env.step(action if isinstance(action, str) else ToolCall(**action)))
+    result = _expect(Step, env.step(action if isinstance(action, str) else ToolCall(**action)))
     return _present(
         observation=_observation(result),
         reward=float(result.reward),
@@ -108,7 +108,7 @@ _ANSWERS: dict[str, Callable[[AgentEnvironment, Any], Any]] = {
     "verify": lambda env, _: _verdict(env.verify()),
     "stateView": lambda env, _: env.state_view(),
     "validActions": lambda env, _: _actions(env.valid_actions()),
-    "observe": lambda env, _: _observation(_a(Observation, env.observe())),
+    "observe": lambda env, _: _observation(_expect(Observation, env.observe())),
     "render": lambda env, _: env.render(),
     "snapshot": _snapshot,
     "restore": _restore,
@@ -116,15 +116,11 @@ _ANSWERS: dict[str, Callable[[AgentEnvironment, Any], Any]] = {
 }
 
 
-def _task(task: Any) -> Any:
-    return task if isinstance(task, str) else vars(task)
-
-
 def _observation(observation: Observation) -> Any:
     return {"text": observation.text, "data": observation.data}
 
 
-def _a(kind: type[_T], result: Any) -> _T:
+def _expect(kind: type[_T], result: Any) -> _T:
     if isinstance(result, kind):
         return result
     raise TypeError(f"Expected a rigline.environment.{kind.__name__}, got {result!r:.200}")

@@ -37,10 +37,9 @@ class Copies:
         builds_for_each_seed: bool,
         heartbeat: Heartbeat,
         growth: Growth,
-        packs_infos: bool,
-        success_json: str = "",
+        load: worker_pb.Load,
     ) -> None:
-        self._packs_infos = packs_infos
+        self._packs_infos = load.info_tables
         self._build = build
         self._builds_for_each_seed = builds_for_each_seed
         #: The seed of the reset that each lane's copy was built for.
@@ -53,7 +52,7 @@ class Copies:
         self._unused = [self.first]
         self._envs: dict[int, Any] = {}
         self._generators: dict[int, Generators] = {}
-        self._rule = loads(success_json or "null")
+        self._rule = loads(load.environment.success_json or "null")
         self._watches_unwrapped = judged_layer(self.first, self._rule) is not None
 
     @cached_property
@@ -69,7 +68,7 @@ class Copies:
         return Layout(self.first.action_space)
 
     def enter(self, lane: int, only_looks: bool = False) -> Any:
-        """The lane's copy, if it has one, with the global generators set for one call into it."""
+        """Switches to the lane's global generators, and returns its copy if it has one."""
         if lane in self._envs:
             (use_copy_of if only_looks else use)(self._generators[lane])
         return self._envs.get(lane)
@@ -79,12 +78,8 @@ class Copies:
         actions = self._read_actions(request.actions, len(lanes))
         results = self._results
         results.begin(len(lanes))
-        envs, generators, add, heartbeat = (
-            self._envs,
-            self._generators,
-            results.add,
-            self._heartbeat,
-        )
+        envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
+        add = results.add
         for row, lane in enumerate(lanes):
             if monotonic() > heartbeat.due:
                 heartbeat.beat()
@@ -179,7 +174,7 @@ class Copies:
         return self._actions.join_rows(columns, rows)
 
     def enter_to_reset(self, lane: int, seed: int | None) -> Any:
-        """Like `enter`, but builds a missing copy. With no seed, its generators carry on."""
+        """Like `enter`, but builds a missing copy, and seeds the generators if there is a seed."""
         if self._builds_for_each_seed and seed not in (None, self._built_for.get(lane)):
             self.discard(lane)
         if lane not in self._envs:

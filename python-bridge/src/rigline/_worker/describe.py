@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from rigline._errors import RiglineError
+from rigline._errors import invalid
 from rigline._wire.messages import pb
 from rigline._wire.space_codec import encode_space
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
@@ -43,7 +43,7 @@ def describe(env: Any) -> pb.Description:
             encode_space, (env.observation_space, env.action_space)
         )
     except ValueError as error:
-        raise RiglineError("invalid_argument", f"Cannot serve {name}: {error}.") from None
+        raise invalid(f"Cannot serve {name}: {error}.") from None
     return pb.Description(
         name=name,
         observation_space=observation_space,

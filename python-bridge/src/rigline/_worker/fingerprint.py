@@ -21,7 +21,7 @@ _imports_began = time.time()
 
 
 class Fingerprint(dict[str, str]):
-    """What a load that asks for a fingerprint builds, in place of an environment."""
+    """Takes the place of the environment when the server loads one only for its fingerprint."""
 
 
 def environment_fingerprint(
@@ -44,6 +44,7 @@ def environment_fingerprint(
 def _inspect(
     load: Callable[[], tuple[Any, Any]], kwargs: Mapping[str, Any]
 ) -> tuple[dict[str, str], set[str]]:
+    """Builds an environment, and returns its fingerprint and the parts that running may change."""
     factory, env = load()
     try:
         return _parts(factory, kwargs, env)
@@ -53,7 +54,6 @@ def _inspect(
 
 
 def _parts(factory: Any, kwargs: Mapping[str, Any], env: Any) -> tuple[dict[str, str], set[str]]:
-    """The fingerprint, and those of its parts that running may have changed."""
     layers = list(introspection.layers(env))
     if isinstance(env, Actionable):
         layers.append(env._env)

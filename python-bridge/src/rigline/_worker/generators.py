@@ -22,7 +22,7 @@ import numpy as np
 
 _mtrand: Any = np.random.mtrand
 
-#: Imports and constructors draw from this, where every copy is to be built the same.
+#: The seed for imports and constructors, when every copy must be built the same.
 BUILD_SEED = 0
 
 
@@ -70,7 +70,7 @@ class Generators:
         return "python" in vars(self) or "numpy" in vars(self)
 
     def snapshot(self) -> Any:
-        """Of the current generators, in a form that can be pickled."""
+        """Returns the state of the current generators, in a form that can be pickled."""
         python, numpy = vars(self).get("python"), vars(self).get("numpy")
         return (
             python and python.getstate(),
@@ -79,7 +79,7 @@ class Generators:
         )
 
     def restore(self, snapshot: Any) -> None:
-        """Comes after a reset with the seed that the snapshot's episode had."""
+        """Restores a snapshot. Call it after a reset with the seed of the snapshot's episode."""
         python, numpy, torch = snapshot
         self.seed(self._seed)
         if python:
@@ -122,7 +122,7 @@ def current() -> Generators:
 
 
 def use(generators: Generators) -> None:
-    """Makes these the global generators. It comes before every call into an environment."""
+    """Makes these the global generators. Call it before every call into an environment."""
     global _current
     if _torch is not None and generators is not _current:
         _current.torch_state = _torch.get_state()
@@ -131,7 +131,7 @@ def use(generators: Generators) -> None:
 
 
 def use_copy_of(generators: Generators) -> None:
-    """For calls that only look, so that an episode is the same whether or not anyone looks."""
+    """Uses a copy of these generators, so that a call such as `render` cannot alter the episode."""
     if _torch is not None:
         _current.torch_state = _torch.get_state()
     use(_Lookahead(generators))
@@ -162,12 +162,12 @@ class _NumpyProxy(np.random.RandomState):
 
 
 def is_global(generator: Any) -> bool:
-    """Whether it stands for the current lane's generator."""
+    """Whether this is a proxy for the current lane's generator."""
     return type(generator) in (_PythonProxy, _NumpyProxy)
 
 
 def install() -> None:
-    """Comes before any import of the user's, so that `from random import choice` is covered."""
+    """Call it before importing the user's code, so that `from random import choice` is covered."""
     python, numpy = _PythonProxy(), _NumpyProxy()
     _forward(random, vars(random)["_inst"], python, "python")
     _forward(np.random, _mtrand._rand, numpy, "numpy")

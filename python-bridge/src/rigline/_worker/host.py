@@ -110,15 +110,8 @@ class Host:
         if is_due:
             reply.isolation.CopyFrom(isolation_of(first, finding))
             is_per_seed = reply.isolation.builds_for_each_seed
-        self._copies = Copies(
-            first,
-            build if is_per_seed else lambda _: build(seed),
-            is_per_seed,
-            self._heartbeat,
-            self._growth,
-            load.info_tables,
-            load.environment.success_json,
-        )
+        build_copy = build if is_per_seed else lambda _: build(seed)
+        self._copies = Copies(first, build_copy, is_per_seed, self._heartbeat, self._growth, load)
         if isinstance(first, AgentEnvironment):
             reply.agent_json = declare(first)
         else:

@@ -38,13 +38,13 @@ def declared_own_process(env: Any) -> bool | None:
 
 
 def names_of(kind: type) -> list[str]:
-    """It and its bases as "package.Name", so that none has to be imported to be recognised."""
+    """Names a class and its bases as "package.Name", to recognise them without importing them."""
     modules = ((str(getattr(each, "__module__", "")), each) for each in kind.__mro__)
     return [f"{module.partition('.')[0]}.{each.__name__}" for module, each in modules]
 
 
 def names_in(code: CodeType) -> Iterator[str]:
-    """The globals and attributes that it names, in nested functions too."""
+    """Lists the globals and attributes that the code names, in nested functions too."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

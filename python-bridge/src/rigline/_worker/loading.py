@@ -13,7 +13,7 @@ import gymnasium
 
 from rigline._adapters import ADAPTERS
 from rigline._adapters.envharness import Actionable, is_actionable
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline._wire.callables import changed_state_in, unpack_callable
 from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import loads
@@ -61,8 +61,7 @@ def _builder(load: worker_pb.Load, make: Any) -> Callable[[], Any]:
         if isinstance(env, gymnasium.vector.VectorEnv) or not all(
             hasattr(env, name) for name in _ENV_ATTRIBUTES
         ):
-            raise RiglineError(
-                "invalid_argument",
+            raise invalid(
                 f"{ref.id} returned {env!r:.200}, "
                 "not a gymnasium.Env, an AgentEnvironment or an ActionableEnv.",
             )
@@ -89,7 +88,7 @@ def _resolve(ref: pb.EnvironmentRef) -> Any:
         if scheme == "py":
             return _module_factory(ref.id, name)
         if scheme in ADAPTERS:
-            return _adapter_factory(ref.id, ADAPTERS[scheme].factory, name)
+            return _adapter_factory(ref.id, ADAPTERS[scheme], name)
     except ModuleNotFoundError as error:
         raise _missing(ref.id, error) from None
     raise _unknown(ref.id, "A Python environment's id is gym:ID or py:module:factory.")
@@ -113,9 +112,7 @@ def _adapter_factory(env_id: str, factory: str, name: str) -> Any:
             inspect.signature(adapter).bind(name, **kwargs)
         except TypeError as error:
             known = ", ".join(list(inspect.signature(adapter).parameters)[1:]) or "none"
-            raise RiglineError(
-                "invalid_argument", f"env_kwargs: {env_id} {error}. It takes: {known}."
-            ) from None
+            raise invalid(f"env_kwargs: {env_id} {error}. It takes: {known}.") from None
         return adapter(name, **kwargs)
 
     return make
@@ -159,8 +156,8 @@ def _unknown(env_id: str, cause: str) -> RiglineError:
 
 
 def _missing(env_id: str, error: ModuleNotFoundError) -> RiglineError:
-    if adapter := ADAPTERS.get(env_id.partition(":")[0]):
-        install = f'{sys.executable} -m pip install "rigline[{adapter.extra}]"'
+    if (extra := env_id.partition(":")[0]) in ADAPTERS:
+        install = f'{sys.executable} -m pip install "rigline[{extra}]"'
         return _unknown(env_id, f"No module named {error.name!r}. Run: {install}")
     package = (error.name or "PACKAGE").partition(".")[0]
     return _unknown(

@@ -38,7 +38,7 @@ class Growth:
             self._after_first_load = self._after_first_load or self._allowed
 
     def unloaded(self) -> None:
-        """What closed environments leave behind counts, except for the first imports."""
+        """Counts what a closed environment leaves behind as growth, except the first imports."""
         self._allowed = self._after_first_load or self._allowed
         self._stale_at = 0.0
 

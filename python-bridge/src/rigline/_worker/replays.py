@@ -41,7 +41,7 @@ class Replayer:
         self._copies: dict[int, Copy | str] = {}
 
     def adopt(self, lane: int, env: Any) -> None:
-        """Comes between a copy's constructor and its first reset."""
+        """Records a new copy's state for snapshots. Call it before the copy's first reset."""
         try:
             self._constants = self._constants or Constants(map(type, layers(env)))
             self._copies[lane] = Copy(env, self._constants)
@@ -65,12 +65,8 @@ class Replayer:
         info: Any,
     ) -> worker_pb.SnapshotResult | None:
         """Plays the actions and fills the row. `observation` and `info` are the reset's."""
-        heartbeat, results, plan, key = (
-            self._heartbeat,
-            self._results,
-            replay.plan,
-            request.watched_key,
-        )
+        heartbeat, results = self._heartbeat, self._results
+        plan, key = replay.plan, request.watched_key
         reset_info, total, runner, lasting = dict(info), 0.0, None, request.lasting[:]
         if plan is not None:
             runner = _PlanRunner(self._copies[lane], plan, request.has_process_state)
@@ -151,7 +147,7 @@ class _PlanRunner:
 
 
 def _number_at(info: Any, path: str) -> float | None:
-    """As src/core/verdict.ts reads it. A value that is no number is left for that to report."""
+    """Follows a path as src/core/verdict.ts does. The server reports a value that is no number."""
     if not isinstance(info, dict):
         return None
     if path not in info:

@@ -150,9 +150,9 @@ class Results:
             records.pop(row, None)
 
     def digest(self, row: int, step: Sequence[Any]) -> int:
-        """Tells what a step returned from anything else. It uses the row as scratch space.
+        """Digests what a step returned, using the row as scratch space.
 
-        Of the info it reads only the bools, such as a success, since the rest may hold a clock.
+        It reads only the info's bools, such as a success, since other values may be timings.
         """
         observation, reward, terminated, truncated, info = step
         self.add(row, observation, reward, False, False, {})

@@ -2,19 +2,47 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import rigline
+from rigline._client import events
+from rigline._closing import AsyncClosing
 from rigline._errors import invalid
 from rigline.aio._env import Env, VectorEnv
-from rigline.aio._events import Watch
 from rigline.aio._threads import on_a_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class Watch(AsyncClosing):
+    """An asynchronous iterator of events, which ends when it is closed. Get one from `watch`."""
+
+    def __init__(self, blocking: events.Watch) -> None:
+        self._blocking = blocking
+        self._turn = asyncio.Lock()
+        # It outlives a cancelled wait, so that a time-out loses no event.
+        self._next: asyncio.Future[events.Event | None] | None = None
+
+    def __aiter__(self) -> Watch:
+        return self
+
+    async def __anext__(self) -> events.Event:
+        async with self._turn:
+            if self._next is None:
+                self._next = asyncio.ensure_future(on_a_thread(lambda: next(self._blocking, None)))
+            await asyncio.wait([self._next])
+            arrived, self._next = self._next, None
+        if (event := arrived.result()) is None:
+            raise StopAsyncIteration
+        return event
+
+    async def close(self) -> None:
+        self._blocking.close()
 
 
 def _same(result: T) -> T:
@@ -76,7 +104,7 @@ class Curriculum:
         return f"<rigline.aio.Curriculum {self.name}>"
 
 
-class Client:
+class Client(AsyncClosing):
     """A connection to one server. Get one from `serve` or `connect`."""
 
     def __init__(self, blocking: rigline.Client) -> None:
@@ -108,12 +136,6 @@ class Client:
     trace = _method(rigline.Client.trace, _same)
     replay = _method(rigline.Client.replay, _same)
     close = _method(rigline.Client.close, _same)
-
-    async def __aenter__(self) -> Client:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.close()
 
     def __repr__(self) -> str:
         return f"<rigline.aio.Client {self.address}>"

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import rigline
 from rigline._arguments import checked_seed
+from rigline._closing import AsyncClosing
+from rigline._stepping.lanes import StageCounts
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 from rigline.aio._exchange import Exchange
-
-_Self = TypeVar("_Self", bound="_Owner")
 
 
 class _Rows:
@@ -33,26 +33,10 @@ class _Rows:
         return self._lanes.read_inspection(await self._exchange.ask(request), field)
 
 
-class _Owner(_Rows):
-    @property
-    def replayed_steps(self) -> int:
-        """The steps that have been simulated for Stages so far."""
-        return self._lanes.replayed_steps
-
-    @property
-    def skipped_steps(self) -> int:
-        """The steps of Stages that snapshots have stood in for so far."""
-        return self._lanes.skipped_steps
-
+class _Owner(StageCounts, AsyncClosing, _Rows):
     async def close(self) -> None:
         """Frees the lanes. Calls that are still waiting fail with the code "cancelled"."""
         self._exchange.close()
-
-    async def __aenter__(self: _Self) -> _Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self.close()
 
 
 class Lane(_Rows):

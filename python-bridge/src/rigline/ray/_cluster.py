@@ -14,6 +14,7 @@ import ray
 
 from rigline._arguments import integer, text
 from rigline._client.client import Client
+from rigline._closing import Closing
 from rigline._connection.transport import Transport
 from rigline._connection.versions import Peer
 from rigline._errors import RiglineError, invalid
@@ -66,7 +67,7 @@ def start(
     return Cluster(name, lead)
 
 
-class Cluster:
+class Cluster(Closing):
     """A lead and its followers, from `start`. It pickles as a name alone, with no token in it."""
 
     def __init__(self, name: str, lead: Any = None) -> None:
@@ -99,12 +100,6 @@ class Cluster:
             lead = self._find_lead()
             ray.get(lead.stop.remote())
             ray.kill(lead)
-
-    def __enter__(self) -> Cluster:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cluster, (self._name,)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, SACPolicy
 from stable_baselines3.td3.policies import TD3Policy
 
 from rigline._errors import RiglineError, invalid
-from rigline.sb3._observations import observation_steps
+from rigline.sb3._observations import Step, observation_steps
 from rigline.sb3._vec_env import VecEnv
 from rigline.torch._export import export
 
@@ -66,7 +67,9 @@ def export_onnx(
     except ValueError as error:
         raise invalid(f"The model does not fit env: {error}") from None
     network, squash = _network(model)
-    module = torch.nn.Sequential(*observation_steps(env), _Preprocess(model.policy), network)
+    space, normalize_images = model.policy.observation_space, model.policy.normalize_images
+    steps = [*observation_steps(env), lambda batch: preprocess_obs(batch, space, normalize_images)]
+    module = torch.nn.Sequential(*map(_Apply, steps), network)
     base = env.unwrapped
     if isinstance(base, VecEnv):
         observations = base._served.single_observation_space
@@ -101,7 +104,8 @@ def _network(model: Any) -> tuple[torch.nn.Module, bool]:
     if _acts_as(policy, DQNPolicy):
         # The schedule sets the rate only once training has taken a step.
         rate = model.exploration_rate if model.num_timesteps else model.exploration_initial_eps
-        head = _EpsilonGreedy(min(float(rate), _MAX_EXPLORATION), int(model.action_space.n))
+        rate, choices = min(float(rate), _MAX_EXPLORATION), int(model.action_space.n)
+        head = _Apply(partial(_epsilon_greedy, rate, choices))
         return torch.nn.Sequential(policy.q_net.features_extractor, policy.q_net.q_net, head), False
     raise RiglineError(
         "invalid_policy",
@@ -116,13 +120,15 @@ def _acts_as(policy: Any, known: Any) -> bool:
     )
 
 
-class _Preprocess(torch.nn.Module):
-    def __init__(self, policy: Any) -> None:
+class _Apply(torch.nn.Module):
+    """A step with no weights. The export copies weights to the CPU, and would miss a function's."""
+
+    def __init__(self, step: Step) -> None:
         super().__init__()
-        self.space, self.normalize_images = policy.observation_space, policy.normalize_images
+        self.step = step
 
     def forward(self, batch: Any) -> Any:
-        return preprocess_obs(batch, self.space, self.normalize_images)
+        return self.step(batch)
 
 
 class _ActorHalf(torch.nn.Module):
@@ -164,13 +170,7 @@ class _StateDependent(torch.nn.Module):
         return self.mean(latent), (latent**2 @ self.variances + self.epsilon).log() / 2
 
 
-class _EpsilonGreedy(torch.nn.Module):
+def _epsilon_greedy(rate: float, choices: int, values: torch.Tensor) -> torch.Tensor:
     """Logits that sample as DQN explores. Its Q-values, taken as logits, would be near uniform."""
-
-    def __init__(self, rate: float, choices: int) -> None:
-        super().__init__()
-        self.rate, self.choices = rate, choices
-
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        greedy = torch.nn.functional.one_hot(values.argmax(1), self.choices).float()
-        return ((1 - self.rate) * greedy + self.rate / self.choices).log()
+    greedy = torch.nn.functional.one_hot(values.argmax(1), choices).float()
+    return ((1 - rate) * greedy + rate / choices).log()

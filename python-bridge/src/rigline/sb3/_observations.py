@@ -1,7 +1,10 @@
-"""What a stack of `VecEnv` wrappers does to observations, as modules that can be traced."""
+"""What a stack of `VecEnv` wrappers does to observations, as functions that can be traced."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,20 +15,22 @@ from stable_baselines3.common import vec_env
 from rigline._errors import RiglineError
 from rigline.sb3._vec_env import VecEnv
 
+Step = Callable[[Any], Any]
+
 _HARMLESS = (vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder)
 
 
-def observation_steps(env: Any) -> list[torch.nn.Module]:
+def observation_steps(env: Any) -> list[Step]:
     """From the environment's own observation to what the policy is given."""
     if isinstance(env, VecEnv):
         starts = env._view.starts.items()
-        return [_OnPart(key, _Shift(start)) for key, start in starts if start is not None]
+        return [partial(_on_part, key, _shift(start)) for key, start in starts if start is not None]
     if not isinstance(env, vec_env.VecEnvWrapper):
         return []
     return [*observation_steps(env.venv), *_steps_of(env)]
 
 
-def _steps_of(wrapper: Any) -> list[torch.nn.Module]:
+def _steps_of(wrapper: Any) -> list[Step]:
     # A subclass may do anything, so the types must match exactly.
     kind = type(wrapper)
     is_dict = isinstance(wrapper.observation_space, spaces.Dict)
@@ -33,12 +38,12 @@ def _steps_of(wrapper: Any) -> list[torch.nn.Module]:
         if not wrapper.norm_obs:
             return []
         moments = wrapper.obs_rms if is_dict else {"": wrapper.obs_rms}
-        return [_OnPart(key, _Normalise(each, wrapper)) for key, each in moments.items()]
+        return [partial(_on_part, key, _normalise(each, wrapper)) for key, each in moments.items()]
     if kind is vec_env.VecTransposeImage:
         keys = [] if wrapper.skip else wrapper.image_space_keys if is_dict else [""]
-        return [_OnPart(key, _ChannelsFirst()) for key in keys]
+        return [partial(_on_part, key, lambda images: images.permute(0, 3, 1, 2)) for key in keys]
     if kind is vec_env.VecExtractDictObs:
-        return [_Pick(wrapper.key)]
+        return [itemgetter(wrapper.key)]
     if kind in _HARMLESS:
         return []
     raise RiglineError(
@@ -49,50 +54,18 @@ def _steps_of(wrapper: Any) -> list[torch.nn.Module]:
     )
 
 
-class _OnPart(torch.nn.Module):
+def _on_part(key: str, step: Step, batch: Any) -> Any:
     """Applies a step to one key of a dict, or to a plain observation."""
-
-    def __init__(self, key: str, step: torch.nn.Module) -> None:
-        super().__init__()
-        self.key, self.step = key, step
-
-    def forward(self, batch: Any) -> Any:
-        if isinstance(batch, dict):
-            return {**batch, self.key: self.step(batch[self.key])}
-        return self.step(batch)
+    return {**batch, key: step(batch[key])} if isinstance(batch, dict) else step(batch)
 
 
-class _Shift(torch.nn.Module):
-    def __init__(self, start: Any) -> None:
-        super().__init__()
-        self.start = torch.tensor(np.array(start, np.int64))
-
-    def forward(self, batch: torch.Tensor) -> torch.Tensor:
-        return batch.long() - self.start
+def _shift(start: Any) -> Step:
+    first = torch.tensor(np.array(start, np.int64))
+    return lambda batch: batch.long() - first
 
 
-class _Normalise(torch.nn.Module):
+def _normalise(moments: Any, wrapper: Any) -> Step:
     """In float64, as `VecNormalize` is: float32 loses a small spread around a large mean."""
-
-    def __init__(self, moments: Any, wrapper: Any) -> None:
-        super().__init__()
-        self.mean = torch.tensor(moments.mean)
-        self.spread = torch.tensor(np.sqrt(moments.var + wrapper.epsilon))
-        self.limit = float(wrapper.clip_obs)
-
-    def forward(self, batch: torch.Tensor) -> torch.Tensor:
-        return ((batch.double() - self.mean) / self.spread).float().clamp(-self.limit, self.limit)
-
-
-class _ChannelsFirst(torch.nn.Module):
-    def forward(self, batch: torch.Tensor) -> torch.Tensor:
-        return batch.permute(0, 3, 1, 2)
-
-
-class _Pick(torch.nn.Module):
-    def __init__(self, key: str) -> None:
-        super().__init__()
-        self.key = key
-
-    def forward(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-        return batch[self.key]
+    mean, spread = torch.tensor(moments.mean), torch.tensor(np.sqrt(moments.var + wrapper.epsilon))
+    limit = float(wrapper.clip_obs)
+    return lambda batch: ((batch.double() - mean) / spread).float().clamp(-limit, limit)

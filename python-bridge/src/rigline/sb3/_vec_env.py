@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
 from rigline._arguments import EnvLike
 from rigline._errors import invalid
+from rigline._stepping.lanes import StageCounts
 from rigline._stepping.steps import Info
 from rigline._trainers.same_step import Ending, SameStepLanes
 from rigline._trainers.source import Source
 from rigline._wire.batches import Layout
 from rigline._wire.tensors import Array
-from rigline.sb3._spaces import ObservationView, from_zero, start_of
 
 Indices: TypeAlias = int | Iterable[int] | None
 
 _METHODS = ("render", "state_view", "valid_actions", "tools")
 
 
-class VecEnv(vec_env.VecEnv):
+class VecEnv(StageCounts, vec_env.VecEnv):
     """Served lanes as a Stable-Baselines3 `VecEnv`, with episode statistics as `Monitor` has them.
 
     An episode that faults is not a success.
@@ -45,8 +47,9 @@ class VecEnv(vec_env.VecEnv):
     def __init__(
         self, source: Source, env: EnvLike | None = None, *, num_envs: int = 1, **options: Any
     ) -> None:
-        self._lanes = SameStepLanes(source, env, num_envs, options)
-        self._served = served = self._lanes.envs
+        self._same_step = SameStepLanes(source, env, num_envs, options)
+        self._served = served = self._same_step.envs
+        self._lanes = served._lanes
         actions = served.single_action_space
         try:
             self._view = ObservationView(served.single_observation_space)
@@ -69,19 +72,9 @@ class VecEnv(vec_env.VecEnv):
             self.metadata["render_fps"] = served.metadata["render_fps"]
 
     @property
-    def replayed_steps(self) -> int:
-        """The steps that have been simulated for Stages so far, on all lanes."""
-        return self._served.replayed_steps
-
-    @property
-    def skipped_steps(self) -> int:
-        """The steps of Stages that snapshots have stood in for so far, on all lanes."""
-        return self._served.skipped_steps
-
-    @property
     def faults(self) -> int:
         """The episodes that have faulted so far, on all lanes."""
-        return self._lanes.faults
+        return self._same_step.faults
 
     def reset(self) -> Any:
         options = self._options
@@ -92,11 +85,11 @@ class VecEnv(vec_env.VecEnv):
         if any(options):
             # A request has one set of options.
             resets = [
-                self._lanes.reset(self._seeds, options[lane] or None, [lane])
+                self._same_step.reset(self._seeds, options[lane] or None, [lane])
                 for lane in range(self.num_envs)
             ]
         else:
-            resets = [self._lanes.reset(self._seeds, None)]
+            resets = [self._same_step.reset(self._seeds, None)]
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = [info for _, infos in resets for info in infos]
@@ -115,7 +108,7 @@ class VecEnv(vec_env.VecEnv):
         if actions.dtype.kind == "f" and self.action_space.dtype.kind == "i":
             whole = actions.astype(np.int64)
             actions = whole if (whole == actions).all() else actions
-        step = self._lanes.step(actions)
+        step = self._same_step.step(actions)
         infos = step.infos
         for lane, ending in step.endings.items():
             self.reset_infos[lane], infos[lane] = infos[lane], self._last_info(ending)
@@ -177,3 +170,43 @@ class VecEnv(vec_env.VecEnv):
         if "success" in facts or "fault" in facts:
             info["is_success"] = facts.get("success", False)
         return info
+
+
+def start_of(space: spaces.Space[Any]) -> Any:
+    """Where a discrete space starts, or None if there is nothing to shift."""
+    is_discrete = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
+    start = getattr(space, "start", 0)
+    return start if is_discrete and np.any(start) else None
+
+
+def from_zero(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    shifted: Any = copy.deepcopy(space)
+    if (start := start_of(space)) is not None:
+        shifted.start = start * 0
+    return shifted  # type: ignore[no-any-return]
+
+
+class ObservationView:
+    """`space` has the observation's tensors, named as the inputs of an ONNX policy are."""
+
+    def __init__(self, served: spaces.Space[Any]) -> None:
+        self._layout = Layout(served)
+        leaves = self._layout.leaves
+        kept = [leaf for leaf in leaves if leaf.is_tensor]
+        if not kept:
+            raise invalid(f"Stable-Baselines3 needs tensors, and {served!r:.200} holds none.")
+        self.dropped = [leaf.name for leaf in leaves if not leaf.is_tensor]
+        self.starts = {leaf.name: start_of(leaf.space) for leaf in kept}
+        if len(self.starts) < len(kept):
+            raise invalid(f'Two parts of {served!r:.200} have one name when joined with ".".')
+        parts = [(leaf.name, from_zero(leaf.space)) for leaf in kept]
+        self.space = parts[0][1] if self._layout.is_leaf else spaces.Dict(parts)
+
+    def show(self, observation: Any) -> Any:
+        """Of one observation, or of a batch."""
+        shown = {}
+        for leaf, part in zip(self._layout.leaves, self._layout.split(observation), strict=True):
+            if leaf.is_tensor:
+                start = self.starts[leaf.name]
+                shown[leaf.name] = np.asarray(part if start is None else part - start)
+        return shown[""] if self._layout.is_leaf else shown

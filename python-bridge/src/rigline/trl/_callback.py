@@ -12,9 +12,8 @@ from rigline._client.report import Report
 from rigline._client.rollouts import PolicyLike
 from rigline._errors import RiglineError, invalid
 from rigline._trainers.callbacks import check_round_options, round_figures
-from rigline.trl._environments import Environments
+from rigline.trl._environments import Environments, gather
 from rigline.trl._policy import ModelPolicy
-from rigline.trl._processes import gather
 
 
 class EpochCallback(TrainerCallback):

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from rigline._arguments import EnvLike, integer
+from rigline._closing import Closing
 from rigline._errors import invalid
 from rigline._stepping.lanes import OnFault
 from rigline._trainers.agent_lanes import AgentLanes, Episode, starting_epoch
 from rigline._trainers.groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
 from rigline._trainers.source import Source
 from rigline.trl._instance import Instance
-from rigline.trl._processes import gather
 from rigline.trl._tools import TEXT_TOOL, Tool, tool_methods
 
 _DEFAULT_PROMPT = (
     "You are an agent in a text environment. Complete the task by calling one tool at a time."
 )
+T = TypeVar("T")
 
 
-class Environments:
+class Environments(Closing):
     """Pass this as `environment_factory`, with its `dataset()` and `reward`, to `GRPOTrainer`.
 
     Args:
@@ -149,12 +151,6 @@ class Environments:
         for lanes in self._lanes:
             lanes.close()
 
-    def __enter__(self) -> Environments:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
     def _key_for(self, row: Any) -> str:
         """The same in every process. A row that comes round again is a new group."""
         return f"{self._first_epoch}/{self._batches}/{row}"
@@ -171,3 +167,13 @@ class Environments:
             metrics["epoch"] = max(epochs)
         waiting, self._to_log = self._to_log, {}
         return metrics | waiting
+
+
+def gather(value: T) -> list[T]:
+    """Every process's value, by rank. All of them must call this together."""
+    distributed: Any = sys.modules.get("torch.distributed")
+    if not (distributed and distributed.is_available() and distributed.is_initialized()):
+        return [value]
+    values = [value] * distributed.get_world_size()
+    distributed.all_gather_object(values, value)
+    return values

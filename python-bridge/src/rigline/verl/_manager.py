@@ -10,6 +10,7 @@ import numpy as np
 from rigline._arguments import EnvLike, checked_seed, integer
 from rigline._client.curriculum import Curriculum
 from rigline._client.rollouts import StatefulPolicy
+from rigline._closing import Closing
 from rigline._errors import RiglineError, invalid
 from rigline._stepping.lanes import OnFault
 from rigline._trainers.agent_lanes import AgentLanes, Episode, Turn, starting_epoch, survive_reset
@@ -19,7 +20,7 @@ from rigline._wire.tensors import Array
 from rigline.verl._prompts import DEFAULT_PROMPT, Dialogue, Projection, PromptedPolicy, Transcript
 
 
-class Manager:
+class Manager(Closing):
     """Lanes as verl-agent's environment manager. The lanes of one group play the same episode.
 
     Args:
@@ -194,12 +195,6 @@ class Manager:
     def close(self) -> None:
         """Frees the lanes."""
         self._lanes.close()
-
-    def __enter__(self) -> Manager:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _start(self, attempt: int = 1) -> dict[int, Turn]:
         blocks = [lane // self._size for lane in self._all_lanes]

@@ -16,7 +16,7 @@ from rigline._adapters.browser.chromium import Chromium, find_chromium
 from rigline._adapters.browser.pages import listed_actions, page_text
 from rigline._adapters.browser.sites import BLOCKED, Sites
 from rigline._adapters.browser.suites import PREFIX, load_suite, task_names
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline.environment import AgentEnvironment, Observation, Reset, Step, Task, ToolCall, Verdict
 
 #: BrowserGym seeds NumPy's old generator.
@@ -185,4 +185,4 @@ def _check_arguments(settle_seconds: Any, allow_sites: Any, task_kwargs: Any) ->
         (isinstance(task_kwargs, dict | None), "task_kwargs must be an object"),
     ]:
         if not is_right:
-            raise RiglineError("invalid_argument", f"env_kwargs: {rule}.")
+            raise invalid(f"env_kwargs: {rule}.")

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from rigline._errors import RiglineError
+from rigline._errors import invalid
 
 _SITE = re.compile(r"(https?)://(\*|(?:\*\.)?[\w.-]+|\[[\da-f:]+\])(?::(\d+))?(?:[/?#].*)?", re.I)
 _USUAL_PORTS = {"http": 80, "https": 443}
@@ -44,8 +44,7 @@ class Sites:
 def _checked_origin(url: str) -> str:
     if isinstance(url, str) and _SITE.fullmatch(url) and (origin := _origin(url)):
         return origin
-    raise RiglineError(
-        "invalid_argument",
+    raise invalid(
         f"{url!r} is not a site, such as http://localhost:7770 or https://*.example.com.",
     )
 

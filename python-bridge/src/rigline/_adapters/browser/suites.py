@@ -13,7 +13,7 @@ from typing import Any
 
 import gymnasium
 
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 
 PREFIX = "browsergym/"
 
@@ -100,5 +100,5 @@ def _webarena(given: Mapping[str, Any]) -> Suite:
 
 def _open_ended(given: Mapping[str, Any]) -> Suite:
     if "start_url" not in given:
-        raise RiglineError("invalid_argument", "browser:openended needs start_url in task_kwargs.")
+        raise invalid("browser:openended needs start_url in task_kwargs.")
     return Suite(given, [given["start_url"]])

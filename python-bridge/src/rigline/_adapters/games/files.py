@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rigline._errors import RiglineError
+from rigline._errors import RiglineError, invalid
 from rigline.environment import Task
 
 _PDDL_FIELDS = ("pddl_domain", "pddl_problem")
@@ -44,7 +44,7 @@ def list_games(
     if not listing.tasks:
         problem = f"{root} holds no playable game. {wanted}"
         causes = listing.warnings[:_MAX_CAUSES_SHOWN]
-        raise RiglineError("invalid_argument", "\n".join([problem, *causes]))
+        raise invalid("\n".join([problem, *causes]))
     return listing
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rigline._adapters.games.files import Listing
-from rigline._errors import RiglineError
+from rigline._errors import invalid
 from rigline.environment import AgentEnvironment, Observation, Task, Verdict
 
 
@@ -21,7 +21,7 @@ class TextGame(AgentEnvironment):
     def __init__(self, max_steps: int | None) -> None:
         if max_steps is not None and (type(max_steps) is not int or max_steps < 1):
             problem = f"expected a whole number from 1 up, or null, got {max_steps!r}."
-            raise RiglineError("invalid_argument", f"env_kwargs.max_steps: {problem}")
+            raise invalid(f"env_kwargs.max_steps: {problem}")
         self.step_limit = max_steps
 
     @property

@@ -61,7 +61,7 @@ class Child:
         self.wrote_while_building = False
 
     def calling(self, method: str) -> None:
-        """Comes before each call into the environment. A constructor's `method` is "build"."""
+        """Announces the next call into the environment. A constructor's `method` is "build"."""
         now = monotonic()
         if self._method != "build":
             self._played_seconds += now - self._began

@@ -114,7 +114,7 @@ def experiment(build: Callable[[], Any], max_steps: int | None, child: Child) ->
 
 
 def write_scripts(player: Player, max_steps: int, child: Child) -> tuple[list[Script], bool]:
-    """Chooses the episodes' actions, less any that raise. Also says if time cut them short."""
+    """Chooses the episodes' actions, skipping any that raise, and says if time ran out."""
     scripts: list[Script] = []
     chance, failure, began, deadline = random.Random(0), "", process_time(), math.inf
     for index in range(_MAX_EPISODES):
@@ -122,7 +122,7 @@ def write_scripts(player: Player, max_steps: int, child: Child) -> tuple[list[Sc
         is_late = index >= _SLOW_EPISODES and monotonic() > deadline
         if (child.steps and (is_spent or is_late)) or child.steps == max_steps:
             break
-        # One action again and again carries a shared sum further than random actions do.
+        # Repeating one action moves a shared total further than random actions do.
         position = (0.0, 1.0)[index] if index < 2 else chance.random() if index % 2 else None
         script, until = Script(index), process_time() + _CPU_SECONDS / _MIN_EPISODES
         try:
@@ -155,7 +155,7 @@ def _disturbed_path(
     alone: Record,
     unstable: set[Any],
 ) -> str | None:
-    """A value that is always the same alone, and never that with neighbours."""
+    """Finds a value that never varies when the copy is alone, but always differs with others."""
     # Neighbours in step with the copy add to its sums, and those out of step overwrite its start.
     for stride in (1, 0):
         crowded = partial(play, first, scripts, neighbours, stride)
@@ -224,7 +224,7 @@ def differences(one: Record, other: Record) -> set[tuple[int, int, str]]:
 
 
 def _outcomes(record: Record) -> Record:
-    """What must replay. Infos may hold timings."""
+    """Keeps the values that must be the same in a replay. Infos may hold timings."""
     return {
         key: value
         for key, value in record.items()

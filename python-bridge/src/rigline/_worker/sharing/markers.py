@@ -21,11 +21,11 @@ _Variable = tuple[str, Callable[[], Any], Callable[[Any], None]]
 
 
 class _Mark(int):
-    """It acts as a zero, and can be told from one."""
+    """Equals 0, but has its own type, so that we can see whether a reset replaced it."""
 
 
 def emptied_variable(roots: Iterable[tuple[str, Any]], reset_other: Callable[[], None]) -> str:
-    """The name of one such variable, or "". The marks stay, so this comes last in its process."""
+    """Returns the name of one such variable, or "". Call it last, since the marks stay."""
     variables = [each for path, owner in reachable(roots) for each in _variables_in(path, owner)]
     empty = [(name, read, write) for name, read, write in variables if _is_empty(read())]
     for _, read, write in empty:
@@ -41,7 +41,7 @@ def emptied_variable(roots: Iterable[tuple[str, Any]], reset_other: Callable[[],
     try:
         reset_other()
     except Exception:
-        # A mark is no value that the code expects.
+        # The environment's code may fail on a mark.
         return ""
     return next((name for name, read, _ in empty if _is_empty(read())), "")
 

@@ -22,7 +22,7 @@ Fields = dict[str, Any]
 _MAX_FIELDS = 2000
 _MAX_ITEMS = 200
 _MAX_ELEMENTS = 1 << 18
-#: Their own variables are no part of any environment's state.
+#: The variables of these packages are not part of any environment's state.
 _LIBRARIES = sys.stdlib_module_names | {"gymnasium", "numpy", "rigline", "torch"}
 _SCALARS = (type(None), bool, int, float, complex, np.generic, Enum)
 

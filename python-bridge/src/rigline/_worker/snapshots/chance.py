@@ -29,7 +29,7 @@ def reseed(env: Any, seed: int) -> None:
 
 
 def _reseed_one(generator: Any, seed: int) -> None:
-    """Its next number goes into its seed, which keeps generators apart in any order."""
+    """Mixes the generator's next number into its seed, so that no two get the same seed."""
     if isinstance(generator, np.random.Generator):
         bits = generator.bit_generator
         bits.state = type(bits)([seed, int(bits.random_raw())]).state
@@ -44,7 +44,7 @@ def _reseed_one(generator: Any, seed: int) -> None:
 
 
 def digest_of_generators(env: Any) -> int:
-    """It differs between two plays from one seed if they draw from a generator with no seed."""
+    """Digests the generators. Two plays from one seed differ if they use an unseeded one."""
     states: list[Any] = []
     for generator in _generators_of(env):
         if isinstance(generator, np.random.Generator):

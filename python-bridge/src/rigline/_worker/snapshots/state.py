@@ -69,10 +69,10 @@ class Copy:
         built = Survey(self)
         self.tables = built.long_containers
         self.built_atoms = built.atoms
-        # An id stays an object's own only while the object lives.
+        # Keeps these objects alive, so that Python does not reuse their ids.
         self._built_holders = built.holders
         families = (family_of(type(native)) for native, _ in built.natives)
-        #: Set where a family can make a reset quicker, and other than it was, if a restore follows.
+        #: A simulator's shortcut for a reset that a restore follows. Its result may differ.
         self.quick_reset = next(
             (
                 each.resetting_to_restore
@@ -137,7 +137,7 @@ class Survey:
 
     def __init__(self, copy: Copy) -> None:
         self._copy = copy
-        #: By id, for each object that the pickle refers to. The object is held so that the id is.
+        #: By id, each object that the pickle refers to. Holding it keeps its id from reuse.
         self.places: dict[int, tuple[Path, Any]] = {}
         #: Objects that stay in place, and get their members back.
         self.holders: list[Any] = []
@@ -258,7 +258,7 @@ class _Pickler(pickle.Pickler):
 
 
 class _Unpickler(pickle.Unpickler):
-    """It changes nothing, so every path is followed in the copy as its reset left it."""
+    """Loads without changing the copy, so that each path leads where it did after the reset."""
 
     def __init__(self, snapshot: bytes, copy: Copy) -> None:
         super().__init__(io.BytesIO(snapshot))
