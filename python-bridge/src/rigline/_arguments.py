@@ -1,7 +1,5 @@
 """Turns callers' arguments into the protocol's messages, or refuses them."""
 
-from __future__ import annotations
-
 import numbers
 import operator
 import os

@@ -3,8 +3,6 @@
 src/store/output.ts has the same rules for the command line.
 """
 
-from __future__ import annotations
-
 import errno
 import os
 import re

@@ -4,8 +4,6 @@ A pickle names each class by the module that defined it when the pickle was writ
 the modules that releases have written to the places where those classes are now.
 """
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 from types import ModuleType

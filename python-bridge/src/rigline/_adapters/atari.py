@@ -4,8 +4,6 @@ Its sticky actions draw from a Mersenne Twister, which a saved state holds as it
 action that would be repeated is in no saved state, and cannot be read.
 """
 
-from __future__ import annotations
-
 import importlib
 import re
 from collections.abc import Iterator, Sequence

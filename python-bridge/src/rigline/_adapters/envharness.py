@@ -1,7 +1,5 @@
 """An EnvHarness `ActionableEnv`, as an agent environment. Only the user imports EnvHarness."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import inspect

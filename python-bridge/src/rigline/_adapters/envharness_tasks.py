@@ -3,8 +3,6 @@
 Its bridges map every seed onto one finite list, so held-out seeds would be training tasks again.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The state of a MuJoCo simulation, for snapshots. They keep only the parts that steps changed."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

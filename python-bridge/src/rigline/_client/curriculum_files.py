@@ -1,7 +1,5 @@
 """Curriculum files, which only servers parse, and the lessons that `rigline rig` exports."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Base URLs for OpenEnv's clients."""
 
-from __future__ import annotations
-
 from urllib.parse import quote, urlsplit
 
 from rigline._client.curriculum import Curriculum

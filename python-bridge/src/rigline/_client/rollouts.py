@@ -1,7 +1,5 @@
 """Calls in which the server rolls a policy out, and may ask this process for its actions."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing

@@ -1,7 +1,5 @@
 """Fetches and replays recorded episodes."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """gRPC in a forked child may work or may hang. This turns a hang into an error."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

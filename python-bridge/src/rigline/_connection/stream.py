@@ -1,7 +1,5 @@
 """A bidirectional gRPC call that Ctrl-C cannot leave unreadable."""
 
-from __future__ import annotations
-
 import os
 import threading
 import weakref

@@ -3,8 +3,6 @@
 grpc is imported on first use, so that a worker, which imports this package, never loads it.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import threading

@@ -4,8 +4,6 @@ Protobuf drops the fields that a reader does not know. So the server lists those
 and a request that sets any other is refused here, before it is sent.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

@@ -3,8 +3,6 @@
 We read bytecode because it has no comments, exists even without the source, and is what runs.
 """
 
-from __future__ import annotations
-
 import dis
 import hashlib
 import re

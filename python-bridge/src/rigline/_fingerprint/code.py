@@ -1,7 +1,5 @@
 """The fingerprint of an environment, an agent or an updater."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import random

@@ -1,7 +1,5 @@
 """Where a variable's value comes from and goes to, as far as the user's source shows."""
 
-from __future__ import annotations
-
 import ast
 import collections
 import random

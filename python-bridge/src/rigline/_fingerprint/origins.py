@@ -1,7 +1,5 @@
 """Tells the user's own code from that of Python, Rigline and installed packages."""
 
-from __future__ import annotations
-
 import sys
 import sysconfig
 from functools import cache

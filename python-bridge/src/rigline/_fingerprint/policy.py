@@ -1,7 +1,5 @@
 """The fingerprint of a Python policy, which has its weights in it as well as its code."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator
 from types import BuiltinFunctionType, ModuleType

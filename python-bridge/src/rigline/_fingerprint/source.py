@@ -4,8 +4,6 @@ A name is `x` for a global or a closure's variable, `.x` for any object's attrib
 key, `f()` for a function's result, and `x@FILE:LINE` for a variable that only one function sees.
 """
 
-from __future__ import annotations
-
 import ast
 import linecache
 import warnings

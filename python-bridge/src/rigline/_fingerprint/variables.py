@@ -1,7 +1,5 @@
 """Looks up what a function's accesses refer to, and tells constants from running state."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import weakref

@@ -1,7 +1,5 @@
 """Follows a value to all the user's code and constants that it can reach."""
 
-from __future__ import annotations
-
 import argparse
 import dataclasses
 import datetime

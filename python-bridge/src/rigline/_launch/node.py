@@ -1,7 +1,5 @@
 """Finds Node and npm."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

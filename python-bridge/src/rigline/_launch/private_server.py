@@ -1,7 +1,5 @@
 """Starts and stops a server that belongs to this process."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

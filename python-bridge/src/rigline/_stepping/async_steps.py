@@ -3,8 +3,6 @@
 Ctrl-C may cost a result, as it may in `step`, but never leaves a lane busy for ever.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from queue import Empty

@@ -4,8 +4,6 @@ Episodes start and end on nearly every step of a wide batch, so this works on
 whole arrays. Only rare facts are handled row by row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 

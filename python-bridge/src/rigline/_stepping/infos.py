@@ -4,8 +4,6 @@ Gymnasium lets the first lane choose each dtype, and casts the other lanes to it
 type of number, so a hook's 0 on one lane would cut its 0.5 on the next.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

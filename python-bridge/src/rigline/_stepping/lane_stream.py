@@ -1,7 +1,5 @@
 """A stream of lane requests that reconnects when it is cut off."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any, TypeAlias

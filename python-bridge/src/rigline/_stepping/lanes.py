@@ -1,7 +1,5 @@
 """One stream of lanes: what a single environment and a vector environment share."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Answers the server when it asks a Python policy for actions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

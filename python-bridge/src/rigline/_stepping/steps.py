@@ -1,7 +1,5 @@
 """Decodes the response to a reset or a step. Every kind of environment and adapter uses this."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from struct import Struct

@@ -1,7 +1,5 @@
 """What the trainers' callbacks have in common."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping
 from typing import Any

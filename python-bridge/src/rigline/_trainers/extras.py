@@ -1,7 +1,5 @@
 """Says which extra to install when an adapter's import fails."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -4,8 +4,6 @@ An episode that ends is reset in the same step, each lane has a dict of its own 
 the last info of an episode holds its statistics.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What an adapter's lanes come from: a curriculum, or a client and one of its environments."""
 
-from __future__ import annotations
-
 from typing import Any, TypeAlias
 
 from rigline._arguments import EnvLike

@@ -1,7 +1,5 @@
 """Values of a space, to and from a Batch: one column for each leaf."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """EnvironmentRef.python_callable: a factory, and the import path that it needs."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib
 import inspect

@@ -1,7 +1,5 @@
 """Gymnasium spaces to and from the protocol's Space."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

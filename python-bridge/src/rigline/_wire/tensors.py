@@ -1,7 +1,5 @@
 """Arrays as little-endian buffers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, TypeAlias, cast
 

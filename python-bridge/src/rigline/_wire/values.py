@@ -1,7 +1,5 @@
 """One value of a space, to and from the form that it has in plain JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An agent environment's side of the pipe. Its answers have the form of a `js:` environment's."""
 
-from __future__ import annotations
-
 import pickle
 from base64 import b64decode, b64encode
 from collections.abc import Callable

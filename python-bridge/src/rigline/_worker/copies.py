@@ -1,7 +1,5 @@
 """One environment's copies, one for each lane."""
 
-from __future__ import annotations
-
 import math
 import traceback
 from collections.abc import Callable, Sequence

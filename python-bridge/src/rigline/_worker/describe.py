@@ -1,7 +1,5 @@
 """What an environment says about itself."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The fingerprint of the environment that a worker has loaded."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Mapping

@@ -5,8 +5,6 @@ Copying a Mersenne Twister's state costs more than a cheap environment's step. S
 is made at its first use. torch's cannot be replaced, but its state is quick to swap.
 """
 
-from __future__ import annotations
-
 import copy
 import importlib
 import os

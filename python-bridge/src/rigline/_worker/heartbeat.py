@@ -1,7 +1,5 @@
 """Shows the server that a long request is moving, so that a deadline is for one call alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Looks at the layers, classes and code that an environment is made of."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any

@@ -1,7 +1,5 @@
 """How much this process has grown, apart from what building its environments took."""
 
-from __future__ import annotations
-
 import os
 import resource
 import sys

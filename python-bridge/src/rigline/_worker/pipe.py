@@ -1,7 +1,5 @@
 """The worker's end of its socket: frames in, frames out."""
 
-from __future__ import annotations
-
 import os
 import select
 import socket

@@ -1,7 +1,5 @@
 """Plays a Stage's actions after a reset, within the reset's own request."""
 
-from __future__ import annotations
-
 import json
 import math
 import traceback

@@ -1,7 +1,5 @@
 """Collects one request's rows into a Steps message."""
 
-from __future__ import annotations
-
 import struct
 import traceback
 import zlib

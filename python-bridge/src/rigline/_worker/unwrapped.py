@@ -1,7 +1,5 @@
 """Reads a Gymnasium environment's own rewards, under wrappers that may reshape them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import gymnasium

@@ -1,7 +1,5 @@
 """The sites that a browser may reach."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase

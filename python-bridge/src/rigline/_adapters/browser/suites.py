@@ -1,7 +1,5 @@
 """What each of BrowserGym's benchmarks needs before its tasks can run."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import os

@@ -1,7 +1,5 @@
 """Reads game files, and says which field of which file is broken."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

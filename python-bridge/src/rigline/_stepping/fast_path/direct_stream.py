@@ -4,8 +4,6 @@ Ctrl-C can land between a system call and the store of its result, which would l
 the stream. `extend(map(call, ...))` does both in C, where it cannot.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import socket

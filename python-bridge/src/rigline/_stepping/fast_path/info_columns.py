@@ -1,7 +1,5 @@
 """Batches infos a column at a time, straight from the packed tables that the server sends."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

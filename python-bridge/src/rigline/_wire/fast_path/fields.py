@@ -1,7 +1,5 @@
 """Protobuf written as a list of buffers, so that a large one is never copied into a message."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import TypeAlias
 

@@ -1,7 +1,5 @@
 """Infos that hold only numbers and arrays, packed as InfoTable describes."""
 
-from __future__ import annotations
-
 import json
 import struct
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Runs the probe in a forked child, so that nothing that it does stays in the worker."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import pickle

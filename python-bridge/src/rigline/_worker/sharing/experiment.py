@@ -4,8 +4,6 @@ Only what is the same in every play alone counts. So clocks, counters, caches an
 ignore the seed are not taken for shared state.
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Callable, Iterator

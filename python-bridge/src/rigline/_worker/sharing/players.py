@@ -1,7 +1,5 @@
 """One copy of an environment, as the probe plays it."""
 
-from __future__ import annotations
-
 import copy
 import random
 from abc import ABC, abstractmethod

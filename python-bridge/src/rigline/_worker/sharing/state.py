@@ -1,7 +1,5 @@
 """Flattens values, and the variables that an environment's code can reach, for comparison."""
 
-from __future__ import annotations
-
 import sys
 import zlib
 from collections import deque

@@ -1,7 +1,5 @@
 """An environment's random generators: its own members, and its lane's global ones."""
 
-from __future__ import annotations
-
 import pickle
 import random
 import warnings

@@ -1,7 +1,5 @@
 """The objects that an environment's code names, which all its copies share."""
 
-from __future__ import annotations
-
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator

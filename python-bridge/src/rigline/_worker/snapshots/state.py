@@ -5,8 +5,6 @@ between them. Whatever cannot or need not be copied stays where it is: the pickl
 its path after the reset, and the other copy finds its own object there.
 """
 
-from __future__ import annotations
-
 import io
 import pickle
 import weakref
