@@ -217,7 +217,7 @@ export type SampleSource = keyof typeof RULES;
 const MS_PER_SAMPLE = 2000;
 
 /** Chooses which of a curriculum's episodes to keep whole. */
-export class SampleChoice {
+class SampleChoice {
   private readonly allowances = new Map<SampleSource, { samples: number; at: number }>();
 
   /** For one epoch or one round: the first episodes of each kind. */

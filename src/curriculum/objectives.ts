@@ -26,7 +26,7 @@ export const HABIT_KINDS = [
   "stops_early",
 ] as const;
 
-export const FINDING_KINDS = [
+const FINDING_KINDS = [
   "never_succeeds",
   "stalls",
   "loops",

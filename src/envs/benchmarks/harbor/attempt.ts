@@ -201,7 +201,7 @@ const MAX_SOURCE_BYTES = 2 ** 18;
 const CODE_FILE = /\.(sh|py|patch|diff)$|^[^.]+$/;
 
 /** The guard of one step's tests. `solve` plays the task's own solutions up to that step's. */
-export function guardOf(
+function guardOf(
   task: HarborTask,
   image: Image,
   index: number,

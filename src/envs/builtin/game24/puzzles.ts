@@ -30,7 +30,7 @@ function inLowestTerms([numerator, denominator]: Fraction): Fraction {
   return [numerator / divisor, denominator / divisor];
 }
 
-export function compare(left: Fraction, right: Fraction): number {
+function compare(left: Fraction, right: Fraction): number {
   return left[0] * right[1] - right[0] * left[1];
 }
 

@@ -255,7 +255,7 @@ class BubblewrapSandbox implements Sandbox {
 const STAGING = "/.rigline-copy";
 
 /** Runs a Dockerfile's steps in a sandbox, within one time limit. */
-export async function runBuild({ context, steps }: BuildPlan, sandbox: Sandbox, limit: number) {
+async function runBuild({ context, steps }: BuildPlan, sandbox: Sandbox, limit: number) {
   const deadline = performance.now() + limit * 1000;
   for (const step of steps) {
     const run = (script: string, input?: Uint8Array) => {
