@@ -1,5 +1,5 @@
 import { Random } from "../src/core/random.js";
-import { isFinding } from "../src/experiments/metrics/family.js";
+import { isFinding } from "../src/experiments/metrics/changes.js";
 import { ownMetrics } from "../src/experiments/metrics/index.js";
 import type { ReadRow } from "../src/experiments/records/rows.js";
 import { range } from "../src/util/arrays.js";

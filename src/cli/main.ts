@@ -10,8 +10,10 @@ try {
   const program = await buildProgram(commandIn(args));
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) failIfMistyped(error);
-  else {
+  if (error instanceof CommanderError) {
+    // Commander has already printed its message, which may be only the help or the version.
+    if (error.exitCode !== 0) fail(invalid(error.message.replace(/^error: /, "")));
+  } else {
     const isBug = error instanceof Error && !(error instanceof RiglineError);
     printError(`rigline: ${isBug ? error.stack : RiglineError.from(error).message}`);
     fail(RiglineError.from(error));
@@ -19,11 +21,6 @@ try {
 }
 // An environment may have left a timer or a socket open, so do not wait for the loop to empty.
 process.stdout.write("", () => process.stderr.write("", () => process.exit()));
-
-/** Commander has already printed its message, which may be only the help or the version. */
-function failIfMistyped({ exitCode, message }: CommanderError): void {
-  if (exitCode !== 0) fail(invalid(message.replace(/^error: /, "")));
-}
 
 function fail({ code, message }: RiglineError): void {
   process.exitCode = 1;

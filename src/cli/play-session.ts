@@ -36,17 +36,10 @@ export class PlaySession {
     const task = plan.task === undefined ? "" : `, task ${plan.task}`;
     const replayed = lanes.replayed(0);
     const staged = replayed > 0 ? `, after ${counted(replayed, "replayed step")}` : "";
-    this.tell(
-      "start",
-      {
-        env: lanes.ref.id,
-        task: plan.task ?? null,
-        seed: plan.seed,
-        replayed,
-        observation: this.seen(),
-      },
-      `${lanes.ref.id}${task}, seed ${plan.seed}${staged}\n${this.help()}\n\n${this.observation()}`,
-    );
+    const facts = { env: lanes.ref.id, task: plan.task ?? null, seed: plan.seed, replayed };
+    const heading = `${lanes.ref.id}${task}, seed ${plan.seed}${staged}`;
+    const text = `${heading}\n${this.help()}\n\n${this.observation()}`;
+    this.tell("start", { ...facts, observation: this.seen() }, text);
   }
 
   /** Carries out a command or an action, and says whether play goes on. */

@@ -17,13 +17,12 @@ export async function buildProgram(wanted: readonly string[]): Promise<Command> 
     .version(VERSION)
     .exitOverride()
     .addHelpText("after", FIRST_STEPS);
-  for (const { name, summary, json, examples, load } of COMMANDS) {
-    if (wanted.includes(name)) (await load())(program);
-    else program.command(name);
+  for (const { name, summary, json, examples } of COMMANDS) {
+    const command = program.command(name);
+    if (wanted.includes(name)) (await import(`./commands/${name}.js`)).define(command);
     const typed = examples.map((example) => `  rigline ${name} ${example}`.trimEnd());
-    program.commands
-      .at(-1)
-      ?.summary(summary)
+    command
+      .summary(summary)
       .option("--json", `print ${json}`)
       .showHelpAfterError(`Run "rigline help ${name}" for its options and examples.`)
       .addHelpText("after", ["", "Examples:", ...typed].join("\n"));

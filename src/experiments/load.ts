@@ -103,15 +103,8 @@ export function parseExperiment(document: UserDocument, origin: ConfigOrigin): P
       python: python?.includes("/") ? resolve(folder, python) : python,
     } as Experiment["config"];
     checkSources(config);
-    return {
-      name,
-      folder,
-      config,
-      document,
-      notes,
-      ref: refOf(config),
-      methods: methodsOf(config, origin),
-    };
+    const ref = refOf(config);
+    return { name, folder, config, document, notes, ref, methods: methodsOf(config, origin) };
   });
 }
 
@@ -120,15 +113,12 @@ async function inOurKeys(data: Json, folder: string, notes: string[]): Promise<J
   if (!isObject(data) || typeof data.extends !== "string") return data ?? {};
   const file = resolve(folder, data.extends);
   const replaced = [...Object.keys(data), ...(data.methods ? ["updater"] : [])];
-  const {
-    name: _,
-    data: __,
-    ...base
-  } = await underAsync(["extends"], () =>
+  const translated = await underAsync(["extends"], () =>
     withDocument(readDocument(file, "invalid_argument"), (theirs) =>
       fromSeagym(theirs, dirname(file), notes, replaced),
     ),
   );
+  const { name: _, data: __, ...base } = translated;
   return { ...base, ...data };
 }
 
@@ -147,14 +137,8 @@ function withPaths<T extends object>(
   return Object.fromEntries(entries);
 }
 
-function checkSources({
-  env,
-  task_index,
-  split_manifest,
-  splits,
-  views,
-  probe,
-}: ExperimentConfig): void {
+function checkSources(config: ExperimentConfig): void {
+  const { env, task_index, split_manifest, splits, views, probe } = config;
   if (!env && !task_index) throw refusal(["env"], "give an environment's id, or a task_index.");
   if (split_manifest && splits) throw refusal(["splits"], "give this or split_manifest, not both.");
   if (probe && views?.negative_transfer_probe) {

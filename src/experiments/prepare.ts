@@ -44,15 +44,8 @@ export async function withPlans<T>(
   const { python, workers, models } = config;
   const { languageModels = openLanguageModels({ models, anyModel: true }) } = options;
   const keyVariables = models?.flatMap((model) => model.api_key_env ?? []);
-  const settings = {
-    ...options.supervision,
-    allowed: ["*"],
-    python,
-    workers,
-    keyVariables,
-    languageModels,
-  };
-  const own = options.environments ? undefined : new Catalog(settings);
+  const settings = { ...options.supervision, python, workers, keyVariables, languageModels };
+  const own = options.environments ? undefined : new Catalog({ ...settings, allowed: ["*"] });
   const environments = options.environments ?? (own as Catalog);
   try {
     const prepared = await withDocument(document, async () => {

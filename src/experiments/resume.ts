@@ -24,19 +24,12 @@ interface Origin {
   readonly isFinished?: boolean | undefined;
 }
 
-export interface RunStart {
-  /** With the world that its stored episodes are kept under. */
-  readonly ready: Ready;
-  /** Notes the run in the journal. */
-  save(isFinished?: true): void;
-}
-
 const ACCEPT = "accept_changes=True (--accept-changes)";
 const START_AFRESH =
   "give the method or the experiment a new name, or choose another folder with --data";
 
 /** Refuses to go on with a run whose stored results would have come out otherwise. */
-export function checkResumable(session: ExperimentSession, ready: Ready): RunStart {
+export function checkResumable(session: ExperimentSession, ready: Ready) {
   const { journal, data, acceptsChanges } = session;
   const { method, rollouts } = ready;
   const [settingsKey, originKey] = [`settings ${method.name}`, `origin ${method.name}`];
@@ -72,7 +65,9 @@ export function checkResumable(session: ExperimentSession, ready: Ready): RunSta
 
   const world = origin?.world ?? (stored ? rollouts.worldWithCode : rollouts.world);
   return {
+    /** With the world that its stored episodes are kept under. */
     ready: { ...ready, rollouts: { ...rollouts, world } },
+    /** Notes the run in the journal. */
     save(isFinished = origin?.isFinished || undefined) {
       const all = { ...origin?.fingerprint, ...fingerprint };
       journal.putAll({
@@ -87,17 +82,14 @@ function settingsOf({ prepared }: ExperimentSession, ready: Ready): Record<strin
   const { method, plan, rollouts, attempts } = ready;
   const { seed, repeats, cache, validate, select, replay } = prepared.experiment.config;
   const { epochs, updates_per_batch, gate, rigger, train_budget } = method;
-  const planned = [
-    ...new Set(
-      [plan.train_batches, Object.values(plan.views.final), plan.views.update_validation].flat(2),
-    ),
-  ];
+  const { final, update_validation } = plan.views;
+  const planned = new Set([plan.train_batches, Object.values(final), update_validation].flat(2));
   return digestsOf({
     "environment, agent or model": rollouts.settings,
     state: hashState(rollouts.initial),
     updater: updaterOf(ready, withoutModule(method.updater)),
     plan: [plan, epochs, updates_per_batch, attempts, replay],
-    "task index": planned
+    "task index": [...planned]
       .map((id) => prepared.tasks.entries.get(id))
       .map((entry) => [entry?.source, entry?.scoring, entry?.fixtures]),
     ...{ seed, repeats, cache, validate, select, gate, rigger, train_budget },

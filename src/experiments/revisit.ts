@@ -9,11 +9,11 @@ import type { ModelRef } from "../llm/model.js";
 import { suggest } from "../util/text.js";
 import { ownModelOf } from "./config/choices.js";
 import { CHECKPOINTS_FILE, type Checkpoint, NOWHERE } from "./engine/record-book.js";
-import { blameCap, ExperimentSession } from "./engine/session.js";
+import { blameCap, type ExperimentSession, withSession } from "./engine/session.js";
 import { Snapshots } from "./engine/snapshots.js";
 import type { Experiment } from "./load.js";
-import { judgeAfter } from "./metrics/family.js";
-import { type Planned, withPlans } from "./prepare.js";
+import { judgeAfter } from "./metrics/changes.js";
+import type { Planned } from "./prepare.js";
 import { comparePaired, type PairedComparison } from "./records/compare.js";
 import type { ExperimentOptions, ExperimentOutcome, RunOutcome } from "./run.js";
 
@@ -31,34 +31,27 @@ export function evaluateSnapshot(
   visit: SnapshotVisit,
   options: ExperimentOptions = {},
 ): Promise<ExperimentOutcome> {
-  return withPlans(experiment, options, async (prepared) => {
-    const session = new ExperimentSession(prepared, options);
+  return withSession(experiment, options, async (session) => {
+    const { prepared } = session;
     const { method: name } = visit;
     const chosen = prepared.runs.filter(({ method }) =>
       [undefined, method.name, method.arm].includes(name),
     );
     if (name !== undefined && chosen.length === 0) {
-      const hint = suggest(
-        name,
-        prepared.runs.map(({ method }) => method.name),
-      );
-      throw notFound(`There is no method ${show(name)}.${hint}`);
+      const names = prepared.runs.map(({ method }) => method.name);
+      throw notFound(`There is no method ${show(name)}.${suggest(name, names)}`);
     }
-    try {
-      const found = chosen.map((planned) => {
-        const find = (wanted: string) => findSnapshot(session.data, planned.method.name, wanted);
-        return {
-          planned: onModel(planned, visit.model?.model),
-          snapshot: find(visit.snapshot),
-          initial: find("initial"),
-        };
-      });
-      const runs: RunOutcome[] = [];
-      for (const each of found) runs.push(await evaluateOne(session, each, visit));
-      return { data: session.data, runs };
-    } finally {
-      await session.close();
-    }
+    const found = chosen.map((planned) => {
+      const find = (wanted: string) => findSnapshot(session.data, planned.method.name, wanted);
+      return {
+        planned: onModel(planned, visit.model?.model),
+        snapshot: find(visit.snapshot),
+        initial: find("initial"),
+      };
+    });
+    const runs: RunOutcome[] = [];
+    for (const each of found) runs.push(await evaluateOne(session, each, visit));
+    return { data: session.data, runs };
   });
 }
 
@@ -79,11 +72,8 @@ function findSnapshot(data: string, run: string, wanted: string): string {
   const named = known.find(({ checkpoint_id }) => checkpoint_id === wanted)?.snapshot;
   const hash = named ?? (/^[0-9a-f]{16}$/.test(wanted) ? wanted : undefined);
   if (hash === undefined) {
-    const hint = suggest(
-      wanted,
-      known.map(({ checkpoint_id }) => checkpoint_id),
-    );
-    throw notFound(`"${run}" has no snapshot ${show(wanted)}.${hint}`);
+    const names = known.map(({ checkpoint_id }) => checkpoint_id);
+    throw notFound(`"${run}" has no snapshot ${show(wanted)}.${suggest(wanted, names)}`);
   }
   new Snapshots(data).get(hash);
   return hash;
@@ -97,11 +87,8 @@ async function evaluateOne(
   const { document } = session.prepared.experiment;
   const rollouts = await withDocument(document, () => session.rollouts(planned, visit.model));
   const { name } = planned.method;
-  const { run, views, book } = session.start(
-    `${name}/evaluations/${snapshot}-${rollouts.world}`,
-    planned,
-    rollouts,
-  );
+  const id = `${name}/evaluations/${snapshot}-${rollouts.world}`;
+  const { run, views, book } = session.start(id, planned, rollouts);
   const compared: (PairedComparison & { view: string })[] = [];
   const place = { ...NOWHERE, evaluation_point_id: "E_T" };
   try {

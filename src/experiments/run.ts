@@ -9,10 +9,15 @@ import { writeOutput } from "../store/output.js";
 import { OnLanes } from "./engine/on-lanes.js";
 import { Rigging } from "./engine/rigging.js";
 import { Schedule } from "./engine/schedule.js";
-import { blameCap, ExperimentSession, type SessionOptions } from "./engine/session.js";
+import {
+  blameCap,
+  type ExperimentSession,
+  type SessionOptions,
+  withSession,
+} from "./engine/session.js";
 import type { Experiment } from "./load.js";
 import { computeMetrics } from "./metrics/index.js";
-import { type Planned, type PlanOptions, planAsJson, withPlans } from "./prepare.js";
+import { type Planned, type PlanOptions, planAsJson } from "./prepare.js";
 import type { PairedComparison } from "./records/compare.js";
 import type { RecordRow } from "./records/rows.js";
 import { checkResumable, type Ready } from "./resume.js";
@@ -40,25 +45,18 @@ export function runExperiment(
   experiment: Experiment,
   options: ExperimentOptions = {},
 ): Promise<ExperimentOutcome> {
-  return withPlans(experiment, options, async (prepared) => {
-    const session = new ExperimentSession(prepared, options);
-    try {
-      const ready = await withDocument(experiment.document, () => openAll(session));
-      const starts = ready.map((each) => checkResumable(session, each));
-      for (const start of starts) start.save();
-      warnOfUnfairness(session, ready);
-      const runs: RunOutcome[] = [];
-      for (const start of starts) runs.push(await runOne(session, start.ready));
-      mkdirSync(join(session.data, "reports"), { recursive: true, mode: PRIVATE_FOLDER });
-      await options.writeReport?.(
-        runs.flatMap(({ rows }) => rows),
-        join(session.data, "reports"),
-      );
-      for (const start of starts) start.save(true);
-      return { data: session.data, runs };
-    } finally {
-      await session.close();
-    }
+  return withSession(experiment, options, async (session) => {
+    const ready = await withDocument(experiment.document, () => openAll(session));
+    const starts = ready.map((each) => checkResumable(session, each));
+    for (const start of starts) start.save();
+    warnOfUnfairness(session, ready);
+    const runs: RunOutcome[] = [];
+    for (const start of starts) runs.push(await runOne(session, start.ready));
+    const [reports, rows] = [join(session.data, "reports"), runs.flatMap(({ rows }) => rows)];
+    mkdirSync(reports, { recursive: true, mode: PRIVATE_FOLDER });
+    await options.writeReport?.(rows, reports);
+    for (const start of starts) start.save(true);
+    return { data: session.data, runs };
   });
 }
 
@@ -66,10 +64,6 @@ export function runExperiment(
 export async function sharePlan(experiment: Experiment, planned: Planned): Promise<void> {
   const { plan: path } = planned.method;
   if (path && !existsSync(path)) await writeOutput(path, indented(planAsJson(experiment, planned)));
-}
-
-function writeJson(path: string, value: unknown): void {
-  writeWhole(path, indented(value));
 }
 
 function indented(value: unknown): string {
@@ -98,15 +92,10 @@ async function openAll(session: ExperimentSession): Promise<Ready[]> {
 function warnOfUnfairness({ warn }: ExperimentSession, ready: readonly Ready[]): void {
   const allowances = ready.map(({ method, plan, attempts }) => {
     const episodes = plan.train_batches.flat().length * method.updates_per_batch * attempts;
-    return {
-      arm: method.arm,
-      allowance: stringifyJson((method.train_budget ?? { episodes }) as Json),
-    };
+    return [method.arm, stringifyJson((method.train_budget ?? { episodes }) as Json)];
   });
-  if (new Set(allowances.map(({ allowance }) => allowance)).size < 2) return;
-  const listed = [...new Set(allowances.map(({ arm, allowance }) => `${arm} ${allowance}`))].join(
-    ", ",
-  );
+  if (new Set(allowances.map(([, allowance]) => allowance)).size < 2) return;
+  const listed = [...new Set(allowances.map((pair) => pair.join(" ")))].join(", ");
   warn(
     `The methods train on unequal budgets: ${listed}. For a fair comparison, give them all the same train_budget.`,
   );
@@ -120,15 +109,10 @@ async function runOne(session: ExperimentSession, ready: Ready): Promise<RunOutc
   const { folder } = run;
   const { rows } = parts.book;
   await sharePlan(experiment, ready);
-  writeJson(join(folder, "inputs", "batch_plan.json"), planAsJson(experiment, ready));
-  writeJson(join(folder, "inputs", "split_manifest.json"), {
-    split_id: tasks.splitId,
-    splits: tasks.pools,
-  });
-  writeJson(
-    join(folder, "inputs", "experiment_config.json"),
-    maskPasswords(experiment.document.data),
-  );
+  const write = (name: string, value: unknown) => writeWhole(join(folder, name), indented(value));
+  write("inputs/batch_plan.json", planAsJson(experiment, ready));
+  write("inputs/split_manifest.json", { split_id: tasks.splitId, splits: tasks.pools });
+  write("inputs/experiment_config.json", maskPasswords(experiment.document.data));
   const space = target?.description.actionSpace;
   const tools = space?.kind === "agent_action" ? space.tools : undefined;
   const lanes = runner instanceof OnLanes ? runner : undefined;
@@ -139,7 +123,7 @@ async function runOne(session: ExperimentSession, ready: Ready): Promise<RunOutc
     parts.book.save(true);
     const { min_improvement: minImprovement, select } = experiment.config;
     const metrics = computeMetrics(rows, { minImprovement });
-    writeJson(join(folder, "metrics.json"), metrics);
+    write("metrics.json", metrics);
     const verdicts = Object.entries(metrics.final_views).map(([view, snapshots]) => [
       view,
       snapshots[select] ?? snapshots.last,

@@ -45,19 +45,18 @@ export function hashState(state: State): string {
 
 /** A state is written out as a folder, so no name may lead outside one or be both a file and a folder. */
 export function checkState(state: State): void {
-  const refuse = (why: string) => invalid(why);
-  if (!(state instanceof Map)) throw refuse("A state is a Map of file names to bytes.");
+  if (!(state instanceof Map)) throw invalid("A state is a Map of file names to bytes.");
   for (const [name, content] of state) {
     const parts = String(name).split("/");
     const isBad = (part: string) =>
       /^\.{0,2}$|[\\\p{Cc}\p{Cs}]/u.test(part) || Buffer.byteLength(part) > 255;
     if (typeof name !== "string" || parts.some(isBad)) {
-      throw refuse(`${show(name)} cannot name a state's file. Use a path such as skills/a.md.`);
+      throw invalid(`${show(name)} cannot name a state's file. Use a path such as skills/a.md.`);
     }
-    if (!(content instanceof Uint8Array)) throw refuse(`The state's ${show(name)} is not bytes.`);
+    if (!(content instanceof Uint8Array)) throw invalid(`The state's ${show(name)} is not bytes.`);
     const folder = parts
       .map((_, end) => parts.slice(0, end).join("/"))
       .find((each) => state.has(each));
-    if (folder) throw refuse(`The state has ${show(folder)} as both a file and a folder.`);
+    if (folder) throw invalid(`The state has ${show(folder)} as both a file and a folder.`);
   }
 }

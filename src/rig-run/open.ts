@@ -91,17 +91,8 @@ export function openCurriculum(
     const settings = { ...unset, ...file.settings } as JsonObject;
     const witnesses = file.witnesses?.map(({ task, ...rest }) => ({ ...rest, id: task }));
     const wrappers = wrappersOf(file);
-    return host.curricula.open({
-      name,
-      ref,
-      seed,
-      tasks,
-      heldOut,
-      settings,
-      witnesses,
-      wrappers,
-      acceptChanges,
-    });
+    const definition = { name, ref, seed, tasks, heldOut, settings, witnesses, wrappers };
+    return host.curricula.open({ ...definition, acceptChanges });
   });
 }
 

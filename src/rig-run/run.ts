@@ -7,10 +7,9 @@ import { Meter } from "../llm/meter.js";
 import { openLanguageModels } from "../llm/models.js";
 import { readModel } from "../policies/onnx/registry.js";
 import { storedReports } from "../rigger/export/lessons.js";
-import { type Exported, exportRun } from "../rigger/export/run.js";
-import type { Report } from "../rigger/report.js";
+import { exportRun } from "../rigger/export/run.js";
 import type { PolicyChoice, RigFile } from "./file.js";
-import { RigLedger, type RigSpent } from "./ledger.js";
+import { RigLedger } from "./ledger.js";
 import { openCurriculum, openPolicies, type RigHost } from "./open.js";
 import { type RigRun, type RigRunHooks, roundsDone, runRounds } from "./rounds.js";
 
@@ -23,26 +22,10 @@ export interface RigRunOptions extends RigRunHooks {
   warn(text: string): void;
 }
 
-export interface RigRunResult {
-  readonly name: string;
-  readonly data: string;
-  readonly epoch: number;
-  readonly rounds: number;
-  readonly reports: readonly Report[];
-  /** The epoch when the command began. Reports up to it are from earlier commands. */
-  readonly startedAt: number;
-  readonly spent: RigSpent;
-  readonly status: "done" | "budget_spent" | "interrupted";
-  readonly reason: string | undefined;
-  readonly exported: (Exported & { folder: string }) | undefined;
-}
+export type RigRunResult = Awaited<ReturnType<typeof runRigFile>>;
 
 /** Runs the rounds that are left, and then the export if the file asks for one. */
-export async function runRigFile(
-  file: RigFile,
-  host: RigHost,
-  options: RigRunOptions,
-): Promise<RigRunResult> {
+export async function runRigFile(file: RigFile, host: RigHost, options: RigRunOptions) {
   const { name, data, cache, models } = file;
   const languageModels = openLanguageModels({
     models,
@@ -81,11 +64,12 @@ export async function runRigFile(
     data,
     epoch: curriculum.epoch.number,
     rounds: roundsDone(curriculum),
+    /** The epoch when the command began. Reports up to it are from earlier commands. */
     startedAt,
     spent: ledger.account.spent,
     reports: storedReports(curriculum),
     exported,
-  };
+  } as const;
 }
 
 async function exportIfAsked(

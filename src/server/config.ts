@@ -49,6 +49,13 @@ export const configSchema = z.strictObject({
 
 export type ServerConfig = z.output<typeof configSchema>;
 
+export interface ConfigFlags {
+  readonly config?: string;
+  readonly data?: string;
+  readonly env?: string[];
+  readonly python?: string;
+}
+
 /** Checks a server's config, and loads its hooks. Its paths are relative to its own file. */
 export function loadConfig(file: string): Promise<ServerConfig> {
   return withDocument(readDocument(file, "invalid_argument"), async (data) => {
@@ -83,6 +90,19 @@ export function supervisionOf(config: ServerConfig): PoolOptions {
     workerGrowthMb: config.worker_growth_mb,
     workerKeys: config.worker_keys,
     keyVariables: config.models?.flatMap((model) => model.api_key_env ?? []),
+  };
+}
+
+/** What a config, and the flags that override it, say of a server's folder, environments and models. */
+export function serverOptionsOf(config: ServerConfig, flags: ConfigFlags) {
+  return {
+    ...supervisionOf(config),
+    data: flags.data ?? config.data,
+    allowed: [...(config.envs ?? []), ...(flags.env ?? [])],
+    allowedKwargs: config.env_kwargs,
+    limits: config.limits,
+    models: config.models,
+    python: flags.python ?? config.python,
   };
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, it } from "vitest";
 import { computeMetrics } from "../../src/experiments/metrics/index.js";
-import { bestValidation } from "../../src/experiments/metrics/selection.js";
+import { bestValidation } from "../../src/experiments/metrics/values.js";
 import { readRecords } from "../../src/experiments/records/read.js";
 import { reportOf } from "../../src/reporting/experiment/data.js";
 import { reportFiles } from "../../src/reporting/experiment/index.js";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { trendOf } from "../../src/dashboard/page/trend.js";
+import { trendOf } from "../../src/dashboard/page/curriculum-summary.js";
 import { ROUTES } from "../../src/reporting/api/routes.js";
+import { trainingRates } from "../../src/reporting/views/rates.js";
 import { columnOf } from "../../src/reporting/views/task-map.js";
-import { trainingRates } from "../../src/reporting/views/training-rates.js";
 import { withFaultsAsLosses } from "../../src/rigger/stored-report.js";
 import { rateInterval, trialsBehind, wilsonInterval } from "../../src/stats/intervals.js";
 import { range } from "../../src/util/arrays.js";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROUTES } from "../../src/reporting/api/routes.js";
-import { openFolder } from "../../src/reporting/views/folder.js";
+import { openFolder } from "../../src/reporting/views/reader.js";
 import { STORE_FILE } from "../../src/store/data-folder.js";
 import { WORKED } from "../experiments/worked-records.js";
 import { folderWith } from "../support/commands.js";

@@ -5,14 +5,12 @@ import { MEGABYTE } from "../../core/input/limits.js";
 import { runInThread } from "../../envs/processes/threads.js";
 import { STORE_FILE } from "../../store/data-folder.js";
 import { sum } from "../../util/arrays.js";
-import { type JsonFlag, printResult } from "../output.js";
-import { withProgress } from "../progress.js";
+import { type JsonFlag, printResult, withProgress } from "../output.js";
 
 const MEASURE_MS = 200;
 
-export function addBackup(program: Command): void {
-  program
-    .command("backup")
+export function define(command: Command): void {
+  command
     .description(
       "back up a data folder's database, experiments and runs, even while a server is using it",
     )

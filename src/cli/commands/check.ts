@@ -15,18 +15,17 @@ import {
   parseSeed,
   withTarget,
 } from "../options/environment.js";
-import { type JsonFlag, print, printResult } from "../output.js";
-import { withProgress } from "../progress.js";
+import { print, printResult, withProgress } from "../output.js";
 
-interface Flags extends EnvironmentFlags, JsonFlag {
+interface Flags extends EnvironmentFlags {
   readonly episodes?: number;
   readonly seed?: Seed;
   readonly task?: string[];
   readonly record?: string;
 }
 
-export function addCheck(program: Command): void {
-  addEnvironmentOptions(program.command("check"))
+export function define(command: Command): void {
+  addEnvironmentOptions(command)
     .description(
       "play random episodes to test that an environment follows the interface and is reproducible",
     )

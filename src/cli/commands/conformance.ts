@@ -3,8 +3,7 @@ import { loadCases } from "../../conformance/cases.js";
 import { runCases } from "../../conformance/run.js";
 import { invalid } from "../../core/errors.js";
 import { parseCount } from "../options/environment.js";
-import { type JsonFlag, print, printResult } from "../output.js";
-import { withProgress } from "../progress.js";
+import { type JsonFlag, print, printResult, withProgress } from "../output.js";
 
 interface Flags extends JsonFlag {
   readonly only?: string;
@@ -13,9 +12,8 @@ interface Flags extends JsonFlag {
 
 const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
 
-export function addConformance(program: Command): void {
-  program
-    .command("conformance")
+export function define(command: Command): void {
+  command
     .description("test a client library against the protocol's rules, on a real server")
     .usage("[options] -- COMMAND...")
     .argument("<command...>", "the adapter program that drives the client, and its arguments")

@@ -2,18 +2,18 @@ import type { Command } from "commander";
 import { examineInstallation } from "../../server/ops/doctor.js";
 import { counted } from "../../util/text.js";
 import { VERSION } from "../../wire/definitions.js";
-import { addRuntimeOptions, type EnvironmentFlags } from "../options/environment.js";
-import { type JsonFlag, printResult } from "../output.js";
+import { addRuntimeOptions, type RuntimeFlags } from "../options/environment.js";
+import { printResult } from "../output.js";
 
-export function addDoctor(program: Command): void {
-  addRuntimeOptions(program.command("doctor"))
+export function define(command: Command): void {
+  addRuntimeOptions(command)
     .description(
       "check Node, Python, optional packages and model keys, and print a command that fixes each problem; nothing is sent over the network",
     )
     .action(doctor);
 }
 
-async function doctor(flags: EnvironmentFlags & JsonFlag): Promise<void> {
+async function doctor(flags: RuntimeFlags): Promise<void> {
   const parts = await examineInstallation(flags.python, flags.models ?? []);
   const missing = parts.filter(({ status }) => status === "missing").length;
   const width = Math.max(...parts.map(({ name }) => name.length)) + 2;

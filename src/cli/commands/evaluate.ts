@@ -25,22 +25,19 @@ import {
   parseSeed,
   withTarget,
 } from "../options/environment.js";
-import { type JsonFlag, printResult } from "../output.js";
-import { withProgress } from "../progress.js";
+import { printResult, withProgress } from "../output.js";
 
-interface Flags extends EnvironmentFlags, AgentFlags, JsonFlag {
-  readonly policy: string;
+interface Flags extends EnvironmentFlags, AgentFlags {
   readonly wrappers?: string;
   readonly seeds?: SeedRange[];
   readonly task?: string[];
   readonly episodes?: number;
-  readonly deterministic?: boolean;
   readonly seed?: Seed;
   readonly record?: string;
 }
 
-export function addEvaluate(program: Command): void {
-  addAgentOptions(addEnvironmentOptions(program.command("evaluate")))
+export function define(command: Command): void {
+  addAgentOptions(addEnvironmentOptions(command))
     .description(
       "play episodes with a fixed policy, and print its success rate with a 95% interval",
     )
@@ -91,16 +88,8 @@ async function run(env: string, flags: Flags): Promise<void> {
 }
 
 function asJson(result: Evaluation, usage: Usage | undefined): object {
-  const {
-    successRate,
-    interval,
-    meanScore,
-    meanSteps,
-    meanReturn,
-    faultCauses,
-    replayedSteps,
-    ...counts
-  } = result;
+  const { successRate, interval, meanScore, meanSteps, meanReturn, ...rest } = result;
+  const { faultCauses, replayedSteps, ...counts } = rest;
   return {
     success_rate: successRate ?? null,
     interval: interval ?? null,

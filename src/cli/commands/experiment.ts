@@ -1,8 +1,8 @@
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { Command } from "commander";
 import { invalid } from "../../core/errors.js";
 import type { ExperimentProgress, SessionOptions } from "../../experiments/engine/session.js";
-import { type Experiment, loadExperiment } from "../../experiments/load.js";
+import { loadExperiment } from "../../experiments/load.js";
 import { type Planned, planAsJson, withPlans } from "../../experiments/prepare.js";
 import type { PairedComparison } from "../../experiments/records/compare.js";
 import { evaluateSnapshot } from "../../experiments/revisit.js";
@@ -12,31 +12,25 @@ import {
   runExperiment,
   sharePlan,
 } from "../../experiments/run.js";
-import type { ModelSettings } from "../../llm/endpoint.js";
 import { CapSpent } from "../../llm/meter.js";
 import { writeReport } from "../../reporting/experiment/index.js";
 import { sum } from "../../util/arrays.js";
 import type { ProgressUpdate } from "../../util/progress.js";
 import { counted } from "../../util/text.js";
-import { addRuntimeOptions, type EnvironmentFlags } from "../options/environment.js";
-import { type JsonFlag, printError, printJson, printResult, warn } from "../output.js";
-import { enterFolder, INTERRUPTED, whenInterrupted } from "../process.js";
-import { withProgress } from "../progress.js";
+import { addRuntimeOptions } from "../options/environment.js";
+import { printError, printJson, printResult, warn, withProgress } from "../output.js";
+import { enterFolder, INTERRUPTED, type RunFlags, whenInterrupted, withFlags } from "../runs.js";
 
-interface Flags extends Pick<EnvironmentFlags, "supervision" | "python">, JsonFlag {
-  readonly data?: string;
-  readonly acceptChanges?: boolean;
+interface Flags extends RunFlags {
   readonly plan?: boolean;
   readonly snapshot?: string;
   readonly method?: string;
   readonly model?: string;
   readonly modelUrl?: string;
-  /** From --config. */
-  readonly models?: readonly ModelSettings[];
 }
 
-export function addExperiment(program: Command): void {
-  addRuntimeOptions(program.command("experiment"))
+export function define(command: Command): void {
+  addRuntimeOptions(command)
     .description(
       "measure whether an agent improves by updating its own state; run it again to resume",
     )
@@ -63,7 +57,8 @@ export function addExperiment(program: Command): void {
 async function experiment(path: string, flags: Flags): Promise<void> {
   const { snapshot, method, model, modelUrl: url, supervision } = flags;
   checkFlags(flags);
-  const loaded = withFlags(await loadExperiment(path), flags);
+  const read = await loadExperiment(path);
+  const loaded = { ...read, config: withFlags(read.config, flags) };
   enterFolder(loaded.folder);
   if (flags.plan) {
     return withPlans(loaded, { supervision }, async ({ runs }) => {
@@ -95,39 +90,15 @@ async function experiment(path: string, flags: Flags): Promise<void> {
 }
 
 function checkFlags({ plan, snapshot, method, model, modelUrl }: Flags): void {
-  const problem =
-    (plan && snapshot !== undefined && "Give --plan or --snapshot, not both.") ||
-    (snapshot === undefined &&
-      (method ?? model) !== undefined &&
-      "--method and --model need --snapshot.") ||
-    (modelUrl !== undefined && !model && "--model-url needs --model.");
-  if (problem) throw invalid(problem);
-}
-
-/** A flag's path is relative to where the command was typed. */
-function withFlags(loaded: Experiment, flags: Flags): Experiment {
-  const { config } = loaded;
-  const { data = config.data, python = config.python } = flags;
-  return {
-    ...loaded,
-    config: {
-      ...config,
-      data: resolve(data),
-      python: python?.includes("/") ? resolve(python) : python,
-      models: [...(config.models ?? []), ...(flags.models ?? [])],
-    },
-  };
+  if (plan && snapshot !== undefined) throw invalid("Give --plan or --snapshot, not both.");
+  if (snapshot === undefined && (method ?? model) !== undefined)
+    throw invalid("--method and --model need --snapshot.");
+  if (modelUrl !== undefined && !model) throw invalid("--model-url needs --model.");
 }
 
 /** Training is timed by its updates, and whatever comes before or after them by its own episodes. */
-export function progressOf({
-  run,
-  phase,
-  done,
-  total,
-  update,
-  updates,
-}: ExperimentProgress): ProgressUpdate {
+export function progressOf(progress: ExperimentProgress): ProgressUpdate {
+  const { run, phase, done, total, update, updates } = progress;
   if (update > 0 && update < updates) {
     const note = `${phase}, ${done} of ${total}`;
     return { name: `${run}, training`, done: update, total: updates, unit: "update", note };
@@ -163,14 +134,13 @@ function verdictAsText(verdict: PairedComparison): string {
 
 function tally({ rows }: RunOutcome) {
   const updates = rows.flatMap((row) => (row.mode === "update" ? [row.update_summary.status] : []));
+  const paidFor = rows.filter((row) => row.mode === "update" || !row.cached);
   return {
     updates: updates.length,
     rolled_back: updates.filter((status) => status === "rolled_back").length,
     failed: updates.filter((status) => status === "error").length,
     faults: rows.filter((row) => row.mode !== "update" && row.fault !== null).length,
-    tokens: sum(
-      rows.map((row) => ("cached" in row && row.cached ? 0 : (row.cost.total_tokens ?? 0))),
-    ),
+    tokens: sum(paidFor.map(({ cost }) => cost.total_tokens ?? 0)),
   };
 }
 
@@ -189,9 +159,8 @@ export function outcomeAsText({ data, runs }: ExperimentOutcome, hasTrained: boo
     );
     return [`${run.name}: ${facts.filter(Boolean).join(", ")}`, ...views];
   });
-  return [...lines, ...(hasTrained ? [`The report is in ${join(data, "reports")}.`] : [])].join(
-    "\n",
-  );
+  if (hasTrained) lines.push(`The report is in ${join(data, "reports")}.`);
+  return lines.join("\n");
 }
 
 export function outcomeAsJson({ data, runs }: ExperimentOutcome): object {

@@ -8,17 +8,15 @@ import {
 } from "../../reporting/export/index.js";
 import { ENCODINGS } from "../../reporting/export/table.js";
 import { addRuntimeOptions } from "../options/environment.js";
-import { type JsonFlag, printResult, warn, writeText } from "../output.js";
-import { withProgress } from "../progress.js";
+import { type JsonFlag, printResult, warn, withProgress, writeText } from "../output.js";
 
-export function addExport(program: Command): void {
+export function define(command: Command): void {
   const format = new Option("--format <name>", "what to write").choices(Object.keys(FORMATS));
   const as = new Option(
     "--as <encoding>",
     "for episodes and metrics: the file format (default: csv if --out ends in .csv, else jsonl)",
   );
-  const command = program
-    .command("export")
+  command
     .description(
       "write episodes, metrics, winning trajectories or a curriculum, even while a server runs",
     )

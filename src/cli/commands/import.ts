@@ -3,20 +3,20 @@ import { Channel } from "../../cluster/channel.js";
 import { invalid, RiglineError } from "../../core/errors.js";
 import { readCurriculumFile } from "../../curriculum/import-file.js";
 import { readPems, readTokens } from "../../server/access/settings.js";
-import { loadConfig, type ServerConfig, supervisionOf } from "../../server/config.js";
+import {
+  type ConfigFlags,
+  loadConfig,
+  type ServerConfig,
+  serverOptionsOf,
+} from "../../server/config.js";
 import { openContext } from "../../server/context.js";
 import { readUserFile } from "../../store/files.js";
 import type * as pb from "../../wire/generated/messages.js";
 import { addPythonOption } from "../options/environment.js";
-import { type JsonFlag, printResult, warn } from "../output.js";
-import { withProgress } from "../progress.js";
+import { type JsonFlag, printResult, warn, withProgress } from "../output.js";
 
-interface Flags extends JsonFlag {
+interface Flags extends ConfigFlags, JsonFlag {
   readonly name?: string;
-  readonly data?: string;
-  readonly config?: string;
-  readonly env?: string[];
-  readonly python?: string;
   readonly server?: string;
   readonly tokenFile?: string;
   readonly tls?: boolean;
@@ -29,11 +29,10 @@ type Imported = { name: string; epoch: number; warning: string | undefined };
 
 const FOR_A_FOLDER = ["data", "config", "env", "python"];
 
-export function addImport(program: Command): void {
+export function define(command: Command): void {
   const forAServer = (flags: string, text: string) =>
     new Option(flags, text).conflicts(FOR_A_FOLDER);
-  const command = program
-    .command("import")
+  command
     .description(
       "create a curriculum from an exported file, on a running server or in a data folder",
     )
@@ -66,19 +65,11 @@ async function run(path: string, flags: Flags): Promise<void> {
 
 async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imported> {
   const config: ServerConfig = flags.config === undefined ? {} : await loadConfig(flags.config);
-  const data = flags.data ?? config.data;
-  if (data === undefined) {
+  const options = serverOptionsOf(config, flags);
+  if (options.data === undefined) {
     throw invalid("No destination was given. Pass --server ADDRESS, or --data DIR.");
   }
-  const context = await openContext({
-    ...supervisionOf(config),
-    data,
-    allowed: [...(config.envs ?? []), ...(flags.env ?? [])],
-    allowedKwargs: config.env_kwargs,
-    limits: config.limits,
-    models: config.models,
-    python: flags.python ?? config.python,
-  }).catch((error) => {
+  const context = await openContext(options).catch((error) => {
     const { code, message } = RiglineError.from(error);
     if (!message.endsWith("another server is using it.")) throw error;
     throw new RiglineError(code, `${message} Import through it, with --server ADDRESS.`);
@@ -101,18 +92,14 @@ async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imp
   }
 }
 
-async function intoServer(
-  address: string,
-  request: pb.ImportCurriculumRequest,
-  flags: Flags,
-): Promise<Imported> {
-  const channel = new Channel(address, tokenIn(flags.tokenFile), tlsOf(flags), "server");
-  try {
-    const method = "CurriculumService.ImportCurriculum";
-    return await channel.unary<pb.ImportCurriculumResponse__Output>(method, request);
-  } finally {
-    channel.close("the import is over");
-  }
+async function intoServer(address: string, request: pb.ImportCurriculumRequest, flags: Flags) {
+  const token = tokenIn(flags.tokenFile);
+  const pems = readPems("--tls", { ca: flags.tlsCa, cert: flags.tlsCert, key: flags.tlsKey });
+  const tls = flags.tls || pems.ca || pems.cert ? pems : undefined;
+  const channel = new Channel(address, token, tls, "server");
+  return channel
+    .unary<Imported>("CurriculumService.ImportCurriculum", request)
+    .finally(() => channel.close("the import is over"));
 }
 
 function tokenIn(path: string | undefined): string | undefined {
@@ -120,9 +107,4 @@ function tokenIn(path: string | undefined): string | undefined {
   if (!Array.isArray(tokens)) return tokens;
   if (tokens.length === 1) return tokens[0]?.token;
   throw invalid(`${path} holds several tokens. Give a file with one.`);
-}
-
-function tlsOf({ tls, tlsCa, tlsCert, tlsKey }: Flags) {
-  const pems = readPems("--tls", { ca: tlsCa, cert: tlsCert, key: tlsKey });
-  return tls || pems.ca || pems.cert ? pems : undefined;
 }

@@ -1,6 +1,5 @@
-import type { Command } from "commander";
-
 export interface CommandEntry {
+  /** The file of this name exports `define`, which gives the command its flags and its action. */
   readonly name: string;
   /** For the list in `rigline --help`, which loads no command. */
   readonly summary: string;
@@ -8,8 +7,6 @@ export interface CommandEntry {
   readonly json: string;
   /** The words after the command's name. */
   readonly examples: readonly [string, ...string[]];
-  /** Gives the function that adds the command, with its flags, to the program. */
-  load(): Promise<(program: Command) => void>;
 }
 
 export const COMMANDS: readonly CommandEntry[] = [
@@ -18,28 +15,24 @@ export const COMMANDS: readonly CommandEntry[] = [
     summary: "check the installation, and say how to fix what is missing",
     json: "each part's status as JSON",
     examples: ["", "--python .venv/bin/python --config serve.yaml"],
-    load: async () => (await import("./doctor.js")).addDoctor,
   },
   {
     name: "init",
     summary: "write an example config file",
     json: "the file's name as JSON",
     examples: ["serve", "rig", "experiment kitchen.yaml"],
-    load: async () => (await import("./init.js")).addInit,
   },
   {
     name: "serve",
     summary: "serve environments and curricula over gRPC",
     json: "the addresses as one line of JSON, once it is ready",
     examples: ['--data runs/shared --env "gym:MiniGrid-*"', "--config serve.yaml"],
-    load: async () => (await import("./serve.js")).addServe,
   },
   {
     name: "validate",
     summary: "check a wrapper set or a config without running it",
     json: "the file's kind as JSON",
     examples: ["rig.yaml", "wrappers.yaml --env gym:Acrobot-v1"],
-    load: async () => (await import("./validate.js")).addValidate,
   },
   {
     name: "evaluate",
@@ -50,14 +43,12 @@ export const COMMANDS: readonly CommandEntry[] = [
       "gym:Acrobot-v1 --policy policy.onnx --wrappers wrappers.yaml --seeds 0-199",
       "household --policy llm --model openai/MODEL --max-tokens 200000 --record traces",
     ],
-    load: async () => (await import("./evaluate.js")).addEvaluate,
   },
   {
     name: "check",
     summary: "test that an environment follows the interface and is reproducible",
     json: "each check as JSON",
     examples: ["gym:CartPole-v1", "py:my_envs:make --success terminated --episodes 20"],
-    load: async () => (await import("./check.js")).addCheck,
   },
   {
     name: "play",
@@ -67,14 +58,12 @@ export const COMMANDS: readonly CommandEntry[] = [
       "game24 --task 3-3-8-8",
       "cartpole --seed 0 --wrappers wrappers.yaml --record episode.json",
     ],
-    load: async () => (await import("./play.js")).addPlay,
   },
   {
     name: "replay",
     summary: "replay a recorded episode, and compare it with the record",
     json: "the conclusion as JSON",
     examples: ["episode.json", "5d41402abc4b2a76 --data runs/shared --quiet"],
-    load: async () => (await import("./replay.js")).addReplay,
   },
   {
     name: "export",
@@ -87,7 +76,6 @@ export const COMMANDS: readonly CommandEntry[] = [
       "runs/shared --format curriculum --curriculum rooms --out rooms.json",
       "traces --format atif --out trajectories",
     ],
-    load: async () => (await import("./export.js")).addExport,
   },
   {
     name: "import",
@@ -97,14 +85,12 @@ export const COMMANDS: readonly CommandEntry[] = [
       "rooms.json --server 127.0.0.1:50051 --token-file token.txt",
       'rooms.json --data runs/new --env "gym:MiniGrid-*" --name rooms-2',
     ],
-    load: async () => (await import("./import.js")).addImport,
   },
   {
     name: "rig",
     summary: "build a curriculum for a fixed policy, with no trainer",
     json: "the outcome as JSON",
     examples: ["rig.yaml", "rig.yaml --export out"],
-    load: async () => (await import("./rig.js")).addRig,
   },
   {
     name: "experiment",
@@ -115,34 +101,29 @@ export const COMMANDS: readonly CommandEntry[] = [
       "experiment.yaml",
       "experiment.yaml --snapshot E_4 --method ace",
     ],
-    load: async () => (await import("./experiment.js")).addExperiment,
   },
   {
     name: "metrics",
     summary: "print an experiment's metrics from its records",
     json: "the JSON on one line",
     examples: ["runs/kitchen/ace", "runs/kitchen/control runs/kitchen/ace --report comparison"],
-    load: async () => (await import("./metrics.js")).addMetrics,
   },
   {
     name: "report",
     summary: "save the dashboard as one HTML file",
     json: "the file, its size and what it leaves out as JSON",
     examples: ["runs/shared", "runs/kitchen --out kitchen.html --episodes 100 --max-size 25"],
-    load: async () => (await import("./report.js")).addReport,
   },
   {
     name: "backup",
     summary: "back up a data folder, even while a server is using it",
     json: "both folders as JSON",
     examples: ["runs/shared backups/monday"],
-    load: async () => (await import("./backup.js")).addBackup,
   },
   {
     name: "conformance",
     summary: "test a client library against the protocol's rules",
     json: "each rule's outcome as JSON",
     examples: ["-- node adapter.js", "--only autoreset -- python adapter.py"],
-    load: async () => (await import("./conformance.js")).addConformance,
   },
 ];

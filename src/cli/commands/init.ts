@@ -71,10 +71,9 @@ const TEMPLATES = {
   experiment: { text: EXPERIMENT, command: "experiment" },
 };
 
-export function addInit(program: Command): void {
+export function define(command: Command): void {
   const kind = new Argument("[kind]", "the command that will read the config");
-  program
-    .command("init")
+  command
     .description(
       "write an example config that runs without an API key; an existing file is never replaced",
     )

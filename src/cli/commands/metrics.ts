@@ -1,12 +1,11 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { MIN_IMPROVEMENT } from "../../experiments/metrics/seagym.js";
-import { metricsOf } from "../../reporting/experiment/compare-runs.js";
+import { metricsOf } from "../../reporting/experiment/data.js";
 import { writeReport } from "../../reporting/experiment/index.js";
 import { protectNamedFiles } from "../../store/output.js";
 import { at } from "../../util/arrays.js";
 import { printableJson } from "../../util/printable.js";
-import { type JsonFlag, print, printError } from "../output.js";
-import { withProgress } from "../progress.js";
+import { type JsonFlag, print, printError, withProgress } from "../output.js";
 
 interface Options extends JsonFlag {
   readonly report?: string;
@@ -19,9 +18,8 @@ function toNumber(text: string): number {
   return Number(text);
 }
 
-export function addMetrics(program: Command): void {
-  program
-    .command("metrics")
+export function define(command: Command): void {
+  command
     .description("print an experiment's metrics, as JSON, from its records alone")
     .argument("<records...>", "a metric_inputs.jsonl or a run's folder; several are compared")
     .option("--report <dir>", "also write report.html, summary.md and CSV files to this folder")

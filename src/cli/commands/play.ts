@@ -24,15 +24,15 @@ import {
 import { type JsonFlag, print, printResult } from "../output.js";
 import { PlaySession } from "../play-session.js";
 
-interface Flags extends EnvironmentFlags, JsonFlag {
+interface Flags extends EnvironmentFlags {
   readonly wrappers?: string;
   readonly seed?: Seed;
   readonly task?: string;
   readonly record?: string;
 }
 
-export function addPlay(program: Command): void {
-  addEnvironmentOptions(program.command("play"))
+export function define(command: Command): void {
+  addEnvironmentOptions(command)
     .description("play one episode from the terminal, by typing one action on each line")
     .argument("<env>", "an environment id")
     .option("--wrappers <file>", "a wrapper set, in YAML or JSON")

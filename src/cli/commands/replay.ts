@@ -1,25 +1,26 @@
 import type { Command } from "commander";
 import { inlineDocument, type UserDocument, withDocument } from "../../core/input/document.js";
-import { type Json, parseJson, show } from "../../core/json.js";
-import type { Catalog } from "../../envs/catalog.js";
+import { parseJson, show } from "../../core/json.js";
 import { replayTrace } from "../../lanes/traces/replay.js";
 import { parseTrace, type Trace, type TraceStep } from "../../lanes/traces/trace.js";
 import { readDocument, readUserFile } from "../../store/files.js";
 import { Store } from "../../store/store.js";
 import { counted } from "../../util/text.js";
-import { addRuntimeOptions, withCatalog } from "../options/environment.js";
-import { type JsonFlag, print, printResult } from "../output.js";
-import { withProgress } from "../progress.js";
+import {
+  addRuntimeOptions,
+  type RuntimeFlags,
+  withRestrictedCatalog,
+} from "../options/environment.js";
+import { print, printResult, withProgress } from "../output.js";
 
-interface Flags extends JsonFlag {
+interface Flags extends RuntimeFlags {
   readonly data?: string;
   readonly env?: string[];
-  readonly python?: string;
   readonly quiet?: boolean;
 }
 
-export function addReplay(program: Command): void {
-  addRuntimeOptions(program.command("replay"))
+export function define(command: Command): void {
+  addRuntimeOptions(command)
     .description("run a recorded episode again, and compare each step with the record")
     .argument("<trace>", "a trace file, or with --data the id of a stored trace")
     .option("--data <dir>", "the data folder that holds the stored trace")
@@ -32,23 +33,19 @@ export function addReplay(program: Command): void {
 }
 
 async function replay(name: string, flags: Flags): Promise<void> {
-  const { data, env = [], python, quiet, json } = flags;
+  const { data, quiet, json } = flags;
   const store = data === undefined ? undefined : Store.read(data);
-  const play = (catalog: Catalog, recorded: Json) =>
-    withProgress((show) =>
-      replayTrace(catalog, parseTrace(recorded), {
-        recordedArrays: store && ((hash) => store.traces.array(name, hash)),
-        onProgress: (done, total) => show({ name: "replay", done, total, unit: "step" }),
-      }),
+  const { trace, difference } = await withRestrictedCatalog(flags, (catalog) => {
+    const document = store ? inlineDocument(store.traces.get(name), "trace") : readTrace(name);
+    return withDocument(document, (recorded) =>
+      withProgress((show) =>
+        replayTrace(catalog, parseTrace(recorded), {
+          recordedArrays: store && ((hash) => store.traces.array(name, hash)),
+          onProgress: (done, total) => show({ name: "replay", done, total, unit: "step" }),
+        }),
+      ),
     );
-  // A trace may come from anyone, so it does not get to choose a module to run.
-  const { trace, difference } = await withCatalog(
-    { allowed: ["gym:*", ...env], python },
-    (catalog) => {
-      const document = store ? inlineDocument(store.traces.get(name), "trace") : readTrace(name);
-      return withDocument(document, (recorded) => play(catalog, recorded));
-    },
-  ).finally(() => store?.close());
+  }).finally(() => store?.close());
   if (!quiet && !json) print(transcript(trace));
   const length = counted(trace.steps.length, "step");
   const conclusion = {
@@ -90,15 +87,8 @@ function transcript({ env, seed, task, start, steps }: Trace): string {
   ].join("\n");
 }
 
-function stepLine({
-  action,
-  observation,
-  reward,
-  blocked,
-  hand_off,
-  fault,
-  environment,
-}: TraceStep): string {
+function stepLine(step: TraceStep): string {
+  const { action, observation, reward, blocked, hand_off, fault, environment } = step;
   const received = environment[0]?.action;
   const remarks = [
     `reward ${reward}`,

@@ -2,23 +2,26 @@ import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { MEGABYTE } from "../../core/input/limits.js";
 import { reportOn } from "../../dashboard/report.js";
-import { openFolder } from "../../reporting/views/folder.js";
+import { openFolder } from "../../reporting/views/reader.js";
 import { protectNamedFiles, writeOutput } from "../../store/output.js";
-import { addRuntimeOptions, parseCount, withCatalog } from "../options/environment.js";
-import { type JsonFlag, printResult } from "../output.js";
-import { withProgress } from "../progress.js";
+import {
+  addRuntimeOptions,
+  parseCount,
+  type RuntimeFlags,
+  withRestrictedCatalog,
+} from "../options/environment.js";
+import { printResult, withProgress } from "../output.js";
 
-interface Flags extends JsonFlag {
+interface Flags extends RuntimeFlags {
   readonly out?: string;
   readonly maxSize: number;
   readonly episodes: number;
   readonly frames: boolean;
   readonly env?: string[];
-  readonly python?: string;
 }
 
-export function addReport(program: Command): void {
-  addRuntimeOptions(program.command("report"))
+export function define(command: Command): void {
+  addRuntimeOptions(command)
     .description("save the dashboard as one HTML file, which opens without a server")
     .argument("<folder>", "a data folder, even one in use, or an experiment's folder")
     .option("--out <file>", "the file to write (default: report.html in the folder)")
@@ -39,27 +42,19 @@ function parseMegabytes(text: string): number {
 }
 
 async function report(folder: string, flags: Flags): Promise<void> {
-  const { out = join(folder, "report.html"), env = [], python } = flags;
+  const { out = join(folder, "report.html"), env = [] } = flags;
   protectNamedFiles(env);
-  // A folder may come from anyone, so it does not get to choose a module to run.
-  const { html, leftOut } = await withCatalog(
-    { allowed: ["gym:*", ...env], python },
-    async (catalog) => {
-      const views = await openFolder(folder, flags.frames ? { environments: catalog } : {});
-      try {
-        return await withProgress((show) =>
-          reportOn(views, {
-            bytes: flags.maxSize * MEGABYTE,
-            episodes: flags.episodes,
-            hasFrames: flags.frames,
-            onProgress: (done, total) => show({ name: "frames", done, total, unit: "episode" }),
-          }),
-        );
-      } finally {
-        views.close();
-      }
-    },
-  );
+  const { html, leftOut } = await withRestrictedCatalog(flags, async (catalog) => {
+    const views = await openFolder(folder, flags.frames ? { environments: catalog } : {});
+    return withProgress((show) =>
+      reportOn(views, {
+        bytes: flags.maxSize * MEGABYTE,
+        episodes: flags.episodes,
+        hasFrames: flags.frames,
+        onProgress: (done, total) => show({ name: "frames", done, total, unit: "episode" }),
+      }),
+    ).finally(views.close);
+  });
   await writeOutput(out, html);
   const bytes = Buffer.byteLength(html);
   const lines = [

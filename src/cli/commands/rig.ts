@@ -2,31 +2,24 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { invalid } from "../../core/errors.js";
 import type { Evaluation } from "../../evaluation/summary.js";
-import type { ModelSettings } from "../../llm/endpoint.js";
-import { loadRigFile, type RigFile } from "../../rig-run/file.js";
+import { loadRigFile } from "../../rig-run/file.js";
 import { checkRigFile } from "../../rig-run/open.js";
 import { type RigRunResult, runRigFile } from "../../rig-run/run.js";
 import { type Report, totalSteps } from "../../rigger/report.js";
 import { openContext } from "../../server/context.js";
 import { counted, percent } from "../../util/text.js";
 import { usageAsJson } from "../options/agent.js";
-import { addRuntimeOptions, type EnvironmentFlags } from "../options/environment.js";
-import { type JsonFlag, print, printError, printResult, warn } from "../output.js";
-import { enterFolder, INTERRUPTED, whenInterrupted } from "../process.js";
-import { withProgress } from "../progress.js";
+import { addRuntimeOptions } from "../options/environment.js";
+import { print, printError, printResult, warn, withProgress } from "../output.js";
+import { enterFolder, INTERRUPTED, type RunFlags, whenInterrupted, withFlags } from "../runs.js";
 
-interface Flags extends Pick<EnvironmentFlags, "supervision">, JsonFlag {
-  readonly data?: string;
+interface Flags extends RunFlags {
   readonly export?: string;
   readonly assisted?: boolean;
-  readonly acceptChanges?: boolean;
-  readonly python?: string;
-  /** From --config. */
-  readonly models?: readonly ModelSettings[];
 }
 
-export function addRig(program: Command): void {
-  addRuntimeOptions(program.command("rig"))
+export function define(command: Command): void {
+  addRuntimeOptions(command)
     .description("build a curriculum for a fixed policy, with no trainer; run it again to resume")
     .argument("<file>", 'the run\'s config, in YAML or JSON; "rigline init rig" writes an example')
     .option("--data <dir>", "where the run is stored (default: runs/NAME beside the file)")
@@ -37,7 +30,9 @@ export function addRig(program: Command): void {
 }
 
 async function rig(path: string, flags: Flags): Promise<void> {
-  const file = withFlags(await loadRigFile(path), flags);
+  const loaded = withFlags(await loadRigFile(path), flags);
+  const folder = flags.export ?? loaded.export;
+  const file = { ...loaded, export: folder && resolve(folder) };
   if (flags.assisted && !file.export) {
     throw invalid("--assisted needs --export DIR.");
   }
@@ -70,18 +65,6 @@ async function rig(path: string, flags: Flags): Promise<void> {
   } finally {
     await context.close();
   }
-}
-
-/** A flag's path is relative to where the command was typed. */
-function withFlags(file: RigFile, flags: Flags): RigFile {
-  const { data = file.data, export: folder = file.export, python = file.python } = flags;
-  return {
-    ...file,
-    data: resolve(data),
-    export: folder && resolve(folder),
-    python: python?.includes("/") ? resolve(python) : python,
-    models: [...(file.models ?? []), ...(flags.models ?? [])],
-  };
 }
 
 function roundAsText({ epoch, accepted, rejected, diagnosis, heldOut }: Report): string {

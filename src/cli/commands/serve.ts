@@ -5,7 +5,12 @@ import { notAllowed } from "../../core/errors.js";
 import { hostOf } from "../../server/access/address.js";
 import { type AccessFlags, accessSettings } from "../../server/access/settings.js";
 import { type AccessOptions, isLoopback } from "../../server/access/tokens.js";
-import { loadConfig, type ServerConfig, supervisionOf } from "../../server/config.js";
+import {
+  type ConfigFlags,
+  loadConfig,
+  type ServerConfig,
+  serverOptionsOf,
+} from "../../server/config.js";
 import {
   OPENENV_DEFAULTS,
   type OpenEnvFlags,
@@ -19,12 +24,8 @@ import { isolateStreams } from "../../wrappers/sandbox/threads.js";
 import { addPythonOption, parseCount } from "../options/environment.js";
 import { type JsonFlag, printResult } from "../output.js";
 
-interface Flags extends OpenEnvFlags, AccessFlags, JsonFlag {
-  readonly config?: string;
+interface Flags extends OpenEnvFlags, AccessFlags, ConfigFlags, JsonFlag {
   readonly listen?: string;
-  readonly data?: string;
-  readonly env?: string[];
-  readonly python?: string;
   readonly workers?: number;
   readonly metrics?: string;
   readonly dashboard?: string;
@@ -37,8 +38,8 @@ const DEFAULT_ADDRESS = "127.0.0.1:50051";
 const DEFAULT_DRAIN_TIMEOUT = 10;
 const PARENT_CHECK_MS = 500;
 
-export function addServe(program: Command): void {
-  addAccessOptions(addOpenEnvOptions(addPythonOption(program.command("serve"))))
+export function define(command: Command): void {
+  addAccessOptions(addOpenEnvOptions(addPythonOption(command)))
     .description("serve environments and curricula over gRPC")
     .option("--config <file>", "a server config in YAML or JSON; flags override it")
     .option(
@@ -82,7 +83,7 @@ async function serve(flags: Flags): Promise<void> {
     );
   }
   const stopped = whenStopped(flags.private === true || flags.withParent === true);
-  const data = flags.data ?? config.data;
+  const options = serverOptionsOf(config, flags);
   // A private server's config may be a shared server's too, and its socket is all its guard.
   const access = flags.private ? {} : accessSettings(flags, config);
   log.level = config.log_level ?? (flags.private ? "warn" : "info");
@@ -90,38 +91,33 @@ async function serve(flags: Flags): Promise<void> {
     isolateStreams();
     preferSteadyMemory();
   }
-  logFatalErrors();
+  process.on("uncaughtException", (error) => {
+    log.fatal({ err: error }, "internal error");
+    process.exit(1);
+  });
   const server = await startServer({
-    ...supervisionOf(config),
+    ...options,
     keepalive: config.keepalive,
     keepTraces: config.keep_traces,
     listen,
     openenv: openEnvSettings(flags, config),
-    data,
     follow,
     ...access,
-    limits: config.limits,
     metrics: flags.private ? undefined : (flags.metrics ?? config.metrics),
     dashboard: flags.dashboard ?? (flags.private ? undefined : config.dashboard),
     auditLog: log,
-    allowedKwargs: config.env_kwargs,
-    allowed: flags.private ? ["*"] : [...(config.envs ?? []), ...(flags.env ?? [])],
+    allowed: flags.private ? ["*"] : options.allowed,
     acceptsCallables: flags.private,
     policies: config.policies,
-    models: config.models,
     anyModel: flags.private,
-    python: flags.python ?? config.python,
     workers: flags.workers ?? config.workers,
   });
   optimiseEarly();
-  announce(flags, server.address, {
-    metrics: server.metricsUrl,
-    openenv: server.openEnvUrl,
-    dashboard: server.dashboardUrl,
-  });
-  log.info({ version: VERSION, address: server.address, tls: access.tls !== undefined }, "started");
+  const { address, metricsUrl: metrics, openEnvUrl: openenv, dashboardUrl: dashboard } = server;
+  announce(flags, address, { metrics, openenv, dashboard });
+  log.info({ version: VERSION, address, tls: access.tls !== undefined }, "started");
   warnOfExposure(listen, access);
-  if (data === undefined && follow === undefined && !flags.private)
+  if (options.data === undefined && follow === undefined && !flags.private)
     log.warn("No --data folder is set, so curricula will be lost when this server stops.");
   await stopped;
   // A private server's one client has stopped it, or has gone. A second signal cuts the wait short.
@@ -148,13 +144,6 @@ function warnOfExposure(listen: string, { token, tls }: AccessOptions): void {
     log.warn(
       "Tokens cross the network in the clear. Use --tls-cert and --tls-key to encrypt them.",
     );
-}
-
-function logFatalErrors(): void {
-  process.on("uncaughtException", (error) => {
-    log.fatal({ err: error }, "internal error");
-    process.exit(1);
-  });
 }
 
 function whenStopped(withParent: boolean): Promise<void> {

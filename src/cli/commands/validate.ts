@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { RiglineError } from "../../core/errors.js";
 import { withDocument } from "../../core/input/document.js";
-import { DEFAULT_LIMITS, type Limits } from "../../core/input/limits.js";
+import { DEFAULT_LIMITS } from "../../core/input/limits.js";
 import { contentHash, isList, isObject, type Json } from "../../core/json.js";
 import { Catalog } from "../../envs/catalog.js";
 import { isExperiment, loadExperiment } from "../../experiments/load.js";
@@ -22,15 +22,14 @@ import {
   loadWrappers,
   withTarget,
 } from "../options/environment.js";
-import { type JsonFlag, printResult } from "../output.js";
+import { printResult } from "../output.js";
 
-interface Flags extends EnvironmentFlags, JsonFlag {
+interface Flags extends EnvironmentFlags {
   readonly env?: string;
-  readonly limits?: Limits;
 }
 
-export function addValidate(program: Command): void {
-  addEnvironmentOptions(program.command("validate"))
+export function define(command: Command): void {
+  addEnvironmentOptions(command)
     .description(
       "check a wrapper set, a rig file, an experiment or a server's config without running it",
     )
@@ -78,15 +77,15 @@ async function validate(file: string, flags: Flags): Promise<void> {
   printResult(flags, { kind: "wrappers", wrappers, hash }, text);
 }
 
-function checkAlone(data: Json): Promise<Json> {
-  const catalog = new Catalog({ allowed: [] });
-  return checkWrappers(data, (id) => catalog.checkId(id)).finally(() => catalog.close());
-}
-
 /** A mapping is a config, unless it is a wrapper whose "- " was forgotten. */
 function isConfig(data: Json): boolean {
   return (
     isObject(data) &&
     !Object.keys(data).some((key) => Object.hasOwn(WRAPPER_NAMES, key.toLowerCase()))
   );
+}
+
+function checkAlone(data: Json): Promise<Json> {
+  const catalog = new Catalog({ allowed: [] });
+  return checkWrappers(data, (id) => catalog.checkId(id)).finally(() => catalog.close());
 }

@@ -1,15 +1,14 @@
 import { existsSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { invalid } from "../../core/errors.js";
-import type { ModelSettings } from "../../llm/endpoint.js";
 import type { Meter, Usage } from "../../llm/meter.js";
 import { openLanguageModels } from "../../llm/models.js";
 import { LlmAgent } from "../../policies/llm-agent/agent.js";
 import { counted } from "../../util/text.js";
-import { parseCount } from "./environment.js";
+import { parseCount, type RuntimeFlags } from "./environment.js";
 
 /** The flags for `--policy llm`. */
-export interface AgentFlags {
+export interface AgentFlags extends RuntimeFlags {
   readonly policy: string;
   readonly model?: string;
   readonly url?: string;
@@ -21,8 +20,6 @@ export interface AgentFlags {
   readonly data?: string;
   readonly cache?: boolean;
   readonly deterministic?: boolean;
-  /** From --config. */
-  readonly models?: readonly ModelSettings[];
 }
 
 export function addAgentOptions(command: Command): Command {

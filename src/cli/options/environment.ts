@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { EnvironmentRef } from "../../core/environment.js";
 import { withDocument } from "../../core/input/document.js";
+import type { Limits } from "../../core/input/limits.js";
 import { parseJson, parseObject } from "../../core/json.js";
 import { MAX_SEED, type Seed } from "../../core/random.js";
 import { parseSuccessRule } from "../../core/verdict.js";
@@ -13,18 +14,23 @@ import { loadConfig, supervisionOf } from "../../server/config.js";
 import { readDocument } from "../../store/files.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/config/compile.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
-import { warn } from "../output.js";
+import { type JsonFlag, warn } from "../output.js";
 
 const TO_STDERR = { warn };
 
-/** The flags of every command that runs an environment in this process. */
-export interface EnvironmentFlags {
-  readonly envKwargs?: string;
-  readonly success?: string;
-  readonly maxEpisodeSteps?: number;
+/** From `addRuntimeOptions`. The last three are read from --config. */
+export interface RuntimeFlags extends JsonFlag {
   readonly python?: string;
   readonly supervision?: PoolOptions;
   readonly models?: readonly ModelSettings[] | undefined;
+  readonly limits?: Limits;
+}
+
+/** From `addEnvironmentOptions`. */
+export interface EnvironmentFlags extends RuntimeFlags {
+  readonly envKwargs?: string;
+  readonly success?: string;
+  readonly maxEpisodeSteps?: number;
 }
 
 export function addPythonOption(command: Command): Command {
@@ -73,7 +79,7 @@ export function parseSeed(text: string): Seed {
   throw new InvalidArgumentError("A seed is a whole number from 0 to 2^64 - 1.");
 }
 
-export async function withCatalog<T>(
+async function withCatalog<T>(
   options: CatalogOptions,
   work: (catalog: Catalog) => Promise<T>,
 ): Promise<T> {
@@ -83,6 +89,14 @@ export async function withCatalog<T>(
   } finally {
     await catalog.close();
   }
+}
+
+/** A trace or a folder may come from anyone, so it may load only Gymnasium's ids and those of --env. */
+export function withRestrictedCatalog<T>(
+  { env = [], python }: RuntimeFlags & { env?: string[] },
+  work: (catalog: Catalog) => Promise<T>,
+): Promise<T> {
+  return withCatalog({ allowed: ["gym:*", ...env], python }, work);
 }
 
 /** Whoever runs a command is the operator, so every environment is allowed. */

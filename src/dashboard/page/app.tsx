@@ -7,12 +7,11 @@ import { Episodes } from "./episodes.js";
 import { Experiment } from "./experiment.js";
 import { time } from "./format.js";
 import { Home } from "./home.js";
-import { type Pulse, PulseContext, usePulse } from "./live.js";
+import { isOffered, type Pulse, PulseContext, report, UNREACHABLE, usePulse } from "./live.js";
 import { Refused } from "./parts.js";
 import { hrefOf, type PageLocation, usePlace } from "./place.js";
 import { Round } from "./round.js";
 import { Server } from "./server.js";
-import { isOffered, report, UNREACHABLE } from "./source.js";
 
 const TABS = [
   { name: "Overview", route: ROUTES.index(), views: ["", "curriculum", "round", "experiment"] },

@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
-import type { CandidateView } from "../../reporting/api/round.js";
-import { Section } from "../../reporting/figures/section.js";
-import { Table } from "../../reporting/figures/table.js";
+import type { CandidateView } from "../../reporting/api/views.js";
+import { Section, Table } from "../../reporting/figures/layout.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 import { between } from "./format.js";
@@ -16,13 +15,9 @@ const FATES: Record<Fate, { name: string; tone: Tone }> = {
   rejected: { name: "Rejected", tone: "bad" },
 };
 
-export function Candidates({
-  candidates,
-  band,
-}: {
-  candidates: readonly CandidateView[];
-  band: Interval;
-}) {
+type Props = { candidates: readonly CandidateView[]; band: Interval };
+
+export function Candidates({ candidates, band }: Props) {
   const [chosen, choose] = useState<Fate | "all">("all");
   const having = (fate: string) => candidates.filter((one) => fate === "all" || one.fate === fate);
   const options = Object.fromEntries(
@@ -88,14 +83,8 @@ function Design({ wrappers, witness }: CandidateView) {
   );
 }
 
-function Validation({
-  validation,
-  band,
-  faults,
-  baselineRate,
-  isKept,
-  episodes,
-}: CandidateView & { band: Interval }) {
+function Validation({ band, ...candidate }: CandidateView & { band: Interval }) {
+  const { validation, faults, baselineRate, isKept, episodes } = candidate;
   const remarks = [
     isKept && "From training",
     !validation && faults > 0 && counted(faults, "fault"),

@@ -1,14 +1,12 @@
+import { ROUTES } from "../../reporting/api/routes.js";
 import type {
   CurriculumView,
   EpochSpend,
   EpochSummary,
   LessonKind,
-} from "../../reporting/api/curriculum.js";
-import { ROUTES } from "../../reporting/api/routes.js";
-import { BarChart } from "../../reporting/figures/bar-chart.js";
-import { LineChart } from "../../reporting/figures/line-chart.js";
-import { Section } from "../../reporting/figures/section.js";
-import { Table } from "../../reporting/figures/table.js";
+} from "../../reporting/api/views.js";
+import { BarChart, LineChart } from "../../reporting/figures/charts.js";
+import { Section, type TableColumn, TableSection } from "../../reporting/figures/layout.js";
 import { counted, percent } from "../../util/text.js";
 import { Questions, RoundUnderWay } from "./curriculum-summary.js";
 import {
@@ -183,40 +181,30 @@ function Spending({ epochs, spent }: CurriculumView) {
   );
 }
 
+const MODEL_COLUMNS: TableColumn<EpochSummary>[] = [
+  { name: "Tokens", kind: "number", cell: ({ spent }) => whole(spent.tokens) },
+  { name: "Money", kind: "number", cell: ({ spent }) => or(spent.money, money) },
+];
+
 function Epochs({ name, epochs }: CurriculumView) {
   const title = ({ epoch }: EpochSummary) =>
     epoch > 0 ? <Link to={ROUTES.round(name, epoch)}>Epoch {epoch}</Link> : "Epoch 0";
   return (
-    <Section title="Epochs">
-      <Table
-        label="Epochs"
-        rows={epochs.toReversed()}
-        keyOf={({ epoch }) => epoch}
-        columns={[
-          { name: "Epoch", cell: title },
-          { name: "Made by", cell: ({ origin }) => ORIGINS[origin] },
-          { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
-          { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
-          { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
-          { name: "Faults", kind: "number", cell: ({ faults }) => or(faults, whole) },
-          { name: "Steps", kind: "number", cell: ({ spent }) => whole(stepsOf(spent)) },
-          ...(epochs.some(({ spent }) => spent.tokens > 0)
-            ? [
-                {
-                  name: "Tokens",
-                  kind: "number" as const,
-                  cell: ({ spent }: EpochSummary) => whole(spent.tokens),
-                },
-                {
-                  name: "Money",
-                  kind: "number" as const,
-                  cell: ({ spent }: EpochSummary) => or(spent.money, money),
-                },
-              ]
-            : []),
-          { name: "Started", cell: ({ startedAt }) => time(startedAt) },
-        ]}
-      />
-    </Section>
+    <TableSection
+      title="Epochs"
+      rows={epochs.toReversed()}
+      keyOf={({ epoch }) => epoch}
+      columns={[
+        { name: "Epoch", cell: title },
+        { name: "Made by", cell: ({ origin }) => ORIGINS[origin] },
+        { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
+        { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
+        { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
+        { name: "Faults", kind: "number", cell: ({ faults }) => or(faults, whole) },
+        { name: "Steps", kind: "number", cell: ({ spent }) => whole(stepsOf(spent)) },
+        ...(epochs.some(({ spent }) => spent.tokens > 0) ? MODEL_COLUMNS : []),
+        { name: "Started", cell: ({ startedAt }) => time(startedAt) },
+      ]}
+    />
   );
 }

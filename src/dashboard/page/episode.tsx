@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { EpisodeView, FramesView } from "../../reporting/api/episode.js";
 import { ROUTES } from "../../reporting/api/routes.js";
+import type { EpisodeView, FramesView } from "../../reporting/api/views.js";
 import { OutcomeBadge } from "./episodes.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { useView } from "./live.js";
@@ -111,11 +111,7 @@ function Steps({ episode: { id, moments }, startAt }: { episode: EpisodeView; st
 
   if (!moment) return null;
   const frame = frames[moment.frame];
-  const note = answer
-    ? answer.view
-      ? answer.view.note
-      : answer.refusal.message
-    : "Drawing the frames…";
+  const note = answer ? (answer.refusal?.message ?? answer.view?.note) : "Drawing the frames…";
   return (
     <section class="section">
       <h2>Step by step</h2>

@@ -1,12 +1,11 @@
-import type { EpisodeFilter, EpisodeOutcome, EpisodesView } from "../../reporting/api/episode.js";
 import { ROUTES } from "../../reporting/api/routes.js";
-import { Table } from "../../reporting/figures/table.js";
+import type { EpisodeFilter, EpisodeOutcome, EpisodesView } from "../../reporting/api/views.js";
+import { Table } from "../../reporting/figures/layout.js";
 import { counted } from "../../util/text.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
-import { anyChange, useView } from "./live.js";
+import { anyChange, report, useView } from "./live.js";
 import { Badge, Heading, Link, Shown, type Tone } from "./parts.js";
 import { hrefOf } from "./place.js";
-import { report } from "./source.js";
 
 const OUTCOMES: Record<EpisodeOutcome, string> = {
   success: "Success",

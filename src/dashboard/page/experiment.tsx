@@ -1,13 +1,12 @@
 import { useState } from "preact/hooks";
-import type { ExperimentView, Gain } from "../../reporting/api/experiment.js";
 import { ROUTES } from "../../reporting/api/routes.js";
 import { Curves, GAIN, Gains, sampleInWords } from "../../reporting/experiment/charts.js";
-import { LineChart, withBounds } from "../../reporting/figures/line-chart.js";
+import { LineChart, withBounds } from "../../reporting/figures/charts.js";
+import { Section, Table, TableSection } from "../../reporting/figures/layout.js";
 import type { Axis } from "../../reporting/figures/scale.js";
-import { Section } from "../../reporting/figures/section.js";
-import { Table } from "../../reporting/figures/table.js";
+import type { ExperimentView, Gain } from "../../reporting/views/experiment.js";
 import { counted, percent } from "../../util/text.js";
-import { between, countAxis, decimal, money, NOTHING, or, SUCCESS, whole } from "./format.js";
+import { between, countAxis, decimal, money, or, SUCCESS, whole } from "./format.js";
 import { changeIn, useView } from "./live.js";
 import { Badge, Choice, Clipped, Heading, Shown, type Tone } from "./parts.js";
 
@@ -98,14 +97,6 @@ function Charts({ runs }: Runs) {
         .sort((a, b) => a.x - b.x),
     })),
   );
-  const estimates = runs.flatMap(({ name, gains }, look) =>
-    gains.flatMap((gain) => {
-      const { view, difference: value, interval } = gain;
-      return value !== null && interval
-        ? [{ view, name, look, value, interval, sample: sampleOf(gain) }]
-        : [];
-    }),
-  );
   return (
     <>
       <Curves
@@ -115,7 +106,7 @@ function Charts({ runs }: Runs) {
       />
       <Gains
         hint="The last snapshot's mean score minus the first's, on the same tasks, with its 95% interval."
-        estimates={estimates}
+        groups={runs}
       />
     </>
   );
@@ -136,25 +127,21 @@ function FixedAndForgotten({ runs }: Runs) {
     );
   if (rows.length === 0) return null;
   return (
-    <Section
+    <TableSection
       title="Fixed and forgotten"
       hint="Tasks that the first snapshot lost and the last one wins, and the other way round."
-    >
-      <Table
-        label="Fixed and forgotten"
-        rows={rows}
-        columns={[
-          { name: "Run", cell: ({ run }) => run },
-          { name: "View", cell: ({ view }) => view },
-          { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
-          { name: "Faults", kind: "number", cell: ({ faults }) => eachSide(faults) },
-          { name: "Fixed", cell: ({ fixed }) => tasks(fixed) },
-          { name: "Forgotten", cell: ({ forgotten }) => tasks(forgotten) },
-          { name: "Gain", kind: "number", cell: gainText },
-          { name: "Label", cell: labelOf },
-        ]}
-      />
-    </Section>
+      rows={rows}
+      columns={[
+        { name: "Run", cell: ({ run }) => run },
+        { name: "View", cell: ({ view }) => view },
+        { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
+        { name: "Faults", kind: "number", cell: ({ faults }) => eachSide(faults) },
+        { name: "Fixed", cell: ({ fixed }) => tasks(fixed) },
+        { name: "Forgotten", cell: ({ forgotten }) => tasks(forgotten) },
+        { name: "Gain", kind: "number", cell: gainText },
+        { name: "Label", cell: labelOf },
+      ]}
+    />
   );
 }
 
@@ -164,25 +151,12 @@ function CostAgainstGain({ runs }: Runs) {
   );
   const [chosen, choose] = useState<keyof typeof COSTS | undefined>(undefined);
   const unit = chosen ?? units.at(-1) ?? "episodes";
-  const lines = runs.map(
-    (
-      {
-        name,
-        verdict,
-        spent: {
-          training: { [unit]: x },
-        },
-      },
-      look,
-    ) => ({
-      name,
-      look,
-      points:
-        x !== null && verdict && verdict.difference !== null
-          ? [{ x, y: verdict.difference, interval: verdict.interval, sample: sampleOf(verdict) }]
-          : [],
-    }),
-  );
+  const lines = runs.map(({ name, verdict, spent }, look) => {
+    const x = spent.training[unit];
+    if (x === null || !verdict || verdict.difference === null) return { name, look, points: [] };
+    const { difference: y, interval } = verdict;
+    return { name, look, points: [{ x, y, interval, sample: sampleOf(verdict) }] };
+  });
   const rows = runs.flatMap(({ name, spent }) =>
     Object.entries(spent).map(([part, cost]) => ({ name, part, ...cost })),
   );
@@ -220,25 +194,21 @@ function CostAgainstGain({ runs }: Runs) {
 
 function BetweenArms({ gains }: { gains: readonly Gain[] }) {
   return (
-    <Section
+    <TableSection
       title="Between arms"
       hint="Last snapshots, paired by task. Beneficial means that the second is better. With several runs, the test is over runs. With one run each, the variation between training runs is not covered."
-    >
-      <Table
-        label="Between arms"
-        rows={gains}
-        columns={[
-          { name: "View", cell: ({ view }) => view },
-          { name: "First", cell: ({ from }) => from },
-          { name: "Second", cell: ({ to }) => to },
-          { name: "Runs", kind: "number", cell: ({ runs }) => eachSide(runs) },
-          { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
-          { name: "Faults", kind: "number", cell: ({ faults }) => eachSide(faults) },
-          { name: "Gain", kind: "number", cell: gainText },
-          { name: "Label", cell: labelOf },
-        ]}
-      />
-    </Section>
+      rows={gains}
+      columns={[
+        { name: "View", cell: ({ view }) => view },
+        { name: "First", cell: ({ from }) => from },
+        { name: "Second", cell: ({ to }) => to },
+        { name: "Runs", kind: "number", cell: ({ runs }) => eachSide(runs) },
+        { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
+        { name: "Faults", kind: "number", cell: ({ faults }) => eachSide(faults) },
+        { name: "Gain", kind: "number", cell: gainText },
+        { name: "Label", cell: labelOf },
+      ]}
+    />
   );
 }
 
@@ -247,26 +217,21 @@ function Snapshots({ runs }: Runs) {
     views.flatMap(({ view, snapshots }) => snapshots.map((one) => ({ name, view, ...one }))),
   );
   return (
-    <Section title="Every snapshot" isFolded>
-      <Table
-        label="Every snapshot"
-        rows={rows}
-        columns={[
-          { name: "Run", cell: ({ name }) => name },
-          { name: "View", cell: ({ view }) => view },
-          { name: "Snapshot", cell: ({ point }) => point },
-          { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
-          { name: "Episodes", kind: "number", cell: ({ episodes }) => whole(episodes) },
-          { name: "Faults", kind: "number", cell: ({ faults }) => whole(faults) },
-          { name: "Success", kind: "number", cell: ({ rate }) => or(rate, percent) },
-          {
-            name: "95% interval",
-            kind: "number",
-            cell: ({ interval }) => (interval ? between(interval) : NOTHING),
-          },
-          { name: "Mean score", kind: "number", cell: ({ score }) => or(score, decimal) },
-        ]}
-      />
-    </Section>
+    <TableSection
+      title="Every snapshot"
+      isFolded
+      rows={rows}
+      columns={[
+        { name: "Run", cell: ({ name }) => name },
+        { name: "View", cell: ({ view }) => view },
+        { name: "Snapshot", cell: ({ point }) => point },
+        { name: "Tasks", kind: "number", cell: ({ tasks }) => whole(tasks) },
+        { name: "Episodes", kind: "number", cell: ({ episodes }) => whole(episodes) },
+        { name: "Faults", kind: "number", cell: ({ faults }) => whole(faults) },
+        { name: "Success", kind: "number", cell: ({ rate }) => or(rate, percent) },
+        { name: "95% interval", kind: "number", cell: (row) => or(row.interval, between) },
+        { name: "Mean score", kind: "number", cell: ({ score }) => or(score, decimal) },
+      ]}
+    />
   );
 }

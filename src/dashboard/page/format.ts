@@ -1,6 +1,10 @@
-import type { Rate } from "../../reporting/api/common.js";
-import type { EpochSpend, EpochSummary, LessonKind } from "../../reporting/api/curriculum.js";
-import type { EpisodeSource } from "../../reporting/api/episode.js";
+import type {
+  EpisodeSource,
+  EpochSpend,
+  EpochSummary,
+  LessonKind,
+  Rate,
+} from "../../reporting/api/views.js";
 import type { Axis } from "../../reporting/figures/scale.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";

@@ -1,12 +1,10 @@
 import { type IndexView, ROUTES } from "../../reporting/api/routes.js";
-import { Section } from "../../reporting/figures/section.js";
-import { Table } from "../../reporting/figures/table.js";
+import { Section, TableSection } from "../../reporting/figures/layout.js";
 import { counted } from "../../util/text.js";
 import { RoundUnderWay } from "./curriculum-summary.js";
 import { time, whole } from "./format.js";
-import { anyChange, useView } from "./live.js";
+import { anyChange, report, useView } from "./live.js";
 import { Heading, Link, RateBar, Shown } from "./parts.js";
-import { report } from "./source.js";
 
 const FIRST_STEPS = `import rigline
 
@@ -48,57 +46,54 @@ export function Home() {
 
 function Curricula({ rows }: { rows: IndexView["curricula"] }) {
   return (
-    <Section title="Curricula" hint="The latest success rates, with 95% intervals.">
-      <Table
-        label="Curricula"
-        rows={rows}
-        keyOf={({ name }) => name}
-        columns={[
-          {
-            name: "Name",
-            cell: ({ name, environment }) => (
-              <>
-                <b>
-                  <Link to={ROUTES.curriculum(name)}>{name}</Link>
-                </b>
-                <div class="hint">
-                  <code>{environment}</code>
-                </div>
-                <RoundUnderWay name={name} />
-              </>
-            ),
-          },
-          { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
-          { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
-          { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
-          { name: "Epoch", kind: "number", cell: ({ epoch }) => whole(epoch) },
-          { name: "Since", cell: ({ startedAt }) => time(startedAt) },
-        ]}
-      />
-    </Section>
+    <TableSection
+      title="Curricula"
+      hint="The latest success rates, with 95% intervals."
+      rows={rows}
+      keyOf={({ name }) => name}
+      columns={[
+        {
+          name: "Name",
+          cell: ({ name, environment }) => (
+            <>
+              <b>
+                <Link to={ROUTES.curriculum(name)}>{name}</Link>
+              </b>
+              <div class="hint">
+                <code>{environment}</code>
+              </div>
+              <RoundUnderWay name={name} />
+            </>
+          ),
+        },
+        { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
+        { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
+        { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
+        { name: "Epoch", kind: "number", cell: ({ epoch }) => whole(epoch) },
+        { name: "Since", cell: ({ startedAt }) => time(startedAt) },
+      ]}
+    />
   );
 }
 
 function Experiments({ rows }: { rows: IndexView["experiments"] }) {
   return (
-    <Section title="Experiments">
-      <Table
-        label="Experiments"
-        rows={rows}
-        keyOf={({ name }) => name}
-        columns={[
-          {
-            name: "Name",
-            cell: ({ name }) => (
-              <b>
-                <Link to={ROUTES.experiment(name)}>{name}</Link>
-              </b>
-            ),
-          },
-          { name: "Runs", kind: "prose", cell: ({ runs }) => runs.join(", ") },
-        ]}
-      />
-    </Section>
+    <TableSection
+      title="Experiments"
+      rows={rows}
+      keyOf={({ name }) => name}
+      columns={[
+        {
+          name: "Name",
+          cell: ({ name }) => (
+            <b>
+              <Link to={ROUTES.experiment(name)}>{name}</Link>
+            </b>
+          ),
+        },
+        { name: "Runs", kind: "prose", cell: ({ runs }) => runs.join(", ") },
+      ]}
+    />
   );
 }
 

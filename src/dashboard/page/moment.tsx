@@ -1,4 +1,4 @@
-import type { EpisodeMoment, Side } from "../../reporting/api/episode.js";
+import type { EpisodeMoment, Side } from "../../reporting/api/views.js";
 import { decimal } from "./format.js";
 import { Badge, Clipped, type Tone } from "./parts.js";
 
@@ -85,15 +85,9 @@ export function MomentRow({ moment, isBrief, onPick }: Props) {
   );
 }
 
-function SideOf({
-  side,
-  rewritten,
-  length,
-}: {
-  side: Side;
-  rewritten: EpisodeMoment["rewritten"];
-  length: number;
-}) {
+type SideProps = Pick<EpisodeMoment, "rewritten"> & { side: Side; length: number };
+
+function SideOf({ side, rewritten, length }: SideProps) {
   const { action, observation, reward, terminated, truncated } = side;
   const marked = (part: EpisodeMoment["rewritten"][number]) =>
     rewritten.includes(part) ? "rewritten" : "";

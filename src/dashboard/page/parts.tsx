@@ -1,13 +1,13 @@
 // The small pieces that every view is built of.
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import type { Rate } from "../../reporting/api/common.js";
 import { type ApiError, ROUTES } from "../../reporting/api/routes.js";
+import type { Rate } from "../../reporting/api/views.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 import { between, NOTHING, sampleOf, whole } from "./format.js";
+import { isOffered, type ViewAnswer } from "./live.js";
 import { hrefOf, useArrival } from "./place.js";
-import { isOffered, type ViewAnswer } from "./source.js";
 
 type Children = { readonly children?: ComponentChildren };
 
@@ -79,11 +79,9 @@ export function Stats({ children }: Children) {
   return <dl class="stats">{children}</dl>;
 }
 
-export function Stat({
-  name,
-  value,
-  children,
-}: Children & { name: string; value: ComponentChildren }) {
+type Named = Children & { readonly name: string };
+
+export function Stat({ name, value, children }: Named & { value: ComponentChildren }) {
   return (
     <div>
       <dt>{name}</dt>
@@ -93,11 +91,7 @@ export function Stat({
   );
 }
 
-export function RateStat({
-  name,
-  rate,
-  children,
-}: Children & { name: string; rate: Rate | null | undefined }) {
+export function RateStat({ name, rate, children }: Named & { rate: Rate | null | undefined }) {
   return (
     <Stat name={name} value={rate ? percent(rate.rate) : NOTHING}>
       {rate ? `${between(rate.interval)}, ${sampleOf(rate)}` : "Not measured"}

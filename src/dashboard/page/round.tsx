@@ -1,8 +1,7 @@
 import { useState } from "preact/hooks";
-import type { LessonChange, RoundView } from "../../reporting/api/round.js";
 import { ROUTES } from "../../reporting/api/routes.js";
-import { Section } from "../../reporting/figures/section.js";
-import { Table } from "../../reporting/figures/table.js";
+import type { LessonChange, RoundView } from "../../reporting/api/views.js";
+import { Section, Table, TableSection } from "../../reporting/figures/layout.js";
 import { sum } from "../../util/arrays.js";
 import { counted, percent } from "../../util/text.js";
 import { Candidates } from "./candidates.js";
@@ -110,21 +109,17 @@ function Evidence({ tasks, faults, trainingEpisodes, freshRate }: Report["eviden
     faults > 0 && `The rollouts had ${counted(faults, "fault")}, each counted as a loss.`,
   ];
   return (
-    <Section title="Evidence" hint={hint.filter(Boolean).join(" ")}>
-      {tasks.length === 0 ? (
-        <p class="card hint">No results for single tasks are stored for this round.</p>
-      ) : (
-        <Table
-          label="Evidence"
-          rows={tasks}
-          columns={[
-            { name: "Task", cell: ({ task }) => task },
-            { name: "Success", cell: ({ success }) => <RateBar rate={success} /> },
-            { name: "Watch", cell: ({ episodes }) => <EpisodeLinks ids={episodes} /> },
-          ]}
-        />
-      )}
-    </Section>
+    <TableSection
+      title="Evidence"
+      hint={hint.filter(Boolean).join(" ")}
+      whenEmpty="No results for single tasks are stored for this round."
+      rows={tasks}
+      columns={[
+        { name: "Task", cell: ({ task }) => task },
+        { name: "Success", cell: ({ success }) => <RateBar rate={success} /> },
+        { name: "Watch", cell: ({ episodes }) => <EpisodeLinks ids={episodes} /> },
+      ]}
+    />
   );
 }
 

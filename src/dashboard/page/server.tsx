@@ -1,9 +1,8 @@
 import { ROUTES } from "../../reporting/api/routes.js";
-import type { ServerView } from "../../reporting/api/server.js";
-import { LineChart } from "../../reporting/figures/line-chart.js";
+import type { ServerView } from "../../reporting/api/views.js";
+import { LineChart } from "../../reporting/figures/charts.js";
+import { TableSection } from "../../reporting/figures/layout.js";
 import type { Axis } from "../../reporting/figures/scale.js";
-import { Section } from "../../reporting/figures/section.js";
-import { Table } from "../../reporting/figures/table.js";
 import { sum } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import { compact, countAxis, decimal, NOTHING, or, time, whole } from "./format.js";
@@ -54,15 +53,8 @@ export function Server() {
   );
 }
 
-function Totals({
-  streams,
-  streamsLeftOut,
-  history,
-  steps,
-  episodes,
-  faults,
-  latency,
-}: ServerView) {
+function Totals(view: ServerView) {
+  const { streams, streamsLeftOut, history, steps, episodes, faults, latency } = view;
   return (
     <Stats>
       <Stat name="Streams" value={whole(streams.length + streamsLeftOut)}>
@@ -126,63 +118,49 @@ function History({ history }: ServerView) {
 
 function Streams({ streams, streamsLeftOut }: ServerView) {
   return (
-    <Section
+    <TableSection
       title="Streams"
       hint={streamsLeftOut > 0 && `It leaves out ${counted(streamsLeftOut, "more stream")}.`}
-    >
-      {streams.length === 0 ? (
-        <p class="card hint">No trainer is connected.</p>
-      ) : (
-        <Table
-          label="Streams"
-          rows={streams}
-          columns={[
-            { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
-            { name: "Curriculum", cell: curriculumOf },
-            { name: "Lanes", kind: "number", cell: ({ lanes }) => whole(lanes) },
-            { name: "Opened", cell: ({ openedAt }) => time(openedAt) },
-          ]}
-        />
-      )}
-    </Section>
+      whenEmpty="No trainer is connected."
+      rows={streams}
+      columns={[
+        { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
+        { name: "Curriculum", cell: curriculumOf },
+        { name: "Lanes", kind: "number", cell: ({ lanes }) => whole(lanes) },
+        { name: "Opened", cell: ({ openedAt }) => time(openedAt) },
+      ]}
+    />
   );
 }
 
 function Faults({ recentFaults }: ServerView) {
   return (
-    <Section
+    <TableSection
       title="Recent faults"
       hint="Episodes that were cut short by an error, a crash or a timeout."
-    >
-      {recentFaults.length === 0 ? (
-        <p class="card hint">None since the server started.</p>
-      ) : (
-        <Table
-          label="Recent faults"
-          rows={recentFaults}
-          keyOf={({ environment, curriculum, cause }) =>
-            JSON.stringify([environment, curriculum, cause])
-          }
-          columns={[
-            {
-              name: "Cause",
-              kind: "prose",
-              cell: ({ cause }) =>
-                cause === null ? (
-                  <span class="hint">Hidden from your role</span>
-                ) : (
-                  <pre>
-                    <Clipped text={cause} />
-                  </pre>
-                ),
-            },
-            { name: "Times", kind: "number", cell: ({ count }) => whole(count) },
-            { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
-            { name: "Curriculum", cell: curriculumOf },
-            { name: "Latest", cell: ({ at }) => time(at) },
-          ]}
-        />
-      )}
-    </Section>
+      whenEmpty="None since the server started."
+      rows={recentFaults}
+      keyOf={({ environment, curriculum, cause }) =>
+        JSON.stringify([environment, curriculum, cause])
+      }
+      columns={[
+        {
+          name: "Cause",
+          kind: "prose",
+          cell: ({ cause }) =>
+            cause === null ? (
+              <span class="hint">Hidden from your role</span>
+            ) : (
+              <pre>
+                <Clipped text={cause} />
+              </pre>
+            ),
+        },
+        { name: "Times", kind: "number", cell: ({ count }) => whole(count) },
+        { name: "Environment", cell: ({ environment }) => <code>{environment}</code> },
+        { name: "Curriculum", cell: curriculumOf },
+        { name: "Latest", cell: ({ at }) => time(at) },
+      ]}
+    />
   );
 }

@@ -1,8 +1,7 @@
 import { useState } from "preact/hooks";
-import type { Rate } from "../../reporting/api/common.js";
-import type { CurriculumView } from "../../reporting/api/curriculum.js";
 import { ROUTES } from "../../reporting/api/routes.js";
-import { Section } from "../../reporting/figures/section.js";
+import type { CurriculumView, Rate } from "../../reporting/api/views.js";
+import { Section } from "../../reporting/figures/layout.js";
 import { counted } from "../../util/text.js";
 import { Choice, describeRate, Link } from "./parts.js";
 

@@ -80,24 +80,18 @@ export class WorkspaceHarness implements EpisodeHarness {
     this.own = this.ownTools();
     if (opening.tools.length > 0) {
       const kept = opening.tools.filter(({ name }) => !workspace.tools.get(name)?.code);
-      const all = [...kept, ...this.own].map(({ name, description, parameters }) => {
-        return {
-          name,
-          description: workspace.tools.get(name)?.description ?? description,
-          parameters,
-        };
-      });
-      [this.systemPrompt, this.tools] = [systemPrompt, all];
+      this.systemPrompt = systemPrompt;
+      this.tools = [...kept, ...this.own].map(({ name, description, parameters }) => ({
+        name,
+        description: workspace.tools.get(name)?.description ?? description,
+        parameters,
+      }));
       return;
     }
     const notes = [...workspace.tools].filter(([, { code }]) => !code);
-    this.systemPrompt =
-      systemPrompt +
-      section(
-        "Commands",
-        notes.map(([name, tool]) => `- ${name}: ${tool.description}`).join("\n"),
-      ) +
-      section("Tools", this.own.length > 0 ? showTools(this.own) : undefined);
+    const commands = notes.map(([name, tool]) => `- ${name}: ${tool.description}`).join("\n");
+    const tools = this.own.length > 0 ? showTools(this.own) : undefined;
+    this.systemPrompt = systemPrompt + section("Commands", commands) + section("Tools", tools);
     this.tools = [];
   }
 
@@ -134,11 +128,8 @@ export class WorkspaceHarness implements EpisodeHarness {
     for (const module of this.workspace.middleware) {
       const returned = await this.call(module, hook, value);
       if ("blocked" in returned) return { value, blocked: returned.blocked };
-      value = checked(
-        `${module.file}: what ${hook} returned`,
-        RETURNS[hook],
-        returned.value,
-      ) as Json;
+      const what = `${module.file}: what ${hook} returned`;
+      value = checked(what, RETURNS[hook], returned.value) as Json;
     }
     return { value };
   }

@@ -92,10 +92,8 @@ function checkViewName(name: string): void {
 function select({ pools, entries }: TaskSet, pool: Pool, filter?: JsonObject): readonly string[] {
   if (pools[pool].length === 0) throw refusal([], `the ${pool} split is empty.`);
   if (!filter) return pools[pool];
-  return matching(
-    filter,
-    pools[pool].map((id) => entries.get(id) as TaskEntry),
-  );
+  const tasks = pools[pool].map((id) => entries.get(id) as TaskEntry);
+  return matching(filter, tasks);
 }
 
 function drawBatches(config: ExperimentConfig, method: Method, tasks: TaskSet): string[][] {

@@ -186,20 +186,14 @@ export function fromSeagym(
 function viewsOf({ schedule, evaluation_strategy: strategy }: SeagymConfig) {
   const { update_validation: validation, replay, negative_transfer_probe: probe } = strategy;
   const valSize = validation.val_size === undefined ? schedule.val_size : validation.val_size;
-  const views = strategy.final_test_views.map(
-    ({ name, source_split, filter, test_size }, index) => {
-      if (strategy.final_test_views.findIndex((each) => each.name === name) < index) {
-        throw invalidAt(
-          ["evaluation_strategy", "final_test_views"],
-          `two views are named ${show(name)}.`,
-        );
-      }
-      return [
-        name,
-        { split: source_split, filter: filter ?? undefined, size: test_size ?? undefined },
-      ];
-    },
-  );
+  const names = strategy.final_test_views.map(({ name }) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) < index);
+  if (repeated !== undefined)
+    throw invalidAt(
+      ["evaluation_strategy", "final_test_views"],
+      `two views are named ${show(repeated)}.`,
+    );
+  const views = strategy.final_test_views.map((view) => [view.name, ourView(view, view.test_size)]);
   const isValidated = validation.enabled && valSize !== 0;
   return {
     validate: isValidated ? (validation.allow_empty ? undefined : "epoch") : "never",
@@ -211,14 +205,12 @@ function viewsOf({ schedule, evaluation_strategy: strategy }: SeagymConfig) {
         every: replay.frequency,
       },
     views: Object.fromEntries(views),
-    probe: probe?.enabled
-      ? {
-          split: probe.source_split,
-          filter: probe.filter ?? undefined,
-          size: probe.probe_size ?? undefined,
-        }
-      : undefined,
+    probe: probe?.enabled ? ourView(probe, probe.probe_size) : undefined,
   };
+}
+
+function ourView(view: z.output<z.ZodObject<typeof filtered>>, size: number | null | undefined) {
+  return { split: view.source_split, filter: view.filter ?? undefined, size: size ?? undefined };
 }
 
 function agentOf({ backend, rollout_agent: { name, config } }: SeagymConfig) {
@@ -253,12 +245,10 @@ function agentOf({ backend, rollout_agent: { name, config } }: SeagymConfig) {
 
 function leftOut({ baseline, rollout_agent }: SeagymConfig, replaced: readonly string[]) {
   const isOwnClass = rollout_agent.class_path?.endsWith(":HarborRolloutAgent") === false;
-  const unused = [
-    ...(replaced.includes("updater") || Object.keys(baseline.config).length === 0
-      ? []
-      : ["baseline.config"]),
-    ...(replaced.includes("agent") || !isOwnClass ? [] : ["rollout_agent.class_path"]),
-  ];
+  const hasOptions = Object.keys(baseline.config).length > 0;
+  const unused: string[] = [];
+  if (hasOptions && !replaced.includes("updater")) unused.push("baseline.config");
+  if (isOwnClass && !replaced.includes("agent")) unused.push("rollout_agent.class_path");
   if (unused.length === 0) return [];
   return [
     `Not used: ${unused.join(", ")}. Rigline's own adapters take options in a file that has "extends:".`,

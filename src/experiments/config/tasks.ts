@@ -256,13 +256,8 @@ export function located(entry: TaskEntry, index?: string): IndexedTask {
       ? [[key, resolvePath(path, dirname(index))]]
       : [];
   });
-  return {
-    id,
-    attributes,
-    fixtures,
-    rewardKey,
-    source: { ...source, ...Object.fromEntries(paths) },
-  };
+  const resolved = { ...source, ...Object.fromEntries(paths) };
+  return { id, attributes, fixtures, rewardKey, source: resolved };
 }
 
 /** What a task index says of each task, and the files that it points to. */

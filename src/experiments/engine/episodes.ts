@@ -3,6 +3,7 @@
 
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import {
   conflict,
   Outage,
@@ -24,7 +25,6 @@ import { Dispatcher } from "./dispatch.js";
 import { agentsFault, type BlamedFault } from "./faults.js";
 import type { LaneTrial } from "./on-lanes.js";
 import type { RunContext } from "./run-context.js";
-import { isSameState } from "./snapshots.js";
 import { addCosts, costOfTokens, costOfUsage } from "./spending.js";
 
 export interface EpisodeJob {
@@ -55,6 +55,8 @@ export interface PlayedEpisode {
   readonly steps?: readonly Step[] | undefined;
 }
 
+export type PlayedJob = { readonly job: EpisodeJob; readonly episode: PlayedEpisode };
+
 export interface Viewing {
   readonly name: string;
   readonly mode: string;
@@ -82,7 +84,7 @@ function stoppedBy(problem: string): RiglineError {
 
 export class EpisodeRunner {
   /** The latest trial that ended with no fault. */
-  private lastSound: { snapshot: string; job: EpisodeJob; view: Viewing } | undefined;
+  private lastFaultless: { snapshot: string; job: EpisodeJob; view: Viewing } | undefined;
   private lent: { hash: string; state: State; original: State } | undefined;
   private readonly dispatcher: Dispatcher;
 
@@ -106,11 +108,7 @@ export class EpisodeRunner {
     return `${this.run.id} ${key}`;
   }
 
-  async play(
-    snapshot: string,
-    jobs: readonly EpisodeJob[],
-    view: Viewing,
-  ): Promise<PlayedEpisode[]> {
+  async play(snapshot: string, jobs: readonly EpisodeJob[], view: Viewing): Promise<PlayedJob[]> {
     const { journal, spending } = this.run;
     const all = jobs.map((job): Pending => {
       const episode =
@@ -126,8 +124,8 @@ export class EpisodeRunner {
     };
     if (fresh.length > 0) count(0);
     const lost = await this.playWithRetries(snapshot, fresh, view, () => count(1));
-    const sound = all.findLast(({ episode }) => episode?.fault === undefined);
-    if (sound) this.lastSound = { snapshot, job: sound.job, view };
+    const faultless = all.findLast(({ episode }) => episode?.fault === undefined);
+    if (faultless) this.lastFaultless = { snapshot, job: faultless.job, view };
     await this.throwIfOutage(
       lost,
       `${lost.length} of ${counted(all.length, "episode")} of ${view.name}`,
@@ -136,7 +134,7 @@ export class EpisodeRunner {
     for (const each of lost)
       each.episode = journal.put(`fault ${this.nameOf(each.job)}`, each.episode as PlayedEpisode);
     for (const { job, episode } of all) this.dispatcher.note(job, episode?.cost.wall_time);
-    return all.map(({ episode }) => episode as PlayedEpisode);
+    return all.map(({ job, episode }) => ({ job, episode: episode as PlayedEpisode }));
   }
 
   /** Returns those that are still not settled. */
@@ -146,15 +144,15 @@ export class EpisodeRunner {
     view: Viewing,
     onSettled: () => void,
   ): Promise<readonly Pending[]> {
-    const { retries: most, concurrency } = this.run.config;
+    const { retries: maxRetries, concurrency } = this.run.config;
     let left = pending;
-    for (let retries = 0; retries <= most && left.length > 0; retries++) {
+    for (let retries = 0; retries <= maxRetries && left.length > 0; retries++) {
       // One trial's crash can take down those beside it, so the last attempt plays each alone.
       const isAlone =
-        retries > 0 && retries === most && left.some(({ episode }) => !episode?.blame);
+        retries > 0 && retries === maxRetries && left.some(({ episode }) => !episode?.blame);
       const queue = this.dispatcher.order(left, ({ job }) => job);
-      const round = { retries, concurrency: isAlone ? 1 : concurrency, onSettled };
-      await this.attempt(snapshot, queue, view, round).catch((error) => {
+      const width = isAlone ? 1 : concurrency;
+      await this.attempt(snapshot, queue, view, retries, width, onSettled).catch((error) => {
         throw error instanceof Outage ? stoppedBy(error.message) : error;
       });
       left = left.filter(({ episode }) => !isSettled(episode));
@@ -175,40 +173,28 @@ export class EpisodeRunner {
   }
 
   private async isRunnerWorking(): Promise<boolean> {
-    if (!this.lastSound) return false;
-    const { snapshot, job, view } = this.lastSound;
+    if (!this.lastFaultless) return false;
+    const { snapshot, job, view } = this.lastFaultless;
     const probe = { job, account: this.run.spending.account(), cost: {}, isProbe: true };
     return (await this.playWithRetries(snapshot, [probe], view, () => {})).length === 0;
   }
 
   private keyOf(snapshot: string, job: EpisodeJob, { mode }: Viewing): string {
-    const { task, seed, agentSeed, set } = job;
     const { world, config } = this.run;
-    const { id, source, scoring, fixtures = null } = task;
-    const what = [
-      world,
-      snapshot,
-      id,
-      source,
-      scoring,
-      fixtures,
-      seed,
-      agentSeed,
-      set?.hash ?? null,
-      mode === "train",
-    ];
-    return `episode ${contentHash([...what, config.cache ? null : this.nameOf(job)] as Json)}`;
+    const { id, source, scoring, fixtures = null } = job.task;
+    const task = [id, source, scoring, fixtures];
+    const start = [job.seed, job.agentSeed, job.set?.hash ?? null];
+    const owner = config.cache ? null : this.nameOf(job);
+    return `episode ${contentHash([world, snapshot, ...task, ...start, mode === "train", owner] as Json)}`;
   }
 
   private async attempt(
     snapshot: string,
     queue: readonly Pending[],
     view: Viewing,
-    {
-      retries,
-      concurrency,
-      onSettled,
-    }: { retries: number; concurrency: number; onSettled(): void },
+    retries: number,
+    concurrency: number,
+    onSettled: () => void,
   ) {
     const { run } = this;
     const { journal, spending, config, signal } = run;
@@ -221,7 +207,7 @@ export class EpisodeRunner {
       spending.charge(tokens ? tokens.input + tokens.output : 0, costUsd ?? 0);
       if (signal.aborted || failure) return;
       const { lent } = this;
-      if (lent && !isSameState(lent.original, lent.state)) {
+      if (lent && !isDeepStrictEqual(lent.original, lent.state)) {
         const problem = `The agent changed snapshot ${snapshot} while it played ${view.name}. Only an updater may change the state.`;
         throw conflict(problem);
       }

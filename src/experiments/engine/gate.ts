@@ -7,12 +7,6 @@ import type { TaskView, ViewRunner } from "./views.js";
 
 type Gate = NonNullable<MethodConfig["gate"]>;
 
-export interface Ruling {
-  readonly kept: boolean;
-  readonly reason: string;
-  readonly comparison?: PairedComparison;
-}
-
 const RULES: Record<Gate["keep"], (comparison: PairedComparison) => boolean> = {
   no_worse: ({ difference }) => difference !== null && difference >= 0,
   not_harmful: ({ difference, label }) => difference !== null && label !== "harmful",
@@ -28,7 +22,7 @@ export async function judgeUpdate(
   { keep, smoke }: Gate,
   ids: readonly string[],
   { before, after, place }: { before: string; after: string; place: RecordPlace },
-): Promise<Ruling> {
+) {
   const both = async (view: TaskView) =>
     [await views.evaluate(before, view, place), await views.evaluate(after, view, place)] as const;
   const tried = await both({ name: "smoke", mode: "smoke", ids: ids.slice(0, smoke), repeats: 1 });

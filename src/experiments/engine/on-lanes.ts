@@ -25,21 +25,12 @@ import type {
   TrialRunner,
 } from "../adapters.js";
 import type { State } from "../state.js";
-import { agentsFault, modelFault } from "./faults.js";
+import { agentsFault, isBadAction, modelFault, stopsTheRun } from "./faults.js";
 
 export interface LaneTrial extends ExperimentTrial {
   /** The task's name in the environment, if it names them. */
   readonly named?: string | undefined;
   readonly set?: WrapperSet | undefined;
-}
-
-/** No state is to blame for these, and no retry mends them, so the run stops and can be resumed. */
-export function stopsTheRun(error: unknown): boolean {
-  return error instanceof RiglineError && ["cancelled", "unavailable"].includes(error.code);
-}
-
-export function isBadAction(error: unknown): boolean {
-  return error instanceof RiglineError && error.code === "invalid_action";
 }
 
 const CUT_SHORT =
@@ -104,12 +95,8 @@ export class OnLanes implements TrialRunner {
     signal: AbortSignal,
   ): Promise<TrialOutcome> {
     const { description } = this.target;
-    const {
-      seed,
-      agentSeed,
-      named,
-      set = new WrapperSet(description),
-    } = at<LaneTrial>(batch.trials, index);
+    const trial = at<LaneTrial>(batch.trials, index);
+    const { seed, agentSeed, named, set = new WrapperSet(description) } = trial;
     const job = { task: { seed, id: named }, set, random: new Random(agentSeed) };
     const log = new EpisodeLog(lanes, batch.view?.mode === "train");
     const began = performance.now();
@@ -154,14 +141,8 @@ export class OnLanes implements TrialRunner {
       const { start, taskText } = log.told();
       if (error instanceof ModelFailure)
         return { ...log.told(), ...modelFault(error), seconds: seconds() };
-      return {
-        start,
-        taskText,
-        error: messageOf(error),
-        success: false,
-        rewards: { reward: 0 },
-        seconds: seconds(),
-      };
+      const loss = { success: false, rewards: { reward: 0 } };
+      return { start, taskText, error: messageOf(error), ...loss, seconds: seconds() };
     }
   }
 }

@@ -9,19 +9,9 @@ import { RECORDS_FORMAT, type RecordRow, type TaskRow } from "../records/rows.js
 import type { RunContext } from "./run-context.js";
 
 /** Where in the schedule a row belongs. */
-export type RecordPlace = Pick<
-  TaskRow,
-  | "evaluation_point_id"
-  | "agent_checkpoint_id"
-  | "baseline_role"
-  | "train_batch_index"
-  | "update_repeat_index"
-  | "num_updates_per_batch"
-  | "global_update_index"
-  | "num_train_tasks_seen"
->;
+export type RecordPlace = Pick<TaskRow, keyof typeof NOWHERE>;
 
-export const NOWHERE: RecordPlace = {
+export const NOWHERE = {
   evaluation_point_id: null,
   agent_checkpoint_id: null,
   baseline_role: null,
@@ -35,7 +25,7 @@ export const NOWHERE: RecordPlace = {
 export const CHECKPOINTS_FILE = "agent_checkpoints.jsonl";
 export type Checkpoint = { readonly checkpoint_id: string; readonly snapshot: string };
 
-const LEAST_PAUSE_MS = 2000;
+const MIN_PAUSE_MS = 2000;
 /** Writing takes at most about one part in this of a run's time. */
 const PAUSE_FACTOR = 20;
 
@@ -51,7 +41,7 @@ export class RecordBook {
   updates = 0;
   /** The fields that every row of the run has alike. */
   readonly common;
-  private nextSave = performance.now() + LEAST_PAUSE_MS;
+  private nextSave = performance.now() + MIN_PAUSE_MS;
 
   constructor(private readonly run: RunContext) {
     const { experiment, method, tasks, plan, modelName, id } = run;
@@ -87,7 +77,7 @@ export class RecordBook {
     if (began < this.nextSave) return;
     this.save();
     const now = performance.now();
-    this.nextSave = now + Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (now - began));
+    this.nextSave = now + Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (now - began));
   }
 
   private warnOfUnpriced(rows: readonly RecordRow[]): void {
@@ -105,14 +95,10 @@ export class RecordBook {
     const all = jsonLines(this.rows);
     const before = statSync(path(RECORDS_FILE), { throwIfNoEntry: false })?.size ?? 0;
     if (!isFinished && Buffer.byteLength(all) <= before) return;
-    writeWhole(
-      path("task_results.jsonl"),
-      jsonLines(this.rows.filter(({ mode }) => mode !== "update")),
-    );
-    writeWhole(
-      path("agent_updates.jsonl"),
-      jsonLines(this.rows.filter(({ mode }) => mode === "update")),
-    );
+    const episodes = this.rows.filter(({ mode }) => mode !== "update");
+    const updates = this.rows.filter(({ mode }) => mode === "update");
+    writeWhole(path("task_results.jsonl"), jsonLines(episodes));
+    writeWhole(path("agent_updates.jsonl"), jsonLines(updates));
     writeWhole(path("evaluation_points.jsonl"), jsonLines(this.points));
     writeWhole(path(CHECKPOINTS_FILE), jsonLines(this.checkpoints));
     writeWhole(path(RECORDS_FILE), all);

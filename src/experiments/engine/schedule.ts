@@ -2,8 +2,7 @@
 
 import type { Tool } from "../../core/spaces.js";
 import type { Updater } from "../adapters.js";
-import { bestValidation } from "../metrics/selection.js";
-import { valuesOf } from "../metrics/values.js";
+import { bestValidation, valuesOf } from "../metrics/values.js";
 import { comparePaired, type PairedComparison } from "../records/compare.js";
 import { type TaskRow, UPDATE_VIEW, VALIDATION_VIEW } from "../records/rows.js";
 import type { EpisodeRunner } from "./episodes.js";
@@ -116,13 +115,7 @@ export class Schedule {
     };
     const rigged = rigging?.rigged ?? (() => undefined);
     const trajectories = await views.train(before, ids, { epoch, attempts, rigged }, place);
-    const {
-      snapshot: after,
-      error,
-      metrics = {},
-      episodes,
-      cost,
-    } = await propose(run, updater, {
+    const proposal = await propose(run, updater, {
       snapshot: before,
       trajectories,
       index,
@@ -131,6 +124,7 @@ export class Schedule {
       tools,
       again: (snapshot, some, label) => views.again(snapshot, some, label, epoch, rigged),
     });
+    const { snapshot: after, error, metrics = {}, episodes, cost } = proposal;
     run.snapshots.refuseMissing(after);
     if (error !== undefined)
       run.warn(`${name}: update ${index} failed, so the state stays as it was. ${error}`);
@@ -204,18 +198,14 @@ export class Schedule {
       config.select === "best_validation" ? bestValidation(book.rows)?.snapshot : undefined;
     const selected = best ?? this.snapshot;
     this.name("selected", selected);
+    const place = { ...this.place, evaluation_point_id: "E_T" };
     const evaluations: unknown[][] = [];
     for (const [name, ids] of Object.entries(plan.views.final)) {
       const play = (snapshot: string, role: RecordPlace["baseline_role"], checkpoint: string) =>
         views.evaluate(
           snapshot,
           { name, ids, mode: role === "A_0" ? "final_baseline" : "final" },
-          {
-            ...this.place,
-            evaluation_point_id: "E_T",
-            baseline_role: role,
-            agent_checkpoint_id: checkpoint,
-          },
+          { ...place, baseline_role: role, agent_checkpoint_id: checkpoint },
         );
       const last = await play(this.snapshot, "A_T", "final");
       const first = await play(this.initial, "A_0", "initial");
@@ -223,10 +213,8 @@ export class Schedule {
         await play(selected, "A_best", "selected");
       const { score: baseline_score, num_tasks: num_baseline_tasks } = scoreOf(name, first);
       const gain_vs_A_0 = comparePaired(first, last).difference;
-      evaluations.push([
-        name,
-        { ...scoreOf(name, last), baseline_score, num_baseline_tasks, gain_vs_A_0 },
-      ]);
+      const baseline = { baseline_score, num_baseline_tasks, gain_vs_A_0 };
+      evaluations.push([name, { ...scoreOf(name, last), ...baseline }]);
     }
     this.point("E_T", "final", evaluations);
   }

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { join } from "node:path";
+import pLimit from "p-limit";
 import { RiglineError } from "../../core/errors.js";
 import { under, underAsync } from "../../core/input/located.js";
 import { contentHash, isObject, type Json } from "../../core/json.js";
@@ -12,14 +13,14 @@ import type { LanguageModel, LanguageModels, ModelRef } from "../../llm/model.js
 import { mayBeTrained } from "../../llm/models.js";
 import { lockFolder } from "../../store/lock.js";
 import { allFinished } from "../../util/arrays.js";
-import { type CodeFingerprint, partsOf } from "../../util/code-fingerprint.js";
+import { partsOf } from "../../util/code-fingerprint.js";
 import { counted } from "../../util/text.js";
-import type { Setting, TrialRunner, Updater } from "../adapters.js";
+import type { Setting, Updater } from "../adapters.js";
 import { type AdapterChoice, ownModelOf, withoutModule } from "../config/choices.js";
 import { located, refusal, type TaskEntry, tasksFingerprint } from "../config/tasks.js";
-import type { Method } from "../load.js";
-import type { Planned, Prepared } from "../prepare.js";
-import { checkState, type State } from "../state.js";
+import type { Experiment, Method } from "../load.js";
+import { type Planned, type PlanOptions, type Prepared, withPlans } from "../prepare.js";
+import { checkState } from "../state.js";
 import { canaryWarning, isMarked } from "./canary.js";
 import { EpisodeRunner } from "./episodes.js";
 import { ExperimentJournal } from "./journal.js";
@@ -51,21 +52,7 @@ export interface SessionOptions {
 }
 
 /** A method's agent, checked and ready. */
-export interface Rollouts {
-  readonly runner: TrialRunner;
-  readonly initial: State;
-  readonly model: ModelRef;
-  readonly modelName: string | null;
-  /** A digest of the environment's, the agent's and the model's names and options. */
-  readonly settings: string;
-  /** The code and data of the environment, the agent and the tasks. */
-  readonly fingerprint: CodeFingerprint;
-  readonly mayBeTrained: boolean;
-  /** Stands for the three above. Episodes are shared only within one world. */
-  readonly world: string;
-  /** The world of a run that was stored without a fingerprint. */
-  readonly worldWithCode: string;
-}
+export type Rollouts = Awaited<ReturnType<ExperimentSession["rollouts"]>>;
 
 export class ExperimentSession {
   readonly data: string;
@@ -101,7 +88,7 @@ export class ExperimentSession {
     return journal;
   }
 
-  async rollouts({ method, plan }: Planned, model = method.model ?? {}): Promise<Rollouts> {
+  async rollouts({ method, plan }: Planned, model = method.model ?? {}) {
     const { experiment, target, tasks, languageModels, environmentCode } = this.prepared;
     const adapter = await underAsync(method.at("agent"), () => method.agent.create(this.setting));
     this.closers.push(() => adapter.close?.());
@@ -146,9 +133,17 @@ export class ExperimentSession {
     const callsModel = used !== undefined || named[0] !== null;
     const isTrainable = !isFixed && (model.url !== undefined || (callsModel && isAtUrl(open)));
     const ready = {
-      ...{ initial, model, modelName, settings, fingerprint },
+      initial,
+      model,
+      modelName,
+      /** A digest of the environment's, the agent's and the model's names and options. */
+      settings,
+      /** The code and data of the environment, the agent and the tasks. */
+      fingerprint,
       mayBeTrained: isTrainable,
+      /** Stands for the three above. Episodes are shared only within one world. */
       world: contentHash([settings, fingerprint, isTrainable ? this.id : null]),
+      /** The world of a run that was stored without a fingerprint. */
       worldWithCode: contentHash([ref ?? null, method.agent.identity, ...named] as Json),
     };
     if ("run" in adapter) {
@@ -228,21 +223,27 @@ export class ExperimentSession {
   }
 
   async close(): Promise<void> {
-    let last: Promise<unknown> = Promise.resolve();
-    const closing = this.closers
-      .splice(0)
-      .reverse()
-      .map((close) => {
-        last = last.then(close, close);
-        return last;
-      });
-    await allFinished(closing);
+    const oneAtATime = pLimit(1);
+    const newestFirst = this.closers.splice(0).reverse();
+    await allFinished(newestFirst.map((close) => oneAtATime(close)));
   }
 
   private get setting(): Setting {
     const { folder, config } = this.prepared.experiment;
     return { folder, python: config.python };
   }
+}
+
+/** Plans an experiment, and closes all that `work` opens for it. */
+export function withSession<T>(
+  experiment: Experiment,
+  options: PlanOptions & SessionOptions,
+  work: (session: ExperimentSession) => Promise<T>,
+): Promise<T> {
+  return withPlans(experiment, options, (prepared) => {
+    const session = new ExperimentSession(prepared, options);
+    return work(session).finally(() => session.close());
+  });
 }
 
 /** A cached reply is free and repeats an earlier draw, so it would favour later methods and hide a model's noise. */

@@ -74,13 +74,3 @@ export function readState(path: string): State {
   checkState(state);
   return state;
 }
-
-export function isSameState(a: State, b: State): boolean {
-  return (
-    a.size === b.size &&
-    [...a].every(([name, content]) => {
-      const other = b.get(name);
-      return other instanceof Uint8Array && Buffer.compare(content, other) === 0;
-    })
-  );
-}

@@ -2,7 +2,6 @@ import {
   CapSpent,
   type Caps,
   Meter,
-  type Prices,
   type Settle,
   type TokenCounts,
   type Usage,
@@ -69,13 +68,9 @@ export class Spending {
     return left;
   }
 
-  async reserve(
-    most: TokenCounts,
-    prices: Prices | undefined,
-    signal?: AbortSignal,
-  ): Promise<Settle> {
+  async reserve(...call: Parameters<Meter["reserve"]>): Promise<Settle> {
     this.central ??= new Meter(this.left());
-    return this.central.reserve(most, prices, signal).catch((error) => {
+    return this.central.reserve(...call).catch((error) => {
       throw error instanceof CapSpent
         ? this.stop("The budget does not cover another call.")
         : error;
@@ -93,11 +88,7 @@ class Account extends Meter {
     super(spending.caps);
   }
 
-  override async reserve(
-    most: TokenCounts,
-    prices: Prices | undefined,
-    signal?: AbortSignal,
-  ): Promise<Settle> {
+  override async reserve(...[most, prices, signal]: Parameters<Meter["reserve"]>): Promise<Settle> {
     const settleCentrally = await this.spending.reserve(most, prices, signal);
     const settle = await super.reserve(most, prices);
     return (used) => {

@@ -8,20 +8,10 @@ import { randomFor } from "../config/sampling.js";
 import type { RecordCost } from "../records/rows.js";
 import { checkState, type State } from "../state.js";
 import type { PlayedEpisode } from "./episodes.js";
-import { stopsTheRun } from "./on-lanes.js";
+import { stopsTheRun } from "./faults.js";
 import type { RunContext } from "./run-context.js";
 import { addCosts, costOfTokens, costOfUsage } from "./spending.js";
 import type { ViewRunner } from "./views.js";
-
-export interface ProposedUpdate {
-  /** The one that it was given, if it threw. */
-  readonly snapshot: string;
-  readonly metrics?: JsonObject | undefined;
-  readonly error?: string | undefined;
-  /** Those that it asked for itself. */
-  readonly episodes: number;
-  readonly cost: RecordCost;
-}
 
 export interface UpdateInput {
   readonly snapshot: string;
@@ -34,11 +24,7 @@ export interface UpdateInput {
 }
 
 /** Calls the updater once, with copies and with nothing that leads outside the train tasks seen so far. */
-export function propose(
-  run: RunContext,
-  updater: Updater,
-  input: UpdateInput,
-): Promise<ProposedUpdate> {
+export function propose(run: RunContext, updater: Updater, input: UpdateInput) {
   const { journal, snapshots, method, config, signal } = run;
   const { trajectories, index, total, tools } = input;
   return journal.once(`update ${run.id} ${index}`, async () => {
@@ -93,6 +79,7 @@ export function propose(
     );
     const { metrics, error } = outcome;
     const snapshot = outcome.state ? snapshots.put(outcome.state) : input.snapshot;
+    // `episodes` counts those that the updater asked for itself.
     return { snapshot, metrics, error, episodes: episodes.length, cost };
   });
 }

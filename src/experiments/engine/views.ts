@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Seed } from "../../core/random.js";
 import { writeWhole } from "../../store/files.js";
-import { at, range } from "../../util/arrays.js";
+import { range } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Trajectory } from "../adapters.js";
 import { randomFor } from "../config/sampling.js";
@@ -11,7 +11,7 @@ import type { TaskEntry } from "../config/tasks.js";
 import { isGating } from "../metrics/series.js";
 import type { TaskMode, TaskRow } from "../records/rows.js";
 import { canaryWarning, hasCanary } from "./canary.js";
-import type { EpisodeJob, EpisodeRunner, PlayedEpisode, Viewing } from "./episodes.js";
+import type { EpisodeJob, EpisodeRunner, PlayedJob, Viewing } from "./episodes.js";
 import { jsonLines, type RecordBook, type RecordPlace } from "./record-book.js";
 import type { RunContext } from "./run-context.js";
 
@@ -47,8 +47,7 @@ export class ViewRunner {
       range(repeats).map((attempt) => this.job(label, id, attempt, ["evaluation", attempt], [])),
     );
     this.logAccess(label, snapshot, view);
-    const episodes = await this.episodes.play(snapshot, jobs, view);
-    return this.record(snapshot, view, place, jobs, episodes);
+    return this.record(snapshot, view, place, await this.episodes.play(snapshot, jobs, view));
   }
 
   /** A task's attempts start alike. Seeds follow the epoch, not the batch, so methods meet the same episodes. */
@@ -59,27 +58,19 @@ export class ViewRunner {
     place: RecordPlace,
   ): Promise<Trajectory[]> {
     const label = `train/${place.global_update_index}`;
+    const repeat = place.update_repeat_index ?? 0;
     const jobs = ids.flatMap((id) =>
       range(attempts).map((attempt) =>
-        this.job(
-          label,
-          id,
-          attempt,
-          ["train", epoch],
-          [place.update_repeat_index ?? 0, attempt],
-          rigged,
-        ),
+        this.job(label, id, attempt, ["train", epoch], [repeat, attempt], rigged),
       ),
     );
     const view = { name: "train", mode: "train", ids } as const;
-    const episodes = await this.episodes.play(snapshot, jobs, view);
-    this.record(snapshot, view, place, jobs, episodes);
-    const marked = jobs.filter((_, index) =>
-      hasCanary([at(episodes, index).start, at(episodes, index).taskText]),
-    );
+    const played = await this.episodes.play(snapshot, jobs, view);
+    this.record(snapshot, view, place, played);
+    const marked = played.filter(({ episode }) => hasCanary([episode.start, episode.taskText]));
     if (marked.length > 0)
-      this.run.warn(canaryWarning([...new Set(marked.map(({ task }) => task.id))]));
-    return trajectoriesOf(jobs, episodes);
+      this.run.warn(canaryWarning([...new Set(marked.map(({ job }) => job.task.id))]));
+    return played.map(trajectoryOf);
   }
 
   /** Train episodes that an updater asks for. They have no rows: their cost is the update's. */
@@ -94,8 +85,11 @@ export class ViewRunner {
       const attempt = ids.slice(0, place).filter((each) => each === id).length;
       return this.job(label, id, attempt, ["train", epoch], [label, attempt], rigged);
     });
-    const episodes = await this.episodes.play(snapshot, jobs, { name: "update", mode: "train" });
-    return { episodes, trajectories: trajectoriesOf(jobs, episodes) };
+    const played = await this.episodes.play(snapshot, jobs, { name: "update", mode: "train" });
+    return {
+      episodes: played.map(({ episode }) => episode),
+      trajectories: played.map(trajectoryOf),
+    };
   }
 
   private job(
@@ -118,14 +112,10 @@ export class ViewRunner {
     snapshot: string,
     view: TaskView,
     place: RecordPlace,
-    jobs: readonly EpisodeJob[],
-    episodes: readonly PlayedEpisode[],
+    played: readonly PlayedJob[],
   ): TaskRow[] {
-    const rows = jobs.map((job, index) => {
-      const { by, rewards, score, success, error, fault, retries, stepCount, cost, refs } = at(
-        episodes,
-        index,
-      );
+    const rows = played.map(({ job, episode }) => {
+      const { by, rewards, score, success, error, fault, retries, stepCount, cost, refs } = episode;
       const isRepeat = isGating(view) && this.gated.has(by);
       if (isGating(view)) this.gated.add(by);
       return {
@@ -188,32 +178,8 @@ export class ViewRunner {
   }
 }
 
-function trajectoriesOf(
-  jobs: readonly EpisodeJob[],
-  episodes: readonly PlayedEpisode[],
-): Trajectory[] {
-  return jobs.map(({ task, attempt, seed }, index) => {
-    const {
-      fault,
-      start = null,
-      taskText,
-      steps = [],
-      success,
-      score,
-      error = fault,
-    } = at(episodes, index);
-    const attributes = structuredClone(task.attributes);
-    return {
-      taskId: task.id,
-      attributes,
-      attempt,
-      seed,
-      start,
-      taskText,
-      steps,
-      success,
-      score,
-      error,
-    };
-  });
+function trajectoryOf({ job: { task, attempt, seed }, episode }: PlayedJob): Trajectory {
+  const { fault, start = null, taskText, steps = [], success, score, error = fault } = episode;
+  const trial = { taskId: task.id, attributes: structuredClone(task.attributes), attempt, seed };
+  return { ...trial, start, taskText, steps, success, score, error };
 }

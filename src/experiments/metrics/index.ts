@@ -1,16 +1,21 @@
+import { counted } from "../../util/text.js";
 import { faultOf, isEpisode, type ReadRow, VALIDATION_VIEW } from "../records/rows.js";
-import { changeBetween, changesIn, type ScoreChange } from "./changes.js";
-import { isFinding, type Judged, judgeAfter } from "./family.js";
-import { notesOn } from "./notes.js";
-import { tabulate } from "./numbers.js";
+import {
+  changeBetween,
+  changesIn,
+  isFinding,
+  type Judged,
+  judgeAfter,
+  type ScoreChange,
+} from "./changes.js";
 import { seagymMetrics } from "./seagym.js";
-import { bestSitting, selectionOf } from "./selection.js";
-import { seriesOf } from "./series.js";
-import { gainPerCost, spendOf } from "./spend.js";
-import { dropFromPeak, valuesOf } from "./values.js";
+import { seriesOf, tabulate } from "./series.js";
+import { gainPerCost, spendOf, tokensOf } from "./spend.js";
+import { bestSitting, dropFromPeak, selectionOf, valuesOf } from "./values.js";
 
 export const METRICS_FORMAT = 1;
 
+const count = ({ length }: readonly unknown[]) => length;
 const isWholeRun = ({ from, to }: ScoreChange) => from === "A_0" && to === "A_T";
 
 /** Chosen by names alone, never by results. */
@@ -84,16 +89,8 @@ export function ownMetrics(rows: readonly ReadRow[]) {
       tracked.map(({ view, values }) => [view, dropFromPeak(values)]),
     ),
     spend,
-    updates: tabulate(
-      updates,
-      (row) => row.update_summary?.status ?? "unknown",
-      ({ length }) => length,
-    ),
-    faults: tabulate(
-      faults,
-      ({ view_name }) => view_name,
-      ({ length }) => length,
-    ),
+    updates: tabulate(updates, (row) => row.update_summary?.status ?? "unknown", count),
+    faults: tabulate(faults, ({ view_name }) => view_name, count),
     notes: notesOn(rows, changes),
   };
 }
@@ -104,4 +101,41 @@ export function computeMetrics(
   { minImprovement }: { readonly minImprovement?: number | undefined } = {},
 ) {
   return { ...ownMetrics(rows), ...seagymMetrics(rows, minImprovement) };
+}
+
+/** A share of tasks, or of episodes. */
+const MANY = 0.1;
+
+/** What weakens each of these comparisons. */
+export function comparisonNotes(changes: readonly ScoreChange[]): string[] {
+  return changes.flatMap(({ view, from, to, tasks, tasks_left_out: out, episodes, faults }) => {
+    const hasManyFaults =
+      faults.before > MANY * episodes.before || faults.after > MANY * episodes.after;
+    return [
+      out > MANY * (tasks + out) &&
+        `${out} of ${counted(tasks + out, "task")} are left out, since only one side played them.`,
+      hasManyFaults &&
+        `${faults.before} of ${counted(episodes.before, "episode")} faulted before, and ${faults.after} of ${episodes.after} after. Each counts as a loss.`,
+    ].flatMap((note) => (note ? `${view}, ${from} to ${to}: ${note}` : []));
+  });
+}
+
+/** What a reader should know before trusting the figures. */
+function notesOn(rows: readonly ReadRow[], changes: readonly ScoreChange[]): string[] {
+  const notes = comparisonNotes(changes);
+  const runs = new Set(rows.map(({ run_id }) => run_id)).size;
+  if (runs > 1)
+    notes.push(`These rows come from ${runs} runs, which are taken as runs of one method.`);
+  const errors = rows.filter(
+    (row) => row.mode !== "update" && row.fault === undefined && faultOf(row),
+  ).length;
+  if (errors > 0) {
+    notes.push(
+      `SEAGym's rows do not tell a fault from an agent's own error, so each error counts as a fault: ${counted(errors, "row")}.`,
+    );
+  }
+  const updates = rows.filter(({ mode }) => mode === "update");
+  if (updates.length > 0 && !updates.some(tokensOf) && rows.some(tokensOf))
+    notes.push("No update reports tokens, so the cost of training counts only its episodes.");
+  return notes;
 }

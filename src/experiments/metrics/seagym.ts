@@ -2,8 +2,8 @@
 // The one difference is that cached tokens count once.
 import { at, groupBy, sum } from "../../util/arrays.js";
 import { isEpisode, isWon, type ReadRow, scoreOf, VALIDATION_VIEW } from "../records/rows.js";
-import { costOf, type TokenUse, tokensOf } from "./costs.js";
-import { comparePoints, meanOf, tabulate } from "./numbers.js";
+import { comparePoints, meanOf, tabulate } from "./series.js";
+import { costOf, tokensOf } from "./spend.js";
 
 export const MIN_IMPROVEMENT = 0.02;
 
@@ -16,12 +16,8 @@ const viewAndRole = ({ view_name: view, baseline_role: role }: ReadRow) =>
 
 function domainMacroRate(rows: Rows): number {
   const domains = groupBy(rows, ({ attributes }) => {
-    const domain = attributes?.domain;
-    return domain === undefined
-      ? "unknown"
-      : typeof domain === "object"
-        ? JSON.stringify(domain)
-        : String(domain);
+    const { domain = "unknown" } = attributes ?? {};
+    return typeof domain === "object" ? JSON.stringify(domain) : String(domain);
   });
   return meanOf([...domains.values()].map(successRate)) ?? 0;
 }
@@ -40,13 +36,9 @@ function validationGains(episodes: Rows) {
 }
 
 function finalGains(episodes: Rows): [view: string, gain: number][] {
-  return Object.entries(
-    tabulate(
-      episodes,
-      ({ view_name }) => view_name,
-      (rows) => groupBy(rows, (row) => row.baseline_role),
-    ),
-  ).flatMap(([view, roles]) => {
+  const byRole = (rows: Rows) => groupBy(rows, (row) => row.baseline_role);
+  const byView = tabulate(episodes, ({ view_name }) => view_name, byRole);
+  return Object.entries(byView).flatMap(([view, roles]) => {
     const [first, last] = [roles.get("A_0"), roles.get("A_T")];
     return first && last ? [[view, meanScore(last) - meanScore(first)]] : [];
   });
@@ -57,7 +49,7 @@ function tokenStats(rows: Rows) {
     const tokens = tokensOf(row);
     return tokens ? [{ ...tokens, usd: costOf(row, "cost_usd") ?? 0 }] : [];
   });
-  const column = (name: keyof TokenUse | "usd") => counted.map((use) => use[name]);
+  const column = (name: keyof (typeof counted)[number]) => counted.map((use) => use[name]);
   return {
     num_records: rows.length,
     num_records_with_tokens: counted.length,

@@ -1,41 +1,49 @@
 import type { Interval } from "../../stats/intervals.js";
-import { sum } from "../../util/arrays.js";
+import { sum, sumOfKnown } from "../../util/arrays.js";
 import type { PairedComparison } from "../records/compare.js";
 import type { ReadRow } from "../records/rows.js";
-import { costOf, tokensOf } from "./costs.js";
 import { isGating, isTraining } from "./series.js";
 
+/** The first of these fields of the row's cost that is a number. */
+export function costOf({ cost }: ReadRow, ...names: readonly string[]): number | undefined {
+  for (const name of names) {
+    const value = cost?.[name];
+    if (typeof value === "number") return value;
+  }
+  return undefined;
+}
+
+/** Undefined if the row reports no tokens. */
+export function tokensOf(row: ReadRow) {
+  const input = costOf(row, "input_tokens", "n_input_tokens") ?? 0;
+  const cache = costOf(row, "cache_tokens", "n_cache_tokens") ?? 0;
+  const output = costOf(row, "output_tokens", "n_output_tokens") ?? 0;
+  // Input includes cached tokens. Where it is the smaller of the two, it plainly does not.
+  const parts = input + output + (cache > input ? cache : 0);
+  const total = costOf(row, "tokens", "total_tokens", "n_total_tokens") ?? (parts || undefined);
+  return total === undefined ? undefined : { total, input, cache, output };
+}
+
 /** Faulted episodes count, since they were paid for. What no row reported is null. */
-export type ExperimentSpend = {
-  readonly episodes: number;
-  readonly steps: number | null;
-  readonly tokens: number | null;
-  readonly cached_tokens: number | null;
-  readonly cost_usd: number | null;
-  /** Rows that report tokens and no price, and so are missing from `cost_usd`. */
-  readonly unpriced_rows: number;
-};
+export type ExperimentSpend = ReturnType<typeof spentOn>;
 
 /** An update counts those that it played itself. A gate's row that only repeats an earlier one counts none. */
 function episodesIn({ mode, update_summary, repeated }: ReadRow): number {
   return mode === "update" ? (update_summary?.episodes ?? 0) : Number(!repeated);
 }
 
-function spentOn(rows: readonly ReadRow[]): ExperimentSpend {
-  const total = (values: readonly (number | null | undefined)[]) => {
-    const reported = values.filter((value) => typeof value === "number");
-    return reported.length > 0 ? sum(reported) : null;
-  };
+function spentOn(rows: readonly ReadRow[]) {
+  const isUnpriced = (row: ReadRow) =>
+    tokensOf(row)?.total && costOf(row, "cost_usd") === undefined;
   const tokens = rows.map(tokensOf).filter((use) => use !== undefined);
   return {
     episodes: sum(rows.map(episodesIn)),
-    steps: total(rows.flatMap((row) => [row.steps, costOf(row, "env_steps")])),
-    tokens: total(tokens.map((use) => use.total)),
-    cached_tokens: total(tokens.map(({ cache }) => cache)),
-    cost_usd: total(rows.map((row) => costOf(row, "cost_usd"))),
-    unpriced_rows: rows.filter(
-      (row) => tokensOf(row)?.total && costOf(row, "cost_usd") === undefined,
-    ).length,
+    steps: sumOfKnown(rows.flatMap((row) => [row.steps, costOf(row, "env_steps")])),
+    tokens: sumOfKnown(tokens.map((use) => use.total)),
+    cached_tokens: sumOfKnown(tokens.map(({ cache }) => cache)),
+    cost_usd: sumOfKnown(rows.map((row) => costOf(row, "cost_usd"))),
+    /** Rows that report tokens and no price, and so are missing from `cost_usd`. */
+    unpriced_rows: rows.filter(isUnpriced).length,
   };
 }
 

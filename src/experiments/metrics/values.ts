@@ -1,33 +1,13 @@
-import type { Interval } from "../../stats/intervals.js";
 import { estimateMean } from "../../stats/means.js";
 import { observationsOf, scoreRange } from "../records/compare.js";
-import { faultOf, isWon, scoreOf } from "../records/rows.js";
-import { meanOf } from "./numbers.js";
-import type { Sitting } from "./series.js";
+import { faultOf, isWon, type ReadRow, scoreOf, VALIDATION_VIEW } from "../records/rows.js";
+import { meanOf, type Sitting, seriesOf, sittingOf, type ViewSeries } from "./series.js";
 
 /** One snapshot on one view. A fault is a loss, and each task weighs the same. */
-export type Values = {
-  readonly point: string;
-  /** Null for SEAGym's rows, and where the rows hold more than one. */
-  readonly snapshot: string | null;
-  readonly train_tasks_seen: number | null;
-  readonly runs: number;
-  readonly tasks: number;
-  /** The faulted ones included. */
-  readonly episodes: number;
-  readonly faults: number;
-  readonly success_rate: number | null;
-  readonly success_interval: Interval | null;
-  readonly mean_score: number | null;
-  readonly score_interval: Interval | null;
-  /** The mean over the episodes that did not fault. */
-  readonly mean_steps: number | null;
-  /** The mean over the episodes that were won. */
-  readonly steps_to_success: number | null;
-};
+export type Values = ReturnType<typeof valuesOf>;
 
-export function valuesOf({ name, rows }: Sitting): Values {
-  const sound = rows.filter((row) => !faultOf(row));
+export function valuesOf({ name, rows }: Sitting) {
+  const faultless = rows.filter((row) => !faultOf(row));
   const isUntrained = name === "A_0" || name === "E_0";
   // Before training, runs differ only by the luck of their episodes, so they count as repeats.
   const sample = isUntrained ? rows.map((row) => ({ ...row, run_id: null })) : rows;
@@ -37,18 +17,22 @@ export function valuesOf({ name, rows }: Sitting): Values {
   const [snapshot = null, another] = new Set(rows.map((row) => row.snapshot ?? null));
   return {
     point: name,
+    /** Null for SEAGym's rows, and where the rows hold more than one. */
     snapshot: another === undefined ? snapshot : null,
     train_tasks_seen: name === "A_0" ? 0 : (rows[0]?.num_train_tasks_seen ?? null),
     runs: new Set(rows.map(({ run_id }) => run_id)).size,
     tasks: score?.tasks ?? 0,
+    /** The faulted ones included. */
     episodes: rows.length,
-    faults: rows.length - sound.length,
+    faults: rows.length - faultless.length,
     success_rate: success?.mean ?? null,
     success_interval: success?.interval ?? null,
     mean_score: score?.mean ?? null,
     score_interval: score?.interval ?? null,
-    mean_steps: meanOf(sound.flatMap(({ steps }) => steps ?? [])),
-    steps_to_success: meanOf(sound.flatMap(({ steps, success }) => (success ? (steps ?? []) : []))),
+    mean_steps: meanOf(faultless.flatMap(({ steps }) => steps ?? [])),
+    steps_to_success: meanOf(
+      faultless.flatMap(({ steps, success }) => (success ? (steps ?? []) : [])),
+    ),
   };
 }
 
@@ -57,7 +41,7 @@ export type Scored = Values & { readonly mean_score: number };
 const MIN_COVERAGE = 0.8;
 
 /** The best mean score, and the later of equals. A point that played under 80% as many tasks as another is passed over. */
-export function peakOf(points: readonly Values[]): Scored | undefined {
+function peakOf(points: readonly Values[]): Scored | undefined {
   const mostTasks = Math.max(...points.map(({ tasks }) => tasks));
   let peak: Scored | undefined;
   for (const point of points.filter(isScored)) {
@@ -88,4 +72,36 @@ export function dropFromPeak(points: readonly Values[]) {
     deepest_drop: deepest,
     deepest_point: deepest > 0 ? (scored[falls.indexOf(deepest)]?.point ?? null) : null,
   };
+}
+
+const chosen = ({ point, snapshot, mean_score }: Values) => ({
+  point,
+  snapshot,
+  /** On validation. The best one's is biased upward: judge that snapshot by the final views. */
+  score: mean_score,
+});
+
+export function selectionOf(series: readonly ViewSeries[]) {
+  const points = series.find(({ view }) => view === VALIDATION_VIEW)?.sittings.map(valuesOf) ?? [];
+  const [initial, best, last] = [points[0], peakOf(points), points.at(-1)];
+  if (!initial || !best || !last) return undefined;
+  return { initial: chosen(initial), best_validation: chosen(best), last: chosen(last) };
+}
+
+/** The snapshot with the best mean score on validation, A_0 included. Of equals, the later. */
+export function bestValidation(rows: readonly ReadRow[]) {
+  return selectionOf(seriesOf(rows))?.best_validation;
+}
+
+/** What the best-validation snapshot played on a final view, if the records hold that. */
+export function bestSitting(
+  series: ViewSeries,
+  selection: ReturnType<typeof selectionOf>,
+): Sitting | undefined {
+  const marked = sittingOf(series, "A_best");
+  if (marked || !selection) return marked;
+  const { point, snapshot } = selection.best_validation;
+  if (snapshot) return series.sittings.findLast(({ rows }) => rows[0]?.snapshot === snapshot);
+  if (point === selection.last.point) return sittingOf(series, "A_T");
+  return sittingOf(series, point === "E_0" ? "A_0" : point);
 }

@@ -5,42 +5,8 @@ import { faultOf, isEpisode, isWon, type RecordOutcome, scoreOf } from "./rows.j
 
 export type Label = "beneficial" | "harmful" | "neutral" | "inconclusive";
 
-type Counts = { readonly before: number; readonly after: number };
-
 /** Plain JSON. A faulted episode is a loss. The numbers are null when the sides share no task. */
-export type PairedComparison = {
-  readonly label: Label;
-  /** Tasks that both sides played, which are the sample. */
-  readonly tasks: number;
-  /** Tasks that one side lacks. */
-  readonly tasks_left_out: number;
-  /** With one run on each side, nothing here covers the luck of training. */
-  readonly runs: Counts;
-  /** There are several runs, but too few to rule out the luck of training. */
-  readonly too_few_runs: boolean;
-  readonly episodes: Counts;
-  readonly faults: Counts;
-  /** Mean scores, each task weighing the same. */
-  readonly before: number | null;
-  readonly after: number | null;
-  readonly difference: number | null;
-  /** 95%. It excludes 0 exactly when the scores make the label beneficial or harmful. */
-  readonly interval: Interval | null;
-  /** Two-sided: on scores, or on faults where those make the label harmful. */
-  readonly p_value: number;
-  /**
-   * Exact and two-sided, on successes. A task is solved if most of its attempts succeed. The test
-   * knows nothing of runs, so it has no p-value when there are several.
-   */
-  readonly mcnemar: {
-    readonly fixed: number;
-    readonly lost: number;
-    readonly p_value: number | null;
-  };
-  /** Fixed of those that failed before, and lost of those that were solved. */
-  readonly fix_rate: number | null;
-  readonly forget_rate: number | null;
-};
+export type PairedComparison = ReturnType<typeof comparePaired>;
 
 export type Pairing = {
   /** False if the sides are different runs, as those of two methods are. True by default. */
@@ -126,7 +92,7 @@ export function comparePaired(
   before: readonly RecordOutcome[],
   after: readonly RecordOutcome[],
   { areRunsPaired = true }: Pairing = {},
-): PairedComparison {
+) {
   // Where scores are negative, a fault's 0 would be the best of them.
   const [lowest] = scoreRange(observationsOf([...before, ...after], scoreOf));
   const scored = (row: RecordOutcome) => (row.fault ? lowest : scoreOf(row));
@@ -143,20 +109,33 @@ export function comparePaired(
   const byScore = change && !hasTooFewRuns ? labelOf(change.interval) : "inconclusive";
   const isUndecided = byScore === "neutral" || byScore === "inconclusive";
   const byFaults = isUndecided ? moreFaults(before, after, areRunsPaired) : undefined;
+  const label: Label = byFaults ? "harmful" : byScore;
   return {
-    label: byFaults ? "harmful" : byScore,
+    label,
+    /** Tasks that both sides played, which are the sample. */
     tasks,
+    /** Tasks that one side lacks. */
     tasks_left_out: new Set(both.map(({ task }) => task)).size - tasks,
+    /** With one run on each side, nothing here covers the luck of training. */
     runs,
+    /** There are several runs, but too few to rule out the luck of training. */
     too_few_runs: hasTooFewRuns,
     episodes: { before: earlier.length, after: later.length },
     faults: { before: before.filter(faultOf).length, after: after.filter(faultOf).length },
+    /** Mean scores, each task weighing the same. */
     before: change?.before ?? null,
     after: change?.after ?? null,
     difference: change?.difference ?? null,
+    /** 95%. It excludes 0 exactly when the scores make the label beneficial or harmful. */
     interval: change?.interval ?? null,
+    /** Two-sided: on scores, or on faults where those make the label harmful. */
     p_value: (byFaults ?? change)?.p_value ?? 1,
+    /**
+     * Exact and two-sided, on successes. A task is solved if most of its attempts succeed. The test
+     * knows nothing of runs, so it has no p-value when there are several.
+     */
     mcnemar: { fixed, lost, p_value: hasSeveralRuns ? null : signFlipTest(flips).exact },
+    /** Fixed of those that failed before, and lost of those that were solved. */
     fix_rate: share(fixed, pairs.length - solved),
     forget_rate: share(lost, solved),
   };

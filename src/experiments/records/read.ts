@@ -7,12 +7,6 @@ import { RECORDS_FORMAT, type ReadRow } from "./rows.js";
 
 export const RECORDS_FILE = "metric_inputs.jsonl";
 
-export type RecordsFile = {
-  readonly rows: readonly ReadRow[];
-  /** What was left out, for the user to see. */
-  readonly warnings: readonly string[];
-};
-
 const text = z.string().nullish();
 const count = z.number().min(0).nullish();
 const table = z.record(z.string(), z.unknown()).nullish();
@@ -72,11 +66,8 @@ function checkRow(value: unknown, place: string): ReadRow {
   throw invalid(`${place} is not a record: ${field}${issue.message}.`);
 }
 
-/** Only the last line may be torn, as a crash leaves it. Damage anywhere else is an error. */
-export async function parseRecords(
-  lines: AsyncIterable<string> | Iterable<string>,
-  name: string,
-): Promise<RecordsFile> {
+/** Only the last line may be torn, as a crash leaves it. The warnings say what was left out. */
+export async function parseRecords(lines: AsyncIterable<string> | Iterable<string>, name: string) {
   const rows: ReadRow[] = [];
   const keys = new Set<string>();
   let [number, repeats] = [0, 0];
@@ -120,7 +111,7 @@ async function findFile(path: string): Promise<string> {
 }
 
 /** Reads a records file, or the one in a run's folder. */
-export async function readRecords(path: string): Promise<RecordsFile> {
+export async function readRecords(path: string) {
   const file = await findFile(path);
   const handle = await open(file).catch((error) => {
     throw invalid(`Cannot read ${file}: ${messageOf(error)}`);

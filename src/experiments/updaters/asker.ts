@@ -5,7 +5,13 @@ import { isList, isObject, type Json, type JsonObject } from "../../core/json.js
 import { type Message, ModelFailure, type ModelReply, type ModelRequest } from "../../llm/model.js";
 import { cut, quote } from "../../rigger/designers/llm/quote.js";
 import { jsonInReply } from "../../rigger/designers/llm/reply.js";
-import type { UpdateRequest } from "../adapters.js";
+import {
+  type Adapter,
+  defineAdapter,
+  type Update,
+  type UpdateRequest,
+  type Updater,
+} from "../adapters.js";
 
 export const MAX_ASKS = 3;
 const OUTPUT_TOKENS = 4096;
@@ -114,6 +120,26 @@ export class Asker {
       }
     }
   }
+}
+
+/**
+ * An updater that asks a model. Its summary gains the counts of calls and of unusable replies.
+ * `attemptsOf` says how many attempts at each train task it wants.
+ */
+export function defineModelUpdater<Options>(
+  schema: z.ZodType<Options>,
+  update: (request: UpdateRequest, options: Options, asker: Asker) => Promise<Update>,
+  attemptsOf?: (options: Options) => number,
+): Adapter<Updater> {
+  return defineAdapter(schema, (options) => ({
+    attempts: attemptsOf?.(options),
+    needsModel: true,
+    async update(request) {
+      const asker = new Asker(request);
+      const { state, summary } = await update(request, options, asker);
+      return { state, summary: summary && { ...summary, ...asker.report } };
+    },
+  }));
 }
 
 /** Models write null for a field that they were free to leave out. */

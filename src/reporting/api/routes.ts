@@ -1,11 +1,17 @@
-// The dashboard's routes. The page imports this folder too, so nothing in it may need Node.
+// The dashboard's routes. The page imports this folder too, so its code may not need Node.
 
-import type { Rate } from "./common.js";
-import type { CurriculumView } from "./curriculum.js";
-import type { EpisodeFilter, EpisodesView, EpisodeView, FramesView } from "./episode.js";
-import type { ExperimentView } from "./experiment.js";
-import type { RoundView } from "./round.js";
-import type { LiveView, ServerView } from "./server.js";
+import type { ExperimentView } from "../views/experiment.js";
+import type {
+  CurriculumView,
+  EpisodeFilter,
+  EpisodesView,
+  EpisodeView,
+  FramesView,
+  LiveView,
+  Rate,
+  RoundView,
+  ServerView,
+} from "./views.js";
 
 /** Relative to the page. A name goes in the query, where `..` and `/` mean nothing. */
 export const ROUTES = {

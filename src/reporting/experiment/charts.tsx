@@ -2,10 +2,10 @@
 
 import { groupBy } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
-import { type ChartEstimate, IntervalChart } from "../figures/interval-chart.js";
-import { type Line, LineChart } from "../figures/line-chart.js";
+import { IntervalChart, type Line, LineChart } from "../figures/charts.js";
+import { Section } from "../figures/layout.js";
 import type { Axis } from "../figures/scale.js";
-import { Section } from "../figures/section.js";
+import type { Gain } from "../views/experiment.js";
 import { plain, show } from "./cells.js";
 
 type OnView<T> = T & { readonly view: string };
@@ -23,16 +23,10 @@ export const GAIN: Axis = {
   tick,
 };
 
+type Sample = { readonly runs?: number; readonly tasks: number; readonly faults: number };
+
 /** "3 runs, 100 tasks, 2 faults". */
-export function sampleInWords({
-  runs = 1,
-  tasks,
-  faults,
-}: {
-  runs?: number;
-  tasks: number;
-  faults: number;
-}): string {
+export function sampleInWords({ runs = 1, tasks, faults }: Sample): string {
   const played = `${counted(tasks, "task")}, ${counted(faults, "fault")}`;
   return runs > 1 ? `${runs} runs, ${played}` : played;
 }
@@ -42,13 +36,20 @@ function byView<T extends { name: string }>(items: readonly OnView<T>[]): [strin
   return [...groupBy(named, ({ view }) => plain(view))];
 }
 
-export function Gains({
-  hint,
-  estimates,
-}: {
-  hint: string;
-  estimates: readonly OnView<ChartEstimate>[];
-}) {
+/** The gains of each run or arm. */
+type GainsProps = { hint: string; groups: readonly { name: string; gains: readonly Gain[] }[] };
+
+export function Gains({ hint, groups }: GainsProps) {
+  const estimates = groups.flatMap(({ name, gains }, look) =>
+    gains.flatMap(({ view, difference: value, interval, runs, tasks, faults }) => {
+      const sample = sampleInWords({
+        runs: runs.after,
+        tasks,
+        faults: faults.before + faults.after,
+      });
+      return value !== null && interval ? [{ view, look, name, value, interval, sample }] : [];
+    }),
+  );
   if (estimates.length === 0) return null;
   return (
     <Section title="Gains" hint={hint}>
@@ -61,15 +62,9 @@ export function Gains({
   );
 }
 
-export function Curves({
-  hint,
-  y = SCORE,
-  lines,
-}: {
-  hint: string;
-  y?: Axis;
-  lines: readonly OnView<Line>[];
-}) {
+type CurvesProps = { hint: string; y?: Axis; lines: readonly OnView<Line>[] };
+
+export function Curves({ hint, y = SCORE, lines }: CurvesProps) {
   if (lines.length === 0) return null;
   return (
     <Section

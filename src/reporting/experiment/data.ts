@@ -1,46 +1,35 @@
 // What a report shows, as plain data. Nothing here draws.
 
-import { changeBetween, type ScoreChange } from "../../experiments/metrics/changes.js";
-import { type Judged, judgeTogether } from "../../experiments/metrics/family.js";
-import { ownMetrics } from "../../experiments/metrics/index.js";
-import { comparisonNotes } from "../../experiments/metrics/notes.js";
-import { meanOf } from "../../experiments/metrics/numbers.js";
-import { seriesOf, sittingOf, type ViewSeries } from "../../experiments/metrics/series.js";
-import { type Values, valuesOf } from "../../experiments/metrics/values.js";
+import { invalid } from "../../core/errors.js";
+import {
+  changeBetween,
+  judgeTogether,
+  type ScoreChange,
+} from "../../experiments/metrics/changes.js";
+import {
+  comparisonNotes,
+  computeMetrics,
+  METRICS_FORMAT,
+  ownMetrics,
+} from "../../experiments/metrics/index.js";
+import { meanOf, seriesOf, sittingOf, type ViewSeries } from "../../experiments/metrics/series.js";
+import { valuesOf } from "../../experiments/metrics/values.js";
+import { readRecords } from "../../experiments/records/read.js";
 import type { ReadRow } from "../../experiments/records/rows.js";
 import { MIN_RUNS } from "../../stats/runs.js";
 import { at, groupBy } from "../../util/arrays.js";
+import type { Monitor } from "../../util/progress.js";
 
-export type ReportedRun = {
-  /** The arm's name, and a number if the arm has several runs. */
-  readonly name: string;
-  readonly run_id: string | null;
-  readonly metrics: ReturnType<typeof ownMetrics>;
-};
+export type ReportedRun = Arm["runs"][number];
 
 /** Runs that differ only by seed. */
-export type Arm = {
-  readonly name: string;
-  readonly method: string | null;
-  readonly model: string | null;
-  readonly factors: Readonly<Record<string, string | number | boolean>>;
-  readonly runs: readonly ReportedRun[];
-  /** These two average the runs, and their intervals widen when the runs disagree. */
-  readonly curves: readonly { readonly view: string; readonly points: readonly Values[] }[];
-  readonly gains: readonly ScoreChange[];
-};
+export type Arm = ReturnType<typeof armOf>;
 
-export type ExperimentReport = {
-  readonly title: string;
-  readonly arms: readonly Arm[];
-  /** The last snapshots of each two arms, on each final view. */
-  readonly between_arms: readonly Judged<ScoreChange>[];
-  readonly notes: readonly string[];
-};
+export type ExperimentReport = ReturnType<typeof reportOf>;
 
 const BUDGET_SLACK = 1.1;
 
-function armOf(name: string, rows: readonly ReadRow[], series: readonly ViewSeries[]): Arm {
+function armOf(name: string, rows: readonly ReadRow[], series: readonly ViewSeries[]) {
   const first = at(rows, 0);
   const runs = [...groupBy(rows, ({ run_id }) => run_id ?? null)];
   return {
@@ -49,10 +38,12 @@ function armOf(name: string, rows: readonly ReadRow[], series: readonly ViewSeri
     model: rows.find(({ model }) => model)?.model ?? null,
     factors: first.factors ?? {},
     runs: runs.map(([run_id, own], index) => ({
+      /** The arm's name, and a number if the arm has several runs. */
       name: runs.length > 1 ? `${name} #${index + 1}` : name,
       run_id,
       metrics: ownMetrics(own),
     })),
+    /** These two average the runs, and their intervals widen when the runs disagree. */
     curves: series
       .filter(({ kind }) => kind !== "final")
       .map(({ view, sittings }) => ({ view, points: sittings.map(valuesOf) })),
@@ -100,12 +91,10 @@ function runNotes(arms: readonly Arm[], between: readonly ScoreChange[]): string
 function budgetNotes(arms: readonly Arm[]): string[] {
   return (["episodes", "steps", "tokens"] as const).flatMap((unit) => {
     const spent = arms
-      .map(({ name, runs }) => ({
-        name,
-        amount: Math.round(
-          meanOf(runs.map(({ metrics }) => metrics.spend.training[unit] ?? 0)) ?? 0,
-        ),
-      }))
+      .map(({ name, runs }) => {
+        const amounts = runs.map(({ metrics }) => metrics.spend.training[unit] ?? 0);
+        return { name, amount: Math.round(meanOf(amounts) ?? 0) };
+      })
       .sort((a, b) => a.amount - b.amount);
     const [least, most] = [spent[0], spent.at(-1)];
     if (!least || !most || most.amount <= BUDGET_SLACK * least.amount) return [];
@@ -118,7 +107,7 @@ function budgetNotes(arms: readonly Arm[]): string[] {
 }
 
 /** Takes the rows of one run, or of many in any order. Arms keep the order in which they first appear. */
-export function reportOf(rows: readonly ReadRow[]): ExperimentReport {
+export function reportOf(rows: readonly ReadRow[]) {
   const groups = [...groupBy(rows, (row) => row.arm ?? row.run_id ?? "run")].map(([name, own]) => ({
     name,
     own,
@@ -132,6 +121,7 @@ export function reportOf(rows: readonly ReadRow[]): ExperimentReport {
       [...new Set(rows.flatMap(({ experiment_id }) => experiment_id ?? []))].join(", ") ||
       "Experiment",
     arms,
+    /** The last snapshots of each two arms, on each final view. */
     between_arms: between,
     notes: [
       ...runNotes(arms, between),
@@ -140,4 +130,38 @@ export function reportOf(rows: readonly ReadRow[]): ExperimentReport {
       ...runs.flatMap(({ name, metrics }) => metrics.notes.map((note) => `${name}: ${note}`)),
     ],
   };
+}
+
+/** The metrics of one run's records, or of several with a comparison between them. */
+export async function metricsOf(
+  paths: readonly string[],
+  minImprovement: number,
+  { show, warn }: Monitor,
+) {
+  const distinct = [...new Set(paths)];
+  const files: { path: string; rows: readonly ReadRow[]; metrics: object }[] = [];
+  for (const path of distinct) {
+    show({ name: "metrics", done: files.length, total: distinct.length, unit: "run" });
+    const { rows, warnings } = await readRecords(path);
+    warnings.forEach(warn);
+    if (rows.length === 0) throw invalid(`${path} holds no records.`);
+    const metrics = computeMetrics(rows, { minImprovement });
+    files.push({ path, rows, metrics: { ...metrics, notes: [...warnings, ...metrics.notes] } });
+  }
+  const rows = keepApart(files);
+  if (files.length === 1) return { rows, metrics: at(files, 0).metrics };
+  const { between_arms, notes } = reportOf(rows);
+  const runs = Object.fromEntries(files.map(({ path, metrics }) => [path, metrics]));
+  return { rows, metrics: { metrics_format: METRICS_FORMAT, between_arms, notes, runs } };
+}
+
+/** Two runs of one config have the same id, and must not be taken for one run. */
+function keepApart(files: readonly { path: string; rows: readonly ReadRow[] }[]): ReadRow[] {
+  const owners = new Map<ReadRow["run_id"], string>();
+  return files.flatMap(({ path, rows }) =>
+    rows.map((row) => {
+      if (!owners.has(row.run_id)) owners.set(row.run_id, path);
+      return row.run_id && owners.get(row.run_id) === path ? row : { ...row, run_id: path };
+    }),
+  );
 }

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { renderToString } from "preact-render-to-string";
-import { Section } from "../figures/section.js";
-import { Table } from "../figures/table.js";
+import { Section, TableSection } from "../figures/layout.js";
 import { filledColumns, plain, show } from "./cells.js";
 import { Curves, Gains, sampleInWords } from "./charts.js";
 import type { ExperimentReport } from "./data.js";
@@ -15,27 +14,10 @@ function section(table: TableData) {
     cell: (row: readonly ReportCell[]) => show(row[index], format),
     ...(format !== "text" && { kind: "number" as const }),
   }));
+  const { title, caption, isDetail, rows } = table;
   return (
-    <Section title={table.title} hint={table.caption} isFolded={table.isDetail}>
-      <Table label={table.title} rows={table.rows} columns={columns} />
-    </Section>
+    <TableSection title={title} hint={caption} isFolded={isDetail} rows={rows} columns={columns} />
   );
-}
-
-function gains({ arms }: ExperimentReport) {
-  const estimates = arms.flatMap(({ name, gains }, look) =>
-    gains.flatMap(({ view, difference: value, interval, runs, tasks, faults }) => {
-      const sample = sampleInWords({
-        runs: runs.after,
-        tasks,
-        faults: faults.before + faults.after,
-      });
-      return value !== null && interval ? [{ view, look, name, value, interval, sample }] : [];
-    }),
-  );
-  const hint =
-    "The last snapshot's mean score minus the first's, with its 95% interval, over all of an arm's runs. It widens when they disagree.";
-  return <Gains hint={hint} estimates={estimates} />;
 }
 
 function curves({ arms }: ExperimentReport) {
@@ -84,7 +66,10 @@ export function toHtml(report: ExperimentReport, tables: readonly TableData[]): 
               </ul>
             </Section>
           )}
-          {gains(report)}
+          <Gains
+            hint="The last snapshot's mean score minus the first's, with its 95% interval, over all of an arm's runs. It widens when they disagree."
+            groups={report.arms}
+          />
           {curves(report)}
           {others}
         </main>

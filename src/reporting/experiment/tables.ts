@@ -1,7 +1,6 @@
 // The report's tables, which the HTML, the Markdown and the CSV files all show.
 
-import type { ScoreChange, StepChange } from "../../experiments/metrics/changes.js";
-import type { Judged } from "../../experiments/metrics/family.js";
+import type { Judged, ScoreChange, StepChange } from "../../experiments/metrics/changes.js";
 import type { Interval } from "../../stats/intervals.js";
 import type { ExperimentReport, ReportedRun } from "./data.js";
 

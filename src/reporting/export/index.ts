@@ -7,8 +7,7 @@ import { printableJson } from "../../util/printable.js";
 import type { Monitor } from "../../util/progress.js";
 import { counted } from "../../util/text.js";
 import { predictionLines, writeAtif } from "./benchmarks.js";
-import { episodeRows, transcripts } from "./episodes.js";
-import { epochRows, snapshotRows } from "./metrics.js";
+import { episodeRows, epochRows, snapshotRows, transcripts } from "./rows.js";
 import {
   curriculaIn,
   type ExportSource,
@@ -30,6 +29,13 @@ export interface ExportRequest extends TrajectoryOptions {
 
 /** `write` takes the text of a format that is one file. The others write to the folder `out`. */
 type ExportIo = Monitor & { readonly write: WriteChunks };
+
+/** What each format is given. */
+type Job = {
+  readonly source: ExportSource;
+  readonly options: ExportRequest;
+  readonly io: ExportIo;
+};
 
 /** How much was written, for programs and in words. */
 type Written = readonly [counts: object, text: string];
@@ -63,7 +69,7 @@ export async function exportPaths(
       if (source.kind !== "store") throw invalid("--curriculum is only for a data folder.");
       curriculaIn(source, name);
     }
-    return FORMATS[format](source, options, io);
+    return FORMATS[format]({ source, options, io });
   });
 }
 
@@ -76,11 +82,7 @@ function requireOut({ format, out }: ExportRequest): string {
   throw invalid(`--format ${format} needs --out PATH.`);
 }
 
-async function episodes(
-  source: ExportSource,
-  options: ExportRequest,
-  io: ExportIo,
-): Promise<Written> {
+async function episodes({ source, options, io }: Job): Promise<Written> {
   const encoding = encodingOf(options);
   if (options.traces && (source.kind !== "store" || encoding === "csv")) {
     throw invalid("--traces is only for a data folder's episodes as JSON Lines.");
@@ -91,11 +93,7 @@ async function episodes(
   return [{ episodes: count }, counted(count, "episode")];
 }
 
-async function metrics(
-  source: ExportSource,
-  options: ExportRequest,
-  io: ExportIo,
-): Promise<Written> {
+async function metrics({ source, options, io }: Job): Promise<Written> {
   if (source.kind === "traces")
     throw invalid("--format metrics reads a data folder, or an experiment's.");
   const rows =
@@ -107,26 +105,16 @@ async function metrics(
   return [{ rows: count }, counted(count, "row")];
 }
 
-async function trajectories(
-  source: ExportSource,
-  options: ExportRequest,
-  io: ExportIo,
-): Promise<Written> {
+async function trajectories({ source, options, io }: Job): Promise<Written> {
   const stored = requireStore(source, options.format);
   const name = oneCurriculumIn(stored, options.curriculum);
   const counts = await exportTrajectories(stored, name, requireOut(options), options, io);
   const { policy, witness } = counts;
-  return [
-    counts,
-    `${counted(policy + witness, "win")} (the policy's ${policy}, witnesses ${witness})`,
-  ];
+  const wins = counted(policy + witness, "win");
+  return [counts, `${wins} (the policy's ${policy}, witnesses ${witness})`];
 }
 
-async function curriculum(
-  source: ExportSource,
-  options: ExportRequest,
-  io: ExportIo,
-): Promise<Written> {
+async function curriculum({ source, options, io }: Job): Promise<Written> {
   const stored = requireStore(source, options.format);
   const name = oneCurriculumIn(stored, options.curriculum);
   const { text, epoch } = await exportCurriculum(stored.store, name);
@@ -134,22 +122,18 @@ async function curriculum(
   return [{ name, epoch }, `"${name}", up to epoch ${epoch},`];
 }
 
-function recorded(source: ExportSource, options: ExportRequest, io: ExportIo) {
+function recorded({ source, options, io }: Job) {
   if (source.kind !== "runs") return transcripts(source, options, io);
   throw invalid(`--format ${options.format} reads traces, and an experiment's records hold none.`);
 }
 
-async function atif(source: ExportSource, options: ExportRequest, io: ExportIo): Promise<Written> {
-  const count = writeAtif(recorded(source, options, io), requireOut(options), options.model);
+async function atif({ source, options, io }: Job): Promise<Written> {
+  const count = writeAtif(recorded({ source, options, io }), requireOut(options), options.model);
   return [{ episodes: count }, counted(count, "episode")];
 }
 
-async function swebench(
-  source: ExportSource,
-  options: ExportRequest,
-  io: ExportIo,
-): Promise<Written> {
-  const lines = predictionLines(recorded(source, options, io), io, options.model);
+async function swebench({ source, options, io }: Job): Promise<Written> {
+  const lines = predictionLines(recorded({ source, options, io }), io, options.model);
   await io.write(lines);
   return [{ predictions: lines.length }, counted(lines.length, "prediction")];
 }

@@ -108,11 +108,8 @@ function* episodesIn(path: string, isNamed: boolean): Generator<Transcript> {
 }
 
 function transcriptOf(data: Json): Transcript {
-  const { task, observations, actions, rewards, ...rest } = parseWith(
-    winSchema,
-    data,
-    "invalid_argument",
-  );
+  const win = parseWith(winSchema, data, "invalid_argument");
+  const { task, observations, actions, rewards, ...rest } = win;
   return {
     ...rest,
     task: task ?? undefined,

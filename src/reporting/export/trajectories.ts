@@ -35,12 +35,8 @@ export async function exportTrajectories(
     );
   }
   // A folder may come from anyone, so it does not get to choose a module to run.
-  const catalog = new Catalog({
-    ...supervision,
-    allowed: ["gym:*", ...env],
-    python,
-    log: { warn },
-  });
+  const allowed = ["gym:*", ...env];
+  const catalog = new Catalog({ ...supervision, allowed, python, log: { warn } });
   try {
     const curriculum = await new Curricula(catalog, store, new Subject()).get(name, {
       onlyReads: true,

@@ -43,21 +43,17 @@ function scaleBetween(axis: Axis, from: number, to: number, step: number): Scale
 
 /** Starts and ends on a tick. */
 export function roundScale(axis: Axis, values: readonly number[]): Scale {
-  const [least, most] = extentOf(axis, values);
-  const step = roundStep(axis, most - least);
-  const from = Math.floor(least / step + 1e-9) * step;
-  return scaleBetween(
-    axis,
-    from,
-    Math.max(from + step, Math.ceil(most / step - 1e-9) * step),
-    step,
-  );
+  const [min, max] = extentOf(axis, values);
+  const step = roundStep(axis, max - min);
+  const from = Math.floor(min / step + 1e-9) * step;
+  const to = Math.max(from + step, Math.ceil(max / step - 1e-9) * step);
+  return scaleBetween(axis, from, to, step);
 }
 
 /** Ends `margin` beyond the data. */
 export function tightScale(axis: Axis, values: readonly number[], margin = 0): Scale {
-  const [least, most] = extentOf(axis, values);
-  const step = roundStep(axis, most - least);
-  const to = most > least || margin > 0 ? most : least + step;
-  return scaleBetween(axis, least - margin, to + margin, step);
+  const [min, max] = extentOf(axis, values);
+  const step = roundStep(axis, max - min);
+  const to = max > min || margin > 0 ? max : min + step;
+  return scaleBetween(axis, min - margin, to + margin, step);
 }

@@ -1,6 +1,6 @@
 import { createHistogram, type Histogram } from "node:perf_hooks";
 import { abridged } from "../../util/text.js";
-import type { Latency, ServerView } from "../api/server.js";
+import type { Latency, ServerView } from "../api/views.js";
 
 const TICK_MS = 1000;
 const TICKS_KEPT = 300;

@@ -9,36 +9,22 @@ import { withFaultsAsLosses } from "../../rigger/stored-report.js";
 import { trialsBehind } from "../../stats/intervals.js";
 import type { PastEpoch, Store } from "../../store/store.js";
 import type { EpisodeTally } from "../../store/tallies.js";
-import { groupBy, range, sum } from "../../util/arrays.js";
+import { groupBy, range, sum, sumOfKnown } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { Rate } from "../api/common.js";
-import type { CurriculumView, EpochSpend, EpochSummary } from "../api/curriculum.js";
 import type { IndexView } from "../api/routes.js";
+import type { CurriculumView, EpochSpend, EpochSummary, Rate } from "../api/views.js";
 import { Lessons } from "./lessons.js";
-import {
-  columnOf,
-  labelOf,
-  MAX_EPOCHS,
-  type TaskMapColumn,
-  type TaskResults,
-  taskMapOf,
-} from "./task-map.js";
-import { countsOf, type TrainingRates, trainingRates } from "./training-rates.js";
-import { plainValue, rateIn } from "./values.js";
+import { countsOf, rateIn, type TrainingRates, trainingRates } from "./rates.js";
+import { columnOf, labelOf, MAX_EPOCHS, type TaskMapColumn, taskMapOf } from "./task-map.js";
+import { plainValue } from "./values.js";
 
 const CACHED_EPOCHS = 10_000;
 const CACHED_COLUMNS = 3 * MAX_EPOCHS;
 
 /** What the views need of a stored epoch, which never changes. */
-interface Digest extends Pick<EpochSummary, "origin" | "startedAt" | "lessons" | "mix"> {
-  /** From the round that started this epoch, so it describes the epoch before. */
-  readonly round: Pick<EpochSummary, "observed" | "heldOut" | "heldOutFaults"> &
-    Pick<EpochSpend, "riggerSteps" | "tokens" | "money">;
-  readonly observed: readonly TaskResults[];
-  readonly validated: readonly TaskResults[];
-}
+type Digest = Awaited<ReturnType<typeof digestOf>>;
 
 /** A stored epoch, with the report of the round that started it. */
 type ReadEpoch = Omit<PastEpoch, "report"> & { readonly report: Report | undefined };
@@ -83,7 +69,7 @@ export class CurriculumViews {
     for (const [epoch, digest] of digests.entries()) {
       const own = totals.get(epoch) ?? [];
       const rates = this.trainingIn(name, own, definition.tasks);
-      epochs.push({ ...summaryOf(epoch, digest, digests[epoch + 1], own), ...rates });
+      epochs.push({ epoch, ...summaryOf(digest, digests[epoch + 1], own), ...rates });
       await giveWay();
     }
     const columns: TaskMapColumn[] = [];
@@ -107,11 +93,8 @@ export class CurriculumViews {
     const all = this.store.curricula();
     const listed = all.find((each) => each.name === name);
     if (!listed) {
-      const hint = suggest(
-        name,
-        all.map((each) => each.name),
-      );
-      throw notFound(`There is no curriculum ${show(name)}.${hint}`);
+      const names = all.map((each) => each.name);
+      throw notFound(`There is no curriculum ${show(name)}.${suggest(name, names)}`);
     }
     const definition = this.definitionOf(name);
     return { definition, settings: parseSettings(definition.settings), lastEpoch: listed.epoch };
@@ -133,10 +116,7 @@ export class CurriculumViews {
   }
 
   private definitionOf(name: string) {
-    return this.store.curriculum(name) as unknown as Pick<
-      Definition,
-      "env" | "wrappers" | "settings" | "tasks"
-    >;
+    return this.store.curriculum(name) as unknown as Definition;
   }
 
   /** Takes one epoch's totals. Its tallies by task are read again only when those have grown. */
@@ -158,7 +138,8 @@ export class CurriculumViews {
   private async digest(name: string, epoch: number, base: number): Promise<Digest> {
     await giveWay();
     const key = `${epoch} ${name}`;
-    const digest = this.digests.get(key) ?? (await this.read(this.epoch(name, epoch), base));
+    const digest =
+      this.digests.get(key) ?? (await digestOf(this.epoch(name, epoch), this.lessons, base));
     this.digests.set(key, digest);
     return digest;
   }
@@ -185,40 +166,41 @@ export class CurriculumViews {
     this.columns.set(key, { state, column });
     return column;
   }
+}
 
-  private async read(row: ReadEpoch, base: number): Promise<Digest> {
-    const { report } = row;
-    const { accepted = [], diagnosis } = report ?? {};
-    return {
-      origin: row.origin as EpochSummary["origin"],
-      startedAt: row.startedAt,
-      lessons: (row.lessons as Json[]).length,
-      mix: await this.lessons.mixOf(row.lessons, base),
-      round: {
-        observed: rateIn(diagnosis?.baseline),
-        heldOut: rateIn(report?.heldOut),
-        heldOutFaults: report?.heldOut?.faults ?? null,
-        riggerSteps: report ? totalSteps(report.cost) : 0,
-        ...usageOf(report),
-      },
-      observed: (diagnosis?.tasks ?? []).map((each) => ({
-        task: labelOf(each),
-        wins: each.wins,
-        episodes: each.rollouts,
-        faults: diagnosis?.baseline.faults ? null : 0,
+async function digestOf(row: ReadEpoch, lessons: Lessons, base: number) {
+  const { report } = row;
+  const { accepted = [], diagnosis } = report ?? {};
+  return {
+    origin: row.origin as EpochSummary["origin"],
+    startedAt: row.startedAt,
+    lessons: (row.lessons as Json[]).length,
+    mix: await lessons.mixOf(row.lessons, base),
+    /** From the round that started this epoch, so it describes the epoch before. */
+    round: {
+      observed: rateIn(diagnosis?.baseline),
+      heldOut: rateIn(report?.heldOut),
+      heldOutFaults: report?.heldOut?.faults ?? null,
+      riggerSteps: report ? totalSteps(report.cost) : 0,
+      ...usageOf(report),
+    },
+    observed: (diagnosis?.tasks ?? []).map((each) => ({
+      task: labelOf(each),
+      wins: each.wins,
+      episodes: each.rollouts,
+      faults: diagnosis?.baseline.faults ? null : 0,
+    })),
+    validated: accepted
+      .filter(({ kept, onFreshTasks }) => !kept && !onFreshTasks)
+      .map(({ successRate = 0, rollouts, faults = 0, interval, ...task }) => ({
+        task: labelOf(task),
+        wins: Math.round(successRate * rollouts),
+        episodes: rollouts,
+        faults,
+        // The rollouts may repeat one another, which the candidate's own interval allows for.
+        trials: interval && trialsBehind(successRate, interval),
       })),
-      validated: accepted
-        .filter(({ kept, onFreshTasks }) => !kept && !onFreshTasks)
-        .map(({ successRate = 0, rollouts, faults = 0, interval, ...task }) => ({
-          task: labelOf(task),
-          wins: Math.round(successRate * rollouts),
-          episodes: rollouts,
-          faults,
-          // The rollouts may repeat one another, which the candidate's own interval allows for.
-          trials: interval && trialsBehind(successRate, interval),
-        })),
-    };
-  }
+  };
 }
 
 export function usageOf(report: Report | undefined): Pick<EpochSpend, "tokens" | "money"> {
@@ -228,25 +210,22 @@ export function usageOf(report: Report | undefined): Pick<EpochSpend, "tokens" |
     : { tokens: 0, money: 0 };
 }
 
-function summaryOf(
-  epoch: number,
-  digest: Digest,
-  next: Digest | undefined,
-  totals: readonly EpisodeTally[],
-): Omit<EpochSummary, keyof TrainingRates> {
+const NO_ROUND = {
+  observed: null,
+  heldOut: null,
+  heldOutFaults: null,
+  riggerSteps: 0,
+  tokens: 0,
+  money: 0,
+};
+
+function summaryOf(digest: Digest, next: Digest | undefined, totals: readonly EpisodeTally[]) {
   const { origin, startedAt, lessons, mix } = digest;
-  const {
-    observed = null,
-    heldOut = null,
-    heldOutFaults = null,
-    riggerSteps = 0,
-    tokens = 0,
-    money = 0,
-  } = next?.round ?? {};
+  const { observed, heldOut, heldOutFaults, ...byRigger } = next?.round ?? NO_ROUND;
   const total = (key: "faults" | "steps" | "replayed") =>
     sumOfKnown(totals.map((tally) => tally[key]));
+  const spent = { trainerSteps: total("steps"), replayedSteps: total("replayed"), ...byRigger };
   return {
-    epoch,
     origin,
     startedAt,
     lessons,
@@ -255,19 +234,8 @@ function summaryOf(
     observed,
     heldOut,
     heldOutFaults,
-    spent: {
-      trainerSteps: total("steps"),
-      replayedSteps: total("replayed"),
-      riggerSteps,
-      tokens,
-      money,
-    },
+    spent,
   };
-}
-
-function sumOfKnown(values: readonly (number | null)[]): number | null {
-  const known = values.filter((value) => value !== null);
-  return known.length > 0 ? sum(known) : null;
 }
 
 function totalOf(parts: readonly EpochSpend[]): EpochSpend {

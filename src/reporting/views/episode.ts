@@ -3,7 +3,7 @@ import type { Trace, TraceStep } from "../../lanes/traces/trace.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { EpisodeMoment, EpisodeSummary, EpisodeView, Side } from "../api/episode.js";
+import type { EpisodeMoment, EpisodeSummary, EpisodeView, Side } from "../api/views.js";
 import { plainValue, printed } from "./values.js";
 
 const MAX_STEPS = 1000;
@@ -21,13 +21,12 @@ export async function episodeView(
 ): Promise<EpisodeView> {
   const { seed = "", wrappers = [], result, steps = [] } = trace ?? {};
   const shown = Math.min(steps.length, MAX_STEPS);
-  const notes = !trace
-    ? [`Its trace is too large to show. "rigline replay ${stored.id} --data DIR" prints it.`]
-    : shown < stored.steps
-      ? [
-          `Only the first ${counted(shown, "step")} of ${stored.steps.toLocaleString("en-US")} can be shown.`,
-        ]
-      : [];
+  const notes: string[] = [];
+  const [id, total] = [stored.id, stored.steps.toLocaleString("en-US")];
+  if (!trace)
+    notes.push(`Its trace is too large to show. "rigline replay ${id} --data DIR" prints it.`);
+  else if (shown < stored.steps)
+    notes.push(`Only the first ${counted(shown, "step")} of ${total} can be shown.`);
   return {
     ...summaryOf(stored),
     seed: String(seed),
@@ -107,13 +106,8 @@ async function momentsOf({ start, steps }: Trace): Promise<EpisodeMoment[]> {
   return moments;
 }
 
-function sideOf({
-  action,
-  observation,
-  reward,
-  terminated,
-  truncated,
-}: BareStep | TraceStep): Side {
+function sideOf(step: BareStep | TraceStep): Side {
+  const { action, observation, reward, terminated, truncated } = step;
   const isReset = action === undefined;
   return {
     action: isReset ? null : printed(action),

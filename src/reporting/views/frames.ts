@@ -17,7 +17,7 @@ import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { FramesView } from "../api/episode.js";
+import type { FramesView } from "../api/views.js";
 import { areSame, bareStepsOf } from "./episode.js";
 import { pngOf } from "./png.js";
 
@@ -28,6 +28,8 @@ const MAX_DRAWING_MS = 60_000;
 /** While trainers are stepping, each frame is followed by a pause of this multiple of its drawing time. */
 const REST = 1;
 const LANE = [0];
+
+type DrawnFrame = FramesView["frames"][number];
 
 export interface FrameSource {
   readonly environments: EnvironmentSource;
@@ -71,15 +73,13 @@ export async function drawEpisode(trace: Trace, source: FrameSource): Promise<Fr
 }
 
 class FrameRecorder {
-  readonly frames: FramesView["frames"][number][] = [];
+  readonly frames: DrawnFrame[] = [];
   /** Why it stopped early. */
   note: string | undefined;
   private readonly expected;
   private readonly deadline = performance.now() + MAX_DRAWING_MS;
   private bytes = 0;
-  private last:
-    | { readonly rendered: string; readonly frame: FramesView["frames"][number] }
-    | undefined;
+  private last: { readonly rendered: string; readonly frame: DrawnFrame } | undefined;
 
   constructor(
     private readonly trace: Trace,
@@ -171,7 +171,7 @@ class FrameRecorder {
 }
 
 /** From typed JSON, which is read here as it is: as nested lists, a picture would take a second. */
-async function frameOf(rendered: string): Promise<FramesView["frames"][number]> {
+async function frameOf(rendered: string): Promise<DrawnFrame> {
   const value = JSON.parse(rendered);
   if (typeof value === "string") return { text: stripVTControlCharacters(value) };
   const { dtype, shape = [], data } = value?.$array ?? {};

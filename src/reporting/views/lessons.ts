@@ -6,8 +6,7 @@ import { groupBy, sum } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { counted, shorten } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { LessonKind } from "../api/curriculum.js";
-import type { LessonChange, LessonView } from "../api/round.js";
+import type { LessonChange, LessonKind, LessonView } from "../api/views.js";
 import { plainValue } from "./values.js";
 
 const KINDS = ["stage", "contract", "chain"] as const;

@@ -2,7 +2,7 @@ import { contentHash } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { RigEvent, RoundProgress } from "../../curriculum/events.js";
 import type { Store } from "../../store/store.js";
-import type { LiveView } from "../api/server.js";
+import type { LiveView } from "../api/views.js";
 import type { Experiments } from "./experiments.js";
 
 /** Stamps stay unchanged for this many times as long as the views took, which limits pages to 1% of the server's time. */

@@ -1,16 +1,20 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import pLimit from "p-limit";
 import { z } from "zod";
+import type { EnvironmentSource } from "../../core/environment.js";
 import { messageOf, notAllowed, notFound } from "../../core/errors.js";
 import { MEGABYTE } from "../../core/input/limits.js";
 import { parseWith } from "../../core/input/located.js";
 import { type Json, show } from "../../core/json.js";
 import type { Trace } from "../../lanes/traces/trace.js";
+import { STORE_FILE } from "../../store/data-folder.js";
 import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../../store/episodes.js";
-import type { Store } from "../../store/store.js";
+import { Store } from "../../store/store.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { VERSION } from "../../wire/definitions.js";
-import type { EpisodesView, FramesView } from "../api/episode.js";
 import type { ApiViews } from "../api/routes.js";
+import type { EpisodesView, FramesView } from "../api/views.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";
 import { Experiments } from "./experiments.js";
@@ -149,4 +153,31 @@ export class ViewReader {
       note: `The episode cannot be drawn. ${messageOf(error)}`,
     }));
   }
+}
+
+/**
+ * The dashboard's views with no server: of a data folder, even one in use, or of an experiment's or a
+ * run's. `environments` draws the frames, and should allow only what a stored trace may load.
+ */
+export async function openFolder(
+  folder: string,
+  { environments }: { readonly environments?: EnvironmentSource | undefined } = {},
+) {
+  const hasStore = existsSync(join(folder, STORE_FILE));
+  const store = hasStore ? Store.read(folder) : Store.open();
+  const frameSourceFor = environments && (() => ({ environments }));
+  const reader = new ViewReader({ store, folder, isLive: false, frameSourceFor });
+  if (!hasStore && reader.experiments.list().length === 0) {
+    store.close();
+    const problem = `${folder} holds no ${STORE_FILE} and no experiment's records.`;
+    throw notFound(`${problem} Name a data folder, or an experiment's.`);
+  }
+  return {
+    /** Takes one of `ROUTES`, and gives what a server would. */
+    async get<View>(route: string) {
+      const [path = "", search] = route.split("?");
+      return (await reader.get(path.replace(/^api\//, ""), new URLSearchParams(search))) as View;
+    },
+    close: () => store.close(),
+  };
 }

@@ -3,11 +3,12 @@ import { isList, show } from "../../core/json.js";
 import type { Candidate, Report } from "../../rigger/report.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import type { CandidateView, RoundView } from "../api/round.js";
+import type { CandidateView, RoundView } from "../api/views.js";
 import { type CurriculumViews, usageOf } from "./curricula.js";
 import { kindOf } from "./lessons.js";
+import { rateIn, rateOf, validationOf } from "./rates.js";
 import { labelOf } from "./task-map.js";
-import { plainValue, rateIn, rateOf, validationOf } from "./values.js";
+import { plainValue } from "./values.js";
 
 /** More than a round stores. */
 const MAX_SAMPLES = 100;
@@ -53,10 +54,8 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
       observed: rateIn(baseline),
       faults: baseline.faults,
       tasks: tasks.flatMap((each) => {
-        const [task, success] = [
-          labelOf(each),
-          rateOf(each.wins, each.rollouts, baseline.faults > 0 ? null : 0),
-        ];
+        const task = labelOf(each);
+        const success = rateOf(each.wins, each.rollouts, baseline.faults > 0 ? null : 0);
         const episodes = samples.filter((sample) => sample.task === task).map(({ id }) => id);
         return success ? { task, success, episodes } : [];
       }),

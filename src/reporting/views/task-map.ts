@@ -2,8 +2,8 @@ import type { Scalar } from "../../core/dtypes.js";
 import { taskLabel } from "../../core/tasks.js";
 import { groupBy, sum } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
-import type { CurriculumView, TaskCell } from "../api/curriculum.js";
-import { rateOf } from "./values.js";
+import type { CurriculumView, TaskCell } from "../api/views.js";
+import { rateOf } from "./rates.js";
 
 /** The map covers this many of the latest. */
 export const MAX_EPOCHS = 200;
@@ -54,15 +54,10 @@ export function columnOf(epoch: number, { trained, validated, observed }: Measur
       column.set(task, { ...cell, [side]: rate });
     }
   };
+  const byWrapping = groupBy(trained, ({ isWrapped }) => isWrapped);
   fill("lesson", validated);
-  fill(
-    "lesson",
-    trained.filter(({ isWrapped }) => isWrapped),
-  );
-  fill(
-    "plain",
-    trained.filter(({ isWrapped }) => !isWrapped),
-  );
+  fill("lesson", byWrapping.get(true) ?? []);
+  fill("plain", byWrapping.get(false) ?? []);
   fill("plain", observed);
   return column;
 }

@@ -5,7 +5,7 @@ import { show } from "../../core/json.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import { refuseHeldOutTrace } from "../../curriculum/held-out-tasks.js";
 import type { ApiViews } from "../../reporting/api/routes.js";
-import type { ServerView } from "../../reporting/api/server.js";
+import type { ServerView } from "../../reporting/api/views.js";
 import { TrainerActivity } from "../../reporting/views/activity.js";
 import { Live } from "../../reporting/views/live.js";
 import { type Screen, ViewReader } from "../../reporting/views/reader.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PLAYBOOK } from "../../../src/experiments/agents/playbook.js";
+import { PLAYBOOK } from "../../../src/experiments/agents/advice.js";
 import { textIn } from "../../../src/experiments/state.js";
 import { attempt, json, roleOf, scripted, stateOf } from "./scripted.js";
 

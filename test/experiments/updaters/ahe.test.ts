@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { textIn } from "../../../src/experiments/state.js";
-import { classOf } from "../../../src/experiments/updaters/ahe/grading.js";
-import { LEDGER } from "../../../src/experiments/updaters/ahe/ledger.js";
+import { classOf, LEDGER } from "../../../src/experiments/updaters/ahe/ledger.js";
 import { attempt, call, json, scripted, stateOf } from "./scripted.js";
 
 const FINDINGS = {

@@ -1,5 +1,5 @@
 import { Random } from "../../../src/core/random.js";
-import { llmAgent } from "../../../src/experiments/agents/llm.js";
+import { llmAgent } from "../../../src/experiments/agents/index.js";
 import { EMPTY_STATE, withFiles } from "../../../src/experiments/state.js";
 import { UPDATERS } from "../../../src/experiments/updaters/index.js";
 import { Lanes } from "../../../src/lanes/lanes.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { EXPERIENCES } from "../../../src/experiments/agents/experiences.js";
+import { EXPERIENCES } from "../../../src/experiments/agents/advice.js";
 import { attempt, json, scripted, stateOf } from "./scripted.js";
 
 const library = (...experiences) => stateOf({ "experiences.json": { version: 1, experiences } });

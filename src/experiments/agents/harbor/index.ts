@@ -10,12 +10,14 @@ import { at, groupBy } from "../../../util/arrays.js";
 import {
   defineAdapter,
   type IndexedTask,
+  type ModelSource,
   type TrialBatch,
   type TrialRunner,
 } from "../../adapters.js";
-import { modelFault } from "../../engine/faults.js";
-import { stopsTheRun } from "../../engine/on-lanes.js";
-import { type Adviser, adviceIn } from "./advice.js";
+import { modelFault, stopsTheRun } from "../../engine/faults.js";
+import type { State } from "../../state.js";
+import { type SystemPrompter, systemPrompterFor } from "../prompts.js";
+import { loadWorkspace } from "../workspace.js";
 import { runJob } from "./job.js";
 import { outcomeOf } from "./results.js";
 
@@ -50,12 +52,8 @@ type Entry = {
 };
 
 function placeOf({ id, source }: IndexedTask): Place {
-  const {
-    local_path: local,
-    dataset_path: dataset,
-    task_name: task,
-    registry_task_name: listed,
-  } = source;
+  const { local_path: local, dataset_path: dataset, task_name: task } = source;
+  const listed = source.registry_task_name;
   const path = local || (dataset && task ? join(String(dataset), String(task)) : undefined);
   if (path && existsSync(join(String(path), "task.toml"))) return { path: resolve(String(path)) };
   if (!path && typeof listed === "string" && listed.includes("/")) return { name: listed };
@@ -88,9 +86,16 @@ function jobConfig(options: Options, batch: TrialBatch, entries: readonly Entry[
   };
 }
 
+/** The part of a harness that is text, which any of Harbor's agents can be given. An empty state has none. */
+async function adviceIn(state: State): Promise<SystemPrompter> {
+  const { system = "", ...loaded } = await loadWorkspace(state);
+  // Harbor's agents have no tool with which to open skills or consult sub-agents.
+  return systemPrompterFor(state, { ...loaded, system, skills: new Map(), subagents: new Map() });
+}
+
 /** A trial whose advice cannot be made is reported here, and left out. */
 async function entriesOf(batch: TrialBatch): Promise<Entry[]> {
-  let adviser: Adviser | undefined;
+  let adviser: SystemPrompter | undefined;
   const entries: Entry[] = [];
   for (const [index, { task }] of batch.trials.entries()) {
     const place = placeOf(task);
@@ -99,12 +104,9 @@ async function entriesOf(batch: TrialBatch): Promise<Entry[]> {
       (await readFile(join(place.path, "instruction.md"), "utf8").catch(() => undefined));
     try {
       adviser ??= await adviceIn(batch.state);
-      const advice = await adviser(
-        instruction ?? task.id,
-        (other) => batch.model(index, other),
-        batch.signal,
-      );
-      entries.push({ index, place, instruction, advice });
+      const model: ModelSource = (other) => batch.model(index, other);
+      const advice = await adviser(instruction ?? task.id, model, batch.signal);
+      entries.push({ index, place, instruction, advice: advice.trim() });
     } catch (error) {
       if (error instanceof ModelFailure) batch.report(index, modelFault(error));
       else if (stopsTheRun(error)) throw error;
@@ -129,18 +131,10 @@ async function runBatch(options: Options, home: string, batch: TrialBatch): Prom
     const job = `job-${number + 1}`;
     const config = join(folder, `${job}.json`);
     await writeFile(config, JSON.stringify(jobConfig(options, batch, waiting)), { mode: 0o600 });
-    const flags = [
-      "--config",
-      config,
-      "--jobs-dir",
-      folder,
-      "--job-name",
-      job,
-      "--n-concurrent",
-      String(batch.concurrency),
-    ];
+    const places = ["--config", config, "--jobs-dir", folder, "--job-name", job];
+    const flags = [...places, "--n-concurrent", String(batch.concurrency), "--quiet"];
     await runJob({
-      command: [...[options.command].flat(), "run", ...flags, "--quiet", ...options.args],
+      command: [...[options.command].flat(), "run", ...flags, ...options.args],
       home,
       folder: join(folder, job),
       variables: { RIGLINE_STATE: state },

@@ -2,7 +2,7 @@
 
 import { show } from "../../../core/json.js";
 import { sum } from "../../../util/arrays.js";
-import { type Bullet, type Playbook, SECTIONS, showBullet } from "../../agents/playbook.js";
+import { type Bullet, type Playbook, SECTIONS, showBullet } from "../../agents/advice.js";
 import { oneLine } from "../../agents/stored.js";
 import type { Operation, Reflection } from "./prompts.js";
 

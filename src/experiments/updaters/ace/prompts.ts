@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { quote } from "../../../rigger/designers/llm/quote.js";
 import type { Trajectory } from "../../adapters.js";
-import { type Bullet, SECTIONS } from "../../agents/playbook.js";
+import { type Bullet, SECTIONS } from "../../agents/advice.js";
 import { oneOf } from "../asker.js";
 import { showTask, showTrajectory } from "../transcript.js";
 

@@ -1,22 +1,16 @@
 import { z } from "zod";
 import { at } from "../../../util/arrays.js";
-import {
-  defineAdapter,
-  type Trajectory,
-  type Update,
-  type UpdateRequest,
-  type Updater,
-} from "../../adapters.js";
+import type { Trajectory, Update, UpdateRequest } from "../../adapters.js";
 import {
   type Bullet,
   citedIn,
   PLAYBOOK,
   type Playbook,
   REFLECTION_FILE,
-} from "../../agents/playbook.js";
+} from "../../agents/advice.js";
 import { cosine, lexicalVectors, unit, type Vector } from "../../agents/similarity.js";
 import { withFiles } from "../../state.js";
-import { Asker } from "../asker.js";
+import { type Asker, defineModelUpdater } from "../asker.js";
 import { TRACE_OPTION } from "../transcript.js";
 import { apply, credit, merge, prune, tokensIn } from "./edits.js";
 import {
@@ -45,7 +39,6 @@ const ROUNDING = 1e-6;
 /** One update of Agentic Context Engineering. */
 class AceUpdate {
   private readonly playbook: Playbook;
-  private readonly asker: Asker;
   private readonly embeddings = new Map<string, Vector>();
   private readonly counts = {
     credited: 0,
@@ -61,9 +54,9 @@ class AceUpdate {
   constructor(
     private readonly options: z.output<typeof optionsSchema>,
     private readonly request: UpdateRequest,
+    private readonly asker: Asker,
   ) {
     this.playbook = PLAYBOOK.read(request.state);
-    this.asker = new Asker(request);
   }
 
   async run(): Promise<Update> {
@@ -82,7 +75,7 @@ class AceUpdate {
     const size = { bullets: playbook.bullets.length, playbook_tokens: tokensIn(playbook.bullets) };
     return {
       state: isTouched ? PLAYBOOK.write(state, playbook) : state,
-      summary: { ...counts, ...size, ...this.asker.report },
+      summary: { ...counts, ...size },
     };
   }
 
@@ -166,10 +159,6 @@ class AceUpdate {
   }
 }
 
-export const ace = defineAdapter(
-  optionsSchema,
-  (options): Updater => ({
-    needsModel: true,
-    update: (request) => new AceUpdate(options, request).run(),
-  }),
+export const ace = defineModelUpdater(optionsSchema, (request, options, asker) =>
+  new AceUpdate(options, request, asker).run(),
 );

@@ -4,15 +4,9 @@ import type { Tool } from "../../../core/spaces.js";
 import { counted, suggest } from "../../../util/text.js";
 import { isPart, loadWorkspace, PART_NAMES } from "../../agents/workspace.js";
 import { type State, textIn, withFiles } from "../../state.js";
-import type { Results } from "./grading.js";
-import type { Declaration, HarnessChange } from "./ledger.js";
+import type { Declaration, HarnessChange, Results } from "./ledger.js";
 
 const MAX_FILE_LENGTH = 32_000;
-
-/** The editor is told, and goes on. */
-export function refusal(why: string): RiglineError {
-  return invalid(why);
-}
 
 export interface DraftBounds {
   readonly update: number;
@@ -22,7 +16,10 @@ export interface DraftBounds {
   readonly tools: readonly Tool[];
 }
 
-/** The harness under edit. Only its seven parts can be reached, and only a valid commit lasts. */
+/**
+ * The harness under edit. Only its seven parts can be reached, and only a valid commit lasts.
+ * The editor is shown each `invalid` error, and continues.
+ */
 export class HarnessDraft {
   readonly changes: HarnessChange[] = [];
   private working: State;
@@ -48,15 +45,15 @@ export class HarnessDraft {
   read(file: string): string {
     const text = isPart(file) ? textIn(this.working, file) : undefined;
     if (text !== undefined) return text;
-    throw refusal(`There is no file ${show(file)}.${suggest(file, this.files)}`);
+    throw invalid(`There is no file ${show(file)}.${suggest(file, this.files)}`);
   }
 
   /** Undefined deletes it. */
   write(file: string, text: string | undefined): void {
-    if (!isPart(file)) throw refusal(`You cannot edit ${show(file)}. The files are ${PART_NAMES}.`);
+    if (!isPart(file)) throw invalid(`You cannot edit ${show(file)}. The files are ${PART_NAMES}.`);
     if (text === undefined) this.read(file);
     else if (text.length > MAX_FILE_LENGTH) {
-      throw refusal(`A file holds at most ${counted(MAX_FILE_LENGTH, "character")}.`);
+      throw invalid(`A file holds at most ${counted(MAX_FILE_LENGTH, "character")}.`);
     }
     this.working = withFiles(this.working, { [file]: text });
   }
@@ -65,13 +62,8 @@ export class HarnessDraft {
   revert(id: string): string[] {
     const all = [...this.bounds.earlier, ...this.changes];
     const change = all.find((each) => each.id === id);
-    if (!change)
-      throw refusal(
-        `There is no change ${show(id)}.${suggest(
-          id,
-          all.map((each) => each.id),
-        )}`,
-      );
+    const ids = all.map((each) => each.id);
+    if (!change) throw invalid(`There is no change ${show(id)}.${suggest(id, ids)}`);
     const files = Object.entries(change.before).map(([file, text]) => [file, text ?? undefined]);
     this.working = withFiles(this.working, Object.fromEntries(files));
     return change.files;
@@ -80,16 +72,16 @@ export class HarnessDraft {
   async validate(): Promise<void> {
     const known = this.bounds.tools.map(({ name }) => name);
     const { tools } = await loadWorkspace(this.working).catch((error) => {
-      throw RiglineError.from(error).code === "internal" ? error : refusal(messageOf(error));
+      throw RiglineError.from(error).code === "internal" ? error : invalid(messageOf(error));
     });
     const [unknown] = [...tools].find(([name, { code }]) => !code && !known.includes(name)) ?? [];
     if (unknown === undefined || known.length === 0) return;
-    throw refusal(`tools/${unknown}.json: it has no code, and the environment has no such tool.`);
+    throw invalid(`tools/${unknown}.json: it has no code, and the environment has no such tool.`);
   }
 
   async commit(declaration: Declaration): Promise<HarnessChange> {
     const files = this.uncommitted;
-    if (files.length === 0) throw refusal("Nothing has changed since the last commit.");
+    if (files.length === 0) throw invalid("Nothing has changed since the last commit.");
     const predicted_fixes = this.tasksAmong(declaration, "predicted_fixes", false);
     const risk_tasks = this.tasksAmong(declaration, "risk_tasks", true);
     await this.validate();
@@ -110,6 +102,6 @@ export class HarnessDraft {
     const stranger = given[key].find((task) => !allowed.includes(task));
     if (stranger === undefined) return [...new Set(given[key])];
     const which = `a task of this batch that ${passed ? "passed" : "did not pass"}`;
-    throw refusal(`${key}: ${show(stranger)} is not ${which}.${suggest(stranger, allowed)}`);
+    throw invalid(`${key}: ${show(stranger)} is not ${which}.${suggest(stranger, allowed)}`);
   }
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RiglineError } from "../../../core/errors.js";
+import { invalid, RiglineError } from "../../../core/errors.js";
 import { parseWith } from "../../../core/input/located.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
 import type { Tool } from "../../../core/spaces.js";
@@ -11,7 +11,7 @@ import type { Trajectory } from "../../adapters.js";
 import { callIn, showTools, UNREADABLE_ARGUMENTS } from "../../agents/calls.js";
 import { type Asker, jsonSchemaOf, MAX_ASKS, withoutNulls } from "../asker.js";
 import { quoteReply, showTask, showTrajectory } from "../transcript.js";
-import { type HarnessDraft, refusal } from "./draft.js";
+import type { HarnessDraft } from "./draft.js";
 import { declarationSchema } from "./ledger.js";
 import { EDITOR, type EditorEvidence, editorPrompt } from "./prompts.js";
 
@@ -57,13 +57,13 @@ function toolsFor({ draft, evidence, trajectories, options }: Editing): EditorTo
   return [
     tool("read_report", "Read the debugger's report on a task.", task, (given) => {
       const report = evidence.reports.get(given.task);
-      if (report === undefined) throw refusal(`There is no report on ${show(given.task)}.`);
+      if (report === undefined) throw invalid(`There is no report on ${show(given.task)}.`);
       return quoteReply(report);
     }),
     tool("read_trace", "Read what the agent saw and did on a task.", trace, (given) => {
       const { attempt = 1, from_step = 1 } = given;
       const found = trajectories.filter(({ taskId }) => taskId === given.task)[attempt - 1];
-      if (!found) throw refusal(`This batch has no attempt ${attempt} at ${show(given.task)}.`);
+      if (!found) throw invalid(`This batch has no attempt ${attempt} at ${show(given.task)}.`);
       return `${showTask(found)}\n${showTrajectory(found, options.trace_characters, from_step - 1)}`;
     }),
     tool("read_file", "Read a file of the harness.", path, (given) =>

@@ -4,8 +4,14 @@ import { quote } from "../../../rigger/designers/llm/quote.js";
 import { percent } from "../../../util/text.js";
 import { section } from "../../agents/prompts.js";
 import { quoteReply } from "../transcript.js";
-import { classOf, type Diff, passRate, type Results } from "./grading.js";
-import type { ChangeLedger, Iteration } from "./ledger.js";
+import {
+  type ChangeLedger,
+  classOf,
+  type Diff,
+  type Iteration,
+  passRate,
+  type Results,
+} from "./ledger.js";
 
 export const DEBUGGER = {
   name: "debugger",

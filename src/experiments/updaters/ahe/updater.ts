@@ -1,27 +1,23 @@
 import { z } from "zod";
 import { cut } from "../../../rigger/designers/llm/quote.js";
 import { allFinished, at } from "../../../util/arrays.js";
-import {
-  defineAdapter,
-  type Trajectory,
-  type Update,
-  type UpdateRequest,
-  type Updater,
-} from "../../adapters.js";
-import { Asker } from "../asker.js";
+import type { Trajectory, Update, UpdateRequest } from "../../adapters.js";
+import { type Asker, defineModelUpdater } from "../asker.js";
 import { byTask, showAttempts, TRACE_OPTION } from "../transcript.js";
 import { HarnessDraft } from "./draft.js";
 import { runEditor } from "./editor.js";
 import {
+  type ChangeLedger,
   diffOf,
   grade,
+  type Iteration,
+  LEDGER,
   latestResults,
   passRate,
   type Results,
   record,
   resultsOf,
-} from "./grading.js";
-import { type ChangeLedger, type Iteration, LEDGER } from "./ledger.js";
+} from "./ledger.js";
 import { DEBUGGER, EDITOR, OVERVIEW, showReports } from "./prompts.js";
 
 const optionsSchema = z.strictObject({
@@ -81,10 +77,9 @@ async function gradeChanges(
   };
 }
 
-async function update(request: UpdateRequest, options: Options): Promise<Update> {
+async function update(request: UpdateRequest, options: Options, asker: Asker): Promise<Update> {
   const { state, trajectories, index, tools = [] } = request;
   if (trajectories.length === 0) return { state };
-  const asker = new Asker(request);
   const ledger = LEDGER.read(state);
   const results = resultsOf(trajectories);
   const diff = diffOf(latestResults(ledger), results);
@@ -112,16 +107,9 @@ async function update(request: UpdateRequest, options: Options): Promise<Update>
   }));
   return {
     state: LEDGER.write(draft.committed, ledger),
-    summary: { pass_rate, changes: manifest, after: after ?? null, ...asker.report },
+    summary: { pass_rate, changes: manifest, after: after ?? null },
   };
 }
 
 /** Agentic Harness Engineering. */
-export const ahe = defineAdapter(
-  optionsSchema,
-  (options): Updater => ({
-    attempts: options.attempts,
-    needsModel: true,
-    update: (request) => update(request, options),
-  }),
-);
+export const ahe = defineModelUpdater(optionsSchema, update, ({ attempts }) => attempts);

@@ -1,15 +1,9 @@
 import { z } from "zod";
 import { allFinished, at } from "../../../util/arrays.js";
-import {
-  defineAdapter,
-  type Trajectory,
-  type Update,
-  type UpdateRequest,
-  type Updater,
-} from "../../adapters.js";
+import type { Trajectory, Update, UpdateRequest } from "../../adapters.js";
 import { keyOf, packed, RETRIEVAL, SKILL_BANK, type Skill } from "../../agents/skill-bank.js";
 import { oneLine } from "../../agents/stored.js";
-import { Asker } from "../asker.js";
+import { type Asker, defineModelUpdater } from "../asker.js";
 import { byTask, showAttempts, TRACE_OPTION, taskOf } from "../transcript.js";
 import { DISTILLERS } from "./prompts.js";
 
@@ -41,14 +35,12 @@ async function distil(attempts: readonly Trajectory[], asker: Asker, room: numbe
   return skills;
 }
 
-async function update(request: UpdateRequest, options: Options): Promise<Update> {
+async function update(request: UpdateRequest, options: Options, asker: Asker): Promise<Update> {
   const { retrieve, diversity, embedding_model: model } = options;
-  const asker = new Asker(request);
   const bank = SKILL_BANK.read(request.state);
   const groups = byTask(request.trajectories);
-  const added = (
-    await allFinished(groups.map((group) => distil(group, asker, options.trace_characters)))
-  ).flat();
+  const distilled = groups.map((group) => distil(group, asker, options.trace_characters));
+  const added = (await allFinished(distilled)).flat();
   // Vectors of two models cannot be compared.
   const kept =
     bank.embedding_model === model
@@ -63,7 +55,6 @@ async function update(request: UpdateRequest, options: Options): Promise<Update>
     from_failures: from("failure"),
     from_contrasts: from("mixed"),
     skills: skills.length,
-    ...asker.report,
   };
   if (added.length === 0) return { state: request.state, summary };
 
@@ -77,11 +68,4 @@ async function update(request: UpdateRequest, options: Options): Promise<Update>
 }
 
 /** Appends skills from successes and failures. The agent retrieves those nearest to its task. */
-export const skillBank = defineAdapter(
-  optionsSchema,
-  (options): Updater => ({
-    attempts: options.attempts,
-    needsModel: true,
-    update: (request) => update(request, options),
-  }),
-);
+export const skillBank = defineModelUpdater(optionsSchema, update, ({ attempts }) => attempts);

@@ -1,16 +1,10 @@
 import { z } from "zod";
 import { show } from "../../../core/json.js";
 import { allFinished } from "../../../util/arrays.js";
-import {
-  defineAdapter,
-  type Trajectory,
-  type Update,
-  type UpdateRequest,
-  type Updater,
-} from "../../adapters.js";
-import { EXPERIENCES, numbered } from "../../agents/experiences.js";
+import type { Trajectory, Update, UpdateRequest } from "../../adapters.js";
+import { EXPERIENCES, numbered } from "../../agents/advice.js";
 import { oneLine } from "../../agents/stored.js";
-import { Asker } from "../asker.js";
+import { type Asker, defineModelUpdater } from "../asker.js";
 import { byTask, showTask, showTrajectory, TRACE_OPTION } from "../transcript.js";
 import {
   CONSOLIDATOR,
@@ -76,8 +70,7 @@ async function consolidate(staged: Library, queue: readonly [string, string][], 
   return counts;
 }
 
-async function update(request: UpdateRequest, options: Options): Promise<Update> {
-  const asker = new Asker(request);
+async function update(request: UpdateRequest, options: Options, asker: Asker): Promise<Update> {
   const library = numbered(EXPERIENCES.read(request.state).experiences);
   const groups = byTask(request.trajectories);
   const mixed = groups.filter(isMixed);
@@ -104,16 +97,9 @@ async function update(request: UpdateRequest, options: Options): Promise<Update>
       added + modified + merged > 0
         ? EXPERIENCES.write(request.state, { version: 1, experiences })
         : request.state,
-    summary: { ...counts, experiences: experiences.length, ...asker.report },
+    summary: { ...counts, experiences: experiences.length },
   };
 }
 
 /** Training-free GRPO. */
-export const tfGrpo = defineAdapter(
-  optionsSchema,
-  (options): Updater => ({
-    attempts: options.group_size,
-    needsModel: true,
-    update: (request) => update(request, options),
-  }),
-);
+export const tfGrpo = defineModelUpdater(optionsSchema, update, ({ group_size }) => group_size);

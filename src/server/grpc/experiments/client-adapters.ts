@@ -12,7 +12,7 @@ import {
   type UpdateRequest,
   type Updater,
 } from "../../../experiments/adapters.js";
-import { stopsTheRun } from "../../../experiments/engine/on-lanes.js";
+import { stopsTheRun } from "../../../experiments/engine/faults.js";
 import type * as pb from "../../../wire/generated/messages.js";
 import { errorMessage } from "../calls.js";
 import { decodeObject } from "../requests.js";

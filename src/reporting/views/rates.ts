@@ -1,11 +1,12 @@
-// A trainer's success rates in one epoch. A fault is a loss, and the repeats of a task are clustered.
+// The success rates of trainers, evaluations and candidates. A fault is a loss, and the repeats of a task are clustered.
 
 import type { TaskSelection } from "../../core/tasks.js";
-import { partlyTalliedInterval, type TaskCounts } from "../../stats/intervals.js";
+import type { Evaluation } from "../../evaluation/summary.js";
+import type { Candidate } from "../../rigger/report.js";
+import { partlyTalliedInterval, type TaskCounts, wilsonInterval } from "../../stats/intervals.js";
 import type { EpisodeTally } from "../../store/tallies.js";
 import { groupBy, sum } from "../../util/arrays.js";
-import type { Rate } from "../api/common.js";
-import type { EpochSummary } from "../api/curriculum.js";
+import type { EpochSummary, Rate } from "../api/views.js";
 
 export type TrainingRates = Pick<EpochSummary, "training" | "trainingPlain">;
 
@@ -65,4 +66,29 @@ function clusteredRate(
     .filter(({ episodes }) => episodes > 0);
   const interval = partlyTalliedInterval(all, tallied, poolSize);
   return { ...all, rate: all.successes / all.episodes, interval };
+}
+
+/** The rate on a single task. `trials` is how many independent trials the episodes are worth. */
+export function rateOf(
+  successes: number,
+  episodes: number,
+  faults: number | null,
+  trials = episodes,
+): Rate | null {
+  if (episodes === 0) return null;
+  const rate = successes / episodes;
+  return { episodes, successes, faults, rate, interval: wilsonInterval(rate, trials) };
+}
+
+/** It keeps the evaluation's own interval, which allows for repeats of a task. */
+export function rateIn(evaluation: Evaluation | undefined): Rate | null {
+  const { episodes = 0, successes = 0, faults = 0, successRate: rate, interval } = evaluation ?? {};
+  return rate === undefined || !interval ? null : { episodes, successes, faults, rate, interval };
+}
+
+export function validationOf(candidate: Candidate): Rate | null {
+  const { successRate, rollouts, faults = 0, interval } = candidate;
+  if (successRate === undefined) return null;
+  const rate = rateOf(Math.round(successRate * rollouts), rollouts, faults);
+  return rate && { ...rate, interval: interval ?? rate.interval };
 }

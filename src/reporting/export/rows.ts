@@ -1,6 +1,9 @@
-// An episode a row. A fault is a loss with score 0, and `success` is null only if nothing judged the episode.
+// The rows of the two tables: an episode a row, and the figures that the dashboard draws. A fault is
+// a loss with score 0, and an episode's `success` is null only if nothing judged it.
 
 import { contentHash, type Json, type JsonObject } from "../../core/json.js";
+import { seriesOf } from "../../experiments/metrics/series.js";
+import { valuesOf } from "../../experiments/metrics/values.js";
 import { readRecords } from "../../experiments/records/read.js";
 import { faultOf, isEpisode, type ReadRow, scoreOf } from "../../experiments/records/rows.js";
 import type { Transcript } from "../../lanes/traces/atif.js";
@@ -8,6 +11,8 @@ import { parseTrace } from "../../lanes/traces/trace.js";
 import type { EpisodeFacts, EpisodeQuery, StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
 import type { Monitor } from "../../util/progress.js";
+import type { EpochSummary, Rate } from "../api/views.js";
+import { CurriculumViews } from "../views/curricula.js";
 import type { ExportSource, RunRecords } from "./sources.js";
 import type { Rows } from "./table.js";
 import { readEpisodes } from "./trace-files.js";
@@ -136,4 +141,63 @@ function recordCells(row: ReadRow): JsonObject {
     cached: row.cached === true,
     fault: fault ?? null,
   };
+}
+
+export async function* epochRows(store: Store, names: readonly string[], monitor: Monitor) {
+  const views = new CurriculumViews(store);
+  for (const [done, curriculum] of names.entries()) {
+    monitor.show({ name: "export", done, total: names.length, unit: "table" });
+    for (const epoch of (await views.view(curriculum)).epochs)
+      yield { curriculum, ...epochCells(epoch) };
+  }
+}
+
+function epochCells(summary: EpochSummary): JsonObject {
+  const { epoch, origin, startedAt, lessons, faults, spent } = summary;
+  return {
+    epoch,
+    origin,
+    started_at: startedAt,
+    lessons,
+    ...rateCells("training", summary.training),
+    training_faults: faults,
+    ...rateCells("training_plain", summary.trainingPlain),
+    training_plain_faults: summary.trainingPlain?.faults ?? null,
+    ...rateCells("unaided", summary.observed),
+    unaided_faults: summary.observed?.faults ?? null,
+    ...rateCells("held_out", summary.heldOut),
+    held_out_faults: summary.heldOutFaults,
+    trainer_steps: spent.trainerSteps,
+    replayed_steps: spent.replayedSteps,
+    rigger_steps: spent.riggerSteps,
+    tokens: spent.tokens,
+    cost: spent.money,
+  };
+}
+
+function rateCells(name: string, rate: Rate | null): JsonObject {
+  return {
+    [`${name}_episodes`]: rate?.episodes ?? null,
+    [`${name}_success_rate`]: rate?.rate ?? null,
+    ...boundCells(name, rate?.interval),
+  };
+}
+
+function boundCells(name: string, interval: readonly number[] | null | undefined): JsonObject {
+  return { [`${name}_low`]: interval?.[0] ?? null, [`${name}_high`]: interval?.[1] ?? null };
+}
+
+export async function* snapshotRows(runs: readonly RunRecords[], monitor: Monitor) {
+  for await (const { run, rows } of recordsOf(runs, monitor)) {
+    for (const { view, sittings } of seriesOf(rows)) {
+      for (const sitting of sittings) {
+        const { success_interval, score_interval, runs: _, ...values } = valuesOf(sitting);
+        const bounds = {
+          ...boundCells("success", success_interval),
+          ...boundCells("score", score_interval),
+        };
+        yield { run, view, ...values, ...bounds };
+      }
+    }
+  }
 }

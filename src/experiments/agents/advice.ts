@@ -1,4 +1,5 @@
-// ACE's part of the harness.
+// The parts of a harness that are lists of advice: ACE's playbook, and TF-GRPO's experiences.
+
 import { z } from "zod";
 import { groupBy } from "../../util/arrays.js";
 import { storedAs } from "./stored.js";
@@ -48,4 +49,14 @@ export function showPlaybook(bullets: readonly Bullet[]): string {
 /** The ids in square brackets, as in "[b3]" or "[b3, b7]". */
 export function citedIn(text: string): string[] {
   return (text.match(/\[b\d[b\d, ]*\]/g) ?? []).flatMap((ids) => ids.match(/b\d+/g) ?? []);
+}
+
+export const EXPERIENCES = storedAs(
+  "experiences.json",
+  z.strictObject({ version: z.literal(1), experiences: z.array(z.string()).default(() => []) }),
+);
+
+/** By id: G0, G1 and so on. */
+export function numbered(experiences: readonly string[]): Map<string, string> {
+  return new Map(experiences.map((text, index) => [`G${index}`, text]));
 }
