@@ -19,7 +19,8 @@ export async function buildProgram(wanted: readonly string[]): Promise<Command> 
     .addHelpText("after", FIRST_STEPS);
   for (const { name, summary, json, examples } of COMMANDS) {
     const command = program.command(name);
-    if (wanted.includes(name)) (await import(`./commands/${name}.js`)).define(command);
+    const file = `./commands/${name}.js`;
+    if (wanted.includes(name)) (await import(file)).define(command);
     const typed = examples.map((example) => `  rigline ${name} ${example}`.trimEnd());
     command
       .summary(summary)

@@ -214,17 +214,13 @@ export function batchOf(space: Space, values: readonly Json[]): Batch {
   return batch;
 }
 
-export function rowBytes(column: TensorColumn, row: number): Uint8Array {
-  return bytesOf(column.data.subarray(row * column.width, (row + 1) * column.width));
-}
-
 /** Names one row's value. Stages store it, so it must never change. */
 export function hashRow(space: Space, batch: Batch, row: number): string {
   const hash = createHash("sha256");
   const leaves = leavesOf(space);
   for (const [index, column] of batch.entries()) {
     if (isTensorColumn(column)) {
-      hash.update(rowBytes(column, row));
+      hash.update(bytesOf(column.data.subarray(row * column.width, (row + 1) * column.width)));
     } else {
       const text = at(column.texts, row);
       hash.update(canonicalJson(at(leaves, index).space.kind === "text" ? text : parseJson(text)));

@@ -2,17 +2,18 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { invalid, RiglineError } from "../core/errors.js";
-import { type IndexView, ROUTES } from "../reporting/api/routes.js";
-import type {
-  EpisodeFilter,
-  EpisodeOutcome,
-  EpisodeSource,
-  EpisodeSummary,
-  EpisodesView,
-  EpisodeView,
-  FramesView,
-  RoundView,
-} from "../reporting/api/views.js";
+import {
+  type EpisodeFilter,
+  type EpisodeOutcome,
+  type EpisodeSource,
+  type EpisodeSummary,
+  type EpisodesView,
+  type FramesView,
+  ROUTES,
+} from "../reporting/views/api.js";
+import type { EpisodeView } from "../reporting/views/episode.js";
+import type { IndexView } from "../reporting/views/reader.js";
+import type { RoundView } from "../reporting/views/round.js";
 import { counted } from "../util/text.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "./kept-views.js";
 

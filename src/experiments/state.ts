@@ -8,8 +8,6 @@ export type State = ReadonlyMap<string, Uint8Array>;
 /** Text is stored as UTF-8, and undefined removes the file. */
 export type Files = Readonly<Record<string, string | Uint8Array | undefined>>;
 
-export const EMPTY_STATE: State = new Map();
-
 export function withFiles(state: State, files: Files): State {
   const next = new Map(state);
   for (const [name, content] of Object.entries(files)) {

@@ -1,5 +1,6 @@
 import { chmod } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import {
   Server,
   ServerCredentials,
@@ -173,11 +174,9 @@ async function bind(server: Server, options: ServerOptions): Promise<number> {
   // With a chmod afterwards, another user could connect in between.
   const mask = isUnix && isOwnersOnly ? process.umask(0o077) : undefined;
   try {
-    const port = await new Promise<number>((resolve, reject) => {
-      server.bindAsync(listen, credentials, (error, port) => {
-        if (!error) return resolve(port);
-        reject(unavailable(`Cannot listen on ${listen}: ${error.message}`));
-      });
+    const bindTo = promisify(server.bindAsync.bind(server));
+    const port = await bindTo(listen, credentials).catch((error) => {
+      throw unavailable(`Cannot listen on ${listen}: ${error.message}`);
     });
     if (isUnix && withoutToken && !isOwnersOnly) await chmod(listen.slice("unix:".length), 0o777);
     return port;

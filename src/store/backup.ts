@@ -1,12 +1,10 @@
 import { createHash, randomUUID } from "node:crypto";
 import {
-  closeSync,
   constants,
   copyFileSync,
   existsSync,
   fsyncSync,
   mkdirSync,
-  openSync,
   readdirSync,
   readSync,
   renameSync,
@@ -26,7 +24,7 @@ import {
   requireStoreFile,
   STORE_FILE,
 } from "./data-folder.js";
-import { checkOutput } from "./output.js";
+import { checkOutput, withFile } from "./output.js";
 import { Sql, whyStoreFailed } from "./sql.js";
 
 /**
@@ -121,23 +119,14 @@ function withDatabase<T>(file: string, work: (database: Sql) => T): T {
 }
 
 function flush(path: string): void {
-  withFile(path, fsyncSync);
+  withFile(path, "r", fsyncSync);
 }
 
 function digestOf(path: string): string {
   const [hash, chunk] = [createHash("sha256"), Buffer.alloc(MEGABYTE)];
-  withFile(path, (file) => {
+  withFile(path, "r", (file) => {
     for (let size = readSync(file, chunk); size > 0; size = readSync(file, chunk))
       hash.update(chunk.subarray(0, size));
   });
   return hash.digest("hex");
-}
-
-function withFile(path: string, work: (descriptor: number) => void): void {
-  const descriptor = openSync(path, "r");
-  try {
-    work(descriptor);
-  } finally {
-    closeSync(descriptor);
-  }
 }

@@ -127,12 +127,17 @@ function isInput(path: string): boolean {
 }
 
 function isDatabase(path: string): boolean {
-  const [file, start] = [openSync(path, "r"), Buffer.alloc(SQLITE_HEADER.length)];
+  const start = Buffer.alloc(SQLITE_HEADER.length);
+  withFile(path, "r", (file) => readSync(file, start));
+  return start.equals(SQLITE_HEADER);
+}
+
+export function withFile(path: string, flags: "r" | "w", work: (descriptor: number) => void): void {
+  const descriptor = openSync(path, flags);
   try {
-    readSync(file, start);
-    return start.equals(SQLITE_HEADER);
+    work(descriptor);
   } finally {
-    closeSync(file);
+    closeSync(descriptor);
   }
 }
 

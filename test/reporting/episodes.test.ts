@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { ROUTES } from "../../src/reporting/api/routes.js";
+import { ROUTES } from "../../src/reporting/views/api.js";
 import { packSample } from "../../src/store/episodes.js";
 import { Store } from "../../src/store/store.js";
 import { folderWith } from "../support/commands.js";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ROUTES } from "../../src/reporting/api/routes.js";
+import { ROUTES } from "../../src/reporting/views/api.js";
 import { play, start } from "./support.js";
 
 const CAMERA = "js:test/lanes/camera.mjs";

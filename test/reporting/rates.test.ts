@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { trendOf } from "../../src/dashboard/page/curriculum-summary.js";
-import { ROUTES } from "../../src/reporting/api/routes.js";
+import { trendOf } from "../../src/dashboard/page/trend.js";
+import { ROUTES } from "../../src/reporting/views/api.js";
 import { trainingRates } from "../../src/reporting/views/rates.js";
 import { columnOf } from "../../src/reporting/views/task-map.js";
 import { withFaultsAsLosses } from "../../src/rigger/stored-report.js";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROUTES } from "../../src/reporting/api/routes.js";
+import { ROUTES } from "../../src/reporting/views/api.js";
 import { openFolder } from "../../src/reporting/views/reader.js";
 import { STORE_FILE } from "../../src/store/data-folder.js";
 import { WORKED } from "../experiments/worked-records.js";

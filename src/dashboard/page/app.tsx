@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
+import { ROUTES } from "../../reporting/views/api.js";
 import { Curriculum } from "./curriculum.js";
 import { Episode } from "./episode.js";
 import { Episodes } from "./episodes.js";

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { CandidateView } from "../../reporting/api/views.js";
 import { Section, Table } from "../../reporting/figures/layout.js";
+import type { CandidateView } from "../../reporting/views/round.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 import { between } from "./format.js";

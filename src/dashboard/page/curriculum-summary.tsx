@@ -1,12 +1,14 @@
 // The two questions at the top of a curriculum's view.
 import { useContext } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
-import type { CurriculumView, EpochSummary, RoundView } from "../../reporting/api/views.js";
+import { ROUTES } from "../../reporting/views/api.js";
+import type { CurriculumView } from "../../reporting/views/curricula.js";
+import type { RoundView } from "../../reporting/views/round.js";
 import { groupBy } from "../../util/arrays.js";
-import { counted, percent } from "../../util/text.js";
-import { compact, sampleOf } from "./format.js";
+import { counted } from "../../util/text.js";
+import { compact } from "./format.js";
 import { PulseContext, useView } from "./live.js";
 import { Badge, Clipped, Link } from "./parts.js";
+import { type Trend, trendOf } from "./trend.js";
 
 const TONES: Partial<Record<Trend["answer"], string>> = {
   Yes: "good",
@@ -86,45 +88,4 @@ export function RoundUnderWay({ name }: { name: string }) {
       {compact(round.maxSteps)} steps
     </Badge>
   );
-}
-
-/** The best evidence first. Success under lessons is none: the rigger holds it in the band. */
-const MEASURES = [
-  ["heldOut", "Held-out success"],
-  ["trainingPlain", "Training success with no lesson"],
-  ["observed", "Success on the tasks that the rigger observed"],
-] as const;
-
-export interface Trend {
-  readonly answer:
-    | "Yes"
-    | "No, it got worse"
-    | "It fell back"
-    | "No clear change"
-    | "Too early to say";
-  readonly grounds: string;
-}
-
-/** Calls a change only where the 95% intervals do not overlap. */
-export function trendOf(epochs: readonly EpochSummary[]): Trend {
-  for (const [key, name] of MEASURES) {
-    const rates = epochs.flatMap(({ epoch, [key]: rate }) => (rate ? [{ epoch, ...rate }] : []));
-    const [first, last] = [rates[0], rates.at(-1)];
-    if (!first || !last || first === last) continue;
-    const at = (one: typeof last) =>
-      `${percent(one.rate)} in epoch ${one.epoch} (${sampleOf(one)})`;
-    const isBelow = (a: typeof last, b: typeof last) => a.interval[1] < b.interval[0];
-    const peak = rates.reduce((a, b) => (b.interval[0] > a.interval[0] ? b : a));
-    const went = `${name} went from ${at(first)} to ${at(last)}`;
-    if (isBelow(last, first)) return { answer: "No, it got worse", grounds: `${went}.` };
-    if (isBelow(last, peak))
-      return { answer: "It fell back", grounds: `${went}, after ${at(peak)}.` };
-    if (isBelow(first, last))
-      return { answer: "Yes", grounds: `${went}. The 95% intervals do not overlap.` };
-    return { answer: "No clear change", grounds: `${went}. The 95% intervals overlap.` };
-  }
-  return {
-    answer: "Too early to say",
-    grounds: "It takes two epochs with a measured success rate.",
-  };
 }

@@ -1,12 +1,7 @@
-import { ROUTES } from "../../reporting/api/routes.js";
-import type {
-  CurriculumView,
-  EpochSpend,
-  EpochSummary,
-  LessonKind,
-} from "../../reporting/api/views.js";
 import { BarChart, LineChart } from "../../reporting/figures/charts.js";
 import { Section, type TableColumn, TableSection } from "../../reporting/figures/layout.js";
+import { type LessonKind, ROUTES } from "../../reporting/views/api.js";
+import type { CurriculumView, EpochSpend, EpochSummary } from "../../reporting/views/curricula.js";
 import { counted, percent } from "../../util/text.js";
 import { Questions, RoundUnderWay } from "./curriculum-summary.js";
 import {

@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
-import type { EpisodeView, FramesView } from "../../reporting/api/views.js";
+import { type FramesView, ROUTES } from "../../reporting/views/api.js";
+import type { EpisodeView } from "../../reporting/views/episode.js";
 import { OutcomeBadge } from "./episodes.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { useView } from "./live.js";

@@ -1,6 +1,10 @@
-import { ROUTES } from "../../reporting/api/routes.js";
-import type { EpisodeFilter, EpisodeOutcome, EpisodesView } from "../../reporting/api/views.js";
 import { Table } from "../../reporting/figures/layout.js";
+import {
+  type EpisodeFilter,
+  type EpisodeOutcome,
+  type EpisodesView,
+  ROUTES,
+} from "../../reporting/views/api.js";
 import { counted } from "../../util/text.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { anyChange, report, useView } from "./live.js";

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
 import { Curves, GAIN, Gains, sampleInWords } from "../../reporting/experiment/charts.js";
 import { LineChart, withBounds } from "../../reporting/figures/charts.js";
 import { Section, Table, TableSection } from "../../reporting/figures/layout.js";
 import type { Axis } from "../../reporting/figures/scale.js";
+import { ROUTES } from "../../reporting/views/api.js";
 import type { ExperimentView, Gain } from "../../reporting/views/experiment.js";
 import { counted, percent } from "../../util/text.js";
 import { between, countAxis, decimal, money, or, SUCCESS, whole } from "./format.js";

@@ -1,11 +1,7 @@
-import type {
-  EpisodeSource,
-  EpochSpend,
-  EpochSummary,
-  LessonKind,
-  Rate,
-} from "../../reporting/api/views.js";
+import type { EpochOrigin } from "../../curriculum/events.js";
 import type { Axis } from "../../reporting/figures/scale.js";
+import type { EpisodeSource, LessonKind, Rate } from "../../reporting/views/api.js";
+import type { EpochSpend } from "../../reporting/views/curricula.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 
@@ -68,7 +64,7 @@ export const KINDS: Record<LessonKind, string> = {
   mixed: "Several wrappers",
 };
 
-export const ORIGINS: Record<EpochSummary["origin"], string> = {
+export const ORIGINS: Record<EpochOrigin, string> = {
   created: "Created",
   rigger: "The rigger",
   set: "Set by hand",

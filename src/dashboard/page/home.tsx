@@ -1,5 +1,6 @@
-import { type IndexView, ROUTES } from "../../reporting/api/routes.js";
 import { Section, TableSection } from "../../reporting/figures/layout.js";
+import { ROUTES } from "../../reporting/views/api.js";
+import type { IndexView } from "../../reporting/views/reader.js";
 import { counted } from "../../util/text.js";
 import { RoundUnderWay } from "./curriculum-summary.js";
 import { time, whole } from "./format.js";

@@ -2,8 +2,8 @@
 
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { type ApiError, ROUTES } from "../../reporting/api/routes.js";
-import type { EpisodesView, LiveView } from "../../reporting/api/views.js";
+import { type ApiError, type EpisodesView, ROUTES } from "../../reporting/views/api.js";
+import type { LiveView } from "../../reporting/views/live.js";
 import { lruCache } from "../../util/cache.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "../kept-views.js";
 

@@ -1,8 +1,7 @@
 // The small pieces that every view is built of.
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { type ApiError, ROUTES } from "../../reporting/api/routes.js";
-import type { Rate } from "../../reporting/api/views.js";
+import { type ApiError, type Rate, ROUTES } from "../../reporting/views/api.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
 import { between, NOTHING, sampleOf, whole } from "./format.js";

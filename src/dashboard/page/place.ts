@@ -1,6 +1,6 @@
 // A view's URL is its route, after the #. That works under any path, and in a file.
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
+import { ROUTES } from "../../reporting/views/api.js";
 
 export function hrefOf(route: string): string {
   return route === ROUTES.index() ? "#/" : route.replace(/^api/, "#");

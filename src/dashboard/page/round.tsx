@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
-import type { LessonChange, RoundView } from "../../reporting/api/views.js";
 import { Section, Table, TableSection } from "../../reporting/figures/layout.js";
+import { ROUTES } from "../../reporting/views/api.js";
+import type { LessonChange } from "../../reporting/views/lessons.js";
+import type { RoundView } from "../../reporting/views/round.js";
 import { sum } from "../../util/arrays.js";
 import { counted, percent } from "../../util/text.js";
 import { Candidates } from "./candidates.js";

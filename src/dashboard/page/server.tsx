@@ -1,8 +1,8 @@
-import { ROUTES } from "../../reporting/api/routes.js";
-import type { ServerView } from "../../reporting/api/views.js";
 import { LineChart } from "../../reporting/figures/charts.js";
 import { TableSection } from "../../reporting/figures/layout.js";
 import type { Axis } from "../../reporting/figures/scale.js";
+import type { ServerView } from "../../reporting/views/activity.js";
+import { ROUTES } from "../../reporting/views/api.js";
 import { sum } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import { compact, countAxis, decimal, NOTHING, or, time, whole } from "./format.js";

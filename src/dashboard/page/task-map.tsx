@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import { ROUTES } from "../../reporting/api/routes.js";
-import type { CurriculumView, Rate } from "../../reporting/api/views.js";
 import { Section } from "../../reporting/figures/layout.js";
+import { type Rate, ROUTES } from "../../reporting/views/api.js";
+import type { CurriculumView } from "../../reporting/views/curricula.js";
 import { counted } from "../../util/text.js";
 import { Choice, describeRate, Link } from "./parts.js";
 

@@ -1,4 +1,4 @@
-import type { PlainValue } from "../../reporting/api/views.js";
+import type { PlainValue } from "../../reporting/views/api.js";
 import { counted } from "../../util/text.js";
 import { Clipped } from "./parts.js";
 

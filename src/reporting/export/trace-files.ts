@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { invalid, messageOf } from "../../core/errors.js";
@@ -14,7 +14,7 @@ import {
 import type { Transcript } from "../../lanes/traces/atif.js";
 import { parseTrace, TRACE_FORMAT, type Trace } from "../../lanes/traces/trace.js";
 import { readBytes, writing } from "../../store/files.js";
-import { checkOutput, protectInput } from "../../store/output.js";
+import { checkOutput, protectInput, withFile } from "../../store/output.js";
 import { decodeText } from "../../util/decode-text.js";
 
 const WIN_FORMAT = "rigline.trajectory";
@@ -45,13 +45,10 @@ export function episodeWriter(folder: string) {
 
 /** In pieces, since a trace of images may be longer than a string can be. */
 function writeJson(path: string, data: Json): void {
-  const file = openSync(path, "w");
-  try {
+  withFile(path, "w", (file) => {
     for (const chunk of jsonChunks(data)) writeFileSync(file, chunk);
     writeFileSync(file, "\n");
-  } finally {
-    closeSync(file);
-  }
+  });
 }
 
 export function traceWriter(folder: string): (trace: Trace) => void {

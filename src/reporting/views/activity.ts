@@ -1,6 +1,5 @@
 import { createHistogram, type Histogram } from "node:perf_hooks";
 import { abridged } from "../../util/text.js";
-import type { Latency, ServerView } from "../api/views.js";
 
 const TICK_MS = 1000;
 const TICKS_KEPT = 300;
@@ -8,8 +7,20 @@ const MAX_CAUSES = 20;
 const MAX_STREAMS = 200;
 const MAX_CAUSE_LENGTH = 2000;
 
-type Stream = ServerView["streams"][number];
-type RecentFault = ServerView["recentFaults"][number];
+/** `problems` is empty while the server is healthy. */
+export type ServerView = ReturnType<TrainerActivity["view"]> & {
+  version: string;
+  problems: readonly string[];
+  workers: number;
+  memoryBytes: number;
+};
+
+/** Milliseconds for one step of a batch. */
+type Latency = { p50: number; p99: number };
+type Second = { at: string; stepsPerSecond: number; latency: Latency | null; faults: number };
+type Origin = { environment: string; curriculum: string | null };
+type Stream = Origin & { lanes: number; openedAt: string };
+type RecentFault = Origin & { at: string; cause: string | null; count: number };
 
 export interface ShownStream {
   faulted(faults: readonly { readonly cause: string }[]): void;
@@ -25,7 +36,7 @@ export class TrainerActivity {
   private readonly latencies = createHistogram();
   private readonly recentLatencies = createHistogram();
   private last = { ...this.totals, at: performance.now() };
-  private readonly history: ServerView["history"][number][] = [];
+  private readonly history: Second[] = [];
   private readonly faults = new Map<string, RecentFault>();
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
 
@@ -65,7 +76,9 @@ export class TrainerActivity {
       streamsLeftOut: Math.max(0, this.streams.size - MAX_STREAMS),
       ...this.totals,
       latency: latencyOf(this.latencies),
+      /** The last minutes, oldest first, a second apart. */
       history: this.history,
+      /** Distinct causes, latest first. */
       recentFaults: [...this.faults.values()].reverse().map(screened),
     };
   }

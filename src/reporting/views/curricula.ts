@@ -4,17 +4,17 @@ import { notFound } from "../../core/errors.js";
 import { type Json, show } from "../../core/json.js";
 import type { TaskSelection } from "../../core/tasks.js";
 import { type Definition, parseSettings } from "../../curriculum/definition.js";
+import type { EpochOrigin } from "../../curriculum/events.js";
 import { type Report, totalSteps } from "../../rigger/report.js";
 import { withFaultsAsLosses } from "../../rigger/stored-report.js";
-import { trialsBehind } from "../../stats/intervals.js";
+import { type Interval, trialsBehind } from "../../stats/intervals.js";
 import type { PastEpoch, Store } from "../../store/store.js";
 import type { EpisodeTally } from "../../store/tallies.js";
 import { groupBy, range, sum, sumOfKnown } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { IndexView } from "../api/routes.js";
-import type { CurriculumView, EpochSpend, EpochSummary, Rate } from "../api/views.js";
+import type { Rate } from "./api.js";
 import { Lessons } from "./lessons.js";
 import { countsOf, rateIn, type TrainingRates, trainingRates } from "./rates.js";
 import { columnOf, labelOf, MAX_EPOCHS, type TaskMapColumn, taskMapOf } from "./task-map.js";
@@ -22,6 +22,12 @@ import { plainValue } from "./values.js";
 
 const CACHED_EPOCHS = 10_000;
 const CACHED_COLUMNS = 3 * MAX_EPOCHS;
+
+export type CurriculumView = Awaited<ReturnType<CurriculumViews["view"]>>;
+
+/** Everything in it is about the time from this epoch's start to the next's. */
+export type EpochSummary = { epoch: number } & ReturnType<typeof summaryOf> & TrainingRates;
+export type EpochSpend = EpochSummary["spent"];
 
 /** What the views need of a stored epoch, which never changes. */
 type Digest = Awaited<ReturnType<typeof digestOf>>;
@@ -39,7 +45,8 @@ export class CurriculumViews {
     this.lessons = new Lessons(store);
   }
 
-  list(): IndexView["curricula"] {
+  /** With the rates of the latest epoch that was trained on, and of the latest round. */
+  list() {
     const { store } = this;
     return store.curricula().map(({ name, environment, epoch }) => {
       const { startedAt, lessons } = this.epoch(name, epoch);
@@ -59,7 +66,7 @@ export class CurriculumViews {
     });
   }
 
-  async view(name: string): Promise<CurriculumView> {
+  async view(name: string) {
     const { definition, settings, lastEpoch } = this.find(name);
     const totals = groupBy(this.store.tallies.totals(name), ({ epoch }) => epoch);
     const digests: Digest[] = [];
@@ -81,7 +88,7 @@ export class CurriculumViews {
       name,
       environment: definition.env.id,
       designer: settings.designer,
-      band: [settings.band_low, settings.band_high],
+      band: [settings.band_low, settings.band_high] as Interval,
       wrappers: definition.wrappers.map(plainValue),
       epochs,
       ...(await taskMapOf(columns)),
@@ -172,15 +179,17 @@ async function digestOf(row: ReadEpoch, lessons: Lessons, base: number) {
   const { report } = row;
   const { accepted = [], diagnosis } = report ?? {};
   return {
-    origin: row.origin as EpochSummary["origin"],
+    origin: row.origin as EpochOrigin,
     startedAt: row.startedAt,
     lessons: (row.lessons as Json[]).length,
+    /** Shares of the sampling weight, by what a lesson adds to the curriculum's own wrappers. */
     mix: await lessons.mixOf(row.lessons, base),
     /** From the round that started this epoch, so it describes the epoch before. */
     round: {
       observed: rateIn(diagnosis?.baseline),
       heldOut: rateIn(report?.heldOut),
       heldOutFaults: report?.heldOut?.faults ?? null,
+      /** Replays included. */
       riggerSteps: report ? totalSteps(report.cost) : 0,
       ...usageOf(report),
     },
@@ -203,7 +212,8 @@ async function digestOf(row: ReadEpoch, lessons: Lessons, base: number) {
   };
 }
 
-export function usageOf(report: Report | undefined): Pick<EpochSpend, "tokens" | "money"> {
+/** The designer's and LLM policies'. `money` is null if a model without prices was called. */
+export function usageOf(report: Report | undefined): { tokens: number; money: number | null } {
   const usage = report?.usage;
   return usage
     ? { tokens: usage.inputTokens + usage.outputTokens, money: usage.cost ?? null }
@@ -221,7 +231,9 @@ const NO_ROUND = {
 
 function summaryOf(digest: Digest, next: Digest | undefined, totals: readonly EpisodeTally[]) {
   const { origin, startedAt, lessons, mix } = digest;
+  // From the round that ended this epoch.
   const { observed, heldOut, heldOutFaults, ...byRigger } = next?.round ?? NO_ROUND;
+  // Null where no trainer was counted, as in a store from before version 3.
   const total = (key: "faults" | "steps" | "replayed") =>
     sumOfKnown(totals.map((tally) => tally[key]));
   const spent = { trainerSteps: total("steps"), replayedSteps: total("replayed"), ...byRigger };

@@ -3,7 +3,7 @@ import type { Trace, TraceStep } from "../../lanes/traces/trace.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { EpisodeMoment, EpisodeSummary, EpisodeView, Side } from "../api/views.js";
+import type { EpisodeMoment, EpisodeSummary, Side } from "./api.js";
 import { plainValue, printed } from "./values.js";
 
 const MAX_STEPS = 1000;
@@ -14,11 +14,10 @@ export function summaryOf({ number: _, ...summary }: StoredEpisode): EpisodeSumm
   return summary;
 }
 
+export type EpisodeView = Awaited<ReturnType<typeof episodeView>>;
+
 /** Without `trace`, it was too large to read. */
-export async function episodeView(
-  stored: StoredEpisode,
-  trace: Trace | undefined,
-): Promise<EpisodeView> {
+export async function episodeView(stored: StoredEpisode, trace: Trace | undefined) {
   const { seed = "", wrappers = [], result, steps = [] } = trace ?? {};
   const shown = Math.min(steps.length, MAX_STEPS);
   const notes: string[] = [];

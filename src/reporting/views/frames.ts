@@ -17,7 +17,7 @@ import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { FramesView } from "../api/views.js";
+import type { FramesView } from "./api.js";
 import { areSame, bareStepsOf } from "./episode.js";
 import { pngOf } from "./png.js";
 

@@ -6,7 +6,7 @@ import { groupBy, sum } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { counted, shorten } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { LessonChange, LessonKind, LessonView } from "../api/views.js";
+import type { LessonKind } from "./api.js";
 import { plainValue } from "./values.js";
 
 const KINDS = ["stage", "contract", "chain"] as const;
@@ -21,9 +21,12 @@ export function kindOf(wrappers: Json, base: number): LessonKind {
   return kind && !another ? kind : "mixed";
 }
 
+export type LessonChange = ReturnType<Lessons["changes"]>["changes"][number];
+
 interface Lesson {
   readonly wrapperSet: string;
   readonly tasks?: TaskSelection | undefined;
+  /** Of the epoch's weight. */
   readonly share: number;
 }
 
@@ -52,11 +55,7 @@ export class Lessons {
   }
 
   /** Those that were kept come last, and are the first to be left out of a long list. */
-  changes(
-    before: Json,
-    after: Json,
-    base: number,
-  ): { changes: LessonChange[]; changesLeftOut: number } {
+  changes(before: Json, after: Json, base: number) {
     const pairs = pairUp(lessonsIn(before), lessonsIn(after));
     const view = (lesson: Lesson | undefined) => (lesson ? this.view(lesson, base) : null);
     return {
@@ -67,24 +66,27 @@ export class Lessons {
     };
   }
 
-  private view({ wrapperSet, tasks, share }: Lesson, base: number): LessonView {
+  private view({ wrapperSet, tasks, share }: Lesson, base: number) {
     const wrappers = this.store.wrapperSet(wrapperSet) as Json[];
     return {
       wrapperSet,
       kind: kindOf(wrappers, base),
       wrappers: wrappers.map(plainValue),
+      /** In words, such as "seed 7" or "fresh tasks". */
       tasks: tasks ? showSelection(tasks) : (boundTaskOf(wrappers) ?? "fresh tasks"),
       share,
     };
   }
 }
 
-type Pair = readonly [LessonChange["change"], Lesson | undefined, Lesson | undefined];
+/** `replaced`: the same tasks have other wrappers. `kept`: only its share may differ. */
+type Change = "added" | "removed" | "replaced" | "kept";
+type Pair = readonly [Change, Lesson | undefined, Lesson | undefined];
 
 function pairUp(before: readonly Lesson[], after: readonly Lesson[]): Pair[] {
   const tasksOf = ({ tasks }: Lesson) => canonicalJson((tasks ?? null) as Json);
   const [was, now] = [new Set(before), new Set(after)];
-  const match = (change: Pair[0], keyOf: (lesson: Lesson) => string | undefined) => {
+  const match = (change: Change, keyOf: (lesson: Lesson) => string | undefined) => {
     const waiting = groupBy([...was], keyOf);
     return [...now].flatMap((lesson): Pair[] => {
       const old = waiting.get(keyOf(lesson) as string)?.shift();

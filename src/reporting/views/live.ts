@@ -2,7 +2,6 @@ import { contentHash } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { RigEvent, RoundProgress } from "../../curriculum/events.js";
 import type { Store } from "../../store/store.js";
-import type { LiveView } from "../api/views.js";
 import type { Experiments } from "./experiments.js";
 
 /** Stamps stay unchanged for this many times as long as the views took, which limits pages to 1% of the server's time. */
@@ -10,8 +9,15 @@ const REST = 100;
 const MIN_REST_MS = 500;
 const MAX_REST_MS = 5000;
 
-type Stamps = Pick<LiveView, "stamp" | "experiments"> & {
-  readonly curricula: readonly { readonly name: string; readonly stamp: string }[];
+/** Poll it once a second, and fetch a view again when its stamp has changed. */
+export type LiveView = ReturnType<Live["view"]>;
+
+type Stamped = readonly { readonly name: string; readonly stamp: string }[];
+/** `stamp` is for the index and the lists of episodes. It changes whenever another does. */
+type Stamps = {
+  readonly stamp: string;
+  readonly curricula: Stamped;
+  readonly experiments: Stamped;
 };
 
 /** Tells pages when to fetch their views again, and so decides how much they cost. */
@@ -36,7 +42,7 @@ export class Live {
     this.workMs += ms;
   }
 
-  view(): LiveView {
+  view() {
     const now = performance.now();
     const rest = Math.min(MAX_REST_MS, Math.max(MIN_REST_MS, REST * this.workMs));
     if (!this.stamps || now - this.stampedAt >= rest) {
@@ -45,6 +51,7 @@ export class Live {
     }
     const curricula = this.stamps.curricula.map((each) => ({
       ...each,
+      /** The rigger's round under way. */
       round: (this.loaded(each.name)?.isInRound && this.progress.get(each.name)) || null,
     }));
     return { ...this.stamps, curricula };

@@ -6,9 +6,10 @@ import type { Candidate } from "../../rigger/report.js";
 import { partlyTalliedInterval, type TaskCounts, wilsonInterval } from "../../stats/intervals.js";
 import type { EpisodeTally } from "../../store/tallies.js";
 import { groupBy, sum } from "../../util/arrays.js";
-import type { EpochSummary, Rate } from "../api/views.js";
+import type { Rate } from "./api.js";
 
-export type TrainingRates = Pick<EpochSummary, "training" | "trainingPlain">;
+/** The trainer's episodes: all of them, and those on fresh tasks with no lesson's wrappers. */
+export type TrainingRates = Record<"training" | "trainingPlain", Rate | null>;
 
 /** A tally's `episodes` leaves out the faulted ones, and this does not. */
 export function countsOf(tallies: readonly EpisodeTally[]): TaskCounts & { faults: number } {

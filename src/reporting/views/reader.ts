@@ -9,20 +9,23 @@ import { parseWith } from "../../core/input/located.js";
 import { type Json, show } from "../../core/json.js";
 import type { Trace } from "../../lanes/traces/trace.js";
 import { STORE_FILE } from "../../store/data-folder.js";
-import { EPISODE_SOURCES, OUTCOMES, type StoredEpisode } from "../../store/episodes.js";
+import {
+  EPISODE_SOURCES,
+  type EpisodeQuery,
+  OUTCOMES,
+  type StoredEpisode,
+} from "../../store/episodes.js";
 import { Store } from "../../store/store.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { VERSION } from "../../wire/definitions.js";
-import type { ApiViews } from "../api/routes.js";
-import type { EpisodesView, FramesView } from "../api/views.js";
+import type { EpisodesView, FramesView } from "./api.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";
 import { Experiments } from "./experiments.js";
 import { drawEpisode, type FrameSource } from "./frames.js";
 import { roundView } from "./round.js";
 
-/** The views that need no running server. */
-export type StoredViews = Omit<ApiViews, "server" | "live">;
+export type IndexView = ReturnType<ViewReader["index"]>;
 
 export interface ReaderOptions {
   readonly store: Store;
@@ -71,26 +74,14 @@ export class ViewReader {
     this.experiments = new Experiments(options.folder);
   }
 
-  async get(
-    view: string,
-    search: URLSearchParams,
-    screen?: Screen,
-  ): Promise<StoredViews[keyof StoredViews]> {
-    const { store, isLive } = this.options;
+  async get(view: string, search: URLSearchParams, screen?: Screen) {
+    const { store } = this.options;
     const query = <Schema extends z.ZodType>(schema: Schema) =>
       parseWith(schema, Object.fromEntries(search) as Json, "invalid_argument");
-    const hidden = { notSource: screen && ("held_out" as const) };
+    const visible = { notSource: screen && ("held_out" as const) };
     switch (view) {
       case "index":
-        return {
-          version: VERSION,
-          isLive,
-          curricula: this.curricula.list(),
-          experiments: this.experiments
-            .list()
-            .map(({ name, runs }) => ({ name, runs: runs.map((run) => run.name) })),
-          episodes: store.episodes.count(hidden),
-        };
+        return this.index(visible);
       case "curriculum":
         return this.curricula.view(query(named).name);
       case "round": {
@@ -98,7 +89,7 @@ export class ViewReader {
         return roundView(store, this.curricula, name, epoch);
       }
       case "episodes":
-        return this.episodes({ ...query(filterSchema), ...hidden });
+        return this.episodes({ ...query(filterSchema), ...visible });
       case "episode":
         return episodeView(...(await this.read(query(identified).id, screen)));
       case "frames":
@@ -110,7 +101,22 @@ export class ViewReader {
     }
   }
 
-  private episodes(query: Parameters<Store["episodes"]["count"]>[0]): EpisodesView {
+  /** `visible` chooses the episodes that the caller may look at. */
+  index(visible: EpisodeQuery) {
+    const { store, isLive } = this.options;
+    return {
+      version: VERSION,
+      /** False in a report, which has no `server` or `live` view. */
+      isLive,
+      curricula: this.curricula.list(),
+      experiments: this.experiments
+        .list()
+        .map(({ name, runs }) => ({ name, runs: runs.map((run) => run.name) })),
+      episodes: store.episodes.count(visible),
+    };
+  }
+
+  private episodes(query: EpisodeQuery): EpisodesView {
     const { episodes } = this.options.store;
     const found = episodes.list(query, PAGE + 1);
     if (found.length === 0 && query.curriculum !== undefined) this.curricula.find(query.curriculum);

@@ -1,9 +1,10 @@
 import { notFound } from "../../core/errors.js";
 import { isList, show } from "../../core/json.js";
+import type { EpochOrigin } from "../../curriculum/events.js";
 import type { Candidate, Report } from "../../rigger/report.js";
+import type { Interval } from "../../stats/intervals.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import type { CandidateView, RoundView } from "../api/views.js";
 import { type CurriculumViews, usageOf } from "./curricula.js";
 import { kindOf } from "./lessons.js";
 import { rateIn, rateOf, validationOf } from "./rates.js";
@@ -13,12 +14,11 @@ import { plainValue } from "./values.js";
 /** More than a round stores. */
 const MAX_SAMPLES = 100;
 
-export function roundView(
-  store: Store,
-  curricula: CurriculumViews,
-  name: string,
-  epoch: number,
-): RoundView {
+export type RoundView = ReturnType<typeof roundView>;
+export type CandidateView = ReturnType<typeof candidatesOf>[number];
+
+/** How an epoch was made, and its lessons against those of the one before. */
+export function roundView(store: Store, curricula: CurriculumViews, name: string, epoch: number) {
   const { definition, settings, lastEpoch } = curricula.find(name);
   if (epoch < 0 || epoch > lastEpoch) {
     const problem = `Curriculum ${show(name)} has no epoch ${epoch}.`;
@@ -33,14 +33,16 @@ export function roundView(
     curriculum: name,
     epoch,
     lastEpoch,
-    origin: origin as RoundView["origin"],
+    origin: origin as EpochOrigin,
     startedAt,
-    band: [settings.band_low, settings.band_high],
+    band: [settings.band_low, settings.band_high] as Interval,
     ...curricula.lessons.changes(before, lessons, base),
+    /** Null unless the rigger started the epoch. */
     report: report
       ? {
           ...findingsOf(report, samples("observe")),
           candidates: candidatesOf(report, base, samples("validate")),
+          /** The round before's, to compare. */
           heldOutBefore: curricula.heldOutBy(name, epoch - 1),
         }
       : null,
@@ -51,6 +53,7 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
   const { baseline, tasks = [], summary, findings, flaws = [], notes } = report.diagnosis;
   return {
     evidence: {
+      /** The policy on training tasks with no lesson. */
       observed: rateIn(baseline),
       faults: baseline.faults,
       tasks: tasks.flatMap((each) => {
@@ -59,6 +62,7 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
         const episodes = samples.filter((sample) => sample.task === task).map(({ id }) => id);
         return success ? { task, success, episodes } : [];
       }),
+      /** The trainer's episodes that the round read, and its success on fresh tasks among them. */
       trainingEpisodes: report.mix?.trainingEpisodes ?? 0,
       freshRate: report.mix?.freshSuccessRate ?? null,
     },
@@ -68,6 +72,7 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
       flaws: flaws.map((flaw) => ({
         text: flaw.text,
         task: labelOf(flaw),
+        /** Otherwise it is a model's opinion. */
         isMeasured: flaw.kind !== undefined,
         citations: flaw.citations.map((each) => ({ ...each, action: plainValue(each.action) })),
       })),
@@ -80,40 +85,35 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
   };
 }
 
-function candidatesOf(
-  report: Report,
-  base: number,
-  samples: readonly StoredEpisode[],
-): CandidateView[] {
-  const view =
-    (fate: CandidateView["fate"]) =>
-    (candidate: Candidate): CandidateView => {
-      const { wrappers, wrapperSet, reason, onFreshTasks } = candidate;
-      const task = onFreshTasks ? "fresh tasks" : labelOf(candidate);
-      const own = samples.filter(
-        (each) => each.wrapperSet === wrapperSet && (onFreshTasks || each.task === task),
-      );
-      return {
-        fate,
-        reason,
-        task,
-        wrapperSet,
-        kind: kindOf(wrappers, base),
-        wrappers: isList(wrappers) ? wrappers.map(plainValue) : [],
-        validation: validationOf(candidate),
-        faults: candidate.faults ?? 0,
-        baselineRate: candidate.baselineSuccessRate ?? null,
-        witness: candidate.witness?.map(plainValue) ?? null,
-        direction: candidate.direction ?? null,
-        isAssisted: candidate.assisted === true,
-        isKept: candidate.kept === true,
-        episodes: own.map(({ id }) => id),
-      };
-    };
+function candidatesOf(report: Report, base: number, samples: readonly StoredEpisode[]) {
   const { accepted, onTrial = [], rejected } = report;
-  return [
-    ...accepted.map(view("accepted")),
-    ...onTrial.map(view("on_trial")),
-    ...rejected.map(view("rejected")),
-  ];
+  const all = { accepted, on_trial: onTrial, rejected };
+  return (["accepted", "on_trial", "rejected"] as const).flatMap((fate) =>
+    all[fate].map((candidate) => ({ fate, ...candidateView(candidate, base, samples) })),
+  );
+}
+
+function candidateView(candidate: Candidate, base: number, samples: readonly StoredEpisode[]) {
+  const { wrappers, wrapperSet, reason, onFreshTasks } = candidate;
+  const task = onFreshTasks ? "fresh tasks" : labelOf(candidate);
+  const own = samples.filter(
+    (each) => each.wrapperSet === wrapperSet && (onFreshTasks || each.task === task),
+  );
+  return {
+    reason,
+    task,
+    wrapperSet,
+    kind: kindOf(wrappers, base),
+    wrappers: isList(wrappers) ? wrappers.map(plainValue) : [],
+    validation: validationOf(candidate),
+    faults: candidate.faults ?? 0,
+    baselineRate: candidate.baselineSuccessRate ?? null,
+    witness: candidate.witness?.map(plainValue) ?? null,
+    direction: candidate.direction ?? null,
+    /** It hints, or rewrites actions. */
+    isAssisted: candidate.assisted === true,
+    /** It stays from the last epoch, and `validation` is from the trainer's episodes. */
+    isKept: candidate.kept === true,
+    episodes: own.map(({ id }) => id),
+  };
 }

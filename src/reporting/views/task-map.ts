@@ -2,7 +2,7 @@ import type { Scalar } from "../../core/dtypes.js";
 import { taskLabel } from "../../core/tasks.js";
 import { groupBy, sum } from "../../util/arrays.js";
 import { giveWay } from "../../util/turns.js";
-import type { CurriculumView, TaskCell } from "../api/views.js";
+import type { Rate } from "./api.js";
 import { rateOf } from "./rates.js";
 
 /** The map covers this many of the latest. */
@@ -27,6 +27,14 @@ export interface Measured {
   readonly validated: readonly TaskResults[];
   /** After it, with no lesson. */
   readonly observed: readonly TaskResults[];
+}
+
+export interface TaskCell {
+  readonly epoch: number;
+  /** With no lesson's wrappers: the rigger's rollouts at the epoch's end, or else the trainer's episodes. */
+  readonly plain: Rate | null;
+  /** Under the epoch's lessons: the trainer's episodes, or else the rollouts that validated them. */
+  readonly lesson: Rate | null;
 }
 
 /** One epoch of the map, by task. */
@@ -62,9 +70,7 @@ export function columnOf(epoch: number, { trained, validated, observed }: Measur
   return column;
 }
 
-export async function taskMapOf(
-  columns: readonly TaskMapColumn[],
-): Promise<Pick<CurriculumView, "tasks" | "tasksLeftOut">> {
+export async function taskMapOf(columns: readonly TaskMapColumn[]) {
   const rows = new Map<string, { label: string; cells: TaskCell[] }>();
   for (const column of columns) {
     for (const [label, cell] of column) {
@@ -86,7 +92,9 @@ export async function taskMapOf(
     room -= cells.length;
   }
   return {
+    /** In order of appearance. A label is a task's id, or such as "seed 7". */
     tasks: all.filter(({ label }) => shown.has(label)),
+    /** Beyond the map's size, those that were measured in the fewest epochs. */
     tasksLeftOut: all.length - shown.size,
   };
 }

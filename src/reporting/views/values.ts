@@ -1,6 +1,6 @@
 import { isList, isObject, type Json, mapScalars } from "../../core/json.js";
 import { shorten } from "../../util/text.js";
-import type { PlainValue } from "../api/views.js";
+import type { PlainValue } from "./api.js";
 
 const MAX_TEXT_LENGTH = 8000;
 const DIGITS = 5;

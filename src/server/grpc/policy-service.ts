@@ -46,12 +46,7 @@ export function policyService(context: Context): pb.PolicyServiceHandlers {
       call.off("cancelled", leave);
       return { actions: encodeColumn(actions) };
     }),
-    Evaluate: (call) =>
-      converse<pb.EvaluateStart__Output, pb.EvaluateResponse>(
-        context,
-        call,
-        (start, conversation) => runEvaluation(context, start, conversation),
-      ),
+    Evaluate: (call) => converse(context, call, (...asked) => runEvaluation(context, ...asked)),
   };
 }
 

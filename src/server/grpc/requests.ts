@@ -1,4 +1,4 @@
-import { type Batch, type Column, isTensorColumn } from "../../core/batch.js";
+import { type Batch, holdsRows, isTensorColumn } from "../../core/batch.js";
 import { checkStepTimeout } from "../../core/deadlines.js";
 import type { Awaitable, EnvironmentRef } from "../../core/environment.js";
 import { conflict, type ErrorCode, invalid } from "../../core/errors.js";
@@ -62,11 +62,7 @@ export async function decodeWrappers(
   limits: Limits,
 ): Promise<UserDocument> {
   const document = await documentOf(message, limits);
-  try {
-    checkWrapperSize(document.data, limits);
-  } catch (error) {
-    throw document.explain(error);
-  }
+  await withDocument(document, (data) => checkWrapperSize(data, limits));
   return document;
 }
 
@@ -146,10 +142,6 @@ export function resumeLanes(trainer: TrainerLanes, { cause, seen }: pb.Resume__O
 
 function fits(batch: Batch, rows: number, like: Batch): boolean {
   const layoutOf = (columns: Batch) =>
-    columns.map((column) => (isTensorColumn(column) ? [column.dtype, column.shape] : "text"));
-  const isWhole = (column: Column) =>
-    isTensorColumn(column)
-      ? column.data.length === rows * column.width
-      : column.texts.length === rows;
-  return JSON.stringify(layoutOf(batch)) === JSON.stringify(layoutOf(like)) && batch.every(isWhole);
+    JSON.stringify(columns.map((column) => isTensorColumn(column) && [column.dtype, column.shape]));
+  return holdsRows(batch, rows, like) && layoutOf(batch) === layoutOf(like);
 }

@@ -4,9 +4,7 @@ import { notAllowed, notFound, RiglineError, unavailable } from "../../core/erro
 import { show } from "../../core/json.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import { refuseHeldOutTrace } from "../../curriculum/held-out-tasks.js";
-import type { ApiViews } from "../../reporting/api/routes.js";
-import type { ServerView } from "../../reporting/api/views.js";
-import { TrainerActivity } from "../../reporting/views/activity.js";
+import { type ServerView, TrainerActivity } from "../../reporting/views/activity.js";
 import { Live } from "../../reporting/views/live.js";
 import { type Screen, ViewReader } from "../../reporting/views/reader.js";
 import { VERSION } from "../../wire/definitions.js";
@@ -33,7 +31,7 @@ export const DASHBOARD_ROUTES = {
   "GET api/experiment": "evaluator",
   "GET api/server": "viewer",
   "GET api/live": "viewer",
-} as const satisfies Record<`GET api/${keyof ApiViews}` | "GET page", Role>;
+} as const satisfies Record<string, Role>;
 
 type Route = keyof typeof DASHBOARD_ROUTES;
 
@@ -145,7 +143,7 @@ function screenOf(context: Context): Screen {
     });
 }
 
-function viewReply(view: ApiViews[keyof ApiViews]): HttpReply {
+function viewReply(view: object): HttpReply {
   return {
     status: 200,
     headers: { ...HEADERS, "content-type": "application/json" },

@@ -1,4 +1,3 @@
-import { Registry } from "prom-client";
 import { notFound } from "../../core/errors.js";
 import type { Context } from "../context.js";
 import type { Metrics } from "../ops/metrics.js";
@@ -18,7 +17,7 @@ export function metricsSite(
     },
     answer: async () => ({
       status: 200,
-      headers: { "content-type": Registry.PROMETHEUS_CONTENT_TYPE, "cache-control": "no-store" },
+      headers: { "content-type": metrics.counts.registry.contentType, "cache-control": "no-store" },
       body: await metrics.text(quotas, catalog, health),
     }),
   };

@@ -1,10 +1,12 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { messageOf, RiglineError } from "../../core/errors.js";
-import { findProgram } from "../../envs/benchmarks/terminal/programs.js";
+import { findProgram, runProgram } from "../../envs/benchmarks/terminal/programs.js";
+import { defaultPython, workerVariables } from "../../envs/processes/variables.js";
 import { type ModelSettings, resolveEndpoint } from "../../llm/endpoint.js";
 import { MODEL_KEYS } from "../../llm/model-keys.js";
 import { shellQuoted } from "../../util/text.js";
-import { PACKAGE_ROOT } from "../../wire/definitions.js";
-import { examinePython, type InstallationCheck } from "./doctor-python.js";
+import { PACKAGE_ROOT, VERSION } from "../../wire/definitions.js";
 
 const OLDEST_NODE = 20;
 
@@ -92,4 +94,117 @@ function examineSandbox(): InstallationCheck {
   if (found.length > 0) return { name, status: "ok", detail: `on the PATH: ${found.join(", ")}` };
   const detail = "for harbor: and swebench: environments";
   return { name, status: "absent", detail, fix: "sudo apt-get install bubblewrap" };
+}
+
+/** `absent` marks an optional part. */
+export type InstallationCheck = { readonly name: string; readonly detail: string } & (
+  | { readonly status: "ok" }
+  | { readonly status: "missing" | "absent"; readonly fix: string }
+);
+
+const OLDEST_MINOR = 10;
+const SECONDS = 60;
+
+/** The distributions that show an extra to be installed, and its use. */
+const EXTRAS = {
+  minigrid: [["minigrid"], "gym:MiniGrid-* environments"],
+  sb3: [["stable-baselines3", "onnx"], "Stable-Baselines3"],
+  torch: [["torch", "onnx"], "exporting PyTorch policies"],
+  rllib: [["ray", "torch", "onnx"], "Ray and RLlib"],
+  trl: [["trl", "transformers"], "TRL"],
+  tensorboard: [["tensorboard"], "rigline.tensorboard"],
+  textworld: [["textworld"], "textworld: environments"],
+  alfworld: [["alfworld", "textworld"], "alfworld: environments"],
+  browser: [["browsergym-miniwob", "miniwob"], "browser: environments"],
+} as const;
+
+/** It has to run on a Python that is too old, too. */
+const PROBE = `
+import json, sys
+facts = {"python": list(sys.version_info[:3]), "path": sys.executable, "installed": {}}
+try:
+    from importlib import metadata
+    for name in sys.argv[1:]:
+        try:
+            facts["installed"][name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            pass
+    import rigline
+    facts["rigline"] = rigline.__version__
+except Exception as error:
+    facts["problem"] = str(error)
+print("")
+print(json.dumps(facts))
+`;
+
+interface Facts {
+  readonly python: readonly [number, number, number];
+  readonly path: string;
+  readonly installed: Readonly<Record<string, string>>;
+  readonly rigline?: string;
+  readonly problem?: string;
+}
+
+/** Asks the interpreter that workers would run, with the variables that they would have. */
+async function examinePython(python = defaultPython()): Promise<InstallationCheck[]> {
+  const name = "python";
+  const fix = "sudo apt-get install python3 python3-venv  # or name another with --python PATH";
+  const facts = await probe(python).catch(messageOf);
+  if (typeof facts === "string") return [{ name, status: "missing", detail: facts, fix }];
+  const [major, minor] = facts.python;
+  const detail = `${facts.python.join(".")} at ${facts.path}`;
+  if (major < 3 || (major === 3 && minor < OLDEST_MINOR)) {
+    return [{ name, status: "missing", detail: `${detail} is older than 3.${OLDEST_MINOR}`, fix }];
+  }
+  return [{ name, status: "ok", detail }, examinePackage(facts), ...examineExtras(facts)];
+}
+
+async function probe(python: string): Promise<Facts> {
+  const names = new Set(Object.values(EXTRAS).flatMap(([needed]) => needed));
+  const command = [python, "-c", PROBE, "rigline", ...names];
+  const options = { env: workerVariables({}), seconds: SECONDS };
+  const output = await runProgram(`"${python}"`, command, options);
+  try {
+    return JSON.parse(output.toString().trim().split("\n").at(-1) ?? "");
+  } catch {
+    throw new Error(`"${python}" did not behave like a Python interpreter.`);
+  }
+}
+
+/** The server inside a wheel has no sources. Rigline is on no registry, so its name serves only once it is installed. */
+export function pipInstall(
+  { path, installed }: Pick<Facts, "path" | "installed">,
+  extra = "",
+  root = PACKAGE_ROOT,
+): string {
+  const sources = join(root, "python-bridge");
+  const otherwise = extra && installed.rigline ? "rigline" : "/path/to/rigline/python-bridge";
+  const target = existsSync(join(sources, "pyproject.toml")) ? sources : otherwise;
+  return `${shellQuoted(path)} -m pip install ${shellQuoted(target + extra)}`;
+}
+
+function examinePackage(facts: Facts): InstallationCheck {
+  const [name, fix] = ["rigline for Python", pipInstall(facts)];
+  const { problem, rigline, installed } = facts;
+  if (problem !== undefined) return { name, status: "missing", detail: problem, fix };
+  // Workers are lent the server's own copy, which the user's scripts are not.
+  if (installed.rigline === undefined) {
+    return { name, status: "absent", detail: 'for "import rigline" in your own scripts', fix };
+  }
+  const version = [rigline, installed.rigline].find((each) => each !== VERSION);
+  if (version === undefined) return { name, status: "ok", detail: VERSION };
+  return {
+    name,
+    status: "absent",
+    detail: `for the newest features: it is version ${version}, and the server is ${VERSION}`,
+    fix,
+  };
+}
+
+function examineExtras(facts: Facts): InstallationCheck[] {
+  return Object.entries(EXTRAS).map(([name, [needed, use]]) => {
+    const versions = needed.map((each) => facts.installed[each]);
+    if (versions.every(Boolean)) return { name, status: "ok", detail: `${versions[0]}` };
+    return { name, status: "absent", detail: `for ${use}`, fix: pipInstall(facts, `[${name}]`) };
+  });
 }

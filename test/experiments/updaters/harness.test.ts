@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { EMPTY_STATE } from "../../../src/experiments/state.js";
 import { LEDGER } from "../../../src/experiments/updaters/ahe/ledger.js";
 import { isWin } from "../../../src/lanes/episode.js";
 import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../../../src/policies/llm-agent/prompts.js";
@@ -12,7 +11,7 @@ const systemOf = (body) => body.messages[0].content;
 
 test("with an empty state, it is the plain LLM agent", async () => {
   const model = await scripted({ agent: [DONE] });
-  await model.play(EMPTY_STATE);
+  await model.play(new Map());
   expect(model.asked("agent").map(systemOf)).toEqual([
     `${DEFAULT_SYSTEM_PROMPT}\n\n${HOW_TO_ACT.tools}`,
   ]);

@@ -1,6 +1,6 @@
 import { Random } from "../../../src/core/random.js";
 import { llmAgent } from "../../../src/experiments/agents/index.js";
-import { EMPTY_STATE, withFiles } from "../../../src/experiments/state.js";
+import { withFiles } from "../../../src/experiments/state.js";
 import { UPDATERS } from "../../../src/experiments/updaters/index.js";
 import { Lanes } from "../../../src/lanes/lanes.js";
 import { rollOut } from "../../../src/lanes/play-policy.js";
@@ -38,7 +38,7 @@ export function stateOf(files) {
     name,
     typeof value === "string" ? value : json(value),
   ]);
-  return withFiles(EMPTY_STATE, Object.fromEntries(texts));
+  return withFiles(new Map(), Object.fromEntries(texts));
 }
 
 export function attempt(taskId, success, { said, saw = "Nothing happens.", ...more } = {}) {
@@ -84,7 +84,7 @@ export async function scripted(scripts) {
       const updater = await UPDATERS[name](options)({ folder: "." });
       const { signal } = new AbortController();
       const play = () => Promise.reject(new Error("Nothing should be played."));
-      const usual = { state: EMPTY_STATE, index: 1, total: 4, seed: 0n, model, play, signal };
+      const usual = { state: new Map(), index: 1, total: 4, seed: 0n, model, play, signal };
       return updater.update({ ...usual, ...given });
     },
 

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROUTES } from "../../../src/reporting/api/routes.js";
+import { ROUTES } from "../../../src/reporting/views/api.js";
 import { ROLES } from "../../../src/server/access/roles.js";
 import { DASHBOARD_ROUTES } from "../../../src/server/http/dashboard.js";
 import { CORRIDOR, play, soon, start } from "../../reporting/support.js";

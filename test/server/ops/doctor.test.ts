@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { pipInstall } from "../../../src/server/ops/doctor-python.js";
+import { pipInstall } from "../../../src/server/ops/doctor.js";
 import { folderWith } from "../../support/commands.js";
 
 test("doctor names the sources only where they are, and the package only once it is installed", () => {

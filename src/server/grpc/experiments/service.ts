@@ -1,7 +1,6 @@
 import type * as pb from "../../../wire/generated/messages.js";
 import type { Context } from "../../context.js";
 import { converse } from "../conversation.js";
-import type { AdapterReply } from "./messages.js";
 
 /** Loaded at first use, so that other servers start no slower for it. */
 const calls = () => import("./calls.js");
@@ -9,16 +8,8 @@ const calls = () => import("./calls.js");
 export function experimentService(context: Context): pb.ExperimentServiceHandlers {
   return {
     RunExperiment: (call) =>
-      converse<pb.RunExperimentStart__Output, pb.RunExperimentResponse, AdapterReply>(
-        context,
-        call,
-        async (start, conversation) => (await calls()).run(context, start, conversation),
-      ),
+      converse(context, call, async (...asked) => (await calls()).run(context, ...asked)),
     ServeUpdates: (call) =>
-      converse<pb.ClientAdapter__Output, pb.ServeUpdatesResponse, AdapterReply>(
-        context,
-        call,
-        async (start, conversation) => (await calls()).serveUpdates(context, start, conversation),
-      ),
+      converse(context, call, async (...asked) => (await calls()).serveUpdates(context, ...asked)),
   };
 }
