@@ -11,7 +11,8 @@ import { parseArgs } from "node:util";
 import { type Browser, chromium } from "playwright-core";
 import { connect, type VectorEnv } from "../dist/client/index.js";
 import { Random } from "../dist/core/random.js";
-import { type EpisodesView, ROUTES } from "../dist/reporting/views/api.js";
+import { ROUTES } from "../dist/reporting/views/api.js";
+import type { EpisodesView } from "../dist/reporting/views/reader.js";
 import { at, median, range, sum } from "../dist/util/arrays.js";
 import { setUpChromium } from "../test/integration/chromium.mjs";
 

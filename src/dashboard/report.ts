@@ -7,12 +7,11 @@ import {
   type EpisodeOutcome,
   type EpisodeSource,
   type EpisodeSummary,
-  type EpisodesView,
   type FramesView,
   ROUTES,
 } from "../reporting/views/api.js";
 import type { EpisodeView } from "../reporting/views/episode.js";
-import type { IndexView } from "../reporting/views/reader.js";
+import type { EpisodesView, IndexView } from "../reporting/views/reader.js";
 import type { RoundView } from "../reporting/views/round.js";
 import { counted } from "../util/text.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "./kept-views.js";

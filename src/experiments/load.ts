@@ -1,7 +1,7 @@
 import { basename, dirname, extname, resolve } from "node:path";
 import type { EnvironmentRef } from "../core/environment.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
-import { type DataPath, parseWith, under, underAsync } from "../core/input/located.js";
+import { type DataPath, invalidAt, parseWith, under, underAsync } from "../core/input/located.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../core/json.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { parseDesigner } from "../curriculum/config.js";
@@ -17,7 +17,6 @@ import {
   type MethodConfig,
 } from "./config/schema.js";
 import { fromSeagym, isSeagymConfig } from "./config/seagym.js";
-import { refusal } from "./config/tasks.js";
 import { UPDATERS } from "./updaters/index.js";
 
 const DEFAULTS = {
@@ -129,7 +128,7 @@ function withPaths<T extends object>(
 ): T {
   const forbidden = confined ? OPERATOR_KEYS.find((key) => key in given) : undefined;
   if (forbidden)
-    throw refusal([...at, forbidden], "only a file on the server's machine may set it.");
+    throw invalidAt([...at, forbidden], "only a file on the server's machine may set it.");
   const entries = Object.entries(given).map(([key, value]) => [
     key,
     PATH_KEYS.some((each) => each === key) ? resolve(folder, value) : value,
@@ -139,10 +138,11 @@ function withPaths<T extends object>(
 
 function checkSources(config: ExperimentConfig): void {
   const { env, task_index, split_manifest, splits, views, probe } = config;
-  if (!env && !task_index) throw refusal(["env"], "give an environment's id, or a task_index.");
-  if (split_manifest && splits) throw refusal(["splits"], "give this or split_manifest, not both.");
+  if (!env && !task_index) throw invalidAt(["env"], "give an environment's id, or a task_index.");
+  if (split_manifest && splits)
+    throw invalidAt(["splits"], "give this or split_manifest, not both.");
   if (probe && views?.negative_transfer_probe) {
-    throw refusal(["probe"], "a view has the name negative_transfer_probe already.");
+    throw invalidAt(["probe"], "a view has the name negative_transfer_probe already.");
   }
 }
 
@@ -160,10 +160,13 @@ function refOf({ env, env_kwargs: kwargs = {}, success, max_episode_steps }: Exp
 function methodsOf(config: ExperimentConfig, origin: ConfigOrigin): Method[] {
   const { methods, runs } = config;
   if (methods && Object.keys(methods).length === 0)
-    throw refusal(["methods"], "name at least one.");
+    throw invalidAt(["methods"], "name at least one.");
   const all = Object.entries(methods ?? { main: {} }).flatMap(([arm, own]) => {
     if (!/^\p{L}[\p{L}\p{N}_-]{0,59}$/u.test(arm)) {
-      throw refusal(["methods", arm], "a method's name is a letter, then letters, digits, _ or -.");
+      throw invalidAt(
+        ["methods", arm],
+        "a method's name is a letter, then letters, digits, _ or -.",
+      );
     }
     const method = methodOf(config, arm, withPaths(own, origin, ["methods", arm]), origin);
     return range(runs).map((run) => ({
@@ -176,7 +179,7 @@ function methodsOf(config: ExperimentConfig, origin: ConfigOrigin): Method[] {
   const taken = new Set(["snapshots", "reports"]);
   for (const { name, arm } of all) {
     if (taken.has(name.toLowerCase()))
-      throw refusal(["methods", arm], `the name ${show(arm)} is taken.`);
+      throw invalidAt(["methods", arm], `the name ${show(arm)} is taken.`);
     taken.add(name.toLowerCase());
   }
   return all;
@@ -193,12 +196,12 @@ function methodOf(config: ExperimentConfig, arm: string, own: MethodConfig, orig
   const at = (key: keyof MethodConfig): DataPath => (key in own ? ["methods", arm, key] : [key]);
   const overruled = config.plan && !own.plan && PLAN_KEYS.find((key) => key in own);
   if (overruled)
-    throw refusal(
+    throw invalidAt(
       at(overruled),
       "the shared plan already sets this. Give the method a plan of its own.",
     );
   const { agent, updater = "none", rigger } = merged;
-  if (agent === undefined) throw refusal(["agent"], "this option is required.");
+  if (agent === undefined) throw invalidAt(["agent"], "this option is required.");
   const designer = under([...at("rigger"), "designer"], () =>
     parseDesigner(rigger?.designer ?? "search"),
   );

@@ -1,6 +1,6 @@
 import type { EnvironmentSource } from "../core/environment.js";
 import { withDocument } from "../core/input/document.js";
-import { underAsync } from "../core/input/located.js";
+import { invalidAt, underAsync } from "../core/input/located.js";
 import { withMaskedId } from "../core/input/passwords.js";
 import { canonicalJson } from "../core/json.js";
 import { Catalog, type CatalogOptions } from "../envs/catalog.js";
@@ -10,7 +10,7 @@ import { openLanguageModels } from "../llm/models.js";
 import { type CodeFingerprint, partsOf } from "../util/code-fingerprint.js";
 import type { Target } from "../wrappers/config/compile.js";
 import { type BatchPlan, planFor } from "./config/plan.js";
-import { loadTasks, refusal, type TaskSet } from "./config/tasks.js";
+import { loadTasks, type TaskSet } from "./config/tasks.js";
 import type { Experiment, Method } from "./load.js";
 
 export interface PlanOptions {
@@ -72,7 +72,7 @@ function refuseUnlikeViews(runs: readonly Planned[]): void {
   );
   const odd = runs.find((_, index) => measured[index] !== measured[0]);
   if (!odd) return;
-  throw refusal(
+  throw invalidAt(
     odd.method.at("plan"),
     "the methods' plans have different views, so they cannot be compared.",
   );

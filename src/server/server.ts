@@ -20,7 +20,7 @@ import { TokenTable } from "./access/tokens.js";
 import { type Context, type ContextOptions, openContext } from "./context.js";
 import { clusterService } from "./grpc/cluster-service.js";
 import { curriculumService } from "./grpc/curriculum-service.js";
-import { type DirectLanes, serveDirectLanes } from "./grpc/direct-lanes.js";
+import { serveDirectLanes } from "./grpc/direct-lanes.js";
 import { environmentService, type OtherEndpoints } from "./grpc/environment-service.js";
 import { eventService } from "./grpc/event-service.js";
 import { experimentService } from "./grpc/experiments/service.js";
@@ -67,7 +67,7 @@ export async function startServer(options: ServerOptions) {
   const { health, metrics, cluster } = context;
   const server = grpcServer(context, options);
   let openEnv: OpenEnvEndpoint | undefined;
-  let direct: DirectLanes | undefined;
+  let direct: Awaited<ReturnType<typeof serveDirectLanes>> | undefined;
   let scraped: HttpServer | undefined;
   let dashboard: HttpServer | undefined;
 
@@ -100,8 +100,7 @@ export async function startServer(options: ServerOptions) {
       openEnv = await startOpenEnv(context, options.openenv, options);
     }
     if (metrics && options.metrics !== undefined) {
-      const { startHttp } = await import("./http/server.js");
-      const { metricsSite } = await import("./http/metrics.js");
+      const { metricsSite, startHttp } = await import("./http/server.js");
       const site = metricsSite(context, metrics);
       scraped = await startHttp(site, context, { ...options, listen: options.metrics });
     }

@@ -39,7 +39,28 @@ const DEFAULT_DRAIN_TIMEOUT = 10;
 const PARENT_CHECK_MS = 500;
 
 export function define(command: Command): void {
-  addAccessOptions(addOpenEnvOptions(addPythonOption(command)))
+  const rootEnv = new Option("--openenv-env <id>", "serve this environment at OpenEnv's root URL");
+  addPythonOption(command)
+    .option(
+      "--openenv [address]",
+      `also serve the OpenEnv protocol, at HOST:PORT (default: ${OPENENV_DEFAULTS.listen})`,
+    )
+    .option("--openenv-curriculum <name>", "serve this curriculum at OpenEnv's root URL")
+    .addOption(rootEnv.conflicts("openenvCurriculum"))
+    .option(
+      "--token-file <file>",
+      "require a token; the file holds one token, or lines of ROLE TOKEN [NAME]",
+    )
+    .option(
+      "--without-token",
+      "give full access to anyone who can reach the address (default: only this OS user)",
+    )
+    .option("--tls-cert <file>", "serve TLS with this certificate, in PEM")
+    .option("--tls-key <file>", "the private key of --tls-cert, in PEM")
+    .option(
+      "--tls-client-ca <file>",
+      "require client certificates signed by this certificate authority",
+    )
     .description("serve environments and curricula over gRPC")
     .option("--config <file>", "a server config in YAML or JSON; flags override it")
     .option(
@@ -155,33 +176,4 @@ function whenStopped(withParent: boolean): Promise<void> {
     const parent = process.ppid;
     setInterval(() => process.ppid !== parent && stop(), PARENT_CHECK_MS).unref();
   });
-}
-
-function addAccessOptions(command: Command): Command {
-  return command
-    .option(
-      "--token-file <file>",
-      "require a token; the file holds one token, or lines of ROLE TOKEN [NAME]",
-    )
-    .option(
-      "--without-token",
-      "give full access to anyone who can reach the address (default: only this OS user)",
-    )
-    .option("--tls-cert <file>", "serve TLS with this certificate, in PEM")
-    .option("--tls-key <file>", "the private key of --tls-cert, in PEM")
-    .option(
-      "--tls-client-ca <file>",
-      "require client certificates signed by this certificate authority",
-    );
-}
-
-function addOpenEnvOptions(command: Command): Command {
-  const rootEnv = new Option("--openenv-env <id>", "serve this environment at OpenEnv's root URL");
-  return command
-    .option(
-      "--openenv [address]",
-      `also serve the OpenEnv protocol, at HOST:PORT (default: ${OPENENV_DEFAULTS.listen})`,
-    )
-    .option("--openenv-curriculum <name>", "serve this curriculum at OpenEnv's root URL")
-    .addOption(rootEnv.conflicts("openenvCurriculum"));
 }

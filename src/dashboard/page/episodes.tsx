@@ -1,10 +1,6 @@
 import { Table } from "../../reporting/figures/layout.js";
-import {
-  type EpisodeFilter,
-  type EpisodeOutcome,
-  type EpisodesView,
-  ROUTES,
-} from "../../reporting/views/api.js";
+import { type EpisodeFilter, type EpisodeOutcome, ROUTES } from "../../reporting/views/api.js";
+import type { EpisodesView } from "../../reporting/views/reader.js";
 import { counted } from "../../util/text.js";
 import { decimal, or, SOURCES, time, whole } from "./format.js";
 import { anyChange, report, useView } from "./live.js";

@@ -2,8 +2,9 @@
 
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { type ApiError, type EpisodesView, ROUTES } from "../../reporting/views/api.js";
+import { type ApiError, ROUTES } from "../../reporting/views/api.js";
 import type { LiveView } from "../../reporting/views/live.js";
+import type { EpisodesView } from "../../reporting/views/reader.js";
 import { lruCache } from "../../util/cache.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "../kept-views.js";
 

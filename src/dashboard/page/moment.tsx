@@ -1,4 +1,4 @@
-import type { EpisodeMoment, Side } from "../../reporting/views/api.js";
+import type { EpisodeMoment, Side } from "../../reporting/views/episode.js";
 import { decimal } from "./format.js";
 import { Badge, Clipped, type Tone } from "./parts.js";
 

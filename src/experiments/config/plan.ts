@@ -2,14 +2,14 @@
 
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { type DataPath, parseWith, under } from "../../core/input/located.js";
+import { type DataPath, invalidAt, parseWith, under } from "../../core/input/located.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../../core/json.js";
 import { groupBy, range } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import type { Method } from "../load.js";
 import { randomFor, sample, takeInProportion } from "./sampling.js";
 import { type ExperimentConfig, type Pool, text, type ViewConfig } from "./schema.js";
-import { lookUp, matching, readData, refusal, type TaskEntry, type TaskSet } from "./tasks.js";
+import { lookUp, matching, readData, type TaskEntry, type TaskSet } from "./tasks.js";
 
 const ids = z.array(text);
 
@@ -42,11 +42,14 @@ export async function planFor(
       : drawPlan(config, method, tasks);
   const { gate, ...views } = plan.views;
   if (config.select === "best_validation" && views.update_validation.length === 0) {
-    throw refusal(["select"], "it needs validation. Give splits.val or val_size.");
+    throw invalidAt(["select"], "it needs validation. Give splits.val or val_size.");
   }
   if (!method.gate) return { ...plan, views };
   if (tasks.pools.gate.length === 0) {
-    throw refusal(method.at("gate"), "it needs a split of its own. Give splits.gate or gate_size.");
+    throw invalidAt(
+      method.at("gate"),
+      "it needs a split of its own. Give splits.gate or gate_size.",
+    );
   }
   const drawn = sample(tasks.pools.gate, config.gate_size, config.plan_seed ?? config.seed, "gate");
   return { ...plan, views: { ...views, gate: gate?.length ? gate : drawn } };
@@ -83,14 +86,14 @@ function drawPlan(config: ExperimentConfig, method: Method, tasks: TaskSet): Bat
 }
 
 function checkViewName(name: string): void {
-  if (OTHER_VIEWS.includes(name)) throw refusal([], `the name ${show(name)} is taken.`);
+  if (OTHER_VIEWS.includes(name)) throw invalidAt([], `the name ${show(name)} is taken.`);
   if (!/^\p{L}[\p{L}\p{N}_-]*$/u.test(name)) {
-    throw refusal([], "a view's name is a letter, then letters, digits, _ or -.");
+    throw invalidAt([], "a view's name is a letter, then letters, digits, _ or -.");
   }
 }
 
 function select({ pools, entries }: TaskSet, pool: Pool, filter?: JsonObject): readonly string[] {
-  if (pools[pool].length === 0) throw refusal([], `the ${pool} split is empty.`);
+  if (pools[pool].length === 0) throw invalidAt([], `the ${pool} split is empty.`);
   if (!filter) return pools[pool];
   const tasks = pools[pool].map((id) => entries.get(id) as TaskEntry);
   return matching(filter, tasks);
@@ -105,7 +108,7 @@ function drawBatches(config: ExperimentConfig, method: Method, tasks: TaskSet): 
   const valuesOf = (id: string) =>
     paths.map((path) => lookUp(tasks.entries.get(id) as TaskEntry, path));
   const unknown = paths.find((_, place) => pool.every((id) => valuesOf(id)[place] === undefined));
-  if (unknown) throw refusal(method.at("stratify_by"), `no train task has ${show(unknown)}.`);
+  if (unknown) throw invalidAt(method.at("stratify_by"), `no train task has ${show(unknown)}.`);
   const strataOf = (some: readonly string[]) => [
     ...groupBy(some, (id) => canonicalJson(valuesOf(id) as Json)).values(),
   ];
@@ -114,13 +117,13 @@ function drawBatches(config: ExperimentConfig, method: Method, tasks: TaskSet): 
   const train = pool.filter((id) => chosen.has(id));
   const perEpoch = (method.drop_last ? Math.floor : Math.ceil)(train.length / size);
   if (perEpoch === 0) {
-    throw refusal(
+    throw invalidAt(
       method.at("drop_last"),
       `${counted(train.length, "train task")} do not fill a batch of ${size}.`,
     );
   }
   if (train.length * epochs > MAX_EPISODES) {
-    throw refusal(method.at("epochs"), "that is over 10,000,000 train episodes.");
+    throw invalidAt(method.at("epochs"), "that is over 10,000,000 train episodes.");
   }
   return range(epochs).flatMap((epoch) => {
     const random = randomFor(seed, "train_shuffle", epoch, method.run);
@@ -132,7 +135,7 @@ function drawBatches(config: ExperimentConfig, method: Method, tasks: TaskSet): 
 function parsePlan(data: Json, { splitId, pools, entries }: TaskSet): BatchPlan {
   const plan = parseWith(planSchema, data, "invalid_argument");
   if (![undefined, "unknown", splitId].includes(plan.split_id)) {
-    throw refusal(["split_id"], `the plan was made for a different split than ${show(splitId)}.`);
+    throw invalidAt(["split_id"], `the plan was made for a different split than ${show(splitId)}.`);
   }
   const check = (path: DataPath, listed: readonly string[], from: readonly Pool[]) => {
     const allowed = new Set(from.flatMap((pool) => pools[pool]));
@@ -143,7 +146,7 @@ function parsePlan(data: Json, { splitId, pools, entries }: TaskSet): BatchPlan 
         : listed.indexOf(id) < place
           ? "is listed twice"
           : `is not in the ${from.join(" or ")} split`;
-      throw refusal([...path, place], `${show(id)} ${problem}.`);
+      throw invalidAt([...path, place], `${show(id)} ${problem}.`);
     }
   };
   // SEAGym draws its replay from every epoch's batches, so a task may come twice.

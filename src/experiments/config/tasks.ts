@@ -3,7 +3,7 @@
 import { dirname, join } from "node:path";
 import { z } from "zod";
 import { fileDocument, withDocument } from "../../core/input/document.js";
-import { type DataPath, LocatedError, parseWith, under } from "../../core/input/located.js";
+import { invalidAt, parseWith, under } from "../../core/input/located.js";
 import { contentHash, type Json, type JsonObject, show } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import { NamedTasks, type TaskSelection } from "../../core/tasks.js";
@@ -64,9 +64,6 @@ const MAX_SEEDS = 100_000n;
 const DEFAULT_SEEDS: Partial<Record<Pool, string>> = { train: "0-99", test: "1000000-1000099" };
 const USUAL_SCORING = scoringSchema.parse({});
 
-export const refusal = (path: DataPath, problem: string) =>
-  new LocatedError("invalid_argument", path, problem);
-
 /** An index can be megabytes long, so the slow YAML parser is used only for YAML and to locate errors. */
 export async function readData<T>(path: string, parse: (data: Json) => T): Promise<T> {
   const bytes = readUserFile(path);
@@ -97,7 +94,7 @@ function parseIndex(data: Json): Map<string, TaskEntry> {
   const entries = new Map<string, TaskEntry>();
   const { tasks } = parseWith(indexSchema, data, "invalid_argument");
   for (const [place, { task_id: id, source, attributes, scoring, fixtures }] of tasks.entries()) {
-    if (entries.has(id)) throw refusal(["tasks", place], `${show(id)} is listed twice.`);
+    if (entries.has(id)) throw invalidAt(["tasks", place], `${show(id)} is listed twice.`);
     const rewardKey = scoring.main_reward_key ?? scoring.reward_key;
     entries.set(id, { id, source, attributes, scoring, fixtures, rewardKey });
   }
@@ -131,7 +128,7 @@ function choosePools(
       const fix = bySeed
         ? "the environment has no named tasks, so give seeds, such as 0-99."
         : "these tasks have names, so give ids, or a filter such as {split: train}.";
-      throw refusal([], fix);
+      throw invalidAt([], fix);
     }
     if ("seeds" in selection) return addSeeds(selection.seeds, config, entries);
     return "ids" in selection ? selection.ids : matching(selection.filter, named.all);
@@ -155,7 +152,7 @@ function addSeeds(
   entries: Map<string, TaskEntry>,
 ): string[] {
   return ranges.flatMap(([first, last]) => {
-    if (last - first >= MAX_SEEDS) throw refusal([], "a split holds at most 100,000 seeds.");
+    if (last - first >= MAX_SEEDS) throw invalidAt([], "a split holds at most 100,000 seeds.");
     return Array.from({ length: Number(last - first) + 1 }, (_, place) => {
       const seed = first + BigInt(place);
       const id = `seed-${seed}`;
@@ -173,10 +170,10 @@ function checkPools(pools: Pools, entries: ReadonlyMap<string, TaskEntry>): void
       const home = homes.get(id);
       const at = [pool, place];
       if (!entries.has(id)) {
-        throw refusal(at, `there is no task ${show(id)}.${suggest(id, [...entries.keys()])}`);
+        throw invalidAt(at, `there is no task ${show(id)}.${suggest(id, [...entries.keys()])}`);
       }
-      if (home === pool) throw refusal(at, `${show(id)} is listed twice.`);
-      if (home) throw refusal(at, `${show(id)} is in ${home} too. Splits may not overlap.`);
+      if (home === pool) throw invalidAt(at, `${show(id)} is listed twice.`);
+      if (home) throw invalidAt(at, `${show(id)} is in ${home} too. Splits may not overlap.`);
       homes.set(id, pool);
     }
   }
@@ -190,7 +187,7 @@ function carve(given: Pools, config: ExperimentConfig): Pools {
     if (size === undefined || pools[pool].length > 0) continue;
     if (size >= pools.train.length) {
       const has = counted(pools.train.length, "task");
-      throw refusal(
+      throw invalidAt(
         [`${pool}_size`],
         `${size} tasks would be taken from train, which has only ${has}. Choose a smaller number.`,
       );
@@ -210,9 +207,9 @@ function nameInEnvironment(entries: Map<string, TaskEntry>, pools: Pools, target
     const entry = entries.get(id) as TaskEntry;
     const named = [id, String(entry.source.task_name)].find((name) => known.has(name));
     if (named === undefined)
-      throw refusal(["env"], `the environment has no task for ${show(id)} in the task index.`);
+      throw invalidAt(["env"], `the environment has no task for ${show(id)} in the task index.`);
     if (owners.has(named)) {
-      throw refusal(
+      throw invalidAt(
         ["env"],
         `${show(owners.get(named))} and ${show(id)} are the same task in this environment.`,
       );

@@ -5,7 +5,7 @@ import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import { RiglineError } from "../../core/errors.js";
-import { under, underAsync } from "../../core/input/located.js";
+import { invalidAt, under, underAsync } from "../../core/input/located.js";
 import { contentHash, isObject, type Json } from "../../core/json.js";
 import { parseSettings } from "../../curriculum/definition.js";
 import { Meter } from "../../llm/meter.js";
@@ -17,7 +17,7 @@ import { partsOf } from "../../util/code-fingerprint.js";
 import { counted } from "../../util/text.js";
 import type { Setting, Updater } from "../adapters.js";
 import { type AdapterChoice, ownModelOf, withoutModule } from "../config/choices.js";
-import { located, refusal, type TaskEntry, tasksFingerprint } from "../config/tasks.js";
+import { located, type TaskEntry, tasksFingerprint } from "../config/tasks.js";
 import type { Experiment, Method } from "../load.js";
 import { type Planned, type PlanOptions, type Prepared, withPlans } from "../prepare.js";
 import { checkState } from "../state.js";
@@ -148,11 +148,12 @@ export class ExperimentSession {
     };
     if ("run" in adapter) {
       if (method.rigger)
-        throw refusal(method.at("rigger"), "it needs an agent that plays on Rigline's lanes.");
+        throw invalidAt(method.at("rigger"), "it needs an agent that plays on Rigline's lanes.");
       await underAsync(method.at("agent"), () => adapter.check?.(all));
       return { ...ready, runner: adapter };
     }
-    if (!target) throw refusal(method.at("agent"), "this agent plays an environment, so give env.");
+    if (!target)
+      throw invalidAt(method.at("agent"), "this agent plays an environment, so give env.");
     const runner = new OnLanes(adapter, target, this.warn);
     this.closers.push(() => runner.close());
     await underAsync(method.at("agent"), async () => {
@@ -171,7 +172,7 @@ export class ExperimentSession {
     const planned = plan.train_batches.length * method.updates_per_batch;
     if ((updater.updates ?? planned) !== planned) {
       const problem = `it makes ${counted(updater.updates ?? 0, "update")}, but the plan has ${planned}.`;
-      throw refusal(method.at("updater"), problem);
+      throw invalidAt(method.at("updater"), problem);
     }
     const meter = trialMeter(method);
     if (updater.needsModel) {

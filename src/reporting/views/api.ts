@@ -34,47 +34,6 @@ export type EpisodeSource = StoredEpisode["source"];
 /** A round's episodes belong to the epoch that it ended. */
 export type EpisodeSummary = Omit<StoredEpisode, "number">;
 
-export type EpisodesView = {
-  /** Newest first. */
-  readonly episodes: readonly EpisodeSummary[];
-  /** How many match the filter, on all pages. */
-  readonly total: number;
-  readonly next: number | null;
-};
-
-/** One side's view of a moment. Values are ready to print, and long ones are cut short. */
-export type Side = {
-  /** Null at a reset. */
-  readonly action: string | null;
-  readonly observation: string;
-  readonly reward: number | null;
-  readonly terminated: boolean;
-  readonly truncated: boolean;
-};
-
-/** In the order in which they happened. */
-export type EpisodeMoment = {
-  /** `stage`: a Stage replayed it. `start`: what the agent first saw, where Stages came before it. */
-  readonly kind: "reset" | "stage" | "start" | "step";
-  /** How many steps the agent has taken by now. */
-  readonly step: number;
-  /** Null where the agent saw nothing of it. */
-  readonly agent: Side | null;
-  /** Null where the environment received nothing, as when the action was blocked. */
-  readonly environment: (Side & { readonly id: string }) | null;
-  /** A place in `FramesView.frames`: the environment after this moment. */
-  readonly frame: number;
-  /** The hook's reason. */
-  readonly blocked: string | null;
-  /** The Chain's leg that takes over. Its reset is the next moment. */
-  readonly handOff: string | null;
-  /** What a wrapper changed between the two sides. */
-  readonly rewritten: readonly ("action" | "observation" | "reward")[];
-  /** The words that a language model gave with its action. */
-  readonly said: string | null;
-  readonly fault: string | null;
-};
-
 /** The episode is played again to draw it, which can take seconds, so show the episode first. */
 export type FramesView = {
   /** `image` is a data: URL of a PNG. It may end before the moments do, or be empty. */

@@ -3,7 +3,7 @@ import type { Trace, TraceStep } from "../../lanes/traces/trace.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { EpisodeMoment, EpisodeSummary, Side } from "./api.js";
+import type { EpisodeSummary } from "./api.js";
 import { plainValue, printed } from "./values.js";
 
 const MAX_STEPS = 1000;
@@ -15,6 +15,32 @@ export function summaryOf({ number: _, ...summary }: StoredEpisode): EpisodeSumm
 }
 
 export type EpisodeView = Awaited<ReturnType<typeof episodeView>>;
+
+/** One side's view of a moment. Values are ready to print, and long ones are cut short. */
+export type Side = ReturnType<typeof sideOf>;
+
+/** In the order in which they happened. */
+export type EpisodeMoment = {
+  /** `stage`: a Stage replayed it. `start`: what the agent first saw, where Stages came before it. */
+  readonly kind: "reset" | "stage" | "start" | "step";
+  /** How many steps the agent has taken by now. */
+  readonly step: number;
+  /** Null where the agent saw nothing of it. */
+  readonly agent: Side | null;
+  /** Null where the environment received nothing, as when the action was blocked. */
+  readonly environment: (Side & { readonly id: string }) | null;
+  /** A place in `FramesView.frames`: the environment after this moment. */
+  readonly frame: number;
+  /** The hook's reason. */
+  readonly blocked: string | null;
+  /** The Chain's leg that takes over. Its reset is the next moment. */
+  readonly handOff: string | null;
+  /** What a wrapper changed between the two sides. */
+  readonly rewritten: readonly ("action" | "observation" | "reward")[];
+  /** The words that a language model gave with its action. */
+  readonly said: string | null;
+  readonly fault: string | null;
+};
 
 /** Without `trace`, it was too large to read. */
 export async function episodeView(stored: StoredEpisode, trace: Trace | undefined) {
@@ -105,7 +131,7 @@ async function momentsOf({ start, steps }: Trace): Promise<EpisodeMoment[]> {
   return moments;
 }
 
-function sideOf(step: BareStep | TraceStep): Side {
+function sideOf(step: BareStep | TraceStep) {
   const { action, observation, reward, terminated, truncated } = step;
   const isReset = action === undefined;
   return {

@@ -18,13 +18,14 @@ import {
 import { Store } from "../../store/store.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { VERSION } from "../../wire/definitions.js";
-import type { EpisodesView, FramesView } from "./api.js";
+import type { FramesView } from "./api.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";
 import { Experiments } from "./experiments.js";
 import { drawEpisode, type FrameSource } from "./frames.js";
 import { roundView } from "./round.js";
 
+export type EpisodesView = ReturnType<ViewReader["episodes"]>;
 export type IndexView = ReturnType<ViewReader["index"]>;
 
 export interface ReaderOptions {
@@ -116,7 +117,8 @@ export class ViewReader {
     };
   }
 
-  private episodes(query: EpisodeQuery): EpisodesView {
+  /** One page, newest first. `total` counts all the pages. */
+  episodes(query: EpisodeQuery) {
     const { episodes } = this.options.store;
     const found = episodes.list(query, PAGE + 1);
     if (found.length === 0 && query.curriculum !== undefined) this.curricula.find(query.curriculum);

@@ -7,6 +7,7 @@ import { resolve } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
 import { invalid, messageOf, unavailable } from "../../core/errors.js";
 import { MEGABYTE, overLimit } from "../../core/input/limits.js";
+import { lazy } from "../../util/lazy.js";
 import { loadProtos } from "../../wire/definitions.js";
 import { lengthOf, responseParts } from "../../wire/fast-path/response-parts.js";
 import { FrameReader, frameOf, headerOf } from "../../wire/framing.js";
@@ -18,32 +19,23 @@ import { type LanesCall, LanesStream } from "./lanes-stream.js";
 
 type Codec = Pick<MessageTypeDefinition<object, object>, "serialize" | "deserialize">;
 
-interface Codecs {
-  readonly request: Codec;
-  readonly response: Codec;
-  readonly error: Codec;
-}
-
-export interface DirectLanes {
-  readonly path: string;
-  close(): void;
-}
-
-/** Listens beside the Unix socket `listen`. It asks for no token, and only its owner can open it. */
-export async function serveDirectLanes(context: Context, listen: string): Promise<DirectLanes> {
-  const path = `${resolve(listen.slice("unix:".length))}.lanes`;
-  await removeStaleSocket(`unix:${path}`);
-  const protos = loadProtos("rigline/v1");
-  const codec = (name: string) => protos[`rigline.v1.${name}`] as Codec;
-  const codecs = {
+const codecs = lazy(() => {
+  const codec = (name: string) => loadProtos("rigline/v1")[`rigline.v1.${name}`] as Codec;
+  return {
     request: codec("LanesRequest"),
     response: codec("LanesResponse"),
     error: codec("Error"),
   };
+});
+
+/** Listens beside the Unix socket `listen`. It asks for no token, and only its owner can open it. */
+export async function serveDirectLanes(context: Context, listen: string) {
+  const path = `${resolve(listen.slice("unix:".length))}.lanes`;
+  await removeStaleSocket(`unix:${path}`);
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
     sockets.add(socket.on("close", () => sockets.delete(socket)));
-    const call = new DirectCall(socket, codecs, context);
+    const call = new DirectCall(socket, context);
     try {
       socket.on("close", context.quotas.hold("streams", 1));
       new LanesStream(context, call);
@@ -73,10 +65,10 @@ class DirectCall extends EventEmitter implements LanesCall {
   /** It takes no more requests. */
   private isOver = false;
   private readonly largest: number;
+  private readonly codecs = codecs();
 
   constructor(
     private readonly socket: Socket,
-    private readonly codecs: Codecs,
     private readonly context: Context,
   ) {
     super();

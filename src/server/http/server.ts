@@ -28,6 +28,7 @@ import { type Role, requireRole } from "../access/roles.js";
 import { type AccessOptions, type Caller, isLoopback, TokenTable } from "../access/tokens.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "../grpc/calls.js";
+import type { Metrics } from "../ops/metrics.js";
 
 export interface HttpRequest {
   readonly method: string;
@@ -257,4 +258,24 @@ export function jsonReply(value: Json, status = 200): HttpReply {
 function errorReply(error: unknown): HttpReply {
   const { code, message } = errorMessage(error);
   return jsonReply({ code, message }, STATUS[code] ?? 400);
+}
+
+export const METRICS_ROUTES = { "GET metrics": "viewer" } as const;
+
+export function metricsSite(
+  { quotas, catalog, health }: Context,
+  metrics: Metrics,
+): HttpSite<keyof typeof METRICS_ROUTES> {
+  return {
+    routes: METRICS_ROUTES,
+    routeOf({ method, path }) {
+      if (method === "GET" && path === "/metrics") return "GET metrics";
+      throw notFound("Only GET /metrics and /health are served here.");
+    },
+    answer: async () => ({
+      status: 200,
+      headers: { "content-type": metrics.counts.registry.contentType, "cache-control": "no-store" },
+      body: await metrics.text(quotas, catalog, health),
+    }),
+  };
 }

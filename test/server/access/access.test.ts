@@ -8,7 +8,7 @@ import { requireGuard } from "../../../src/server/access/address.js";
 import { ROLES, ruleFor } from "../../../src/server/access/roles.js";
 import { accessSettings, readTokens } from "../../../src/server/access/settings.js";
 import { loadConfig } from "../../../src/server/config.js";
-import { METRICS_ROUTES } from "../../../src/server/http/metrics.js";
+import { METRICS_ROUTES } from "../../../src/server/http/server.js";
 import { OPENENV_ROUTES } from "../../../src/server/openenv/endpoint.js";
 import { folderWith } from "../../support/commands.js";
 import {
