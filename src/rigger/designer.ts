@@ -5,13 +5,13 @@ import type { Task } from "../core/tasks.js";
 import type { Rollout } from "../lanes/rollout.js";
 import type { Policy } from "../policies/policy.js";
 import type { Wrapper } from "../wrappers/wrapper.js";
-import type { Fines } from "./families/penalties.js";
+import type { Penalties } from "./families/penalties.js";
 import type { Evidence } from "./observation/observe.js";
 import type { Player } from "./player.js";
 import type { Finding, Flaw } from "./report.js";
-import type { Win } from "./search/search.js";
 import type { Tally } from "./validation/protocol.js";
 import type { Validator } from "./validation/validator.js";
+import type { Win } from "./wins/win-store.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {
@@ -24,7 +24,7 @@ export interface Training {
   readonly hasPolicy: boolean;
 }
 
-export interface Standing {
+export interface WinProgress {
   /** The number of actions left at which the policy wins half the time. */
   readonly frontier: number;
   /** The policy wins the whole task, or has long stopped getting further. */
@@ -52,7 +52,7 @@ export interface Round {
   /** Set where the trainer's episodes judge starts along wins, in place of rollouts. */
   readonly training: Training | undefined;
   /** Where the table puts the policy on the task's known win. */
-  standingOn(task: Task): Standing;
+  progressOn(task: Task): WinProgress;
   /** The most steps that making tasks harder may cost. */
   readonly hardeningSteps: number;
   /** A fresh training task. */
@@ -69,8 +69,8 @@ export interface Designer {
   readonly carriedTasks: readonly Task[];
   /** Wins along which lessons may start. */
   readonly wins?: readonly Win[];
-  /** The least reward of a step in those lessons, where the wins need an action that is fined. */
-  readonly fines?: Fines | undefined;
+  /** The least reward of a step in those lessons, where the wins need an action that is penalised. */
+  readonly penalties?: Penalties | undefined;
   design(round: Round): Promise<void>;
   /** What to give the next round's designer. */
   memory(): Json;

@@ -33,7 +33,7 @@ import { Player } from "./player.js";
 import type { Report } from "./report.js";
 import { NextEpoch, plainShareOf } from "./scheduler/next-epoch.js";
 import { RiggerState } from "./state.js";
-import { type Fate, isTaught } from "./validation/judge.js";
+import { isTaught, type Status } from "./validation/judge.js";
 import { Validator } from "./validation/validator.js";
 
 export interface RoundOptions extends Restriction {
@@ -101,7 +101,7 @@ async function runRound(
     policy,
     state,
     designer,
-    isGlance: training !== undefined && settings.designer === "search" && !state.hardensFreely,
+    isSample: training !== undefined && settings.designer === "search" && !state.hardensFreely,
     budget: budgets.lessons,
     sampler: samplers?.observe,
     tokens,
@@ -141,7 +141,7 @@ async function runRound(
     hasTrainer,
     training,
     hardeningSteps: state.takeHardeningSteps(),
-    standingOn: (task) => table.standingOn(task),
+    progressOn: (task) => table.progressOn(task),
     drawTask: () => curriculum.drawTask({ set: base }, random),
     compile: async (data) => {
       const description = describeWrapped(target.description, base.wrappers);
@@ -151,8 +151,8 @@ async function runRound(
   };
   await designer.design(round);
   validator.withdrawUnreplayable();
-  const { judgements, noiseUsed: actionNoise } = validator;
-  const isUndecided = judgements.some(({ fate }) => fate === "undecided");
+  const { assessments, noiseUsed: actionNoise } = validator;
+  const isUndecided = assessments.some(({ status }) => status === "undecided");
   const wasCutShort =
     designer.wasCutShort === true ||
     tokens.spent !== undefined ||
@@ -176,7 +176,7 @@ async function runRound(
   if (!tokens.spent && !validator.outage && isUndecided && !followsTrainer)
     note("The step budget ran out before every candidate was validated. Raise it with max_steps=.");
   const withBaseline = await validator.scoreBaseline(
-    taught.filter(({ fate, candidate }) => fate === "on_trial" || candidate.kept),
+    taught.filter(({ status, candidate }) => status === "on_trial" || candidate.kept),
   );
 
   budgets.enter("held out");
@@ -197,9 +197,9 @@ async function runRound(
   await giveWay();
   const findings = [...diagnose(evidence, settings), ...(designer.findings ?? [])];
   const lessons = next.lessonsOf(taught);
-  const listed = (wanted: Fate) =>
+  const listed = (wanted: Status) =>
     taught
-      .filter(({ fate }) => fate === wanted)
+      .filter(({ status }) => status === wanted)
       .map(({ candidate, weight }) => ({ ...withBaseline(candidate), weight }));
   const report: Report = {
     epoch: curriculum.epoch.number + 1,
@@ -221,7 +221,7 @@ async function runRound(
     },
     accepted: listed("accepted"),
     onTrial: listed("on_trial"),
-    rejected: judgements.filter((each) => !isTaught(each)).map(({ candidate }) => candidate),
+    rejected: assessments.filter((each) => !isTaught(each)).map(({ candidate }) => candidate),
     heldOut,
     cost: {
       observe: observed.steps,

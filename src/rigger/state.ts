@@ -30,6 +30,9 @@ type Stored = z.output<typeof stateSchema>;
 /** A trainer that has played fewer steps in all has shown too little to stand in for rollouts. */
 const MIN_TRAINING_STEPS = 1000;
 
+/** A task that is often won this early gets until then to show progress, before any search. */
+const GRACE_STEPS = 40_000;
+
 /** A probe for harder lessons may cost this share of the trainer's steps so far, and comes when those have doubled. */
 const PROBE_SHARE = 0.025;
 
@@ -93,8 +96,10 @@ export class RiggerState {
     // While lessons have most of the steps, any progress is theirs.
     const stepsOf = (entries: readonly JournalEntry[]) => sum(entries.map(({ steps }) => steps));
     const isMostlyPlain = 2 * stepsOf(this.table.plainEntries) > stepsOf(journal.entries);
-    const learnsAlone = isMostlyPlain && isProgressing(stored.progress, overhead.trained);
     const { areWinsRare } = this.table;
+    const learnsAlone =
+      (!areWinsRare && overhead.trained < GRACE_STEPS) ||
+      (isMostlyPlain && isProgressing(stored.progress, overhead.trained));
     const lostTasks = this.table.plainEntries.flatMap(({ won, task }) => (won ? [] : [task]));
     const lost = new Set(lostTasks.map(identityOf));
     return {

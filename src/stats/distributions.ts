@@ -57,3 +57,19 @@ export function studentTails(t: number, degrees: number): number {
 export function studentT95(degrees: number): number {
   return bisect(Z_95, 13, (t) => studentTails(t, degrees) > 0.05);
 }
+
+/** The chance that the true rate is below `rate`, if every rate was as likely beforehand. */
+export function chanceBelow(
+  rate: number,
+  { wins, count }: { wins: number; count: number },
+): number {
+  // The Beta distribution's function is a binomial tail, summed in logarithms so that nothing underflows.
+  const trials = count + 1;
+  let logTerm = trials * Math.log1p(-rate);
+  let head = 0;
+  for (let k = 0; k <= wins; k++) {
+    head += Math.exp(logTerm);
+    logTerm += Math.log(((trials - k) * rate) / ((k + 1) * (1 - rate)));
+  }
+  return Math.max(0, 1 - head);
+}

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { simulate } from "../../bench/simulated-candidates.js";
 import { parseSettings } from "../../src/curriculum/definition.js";
-import { chanceBelow, moreRollouts } from "../../src/rigger/validation/protocol.js";
+import { moreRollouts } from "../../src/rigger/validation/protocol.js";
+import { chanceBelow } from "../../src/stats/distributions.js";
 
 test("the sequential protocol halves false accepts, rejects no more, and takes at most 3 times the rollouts", async () => {
   const rates = Array.from({ length: 100 }, (_, index) => (index + 0.5) / 100);

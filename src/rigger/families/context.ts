@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from "../../core/json.js";
-import type { Task } from "../../core/tasks.js";
+import type { JsonObject } from "../../core/json.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { isWin } from "../../lanes/episode.js";
 import type { Rollout } from "../../lanes/rollout.js";
@@ -11,14 +10,7 @@ import type { Evidence } from "../observation/observe.js";
 import type { Script } from "../player.js";
 import { shorten } from "../search/shorten.js";
 import type { Proposal } from "../validation/validator.js";
-
-export type Actions = readonly Json[];
-
-/** A task, and actions that win it. */
-export interface Win {
-  readonly task: Task;
-  readonly actions: Actions;
-}
+import type { Win } from "../wins/win-store.js";
 
 /** Wrappers for one task, as plain data, and actions that should win under them. */
 export interface Draft extends Win {
@@ -30,7 +22,7 @@ const SHORTENING_REPLAYS = 12;
 const SHORTENING_SHARE = 0.25;
 
 /** What the families work from: the policy's wins on mastered tasks, and a round with a small budget. */
-export class Workshop {
+export class FamilyContext {
   /** The policy's shortest on each task. */
   readonly wins: readonly Win[];
   /** The wins end by reaching something, and not by lasting. */

@@ -7,7 +7,7 @@ import { at } from "../../util/arrays.js";
 import type { Round } from "../designer.js";
 import { kindOf } from "../observation/habits/actions.js";
 import { isSearchable } from "../search/moves.js";
-import type { Actions, Win } from "./context.js";
+import type { Actions, Win } from "../wins/win-store.js";
 import type { Family } from "./family.js";
 import { canResumeWins } from "./learnable.js";
 import { witnessed } from "./witnesses.js";
@@ -25,16 +25,16 @@ const PERSISTENCE = 0.85;
  * walk also carries things away and shuts them in.
  */
 export const detour: Family = {
-  async fit(workshop) {
-    const { round } = workshop;
+  async fit(context) {
+    const { round } = context;
     if (!isSearchable(round.description)) return undefined;
     // The environment's limit counts replayed steps, so a longer walk would leave no time to win.
     const lengths = LENGTHS.filter(
       (length) => length <= round.player.lanes.longestEpisode(round.player.base) / 2,
     );
-    if (lengths.length === 0 || !(await canResumeWins(workshop))) return undefined;
+    if (lengths.length === 0 || !(await canResumeWins(context))) return undefined;
     return {
-      levels: lengths.length,
+      count: lengths.length,
       suitsAnyTask: false,
       async draft(level, wins) {
         const forks = wins.map(({ actions }) =>
@@ -51,7 +51,7 @@ export const detour: Family = {
           const wrappers = [{ stage: { actions: staged } }];
           return walk.length > 0 ? [{ task, wrappers, actions: actions.slice(forks[index]) }] : [];
         });
-        return witnessed(workshop, guesses);
+        return witnessed(context, guesses);
       },
     };
   },

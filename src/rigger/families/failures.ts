@@ -2,13 +2,14 @@ import type { Json } from "../../core/json.js";
 import { toolsOf } from "../../core/tool-calls.js";
 import { planFor } from "../../lanes/episode.js";
 import { actionWriter } from "../../lanes/play-actions.js";
+import { chanceBelow } from "../../stats/distributions.js";
 import { at, range, sum } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import { kindOf } from "../observation/habits/actions.js";
 import type { Player } from "../player.js";
-import { chanceBelow } from "../validation/protocol.js";
-import type { Win, Workshop } from "./context.js";
-import { type Dial, type Family, hook } from "./family.js";
+import type { Win } from "../wins/win-store.js";
+import type { FamilyContext } from "./context.js";
+import { type Family, hook, type Levels } from "./family.js";
 
 const CHANCES = range(18).map((level) => (level + 1) / 20);
 
@@ -19,40 +20,40 @@ const MIN_SUCCESS_WITH_RETRIES = 0.95;
 export const failures: Family = {
   probes: { kind: "stops_early", under: "actions that sometimes fail" },
   // A blocked step uses up the limit, so a win by lasting cannot be had.
-  fit: (workshop) => (workshop.hasGoal ? dialOf(workshop, CHANCES, undefined) : undefined),
+  fit: (context) => (context.hasGoal ? levelsOf(context, CHANCES, undefined) : undefined),
 };
 
 /** Only the tools that finish a task may fail, which costs an attentive policy hardly a step. */
 export const failedFinish: Family = {
   probes: { kind: "stops_early", under: "finishing actions that sometimes fail" },
-  fit(workshop) {
-    const space = workshop.round.description.actionSpace;
-    const last = new Set(workshop.wins.map(({ actions }) => kindOf(space, actions.at(-1) ?? "")));
+  fit(context) {
+    const space = context.round.description.actionSpace;
+    const last = new Set(context.wins.map(({ actions }) => kindOf(space, actions.at(-1) ?? "")));
     const tools = toolsOf(space).flatMap(({ name }) =>
       last.has(name.toLowerCase()) ? [name] : [],
     );
     // Any more, and a policy would lose for want of steps and not of attention.
     const chances = CHANCES.filter((chance) => chance >= 0.2 && chance <= 0.6);
-    return tools.length > 0 ? dialOf(workshop, chances, tools) : undefined;
+    return tools.length > 0 ? levelsOf(context, chances, tools) : undefined;
   },
 };
 
-function dialOf(
-  workshop: Workshop,
+function levelsOf(
+  context: FamilyContext,
   all: readonly number[],
   tools: string[] | undefined,
-): Dial | undefined {
+): Levels | undefined {
   const chances = all.filter(
-    (chance) => successWithRetries(workshop, chance, tools) >= MIN_SUCCESS_WITH_RETRIES,
+    (chance) => successWithRetries(context, chance, tools) >= MIN_SUCCESS_WITH_RETRIES,
   );
   if (chances.length === 0) return undefined;
   return {
-    levels: chances.length,
+    count: chances.length,
     suitsAnyTask: true,
     async draft(level, wins) {
-      const options = { probability: at(chances, level), tools, reward: workshop.blockedReward };
+      const options = { probability: at(chances, level), tools, reward: context.blockedReward };
       const wrappers = [hook("transient_failure", options)];
-      const won = await persist(workshop.round.player, await workshop.setOf(wrappers), wins);
+      const won = await persist(context.round.player, await context.setOf(wrappers), wins);
       // The first stands for the lesson in a report, so it should be one that meets failures.
       return won.toSorted((a, b) => b.retries - a.retries).map((win) => ({ ...win, wrappers }));
     },
@@ -61,7 +62,7 @@ function dialOf(
 
 /** The chance that the policy's wins end within the step limit, if it sends each failed action again. */
 function successWithRetries(
-  { round, wins }: Workshop,
+  { round, wins }: FamilyContext,
   chance: number,
   tools: string[] | undefined,
 ): number {

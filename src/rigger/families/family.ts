@@ -1,11 +1,12 @@
 import type { Json, JsonObject } from "../../core/json.js";
 import type { SpottedKind } from "../observation/habits/habits.js";
-import type { Draft, Win, Workshop } from "./context.js";
+import type { Win } from "../wins/win-store.js";
+import type { Draft, FamilyContext } from "./context.js";
 
 /** A family as it fits one environment and policy. */
-export interface Dial {
+export interface Levels {
   /** How many strengths there are. 0 is the mildest. */
-  readonly levels: number;
+  readonly count: number;
   /** The wrappers are the same for every task, so a lesson can draw fresh ones. */
   readonly suitsAnyTask: boolean;
   /** At most one for each of the wins. */
@@ -23,7 +24,7 @@ export interface Family {
   /** What it hides may be gone for good, so it is tried only for an objective that asks for it. */
   readonly needsObjective?: boolean;
   /** Undefined where it does not apply. */
-  fit(workshop: Workshop): Promise<Dial | undefined> | Dial | undefined;
+  fit(context: FamilyContext): Promise<Levels | undefined> | Levels | undefined;
 }
 
 export function hook(use: string, options: Readonly<Record<string, Json | undefined>>): JsonObject {

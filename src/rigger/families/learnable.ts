@@ -10,11 +10,12 @@ import type { Rollout } from "../../lanes/rollout.js";
 import { at, groupBy, range } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Played, Script } from "../player.js";
-import type { Actions, Workshop } from "./context.js";
+import type { Actions } from "../wins/win-store.js";
+import type { FamilyContext } from "./context.js";
 
 /** Why a lesson is not worth validating. */
 export interface Objection {
-  readonly fate: "trivial" | "impossible" | "unwinnable" | "undecided";
+  readonly status: "trivial" | "impossible" | "unwinnable" | "undecided";
   readonly reason: string;
 }
 
@@ -27,12 +28,12 @@ const RESUMED_EPISODES = 12;
 const MIN_RESUMED_SUCCESS = 0.75;
 
 const OUT_OF_STEPS: Objection = {
-  fate: "undecided",
+  status: "undecided",
   reason: "Not validated: the step budget ran out.",
 };
 
 function unlearnable(why: string): Objection {
-  return { fate: "unwinnable", reason: `It may not be learnable: ${why}.` };
+  return { status: "unwinnable", reason: `It may not be learnable: ${why}.` };
 }
 
 function decidedAtOnce({ task }: Rollout): Objection {
@@ -42,24 +43,24 @@ function decidedAtOnce({ task }: Rollout): Objection {
 }
 
 /** Where a win ends the episode, a loss that ends it is a wrong answer, and not a want of time. */
-function isWrongAnswer({ hasGoal }: Workshop, rollout: Rollout): boolean {
+function isWrongAnswer({ hasGoal }: FamilyContext, rollout: Rollout): boolean {
   return hasGoal && rollout.terminated && !isWin(rollout);
 }
 
 /** Objects if the policy ends one of the starts with a wrong answer, which it may have had to guess. */
 export async function checkWrongAnswers(
-  workshop: Workshop,
+  context: FamilyContext,
   scripts: readonly Script[],
 ): Promise<Objection | undefined> {
-  const rollouts = await playAll(workshop, scripts);
+  const rollouts = await playAll(context, scripts);
   if (!rollouts) return OUT_OF_STEPS;
-  const wrong = rollouts.find((rollout) => isWrongAnswer(workshop, rollout));
+  const wrong = rollouts.find((rollout) => isWrongAnswer(context, rollout));
   return wrong && decidedAtOnce(wrong);
 }
 
 /** Objects if two starts look the same until their wins part, and neither win works for the other. */
 export async function checkLookAlikes(
-  { round: { player } }: Workshop,
+  { round: { player } }: FamilyContext,
   scripts: readonly Script[],
 ): Promise<Objection | undefined> {
   const starts = await player.play(scripts.map((script) => ({ ...script, actions: [] })));
@@ -92,14 +93,14 @@ export async function checkLookAlikes(
  * that the policy sometimes wins under it, and must not be decided by a single choice.
  */
 export async function checkLosses(
-  workshop: Workshop,
+  context: FamilyContext,
   set: WrapperSet,
   tasks: readonly Task[],
 ): Promise<Objection | undefined> {
-  const { player } = workshop.round;
+  const { player } = context.round;
   const under = (wrappers: WrapperSet, some: readonly { task: Task }[]) =>
     playAll(
-      workshop,
+      context,
       some.map(({ task }) => ({ task, set: wrappers })),
     );
   const sampled = await under(
@@ -110,7 +111,7 @@ export async function checkLosses(
   const lost = sampled.filter((rollout) => !isWin(rollout));
   if (lost.length === sampled.length)
     return {
-      fate: "impossible",
+      status: "impossible",
       reason: `Impossible for now: the policy won none of ${sampled.length} episodes.`,
     };
   const plain = await under(player.base, lost);
@@ -121,16 +122,16 @@ export async function checkLosses(
   });
   if (losses.length === 0)
     return {
-      fate: "trivial",
+      status: "trivial",
       reason: `Trivial: it cost the policy none of ${sampled.length} episodes.`,
     };
 
   const fatal = losses.find(
-    (loss) => isWrongAnswer(workshop, loss) || loss.upToMistake.length >= loss.steps,
+    (loss) => isWrongAnswer(context, loss) || loss.upToMistake.length >= loss.steps,
   );
   if (fatal) return decidedAtOnce(fatal);
   const resumed = await playAll(
-    workshop,
+    context,
     losses.map(({ task, upToMistake }) => ({ task, set: player.staged(upToMistake) })),
   );
   if (!resumed) return OUT_OF_STEPS;
@@ -151,16 +152,16 @@ export async function checkLosses(
  * Whether the policy can finish its own wins without having seen how they began. If it cannot, a
  * Stage would take it past a cue that is shown only once.
  */
-export async function canResumeWins(workshop: Workshop): Promise<boolean> {
-  const { player } = workshop.round;
-  const wins = workshop.wins.filter(({ actions }) => actions.length > 1);
+export async function canResumeWins(context: FamilyContext): Promise<boolean> {
+  const { player } = context.round;
+  const wins = context.wins.filter(({ actions }) => actions.length > 1);
   if (wins.length === 0) return false;
   for (const cutOf of [() => 1, (steps: number) => steps >> 1, (steps: number) => steps - 1]) {
     const starts = range(RESUMED_EPISODES).map((index) => {
       const { task, actions } = at(wins, index % wins.length);
       return { task, set: player.staged(actions.slice(0, cutOf(actions.length))) };
     });
-    const won = (await playAll(workshop, starts))?.filter(isWin) ?? [];
+    const won = (await playAll(context, starts))?.filter(isWin) ?? [];
     if (won.length < MIN_RESUMED_SUCCESS * starts.length) return false;
   }
   return true;
@@ -168,7 +169,7 @@ export async function canResumeWins(workshop: Workshop): Promise<boolean> {
 
 /** One of the policy's episodes for each start, with fresh luck. Undefined if the budget ran out. */
 async function playAll(
-  { round: { player, policy, random, signal } }: Workshop,
+  { round: { player, policy, random, signal } }: FamilyContext,
   starts: readonly Pick<Script, "task" | "set">[],
 ): Promise<Rollout[] | undefined> {
   const jobs = starts.map(({ task, set }) => ({ task, set, random: new Random(random.seed()) }));

@@ -6,19 +6,19 @@ import type { Rollout } from "../../lanes/rollout.js";
 import { groupBy, median } from "../../util/arrays.js";
 
 /** Actions that mostly cost more than the usual step. Training soon drives them out, even where a win needs them. */
-export const finesSchema = z.object({ actions: z.array(z.number()), usual: z.number() });
+export const penaltiesSchema = z.object({ actions: z.array(z.number()), usual: z.number() });
 
-export type Fines = z.output<typeof finesSchema>;
+export type Penalties = z.output<typeof penaltiesSchema>;
 
-const TELLING_USES = 10;
+const MIN_USES = 10;
 
-export function findFines({
+export function findPenalties({
   description,
   plainRollouts,
 }: {
   readonly description: Description;
   readonly plainRollouts: readonly Rollout[];
-}): Fines | undefined {
+}): Penalties | undefined {
   // Where a loss ends the episode, sparing the policy its price could make losing pay.
   const canDie = plainRollouts.some((each) => each.terminated && !isWin(each));
   if (description.actionSpace.kind !== "discrete" || canDie) return undefined;
@@ -29,14 +29,14 @@ export function findFines({
   const usualOf = (some: typeof steps) => median(some.map(({ reward }) => reward)) ?? 0;
   const usual = usualOf(steps);
   const actions = [...groupBy(steps, ({ action }) => Number(action))].flatMap(([action, uses]) =>
-    uses.length >= TELLING_USES && usualOf(uses) < usual ? [action] : [],
+    uses.length >= MIN_USES && usualOf(uses) < usual ? [action] : [],
   );
   return actions.length > 0 ? { actions: actions.sort((a, b) => a - b), usual } : undefined;
 }
 
-/** The rungs of a witness's ladder that start on a fined action. */
-export function finedRungs(witness: readonly Json[], fines: Fines | undefined): number[] {
-  return witness.flatMap((action, step) =>
-    fines?.actions.includes(Number(action)) ? [witness.length - step] : [],
-  );
+export function needsPenalisedAction(
+  witness: readonly Json[],
+  penalties: Penalties | undefined,
+): boolean {
+  return witness.some((action) => penalties?.actions.includes(Number(action)));
 }

@@ -8,11 +8,11 @@ import { at, range } from "../../util/arrays.js";
 import { Stage } from "../../wrappers/stage.js";
 import type { Round } from "../designer.js";
 import type { Group } from "../scheduler/table.js";
-import type { Win } from "../search/search.js";
 import type { Proposal } from "../validation/validator.js";
+import type { Win } from "../wins/win-store.js";
 import { blockedReward } from "./context.js";
 import { hook } from "./family.js";
-import { type Fines, finedRungs } from "./penalties.js";
+import { needsPenalisedAction, type Penalties } from "./penalties.js";
 
 const LEVEL_GROWTH = 1.25;
 
@@ -57,19 +57,19 @@ export async function startAlong(
   round: Round,
   { task, actions }: Win,
   actionsLeft: number,
-  fines: Fines | undefined,
+  penalties: Penalties | undefined,
   isRailed = false,
 ): Promise<Proposal> {
   const replayed = actions.length - actionsLeft;
-  const reward = fines?.usual ?? blockedReward(round.plainRollouts);
+  const reward = penalties?.usual ?? blockedReward(round.plainRollouts);
   const { deadline, rail_steps } = round.validator.settings.scheduler;
   const limits =
     isRailed && rail_steps > 0 ? rail(round.description, at(actions, replayed), reward) : [];
   const spare = limits.length > 0 ? rail_steps : DEADLINE_SPARE_STEPS;
   const steps = Math.ceil(deadline * actionsLeft) + spare;
   if (round.hasTrainer && deadline > 0) limits.push(hook("max_steps", { steps }));
-  if (finedRungs(actions, fines).length > 0)
-    limits.push(hook("clip_reward", { min: fines?.usual }));
+  if (needsPenalisedAction(actions, penalties))
+    limits.push(hook("clip_reward", { min: penalties?.usual }));
   return {
     task,
     wrappers: [new Stage({ actions: actions.slice(0, replayed) })],

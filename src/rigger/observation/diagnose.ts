@@ -14,7 +14,7 @@ interface Symptom {
 }
 
 /** Too few steps show no habit. */
-const SHORTEST_HABIT = 4;
+const MIN_HABIT_STEPS = 4;
 
 const SYMPTOMS: readonly Symptom[] = [
   {
@@ -28,7 +28,7 @@ const SYMPTOMS: readonly Symptom[] = [
     does: "stalls (most of its actions change nothing)",
     shows: inMostLosses((rollout) => {
       const { still, moves } = movesOf(rollout);
-      return still >= SHORTEST_HABIT && still > moves;
+      return still >= MIN_HABIT_STEPS && still > moves;
     }),
   },
   {
@@ -36,7 +36,7 @@ const SYMPTOMS: readonly Symptom[] = [
     does: "loops (most of its moves lead back to where it has been)",
     shows: inMostLosses((rollout) => {
       const { moves, returns } = movesOf(rollout);
-      return returns >= SHORTEST_HABIT && returns > moves / 2;
+      return returns >= MIN_HABIT_STEPS && returns > moves / 2;
     }),
   },
   {

@@ -17,7 +17,7 @@ import { type Observation, observe, remarksOn } from "./observe.js";
 const OBSERVE_SHARE = 0.25;
 
 /** Of the trainer's steps in the last epoch. */
-const GLANCE_SHARE = 0.01;
+const SAMPLE_SHARE = 0.01;
 
 const MAX_DRAWS_PER_TASK = 20;
 
@@ -26,7 +26,7 @@ export interface ObserveRoundOptions extends Pick<RolloutOptions, "sampler" | "s
   readonly state: RiggerState;
   readonly designer: Designer;
   /** The trainer's episodes steer the round, so a few rollouts for the diagnosis are enough. */
-  readonly isGlance: boolean;
+  readonly isSample: boolean;
   readonly budget: Budget;
   readonly tokens: Meter;
   readonly random: Random;
@@ -38,17 +38,17 @@ export async function observeRound(
   lanes: Lanes,
   options: ObserveRoundOptions,
 ): Promise<Observation & { readonly steps: number; readonly wasCutShort: boolean }> {
-  const { policy, state, designer, isGlance, tokens, random, note } = options;
+  const { policy, state, designer, isSample, tokens, random, note } = options;
   const { base, settings } = curriculum;
   if (!policy) {
     const nothing = { evidence: [], rollouts: [], baseline: [], isDeterministic: false };
     return { ...nothing, steps: 0, wasCutShort: false };
   }
-  const rolloutsPerTask = isGlance ? 1 : settings.baseline_rollouts;
+  const rolloutsPerTask = isSample ? 1 : settings.baseline_rollouts;
   const oneTask = rolloutsPerTask * (lanes.longestEpisode(base) + base.bounds.replayed);
-  const share = isGlance ? state.journal.steps * GLANCE_SHARE : options.budget.left * OBSERVE_SHARE;
+  const share = isSample ? state.journal.steps * SAMPLE_SHARE : options.budget.left * OBSERVE_SHARE;
   const budget = options.budget.part(Math.max(share, oneTask));
-  const tasks = chooseTasks(curriculum, isGlance ? [] : designer.carriedTasks, random);
+  const tasks = chooseTasks(curriculum, isSample ? [] : designer.carriedTasks, random);
   const observed = await observe(lanes, policy, {
     tasks,
     set: base,
@@ -60,7 +60,7 @@ export async function observeRound(
     signal: options.signal,
   });
   for (const remark of remarksOn(observed)) note(remark);
-  const missed = isGlance ? 0 : tasks.length - observed.evidence.length;
+  const missed = isSample ? 0 : tasks.length - observed.evidence.length;
   if (missed > 0) {
     const limit = tokens.spent ? "model's budget" : "step budget";
     const why = observed.rollouts.some(({ fault }) => fault) ? "Faults or the" : "The";

@@ -65,13 +65,13 @@ export async function observe(
   };
   const most = policy.isDeterministic && !set.bounds.hasContract ? 1 : options.rolloutsPerTask;
   const first = options.isBrief ? Math.min(BRIEF_ROLLOUTS, most) : most;
-  const glance = await play(tasks, first);
+  const firstRollouts = await play(tasks, first);
   const promising = tasks.filter((task) =>
-    glance.some((each) => each.task === task && isWin(each)),
+    firstRollouts.some((each) => each.task === task && isWin(each)),
   );
-  const rollouts = [...glance, ...(await play(promising, most - first))];
+  const rollouts = [...firstRollouts, ...(await play(promising, most - first))];
   // Only tasks that were won were played again, so those rollouts would flatter the policy.
-  const baseline = promising.length === tasks.length ? rollouts : glance;
+  const baseline = promising.length === tasks.length ? rollouts : firstRollouts;
   // A task that cannot start says nothing of the policy, and can have no lesson.
   const started = rollouts.filter(({ couldNotStart }) => !couldNotStart);
   refuseUnusable(lanes, rollouts);

@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { identityOf, showTask, type Task } from "../../core/tasks.js";
-import type { Judgement } from "../validation/judge.js";
+import type { Assessment } from "../validation/judge.js";
 
 /** How many epochs each task has had an assisted lesson, the latest last. */
 export const assistanceSchema = z.array(z.tuple([z.string(), z.int()]));
 
-const MOST_ASSISTED_EPOCHS = 3;
-const MOST_REMEMBERED = 1000;
+const MAX_ASSISTED_EPOCHS = 3;
+const MAX_REMEMBERED = 1000;
 
 /** Fades out help, so that the policy does not learn to lean on it. */
 export class Assistance {
@@ -17,25 +17,25 @@ export class Assistance {
   }
 
   refusal(task: Task): string | undefined {
-    if (this.epochsOf(task) < MOST_ASSISTED_EPOCHS) return undefined;
-    const had = `${showTask(task)} has had assisted lessons for ${MOST_ASSISTED_EPOCHS} epochs`;
+    if (this.epochsOf(task) < MAX_ASSISTED_EPOCHS) return undefined;
+    const had = `${showTask(task)} has had assisted lessons for ${MAX_ASSISTED_EPOCHS} epochs`;
     return `Faded out: ${had}, so its lessons may no longer hint or rewrite actions.`;
   }
 
   /** What is left of a lesson's weight: it halves with each assisted epoch, and then it is gone. */
-  strength({ task, candidate }: Judgement): number {
+  strength({ task, candidate }: Assessment): number {
     if (!candidate.assisted) return 1;
     return this.refusal(task) ? 0 : 0.5 ** this.epochsOf(task);
   }
 
-  store(next: readonly Judgement[]): [string, number][] {
+  store(next: readonly Assessment[]): [string, number][] {
     const helped = next.filter(({ candidate }) => candidate.assisted);
     const after = new Map(this.epochs);
     for (const { task } of helped) {
       after.delete(identityOf(task));
       after.set(identityOf(task), this.epochsOf(task) + 1);
     }
-    return [...after].slice(-MOST_REMEMBERED);
+    return [...after].slice(-MAX_REMEMBERED);
   }
 
   private epochsOf(task: Task): number {

@@ -9,19 +9,19 @@ import type { Rollout } from "../../lanes/rollout.js";
 import { at, groupBy, median, sum } from "../../util/arrays.js";
 import { mapInTurns } from "../../util/turns.js";
 import { Stage } from "../../wrappers/stage.js";
-import type { Standing } from "../designer.js";
+import type { WinProgress } from "../designer.js";
 import { cliffOf, levelsOf } from "../families/starts.js";
 import type { Evidence } from "../observation/observe.js";
-import type { Win } from "../search/search.js";
-import type { Judgement } from "../validation/judge.js";
-import { mostRollouts, type Tally } from "../validation/protocol.js";
+import type { Assessment } from "../validation/judge.js";
+import { maxRollouts, type Tally } from "../validation/protocol.js";
+import type { Win } from "../wins/win-store.js";
 import { type Frontier, frontiersOf, usualFrontier } from "./frontier.js";
 import { noteProgress } from "./scheduler.js";
 import {
   discount,
+  type EpisodeOutcome,
   type Group,
   newGroup,
-  type Outcome,
   type Row,
   type RowLesson,
   record,
@@ -112,7 +112,7 @@ export class LessonTable {
 
   /** The trainer's last episodes on a row. */
   tallyOn(row: Row): Tally {
-    const newest = this.newest.get(row)?.slice(-mostRollouts(this.curriculum.settings)) ?? [];
+    const newest = this.newest.get(row)?.slice(-maxRollouts(this.curriculum.settings)) ?? [];
     return { wins: newest.filter(Boolean).length, count: newest.length };
   }
 
@@ -122,7 +122,7 @@ export class LessonTable {
     this.measureWithinTasks(rollouts.map((each) => ({ task: each.task, ...outcomeOf(each) })));
   }
 
-  standingOn(task: Task): Standing {
+  progressOn(task: Task): WinProgress {
     const group = this.groups.find((each) => each.task === taskKey(task));
     const mean =
       (group && this.frontiers.get(group)?.mean) ?? usualFrontier(this.groups, this.settings);
@@ -175,7 +175,10 @@ export class LessonTable {
   }
 
   /** Takes in a judged start along a win, and returns its row. */
-  addStart(group: Group, { task, set, actionsLeft = 0, rollouts = [], candidate }: Judgement): Row {
+  addStart(
+    group: Group,
+    { task, set, actionsLeft = 0, rollouts = [], candidate }: Assessment,
+  ): Row {
     const row = rowAt(group, actionsLeft);
     this.readRollouts(group, actionsLeft, rollouts);
     const reaches = set.wrappers.findLast((each) => each instanceof Stage)?.options.reaches;
@@ -184,7 +187,7 @@ export class LessonTable {
   }
 
   /** Takes in a designer's own lesson, which may have several starts, and returns its row. */
-  addLesson(starts: readonly Judgement[]): Row {
+  addLesson(starts: readonly Assessment[]): Row {
     const lessons = starts.map(({ task, set, candidate: { witness, assisted, direction } }) => ({
       wrapperSet: set.hash,
       ...task,
@@ -231,12 +234,12 @@ export function lessonKey(lesson: RowLesson, isPool: boolean): string {
   return isPool ? lesson.wrapperSet : `${lesson.wrapperSet} ${identityOf(lesson)}`;
 }
 
-function outcomeOf({ result, steps, replayed }: Rollout): Outcome {
+function outcomeOf({ result, steps, replayed }: Rollout): EpisodeOutcome {
   const score = scoreOf(result?.verdict?.success, result?.verdict?.score);
   return { score, steps: steps + replayed, replayed };
 }
 
-function outcomeOfEntry({ won, score, steps, played }: JournalEntry): Outcome {
+function outcomeOfEntry({ won, score, steps, played }: JournalEntry): EpisodeOutcome {
   return { score: scoreOf(won, score), steps, replayed: steps - played };
 }
 

@@ -12,10 +12,10 @@ import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Designer, Round } from "../designer.js";
 import { needsRail, startAlong } from "../families/starts.js";
 import { isMastered } from "../observation/diagnose.js";
-import type { Win } from "../search/search.js";
-import { figuresOf, isTaught, type Judgement } from "../validation/judge.js";
+import { type Assessment, figuresOf, isTaught } from "../validation/judge.js";
 import { isClear, placeInBand } from "../validation/protocol.js";
 import { bindStage } from "../validation/validator.js";
+import type { Win } from "../wins/win-store.js";
 import type { Assistance } from "./assistance.js";
 import type { LessonTable } from "./lesson-table.js";
 import { type Share, schedule } from "./scheduler.js";
@@ -33,14 +33,14 @@ export interface EpochInputs {
 }
 
 /** A lesson of the next epoch, with its share of the episodes. */
-export interface Taught extends Judgement {
+export interface Taught extends Assessment {
   readonly weight: number;
 }
 
 export class NextEpoch {
   private readonly wins: Map<Group, Win>;
   /** The rows that this round has validated or proved. */
-  private readonly judged = new Map<Row, readonly Judgement[]>();
+  private readonly judged = new Map<Row, readonly Assessment[]>();
   private readonly inForce: Map<string, WrapperSet>;
 
   /** None of the lessons in force is a row of the table, as when the user has set them. */
@@ -60,7 +60,7 @@ export class NextEpoch {
   async choose(): Promise<Taught[]> {
     const { table, round, settings, assistance } = this.inputs;
     const { validator, hasTrainer } = round;
-    this.readJudgements(validator.judgements);
+    this.readAssessments(validator.assessments);
     const isOld = this.oldRowsToKeep();
     const judgesStarts = hasTrainer && validator.settings.protocol !== "five_and_five";
     const isAnyStart = (group: Group) =>
@@ -87,7 +87,7 @@ export class NextEpoch {
     if (staged && hasTrainer) await validator.confirmStart(staged);
     return taught
       .filter(({ set }) => !validator.doesNotReplay || set.bounds.replayed === 0)
-      .sort((a, b) => Number(a.fate !== "accepted") - Number(b.fate !== "accepted"));
+      .sort((a, b) => Number(a.status !== "accepted") - Number(b.status !== "accepted"));
   }
 
   /** The plain environment on fresh tasks, with all the weight that the others leave, and then those. */
@@ -109,15 +109,15 @@ export class NextEpoch {
     return this.judged.size === 0 && (wasCutShort || neverWins);
   }
 
-  private readJudgements(judgements: readonly Judgement[]): void {
+  private readAssessments(assessments: readonly Assessment[]): void {
     const { table } = this.inputs;
     const groups = new Map([...this.wins].map(([group, { task }]) => [taskKey(task), group]));
-    for (const each of judgements) {
+    for (const each of assessments) {
       const group = each.actionsLeft === undefined ? undefined : groups.get(taskKey(each.task));
       const row = group && table.addStart(group, each);
       if (row && isTaught(each)) this.judged.set(row, [each]);
     }
-    const own = judgements.filter((each) => isTaught(each) && each.actionsLeft === undefined);
+    const own = assessments.filter((each) => isTaught(each) && each.actionsLeft === undefined);
     for (const starts of groupBy(own, (each) => each.rollouts ?? each).values())
       this.judged.set(table.addLesson(starts), starts);
   }
@@ -129,11 +129,11 @@ export class NextEpoch {
     const { isStuck } = this;
     if (!hasTrainer && !isStuck && !wasCutShort) return () => false;
     const settled = [
-      ...validator.judgements.filter((each) => isTaught(each) || each.fate === "faulted"),
+      ...validator.assessments.filter((each) => isTaught(each) || each.status === "faulted"),
       ...evidence.filter((each) => !hasTrainer && isMastered(each, curriculum.settings)),
     ];
     const replaced = new Set(settled.map(({ task }) => identityOf(task)));
-    const hasNewHarder = validator.judgements.some(
+    const hasNewHarder = validator.assessments.some(
       (each) => isTaught(each) && each.candidate.direction === "harder",
     );
     const isOld = ({ lessons }: Row, { family }: Group) =>
@@ -159,20 +159,20 @@ export class NextEpoch {
       .filter(({ group, row }) => this.wins.has(group) && row.lessons.length === 0)
       .sort((a, b) => b.share - a.share);
     const proposals = await mapInTurns(unproved, (each) => this.proposalFor(each));
-    for (const [index, judgement] of (await round.validator.putOnTrial(proposals)).entries()) {
-      const row = table.addStart(at(unproved, index).group, judgement);
-      if (isTaught(judgement)) this.judged.set(row, [judgement]);
+    for (const [index, assessment] of (await round.validator.putOnTrial(proposals)).entries()) {
+      const row = table.addStart(at(unproved, index).group, assessment);
+      if (isTaught(assessment)) this.judged.set(row, [assessment]);
     }
   }
 
   private proposalFor({ group, row }: Share) {
     const { round, designer } = this.inputs;
     const win = this.wins.get(group) as Win;
-    return startAlong(round, win, row.level, designer.fines, needsRail(group, row.level));
+    return startAlong(round, win, row.level, designer.penalties, needsRail(group, row.level));
   }
 
   /** A row's lessons from an earlier round, with the trainer's figures. */
-  private async carryOver(share: Share): Promise<Judgement[]> {
+  private async carryOver(share: Share): Promise<Assessment[]> {
     const { table, curriculum } = this.inputs;
     const { row, group } = share;
     const tally = table.tallyOn(row);
@@ -198,7 +198,7 @@ export class NextEpoch {
         onFreshTasks: group.isPool || undefined,
         kept: true,
       };
-      return { fate: isAccepted ? "accepted" : "on_trial", task: { seed, id }, set, candidate };
+      return { status: isAccepted ? "accepted" : "on_trial", task: { seed, id }, set, candidate };
     });
   }
 

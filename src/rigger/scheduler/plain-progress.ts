@@ -2,12 +2,11 @@
 
 import { z } from "zod";
 import type { JournalEntry } from "../../curriculum/journal.js";
-import { sum } from "../../util/arrays.js";
+import { errorOfDifference, extend, type Moments, meanOf } from "../../stats/moments.js";
 
 const sampleSchema = z.object({ count: z.number(), sum: z.number(), squares: z.number() });
 const readingSchema = z.object({ score: sampleSchema, envReturn: sampleSchema });
 
-type Sample = z.output<typeof sampleSchema>;
 type Reading = z.output<typeof readingSchema>;
 
 export const plainProgressSchema = z.object({
@@ -66,21 +65,10 @@ export function isProgressing({ roseAt }: PlainProgress, trained: number): boole
   return roseAt !== undefined && trained <= roseAt * (1 + PATIENCE);
 }
 
-function extend(old: Sample | undefined, values: readonly number[]): Sample {
-  return {
-    count: (old?.count ?? 0) + values.length,
-    sum: (old?.sum ?? 0) + sum(values),
-    squares: (old?.squares ?? 0) + sum(values.map((value) => value * value)),
-  };
-}
-
 /** Welch's test of the newest sample against the best. A mean that only creeps up has not risen. */
-function hasRisen(samples: readonly Sample[]): boolean {
-  const [first, best, newest] = samples as [Sample, Sample, Sample];
-  const meanOf = ({ count, sum }: Sample) => sum / count;
-  const errorOf = (each: Sample) =>
-    Math.max(0, each.squares / each.count - meanOf(each) ** 2) / (each.count - 1);
-  const noise = MIN_STANDARD_ERRORS * Math.sqrt(errorOf(newest) + errorOf(best));
+function hasRisen(samples: readonly Moments[]): boolean {
+  const [first, best, newest] = samples as [Moments, Moments, Moments];
+  const noise = MIN_STANDARD_ERRORS * errorOfDifference(newest, best);
   const creep = MIN_SHARE_OF_GAIN * (meanOf(best) - meanOf(first));
   // Where nothing varies, rounding must not pass for a rise.
   const rounding = 1e-6 * Math.abs(meanOf(best));

@@ -58,10 +58,10 @@ export type Row = z.output<typeof rowSchema>;
 
 /** The rows of one family on one task, or on one pool of tasks. They share their evidence. */
 export type Group = z.output<typeof groupSchema>;
-export type Family = Group["family"];
+export type FamilyKind = Group["family"];
 
 /** How one episode ended, whether the trainer or the rigger played it. */
-export interface Outcome {
+export interface EpisodeOutcome {
   readonly score: number;
   readonly steps: number;
   readonly replayed: number;
@@ -70,7 +70,7 @@ export interface Outcome {
 const NO_COUNTS: Counts = { episodes: 0, score: 0, partial: 0, steps: 0, replayed: 0 };
 const FIELDS = Object.keys(NO_COUNTS) as (keyof Counts)[];
 
-export function newGroup(key: string, family: Family, isPool: boolean): Group {
+export function newGroup(key: string, family: FamilyKind, isPool: boolean): Group {
   return { key, family, isPool, rows: [], withinTasks: 1, idleEpochs: 0 };
 }
 
@@ -84,7 +84,7 @@ export function rowAt(group: Group, level: number): Row {
 }
 
 /** Adds an episode. The group's earlier ones fade, since an older policy played them. */
-export function record(group: Group, level: number, outcome: Outcome, memory: number): void {
+export function record(group: Group, level: number, outcome: EpisodeOutcome, memory: number): void {
   const { counts } = rowAt(group, level);
   discount(group, 1 - 1 / memory);
   counts.episodes += 1;

@@ -7,17 +7,13 @@ import type { Policy } from "../../policies/policy.js";
 import { median } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import type { Played, Player } from "../player.js";
+import type { Win } from "../wins/win-store.js";
 import { backoffSchema, takeOffer } from "./backoff.js";
 import { Experience } from "./experience.js";
 import { type Allowance, Explorer } from "./explorer.js";
 import { isSearchable } from "./moves.js";
 import { PolicyActions } from "./policy-actions.js";
 import { isWonAtReset, shorten } from "./shorten.js";
-
-export interface Win {
-  readonly task: Task;
-  readonly actions: readonly Json[];
-}
 
 /** What search gets in one round. */
 export interface SearchRound {

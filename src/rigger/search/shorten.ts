@@ -7,9 +7,8 @@ import { Judge, showsSuccess } from "../../core/verdict.js";
 import { isWin, planFor } from "../../lanes/episode.js";
 import { at, range } from "../../util/arrays.js";
 import type { Played, Player } from "../player.js";
+import type { Actions } from "../wins/win-store.js";
 import { isSearchable } from "./moves.js";
-
-type Actions = readonly Json[];
 
 /** A run of actions to drop, from `start` up to `end`. */
 type Cut = readonly [start: number, end: number];

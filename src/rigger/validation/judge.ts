@@ -8,9 +8,9 @@ import { percent } from "../../util/text.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Candidate } from "../report.js";
 import { type Band, placeInBand, type Tally, tallyOf } from "./protocol.js";
-import { playsItself } from "./random-baseline.js";
+import { whyRandomPlayWins } from "./random-baseline.js";
 
-export type Fate =
+export type Status =
   | "accepted"
   | "on_trial"
   | "trivial"
@@ -21,12 +21,12 @@ export type Fate =
   | "refused";
 
 /** Whether it goes into the next epoch. */
-export function isTaught({ fate }: Judgement): boolean {
-  return fate === "accepted" || fate === "on_trial";
+export function isTaught({ status }: Assessment): boolean {
+  return status === "accepted" || status === "on_trial";
 }
 
-export interface Judgement {
-  readonly fate: Fate;
+export interface Assessment {
+  readonly status: Status;
   readonly task: Task;
   readonly set: WrapperSet;
   readonly candidate: Candidate;
@@ -53,8 +53,8 @@ export interface Trial {
   readonly rollouts: Rollout[];
   readonly randomRollouts: Rollout[];
   readonly baselineRollouts: Rollout[];
-  /** A fate and its reason that hold whatever the rollouts say. */
-  ruling?: [Fate, string] | undefined;
+  /** A status and its reason that hold whatever the rollouts say. */
+  ruling?: [Status, string] | undefined;
 }
 
 /** A candidate's measured fields. */
@@ -67,16 +67,16 @@ export function figuresOf({ wins, count }: Tally) {
 }
 
 /** Whether so many rollouts faulted that a trainer could not use the lesson. */
-export function isSpoilt(rollouts: readonly Rollout[]): boolean {
+export function hasTooManyFaults(rollouts: readonly Rollout[]): boolean {
   const faults = rollouts.flatMap(({ fault }) => fault ?? []);
   const isMostly = faults.length > 0 && 2 * faults.length >= rollouts.length;
   return isMostly || faults.some(({ code }) => code === "stage_refused");
 }
 
-/** One judgement for each entrant. */
-export function judge(trial: Trial, band: Band): Judgement[] {
+/** One assessment for each entrant. */
+export function judge(trial: Trial, band: Band): Assessment[] {
   const { entrants, rollouts } = trial;
-  const [fate, reason] = decide(trial, band);
+  const [status, reason] = decide(trial, band);
   const tally = tallyOf(rollouts);
   // The rollouts may take several starts in turn, whose repeats are not independent.
   const { interval } = summarise(rollouts);
@@ -93,18 +93,18 @@ export function judge(trial: Trial, band: Band): Judgement[] {
       reason,
       ...marks,
     };
-    return { fate, task, set, candidate, starts: entrants.length, rollouts, actionsLeft };
+    return { status, task, set, candidate, starts: entrants.length, rollouts, actionsLeft };
   });
 }
 
-export function decide(trial: Trial, band: Band): [Fate, string] {
+export function decide(trial: Trial, band: Band): [Status, string] {
   const { entrants, rollouts, ruling, actionNoise } = trial;
   if (ruling) return ruling;
   const tally = tallyOf(rollouts);
   const faults = rollouts.flatMap(({ fault }) => fault ?? []);
   const trouble = `${faults.length} of ${rollouts.length} rollouts faulted. ${faults[0]?.cause}`;
-  if (isSpoilt(rollouts)) return ["faulted", trouble];
-  const tooEasy = playsItself(trial.randomRollouts, band);
+  if (hasTooManyFaults(rollouts)) return ["faulted", trouble];
+  const tooEasy = whyRandomPlayWins(trial.randomRollouts, band);
   if (tooEasy) return ["trivial", tooEasy];
   const { band_low: low, band_high: high } = band;
   const won = [
@@ -113,14 +113,14 @@ export function decide(trial: Trial, band: Band): [Fate, string] {
     entrants[0]?.onFreshTasks ? " on fresh tasks" : "",
     actionNoise > 0 ? `, with ${percent(actionNoise)} of its actions made random` : "",
   ].join("");
-  const fate = placeInBand(tally, band);
+  const status = placeInBand(tally, band);
   const reasons = {
     trivial: `Trivial: ${won}, which is above ${high}.`,
     impossible: `Impossible for now: ${won}, which is below ${low}.`,
     accepted: `In the band from ${low} to ${high}: ${won}.`,
   };
   return [
-    fate,
-    faults.length > 0 ? `${reasons[fate]} Among the losses, ${trouble}` : reasons[fate],
+    status,
+    faults.length > 0 ? `${reasons[status]} Among the losses, ${trouble}` : reasons[status],
   ];
 }

@@ -1,3 +1,5 @@
+import type { Status } from "./judge.js";
+
 /** The levels that were found too easy and too hard. They are -1 and the count of levels at first. */
 export interface Bracket {
   readonly easy: number;
@@ -33,4 +35,10 @@ export class LevelSearch {
     this.level = Math.max(level - stride, Math.min(level + stride, (easy + hard) >> 1));
     this.stride *= 2;
   }
+}
+
+/** What a candidate's status says of its level. A witness that fails may be too long for the level. */
+export function outcomeOf(status: Status): "easy" | "hard" | "stop" {
+  if (status === "trivial") return "easy";
+  return status === "impossible" || status === "unwinnable" ? "hard" : "stop";
 }

@@ -1,6 +1,7 @@
 import type { Settings } from "../../curriculum/definition.js";
 import { isWin } from "../../lanes/episode.js";
 import type { Rollout } from "../../lanes/rollout.js";
+import { chanceBelow } from "../../stats/distributions.js";
 
 /** Episodes, and how many of them were won. One that faulted was not. */
 export interface Tally {
@@ -30,19 +31,6 @@ export function placeInBand({ wins, count }: Tally, band: Band): Place {
   return wins / count > band.band_high ? "trivial" : "accepted";
 }
 
-/** The chance that the true rate is below `rate`, if every rate was as likely beforehand. */
-export function chanceBelow(rate: number, { wins, count }: Tally): number {
-  // The Beta distribution's function is a binomial tail, summed in logarithms so that nothing underflows.
-  const trials = count + 1;
-  let logTerm = trials * Math.log1p(-rate);
-  let head = 0;
-  for (let k = 0; k <= wins; k++) {
-    head += Math.exp(logTerm);
-    logTerm += Math.log(((trials - k) * rate) / ((k + 1) * (1 - rate)));
-  }
-  return Math.max(0, 1 - head);
-}
-
 /** Whether more episodes would be unlikely to move the rate across an end of the band. */
 export function isClear(tally: Tally, band: Band): boolean {
   if (tally.count === 0) return false;
@@ -52,7 +40,7 @@ export function isClear(tally: Tally, band: Band): boolean {
     : inside <= SURELY_OUTSIDE;
 }
 
-export function mostRollouts(settings: ProtocolSettings): number {
+export function maxRollouts(settings: ProtocolSettings): number {
   const { protocol, validation_rollouts: first, max_validation_rollouts: cap } = settings;
   return protocol === "five_and_five" ? first : (cap ?? first * DEFAULT_CAP_IN_SETS);
 }
@@ -62,5 +50,5 @@ export function moreRollouts(tally: Tally, settings: ProtocolSettings): number {
   const first = settings.validation_rollouts;
   if (tally.count === 0) return first;
   if (tally.count >= first && isClear(tally, settings)) return 0;
-  return Math.min(Math.ceil(first / 2), mostRollouts(settings) - tally.count);
+  return Math.min(Math.ceil(first / 2), maxRollouts(settings) - tally.count);
 }

@@ -8,7 +8,7 @@ import type { Policy } from "../../policies/policy.js";
 import { at, range } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Player } from "../player.js";
-import { isSpoilt, type Trial } from "./judge.js";
+import { hasTooManyFaults, type Trial } from "./judge.js";
 
 export interface SamplerOptions {
   readonly random: Random;
@@ -49,7 +49,7 @@ export class Sampler {
     const cutShort = new Set<Trial>();
     for (;;) {
       const orders = trials
-        .filter((trial) => !cutShort.has(trial) && !isSpoilt(trial[series]))
+        .filter((trial) => !cutShort.has(trial) && !hasTooManyFaults(trial[series]))
         .map((trial) => ({ trial, count: wanted(trial) }))
         .filter(({ count }) => count > 0);
       if (orders.length === 0) return [...cutShort];

@@ -19,20 +19,20 @@ import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Player } from "../player.js";
 import type { Candidate, Direction } from "../report.js";
 import {
+  type Assessment,
   decide,
   type Entrant,
-  type Fate,
   figuresOf,
   isTaught,
-  type Judgement,
   judge,
+  type Status,
   type Trial,
 } from "./judge.js";
 import { moreRollouts, tallyOf } from "./protocol.js";
 import { moreRandomRollouts } from "./random-baseline.js";
 import { Sampler, type SamplerOptions } from "./sampler.js";
 
-export type { Fate, Judgement };
+export type { Assessment, Status };
 
 /** Wrappers to put around the curriculum's own on one task, and actions said to win under them. */
 export interface Proposal {
@@ -74,11 +74,11 @@ export interface ValidatorOptions extends SamplerOptions {
 const NOISE_LEVELS = [0, 0.3, 0.6, 0.9];
 
 /** Shorter rollouts may well be the same by chance. */
-const TELLING_STEPS = 4;
+const MIN_IDENTICAL_STEPS = 4;
 
-/** Judges proposals by their witnesses and by fresh rollouts, and keeps every judgement. */
+/** Judges proposals by their witnesses and by fresh rollouts, and keeps every assessment. */
 export class Validator {
-  readonly judgements: Judgement[] = [];
+  readonly assessments: Assessment[] = [];
   /** The most noise that any candidate's rollouts have had. */
   noiseUsed = 0;
   private noiseLevel: number;
@@ -117,12 +117,12 @@ export class Validator {
   withdrawUnreplayable(): string | undefined {
     if (this.sampler.refusedStage === undefined) return undefined;
     const reason = "Withdrawn: another Stage of this round did not replay.";
-    for (const [index, judgement] of this.judgements.entries()) {
-      if (!isTaught(judgement) || judgement.set.bounds.replayed === 0) continue;
-      this.judgements[index] = {
-        ...judgement,
-        fate: "faulted",
-        candidate: { ...judgement.candidate, reason },
+    for (const [index, assessment] of this.assessments.entries()) {
+      if (!isTaught(assessment) || assessment.set.bounds.replayed === 0) continue;
+      this.assessments[index] = {
+        ...assessment,
+        status: "faulted",
+        candidate: { ...assessment.candidate, reason },
       };
     }
     const name = this.player.lanes.description.name;
@@ -163,7 +163,7 @@ export class Validator {
     );
   }
 
-  /** Rollouts with their paths, which count towards no judgement and replay as witnesses do. By default they are the policy's. */
+  /** Rollouts with their paths, which count towards no assessment and replay as witnesses do. By default they are the policy's. */
   sample(task: Task, set: WrapperSet, count: number, policy?: Policy): Promise<Rollout[]> {
     const { random, signal } = this.options;
     const { lanes, budget } = this.player;
@@ -181,17 +181,17 @@ export class Validator {
   refuse(
     { task, set, written, assisted }: Unproven,
     reason: string,
-    fate: Exclude<Fate, "accepted"> = "refused",
-  ): Judgement {
+    status: Exclude<Status, "accepted"> = "refused",
+  ): Assessment {
     const wrappers = [...set.data, ...(written ?? [])];
     const named = { wrappers, wrapperSet: written ? "" : set.hash, task: task.id };
     const candidate = { ...named, seed: narrow(task.seed), rollouts: 0, reason, assisted };
-    const judgement = { fate, task, set, candidate };
-    this.judgements.push(judgement);
-    return judgement;
+    const assessment = { status, task, set, candidate };
+    this.assessments.push(assessment);
+    return assessment;
   }
 
-  giveUp(unproven: Unproven): Judgement {
+  giveUp(unproven: Unproven): Assessment {
     return this.refuse(unproven, this.notValidated, "undecided");
   }
 
@@ -199,8 +199,8 @@ export class Validator {
     return `Not validated: ${this.spentBudget} ran out.`;
   }
 
-  /** One judgement for each proposal, in order. */
-  async validate(proposals: readonly Proposal[]): Promise<Judgement[]> {
+  /** One assessment for each proposal, in order. */
+  async validate(proposals: readonly Proposal[]): Promise<Assessment[]> {
     const trials = await this.prove(proposals);
     await this.measure(trials);
     return this.record(trials.flatMap((trial) => judge(trial, this.settings)));
@@ -208,9 +208,9 @@ export class Validator {
 
   /**
    * Judges the proposals as one lesson with many starts, which vary its rollouts in place of noise.
-   * One whose witness fails is left out. One judgement for each proposal, in order.
+   * One whose witness fails is left out. One assessment for each proposal, in order.
    */
-  async validateTogether(proposals: readonly Proposal[]): Promise<Judgement[]> {
+  async validateTogether(proposals: readonly Proposal[]): Promise<Assessment[]> {
     const trials = await this.prove(proposals);
     const proven = trials.flatMap(({ entrants, ruling }) => (ruling ? [] : entrants));
     const pooled = newTrial(proven, 0);
@@ -222,7 +222,7 @@ export class Validator {
   }
 
   /** Checks only the witnesses, and leaves the rest to the trainer's episodes. */
-  async putOnTrial(proposals: readonly Proposal[]): Promise<Judgement[]> {
+  async putOnTrial(proposals: readonly Proposal[]): Promise<Assessment[]> {
     const trials = await this.prove(proposals);
     for (const trial of trials)
       trial.ruling ??= ["on_trial", "On trial: the trainer has not played it yet."];
@@ -230,7 +230,7 @@ export class Validator {
   }
 
   /** Starts a lesson that no rollout has, to see that its Stage still replays. */
-  async confirmStart({ task, set }: Pick<Judgement, "task" | "set">): Promise<void> {
+  async confirmStart({ task, set }: Pick<Assessment, "task" | "set">): Promise<void> {
     const [played] = await this.player.play([{ task, set, actions: [] }]);
     if (played?.isStageRefused) this.sampler.refusedStage ??= played.fault;
   }
@@ -241,7 +241,7 @@ export class Validator {
   }
 
   /** Scores the baseline on lessons that were not validated. Returns what adds a candidate's score to it. */
-  async scoreBaseline(lessons: readonly Judgement[]): Promise<(each: Candidate) => Candidate> {
+  async scoreBaseline(lessons: readonly Assessment[]): Promise<(each: Candidate) => Candidate> {
     const trials = new Map(
       lessons.map(({ task, set, candidate }) => [
         candidate,
@@ -256,9 +256,9 @@ export class Validator {
     };
   }
 
-  private record(judgements: Judgement[]): Judgement[] {
-    this.judgements.push(...judgements);
-    return judgements;
+  private record(assessments: Assessment[]): Assessment[] {
+    this.assessments.push(...assessments);
+    return assessments;
   }
 
   /** Replays each witness under the wrappers that its lesson would have. */
@@ -344,7 +344,7 @@ function newTrial(entrants: readonly Entrant[], actionNoise: number): Trial {
 }
 
 function areIdenticalLosses(rollouts: readonly Rollout[]): boolean {
-  const isLongLoss = (rollout: Rollout) => !isWin(rollout) && rollout.steps >= TELLING_STEPS;
+  const isLongLoss = (rollout: Rollout) => !isWin(rollout) && rollout.steps >= MIN_IDENTICAL_STEPS;
   return rollouts.every(isLongLoss) && areIdentical(rollouts);
 }
 

@@ -1,18 +1,15 @@
-import { z } from "zod";
 import { contentHash, isList, isObject, type Json } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
-import type { Task } from "../../core/tasks.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { range } from "../../util/arrays.js";
 import { Stage, stageSchema } from "../../wrappers/stage.js";
 import type { Candidate, Report } from "../report.js";
+import { givenWins, type Win, winsInMemory } from "./win-store.js";
 
 /** Actions that may win a task. Only a replay can tell. */
-export interface StoredWin {
-  readonly task: Task;
+export interface StoredWin extends Win {
   /** A lesson's whole set. Without it, the win is from the task's start, under the curriculum's own. */
   readonly wrappers?: Json | undefined;
-  readonly actions: readonly Json[];
   /** The hooks' seed that it won with, where that was not the task's. */
   readonly hookSeed?: Seed | undefined;
   readonly assisted: boolean;
@@ -21,17 +18,6 @@ export interface StoredWin {
   /** It won under a lesson's Contract or Chain, and has never been played without. */
   readonly isGuess: boolean;
 }
-
-/** A round that ran out of steps has ladders in its memory that its report lacks. */
-const laddersSchema = z.object({
-  ladders: z.array(
-    z.object({
-      seed: z.union([z.int(), z.bigint()]).transform(BigInt),
-      id: z.string().optional(),
-      witness: z.array(z.custom<Json>()),
-    }),
-  ),
-});
 
 /** For each training task, the wins in the store: whole ones first, and of those the shortest. */
 export function storedWins(curriculum: Curriculum): StoredWin[][] {
@@ -53,18 +39,15 @@ export function storedWins(curriculum: Curriculum): StoredWin[][] {
 
 function* everyWin(curriculum: Curriculum): Generator<StoredWin> {
   const plain = { assisted: false, isGuess: false };
-  for (const { seed, id, actions } of curriculum.definition.witnesses) {
-    yield { ...plain, task: { seed, id }, actions, epoch: 0 };
-  }
+  for (const win of givenWins(curriculum)) yield { ...plain, ...win, epoch: 0 };
   for (const epoch of range(curriculum.epoch.number + 1)) {
     const { report, memory } = curriculum.stored(epoch);
     const { accepted = [], rejected = [] } = (report ?? {}) as Partial<Report>;
     for (const candidate of [...accepted, ...rejected]) {
       yield* winsOf(candidate, curriculum.base.wrappers.length, epoch);
     }
-    for (const { seed, id, witness } of laddersSchema.safeParse(memory).data?.ladders ?? []) {
-      yield { ...plain, task: { seed, id }, actions: witness, epoch };
-    }
+    // Wins that no validation rollout used are only in the memory.
+    for (const win of winsInMemory(memory)) yield { ...plain, ...win, epoch };
   }
 }
 

@@ -1,71 +1,137 @@
-import { contentHash, type Json } from "../../core/json.js";
-import { type Task, taskKey } from "../../core/tasks.js";
+// The wins that a curriculum knows: those that its lessons start along, and the user's witnesses.
 
-/** A win that the user supplied. */
-export interface KnownWin extends Task {
-  readonly actions: readonly Json[];
+import { z } from "zod";
+import { narrow } from "../../core/dtypes.js";
+import { contentHash, type Json } from "../../core/json.js";
+import { identityOf, type Task, taskKey } from "../../core/tasks.js";
+import type { Curriculum } from "../../curriculum/curriculum.js";
+
+export type Actions = readonly Json[];
+
+/** A task, and actions that win it. */
+export interface Win {
+  readonly task: Task;
+  readonly actions: Actions;
 }
 
-/** Tasks of known wins that come before the carried ladders: new ones, and old ones looked at again. */
-const NEW_A_ROUND = 4;
-const REVISITED_A_ROUND = 2;
+/** The store's part of an epoch's memory. Its keys are a stored format. */
+const memorySchema = z.object({
+  /** The wins in use. */
+  ladders: z
+    .array(
+      z.object({
+        seed: z.union([z.int(), z.bigint()]).transform(BigInt),
+        id: z.string().optional(),
+        witness: z.array(z.custom<Json>()),
+      }),
+    )
+    .default([]),
+  /** Hashes of the user's witnesses that a round has tried, the longest ago first. */
+  met: z.array(z.string()).default([]),
+  /** Hashes of those that did not win. */
+  refuted: z.array(z.string()).default([]),
+});
 
-/** The user's witnesses. Each stays on hand, since a policy may lose what it had mastered. */
-export class KnownWins {
-  private readonly byTask = new Map<string, KnownWin>();
-  /** Hashes of the wins whose tasks have been observed, the longest ago first. */
-  private readonly met: Set<string>;
+/** How many of the user's witnesses a round tries before the wins in use: new ones, and old ones. */
+const NEW_PER_ROUND = 4;
+const REVISITED_PER_ROUND = 2;
+
+/** The wins that were in use in the epoch whose memory this is. */
+export function winsInMemory(memory: unknown): Win[] {
+  const { ladders } = memorySchema.parse(memory ?? {});
+  return ladders.map(({ seed, id, witness }) => ({ task: { seed, id }, actions: witness }));
+}
+
+export function givenWins({ definition }: Curriculum): Win[] {
+  return definition.witnesses.map(({ seed, id, actions }) => ({ task: { seed, id }, actions }));
+}
+
+export class WinStore {
+  private readonly inUse = new Map<string, Win>();
+  /** The user's witnesses are never dropped, since a policy may forget what it had mastered. */
+  private readonly given = new Map<string, Win>();
+  private readonly tried: Set<string>;
   private readonly refuted: Set<string>;
 
-  constructor(wins: readonly KnownWin[], met: readonly string[], refuted: readonly string[]) {
-    this.met = new Set(met);
+  constructor(curriculum: Curriculum) {
+    const { met, refuted } = memorySchema.parse(curriculum.memory ?? {});
+    this.tried = new Set(met);
     this.refuted = new Set(refuted);
-    for (const win of wins) if (!this.refuted.has(hashOf(win))) this.byTask.set(taskKey(win), win);
+    for (const { task, actions } of winsInMemory(curriculum.memory)) this.add(task, actions);
+    for (const win of givenWins(curriculum))
+      if (!this.refuted.has(hashOf(win))) this.given.set(taskKey(win.task), win);
   }
 
-  get memory(): { met: string[]; refuted: string[] } {
-    return { met: [...this.met], refuted: [...this.refuted] };
-  }
-
-  /** The tasks to observe, in order, given those that have ladders. */
-  around(laddered: readonly Task[]): Task[] {
-    const hasLadder = new Set(laddered.map(taskKey));
-    const byHash = new Map([...this.byTask.values()].map((win) => [hashOf(win), win]));
-    const fresh = [...byHash].flatMap(([hash, win]) => (this.met.has(hash) ? [] : [win]));
-    const resting = [...this.met]
-      .flatMap((hash) => byHash.get(hash) ?? [])
-      .filter((win) => !hasLadder.has(taskKey(win)));
-    const first = [...fresh.slice(0, NEW_A_ROUND), ...resting.slice(0, REVISITED_A_ROUND)];
-    return [...first, ...laddered, ...fresh.slice(NEW_A_ROUND)].map(({ seed, id }) => ({
-      seed,
+  get memory() {
+    const ladders = this.all.map(({ task: { seed, id }, actions }) => ({
+      seed: narrow(seed),
       id,
+      witness: actions,
     }));
+    return { ladders, met: [...this.tried], refuted: [...this.refuted] };
   }
 
-  on(task: Task): KnownWin | undefined {
-    return this.byTask.get(taskKey(task));
+  /** The wins in use, the oldest first. */
+  get all(): Win[] {
+    return [...this.inUse.values()];
   }
 
-  /** Whether the task has a win that no round has looked at. */
-  isUnmet(task: Task): boolean {
-    const win = this.on(task);
-    return win !== undefined && !this.met.has(hashOf(win));
+  /** The tasks that have a win of either kind, in the order in which a round should look at them. */
+  get tasks(): Task[] {
+    const byHash = new Map([...this.given.values()].map((win) => [hashOf(win), win.task]));
+    const untried = [...byHash].flatMap(([hash, task]) => (this.tried.has(hash) ? [] : [task]));
+    const unused = [...this.tried]
+      .flatMap((hash) => byHash.get(hash) ?? [])
+      .filter((task) => !this.on(task));
+    return [
+      ...untried.slice(0, NEW_PER_ROUND),
+      ...unused.slice(0, REVISITED_PER_ROUND),
+      ...this.all.map(({ task }) => task),
+      ...untried.slice(NEW_PER_ROUND),
+    ];
   }
 
-  /** Notes that a round has looked at the task's win, and says whether that was the first time. */
-  meet(task: Task): boolean {
-    const win = this.on(task);
+  on(task: Task): Win | undefined {
+    return this.inUse.get(taskKey(task));
+  }
+
+  /** Whether a win is in use on the task or, if it is a named one, on another of its seeds. */
+  covers(task: Task): boolean {
+    return this.all.some((win) => identityOf(win.task) === identityOf(task));
+  }
+
+  add(task: Task, actions: Actions | undefined): void {
+    if (actions?.length) this.inUse.set(taskKey(task), { task, actions });
+  }
+
+  remove(task: Task): void {
+    this.inUse.delete(taskKey(task));
+  }
+
+  givenOn(task: Task): Win | undefined {
+    return this.given.get(taskKey(task));
+  }
+
+  /** Whether the user gave a witness for the task, and no round has tried it. */
+  hasUntried(task: Task): boolean {
+    const win = this.givenOn(task);
+    return win !== undefined && !this.tried.has(hashOf(win));
+  }
+
+  /** Notes that a round has tried the user's witness for the task, and says whether it is the first. */
+  markTried(task: Task): boolean {
+    const win = this.givenOn(task);
     if (!win) return false;
-    const isNew = !this.met.delete(hashOf(win));
-    this.met.add(hashOf(win));
-    return isNew;
+    const isFirst = !this.tried.delete(hashOf(win));
+    this.tried.add(hashOf(win));
+    return isFirst;
   }
 
-  refute(win: KnownWin): void {
+  refute(win: Win): void {
     this.refuted.add(hashOf(win));
   }
 }
 
-function hashOf({ seed, id, actions }: KnownWin): string {
+function hashOf({ task: { seed, id }, actions }: Win): string {
   return contentHash([seed, id ?? null, actions]);
 }

@@ -74,10 +74,10 @@ describe("an action that wins need, and that is fined elsewhere", () => {
   const openOn = (env) => open({ tasks_per_round: 2 }, "env", sourceWith({ env }));
   const hooksOf = ({ wrappers }) => wrappers.slice(1).map(({ contract }) => contract);
 
-  test("is not fined in lessons", async () => {
+  test("is not penalised in lessons", async () => {
     const curriculum = await openOn(Fined);
     const first = await round(curriculum);
-    expect(first.diagnosis.summary).toMatch(/fined in most places \(1\)/);
+    expect(first.diagnosis.summary).toMatch(/usually penalised \(1\)/);
     expect(first.accepted.map((each) => hooksOf(each).at(-1))).toEqual(
       Array(2).fill({ use: "clip_reward", min: -1 }),
     );

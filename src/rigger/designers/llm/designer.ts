@@ -15,8 +15,8 @@ import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observation/observe.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
-import type { Judgement } from "../../validation/validator.js";
-import type { KnownWin } from "../../wins/win-store.js";
+import type { Assessment } from "../../validation/validator.js";
+import { type Actions, givenWins, type Win } from "../../wins/win-store.js";
 import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
 import { isSameTask, Memory } from "./memory.js";
@@ -24,24 +24,24 @@ import { repairPrompt } from "./prompts/repair.js";
 import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
 import { checkCitations, listIn, REPLY_SCHEMA, readReply, witnessIn } from "./reply.js";
-import { type Draft, tryDraft } from "./trial.js";
-import { type Actions, stagedBy } from "./witness.js";
+import { tryDraft, type WrittenLesson } from "./trial.js";
+import { stagedBy } from "./witness.js";
 
 export interface LlmDesignerOptions {
   readonly model: LanguageModel;
   /** The search designer's memory, which is kept for it, and the wins in it. */
   readonly searchMemory: JsonObject;
-  readonly searchWins: readonly KnownWin[];
+  readonly searchWins: readonly Win[];
   readonly signal: AbortSignal | undefined;
 }
 
 /** A first proposal and three repairs. */
-const CALLS_A_TASK = 4;
+const CALLS_PER_TASK = 4;
 
 /** So many in a row end the round. */
-const MOST_UNUSABLE_REPLIES = 4;
+const MAX_UNUSABLE_REPLIES = 4;
 
-const MOST_OUTPUT_TOKENS = 4096;
+const MAX_OUTPUT_TOKENS = 4096;
 
 /** Of the steps that are left, for replaying one task's episodes. */
 const READING_SHARE = 1 / 8;
@@ -106,7 +106,7 @@ export class LlmDesigner implements Designer {
     if (error instanceof CapSpent) return "the model's budget is spent.";
     if (error instanceof Outage) return error.message;
     if (!(error instanceof ModelFailure)) throw error;
-    if (validator.judgements.some(({ fate }) => fate === "accepted")) return error.message;
+    if (validator.assessments.some(({ status }) => status === "accepted")) return error.message;
     const problem = "The llm designer's model failed before any lesson was accepted";
     throw new RiglineError("unavailable", `${problem}, so the epoch stays. ${error.message}`);
   }
@@ -137,26 +137,26 @@ export class LlmDesigner implements Designer {
   private async consult(round: Round, dossier: Dossier, knownWins: Actions[], messages: Message[]) {
     const { curriculum, options } = this;
     const { task } = dossier.evidence;
-    for (let call = 0; call < CALLS_A_TASK; call++) {
+    for (let call = 0; call < CALLS_PER_TASK; call++) {
       const reply = await options.model.call({
         system: this.system,
         messages,
         schema: REPLY_SCHEMA,
-        maxOutputTokens: MOST_OUTPUT_TOKENS,
+        maxOutputTokens: MAX_OUTPUT_TOKENS,
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
       });
-      const { fate, candidate } = await this.judge(round, dossier, knownWins, reply);
-      if (fate === "undecided")
+      const { status, candidate } = await this.judge(round, dossier, knownWins, reply);
+      if (status === "undecided")
         this.stop = round.validator.outage?.message ?? `${round.validator.spentBudget} ran out.`;
-      if (this.unusableInARow === MOST_UNUSABLE_REPLIES) {
-        const calls = counted(MOST_UNUSABLE_REPLIES, "call");
+      if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
+        const calls = counted(MAX_UNUSABLE_REPLIES, "call");
         this.stop = `${calls} in a row to ${options.model.name} gave nothing usable.`;
       }
-      if (fate === "accepted" || this.stop !== undefined) return;
+      if (status === "accepted" || this.stop !== undefined) return;
       messages.push(
         { role: "assistant", text: reply.text.trim() || "(no reply)" },
-        { role: "user", text: repairPrompt(fate, candidate) },
+        { role: "user", text: repairPrompt(status, candidate) },
       );
     }
   }
@@ -166,10 +166,10 @@ export class LlmDesigner implements Designer {
     { evidence: { task }, episodes }: Dossier,
     knownWins: Actions[],
     answer: ModelReply,
-  ): Promise<Judgement> {
+  ): Promise<Assessment> {
     const { curriculum, options } = this;
     let written: readonly Json[] = [];
-    let draft: Draft;
+    let draft: WrittenLesson;
     try {
       const reply = readReply(answer);
       written = listIn(reply, "wrappers");
@@ -186,26 +186,27 @@ export class LlmDesigner implements Designer {
       return round.validator.refuse({ task, set: curriculum.base, written }, reason);
     }
     this.unusableInARow = 0;
-    const judgement = await tryDraft(round, curriculum.target, draft, options.signal);
-    const { fate, candidate } = judgement;
-    this.past.noteAttempt(task, written, fate === "accepted", candidate.reason);
+    const assessment = await tryDraft(round, curriculum.target, draft, options.signal);
+    const { status, candidate } = assessment;
+    this.past.noteAttempt(task, written, status === "accepted", candidate.reason);
     if (candidate.witness) {
       const actions = [...stagedBy(draft.wrappers), ...candidate.witness];
       knownWins.push(actions);
-      this.past.noteWin({ ...task, actions });
+      this.past.noteWin({ task, actions });
     }
-    return judgement;
+    return assessment;
   }
 
   /** The shortest win that still holds with no lesson: the user's, an earlier round's or the policy's. */
   private async bestKnownWin({ player, random, note }: Round, { task, rollouts }: Evidence) {
-    const on = (wins: readonly KnownWin[]) => wins.find((win) => isSameTask(win, task))?.actions;
-    const given = on(this.curriculum.definition.witnesses.filter(({ seed }) => seed === task.seed));
+    const on = (wins: readonly Win[]) => wins.find((win) => isSameTask(win.task, task))?.actions;
+    const witnesses = givenWins(this.curriculum);
+    const given = on(witnesses.filter((win) => win.task.seed === task.seed));
     const proven = given && (await proveAndShorten(player, task, [given], random));
     if (proven) return proven;
     if (given && player.budget.left >= given.length + player.base.bounds.replayed)
       note(`The witness given for ${showTask(task)} does not win on replay, so it is not used.`);
-    const others = [this.curriculum.definition.witnesses, this.options.searchWins].map(on);
+    const others = [witnesses, this.options.searchWins].map(on);
     const earlier = [this.past.winOn(task)?.actions, ...others];
     const wins = [...earlier, ...rollouts.filter(isWin).map(({ path }) => path?.actions)];
     const shortestFirst = wins

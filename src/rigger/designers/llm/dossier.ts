@@ -34,10 +34,10 @@ export interface Dossier {
   validActions: readonly Json[] | null;
 }
 
-const MOST_EPISODES = 5;
+const MAX_EPISODES = 5;
 
 /** Over all of a task's episodes. */
-const MOST_STEPS_SHOWN = 30;
+const MAX_STEPS_SHOWN = 30;
 
 /**
  * Replays some of the policy's episodes to read them, since rollouts keep no observations. It gives
@@ -59,7 +59,7 @@ export async function compileDossier(
   );
   const start = { taskText: undefined, stateView: null, validActions: null };
   const dossier: Dossier = { evidence, episodes, ...start };
-  const each = Math.floor(MOST_STEPS_SHOWN / episodes.length);
+  const each = Math.floor(MAX_STEPS_SHOWN / episodes.length);
   const last = Math.floor(each / 3);
   let isAstray = false;
   const scripts = rollouts.map(({ task, path, hookSeed }) => ({
@@ -98,5 +98,5 @@ function chooseRollouts(rollouts: readonly Rollout[]): Rollout[] {
     at(same, 0),
   );
   const [wins, losses] = [distinct.filter(isWin), distinct.filter((each) => !isWin(each))];
-  return [...losses.splice(0, 1), ...wins.splice(0, 1), ...losses, ...wins].slice(0, MOST_EPISODES);
+  return [...losses.splice(0, 1), ...wins.splice(0, 1), ...losses, ...wins].slice(0, MAX_EPISODES);
 }

@@ -3,7 +3,7 @@ import { narrow } from "../../../core/dtypes.js";
 import { type Json, stringifyJson } from "../../../core/json.js";
 import { identityOf, type Task } from "../../../core/tasks.js";
 import { shorten } from "../../../util/text.js";
-import type { KnownWin } from "../../wins/win-store.js";
+import type { Win } from "../../wins/win-store.js";
 import { withoutInternals } from "./quote.js";
 
 const task = { seed: z.union([z.int(), z.bigint()]).transform(BigInt), id: z.string().optional() };
@@ -25,18 +25,18 @@ const memorySchema = z.object({
 
 export type Attempt = z.output<typeof memorySchema>["attempts"][number];
 
-const MOST_KEPT = 200;
-const LONGEST_WRAPPERS = 600;
-const LONGEST_REASON = 300;
+const MAX_KEPT = 200;
+const MAX_WRAPPERS_LENGTH = 600;
+const MAX_REASON_LENGTH = 300;
 
 /** The newest attempts on the task in hand, and on others. */
 const OWN_RECALLED = 5;
 const OTHERS_RECALLED = 3;
 
-/** The model's attempts with their fates, and the last win found on each task. Oldest first. */
+/** The model's attempts with their results, and the last win found on each task. Oldest first. */
 export class Memory {
   private readonly attempts: Attempt[];
-  private readonly wins = new Map<string, KnownWin>();
+  private readonly wins = new Map<string, Win>();
 
   constructor(
     stored: Json | undefined,
@@ -44,7 +44,7 @@ export class Memory {
   ) {
     const { attempts, wins } = memorySchema.parse(stored ?? { attempts: [], wins: [] });
     this.attempts = attempts;
-    for (const win of wins) this.noteWin(win);
+    for (const { actions, ...task } of wins) this.noteWin({ task, actions });
   }
 
   /** The tasks that got a lesson in the last round that had an attempt. */
@@ -65,7 +65,7 @@ export class Memory {
     };
   }
 
-  winOn(task: Task): KnownWin | undefined {
+  winOn(task: Task): Win | undefined {
     return this.wins.get(identityOf(task));
   }
 
@@ -74,21 +74,22 @@ export class Memory {
       seed,
       id,
       epoch: this.epoch,
-      wrappers: shorten(stringifyJson(wrappers), LONGEST_WRAPPERS),
+      wrappers: shorten(stringifyJson(wrappers), MAX_WRAPPERS_LENGTH),
       isAccepted,
-      reason: shorten(withoutInternals(reason), LONGEST_REASON),
+      reason: shorten(withoutInternals(reason), MAX_REASON_LENGTH),
     });
   }
 
-  noteWin(win: KnownWin): void {
-    this.wins.delete(identityOf(win));
-    this.wins.set(identityOf(win), win);
+  noteWin(win: Win): void {
+    this.wins.delete(identityOf(win.task));
+    this.wins.set(identityOf(win.task), win);
   }
 
   stored(): Json {
     const newest = (items: readonly Task[]) =>
-      items.slice(-MOST_KEPT).map((item) => ({ ...item, seed: narrow(item.seed) }));
-    return { attempts: newest(this.attempts), wins: newest([...this.wins.values()]) } as Json;
+      items.slice(-MAX_KEPT).map((item) => ({ ...item, seed: narrow(item.seed) }));
+    const wins = [...this.wins.values()].map(({ task, actions }) => ({ ...task, actions }));
+    return { attempts: newest(this.attempts), wins: newest(wins) } as Json;
   }
 }
 

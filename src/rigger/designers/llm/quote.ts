@@ -3,7 +3,7 @@ import { isList, isObject, type Json, stringifyJson } from "../../../core/json.j
 import { shorten } from "../../../util/text.js";
 
 /** A tensor with more elements than this is described, not listed. */
-const MOST_ELEMENTS = 160;
+const MAX_ELEMENTS = 160;
 
 /**
  * The only way into a prompt for anything that an environment had a hand in. It is one line of JSON
@@ -36,7 +36,7 @@ function summaryOf(list: readonly Json[]): Json | undefined {
   for (let part: Json | undefined = list; isList(part); part = part[0]) shape.push(part.length);
   const elements = (list as unknown[]).flat(shape.length);
   const isNumeric = (element: unknown) => ["number", "bigint", "boolean"].includes(typeof element);
-  if (elements.length <= MOST_ELEMENTS || !elements.every(isNumeric)) return undefined;
+  if (elements.length <= MAX_ELEMENTS || !elements.every(isNumeric)) return undefined;
   const figures = { min: Infinity, max: -Infinity, mean: 0, non_zero: 0 };
   for (const element of elements.map(Number)) {
     figures.min = Math.min(figures.min, element);

@@ -38,8 +38,8 @@ const replySchema = z.object({
 
 export type Reply = z.output<typeof replySchema>;
 
-const LONGEST_DIAGNOSIS = 1000;
-const MOST_CITATIONS = 10;
+const MAX_DIAGNOSIS_LENGTH = 1000;
+const MAX_CITATIONS = 10;
 
 function unusable(problem: string): RiglineError {
   return new RiglineError("invalid_argument", problem);
@@ -58,11 +58,11 @@ export function jsonInReply({ text, finish }: ModelReply): Json {
 
 export function readReply(given: ModelReply): Reply {
   const reply = parseWith(replySchema, jsonInReply(given), "invalid_argument");
-  return { ...reply, diagnosis: cut(reply.diagnosis, LONGEST_DIAGNOSIS) };
+  return { ...reply, diagnosis: cut(reply.diagnosis, MAX_DIAGNOSIS_LENGTH) };
 }
 
 export function checkCitations({ citations }: Reply, shown: readonly ShownEpisode[]): Citation[] {
-  return citations.slice(0, MOST_CITATIONS).map(({ episode, step }, index) => {
+  return citations.slice(0, MAX_CITATIONS).map(({ episode, step }, index) => {
     const actions = shown[episode - 1]?.actions;
     const missing = (problem: string) =>
       new LocatedError("invalid_argument", ["citations", index], problem);

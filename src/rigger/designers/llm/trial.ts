@@ -7,12 +7,13 @@ import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";
 import { Player, type Script } from "../../player.js";
-import { moreRandomRollouts, playsItself } from "../../validation/random-baseline.js";
-import type { Judgement, Validator } from "../../validation/validator.js";
+import { moreRandomRollouts, whyRandomPlayWins } from "../../validation/random-baseline.js";
+import type { Assessment, Validator } from "../../validation/validator.js";
+import type { Actions } from "../../wins/win-store.js";
 import { assistsByName, assistsOnReplay } from "./assisted.js";
-import { type Actions, findWitness, stagedBy } from "./witness.js";
+import { findWitness, stagedBy } from "./witness.js";
 
-export interface Draft {
+export interface WrittenLesson {
   readonly task: Task;
   readonly wrappers: readonly Wrapper[];
   /** The model's own, which may be empty or wrong. */
@@ -30,9 +31,9 @@ const TRACED_RANDOM_ROLLOUTS = 2;
 export async function tryDraft(
   round: Round,
   { environments, ref }: Target,
-  draft: Draft,
+  draft: WrittenLesson,
   signal: AbortSignal | undefined,
-): Promise<Judgement> {
+): Promise<Assessment> {
   const { validator } = round;
   const { lanes, base, budget } = round.player;
   const { task, wrappers } = draft;
@@ -42,7 +43,7 @@ export async function tryDraft(
 
   const blind = await playAtRandom(validator, task, set);
   if (!blind) return validator.giveUp(subject);
-  const problem = failureOf(blind) ?? playsItself(blind, validator.settings);
+  const problem = failureOf(blind) ?? whyRandomPlayWins(blind, validator.settings);
   if (problem) return validator.refuse(subject, problem);
 
   const staged = stagedBy(wrappers).length;
@@ -69,8 +70,8 @@ export async function tryDraft(
     }
   }
   if (assisted === undefined) return validator.giveUp(subject);
-  const [judgement] = await validator.validate([{ task, wrappers, witness, assisted }]);
-  return judgement as Judgement;
+  const [assessment] = await validator.validate([{ task, wrappers, witness, assisted }]);
+  return assessment as Assessment;
 }
 
 /** The dry run, which also spares the policy a lesson that plays itself. Undefined if the budget ran out. */

@@ -10,8 +10,7 @@ import { Explorer } from "../../search/explorer.js";
 import { isSearchable } from "../../search/moves.js";
 import { PolicyActions } from "../../search/policy-actions.js";
 import { shorten } from "../../search/shorten.js";
-
-export type Actions = readonly Json[];
+import type { Actions } from "../../wins/win-store.js";
 
 /** Of the steps that are left, for each candidate. */
 const SEARCH_SHARE = 1 / 8;

@@ -1,35 +1,29 @@
 import { z } from "zod";
-import { narrow } from "../../../core/dtypes.js";
 import type { Json } from "../../../core/json.js";
-import { identityOf, showTask, type Task, taskKey } from "../../../core/tasks.js";
+import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
 import { range } from "../../../util/arrays.js";
 import type { Designer, Round, Training } from "../../designer.js";
-import { type Fines, findFines, finedRungs, finesSchema } from "../../families/penalties.js";
+import {
+  findPenalties,
+  needsPenalisedAction,
+  type Penalties,
+  penaltiesSchema,
+} from "../../families/penalties.js";
 import { isMastered } from "../../observation/diagnose.js";
 import type { Evidence } from "../../observation/observe.js";
 import type { Finding, Flaw } from "../../report.js";
-import { Search, type SearchRound, type Win } from "../../search/search.js";
+import { Search, type SearchRound } from "../../search/search.js";
 import { isWonAtReset, proveAndShorten } from "../../search/shorten.js";
-import { KnownWins } from "../../wins/win-store.js";
-import { Challenger } from "./harder-lessons.js";
-import { Climber } from "./start-finder.js";
+import { type Win, WinStore } from "../../wins/win-store.js";
+import { HarderLessons } from "./harder-lessons.js";
+import { StartFinder } from "./start-finder.js";
 
 const memorySchema = z.object({
-  ladders: z.array(
-    z.object({
-      seed: z.union([z.int(), z.bigint()]).transform(BigInt),
-      id: z.string().optional(),
-      witness: z.array(z.custom<Json>()),
-    }),
-  ),
-  /** Hashes of the user's witnesses. */
-  met: z.array(z.string()),
-  refuted: z.array(z.string()),
   harder: z.custom<Json>().optional(),
   search: z.custom<Json>().optional(),
-  fines: finesSchema.optional(),
+  fines: penaltiesSchema.optional(),
 });
 
 /** Of the steps that are left. The rest is for making lessons of what search finds. */
@@ -37,67 +31,57 @@ const SEARCH_SHARE = 0.75;
 
 /** Finds wins, along which lessons can start, and makes mastered tasks harder. It needs no model. */
 export class SearchDesigner implements Designer {
-  /** The oldest first. */
-  private readonly byTask = new Map<string, Win>();
-  private readonly knownWins: KnownWins;
-  private readonly challenger: Challenger;
+  private readonly store: WinStore;
+  private readonly harder: HarderLessons;
   private readonly search: Search;
   /** Remembered, since a policy that has learnt to avoid them no longer shows them. */
-  fines: Fines | undefined;
+  penalties: Penalties | undefined;
 
   constructor(curriculum: Curriculum) {
-    const { memory, definition } = curriculum;
-    const { ladders, met, refuted, harder, search, fines } = memorySchema.parse(
-      memory ?? { ladders: [], met: [], refuted: [] },
-    );
-    for (const { seed, id, witness } of ladders) this.add({ seed, id }, witness);
-    this.knownWins = new KnownWins(definition.witnesses, met, refuted);
-    this.challenger = new Challenger(curriculum, harder);
+    const { harder, search, fines } = memorySchema.parse(curriculum.memory ?? {});
+    this.store = new WinStore(curriculum);
+    this.harder = new HarderLessons(curriculum, harder);
     this.search = new Search(curriculum, search);
-    this.fines = fines;
+    this.penalties = fines;
   }
 
   get findings(): Finding[] {
-    return this.challenger.habits.findings;
+    return this.harder.habits.findings;
   }
 
   get flaws(): Flaw[] {
-    return this.challenger.habits.flaws;
+    return this.harder.habits.flaws;
   }
 
   get carriedTasks(): Task[] {
-    return this.knownWins.around(this.wins.map(({ task }) => task));
+    return this.store.tasks;
   }
 
   get wins(): Win[] {
-    return [...this.byTask.values()];
+    return this.store.all;
   }
 
   async design(round: Round): Promise<void> {
     const { training } = round;
-    if (round.validator.settings.scheduler.clip_penalties) this.fines ??= findFines(round);
-    await this.challenger.around(round, this.byTask, (open) =>
+    if (round.validator.settings.scheduler.clip_penalties) this.penalties ??= findPenalties(round);
+    await this.harder.around(round, this.store, (open) =>
       training ? this.supplyWins(round, training) : this.ease(round, open),
     );
-    if (round.validator.doesNotReplay) this.byTask.clear();
-    const { fines } = this;
-    if (!fines || !this.wins.some(({ actions }) => finedRungs(actions, fines).length > 0)) return;
+    if (round.validator.doesNotReplay) for (const { task } of this.wins) this.store.remove(task);
+    const { penalties } = this;
+    if (!penalties || !this.wins.some(({ actions }) => needsPenalisedAction(actions, penalties)))
+      return;
     round.note(
-      `Wins need actions that are fined in most places (${fines.actions.join(", ")}), so in lessons no step pays less than ${fines.usual}.`,
+      `Wins need actions that are usually penalised (${penalties.actions.join(", ")}), so lessons raise every reward to at least ${penalties.usual}.`,
     );
   }
 
   memory(): Json {
     return {
-      ladders: this.wins.map(({ task: { seed, id }, actions }) => ({
-        seed: narrow(seed),
-        id,
-        witness: actions,
-      })),
-      ...this.knownWins.memory,
-      harder: this.challenger.memory,
+      ...this.store.memory,
+      harder: this.harder.memory,
       search: this.search.memory,
-      fines: this.fines,
+      fines: this.penalties,
     } as Json;
   }
 
@@ -105,20 +89,19 @@ export class SearchDesigner implements Designer {
   private async supplyWins(round: Round, training: Training): Promise<void> {
     const { player, random } = round;
     const most = round.validator.settings.tasks_per_round;
-    const settled = this.wins.filter(({ task }) => round.standingOn(task).isSettled);
-    const hasRoom = (wanted = training.winsWanted) => this.byTask.size - settled.length < wanted;
-    const isNew = (task: Task) =>
-      !this.wins.some((win) => identityOf(win.task) === identityOf(task));
+    const settled = this.wins.filter(({ task }) => round.progressOn(task).isSettled);
+    const hasRoom = (wanted = training.winsWanted) => this.wins.length - settled.length < wanted;
+    const isNew = (task: Task) => !this.store.covers(task);
     const searcher = { ...round, player: player.within(player.budget.left * SEARCH_SHARE) };
 
-    for (const task of this.knownWins.around(this.wins.map(({ task }) => task))) {
-      const isDue = this.knownWins.isUnmet(task) || (training.winsWanted > 0 && isNew(task));
+    for (const task of this.store.tasks) {
+      const isDue = this.store.hasUntried(task) || (training.winsWanted > 0 && isNew(task));
       if (isDue && hasRoom(most)) await this.adoptGivenWin(searcher, task);
     }
     if (training.winsWanted > 0) {
       for (const { task, actions } of training.wins) {
         if (hasRoom() && isNew(task))
-          this.add(task, await proveAndShorten(searcher.player, task, [actions], random));
+          this.store.add(task, await proveAndShorten(searcher.player, task, [actions], random));
       }
       const tasks = [...training.lostTasks, ...range(most).map(round.drawTask)];
       const searchRound = this.searchRound(searcher, () => takeFirst(tasks, isNew));
@@ -126,36 +109,36 @@ export class SearchDesigner implements Designer {
       this.search.finish(searchRound);
     }
     // A settled win stays until its place is needed, since the policy may yet forget it.
-    const excess = Math.max(0, this.byTask.size - 2 * most);
-    for (const { task } of settled.slice(0, excess)) this.byTask.delete(taskKey(task));
+    const excess = Math.max(0, this.wins.length - 2 * most);
+    for (const { task } of settled.slice(0, excess)) this.store.remove(task);
   }
 
   /** With no trainer to go by: finds a win for each observed task, and validates starts along it. */
   private async ease(round: Round, open: readonly Evidence[]): Promise<void> {
     const { evidence, player, validator } = round;
     for (const { task } of evidence.filter((each) => isMastered(each, validator.settings))) {
-      this.knownWins.meet(task);
-      this.byTask.delete(taskKey(task));
+      this.store.markTried(task);
+      this.store.remove(task);
     }
     for (const each of open) await this.adoptWins(round, each);
-    const climber = new Climber(round, this.fines, (task) => this.byTask.delete(taskKey(task)));
-    const climbOf = (win: Win) => {
+    const finder = new StartFinder(round, this.penalties, (task) => this.store.remove(task));
+    const openWin = (win: Win) => {
       const rate = open.find(({ task }) => taskKey(task) === taskKey(win.task))?.successRate ?? 0;
       return { win, isWonUnaided: rate >= validator.settings.band_low };
     };
     const tasks = open.map(({ task }) => task);
-    const hasNoWin = (task: Task) => !this.byTask.has(taskKey(task));
+    const hasNoWin = (task: Task) => !this.store.on(task);
     const wanting = tasks.filter(hasNoWin);
     // Wins in hand are cheap to make lessons of, so they come before any search.
-    await climber.climb(tasks.flatMap((task) => this.byTask.get(taskKey(task)) ?? []).map(climbOf));
+    await finder.findStarts(tasks.flatMap((task) => this.store.on(task) ?? []).map(openWin));
     if (wanting.length > 0) {
       const searcher = { ...round, player: player.within(player.budget.left * SEARCH_SHARE) };
       const searchRound = this.searchRound(searcher, () => takeFirst(wanting, hasNoWin));
       const next = () => this.searchOnce(searchRound);
-      for (let win = await next(); win; win = await next()) await climber.climb([climbOf(win)]);
+      for (let win = await next(); win; win = await next()) await finder.findStarts([openWin(win)]);
       this.search.finish(searchRound);
     }
-    await climber.retryWithMoreNoise();
+    await finder.retryWithMoreNoise();
   }
 
   private searchRound(round: Round, nextTask: () => Task | undefined): SearchRound {
@@ -166,33 +149,29 @@ export class SearchDesigner implements Designer {
 
   private async searchOnce(round: SearchRound): Promise<Win | undefined> {
     const win = await this.search.next({ ...round, known: this.wins });
-    if (win) this.add(win.task, win.actions);
+    if (win) this.store.add(win.task, win.actions);
     return win;
-  }
-
-  private add(task: Task, actions: readonly Json[] | undefined): void {
-    if (actions?.length) this.byTask.set(taskKey(task), { task, actions });
   }
 
   /** A win from the user or from the policy itself saves a search. */
   private async adoptWins(round: Round, { task, rollouts }: Evidence): Promise<void> {
     await this.adoptGivenWin(round, task);
-    if (this.byTask.has(taskKey(task))) return;
+    if (this.store.on(task)) return;
     const wins = rollouts.filter(isWin).map(({ path }) => path?.actions ?? []);
-    wins.push(...this.challenger.habits.winsOn(task));
+    wins.push(...this.harder.habits.winsOn(task));
     const shortest = wins.toSorted((a, b) => a.length - b.length).slice(0, 1);
-    this.add(task, await proveAndShorten(round.player, task, shortest, round.random));
+    this.store.add(task, await proveAndShorten(round.player, task, shortest, round.random));
   }
 
   private async adoptGivenWin({ player, note, random }: Round, task: Task): Promise<void> {
-    const win = this.knownWins.on(task);
+    const win = this.store.givenOn(task);
     // One that the budget does not cover waits for a later round.
     if (!win || player.budget.left < win.actions.length + player.base.bounds.replayed) return;
-    if (!this.knownWins.meet(task) && this.byTask.has(taskKey(task))) return;
+    if (!this.store.markTried(task) && this.store.on(task)) return;
     const actions = await proveAndShorten(player, task, [win.actions], random);
-    if (actions) return this.add(task, actions);
+    if (actions) return this.store.add(task, actions);
     if (player.lanes.frame.faults[0]) return;
-    this.knownWins.refute(win);
+    this.store.refute(win);
     const why = (await isWonAtReset(player, task, random))
       ? "is for a task that is won at reset"
       : "does not win on replay";

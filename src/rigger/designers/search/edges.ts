@@ -2,11 +2,11 @@ import { isWin } from "../../../lanes/episode.js";
 import type { Rollout } from "../../../lanes/rollout.js";
 import { Stage } from "../../../wrappers/stage.js";
 import type { Round } from "../../designer.js";
-import type { Actions } from "../../families/context.js";
 import type { Sighting } from "../../observation/habits/habits.js";
 import { watch } from "../../observation/habits/watch.js";
 import { LevelSearch } from "../../validation/level-search.js";
 import type { Proposal } from "../../validation/validator.js";
+import type { Actions } from "../../wins/win-store.js";
 
 /** A task that a habit loses, and actions that win it. */
 export interface Case {
@@ -21,14 +21,14 @@ interface Edge extends Case {
   readonly loss: Rollout | undefined;
 }
 
-const MOST_CASES = 6;
+const MAX_CASES = 6;
 
 /**
- * A lesson on the very step that a habit gets wrong. Such a policy wins each rung of a ladder always or
- * never, so no rung lies in the band. This pairs the last start that it loses with the next, which it wins.
+ * A lesson on the very step that a habit gets wrong. Such a policy wins each start along a win always or
+ * never, so no start lies in the band. This pairs the last start that it loses with the next, which it wins.
  */
 export async function teachEdges(round: Round, cases: readonly Case[]): Promise<void> {
-  const edges = (await findEdges(round, cases.slice(0, MOST_CASES))).filter(
+  const edges = (await findEdges(round, cases.slice(0, MAX_CASES))).filter(
     ({ sighting, witness, lost, loss }) => !loss || sighting.explains(loss, witness.slice(lost)),
   );
   const lost = edges.map((edge) => startAfter(edge, edge.lost));

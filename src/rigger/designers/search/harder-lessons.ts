@@ -8,17 +8,17 @@ import type { Round } from "../../designer.js";
 import { diagnose, isMastered } from "../../observation/diagnose.js";
 import { Habits } from "../../observation/habits/habits.js";
 import type { Evidence } from "../../observation/observe.js";
-import type { Win } from "../../search/search.js";
+import type { WinStore } from "../../wins/win-store.js";
 import { teachEdges } from "./edges.js";
-import { Hardener, plainSuccess, type Standing } from "./hardener.js";
+import { type FamilyProgress, Hardener, plainSuccess } from "./hardener.js";
 
-const standingsSchema = z.record(
+const progressSchema = z.record(
   z.string(),
   z.object({ level: z.int().optional(), epoch: z.int(), wasAccepted: z.boolean() }),
 );
 
-/** The families that press on each weakness. */
-const PRESSES: Readonly<Record<FindingKind, readonly FamilyName[]>> = {
+/** The families whose lessons train each weakness. */
+const FAMILIES_FOR_WEAKNESS: Readonly<Record<FindingKind, readonly FamilyName[]>> = {
   never_succeeds: [],
   stalls: ["block", "limit", "failures"],
   loops: ["detour", "delay"],
@@ -31,19 +31,19 @@ const PRESSES: Readonly<Record<FindingKind, readonly FamilyName[]>> = {
 };
 
 /** With everything mastered, hardening may spend this share of the steps, or this many of the policy's episodes. */
-const MOST_SHARE = 0.5;
-const MOST_EPISODES = 600;
+const MAX_SHARE = 0.5;
+const MAX_EPISODES = 600;
 
 /** With fewer of the tasks mastered, the steps are better spent on the others. */
-const LEAST_MASTERED = 0.5;
+const MIN_MASTERED = 0.5;
 
 /** Of the steps, kept back from search for the lesson on a habit. */
 const EDGES_SHARE = 0.1;
 
-/** All that the search designer does besides easing: it finds habits, exposes them, and hardens what is mastered. */
-export class Challenger {
+/** The search designer's other work: it finds bad habits, and makes mastered tasks harder. */
+export class HarderLessons {
   readonly habits = new Habits();
-  private readonly standings: Map<string, Standing>;
+  private readonly progress: Map<string, FamilyProgress>;
   /** Undefined when the objective is the band. */
   private readonly weakness: FindingKind | FamilyName | undefined;
 
@@ -51,19 +51,19 @@ export class Challenger {
     private readonly curriculum: Curriculum,
     memory: Json | undefined,
   ) {
-    this.standings = new Map(Object.entries(standingsSchema.parse(memory ?? {})));
+    this.progress = new Map(Object.entries(progressSchema.parse(memory ?? {})));
     const objective = curriculum.settings.search?.objective;
     this.weakness = objective === "band" || objective === "difficulty" ? undefined : objective;
   }
 
   get memory(): Json {
-    return Object.fromEntries(this.standings) as unknown as Json;
+    return Object.fromEntries(this.progress) as unknown as Json;
   }
 
   /** Runs `ease` on the tasks that the objective covers, with steps kept back for the work that follows it. */
   async around(
     round: Round,
-    wins: ReadonlyMap<string, Win>,
+    wins: WinStore,
     ease: (tasks: readonly Evidence[]) => Promise<void>,
   ): Promise<void> {
     const { evidence, player, validator } = round;
@@ -71,15 +71,15 @@ export class Challenger {
     const mastered = evidence.filter((each) => isMastered(each, validator.settings));
     const open = evidence.filter((each) => !mastered.includes(each) && this.covers(round, each));
     const forHardening = this.allowance(round, mastered);
-    const forEdges = this.ingrained(round).length > 0 ? player.budget.left * EDGES_SHARE : 0;
+    const forEdges = this.persistentHabits(round).length > 0 ? player.budget.left * EDGES_SHARE : 0;
     const kept = Math.floor(forHardening + forEdges);
     player.budget.reserve(kept);
     await ease(open);
     player.budget.settle(kept, 0);
 
-    for (const sightings of groupBy(this.ingrained(round), ({ kind }) => kind).values()) {
+    for (const sightings of groupBy(this.persistentHabits(round), ({ kind }) => kind).values()) {
       const cases = sightings.flatMap((sighting) => {
-        const witness = wins.get(taskKey(sighting.task))?.actions;
+        const witness = wins.on(sighting.task)?.actions;
         return witness ? [{ sighting, witness }] : [];
       });
       await teachEdges({ ...round, player: player.within(forEdges / 2) }, cases);
@@ -91,7 +91,7 @@ export class Challenger {
             this.curriculum,
             mastered,
             forHardening,
-            this.standings,
+            this.progress,
             this.habits,
           ).harden(this.families)
         : [];
@@ -108,7 +108,9 @@ export class Challenger {
     const { weakness } = this;
     if (this.curriculum.settings.search?.harder === false) return [];
     if (weakness === undefined) return FAMILY_NAMES;
-    return weakness in PRESSES ? PRESSES[weakness as FindingKind] : [weakness as FamilyName];
+    return weakness in FAMILIES_FOR_WEAKNESS
+      ? FAMILIES_FOR_WEAKNESS[weakness as FindingKind]
+      : [weakness as FamilyName];
   }
 
   private covers({ validator }: Round, evidence: Evidence): boolean {
@@ -119,8 +121,8 @@ export class Challenger {
     return this.weakness === undefined || shown.some(({ kind }) => kind === this.weakness);
   }
 
-  /** Habits that lose a plain task every time. Where chance has a part, a ladder's own rungs serve. */
-  private ingrained({ validator }: Round) {
+  /** Habits that lose a plain task every time. Where chance has a part, ordinary starts teach them. */
+  private persistentHabits({ validator }: Round) {
     const isDeterministic = validator.actionNoise > 0;
     return this.habits.sightings.filter(
       ({ kind, under }) =>
@@ -137,11 +139,11 @@ export class Challenger {
       this.weakness === undefined
         ? Math.min(mastered.length / evidence.length, plainSuccess(round))
         : 1;
-    if (share < LEAST_MASTERED) return 0;
+    if (share < MIN_MASTERED) return 0;
     const steps = mastered.flatMap(({ rollouts }) =>
       rollouts.map((each) => each.steps + each.replayed),
     );
-    const episodes = (MOST_EPISODES * sum(steps)) / steps.length;
-    return share ** 3 * Math.min(player.budget.left * MOST_SHARE, episodes, round.hardeningSteps);
+    const episodes = (MAX_EPISODES * sum(steps)) / steps.length;
+    return share ** 3 * Math.min(player.budget.left * MAX_SHARE, episodes, round.hardeningSteps);
   }
 }

@@ -24,12 +24,12 @@ export interface Neglect {
 /** The steps of one episode at which each kind of action was valid. */
 type Offers = Map<string, { step: number; action: Json }[]>;
 
-const MOST_TASKS = 6;
-const MOST_KINDS = 6;
-const MOST_CITED = 3;
+const MAX_TASKS = 6;
+const MAX_KINDS = 6;
+const MAX_CITED = 3;
 
 /** One win may be luck. */
-const LEAST_WINS = 2;
+const MIN_WINS = 2;
 
 /** An experiment, for environments that list their valid commands. It stops at the first kind that helps. */
 export async function findNeglect(round: Round): Promise<Neglect[]> {
@@ -46,7 +46,7 @@ export async function findNeglect(round: Round): Promise<Neglect[]> {
         ? [{ task, set: player.base, actions: first.path.actions }]
         : [],
     )
-    .slice(0, MOST_TASKS);
+    .slice(0, MAX_TASKS);
   const offers = losses.map((): Offers => new Map());
   await player.watch(losses, async (lanes, step) => {
     const acting = lanes.filter((lane) => step < at(losses, lane).actions.length);
@@ -57,7 +57,7 @@ export async function findNeglect(round: Round): Promise<Neglect[]> {
   const untried = new Set(
     offers.flatMap((each) => [...each.keys()]).filter((kind) => !tried.has(kind)),
   );
-  for (const kind of [...untried].slice(0, MOST_KINDS)) {
+  for (const kind of [...untried].slice(0, MAX_KINDS)) {
     const cases = losses.flatMap((loss, index) => {
       const chances = at(offers, index).get(kind);
       return chances ? [{ ...loss, chances }] : [];
@@ -73,12 +73,12 @@ export async function findNeglect(round: Round): Promise<Neglect[]> {
       })),
     );
     const needed = wins.filter((_, index) => stripped[index]?.won === false);
-    if (needed.length < Math.min(LEAST_WINS, losses.length)) continue;
+    if (needed.length < Math.min(MIN_WINS, losses.length)) continue;
     return needed.map(({ task, actions, chances }) => {
       const does =
         `passes over every ${show(kind)} action, such as ${show(at(chances, 0).action)}, ` +
         "and wins when those are taken for it";
-      const steps = chances.slice(0, MOST_CITED).map(({ step }) => step);
+      const steps = chances.slice(0, MAX_CITED).map(({ step }) => step);
       return { task, kind, win: actions, sign: { does, steps } };
     });
   }

@@ -18,7 +18,7 @@ export interface Sign {
 export type Spotter = (rollout: Rollout) => Sign | undefined;
 
 /** Trying again a few times is good sense. */
-const STUBBORN_TRIES = 5;
+const MIN_REPEATED_TRIES = 5;
 
 /** How far before a stop a failure may lie, to be cited with it. */
 const STEPS_TO_NOTICE = 2;
@@ -47,7 +47,7 @@ function repeats(space: Space, failure: "invalid" | "blocked"): Spotter {
       else run = [step];
       if (run.length > longest.length) longest = run;
     }
-    if (longest.length < STUBBORN_TRIES) return undefined;
+    if (longest.length < MIN_REPEATED_TRIES) return undefined;
     const action = show(path.actions[at(longest, 0)]);
     return {
       does: `sends ${action} ${longest.length} times in a row, and each time it is ${failure}`,

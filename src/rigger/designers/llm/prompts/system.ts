@@ -7,7 +7,7 @@ import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import { quote } from "../quote.js";
 import { hookReference } from "./hooks.js";
 
-const MOST_TOOLS = 30;
+const MAX_TOOLS = 30;
 
 /** The same for every call of a round, so that a provider can cache it. */
 export function systemPrompt(
@@ -71,7 +71,7 @@ function environment(description: Description, base: WrapperSet): string {
   ];
   if (actionSpace.kind === "agent_action")
     lines.push('An action is a text command, or a tool call {"name": ..., "arguments": {...}}.');
-  for (const tool of toolsOf(actionSpace).slice(0, MOST_TOOLS)) {
+  for (const tool of toolsOf(actionSpace).slice(0, MAX_TOOLS)) {
     const shown = [tool.name, tool.description, tool.parameters.properties ?? {}];
     lines.push(`Tool: ${quote(shown, 500)}`);
   }

@@ -2,10 +2,10 @@ import { isObject, type Json } from "../../../../core/json.js";
 import type { Settings } from "../../../../curriculum/definition.js";
 import { isWin } from "../../../../lanes/episode.js";
 import { counted } from "../../../../util/text.js";
+import type { Actions } from "../../../wins/win-store.js";
 import type { Dossier, Moment, ShownEpisode } from "../dossier.js";
 import type { Attempt } from "../memory.js";
 import { compact, quote } from "../quote.js";
-import type { Actions } from "../witness.js";
 
 export interface Brief {
   readonly dossier: Dossier;
