@@ -41,10 +41,21 @@ test("an untried start opens once those before it are won", () => {
   expect(bestLevel(sharesOf(plain(0), starts), starts)).toBeGreaterThan(5);
 });
 
-test("a new win starts where the policy stands on the others", () => {
+test("a new win starts just beyond where the policy stands on the others", () => {
   const [old, fresh] = [groupOf("start", { 15: [1, 0] }), groupOf("start", {})];
-  expect(bestLevel(sharesOf(plain(0), old, fresh), fresh)).toBe(15);
-  expect(bestLevel(sharesOf(plain(0), fresh), fresh)).toBe(2);
+  expect(bestLevel(sharesOf(plain(0), old, fresh), fresh)).toBe(19);
+  expect(bestLevel(sharesOf(plain(0), fresh), fresh)).toBe(3);
+});
+
+test("a start that is mostly lost outweighs one that is as often won", () => {
+  const starts = groupOf("start", { 7: [1, 1, 1, 0], 9: [1, 0, 0, 0] });
+  const ratio = (headroom) => {
+    const shares = schedule([plain(0), starts], () => true, { ...SETTINGS, headroom });
+    const at = (level) => shares.find(({ row }) => row.level === level).share;
+    return at(9) / at(7);
+  };
+  expect(ratio(0)).toBeCloseTo(1, 0);
+  expect(ratio(1)).toBeGreaterThan(3);
 });
 
 test("the plain task keeps a floor, and takes over as it becomes learnable", () => {

@@ -139,7 +139,7 @@ test("a store of version 2 keeps its step timeout, its keys and its traces", asy
   });
 });
 
-test("a store of version 1 opens whole, and its next round carries on from its ladders", async () => {
+test("a store of version 1 opens whole, and its next round carries on from its wins", async () => {
   const folder = folderOfVersion(1);
   const curriculum = await openCurricula({ folder }).get("puzzles");
   expect(curriculum.definition).toMatchObject({
@@ -156,4 +156,17 @@ test("a store of version 1 opens whole, and its next round carries on from its l
   expect([report.epoch, tasks.size]).toEqual([3, 2]);
   // Looking for habits replays some observed episodes. A search here takes over a thousand steps.
   expect(report.cost.search).toBeLessThanOrEqual(report.cost.observe);
+});
+
+test("a stored table of the rigger's keeps its wins, its rows and its budget", async () => {
+  const folder = folderWith({ [STORE_FILE]: readFileSync("test/store/with-rigger-table.db") });
+  const curriculum = await openCurricula({ folder }).get("poles");
+  const before = structuredClone(curriculum.memory);
+  const keysOf = ({ coevolution }) => coevolution.table.map(({ key }) => key);
+  expect(before.ladders).toHaveLength(2);
+  const report = await endEpoch(curriculum, {});
+  expect(report.epoch).toBe(3);
+  expect(curriculum.memory.ladders).toEqual(expect.arrayContaining(before.ladders));
+  expect(curriculum.memory.coevolution.overhead.trained).toBe(before.coevolution.overhead.trained);
+  expect(keysOf(curriculum.memory)).toEqual(expect.arrayContaining(keysOf(before)));
 });

@@ -21,6 +21,15 @@ test("a policy that never takes one needed action is held at that very step", as
   expect(wrappers[1].contract).toMatchObject({ first: { actions: [0] }, actions: [0, 1, 2, 3] });
 });
 
+test("rails and deadlines can be turned off", async () => {
+  const curriculum = await open({ tasks_per_round: 1, scheduler: { rail_steps: 0 } });
+  expect(await railsAt(curriculum, 4)).toEqual([]);
+  const unlimited = await open({ scheduler: { deadline: 0 } });
+  train(unlimited, { lessons: 0, fresh: 0 });
+  const { onTrial } = await round(unlimited);
+  expect(new Set(onTrial.map(({ wrappers }) => wrappers.length))).toEqual(new Set([1]));
+});
+
 describe("a curriculum of one named task, whose steps cost reward", () => {
   class Toll extends Gates {
     tasks = [{ id: "only", attributes: { split: "train" } }];
@@ -52,9 +61,9 @@ test("a deterministic policy is said to get noise only if some candidate's rollo
   expect(diagnosis).toMatchObject({ actionNoise: 0, notes: [] });
 });
 
-describe("an action that wins need, and that is fined elsewhere", () => {
+describe("an action that wins need, and that is penalised elsewhere", () => {
   /** Key 0 opens the gates, but for the seventh, which needs key 1. */
-  class Fined extends Gates {
+  class Penalised extends Gates {
     reset(start) {
       const first = super.reset(start);
       this.keys = this.keys.map((_, gate) => Number(gate === 6));
@@ -65,7 +74,7 @@ describe("an action that wins need, and that is fined elsewhere", () => {
       return { ...super.step(action), reward };
     }
   }
-  class Deadly extends Fined {
+  class Deadly extends Penalised {
     step(action) {
       const step = super.step(action);
       return { ...step, terminated: step.terminated || (this.place === 2 && action === 3) };
@@ -75,21 +84,27 @@ describe("an action that wins need, and that is fined elsewhere", () => {
   const hooksOf = ({ wrappers }) => wrappers.slice(1).map(({ contract }) => contract);
 
   test("is not penalised in lessons", async () => {
-    const curriculum = await openOn(Fined);
+    const curriculum = await openOn(Penalised);
     const first = await round(curriculum);
     expect(first.diagnosis.summary).toMatch(/usually penalised \(1\)/);
     expect(first.accepted.map((each) => hooksOf(each).at(-1))).toEqual(
       Array(2).fill({ use: "clip_reward", min: -1 }),
     );
     train(curriculum, { lessons: 0.5, fresh: 0 });
-    // A policy that has learnt to avoid the fine no longer shows it.
+    // A policy that has learnt to avoid the penalty no longer shows it.
     const { accepted, onTrial } = await round(curriculum, { policy: policyOf(() => 3) });
     expect(new Set([...accepted, ...onTrial].map((each) => hooksOf(each).at(-1).min))).toEqual(
       new Set([-1]),
     );
   });
 
-  test("keeps its fine where a loss can end the episode", async () => {
+  test("keeps its penalty if the user says so", async () => {
+    const settings = { tasks_per_round: 2, scheduler: { clip_penalties: 0 } };
+    const { accepted } = await round(await open(settings, "env", sourceWith({ env: Penalised })));
+    expect(accepted.map(hooksOf)).toEqual([[], []]);
+  });
+
+  test("keeps its penalty where a loss can end the episode", async () => {
     const { accepted } = await round(await openOn(Deadly));
     expect(accepted.map(hooksOf)).toEqual([[], []]);
   });

@@ -101,7 +101,7 @@ export type StepConfig = z.output<typeof step>;
 export type Healthcheck = z.output<typeof healthcheck>;
 
 export function readText(path: string): string {
-  return decode(readFileSync(path));
+  return decode(readFileSync(path), path);
 }
 
 export function readConfig(path: string): TaskConfig {

@@ -37,5 +37,5 @@ function asUnixScript(path: string, bytes: Buffer): Uint8Array {
   const firstLine = bytes.subarray(0, bytes.indexOf("\n") + 1 || undefined);
   // A script with Unix line ends may hold any bytes on purpose, such as an archive.
   const isClean = isUtf8(firstLine) && !/^\xef\xbb\xbf|[\r\0]/.test(firstLine.toString("latin1"));
-  return isClean ? bytes : Buffer.from(decode(bytes));
+  return isClean ? bytes : Buffer.from(decode(bytes, path));
 }

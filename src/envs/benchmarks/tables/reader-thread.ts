@@ -27,7 +27,7 @@ async function entriesOf(path: string, layout: Layout): Promise<TableEntry[]> {
     return (await import("./parquet.js")).parquetEntries(bytes, path, layout);
   const other = OTHER_FORMATS.find(([mark]) => start.startsWith(mark));
   if (other) throw unreadable(path, other[1]);
-  const text = decode(bytes);
+  const text = decode(bytes, path);
   if (!/\S/.test(text)) return [];
   const isJson =
     /\.(nd)?jsonl?$/i.test(path) || (!/\.[ct]sv$/i.test(path) && /^\s*[[{]/.test(text));

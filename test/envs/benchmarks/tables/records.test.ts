@@ -94,6 +94,11 @@ describe("a file of records", () => {
     ["a.csv", "", "it holds no records"],
     ["a.csv", "id;txt\n1;a", 'line 1: the header has no column "text", only ["id","txt"]'],
     ["a.csv", "id,text,Text\n1,a,b", "two fields of this name"],
+    [
+      "a.csv",
+      Buffer.from("id,text\n1,\xcf\xf0\xe8\xe2\xe5\xf2", "latin1"),
+      "line 2: this is not UTF",
+    ],
     ["a.json", '[\n{"id": 1},\n{"id" 2}]', "line 3: this is not JSON"],
     ["a.xlsx", "PK\x03\x04", "Save the sheet as CSV"],
     ["a.parquet", PARQUET.subarray(0, 200), "damaged or cut short"],

@@ -43,7 +43,8 @@ const QUOTED_PART = /\\(["\\$])|\$\{[^}]*\}|\$\w+/g;
 /** Plans a Dockerfile that needs no base image and no network, or throws at the first line that does. */
 export function readDockerfile(path: string): BuildPlan {
   const planner = new BuildPlanner(new BuildContext(dirname(path)));
-  for (const instruction of DockerfileParser.parse(decode(readFileSync(path))).getInstructions()) {
+  const text = decode(readFileSync(path), path);
+  for (const instruction of DockerfileParser.parse(text).getInstructions()) {
     const flags = instruction instanceof ModifiableInstruction ? instruction.getFlags() : [];
     const rest = instruction.getArgumentsContent() ?? "";
     const text = [instruction.getInstruction(), ...flags, rest].join(" ").trim();
@@ -186,7 +187,7 @@ class BuildContext {
   constructor(folder: string) {
     this.folder = realpathSync(folder);
     const file = join(folder, ".dockerignore");
-    const lines = existsSync(file) ? decode(readFileSync(file)).split("\n") : [];
+    const lines = existsSync(file) ? decode(readFileSync(file), file).split("\n") : [];
     this.rules = lines
       .map((line) => line.trim())
       .filter((line) => line !== "" && !line.startsWith("#"))
