@@ -58,10 +58,6 @@ export function asOutage(error: unknown): Outage {
   throw error;
 }
 
-export function invalidArgument(message: string): RiglineError {
-  return new RiglineError("invalid_argument", message);
-}
-
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

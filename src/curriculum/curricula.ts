@@ -1,6 +1,6 @@
 import type { Subject } from "rxjs";
 import type { EnvironmentRef, EnvironmentSource } from "../core/environment.js";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { maskPasswords, withMaskedId } from "../core/input/passwords.js";
 import {
@@ -120,7 +120,7 @@ export class Curricula {
     const { name } = request;
     if (name === "" || name.length > MAX_NAME_LENGTH || /\p{Cc}/u.test(name)) {
       const rule = `1 to ${MAX_NAME_LENGTH} printable characters`;
-      throw invalidArgument(`A curriculum's name must be ${rule}, not ${show(name)}.`);
+      throw invalid(`A curriculum's name must be ${rule}, not ${show(name)}.`);
     }
     const stored = this.store.curriculum(name);
     if (stored !== undefined && request.imported) {
@@ -290,12 +290,12 @@ function amended(curriculum: Curriculum, request: OpenRequest): Definition {
 function checkWitness({ target, split }: Curriculum, { seed, id, actions }: WitnessRequest) {
   const { tasks, actionSpace, name } = target.description;
   if (id !== undefined && !tasks) {
-    throw invalidArgument(
+    throw invalid(
       `${name} has no named tasks, so a witness must name its seed, not the task ${show(id)}.`,
     );
   }
   if (id === undefined && seed === undefined) {
-    throw invalidArgument(
+    throw invalid(
       "A witness has neither a seed nor a task. Give the one on which its actions win.",
     );
   }
@@ -306,11 +306,11 @@ function checkWitness({ target, split }: Curriculum, { seed, id, actions }: Witn
   split.refuseHeldOut(task, "A witness must be for a training task");
   const whose = `The witness for ${showTask(task)}`;
   if (!split.isTraining(task))
-    throw invalidArgument(
+    throw invalid(
       `${whose} cannot be used, because that task is not in tasks=. Remove the witness, or add its task.`,
     );
   if (!isList(actions) || actions.length === 0) {
-    throw invalidArgument(`${whose} must be a list of actions, not ${show(actions)}.`);
+    throw invalid(`${whose} must be a list of actions, not ${show(actions)}.`);
   }
   for (const [index, action] of actions.entries()) {
     const why = misfit(actionSpace, action, "ignored");

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Observer } from "rxjs";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { canonicalJson, type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
@@ -133,7 +133,7 @@ export class Curriculum {
       if (!leak) return task;
       problem = `A Chain's leg would play ${showTask(leak.task)} of ${leak.env}, which is held out. Give the leg a training task.`;
     }
-    throw invalidArgument(problem);
+    throw invalid(problem);
   }
 
   /** The first leg that would play a held-out task, in an episode with this seed. */
@@ -150,7 +150,7 @@ export class Curriculum {
   /** Checks a lesson's tasks against its wrappers and the held-out tasks. */
   lesson(set: WrapperSet, tasks: TaskSelection | undefined, weight: number): Lesson {
     if (!(weight >= 0 && Number.isFinite(weight))) {
-      throw invalidArgument(`A lesson's weight must be a finite number, 0 or more, not ${weight}.`);
+      throw invalid(`A lesson's weight must be a finite number, 0 or more, not ${weight}.`);
     }
     const pool = tasks && resolveTasks(tasks, this.target.description);
     if (pool) this.split.refuseHeldOut(pool, "A lesson cannot train on a held-out task");
@@ -160,7 +160,7 @@ export class Curriculum {
     const stray = pool?.list(2).find(isOther);
     if (stray) {
       const problem = `The lesson names ${showTask(stray)}, but its Stage is bound to ${showTask(bindTask(stray, set))}.`;
-      throw invalidArgument(problem);
+      throw invalid(problem);
     }
     this.split.refuseHeldOut(
       this.drawTask({ set, pool }, new Random(0n)),
@@ -220,7 +220,7 @@ export class Curriculum {
     if (!key) return undefined;
     if ([...key].length > MAX_KEY_LENGTH || /\p{Cc}/u.test(key)) {
       const rule = `1 to ${MAX_KEY_LENGTH} printable characters`;
-      throw invalidArgument(`A key must be ${rule}, not ${show(key)}.`);
+      throw invalid(`A key must be ${rule}, not ${show(key)}.`);
     }
     const row = this.store.epochWithKey(this.name, key);
     if (!row || row.origin === origin) return row;

@@ -1,5 +1,5 @@
 import type { EnvironmentSource } from "../core/environment.js";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { standardTasks, type TaskPool } from "../core/task-pool.js";
@@ -99,11 +99,11 @@ export function heldOutPlanner(curriculum: Curriculum, lanes: number): Planner {
   const { set, tasks } = heldOutView(curriculum, lanes);
   if (tasks.length === 0) {
     const problem = `Curriculum "${curriculum.name}" holds out no tasks. Choose some with held_out=.`;
-    throw invalidArgument(problem);
+    throw invalid(problem);
   }
   return ({ laneSeed, count, task, options, group }) => {
     if (task !== undefined) {
-      throw invalidArgument(
+      throw invalid(
         `Held-out lanes choose a task by seed, so they cannot be reset to the task ${show(task)}. Pass a seed instead.`,
       );
     }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { EnvironmentRef } from "../core/environment.js";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import {
   fileDocument,
   inlineDocument,
@@ -111,7 +111,7 @@ function checkFormat(data: Json, name: string): void {
   if (format !== CURRICULUM_FORMAT) {
     const hint = format === "rigline.lessons" ? " Give these lessons to curriculum.set()." : "";
     const problem = `${name} is not a curriculum file, which has "format": "${CURRICULUM_FORMAT}".`;
-    throw invalidArgument(problem + hint);
+    throw invalid(problem + hint);
   }
   if (typeof version !== "number" || version === CURRICULUM_VERSION) return;
   const problem = `${name} has version ${version}, and this release reads version ${CURRICULUM_VERSION}.`;

@@ -1,4 +1,4 @@
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import type { Random } from "../core/random.js";
 import type { TaskPool } from "../core/task-pool.js";
@@ -33,7 +33,7 @@ export class Epoch {
     if (total > 0 && Number.isFinite(total)) return;
     const problem =
       'An epoch needs a lesson with a weight above 0. The plain environment is {"wrappers": []}.';
-    throw invalidArgument(problem);
+    throw invalid(problem);
   }
 
   draw(random: Random): Lesson {

@@ -1,5 +1,5 @@
 import type { Description } from "../core/environment.js";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import type { Random } from "../core/random.js";
 import { NamedPool, resolveTasks, SeedPool, sharedTask, type TaskPool } from "../core/task-pool.js";
 import { SeedSet, showTask, type Task, type TaskSelection } from "../core/tasks.js";
@@ -42,7 +42,7 @@ export class Split {
     this.training = chosen ?? (named && idsOutside(named.training, this.heldOut));
     if (this.training?.size === 0) {
       const problem = `Every task of ${description.name} is held out. Choose some to train on with tasks=.`;
-      throw invalidArgument(problem);
+      throw invalid(problem);
     }
     if (chosen) this.refuseHeldOut(chosen, "tasks= and held_out= overlap");
     this.warning = canaryWarning(description, (task) => this.isTraining(task));
@@ -63,7 +63,7 @@ export class Split {
       const task = { seed: random.seed() };
       if (!this.heldOut.has(task)) return task;
     }
-    throw invalidArgument("Nearly every seed is held out. Choose the training seeds with tasks=.");
+    throw invalid("Nearly every seed is held out. Choose the training seeds with tasks=.");
   }
 
   /** Refuses tasks that training would see, if any is held out. */
@@ -73,6 +73,6 @@ export class Split {
     if (!leak) return;
     const why =
       heldOut === DEFAULT_HELD_OUT_SEEDS ? ", as 1,000,000 to 1,999,999 are by default" : "";
-    throw invalidArgument(`${problem}: ${showTask(leak)} is held out${why}.`);
+    throw invalid(`${problem}: ${showTask(leak)} is held out${why}.`);
   }
 }

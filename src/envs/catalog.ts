@@ -4,7 +4,7 @@ import type {
   EnvironmentRef,
   EnvironmentSource,
 } from "../core/environment.js";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { LanguageModels } from "../llm/model.js";
@@ -112,7 +112,7 @@ export class Catalog implements EnvironmentSource {
     this.logWarnings(environment.description);
     if (renderMode === undefined || environment.render) return environment;
     await environment.close();
-    throw invalidArgument(`${ref.id} does not render, so leave render_mode unset.`);
+    throw invalid(`${ref.id} does not render, so leave render_mode unset.`);
   }
 
   /** Refuses an id that no server could serve, without loading anything. */

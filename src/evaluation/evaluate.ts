@@ -1,5 +1,5 @@
 import type { Description } from "../core/environment.js";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import { Random, type Seed } from "../core/random.js";
 import { NamedPool, resolveTasks, standardTasks } from "../core/task-pool.js";
 import type { Task, TaskSelection } from "../core/tasks.js";
@@ -61,7 +61,7 @@ export function refuseUnstarted(rollouts: readonly Rollout[]): void {
 export function checkEpisodeCount(count: number): void {
   if (count <= MAX_EPISODES) return;
   const [asked, most] = [count, MAX_EPISODES].map((each) => each.toLocaleString("en-US"));
-  throw invalidArgument(
+  throw invalid(
     `This evaluation would play ${asked} episodes, and the limit is ${most}. Use fewer tasks or episodes.`,
   );
 }

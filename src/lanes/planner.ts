@@ -1,5 +1,5 @@
 import type { Description } from "../core/environment.js";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { contentHash, parseObject, show } from "../core/json.js";
 import { deriveSeed, freshSeed, Random, type Seed } from "../core/random.js";
 import { at, range } from "../util/arrays.js";
@@ -53,7 +53,7 @@ export class EpisodeDraws {
   ): Promise<EpisodePlan[]> {
     if (groups.length > 0 && groups.length !== lanes.length) {
       const problem = `Resetting ${counted(lanes.length, "lane")} needs one group key for each lane, but got ${groups.length}.`;
-      throw invalidArgument(problem);
+      throw invalid(problem);
     }
     const keys = [...new Set(groups)].filter((key) => key !== "");
     const planners = keys.length > 0 ? await this.planner.pinned?.(keys) : undefined;
@@ -94,7 +94,7 @@ export function taskInOptions(
   const { task } = parseObject(options ?? "", "The reset options");
   if (!tasks || task === undefined || task === null) return undefined;
   if (typeof task === "string") return tasks.known(task);
-  throw invalidArgument(`The reset option "task" must be a task's id, not ${show(task)}.`);
+  throw invalid(`The reset option "task" must be a task's id, not ${show(task)}.`);
 }
 
 /** Apart from the streams that draw a lane's lessons and seeds. */
@@ -126,7 +126,7 @@ function withHookSeedOption(plan: EpisodePlan): EpisodePlan {
   if (given === null) return { ...plan, options };
   if (typeof given === "number" && Number.isSafeInteger(given) && given >= 0)
     return { ...plan, options, hookSeed: BigInt(given) };
-  throw invalidArgument(
+  throw invalid(
     `The reset option "hook_seed" must be the whole number that an episode reported, not ${show(given)}.`,
   );
 }

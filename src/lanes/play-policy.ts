@@ -2,7 +2,7 @@
 
 import { checkActions } from "../core/actions.js";
 import { type Batch, copyRows, emptyLike, spreadRows, takeRows } from "../core/batch.js";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
@@ -193,7 +193,7 @@ class RolloutRun {
     const more = Math.min(pausesAt, limit - pausesAt, this.budget.left);
     if (!lanes.hasEndlessEpisodes && this.allowMore(oldest, more)) return true;
     if (!options.budget) {
-      throw invalidArgument(
+      throw invalid(
         `An episode of ${lanes.ref.id} has not ended after ${counted(pausesAt, "step")}, and the ` +
           "environment declares no step limit. Set one with max_episode_steps=.",
       );

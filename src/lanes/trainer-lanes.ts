@@ -1,6 +1,6 @@
 import { checkActions, writableActions } from "../core/actions.js";
 import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
 import { show } from "../core/json.js";
@@ -86,12 +86,10 @@ export class TrainerLanes {
     const unknown = named.find((lane) => lane >= this.all.length);
     if (unknown !== undefined) {
       const have = counted(this.all.length, "lane");
-      throw invalidArgument(`There is no lane ${unknown}: the stream has ${have}.`);
+      throw invalid(`There is no lane ${unknown}: the stream has ${have}.`);
     }
     if (new Set(named).size === named.length) return named;
-    throw invalidArgument(
-      `A request names one lane twice, in ${show(named)}. Name each lane once.`,
-    );
+    throw invalid(`A request names one lane twice, in ${show(named)}. Name each lane once.`);
   }
 
   requireStarted(lanes: readonly number[]): void {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { invalidArgument, RiglineError } from "../core/errors.js";
+import { invalid, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { suggest } from "../util/text.js";
 import type { ModelRef } from "./model.js";
@@ -80,7 +80,7 @@ export function resolveEndpoint(
   const defaultModel = read("RIGLINE_MODEL");
   const model = ref.model || defaultModel;
   if (!model)
-    throw invalidArgument('No model is named. Give one as "provider/name", or set RIGLINE_MODEL.');
+    throw invalid('No model is named. Give one as "provider/name", or set RIGLINE_MODEL.');
   const { provider, id } = splitName(model);
   const listed = models.find((entry) => entry.model === model);
   if (ref.model && !listed && !anyModel) throw notListed(model, models);
@@ -110,7 +110,7 @@ export function resolveEndpoint(
     );
   }
   if (key && !/^[\x21-\x7e]+$/.test(key)) {
-    throw invalidArgument(
+    throw invalid(
       `${variable} holds more than one word, or a character that is not ASCII. Set it to the key alone.`,
     );
   }
@@ -137,7 +137,7 @@ function isInTheClear(url: string): boolean {
 function splitName(model: string): { provider: Provider; id: string } {
   const [, provider = "", id = ""] = /^([^/]+)\/(\S+)$/.exec(model) ?? [];
   if (Object.hasOwn(PROVIDERS, provider)) return { provider: provider as Provider, id };
-  throw invalidArgument(
+  throw invalid(
     `${show(model)} is not a model. Write "provider/name", where the provider is google, ` +
       "anthropic or openai. For a server of your own, use openai with its URL.",
   );
@@ -155,7 +155,7 @@ function notListed(model: string, models: readonly ModelSettings[]): RiglineErro
 function baseUrl(text: string, version: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
-    throw invalidArgument(
+    throw invalid(
       "A model's URL must start with http:// or https://, and hold no user, password or query, " +
         "as in http://localhost:8000/v1.",
     );

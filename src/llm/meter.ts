@@ -1,4 +1,4 @@
-import { invalidArgument, RiglineError, throwIfCancelled } from "../core/errors.js";
+import { invalid, RiglineError, throwIfCancelled } from "../core/errors.js";
 import { sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 
@@ -60,7 +60,7 @@ export class Meter {
 
   constructor(readonly caps: Caps = {}) {
     if (caps.cost === undefined || caps.cost > 0) return;
-    throw invalidArgument(`A cost cap must be above 0, not ${caps.cost}.`);
+    throw invalid(`A cost cap must be above 0, not ${caps.cost}.`);
   }
 
   get usage(): Usage {

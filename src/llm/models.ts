@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { getOrSet } from "../util/cache.js";
 import { ReplyCache } from "./cache.js";
 import { type EndpointOptions, resolveEndpoint } from "./endpoint.js";
@@ -33,7 +33,7 @@ export function openLanguageModels(options: LanguageModelOptions): LanguageModel
       const endpoint = resolveEndpoint(ref, options);
       const { model, prices, concurrency = DEFAULT_CONCURRENCY } = endpoint.settings;
       if (meter.caps.cost !== undefined && !prices) {
-        throw invalidArgument(
+        throw invalid(
           `A cost cap needs the prices of ${model}. Give them under \`models\` in the config.`,
         );
       }

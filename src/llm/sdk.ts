@@ -8,7 +8,7 @@ import type {
   LanguageModelV3Message,
   SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
 import type { Endpoint } from "./endpoint.js";
 import type { TokenCounts } from "./meter.js";
@@ -48,7 +48,7 @@ export async function loadEmbedder(endpoint: Endpoint): Promise<EmbeddingModelV3
   if (endpoint.provider !== "anthropic") {
     return (await loadProvider(endpoint)).embeddingModel(endpoint.id);
   }
-  throw invalidArgument(
+  throw invalid(
     `${endpoint.settings.model} gives no embeddings. Name an openai or google embedding model.`,
   );
 }

@@ -8,7 +8,7 @@ import {
   itemSize,
   type TensorData,
 } from "../core/dtypes.js";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { showShape, sizeOf } from "../core/spaces.js";
 import { wellFormed } from "../util/text.js";
 import { scratchArray } from "./fast-path/buffers.js";
@@ -26,7 +26,7 @@ export function encodeDtype(dtype: Dtype): Dtype__Output {
 export function decodeDtype(message: Dtype__Output): Dtype {
   const name = String(message).slice("DTYPE_".length).toLowerCase();
   if (isDtype(name)) return name;
-  throw invalidArgument(`${message} is not a known dtype.`);
+  throw invalid(`${message} is not a known dtype.`);
 }
 
 /** Reads a buffer that must hold a whole number of rows of `width` elements. */
@@ -36,7 +36,7 @@ export function decodeData(dtype: Dtype, bytes: Uint8Array, width = 1): TensorDa
     return dataFromBytes(dtype, bytes);
   }
   const rows = `rows of ${rowSize} bytes`;
-  throw invalidArgument(
+  throw invalid(
     `A buffer of ${bytes.length} bytes cannot hold a whole number of ${rows}. Check its dtype and shape.`,
   );
 }
@@ -52,7 +52,7 @@ export function decodeColumn(message: Column__Output): Column {
   const { shape, numpyScalars } = message;
   const [dtype, width] = [decodeDtype(message.dtype), sizeOf(shape)];
   if (!Number.isSafeInteger(width)) {
-    throw invalidArgument(`The shape ${showShape(shape)} is too large.`);
+    throw invalid(`The shape ${showShape(shape)} is too large.`);
   }
   return { dtype, shape, width, numpyScalars, data: decodeData(dtype, message.data, width) };
 }

@@ -1,6 +1,6 @@
 import { bytesOf, type Dtype, scalarAt } from "../core/dtypes.js";
 import type { Description } from "../core/environment.js";
-import { invalidArgument } from "../core/errors.js";
+import { invalid } from "../core/errors.js";
 import { parseJson, parseObject, stringifyJson } from "../core/json.js";
 import { choicesAt, type Space, showShape, sizeOf, tensorSpace } from "../core/spaces.js";
 import { parseSuccessRule } from "../core/verdict.js";
@@ -71,7 +71,7 @@ const MAX_ELEMENTS_WITHOUT_BOUNDS = 2 ** 24;
 const MAX_EMPTY_ROWS = 2 ** 16;
 
 function check(holds: boolean, problem: string): void {
-  if (!holds) throw invalidArgument(`A space is malformed: ${problem}.`);
+  if (!holds) throw invalid(`A space is malformed: ${problem}.`);
 }
 
 /** `lengths` are those of the lists that must have an entry for each element. */
@@ -135,7 +135,7 @@ export function decodeSpace(message: Space__Output | null): Space {
     return { kind: "graph", node: decodeSpace(graph.node), edge };
   }
   if (json) return { kind: "json" };
-  if (!agentAction) throw invalidArgument("A space has no kind.");
+  if (!agentAction) throw invalid("A space has no kind.");
   const tools = agentAction.tools.map(({ name, description, parametersJson }) => ({
     name,
     description,

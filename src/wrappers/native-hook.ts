@@ -1,6 +1,6 @@
 import { concatMap, defaultIfEmpty, map, type OperatorFunction, of, take } from "rxjs";
 import { z } from "zod";
-import { invalidArgument, messageOf } from "../core/errors.js";
+import { invalid, messageOf } from "../core/errors.js";
 import { plainCopy } from "../core/input/plain-copy.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { at } from "../util/arrays.js";
@@ -46,7 +46,7 @@ export const NATIVE_HOOKS: ReadonlyMap<string, StockHook> = registered;
 
 /** Lets wrapper sets `use` a module of RxJS operators. It runs outside the sandbox. */
 export function addNativeHook(name: string, module: Readonly<Record<string, unknown>>): void {
-  const refuse = (why: string) => invalidArgument(`The hook "${name}" ${why}`);
+  const refuse = (why: string) => invalid(`The hook "${name}" ${why}`);
   if (STOCK_HOOKS.has(name)) throw refuse("has the name of a stock hook. Choose another.");
   const unknown = Object.keys(module).find((key) => !EXPORTS.includes(key));
   if (unknown) throw refuse(`has the unknown export "${unknown}".${suggest(unknown, EXPORTS)}`);

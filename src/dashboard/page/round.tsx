@@ -3,7 +3,7 @@ import { Section, Table, TableSection } from "../../reporting/figures/layout.js"
 import { ROUTES } from "../../reporting/views/api.js";
 import type { LessonChange } from "../../reporting/views/lessons.js";
 import type { RoundView } from "../../reporting/views/round.js";
-import { sum } from "../../util/arrays.js";
+import { totalSteps } from "../../rigger/report.js";
 import { counted, percent } from "../../util/text.js";
 import { Candidates } from "./candidates.js";
 import { causeOf, changesInWords } from "./curriculum-summary.js";
@@ -91,7 +91,7 @@ function Totals({ evidence, candidates, heldOut, heldOutBefore, steps, tokens, m
       <Stat name="Candidates" value={whole(candidates.length)}>
         {count("accepted")} accepted, {count("on_trial")} on trial, {count("rejected")} rejected
       </Stat>
-      <Stat name="Steps" value={compact(sum(Object.values(steps)))}>
+      <Stat name="Steps" value={compact(totalSteps(steps))}>
         {compact(steps.observe)} observe, {compact(steps.search)} search, {compact(steps.validate)}{" "}
         validate, {compact(steps.heldOut)} held out
       </Stat>

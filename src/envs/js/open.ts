@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { type DeadlineOptions, within } from "../../core/deadlines.js";
 import type { Environment, EnvironmentRef } from "../../core/environment.js";
-import { invalidArgument, messageOf } from "../../core/errors.js";
+import { invalid, messageOf } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { Random } from "../../core/random.js";
 import { fingerprintOf } from "../../core/row-hash.js";
@@ -107,7 +107,7 @@ export async function openJavaScript(
   if (laneCount > MAX_UNDECLARED_PROCESSES) {
     await workers.close(worker);
     const problem = `${id} cannot have more than ${MAX_UNDECLARED_PROCESSES} lanes.`;
-    throw invalidArgument(`${problem} ${SHARES_STATE}`);
+    throw invalid(`${problem} ${SHARES_STATE}`);
   }
   const warnings = [SHARES_STATE, ...(declared.description.warnings ?? [])];
   const apart = {

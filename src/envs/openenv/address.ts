@@ -1,5 +1,5 @@
 import { unescape as decode } from "node:querystring";
-import { invalidArgument, RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 
 export const PREFIX = "openenv:";
 
@@ -41,7 +41,7 @@ export function urlMatcher(pattern: string): (id: string) => boolean {
   const [, secure, host = "", port, path = ""] = PATTERN.exec(pattern.slice(PREFIX.length)) ?? [];
   if (secure === undefined) {
     const example = "openenv:https://*.example.com, or openenv:http://localhost:*/envs/*";
-    throw invalidArgument(`${pattern} is not a pattern of URLs, like ${example}.`);
+    throw invalid(`${pattern} is not a pattern of URLs, like ${example}.`);
   }
   const isNumeric = /^[\d.*?]*\d[\d.*?]*$/.test(host);
   const hostGlob = globOf(host.toLowerCase(), host === "*" ? "." : isNumeric ? "\\d" : "[^.]");

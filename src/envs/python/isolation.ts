@@ -1,5 +1,5 @@
 import type { Description } from "../../core/environment.js";
-import { invalidArgument } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import type { Isolation__Output as Isolation } from "../../wire/generated/rigline/worker/v1/Isolation.js";
 import { MAX_UNDECLARED_PROCESSES } from "../processes/process-pool.js";
 
@@ -21,7 +21,7 @@ export function needsProcessPerLane(isolation: Isolation | undefined): boolean {
 export function checkLaneCount(id: string, isolation: Isolation | undefined, count: number): void {
   const why = explain(isolation);
   if (why === undefined || count <= MAX_UNDECLARED_PROCESSES) return;
-  throw invalidArgument(
+  throw invalid(
     `${id} cannot have ${count} lanes: the limit is ${MAX_UNDECLARED_PROCESSES}. ${why}`,
   );
 }

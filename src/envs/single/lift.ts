@@ -9,7 +9,7 @@ import {
 } from "../../core/batch.js";
 import { narrow } from "../../core/dtypes.js";
 import type { Awaitable, Description, Environment, Start } from "../../core/environment.js";
-import { invalidArgument, RiglineError } from "../../core/errors.js";
+import { invalid, RiglineError } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
 import { plainCopy } from "../../core/input/plain-copy.js";
 import { type Json, parseObject, show, stringifyJson } from "../../core/json.js";
@@ -46,7 +46,7 @@ export async function lift(
     const description = await describeCopy(name, first, renderMode);
     if (first.render && renderMode !== undefined && renderMode !== RENDER_MODE) {
       const why = `its only render_mode is "${RENDER_MODE}", not ${show(renderMode)}.`;
-      throw invalidArgument(why);
+      throw invalid(why);
     }
     const { actionSpace } = description;
     let whyRefused: CallChecker | undefined;

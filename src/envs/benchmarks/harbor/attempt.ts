@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { at } from "../../../util/arrays.js";
 import { getOrSet } from "../../../util/cache.js";
@@ -130,7 +130,7 @@ export class HarborAttempt implements TaskAttempt {
 
   private async grade(): Promise<Graded> {
     const verifier = await this.verifier().catch((error) => {
-      throw invalidArgument(`The tests of ${this.task.folder} cannot be read: ${messageOf(error)}`);
+      throw invalid(`The tests of ${this.task.folder} cannot be read: ${messageOf(error)}`);
     });
     return grade(this.work, verifier);
   }

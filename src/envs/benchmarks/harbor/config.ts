@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { parse, TomlError } from "smol-toml";
 import { z } from "zod";
-import { invalidArgument } from "../../../core/errors.js";
+import { invalid } from "../../../core/errors.js";
 import { LocatedError, parseWith } from "../../../core/input/located.js";
 import { isObject, type Json } from "../../../core/json.js";
 import { decode } from "../tables/decode.js";
@@ -117,9 +117,9 @@ export function inFile<T>(path: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
-    if (error instanceof LocatedError) throw invalidArgument(`${path}: ${error.message}`);
+    if (error instanceof LocatedError) throw invalid(`${path}: ${error.message}`);
     if (!(error instanceof TomlError)) throw error;
     const why = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "");
-    throw invalidArgument(`${path}, line ${error.line}: ${why}.`);
+    throw invalid(`${path}, line ${error.line}: ${why}.`);
   }
 }

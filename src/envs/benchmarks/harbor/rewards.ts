@@ -1,4 +1,4 @@
-import { invalidArgument } from "../../../core/errors.js";
+import { invalid } from "../../../core/errors.js";
 import { isObject, show, tryParseJson } from "../../../core/json.js";
 import { at, sum } from "../../../util/arrays.js";
 import type { Judgement } from "../../single/interface.js";
@@ -37,7 +37,7 @@ export function mainReward(rewards: Rewards, { reward_key }: Scoring): number {
   if (Object.values(rewards).every((reward) => reward === 0)) return 0;
   const fix = "Name the one to score by as reward_key, in env_kwargs.";
   const why = `The rewards ${show(rewards)} lack ${show(key)}.`;
-  throw invalidArgument(`${why} ${fix}`);
+  throw invalid(`${why} ${fix}`);
 }
 
 export function mayGoOn({ minRewards }: Pick<HarborStep, "minRewards">, rewards: Rewards): boolean {

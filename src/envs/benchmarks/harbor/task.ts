@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
 import { invalidAt } from "../../../core/input/located.js";
 import { type JsonObject, show } from "../../../core/json.js";
 import { HARBOR_TASK_SIGNS } from "../../fingerprint/files.js";
@@ -181,7 +181,7 @@ export function loadTasks(folder: string, site: HarborHost) {
   }
   if (tasks.size > 0) return { tasks, skipped };
   const reasons = skipped.slice(0, MAX_REASONS_SHOWN).join("\n");
-  throw invalidArgument(
+  throw invalid(
     reasons
       ? `No task in ${folder} can be used.\n${reasons}`
       : `${folder} holds no Harbor task: no folder in it has a task.toml.`,

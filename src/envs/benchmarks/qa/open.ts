@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { DeadlineOptions } from "../../../core/deadlines.js";
-import { invalidArgument } from "../../../core/errors.js";
+import { invalid } from "../../../core/errors.js";
 import { Meter } from "../../../llm/meter.js";
 import type { LanguageModels } from "../../../llm/model.js";
 import { loadOnce, lruCache } from "../../../util/cache.js";
@@ -51,11 +51,11 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
   const { grading, judge: model, judge_url: url } = options;
   const isNamed = (model ?? url) !== undefined;
   if (isNamed && grading === "exact")
-    throw invalidArgument(
+    throw invalid(
       'grading="exact" uses no judge. Leave out judge and judge_url, or set grading="judge".',
     );
   const { questions, warnings } = await readQuestions(path, options);
-  if (questions.length === 0) throw invalidArgument(`No question is left to ask.  ${warnings[0]}`);
+  if (questions.length === 0) throw invalid(`No question is left to ask.  ${warnings[0]}`);
   const isForJudge = ({ choices, wantsJudge }: Question) =>
     grading === "judge" || (grading === "auto" && !choices && (isNamed || wantsJudge));
   const forJudge = questions.filter(isForJudge).length;

@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { deserialize } from "node:v8";
-import { invalidArgument, RiglineError } from "../../../core/errors.js";
+import { invalid, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { eachInTurns } from "../../../util/turns.js";
 import { runInThread } from "../../processes/threads.js";
@@ -54,7 +54,7 @@ export async function readRecords<T extends { readonly id: string }>(
     await eachInTurns<TableEntry>(deserialize(batch), take);
   if (records.length > 0) return { records, skipped };
   if (skipped.length === 0) throw unreadable(path, "it holds no records.");
-  throw invalidArgument(`No record can be used. ${skipped[0]}`);
+  throw invalid(`No record can be used. ${skipped[0]}`);
 }
 
 /** A key for keeping what was read, which changes when the file does. */

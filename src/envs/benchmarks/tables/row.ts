@@ -1,4 +1,4 @@
-import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
 import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
 import { getOrSet, lruCache } from "../../../util/cache.js";
 
@@ -33,7 +33,7 @@ export function missingFields(written: readonly string[], { required }: Layout):
 }
 
 export function unreadable(path: string, why: string, place?: string): RiglineError {
-  return invalidArgument(`${path}${place ? `, ${place}` : ""}: ${why}`);
+  return invalid(`${path}${place ? `, ${place}` : ""}: ${why}`);
 }
 
 export function cannotRead(path: string, error: NodeJS.ErrnoException): never {

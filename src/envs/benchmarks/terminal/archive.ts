@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { isAbsolute, join, relative, sep } from "node:path";
 import { packTar, type TarEntry } from "modern-tar";
-import { invalidArgument } from "../../../core/errors.js";
+import { invalid } from "../../../core/errors.js";
 import { quote, runOrThrow, type Sandbox } from "./sandbox.js";
 
 export interface PackOptions {
@@ -51,7 +51,7 @@ function entriesOf(path: string, name: string, options: PackOptions): TarEntry[]
   if (omits?.(path)) return [];
   const real = followWithin === undefined ? path : realpathSync(path);
   if (followWithin !== undefined && !isWithin(realpathSync(followWithin), real))
-    throw invalidArgument(`${path}: this link leads out of the task's folder.`);
+    throw invalid(`${path}: this link leads out of the task's folder.`);
   const stats = lstatSync(real);
   const header = { name, size: 0, mode: stats.mode & 0o777, mtime: stats.mtime };
   if (stats.isDirectory()) {

@@ -1,5 +1,5 @@
 import { delimiter } from "node:path";
-import { invalidArgument, messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
 import { show } from "../../../core/json.js";
 import { loadOnce, lruCache } from "../../../util/cache.js";
 import { Bubblewrap, findBubblewrap } from "./bubblewrap/bubblewrap.js";
@@ -53,5 +53,5 @@ function setting(name: string, values: readonly string[]): string | undefined {
   const value = process.env[name] || undefined;
   if (value === undefined || values.includes(value)) return value;
   const choices = values.map(show).join(" or ");
-  throw invalidArgument(`${name} must be ${choices} if it is set, not ${show(value)}.`);
+  throw invalid(`${name} must be ${choices} if it is set, not ${show(value)}.`);
 }

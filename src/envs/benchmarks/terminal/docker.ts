@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { dirname, posix, resolve } from "node:path";
-import { invalidArgument } from "../../../core/errors.js";
+import { invalid } from "../../../core/errors.js";
 import { isRoot } from "./bubblewrap/dockerfile.js";
 import { cleanUpLater, exitOf, OpenSandboxes, runProgram } from "./programs.js";
 import {
@@ -53,7 +53,7 @@ export class Docker implements Backend {
 
   checkRecipe({ image, dockerfile }: ImageRecipe): void {
     if (image === undefined && dockerfile === undefined)
-      throw invalidArgument("Docker needs an image or a Dockerfile.");
+      throw invalid("Docker needs an image or a Dockerfile.");
   }
 
   async build({ image, dockerfile = "", seconds }: ImageRecipe): Promise<Image> {

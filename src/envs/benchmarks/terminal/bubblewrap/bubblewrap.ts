@@ -1,6 +1,6 @@
 import { tmpdir } from "node:os";
 import { basename, join, posix, resolve } from "node:path";
-import { invalidArgument, RiglineError } from "../../../../core/errors.js";
+import { invalid, RiglineError } from "../../../../core/errors.js";
 import { isWithin, pack, unpackingInto } from "../archive.js";
 import { cleanUpLater, OpenSandboxes, runProgram } from "../programs.js";
 import {
@@ -84,7 +84,7 @@ export class Bubblewrap implements Backend {
     const stray = this.shared.find((folder) => folder === "/" || !isFolder(folder));
     if (stray === undefined) return;
     const why = `RIGLINE_TERMINAL_SHARE holds ${stray}, which is not a folder below the root.`;
-    throw invalidArgument(why);
+    throw invalid(why);
   }
 
   checkRecipe({ dockerfile }: ImageRecipe): void {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join, posix, relative } from "node:path";
 import { DockerfileParser, type Flag, ModifiableInstruction } from "dockerfile-ast";
-import { invalidArgument, RiglineError } from "../../../../core/errors.js";
+import { invalid, RiglineError } from "../../../../core/errors.js";
 import { isList, tryParseJson } from "../../../../core/json.js";
 import { shorten } from "../../../../util/text.js";
 import { decode } from "../../tables/decode.js";
@@ -55,21 +55,19 @@ export function readDockerfile(path: string): BuildPlan {
       planner.take(instruction.getKeyword(), flags, rest, place);
     } catch (error) {
       if (!(error instanceof RiglineError)) throw error;
-      throw invalidArgument(`${place} ${error.message}`);
+      throw invalid(`${place} ${error.message}`);
     }
   }
-  if (!planner.hasBase) throw invalidArgument(`${path}: it has no FROM line.`);
+  if (!planner.hasBase) throw invalid(`${path}: it has no FROM line.`);
   return planner;
 }
 
 function needsDocker(why: string): RiglineError {
-  return invalidArgument(
-    `needs Docker: under bubblewrap, ${why}. Start a Docker engine to use this task.`,
-  );
+  return invalid(`needs Docker: under bubblewrap, ${why}. Start a Docker engine to use this task.`);
 }
 
 function malformed(why: string): RiglineError {
-  return invalidArgument(`is malformed: ${why}.`);
+  return invalid(`is malformed: ${why}.`);
 }
 
 class BuildPlanner implements BuildPlan {
@@ -223,9 +221,7 @@ class BuildContext {
         (isFolder(path) || !this.ignores(path)),
     );
     if (found.length > 0) return found;
-    throw invalidArgument(
-      `copies ${source}, which is not in its folder, or is excluded by .dockerignore.`,
-    );
+    throw invalid(`copies ${source}, which is not in its folder, or is excluded by .dockerignore.`);
   }
 }
 
