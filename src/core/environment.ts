@@ -1,3 +1,6 @@
+// Some values here are "typed JSON": text whose tags, such as `$tuple` and `$array`, keep Python's
+// types. proto/rigline/v1/spaces.proto lists the tags.
+
 import type { Batch } from "./batch.js";
 import type { Frame } from "./frame.js";
 import type { Json } from "./json.js";
@@ -38,9 +41,9 @@ export interface Description {
   readonly warnings?: readonly string[] | undefined;
   /** The most lanes that an evaluation or a round plays at once, where copies are heavy or few. */
   readonly rolloutLanes?: number | undefined;
-  /** A lane is a few numbers in one array, so hundreds cost little more than one. */
+  /** Whether hundreds of lanes cost little more than one, as when each is a few numbers in an array. */
   readonly hasLightLanes?: boolean | undefined;
-  /** Set where the same seed is known to start different episodes, so that no Stage can be trusted. */
+  /** Why the same seed starts different episodes, if it is known to. No Stage can then be trusted. */
   readonly whyNoReplay?: string | undefined;
 }
 
@@ -54,9 +57,10 @@ export interface Start {
 }
 
 /**
- * Some lanes of one environment. Each call names its lanes, and calls on different lanes may
- * overlap. `starts` and results follow the order of `lanes`; `actions` and `frame` are indexed by
- * lane, and the frame's rows arrive cleared. Trouble on a lane goes to `frame.fail`.
+ * A batch of copies of one environment, each of which is a lane. Each call names its lanes, and
+ * calls on different lanes may overlap. `starts` and returned lists follow the order of `lanes`,
+ * while `actions` and `frame` are indexed by lane. The frame's rows arrive cleared. A lane that
+ * fails is reported with `frame.fail`, so that the others can go on.
  */
 export interface Environment {
   readonly description: Description;
@@ -77,9 +81,9 @@ export interface Environment {
     frame: Frame,
     options: ReplayOptions,
   ): Promise<readonly (Replayed | undefined)[]>;
-  /** The lane's last step under the environment's own wrappers, where those may have reshaped it. */
+  /** The lane's last step, as it was before the environment's own wrappers changed its reward. */
   unwrappedOutcome?(lane: number): Outcome | undefined;
-  /** Each lane's state, undefined on a faulted one. It comes with `restore`, or not at all. */
+  /** Each lane's state, undefined on a faulted one. Implement both this and `restore`, or neither. */
   snapshot?(lanes: readonly number[], frame: Frame): Awaitable<readonly (Uint8Array | undefined)[]>;
   /** Comes straight after a reset with the start that the snapshot's episode had. */
   restore?(
@@ -87,11 +91,11 @@ export interface Environment {
     snapshots: readonly Uint8Array[],
     frame: Frame,
   ): Awaitable<void>;
-  /** Gives the rest of each lane's episode new chance, from these seeds. */
+  /** Reseeds each lane's random generators in the middle of its episode. */
   reseed?(lanes: readonly number[], seeds: readonly Seed[], frame: Frame): Awaitable<void>;
   /** The environment's own verifier, on the episode as it stands. Undefined on a faulted lane. */
   verify?(lanes: readonly number[], frame: Frame): Awaitable<readonly (Verified | undefined)[]>;
-  /** Copies: changing them changes nothing. */
+  /** A copy of each lane's state as JSON, for hooks and designers to read. */
   stateViews?(lanes: readonly number[], frame: Frame): Awaitable<readonly Json[]>;
   validActions?(
     lanes: readonly number[],
@@ -99,7 +103,7 @@ export interface Environment {
   ): Awaitable<readonly (readonly Json[] | null)[]>;
   /** Typed JSON for each lane. */
   render?(lanes: readonly number[]): Awaitable<readonly string[]>;
-  /** For `rigline check` alone, since they give the task away. */
+  /** A task's solution and cheats. Only `rigline check` may call this, since it reveals the answer. */
   references?(task: string): Promise<References>;
 }
 
@@ -108,16 +112,16 @@ export interface Replay {
   /** A snapshot to restore first. */
   readonly restore?: Uint8Array | undefined;
   readonly actions: readonly Json[];
-  /** The indexes of the actions before which to take snapshots. Even an empty list asks for digests. */
+  /** The indexes of the actions before which to take snapshots. Any list also asks for `digests`. */
   readonly snapshotAt?: readonly number[] | undefined;
-  /** Asks for `counters` and `generators`. */
+  /** Whether this replay checks a snapshot, and so needs `counters` and `generators` in its result. */
   readonly isCheck?: boolean | undefined;
 }
 
 export interface ReplayOptions {
   /** An info key that the success rule reads at every step. */
   readonly watchedKey?: string | undefined;
-  /** Names from `counters`, of the members that a restore must leave alone. */
+  /** Members that outlive an episode, such as a total of all steps. A restore leaves them alone. */
   readonly lasting?: readonly string[] | undefined;
 }
 
@@ -126,10 +130,10 @@ export interface Replayed {
   readonly steps: number;
   /** The highest number that the watched info key held in those steps, and in restored ones. */
   readonly peak: number | undefined;
-  /** Of what the reset returned, and then each step. */
+  /** Hashes of what the reset and then each step returned, by which two replays are compared. */
   readonly digests: readonly number[];
   readonly snapshots: readonly Uint8Array[];
-  /** They come from the environment's own `snapshot` method. */
+  /** Whether the snapshots come from the environment's own `snapshot` method. */
   readonly areOwn?: boolean | undefined;
   readonly whyNoSnapshot?: string | undefined;
   /** The numbers and sizes that the environment's members hold afterwards, by name. */
@@ -138,7 +142,7 @@ export interface Replayed {
   readonly generators?: number | undefined;
 }
 
-/** Whole episodes' actions, by which a task is known to be sound. */
+/** The actions of whole episodes, which test that a task's verifier scores correctly. */
 export interface References {
   /** The task's own solution, if it has one. It must win. */
   readonly oracle?: readonly Json[] | undefined;
@@ -153,7 +157,7 @@ export interface Cheat {
   /** It completes "An agent that ...". */
   readonly description: string;
   readonly actions: readonly Json[];
-  /** Advice, for a cheat that so many tasks allow that its score is a warning and no failure. */
+  /** If this is set, a cheat that scores gives this warning and does not fail the check. */
   readonly warning?: string | undefined;
 }
 

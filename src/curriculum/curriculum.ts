@@ -28,7 +28,7 @@ export interface LessonRequest {
   readonly weight?: number | undefined;
 }
 
-/** What is stored with an epoch's lessons. With no memory, it keeps that of the last. */
+/** What is stored with an epoch's lessons. Without `memory`, the last epoch's is kept. */
 interface Extras {
   readonly memory?: Json | undefined;
   readonly report?: Json | undefined;
@@ -45,16 +45,16 @@ const MAX_KEY_LENGTH = 200;
 export class Curriculum {
   readonly split: Split;
   readonly journal = new TrainingJournal();
-  /** Set where somebody could look at it: in a data folder, or on a dashboard. */
+  /** The record of episodes for reports. It is kept only with a data folder or a dashboard. */
   history: History | undefined;
   epoch: Epoch;
-  /** What the designer carries from one round to the next. */
+  /** What the rigger and its designer carry from one round to the next. */
   memory: Json = null;
   /** Whether trainers' lanes record their actions, so that the journal can keep their wins. */
   wantsWins = true;
   /** Whether a follower had a trainer's stream open on it, when the lead last asked. */
   hasLanesOnFollowers = false;
-  /** A server that mirrors another's curriculum replaces these, to ask that server. */
+  /** The epoch in which each GRPO group's key was first used. A follower asks its lead instead. */
   pins: GroupPins = new RecentPins(
     () => this.epoch,
     (number) => this.load(this.stored(number)),
@@ -63,7 +63,7 @@ export class Curriculum {
   private cached: { target: Target; snapshots: SnapshotCache } | undefined;
   private readonly roundQueue = pLimit(1);
   private readonly commitQueue = pLimit(1);
-  /** The latest epoch that a user set, and what that was when the round under way was asked for. */
+  /** The latest epoch that a user set. If it changes during a round, that round is refused. */
   private lastSet = 0;
   private lastSetBeforeRound: number | undefined;
   private roundKey: string | undefined;
@@ -72,7 +72,7 @@ export class Curriculum {
     readonly name: string,
     public definition: Definition,
     public target: Target,
-    /** The wrappers that go under every lesson. */
+    /** The curriculum's own `wrappers=`, which are innermost in every lesson. */
     readonly base: WrapperSet,
     private readonly store: Store,
     private readonly events: Observer<RigEvent>,
@@ -90,7 +90,7 @@ export class Curriculum {
     return this.journal.trainers.size > 0 || this.hasLanesOnFollowers;
   }
 
-  /** For the rounds' lanes. Whoever opens the curriculum again may bring other code, and starts with none. */
+  /** The rounds' snapshots. They are dropped when `target` changes, since its code may have too. */
   get snapshots(): SnapshotCache {
     const { target } = this;
     if (this.cached?.target !== target) this.cached = { target, snapshots: new SnapshotCache() };
@@ -109,7 +109,10 @@ export class Curriculum {
       (await this.pins.pin(keys)).map((epoch) => (draw: Draw) => this.plan(epoch, draw)),
   });
 
-  /** A lane's seed, or a group's key, fixes only the draws. The task that is drawn brings its own seed. */
+  /**
+   * Draws the lesson and the task for one episode. The lane's seed, or its group's key, seeds only
+   * this draw. The environment is reset with the seed of the task that is drawn.
+   */
   private plan(epoch: Epoch, { laneSeed, count, task: id, options, group }: Draw): EpisodePlan {
     const random =
       group === undefined
@@ -169,7 +172,10 @@ export class Curriculum {
     return { set: set.asLessonOn(this.base), tasks, pool, weight };
   }
 
-  /** Starts a new epoch with exactly these lessons, unless `key` has started one. Returns its number. */
+  /**
+   * Starts a new epoch with exactly these lessons, and returns its number. `key` is an idempotency
+   * key: a second call with the same one changes nothing, and returns the first call's epoch.
+   */
   async set(requests: readonly LessonRequest[], key?: string): Promise<number> {
     return this.commitOnce(await this.checked(requests), "set", key);
   }
@@ -186,7 +192,7 @@ export class Curriculum {
     });
   }
 
-  /** Stores a new curriculum with these epochs after its first, each checked as by `set`: all, or nothing. */
+  /** Stores a new curriculum and these later epochs in one transaction, checking each as `set` does. */
   async createWith(
     later: readonly (readonly LessonRequest[])[],
     onProgress?: (epochs: number, total: number) => void,
@@ -302,7 +308,7 @@ export class Curriculum {
     );
   }
 
-  /** Runs rigger rounds one after another. One whose key has started an epoch gets that report. */
+  /** Runs rounds one at a time. If `key` has already started an epoch, it returns that report. */
   inTurn<Report>(round: () => Promise<Report>, key?: string): Promise<Report> {
     const { lastSet } = this;
     return this.roundQueue(async () => {
@@ -334,7 +340,7 @@ export class Curriculum {
     return new Epoch(row.number, lessons);
   }
 
-  /** Goes through a stored epoch's lessons as plain data, in turns. */
+  /** Maps over a stored epoch's lessons as plain data, yielding to the event loop as it goes. */
   mapStored<Result>(
     { lessons }: EpochRow,
     each: (lesson: PlainLesson) => Result | Promise<Result>,
@@ -345,7 +351,7 @@ export class Curriculum {
     });
   }
 
-  /** Reports and listings give whole sets, so one that already starts with the base is left alone. */
+  /** Puts `base` inside a set, unless it is there already, as in a set copied from a report. */
   private onBase(set: WrapperSet): WrapperSet {
     const { data } = this.base;
     if (data.length === 0) return set;

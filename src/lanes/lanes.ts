@@ -26,9 +26,9 @@ export interface LanesOptions {
   readonly renderMode?: string | undefined;
   /** Gives each episode a trace. */
   readonly record?: boolean | undefined;
-  /** Otherwise, chooses the episodes that get a sample. */
+  /** Without `record`, chooses the episodes that get a sample, which is a trace of bounded size. */
   readonly samples?: SampleFilter | undefined;
-  /** No trainer waits for these lanes. */
+  /** Whether the lanes are for a round or an evaluation, and not for a trainer. */
   readonly forRollouts?: boolean | undefined;
   /** Snapshots that outlive these lanes. They must be of the same environment and success rule. */
   readonly snapshots?: SnapshotCache | undefined;
@@ -49,7 +49,7 @@ export class Lanes {
   readonly endings = { total: 0, judged: 0, unjudged: 0 };
   /** How many steps to plan for where nothing limits an episode. It grows as longer ones end. */
   assumedLength = FIRST_ASSUMED_LENGTH;
-  /** An episode with no step limit was played on for as long as its budget allowed, and did not end. */
+  /** Whether an episode with no step limit has outlasted its budget, so that others may too. */
   hasEndlessEpisodes = false;
   private closing: Promise<void> | undefined;
   private readonly plans: EpisodePlan[] = [];
@@ -117,7 +117,7 @@ export class Lanes {
     return this.shared.replayed[lane] as number;
   }
 
-  /** Steps of those Stages that snapshots stood in for. */
+  /** Steps of those Stages that were not simulated, because a snapshot was restored. */
   skipped(lane: number): number {
     return this.shared.skipped[lane] as number;
   }
@@ -136,7 +136,7 @@ export class Lanes {
     };
   }
 
-  /** The lane's running episode as one that was given up. No verifier is asked, so it is not won. */
+  /** Describes a running episode that the caller gives up. No verifier is asked, so it is not won. */
   abandoned(lane: number): Episode {
     const result = {
       verdict: undefined,
@@ -170,7 +170,7 @@ export class Lanes {
     return (await this.resultSoFar(lane)).verdict?.success === true;
   }
 
-  /** The return of the bare environment that the lane is playing. */
+  /** The lane's return in its current environment, before any hook changed the rewards. */
   returnSoFar(lane: number): number {
     return this.stack.playing(lane).returnOf(lane);
   }

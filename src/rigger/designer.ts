@@ -15,12 +15,13 @@ import type { Win } from "./wins/win-store.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {
-  /** How many wins should be teaching. It is 0 while plain training is winning or making progress. */
+  /** How many wins to make lessons from. It is 0 while plain training is winning or improving. */
   readonly winsWanted: number;
+  /** The trainer's own winning trajectories. */
   readonly wins: readonly Win[];
   /** Plain tasks that it lost, the newest first. */
   readonly lostTasks: readonly Task[];
-  /** False if the round was given none, and `policy` is a random one. */
+  /** False if the round was given no policy, in which case `Round.policy` is a random one. */
   readonly hasPolicy: boolean;
 }
 
@@ -34,42 +35,43 @@ export interface WinProgress {
 /** All that a designer gets. It holds training tasks only. */
 export interface Round {
   readonly description: Description;
+  /** The tasks that this round observed, each with the policy's rollouts on it. */
   readonly evidence: readonly Evidence[];
-  /** The policy's, with no lesson. There are some even where the evidence has no task to work on. */
+  /** All the rollouts in `evidence`, as one list. They were played with no lesson. */
   readonly plainRollouts: readonly Rollout[];
   /** Plays actions of the designer's choice. It shares one budget with the validator. */
   readonly player: Player;
   /** The only way for a wrapper set to become a lesson. */
   readonly validator: Validator;
-  /** As it was given, with no noise. */
+  /** The user's policy, without the random actions that validation may add. */
   readonly policy: Policy;
   readonly random: Random;
   readonly signal: AbortSignal | undefined;
   /** Recent episodes on fresh tasks with no lesson, the trainer's among them. */
   readonly trained: Tally;
-  /** Whether the lessons are for a trainer that is at work. */
+  /** Whether a trainer has lanes open, or has played since the last round. */
   readonly hasTrainer: boolean;
-  /** Set where the trainer's episodes judge starts along wins, in place of rollouts. */
+  /** Set when the trainer's episodes, and not validation rollouts, decide where lessons start. */
   readonly training: Training | undefined;
-  /** Where the table puts the policy on the task's known win. */
+  /** How far back along the task's known win the policy can start and still finish. */
   progressOn(task: Task): WinProgress;
   /** The most steps that making tasks harder may cost. */
   readonly hardeningSteps: number;
   /** A fresh training task. */
   drawTask(): Task;
-  /** Wrappers that can go around the curriculum's own. */
+  /** Turns plain data into wrappers, checked to fit around the curriculum's own. */
   compile(wrappers: readonly JsonObject[]): Promise<readonly Wrapper[]>;
   /** Tells the user something, in the report. */
   note(text: string): void;
 }
 
-/** Proposes wrapper sets, and learns from their validation. One lives for one round. */
+/** Proposes wrapper sets, and learns from their validation. Each round makes a new one. */
 export interface Designer {
   /** Tasks from earlier rounds that it wants observed again. */
   readonly carriedTasks: readonly Task[];
   /** Wins along which lessons may start. */
   readonly wins?: readonly Win[];
-  /** The least reward of a step in those lessons, where the wins need an action that is penalised. */
+  /** Actions that cost extra reward. A lesson whose win needs one may remove that cost. */
   readonly penalties?: Penalties | undefined;
   design(round: Round): Promise<void>;
   /** What to give the next round's designer. */
@@ -78,6 +80,6 @@ export interface Designer {
   readonly findings?: readonly Finding[];
   /** Its diagnosis of single tasks, with the steps that show it. */
   readonly flaws?: readonly Flaw[];
-  /** It could not finish, so having no lesson says nothing against the old ones. */
+  /** Whether it had to stop early. The old lessons may then be kept, though it proposed none. */
   readonly wasCutShort?: boolean;
 }

@@ -37,7 +37,7 @@ import { isTaught, type Status } from "./validation/judge.js";
 import { Validator } from "./validation/validator.js";
 
 export interface RoundOptions extends Restriction {
-  /** With none, the round goes by the trainer's episodes alone. */
+  /** Without a policy, the round uses only the trainer's episodes. */
   readonly policy?: Policy | undefined;
   /** A fixed policy whose success is reported on every candidate too. */
   readonly baseline?: Policy | undefined;
@@ -89,6 +89,7 @@ async function runRound(
   const state = await RiggerState.read(curriculum);
   const { table, assistance, hasTrainer, journal } = state;
   if (!policy) requireNoRollouts(curriculum, state);
+  // The round's budget is then what remains of the rigger's share of all steps, `overhead=`.
   const followsTrainer = hasTrainer && maxSteps === undefined;
   const limit = followsTrainer ? state.overhead : (maxSteps ?? DEFAULT_MAX_STEPS);
   const budgets = openBudgets(limit, settings, options.onProgress);
@@ -113,6 +114,7 @@ async function runRound(
   table.readObserved(evidence);
 
   budgets.enter("design");
+  // Both spend from one budget. They are separate so that the report can say what each cost.
   const searcher = new Player(lanes, base, budgets.lessons.part(), signal);
   const prover = new Player(lanes, base, budgets.lessons.part(), signal);
   const validator = new Validator(prover, {
@@ -150,6 +152,7 @@ async function runRound(
     note,
   };
   await designer.design(round);
+  // If one Stage did not replay the same way twice, none of them can be trusted.
   validator.withdrawUnreplayable();
   const { assessments, noiseUsed: actionNoise } = validator;
   const isUndecided = assessments.some(({ status }) => status === "undecided");
@@ -251,6 +254,7 @@ async function runRound(
   return report;
 }
 
+/** Refuses a round that was given no policy, if it cannot work without the policy's rollouts. */
 function requireNoRollouts({ name, settings }: Curriculum, { overhead, journal }: RiggerState) {
   const problem =
     settings.designer === "llm"

@@ -11,6 +11,7 @@ import type { ObservedText, TextSpace } from "../core/spaces.js";
 
 /** One lane's episode under one Contract. */
 export interface HookEpisode<Settings, Memory> {
+  /** What the hook's `prepare` made of its options. */
   readonly settings: Settings;
   /**
    * The index of the agent's step that this action or transition belongs to, or that this
@@ -23,7 +24,10 @@ export interface HookEpisode<Settings, Memory> {
   memory: Memory | undefined;
 }
 
-/** One emission: all the lanes that have this hook at one depth. Everything is indexed by lane. */
+/**
+ * What a hook is called with: all the lanes that have it at the same place in their wrapper sets.
+ * `episodes`, `actions` and `frame` are indexed by lane.
+ */
 export interface HookBatch<Settings = unknown, Memory = unknown> {
   readonly lanes: readonly number[];
   readonly episodes: readonly HookEpisode<Settings, Memory>[];
@@ -31,9 +35,9 @@ export interface HookBatch<Settings = unknown, Memory = unknown> {
   /** Hooks change these two in place. At a reset there are no actions. */
   readonly actions: Batch;
   readonly frame: Frame;
-  /** A Stage further out is replaying this step. */
+  /** Whether a Stage further out is replaying this step, so that the action is not the agent's. */
   readonly staging: boolean;
-  /** In `onAction`: keeps the action from everything inside this Contract. */
+  /** In `onAction`, stops the action from reaching the inner wrappers and the environment. */
   block(lane: number, reason: string, reward?: number): void;
   /** Faults one lane's episode. Throwing instead would fault the whole batch. */
   fail(lane: number, cause: string): void;
@@ -42,21 +46,21 @@ export interface HookBatch<Settings = unknown, Memory = unknown> {
   validActions(lanes: readonly number[]): Promise<readonly (readonly Json[] | null)[]>;
 }
 
-/** It emits each batch once, when it is done with it. The next batch waits for that. */
+/** An RxJS operator that emits each batch once, when it is done with it. `eachLane` makes one. */
 export type HookOperator<Settings = unknown, Memory = unknown> = MonoTypeOperatorFunction<
   HookBatch<Settings, Memory>
 >;
 
 export interface HookBehaviour<Settings = unknown, Memory = unknown> {
-  /** `onAction` may block, so the Contract keeps each lane's last observation. */
+  /** Set this if `onAction` calls `block`. The Contract then keeps an observation to repeat. */
   readonly blocks?: boolean;
-  /** `onAction` changes no action, so the Contract need not keep a copy for the hooks outside it. */
+  /** Set this if `onAction` changes no action, which saves the Contract a copy of the actions. */
   readonly keepsActions?: boolean;
   readonly onAction?: HookOperator<Settings, Memory> | undefined;
   readonly onTransition?: HookOperator<Settings, Memory> | undefined;
   /** Also runs at reset. */
   readonly onObservation?: HookOperator<Settings, Memory> | undefined;
-  /** The steps after which the hook is sure to end the episode. */
+  /** For a hook that ends episodes, the most steps that it allows. Rounds budget by this. */
   stepBudget?(settings: Settings): number;
 }
 
@@ -68,11 +72,11 @@ export interface Hook extends HookBehaviour {
 interface HookOptions<Name extends string, Options extends z.ZodObject, Settings> {
   readonly name: Name;
   readonly description: string;
-  /** Strict, with a description on each option. */
+  /** A `z.strictObject`, with `.describe()` on each option. */
   readonly options: Options;
-  /** Refuses options that could suit no environment, for callers that have none. */
+  /** Throws for options that are wrong in any environment, so a set can be checked without one. */
   check?(options: z.output<Options>): void;
-  /** Checks the options against the environment, once for all the episodes that use them. */
+  /** Checks the options against the environment, and returns the `settings` that episodes share. */
   prepare(options: z.output<Options>, description: Description): Settings;
 }
 
@@ -81,7 +85,10 @@ export type StockHook<
   Options extends z.ZodObject = z.ZodObject,
 > = Hook & HookOptions<Name, Options, unknown>;
 
-/** Defines a stock hook in two calls, so that its operators know the type of its settings. */
+/**
+ * Defines a built-in hook, as `stockHook({...}).runs({...})`. With two calls, TypeScript can infer
+ * the type of `settings`. A hook that keeps state gives its type too, as in `runs<number>`.
+ */
 export function stockHook<Name extends string, Options extends z.ZodObject, Settings>(
   hook: HookOptions<Name, Options, Settings>,
 ) {
@@ -91,7 +98,7 @@ export function stockHook<Name extends string, Options extends z.ZodObject, Sett
   };
 }
 
-/** An operator that visits each lane of a batch in one emission. An error faults only its lane. */
+/** Makes an operator that calls `visit` for each lane of a batch. An error faults only its lane. */
 export function eachLane<Settings, Memory>(
   visit: (
     batch: HookBatch<Settings, Memory>,
@@ -112,12 +119,12 @@ export function eachLane<Settings, Memory>(
   });
 }
 
-/** A blocked step shows nothing new, unless it spent a Chain leg's limit and so handed off. */
+/** A blocked step repeats the last observation, unless it ended a Chain's leg and began the next. */
 export function repeatsObservation(frame: Frame, lane: number): boolean {
   return frame.blocked[lane] !== undefined && frame.handOffs[lane] === undefined;
 }
 
-/** Puts why the step was blocked before what the agent last saw, if the space can hold both. */
+/** Adds the reason for a block to the start of the observation's text, if the space allows it. */
 export function tellBlocked(frame: Frame, lane: number, { space, column }: ObservedText): void {
   const { texts } = frame.observations[column] as TextColumn;
   const gap = paragraphGap(space);

@@ -23,9 +23,10 @@ function seedsDynamics({ hookSeed = 0n, wrappers }: ResetPlan): boolean {
 }
 
 /**
- * An environment's lanes, each under its own wrapper set. A step goes inward depth by depth, and
- * at each depth the lanes that have the same kind of wrapper run as one batch. However the sets
- * differ, the environment is stepped once.
+ * An environment's lanes, each under its own wrapper set. A wrapper's depth is its index in the set,
+ * with 0 next to the environment. A layer runs, as one batch, all the lanes that have the same kind
+ * of wrapper at one depth. A step goes inward through the layers and back out, so the environment
+ * is stepped once however the sets differ.
  */
 export class Stack implements Resettable {
   readonly frame: Frame;
@@ -33,11 +34,11 @@ export class Stack implements Resettable {
   private readonly layersByDepth: Map<string, WrapperLayer>[] = [];
   /** Each lane's layers, innermost first. */
   private readonly assigned: (readonly WrapperLayer[])[];
-  /** Lanes with the same layers share one list. Outside a curriculum that is all of them. */
+  /** A list of layers, and how many lanes have it. If all do, a step need not group the lanes. */
   private common: readonly WrapperLayer[] = [];
   private sharingCommon: number;
   private hasChain = false;
-  /** One list for all sets of the same kinds, so that a step reads little memory however many there are. */
+  /** Sets with the same kinds of wrapper share a list of layers, which keeps steps quick. */
   private readonly layersByKinds = new Map<string, readonly WrapperLayer[]>();
   private readonly layersOfSets = new WeakMap<readonly Wrapper[], readonly WrapperLayer[]>();
 
@@ -83,7 +84,8 @@ export class Stack implements Resettable {
       this.assign(lanes[row] as number, plans[row] as ResetPlan);
     const replays = plans.map((plan) => plan.wrappers[0]?.replays?.(plan) ?? []);
     await resetLanes(this.bare, this.snapshots, lanes, plans, replays, spareSteps);
-    // A Stage must replay alike every time, so the hooks inside it keep the task's seed until it has.
+    // A Stage must replay the same way every time, so the hooks inside it use the task's seed
+    // during the replay, and get the episode's `hookSeed` only afterwards.
     const seedHooks = (areInsideStage: boolean) => {
       for (const [row, { hookSeed, wrappers }] of plans.entries()) {
         if (hookSeed === undefined) continue;
@@ -104,6 +106,7 @@ export class Stack implements Resettable {
     for (const lane of lanes) frame.clearStep(lane);
   }
 
+  /** Reseeds the environment after a lesson's Stage, so a policy cannot memorise one seed's luck. */
   private async seedDynamics(lanes: readonly number[], plans: readonly ResetPlan[]): Promise<void> {
     const rows = range(lanes.length).filter(
       (row) => seedsDynamics(at(plans, row)) && !this.frame.faults[at(lanes, row)],
@@ -136,10 +139,12 @@ export class Stack implements Resettable {
     return lanes.map((lane) => found.get(lane) as EpisodeResult);
   }
 
+  /** The unwrapped environment that the lane is in now, which under a Chain is its current leg. */
   playing(lane: number, depth = Infinity): Bare {
     return this.outermostChain(lane, depth)?.playing?.(lane) ?? this.bare;
   }
 
+  /** Counts a blocked step, which the environment never saw, against its step limit. */
   async chargeBlocked(pass: Pass, depth = this.layersByDepth.length): Promise<void> {
     const { frame } = this;
     const groups = groupBy(pass.lanes, (lane) => this.outermostChain(lane, depth) ?? this.bare);
@@ -215,7 +220,7 @@ export class Stack implements Resettable {
     return layer && lanes.length > 0 ? [[layer, lanes]] : [];
   }
 
-  /** As `groupBy` would. A depth has few layers, and searching them is quicker than a Map. */
+  /** Groups lanes by their layer at a depth. There are few, so a search is quicker than a Map. */
   private sortAt(depth: number, lanes: readonly number[]): Group[] {
     const { assigned } = this;
     const layers: WrapperLayer[] = [];

@@ -1,5 +1,9 @@
-// The one rule, after "Sampling for Learnability" (Rutherford et al., 2024): train where the outcome
-// is most uncertain. It is a pure function of the table and the settings.
+// Gives the trainer's steps to the lessons whose outcome is most uncertain, as in "Sampling for
+// Learnability" (Rutherford et al., 2024). It is a pure function of the table and the settings.
+//
+// A row is one way to start an episode, and its level is its difficulty. A group holds related
+// rows, such as all the starts along one win. Its frontier is the level that the policy wins half
+// the time. A pool is a group that draws fresh tasks, and the plain row is the task with no lesson.
 
 import type { SchedulerSettings } from "../../curriculum/scheduler-settings.js";
 import { sum } from "../../util/arrays.js";
@@ -9,11 +13,11 @@ import { type Group, type Row, totalOf } from "./table.js";
 export interface Share {
   readonly group: Group;
   readonly row: Row;
-  /** Of the trainer's simulated steps. All the shares add up to 1. */
+  /** The row's fraction of the trainer's simulated steps. All the shares add up to 1. */
   readonly share: number;
 }
 
-/** Keeps the shares defined where nothing at all can be learnt. */
+/** Avoids a division by zero when every row is always won or always lost. */
 const MIN_LEARNABILITY = 1e-6;
 
 /** A row with less than this much of the weight of its group's best is left out. */
@@ -25,7 +29,7 @@ const MIN_SHARE = 0.0005;
 /** A rise in the log of the frontier that is more than noise. */
 const MIN_PROGRESS = 0.15;
 
-/** Shares out the steps among the plain row, which comes first, and the rows that are on offer. */
+/** Divides the steps among the plain row, which comes first, and those that `isOffered` accepts. */
 export function schedule(
   groups: readonly Group[],
   isOffered: (row: Row, group: Group) => boolean,
