@@ -57,7 +57,7 @@ def test_bounds_say_how_to_read_logits_with_no_environment(rig, logits, low, hig
     [
         (GAUSSIAN, [0.0], [1.0], r'"action_low" has \(1,\)'),
         (GAUSSIAN, [0.0, 0], [1.0], r'"action_high" has \(1,\)'),
-        (GAUSSIAN, [0.0, 2], [1.0, 1], "from 2 to 1"),
+        (GAUSSIAN, [0.0, 2], [1.0, 1], "must not exceed the upper one"),
         (SQUASHED, [0.0, 0], [1, np.inf], "must be finite"),
         (["logits"], 0, 2, r"allow \[3\] choices"),
     ],

@@ -57,6 +57,8 @@ export interface Round {
   progressOn(task: Task): WinProgress;
   /** The most steps that making tasks harder may cost. */
   readonly hardeningSteps: number;
+  /** Lengthens the deadlines of starts along wins, for a policy that is slower than the witnesses. */
+  readonly deadlineFactor: number;
   /** A fresh training task. */
   drawTask(): Task;
   /** Turns plain data into wrappers, checked to fit around the curriculum's own. */

@@ -38,6 +38,8 @@ export interface Played extends ActionPath {
   readonly startHash: string;
   /** The places of the actions that the environment called invalid. */
   readonly invalid: number[];
+  /** The highest reward of a step. */
+  readonly bestReward: number;
 }
 
 /** An episode to start, and the most steps that it can cost. */
@@ -170,6 +172,7 @@ export class Player {
       actions: [] as Json[],
       observations: [] as number[],
       invalid: [] as number[],
+      bestReward: -Infinity,
     }));
     const onStep = (stepped: readonly number[], step: number) => {
       for (const lane of stepped) {
@@ -177,6 +180,7 @@ export class Player {
         path.observations.push(fingerprintOf(observations, lane));
         if (step === 0) path.startHash = hashRow(description.observationSpace, observations, lane);
         else path.actions.push(at(at(scripts, lane).actions, step - 1));
+        if (step > 0) path.bestReward = Math.max(path.bestReward, at(frame.rewards, lane));
         if (frame.invalid[lane]) path.invalid.push(step - 1);
       }
     };

@@ -142,6 +142,7 @@ async function runRound(
     trained: table.plainTally,
     hasTrainer,
     training,
+    deadlineFactor: state.deadlineFactor,
     hardeningSteps: state.takeHardeningSteps(),
     progressOn: (task) => table.progressOn(task),
     drawTask: () => curriculum.drawTask({ set: base }, random),

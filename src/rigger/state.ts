@@ -9,6 +9,7 @@ import type { JournalEntry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
 import { sum } from "../util/arrays.js";
 import type { Training } from "./designer.js";
+import { nextDeadlineFactor } from "./families/starts.js";
 import { afterTraining, type Overhead, overheadSchema } from "./overhead.js";
 import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
 import { LessonTable } from "./scheduler/lesson-table.js";
@@ -23,6 +24,7 @@ const stateSchema = z.object({
   assisted: assistanceSchema.default([]),
   /** The trainer's steps when harder lessons were last probed for. */
   probedAt: z.number().default(0),
+  deadlineFactor: z.number().default(1),
 });
 
 type Stored = z.output<typeof stateSchema>;
@@ -73,7 +75,13 @@ export class RiggerState {
     const { stored, table, journal, overhead } = state;
     await table.readTraining(journal.entries);
     stored.progress = updateProgress(stored.progress, table.plainEntries, overhead.trained);
+    const { deadline } = state.settings;
+    stored.deadlineFactor = nextDeadlineFactor(table.wonStarts, deadline, stored.deadlineFactor);
     return state;
+  }
+
+  get deadlineFactor(): number {
+    return this.stored.deadlineFactor;
   }
 
   /** Whether the user asked for harder lessons, which otherwise get only a probe beside a trainer. */

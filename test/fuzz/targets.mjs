@@ -157,7 +157,7 @@ async function stepOn(loaded, answer, actions) {
     load: async () => loaded,
     ask: async (request) => answer(request),
     borrow: async (request, read) => read(answer(request)),
-    survey() {},
+    trackDescendants() {},
   };
   const pool = { workersPerStream: 1, growthLimit: 1, take: () => worker };
   Object.assign(pool, { deadlines: () => ({}), giveBack() {}, isolations: new Map() });

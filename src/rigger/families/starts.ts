@@ -4,7 +4,7 @@ import { scalarAt } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
 import type { Json, JsonObject } from "../../core/json.js";
 import { choicesAt } from "../../core/spaces.js";
-import { at, range } from "../../util/arrays.js";
+import { at, range, sum } from "../../util/arrays.js";
 import { Stage } from "../../wrappers/stage.js";
 import type { Round } from "../designer.js";
 import type { Group } from "../scheduler/table.js";
@@ -18,6 +18,14 @@ const LEVEL_GROWTH = 1.25;
 
 /** Without a deadline, a lost episode would wander far from what its start teaches. */
 const DEADLINE_SPARE_STEPS = 10;
+const MAX_DEADLINE_FACTOR = 8;
+const MIN_PACE_ACTIONS = 20;
+
+/** Epochs with no progress after which a win's starts get rails. */
+const STALLED_EPOCHS = 2;
+
+/** What a blocked step costs, as a share of what the win's best step pays above the usual one. */
+const RAIL_PENALTY = 0.05;
 
 /** A level is never won if it has this many episodes after discounting, and less success than this. */
 const MIN_CLIFF_EPISODES = 1.5;
@@ -46,10 +54,35 @@ export function cliffOf({ rows }: Group): { won: number; lost: number } | undefi
   return undefined;
 }
 
-/** Whether the policy has been stuck for an epoch on the very first action of this level. */
-export function needsRail(group: Group, level: number): boolean {
+/**
+ * Whether a start gets a rail in this epoch. The policy's wrong habit may be known to lie at its very
+ * first action. Where it is not known, the starts of a win that has stalled take turns.
+ */
+export function needsRail(group: Group, level: number, epoch: number): boolean {
   const cliff = cliffOf(group);
-  return group.idleEpochs >= 1 && cliff?.lost === level && cliff.won === level - 1;
+  if (group.idleEpochs >= 1 && cliff?.lost === level && cliff.won === level - 1) return true;
+  const turn = group.rows.findIndex((row) => row.level === level) + (epoch >> 1);
+  return group.idleEpochs >= STALLED_EPOCHS && turn % 2 === 0;
+}
+
+/**
+ * The factor on deadlines for the next epoch, from the trainer's wins in the last. A policy may
+ * rightly take many more steps than a lucky witness, and a deadline must not push it to gamble.
+ */
+export function nextDeadlineFactor(
+  wins: readonly { played: number; level: number }[],
+  deadline: number,
+  factor: number,
+): number {
+  // Where winning does not end an episode, its length says nothing of the policy's pace.
+  const early = wins.filter(
+    ({ played, level }) => played < deadline * factor * level + DEADLINE_SPARE_STEPS,
+  );
+  const actions = sum(early.map(({ level }) => level));
+  if (actions < MIN_PACE_ACTIONS) return factor;
+  const pace = sum(early.map(({ played }) => played)) / actions;
+  // Powers of two seldom change, and each change makes new lessons.
+  return Math.min(MAX_DEADLINE_FACTOR, 2 ** Math.max(0, Math.floor(Math.log2(pace))));
 }
 
 /** The lesson that replays all but the win's last `actionsLeft` actions. */
@@ -58,15 +91,17 @@ export async function startAlong(
   { task, actions }: Win,
   actionsLeft: number,
   penalties: Penalties | undefined,
-  isRailed = false,
+  railed?: Pick<Group, "bestReward">,
 ): Promise<Proposal> {
   const replayed = actions.length - actionsLeft;
-  const reward = penalties?.usual ?? blockedReward(round.plainRollouts);
   const { deadline, rail_steps } = round.validator.settings.scheduler;
+  const usual = penalties?.usual ?? blockedReward(round.plainRollouts) ?? 0;
+  const penalty = RAIL_PENALTY * Math.max(0, (railed?.bestReward ?? usual) - usual);
+  const reward = Number((usual - penalty).toPrecision(3));
   const limits =
-    isRailed && rail_steps > 0 ? rail(round.description, at(actions, replayed), reward) : [];
+    railed && rail_steps > 0 ? rail(round.description, at(actions, replayed), reward) : [];
   const spare = limits.length > 0 ? rail_steps : DEADLINE_SPARE_STEPS;
-  const steps = Math.ceil(deadline * actionsLeft) + spare;
+  const steps = Math.ceil(deadline * round.deadlineFactor * actionsLeft) + spare;
   if (round.hasTrainer && deadline > 0) limits.push(hook("max_steps", { steps }));
   if (needsPenalisedAction(actions, penalties))
     limits.push(hook("clip_reward", { min: penalties?.usual }));
@@ -81,11 +116,7 @@ export async function startAlong(
 }
 
 /** Training can drive an action out. Blocking the others makes every step another try at it. */
-function rail(
-  { actionSpace }: Description,
-  needed: Json,
-  reward: number | undefined,
-): JsonObject[] {
+function rail({ actionSpace }: Description, needed: Json, reward: number): JsonObject[] {
   if (actionSpace.kind !== "discrete" || choicesAt(actionSpace, 0) > MAX_RAILED_ACTIONS) return [];
   const start = Number(scalarAt(actionSpace.low, 0));
   const actions = range(Number(choicesAt(actionSpace, 0))).map((index) => start + index);

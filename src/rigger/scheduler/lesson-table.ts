@@ -40,6 +40,8 @@ const RARE_SUCCESS = 0.1;
 export class LessonTable {
   /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
   readonly plainEntries: JournalEntry[] = [];
+  /** Its wins on starts along known wins, with their steps and the actions that were left. */
+  readonly wonStarts: { played: number; level: number }[] = [];
   private readonly byKey: Map<string, Group>;
   /** The trainer's newest episodes on each row, since the last round. */
   private readonly newest = new Map<Row, boolean[]>();
@@ -98,6 +100,8 @@ export class LessonTable {
       const [group, row] = isPlain ? [this.plain, at(this.plain.rows, 0)] : (found ?? []);
       if (!group || !row) return;
       if (isPlain) plain.push(entry);
+      if (entry.won && group.family === "start")
+        this.wonStarts.push({ played: entry.played, level: row.level });
       record(group, row.level, outcomeOfEntry(entry), memory);
       played.set(group, (played.get(group) ?? 0) + 1);
       if (!this.newest.get(row)?.push(entry.won)) this.newest.set(row, [entry.won]);
@@ -175,10 +179,9 @@ export class LessonTable {
   }
 
   /** Takes in a judged start along a win, and returns its row. */
-  addStart(
-    group: Group,
-    { task, set, actionsLeft = 0, rollouts = [], candidate }: Assessment,
-  ): Row {
+  addStart(group: Group, assessment: Assessment): Row {
+    const { task, set, actionsLeft = 0, rollouts = [], candidate, bestReward } = assessment;
+    group.bestReward ??= bestReward;
     const row = rowAt(group, actionsLeft);
     this.readRollouts(group, actionsLeft, rollouts);
     const reaches = set.wrappers.findLast((each) => each instanceof Stage)?.options.reaches;

@@ -166,9 +166,10 @@ export class NextEpoch {
   }
 
   private proposalFor({ group, row }: Share) {
-    const { round, designer } = this.inputs;
+    const { round, designer, curriculum } = this.inputs;
     const win = this.wins.get(group) as Win;
-    return startAlong(round, win, row.level, designer.penalties, needsRail(group, row.level));
+    const railed = needsRail(group, row.level, curriculum.epoch.number) ? group : undefined;
+    return startAlong(round, win, row.level, designer.penalties, railed);
   }
 
   /** A row's lessons from an earlier round, with the trainer's figures. */

@@ -45,6 +45,8 @@ const groupSchema = z.object({
   rows: z.array(rowSchema),
   /** The share of a pool's variance that lies within tasks. The rest teaches nothing. */
   withinTasks: z.number().default(1),
+  /** For starts along a win, the highest reward of one of its steps. */
+  bestReward: z.number().optional(),
   /** The highest frontier that it has had, and the epochs of training since that last rose. */
   best: z.number().optional(),
   idleEpochs: z.number().default(0),

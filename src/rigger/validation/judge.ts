@@ -36,6 +36,8 @@ export interface Assessment {
   readonly rollouts?: readonly Rollout[] | undefined;
   /** For a start along a known win: the actions that it leaves to the policy. */
   readonly actionsLeft?: number | undefined;
+  /** The highest reward of a step of its witness. */
+  readonly bestReward?: number | undefined;
 }
 
 /** A proposal whose witness has been replayed. */
@@ -44,6 +46,7 @@ export interface Entrant extends Pick<Candidate, "assisted" | "direction" | "onF
   readonly set: WrapperSet;
   readonly witness: readonly Json[] | undefined;
   readonly actionsLeft?: number | undefined;
+  readonly bestReward?: number | undefined;
 }
 
 /** What has been measured of one lesson. Its rollouts take the entrants in turn. */
@@ -80,7 +83,7 @@ export function judge(trial: Trial, band: Band): Assessment[] {
   const tally = tallyOf(rollouts);
   // The rollouts may take several starts in turn, whose repeats are not independent.
   const { interval } = summarise(rollouts);
-  return entrants.map(({ task, set, actionsLeft, ...marks }) => {
+  return entrants.map(({ task, set, actionsLeft, bestReward, ...marks }) => {
     const candidate: Candidate = {
       wrappers: set.data,
       wrapperSet: set.hash,
@@ -93,7 +96,16 @@ export function judge(trial: Trial, band: Band): Assessment[] {
       reason,
       ...marks,
     };
-    return { status, task, set, candidate, starts: entrants.length, rollouts, actionsLeft };
+    return {
+      status,
+      task,
+      set,
+      candidate,
+      starts: entrants.length,
+      rollouts,
+      actionsLeft,
+      bestReward,
+    };
   });
 }
 

@@ -272,20 +272,15 @@ export class Validator {
       })),
     );
     return proposals.map((proposal, index) => {
-      const {
-        task,
-        wrappers,
-        limits = [],
-        assisted,
-        direction,
-        onFreshTasks,
-        actionsLeft,
-      } = proposal;
+      const { task, wrappers, limits = [], actionsLeft } = proposal;
+      const { assisted, direction, onFreshTasks } = proposal;
       const proof = proofs[index];
       const bound = proof?.won ? bindStage(wrappers, task, proof.startHash) : wrappers;
       const set = base.with([...bound, ...limits]);
       const witness = proof?.won ? proof.actions : undefined;
-      const entrant = { task, set, witness, assisted, direction, onFreshTasks, actionsLeft };
+      const bestReward = Number.isFinite(proof?.bestReward) ? proof?.bestReward : undefined;
+      const marks = { assisted, direction, onFreshTasks, actionsLeft, bestReward };
+      const entrant = { task, set, witness, ...marks };
       const trial = newTrial([entrant], onFreshTasks ? 0 : this.actionNoise);
       const faded = assisted ? this.options.refuseAssistance?.(task) : undefined;
       const fault = proof?.fault ? ` ${proof.fault}` : "";

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
+import { Random } from "../../../src/core/random.js";
+import { planFor } from "../../../src/lanes/episode.js";
 import { randomPolicy } from "../../../src/policies/random.js";
 import { totalSteps } from "../../../src/rigger/report.js";
 import { range } from "../../../src/util/arrays.js";
 import { policyOf, sourceWith } from "../../support/rig.js";
 import { log } from "../environments.js";
-import { Random } from "../../../src/core/random.js";
-import { planFor } from "../../../src/lanes/episode.js";
 import { ended, open, play, round, train } from "./support.js";
 
 test.each([0.3, 0.05])(
@@ -53,7 +53,8 @@ test("a task that is often won gets no search until plain training has had time"
   const curriculum = await open({ tasks_per_round: 8, scheduler: { first_wins: 2 } });
   const [taught, random] = [[], new Random(0n)];
   for (const _ of range(4)) {
-    const plan = () => planFor(curriculum.drawTask({ set: curriculum.base }, random), curriculum.base);
+    const plan = () =>
+      planFor(curriculum.drawTask({ set: curriculum.base }, random), curriculum.base);
     curriculum.journal.record(range(100).map((index) => ended(plan(), index % 3 === 0, 100)));
     taught.push(tasksTaught(await round(curriculum)));
   }

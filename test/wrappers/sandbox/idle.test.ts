@@ -15,9 +15,10 @@ test("idle threads end but for one, which still answers", async () => {
   const streams = [{}, {}, {}];
   for (let turn = 0; turn < 2; turn++) await Promise.all(streams.map((each) => ask(request, each)));
   const threads = await Promise.all(starts.mock.results.map(({ value }) => value));
-  const living = () => threads.filter(({ ended }) => !ended).map(({ isLowly }) => isLowly);
+  const living = () =>
+    threads.filter(({ ended }) => !ended).map(({ isLowPriority }) => isLowPriority);
   expect(living()).toContain(true);
-  expect(living().filter((isLowly) => !isLowly).length).toBeGreaterThan(1);
+  expect(living().filter((isLowPriority) => !isLowPriority).length).toBeGreaterThan(1);
 
   await vi.advanceTimersByTimeAsync(2 * IDLE_MS);
 

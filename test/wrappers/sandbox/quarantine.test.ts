@@ -38,10 +38,12 @@ test("a new stream that is stuck in a built-in costs the others no thread", asyn
   const start = vi.spyOn(Thread, "start");
   const asked = vi.spyOn(Thread.prototype, "ask");
   expect((await stuck()).runaway.cause).toBe("ran out of time");
-  expect(asked.mock.contexts.map(({ isLowly, ended }) => ({ isLowly, ended }))).toEqual([
-    { isLowly: false, ended: false },
-    { isLowly: true, ended: true },
-  ]);
+  expect(asked.mock.contexts.map(({ isLowPriority, ended }) => ({ isLowPriority, ended }))).toEqual(
+    [
+      { isLowPriority: false, ended: false },
+      { isLowPriority: true, ended: true },
+    ],
+  );
   expect(start).not.toHaveBeenCalledWith(false);
   vi.restoreAllMocks();
 });
