@@ -73,11 +73,12 @@ def point_maze(size: str, budget: int, methods: tuple[str, ...]) -> Task:
 
 
 TASKS = {
-    # Balancing, long paths, fetching and continuous mazes: one of each to tune on, and one final.
+    # Balancing, long paths, fetching and continuous mazes. Each kind has one final task.
     "BallOnBeam": Task(own("BallOnBeam"), 150_000, reward_unit=20),
     "Drone": Task(own("Drone"), 200_000, final=True, success="truncated", reward_unit=20),
     "GustyBridge": Task(own("GustyBridge"), 300_000),
-    "Signposts": Task(own("Signposts"), 500_000, final=True),
+    "Signposts": Task(own("Signposts"), 500_000),
+    "Rapids": Task(own("Rapids"), 500_000, final=True),
     "Errands": Task(own("Errands"), 1_000_000),
     "Crane": Task(own("Crane"), 1_000_000, final=True),
     "PuckMaze": Task(own("PuckMaze"), 1_000_000),

@@ -67,3 +67,36 @@ class Signposts(gymnasium.Env[Vector, Any]):
         seen[self.symbol] = seen[4 + district] = 1
         seen[7] = self.junction / self.DISTRICT - district
         return seen
+
+
+class Rapids(gymnasium.Env[Vector, Any]):
+    """Paddle up 22 rapids. A wrong stroke washes the boat back by five of them.
+
+    The current and the wind each come from a random side, and together they call for one of four
+    strokes. Both are read with noise. In the upper half, eddies reverse the current's effect.
+    """
+
+    RAPIDS, SETBACK = 22, 5
+    observation_space = Box(-np.inf, np.inf, (4,))
+    action_space = Discrete(4)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Reset:
+        super().reset(seed=seed)
+        self.rapid = 0
+        return self.change_weather(), {}
+
+    def step(self, action: int) -> Step:
+        is_right = action == 2 * (self.current != self.is_upper_half) + self.wind
+        self.rapid = self.rapid + 1 if is_right else max(0, self.rapid - self.SETBACK)
+        arrived = self.rapid == self.RAPIDS
+        return self.change_weather(), float(arrived), arrived, False, {"is_success": arrived}
+
+    @property
+    def is_upper_half(self) -> bool:
+        return 2 * self.rapid >= self.RAPIDS
+
+    def change_weather(self) -> Vector:
+        """Returns the two readings, the half of the river, and the share of it passed."""
+        self.current, self.wind = (self.np_random.random(2) < 0.5).tolist()
+        readings = self.np_random.normal([2 * self.current - 1, 2 * self.wind - 1], 0.2)
+        return np.array([*readings, self.is_upper_half, self.rapid / self.RAPIDS], np.float32)

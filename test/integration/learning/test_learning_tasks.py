@@ -33,6 +33,10 @@ def signposts(*seen):
     return Signposts.ROADS[np.argmax(seen[4:7])][np.argmax(seen[:4])]
 
 
+def rapids(current, wind, is_upper_half, progress):
+    return 2 * int((current > 0) != (is_upper_half > 0.5)) + int(wind > 0)
+
+
 def errands(x, y, *rest):
     way = np.subtract(Errands.SHOPS[np.argmax(rest[:3])], (4 * x + 4, 4 * y + 4))
     return np.argmax(Errands.MOVES @ way)
@@ -73,6 +77,7 @@ SCRIPTS = {
     "Drone": drone,
     "GustyBridge": gusty_bridge,
     "Signposts": signposts,
+    "Rapids": rapids,
     "Errands": errands,
     "Crane": crane,
     "PuckMaze": puck_maze,
