@@ -104,7 +104,8 @@ export async function startAlong(
   const steps = Math.ceil(deadline * round.deadlineFactor * actionsLeft) + spare;
   if (round.hasTrainer && deadline > 0) limits.push(hook("max_steps", { steps }));
   if (needsPenalisedAction(actions, penalties))
-    limits.push(hook("clip_reward", { min: penalties?.usual }));
+    // It goes innermost, or it would remove the rail's penalty too.
+    limits.unshift(hook("clip_reward", { min: penalties?.usual }));
   return {
     task,
     wrappers: [new Stage({ actions: actions.slice(0, replayed) })],
