@@ -14,10 +14,8 @@ export const schedulerSchema = z.strictObject({
   sharpness: z.number().min(0).max(10).default(2),
   /** Along a win, learnability is multiplied by the rate of losses to this power. */
   headroom: z.number().min(0).max(10).default(1),
-  /** The wins that are taught at first. Each that is mastered makes room for two more. */
-  first_wins: z.int().min(1).default(6),
   /** A row that draws fresh tasks weighs as much as this many rows on single tasks. */
-  pool_weight: z.number().gt(0).max(1e6).default(16),
+  pool_weight: z.number().gt(0).max(1e6).default(6),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
   /** Epochs with no progress, after which a lesson has half its weight. */

@@ -15,8 +15,8 @@ import type { Win } from "./wins/win-store.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {
-  /** How many wins to make lessons from. It is 0 while plain training is winning or improving. */
-  readonly winsWanted: number;
+  /** Plain training is neither winning nor making progress. */
+  readonly needsWins: boolean;
   /** The trainer's own winning trajectories. */
   readonly wins: readonly Win[];
   /** Plain tasks that it lost, the newest first. */

@@ -111,7 +111,7 @@ export class RiggerState {
     const lostTasks = this.table.plainEntries.flatMap(({ won, task }) => (won ? [] : [task]));
     const lost = new Set(lostTasks.map(identityOf));
     return {
-      winsWanted: this.isPlainMastered || learnsAlone ? 0 : this.table.winsWanted,
+      needsWins: !this.isPlainMastered && !learnsAlone,
       // Once wins are common, a task that was only ever won needs no lesson.
       wins: journal.wins.filter(({ task }) => areWinsRare || lost.has(identityOf(task))),
       lostTasks: lostTasks.reverse(),

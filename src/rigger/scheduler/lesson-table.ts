@@ -135,19 +135,6 @@ export class LessonTable {
     return { frontier: Math.exp(mean), isSettled };
   }
 
-  /**
-   * How many wins should be teaching at once. A few give each start more episodes to be judged by.
-   * More are needed as the policy masters wins, stalls on them all, or wins some tasks and not others.
-   */
-  get winsWanted(): number {
-    const { first_wins, patience } = this.settings;
-    const { tasks_per_round } = this.curriculum.settings;
-    if (!this.areWinsRare) return tasks_per_round;
-    const mastered = this.groups.filter((each) => each.family === "start" && this.isMastered(each));
-    const wanted = first_wins + mastered.length + Math.floor(this.usualIdleEpochs / patience);
-    return Math.min(wanted, tasks_per_round);
-  }
-
   private isMastered(group: Group): boolean {
     const success = this.frontiers.get(group)?.success(group.rows.at(-1)?.level ?? 1) ?? 0;
     return group.best !== undefined && success > this.curriculum.settings.band_high;

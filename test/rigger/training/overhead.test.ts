@@ -6,7 +6,7 @@ import { totalSteps } from "../../../src/rigger/report.js";
 import { range } from "../../../src/util/arrays.js";
 import { policyOf, sourceWith } from "../../support/rig.js";
 import { log } from "../environments.js";
-import { ended, open, play, round, train } from "./support.js";
+import { ended, open, play, round } from "./support.js";
 
 test.each([0.3, 0.05])(
   "beside a trainer, rounds spend at most %f of all steps",
@@ -24,10 +24,7 @@ test.each([0.3, 0.05])(
 );
 
 test("max_steps overrides the overhead, and a round reports every step", async () => {
-  const curriculum = await open(
-    { overhead: 0, tasks_per_round: 200, scheduler: { first_wins: 200 } },
-    "logged",
-  );
+  const curriculum = await open({ overhead: 0, tasks_per_round: 200 }, "logged");
   await play(curriculum, randomPolicy, 1000);
   log.steps = 0;
   const { cost } = await round(curriculum, { maxSteps: 30_000 });
@@ -38,19 +35,8 @@ test("max_steps overrides the overhead, and a round reports every step", async (
 const tasksTaught = ({ accepted, onTrial }) =>
   new Set([...accepted, ...onTrial].map(({ seed }) => seed)).size;
 
-test("a few wins are taught at first, and more once the policy has mastered them", async () => {
-  const curriculum = await open({ tasks_per_round: 8, scheduler: { first_wins: 2 } });
-  const taught = [];
-  for (const _ of range(8)) {
-    train(curriculum, { lessons: 1, fresh: 0, plainSteps: 100 });
-    taught.push(tasksTaught(await round(curriculum)));
-  }
-  expect(taught[0]).toBe(2);
-  expect(Math.max(...taught)).toBeGreaterThan(4);
-});
-
 test("a task that is often won gets no search until plain training has had time", async () => {
-  const curriculum = await open({ tasks_per_round: 8, scheduler: { first_wins: 2 } });
+  const curriculum = await open({ tasks_per_round: 8 });
   const [taught, random] = [[], new Random(0n)];
   for (const _ of range(4)) {
     const plan = () =>

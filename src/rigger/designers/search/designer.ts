@@ -88,28 +88,28 @@ export class SearchDesigner implements Designer {
   /** Beside a trainer: keeps up the number of wins that still teach, from the cheapest source first. */
   private async supplyWins(round: Round, training: Training): Promise<void> {
     const { player, random } = round;
-    const most = round.validator.settings.tasks_per_round;
+    const wanted = round.validator.settings.tasks_per_round;
     const settled = this.wins.filter(({ task }) => round.progressOn(task).isSettled);
-    const hasRoom = (wanted = training.winsWanted) => this.wins.length - settled.length < wanted;
+    const hasRoom = () => this.wins.length - settled.length < wanted;
     const isNew = (task: Task) => !this.store.covers(task);
     const searcher = { ...round, player: player.within(player.budget.left * SEARCH_SHARE) };
 
     for (const task of this.store.tasks) {
-      const isDue = this.store.hasUntried(task) || (training.winsWanted > 0 && isNew(task));
-      if (isDue && hasRoom(most)) await this.adoptGivenWin(searcher, task);
+      const isDue = this.store.hasUntried(task) || (training.needsWins && isNew(task));
+      if (isDue && hasRoom()) await this.adoptGivenWin(searcher, task);
     }
-    if (training.winsWanted > 0) {
+    if (training.needsWins) {
       for (const { task, actions } of training.wins) {
         if (hasRoom() && isNew(task))
           this.store.add(task, await proveAndShorten(searcher.player, task, [actions], random));
       }
-      const tasks = [...training.lostTasks, ...range(most).map(round.drawTask)];
+      const tasks = [...training.lostTasks, ...range(wanted).map(round.drawTask)];
       const searchRound = this.searchRound(searcher, () => takeFirst(tasks, isNew));
       while (hasRoom() && (await this.searchOnce(searchRound)));
       this.search.finish(searchRound);
     }
     // A settled win stays until its place is needed, since the policy may yet forget it.
-    const excess = Math.max(0, this.wins.length - 2 * most);
+    const excess = Math.max(0, this.wins.length - 2 * wanted);
     for (const { task } of settled.slice(0, excess)) this.store.remove(task);
   }
 
