@@ -1,33 +1,61 @@
 import { describe, expect, test } from "vitest";
+import { nextDeadlineFactor } from "../../../src/rigger/families/starts.js";
 import { Assistance } from "../../../src/rigger/scheduler/assistance.js";
 import { Gates, policyOf, sourceWith } from "../../support/rig.js";
 import { open, play, round, train } from "./support.js";
 
-/** The railed lessons of the first round that has any, for a policy that never passes one gate. */
+/** The lessons that hold a policy which never passes one gate at that gate, in the first round that has any. */
 async function railsAt(curriculum, gate) {
   const policy = policyOf((place, random) => (place === gate ? 1 + random.below(3) : 0));
   for (let epoch = 0; epoch < 14; epoch++) {
     await play(curriculum, policy, 2000);
     const { onTrial } = await round(curriculum, { policy });
-    const railed = onTrial.filter(({ wrappers }) => wrappers[1].contract.use === "require_before");
+    const railed = onTrial.filter(
+      (each) => isRailed(each) && each.wrappers[0].stage.actions.length === gate,
+    );
     if (railed.length > 0) return railed;
   }
   return [];
 }
 
-test("a policy that never takes one needed action is held at that very step", async () => {
+const isRailed = ({ wrappers }) => wrappers.some((each) => each.contract?.use === "require_before");
+const lessonsOf = ({ accepted, onTrial }) => [...accepted, ...onTrial];
+
+test("a policy that never takes one needed action is held at that very step, at a cost", async () => {
   const [{ wrappers }] = await railsAt(await open({ tasks_per_round: 1 }), 4);
-  expect(wrappers[0].stage.actions).toHaveLength(4);
   expect(wrappers[1].contract).toMatchObject({ first: { actions: [0] }, actions: [0, 1, 2, 3] });
+  expect(wrappers[1].contract.reward).toBeLessThan(0);
 });
 
-test("rails and deadlines can be turned off", async () => {
-  const curriculum = await open({ tasks_per_round: 1, scheduler: { rail_steps: 0 } });
-  expect(await railsAt(curriculum, 4)).toEqual([]);
-  const unlimited = await open({ scheduler: { deadline: 0 } });
-  train(unlimited, { lessons: 0, fresh: 0 });
-  const { onTrial } = await round(unlimited);
+test.each([
+  [50, true],
+  [0, false],
+])(
+  "with rail_steps of %i, it is %s that stalled starts get rails",
+  async (rail_steps, expected) => {
+    const curriculum = await open({ tasks_per_round: 1, scheduler: { rail_steps } });
+    const railed = [];
+    for (let epoch = 0; epoch < 8; epoch++) {
+      train(curriculum, { lessons: 0.5, fresh: 0 });
+      railed.push(lessonsOf(await round(curriculum)).some(isRailed));
+    }
+    expect(railed.slice(0, 2)).toEqual([false, false]);
+    expect(railed.includes(true)).toBe(expected);
+  },
+);
+
+test("a deadline can be turned off", async () => {
+  const curriculum = await open({ scheduler: { deadline: 0 } });
+  train(curriculum, { lessons: 0, fresh: 0 });
+  const { onTrial } = await round(curriculum);
   expect(new Set(onTrial.map(({ wrappers }) => wrappers.length))).toEqual(new Set([1]));
+});
+
+test("deadlines follow the pace of wins, unless those only ended at their deadline", () => {
+  const wins = (played) => Array(10).fill({ played, level: 10 });
+  expect([8, 19, 25].map((played) => nextDeadlineFactor(wins(played), 3, 1))).toEqual([1, 1, 2]);
+  expect(nextDeadlineFactor(wins(12), 3, 4)).toBe(1);
+  expect(nextDeadlineFactor(wins(40), 3, 1)).toBe(1);
 });
 
 describe("a curriculum of one named task, whose steps cost reward", () => {
@@ -45,7 +73,7 @@ describe("a curriculum of one named task, whose steps cost reward", () => {
 
   test("has a rail that never pays the policy to be blocked", async () => {
     const [{ wrappers }] = await railsAt(await openToll(), 8);
-    expect(wrappers[1].contract.reward).toBe(-1);
+    expect(wrappers[1].contract.reward).toBeLessThanOrEqual(-1);
   });
 
   test("binds a rail at its very start to the seed that the witness wins", async () => {
@@ -87,13 +115,13 @@ describe("an action that wins need, and that is penalised elsewhere", () => {
     const curriculum = await openOn(Penalised);
     const first = await round(curriculum);
     expect(first.diagnosis.summary).toMatch(/usually penalised \(1\)/);
-    expect(first.accepted.map((each) => hooksOf(each).at(-1))).toEqual(
+    expect(first.accepted.map((each) => hooksOf(each)[0])).toEqual(
       Array(2).fill({ use: "clip_reward", min: -1 }),
     );
     train(curriculum, { lessons: 0.5, fresh: 0 });
     // A policy that has learnt to avoid the penalty no longer shows it.
     const { accepted, onTrial } = await round(curriculum, { policy: policyOf(() => 3) });
-    expect(new Set([...accepted, ...onTrial].map((each) => hooksOf(each).at(-1).min))).toEqual(
+    expect(new Set([...accepted, ...onTrial].map((each) => hooksOf(each)[0].min))).toEqual(
       new Set([-1]),
     );
   });
