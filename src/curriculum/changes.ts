@@ -1,7 +1,7 @@
 // Notices that a stored curriculum's environment is not the one that its lessons were made for.
 
 import type { EnvironmentSource } from "../core/environment.js";
-import { RiglineError } from "../core/errors.js";
+import { conflict, type RiglineError } from "../core/errors.js";
 import { Random } from "../core/random.js";
 import { hasUncheckedStage } from "../envs/check/stages.js";
 import { inspectEnvironment } from "../envs/fingerprint/environment.js";
@@ -16,8 +16,7 @@ const MAX_STAGES_REPLAYED = 64;
 const ACCEPT = "accept_changes=True (--accept-changes for rigline rig)";
 
 export function changedEnvironment(name: string, parts: string): RiglineError {
-  return new RiglineError(
-    "conflict",
+  return conflict(
     `The environment of curriculum "${name}" has changed since its lessons and reports were made. ` +
       `What differs: ${parts}. Use another name or data folder for a new curriculum. ` +
       `If the change does not alter how the environment plays, reopen it once with ${ACCEPT}.`,
@@ -52,8 +51,7 @@ export async function checkStagesReplay(curriculum: Curriculum): Promise<void> {
       await lanes.start([0], [planFor(curriculum.drawTask(lesson, new Random(0n)), lesson.set)]);
       const fault = lanes.frame.faults[0];
       if (fault?.code !== "stage_refused") continue;
-      throw new RiglineError(
-        "conflict",
+      throw conflict(
         `A lesson of curriculum "${curriculum.name}" does not replay any more. ${fault.cause} ` +
           "Use another name or data folder for a new curriculum. To keep this one without its " +
           `lessons, reopen it with ${ACCEPT} and call rollback(0).`,

@@ -1,6 +1,6 @@
 import type { Subject } from "rxjs";
 import type { EnvironmentRef, EnvironmentSource } from "../core/environment.js";
-import { invalid, RiglineError } from "../core/errors.js";
+import { conflict, invalid, notFound, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { maskPasswords, withMaskedId } from "../core/input/passwords.js";
 import {
@@ -125,7 +125,7 @@ export class Curricula {
     const stored = this.store.curriculum(name);
     if (stored !== undefined && request.imported) {
       const problem = `There is a curriculum ${show(name)} already. Import under another name.`;
-      throw new RiglineError("conflict", problem);
+      throw conflict(problem);
     }
     const curriculum = await (stored === undefined
       ? this.create(request)
@@ -139,8 +139,7 @@ export class Curricula {
     const { name, ref, seed = 0n, tasks, heldOut, imported } = request;
     if (!ref?.id) {
       const names = this.store.curricula().map((each) => each.name);
-      throw new RiglineError(
-        "not_found",
+      throw notFound(
         `There is no curriculum ${show(name)}. Give env= to create it.${suggest(name, names)}`,
       );
     }
@@ -149,10 +148,7 @@ export class Curricula {
     const target = { environments, ref: withMaskedId(ref), description };
     if (imported?.spaces !== undefined && imported.spaces !== environmentIdentity(target)[1]) {
       const problem = `${ref.id} has other spaces here than it had where the curriculum was made, so its lessons may not fit.`;
-      throw new RiglineError(
-        "conflict",
-        `${problem} To import it anyway, remove "spaces" from the file.`,
-      );
+      throw conflict(`${problem} To import it anyway, remove "spaces" from the file.`);
     }
     const base = await baseOf(request, target);
     const { pythonCallable: _, ...env } = target.ref;
@@ -179,10 +175,7 @@ export class Curricula {
       if (given === undefined || canonicalJson(was ?? null) === canonicalJson(given)) return;
       const had = was === undefined ? `the default ${what}` : `${what} ${show(was)}`;
       const problem = `Curriculum "${name}" was made with ${had}, not ${show(given)}.`;
-      throw new RiglineError(
-        "conflict",
-        `${problem} To create a new curriculum, use another name.`,
-      );
+      throw conflict(`${problem} To create a new curriculum, use another name.`);
     };
     mustMatch("the environment", stored.env.id, ref?.id || undefined);
     mustMatch(
@@ -252,10 +245,7 @@ function refuseOtherTasks(known: Curriculum, target: Target): void {
     contentHash((description.tasks?.all ?? null) as Json);
   if (tasksOf(known.target) === tasksOf(target)) return;
   const problem = `The tasks of curriculum "${known.name}" have changed while this server had it open.`;
-  throw new RiglineError(
-    "conflict",
-    `${problem} Restart the server, and reopen it with accept_changes=True.`,
-  );
+  throw conflict(`${problem} Restart the server, and reopen it with accept_changes=True.`);
 }
 
 function baseOf({ wrappers }: OpenRequest, target: Target) {

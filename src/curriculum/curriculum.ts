@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Observer } from "rxjs";
-import { invalid, RiglineError } from "../core/errors.js";
+import { conflict, invalid, notFound, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { canonicalJson, type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
@@ -231,7 +231,7 @@ export class Curriculum {
     const row = this.store.epochWithKey(this.name, key);
     if (!row || row.origin === origin) return row;
     const problem = `Another kind of call started epoch ${row.number} with the key ${show(key)}.`;
-    throw new RiglineError("conflict", `${problem} Use a new key.`);
+    throw conflict(`${problem} Use a new key.`);
   }
 
   private commitOnce(lessons: readonly Lesson[], origin: EpochOrigin, key: string | undefined) {
@@ -302,10 +302,7 @@ export class Curriculum {
     const row = this.store.epoch(this.name, number);
     if (row) return row;
     const have = `Its epochs are 0 to ${this.epoch.number}.`;
-    throw new RiglineError(
-      "not_found",
-      `Curriculum "${this.name}" has no epoch ${number}. ${have}`,
-    );
+    throw notFound(`Curriculum "${this.name}" has no epoch ${number}. ${have}`);
   }
 
   /** Runs rounds one at a time. If `key` has already started an epoch, it returns that report. */
@@ -327,8 +324,7 @@ export class Curriculum {
   private refuseOvertakenRound(): void {
     if ((this.lastSetBeforeRound ?? this.lastSet) === this.lastSet) return;
     const problem = `Epoch ${this.lastSet} of "${this.name}" was set after this round was asked for`;
-    throw new RiglineError(
-      "conflict",
+    throw conflict(
       `${problem}, so that epoch is kept and the round changes nothing. Call end_epoch again for a round on the new epoch.`,
     );
   }

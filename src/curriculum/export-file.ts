@@ -1,4 +1,4 @@
-import { RiglineError } from "../core/errors.js";
+import { notFound } from "../core/errors.js";
 import { isObject, type Json, type JsonObject, show, stringifyJson } from "../core/json.js";
 import type { Store } from "../store/store.js";
 import { range } from "../util/arrays.js";
@@ -13,10 +13,7 @@ export function storedDefinition(store: Store, name: string): Definition {
   const stored = store.curriculum(name);
   if (stored !== undefined) return definitionSchema.parse(stored);
   const names = store.curricula().map((each) => each.name);
-  throw new RiglineError(
-    "not_found",
-    `There is no curriculum ${show(name)}.${suggest(name, names)}`,
-  );
+  throw notFound(`There is no curriculum ${show(name)}.${suggest(name, names)}`);
 }
 
 /**

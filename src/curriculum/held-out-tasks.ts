@@ -9,7 +9,7 @@ import type {
   Replayed,
   Start,
 } from "../core/environment.js";
-import { RiglineError, tryOrUndefined } from "../core/errors.js";
+import { notAllowed, tryOrUndefined } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import { NamedPool, resolveTasks, sharedTask, type TaskPool } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
@@ -43,7 +43,7 @@ export class HeldOutTasks {
   refuse(environment: Named, tasks: TaskPool | Task, fix = ""): void {
     for (const pool of this.poolsOf(environment)) {
       const leak = "seed" in tasks ? pool.has(tasks) && tasks : sharedTask(tasks, pool);
-      if (leak) throw new RiglineError("not_allowed", refusalOf(environment, leak) + fix);
+      if (leak) throw notAllowed(refusalOf(environment, leak) + fix);
     }
   }
 

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { isDtype } from "../core/dtypes.js";
 import type { EnvironmentRef } from "../core/environment.js";
-import { RiglineError } from "../core/errors.js";
+import { notAllowed } from "../core/errors.js";
 import { isList, isObject, type Json, parseObject, show } from "../core/json.js";
 import { canonicalUrlId, globOf, PREFIX as URL_PREFIX, urlMatcher } from "./openenv/address.js";
 
@@ -80,8 +80,7 @@ export function checkKwargs({ id, kwargs }: EnvironmentRef, allowed: AllowedKwar
     for (const text of textsIn(key.startsWith("$") ? { [key]: value } : value)) {
       if (text !== OPAQUE && isAllowed(text)) continue;
       const what = text === OPAQUE ? "binary text" : show(text);
-      throw new RiglineError(
-        "not_allowed",
+      throw notAllowed(
         `env_kwargs[${show(key)}] holds ${what}, which could name a file, a module or a URL. ` +
           `The server's operator can allow it for ${id} under env_kwargs in the config.`,
       );

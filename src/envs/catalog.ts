@@ -4,7 +4,7 @@ import type {
   EnvironmentRef,
   EnvironmentSource,
 } from "../core/environment.js";
-import { invalid, RiglineError } from "../core/errors.js";
+import { invalid, notAllowed, RiglineError } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { summarizeWarnings } from "../core/warnings.js";
 import type { LanguageModels } from "../llm/model.js";
@@ -137,10 +137,7 @@ export class Catalog implements EnvironmentSource {
     const isCallable = id.startsWith("callable:");
     if (pythonCallable && !this.options.acceptsCallables) {
       const fix = 'Put it in a module, and have the operator allow "py:module:factory".';
-      throw new RiglineError(
-        "not_allowed",
-        `Only a server from rigline.serve() runs a callable. ${fix}`,
-      );
+      throw notAllowed(`Only a server from rigline.serve() runs a callable. ${fix}`);
     }
     if (isCallable !== Boolean(pythonCallable)) {
       const problem = isCallable
@@ -159,8 +156,7 @@ export class Catalog implements EnvironmentSource {
       return provider;
     }
     const served = [...this.builtIn, ...this.allowList.patterns].join(", ");
-    throw new RiglineError(
-      "not_allowed",
+    throw notAllowed(
       `This server does not serve ${show(id)}, only: ${served}. Its operator can allow it with --env.`,
     );
   }

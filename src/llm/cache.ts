@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { messageOf, RiglineError } from "../core/errors.js";
+import { messageOf, unavailable } from "../core/errors.js";
 import type { ModelReply } from "./model.js";
 
 /** Replies on disk, a file each, named by the digest of what was asked. */
@@ -26,7 +26,7 @@ export class ReplyCache {
       await writeFile(draft, JSON.stringify(reply), { mode: 0o600 });
       await rename(draft, file);
     } catch (error) {
-      throw new RiglineError("unavailable", `Cannot write the model cache: ${messageOf(error)}`);
+      throw unavailable(`Cannot write the model cache: ${messageOf(error)}`);
     }
   }
 

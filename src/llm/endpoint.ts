@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { invalid, RiglineError } from "../core/errors.js";
+import { invalid, notAllowed, type RiglineError, unavailable } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { suggest } from "../util/text.js";
 import type { ModelRef } from "./model.js";
@@ -93,8 +93,7 @@ export function resolveEndpoint(
   const given = ref.url || operators;
   const url = baseUrl(given ?? home, version);
   if (ref.url && !anyModel && url !== baseUrl(operators ?? home, version)) {
-    throw new RiglineError(
-      "not_allowed",
+    throw notAllowed(
       `This server calls ${model} only at the URL that its operator gave. Leave the URL out.`,
     );
   }
@@ -104,8 +103,7 @@ export function resolveEndpoint(
   const key = variable && read(variable);
   const needsKey = provider !== "openai" || given === undefined || listed?.api_key_env;
   if (!key && needsKey) {
-    throw new RiglineError(
-      "unavailable",
+    throw unavailable(
       `${model} needs a key. Set ${variables.join(" or ")} before the server starts.`,
     );
   }
@@ -145,8 +143,7 @@ function splitName(model: string): { provider: Provider; id: string } {
 
 function notListed(model: string, models: readonly ModelSettings[]): RiglineError {
   const names = models.map((entry) => entry.model);
-  return new RiglineError(
-    "not_allowed",
+  return notAllowed(
     `${show(model)} is not among the \`models\` in this server's config.${suggest(model, names)}`,
   );
 }

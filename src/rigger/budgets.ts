@@ -1,10 +1,52 @@
 // How many steps a round may spend, and on what.
 
-import { RiglineError } from "../core/errors.js";
+import { z } from "zod";
+import { invalid } from "../core/errors.js";
 import type { Settings } from "../curriculum/definition.js";
 import type { RoundProgress } from "../curriculum/events.js";
 import { Budget } from "../lanes/budget.js";
-import { type Overhead, spendable } from "./overhead.js";
+
+/** Beside a trainer, the rigger has this many steps at first, and a share of every step since. */
+const STARTING_ALLOWANCE = 10_000;
+
+/** Part of the allowance waits for the trainer's first steps, which may show that it needs no help. */
+const KEPT_UNTIL_TRAINING = 5000;
+
+/** Held-out scores have an account of their own, so that their cost cannot steer the lessons. */
+const HELD_OUT_CREDIT_SHARE = 1 / 8;
+
+export const overheadSchema = z.object({
+  /** The trainer's steps so far. */
+  trained: z.number().default(0),
+  /** Steps that the rigger may still spend, on lessons and on held-out scores. */
+  credit: z.number().default(STARTING_ALLOWANCE * (1 - HELD_OUT_CREDIT_SHARE)),
+  heldOutCredit: z.number().default(STARTING_ALLOWANCE * HELD_OUT_CREDIT_SHARE),
+});
+
+export type Overhead = z.output<typeof overheadSchema>;
+
+/** `share` is the most that the rigger may spend of all steps, its own included. */
+export function afterTraining(account: Overhead, steps: number, share: number): Overhead {
+  const earned = (steps * share) / (1 - share);
+  return {
+    trained: account.trained + steps,
+    credit: account.credit + earned * (1 - HELD_OUT_CREDIT_SHARE),
+    heldOutCredit: account.heldOutCredit + earned * HELD_OUT_CREDIT_SHARE,
+  };
+}
+
+/** What a round may spend on lessons. */
+function spendable({ trained, credit }: Overhead): number {
+  return trained > 0 ? credit : credit - KEPT_UNTIL_TRAINING;
+}
+
+export function afterSpending(account: Overhead, onLessons: number, onHeldOut: number): Overhead {
+  return {
+    ...account,
+    credit: account.credit - onLessons,
+    heldOutCredit: account.heldOutCredit - onHeldOut,
+  };
+}
 
 export const DEFAULT_MAX_STEPS = 300_000;
 
@@ -29,8 +71,7 @@ export function openBudgets(
   onProgress: ((progress: RoundProgress) => void) | undefined,
 ): Budgets {
   const isFixed = typeof limit === "number";
-  if (isFixed && limit < 1)
-    throw new RiglineError("invalid_argument", "max_steps must be at least 1.");
+  if (isFixed && limit < 1) throw invalid("max_steps must be at least 1.");
   const heldOutShare = held_out_episodes > 0 ? HELD_OUT_SHARE : 0;
   const [forLessons, forHeldOut] = isFixed
     ? [limit * (1 - heldOutShare), limit]

@@ -1,5 +1,5 @@
 import { narrow } from "../core/dtypes.js";
-import { RiglineError, throwIfCancelled } from "../core/errors.js";
+import { invalid, throwIfCancelled } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { taskKey } from "../core/tasks.js";
@@ -21,14 +21,13 @@ import { percent } from "../util/text.js";
 import { giveWay } from "../util/turns.js";
 import { describeWrapped } from "../wrappers/chain.js";
 import { compileWrappers } from "../wrappers/config/compile.js";
-import { DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
+import { afterSpending, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
 import { scoreHeldOut } from "./held-out.js";
 import { diagnose, showFlaws } from "./observation/diagnose.js";
 import { observeRound } from "./observation/observe-round.js";
 import { remarkOnVerifier } from "./observation/verifier.js";
-import { afterSpending } from "./overhead.js";
 import { Player } from "./player.js";
 import type { Report } from "./report.js";
 import { NextEpoch, plainShareOf } from "./scheduler/next-epoch.js";
@@ -263,8 +262,7 @@ function requireNoRollouts({ name, settings }: Curriculum, { overhead, journal }
       : overhead.trained === 0 && journal.entries.length === 0
         ? `no trainer has played "${name}" yet`
         : undefined;
-  if (problem)
-    throw new RiglineError("invalid_argument", `end_epoch needs a policy, because ${problem}.`);
+  if (problem) throw invalid(`end_epoch needs a policy, because ${problem}.`);
 }
 
 /** Episodes on one task tend to end alike, so each task counts once. */

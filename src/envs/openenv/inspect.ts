@@ -1,4 +1,4 @@
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { messageOf, RiglineError, unavailable } from "../../core/errors.js";
 import { canonicalJson, isList, isObject, type JsonObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import { type ActionMapping, fieldActions, mayHaveTools, toolActions } from "./actions.js";
@@ -47,7 +47,7 @@ async function fetchSchemas({ base, headers }: Address, signal: AbortSignal) {
   // A redirect could lead to a URL that the operator did not allow.
   const response = await fetch(url, { headers, signal, redirect: "manual" }).catch((error) => {
     const cause = messageOf(error.cause ?? error) || error.cause?.code;
-    throw new RiglineError("unavailable", `cannot reach ${url}: ${cause}.`);
+    throw unavailable(`cannot reach ${url}: ${cause}.`);
   });
   const { action, observation } = objectIn(await response.text());
   if (response.ok && isObject(action))
@@ -96,7 +96,7 @@ async function listTools(session: RemoteSession, { reset }: RemoteOptions): Prom
   if (!data) return [];
   const { fields, metadata } = readAnswer(data, []);
   if (metadata.error_type === "list_tools_failed")
-    throw new RiglineError("unavailable", `it cannot list its tools: ${show(metadata.error)}.`);
+    throw unavailable(`it cannot list its tools: ${show(metadata.error)}.`);
   return (isList(fields.tools) ? fields.tools : []).filter(isObject).map((tool) => ({
     name: String(tool.name),
     description: String(tool.description ?? ""),

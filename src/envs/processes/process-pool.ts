@@ -1,4 +1,4 @@
-import { RiglineError } from "../../core/errors.js";
+import { unavailable } from "../../core/errors.js";
 import { Reaper } from "./reaper.js";
 import type { WorkerProcess } from "./worker-process.js";
 
@@ -36,7 +36,7 @@ export class ProcessPool<Worker extends WorkerProcess> {
   }
 
   start(create: () => Worker): Worker {
-    if (this.closed) throw new RiglineError("unavailable", "The server is shutting down.");
+    if (this.closed) throw unavailable("The server is shutting down.");
     const worker = create();
     worker.onGroups = () => this.tellReaper();
     this.running.add(worker);

@@ -1,7 +1,7 @@
 // For a parser that cannot take turns on the server's thread, since it does all its work in one call.
 
 import { type MessagePort, parentPort, Worker, workerData } from "node:worker_threads";
-import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
+import { type ErrorCode, messageOf, RiglineError, unavailable } from "../../core/errors.js";
 
 type Answer<Output> =
   { readonly output: Output } | { readonly code: ErrorCode; readonly message: string };
@@ -19,9 +19,7 @@ export function runInThread<Output>(program: string, input: unknown): Promise<Ou
           ? resolve(answer.output)
           : reject(new RiglineError(answer.code, answer.message)),
       )
-      .on("error", (error) =>
-        reject(new RiglineError("unavailable", `A file could not be read: ${messageOf(error)}`)),
-      );
+      .on("error", (error) => reject(unavailable(`A file could not be read: ${messageOf(error)}`)));
   });
 }
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { MessageTypeDefinition } from "@grpc/proto-loader";
-import { type ErrorCode, messageOf, RiglineError } from "../../core/errors.js";
+import { type ErrorCode, messageOf, RiglineError, unavailable } from "../../core/errors.js";
 import { type Fault, FaultError } from "../../core/frame.js";
 import { lazy } from "../../util/lazy.js";
 import { loadProtos, PACKAGE_ROOT } from "../../wire/definitions.js";
@@ -121,8 +121,7 @@ export class PythonWorker extends WorkerProcess {
   }
 
   protected cannotStart(error: Error): RiglineError {
-    return new RiglineError(
-      "unavailable",
+    return unavailable(
       `Cannot run Python as "${this.python}" (${error.message}). ` +
         "Install Python 3.10 or later, and name it with --python PATH.",
     );
@@ -134,8 +133,7 @@ export class PythonWorker extends WorkerProcess {
       return new FaultError("crash", `The Python worker ${how}.${output}`);
     }
     const install = `${python} -m pip install ${join(PACKAGE_ROOT, "python-bridge")}`;
-    return new RiglineError(
-      "unavailable",
+    return unavailable(
       `"${python}" lacks the rigline package or something it needs. ` +
         `Run "${install}", or name another Python with --python PATH.${output}`,
     );

@@ -1,7 +1,7 @@
 import { subtle } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { messageOf, RiglineError } from "../../core/errors.js";
+import { messageOf, notFound } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
@@ -40,7 +40,7 @@ export class Models {
     const model = this.configured.get(name) ?? this.uploaded.get(name);
     if (model) return model;
     const hint = name.startsWith("sha256:") ? " Upload it again." : suggest(name, this.names);
-    throw new RiglineError("not_found", `The server holds no model ${show(name)}.${hint}`);
+    throw notFound(`The server holds no model ${show(name)}.${hint}`);
   }
 }
 

@@ -19,11 +19,11 @@ import { type Frontier, frontiersOf, usualFrontier } from "./frontier.js";
 import { noteProgress } from "./scheduler.js";
 import {
   discount,
-  type EpisodeOutcome,
   type Group,
   newGroup,
   type Row,
   type RowLesson,
+  type RowOutcome,
   record,
   rowAt,
   totalOf,
@@ -224,12 +224,12 @@ export function lessonKey(lesson: RowLesson, isPool: boolean): string {
   return isPool ? lesson.wrapperSet : `${lesson.wrapperSet} ${identityOf(lesson)}`;
 }
 
-function outcomeOf({ result, steps, replayed }: Rollout): EpisodeOutcome {
+function outcomeOf({ result, steps, replayed }: Rollout): RowOutcome {
   const score = scoreOf(result?.verdict?.success, result?.verdict?.score);
   return { score, steps: steps + replayed, replayed };
 }
 
-function outcomeOfEntry({ won, score, steps, played }: JournalEntry): EpisodeOutcome {
+function outcomeOfEntry({ won, score, steps, played }: JournalEntry): RowOutcome {
   return { score: scoreOf(won, score), steps, replayed: steps - played };
 }
 

@@ -63,7 +63,7 @@ export type Group = z.output<typeof groupSchema>;
 export type FamilyKind = Group["family"];
 
 /** How one episode ended, whether the trainer or the rigger played it. */
-export interface EpisodeOutcome {
+export interface RowOutcome {
   readonly score: number;
   readonly steps: number;
   readonly replayed: number;
@@ -86,7 +86,7 @@ export function rowAt(group: Group, level: number): Row {
 }
 
 /** Adds an episode. The group's earlier ones fade, since an older policy played them. */
-export function record(group: Group, level: number, outcome: EpisodeOutcome, memory: number): void {
+export function record(group: Group, level: number, outcome: RowOutcome, memory: number): void {
   const { counts } = rowAt(group, level);
   discount(group, 1 - 1 / memory);
   counts.episodes += 1;

@@ -1,9 +1,29 @@
 import type { Description, EnvironmentRef } from "../../core/environment.js";
 import { Cells } from "./cells.js";
 import { FeatureReader } from "./features.js";
-import { Heuristic } from "./heuristic.js";
 import { Moves } from "./moves.js";
 import { Strategies } from "./strategies.js";
+
+/** Counts how often something that costs steps has worked, so that it is dropped if it seldom does. */
+export class Heuristic {
+  private successes = 0;
+  private failures = 0;
+
+  /** It may fail `freeFailures` times, and `failuresPerSuccess` more for each success. */
+  constructor(
+    private readonly freeFailures: number,
+    private readonly failuresPerSuccess: number,
+  ) {}
+
+  get isWorthTrying(): boolean {
+    return this.failures < this.freeFailures + this.failuresPerSuccess * this.successes;
+  }
+
+  record(hasWorked: boolean): void {
+    if (hasWorked) this.successes++;
+    else this.failures++;
+  }
+}
 
 /** What search has learnt about an environment, which carries over from one task to the next. */
 export class Experience {

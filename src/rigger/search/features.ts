@@ -1,6 +1,6 @@
 import { type Batch, isTensorColumn, type TensorColumn } from "../../core/batch.js";
 import { numberAt } from "../../core/dtypes.js";
-import { RiglineError } from "../../core/errors.js";
+import { invalid } from "../../core/errors.js";
 import { canonicalJson, isObject, type Json, parseObject, show } from "../../core/json.js";
 import { Fingerprint, fingerprintOf } from "../../core/row-hash.js";
 import {
@@ -117,8 +117,7 @@ export class FeatureReader {
     });
     const inInfo = [...this.infoPathsSeen];
     const list = (paths: string[]) => paths.join(", ") || "no parts";
-    throw new RiglineError(
-      "invalid_argument",
+    throw invalid(
       `cell= names ${show(unknown)}, which is not in the observation or the info.` +
         `${suggest(unknown, [...inObservation, ...inInfo])} ` +
         `The observation has ${list(inObservation)}. The info has ${list(inInfo)}.`,

@@ -7,8 +7,7 @@ import { wilsonInterval } from "../../stats/intervals.js";
 import { percent } from "../../util/text.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Candidate } from "../report.js";
-import { type Band, placeInBand, type Tally, tallyOf } from "./protocol.js";
-import { whyRandomPlayWins } from "./random-baseline.js";
+import { type Band, placeInBand, type Tally, tallyOf, whyRandomPlayWins } from "./protocol.js";
 
 export type Status =
   | "accepted"

@@ -28,8 +28,7 @@ import {
   type Status,
   type Trial,
 } from "./judge.js";
-import { moreRollouts, tallyOf } from "./protocol.js";
-import { moreRandomRollouts } from "./random-baseline.js";
+import { moreRandomRollouts, moreRollouts, tallyOf } from "./protocol.js";
 import { Sampler, type SamplerOptions } from "./sampler.js";
 
 export type { Assessment, Status };

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, notFound, RiglineError } from "../../../core/errors.js";
 import { invalidAt } from "../../../core/input/located.js";
 import { type JsonObject, show } from "../../../core/json.js";
 import { HARBOR_TASK_SIGNS } from "../../fingerprint/files.js";
@@ -164,7 +164,7 @@ const MAX_REASONS_SHOWN = 3;
 
 /** The tasks in a folder, which may itself be one, and why each broken one is left out. */
 export function loadTasks(folder: string, site: HarborHost) {
-  if (!isFolder(folder)) throw new RiglineError("not_found", `There is no folder ${folder}.`);
+  if (!isFolder(folder)) throw notFound(`There is no folder ${folder}.`);
   const tasks = new Map<string, HarborTask>();
   const skipped: string[] = [];
   for (const path of taskFolders(folder, MAX_FOLDER_DEPTH)) {

@@ -1,4 +1,4 @@
-import { invalid, messageOf, RiglineError } from "../../../core/errors.js";
+import { invalid, messageOf, notFound, type RiglineError } from "../../../core/errors.js";
 import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
 import { getOrSet, lruCache } from "../../../util/cache.js";
 
@@ -39,7 +39,7 @@ export function unreadable(path: string, why: string, place?: string): RiglineEr
 export function cannotRead(path: string, error: NodeJS.ErrnoException): never {
   const known = { ENOENT: "there is no such file", EISDIR: "it is a folder. Name a file in it" };
   const why = known[error.code as keyof typeof known] ?? messageOf(error);
-  throw new RiglineError("not_found", `Cannot read ${path}: ${why}.`);
+  throw notFound(`Cannot read ${path}: ${why}.`);
 }
 
 /** A record's fields, whatever their spelling. Each reader throws an error that names the place. */

@@ -1,4 +1,4 @@
-import { Outage, RiglineError, throwIfCancelled } from "../../../core/errors.js";
+import { Outage, RiglineError, throwIfCancelled, unavailable } from "../../../core/errors.js";
 import type { Json, JsonObject } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
@@ -108,7 +108,7 @@ export class LlmDesigner implements Designer {
     if (!(error instanceof ModelFailure)) throw error;
     if (validator.assessments.some(({ status }) => status === "accepted")) return error.message;
     const problem = "The llm designer's model failed before any lesson was accepted";
-    throw new RiglineError("unavailable", `${problem}, so the epoch stays. ${error.message}`);
+    throw unavailable(`${problem}, so the epoch stays. ${error.message}`);
   }
 
   private async workOn(round: Round, evidence: Evidence): Promise<void> {

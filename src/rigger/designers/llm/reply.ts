@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Description } from "../../../core/environment.js";
-import { RiglineError } from "../../../core/errors.js";
+import { invalid, type RiglineError } from "../../../core/errors.js";
 import { fileDocument } from "../../../core/input/document.js";
 import { LocatedError, parseWith } from "../../../core/input/located.js";
 import { isList, type Json, type JsonObject, parseJson, show } from "../../../core/json.js";
@@ -42,7 +42,7 @@ const MAX_DIAGNOSIS_LENGTH = 1000;
 const MAX_CITATIONS = 10;
 
 function unusable(problem: string): RiglineError {
-  return new RiglineError("invalid_argument", problem);
+  return invalid(problem);
 }
 
 /** Like the others here, it throws what the model should be told. */

@@ -7,7 +7,7 @@ import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";
 import { Player, type Script } from "../../player.js";
-import { moreRandomRollouts, whyRandomPlayWins } from "../../validation/random-baseline.js";
+import { moreRandomRollouts, whyRandomPlayWins } from "../../validation/protocol.js";
 import type { Assessment, Validator } from "../../validation/validator.js";
 import type { Actions } from "../../wins/win-store.js";
 import { assistsByName, assistsOnReplay } from "./assisted.js";

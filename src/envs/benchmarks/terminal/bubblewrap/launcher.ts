@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Readable } from "node:stream";
-import { RiglineError, tryOrUndefined } from "../../../../core/errors.js";
+import { RiglineError, tryOrUndefined, unavailable } from "../../../../core/errors.js";
 import { exitOf, findProgram, runProgram } from "../programs.js";
 import { outputTail } from "../sandbox.js";
 import type { Launched } from "../shell.js";
@@ -29,12 +29,12 @@ export async function findTools(): Promise<Tools> {
   const [bwrap, nsenter] = [findProgram("bwrap"), findProgram("nsenter")];
   if (!bwrap || !nsenter) {
     const missing = bwrap ? '"nsenter", of util-linux,' : '"bwrap"';
-    throw new RiglineError("unavailable", `${missing} is not on the PATH.`);
+    throw unavailable(`${missing} is not on the PATH.`);
   }
   const help = await runProgram('"bwrap --help"', [bwrap, "--help"], AS_RUNNER);
   if (!help.includes("--bind-fd")) {
     const fix = "Install your system's update of it, or version 0.10 or later.";
-    throw new RiglineError("unavailable", `${bwrap} has no --bind-fd. ${fix}`);
+    throw unavailable(`${bwrap} has no --bind-fd. ${fix}`);
   }
   return { bwrap, nsenter, barsUserNamespaces: help.includes("--disable-userns") };
 }
