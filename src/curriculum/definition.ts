@@ -8,6 +8,9 @@ import { FAMILY_NAMES, objectiveSchema } from "./objectives.js";
 import { schedulerSchema } from "./scheduler-settings.js";
 
 const seed = z.union([z.int(), z.bigint()]).transform(BigInt);
+
+/** A task as it is stored. */
+export const taskSchema = z.object({ seed, id: z.string().optional() });
 const rollouts = z.int().min(1).max(10_000);
 
 const selectionSchema: z.ZodType<TaskSelection> = z.union([

@@ -32,8 +32,8 @@ type Stored = z.output<typeof stateSchema>;
 /** A trainer that has played fewer steps in all has shown too little to stand in for rollouts. */
 const MIN_TRAINING_STEPS = 1000;
 
-/** A task that is often won this early gets until then to show progress, before any search. */
 const GRACE_STEPS = 40_000;
+const GRACE_EPOCHS = 5;
 
 /** A probe for harder lessons may cost this share of the trainer's steps so far, and comes when those have doubled. */
 const PROBE_SHARE = 0.025;
@@ -95,6 +95,15 @@ export class RiggerState {
     return wins > this.curriculum.settings.band_high * count;
   }
 
+  /** The plain task is often won, and has had little time to show progress. */
+  private get isTooEarlyToTell(): boolean {
+    const { areWinsRare, plainEntries } = this.table;
+    // A trainer that repeats tasks has already shown which of them it always loses.
+    const tasks = new Set(plainEntries.map(({ task }) => identityOf(task)));
+    if (areWinsRare || 2 * tasks.size <= plainEntries.length) return false;
+    return this.overhead.trained < GRACE_STEPS && this.curriculum.epoch.number < GRACE_EPOCHS;
+  }
+
   /** What the trainer's episodes offer, if they are to stand in for rollouts. */
   training(hasPolicy: boolean): Training | undefined {
     const { journal, stored, overhead, curriculum } = this;
@@ -106,8 +115,7 @@ export class RiggerState {
     const isMostlyPlain = 2 * stepsOf(this.table.plainEntries) > stepsOf(journal.entries);
     const { areWinsRare } = this.table;
     const learnsAlone =
-      (!areWinsRare && overhead.trained < GRACE_STEPS) ||
-      (isMostlyPlain && isProgressing(stored.progress, overhead.trained));
+      this.isTooEarlyToTell || (isMostlyPlain && isProgressing(stored.progress, overhead.trained));
     const lostTasks = this.table.plainEntries.flatMap(({ won, task }) => (won ? [] : [task]));
     const lost = new Set(lostTasks.map(identityOf));
     return {

@@ -2,13 +2,12 @@
 // checks look for signs that it cannot. They err towards refusing, since a lost lesson does no harm.
 
 import { canonicalJson } from "../../core/json.js";
-import { Random } from "../../core/random.js";
 import { showTask, type Task } from "../../core/tasks.js";
 import { isWin } from "../../lanes/episode.js";
-import { rollOut } from "../../lanes/play-policy.js";
 import type { Rollout } from "../../lanes/rollout.js";
 import { at, groupBy, range } from "../../util/arrays.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
+import { watch } from "../observation/habits/watch.js";
 import type { Played, Script } from "../player.js";
 import type { Actions } from "../wins/win-store.js";
 import type { FamilyContext } from "./context.js";
@@ -168,14 +167,9 @@ export async function canResumeWins(context: FamilyContext): Promise<boolean> {
 }
 
 /** One of the policy's episodes for each start, with fresh luck. Undefined if the budget ran out. */
-async function playAll(
-  { round: { player, policy, random, signal } }: FamilyContext,
-  starts: readonly Pick<Script, "task" | "set">[],
-): Promise<Rollout[] | undefined> {
-  const jobs = starts.map(({ task, set }) => ({ task, set, random: new Random(random.seed()) }));
-  const options = { budget: player.budget, signal, keepPaths: true };
-  const rollouts = await rollOut(player.lanes, policy, jobs, options);
-  return rollouts.length === jobs.length ? rollouts : undefined;
+async function playAll({ round }: FamilyContext, starts: readonly Pick<Script, "task" | "set">[]) {
+  const rollouts = await watch(round, starts, round.policy, false);
+  return rollouts.length === starts.length ? rollouts : undefined;
 }
 
 /** The number of actions that both lists begin with. */

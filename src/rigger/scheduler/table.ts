@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import type { Json } from "../../core/json.js";
+import { taskSchema } from "../../curriculum/definition.js";
 import { sum } from "../../util/arrays.js";
 
 const countsSchema = z.object({
@@ -16,10 +17,8 @@ const countsSchema = z.object({
 });
 
 /** A row's lesson. A start along a win is built again from the win, so it stores no witness. */
-const lessonSchema = z.object({
+const lessonSchema = taskSchema.extend({
   wrapperSet: z.string(),
-  seed: z.union([z.int(), z.bigint()]).transform(BigInt),
-  id: z.string().optional(),
   /** The hash of the observation that its Stage reaches. */
   reaches: z.string().optional(),
   witness: z.array(z.custom<Json>()).readonly().optional(),

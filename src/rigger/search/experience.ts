@@ -5,7 +5,7 @@ import { Moves } from "./moves.js";
 import { Strategies } from "./strategies.js";
 
 /** Counts how often something that costs steps has worked, so that it is dropped if it seldom does. */
-export class Heuristic {
+class Heuristic {
   private successes = 0;
   private failures = 0;
 

@@ -4,8 +4,8 @@ import { Judge, showsSuccess } from "../../core/verdict.js";
 import type { Lanes } from "../../lanes/lanes.js";
 import { at } from "../../util/arrays.js";
 import type { Player } from "../player.js";
+import type { Route } from "./archive.js";
 import type { Moves } from "./moves.js";
-import type { Route } from "./route.js";
 
 /** Of the steps spent on the task, once the first try has been made. */
 const MAX_SHARE = 0.25;

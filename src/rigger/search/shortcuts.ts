@@ -1,5 +1,5 @@
 import type { Json } from "../../core/json.js";
-import type { Route } from "./route.js";
+import type { Route } from "./archive.js";
 
 /** Bounds memory where states never repeat. */
 const MAX_STATES = 50_000;

@@ -1,5 +1,5 @@
 import type { Random } from "../../core/random.js";
-import { Route } from "./route.js";
+import { Route } from "./archive.js";
 
 /** A burst starts up to this many steps before the end of the route. */
 const MAX_STEPS_BACK = 32;

@@ -31,8 +31,6 @@ import {
 import { moreRandomRollouts, moreRollouts, tallyOf } from "./protocol.js";
 import { Sampler, type SamplerOptions } from "./sampler.js";
 
-export type { Assessment, Status };
-
 /** Wrappers to put around the curriculum's own on one task, and actions said to win under them. */
 export interface Proposal {
   readonly task: Task;

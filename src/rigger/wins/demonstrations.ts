@@ -1,21 +1,23 @@
 import { type Batch, copyRows, emptyBatch, takeRows } from "../../core/batch.js";
 import type { EnvironmentSource } from "../../core/environment.js";
 import { contentHash, type Json } from "../../core/json.js";
+import { Random } from "../../core/random.js";
 import type { Tool } from "../../core/spaces.js";
 import { showTask, type Task } from "../../core/tasks.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { Budget } from "../../lanes/budget.js";
-import { type EpisodePlan, planFor } from "../../lanes/episode.js";
+import { drawHookSeed, type EpisodePlan, planFor } from "../../lanes/episode.js";
 import { Lanes } from "../../lanes/lanes.js";
 import { listedActions, playActions } from "../../lanes/play-actions.js";
 import { rolloutLanesOf } from "../../lanes/rollout.js";
 import { at, range } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import { compileWrappers } from "../../wrappers/config/compile.js";
+import { Stage } from "../../wrappers/stage.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
+import type { Script } from "../player.js";
 import { Player } from "../player.js";
 import { type StoredWin, storedWins } from "./history.js";
-import { findLucky } from "./luck.js";
 
 /** A win that has just been replayed. */
 export interface Demonstration {
@@ -177,4 +179,35 @@ async function replayWins(
     won: at(results, lane).won,
     fault: frame.faults[lane]?.cause,
   }));
+}
+
+const MAJORITY = 5;
+/** Where nothing is left to chance every trial wins, so that many without a loss are enough. */
+const CLEAN_WINS = 3;
+
+/** Those of the winning scripts that lose most of up to nine trials, each with fresh chance. */
+async function findLucky<Each extends Script>(
+  player: Player,
+  scripts: readonly Each[],
+): Promise<Set<Each>> {
+  const tallies = scripts.map((script) => ({
+    script,
+    set: script.set.with([new Stage({ actions: [] })]),
+    random: new Random(script.task.seed),
+    wins: 0,
+    losses: 0,
+  }));
+  const isOpen = ({ wins, losses }: (typeof tallies)[number]) =>
+    losses === 0 ? wins < CLEAN_WINS : Math.max(wins, losses) < MAJORITY;
+  for (let open = tallies; open.length > 0; open = open.filter(isOpen)) {
+    const played = await player.play(
+      open.map(({ script, set, random }) => ({
+        ...script,
+        set,
+        hookSeed: drawHookSeed(set, random),
+      })),
+    );
+    for (const [row, tally] of open.entries()) tally[played[row]?.won ? "wins" : "losses"]++;
+  }
+  return new Set(tallies.filter(({ losses }) => losses >= MAJORITY).map(({ script }) => script));
 }

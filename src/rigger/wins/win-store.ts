@@ -5,6 +5,7 @@ import { narrow } from "../../core/dtypes.js";
 import { contentHash, type Json } from "../../core/json.js";
 import { identityOf, type Task, taskKey } from "../../core/tasks.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
+import { taskSchema } from "../../curriculum/definition.js";
 
 export type Actions = readonly Json[];
 
@@ -17,15 +18,7 @@ export interface Win {
 /** The store's part of an epoch's memory. Its keys are a stored format. */
 const memorySchema = z.object({
   /** The wins in use. */
-  ladders: z
-    .array(
-      z.object({
-        seed: z.union([z.int(), z.bigint()]).transform(BigInt),
-        id: z.string().optional(),
-        witness: z.array(z.custom<Json>()),
-      }),
-    )
-    .default([]),
+  ladders: z.array(taskSchema.extend({ witness: z.array(z.custom<Json>()) })).default([]),
   /** Hashes of the user's witnesses that a round has tried, the longest ago first. */
   met: z.array(z.string()).default([]),
   /** Hashes of those that did not win. */

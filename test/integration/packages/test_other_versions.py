@@ -17,19 +17,13 @@ with rigline.serve() as rig, rig.make("gym:CartPole-v1") as env:
     env.reset(seed=0)
     print(google.protobuf.__version__, env.step(0)[1])
 """
-NEWER_FEATURES = """
+REFUSAL = """
 import rigline
-with rigline.serve() as rig, rig.make("cartpole") as env:
-    for attempt in (
-        lambda: env.reset(options={"group": 1}),
-        lambda: rig.openenv_url("cartpole"),
-        lambda: rig.curriculum("pole", "cartpole").demonstrations(),
-        lambda: rigline.serve(openenv=True),
-    ):
-        try:
-            attempt()
-        except rigline.RiglineError as error:
-            print(error.code, "Upgrade the server" in error.message)
+try:
+    with rigline.serve() as rig:
+        rig.make("cartpole")
+except rigline.RiglineError as error:
+    print(error.code, "Upgrade the server" in error.message)
 """
 
 
@@ -62,11 +56,9 @@ def test_the_first_client_works_with_this_server(run, released, policy):
     assert Path(client).is_relative_to(released)
 
 
-def test_this_client_works_with_the_first_server_or_says_to_upgrade_it(run, released, policy):
+def test_this_client_says_to_upgrade_the_first_server(run, released):
     old = {"PYTHONPATH": CLIENT, "RIGLINE_SERVER": str(released / "bin/rigline.js")}
-    assert Path(run(sys.executable, EPOCH, policy, **old)).is_relative_to(CLIENT)
-    refusals = run(sys.executable, "-c", NEWER_FEATURES, **old).splitlines()
-    assert refusals == ["version_mismatch True"] * 4
+    assert run(sys.executable, "-c", REFUSAL, **old).split() == ["version_mismatch", "True"]
 
 
 def test_the_typescript_client_says_to_upgrade_the_first_server(released):

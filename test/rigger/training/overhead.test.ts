@@ -47,6 +47,15 @@ test("a task that is often won gets no search until plain training has had time"
   expect(taught).toEqual([0, 0, 0, 8]);
 });
 
+test("a trainer that repeats tasks gets lessons at once on those that it always loses", async () => {
+  const curriculum = await open({ tasks_per_round: 8 });
+  const episodes = range(200).map((index) =>
+    ended(planFor({ seed: BigInt(index % 20) }, curriculum.base), index % 2 === 0),
+  );
+  curriculum.journal.record(episodes);
+  expect(tasksTaught(await round(curriculum))).toBe(8);
+});
+
 test("a small budget still gives lessons, and a starved search has not failed", async () => {
   const curriculum = await open();
   const reports = [];

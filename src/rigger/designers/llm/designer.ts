@@ -15,7 +15,7 @@ import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observation/observe.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
-import type { Assessment } from "../../validation/validator.js";
+import type { Assessment } from "../../validation/judge.js";
 import { type Actions, givenWins, type Win } from "../../wins/win-store.js";
 import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";

@@ -2,16 +2,14 @@ import { z } from "zod";
 import { narrow } from "../../../core/dtypes.js";
 import { type Json, stringifyJson } from "../../../core/json.js";
 import { identityOf, type Task } from "../../../core/tasks.js";
+import { taskSchema } from "../../../curriculum/definition.js";
 import { shorten } from "../../../util/text.js";
 import type { Win } from "../../wins/win-store.js";
 import { withoutInternals } from "./quote.js";
 
-const task = { seed: z.union([z.int(), z.bigint()]).transform(BigInt), id: z.string().optional() };
-
 const memorySchema = z.object({
   attempts: z.array(
-    z.object({
-      ...task,
+    taskSchema.extend({
       /** The epoch that its round was to start. */
       epoch: z.int(),
       /** As the model wrote them, cut short. */
@@ -20,7 +18,7 @@ const memorySchema = z.object({
       reason: z.string(),
     }),
   ),
-  wins: z.array(z.object({ ...task, actions: z.array(z.custom<Json>()) })),
+  wins: z.array(taskSchema.extend({ actions: z.array(z.custom<Json>()) })),
 });
 
 export type Attempt = z.output<typeof memorySchema>["attempts"][number];

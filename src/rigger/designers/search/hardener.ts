@@ -17,8 +17,8 @@ import {
 import type { Habits } from "../../observation/habits/habits.js";
 import { watch } from "../../observation/habits/watch.js";
 import type { Evidence } from "../../observation/observe.js";
+import type { Assessment, Status } from "../../validation/judge.js";
 import { LevelSearch, outcomeOf } from "../../validation/level-search.js";
-import type { Assessment, Status } from "../../validation/validator.js";
 
 /** Where a family stood when it was last tried. */
 export interface FamilyProgress {

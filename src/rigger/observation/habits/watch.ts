@@ -8,11 +8,12 @@ export function watch(
   { player, random, signal, policy: own }: Round,
   starts: readonly Pick<RolloutJob, "task" | "set">[],
   policy = own,
+  keepsSeedLuck = true,
 ): Promise<Rollout[]> {
   const jobs = starts.map(({ task, set }) => ({
     task,
     set,
-    keepsSeedLuck: true,
+    keepsSeedLuck,
     random: new Random(random.seed()),
   }));
   return rollOut(player.lanes, policy, jobs, { budget: player.budget, signal, keepPaths: true });

@@ -1,5 +1,5 @@
 import type { Candidate } from "../../../report.js";
-import type { Status } from "../../../validation/validator.js";
+import type { Status } from "../../../validation/judge.js";
 import { quote, withoutInternals } from "../quote.js";
 
 const ADVICE: Partial<Record<Status, string>> = {
