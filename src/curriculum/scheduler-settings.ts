@@ -15,14 +15,14 @@ export const schedulerSchema = z.strictObject({
   /** Along a win, learnability is multiplied by the rate of losses to this power. */
   headroom: z.number().min(0).max(10).default(1),
   /** A row that draws fresh tasks weighs as much as this many rows on single tasks. */
-  pool_weight: z.number().gt(0).max(1e6).default(6),
+  pool_weight: z.number().gt(0).max(1e6).default(16),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
   /** Epochs with no progress, after which a lesson has half its weight. */
   patience: z.number().gt(0).default(6),
   /** A start's deadline, in steps for each action that is left. 0 means none. */
   deadline: z.number().min(0).max(1000).default(3),
-  /** The tries at a first action that the policy never takes, while the others are blocked. 0 means none. */
+  /** The spare steps in the deadline of a start whose other first actions are blocked. 0 blocks none. */
   rail_steps: z.int().min(0).max(10_000).default(50),
   /** 1 lets lessons remove the penalty for an action that their win needs, and 0 does not. */
   clip_penalties: z.int().min(0).max(1).default(1),

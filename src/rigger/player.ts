@@ -38,8 +38,7 @@ export interface Played extends ActionPath {
   readonly startHash: string;
   /** The places of the actions that the environment called invalid. */
   readonly invalid: number[];
-  /** The highest reward of a step. */
-  readonly bestReward: number;
+  readonly rewards: number[];
 }
 
 /** An episode to start, and the most steps that it can cost. */
@@ -172,7 +171,7 @@ export class Player {
       actions: [] as Json[],
       observations: [] as number[],
       invalid: [] as number[],
-      bestReward: -Infinity,
+      rewards: [] as number[],
     }));
     const onStep = (stepped: readonly number[], step: number) => {
       for (const lane of stepped) {
@@ -180,7 +179,7 @@ export class Player {
         path.observations.push(fingerprintOf(observations, lane));
         if (step === 0) path.startHash = hashRow(description.observationSpace, observations, lane);
         else path.actions.push(at(at(scripts, lane).actions, step - 1));
-        if (step > 0) path.bestReward = Math.max(path.bestReward, at(frame.rewards, lane));
+        if (step > 0) path.rewards.push(at(frame.rewards, lane));
         if (frame.invalid[lane]) path.invalid.push(step - 1);
       }
     };

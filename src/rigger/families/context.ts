@@ -95,7 +95,7 @@ export class FamilyContext {
 }
 
 /** Where the usual step costs reward, a blocked one that cost less would pay the agent to be blocked. */
-export function blockedReward(rollouts: readonly Rollout[]): number | undefined {
+function blockedReward(rollouts: readonly Rollout[]): number | undefined {
   const rewards = rollouts.flatMap(({ path }) => path?.rewards ?? []).sort((a, b) => a - b);
   const usual = rewards[(rewards.length - 1) >> 1] ?? 0;
   return usual < 0 ? usual : undefined;

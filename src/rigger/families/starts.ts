@@ -10,7 +10,6 @@ import type { Round } from "../designer.js";
 import type { Group } from "../scheduler/table.js";
 import type { Proposal } from "../validation/validator.js";
 import type { Win } from "../wins/win-store.js";
-import { blockedReward } from "./context.js";
 import { hook } from "./family.js";
 import { needsPenalisedAction, type Penalties } from "./penalties.js";
 
@@ -24,7 +23,7 @@ const MIN_PACE_ACTIONS = 20;
 /** Epochs with no progress after which a win's starts get rails. */
 const STALLED_EPOCHS = 2;
 
-/** What a blocked step costs, as a share of what the win's best step pays above the usual one. */
+/** A blocked step costs what the usual one does, and this share of what the best pays above that. */
 const RAIL_PENALTY = 0.05;
 
 /** A level is never won if it has this many episodes after discounting, and less success than this. */
@@ -91,16 +90,14 @@ export async function startAlong(
   { task, actions }: Win,
   actionsLeft: number,
   penalties: Penalties | undefined,
-  railed?: Pick<Group, "bestReward">,
+  railed?: Group,
 ): Promise<Proposal> {
   const replayed = actions.length - actionsLeft;
   const { deadline, rail_steps } = round.validator.settings.scheduler;
-  const usual = penalties?.usual ?? blockedReward(round.plainRollouts) ?? 0;
-  const penalty = RAIL_PENALTY * Math.max(0, (railed?.bestReward ?? usual) - usual);
-  const reward = Number((usual - penalty).toPrecision(3));
-  const limits =
-    railed && rail_steps > 0 ? rail(round.description, at(actions, replayed), reward) : [];
-  const spare = limits.length > 0 ? rail_steps : DEADLINE_SPARE_STEPS;
+  // Without a deadline, a policy that never takes the action might never finish.
+  const hasRail = railed && rail_steps > 0 && deadline > 0;
+  const limits = hasRail ? rail(round.description, at(actions, replayed), railed) : [];
+  const spare = Math.max(DEADLINE_SPARE_STEPS, limits.length > 0 ? rail_steps : 0);
   const steps = Math.ceil(deadline * round.deadlineFactor * actionsLeft) + spare;
   if (round.hasTrainer && deadline > 0) limits.push(hook("max_steps", { steps }));
   if (needsPenalisedAction(actions, penalties))
@@ -117,9 +114,14 @@ export async function startAlong(
 }
 
 /** Training can drive an action out. Blocking the others makes every step another try at it. */
-function rail({ actionSpace }: Description, needed: Json, reward: number): JsonObject[] {
+function rail(
+  { actionSpace }: Description,
+  needed: Json,
+  { stepCost, bestReward }: Group,
+): JsonObject[] {
   if (actionSpace.kind !== "discrete" || choicesAt(actionSpace, 0) > MAX_RAILED_ACTIONS) return [];
   const start = Number(scalarAt(actionSpace.low, 0));
   const actions = range(Number(choicesAt(actionSpace, 0))).map((index) => start + index);
+  const reward = -Number((stepCost + RAIL_PENALTY * (bestReward + stepCost)).toPrecision(3));
   return [hook("require_before", { first: { actions: [needed] }, actions, reward })];
 }

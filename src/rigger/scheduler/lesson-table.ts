@@ -167,8 +167,10 @@ export class LessonTable {
 
   /** Takes in a judged start along a win, and returns its row. */
   addStart(group: Group, assessment: Assessment): Row {
-    const { task, set, actionsLeft = 0, rollouts = [], candidate, bestReward } = assessment;
-    group.bestReward ??= bestReward;
+    const { task, set, actionsLeft = 0, rollouts = [], candidate } = assessment;
+    const rewards = assessment.rewards?.filter(Number.isFinite) ?? [];
+    group.stepCost = Math.max(group.stepCost, -(median(rewards) ?? 0));
+    group.bestReward = rewards.reduce((a, b) => Math.max(a, b), group.bestReward);
     const row = rowAt(group, actionsLeft);
     this.readRollouts(group, actionsLeft, rollouts);
     const reaches = set.wrappers.findLast((each) => each instanceof Stage)?.options.reaches;

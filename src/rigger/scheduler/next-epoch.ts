@@ -21,6 +21,9 @@ import type { LessonTable } from "./lesson-table.js";
 import { type Share, schedule } from "./scheduler.js";
 import { type Group, type Row, type RowLesson, totalOf } from "./table.js";
 
+/** A plain task that penalises an action which wins need trains against the lessons, so it weighs less. */
+const PENALISED_POOL_SHARE = 3 / 8;
+
 export interface EpochInputs {
   readonly curriculum: Curriculum;
   readonly round: Round;
@@ -58,7 +61,9 @@ export class NextEpoch {
 
   /** Every lesson but the plain one, those that are accepted first. */
   async choose(): Promise<Taught[]> {
-    const { table, round, settings, assistance } = this.inputs;
+    const { table, round, assistance, designer } = this.inputs;
+    const settings = { ...this.inputs.settings };
+    if (designer.penalties) settings.pool_weight *= PENALISED_POOL_SHARE;
     const { validator, hasTrainer } = round;
     this.readAssessments(validator.assessments);
     const isOld = this.oldRowsToKeep();

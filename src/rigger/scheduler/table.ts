@@ -44,8 +44,9 @@ const groupSchema = z.object({
   rows: z.array(rowSchema),
   /** The share of a pool's variance that lies within tasks. The rest teaches nothing. */
   withinTasks: z.number().default(1),
-  /** For starts along a win, the highest reward of one of its steps. */
-  bestReward: z.number().optional(),
+  /** For starts along a win: what its steps usually cost, if anything, and the most that one pays. */
+  stepCost: z.number().default(0),
+  bestReward: z.number().default(0),
   /** The highest frontier that it has had, and the epochs of training since that last rose. */
   best: z.number().optional(),
   idleEpochs: z.number().default(0),
@@ -72,7 +73,16 @@ const NO_COUNTS: Counts = { episodes: 0, score: 0, partial: 0, steps: 0, replaye
 const FIELDS = Object.keys(NO_COUNTS) as (keyof Counts)[];
 
 export function newGroup(key: string, family: FamilyKind, isPool: boolean): Group {
-  return { key, family, isPool, rows: [], withinTasks: 1, idleEpochs: 0 };
+  return {
+    key,
+    family,
+    isPool,
+    rows: [],
+    withinTasks: 1,
+    idleEpochs: 0,
+    stepCost: 0,
+    bestReward: 0,
+  };
 }
 
 /** The group's row at a level, which is added if it is missing. */

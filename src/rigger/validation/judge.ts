@@ -35,8 +35,8 @@ export interface Assessment {
   readonly rollouts?: readonly Rollout[] | undefined;
   /** For a start along a known win: the actions that it leaves to the policy. */
   readonly actionsLeft?: number | undefined;
-  /** The highest reward of a step of its witness. */
-  readonly bestReward?: number | undefined;
+  /** What each step of its witness paid. */
+  readonly rewards?: readonly number[] | undefined;
 }
 
 /** A proposal whose witness has been replayed. */
@@ -45,7 +45,7 @@ export interface Entrant extends Pick<Candidate, "assisted" | "direction" | "onF
   readonly set: WrapperSet;
   readonly witness: readonly Json[] | undefined;
   readonly actionsLeft?: number | undefined;
-  readonly bestReward?: number | undefined;
+  readonly rewards?: readonly number[] | undefined;
 }
 
 /** What has been measured of one lesson. Its rollouts take the entrants in turn. */
@@ -82,7 +82,7 @@ export function judge(trial: Trial, band: Band): Assessment[] {
   const tally = tallyOf(rollouts);
   // The rollouts may take several starts in turn, whose repeats are not independent.
   const { interval } = summarise(rollouts);
-  return entrants.map(({ task, set, actionsLeft, bestReward, ...marks }) => {
+  return entrants.map(({ task, set, actionsLeft, rewards, ...marks }) => {
     const candidate: Candidate = {
       wrappers: set.data,
       wrapperSet: set.hash,
@@ -103,7 +103,7 @@ export function judge(trial: Trial, band: Band): Assessment[] {
       starts: entrants.length,
       rollouts,
       actionsLeft,
-      bestReward,
+      rewards,
     };
   });
 }

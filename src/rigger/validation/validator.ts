@@ -275,8 +275,7 @@ export class Validator {
       const bound = proof?.won ? bindStage(wrappers, task, proof.startHash) : wrappers;
       const set = base.with([...bound, ...limits]);
       const witness = proof?.won ? proof.actions : undefined;
-      const bestReward = Number.isFinite(proof?.bestReward) ? proof?.bestReward : undefined;
-      const marks = { assisted, direction, onFreshTasks, actionsLeft, bestReward };
+      const marks = { assisted, direction, onFreshTasks, actionsLeft, rewards: proof?.rewards };
       const entrant = { task, set, witness, ...marks };
       const trial = newTrial([entrant], onFreshTasks ? 0 : this.actionNoise);
       const faded = assisted ? this.options.refuseAssistance?.(task) : undefined;

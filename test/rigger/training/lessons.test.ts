@@ -76,6 +76,17 @@ describe("a curriculum of one named task, whose steps cost reward", () => {
     expect(wrappers[1].contract.reward).toBeLessThanOrEqual(-1);
   });
 
+  test("has such a rail in rounds with no policy, too", async () => {
+    const curriculum = await openToll();
+    const rewards = [];
+    for (let epoch = 0; epoch < 8; epoch++) {
+      train(curriculum, { lessons: 0.5, fresh: 0 });
+      const railed = lessonsOf(await round(curriculum, { policy: undefined })).filter(isRailed);
+      rewards.push(...railed.map(({ wrappers }) => wrappers[1].contract.reward));
+    }
+    expect(new Set(rewards)).toEqual(new Set([-1.05]));
+  });
+
   test("binds a rail at its very start to the seed that the witness wins", async () => {
     const [{ wrappers, seed }] = await railsAt(await openToll(), 0);
     expect(wrappers[0]).toMatchObject({ stage: { actions: [], seed } });

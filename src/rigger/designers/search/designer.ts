@@ -42,7 +42,7 @@ export class SearchDesigner implements Designer {
     this.store = new WinStore(curriculum);
     this.harder = new HarderLessons(curriculum, harder);
     this.search = new Search(curriculum, search);
-    this.penalties = fines;
+    this.penalties = curriculum.settings.scheduler.clip_penalties ? fines : undefined;
   }
 
   get findings(): Finding[] {
