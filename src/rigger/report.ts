@@ -6,8 +6,6 @@ import type { Usage } from "../llm/meter.js";
 
 // These are stored as JSON with each epoch, so a field that has been released keeps its meaning.
 
-export type { FindingKind };
-
 export type Finding = {
   readonly kind: FindingKind;
   /** It holds for this many of the tasks observed. */

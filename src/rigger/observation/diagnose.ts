@@ -1,9 +1,10 @@
 import { showTask } from "../../core/tasks.js";
 import type { Settings } from "../../curriculum/definition.js";
+import type { FindingKind } from "../../curriculum/objectives.js";
 import { isWin } from "../../lanes/episode.js";
 import type { Rollout } from "../../lanes/rollout.js";
 import { counted } from "../../util/text.js";
-import type { Finding, FindingKind, Flaw } from "../report.js";
+import type { Finding, Flaw } from "../report.js";
 import type { Evidence } from "./observe.js";
 
 interface Symptom {

@@ -1,11 +1,5 @@
 import type { Status } from "./judge.js";
 
-/** The levels that were found too easy and too hard. They are -1 and the count of levels at first. */
-export interface Bracket {
-  readonly easy: number;
-  readonly hard: number;
-}
-
 /**
  * A binary search over levels 0 to n - 1, from easy to hard, for one that is neither too easy nor too
  * hard. After a first guess the answer is probably near, so the moves start at one level and double.
@@ -13,7 +7,8 @@ export interface Bracket {
 export class LevelSearch {
   /** The level to try next. Once the search is over, it is the last one that was tried. */
   level: number;
-  bracket: Bracket;
+  /** The levels that were found too easy and too hard. They are -1 and the count of levels at first. */
+  bracket: { readonly easy: number; readonly hard: number };
   /** It was stopped, or no level is left inside the bracket. */
   isOver: boolean;
   private stride: number;

@@ -130,12 +130,9 @@ export class Validator {
   remarksOnFaults(): string[] {
     const { faults, outage } = this.sampler;
     const [first] = faults;
+    const rollouts = counted(faults.length, "validation rollout");
     return [
-      ...(first
-        ? [
-            `${counted(faults.length, "validation rollout")} faulted, and count as not won. ${first.cause}`,
-          ]
-        : []),
+      ...(first ? [`${rollouts} faulted, and count as not won. ${first.cause}`] : []),
       ...(outage ? [`An outage left some candidates undecided. ${outage.message}`] : []),
     ];
   }

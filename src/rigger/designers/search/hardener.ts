@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { isWritten } from "../../../core/spaces.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import type { FamilyName } from "../../../curriculum/objectives.js";
@@ -20,13 +21,13 @@ import type { Evidence } from "../../observation/observe.js";
 import type { Assessment, Status } from "../../validation/judge.js";
 import { LevelSearch, outcomeOf } from "../../validation/level-search.js";
 
-/** Where a family stood when it was last tried. */
-export interface FamilyProgress {
-  readonly level?: number | undefined;
-  /** The epoch that was in force. */
-  readonly epoch: number;
-  readonly wasAccepted: boolean;
-}
+/** Where each family stood when it was last tried, and the epoch that was then in force. */
+export const progressSchema = z.record(
+  z.string(),
+  z.object({ level: z.int().optional(), epoch: z.int(), wasAccepted: z.boolean() }),
+);
+
+export type FamilyProgress = z.output<typeof progressSchema>[string];
 
 /** Tasks that a lesson of its own wrappers for each is built on, and that one on fresh tasks is proved on. */
 const MAX_TASKS = 12;

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import { type Json, show } from "../../../core/json.js";
 import { taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
@@ -10,12 +9,7 @@ import { Habits } from "../../observation/habits/habits.js";
 import type { Evidence } from "../../observation/observe.js";
 import type { WinStore } from "../../wins/win-store.js";
 import { teachEdges } from "./edges.js";
-import { type FamilyProgress, Hardener, plainSuccess } from "./hardener.js";
-
-const progressSchema = z.record(
-  z.string(),
-  z.object({ level: z.int().optional(), epoch: z.int(), wasAccepted: z.boolean() }),
-);
+import { type FamilyProgress, Hardener, plainSuccess, progressSchema } from "./hardener.js";
 
 /** The families whose lessons train each weakness. */
 const FAMILIES_FOR_WEAKNESS: Readonly<Record<FindingKind, readonly FamilyName[]>> = {
@@ -84,17 +78,10 @@ export class HarderLessons {
       });
       await teachEdges({ ...round, player: player.within(forEdges / 2) }, cases);
     }
-    const applied =
-      forHardening > 0
-        ? await new Hardener(
-            round,
-            this.curriculum,
-            mastered,
-            forHardening,
-            this.progress,
-            this.habits,
-          ).harden(this.families)
-        : [];
+    const { curriculum, progress, habits, families } = this;
+    const hardener = () =>
+      new Hardener(round, curriculum, mastered, forHardening, progress, habits);
+    const applied = forHardening > 0 ? await hardener().harden(families) : [];
     if (this.weakness === undefined || open.length + applied.length > 0) return;
     round.note(
       `The objective ${show(this.weakness)} gave nothing to work on: no task shows it, and ` +

@@ -1,11 +1,13 @@
 import type { Description } from "../../../../core/environment.js";
+import { isList, isObject, type Json, type JsonObject } from "../../../../core/json.js";
 import { showSpace } from "../../../../core/spaces.js";
 import { toolsOf } from "../../../../core/tool-calls.js";
 import type { Settings } from "../../../../curriculum/definition.js";
 import { percent } from "../../../../util/text.js";
+import { wrappersJsonSchema } from "../../../../wrappers/config/json-schema.js";
+import { STOCK_HOOKS } from "../../../../wrappers/hooks/index.js";
 import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import { quote } from "../quote.js";
-import { hookReference } from "./hooks.js";
 
 const MAX_TOOLS = 30;
 
@@ -78,4 +80,36 @@ function environment(description: Description, base: WrapperSet): string {
   if (base.wrappers.length > 0)
     lines.push(`Wrappers that are always there, inside yours: ${quote(base.data, 1500)}`);
   return lines.join("\n");
+}
+
+/** Every stock hook and its options, from the wrapper sets' schema, at a fraction of its size. */
+function hookReference(): string {
+  const definitions = wrappersJsonSchema().definitions as Record<string, JsonObject>;
+  const explained = new Set<string>();
+  // Many hooks share an option, which is explained where it first appears.
+  const explain = (name: string, { description }: JsonObject) => {
+    const isNew = description !== undefined && !explained.has(`${name} ${description}`);
+    explained.add(`${name} ${description}`);
+    return isNew ? ` (${String(description).replace(/\.$/, "")})` : "";
+  };
+  const options = ({ properties, required }: JsonObject): string =>
+    Object.entries(properties as Record<string, JsonObject>)
+      .filter(([name]) => name !== "use")
+      .map(([name, option]) => {
+        const mark = isList(required) && required.includes(name) ? "*" : "";
+        return `${name}${mark}: ${typeOf(option)}${explain(name, option)}`;
+      })
+      .join(", ");
+  const typeOf = (schema: Json | undefined): string => {
+    if (isList(schema)) return `[${schema.map(typeOf).join(", ")}]`;
+    if (!isObject(schema)) return "action";
+    if (isList(schema.enum)) return schema.enum.join("|");
+    if (schema.type === "object") return `{${options(schema)}}`;
+    if (schema.type !== "array") return String(schema.type ?? "action");
+    return isList(schema.items) ? typeOf(schema.items) : `[${typeOf(schema.items)}]`;
+  };
+  return [...STOCK_HOOKS.keys()]
+    .map((name) => [name, definitions[name] as JsonObject] as const)
+    .map(([name, hook]) => `- ${name}: ${hook.description} ${options(hook)}`)
+    .join("\n");
 }
