@@ -3,8 +3,6 @@ import { invalid } from "../../core/errors.js";
 import type { Isolation__Output as Isolation } from "../../wire/generated/rigline/worker/v1/Isolation.js";
 import { MAX_UNDECLARED_PROCESSES } from "../processes/process-pool.js";
 
-export type { Isolation };
-
 /** The limit on rollout lanes where each lane needs a process, but `own_process` is not set. */
 const UNDECLARED_ROLLOUT_LANES = 8;
 

@@ -5,10 +5,10 @@ import {
   type DeadlineOptions,
 } from "../../core/deadlines.js";
 import { lruCache } from "../../util/cache.js";
+import type { Isolation__Output as Isolation } from "../../wire/generated/rigline/worker/v1/Isolation.js";
 import { ProcessPool } from "../processes/process-pool.js";
 import { defaultPython, type VariableOptions, workerVariables } from "../processes/variables.js";
 import type { Deadlines } from "../processes/watchdog.js";
-import type { Isolation } from "./isolation.js";
 import { PythonWorker } from "./worker.js";
 
 export interface PoolOptions extends DeadlineOptions, VariableOptions {

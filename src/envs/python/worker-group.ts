@@ -3,13 +3,9 @@ import type { EnvironmentRef } from "../../core/environment.js";
 import { RiglineError } from "../../core/errors.js";
 import { stringifyJson } from "../../core/json.js";
 import { allFinished, at, range } from "../../util/arrays.js";
+import type { Isolation__Output as Isolation } from "../../wire/generated/rigline/worker/v1/Isolation.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
-import {
-  checkLaneCount,
-  type Isolation,
-  needsProcessPerLane,
-  ownsItsProcess,
-} from "./isolation.js";
+import { checkLaneCount, needsProcessPerLane, ownsItsProcess } from "./isolation.js";
 import type { WorkerPool } from "./pool.js";
 import type { PythonWorker } from "./worker.js";
 
