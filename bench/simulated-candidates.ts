@@ -86,9 +86,9 @@ export async function simulate(
   );
   await lanes.close();
 
-  const judged = judgements.map(({ fate, candidate: { rollouts, interval = [0, 0] } }, task) => ({
+  const judged = judgements.map(({ status, candidate: { rollouts, interval = [0, 0] } }, task) => ({
     rollouts,
-    isAccepted: fate === "accepted",
+    isAccepted: status === "accepted",
     isInside: rateOf(task) >= settings.band_low && rateOf(task) <= settings.band_high,
     isCovered: interval[0] <= rateOf(task) && rateOf(task) <= interval[1],
   }));
