@@ -32,6 +32,7 @@ type Stored = z.output<typeof stateSchema>;
 /** A trainer that has played fewer steps in all has shown too little to stand in for rollouts. */
 const MIN_TRAINING_STEPS = 1000;
 
+/** How long search waits for a task that is often won to show progress by itself. */
 const GRACE_STEPS = 40_000;
 const GRACE_EPOCHS = 5;
 

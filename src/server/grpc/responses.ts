@@ -59,7 +59,7 @@ export function encodeReport(report: Report): pb.Report {
     epoch,
     cost,
     usage,
-    // A stored report may hold fields that are no longer sent.
+    // A stored report may hold fields that the protocol lacks.
     mix: mix && {
       plainShare: mix.plainShare,
       trainingEpisodes: mix.trainingEpisodes,
