@@ -106,14 +106,16 @@ def test_a_step_that_outlasts_its_client_starts_no_worker_for_a_chains_next_leg(
 def test_a_worker_is_kept_after_a_polite_close_unless_its_environment_left_processes(start):
     server = start()
     with server.connect() as rig:
+        workers = []
 
-        def worker_of_a_new_environment():
+        def a_new_environment_gets_a_kept_worker():
             with rig.make(ENV) as env:
-                return env.reset()[1]["worker"]
+                workers.append(env.reset()[1]["worker"])
+            return workers[-1] in workers[:-1]
 
-        # A worker is offered again only once it has unloaded its environment.
-        first = worker_of_a_new_environment()
-        assert eventually(lambda: worker_of_a_new_environment() == first)
+        # A worker is offered again only once it has unloaded its environment, so the one that
+        # comes back need not be the first.
+        assert eventually(a_new_environment_gets_a_kept_worker)
         with rig.make(ENV, env_kwargs={"helpers": True}) as env:
             pids = env.reset()[1].values()
         assert eventually(lambda: not any(map(is_running, pids)))
