@@ -84,6 +84,22 @@ def linear_model(weights, bias, input_name="observation", outputs=("logits",)):
     return model.SerializeToString()
 
 
+def onnx_model(nodes, inputs, outputs, **constants):
+    """ONNX bytes. Inputs and outputs map names to shapes. All but "actions" hold floats."""
+
+    def tensors(shapes):
+        kinds = {"actions": TensorProto.INT64}
+        return [
+            helper.make_tensor_value_info(name, kinds.get(name, TensorProto.FLOAT), shape)
+            for name, shape in shapes.items()
+        ]
+
+    values = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
+    graph = helper.make_graph(nodes, "policy", tensors(inputs), tensors(outputs), values)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return model.SerializeToString()
+
+
 @contextmanager
 def public_server(*arguments):
     """Runs `rigline serve` as an operator would, and gives its address."""

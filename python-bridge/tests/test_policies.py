@@ -90,7 +90,7 @@ def test_a_model_that_the_server_forgot_is_uploaded_again(rig):
     [
         (linear_model(np.zeros((3, 2)), [0, 0]), "(?s)3.*4|4.*3"),
         (linear_model(np.zeros((4, 5)), np.zeros(5)), "(?s)5.*2|2.*5"),
-        (linear_model(np.zeros((4, 2)), [0, 0], outputs=["scores"]), "logits"),
+        (linear_model(np.zeros((4, 2)), [0, 0], outputs=["scores", "value"]), "logits"),
         (b"not a model", "ONNX"),
         ("missing.onnx", "no ONNX file 'missing.onnx'"),
         (None, "callable"),

@@ -3,8 +3,9 @@ import { isObject } from "../../core/json.js";
 import { Meter } from "../../llm/meter.js";
 import { LlmAgent } from "../../policies/llm-agent/agent.js";
 import type { AgentHarness } from "../../policies/llm-agent/harness.js";
-import { badPolicy, OnnxModel } from "../../policies/onnx/model.js";
+import { OnnxModel } from "../../policies/onnx/model.js";
 import { onnxPolicy } from "../../policies/onnx/policy.js";
+import { badPolicy } from "../../policies/onnx/signature.js";
 import { randomPolicy } from "../../policies/random.js";
 import {
   type Adapter,

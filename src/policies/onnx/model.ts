@@ -1,13 +1,26 @@
-import type { InferenceSession } from "onnxruntime-web";
-import { castColumn, type TensorColumn } from "../../core/batch.js";
-import { isDtype, numberAt } from "../../core/dtypes.js";
+import {
+  castColumn,
+  copyRows,
+  type TensorColumn,
+  takeRows,
+  tensorColumn,
+} from "../../core/batch.js";
+import { isDtype, numberAt, setScalar } from "../../core/dtypes.js";
 import { messageOf, RiglineError, throwIfCancelled } from "../../core/errors.js";
 import { showShape, sizeOf } from "../../core/spaces.js";
+import { at, range } from "../../util/arrays.js";
 import { withDataInside } from "./external-data.js";
 import { openSession } from "./process.js";
 import type { OnnxSession, PlainTensor, Tensors } from "./session.js";
-
-type Input = Extract<InferenceSession.ValueMetadata, { isTensor: true }>;
+import {
+  BOUNDS,
+  badPolicy,
+  type Input,
+  isDynamic,
+  type PolicySignature,
+  readSignature,
+} from "./signature.js";
+import { type EpisodeState, StateTensor } from "./state.js";
 
 /** A part of the observation, named by its path. */
 export interface NamedColumn {
@@ -32,20 +45,13 @@ export interface Gaussian {
 export type Outputs =
   | Gaussian
   | (Pick<Gaussian, "values" | "bounds"> & { readonly kind: "logits" })
-  | { readonly kind: "action"; readonly values: TensorColumn };
-
-const BOUNDS = ["action_low", "action_high"];
-
-export function badPolicy(message: string): RiglineError {
-  return new RiglineError("invalid_policy", message);
-}
+  | { readonly kind: "action" | "other"; readonly values: TensorColumn };
 
 /** A loaded ONNX model that follows the conventions for a policy's inputs and outputs. */
 export class OnnxModel {
   private constructor(
     private readonly session: OnnxSession,
-    private readonly inputs: readonly Input[],
-    readonly outputKind: Outputs["kind"],
+    readonly signature: PolicySignature,
     /** Kept so that a lead and its followers can pass the model on. */
     readonly bytes: Uint8Array,
   ) {}
@@ -56,28 +62,75 @@ export class OnnxModel {
     const session = await openSession(bytes).catch((error) => {
       throw unloadable(error);
     });
-    const { inputs, outputNames } = session.signature;
-    return new OnnxModel(session, inputs.map(checkInput), outputKindOf(outputNames), bytes);
+    return new OnnxModel(session, readSignature(session.signature), bytes);
   }
 
+  /** A recurrent model needs `episodes`, which gives each row's state. The run updates those. */
   async run(
     observations: readonly NamedColumn[],
     rows: number,
     signal?: AbortSignal,
+    episodes?: () => readonly EpisodeState[],
   ): Promise<Outputs> {
+    const { feedback, takesOneRow } = this.signature;
+    // An input that the observation fills is not state, even if the model also predicts its next value.
+    const tensors = [...feedback]
+      .filter(([input]) => !this.partFor(input, observations))
+      .map(([input, outputName]) => new StateTensor(input, outputName));
+    if (tensors.length > 0 && !episodes) {
+      throw badPolicy(
+        `The model's input "${at(tensors, 0).input.name}" is recurrent state, which a single batch ` +
+          "cannot carry. Give the model to evaluate or end_epoch, which play whole episodes.",
+      );
+    }
+    const states = tensors.length > 0 && episodes ? episodes() : [];
+    if (!takesOneRow && !tensors.some(({ isUnbatched }) => isUnbatched))
+      return this.runBatch(observations, rows, { tensors, states }, signal);
+    const parts: Outputs[] = [];
+    for (const row of range(rows)) {
+      const own = observations.map(({ name, column }) => ({
+        name,
+        column: at(takeRows([column], [row]), 0) as TensorColumn,
+      }));
+      const recurrence = { tensors, states: states.slice(row, row + 1) };
+      parts.push(await this.runBatch(own, 1, recurrence, signal));
+      throwIfCancelled(signal);
+    }
+    return joinRows(parts);
+  }
+
+  private async runBatch(
+    observations: readonly NamedColumn[],
+    rows: number,
+    { tensors, states }: { tensors: readonly StateTensor[]; states: readonly EpisodeState[] },
+    signal: AbortSignal | undefined,
+  ): Promise<Outputs> {
+    const { inputs, output, isBounded, takesOneRow } = this.signature;
     const feeds = Object.fromEntries(
-      this.inputs.map((input) => [input.name, this.feed(input, observations, rows)]),
+      inputs.map((input) => [
+        input.name,
+        tensors.find((tensor) => tensor.input === input)?.gather(states) ??
+          this.feed(input, observations, rows),
+      ]),
     );
-    const kind = this.outputKind;
+    const { kind } = output;
     const isGaussian = kind === "mean" || kind === "mean_before_tanh";
-    const isBounded = BOUNDS.every((name) => this.session.signature.outputNames.includes(name));
-    const names = [kind, ...(isGaussian ? ["log_std"] : []), ...(isBounded ? BOUNDS : [])];
+    const names = [
+      output.name,
+      ...(isGaussian ? ["log_std"] : []),
+      ...(isBounded ? BOUNDS : []),
+      ...tensors.map(({ outputName }) => outputName),
+    ];
     const results = await this.session.run(feeds, names, signal).catch((error) => {
       throwIfCancelled(signal);
       throw badPolicy(`The model failed to run: ${messageOf(error)}`);
     });
-    const values = columnOf(results[kind] as PlainTensor, kind, rows);
-    if (kind === "action") return { kind, values };
+    for (const tensor of tensors) tensor.scatter(results[tensor.outputName] as PlainTensor, states);
+    const given = results[output.name] as PlainTensor;
+    // A model that takes one row may squeeze the batch axis out of its output.
+    const meanDims = takesOneRow && given.dims[0] !== 1 ? [1, ...given.dims] : given.dims;
+    const values = columnOf({ ...given, dims: meanDims }, output.name, rows);
+    if (kind === "action" || kind === "other") return { kind, values };
     const bounds = isBounded ? boundsOf(results) : undefined;
     if (!isGaussian) return { kind, values, bounds };
     if (bounds && sizeOf(bounds.shape) !== values.width) {
@@ -88,7 +141,7 @@ export class OnnxModel {
     }
     // A log_std that does not depend on the observation may have no batch dimension.
     const logStd = columnOf(results.log_std as PlainTensor, "log_std");
-    const [meanDims = [], spreadDims = []] = [results[kind]?.dims, results.log_std?.dims];
+    const spreadDims = results.log_std?.dims ?? [];
     const fitting = [meanDims, meanDims.slice(1), [1, ...meanDims.slice(1)]].map(String);
     if (fitting.includes(String(spreadDims)) || spreadDims.every((length) => length === 1)) {
       return { kind, values, logStd, bounds };
@@ -98,12 +151,14 @@ export class OnnxModel {
   }
 
   private feed(input: Input, observations: readonly NamedColumn[], rows: number): PlainTensor {
-    const { name, column } = this.partFor(input, observations);
+    const found = this.partFor(input, observations);
+    if (!found) throw unmatched(input, observations);
+    const { name, column } = found;
     const wanted = input.shape.slice(1);
-    // A scalar may go in as a column of one.
-    const shape = column.shape.length === 0 && wanted.length === 1 ? [1] : column.shape;
+    // A scalar may go in as a column of one, and any tensor as a sequence of one step.
+    const shape = wanted.length === column.shape.length + 1 ? [1, ...column.shape] : column.shape;
     const fits = (length: number | string, axis: number) =>
-      typeof length === "string" || length < 0 || length === shape[axis];
+      isDynamic(length) || length === shape[axis];
     if (input.shape.length > 0 && (wanted.length !== shape.length || !wanted.every(fits))) {
       const part = name === "" ? "the observation" : `the observation's "${name}"`;
       throw badPolicy(
@@ -115,21 +170,42 @@ export class OnnxModel {
     return { type: input.type, data, dims: [rows, ...shape] };
   }
 
-  private partFor(input: Input, observations: readonly NamedColumn[]): NamedColumn {
+  /** The part with the input's name. Names do not matter where there is one part and one input for it. */
+  private partFor(input: Input, observations: readonly NamedColumn[]): NamedColumn | undefined {
     const named = observations.find(({ name }) => name === input.name);
-    const [only, another] = observations;
-    if (named) return named;
-    if (only && !another && this.inputs.length === 1) return only;
-    const parts = observations.map(
-      ({ name, column }) =>
-        `${name === "" ? "one" : `"${name}"`} of shape ${showShape(["N", ...column.shape])}`,
-    );
-    const shape = showShape(["N", ...input.shape.slice(1)]);
-    throw badPolicy(
-      `The model's input "${input.name}", of shape ${shape}, matches no part of the observation. ` +
-        `Inputs are named after its keys. Its tensors are: ${parts.join(", ") || "none"}.`,
-    );
+    if (named || observations.length !== 1) return named;
+    const { inputs, feedback } = this.signature;
+    const isOnly = !feedback.has(input) && inputs.length === feedback.size + 1;
+    return isOnly ? observations[0] : undefined;
   }
+}
+
+function unmatched(input: Input, observations: readonly NamedColumn[]): RiglineError {
+  const parts = observations.map(
+    ({ name, column }) =>
+      `${name === "" ? "one" : `"${name}"`} of shape ${showShape(["N", ...column.shape])}`,
+  );
+  const shape = showShape(["N", ...input.shape.slice(1)]);
+  return badPolicy(
+    `The model's input "${input.name}", of shape ${shape}, matches no part of the observation. ` +
+      `Inputs are named after its keys. Its tensors are: ${parts.join(", ") || "none"}. ` +
+      'Any other input must be recurrent state with a matching output, such as "h_out" for "h_in".',
+  );
+}
+
+/** Makes one batch of outputs that have one row each. */
+function joinRows(parts: readonly Outputs[]): Outputs {
+  const first = at(parts, 0);
+  const { dtype, shape, width } = first.values;
+  const values = tensorColumn(dtype, shape, parts.length);
+  for (const [row, part] of parts.entries()) copyRows([values], [row], [part.values], undefined);
+  if (!("logStd" in first)) return { ...first, values };
+  const logStd = tensorColumn("float64", shape, parts.length);
+  for (const [row, { logStd: own }] of (parts as readonly Gaussian[]).entries()) {
+    for (let element = 0; element < width; element++)
+      setScalar(logStd, row * width + element, numberAt(own, element % own.data.length));
+  }
+  return { ...first, values, logStd };
 }
 
 export function selfContained(bytes: Uint8Array, folder: string | undefined): Uint8Array {
@@ -142,29 +218,6 @@ export function selfContained(bytes: Uint8Array, folder: string | undefined): Ui
 
 function unloadable(error: unknown): RiglineError {
   return badPolicy(`This is not an ONNX model that can be loaded: ${messageOf(error)}`);
-}
-
-function checkInput(input: InferenceSession.ValueMetadata): Input {
-  if (!input.isTensor || !isDtype(input.type)) {
-    throw badPolicy(`The model's input "${input.name}" is not a tensor of numbers.`);
-  }
-  const [batch] = input.shape;
-  if (typeof batch !== "number" || batch < 0) return input;
-  throw badPolicy(
-    `The model's input "${input.name}" has shape ${showShape(input.shape)}, but its first dimension ` +
-      "must be a batch of any size. Export it with that axis dynamic.",
-  );
-}
-
-function outputKindOf(names: readonly string[]): Outputs["kind"] {
-  if (names.includes("logits")) return "logits";
-  if (names.includes("mean") && names.includes("log_std")) return "mean";
-  if (names.includes("mean_before_tanh") && names.includes("log_std")) return "mean_before_tanh";
-  if (names.includes("action")) return "action";
-  const has = names.map((name) => `"${name}"`).join(", ");
-  throw badPolicy(
-    `A policy's output must be "logits", "mean" with "log_std", or "action". This model has ${has}.`,
-  );
 }
 
 function boundsOf(results: Tensors): ActionBounds {

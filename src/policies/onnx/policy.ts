@@ -5,7 +5,7 @@ import {
   type TensorColumn,
   tensorColumn,
 } from "../../core/batch.js";
-import { castTensor, numberAt, setScalar, type Tensor } from "../../core/dtypes.js";
+import { castTensor, isFloat, numberAt, setScalar, type Tensor } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
 import type { Random } from "../../core/random.js";
 import {
@@ -19,21 +19,25 @@ import {
 } from "../../core/spaces.js";
 import { at, range, sum } from "../../util/arrays.js";
 import type { Policy } from "../policy.js";
-import {
-  type ActionBounds,
-  badPolicy,
-  type Gaussian,
-  type NamedColumn,
-  type OnnxModel,
-  type Outputs,
-} from "./model.js";
+import type { ActionBounds, Gaussian, NamedColumn, OnnxModel, Outputs } from "./model.js";
+import { badPolicy } from "./signature.js";
+import type { EpisodeState } from "./state.js";
 
 export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
+  const outputName = model.signature.output.name;
+  /** By the episode's generator. Lane numbers would clash when several calls share the policy. */
+  const states = new WeakMap<Random, EpisodeState>();
+  const stateOf = (random: Random, isStart: boolean) => {
+    const state = (!isStart && states.get(random)) || new Map();
+    states.set(random, state);
+    return state;
+  };
   const run = async (
     { observationSpace, actionSpace }: Description,
     observations: Batch,
     rows: number,
     signal: AbortSignal | undefined,
+    episodes: () => readonly EpisodeState[],
   ) => {
     const named = leavesOf(observationSpace).flatMap(({ path }, index): NamedColumn[] => {
       const column = at(observations, index);
@@ -44,24 +48,65 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
         `An ONNX policy gives one tensor, but the actions are ${showSpace(actionSpace)}.`,
       );
     }
-    return { actionSpace, outputs: await model.run(named, rows, signal) };
+    const outputs = await model.run(named, rows, signal, episodes);
+    if (outputs.kind !== "other") return { actionSpace, outputs };
+    return { actionSpace, outputs: interpret(outputs.values, outputName, actionSpace) };
   };
   return {
     isDeterministic: deterministic,
     recipe: { onnx: model.bytes, deterministic, actionNoises: [] },
-    async act({ description, observations, randoms, signal }) {
-      const { actionSpace, outputs } = await run(description, observations, randoms.length, signal);
-      return [actionsIn(actionSpace, outputs, randoms.length, deterministic ? undefined : randoms)];
+    async act({ description, observations, randoms, episodeStarts, signal }) {
+      const rows = randoms.length;
+      const episodes = () =>
+        randoms.map((random, row) => stateOf(random, episodeStarts[row] === 1));
+      const { actionSpace, outputs } = await run(description, observations, rows, signal, episodes);
+      return [
+        actionsIn(actionSpace, outputs, outputName, rows, deterministic ? undefined : randoms),
+      ];
     },
     // Only a run shows the outputs' real shapes. Its values, for a made-up observation, mean nothing.
     async check(description, signal) {
       const rows = 2;
       const blank = blankObservations(description, rows);
-      const { actionSpace, outputs } = await run(description, blank, rows, signal);
+      const { actionSpace, outputs } = await run(description, blank, rows, signal, () =>
+        range(rows).map(() => new Map()),
+      );
       const values = tensorColumn(outputs.values.dtype, outputs.values.shape, rows);
-      actionsIn(actionSpace, { ...outputs, values }, rows, undefined);
+      actionsIn(actionSpace, { ...outputs, values }, outputName, rows, undefined);
     },
   };
+}
+
+/** Reads a sole output with another name as scores if it has one for each choice, and else as the action. */
+function interpret(values: TensorColumn, name: string, space: TensorSpace): Outputs {
+  if (space.kind === "box" || !isFloat(values.dtype)) return { kind: "action", values };
+  if (space.kind === "multi_binary") {
+    throw badPolicy(
+      `The model's output "${name}" holds ${values.dtype}, which for ${showSpace(space)} could be logits, ` +
+        'probabilities or the bits themselves. Name it "logits" or "action".',
+    );
+  }
+  const groups = range(sizeOf(space.shape)).map((index) => Number(choicesAt(space, index)));
+  if (values.width === groups.length && sum(groups) > groups.length)
+    return { kind: "action", values };
+  return { kind: "logits", values: asLogits(values, groups), bounds: undefined };
+}
+
+/** How far from 1 the sum of a softmax may be, in half precision too. */
+const PROBABILITY_TOLERANCE = 2e-3;
+
+/** Takes the logarithm of each group of scores that are probabilities. */
+function asLogits(scores: TensorColumn, groups: readonly number[]): TensorColumn {
+  if (scores.width !== sum(groups)) return scores;
+  const data = Float64Array.from(castTensor(scores, "float64").data as Float64Array);
+  for (let offset = 0, element = 0; offset < data.length; element++) {
+    const group = data.subarray(offset, offset + at(groups, element % groups.length));
+    offset += group.length;
+    const total = group.reduce((soFar, score) => soFar + score);
+    if (Math.abs(total - 1) < PROBABILITY_TOLERANCE && group.every((score) => score >= 0))
+      group.set(group.map(Math.log));
+  }
+  return { ...scores, dtype: "float64", data };
 }
 
 /** Serves a model with no environment in sight: without bounds, logits become an index from 0. */
@@ -74,8 +119,8 @@ export async function actOnTensors(
 ): Promise<TensorColumn> {
   const outputs = await model.run(observations, rows, signal);
   const { values } = outputs;
-  if (outputs.kind === "action") return values;
-  if (outputs.kind !== "logits") return fromGaussian(outputs, rows, sampling);
+  if ("logStd" in outputs) return fromGaussian(outputs, rows, sampling);
+  if (outputs.kind !== "logits") return values;
   if (outputs.bounds) return choicesWithin(outputs.bounds, values, rows, sampling);
   const shape = values.shape.slice(0, -1);
   const groups = new Array(sizeOf(shape)).fill(values.shape.at(-1) ?? 1);
@@ -118,11 +163,17 @@ function blankObservations({ observationSpace }: Description, rows: number): Bat
   return batch;
 }
 
-function actionsIn(space: TensorSpace, outputs: Outputs, rows: number, sampling: Sampling) {
+function actionsIn(
+  space: TensorSpace,
+  outputs: Outputs,
+  name: string,
+  rows: number,
+  sampling: Sampling,
+) {
   const { kind, values } = outputs;
   const needs = (shape: readonly number[]) =>
     badPolicy(
-      `The model's output "${kind}" has shape ${showShape(["N", ...values.shape])}, ` +
+      `The model's output "${name}" has shape ${showShape(["N", ...values.shape])}, ` +
         `but ${showSpace(space)} needs ${showShape(["N", ...shape])}.`,
     );
   if (kind !== "action" && (kind === "logits") === (space.kind === "box")) {
@@ -135,7 +186,7 @@ function actionsIn(space: TensorSpace, outputs: Outputs, rows: number, sampling:
   const size = sizeOf(space.shape);
   if (kind !== "logits") {
     if (values.width !== size) throw needs(space.shape);
-    const actions = outputs.kind === "action" ? values : fromGaussian(outputs, rows, sampling);
+    const actions = "logStd" in outputs ? fromGaussian(outputs, rows, sampling) : values;
     return { ...actions, shape: space.shape };
   }
   const actions = tensorColumn(space.dtype, space.shape, rows);

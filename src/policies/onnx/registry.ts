@@ -5,7 +5,8 @@ import { messageOf, notFound } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
-import { badPolicy, OnnxModel, selfContained } from "./model.js";
+import { OnnxModel, selfContained } from "./model.js";
+import { badPolicy } from "./signature.js";
 
 const UPLOADS_KEPT = 16;
 

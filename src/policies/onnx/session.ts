@@ -15,7 +15,7 @@ export type Tensors = Record<string, PlainTensor>;
 
 export interface Signature {
   readonly inputs: readonly InferenceSession.ValueMetadata[];
-  readonly outputNames: readonly string[];
+  readonly outputs: readonly InferenceSession.ValueMetadata[];
 }
 
 /** A loaded model, wherever it runs. */
@@ -42,7 +42,7 @@ export async function openInProcess(bytes: Uint8Array): Promise<OnnxSession> {
   const options = { intraOpNumThreads: 1, interOpNumThreads: 1, logSeverityLevel: 4 } as const;
   const session = await ort.InferenceSession.create(bytes, options);
   return {
-    signature: { inputs: session.inputMetadata, outputNames: session.outputNames },
+    signature: { inputs: session.inputMetadata, outputs: session.outputMetadata },
     async run(feeds, outputs) {
       const tensors = mapValues(
         feeds,

@@ -7,13 +7,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
+from onnx.helper import make_node
 
 import rigline
 from rigline._launch.private_server import ServerProcess
 
 sys.path.append(str(Path(__file__).parents[3] / "python-bridge" / "tests"))
-from support import linear_model
+from support import linear_model, onnx_model
 
 ENV = "py:test_follower_processes:Poles"
 MODEL = linear_model([[0, 0], [0, 0], [-2, 2], [-0.3, 0.3]], [0, 0])
@@ -68,6 +70,21 @@ def test_onnx_rounds_are_the_same_alone_shared_and_with_a_follower_killed(start,
     assert end_epoch(lead, "bereft") == sampled
     assert doomed._process.wait(60) == -signal.SIGKILL
     assert len(lead.followers()) == 1
+
+
+def test_a_recurrent_model_plays_the_same_round_alone_and_shared(start):
+    nodes = [
+        make_node("Gemm", ["obs", "weights", "h_in"], ["logits"], beta=0.5),
+        make_node("Identity", ["logits"], ["h_out"]),
+    ]
+    inputs, outputs = {"obs": ["N", 4], "h_in": ["N", 2]}, {"logits": ["N", 2], "h_out": ["N", 2]}
+    weights = np.float32([[0, 0], [0, 0], [-2, 2], [-0.3, 0.3]])
+    model = onnx_model(nodes, inputs, outputs, weights=weights)
+    lead, _ = start()
+    alone = end_epoch(lead, "alone", model)
+    start("--follow", lead.address)
+    assert end_epoch(lead, "shared", model) == alone
+    assert lead.followers()[0].rollouts > 0
 
 
 def test_a_python_policy_a_background_round_and_demonstrations_pass_through_a_follower(start):

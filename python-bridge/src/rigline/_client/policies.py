@@ -56,9 +56,11 @@ class Model:
 
         Returns:
             An action for each row. For a model that outputs `logits`, they are indices from 0.
+            A sole output with another name is returned as it is.
 
         Raises:
-            RiglineError: `invalid_argument` or `invalid_policy` if the batch does not fit.
+            RiglineError: `invalid_argument` or `invalid_policy` if the batch does not fit, or if
+                the model is recurrent.
 
         Example:
             >>> rig.policy("policy.onnx").act(np.zeros((3, 4), np.float32)).shape
