@@ -79,8 +79,11 @@ export interface Curriculum {
   epoch(options?: Cancellable & { readonly number?: number }): Promise<Epoch>;
   /** Starts a new epoch with exactly these lessons. */
   set(lessons: readonly LessonPlan[], options?: Cancellable): Promise<Epoch>;
-  /** Starts a new epoch with an old one's lessons. */
-  rollback(epoch: number, options?: Cancellable): Promise<Epoch>;
+  /**
+   * Starts a new epoch with an old one's lessons. `withState` also brings back what the rigger knew
+   * then: its table, wins and budget.
+   */
+  rollback(epoch: number, options?: Cancellable & { readonly withState?: boolean }): Promise<Epoch>;
   /** Scores a policy on each lesson and on the held-out tasks, and changes nothing. */
   evaluate(policy: Policy, options?: ScoringOptions): Promise<CurriculumEvaluation>;
   /**
@@ -109,8 +112,8 @@ export async function openCurriculum(
       const request = { ...source, lessons: lessons.map(lessonMessage) };
       return readEpoch(await transport.call("SetLessons", request, signal));
     },
-    async rollback(epoch, { signal } = {}) {
-      const request = { ...source, number: uint32("An epoch", epoch ?? Number.NaN) };
+    async rollback(epoch, { withState, signal } = {}) {
+      const request = { ...source, withState, number: uint32("An epoch", epoch ?? Number.NaN) };
       return readEpoch(await transport.call("Rollback", request, signal));
     },
     async evaluate(policy, options = {}) {

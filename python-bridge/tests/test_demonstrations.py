@@ -24,10 +24,30 @@ def test_a_demonstration_is_the_shortest_whole_win(rig, name):
     assert found.observations.dtype == np.float32
     assert found.observations.tolist() == [[1], [2], [3], [4]]
     assert found.actions.tolist() == [1] * 4 and found.rewards.tolist() == [0, 0, 0, 1]
+    assert found.final_observation.tolist() == [[5]] and found.terminated
+    assert len(found.infos) == 4
 
     curriculum.end_epoch("random", max_steps=3000)
     assert curriculum.demonstrations(since=2) == []
     assert [len(each) for each in curriculum.demonstrations()] == [4]
+
+
+def test_a_rollback_with_state_goes_back_to_the_wins_of_then_and_loses_none(rig, name):
+    curriculum = rig.curriculum(name, CORRIDOR, tasks=[3], **SMALL)
+    first = curriculum.end_epoch("random", max_steps=3000)
+    lessons = curriculum.lessons
+    assert first.cost.search > 0 and curriculum.rollback(0) == 2
+    assert [win.epoch for win in curriculum.demonstrations()] == [1]
+
+    assert curriculum.rollback(0, with_state=True) == 3
+    assert curriculum.demonstrations() == []
+    curriculum.end_epoch("random", max_steps=3000)
+    assert curriculum.rollback(0) == 5
+    assert [win.epoch for win in curriculum.demonstrations()] == [4]
+
+    assert curriculum.rollback(1, with_state=True) == 6
+    assert [win.epoch for win in curriculum.demonstrations()] == [1]
+    assert curriculum.lessons == lessons and curriculum.report(4) is not None
 
 
 def test_text_is_batched_as_a_vector_env_does_and_a_loss_is_warned_of(rig, name):

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Observer } from "rxjs";
 import { conflict, invalid, notFound, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
-import { canonicalJson, type Json, show } from "../core/json.js";
+import { canonicalJson, type Json, type JsonObject, show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { resolveTasks } from "../core/task-pool.js";
 import { showTask, type Task, type TaskSelection } from "../core/tasks.js";
@@ -219,6 +219,35 @@ export class Curriculum {
   /** Starts a new epoch with an old one's lessons, unless `key` has started one. Returns its number. */
   async rollback(number: number, key?: string): Promise<number> {
     return this.commitOnce((await this.load(this.stored(number))).lessons, "rollback", key);
+  }
+
+  /** As `rollback`, and the rigger's memory goes back too. The later epochs stay in the store. */
+  async restore(number: number, key?: string): Promise<number> {
+    const row = this.stored(number);
+    const { lessons } = await this.load(row);
+    return this.commitQueue(async () => {
+      const earlier = this.startedBy(key, "rollback");
+      if (earlier) return earlier.number;
+      const memory = { ...(row.memory as JsonObject | null), restoredFrom: number };
+      await this.commitNow(lessons, "rollback", { memory, key });
+      // These episodes tell of a later policy than the one that goes on from here.
+      this.journal.read().forget();
+      this.history?.save();
+      this.wantsWins = true;
+      return this.epoch.number;
+    });
+  }
+
+  /** The numbers of the epochs that led to the current one, without those that `restore` went back over. */
+  lineage(): number[] {
+    const numbers: number[] = [];
+    for (let number = this.epoch.number; number >= 0; ) {
+      numbers.push(number);
+      const isRollback = this.store.epochStart(this.name, number)?.origin === "rollback";
+      const from = isRollback && (this.stored(number).memory as JsonObject | null)?.restoredFrom;
+      number = typeof from === "number" ? from : number - 1;
+    }
+    return numbers.reverse();
   }
 
   /** The epoch that an earlier call of this kind started with this key. */

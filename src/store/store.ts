@@ -199,6 +199,13 @@ export class Store {
     return this.database.value(sql, curriculum, upTo);
   }
 
+  /** When an epoch started, and by which kind of call. */
+  epochStart(curriculum: string, number: number) {
+    const sql = `SELECT origin, started_at AS startedAt FROM epochs
+      WHERE curriculum = ? AND number = ?`;
+    return this.database.rows<Pick<PastEpoch, "origin" | "startedAt">>(sql, curriculum, number)[0];
+  }
+
   /** An epoch without the designer's memory, which may be large. */
   pastEpoch(curriculum: string, number: number): PastEpoch | undefined {
     const sql = `SELECT number, origin, started_at AS startedAt, lessons, report FROM epochs

@@ -1,5 +1,6 @@
 import { type Batch, copyRows, emptyBatch, takeRows } from "../../core/batch.js";
 import type { EnvironmentSource } from "../../core/environment.js";
+import { infoText } from "../../core/info.js";
 import { contentHash, type Json } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import type { Tool } from "../../core/spaces.js";
@@ -30,6 +31,11 @@ export interface Demonstration {
   readonly observations: Batch;
   readonly actions: readonly Json[];
   readonly rewards: readonly number[];
+  /** After each action, as typed JSON. */
+  readonly infos: readonly string[];
+  /** One row, after the last action. */
+  readonly finalObservation: Batch;
+  readonly terminated: boolean;
   /** One, unless a Chain handed off. */
   readonly legs: readonly Leg[];
 }
@@ -152,13 +158,17 @@ async function replayWins(
   const records = wins.map(({ actions }) => ({
     observations: emptyBatch(description.observationSpace, actions.length + 1),
     rewards: [] as number[],
+    infos: [] as string[],
     legs: [] as Leg[],
   }));
   const onStep = (stepped: readonly number[], step: number) => {
     for (const lane of stepped) {
-      const { observations, rewards, legs } = at(records, lane);
+      const { observations, rewards, infos, legs } = at(records, lane);
       copyRows(observations, [step], lanes.observations, [lane]);
-      if (step > 0) rewards.push(at(frame.rewards, lane));
+      if (step > 0) {
+        rewards.push(at(frame.rewards, lane));
+        infos.push(infoText(at(frame.infos, lane)));
+      }
       if (step === 0 || frame.handOffs[lane] !== undefined)
         legs.push({ firstStep: step, tools: lanes.tools(lane) });
     }
@@ -169,12 +179,15 @@ async function replayWins(
   );
   const results = await playActions(lanes, plans, source, { stopsAtWin: true, onStep, signal });
   // An episode may be won before its actions run out.
-  return records.map(({ observations, rewards, legs }, lane) => ({
+  return records.map(({ observations, rewards, infos, legs }, lane) => ({
     task: at(wins, lane).task,
     set: at(plans, lane).set,
     observations: takeRows(observations, range(rewards.length)),
     actions: at(wins, lane).actions.slice(0, rewards.length),
     rewards,
+    infos,
+    finalObservation: takeRows(observations, [rewards.length]),
+    terminated: at(results, lane).ending?.terminated ?? false,
     legs: legs.filter(({ firstStep }) => firstStep < rewards.length),
     won: at(results, lane).won,
     fault: frame.faults[lane]?.cause,

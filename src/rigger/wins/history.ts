@@ -1,7 +1,6 @@
 import { contentHash, isList, isObject, type Json } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
-import { range } from "../../util/arrays.js";
 import { Stage, stageSchema } from "../../wrappers/stage.js";
 import type { Candidate, Report } from "../report.js";
 import { givenWins, type Win, winsInMemory } from "./win-store.js";
@@ -40,7 +39,7 @@ export function storedWins(curriculum: Curriculum): StoredWin[][] {
 function* everyWin(curriculum: Curriculum): Generator<StoredWin> {
   const plain = { assisted: false, isGuess: false };
   for (const win of givenWins(curriculum)) yield { ...plain, ...win, epoch: 0 };
-  for (const epoch of range(curriculum.epoch.number + 1)) {
+  for (const epoch of curriculum.lineage()) {
     const { report, memory } = curriculum.stored(epoch);
     const { accepted = [], rejected = [] } = (report ?? {}) as Partial<Report>;
     for (const candidate of [...accepted, ...rejected]) {

@@ -42,7 +42,8 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
     const lessons = withoutLessons ? [] : await curriculum.mapStored(row, encodeLesson);
     const stored = row.report as Report | undefined;
     const report = stored && redactHeldOut(encodeReport(await recounted(stored)), role);
-    return { epoch: { number: row.number, lessons, report } };
+    const startedAt = store.epochStart(curriculum.name, row.number)?.startedAt;
+    return { epoch: { number: row.number, lessons, report, startedAt } };
   };
 
   /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
@@ -107,8 +108,11 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
     }),
     Rollback: unary(async (request) => {
       const curriculum = await curricula.get(request.curriculum);
-      const key = rollbackKey(request.key, request.number);
-      return announceEpoch(curriculum, request, await curriculum.rollback(request.number, key));
+      const key = rollbackKey(request);
+      const number = request.withState
+        ? await curriculum.restore(request.number, key)
+        : await curriculum.rollback(request.number, key);
+      return announceEpoch(curriculum, request, number);
     }),
     ExportCurriculum: unary(async ({ curriculum: name }) => {
       if (storedDefinition(store, name).heldOut)
@@ -188,6 +192,9 @@ async function streamDemonstrations(context: Context, call: Call): Promise<void>
         observations: encodeBatch(found.observations),
         actions: encodeBatch(batchOf(description.actionSpace, found.actions)),
         rewards: [...found.rewards],
+        finalObservation: encodeBatch(found.finalObservation),
+        terminated: found.terminated,
+        infos: [...found.infos],
       };
       if (!call.write({ demonstration })) await once(call, "drain", { signal });
     }

@@ -32,8 +32,8 @@ export async function lessonsKey({ key, lessons }: pb.SetLessonsRequest__Output)
   return contentHash([key, await digestOf(Buffer.from(await stringifyInTurns(plain as Json)))]);
 }
 
-export function rollbackKey(key: string, number: number): string | undefined {
-  return key ? contentHash([key, number]) : undefined;
+export function rollbackKey({ key, number, withState }: pb.RollbackRequest__Output) {
+  return key ? contentHash(withState ? [key, number, withState] : [key, number]) : undefined;
 }
 
 async function identityOf({ models, languageModels }: Context, ref: pb.PolicyRef__Output | null) {

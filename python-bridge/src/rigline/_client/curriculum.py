@@ -190,11 +190,14 @@ class Curriculum:
         show_warning(response.warning)
         return response.epoch.number
 
-    def rollback(self, epoch: int) -> int:
+    def rollback(self, epoch: int, *, with_state: bool = False) -> int:
         """Starts a new epoch with an old one's lessons.
 
         Args:
             epoch: The old epoch's number.
+            with_state: Also brings back what the rigger knew then: its table, wins and budget. Use
+                it when a trainer resumes from a checkpoint. The later epochs stay stored, and
+                another such call brings one of them back.
 
         Returns:
             The new epoch's number.
@@ -207,7 +210,10 @@ class Curriculum:
             True
         """
         request = pb.RollbackRequest(
-            curriculum=self.name, number=integer("epoch", epoch, low=0), without_lessons=True
+            curriculum=self.name,
+            number=integer("epoch", epoch, low=0),
+            without_lessons=True,
+            with_state=bool(with_state),
         )
         self._retries.forget()
         return self._transport.call(request, pb.RollbackResponse).epoch.number

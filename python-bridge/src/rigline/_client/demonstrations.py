@@ -28,6 +28,9 @@ class Demonstration:
         observations: What came before each action.
         actions: The actions. `len()` of the demonstration counts them.
         rewards: The reward for each action.
+        infos: The environment's info after each action, as a list of dicts.
+        final_observation: What came after the last action, as a batch of one.
+        terminated: False if a time limit ended it, or if it was won before it ended.
         wrappers: The set that it was played under: the curriculum's own, or a lesson's where the
             win needs that lesson's Contract or Chain, or starts after a detour.
         assisted: Whether that lesson hints or rewrites actions.
@@ -42,6 +45,9 @@ class Demonstration:
     wrappers: list[dict[str, Any]]
     assisted: bool
     epoch: int
+    infos: list[dict[str, Any]] = field(repr=False)
+    final_observation: Any = field(repr=False)
+    terminated: bool
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -59,7 +65,9 @@ def list_demonstrations(
                 observations = Layout(decode_space(response.description.observation_space))
                 actions = Layout(decode_space(response.description.action_space))
             elif kind == "demonstration":
-                found.append(_read(response.demonstration, observations, actions))
+                found.append(
+                    _read(response.demonstration, observations, actions, transport.private)
+                )
             elif kind == "warning":
                 warnings.warn(response.warning, RuntimeWarning, stacklevel=3)
             elif kind == "error":
@@ -69,7 +77,9 @@ def list_demonstrations(
     return found
 
 
-def _read(message: pb.Demonstration, observations: Layout, actions: Layout) -> Demonstration:
+def _read(
+    message: pb.Demonstration, observations: Layout, actions: Layout, unpickle: bool
+) -> Demonstration:
     rows = len(message.rewards)
     return read_fields(
         Demonstration,
@@ -77,5 +87,7 @@ def _read(message: pb.Demonstration, observations: Layout, actions: Layout) -> D
         observations=observations.read(message.observations, rows),
         actions=actions.read(message.actions, rows),
         rewards=np.array(message.rewards[:], np.float64),
+        infos=[loads(text, unpickle=unpickle) if text else {} for text in message.infos],
+        final_observation=observations.read(message.final_observation, 1),
         wrappers=loads(message.wrappers_json),
     )
