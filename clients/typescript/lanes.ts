@@ -31,12 +31,15 @@ const AUTORESET = {
 } as const;
 
 const FAULTS_IN_A_ROW = 3;
+const ALL_ROWS = 2 ** 32 - 1;
 
 export type Autoreset = keyof typeof AUTORESET;
 
 export interface LaneOptions extends Cancellable {
   /** Stores a trace of each episode. */
   readonly record?: boolean | undefined;
+  /** Gives each episode's start the observations that its Stages replayed: all, or this many of the last. */
+  readonly stageObservations?: boolean | number | undefined;
 }
 
 export interface VectorOptions extends LaneOptions {
@@ -112,14 +115,15 @@ export async function openVectorEnv(
   transport: Transport,
   source: Source,
   laneCount: number,
-  { autoreset = "next_step", record, signal }: VectorOptions,
+  { autoreset = "next_step", record, stageObservations: wanted = false, signal }: VectorOptions,
 ): Promise<VectorEnv> {
   if (!Object.hasOwn(AUTORESET, autoreset)) {
     throw invalid(`autoreset is one of ${Object.keys(AUTORESET).join(", ")}, not ${autoreset}.`);
   }
   const lanes = uint32("The number of lanes", laneCount);
+  const stageObservations = wanted === true ? ALL_ROWS : uint32("stageObservations", wanted || 0);
   const { ask, close } = exchangeOn(transport);
-  const open = { ...source, lanes, record, autoreset: AUTORESET[autoreset] };
+  const open = { ...source, lanes, record, stageObservations, autoreset: AUTORESET[autoreset] };
   const description = await ask({ open }, signal)
     .then(({ opened }) => readDescription(opened))
     .catch((error) => {

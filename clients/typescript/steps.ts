@@ -15,6 +15,8 @@ export interface Facts {
   epoch?: number;
   wrapperSet?: string;
   task?: string;
+  /** The observation before each action that Stages replayed, if the lanes asked for them. */
+  stageObservations?: Observations & { readonly length: number };
   /** The bare environment's verdict. A fault has none, and no return. */
   success?: boolean;
   score?: number;
@@ -91,6 +93,8 @@ export function readSteps(space: Space, message: Steps__Output): Steps {
       }
     }
     addFacts(steps, message);
+    for (const { row, length, observations: batch } of message.starts?.stageObservations ?? [])
+      at(steps, row).facts.stageObservations = { ...readObservations(space, batch), length };
     return steps;
   };
   return { observations, rewards, terminated, truncated, replayedSteps, skippedSteps, rows };

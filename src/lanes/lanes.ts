@@ -13,6 +13,7 @@ import { at } from "../util/arrays.js";
 import type { EpisodeResult, StackContext } from "../wrappers/bare.js";
 import type { SnapshotCache } from "../wrappers/snapshots/cache.js";
 import { Stack } from "../wrappers/stack.js";
+import type { StageObservationLimits } from "../wrappers/stage-observations.js";
 import { askPlaying, stateViewsOf, validActionsOf } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Episode, EpisodePlan, SampleFilter, Unfinished } from "./episode.js";
@@ -32,6 +33,8 @@ export interface LanesOptions {
   readonly forRollouts?: boolean | undefined;
   /** Snapshots that outlive these lanes. They must be of the same environment and success rule. */
   readonly snapshots?: SnapshotCache | undefined;
+  /** Collects the observations that Stages replay, within these limits. */
+  readonly stageObservations?: StageObservationLimits | undefined;
   /** Abandons the lanes, which also ends a step that is stuck. */
   readonly signal?: AbortSignal | undefined;
 }
@@ -73,8 +76,9 @@ export class Lanes {
     environments: EnvironmentSource,
     ref: EnvironmentRef,
     count: number,
-    { renderMode, record, samples, forRollouts = false, snapshots, signal }: LanesOptions = {},
+    options: LanesOptions = {},
   ): Promise<Lanes> {
+    const { renderMode, record, samples, forRollouts = false, snapshots, signal } = options;
     const recorder = new Recorder(count, !record);
     const opened: Environment[] = [];
     let lanes: Lanes | undefined;
@@ -96,7 +100,7 @@ export class Lanes {
       skipped: new Uint32Array(count),
       forRollouts,
     };
-    const stack = await Stack.open(ref, shared, snapshots);
+    const stack = await Stack.open(ref, shared, snapshots, options.stageObservations);
     lanes = new Lanes(ref, stack, shared, recorder, samples, opened);
     // The caller also closes the lanes, and gets any error from that call.
     signal?.addEventListener("abort", () => lanes.abandon().catch(() => {}), { once: true });
@@ -120,6 +124,11 @@ export class Lanes {
   /** Steps of those Stages that were not simulated, because a snapshot was restored. */
   skipped(lane: number): number {
     return this.shared.skipped[lane] as number;
+  }
+
+  /** Hands over what the Stages of a lane that has just started replayed, if the lanes collect that. */
+  takeStageObservations(lane: number) {
+    return this.stack.stageObservations?.take(lane);
   }
 
   /** What the lane's episode has cost so far: the agent's steps and the replayed ones. */

@@ -297,7 +297,7 @@ export class TrainerLanes {
       const plan = plans[row] as EpisodePlan;
       if (this.listener.wantsActions?.(plan)) this.actions.start(lane);
       else this.actions.stop(lane);
-      steps.started.push({ lane, plan });
+      steps.started.push({ lane, plan, replayed: this.lanes.takeStageObservations(lane) });
     }
   }
 

@@ -10,6 +10,13 @@ export interface LaneFault {
   readonly atStart: boolean;
 }
 
+export interface StartedEpisode {
+  readonly lane: number;
+  readonly plan: EpisodePlan;
+  /** The observation before each action that its Stages replayed, if the trainer asked. */
+  readonly replayed: { readonly batch: Batch; readonly length: number } | undefined;
+}
+
 /** The answer to one reset or step. Its arrays have a row for each lane that was named. */
 export interface Steps {
   observations: Batch;
@@ -17,7 +24,7 @@ export interface Steps {
   readonly terminated: Uint8Array;
   readonly truncated: Uint8Array;
   infos: Info[];
-  readonly started: { readonly lane: number; readonly plan: EpisodePlan }[];
+  readonly started: StartedEpisode[];
   ended: readonly Episode[];
   /** Lanes whose episodes went with an earlier stream. They end in a fault. */
   lost: readonly number[];

@@ -82,6 +82,7 @@ class ContractEpisode implements HookEpisode<unknown, unknown> {
 }
 
 class ContractLayer implements WrapperLayer {
+  readonly changesObservations: boolean;
   private readonly episodes: ContractEpisode[];
   /** What this Contract last passed outward, which a blocked step returns again. */
   private readonly lastObservations: Batch | undefined;
@@ -97,7 +98,8 @@ class ContractLayer implements WrapperLayer {
     const stream = [HOOK_STREAM, inner.depth];
     this.episodes = range(laneCount).map(() => new ContractEpisode(stream));
     this.mayChangeActions = hook.onAction !== undefined && !hook.keepsActions;
-    this.observes = hook.onObservation !== undefined || hook.blocks === true;
+    this.changesObservations = hook.onObservation !== undefined;
+    this.observes = this.changesObservations || hook.blocks === true;
     this.text = mainText(inner.description.observationSpace);
     if (hook.blocks)
       this.lastObservations = emptyBatch(inner.description.observationSpace, laneCount);

@@ -1,11 +1,13 @@
 import type { Environment, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
+import type { Json } from "../core/json.js";
 import { deriveSeed, type Seed } from "../core/random.js";
 import { allFinished, at, groupBy, pick, range } from "../util/arrays.js";
 import { getOrSet } from "../util/cache.js";
 import { Bare, type EpisodeResult, type Pass, type StackContext } from "./bare.js";
-import { SnapshotCache } from "./snapshots/cache.js";
+import { ActionSequence, SnapshotCache } from "./snapshots/cache.js";
 import { mayRestore, resetLanes } from "./snapshots/reset.js";
+import { type StageObservationLimits, StageObservations } from "./stage-observations.js";
 import {
   DYNAMICS_STREAM,
   FIRST_DYNAMICS_SEED,
@@ -31,6 +33,7 @@ function seedsDynamics({ hookSeed = 0n, wrappers }: ResetPlan): boolean {
 export class Stack implements Resettable {
   readonly frame: Frame;
   readonly bare: Bare;
+  readonly stageObservations: StageObservations | undefined;
   private readonly layersByDepth: Map<string, WrapperLayer>[] = [];
   /** Each lane's layers, innermost first. */
   private readonly assigned: (readonly WrapperLayer[])[];
@@ -47,9 +50,11 @@ export class Stack implements Resettable {
     ref: EnvironmentRef,
     private readonly shared: StackContext,
     private readonly snapshots = new SnapshotCache(),
+    collects?: StageObservationLimits,
   ) {
     this.bare = new Bare(environment, ref, shared);
     this.frame = this.bare.frame;
+    this.stageObservations = collects && new StageObservations(this.frame, snapshots, collects);
     this.assigned = new Array(this.frame.laneCount).fill(this.common);
     this.sharingCommon = this.frame.laneCount;
     this.layersByKinds.set("", this.common);
@@ -59,10 +64,11 @@ export class Stack implements Resettable {
     ref: EnvironmentRef,
     shared: StackContext,
     snapshots?: SnapshotCache,
+    collects?: StageObservationLimits,
   ): Promise<Stack> {
     const { environments, replayed, renderMode } = shared;
     const environment = await environments.open(ref, replayed.length, renderMode);
-    return new Stack(environment, ref, shared, snapshots);
+    return new Stack(environment, ref, shared, snapshots, collects);
   }
 
   get description() {
@@ -78,12 +84,21 @@ export class Stack implements Resettable {
     plans: readonly ResetPlan[],
     spareSteps = Infinity,
   ): Promise<void> {
-    const { frame } = this;
+    const { frame, stageObservations } = this;
     frame.clear(lanes);
+    stageObservations?.clear(lanes);
     for (let row = 0; row < lanes.length; row++)
       this.assign(lanes[row] as number, plans[row] as ResetPlan);
     const replays = plans.map((plan) => plan.wrappers[0]?.replays?.(plan) ?? []);
-    await resetLanes(this.bare, this.snapshots, lanes, plans, replays, spareSteps);
+    await resetLanes(
+      this.bare,
+      this.snapshots,
+      lanes,
+      plans,
+      replays,
+      spareSteps,
+      stageObservations,
+    );
     // A Stage must replay the same way every time, so the hooks inside it use the task's seed
     // during the replay, and get the episode's `hookSeed` only afterwards.
     const seedHooks = (areInsideStage: boolean) => {
@@ -98,12 +113,55 @@ export class Stack implements Resettable {
     seedHooks(false);
     for (let depth = 0; depth < this.layersByDepth.length; depth++) {
       for (const [layer, members] of this.groupsAt(depth, frame.withoutFaults(lanes))) {
+        if (stageObservations && layer.changesObservations)
+          await this.observeReplayed(stageObservations, layer, depth, members, lanes, plans);
         await layer.started?.(members);
       }
+      if (stageObservations && depth === 0 && this.mayRestore)
+        this.cacheReplayed(stageObservations, lanes, plans, replays);
     }
     seedHooks(true);
     if (plans.some(seedsDynamics)) await this.seedDynamics(lanes, plans);
     for (const lane of lanes) frame.clearStep(lane);
+  }
+
+  /** Caches the observations of the innermost Stages that were just played step by step. */
+  private cacheReplayed(
+    observations: StageObservations,
+    lanes: readonly number[],
+    plans: readonly ResetPlan[],
+    replays: readonly (readonly Json[])[],
+  ): void {
+    for (const [row, lane] of lanes.entries()) {
+      const actions = at(replays, row);
+      if (actions.length > 1 && this.bare.replayedInReset[lane] === 0 && !this.frame.faults[lane])
+        observations.remember(lane, new ActionSequence(at(plans, row), actions));
+    }
+  }
+
+  /**
+   * Runs a hook on the observations of the Stages inside it, so that they show nothing that it hides.
+   * The hook then starts afresh, so the episode is the same whether or not they were asked for.
+   */
+  private async observeReplayed(
+    observations: StageObservations,
+    layer: WrapperLayer,
+    depth: number,
+    members: readonly number[],
+    lanes: readonly number[],
+    plans: readonly ResetPlan[],
+  ): Promise<void> {
+    await observations.transform(members, (some) =>
+      layer.observe?.({ lanes: some, actions: [], staging: false }),
+    );
+    const isMember = new Set(members);
+    for (const [row, lane] of lanes.entries()) {
+      if (!isMember.has(lane)) continue;
+      const plan = at(plans, row);
+      layer.assign(lane, at(plan.wrappers, depth), plan as SeededResetPlan);
+      const isOutsideStages = depth > plan.wrappers.findLastIndex((wrapper) => wrapper.replays);
+      if (isOutsideStages && plan.hookSeed !== undefined) layer.seedHooks?.(lane, plan.hookSeed);
+    }
   }
 
   /** Reseeds the environment after a lesson's Stage, so a policy cannot memorise one seed's luck. */
@@ -256,6 +314,7 @@ export class Stack implements Resettable {
       ref: this.bare.ref,
       description: this.description,
       shared: this.shared,
+      stageObservations: this.stageObservations,
       step: (pass) => this.step(pass, depth),
       results: (lanes) => this.results(lanes, depth),
       playing: (lane) => this.playing(lane, depth),

@@ -10,6 +10,7 @@ import { giveWay } from "../util/turns.js";
 import { repeatsObservation } from "./hook.js";
 import { anyValue, badWrapper, checkAction, checkTask, writtenSeed } from "./options.js";
 import { YIELD_AFTER_MS } from "./snapshots/replay.js";
+import type { StageObservations } from "./stage-observations.js";
 import type { Inner, SeededResetPlan, StepBounds, Wrapper, WrapperLayer } from "./wrapper.js";
 
 const actionList = z.array(anyValue);
@@ -115,6 +116,8 @@ class StageLayer implements WrapperLayer {
     const yieldsAfter = inner.shared.forRollouts ? 0 : performance.now() + YIELD_AFTER_MS;
     while (replaying.length > 0) {
       if (performance.now() > yieldsAfter) await giveWay();
+      if (inner.stageObservations) replaying = this.collect(inner.stageObservations, replaying);
+      if (replaying.length === 0) break;
       for (const lane of replaying) {
         const replay = at(this.replays, lane);
         writeValue(description.actionSpace, actions, lane, at(replay.actions, replay.played++));
@@ -132,6 +135,15 @@ class StageLayer implements WrapperLayer {
       this.checkArrival(lane);
       frame.clearStep(lane);
     }
+  }
+
+  /** Collects the lanes' observations, and returns the lanes that had room for them. */
+  private collect(observations: StageObservations, lanes: readonly number[]): number[] {
+    return lanes.filter((lane) => {
+      const problem = observations.add(lane);
+      if (problem) this.refuse(lane, problem);
+      return !problem;
+    });
   }
 
   /** Refuses a lane whose last action went wrong, and says whether it has more to play. */

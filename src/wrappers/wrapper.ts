@@ -5,6 +5,7 @@ import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { groupBy } from "../util/arrays.js";
 import type { Bare, EpisodeResult, Pass, StackContext } from "./bare.js";
+import type { StageObservations } from "./stage-observations.js";
 
 /** One wrapper, checked against an environment. It holds no state, so lanes share it. */
 export interface Wrapper {
@@ -67,6 +68,8 @@ export interface WrapperLayer {
   inward?(pass: Pass): Awaitable<readonly number[]>;
   /** Handles the results, for all the pass's lanes that have not faulted. */
   outward?(pass: Pass): Awaitable<void>;
+  /** Its `observe` runs a hook, which may change the observation. */
+  readonly changesObservations?: boolean;
   /** Handles an observation alone: that of a leg which a blocked step has led to. */
   observe?(pass: Pass): Awaitable<void>;
   /** A Chain answers these three in place of what is inside it. */
@@ -104,6 +107,8 @@ export interface Inner extends Wrapped {
   readonly ref: EnvironmentRef;
   readonly description: Description;
   readonly shared: StackContext;
+  /** Set where the trainer asked for them. */
+  readonly stageObservations: StageObservations | undefined;
   /** Opens another environment, with as many lanes, for a Chain's legs. */
   openLeg(ref: EnvironmentRef): Promise<Resettable>;
 }

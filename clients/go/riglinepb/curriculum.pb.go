@@ -684,7 +684,9 @@ type Epoch struct {
 	Number  uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Lessons []*Lesson              `protobuf:"bytes,2,rep,name=lessons,proto3" json:"lessons,omitempty"`
 	// Set when the rigger made this epoch.
-	Report        *Report `protobuf:"bytes,3,opt,name=report,proto3" json:"report,omitempty"`
+	Report *Report `protobuf:"bytes,3,opt,name=report,proto3" json:"report,omitempty"`
+	// In ISO 8601. It tells apart epochs of the same number in different stores.
+	StartedAt     string `protobuf:"bytes,4,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -738,6 +740,13 @@ func (x *Epoch) GetReport() *Report {
 		return x.Report
 	}
 	return nil
+}
+
+func (x *Epoch) GetStartedAt() string {
+	if x != nil {
+		return x.StartedAt
+	}
+	return ""
 }
 
 type ListCurriculaRequest struct {
@@ -1115,8 +1124,10 @@ type RollbackRequest struct {
 	Key        string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	// As in OpenCurriculumRequest.
 	WithoutLessons bool `protobuf:"varint,4,opt,name=without_lessons,json=withoutLessons,proto3" json:"without_lessons,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Also brings back what the rigger knew then: its table, wins and budget.
+	WithState     bool `protobuf:"varint,5,opt,name=with_state,json=withState,proto3" json:"with_state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RollbackRequest) Reset() {
@@ -1173,6 +1184,13 @@ func (x *RollbackRequest) GetKey() string {
 func (x *RollbackRequest) GetWithoutLessons() bool {
 	if x != nil {
 		return x.WithoutLessons
+	}
+	return false
+}
+
+func (x *RollbackRequest) GetWithState() bool {
+	if x != nil {
+		return x.WithState
 	}
 	return false
 }
@@ -1963,9 +1981,15 @@ type Demonstration struct {
 	// The first epoch that knew it; 0 for a witness given to OpenCurriculum.
 	Epoch uint32 `protobuf:"varint,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// One row for each step. An observation comes before the action in its row.
-	Observations  *Batch    `protobuf:"bytes,6,opt,name=observations,proto3" json:"observations,omitempty"`
-	Actions       *Batch    `protobuf:"bytes,7,opt,name=actions,proto3" json:"actions,omitempty"`
-	Rewards       []float64 `protobuf:"fixed64,8,rep,packed,name=rewards,proto3" json:"rewards,omitempty"`
+	Observations *Batch    `protobuf:"bytes,6,opt,name=observations,proto3" json:"observations,omitempty"`
+	Actions      *Batch    `protobuf:"bytes,7,opt,name=actions,proto3" json:"actions,omitempty"`
+	Rewards      []float64 `protobuf:"fixed64,8,rep,packed,name=rewards,proto3" json:"rewards,omitempty"`
+	// One row: the observation after the last action.
+	FinalObservation *Batch `protobuf:"bytes,9,opt,name=final_observation,json=finalObservation,proto3" json:"final_observation,omitempty"`
+	// False if a time limit ended it, or if it was won before it ended.
+	Terminated bool `protobuf:"varint,10,opt,name=terminated,proto3" json:"terminated,omitempty"`
+	// The info after each action, as in Steps.
+	Infos         []string `protobuf:"bytes,11,rep,name=infos,proto3" json:"infos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2052,6 +2076,27 @@ func (x *Demonstration) GetActions() *Batch {
 func (x *Demonstration) GetRewards() []float64 {
 	if x != nil {
 		return x.Rewards
+	}
+	return nil
+}
+
+func (x *Demonstration) GetFinalObservation() *Batch {
+	if x != nil {
+		return x.FinalObservation
+	}
+	return nil
+}
+
+func (x *Demonstration) GetTerminated() bool {
+	if x != nil {
+		return x.Terminated
+	}
+	return false
+}
+
+func (x *Demonstration) GetInfos() []string {
+	if x != nil {
+		return x.Infos
 	}
 	return nil
 }
@@ -2873,11 +2918,13 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"_objective\"[\n" +
 	"\x16OpenCurriculumResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\tR\awarning\"y\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"\x98\x01\n" +
 	"\x05Epoch\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12,\n" +
 	"\alessons\x18\x02 \x03(\v2\x12.rigline.v1.LessonR\alessons\x12*\n" +
-	"\x06report\x18\x03 \x01(\v2\x12.rigline.v1.ReportR\x06report\"\x16\n" +
+	"\x06report\x18\x03 \x01(\v2\x12.rigline.v1.ReportR\x06report\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\x04 \x01(\tR\tstartedAt\"\x16\n" +
 	"\x14ListCurriculaRequest\"T\n" +
 	"\x15ListCurriculaResponse\x12;\n" +
 	"\tcurricula\x18\x01 \x03(\v2\x1d.rigline.v1.CurriculumSummaryR\tcurricula\"_\n" +
@@ -2903,14 +2950,16 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x0fwithout_lessons\x18\x04 \x01(\bR\x0ewithoutLessons\"W\n" +
 	"\x12SetLessonsResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\tR\awarning\"\x84\x01\n" +
+	"\awarning\x18\x02 \x01(\tR\awarning\"\xa3\x01\n" +
 	"\x0fRollbackRequest\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12'\n" +
-	"\x0fwithout_lessons\x18\x04 \x01(\bR\x0ewithoutLessons\";\n" +
+	"\x0fwithout_lessons\x18\x04 \x01(\bR\x0ewithoutLessons\x12\x1d\n" +
+	"\n" +
+	"with_state\x18\x05 \x01(\bR\twithState\";\n" +
 	"\x10RollbackResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\"9\n" +
 	"\x17ExportCurriculumRequest\x12\x1e\n" +
@@ -2968,7 +3017,7 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\rdemonstration\x18\x03 \x01(\v2\x19.rigline.v1.DemonstrationH\x00R\rdemonstration\x12\x1a\n" +
 	"\awarning\x18\x04 \x01(\tH\x00R\awarningB\n" +
 	"\n" +
-	"\bresponse\"\x9a\x02\n" +
+	"\bresponse\"\x90\x03\n" +
 	"\rDemonstration\x12\x17\n" +
 	"\x04task\x18\x01 \x01(\tH\x00R\x04task\x88\x01\x01\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\x04R\x04seed\x12#\n" +
@@ -2977,7 +3026,13 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x05epoch\x18\x05 \x01(\rR\x05epoch\x125\n" +
 	"\fobservations\x18\x06 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12+\n" +
 	"\aactions\x18\a \x01(\v2\x11.rigline.v1.BatchR\aactions\x12\x18\n" +
-	"\arewards\x18\b \x03(\x01R\arewardsB\a\n" +
+	"\arewards\x18\b \x03(\x01R\arewards\x12>\n" +
+	"\x11final_observation\x18\t \x01(\v2\x11.rigline.v1.BatchR\x10finalObservation\x12\x1e\n" +
+	"\n" +
+	"terminated\x18\n" +
+	" \x01(\bR\n" +
+	"terminated\x12\x14\n" +
+	"\x05infos\x18\v \x03(\tR\x05infosB\a\n" +
 	"\x05_task\"\x95\x03\n" +
 	"\x06Report\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x123\n" +
@@ -3167,41 +3222,42 @@ var file_rigline_v1_curriculum_proto_depIdxs = []int32{
 	28, // 30: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
 	48, // 31: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
 	48, // 32: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
-	31, // 33: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
-	35, // 34: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
-	35, // 35: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
-	49, // 36: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
-	36, // 37: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
-	50, // 38: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
-	30, // 39: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
-	35, // 40: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
-	49, // 41: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
-	34, // 42: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
-	32, // 43: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
-	33, // 44: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
-	0,  // 45: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
-	10, // 46: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
-	13, // 47: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
-	15, // 48: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
-	17, // 49: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
-	23, // 50: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
-	26, // 51: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
-	19, // 52: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
-	21, // 53: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
-	8,  // 54: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
-	11, // 55: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
-	14, // 56: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
-	16, // 57: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
-	18, // 58: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
-	25, // 59: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
-	27, // 60: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
-	20, // 61: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
-	22, // 62: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
-	54, // [54:63] is the sub-list for method output_type
-	45, // [45:54] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	48, // 33: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
+	31, // 34: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
+	35, // 35: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
+	35, // 36: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
+	49, // 37: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
+	36, // 38: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
+	50, // 39: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
+	30, // 40: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
+	35, // 41: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
+	49, // 42: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
+	34, // 43: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
+	32, // 44: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
+	33, // 45: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
+	0,  // 46: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
+	10, // 47: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
+	13, // 48: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
+	15, // 49: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
+	17, // 50: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
+	23, // 51: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
+	26, // 52: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
+	19, // 53: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
+	21, // 54: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
+	8,  // 55: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
+	11, // 56: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
+	14, // 57: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
+	16, // 58: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
+	18, // 59: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
+	25, // 60: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
+	27, // 61: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
+	20, // 62: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
+	22, // 63: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
+	55, // [55:64] is the sub-list for method output_type
+	46, // [46:55] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_curriculum_proto_init() }

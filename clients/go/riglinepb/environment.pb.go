@@ -1116,9 +1116,11 @@ type Open struct {
 	// Set when this stream takes over from one that was cut off.
 	Resume *Resume `protobuf:"bytes,10,opt,name=resume,proto3" json:"resume,omitempty"`
 	// The client reads `Steps.info_tables`. Without this, every info comes as text.
-	InfoTables    bool `protobuf:"varint,11,opt,name=info_tables,json=infoTables,proto3" json:"info_tables,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	InfoTables bool `protobuf:"varint,11,opt,name=info_tables,json=infoTables,proto3" json:"info_tables,omitempty"`
+	// Asks for up to this many of the last observations that each episode's Stages replay.
+	StageObservations uint32 `protobuf:"varint,12,opt,name=stage_observations,json=stageObservations,proto3" json:"stage_observations,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Open) Reset() {
@@ -1226,6 +1228,13 @@ func (x *Open) GetInfoTables() bool {
 		return x.InfoTables
 	}
 	return false
+}
+
+func (x *Open) GetStageObservations() uint32 {
+	if x != nil {
+		return x.StageObservations
+	}
+	return 0
 }
 
 // What a client last saw of its lanes. Their episodes are gone, so the next step
@@ -1734,9 +1743,11 @@ type EpisodeStarts struct {
 	// What seeds the hooks in place of the episode's seed, or -1 where nothing does. To play
 	// the episode again, give it to a reset as the option "hook_seed". From 2^32 up, as in a
 	// lesson with a Stage, it also seeds the dynamics after the Stage.
-	HookSeeds     []int64 `protobuf:"zigzag64,7,rep,packed,name=hook_seeds,json=hookSeeds,proto3" json:"hook_seeds,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HookSeeds []int64 `protobuf:"zigzag64,7,rep,packed,name=hook_seeds,json=hookSeeds,proto3" json:"hook_seeds,omitempty"`
+	// Only if Open asked for them, and only for the episodes in which a Stage replayed an action.
+	StageObservations []*StageObservations `protobuf:"bytes,8,rep,name=stage_observations,json=stageObservations,proto3" json:"stage_observations,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *EpisodeStarts) Reset() {
@@ -1818,6 +1829,75 @@ func (x *EpisodeStarts) GetHookSeeds() []int64 {
 	return nil
 }
 
+func (x *EpisodeStarts) GetStageObservations() []*StageObservations {
+	if x != nil {
+		return x.StageObservations
+	}
+	return nil
+}
+
+// The observation before each replayed action, oldest first, as the episode's hooks show it.
+// The episode's first observation follows the last of them.
+type StageObservations struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Row           uint32                 `protobuf:"varint,1,opt,name=row,proto3" json:"row,omitempty"`
+	Length        uint32                 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	Observations  *Batch                 `protobuf:"bytes,3,opt,name=observations,proto3" json:"observations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StageObservations) Reset() {
+	*x = StageObservations{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StageObservations) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StageObservations) ProtoMessage() {}
+
+func (x *StageObservations) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StageObservations.ProtoReflect.Descriptor instead.
+func (*StageObservations) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *StageObservations) GetRow() uint32 {
+	if x != nil {
+		return x.Row
+	}
+	return 0
+}
+
+func (x *StageObservations) GetLength() uint32 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *StageObservations) GetObservations() *Batch {
+	if x != nil {
+		return x.Observations
+	}
+	return nil
+}
+
 // Episodes that ended. Each field has one entry for each of `rows`, or none.
 type EpisodeEnds struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1840,7 +1920,7 @@ type EpisodeEnds struct {
 
 func (x *EpisodeEnds) Reset() {
 	*x = EpisodeEnds{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +1932,7 @@ func (x *EpisodeEnds) String() string {
 func (*EpisodeEnds) ProtoMessage() {}
 
 func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +1945,7 @@ func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeEnds.ProtoReflect.Descriptor instead.
 func (*EpisodeEnds) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EpisodeEnds) GetRows() []uint32 {
@@ -1942,7 +2022,7 @@ type Faults struct {
 
 func (x *Faults) Reset() {
 	*x = Faults{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1954,7 +2034,7 @@ func (x *Faults) String() string {
 func (*Faults) ProtoMessage() {}
 
 func (x *Faults) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1967,7 +2047,7 @@ func (x *Faults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Faults.ProtoReflect.Descriptor instead.
 func (*Faults) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Faults) GetRows() []uint32 {
@@ -2007,7 +2087,7 @@ type Render struct {
 
 func (x *Render) Reset() {
 	*x = Render{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2099,7 @@ func (x *Render) String() string {
 func (*Render) ProtoMessage() {}
 
 func (x *Render) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2112,7 @@ func (x *Render) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Render.ProtoReflect.Descriptor instead.
 func (*Render) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Render) GetLanes() []uint32 {
@@ -2052,7 +2132,7 @@ type Frames struct {
 
 func (x *Frames) Reset() {
 	*x = Frames{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[25]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2064,7 +2144,7 @@ func (x *Frames) String() string {
 func (*Frames) ProtoMessage() {}
 
 func (x *Frames) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[25]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2077,7 +2157,7 @@ func (x *Frames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frames.ProtoReflect.Descriptor instead.
 func (*Frames) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Frames) GetFrames() []string {
@@ -2097,7 +2177,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[26]
+	mi := &file_rigline_v1_environment_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2109,7 +2189,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[26]
+	mi := &file_rigline_v1_environment_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2122,7 +2202,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Inspect) GetLanes() []uint32 {
@@ -2145,7 +2225,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[27]
+	mi := &file_rigline_v1_environment_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2157,7 +2237,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[27]
+	mi := &file_rigline_v1_environment_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2170,7 +2250,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{27}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Inspection) GetStateViews() []string {
@@ -2262,7 +2342,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"inspection\x18\x06 \x01(\v2\x16.rigline.v1.InspectionH\x00R\n" +
 	"inspectionB\n" +
 	"\n" +
-	"\bresponse\"\xbb\x03\n" +
+	"\bresponse\"\xea\x03\n" +
 	"\x04Open\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
 	"\bwrappers\x18\x02 \x01(\v2\x14.rigline.v1.WrappersR\bwrappers\x12\x1e\n" +
@@ -2279,7 +2359,8 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x06resume\x18\n" +
 	" \x01(\v2\x12.rigline.v1.ResumeR\x06resume\x12\x1f\n" +
 	"\vinfo_tables\x18\v \x01(\bR\n" +
-	"infoTablesB\x0f\n" +
+	"infoTables\x12-\n" +
+	"\x12stage_observations\x18\f \x01(\rR\x11stageObservationsB\x0f\n" +
 	"\r_step_timeout\"D\n" +
 	"\x06Resume\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12$\n" +
@@ -2323,7 +2404,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x1f\n" +
 	"\vfields_json\x18\x02 \x01(\tR\n" +
 	"fieldsJson\x12\x18\n" +
-	"\arecords\x18\x03 \x01(\fR\arecords\"\xc1\x01\n" +
+	"\arecords\x18\x03 \x01(\fR\arecords\"\x8f\x02\n" +
 	"\rEpisodeStarts\x12\x12\n" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x14\n" +
 	"\x05seeds\x18\x02 \x01(\fR\x05seeds\x12\x16\n" +
@@ -2332,7 +2413,12 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\fwrapper_sets\x18\x05 \x03(\tR\vwrapperSets\x12\x14\n" +
 	"\x05tasks\x18\x06 \x03(\tR\x05tasks\x12\x1d\n" +
 	"\n" +
-	"hook_seeds\x18\a \x03(\x12R\thookSeeds\"\x85\x02\n" +
+	"hook_seeds\x18\a \x03(\x12R\thookSeeds\x12L\n" +
+	"\x12stage_observations\x18\b \x03(\v2\x1d.rigline.v1.StageObservationsR\x11stageObservations\"t\n" +
+	"\x11StageObservations\x12\x10\n" +
+	"\x03row\x18\x01 \x01(\rR\x03row\x12\x16\n" +
+	"\x06length\x18\x02 \x01(\rR\x06length\x125\n" +
+	"\fobservations\x18\x03 \x01(\v2\x11.rigline.v1.BatchR\fobservations\"\x85\x02\n" +
 	"\vEpisodeEnds\x12\x12\n" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x1a\n" +
 	"\boutcomes\x18\x02 \x01(\fR\boutcomes\x12\x16\n" +
@@ -2395,7 +2481,7 @@ func file_rigline_v1_environment_proto_rawDescGZIP() []byte {
 }
 
 var file_rigline_v1_environment_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_rigline_v1_environment_proto_goTypes = []any{
 	(Autoreset)(0),                      // 0: rigline.v1.Autoreset
 	(Outcome)(0),                        // 1: rigline.v1.Outcome
@@ -2421,70 +2507,73 @@ var file_rigline_v1_environment_proto_goTypes = []any{
 	(*Steps)(nil),                       // 21: rigline.v1.Steps
 	(*InfoTable)(nil),                   // 22: rigline.v1.InfoTable
 	(*EpisodeStarts)(nil),               // 23: rigline.v1.EpisodeStarts
-	(*EpisodeEnds)(nil),                 // 24: rigline.v1.EpisodeEnds
-	(*Faults)(nil),                      // 25: rigline.v1.Faults
-	(*Render)(nil),                      // 26: rigline.v1.Render
-	(*Frames)(nil),                      // 27: rigline.v1.Frames
-	(*Inspect)(nil),                     // 28: rigline.v1.Inspect
-	(*Inspection)(nil),                  // 29: rigline.v1.Inspection
-	(*EnvironmentRef)(nil),              // 30: rigline.v1.EnvironmentRef
-	(*Space)(nil),                       // 31: rigline.v1.Space
-	(*Wrappers)(nil),                    // 32: rigline.v1.Wrappers
-	(*Error)(nil),                       // 33: rigline.v1.Error
-	(*Batch)(nil),                       // 34: rigline.v1.Batch
-	(*Notes)(nil),                       // 35: rigline.v1.Notes
+	(*StageObservations)(nil),           // 24: rigline.v1.StageObservations
+	(*EpisodeEnds)(nil),                 // 25: rigline.v1.EpisodeEnds
+	(*Faults)(nil),                      // 26: rigline.v1.Faults
+	(*Render)(nil),                      // 27: rigline.v1.Render
+	(*Frames)(nil),                      // 28: rigline.v1.Frames
+	(*Inspect)(nil),                     // 29: rigline.v1.Inspect
+	(*Inspection)(nil),                  // 30: rigline.v1.Inspection
+	(*EnvironmentRef)(nil),              // 31: rigline.v1.EnvironmentRef
+	(*Space)(nil),                       // 32: rigline.v1.Space
+	(*Wrappers)(nil),                    // 33: rigline.v1.Wrappers
+	(*Error)(nil),                       // 34: rigline.v1.Error
+	(*Batch)(nil),                       // 35: rigline.v1.Batch
+	(*Notes)(nil),                       // 36: rigline.v1.Notes
 }
 var file_rigline_v1_environment_proto_depIdxs = []int32{
-	30, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	31, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	6,  // 1: rigline.v1.DescribeEnvironmentResponse.description:type_name -> rigline.v1.Description
-	31, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
-	31, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
-	30, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	32, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
+	32, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
+	31, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	9,  // 5: rigline.v1.ListTasksResponse.tasks:type_name -> rigline.v1.NamedTask
-	32, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
-	30, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	33, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
+	31, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	16, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
 	19, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
 	20, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
-	26, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
-	28, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
-	33, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
+	27, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
+	29, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
+	34, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
 	6,  // 14: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
 	21, // 15: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
-	27, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
-	29, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
-	30, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
-	32, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
+	28, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
+	30, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
+	31, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
+	33, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
 	0,  // 20: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
 	17, // 21: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
 	18, // 22: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
-	34, // 23: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
-	34, // 24: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
-	34, // 25: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
+	35, // 23: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
+	35, // 24: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
+	35, // 25: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
 	23, // 26: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
-	24, // 27: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
-	35, // 28: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
-	25, // 29: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
-	35, // 30: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
+	25, // 27: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
+	36, // 28: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
+	26, // 29: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
+	36, // 30: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
 	22, // 31: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
-	34, // 32: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
-	2,  // 33: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
-	4,  // 34: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
-	7,  // 35: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
-	10, // 36: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
-	12, // 37: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
-	14, // 38: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
-	3,  // 39: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
-	5,  // 40: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
-	8,  // 41: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
-	11, // 42: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
-	13, // 43: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
-	15, // 44: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
-	39, // [39:45] is the sub-list for method output_type
-	33, // [33:39] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	24, // 32: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
+	35, // 33: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
+	35, // 34: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
+	2,  // 35: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
+	4,  // 36: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
+	7,  // 37: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
+	10, // 38: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
+	12, // 39: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
+	14, // 40: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
+	3,  // 41: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
+	5,  // 42: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
+	8,  // 43: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
+	11, // 44: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
+	13, // 45: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
+	15, // 46: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
+	41, // [41:47] is the sub-list for method output_type
+	35, // [35:41] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_environment_proto_init() }
@@ -2515,7 +2604,7 @@ func file_rigline_v1_environment_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_environment_proto_rawDesc), len(file_rigline_v1_environment_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,7 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { checkStepTimeout } from "../../core/deadlines.js";
 import { invalid, messageOf, RiglineError } from "../../core/errors.js";
-import { checkBytes, overLimit } from "../../core/input/limits.js";
+import { checkBytes, MEGABYTE, overLimit } from "../../core/input/limits.js";
 import { type Json, stringifyJson } from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import { bytesOfRow } from "../../core/spaces.js";
@@ -176,6 +176,16 @@ export class LanesStream {
       record,
       samples: trained?.history?.samples,
       renderMode: renderMode || undefined,
+      stageObservations:
+        request.stageObservations > 0
+          ? {
+              rows: request.stageObservations,
+              // An answer may also hold the lanes' final observations.
+              bytesPerLane: Math.floor(
+                Math.max(0, limits.message_mb * MEGABYTE - 2 * bytes) / count,
+              ),
+            }
+          : undefined,
     };
     const release = quotas.hold("total_lanes", count);
     let lanes: Lanes | undefined;

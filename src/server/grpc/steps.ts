@@ -77,6 +77,11 @@ function encodeStarts(started: Steps["started"], rowOf: RowOf): pb.EpisodeStarts
     hookSeeds: plans.some(({ hookSeed }) => hookSeed !== undefined)
       ? plans.map(({ hookSeed }) => Number(hookSeed ?? -1))
       : [],
+    stageObservations: listed.flatMap(({ lane, replayed }) =>
+      replayed
+        ? { row: rowOf(lane), length: replayed.length, observations: encodeBatch(replayed.batch) }
+        : [],
+    ),
   };
 }
 

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Batch } from "../../core/batch.js";
 import type { Start } from "../../core/environment.js";
 import type { Fault } from "../../core/frame.js";
 import { type Json, stringifyJson } from "../../core/json.js";
@@ -30,6 +31,13 @@ export interface CachedSnapshot extends SavedState {
   readonly length: number;
   /** Digests of what the reset and the last action returned when it was taken. */
   readonly opening: number;
+  readonly arrival: number;
+}
+
+/** What an episode showed before each of a Stage's actions, and a fingerprint of what it showed after them. */
+export interface CachedObservations {
+  readonly rows: readonly Batch[];
+  readonly bytes: number;
   readonly arrival: number;
 }
 
@@ -80,6 +88,8 @@ export class SnapshotCache {
   mayPlayOn = true;
   /** Made at first use, since it allocates room for every entry. */
   private snapshots: LRUCache<number, CachedSnapshot> | undefined;
+  /** Only for lanes that ask for their Stages' observations. */
+  private observations: LRUCache<number, CachedObservations> | undefined;
   private readonly starts = lruCache<true>(MAX_SNAPSHOTS);
   private restores = 0;
   private crashes = 0;
@@ -131,6 +141,15 @@ export class SnapshotCache {
     this.snapshots.set(key, snapshot, { size: Math.max(1, size) });
   }
 
+  observationsOf(route: ActionSequence): CachedObservations | undefined {
+    return this.observations?.get(route.keyOf(route.actions.length));
+  }
+
+  addObservations(route: ActionSequence, observations: CachedObservations, size: number): void {
+    this.observations ??= new LRUCache({ maxSize: MAX_BYTES });
+    this.observations.set(route.keyOf(route.actions.length), observations, { size });
+  }
+
   /** Whether these faults are crashes that may be unrelated to snapshots. Only the first few are. */
   toleratesCrash(faults: readonly (Fault | undefined)[]): boolean {
     const isLost = faults.every((fault) => fault && fault.kind !== "error");
@@ -140,6 +159,6 @@ export class SnapshotCache {
   /** Turns snapshots off. The first reason that is given is kept. */
   disable(problem: string): void {
     this.problem ??= problem;
-    this.snapshots = undefined;
+    this.snapshots = this.observations = undefined;
   }
 }

@@ -3,8 +3,9 @@
 import type { Start } from "../../core/environment.js";
 import type { Json } from "../../core/json.js";
 import { Random } from "../../core/random.js";
-import { at, range } from "../../util/arrays.js";
+import { at, pick, range } from "../../util/arrays.js";
 import type { Bare, BareRecorder } from "../bare.js";
+import type { StageObservations } from "../stage-observations.js";
 import { ActionSequence, type CachedSnapshot, type SnapshotCache } from "./cache.js";
 import { type ReplayAttempt, type ReplayOutcome, resetAndReplay } from "./replay.js";
 
@@ -32,6 +33,7 @@ export function mayRestore({ environment, replaysInReset }: Bare, cache: Snapsho
 /**
  * `replays` are the actions of each lane's innermost Stage, which are played or skipped within the
  * reset where the environment can. A check of snapshots may simulate `spareSteps` beyond those.
+ * With `observations`, a lane either gets them from the cache or leaves all its actions to the Stage.
  */
 export async function resetLanes(
   bare: Bare,
@@ -40,16 +42,26 @@ export async function resetLanes(
   starts: readonly Start[],
   replays: readonly (readonly Json[])[],
   spareSteps: number,
+  observations?: StageObservations,
 ): Promise<void> {
   const { recorder, skipped } = bare.shared;
   const usesSnapshots = mayRestore(bare, cache);
   // A recorded lane's Stage plays its actions one by one, so that each is seen.
-  const isSeen = (actions: readonly Json[], row: number) =>
+  const isRecorded = (actions: readonly Json[], row: number) =>
     recorder?.isRecording(at(lanes, row)) &&
     !(recorder.takesSamples && usesSnapshots && actions.length > 1);
-  const unseen = recorder ? replays.map((each, row) => (isSeen(each, row) ? [] : each)) : replays;
+  const routeOf = (row: number) => new ActionSequence(at(starts, row), at(replays, row));
+  const isCached = (actions: readonly Json[], row: number) =>
+    usesSnapshots && actions.length > 1 && cache.observationsOf(routeOf(row));
+  const isSeen = (actions: readonly Json[], row: number) =>
+    isRecorded(actions, row) || (observations && !isCached(actions, row));
+  const unseen =
+    recorder || observations
+      ? replays.map((each, row) => (isSeen(each, row) ? [] : each))
+      : replays;
   if (usesSnapshots && unseen.some(({ length }) => length > 1)) {
     await startFromSnapshots(bare, cache, lanes, starts, unseen, spareSteps);
+    if (observations) await recallOrRestart(bare, observations, lanes, routeOf);
     for (const lane of lanes) skipped[lane] = at(skipped, lane) + at(bare.skippedInReset, lane);
   } else {
     const attempts = unseen.map((actions) => ({ actions }));
@@ -60,6 +72,29 @@ export async function resetLanes(
     if (bare.frame.faults[lane] || !recorder.isRecording(lane)) continue;
     recordStart(bare, recorder, lane, at(unseen, row).slice(0, bare.replayedInReset[lane]));
   }
+}
+
+/** A lane that has passed steps whose observations are not known starts again, for its Stage to play them. */
+async function recallOrRestart(
+  bare: Bare,
+  observations: StageObservations,
+  lanes: readonly number[],
+  routeOf: (row: number) => ActionSequence,
+): Promise<void> {
+  const rows = range(lanes.length).filter((row) => {
+    const [lane, route] = [at(lanes, row), routeOf(row)];
+    const played = at(bare.replayedInReset, lane);
+    if (played === 0 || bare.frame.faults[lane]) return false;
+    return played < route.actions.length || !observations.recall(lane, route);
+  });
+  if (rows.length === 0) return;
+  const starts = rows.map((row) => routeOf(row).start);
+  await resetAndReplay(
+    bare,
+    pick(lanes, rows),
+    starts,
+    rows.map(() => ({ actions: [] })),
+  );
 }
 
 /** Of the actions that were played or skipped within the reset, only the last one's result is known. */

@@ -37,7 +37,7 @@ from rigline._experiments.run import run_experiment, serve_updates
 from rigline._experiments.types import ExperimentResult
 from rigline._stepping.description import Description, read_description
 from rigline._stepping.env import Env
-from rigline._stepping.lanes import OnFault
+from rigline._stepping.lanes import OnFault, stage_rows
 from rigline._stepping.vector_env import VectorEnv
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
@@ -76,6 +76,7 @@ class Client(Closing):
         step_timeout: float | None = None,
         on_fault: OnFault = "raise",
         record: bool = False,
+        stage_observations: bool | int = False,
     ) -> Env:
         """Opens one environment in the server.
 
@@ -91,6 +92,9 @@ class Client(Closing):
             on_fault: "raise", or "truncate" to warn and end the episode with its last good
                 observation and no reward. A reset's fault, or three in a row, always raises.
             record: Stores a trace of each episode, whose id is in `info["rigline"]["trace"]`.
+            stage_observations: Puts the observations that an episode's Stages replayed in its first
+                `info["rigline"]["stage_observations"]`, to warm up a recurrent policy. True gives
+                all of them, and a number gives that many of the last.
 
         Returns:
             A `gymnasium.Env`.
@@ -105,6 +109,7 @@ class Client(Closing):
         """
         environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
         source = pb.Open(environment=environment, wrappers=wrappers_message(wrappers))
+        source.stage_observations = stage_rows(stage_observations)
         return Env(self._transport, source, render_mode, on_fault, record)
 
     def make_vec(
@@ -121,6 +126,7 @@ class Client(Closing):
         step_timeout: float | None = None,
         on_fault: OnFault = "truncate",
         record: bool = False,
+        stage_observations: bool | int = False,
     ) -> VectorEnv:
         """Opens many lanes (sub-environments) of one environment in the server.
 
@@ -130,6 +136,7 @@ class Client(Closing):
             autoreset_mode: One of Gymnasium's three modes, or its name, such as "SameStep".
             wrappers, success, env_kwargs, render_mode, max_episode_steps, step_timeout, record:
                 As for `make`.
+            stage_observations: As for `make`.
             on_fault: As for `make`. With "truncate", the other lanes go on.
 
         Returns:
@@ -145,6 +152,7 @@ class Client(Closing):
         """
         environment = environment_ref(env, success, env_kwargs, max_episode_steps, step_timeout)
         source = pb.Open(environment=environment, wrappers=wrappers_message(wrappers))
+        source.stage_observations = stage_rows(stage_observations)
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )

@@ -26,7 +26,7 @@ from rigline._client.round import Retries, Round
 from rigline._connection.transport import Transport
 from rigline._errors import invalid, show_warning
 from rigline._stepping.env import Env
-from rigline._stepping.lanes import OnFault
+from rigline._stepping.lanes import OnFault, stage_rows
 from rigline._stepping.vector_env import VectorEnv
 from rigline._wire.messages import pb
 
@@ -112,11 +112,12 @@ class Curriculum:
         step_timeout: float | None = None,
         on_fault: OnFault = "truncate",
         record: bool = False,
+        stage_observations: bool | int = False,
     ) -> Env:
         """Opens one environment, each of whose episodes draws a lesson.
 
         Args:
-            render_mode, step_timeout, on_fault, record: As for `Client.make`.
+            render_mode, step_timeout, on_fault, record, stage_observations: As for `Client.make`.
 
         Returns:
             A `gymnasium.Env`.
@@ -129,7 +130,8 @@ class Curriculum:
             ...     env.reset()[1]["rigline"]["epoch"] == curriculum.epoch
             True
         """
-        return Env(self._transport, self._source(step_timeout), render_mode, on_fault, record)
+        source = self._source(step_timeout, stage_observations)
+        return Env(self._transport, source, render_mode, on_fault, record)
 
     def make_vec(
         self,
@@ -140,12 +142,14 @@ class Curriculum:
         step_timeout: float | None = None,
         on_fault: OnFault = "truncate",
         record: bool = False,
+        stage_observations: bool | int = False,
     ) -> VectorEnv:
         """Opens many lanes. A new epoch reaches each of them at its next reset.
 
         Args:
             num_envs, autoreset_mode, render_mode, step_timeout, on_fault, record:
                 As for `Client.make_vec`.
+            stage_observations: As for `Client.make`.
 
         Returns:
             A vector environment.
@@ -157,7 +161,7 @@ class Curriculum:
             >>> with curriculum.make_vec(num_envs=4) as envs:
             ...     observations, infos = envs.reset(seed=0)
         """
-        source = self._source(step_timeout)
+        source = self._source(step_timeout, stage_observations)
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
@@ -372,8 +376,12 @@ class Curriculum:
     def __repr__(self) -> str:
         return f"<rigline.Curriculum {self.name}>"
 
-    def _source(self, step_timeout: float | None) -> pb.Open:
-        return pb.Open(curriculum=self.name, step_timeout=checked_step_timeout(step_timeout))
+    def _source(self, step_timeout: float | None, stage_observations: bool | int) -> pb.Open:
+        return pb.Open(
+            curriculum=self.name,
+            step_timeout=checked_step_timeout(step_timeout),
+            stage_observations=stage_rows(stage_observations),
+        )
 
     def _get_epoch(self, number: int | None = None, *, without_lessons: bool = False) -> pb.Epoch:
         request = pb.GetEpochRequest(

@@ -90,7 +90,7 @@ class Facts:
             facts |= self._texts("trace", rows, traces[:])
         self._add(rows, facts)
 
-    def add_notes(self, key: str, notes: dict[int, str]) -> None:
+    def add_notes(self, key: str, notes: dict[int, Any]) -> None:
         if notes:
             self._add(row_array(list(notes)), {key: _objects(list(notes.values()))})
 

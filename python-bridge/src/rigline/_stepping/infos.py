@@ -32,14 +32,22 @@ def join_infos(parts: Sequence[tuple[int, dict[Any, Any]]]) -> dict[str, Any]:
     if len(parts) == 1:
         return parts[0][1]
     rows = [_row(infos, row) for count, infos in parts for row in range(count)]
-    finals = {row: info.pop("final_obs") for row, info in enumerate(rows) if "final_obs" in info}
-    joined = batch_infos(len(rows), dict(enumerate(rows)))
-    if finals:
-        # Gymnasium keeps these as objects, whatever their shape.
-        observations = (finals.get(row) for row in range(len(rows)))
-        joined["final_obs"] = np.fromiter(observations, object, len(rows))
-        joined["_final_obs"] = np.isin(np.arange(len(rows)), list(finals))
+    # Observations stay objects, whatever their shape, as Gymnasium's `final_obs` does.
+    finals = _pop_objects(rows, "final_obs")
+    replayed = _pop_objects([info.get("rigline", {}) for info in rows], "stage_observations")
+    joined = batch_infos(len(rows), dict(enumerate(rows))) | finals
+    if replayed:
+        joined["rigline"] |= replayed
     return joined
+
+
+def _pop_objects(rows: Sequence[dict[Any, Any]], key: str) -> dict[str, Array]:
+    """Takes a key out of each row, and batches its values as objects."""
+    mask = np.array([key in row for row in rows])
+    if not mask.any():
+        return {}
+    values = np.fromiter((row.pop(key, None) for row in rows), object, len(rows))
+    return {key: values, f"_{key}": mask}
 
 
 def _row(infos: dict[Any, Any], row: int) -> dict[Any, Any]:

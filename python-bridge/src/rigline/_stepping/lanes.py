@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from rigline._arguments import text, typed_object
+from rigline._arguments import integer, text, typed_object
 from rigline._connection.transport import Transport
 from rigline._errors import FaultWarning, RiglineError, invalid
 from rigline._stepping.description import read_description
@@ -23,6 +23,7 @@ OnFault: TypeAlias = Literal["raise", "truncate"]
 
 _MAX_FAULTS_IN_A_ROW = 3
 _MAX_WARNINGS = 100
+_ALL_ROWS = 2**32 - 1
 # What differs between two faults from one bug: tasks, addresses, hashes, and any number that is
 # not a line's or a wrapper's.
 _VARYING_DETAILS = re.compile(
@@ -227,6 +228,13 @@ class Lanes:
         self._closed = True
         if self._stream is not None:
             self._stream.close()
+
+
+def stage_rows(wanted: bool | int) -> int:
+    """The argument `stage_observations`, as the most rows that an episode may get."""
+    if isinstance(wanted, bool | np.bool_):
+        return _ALL_ROWS if wanted else 0
+    return integer("stage_observations", wanted, 0, _ALL_ROWS)
 
 
 def _group_keys(given: Any, count: int) -> list[str]:

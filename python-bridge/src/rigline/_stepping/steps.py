@@ -103,6 +103,11 @@ class StepDecoder:
         facts = Facts(size, lanes)
         final_facts = Facts(size) if self._same_step and steps.ends.rows else facts
         collect_facts(steps, facts, final_facts)
+        if steps.HasField("starts") and (replayed := steps.starts.stage_observations):
+            batches = {
+                each.row: self.layout.read(each.observations, each.length) for each in replayed
+            }
+            facts.add_notes("stage_observations", batches)
         return facts, final_facts
 
     def _read_infos(self, texts: Sequence[str], rows: int) -> list[Info]:
