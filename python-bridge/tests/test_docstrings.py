@@ -23,7 +23,7 @@ PUBLIC = sorted(
 )
 # Its calls are the blocking ones, awaited.
 PUBLIC.remove("rigline.aio")
-NEEDS_A_TRAINER = {"ray", "rllib", "sb3", "tensorboard", "torch", "trl"}
+NEEDS_A_TRAINER = {"minari", "ray", "rllib", "sb3", "tensorboard", "torch", "trl"}
 # These classes implement another library's interface, which documents their methods.
 IMPLEMENTS_AN_INTERFACE = {
     "AgentAction",

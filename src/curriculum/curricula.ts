@@ -18,6 +18,7 @@ import { spaceOutline } from "../core/spaces.js";
 import { SeedSet, showTask, type TaskSelection, taskKey } from "../core/tasks.js";
 import { inspectEnvironment } from "../envs/fingerprint/environment.js";
 import type { Store } from "../store/store.js";
+import { at } from "../util/arrays.js";
 import { changedParts } from "../util/code-fingerprint.js";
 import { suggest } from "../util/text.js";
 import { compileWrappers, type Target } from "../wrappers/config/compile.js";
@@ -31,11 +32,14 @@ import {
 } from "./definition.js";
 import type { RigEvent } from "./events.js";
 import { History } from "./history.js";
+import { type Recording, requireWins, showRecording } from "./recorded-witnesses.js";
 
 export interface WitnessRequest {
   readonly seed?: Seed | undefined;
   readonly id?: string | undefined;
   readonly actions: Json;
+  /** With it, the witness must win on replay. */
+  readonly recording?: Recording | undefined;
 }
 
 /** On reopening, whatever is left out keeps its stored value. */
@@ -163,7 +167,7 @@ export class Curricula {
     };
     const definition: StoredDefinition = { ...fixed, witnesses: [], settings: {} };
     const curriculum = new Curriculum(name, definition, target, base, this.store, this.events);
-    curriculum.definition = amended(curriculum, request);
+    curriculum.definition = await amended(curriculum, request);
     await curriculum.createWith(imported?.epochs ?? [], imported?.onProgress);
     return curriculum;
   }
@@ -225,7 +229,7 @@ export class Curricula {
     if (!known && namesEnvironment && !acceptChanges) await checkStagesReplay(curriculum);
     const isKept = !changed || acceptChanges;
     const fingerprint = { ...stored.fingerprint, ...(isKept && now) };
-    const definition = { ...amended(curriculum, request), env, fingerprint };
+    const definition = { ...(await amended(curriculum, request, target)), env, fingerprint };
     if (
       !request.storesNothing &&
       canonicalJson(definition as Json) !== canonicalJson(stored as Json)
@@ -266,18 +270,40 @@ function inOrder(selection: TaskSelection | undefined): TaskSelection | undefine
 }
 
 /** The definition with the request's settings and witnesses. A task's new witness replaces its old one. */
-function amended(curriculum: Curriculum, request: OpenRequest): Definition {
+async function amended(
+  curriculum: Curriculum,
+  request: OpenRequest,
+  target = curriculum.target,
+): Promise<Definition> {
   const { definition } = curriculum;
   const settings = { ...definition.settings, ...request.settings };
   parseSettings(settings);
-  const added = (request.witnesses ?? []).map((witness) => checkWitness(curriculum, witness));
+  const given = request.witnesses ?? [];
+  const added = given.map((witness) => checkWitness(curriculum, witness));
+  const recorded = given.flatMap(({ recording }, index) =>
+    recording ? { ...at(added, index), recording } : [],
+  );
+  await requireWins({ target, base: curriculum.base }, recorded);
   const byTask = new Map(
     [...definition.witnesses, ...added].map((witness) => [taskKey(witness), witness]),
   );
   return { ...definition, settings, witnesses: [...byTask.values()] };
 }
 
-function checkWitness({ target, split }: Curriculum, { seed, id, actions }: WitnessRequest) {
+function checkWitness(curriculum: Curriculum, witness: WitnessRequest) {
+  const { recording } = witness;
+  if (!recording) return checkActionsAndTask(curriculum, witness);
+  const { task } = recording.options;
+  const id = curriculum.target.description.tasks && typeof task === "string" ? task : witness.id;
+  try {
+    return checkActionsAndTask(curriculum, { ...witness, id });
+  } catch (error) {
+    const { code, message } = RiglineError.from(error);
+    throw new RiglineError(code, `${showRecording(recording)} is refused. ${message}`);
+  }
+}
+
+function checkActionsAndTask({ target, split }: Curriculum, { seed, id, actions }: WitnessRequest) {
   const { tasks, actionSpace, name } = target.description;
   if (id !== undefined && !tasks) {
     throw invalid(

@@ -2,11 +2,12 @@ import { once } from "node:events";
 import { Follower } from "../../cluster/follower.js";
 import { batchOf } from "../../core/batch.js";
 import { invalid } from "../../core/errors.js";
-import { overLimit } from "../../core/input/limits.js";
+import { type Limits, overLimit } from "../../core/input/limits.js";
 import { type JsonObject, stringifyJson } from "../../core/json.js";
 import { summarizeWarnings } from "../../core/warnings.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { exportCurriculum, storedDefinition } from "../../curriculum/export-file.js";
+import type { Recording } from "../../curriculum/recorded-witnesses.js";
 import type { Report } from "../../rigger/report.js";
 import { counted, wellFormed } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
@@ -20,7 +21,13 @@ import { preferShortPauses } from "../ops/engine-flags.js";
 import { errorMessage, unary } from "./calls.js";
 import { checkOpening, checkSplit, redactHeldOut } from "./curriculum-access.js";
 import { forwardingService } from "./forwarding.js";
-import { decodeJson, decodeRef, decodeSelection, decodeWrappers } from "./requests.js";
+import {
+  decodeJson,
+  decodeObject,
+  decodeRef,
+  decodeSelection,
+  decodeWrappers,
+} from "./requests.js";
 import { encodeLesson, encodeReport } from "./responses.js";
 import { lessonsKey, rollbackKey } from "./retry-keys.js";
 import { loadRigger, serveRound } from "./round.js";
@@ -79,10 +86,11 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
         heldOut: decodeSelection(request.heldOut, limits),
         settings: decodeSettings(request.settings),
         acceptChanges: request.acceptChanges,
-        witnesses: request.witnesses.map(({ seed, task, actionsJson }) => ({
+        witnesses: request.witnesses.map(({ seed, task, actionsJson, recording }) => ({
           seed: seed === undefined ? undefined : BigInt(seed),
           id: task,
           actions: decodeJson(actionsJson, "A witness", limits),
+          recording: recording ? decodeRecording(recording, limits) : undefined,
         })),
       });
       return withWarnings(curriculum, await announceEpoch(curriculum, request));
@@ -133,6 +141,17 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
     }),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) => serveRound(context, cluster, call),
+  };
+}
+
+function decodeRecording(message: pb.Recording__Output, limits: Limits): Recording {
+  const { dataset, episode, optionsJson, firstObservationJson: first, totalReward } = message;
+  return {
+    dataset,
+    episode: Number(episode),
+    options: decodeObject(optionsJson, "A recording's options", limits),
+    firstObservation: first ? decodeJson(first, "A recording's observation", limits) : undefined,
+    totalReward,
   };
 }
 

@@ -193,7 +193,8 @@ class Client(Closing):
             tasks: The training tasks: seeds, ids, or a filter such as `{"split": "train"}`.
             held_out: The tasks that are only ever evaluated. They may not overlap `tasks`.
             witnesses: Known winning trajectories: `{seed or task id: actions}`, or a list of dicts
-                with "actions" and either "seed" or "task".
+                with "actions" and either "seed" or "task". It may also be a `minari.MinariDataset`,
+                whose episodes are replayed now, and must all win.
             designer: "search" (the default), "llm", a `SearchDesigner` or an `LLMDesigner`.
             wrappers, success, env_kwargs, max_episode_steps, step_timeout:
                 As for `make`. They apply under every lesson and on held-out tasks.

@@ -18,12 +18,14 @@ from rigline._arguments import (
     wrappers_message,
 )
 from rigline._client.designers import LLMDesigner, SearchDesigner
+from rigline._client.minari_episodes import dataset_witnesses, is_dataset
 from rigline._client.results import Lesson
 from rigline._errors import invalid
 from rigline._wire.messages import pb
 from rigline.environment import Task
 
-WitnessesLike: TypeAlias = Mapping[Any, Iterable[Any]] | Iterable[Mapping[str, Any]]
+#: The second is a list of dicts, or a `minari.MinariDataset`.
+WitnessesLike: TypeAlias = Mapping[Any, Iterable[Any]] | Iterable[Any]
 
 _LESSON_KEYS = ("wrappers", "seeds", "tasks", "weight")
 _WITNESS_KEYS = ("seed", "task", "actions")
@@ -49,6 +51,8 @@ def lesson_messages(lessons: Iterable[Lesson | Mapping[str, Any]]) -> list[pb.Le
 def witness_messages(witnesses: WitnessesLike | None) -> list[pb.Witness]:
     if witnesses is None:
         return []
+    if is_dataset(witnesses):
+        return list(dataset_witnesses(witnesses))
     if isinstance(witnesses, Mapping):
         witnesses = [
             {"task" if isinstance(key, str | Task) else "seed": key, "actions": actions}

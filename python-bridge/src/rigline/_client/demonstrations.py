@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from rigline._client.results import read_fields
 from rigline._connection.transport import Transport
@@ -35,6 +36,7 @@ class Demonstration:
             win needs that lesson's Contract or Chain, or starts after a detour.
         assisted: Whether that lesson hints or rewrites actions.
         epoch: The first epoch that knew it, which is 0 for `witnesses=`.
+        observation_space, action_space: The environment's spaces, for one step.
     """
 
     task: str | None
@@ -48,6 +50,8 @@ class Demonstration:
     infos: list[dict[str, Any]] = field(repr=False)
     final_observation: Any = field(repr=False)
     terminated: bool
+    observation_space: Space[Any] = field(repr=False)
+    action_space: Space[Any] = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -89,5 +93,7 @@ def _read(
         rewards=np.array(message.rewards[:], np.float64),
         infos=[loads(text, unpickle=unpickle) if text else {} for text in message.infos],
         final_observation=observations.read(message.final_observation, 1),
+        observation_space=observations.space,
+        action_space=actions.space,
         wrappers=loads(message.wrappers_json),
     )
