@@ -89,6 +89,29 @@ def test_rounds_carry_the_state_of_the_policy_and_of_the_baseline(rig, name):
     assert report.held_out.success_rate == report.diagnosis.baseline.success_rate == 1
 
 
+class Gate(RunningSum):
+    """Action 7, which the model never takes, leads to 8 sums. Only the end shows a mistake."""
+
+    def reset(self, *, seed=None, options=None):
+        self.steps, self.total, self.is_right = 0, 0, True
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.is_right &= bool(action == (3 * self.total % 7 if self.steps else 7))
+        self.steps += 1
+        ended = self.steps == 9 or (self.steps == 1 and not self.is_right)
+        value, won = 1 + self.steps % 2, ended and self.is_right
+        self.total += value
+        return np.float32([value]), float(won), ended, False, {"won": won}
+
+
+def test_search_plays_the_model_from_zeros_at_a_state_that_it_returns_to(rig, name):
+    curriculum = rig.curriculum(name, Gate, tasks=[0])
+    curriculum.end_epoch(summer(), max_steps=5000)
+    [win] = curriculum.demonstrations()
+    assert win.actions.tolist() == [7, 6, 2, 1, 4, 3, 6, 5, 1]
+
+
 def test_an_lstm_plays_as_it_does_when_stepped_by_hand(rig):
     random, hidden = np.random.default_rng(0), 3
     w, r = (random.normal(size=(1, 4 * hidden, n)).astype(np.float32) for n in (4, hidden))

@@ -151,7 +151,10 @@ type Witness struct {
 	Seed  *uint64                `protobuf:"varint,1,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
 	Task  *string                `protobuf:"bytes,2,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	// A list, in plain JSON.
-	ActionsJson   string `protobuf:"bytes,3,opt,name=actions_json,json=actionsJson,proto3" json:"actions_json,omitempty"`
+	ActionsJson string `protobuf:"bytes,3,opt,name=actions_json,json=actionsJson,proto3" json:"actions_json,omitempty"`
+	// Set for an episode of a data set. The server then replays the witness, and
+	// refuses the whole request unless it wins.
+	Recording     *Recording `protobuf:"bytes,4,opt,name=recording,proto3" json:"recording,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,6 +210,93 @@ func (x *Witness) GetActionsJson() string {
 	return ""
 }
 
+func (x *Witness) GetRecording() *Recording {
+	if x != nil {
+		return x.Recording
+	}
+	return nil
+}
+
+// Names a witness in errors, and says what was recorded, to explain a loss.
+type Recording struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Dataset string                 `protobuf:"bytes,1,opt,name=dataset,proto3" json:"dataset,omitempty"`
+	Episode uint64                 `protobuf:"varint,2,opt,name=episode,proto3" json:"episode,omitempty"`
+	// The reset's options, as a plain JSON object. Its "task" picks a named task.
+	// The others are not passed to the environment.
+	OptionsJson string `protobuf:"bytes,3,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
+	// Plain JSON, or empty.
+	FirstObservationJson string  `protobuf:"bytes,4,opt,name=first_observation_json,json=firstObservationJson,proto3" json:"first_observation_json,omitempty"`
+	TotalReward          float64 `protobuf:"fixed64,5,opt,name=total_reward,json=totalReward,proto3" json:"total_reward,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *Recording) Reset() {
+	*x = Recording{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording) ProtoMessage() {}
+
+func (x *Recording) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording.ProtoReflect.Descriptor instead.
+func (*Recording) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Recording) GetDataset() string {
+	if x != nil {
+		return x.Dataset
+	}
+	return ""
+}
+
+func (x *Recording) GetEpisode() uint64 {
+	if x != nil {
+		return x.Episode
+	}
+	return 0
+}
+
+func (x *Recording) GetOptionsJson() string {
+	if x != nil {
+		return x.OptionsJson
+	}
+	return ""
+}
+
+func (x *Recording) GetFirstObservationJson() string {
+	if x != nil {
+		return x.FirstObservationJson
+	}
+	return ""
+}
+
+func (x *Recording) GetTotalReward() float64 {
+	if x != nil {
+		return x.TotalReward
+	}
+	return 0
+}
+
 type RiggerSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "search", the default, or "llm".
@@ -244,7 +334,7 @@ type RiggerSettings struct {
 
 func (x *RiggerSettings) Reset() {
 	*x = RiggerSettings{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +346,7 @@ func (x *RiggerSettings) String() string {
 func (*RiggerSettings) ProtoMessage() {}
 
 func (x *RiggerSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +359,7 @@ func (x *RiggerSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RiggerSettings.ProtoReflect.Descriptor instead.
 func (*RiggerSettings) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{2}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RiggerSettings) GetDesigner() string {
@@ -380,7 +470,7 @@ type Scheduler struct {
 
 func (x *Scheduler) Reset() {
 	*x = Scheduler{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -392,7 +482,7 @@ func (x *Scheduler) String() string {
 func (*Scheduler) ProtoMessage() {}
 
 func (x *Scheduler) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -405,7 +495,7 @@ func (x *Scheduler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduler.ProtoReflect.Descriptor instead.
 func (*Scheduler) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{3}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Scheduler) GetSettings() []*SchedulerSetting {
@@ -426,7 +516,7 @@ type SchedulerSetting struct {
 
 func (x *SchedulerSetting) Reset() {
 	*x = SchedulerSetting{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +528,7 @@ func (x *SchedulerSetting) String() string {
 func (*SchedulerSetting) ProtoMessage() {}
 
 func (x *SchedulerSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +541,7 @@ func (x *SchedulerSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulerSetting.ProtoReflect.Descriptor instead.
 func (*SchedulerSetting) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{4}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SchedulerSetting) GetName() string {
@@ -479,7 +569,7 @@ type SearchCell struct {
 
 func (x *SearchCell) Reset() {
 	*x = SearchCell{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +581,7 @@ func (x *SearchCell) String() string {
 func (*SearchCell) ProtoMessage() {}
 
 func (x *SearchCell) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +594,7 @@ func (x *SearchCell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCell.ProtoReflect.Descriptor instead.
 func (*SearchCell) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{5}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SearchCell) GetParts() []string {
@@ -529,7 +619,7 @@ type SearchDesigner struct {
 
 func (x *SearchDesigner) Reset() {
 	*x = SearchDesigner{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +631,7 @@ func (x *SearchDesigner) String() string {
 func (*SearchDesigner) ProtoMessage() {}
 
 func (x *SearchDesigner) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +644,7 @@ func (x *SearchDesigner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchDesigner.ProtoReflect.Descriptor instead.
 func (*SearchDesigner) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{6}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SearchDesigner) GetObjective() string {
@@ -584,7 +674,7 @@ type LlmDesigner struct {
 
 func (x *LlmDesigner) Reset() {
 	*x = LlmDesigner{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +686,7 @@ func (x *LlmDesigner) String() string {
 func (*LlmDesigner) ProtoMessage() {}
 
 func (x *LlmDesigner) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +699,7 @@ func (x *LlmDesigner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LlmDesigner.ProtoReflect.Descriptor instead.
 func (*LlmDesigner) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{7}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LlmDesigner) GetModel() *ModelRef {
@@ -637,7 +727,7 @@ type OpenCurriculumResponse struct {
 
 func (x *OpenCurriculumResponse) Reset() {
 	*x = OpenCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +739,7 @@ func (x *OpenCurriculumResponse) String() string {
 func (*OpenCurriculumResponse) ProtoMessage() {}
 
 func (x *OpenCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +752,7 @@ func (x *OpenCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*OpenCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{8}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OpenCurriculumResponse) GetEpoch() *Epoch {
@@ -693,7 +783,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +795,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +808,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{9}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Epoch) GetNumber() uint32 {
@@ -757,7 +847,7 @@ type ListCurriculaRequest struct {
 
 func (x *ListCurriculaRequest) Reset() {
 	*x = ListCurriculaRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +859,7 @@ func (x *ListCurriculaRequest) String() string {
 func (*ListCurriculaRequest) ProtoMessage() {}
 
 func (x *ListCurriculaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +872,7 @@ func (x *ListCurriculaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCurriculaRequest.ProtoReflect.Descriptor instead.
 func (*ListCurriculaRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{10}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{11}
 }
 
 type ListCurriculaResponse struct {
@@ -794,7 +884,7 @@ type ListCurriculaResponse struct {
 
 func (x *ListCurriculaResponse) Reset() {
 	*x = ListCurriculaResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +896,7 @@ func (x *ListCurriculaResponse) String() string {
 func (*ListCurriculaResponse) ProtoMessage() {}
 
 func (x *ListCurriculaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +909,7 @@ func (x *ListCurriculaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCurriculaResponse.ProtoReflect.Descriptor instead.
 func (*ListCurriculaResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{11}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListCurriculaResponse) GetCurricula() []*CurriculumSummary {
@@ -840,7 +930,7 @@ type CurriculumSummary struct {
 
 func (x *CurriculumSummary) Reset() {
 	*x = CurriculumSummary{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +942,7 @@ func (x *CurriculumSummary) String() string {
 func (*CurriculumSummary) ProtoMessage() {}
 
 func (x *CurriculumSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +955,7 @@ func (x *CurriculumSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurriculumSummary.ProtoReflect.Descriptor instead.
 func (*CurriculumSummary) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{12}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CurriculumSummary) GetName() string {
@@ -902,7 +992,7 @@ type GetEpochRequest struct {
 
 func (x *GetEpochRequest) Reset() {
 	*x = GetEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1004,7 @@ func (x *GetEpochRequest) String() string {
 func (*GetEpochRequest) ProtoMessage() {}
 
 func (x *GetEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1017,7 @@ func (x *GetEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEpochRequest.ProtoReflect.Descriptor instead.
 func (*GetEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{13}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetEpochRequest) GetCurriculum() string {
@@ -960,7 +1050,7 @@ type GetEpochResponse struct {
 
 func (x *GetEpochResponse) Reset() {
 	*x = GetEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1062,7 @@ func (x *GetEpochResponse) String() string {
 func (*GetEpochResponse) ProtoMessage() {}
 
 func (x *GetEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1075,7 @@ func (x *GetEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEpochResponse.ProtoReflect.Descriptor instead.
 func (*GetEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{14}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetEpochResponse) GetEpoch() *Epoch {
@@ -1008,7 +1098,7 @@ type SetLessonsRequest struct {
 
 func (x *SetLessonsRequest) Reset() {
 	*x = SetLessonsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1110,7 @@ func (x *SetLessonsRequest) String() string {
 func (*SetLessonsRequest) ProtoMessage() {}
 
 func (x *SetLessonsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1123,7 @@ func (x *SetLessonsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLessonsRequest.ProtoReflect.Descriptor instead.
 func (*SetLessonsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{15}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SetLessonsRequest) GetCurriculum() string {
@@ -1075,7 +1165,7 @@ type SetLessonsResponse struct {
 
 func (x *SetLessonsResponse) Reset() {
 	*x = SetLessonsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1177,7 @@ func (x *SetLessonsResponse) String() string {
 func (*SetLessonsResponse) ProtoMessage() {}
 
 func (x *SetLessonsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1190,7 @@ func (x *SetLessonsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLessonsResponse.ProtoReflect.Descriptor instead.
 func (*SetLessonsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetLessonsResponse) GetEpoch() *Epoch {
@@ -1132,7 +1222,7 @@ type RollbackRequest struct {
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1234,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1247,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RollbackRequest) GetCurriculum() string {
@@ -1204,7 +1294,7 @@ type RollbackResponse struct {
 
 func (x *RollbackResponse) Reset() {
 	*x = RollbackResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1216,7 +1306,7 @@ func (x *RollbackResponse) String() string {
 func (*RollbackResponse) ProtoMessage() {}
 
 func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1229,7 +1319,7 @@ func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackResponse.ProtoReflect.Descriptor instead.
 func (*RollbackResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RollbackResponse) GetEpoch() *Epoch {
@@ -1248,7 +1338,7 @@ type ExportCurriculumRequest struct {
 
 func (x *ExportCurriculumRequest) Reset() {
 	*x = ExportCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1350,7 @@ func (x *ExportCurriculumRequest) String() string {
 func (*ExportCurriculumRequest) ProtoMessage() {}
 
 func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1363,7 @@ func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*ExportCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ExportCurriculumRequest) GetCurriculum() string {
@@ -1293,7 +1383,7 @@ type ExportCurriculumResponse struct {
 
 func (x *ExportCurriculumResponse) Reset() {
 	*x = ExportCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1395,7 @@ func (x *ExportCurriculumResponse) String() string {
 func (*ExportCurriculumResponse) ProtoMessage() {}
 
 func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1408,7 @@ func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*ExportCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ExportCurriculumResponse) GetFile() []byte {
@@ -1343,7 +1433,7 @@ type ImportCurriculumRequest struct {
 
 func (x *ImportCurriculumRequest) Reset() {
 	*x = ImportCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1445,7 @@ func (x *ImportCurriculumRequest) String() string {
 func (*ImportCurriculumRequest) ProtoMessage() {}
 
 func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1458,7 @@ func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*ImportCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ImportCurriculumRequest) GetFile() []byte {
@@ -1412,7 +1502,7 @@ type ImportCurriculumResponse struct {
 
 func (x *ImportCurriculumResponse) Reset() {
 	*x = ImportCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1514,7 @@ func (x *ImportCurriculumResponse) String() string {
 func (*ImportCurriculumResponse) ProtoMessage() {}
 
 func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1527,7 @@ func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*ImportCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ImportCurriculumResponse) GetName() string {
@@ -1475,7 +1565,7 @@ type EndEpochRequest struct {
 
 func (x *EndEpochRequest) Reset() {
 	*x = EndEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1577,7 @@ func (x *EndEpochRequest) String() string {
 func (*EndEpochRequest) ProtoMessage() {}
 
 func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1590,7 @@ func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochRequest.ProtoReflect.Descriptor instead.
 func (*EndEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *EndEpochRequest) GetRequest() isEndEpochRequest_Request {
@@ -1585,7 +1675,7 @@ type EndEpochStart struct {
 
 func (x *EndEpochStart) Reset() {
 	*x = EndEpochStart{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1687,7 @@ func (x *EndEpochStart) String() string {
 func (*EndEpochStart) ProtoMessage() {}
 
 func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1700,7 @@ func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochStart.ProtoReflect.Descriptor instead.
 func (*EndEpochStart) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *EndEpochStart) GetCurriculum() string {
@@ -1684,7 +1774,7 @@ type EndEpochResponse struct {
 
 func (x *EndEpochResponse) Reset() {
 	*x = EndEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1786,7 @@ func (x *EndEpochResponse) String() string {
 func (*EndEpochResponse) ProtoMessage() {}
 
 func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1799,7 @@ func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochResponse.ProtoReflect.Descriptor instead.
 func (*EndEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *EndEpochResponse) GetResponse() isEndEpochResponse_Response {
@@ -1798,7 +1888,7 @@ type ListDemonstrationsRequest struct {
 
 func (x *ListDemonstrationsRequest) Reset() {
 	*x = ListDemonstrationsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +1900,7 @@ func (x *ListDemonstrationsRequest) String() string {
 func (*ListDemonstrationsRequest) ProtoMessage() {}
 
 func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +1913,7 @@ func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsRequest.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListDemonstrationsRequest) GetCurriculum() string {
@@ -1869,7 +1959,7 @@ type ListDemonstrationsResponse struct {
 
 func (x *ListDemonstrationsResponse) Reset() {
 	*x = ListDemonstrationsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +1971,7 @@ func (x *ListDemonstrationsResponse) String() string {
 func (*ListDemonstrationsResponse) ProtoMessage() {}
 
 func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +1984,7 @@ func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsResponse.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListDemonstrationsResponse) GetResponse() isListDemonstrationsResponse_Response {
@@ -1996,7 +2086,7 @@ type Demonstration struct {
 
 func (x *Demonstration) Reset() {
 	*x = Demonstration{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2098,7 @@ func (x *Demonstration) String() string {
 func (*Demonstration) ProtoMessage() {}
 
 func (x *Demonstration) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2111,7 @@ func (x *Demonstration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demonstration.ProtoReflect.Descriptor instead.
 func (*Demonstration) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Demonstration) GetTask() string {
@@ -2123,7 +2213,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2135,7 +2225,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2148,7 +2238,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Report) GetEpoch() uint32 {
@@ -2233,7 +2323,7 @@ type Mix struct {
 
 func (x *Mix) Reset() {
 	*x = Mix{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2245,7 +2335,7 @@ func (x *Mix) String() string {
 func (*Mix) ProtoMessage() {}
 
 func (x *Mix) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2258,7 +2348,7 @@ func (x *Mix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mix.ProtoReflect.Descriptor instead.
 func (*Mix) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Mix) GetPlainShare() float64 {
@@ -2309,7 +2399,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2321,7 +2411,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2334,7 +2424,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Diagnosis) GetSummary() string {
@@ -2394,7 +2484,7 @@ type Flaw struct {
 
 func (x *Flaw) Reset() {
 	*x = Flaw{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2406,7 +2496,7 @@ func (x *Flaw) String() string {
 func (*Flaw) ProtoMessage() {}
 
 func (x *Flaw) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2419,7 +2509,7 @@ func (x *Flaw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flaw.ProtoReflect.Descriptor instead.
 func (*Flaw) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Flaw) GetText() string {
@@ -2470,7 +2560,7 @@ type Citation struct {
 
 func (x *Citation) Reset() {
 	*x = Citation{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2482,7 +2572,7 @@ func (x *Citation) String() string {
 func (*Citation) ProtoMessage() {}
 
 func (x *Citation) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2495,7 +2585,7 @@ func (x *Citation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Citation.ProtoReflect.Descriptor instead.
 func (*Citation) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Citation) GetEpisode() uint32 {
@@ -2533,7 +2623,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2545,7 +2635,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2558,7 +2648,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{34}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Finding) GetKind() string {
@@ -2620,7 +2710,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2722,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2735,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{35}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Candidate) GetWrappersJson() string {
@@ -2782,7 +2872,7 @@ type Cost struct {
 
 func (x *Cost) Reset() {
 	*x = Cost{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2794,7 +2884,7 @@ func (x *Cost) String() string {
 func (*Cost) ProtoMessage() {}
 
 func (x *Cost) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2807,7 +2897,7 @@ func (x *Cost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cost.ProtoReflect.Descriptor instead.
 func (*Cost) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{36}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Cost) GetObserve() uint64 {
@@ -2863,13 +2953,20 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x0fwithout_lessons\x18\t \x01(\bR\x0ewithoutLessons\x12%\n" +
 	"\x0eaccept_changes\x18\n" +
 	" \x01(\bR\racceptChangesB\a\n" +
-	"\x05_seed\"p\n" +
+	"\x05_seed\"\xa5\x01\n" +
 	"\aWitness\x12\x17\n" +
 	"\x04seed\x18\x01 \x01(\x04H\x00R\x04seed\x88\x01\x01\x12\x17\n" +
 	"\x04task\x18\x02 \x01(\tH\x01R\x04task\x88\x01\x01\x12!\n" +
-	"\factions_json\x18\x03 \x01(\tR\vactionsJsonB\a\n" +
+	"\factions_json\x18\x03 \x01(\tR\vactionsJson\x123\n" +
+	"\trecording\x18\x04 \x01(\v2\x15.rigline.v1.RecordingR\trecordingB\a\n" +
 	"\x05_seedB\a\n" +
-	"\x05_task\"\xae\x06\n" +
+	"\x05_task\"\xbb\x01\n" +
+	"\tRecording\x12\x18\n" +
+	"\adataset\x18\x01 \x01(\tR\adataset\x12\x18\n" +
+	"\aepisode\x18\x02 \x01(\x04R\aepisode\x12!\n" +
+	"\foptions_json\x18\x03 \x01(\tR\voptionsJson\x124\n" +
+	"\x16first_observation_json\x18\x04 \x01(\tR\x14firstObservationJson\x12!\n" +
+	"\ftotal_reward\x18\x05 \x01(\x01R\vtotalReward\"\xae\x06\n" +
 	"\x0eRiggerSettings\x12\x1f\n" +
 	"\bdesigner\x18\x01 \x01(\tH\x00R\bdesigner\x88\x01\x01\x12\x1e\n" +
 	"\bband_low\x18\x02 \x01(\x01H\x01R\abandLow\x88\x01\x01\x12 \n" +
@@ -3134,130 +3231,132 @@ func file_rigline_v1_curriculum_proto_rawDescGZIP() []byte {
 	return file_rigline_v1_curriculum_proto_rawDescData
 }
 
-var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_rigline_v1_curriculum_proto_goTypes = []any{
 	(*OpenCurriculumRequest)(nil),      // 0: rigline.v1.OpenCurriculumRequest
 	(*Witness)(nil),                    // 1: rigline.v1.Witness
-	(*RiggerSettings)(nil),             // 2: rigline.v1.RiggerSettings
-	(*Scheduler)(nil),                  // 3: rigline.v1.Scheduler
-	(*SchedulerSetting)(nil),           // 4: rigline.v1.SchedulerSetting
-	(*SearchCell)(nil),                 // 5: rigline.v1.SearchCell
-	(*SearchDesigner)(nil),             // 6: rigline.v1.SearchDesigner
-	(*LlmDesigner)(nil),                // 7: rigline.v1.LlmDesigner
-	(*OpenCurriculumResponse)(nil),     // 8: rigline.v1.OpenCurriculumResponse
-	(*Epoch)(nil),                      // 9: rigline.v1.Epoch
-	(*ListCurriculaRequest)(nil),       // 10: rigline.v1.ListCurriculaRequest
-	(*ListCurriculaResponse)(nil),      // 11: rigline.v1.ListCurriculaResponse
-	(*CurriculumSummary)(nil),          // 12: rigline.v1.CurriculumSummary
-	(*GetEpochRequest)(nil),            // 13: rigline.v1.GetEpochRequest
-	(*GetEpochResponse)(nil),           // 14: rigline.v1.GetEpochResponse
-	(*SetLessonsRequest)(nil),          // 15: rigline.v1.SetLessonsRequest
-	(*SetLessonsResponse)(nil),         // 16: rigline.v1.SetLessonsResponse
-	(*RollbackRequest)(nil),            // 17: rigline.v1.RollbackRequest
-	(*RollbackResponse)(nil),           // 18: rigline.v1.RollbackResponse
-	(*ExportCurriculumRequest)(nil),    // 19: rigline.v1.ExportCurriculumRequest
-	(*ExportCurriculumResponse)(nil),   // 20: rigline.v1.ExportCurriculumResponse
-	(*ImportCurriculumRequest)(nil),    // 21: rigline.v1.ImportCurriculumRequest
-	(*ImportCurriculumResponse)(nil),   // 22: rigline.v1.ImportCurriculumResponse
-	(*EndEpochRequest)(nil),            // 23: rigline.v1.EndEpochRequest
-	(*EndEpochStart)(nil),              // 24: rigline.v1.EndEpochStart
-	(*EndEpochResponse)(nil),           // 25: rigline.v1.EndEpochResponse
-	(*ListDemonstrationsRequest)(nil),  // 26: rigline.v1.ListDemonstrationsRequest
-	(*ListDemonstrationsResponse)(nil), // 27: rigline.v1.ListDemonstrationsResponse
-	(*Demonstration)(nil),              // 28: rigline.v1.Demonstration
-	(*Report)(nil),                     // 29: rigline.v1.Report
-	(*Mix)(nil),                        // 30: rigline.v1.Mix
-	(*Diagnosis)(nil),                  // 31: rigline.v1.Diagnosis
-	(*Flaw)(nil),                       // 32: rigline.v1.Flaw
-	(*Citation)(nil),                   // 33: rigline.v1.Citation
-	(*Finding)(nil),                    // 34: rigline.v1.Finding
-	(*Candidate)(nil),                  // 35: rigline.v1.Candidate
-	(*Cost)(nil),                       // 36: rigline.v1.Cost
-	(*EnvironmentRef)(nil),             // 37: rigline.v1.EnvironmentRef
-	(*Wrappers)(nil),                   // 38: rigline.v1.Wrappers
-	(*TaskSelection)(nil),              // 39: rigline.v1.TaskSelection
-	(*ModelRef)(nil),                   // 40: rigline.v1.ModelRef
-	(*Lesson)(nil),                     // 41: rigline.v1.Lesson
-	(*PolicyAnswer)(nil),               // 42: rigline.v1.PolicyAnswer
-	(*PolicyRef)(nil),                  // 43: rigline.v1.PolicyRef
-	(*Error)(nil),                      // 44: rigline.v1.Error
-	(*PolicyQuery)(nil),                // 45: rigline.v1.PolicyQuery
-	(*Progress)(nil),                   // 46: rigline.v1.Progress
-	(*Description)(nil),                // 47: rigline.v1.Description
-	(*Batch)(nil),                      // 48: rigline.v1.Batch
-	(*Evaluation)(nil),                 // 49: rigline.v1.Evaluation
-	(*ModelUsage)(nil),                 // 50: rigline.v1.ModelUsage
+	(*Recording)(nil),                  // 2: rigline.v1.Recording
+	(*RiggerSettings)(nil),             // 3: rigline.v1.RiggerSettings
+	(*Scheduler)(nil),                  // 4: rigline.v1.Scheduler
+	(*SchedulerSetting)(nil),           // 5: rigline.v1.SchedulerSetting
+	(*SearchCell)(nil),                 // 6: rigline.v1.SearchCell
+	(*SearchDesigner)(nil),             // 7: rigline.v1.SearchDesigner
+	(*LlmDesigner)(nil),                // 8: rigline.v1.LlmDesigner
+	(*OpenCurriculumResponse)(nil),     // 9: rigline.v1.OpenCurriculumResponse
+	(*Epoch)(nil),                      // 10: rigline.v1.Epoch
+	(*ListCurriculaRequest)(nil),       // 11: rigline.v1.ListCurriculaRequest
+	(*ListCurriculaResponse)(nil),      // 12: rigline.v1.ListCurriculaResponse
+	(*CurriculumSummary)(nil),          // 13: rigline.v1.CurriculumSummary
+	(*GetEpochRequest)(nil),            // 14: rigline.v1.GetEpochRequest
+	(*GetEpochResponse)(nil),           // 15: rigline.v1.GetEpochResponse
+	(*SetLessonsRequest)(nil),          // 16: rigline.v1.SetLessonsRequest
+	(*SetLessonsResponse)(nil),         // 17: rigline.v1.SetLessonsResponse
+	(*RollbackRequest)(nil),            // 18: rigline.v1.RollbackRequest
+	(*RollbackResponse)(nil),           // 19: rigline.v1.RollbackResponse
+	(*ExportCurriculumRequest)(nil),    // 20: rigline.v1.ExportCurriculumRequest
+	(*ExportCurriculumResponse)(nil),   // 21: rigline.v1.ExportCurriculumResponse
+	(*ImportCurriculumRequest)(nil),    // 22: rigline.v1.ImportCurriculumRequest
+	(*ImportCurriculumResponse)(nil),   // 23: rigline.v1.ImportCurriculumResponse
+	(*EndEpochRequest)(nil),            // 24: rigline.v1.EndEpochRequest
+	(*EndEpochStart)(nil),              // 25: rigline.v1.EndEpochStart
+	(*EndEpochResponse)(nil),           // 26: rigline.v1.EndEpochResponse
+	(*ListDemonstrationsRequest)(nil),  // 27: rigline.v1.ListDemonstrationsRequest
+	(*ListDemonstrationsResponse)(nil), // 28: rigline.v1.ListDemonstrationsResponse
+	(*Demonstration)(nil),              // 29: rigline.v1.Demonstration
+	(*Report)(nil),                     // 30: rigline.v1.Report
+	(*Mix)(nil),                        // 31: rigline.v1.Mix
+	(*Diagnosis)(nil),                  // 32: rigline.v1.Diagnosis
+	(*Flaw)(nil),                       // 33: rigline.v1.Flaw
+	(*Citation)(nil),                   // 34: rigline.v1.Citation
+	(*Finding)(nil),                    // 35: rigline.v1.Finding
+	(*Candidate)(nil),                  // 36: rigline.v1.Candidate
+	(*Cost)(nil),                       // 37: rigline.v1.Cost
+	(*EnvironmentRef)(nil),             // 38: rigline.v1.EnvironmentRef
+	(*Wrappers)(nil),                   // 39: rigline.v1.Wrappers
+	(*TaskSelection)(nil),              // 40: rigline.v1.TaskSelection
+	(*ModelRef)(nil),                   // 41: rigline.v1.ModelRef
+	(*Lesson)(nil),                     // 42: rigline.v1.Lesson
+	(*PolicyAnswer)(nil),               // 43: rigline.v1.PolicyAnswer
+	(*PolicyRef)(nil),                  // 44: rigline.v1.PolicyRef
+	(*Error)(nil),                      // 45: rigline.v1.Error
+	(*PolicyQuery)(nil),                // 46: rigline.v1.PolicyQuery
+	(*Progress)(nil),                   // 47: rigline.v1.Progress
+	(*Description)(nil),                // 48: rigline.v1.Description
+	(*Batch)(nil),                      // 49: rigline.v1.Batch
+	(*Evaluation)(nil),                 // 50: rigline.v1.Evaluation
+	(*ModelUsage)(nil),                 // 51: rigline.v1.ModelUsage
 }
 var file_rigline_v1_curriculum_proto_depIdxs = []int32{
-	37, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	38, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
-	39, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
-	39, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
+	38, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	39, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
+	40, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
+	40, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
 	1,  // 4: rigline.v1.OpenCurriculumRequest.witnesses:type_name -> rigline.v1.Witness
-	2,  // 5: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
-	7,  // 6: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
-	6,  // 7: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
-	5,  // 8: rigline.v1.RiggerSettings.cell:type_name -> rigline.v1.SearchCell
-	3,  // 9: rigline.v1.RiggerSettings.scheduler:type_name -> rigline.v1.Scheduler
-	4,  // 10: rigline.v1.Scheduler.settings:type_name -> rigline.v1.SchedulerSetting
-	40, // 11: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
-	9,  // 12: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
-	41, // 13: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
-	29, // 14: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
-	12, // 15: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
-	9,  // 16: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
-	41, // 17: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
-	9,  // 18: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
-	9,  // 19: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
-	24, // 20: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
-	42, // 21: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
-	43, // 22: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
-	43, // 23: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
-	44, // 24: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
-	45, // 25: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
-	46, // 26: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
-	29, // 27: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
-	44, // 28: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
-	47, // 29: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
-	28, // 30: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
-	48, // 31: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
-	48, // 32: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
-	48, // 33: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
-	31, // 34: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
-	35, // 35: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
-	35, // 36: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
-	49, // 37: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
-	36, // 38: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
-	50, // 39: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
-	30, // 40: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
-	35, // 41: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
-	49, // 42: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
-	34, // 43: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
-	32, // 44: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
-	33, // 45: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
-	0,  // 46: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
-	10, // 47: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
-	13, // 48: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
-	15, // 49: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
-	17, // 50: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
-	23, // 51: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
-	26, // 52: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
-	19, // 53: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
-	21, // 54: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
-	8,  // 55: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
-	11, // 56: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
-	14, // 57: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
-	16, // 58: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
-	18, // 59: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
-	25, // 60: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
-	27, // 61: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
-	20, // 62: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
-	22, // 63: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
-	55, // [55:64] is the sub-list for method output_type
-	46, // [46:55] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	3,  // 5: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
+	2,  // 6: rigline.v1.Witness.recording:type_name -> rigline.v1.Recording
+	8,  // 7: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
+	7,  // 8: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
+	6,  // 9: rigline.v1.RiggerSettings.cell:type_name -> rigline.v1.SearchCell
+	4,  // 10: rigline.v1.RiggerSettings.scheduler:type_name -> rigline.v1.Scheduler
+	5,  // 11: rigline.v1.Scheduler.settings:type_name -> rigline.v1.SchedulerSetting
+	41, // 12: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
+	10, // 13: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
+	42, // 14: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
+	30, // 15: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
+	13, // 16: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
+	10, // 17: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
+	42, // 18: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
+	10, // 19: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
+	10, // 20: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
+	25, // 21: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
+	43, // 22: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
+	44, // 23: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
+	44, // 24: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
+	45, // 25: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
+	46, // 26: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
+	47, // 27: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
+	30, // 28: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
+	45, // 29: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
+	48, // 30: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
+	29, // 31: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
+	49, // 32: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
+	49, // 33: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
+	49, // 34: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
+	32, // 35: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
+	36, // 36: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
+	36, // 37: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
+	50, // 38: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
+	37, // 39: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
+	51, // 40: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
+	31, // 41: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
+	36, // 42: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
+	50, // 43: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
+	35, // 44: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
+	33, // 45: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
+	34, // 46: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
+	0,  // 47: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
+	11, // 48: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
+	14, // 49: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
+	16, // 50: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
+	18, // 51: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
+	24, // 52: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
+	27, // 53: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
+	20, // 54: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
+	22, // 55: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
+	9,  // 56: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
+	12, // 57: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
+	15, // 58: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
+	17, // 59: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
+	19, // 60: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
+	26, // 61: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
+	28, // 62: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
+	21, // 63: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
+	23, // 64: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
+	56, // [56:65] is the sub-list for method output_type
+	47, // [47:56] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_curriculum_proto_init() }
@@ -3271,39 +3370,39 @@ func file_rigline_v1_curriculum_proto_init() {
 	file_rigline_v1_spaces_proto_init()
 	file_rigline_v1_curriculum_proto_msgTypes[0].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[1].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[2].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[6].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[3].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[7].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[13].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[23].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[8].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[14].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[24].OneofWrappers = []any{
 		(*EndEpochRequest_Start)(nil),
 		(*EndEpochRequest_Answer)(nil),
 		(*EndEpochRequest_Cancel)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[24].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[25].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[25].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[26].OneofWrappers = []any{
 		(*EndEpochResponse_Error)(nil),
 		(*EndEpochResponse_Query)(nil),
 		(*EndEpochResponse_Progress)(nil),
 		(*EndEpochResponse_Report)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[27].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{
 		(*ListDemonstrationsResponse_Error)(nil),
 		(*ListDemonstrationsResponse_Description)(nil),
 		(*ListDemonstrationsResponse_Demonstration)(nil),
 		(*ListDemonstrationsResponse_Warning)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[30].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[32].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[35].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[29].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[31].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[33].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_curriculum_proto_rawDesc), len(file_rigline_v1_curriculum_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   37,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -143,6 +143,14 @@ def test_an_episode_that_cannot_be_used_is_named_with_the_cause(rig, name, reset
         rig.curriculum(name, **{"env": Reach, **arguments}, witnesses=dataset)
 
 
+def test_a_recording_of_other_observations_says_so(rig, name):
+    env = minari.DataCollector(gym.make("CartPole-v1"))
+    env.reset(seed=0)
+    env.step(0)
+    with pytest.raises(rigline.RiglineError, match="do not fit those of gym:MountainCar-v0"):
+        rig.curriculum(name, "gym:MountainCar-v0", witnesses=env.create_dataset("pole-v0"))
+
+
 @pytest.mark.parametrize("data_format", FORMATS)
 def test_saved_wins_replay_in_gymnasium_with_their_text(rig, name, data_format):
     env = "MiniGrid-Empty-5x5-v0"
