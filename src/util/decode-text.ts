@@ -1,13 +1,10 @@
-import { lazyPackage } from "./lazy.js";
+/** UTF-16 shows in its byte-order mark, or else in the zero beside a first character that is ASCII. */
+export function encodingOf([first, second]: Uint8Array): string {
+  if (first === 0 || (first === 0xfe && second === 0xff)) return "utf-16be";
+  return second === 0 || (first === 0xff && second === 0xfe) ? "utf-16le" : "utf-8";
+}
 
-const jschardet = lazyPackage<typeof import("jschardet")>("jschardet");
-const iconv = lazyPackage<typeof import("iconv-lite")>("iconv-lite");
-
-/** Other legacy code pages are left out, because the detector would mistake these for them. */
-const ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252"];
-
-/** The text of a user's file, without its byte-order mark. Line ends are left as they are. */
-export function decodeText(bytes: Uint8Array): string {
-  const options = { includeEncodings: ENCODINGS, maxBytes: Number.MAX_SAFE_INTEGER };
-  return iconv().decode(bytes, jschardet().chardet.detect(bytes, options).encoding ?? "utf-8");
+/** A user's UTF-8 or UTF-16 file as text. An invalid byte throws or, unless `fatal`, becomes U+FFFD. */
+export function decodeText(bytes: Uint8Array, { fatal = true } = {}): string {
+  return new TextDecoder(encodingOf(bytes), { fatal }).decode(bytes);
 }

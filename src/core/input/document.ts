@@ -1,6 +1,7 @@
 import type { Document, Node, ScalarTag } from "yaml";
 import { decodeText } from "../../util/decode-text.js";
 import { lazyPackage } from "../../util/lazy.js";
+import { lineAt } from "../../util/text.js";
 import { narrow } from "../dtypes.js";
 import { type ErrorCode, messageOf, RiglineError } from "../errors.js";
 import { type Json, parseJson, stringifyJson } from "../json.js";
@@ -62,7 +63,7 @@ export function documentOfFile({ name, data, root }: ReturnType<typeof parseFile
 export function parseFile(bytes: Uint8Array, name: string, code: ErrorCode) {
   const { LineCounter, parseDocument } = yaml();
   const lineCounter = new LineCounter();
-  const text = decodeText(bytes).replace(/\r\n?/g, "\n");
+  const text = textOf(bytes, name, code).replace(/\r\n?/g, "\n");
   const document = parseDocument(text, {
     intAsBigInt: true,
     merge: true,
@@ -118,6 +119,16 @@ function likelyCause(text: string, line: number): string {
     if (found) return ` Line ${near} ${found[1]}.`;
   }
   return "";
+}
+
+function textOf(bytes: Uint8Array, name: string, code: ErrorCode): string {
+  try {
+    return decodeText(bytes);
+  } catch {
+    const text = decodeText(bytes, { fatal: false });
+    const place = `${name}, line ${lineAt(text, text.indexOf("\ufffd"))}`;
+    throw new RiglineError(code, `${place}: this is not UTF-8 text. Save it as UTF-8.`);
+  }
 }
 
 function toData(document: Document, name: string, code: ErrorCode): Json {

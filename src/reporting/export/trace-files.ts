@@ -11,11 +11,11 @@ import {
   jsonChunks,
   parseJson,
 } from "../../core/json.js";
+import { decode } from "../../envs/benchmarks/tables/decode.js";
 import type { Transcript } from "../../lanes/traces/atif.js";
 import { parseTrace, TRACE_FORMAT, type Trace } from "../../lanes/traces/trace.js";
 import { readBytes, writing } from "../../store/files.js";
 import { checkOutput, protectInput, withFile } from "../../store/output.js";
-import { decodeText } from "../../util/decode-text.js";
 
 const WIN_FORMAT = "rigline.trajectory";
 
@@ -87,9 +87,9 @@ export function holdsEpisode(path: string): boolean {
 
 /** A folder may hold other files too. */
 function* episodesIn(path: string, isNamed: boolean): Generator<Transcript> {
-  const text = decodeText(readBytes(path));
+  const text = decode(readBytes(path), path);
   const isByLine = path.endsWith(".jsonl");
-  for (const [index, part] of (isByLine ? text.split(/\r\n?|\n/) : [text]).entries()) {
+  for (const [index, part] of (isByLine ? text.split("\n") : [text]).entries()) {
     if (isByLine && part.trim() === "") continue;
     try {
       const data = parseJson(part);

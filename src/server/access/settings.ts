@@ -64,7 +64,8 @@ export function readPems(setting: string, paths: Partial<Record<"cert" | "key" |
 
 /** One bare token, or lines of `ROLE TOKEN [NAME]`. No error quotes the file, which holds secrets. */
 export function readTokens(path: string): string | Grant[] {
-  const text = decodeText(readUserFile(path)).trimEnd();
+  // A comment may be in any code page, and the words outside comments are checked below.
+  const text = decodeText(readUserFile(path), { fatal: false }).trimEnd();
   const refusal = (problem: string) => invalid(`The token file ${path}${problem}`);
   const form = `Write one token in it, or lines of ROLE TOKEN [NAME].`;
   // Taken for a bare token, a line such as `viewer=abc` would get every role.

@@ -144,6 +144,10 @@ describe("a token file", () => {
     expect(read("\ufeff  a#b=\r\n\r\n")).toBe("a#b=");
     // As Windows PowerShell's `>` writes it.
     expect(read(Buffer.from("\ufeffabc\r\n", "utf16le"))).toBe("abc");
+    expect(read(Buffer.from("abc", "utf16le"))).toBe("abc");
+    expect(read(Buffer.from("# Büro\nviewer abc ada\n", "latin1"))).toEqual([
+      { role: "viewer", token: "abc", name: "ada" },
+    ]);
     expect(read("\ufeff# Ours\r\nTrainer:\tabc ada # note\r\n\r\nviewer d#f\r\n")).toEqual([
       { role: "trainer", token: "abc", name: "ada" },
       { role: "viewer", token: "d#f", name: "viewer-4" },

@@ -67,11 +67,14 @@ describe("a file gives the same set", () => {
     ["with CRLF", text.replaceAll("\n", "\r\n")],
     ["with CR", text.replaceAll("\n", "\r")],
     ["in UTF-16", utf16],
-    ["in Latin-1", Buffer.from(text, "latin1")],
     ["in big-endian UTF-16", Buffer.from(utf16).swap16()],
     ["with a merge key", '- contract: {<<: {use: add_hint}, text: "Café\\ntwo\\n"}'],
   ])("%s", async (_, variant) => {
     expect(await read(variant)).toEqual([w.addHint({ text: "Café\ntwo\n" })]);
+  });
+
+  test("or, in Latin-1, names the line and the fix", async () => {
+    await expect(read(Buffer.from(text, "latin1"))).rejects.toThrow(/line 4: .*Save it as UTF-8/);
   });
 });
 
