@@ -196,7 +196,8 @@ test("a round's view holds its report, and links to episodes that it played", as
 
   const { epochs, tasks, spent } = await get(ROUTES.curriculum("c"));
   expect(epochs.map(({ heldOut }) => heldOut)).toEqual([report.heldOut, null]);
-  expect(spent.riggerSteps).toBe(Object.values(report.steps).reduce((a, b) => a + b));
+  const { observe, search, validate, heldOut } = report.steps;
+  expect(spent.riggerSteps).toBe(observe + search + validate + heldOut);
   expect(tasks.find(({ label }) => label === task).cells).toMatchObject([
     { epoch: 0, plain: report.evidence.tasks.find((each) => each.task === task).success },
     { epoch: 1, lesson: report.candidates[0].validation },

@@ -80,7 +80,8 @@ export function Round({ name, epoch }: { name: string; epoch: number }) {
   );
 }
 
-function Totals({ evidence, candidates, heldOut, heldOutBefore, steps, tokens, money }: Report) {
+export function Totals(report: Report) {
+  const { evidence, candidates, heldOut, heldOutBefore, steps, tokens, money } = report;
   const count = (fate: string) => candidates.filter((one) => one.fate === fate).length;
   return (
     <Stats>
