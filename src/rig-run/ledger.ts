@@ -4,7 +4,9 @@ import { z } from "zod";
 import { messageOf, unavailable } from "../core/errors.js";
 import { parseWith } from "../core/input/located.js";
 import { type Json, parseJson, stringifyJson } from "../core/json.js";
-import type { OwnWin } from "../rigger/wins/own-wins.js";
+import type { Curriculum } from "../curriculum/curriculum.js";
+import { storedReports } from "../rigger/export/lessons.js";
+import { type Win, winSchema } from "../rigger/wins/win-store.js";
 import { folderName, writeWhole } from "../store/files.js";
 
 const spentSchema = z.object({
@@ -25,16 +27,6 @@ const accountSchema = z.object({
 
 export type Account = z.output<typeof accountSchema>;
 
-const winsSchema = z.array(
-  z.looseObject({
-    task: z.object({
-      seed: z.union([z.int(), z.bigint()]).transform(BigInt),
-      id: z.string().optional(),
-    }),
-    hookSeed: z.int().transform(BigInt).optional(),
-  }),
-);
-
 /** What a run keeps beside the store: all that it has spent, failed rounds included, and its policy's wins. */
 export class RigLedger {
   private readonly folder: string;
@@ -52,11 +44,14 @@ export class RigLedger {
     this.write("spent.json", { version: 1, ...account } as Json);
   }
 
-  wins(epoch: number): OwnWin[] {
-    return (this.read(`wins-${epoch}.json`, winsSchema) ?? []) as unknown as OwnWin[];
+  /** The policy's wins from every round of the run, oldest first. */
+  wins(curriculum: Curriculum): Win[] {
+    return storedReports(curriculum).flatMap(
+      ({ epoch }) => this.read(`wins-${epoch}.json`, z.array(winSchema)) ?? [],
+    );
   }
 
-  saveWins(epoch: number, wins: readonly OwnWin[]): void {
+  saveWins(epoch: number, wins: readonly Win[]): void {
     this.write(`wins-${epoch}.json`, wins as unknown as Json);
   }
 

@@ -14,7 +14,8 @@ import { storedReports } from "../rigger/export/lessons.js";
 import { exportRun } from "../rigger/export/run.js";
 import { type Report, totalSteps } from "../rigger/report.js";
 import { endEpoch } from "../rigger/rigger.js";
-import { OwnWins } from "../rigger/wins/own-wins.js";
+import { addingWins, keptBy } from "../rigger/wins/policy-wins.js";
+import { WinStore } from "../rigger/wins/win-store.js";
 import type { ShowProgress } from "../util/progress.js";
 import { counted } from "../util/text.js";
 import type { PolicyChoice, RigFile } from "./file.js";
@@ -86,7 +87,7 @@ async function exportIfAsked({ file, curriculum, ledger, signal, options }: RigR
   if (!folder) return undefined;
   const counts = await withProgress((show) =>
     exportRun(curriculum, folder, {
-      ownWins: storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch)),
+      wins: new WinStore(curriculum, ledger.wins(curriculum)),
       voice: typeof policy === "object" && "agent" in policy ? policy.agent : {},
       assisted,
       signal,
@@ -179,7 +180,7 @@ async function runRound(
 ): Promise<Report> {
   const { file, curriculum, languageModels, ledger, signal } = run;
   const { policy, baseline } = await openPolicies(file, languageModels, meter);
-  const own = new OwnWins(curriculum, policy);
+  const wins = new WinStore(curriculum);
   const before = ledger.account.spent;
   let progress = { phase: "start", steps: 0, maxSteps };
   const save = () => {
@@ -212,7 +213,7 @@ async function runRound(
   }, TICK_MS);
   try {
     const report = await endEpoch(curriculum, {
-      policy: own.policy,
+      policy: addingWins(wins, curriculum, policy),
       baseline,
       maxSteps,
       languageModels,
@@ -224,7 +225,7 @@ async function runRound(
       },
     });
     progress = { ...progress, steps: totalSteps(report.cost) };
-    ledger.saveWins(report.epoch, own.keptBy(report));
+    ledger.saveWins(report.epoch, keptBy(report, wins.policyWins));
     if (hasObserved(report)) ledger.savePolicy(run.policy);
     return report;
   } finally {

@@ -5,9 +5,9 @@ import { storedDefinition } from "../../curriculum/export-file.js";
 import { Catalog } from "../../envs/catalog.js";
 import type { PoolOptions } from "../../envs/python/pool.js";
 import { RigLedger } from "../../rig-run/ledger.js";
-import { storedReports } from "../../rigger/export/lessons.js";
 import { type Exported, exportRun } from "../../rigger/export/run.js";
-import { recordedWins } from "../../rigger/wins/recorded-wins.js";
+import { addRecordedWins } from "../../rigger/wins/policy-wins.js";
+import { WinStore } from "../../rigger/wins/win-store.js";
 import type { Monitor } from "../../util/progress.js";
 import type { StoreSource } from "./sources.js";
 
@@ -41,11 +41,12 @@ export async function exportTrajectories(
     const curriculum = await new Curricula(catalog, store, new Subject()).get(name, {
       onlyReads: true,
     });
-    const ledger = new RigLedger(folder, name);
-    const ownWins = storedReports(curriculum).flatMap(({ epoch }) => ledger.wins(epoch));
+    const played = new RigLedger(folder, name).wins(curriculum);
+    const wins = new WinStore(curriculum, played);
+    await addRecordedWins(wins, curriculum, store);
     return await exportRun(curriculum, out, {
-      ownWins: ownWins.concat(await recordedWins(curriculum, store)),
-      voice: ownWins.findLast(({ voice }) => voice)?.voice ?? {},
+      wins,
+      voice: played.findLast(({ voice }) => voice)?.voice ?? {},
       assisted,
       warn,
       onProgress: (done, total) => show({ name: "export", done, total, unit: "replay" }),

@@ -21,7 +21,6 @@ export function chooseDesigner(
   return new LlmDesigner(curriculum, {
     model: models.open({ model: settings.llm?.model, url: settings.llm?.url }, meter),
     searchMemory: search.memory() as JsonObject,
-    searchWins: search.wins,
     signal,
   });
 }

@@ -1,14 +1,13 @@
 import { join } from "node:path";
 import { readValue } from "../../core/batch.js";
 import { narrow } from "../../core/dtypes.js";
-import { contentHash, type JsonObject, stringifyJson } from "../../core/json.js";
+import { type JsonObject, stringifyJson } from "../../core/json.js";
 import type { Task } from "../../core/tasks.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { PromptOptions } from "../../policies/llm-agent/agent.js";
 import { checkOutput, type WriteText, writeOutput } from "../../store/output.js";
 import { type DemonstrationOptions, replayBest } from "../wins/demonstrations.js";
-import { storedWins } from "../wins/history.js";
-import type { OwnWin } from "../wins/own-wins.js";
+import type { WinStore } from "../wins/win-store.js";
 import { chatsOf } from "./chat.js";
 import { exportLessons } from "./lessons.js";
 
@@ -16,7 +15,7 @@ import { exportLessons } from "./lessons.js";
 const VERSION = 1;
 
 export interface ExportOptions extends Omit<DemonstrationOptions, "since"> {
-  readonly ownWins: readonly OwnWin[];
+  readonly wins: WinStore;
   /** How a witness's chat is prompted. */
   readonly voice: PromptOptions;
 }
@@ -67,22 +66,17 @@ export async function exportRun(
 /** The policy's own wins, then a witness for each task that it never won without a lesson. */
 async function* winsOf(curriculum: Curriculum, options: ExportOptions) {
   const nameOf = ({ id, seed }: Task) => id ?? seed;
-  const own = new Map<string, OwnWin[]>();
-  for (const win of options.ownWins) {
-    if (curriculum.split.heldOut.has(win.task)) continue;
-    const key = contentHash([nameOf(win.task), win.wrappers ?? null, win.actions]);
-    if (!own.has(key)) own.set(key, [win]);
-  }
+  const own = options.wins.policyWins.map((win) => [win]);
   const wonUnaided = new Set<string | bigint>();
   // A policy answers chance as it comes, so its actions need not win with other luck.
   const asPlayed = { ...options, lucky: true };
-  for await (const [found, win] of replayBest(curriculum, [...own.values()], asPlayed)) {
+  for await (const [found, win] of replayBest(curriculum, own, asPlayed)) {
     if (!win.wrappers) wonUnaided.add(nameOf(win.task));
     yield { source: "policy" as const, found, win };
   }
-  const others = storedWins(curriculum).map((wins) =>
-    wins.filter(({ task }) => !wonUnaided.has(nameOf(task))),
-  );
+  const others = options.wins
+    .history()
+    .map((wins) => wins.filter(({ task }) => !wonUnaided.has(nameOf(task))));
   for await (const [found] of replayBest(curriculum, others, options)) {
     yield { source: "witness" as const, found, win: undefined };
   }

@@ -17,7 +17,7 @@ import { Stage } from "../../wrappers/stage.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Script } from "../player.js";
 import { Player } from "../player.js";
-import { type StoredWin, storedWins } from "./history.js";
+import { type Win, WinStore } from "./win-store.js";
 
 /** A win that has just been replayed. */
 export interface Demonstration {
@@ -59,16 +59,17 @@ export async function* demonstrations(
   curriculum: Curriculum,
   options: DemonstrationOptions,
 ): AsyncGenerator<Demonstration> {
-  for await (const [found] of replayBest(curriculum, storedWins(curriculum), options)) yield found;
+  const groups = new WinStore(curriculum).history();
+  for await (const [found] of replayBest(curriculum, groups, options)) yield found;
 }
 
 /** The first of each group that wins on replay. It holds one wave of lanes' worth at a time. */
-export async function* replayBest<Win extends StoredWin>(
+export async function* replayBest(
   curriculum: Curriculum,
   groups: readonly (readonly Win[])[],
   { since = 0, assisted = false, lucky = false, signal, warn, ...options }: DemonstrationOptions,
 ): AsyncGenerator<[Demonstration, Win]> {
-  const hasNews = (wins: readonly StoredWin[]) => wins.some(({ epoch }) => epoch >= since);
+  const hasNews = (wins: readonly Win[]) => wins.some(({ epoch = 0 }) => epoch >= since);
   const waiting = groups
     .map((wins) => wins.filter((win) => assisted || !win.assisted))
     .filter(hasNews);
@@ -94,7 +95,7 @@ export async function* replayBest<Win extends StoredWin>(
       });
       const luckyOnes = await findLucky(player, doubted);
       for (const [row, replay] of replays.entries()) {
-        const { task, epoch, isGuess, assisted } = at(wins, row);
+        const { task, epoch = 0, isGuess, assisted = false } = at(wins, row);
         if (luckyOnes.has(replay)) leftOut.add(showTask(task));
         else if (replay.won) {
           leftOut.delete(showTask(task));
@@ -142,7 +143,7 @@ interface ReplayedWin extends Omit<Demonstration, "assisted" | "epoch"> {
 async function replayWins(
   { base, target }: Curriculum,
   lanes: Lanes,
-  wins: readonly StoredWin[],
+  wins: readonly Win[],
   signal: AbortSignal | undefined,
 ): Promise<ReplayedWin[]> {
   const { frame, description } = lanes;

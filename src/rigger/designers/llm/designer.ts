@@ -16,10 +16,10 @@ import type { Evidence } from "../../observation/observe.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
 import type { Assessment } from "../../validation/judge.js";
-import { type Actions, givenWins, type Win } from "../../wins/win-store.js";
+import { type Actions, WinStore } from "../../wins/win-store.js";
 import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
-import { isSameTask, Memory } from "./memory.js";
+import { Memory } from "./memory.js";
 import { repairPrompt } from "./prompts/repair.js";
 import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
@@ -29,9 +29,8 @@ import { stagedBy } from "./witness.js";
 
 export interface LlmDesignerOptions {
   readonly model: LanguageModel;
-  /** The search designer's memory, which is kept for it, and the wins in it. */
+  /** The search designer's memory, which is kept for it. */
   readonly searchMemory: JsonObject;
-  readonly searchWins: readonly Win[];
   readonly signal: AbortSignal | undefined;
 }
 
@@ -49,6 +48,7 @@ const READING_SHARE = 1 / 8;
 /** Has a model diagnose each task and write wrappers for it. Only measurements accept them. */
 export class LlmDesigner implements Designer {
   private readonly past: Memory;
+  private readonly store: WinStore;
   private readonly flawByTask = new Map<string, Flaw>();
   private readonly system: string;
   private unusableInARow = 0;
@@ -60,6 +60,7 @@ export class LlmDesigner implements Designer {
     private readonly options: LlmDesignerOptions,
   ) {
     this.system = systemPrompt(curriculum.target.description, curriculum.base, curriculum.settings);
+    this.store = new WinStore(curriculum);
     this.past = new Memory(
       (curriculum.memory as JsonObject | null)?.llm,
       curriculum.epoch.number + 1,
@@ -98,7 +99,10 @@ export class LlmDesigner implements Designer {
   }
 
   memory(): Json {
-    return { ...this.options.searchMemory, llm: this.past.stored() };
+    return {
+      ...this.options.searchMemory,
+      llm: { ...this.past.stored(), ...this.store.llmMemory },
+    } as Json;
   }
 
   /** Says why the round ends with what it has, or throws. */
@@ -192,22 +196,19 @@ export class LlmDesigner implements Designer {
     if (candidate.witness) {
       const actions = [...stagedBy(draft.wrappers), ...candidate.witness];
       knownWins.push(actions);
-      this.past.noteWin({ task, actions });
+      this.store.addLlmWin({ task, actions });
     }
     return assessment;
   }
 
   /** The shortest win that still holds with no lesson: the user's, an earlier round's or the policy's. */
   private async bestKnownWin({ player, random, note }: Round, { task, rollouts }: Evidence) {
-    const on = (wins: readonly Win[]) => wins.find((win) => isSameTask(win.task, task))?.actions;
-    const witnesses = givenWins(this.curriculum);
-    const given = on(witnesses.filter((win) => win.task.seed === task.seed));
+    const given = this.store.witnesses.find((win) => taskKey(win.task) === taskKey(task))?.actions;
     const proven = given && (await proveAndShorten(player, task, [given], random));
     if (proven) return proven;
     if (given && player.budget.left >= given.length + player.base.bounds.replayed)
       note(`The witness given for ${showTask(task)} does not win on replay, so it is not used.`);
-    const others = [witnesses, this.options.searchWins].map(on);
-    const earlier = [this.past.winOn(task)?.actions, ...others];
+    const earlier = this.store.knownOn(task).map(({ actions }) => actions);
     const wins = [...earlier, ...rollouts.filter(isWin).map(({ path }) => path?.actions)];
     const shortestFirst = wins
       .filter((win) => win !== undefined)

@@ -4,7 +4,6 @@ import { type Json, stringifyJson } from "../../../core/json.js";
 import { identityOf, type Task } from "../../../core/tasks.js";
 import { taskSchema } from "../../../curriculum/definition.js";
 import { shorten } from "../../../util/text.js";
-import type { Win } from "../../wins/win-store.js";
 import { withoutInternals } from "./quote.js";
 
 const memorySchema = z.object({
@@ -18,7 +17,6 @@ const memorySchema = z.object({
       reason: z.string(),
     }),
   ),
-  wins: z.array(taskSchema.extend({ actions: z.array(z.custom<Json>()) })),
 });
 
 export type Attempt = z.output<typeof memorySchema>["attempts"][number];
@@ -31,18 +29,15 @@ const MAX_REASON_LENGTH = 300;
 const OWN_RECALLED = 5;
 const OTHERS_RECALLED = 3;
 
-/** The model's attempts with their results, and the last win found on each task. Oldest first. */
+/** The model's attempts with their results, oldest first. */
 export class Memory {
   private readonly attempts: Attempt[];
-  private readonly wins = new Map<string, Win>();
 
   constructor(
     stored: Json | undefined,
     private readonly epoch: number,
   ) {
-    const { attempts, wins } = memorySchema.parse(stored ?? { attempts: [], wins: [] });
-    this.attempts = attempts;
-    for (const { actions, ...task } of wins) this.noteWin({ task, actions });
+    this.attempts = memorySchema.parse(stored ?? { attempts: [] }).attempts;
   }
 
   /** The tasks that got a lesson in the last round that had an attempt. */
@@ -63,10 +58,6 @@ export class Memory {
     };
   }
 
-  winOn(task: Task): Win | undefined {
-    return this.wins.get(identityOf(task));
-  }
-
   noteAttempt({ seed, id }: Task, wrappers: Json, isAccepted: boolean, reason: string): void {
     this.attempts.push({
       seed,
@@ -78,20 +69,13 @@ export class Memory {
     });
   }
 
-  noteWin(win: Win): void {
-    this.wins.delete(identityOf(win.task));
-    this.wins.set(identityOf(win.task), win);
-  }
-
-  stored(): Json {
-    const newest = (items: readonly Task[]) =>
-      items.slice(-MAX_KEPT).map((item) => ({ ...item, seed: narrow(item.seed) }));
-    const wins = [...this.wins.values()].map(({ task, actions }) => ({ ...task, actions }));
-    return { attempts: newest(this.attempts), wins: newest(wins) } as Json;
+  stored() {
+    const newest = this.attempts.slice(-MAX_KEPT);
+    return { attempts: newest.map((each) => ({ ...each, seed: narrow(each.seed) })) };
   }
 }
 
 /** A named task is the same under any seed. */
-export function isSameTask(a: Task, b: Task): boolean {
+function isSameTask(a: Task, b: Task): boolean {
   return identityOf(a) === identityOf(b);
 }
