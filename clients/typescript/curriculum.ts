@@ -33,12 +33,24 @@ import {
 import { evaluate, type Policy, policyRef, rollOut, type ScoringOptions } from "./rollouts.js";
 import type { Transport } from "./transport.js";
 
+/** Its values run from the easiest to the target. `via` is "options" by default. */
+export type Parameter = { readonly via?: "options" | "kwargs" } & (
+  | {
+      readonly range: readonly [easy: number, target: number];
+      /** Needed if both ends are whole numbers. */
+      readonly integer?: boolean;
+    }
+  | { readonly levels: readonly unknown[] }
+);
+
 /** On reopening, whatever is left out keeps its stored value. */
 export interface CurriculumOptions extends EnvironmentOptions {
   readonly env?: string | undefined;
   readonly seed?: Seed | undefined;
   readonly tasks?: Tasks | undefined;
   readonly heldOut?: Tasks | undefined;
+  /** The environment's parameters, which the rigger moves from easy values to their targets. */
+  readonly parameters?: Readonly<Record<string, Parameter>> | undefined;
   /** Known wins. */
   readonly witnesses?: readonly { seed?: Seed; task?: string; actions: readonly unknown[] }[];
   readonly designer?: "search" | "llm" | undefined;
@@ -60,6 +72,8 @@ export interface LessonPlan {
   /** Fresh training tasks by default. */
   readonly tasks?: Tasks | undefined;
   readonly weight?: number | undefined;
+  /** Values of the curriculum's parameters. Any that are left out are at their targets. */
+  readonly parameters?: Readonly<Record<string, unknown>> | undefined;
 }
 
 export interface EndEpochOptions extends Cancellable {
@@ -158,6 +172,9 @@ function definition(options: CurriculumOptions) {
     seed: uint64("A seed", options.seed),
     tasks: tasksMessage(options.tasks),
     heldOut: tasksMessage(options.heldOut),
+    parameters: options.parameters && {
+      declared: Object.entries(options.parameters).map(parameterMessage),
+    },
     witnesses: witnesses.map(({ seed, task, actions }) => ({
       task,
       seed: uint64("A seed", seed),
@@ -178,9 +195,26 @@ function definition(options: CurriculumOptions) {
   };
 }
 
-function lessonMessage({ wrappers, tasks, weight, ...others }: LessonPlan) {
+function parameterMessage([name, parameter]: [string, Parameter]) {
+  const { via, range, integer, levels, ...others } = Object(parameter);
+  const isRange = Array.isArray(range) && range.length === 2 && range.every(Number.isFinite);
+  if (Object.keys(others).length === 0 && isRange && levels === undefined)
+    return { name, via, range: { easy: range[0], target: range[1], integer } };
+  if (Object.keys(others).length === 0 && Array.isArray(levels) && range === undefined)
+    return { name, via, levels: { valuesJson: levels.map((level) => jsonText(level) ?? "null") } };
+  const forms = "{range: [easy, target], integer, via} or {levels, via}";
+  throw invalid(`The parameter "${name}" must be ${forms}, not ${jsonText(parameter)}.`);
+}
+
+function lessonMessage({ wrappers, tasks, weight, parameters, ...others }: LessonPlan) {
   // A lesson that was read from an epoch may be set again.
   const stranger = Object.keys(others).find((key) => key !== "wrapperSet");
-  if (stranger) throw invalid(`A lesson has wrappers, tasks and weight, but no "${stranger}".`);
-  return { wrappers: wrappersMessage(wrappers), tasks: tasksMessage(tasks), weight };
+  if (stranger)
+    throw invalid(`A lesson has wrappers, tasks, weight and parameters, but no "${stranger}".`);
+  return {
+    wrappers: wrappersMessage(wrappers),
+    tasks: tasksMessage(tasks),
+    weight,
+    parametersJson: jsonText(parameters),
+  };
 }

@@ -9,7 +9,13 @@ export type { Json, JsonObject } from "../../dist/core/json.js";
 export type { Space } from "../../dist/core/spaces.js";
 export type { Cancellable, EnvironmentOptions, Seed, Tasks } from "./arguments.js";
 export { type Client, type ConnectOptions, connect, type EvaluateOptions } from "./client.js";
-export type { Curriculum, CurriculumOptions, EndEpochOptions, LessonPlan } from "./curriculum.js";
+export type {
+  Curriculum,
+  CurriculumOptions,
+  EndEpochOptions,
+  LessonPlan,
+  Parameter,
+} from "./curriculum.js";
 export type {
   Autoreset,
   Env,

@@ -42,6 +42,8 @@ export interface Lesson {
   /** Undefined for fresh training tasks. */
   readonly tasks: Tasks | undefined;
   readonly weight: number;
+  /** Set if the curriculum has parameters. */
+  readonly parameters?: JsonObject;
 }
 
 export interface Epoch {
@@ -66,6 +68,8 @@ export interface Candidate {
   readonly reason: string;
   /** Its share of the new epoch's episodes. */
   readonly weight: number | undefined;
+  /** Set if the curriculum has parameters. */
+  readonly parameters?: JsonObject;
 }
 
 export interface Report {
@@ -105,9 +109,20 @@ export function readEvaluation(message: Evaluation__Output): Evaluation {
   return { ...figures, faults, faultCauses, notes, steps: Number(steps) };
 }
 
-export function readLesson({ wrappers, wrapperSet, tasks, weight = 1 }: Lesson__Output): Lesson {
+function readParameters({ parametersJson }: { parametersJson: string }) {
+  return parametersJson ? { parameters: parseObject(parametersJson) } : {};
+}
+
+export function readLesson(message: Lesson__Output): Lesson {
+  const { wrappers, wrapperSet, tasks, weight = 1 } = message;
   const list = parseJson(wrappers?.json || "[]") as JsonObject[];
-  return { wrappers: list, wrapperSet, tasks: tasks ? readTasks(tasks) : undefined, weight };
+  return {
+    wrappers: list,
+    wrapperSet,
+    tasks: tasks ? readTasks(tasks) : undefined,
+    weight,
+    ...readParameters(message),
+  };
 }
 
 function readTasks({ seeds, ids, filterJson }: TaskSelection__Output): Tasks | undefined {
@@ -143,5 +158,14 @@ function readCandidate(message: Candidate__Output): Candidate {
   const { wrappersJson, witnessJson, task, successRate, reason, weight } = message;
   const wrappers = parseJson(wrappersJson || "[]");
   const witness = witnessJson ? parseJson(witnessJson) : undefined;
-  return { wrappers, task, seed: BigInt(message.seed), successRate, witness, reason, weight };
+  return {
+    wrappers,
+    task,
+    seed: BigInt(message.seed),
+    successRate,
+    witness,
+    reason,
+    weight,
+    ...readParameters(message),
+  };
 }

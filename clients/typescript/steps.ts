@@ -17,6 +17,7 @@ export interface Facts {
   task?: string;
   /** The observation before each action that Stages replayed, if the lanes asked for them. */
   stageObservations?: Observations & { readonly length: number };
+  parameters?: JsonObject;
   /** The bare environment's verdict. A fault has none, and no return. */
   success?: boolean;
   score?: number;
@@ -112,6 +113,7 @@ function addFacts(steps: readonly Step[], message: Steps__Output): void {
     if (starts.epochs.length > 0) facts.epoch = starts.epochs[i];
     if (starts.wrapperSets[i]) facts.wrapperSet = starts.wrapperSets[i];
     if (Number(starts.hookSeeds[i]) >= 0) facts.hookSeed = Number(starts.hookSeeds[i]);
+    if (starts.parameters[i]) facts.parameters = parseObject(starts.parameters[i]);
     if (starts.tasks[i]) facts.task = starts.tasks[i];
   });
   ends?.rows.forEach((row, i) => {

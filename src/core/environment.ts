@@ -16,6 +16,8 @@ export interface EnvironmentRef {
   readonly id: string;
   /** A typed JSON object. */
   readonly kwargs?: string | undefined;
+  /** Options without which a reset may fail. The test of whether copies share state resets with them. */
+  readonly probeOptions?: string | undefined;
   readonly pythonCallable?: Uint8Array | undefined;
   readonly success?: SuccessRule | undefined;
   readonly maxEpisodeSteps?: number | undefined;
@@ -45,6 +47,8 @@ export interface Description {
   readonly hasLightLanes?: boolean | undefined;
   /** Why the same seed starts different episodes, if it is known to. No Stage can then be trusted. */
   readonly whyNoReplay?: string | undefined;
+  /** Whether a start may have `kwargs`, for which the lane gets a copy that was built with them. */
+  readonly rebuildsCopies?: boolean | undefined;
 }
 
 export interface Start {
@@ -54,6 +58,14 @@ export interface Start {
   readonly task?: string | undefined;
   /** A typed JSON object. */
   readonly options?: string | undefined;
+  /** Set where the episode has parameters: all the constructor's arguments, or "" for the usual ones. */
+  readonly kwargs?: string | undefined;
+  /** The step limit of a copy that is built with `kwargs`. */
+  readonly stepLimit?: number | undefined;
+}
+
+export function stepLimitOf(start: Start, usual: Description): number {
+  return (start.kwargs ? start : usual).stepLimit ?? Infinity;
 }
 
 /**

@@ -32,6 +32,8 @@ import {
 } from "./definition.js";
 import type { RigEvent } from "./events.js";
 import { History } from "./history.js";
+import { atTargets, checkPath } from "./parameter-sets.js";
+import { type Declared, withTargets } from "./parameters.js";
 import { type Recording, requireWins, showRecording } from "./recorded-witnesses.js";
 
 export interface WitnessRequest {
@@ -47,6 +49,8 @@ export interface OpenRequest {
   readonly name: string;
   readonly ref?: EnvironmentRef | undefined;
   readonly wrappers?: UserDocument | undefined;
+  /** An empty one says that there are none. */
+  readonly parameters?: Declared | undefined;
   readonly seed?: Seed | undefined;
   readonly tasks?: TaskSelection | undefined;
   readonly heldOut?: TaskSelection | undefined;
@@ -140,13 +144,16 @@ export class Curricula {
   }
 
   private async create(request: OpenRequest): Promise<Curriculum> {
-    const { name, ref, seed = 0n, tasks, heldOut, imported } = request;
-    if (!ref?.id) {
+    const { name, seed = 0n, tasks, heldOut, imported } = request;
+    if (!request.ref?.id) {
       const names = this.store.curricula().map((each) => each.name);
       throw notFound(
         `There is no curriculum ${show(name)}. Give env= to create it.${suggest(name, names)}`,
       );
     }
+    const parameters =
+      Object.keys(request.parameters ?? {}).length > 0 ? request.parameters : undefined;
+    const ref = withTargets(request.ref, parameters);
     const { environments } = this;
     const { description, fingerprint } = await inspectEnvironment(environments, ref);
     const target = { environments, ref: withMaskedId(ref), description };
@@ -154,12 +161,13 @@ export class Curricula {
       const problem = `${ref.id} has other spaces here than it had where the curriculum was made, so its lessons may not fit.`;
       throw conflict(`${problem} To import it anyway, remove "spaces" from the file.`);
     }
-    const base = await baseOf(request, target);
+    const base = await baseOf(request, parameters, target);
     const { pythonCallable: _, ...env } = target.ref;
     const fixed = {
       env,
       identity: environmentIdentity(target),
       fingerprint: { ...fingerprint, ...(await fingerprintOfLegs(environments, base.wrappers)) },
+      ...(parameters && { parameters }),
       wrappers: base.data,
       seed,
       tasks,
@@ -167,6 +175,7 @@ export class Curricula {
     };
     const definition: StoredDefinition = { ...fixed, witnesses: [], settings: {} };
     const curriculum = new Curriculum(name, definition, target, base, this.store, this.events);
+    await checkPath(curriculum);
     curriculum.definition = await amended(curriculum, request);
     await curriculum.createWith(imported?.epochs ?? [], imported?.onProgress);
     return curriculum;
@@ -182,10 +191,11 @@ export class Curricula {
       throw conflict(`${problem} To create a new curriculum, use another name.`);
     };
     mustMatch("the environment", stored.env.id, ref?.id || undefined);
+    mustMatch("parameters", stored.parameters ?? {}, request.parameters);
     mustMatch(
       "env_kwargs",
       parseObject(stored.env.kwargs ?? ""),
-      ref?.kwargs && parseObject(ref.kwargs),
+      ref?.kwargs && parseObject(withTargets(ref, stored.parameters).kwargs ?? ""),
     );
     mustMatch("success rule", stored.env.success, ref?.success);
     mustMatch("max_episode_steps", stored.env.maxEpisodeSteps, ref?.maxEpisodeSteps);
@@ -210,7 +220,11 @@ export class Curricula {
       environmentIdentity(target),
     );
     if (request.wrappers)
-      mustMatch("wrappers", stored.wrappers, (await baseOf(request, target)).data);
+      mustMatch(
+        "wrappers",
+        stored.wrappers,
+        (await baseOf(request, stored.parameters, target)).data,
+      );
 
     const base = known?.base ?? (await compileWrappers(stored.wrappers, target));
     const now = {
@@ -252,10 +266,11 @@ function refuseOtherTasks(known: Curriculum, target: Target): void {
   throw conflict(`${problem} Restart the server, and reopen it with accept_changes=True.`);
 }
 
-function baseOf({ wrappers }: OpenRequest, target: Target) {
-  return wrappers
+async function baseOf({ wrappers }: OpenRequest, parameters: Declared | undefined, target: Target) {
+  const own = wrappers
     ? withDocument(wrappers, (data) => compileWrappers(data, target))
     : compileWrappers([], target);
+  return atTargets(await own, parameters, target);
 }
 
 export function environmentIdentity({ description }: Target): [string, string] {

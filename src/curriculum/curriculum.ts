@@ -20,12 +20,16 @@ import { type GroupPins, RecentPins } from "./groups.js";
 import type { History } from "./history.js";
 import { TrainingJournal } from "./journal.js";
 import { Epoch, type Lesson, type PlainLesson } from "./lesson.js";
+import { atLessonValues, checkValuesAccepted } from "./parameter-sets.js";
+import { ParameterPath } from "./parameters.js";
 import { isHeldOutByDefault, MAX_DRAWS, Split } from "./split.js";
 
 export interface LessonRequest {
   readonly wrappers: UserDocument;
   readonly tasks?: TaskSelection | undefined;
   readonly weight?: number | undefined;
+  /** Values of the curriculum's parameters, as a typed JSON object. */
+  readonly parameters?: string | undefined;
 }
 
 /** What is stored with an epoch's lessons. Without `memory`, the last epoch's is kept. */
@@ -44,6 +48,7 @@ const MAX_KEY_LENGTH = 200;
 /** A named, stored sequence of epochs. Streams hold this object, so a new epoch reaches them at once. */
 export class Curriculum {
   readonly split: Split;
+  readonly parameters: ParameterPath | undefined;
   readonly journal = new TrainingJournal();
   /** The record of episodes for reports. It is kept only with a data folder or a dashboard. */
   history: History | undefined;
@@ -78,6 +83,7 @@ export class Curriculum {
     private readonly events: Observer<RigEvent>,
   ) {
     this.split = new Split(target.description, definition.tasks, definition.heldOut);
+    this.parameters = definition.parameters && new ParameterPath(definition.parameters);
     this.epoch = new Epoch(0, [this.lesson(base, undefined, 1)]);
   }
 
@@ -177,14 +183,20 @@ export class Curriculum {
    * key: a second call with the same one changes nothing, and returns the first call's epoch.
    */
   async set(requests: readonly LessonRequest[], key?: string): Promise<number> {
-    return this.commitOnce(await this.checked(requests), "set", key);
+    const lessons = await this.checked(requests);
+    await checkValuesAccepted(
+      this,
+      lessons.map(({ set }) => set),
+    );
+    return this.commitOnce(lessons, "set", key);
   }
 
   private checked(requests: readonly LessonRequest[]): Promise<Lesson[]> {
-    return mapInTurns(requests, async ({ wrappers, tasks, weight = 1 }, index) => {
+    return mapInTurns(requests, async ({ wrappers, tasks, weight = 1, parameters }, index) => {
       try {
         const own = await withDocument(wrappers, (data) => compileWrappers(data, this.target));
-        return this.lesson(this.onBase(own), tasks, weight);
+        const set = await atLessonValues(this, this.onBase(own), own.parameters, parameters);
+        return this.lesson(set, tasks, weight);
       } catch (error) {
         const { code, message } = RiglineError.from(error);
         throw new RiglineError(code, `Lesson ${index}: ${message}`, { cause: error });
@@ -378,9 +390,11 @@ export class Curriculum {
 
   /** Puts `base` inside a set, unless it is there already, as in a set copied from a report. */
   private onBase(set: WrapperSet): WrapperSet {
-    const { data } = this.base;
-    if (data.length === 0) return set;
-    const hasBase = canonicalJson(set.data.slice(0, data.length)) === canonicalJson(data);
+    const { length } = this.base.wrappers;
+    if (length === 0) return set;
+    const innermost = ({ wrappers }: WrapperSet) =>
+      wrappers.slice(0, length).map(({ data }) => data);
+    const hasBase = canonicalJson(innermost(set)) === canonicalJson(innermost(this.base));
     return hasBase ? set : this.base.with(set.wrappers);
   }
 }

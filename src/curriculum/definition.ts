@@ -5,6 +5,7 @@ import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { anyValue } from "../wrappers/options.js";
 import { FAMILY_NAMES, objectiveSchema } from "./objectives.js";
+import { declaredSchema } from "./parameters.js";
 import { schedulerSchema } from "./scheduler-settings.js";
 
 const seed = z.union([z.int(), z.bigint()]).transform(BigInt);
@@ -85,12 +86,15 @@ export const definitionSchema = z.object({
   env: z.object({
     id: z.string(),
     kwargs: z.string().optional(),
+    probeOptions: z.string().optional(),
     success: anyValue.transform(parseSuccessRule).optional(),
     maxEpisodeSteps: z.int().optional(),
     stepTimeout: z.number().optional(),
   }),
   /** The environment's own name and a hash of its spaces, which tell callables of one name apart. */
   identity: z.tuple([z.string(), z.string()]),
+  /** With parameters, `env.kwargs` and the first entry of `wrappers` hold their targets. */
+  parameters: declaredSchema.optional(),
   wrappers: z.array(anyValue),
   seed,
   tasks: selectionSchema.optional(),

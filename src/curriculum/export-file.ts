@@ -7,7 +7,8 @@ import { mapInTurns } from "../util/turns.js";
 import { type Definition, definitionSchema, storedLessonsSchema } from "./definition.js";
 
 export const CURRICULUM_FORMAT = "rigline.curriculum";
-export const CURRICULUM_VERSION = 1;
+/** Version 2 adds `parameters`. A curriculum that has none is written as version 1. */
+export const CURRICULUM_VERSIONS = [1, 2];
 
 export function storedDefinition(store: Store, name: string): Definition {
   const stored = store.curriculum(name);
@@ -36,13 +37,14 @@ export async function exportCurriculum(store: Store, name: string) {
   });
   const head = {
     format: CURRICULUM_FORMAT,
-    version: CURRICULUM_VERSION,
+    version: definition.parameters ? 2 : 1,
     name,
     env: env.id,
     env_kwargs: env.kwargs,
     success: env.success,
     max_episode_steps: env.maxEpisodeSteps,
     spaces: identity[1],
+    parameters: definition.parameters,
     seed,
     tasks,
     held_out: heldOut,

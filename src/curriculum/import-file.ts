@@ -20,7 +20,8 @@ import { anyValue } from "../wrappers/options.js";
 import { seed } from "./config.js";
 import type { Imported, OpenRequest } from "./curricula.js";
 import { parseSettings } from "./definition.js";
-import { CURRICULUM_FORMAT, CURRICULUM_VERSION } from "./export-file.js";
+import { CURRICULUM_FORMAT, CURRICULUM_VERSIONS } from "./export-file.js";
+import { parseDeclared } from "./parameters.js";
 
 const seedRange = z
   .tuple([seed, seed], "expected a range of seeds, [first, last]")
@@ -62,6 +63,7 @@ const fileSchema = z.strictObject({
     .max(2 ** 32 - 1)
     .optional(),
   spaces: z.string().optional(),
+  parameters: anyValue.optional(),
   seed: seed.optional(),
   tasks: selection.optional(),
   held_out: selection.optional(),
@@ -113,8 +115,8 @@ function checkFormat(data: Json, name: string): void {
     const problem = `${name} is not a curriculum file, which has "format": "${CURRICULUM_FORMAT}".`;
     throw invalid(problem + hint);
   }
-  if (typeof version !== "number" || version === CURRICULUM_VERSION) return;
-  const problem = `${name} has version ${version}, and this release reads version ${CURRICULUM_VERSION}.`;
+  if (typeof version !== "number" || CURRICULUM_VERSIONS.includes(version)) return;
+  const problem = `${name} has version ${version}, and this release reads versions ${CURRICULUM_VERSIONS.join(" and ")}.`;
   throw new RiglineError("version_mismatch", `${problem} Upgrade Rigline.`);
 }
 
@@ -160,6 +162,7 @@ function requestOf(file: z.output<typeof fileSchema>, limits: Limits): ImportReq
         success === undefined ? undefined : under(["success"], () => parseSuccessRule(success)),
       maxEpisodeSteps: file.max_episode_steps,
     },
+    parameters: under(["parameters"], () => parseDeclared(file.parameters ?? {})),
     wrappers: sized(["wrappers"], file.wrappers),
     seed,
     tasks,

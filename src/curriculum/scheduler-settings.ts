@@ -18,6 +18,8 @@ export const schedulerSchema = z.strictObject({
   pool_weight: z.number().gt(0).max(1e6).default(16),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
+  /** The share of the steps that revisits mastered values of the parameters. Losses there raise it. */
+  review: z.number().min(0).max(1).default(0.05),
   /** Epochs with no progress, after which a lesson has half its weight. */
   patience: z.number().gt(0).default(6),
   /** A start's deadline, in steps for each action that is left. 0 means none. */

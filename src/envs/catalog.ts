@@ -99,7 +99,7 @@ export class Catalog implements EnvironmentSource {
   }
 
   describe(ref: EnvironmentRef): Promise<Description> {
-    const key = JSON.stringify([ref.id, ref.kwargs, callableDigest(ref)]);
+    const key = JSON.stringify([ref.id, ref.kwargs, ref.probeOptions, callableDigest(ref)]);
     return loadOnce(this.descriptions, key, async () => {
       const environment = await this.open(ref, 1);
       await environment.close();

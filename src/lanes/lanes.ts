@@ -207,13 +207,10 @@ export class Lanes {
     this.shared.recorder = recorder.isIdle ? undefined : recorder;
     await this.stack.reset(
       lanes,
-      plans.map(({ seed, task, options, set, hookSeed }) => ({
-        seed,
-        hookSeed,
-        task,
-        options,
-        wrappers: set.wrappers,
-      })),
+      plans.map(({ seed, task, options, set, hookSeed }) => {
+        const plan = { seed, hookSeed, task, options, wrappers: set.wrappers };
+        return set.parameters ? set.parameters.appliedTo(plan) : plan;
+      }),
       spareSteps,
     );
     this.keepObservations(lanes);

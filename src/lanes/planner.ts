@@ -74,6 +74,7 @@ export class EpisodeDraws {
     const laneSeed = seed ?? (this.seeds[lane] as Seed);
     const count = seed === undefined ? (this.counts[lane] as number) : 0;
     const plan = planner({ laneSeed, count, seed, task, options, group });
+    if (options) plan.set.parameters?.refuseOverlap(options);
     this.mayHaveWrappers ||= plan.epoch !== undefined || plan.set.wrappers.length > 0;
     this.seeds[lane] = laneSeed;
     this.counts[lane] = count + 1;
@@ -133,7 +134,7 @@ function withHookSeedOption(plan: EpisodePlan): EpisodePlan {
 
 /** Every episode under one wrapper set. With no wrappers, only the caller seeds, as in Gymnasium. */
 export function fixedPlanner(set: WrapperSet, { tasks }: Description, seedsAll = false): Planner {
-  const needsSeed = seedsAll || set.wrappers.length > 0;
+  const needsSeed = seedsAll || !set.isEmpty;
   return ({ laneSeed, count, seed: own, task: named, options, group }) => {
     const given = group === undefined ? own : (set.boundTo.seed ?? deriveSeed(groupSeed(group)));
     const seed = given ?? set.boundTo.seed ?? (needsSeed ? deriveSeed(laneSeed, count) : undefined);

@@ -5,6 +5,7 @@ import { invalidAt, parseWith, under } from "../core/input/located.js";
 import { isObject, type Json } from "../core/json.js";
 import { parseSuccessRule } from "../core/verdict.js";
 import { parseDesigner, parseTasks, seed } from "../curriculum/config.js";
+import { parseWritten } from "../curriculum/parameters.js";
 import { modelEntrySchema } from "../llm/endpoint.js";
 import type { AgentOptions } from "../policies/llm-agent/agent.js";
 import { folderName, readDocument } from "../store/files.js";
@@ -19,6 +20,7 @@ export const fileSchema = z.strictObject({
   success: value.optional(),
   max_episode_steps: count.max(2 ** 32 - 1).optional(),
   wrappers: value.optional(),
+  parameters: value.optional(),
   seed: seed.optional(),
   tasks: value.optional(),
   held_out: value.optional(),
@@ -87,6 +89,7 @@ function parseRigFile(data: Json, file: string) {
     folder,
     success: read("success", parseSuccessRule),
     wrappers: typeof wrappers === "string" ? near(wrappers) : wrappers,
+    parameters: read("parameters", parseWritten),
     tasks: read("tasks", parseTasks),
     held_out: read("held_out", parseTasks),
     policy: under(["policy"], () => parsePolicy(given.policy, near)),

@@ -7,6 +7,7 @@ import { resolveTasks } from "../core/task-pool.js";
 import type { Curricula } from "../curriculum/curricula.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { definitionSchema, parseSettings } from "../curriculum/definition.js";
+import { withTargets } from "../curriculum/parameters.js";
 import { Catalog } from "../envs/catalog.js";
 import type { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
@@ -74,7 +75,7 @@ export function openCurriculum(
   host: RigHost,
   acceptChanges = false,
 ): Promise<Curriculum> {
-  const { name, seed, tasks, held_out: heldOut, env_kwargs: kwargs = {} } = file;
+  const { name, seed, tasks, parameters, held_out: heldOut, env_kwargs: kwargs = {} } = file;
   const ref = {
     id: file.env,
     kwargs: Object.keys(kwargs).length > 0 ? stringifyJson(kwargs) : undefined,
@@ -82,7 +83,9 @@ export function openCurriculum(
     maxEpisodeSteps: file.max_episode_steps,
   };
   return withDocument(file.document, async () => {
-    const { description } = await underAsync(["env"], () => targetOf(host.catalog, ref));
+    const { description } = await underAsync(["env"], () =>
+      targetOf(host.catalog, withTargets(ref, parameters)),
+    );
     if (tasks) under(["tasks"], () => resolveTasks(tasks, description));
     if (heldOut) under(["held_out"], () => resolveTasks(heldOut, description));
     // A setting that has been taken out of the file goes back to its default.
@@ -91,7 +94,17 @@ export function openCurriculum(
     const settings = { ...unset, ...file.settings } as JsonObject;
     const witnesses = file.witnesses?.map(({ task, ...rest }) => ({ ...rest, id: task }));
     const wrappers = wrappersOf(file);
-    const definition = { name, ref, seed, tasks, heldOut, settings, witnesses, wrappers };
+    const definition = {
+      name,
+      ref,
+      seed,
+      tasks,
+      heldOut,
+      settings,
+      witnesses,
+      wrappers,
+      parameters,
+    };
     return host.curricula.open({ ...definition, acceptChanges });
   });
 }

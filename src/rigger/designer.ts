@@ -55,6 +55,8 @@ export interface Round {
   readonly training: Training | undefined;
   /** How far back along the task's known win the policy can start and still finish. */
   progressOn(task: Task): WinProgress;
+  /** Easier values of the parameters are getting the policy further, so no win is searched for. */
+  readonly skipsSearch: boolean;
   /** The most steps that making tasks harder may cost. */
   readonly hardeningSteps: number;
   /** Lengthens the deadlines of starts along wins, for a policy that is slower than the witnesses. */

@@ -24,6 +24,7 @@ import { compileWrappers } from "../wrappers/config/compile.js";
 import { afterSpending, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
+import { ParameterLessons } from "./families/parameters.js";
 import { scoreHeldOut } from "./held-out.js";
 import { diagnose, showFlaws } from "./observation/diagnose.js";
 import { observeRound } from "./observation/observe-round.js";
@@ -129,6 +130,14 @@ async function runRound(
     drawTask: (set, draws) => curriculum.drawTask({ set }, draws),
     refuseAssistance: (task) => assistance.refusal(task),
   });
+  const parameters = await ParameterLessons.prepare(curriculum, {
+    table,
+    settings: state.settings,
+    player: prover,
+    probeWith: training ? undefined : policy,
+    hasTrainer,
+    note,
+  });
   const round: Round = {
     description: target.description,
     evidence,
@@ -142,6 +151,7 @@ async function runRound(
     hasTrainer,
     training,
     deadlineFactor: state.deadlineFactor,
+    skipsSearch: parameters?.areTeaching === true,
     hardeningSteps: state.takeHardeningSteps(),
     progressOn: (task) => table.progressOn(task),
     drawTask: () => curriculum.drawTask({ set: base }, random),
@@ -161,7 +171,7 @@ async function runRound(
     tokens.spent !== undefined ||
     observed.wasCutShort ||
     isUndecided;
-  const inputs = { curriculum, round, designer, table, assistance, wasCutShort };
+  const inputs = { curriculum, round, designer, table, assistance, parameters, wasCutShort };
   const next = new NextEpoch({ ...inputs, settings: state.settings });
   const taught = await next.choose();
   for (const remark of [

@@ -95,6 +95,8 @@ export class Bare {
   readonly replayedInReset: Uint32Array;
   /** How many of those a snapshot stood in for. */
   readonly skippedInReset: Uint32Array;
+  /** Each lane's declared step limit, which its parameters may change. */
+  readonly stepLimits: Float64Array;
   private readonly steps: Uint32Array;
   private readonly agentSteps: Uint32Array;
   private readonly blockedSteps: Uint32Array;
@@ -119,6 +121,7 @@ export class Bare {
     this.frame = new Frame(observationSpace, laneCount);
     this.replayedInReset = new Uint32Array(laneCount);
     this.skippedInReset = new Uint32Array(laneCount);
+    this.stepLimits = new Float64Array(laneCount);
     this.steps = new Uint32Array(laneCount);
     this.agentSteps = new Uint32Array(laneCount);
     this.blockedSteps = new Uint32Array(laneCount);
@@ -169,7 +172,7 @@ export class Bare {
   private account({ lanes, actions, staging }: Pass, recorder: BareRecorder | undefined): void {
     const { frame, steps, returns, lastRewards, lastInfos, blockedSteps, judge, peaks } = this;
     const { faults, rewards, infos, terminated, truncated } = frame;
-    const { actionSpace, stepLimit = Infinity } = this.environment.description;
+    const { actionSpace } = this.environment.description;
     const { maxEpisodeSteps = Infinity } = this.ref;
     for (let row = 0; row < lanes.length; row++) {
       const lane = lanes[row] as number;
@@ -189,9 +192,9 @@ export class Bare {
       if (terminated[lane] !== 0 || truncated[lane] !== 0)
         this.end(lane, terminated[lane] !== 0, truncated[lane] !== 0);
       const blocked = blockedSteps[lane] as number;
-      if (blocked > 0 && step + blocked >= stepLimit) {
+      if (blocked > 0 && step + blocked >= at(this.stepLimits, lane)) {
         truncated[lane] = 1;
-        this.reachTimeLimit(lane, stepLimit);
+        this.reachTimeLimit(lane, at(this.stepLimits, lane));
       }
       if (staging) this.keepTaskAndResetInfo(lane);
       // A wrapper may end the episode on this very step, and ask for its verdict first.
@@ -244,7 +247,7 @@ export class Bare {
   chargeBlocked(lane: number): boolean {
     const blocked = at(this.blockedSteps, lane) + 1;
     this.blockedSteps[lane] = blocked;
-    const { stepLimit = Infinity } = this.environment.description;
+    const stepLimit = at(this.stepLimits, lane);
     const isSpent = at(this.steps, lane) + blocked >= stepLimit;
     if (isSpent) this.reachTimeLimit(lane, stepLimit);
     return isSpent;

@@ -347,9 +347,11 @@ class ChainLayer implements WrapperLayer {
     const { chain, plan, hookSeed } = at(this.progressByLane, lane);
     const leg = this.nextNumberOf(lane);
     const { seed, id } = chain.taskOf(leg, plan.seed, this.inner.depth);
-    const { wrappers } = this.nextLegOf(lane);
+    const { wrappers, ref } = this.nextLegOf(lane);
     const legHookSeed = hookSeed === undefined ? undefined : this.hookSeedOf(leg, hookSeed);
-    return { seed, task: id, wrappers, hookSeed: legHookSeed };
+    const next = { seed, task: id, wrappers, hookSeed: legHookSeed };
+    const isSameEnvironment = ref.id === this.inner.ref.id && ref.kwargs === this.inner.ref.kwargs;
+    return isSameEnvironment && plan.parameters ? plan.parameters.appliedTo(next) : next;
   }
 }
 

@@ -2,6 +2,7 @@ import type { Description } from "../core/environment.js";
 import { contentHash, type JsonObject } from "../core/json.js";
 import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
+import type { ParameterValues } from "./parameters.js";
 import type { LegTask, StepBounds, Wrapper } from "./wrapper.js";
 
 /** An ordered, immutable list of wrappers, innermost first, checked against one environment. */
@@ -19,6 +20,8 @@ export class WrapperSet {
     readonly wrappers: readonly Wrapper[] = [],
     /** How many of the wrappers define the task. Those around them are a lesson's. */
     private readonly baseDepth = wrappers.length,
+    /** The values of the environment's parameters, if it is given any. */
+    readonly parameters?: ParameterValues,
   ) {
     this.hasLessonStage = wrappers.findLastIndex((wrapper) => wrapper.replays) >= baseDepth;
     const limit = description.stepLimit ?? Infinity;
@@ -32,7 +35,12 @@ export class WrapperSet {
   }
 
   get data(): JsonObject[] {
-    return this.wrappers.map((wrapper) => wrapper.data);
+    const wrappers = this.wrappers.map((wrapper) => wrapper.data);
+    return this.parameters ? [this.parameters.data, ...wrappers] : wrappers;
+  }
+
+  get isEmpty(): boolean {
+    return this.wrappers.length === 0 && !this.parameters;
   }
 
   get hash(): string {
@@ -47,13 +55,19 @@ export class WrapperSet {
 
   /** This set with a lesson's wrappers around it. */
   with(outer: readonly Wrapper[]): WrapperSet {
-    return new WrapperSet(this.description, [...this.wrappers, ...outer], this.baseDepth);
+    const wrappers = [...this.wrappers, ...outer];
+    return new WrapperSet(this.description, wrappers, this.baseDepth, this.parameters);
+  }
+
+  /** The same wrappers, at these values of the parameters. */
+  at(parameters: ParameterValues): WrapperSet {
+    return new WrapperSet(parameters.description, this.wrappers, this.baseDepth, parameters);
   }
 
   /** This set, which starts with the wrappers of `base`, as a lesson on it. */
   asLessonOn({ wrappers: { length } }: WrapperSet): WrapperSet {
     if (length === this.baseDepth) return this;
-    const lesson = new WrapperSet(this.description, this.wrappers, length);
+    const lesson = new WrapperSet(this.description, this.wrappers, length, this.parameters);
     lesson.knownHash = this.knownHash;
     return lesson;
   }

@@ -5,6 +5,7 @@ import type { Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { groupBy } from "../util/arrays.js";
 import type { Bare, EpisodeResult, Pass, StackContext } from "./bare.js";
+import type { ParameterValues } from "./parameters.js";
 import type { StageObservations } from "./stage-observations.js";
 
 /** One wrapper, checked against an environment. It holds no state, so lanes share it. */
@@ -45,6 +46,8 @@ export interface StepBounds {
 export interface ResetPlan extends Start {
   /** Innermost first. With any wrappers there is a seed. */
   readonly wrappers: readonly Wrapper[];
+  /** They are already among the options and kwargs. A Chain passes them on to its legs. */
+  readonly parameters?: ParameterValues | undefined;
   /**
    * Seeds the hooks, in place of `seed`. Those inside a Stage take it up once that has replayed, and
    * so do the dynamics, if it is `FIRST_DYNAMICS_SEED` or more.

@@ -78,8 +78,8 @@ const REFUSED = [
   ],
   [/other spaces here/, (data) => Object.assign(data, { env: "game24" })],
   [
-    /^version_mismatch: c.json has version 2/,
-    (data) => Object.assign(data, { version: 2, more: 1 }),
+    /^version_mismatch: c.json has version 3/,
+    (data) => Object.assign(data, { version: 3, more: 1 }),
   ],
   [/curriculum.set\(\)/, (data) => Object.assign(data, { format: "rigline.lessons" })],
 ];

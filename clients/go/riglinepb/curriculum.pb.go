@@ -41,6 +41,8 @@ type OpenCurriculumRequest struct {
 	WithoutLessons bool `protobuf:"varint,9,opt,name=without_lessons,json=withoutLessons,proto3" json:"without_lessons,omitempty"`
 	// Keeps the curriculum although its environment's code or data has changed.
 	AcceptChanges bool `protobuf:"varint,10,opt,name=accept_changes,json=acceptChanges,proto3" json:"accept_changes,omitempty"`
+	// Reopening with other parameters is a `conflict`.
+	Parameters    *Parameters `protobuf:"bytes,11,opt,name=parameters,proto3" json:"parameters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +147,264 @@ func (x *OpenCurriculumRequest) GetAcceptChanges() bool {
 	return false
 }
 
+func (x *OpenCurriculumRequest) GetParameters() *Parameters {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+// The environment's parameters, which the rigger moves from easy values to their
+// targets. Plain and held-out episodes use the targets.
+type Parameters struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Declared      []*Parameter           `protobuf:"bytes,1,rep,name=declared,proto3" json:"declared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parameters) Reset() {
+	*x = Parameters{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parameters) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parameters) ProtoMessage() {}
+
+func (x *Parameters) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parameters.ProtoReflect.Descriptor instead.
+func (*Parameters) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Parameters) GetDeclared() []*Parameter {
+	if x != nil {
+		return x.Declared
+	}
+	return nil
+}
+
+type Parameter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// "options", the default, passes it to each reset, and "kwargs" to the constructor.
+	Via string `protobuf:"bytes,2,opt,name=via,proto3" json:"via,omitempty"`
+	// Types that are valid to be assigned to Values:
+	//
+	//	*Parameter_Range
+	//	*Parameter_Levels
+	Values        isParameter_Values `protobuf_oneof:"values"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parameter) Reset() {
+	*x = Parameter{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parameter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parameter) ProtoMessage() {}
+
+func (x *Parameter) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
+func (*Parameter) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Parameter) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Parameter) GetVia() string {
+	if x != nil {
+		return x.Via
+	}
+	return ""
+}
+
+func (x *Parameter) GetValues() isParameter_Values {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Parameter) GetRange() *ParameterRange {
+	if x != nil {
+		if x, ok := x.Values.(*Parameter_Range); ok {
+			return x.Range
+		}
+	}
+	return nil
+}
+
+func (x *Parameter) GetLevels() *ParameterLevels {
+	if x != nil {
+		if x, ok := x.Values.(*Parameter_Levels); ok {
+			return x.Levels
+		}
+	}
+	return nil
+}
+
+type isParameter_Values interface {
+	isParameter_Values()
+}
+
+type Parameter_Range struct {
+	Range *ParameterRange `protobuf:"bytes,3,opt,name=range,proto3,oneof"`
+}
+
+type Parameter_Levels struct {
+	Levels *ParameterLevels `protobuf:"bytes,4,opt,name=levels,proto3,oneof"`
+}
+
+func (*Parameter_Range) isParameter_Values() {}
+
+func (*Parameter_Levels) isParameter_Values() {}
+
+type ParameterRange struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Easy   float64                `protobuf:"fixed64,1,opt,name=easy,proto3" json:"easy,omitempty"`
+	Target float64                `protobuf:"fixed64,2,opt,name=target,proto3" json:"target,omitempty"`
+	// Whether every value is an integer. It must be set if both ends are whole numbers.
+	Integer       *bool `protobuf:"varint,3,opt,name=integer,proto3,oneof" json:"integer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParameterRange) Reset() {
+	*x = ParameterRange{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParameterRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParameterRange) ProtoMessage() {}
+
+func (x *ParameterRange) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParameterRange.ProtoReflect.Descriptor instead.
+func (*ParameterRange) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ParameterRange) GetEasy() float64 {
+	if x != nil {
+		return x.Easy
+	}
+	return 0
+}
+
+func (x *ParameterRange) GetTarget() float64 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
+func (x *ParameterRange) GetInteger() bool {
+	if x != nil && x.Integer != nil {
+		return *x.Integer
+	}
+	return false
+}
+
+type ParameterLevels struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Typed JSON, from the easiest value to the target.
+	ValuesJson    []string `protobuf:"bytes,1,rep,name=values_json,json=valuesJson,proto3" json:"values_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ParameterLevels) Reset() {
+	*x = ParameterLevels{}
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ParameterLevels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ParameterLevels) ProtoMessage() {}
+
+func (x *ParameterLevels) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ParameterLevels.ProtoReflect.Descriptor instead.
+func (*ParameterLevels) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ParameterLevels) GetValuesJson() []string {
+	if x != nil {
+		return x.ValuesJson
+	}
+	return nil
+}
+
 // Actions that win a training task under the curriculum's wrappers.
 type Witness struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -161,7 +421,7 @@ type Witness struct {
 
 func (x *Witness) Reset() {
 	*x = Witness{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -173,7 +433,7 @@ func (x *Witness) String() string {
 func (*Witness) ProtoMessage() {}
 
 func (x *Witness) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -186,7 +446,7 @@ func (x *Witness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Witness.ProtoReflect.Descriptor instead.
 func (*Witness) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{1}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Witness) GetSeed() uint64 {
@@ -234,7 +494,7 @@ type Recording struct {
 
 func (x *Recording) Reset() {
 	*x = Recording{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +506,7 @@ func (x *Recording) String() string {
 func (*Recording) ProtoMessage() {}
 
 func (x *Recording) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +519,7 @@ func (x *Recording) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording.ProtoReflect.Descriptor instead.
 func (*Recording) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{2}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Recording) GetDataset() string {
@@ -334,7 +594,7 @@ type RiggerSettings struct {
 
 func (x *RiggerSettings) Reset() {
 	*x = RiggerSettings{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +606,7 @@ func (x *RiggerSettings) String() string {
 func (*RiggerSettings) ProtoMessage() {}
 
 func (x *RiggerSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +619,7 @@ func (x *RiggerSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RiggerSettings.ProtoReflect.Descriptor instead.
 func (*RiggerSettings) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{3}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RiggerSettings) GetDesigner() string {
@@ -470,7 +730,7 @@ type Scheduler struct {
 
 func (x *Scheduler) Reset() {
 	*x = Scheduler{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +742,7 @@ func (x *Scheduler) String() string {
 func (*Scheduler) ProtoMessage() {}
 
 func (x *Scheduler) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +755,7 @@ func (x *Scheduler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduler.ProtoReflect.Descriptor instead.
 func (*Scheduler) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{4}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Scheduler) GetSettings() []*SchedulerSetting {
@@ -516,7 +776,7 @@ type SchedulerSetting struct {
 
 func (x *SchedulerSetting) Reset() {
 	*x = SchedulerSetting{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +788,7 @@ func (x *SchedulerSetting) String() string {
 func (*SchedulerSetting) ProtoMessage() {}
 
 func (x *SchedulerSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +801,7 @@ func (x *SchedulerSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulerSetting.ProtoReflect.Descriptor instead.
 func (*SchedulerSetting) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{5}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SchedulerSetting) GetName() string {
@@ -569,7 +829,7 @@ type SearchCell struct {
 
 func (x *SearchCell) Reset() {
 	*x = SearchCell{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +841,7 @@ func (x *SearchCell) String() string {
 func (*SearchCell) ProtoMessage() {}
 
 func (x *SearchCell) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +854,7 @@ func (x *SearchCell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCell.ProtoReflect.Descriptor instead.
 func (*SearchCell) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{6}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SearchCell) GetParts() []string {
@@ -619,7 +879,7 @@ type SearchDesigner struct {
 
 func (x *SearchDesigner) Reset() {
 	*x = SearchDesigner{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +891,7 @@ func (x *SearchDesigner) String() string {
 func (*SearchDesigner) ProtoMessage() {}
 
 func (x *SearchDesigner) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +904,7 @@ func (x *SearchDesigner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchDesigner.ProtoReflect.Descriptor instead.
 func (*SearchDesigner) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{7}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SearchDesigner) GetObjective() string {
@@ -674,7 +934,7 @@ type LlmDesigner struct {
 
 func (x *LlmDesigner) Reset() {
 	*x = LlmDesigner{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +946,7 @@ func (x *LlmDesigner) String() string {
 func (*LlmDesigner) ProtoMessage() {}
 
 func (x *LlmDesigner) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +959,7 @@ func (x *LlmDesigner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LlmDesigner.ProtoReflect.Descriptor instead.
 func (*LlmDesigner) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{8}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LlmDesigner) GetModel() *ModelRef {
@@ -727,7 +987,7 @@ type OpenCurriculumResponse struct {
 
 func (x *OpenCurriculumResponse) Reset() {
 	*x = OpenCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +999,7 @@ func (x *OpenCurriculumResponse) String() string {
 func (*OpenCurriculumResponse) ProtoMessage() {}
 
 func (x *OpenCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +1012,7 @@ func (x *OpenCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*OpenCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{9}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OpenCurriculumResponse) GetEpoch() *Epoch {
@@ -783,7 +1043,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +1055,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +1068,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{10}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Epoch) GetNumber() uint32 {
@@ -847,7 +1107,7 @@ type ListCurriculaRequest struct {
 
 func (x *ListCurriculaRequest) Reset() {
 	*x = ListCurriculaRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +1119,7 @@ func (x *ListCurriculaRequest) String() string {
 func (*ListCurriculaRequest) ProtoMessage() {}
 
 func (x *ListCurriculaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +1132,7 @@ func (x *ListCurriculaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCurriculaRequest.ProtoReflect.Descriptor instead.
 func (*ListCurriculaRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{11}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{15}
 }
 
 type ListCurriculaResponse struct {
@@ -884,7 +1144,7 @@ type ListCurriculaResponse struct {
 
 func (x *ListCurriculaResponse) Reset() {
 	*x = ListCurriculaResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +1156,7 @@ func (x *ListCurriculaResponse) String() string {
 func (*ListCurriculaResponse) ProtoMessage() {}
 
 func (x *ListCurriculaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1169,7 @@ func (x *ListCurriculaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCurriculaResponse.ProtoReflect.Descriptor instead.
 func (*ListCurriculaResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{12}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListCurriculaResponse) GetCurricula() []*CurriculumSummary {
@@ -930,7 +1190,7 @@ type CurriculumSummary struct {
 
 func (x *CurriculumSummary) Reset() {
 	*x = CurriculumSummary{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1202,7 @@ func (x *CurriculumSummary) String() string {
 func (*CurriculumSummary) ProtoMessage() {}
 
 func (x *CurriculumSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1215,7 @@ func (x *CurriculumSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurriculumSummary.ProtoReflect.Descriptor instead.
 func (*CurriculumSummary) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{13}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CurriculumSummary) GetName() string {
@@ -992,7 +1252,7 @@ type GetEpochRequest struct {
 
 func (x *GetEpochRequest) Reset() {
 	*x = GetEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1264,7 @@ func (x *GetEpochRequest) String() string {
 func (*GetEpochRequest) ProtoMessage() {}
 
 func (x *GetEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1277,7 @@ func (x *GetEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEpochRequest.ProtoReflect.Descriptor instead.
 func (*GetEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{14}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetEpochRequest) GetCurriculum() string {
@@ -1050,7 +1310,7 @@ type GetEpochResponse struct {
 
 func (x *GetEpochResponse) Reset() {
 	*x = GetEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1322,7 @@ func (x *GetEpochResponse) String() string {
 func (*GetEpochResponse) ProtoMessage() {}
 
 func (x *GetEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1335,7 @@ func (x *GetEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEpochResponse.ProtoReflect.Descriptor instead.
 func (*GetEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{15}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetEpochResponse) GetEpoch() *Epoch {
@@ -1098,7 +1358,7 @@ type SetLessonsRequest struct {
 
 func (x *SetLessonsRequest) Reset() {
 	*x = SetLessonsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1370,7 @@ func (x *SetLessonsRequest) String() string {
 func (*SetLessonsRequest) ProtoMessage() {}
 
 func (x *SetLessonsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1383,7 @@ func (x *SetLessonsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLessonsRequest.ProtoReflect.Descriptor instead.
 func (*SetLessonsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SetLessonsRequest) GetCurriculum() string {
@@ -1165,7 +1425,7 @@ type SetLessonsResponse struct {
 
 func (x *SetLessonsResponse) Reset() {
 	*x = SetLessonsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1437,7 @@ func (x *SetLessonsResponse) String() string {
 func (*SetLessonsResponse) ProtoMessage() {}
 
 func (x *SetLessonsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1450,7 @@ func (x *SetLessonsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLessonsResponse.ProtoReflect.Descriptor instead.
 func (*SetLessonsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetLessonsResponse) GetEpoch() *Epoch {
@@ -1222,7 +1482,7 @@ type RollbackRequest struct {
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1494,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1507,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RollbackRequest) GetCurriculum() string {
@@ -1294,7 +1554,7 @@ type RollbackResponse struct {
 
 func (x *RollbackResponse) Reset() {
 	*x = RollbackResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1566,7 @@ func (x *RollbackResponse) String() string {
 func (*RollbackResponse) ProtoMessage() {}
 
 func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1579,7 @@ func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackResponse.ProtoReflect.Descriptor instead.
 func (*RollbackResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RollbackResponse) GetEpoch() *Epoch {
@@ -1338,7 +1598,7 @@ type ExportCurriculumRequest struct {
 
 func (x *ExportCurriculumRequest) Reset() {
 	*x = ExportCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1610,7 @@ func (x *ExportCurriculumRequest) String() string {
 func (*ExportCurriculumRequest) ProtoMessage() {}
 
 func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1623,7 @@ func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*ExportCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExportCurriculumRequest) GetCurriculum() string {
@@ -1383,7 +1643,7 @@ type ExportCurriculumResponse struct {
 
 func (x *ExportCurriculumResponse) Reset() {
 	*x = ExportCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1655,7 @@ func (x *ExportCurriculumResponse) String() string {
 func (*ExportCurriculumResponse) ProtoMessage() {}
 
 func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1668,7 @@ func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*ExportCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ExportCurriculumResponse) GetFile() []byte {
@@ -1433,7 +1693,7 @@ type ImportCurriculumRequest struct {
 
 func (x *ImportCurriculumRequest) Reset() {
 	*x = ImportCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1705,7 @@ func (x *ImportCurriculumRequest) String() string {
 func (*ImportCurriculumRequest) ProtoMessage() {}
 
 func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1718,7 @@ func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*ImportCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ImportCurriculumRequest) GetFile() []byte {
@@ -1502,7 +1762,7 @@ type ImportCurriculumResponse struct {
 
 func (x *ImportCurriculumResponse) Reset() {
 	*x = ImportCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1514,7 +1774,7 @@ func (x *ImportCurriculumResponse) String() string {
 func (*ImportCurriculumResponse) ProtoMessage() {}
 
 func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1527,7 +1787,7 @@ func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*ImportCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ImportCurriculumResponse) GetName() string {
@@ -1565,7 +1825,7 @@ type EndEpochRequest struct {
 
 func (x *EndEpochRequest) Reset() {
 	*x = EndEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1837,7 @@ func (x *EndEpochRequest) String() string {
 func (*EndEpochRequest) ProtoMessage() {}
 
 func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1850,7 @@ func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochRequest.ProtoReflect.Descriptor instead.
 func (*EndEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *EndEpochRequest) GetRequest() isEndEpochRequest_Request {
@@ -1675,7 +1935,7 @@ type EndEpochStart struct {
 
 func (x *EndEpochStart) Reset() {
 	*x = EndEpochStart{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +1947,7 @@ func (x *EndEpochStart) String() string {
 func (*EndEpochStart) ProtoMessage() {}
 
 func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,7 +1960,7 @@ func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochStart.ProtoReflect.Descriptor instead.
 func (*EndEpochStart) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *EndEpochStart) GetCurriculum() string {
@@ -1774,7 +2034,7 @@ type EndEpochResponse struct {
 
 func (x *EndEpochResponse) Reset() {
 	*x = EndEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +2046,7 @@ func (x *EndEpochResponse) String() string {
 func (*EndEpochResponse) ProtoMessage() {}
 
 func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +2059,7 @@ func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochResponse.ProtoReflect.Descriptor instead.
 func (*EndEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *EndEpochResponse) GetResponse() isEndEpochResponse_Response {
@@ -1888,7 +2148,7 @@ type ListDemonstrationsRequest struct {
 
 func (x *ListDemonstrationsRequest) Reset() {
 	*x = ListDemonstrationsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1900,7 +2160,7 @@ func (x *ListDemonstrationsRequest) String() string {
 func (*ListDemonstrationsRequest) ProtoMessage() {}
 
 func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1913,7 +2173,7 @@ func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsRequest.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListDemonstrationsRequest) GetCurriculum() string {
@@ -1959,7 +2219,7 @@ type ListDemonstrationsResponse struct {
 
 func (x *ListDemonstrationsResponse) Reset() {
 	*x = ListDemonstrationsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1971,7 +2231,7 @@ func (x *ListDemonstrationsResponse) String() string {
 func (*ListDemonstrationsResponse) ProtoMessage() {}
 
 func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1984,7 +2244,7 @@ func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsResponse.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListDemonstrationsResponse) GetResponse() isListDemonstrationsResponse_Response {
@@ -2086,7 +2346,7 @@ type Demonstration struct {
 
 func (x *Demonstration) Reset() {
 	*x = Demonstration{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +2358,7 @@ func (x *Demonstration) String() string {
 func (*Demonstration) ProtoMessage() {}
 
 func (x *Demonstration) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +2371,7 @@ func (x *Demonstration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demonstration.ProtoReflect.Descriptor instead.
 func (*Demonstration) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Demonstration) GetTask() string {
@@ -2213,7 +2473,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2485,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2498,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Report) GetEpoch() uint32 {
@@ -2323,7 +2583,7 @@ type Mix struct {
 
 func (x *Mix) Reset() {
 	*x = Mix{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2335,7 +2595,7 @@ func (x *Mix) String() string {
 func (*Mix) ProtoMessage() {}
 
 func (x *Mix) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2348,7 +2608,7 @@ func (x *Mix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mix.ProtoReflect.Descriptor instead.
 func (*Mix) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Mix) GetPlainShare() float64 {
@@ -2399,7 +2659,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2411,7 +2671,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2424,7 +2684,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Diagnosis) GetSummary() string {
@@ -2484,7 +2744,7 @@ type Flaw struct {
 
 func (x *Flaw) Reset() {
 	*x = Flaw{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2496,7 +2756,7 @@ func (x *Flaw) String() string {
 func (*Flaw) ProtoMessage() {}
 
 func (x *Flaw) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2509,7 +2769,7 @@ func (x *Flaw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flaw.ProtoReflect.Descriptor instead.
 func (*Flaw) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Flaw) GetText() string {
@@ -2560,7 +2820,7 @@ type Citation struct {
 
 func (x *Citation) Reset() {
 	*x = Citation{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2572,7 +2832,7 @@ func (x *Citation) String() string {
 func (*Citation) ProtoMessage() {}
 
 func (x *Citation) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2585,7 +2845,7 @@ func (x *Citation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Citation.ProtoReflect.Descriptor instead.
 func (*Citation) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{34}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Citation) GetEpisode() uint32 {
@@ -2623,7 +2883,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2635,7 +2895,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2648,7 +2908,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{35}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Finding) GetKind() string {
@@ -2703,14 +2963,16 @@ type Candidate struct {
 	// It stays from the last epoch, and its figures are from the trainer's episodes.
 	Kept bool `protobuf:"varint,16,opt,name=kept,proto3" json:"kept,omitempty"`
 	// Its share of the new epoch's episodes.
-	Weight        *float64 `protobuf:"fixed64,17,opt,name=weight,proto3,oneof" json:"weight,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Weight *float64 `protobuf:"fixed64,17,opt,name=weight,proto3,oneof" json:"weight,omitempty"`
+	// The values of the curriculum's parameters, as in Lesson.
+	ParametersJson string `protobuf:"bytes,18,opt,name=parameters_json,json=parametersJson,proto3" json:"parameters_json,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +2984,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +2997,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{36}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Candidate) GetWrappersJson() string {
@@ -2857,6 +3119,13 @@ func (x *Candidate) GetWeight() float64 {
 	return 0
 }
 
+func (x *Candidate) GetParametersJson() string {
+	if x != nil {
+		return x.ParametersJson
+	}
+	return ""
+}
+
 // Environment steps, replays included.
 type Cost struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2872,7 +3141,7 @@ type Cost struct {
 
 func (x *Cost) Reset() {
 	*x = Cost{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2884,7 +3153,7 @@ func (x *Cost) String() string {
 func (*Cost) ProtoMessage() {}
 
 func (x *Cost) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2897,7 +3166,7 @@ func (x *Cost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cost.ProtoReflect.Descriptor instead.
 func (*Cost) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{37}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Cost) GetObserve() uint64 {
@@ -2940,7 +3209,7 @@ var File_rigline_v1_curriculum_proto protoreflect.FileDescriptor
 const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\n" +
 	"\x1brigline/v1/curriculum.proto\x12\n" +
-	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/policy.proto\x1a\x17rigline/v1/spaces.proto\"\xdf\x03\n" +
+	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/policy.proto\x1a\x17rigline/v1/spaces.proto\"\x97\x04\n" +
 	"\x15OpenCurriculumRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12<\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
@@ -2952,8 +3221,29 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\bsettings\x18\b \x01(\v2\x1a.rigline.v1.RiggerSettingsR\bsettings\x12'\n" +
 	"\x0fwithout_lessons\x18\t \x01(\bR\x0ewithoutLessons\x12%\n" +
 	"\x0eaccept_changes\x18\n" +
-	" \x01(\bR\racceptChangesB\a\n" +
-	"\x05_seed\"\xa5\x01\n" +
+	" \x01(\bR\racceptChanges\x126\n" +
+	"\n" +
+	"parameters\x18\v \x01(\v2\x16.rigline.v1.ParametersR\n" +
+	"parametersB\a\n" +
+	"\x05_seed\"?\n" +
+	"\n" +
+	"Parameters\x121\n" +
+	"\bdeclared\x18\x01 \x03(\v2\x15.rigline.v1.ParameterR\bdeclared\"\xa6\x01\n" +
+	"\tParameter\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03via\x18\x02 \x01(\tR\x03via\x122\n" +
+	"\x05range\x18\x03 \x01(\v2\x1a.rigline.v1.ParameterRangeH\x00R\x05range\x125\n" +
+	"\x06levels\x18\x04 \x01(\v2\x1b.rigline.v1.ParameterLevelsH\x00R\x06levelsB\b\n" +
+	"\x06values\"g\n" +
+	"\x0eParameterRange\x12\x12\n" +
+	"\x04easy\x18\x01 \x01(\x01R\x04easy\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\x01R\x06target\x12\x1d\n" +
+	"\ainteger\x18\x03 \x01(\bH\x00R\ainteger\x88\x01\x01B\n" +
+	"\n" +
+	"\b_integer\"2\n" +
+	"\x0fParameterLevels\x12\x1f\n" +
+	"\vvalues_json\x18\x01 \x03(\tR\n" +
+	"valuesJson\"\xa5\x01\n" +
 	"\aWitness\x12\x17\n" +
 	"\x04seed\x18\x01 \x01(\x04H\x00R\x04seed\x88\x01\x01\x12\x17\n" +
 	"\x04task\x18\x02 \x01(\tH\x01R\x04task\x88\x01\x01\x12!\n" +
@@ -3171,7 +3461,7 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\aFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\rR\x05tasks\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\tR\x04text\"\x93\x05\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"\xbc\x05\n" +
 	"\tCandidate\x12#\n" +
 	"\rwrappers_json\x18\x01 \x01(\tR\fwrappersJson\x12\x1f\n" +
 	"\vwrapper_set\x18\x02 \x01(\tR\n" +
@@ -3191,7 +3481,8 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\tdirection\x18\x0e \x01(\tR\tdirection\x12$\n" +
 	"\x0eon_fresh_tasks\x18\x0f \x01(\bR\fonFreshTasks\x12\x12\n" +
 	"\x04kept\x18\x10 \x01(\bR\x04kept\x12\x1b\n" +
-	"\x06weight\x18\x11 \x01(\x01H\x05R\x06weight\x88\x01\x01B\a\n" +
+	"\x06weight\x18\x11 \x01(\x01H\x05R\x06weight\x88\x01\x01\x12'\n" +
+	"\x0fparameters_json\x18\x12 \x01(\tR\x0eparametersJsonB\a\n" +
 	"\x05_taskB\x0f\n" +
 	"\r_success_rateB\x18\n" +
 	"\x16_baseline_success_rateB\x0f\n" +
@@ -3231,132 +3522,140 @@ func file_rigline_v1_curriculum_proto_rawDescGZIP() []byte {
 	return file_rigline_v1_curriculum_proto_rawDescData
 }
 
-var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_rigline_v1_curriculum_proto_goTypes = []any{
 	(*OpenCurriculumRequest)(nil),      // 0: rigline.v1.OpenCurriculumRequest
-	(*Witness)(nil),                    // 1: rigline.v1.Witness
-	(*Recording)(nil),                  // 2: rigline.v1.Recording
-	(*RiggerSettings)(nil),             // 3: rigline.v1.RiggerSettings
-	(*Scheduler)(nil),                  // 4: rigline.v1.Scheduler
-	(*SchedulerSetting)(nil),           // 5: rigline.v1.SchedulerSetting
-	(*SearchCell)(nil),                 // 6: rigline.v1.SearchCell
-	(*SearchDesigner)(nil),             // 7: rigline.v1.SearchDesigner
-	(*LlmDesigner)(nil),                // 8: rigline.v1.LlmDesigner
-	(*OpenCurriculumResponse)(nil),     // 9: rigline.v1.OpenCurriculumResponse
-	(*Epoch)(nil),                      // 10: rigline.v1.Epoch
-	(*ListCurriculaRequest)(nil),       // 11: rigline.v1.ListCurriculaRequest
-	(*ListCurriculaResponse)(nil),      // 12: rigline.v1.ListCurriculaResponse
-	(*CurriculumSummary)(nil),          // 13: rigline.v1.CurriculumSummary
-	(*GetEpochRequest)(nil),            // 14: rigline.v1.GetEpochRequest
-	(*GetEpochResponse)(nil),           // 15: rigline.v1.GetEpochResponse
-	(*SetLessonsRequest)(nil),          // 16: rigline.v1.SetLessonsRequest
-	(*SetLessonsResponse)(nil),         // 17: rigline.v1.SetLessonsResponse
-	(*RollbackRequest)(nil),            // 18: rigline.v1.RollbackRequest
-	(*RollbackResponse)(nil),           // 19: rigline.v1.RollbackResponse
-	(*ExportCurriculumRequest)(nil),    // 20: rigline.v1.ExportCurriculumRequest
-	(*ExportCurriculumResponse)(nil),   // 21: rigline.v1.ExportCurriculumResponse
-	(*ImportCurriculumRequest)(nil),    // 22: rigline.v1.ImportCurriculumRequest
-	(*ImportCurriculumResponse)(nil),   // 23: rigline.v1.ImportCurriculumResponse
-	(*EndEpochRequest)(nil),            // 24: rigline.v1.EndEpochRequest
-	(*EndEpochStart)(nil),              // 25: rigline.v1.EndEpochStart
-	(*EndEpochResponse)(nil),           // 26: rigline.v1.EndEpochResponse
-	(*ListDemonstrationsRequest)(nil),  // 27: rigline.v1.ListDemonstrationsRequest
-	(*ListDemonstrationsResponse)(nil), // 28: rigline.v1.ListDemonstrationsResponse
-	(*Demonstration)(nil),              // 29: rigline.v1.Demonstration
-	(*Report)(nil),                     // 30: rigline.v1.Report
-	(*Mix)(nil),                        // 31: rigline.v1.Mix
-	(*Diagnosis)(nil),                  // 32: rigline.v1.Diagnosis
-	(*Flaw)(nil),                       // 33: rigline.v1.Flaw
-	(*Citation)(nil),                   // 34: rigline.v1.Citation
-	(*Finding)(nil),                    // 35: rigline.v1.Finding
-	(*Candidate)(nil),                  // 36: rigline.v1.Candidate
-	(*Cost)(nil),                       // 37: rigline.v1.Cost
-	(*EnvironmentRef)(nil),             // 38: rigline.v1.EnvironmentRef
-	(*Wrappers)(nil),                   // 39: rigline.v1.Wrappers
-	(*TaskSelection)(nil),              // 40: rigline.v1.TaskSelection
-	(*ModelRef)(nil),                   // 41: rigline.v1.ModelRef
-	(*Lesson)(nil),                     // 42: rigline.v1.Lesson
-	(*PolicyAnswer)(nil),               // 43: rigline.v1.PolicyAnswer
-	(*PolicyRef)(nil),                  // 44: rigline.v1.PolicyRef
-	(*Error)(nil),                      // 45: rigline.v1.Error
-	(*PolicyQuery)(nil),                // 46: rigline.v1.PolicyQuery
-	(*Progress)(nil),                   // 47: rigline.v1.Progress
-	(*Description)(nil),                // 48: rigline.v1.Description
-	(*Batch)(nil),                      // 49: rigline.v1.Batch
-	(*Evaluation)(nil),                 // 50: rigline.v1.Evaluation
-	(*ModelUsage)(nil),                 // 51: rigline.v1.ModelUsage
+	(*Parameters)(nil),                 // 1: rigline.v1.Parameters
+	(*Parameter)(nil),                  // 2: rigline.v1.Parameter
+	(*ParameterRange)(nil),             // 3: rigline.v1.ParameterRange
+	(*ParameterLevels)(nil),            // 4: rigline.v1.ParameterLevels
+	(*Witness)(nil),                    // 5: rigline.v1.Witness
+	(*Recording)(nil),                  // 6: rigline.v1.Recording
+	(*RiggerSettings)(nil),             // 7: rigline.v1.RiggerSettings
+	(*Scheduler)(nil),                  // 8: rigline.v1.Scheduler
+	(*SchedulerSetting)(nil),           // 9: rigline.v1.SchedulerSetting
+	(*SearchCell)(nil),                 // 10: rigline.v1.SearchCell
+	(*SearchDesigner)(nil),             // 11: rigline.v1.SearchDesigner
+	(*LlmDesigner)(nil),                // 12: rigline.v1.LlmDesigner
+	(*OpenCurriculumResponse)(nil),     // 13: rigline.v1.OpenCurriculumResponse
+	(*Epoch)(nil),                      // 14: rigline.v1.Epoch
+	(*ListCurriculaRequest)(nil),       // 15: rigline.v1.ListCurriculaRequest
+	(*ListCurriculaResponse)(nil),      // 16: rigline.v1.ListCurriculaResponse
+	(*CurriculumSummary)(nil),          // 17: rigline.v1.CurriculumSummary
+	(*GetEpochRequest)(nil),            // 18: rigline.v1.GetEpochRequest
+	(*GetEpochResponse)(nil),           // 19: rigline.v1.GetEpochResponse
+	(*SetLessonsRequest)(nil),          // 20: rigline.v1.SetLessonsRequest
+	(*SetLessonsResponse)(nil),         // 21: rigline.v1.SetLessonsResponse
+	(*RollbackRequest)(nil),            // 22: rigline.v1.RollbackRequest
+	(*RollbackResponse)(nil),           // 23: rigline.v1.RollbackResponse
+	(*ExportCurriculumRequest)(nil),    // 24: rigline.v1.ExportCurriculumRequest
+	(*ExportCurriculumResponse)(nil),   // 25: rigline.v1.ExportCurriculumResponse
+	(*ImportCurriculumRequest)(nil),    // 26: rigline.v1.ImportCurriculumRequest
+	(*ImportCurriculumResponse)(nil),   // 27: rigline.v1.ImportCurriculumResponse
+	(*EndEpochRequest)(nil),            // 28: rigline.v1.EndEpochRequest
+	(*EndEpochStart)(nil),              // 29: rigline.v1.EndEpochStart
+	(*EndEpochResponse)(nil),           // 30: rigline.v1.EndEpochResponse
+	(*ListDemonstrationsRequest)(nil),  // 31: rigline.v1.ListDemonstrationsRequest
+	(*ListDemonstrationsResponse)(nil), // 32: rigline.v1.ListDemonstrationsResponse
+	(*Demonstration)(nil),              // 33: rigline.v1.Demonstration
+	(*Report)(nil),                     // 34: rigline.v1.Report
+	(*Mix)(nil),                        // 35: rigline.v1.Mix
+	(*Diagnosis)(nil),                  // 36: rigline.v1.Diagnosis
+	(*Flaw)(nil),                       // 37: rigline.v1.Flaw
+	(*Citation)(nil),                   // 38: rigline.v1.Citation
+	(*Finding)(nil),                    // 39: rigline.v1.Finding
+	(*Candidate)(nil),                  // 40: rigline.v1.Candidate
+	(*Cost)(nil),                       // 41: rigline.v1.Cost
+	(*EnvironmentRef)(nil),             // 42: rigline.v1.EnvironmentRef
+	(*Wrappers)(nil),                   // 43: rigline.v1.Wrappers
+	(*TaskSelection)(nil),              // 44: rigline.v1.TaskSelection
+	(*ModelRef)(nil),                   // 45: rigline.v1.ModelRef
+	(*Lesson)(nil),                     // 46: rigline.v1.Lesson
+	(*PolicyAnswer)(nil),               // 47: rigline.v1.PolicyAnswer
+	(*PolicyRef)(nil),                  // 48: rigline.v1.PolicyRef
+	(*Error)(nil),                      // 49: rigline.v1.Error
+	(*PolicyQuery)(nil),                // 50: rigline.v1.PolicyQuery
+	(*Progress)(nil),                   // 51: rigline.v1.Progress
+	(*Description)(nil),                // 52: rigline.v1.Description
+	(*Batch)(nil),                      // 53: rigline.v1.Batch
+	(*Evaluation)(nil),                 // 54: rigline.v1.Evaluation
+	(*ModelUsage)(nil),                 // 55: rigline.v1.ModelUsage
 }
 var file_rigline_v1_curriculum_proto_depIdxs = []int32{
-	38, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	39, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
-	40, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
-	40, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
-	1,  // 4: rigline.v1.OpenCurriculumRequest.witnesses:type_name -> rigline.v1.Witness
-	3,  // 5: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
-	2,  // 6: rigline.v1.Witness.recording:type_name -> rigline.v1.Recording
-	8,  // 7: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
-	7,  // 8: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
-	6,  // 9: rigline.v1.RiggerSettings.cell:type_name -> rigline.v1.SearchCell
-	4,  // 10: rigline.v1.RiggerSettings.scheduler:type_name -> rigline.v1.Scheduler
-	5,  // 11: rigline.v1.Scheduler.settings:type_name -> rigline.v1.SchedulerSetting
-	41, // 12: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
-	10, // 13: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
-	42, // 14: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
-	30, // 15: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
-	13, // 16: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
-	10, // 17: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
-	42, // 18: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
-	10, // 19: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
-	10, // 20: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
-	25, // 21: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
-	43, // 22: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
-	44, // 23: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
-	44, // 24: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
-	45, // 25: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
-	46, // 26: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
-	47, // 27: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
-	30, // 28: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
-	45, // 29: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
-	48, // 30: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
-	29, // 31: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
-	49, // 32: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
-	49, // 33: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
-	49, // 34: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
-	32, // 35: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
-	36, // 36: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
-	36, // 37: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
-	50, // 38: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
-	37, // 39: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
-	51, // 40: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
-	31, // 41: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
-	36, // 42: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
-	50, // 43: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
-	35, // 44: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
-	33, // 45: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
-	34, // 46: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
-	0,  // 47: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
-	11, // 48: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
-	14, // 49: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
-	16, // 50: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
-	18, // 51: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
-	24, // 52: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
-	27, // 53: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
-	20, // 54: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
-	22, // 55: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
-	9,  // 56: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
-	12, // 57: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
-	15, // 58: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
-	17, // 59: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
-	19, // 60: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
-	26, // 61: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
-	28, // 62: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
-	21, // 63: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
-	23, // 64: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
-	56, // [56:65] is the sub-list for method output_type
-	47, // [47:56] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	42, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	43, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
+	44, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
+	44, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
+	5,  // 4: rigline.v1.OpenCurriculumRequest.witnesses:type_name -> rigline.v1.Witness
+	7,  // 5: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
+	1,  // 6: rigline.v1.OpenCurriculumRequest.parameters:type_name -> rigline.v1.Parameters
+	2,  // 7: rigline.v1.Parameters.declared:type_name -> rigline.v1.Parameter
+	3,  // 8: rigline.v1.Parameter.range:type_name -> rigline.v1.ParameterRange
+	4,  // 9: rigline.v1.Parameter.levels:type_name -> rigline.v1.ParameterLevels
+	6,  // 10: rigline.v1.Witness.recording:type_name -> rigline.v1.Recording
+	12, // 11: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
+	11, // 12: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
+	10, // 13: rigline.v1.RiggerSettings.cell:type_name -> rigline.v1.SearchCell
+	8,  // 14: rigline.v1.RiggerSettings.scheduler:type_name -> rigline.v1.Scheduler
+	9,  // 15: rigline.v1.Scheduler.settings:type_name -> rigline.v1.SchedulerSetting
+	45, // 16: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
+	14, // 17: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
+	46, // 18: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
+	34, // 19: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
+	17, // 20: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
+	14, // 21: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
+	46, // 22: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
+	14, // 23: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
+	14, // 24: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
+	29, // 25: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
+	47, // 26: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
+	48, // 27: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
+	48, // 28: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
+	49, // 29: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
+	50, // 30: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
+	51, // 31: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
+	34, // 32: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
+	49, // 33: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
+	52, // 34: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
+	33, // 35: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
+	53, // 36: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
+	53, // 37: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
+	53, // 38: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
+	36, // 39: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
+	40, // 40: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
+	40, // 41: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
+	54, // 42: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
+	41, // 43: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
+	55, // 44: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
+	35, // 45: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
+	40, // 46: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
+	54, // 47: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
+	39, // 48: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
+	37, // 49: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
+	38, // 50: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
+	0,  // 51: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
+	15, // 52: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
+	18, // 53: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
+	20, // 54: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
+	22, // 55: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
+	28, // 56: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
+	31, // 57: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
+	24, // 58: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
+	26, // 59: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
+	13, // 60: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
+	16, // 61: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
+	19, // 62: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
+	21, // 63: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
+	23, // 64: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
+	30, // 65: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
+	32, // 66: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
+	25, // 67: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
+	27, // 68: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
+	60, // [60:69] is the sub-list for method output_type
+	51, // [51:60] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_curriculum_proto_init() }
@@ -3369,40 +3668,45 @@ func file_rigline_v1_curriculum_proto_init() {
 	file_rigline_v1_policy_proto_init()
 	file_rigline_v1_spaces_proto_init()
 	file_rigline_v1_curriculum_proto_msgTypes[0].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[1].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[2].OneofWrappers = []any{
+		(*Parameter_Range)(nil),
+		(*Parameter_Levels)(nil),
+	}
 	file_rigline_v1_curriculum_proto_msgTypes[3].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[5].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[7].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[8].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[14].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[24].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[11].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[12].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[18].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{
 		(*EndEpochRequest_Start)(nil),
 		(*EndEpochRequest_Answer)(nil),
 		(*EndEpochRequest_Cancel)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[25].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[26].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[29].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[30].OneofWrappers = []any{
 		(*EndEpochResponse_Error)(nil),
 		(*EndEpochResponse_Query)(nil),
 		(*EndEpochResponse_Progress)(nil),
 		(*EndEpochResponse_Report)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[32].OneofWrappers = []any{
 		(*ListDemonstrationsResponse_Error)(nil),
 		(*ListDemonstrationsResponse_Description)(nil),
 		(*ListDemonstrationsResponse_Demonstration)(nil),
 		(*ListDemonstrationsResponse_Warning)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[29].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[31].OneofWrappers = []any{}
 	file_rigline_v1_curriculum_proto_msgTypes[33].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[36].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[35].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[37].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_curriculum_proto_rawDesc), len(file_rigline_v1_curriculum_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1746,8 +1746,10 @@ type EpisodeStarts struct {
 	HookSeeds []int64 `protobuf:"zigzag64,7,rep,packed,name=hook_seeds,json=hookSeeds,proto3" json:"hook_seeds,omitempty"`
 	// Only if Open asked for them, and only for the episodes in which a Stage replayed an action.
 	StageObservations []*StageObservations `protobuf:"bytes,8,rep,name=stage_observations,json=stageObservations,proto3" json:"stage_observations,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The values of the environment's parameters, as typed JSON objects.
+	Parameters    []string `protobuf:"bytes,9,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EpisodeStarts) Reset() {
@@ -1832,6 +1834,13 @@ func (x *EpisodeStarts) GetHookSeeds() []int64 {
 func (x *EpisodeStarts) GetStageObservations() []*StageObservations {
 	if x != nil {
 		return x.StageObservations
+	}
+	return nil
+}
+
+func (x *EpisodeStarts) GetParameters() []string {
+	if x != nil {
+		return x.Parameters
 	}
 	return nil
 }
@@ -2404,7 +2413,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x1f\n" +
 	"\vfields_json\x18\x02 \x01(\tR\n" +
 	"fieldsJson\x12\x18\n" +
-	"\arecords\x18\x03 \x01(\fR\arecords\"\x8f\x02\n" +
+	"\arecords\x18\x03 \x01(\fR\arecords\"\xaf\x02\n" +
 	"\rEpisodeStarts\x12\x12\n" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x14\n" +
 	"\x05seeds\x18\x02 \x01(\fR\x05seeds\x12\x16\n" +
@@ -2414,7 +2423,10 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x05tasks\x18\x06 \x03(\tR\x05tasks\x12\x1d\n" +
 	"\n" +
 	"hook_seeds\x18\a \x03(\x12R\thookSeeds\x12L\n" +
-	"\x12stage_observations\x18\b \x03(\v2\x1d.rigline.v1.StageObservationsR\x11stageObservations\"t\n" +
+	"\x12stage_observations\x18\b \x03(\v2\x1d.rigline.v1.StageObservationsR\x11stageObservations\x12\x1e\n" +
+	"\n" +
+	"parameters\x18\t \x03(\tR\n" +
+	"parameters\"t\n" +
 	"\x11StageObservations\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\rR\x03row\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\rR\x06length\x125\n" +

@@ -1247,9 +1247,12 @@ type Lesson struct {
 	// 1 by default.
 	Weight *float64 `protobuf:"fixed64,3,opt,name=weight,proto3,oneof" json:"weight,omitempty"`
 	// In a response: the hash of `wrappers`.
-	WrapperSet    string `protobuf:"bytes,4,opt,name=wrapper_set,json=wrapperSet,proto3" json:"wrapper_set,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WrapperSet string `protobuf:"bytes,4,opt,name=wrapper_set,json=wrapperSet,proto3" json:"wrapper_set,omitempty"`
+	// Values of the curriculum's parameters, as a typed JSON object. Any that a request
+	// leaves out are at their targets. In a response, `wrappers` starts with them too.
+	ParametersJson string `protobuf:"bytes,5,opt,name=parameters_json,json=parametersJson,proto3" json:"parameters_json,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Lesson) Reset() {
@@ -1306,6 +1309,13 @@ func (x *Lesson) GetWeight() float64 {
 func (x *Lesson) GetWrapperSet() string {
 	if x != nil {
 		return x.WrapperSet
+	}
+	return ""
+}
+
+func (x *Lesson) GetParametersJson() string {
+	if x != nil {
+		return x.ParametersJson
 	}
 	return ""
 }
@@ -1498,13 +1508,14 @@ const file_rigline_v1_policy_proto_rawDesc = "" +
 	"\x0e_interval_highB\r\n" +
 	"\v_mean_stepsB\x0e\n" +
 	"\f_mean_returnB\r\n" +
-	"\v_mean_score\"\xb4\x01\n" +
+	"\v_mean_score\"\xdd\x01\n" +
 	"\x06Lesson\x120\n" +
 	"\bwrappers\x18\x01 \x01(\v2\x14.rigline.v1.WrappersR\bwrappers\x12/\n" +
 	"\x05tasks\x18\x02 \x01(\v2\x19.rigline.v1.TaskSelectionR\x05tasks\x12\x1b\n" +
 	"\x06weight\x18\x03 \x01(\x01H\x00R\x06weight\x88\x01\x01\x12\x1f\n" +
 	"\vwrapper_set\x18\x04 \x01(\tR\n" +
-	"wrapperSetB\t\n" +
+	"wrapperSet\x12'\n" +
+	"\x0fparameters_json\x18\x05 \x01(\tR\x0eparametersJsonB\t\n" +
 	"\a_weight\"\xf5\x01\n" +
 	"\x14CurriculumEvaluation\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12,\n" +

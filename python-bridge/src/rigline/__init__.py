@@ -7,6 +7,7 @@ from rigline._client.curriculum import Curriculum
 from rigline._client.demonstrations import Demonstration
 from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.events import Event
+from rigline._client.parameters import Levels, Range
 from rigline._client.policies import LLMAgent, Model
 from rigline._client.report import Candidate, Report
 from rigline._client.results import CurriculumEvaluation, Evaluation, Follower, Lesson, ModelUsage
@@ -46,8 +47,10 @@ __all__ = [
     "LLMAgent",
     "LLMDesigner",
     "Lesson",
+    "Levels",
     "Model",
     "ModelUsage",
+    "Range",
     "Report",
     "RiglineError",
     "Round",

@@ -34,6 +34,7 @@ const RATES = [
 
 const KIND_LOOKS: Record<LessonKind, number> = {
   plain: 6,
+  parameters: 1,
   stage: 0,
   contract: 4,
   chain: 3,
@@ -130,7 +131,7 @@ function Progress({ name, epochs }: CurriculumView) {
       />
       <BarChart
         title="Mix of lessons"
-        caption="By the wrappers that a lesson adds."
+        caption="By the wrappers that a lesson adds, or the parameters that it changes."
         x={EPOCH}
         y={{ ...SUCCESS, name: "Share of episodes drawn" }}
         layers={layers}

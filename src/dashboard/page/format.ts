@@ -58,6 +58,7 @@ export const countAxis = (name: string): Axis => ({
 
 export const KINDS: Record<LessonKind, string> = {
   plain: "Plain",
+  parameters: "Other parameters",
   stage: "Stage",
   contract: "Contract",
   chain: "Chain",

@@ -12,9 +12,10 @@ function fieldsOf(value: PlainValue | undefined): Fields | undefined {
 }
 
 function summaryOf(wrapper: PlainValue): string {
-  const [stage, contract, chain] = ["stage", "contract", "chain"].map((kind) =>
-    fieldsOf(fieldsOf(wrapper)?.[kind]),
+  const [stage, contract, chain, parameters] = ["stage", "contract", "chain", "parameters"].map(
+    (kind) => fieldsOf(fieldsOf(wrapper)?.[kind]),
   );
+  if (parameters) return `Parameters ${Object.values(parameters).join(" ")}`;
   if (Array.isArray(stage?.actions)) return `Stage of ${counted(stage.actions.length, "action")}`;
   if (contract)
     return typeof contract.use === "string" ? `Contract ${contract.use}` : "Contract with code";

@@ -83,7 +83,13 @@ export class JavaScriptEnvironment implements Environment {
       }
       for (const lane of members) this.workerOfLane[lane] = worker;
       // A start may be a whole plan, whose wrappers are not data.
-      const plain = pick(starts, rows).map(({ seed, task, options }) => ({ seed, task, options }));
+      const plain = pick(starts, rows).map(({ seed, task, options, kwargs, stepLimit }) => ({
+        seed,
+        task,
+        options,
+        kwargs,
+        stepLimit,
+      }));
       await this.call(members, frame, ({ local }) => worker.ask("reset", local, plain));
     };
     const rows = range(lanes.length);

@@ -51,18 +51,25 @@ export class ModuleHost {
     const factory = await loadFactory(id, path);
     this.baseline ??= { resources: await countResources(), bytes: process.memoryUsage.rss() };
     let first: Copy | undefined;
-    const build = async () => {
+    const build = async (_lane: number, own?: string) => {
       this.unfinishedBuilds++;
       try {
         // Parsed for each copy, so that copies never share a mutable argument.
-        const copy = await factory(parseObject(kwargs, "env_kwargs"));
+        const copy = await factory(parseObject(own || kwargs, "env_kwargs"));
         first ??= copy;
         return copy;
       } finally {
         this.unfinishedBuilds--;
       }
     };
-    const source = { name: id, build, stepTimeout, deadlines, onCall: this.note };
+    const source = {
+      name: id,
+      build,
+      takesKwargs: true,
+      stepTimeout,
+      deadlines,
+      onCall: this.note,
+    };
     const environment = await lift(source, laneCount, renderMode);
     const { tasks, ...description } = environment.description;
     const limits = limitsOf(source, first as Copy);

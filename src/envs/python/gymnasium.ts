@@ -58,6 +58,10 @@ export class GymnasiumEnvironment implements Environment {
         rows.map((row) => replays[row] ?? NO_REPLAY),
         options,
       );
+      const kwargs = rows.map((row) =>
+        this.workers.kwargsForReset(at(lanes, row), starts[row]?.kwargs),
+      );
+      if (rows.some((row) => starts[row]?.kwargs !== undefined)) reset.kwargs = kwargs;
       if (reset.snapshotPlans) reset.hasProcessState = needsProcessPerLane(this.workers.isolation);
       try {
         const worker = await this.workers.workerFor(members);

@@ -27,7 +27,10 @@ export async function openPython(
     const { loaded, agentJson } = await workers.load(laneCount);
     const more = { fingerprint: () => fingerprintOf(pool, workers) };
     if (loaded) {
-      const description = withIsolation(decodeDescription(loaded), workers.isolation);
+      const description = withIsolation(
+        { ...decodeDescription(loaded), rebuildsCopies: true },
+        workers.isolation,
+      );
       return Object.assign(new GymnasiumEnvironment(workers, description), more);
     }
     if (agentJson)
@@ -66,11 +69,17 @@ async function openAgents(
     declarationJson,
   ) as object as Declaration;
   const proxies: ReturnType<typeof proxy>[] = [];
-  const build = (lane: number) => {
-    proxies[lane] = proxy(workers, lane, methods);
+  const build = (lane: number, kwargs = "") => {
+    proxies[lane] = proxy(workers, lane, methods, kwargs);
     return { ...declared, ...proxies[lane] } as Copy;
   };
-  const source = { name: workers.ref.id, build, keepsDeadlines: true, takesAnyTool };
+  const source = {
+    name: workers.ref.id,
+    build,
+    takesKwargs: true,
+    keepsDeadlines: true,
+    takesAnyTool,
+  };
   const lifted = await lift(source, laneCount, renderMode);
   const [reset, close] = [lifted.reset.bind(lifted), lifted.close.bind(lifted)];
   return Object.assign(lifted, {
@@ -95,7 +104,7 @@ async function openAgents(
   } satisfies Partial<Environment>);
 }
 
-function proxy(workers: WorkerGroup, lane: number, methods: readonly string[]) {
+function proxy(workers: WorkerGroup, lane: number, methods: readonly string[], kwargs: string) {
   /** A dead worker stays here, to report why it died. */
   let laneWorker: PythonWorker | undefined;
   const call = async (method: string, argument: Json = null): Promise<Json> => {
@@ -120,7 +129,12 @@ function proxy(workers: WorkerGroup, lane: number, methods: readonly string[]) {
       methods.map((method) => [method, (argument?: Json) => call(method, argument)]),
     ),
     reset: ({ seed, task, options }: ResetArguments): unknown =>
-      call("reset", { seed: seed ?? null, task: task ?? null, options }),
+      call("reset", {
+        seed: seed ?? null,
+        task: task ?? null,
+        options,
+        kwargs: workers.kwargsForReset(lane, kwargs),
+      }),
     step: (action: Json): unknown => call("step", action),
     reseed: (seed: Seed) => call("reseed", seed),
     async close() {

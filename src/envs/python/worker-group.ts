@@ -34,7 +34,7 @@ export class WorkerGroup {
   /** Starts enough workers for `laneCount` lanes, and returns the first one's reply. */
   async load(laneCount: number): Promise<Reply> {
     const { pool, ref } = this;
-    const key = JSON.stringify([ref.id, ref.kwargs, callableDigest(ref)]);
+    const key = JSON.stringify([ref.id, ref.kwargs, ref.probeOptions, callableDigest(ref)]);
     this.isolation = pool.isolations.get(key);
     // The first probe decides how the other workers build their copies, so they wait for it.
     const first = await this.grow(this.isolation ? Math.min(laneCount, pool.workersPerStream) : 1);
@@ -50,6 +50,16 @@ export class WorkerGroup {
   /** A copy whose state belongs to its process cannot be built anew in that process. */
   noteDiscardedCopy(worker: PythonWorker): void {
     if (ownsItsProcess(this.isolation)) for (const slot of this.slots) slot.replace(worker);
+  }
+
+  /**
+   * The constructor's arguments to send with a lane's next reset. A lane that needs a process of its
+   * own gets a new process for new arguments instead, which is loaded with them.
+   */
+  kwargsForReset(lane: number, kwargs = ""): string {
+    if (!needsProcessPerLane(this.isolation)) return kwargs;
+    this.slotOf(lane).useKwargs(kwargs);
+    return "";
   }
 
   slotOf(lane: number): WorkerSlot {
@@ -92,20 +102,25 @@ export class WorkerGroup {
 
   private async grow(count: number): Promise<Reply> {
     for (const _ of range(Math.max(0, count - this.slots.length)))
-      this.slots.push(new WorkerSlot(this.ref.id, this.pool, () => this.startWorker()));
+      this.slots.push(new WorkerSlot(this.ref.id, this.pool, (kwargs) => this.startWorker(kwargs)));
     return at(await allFinished(this.slots.map((slot) => slot.loadedWorkerFor([]).loaded)), 0);
   }
 
-  private startWorker(): LoadedWorker {
+  private startWorker(ownKwargs: string): LoadedWorker {
     const worker = this.pool.take(this.family);
     const { id, kwargs, pythonCallable, stepTimeout, success } = this.ref;
     const deadlines = this.pool.deadlines(stepTimeout);
     const { foundAt: lastFoundAt, buildsWithEntropy, buildsForEachSeed } = this.isolation ?? {};
-    const probe = { stepSeconds: deadlines.step, startSeconds: deadlines.start, lastFoundAt };
+    const probe = {
+      stepSeconds: deadlines.step,
+      startSeconds: deadlines.start,
+      lastFoundAt,
+      optionsJson: this.ref.probeOptions,
+    };
     const load = {
       environment: {
         id,
-        kwargsJson: kwargs,
+        kwargsJson: ownKwargs || kwargs,
         pythonCallable,
         successJson: success && stringifyJson(success),
       },
@@ -138,11 +153,12 @@ export class WorkerSlot {
   /** Workers lost since one last answered a reset or a step. */
   private crashes = 0;
   private spent: PythonWorker | undefined;
+  private kwargs = "";
 
   constructor(
     private readonly id: string,
     private readonly pool: WorkerPool,
-    private readonly start: () => LoadedWorker,
+    private readonly start: (kwargs: string) => LoadedWorker,
   ) {}
 
   /** Throws after 5 crashes in a row, then resets the count. */
@@ -176,6 +192,11 @@ export class WorkerSlot {
     if (this.current?.worker === worker) this.spent = worker;
   }
 
+  /** If these arguments are new, the next episode starts on a worker that is loaded with them. */
+  useKwargs(kwargs: string): void {
+    if (kwargs !== this.kwargs) [this.kwargs, this.spent] = [kwargs, this.current?.worker];
+  }
+
   /** Returns the current worker, for the caller to stop or reuse. */
   release(): PythonWorker | undefined {
     this.stopRetired();
@@ -195,7 +216,7 @@ export class WorkerSlot {
       this.crashes++;
       void old.exited.then(() => this.pool.warn(`${this.id}: ${old.failure?.message}`));
     }
-    const host = this.start();
+    const host = this.start(this.kwargs);
     // A replacement that cannot load is itself replaced at the next reset.
     if (old) host.loaded.catch((error: Error) => host.worker.stop(error.message));
     [this.current, this.lanes] = [host, new Set()];

@@ -14,7 +14,10 @@ import type { Copy } from "./interface.js";
 export interface CopySource {
   /** The environment's id, for messages. */
   readonly name: string;
-  build(lane: number): Awaitable<Copy>;
+  /** `kwargs` take the place of the usual arguments, unless they are "". */
+  build(lane: number, kwargs?: string): Awaitable<Copy>;
+  /** Whether `build` reads its `kwargs`. */
+  readonly takesKwargs?: boolean;
   /** Its copies give up on a late call themselves, so that lanes may queue behind each other. */
   readonly keepsDeadlines?: boolean;
   /** Its tools cannot be listed, so calls pass unchecked. */
@@ -96,6 +99,7 @@ export class Copies {
   private readonly copies: (Copy | undefined)[];
   /** Why a lane has no copy. */
   private readonly losses: string[] = [];
+  private readonly kwargs: string[] = [];
   private readonly closing = new Set<Promise<void>>();
   private readonly limits: TimeLimits;
   private closed = false;
@@ -108,10 +112,18 @@ export class Copies {
     this.limits = limitsOf(source, first);
   }
 
+  /** Drops the lane's copy if it was built with other arguments than these. */
+  useKwargs(lane: number, kwargs = ""): void {
+    if ((this.kwargs[lane] ?? "") === kwargs) return;
+    this.kwargs[lane] = kwargs;
+    this.drop(lane);
+  }
+
   /** Builds a copy for each of the lanes that has none. */
   buildMissing(lanes: readonly number[], faults: Faults): Awaitable<void> {
     const lacking = lanes.filter((lane) => !this.copies[lane]);
-    return this.run(lacking, faults, CONSTRUCTOR, (lane) => this.source.build(lane), {
+    const build = (lane: number) => this.source.build(lane, this.kwargs[lane]);
+    return this.run(lacking, faults, CONSTRUCTOR, build, {
       limit: this.limits.start,
       inTime: (copy, lane) => {
         this.copies[lane] = checkedCopy(copy);

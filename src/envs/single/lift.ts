@@ -8,7 +8,13 @@ import {
   writeValue,
 } from "../../core/batch.js";
 import { narrow } from "../../core/dtypes.js";
-import type { Awaitable, Description, Environment, Start } from "../../core/environment.js";
+import {
+  type Awaitable,
+  type Description,
+  type Environment,
+  type Start,
+  stepLimitOf,
+} from "../../core/environment.js";
 import { invalid, RiglineError } from "../../core/errors.js";
 import type { Frame } from "../../core/frame.js";
 import { plainCopy } from "../../core/input/plain-copy.js";
@@ -43,7 +49,8 @@ export async function lift(
   let first: Copy | undefined;
   try {
     first = checkedCopy(await source.build(0));
-    const description = await describeCopy(name, first, renderMode);
+    const declared = await describeCopy(name, first, renderMode);
+    const description = source.takesKwargs ? { ...declared, rebuildsCopies: true } : declared;
     if (first.render && renderMode !== undefined && renderMode !== RENDER_MODE) {
       const why = `its only render_mode is "${RENDER_MODE}", not ${show(renderMode)}.`;
       throw invalid(why);
@@ -72,6 +79,7 @@ class Lifted implements Environment {
   /** Hooks change the frame's observations in place, so the true ones are kept here. */
   private readonly observed: Batch;
   private readonly steps: Uint32Array;
+  private readonly stepLimits: number[] = [];
   private readonly generators: (Random | undefined)[] = [];
   /** Why the lane's current tool call never reached the author's `step`. */
   private readonly refusals: (string | undefined)[] = [];
@@ -125,11 +133,15 @@ class Lifted implements Environment {
         if (info) frame.infos[lane] = stringifyJson(info);
       },
     };
+    for (const [row, lane] of lanes.entries()) {
+      this.copies.useKwargs(lane, at(starts, row).kwargs);
+      this.stepLimits[lane] = stepLimitOf(at(starts, row), this.description);
+    }
     return after(this.copies.buildMissing(lanes, frame), () => this.advance(lanes, frame, reset));
   }
 
   step(lanes: readonly number[], actions: Batch, frame: Frame): Awaitable<void> {
-    const { actionSpace, stepLimit = Infinity } = this.description;
+    const { actionSpace } = this.description;
     return this.advance(lanes, frame, {
       method: "step",
       ask: (copy, lane) => {
@@ -153,7 +165,7 @@ class Lifted implements Environment {
         else this.takeRefusal(lane, refusal, answer, frame);
         const steps = at(this.steps, lane) + 1;
         this.steps[lane] = steps;
-        if (steps >= stepLimit) frame.truncated[lane] = 1;
+        if (steps >= at(this.stepLimits, lane)) frame.truncated[lane] = 1;
       },
     });
   }

@@ -166,6 +166,7 @@ export class Recorder implements BareRecorder {
       options: plan.options,
       epoch: plan.epoch,
       wrappers: plan.set.data,
+      ...(plan.set.parameters && { parameters: plan.set.parameters.plain }),
       start: start as Trace["start"],
       steps,
       result: result && {

@@ -56,6 +56,8 @@ const traceSchema = z.object({
   task: z.string().optional(),
   epoch: z.int().optional(),
   wrappers: z.array(anyValue),
+  /** For readers. A replay takes the values, with their types, from the first entry of `wrappers`. */
+  parameters: z.record(z.string(), anyValue).optional(),
   start: z.object(seen),
   steps: z.array(stepSchema),
   /** Absent after a fault, or if the episode did not end. */

@@ -71,7 +71,7 @@ export class CurriculumViews {
     const totals = groupBy(this.store.tallies.totals(name), ({ epoch }) => epoch);
     const digests: Digest[] = [];
     for (const epoch of range(lastEpoch + 1))
-      digests.push(await this.digest(name, epoch, definition.wrappers.length));
+      digests.push(await this.digest(name, epoch, definition.wrappers));
     const epochs: EpochSummary[] = [];
     for (const [epoch, digest] of digests.entries()) {
       const own = totals.get(epoch) ?? [];
@@ -142,7 +142,7 @@ export class CurriculumViews {
     return rates;
   }
 
-  private async digest(name: string, epoch: number, base: number): Promise<Digest> {
+  private async digest(name: string, epoch: number, base: readonly Json[]): Promise<Digest> {
     await giveWay();
     const key = `${epoch} ${name}`;
     const digest =
@@ -175,7 +175,7 @@ export class CurriculumViews {
   }
 }
 
-async function digestOf(row: ReadEpoch, lessons: Lessons, base: number) {
+async function digestOf(row: ReadEpoch, lessons: Lessons, base: readonly Json[]) {
   const { report } = row;
   const { accepted = [], diagnosis } = report ?? {};
   return {

@@ -1,4 +1,4 @@
-import { canonicalJson, isList, isObject, type Json, show } from "../../core/json.js";
+import { canonicalJson, contentHash, isList, isObject, type Json, show } from "../../core/json.js";
 import type { TaskSelection } from "../../core/tasks.js";
 import { storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Store } from "../../store/store.js";
@@ -6,6 +6,7 @@ import { groupBy, sum } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { counted, shorten } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
+import { parametersTextIn } from "../../wrappers/parameters.js";
 import type { LessonKind } from "./api.js";
 import { plainValue } from "./values.js";
 
@@ -13,12 +14,13 @@ const KINDS = ["stage", "contract", "chain"] as const;
 const CACHED_SETS = 20_000;
 const MAX_CHANGES = 500;
 
-/** `base` is how many of the wrappers are the curriculum's own. A model may have written the others badly. */
-export function kindOf(wrappers: Json, base: number): LessonKind {
-  const added = isList(wrappers) ? wrappers.slice(base) : [];
+/** `base` is the curriculum's own wrappers. A model may have written the others badly. */
+export function kindOf(wrappers: Json, base: readonly Json[]): LessonKind {
+  const added = isList(wrappers) ? wrappers.slice(base.length) : [];
   const [kind, another] = KINDS.filter((each) => added.some((one) => isObject(one) && each in one));
-  if (added.length === 0) return "plain";
-  return kind && !another ? kind : "mixed";
+  const isAtTargets = parametersTextIn(wrappers) === parametersTextIn(base);
+  if (added.length === 0) return isAtTargets ? "plain" : "parameters";
+  return kind && !another && isAtTargets ? kind : "mixed";
 }
 
 export type LessonChange = ReturnType<Lessons["changes"]>["changes"][number];
@@ -42,10 +44,11 @@ export class Lessons {
 
   constructor(private readonly store: Store) {}
 
-  async mixOf(stored: Json, base: number): Promise<Record<LessonKind, number>> {
-    const mix = { plain: 0, stage: 0, contract: 0, chain: 0, mixed: 0 };
+  async mixOf(stored: Json, base: readonly Json[]): Promise<Record<LessonKind, number>> {
+    const baseHash = contentHash(base);
+    const mix = { plain: 0, parameters: 0, stage: 0, contract: 0, chain: 0, mixed: 0 };
     for (const { wrapperSet, share } of lessonsIn(stored)) {
-      const key = `${base} ${wrapperSet}`;
+      const key = `${baseHash} ${wrapperSet}`;
       const kind = this.kinds.get(key) ?? kindOf(this.store.wrapperSet(wrapperSet), base);
       this.kinds.set(key, kind);
       mix[kind] += share;
@@ -55,7 +58,7 @@ export class Lessons {
   }
 
   /** Those that were kept come last, and are the first to be left out of a long list. */
-  changes(before: Json, after: Json, base: number) {
+  changes(before: Json, after: Json, base: readonly Json[]) {
     const pairs = pairUp(lessonsIn(before), lessonsIn(after));
     const view = (lesson: Lesson | undefined) => (lesson ? this.view(lesson, base) : null);
     return {
@@ -66,7 +69,7 @@ export class Lessons {
     };
   }
 
-  private view({ wrapperSet, tasks, share }: Lesson, base: number) {
+  private view({ wrapperSet, tasks, share }: Lesson, base: readonly Json[]) {
     const wrappers = this.store.wrapperSet(wrapperSet) as Json[];
     return {
       wrapperSet,

@@ -1,5 +1,5 @@
 import { notFound } from "../../core/errors.js";
-import { isList, show } from "../../core/json.js";
+import { isList, type Json, show } from "../../core/json.js";
 import type { EpochOrigin } from "../../curriculum/events.js";
 import type { Candidate, Report } from "../../rigger/report.js";
 import type { Interval } from "../../stats/intervals.js";
@@ -24,7 +24,7 @@ export function roundView(store: Store, curricula: CurriculumViews, name: string
     const problem = `Curriculum ${show(name)} has no epoch ${epoch}.`;
     throw notFound(`${problem} Its epochs are 0 to ${lastEpoch}.`);
   }
-  const base = definition.wrappers.length;
+  const base = definition.wrappers;
   const { origin, startedAt, lessons, report } = curricula.epoch(name, epoch);
   const before = epoch > 0 ? curricula.epoch(name, epoch - 1).lessons : [];
   const samples = (source: StoredEpisode["source"]) =>
@@ -85,7 +85,7 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
   };
 }
 
-function candidatesOf(report: Report, base: number, samples: readonly StoredEpisode[]) {
+function candidatesOf(report: Report, base: readonly Json[], samples: readonly StoredEpisode[]) {
   const { accepted, onTrial = [], rejected } = report;
   const all = { accepted, on_trial: onTrial, rejected };
   return (["accepted", "on_trial", "rejected"] as const).flatMap((fate) =>
@@ -93,7 +93,11 @@ function candidatesOf(report: Report, base: number, samples: readonly StoredEpis
   );
 }
 
-function candidateView(candidate: Candidate, base: number, samples: readonly StoredEpisode[]) {
+function candidateView(
+  candidate: Candidate,
+  base: readonly Json[],
+  samples: readonly StoredEpisode[],
+) {
   const { wrappers, wrapperSet, reason, onFreshTasks } = candidate;
   const task = onFreshTasks ? "fresh tasks" : labelOf(candidate);
   const own = samples.filter(

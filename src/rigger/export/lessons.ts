@@ -4,7 +4,8 @@ import type { TaskSelection } from "../../core/tasks.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { storedLessonsSchema } from "../../curriculum/definition.js";
 import { range, sum } from "../../util/arrays.js";
-import type { Report } from "../report.js";
+import { parametersTextIn } from "../../wrappers/parameters.js";
+import type { Candidate, Report } from "../report.js";
 
 /** The reports of a curriculum's rounds, oldest first. */
 export function storedReports(curriculum: Curriculum): Report[] {
@@ -19,7 +20,13 @@ export function storedReports(curriculum: Curriculum): Report[] {
  */
 export function exportLessons(curriculum: Curriculum, withAssisted: boolean): JsonObject[] {
   const reports = storedReports(curriculum);
-  const accepted = reports.flatMap((report) => report.accepted);
+  // A lesson at easier values of the parameters needs no validation.
+  const isEasier = ({ wrappers }: Candidate) =>
+    parametersTextIn(wrappers) !== parametersTextIn(curriculum.base.data);
+  const accepted = reports.flatMap(({ accepted, onTrial = [] }) => [
+    ...accepted,
+    ...onTrial.filter(isEasier),
+  ]);
   const sets = new Map(accepted.map(({ wrapperSet, wrappers }) => [wrapperSet, wrappers]));
   for (const { wrapperSet, assisted } of accepted) {
     if (assisted && !withAssisted) sets.delete(wrapperSet);

@@ -18,7 +18,9 @@ export const chain: Family = {
       suitsAnyTask: true,
       async draft(level, wins) {
         // The curriculum's wrappers lie inside the Chain, where they reach only the first leg.
-        const then = range(at(FURTHER_LEGS, level)).map(() => ({ wrappers: curriculum.base.data }));
+        const then = range(at(FURTHER_LEGS, level)).map(() => ({
+          wrappers: curriculum.base.wrappers.map(({ data }) => data),
+        }));
         const wrappers = [{ chain: { then } }];
         const set = await context.setOf(wrappers);
         const starts = wins.flatMap(({ task }) =>

@@ -68,10 +68,10 @@ export class Frontier {
   /** The expected variance of the score at a row, which for wins and losses is p(1 − p). */
   learnability({ level, counts }: Row): number {
     // The curve is only the prior for a row's own rate, since real tasks have cliffs and plateaus.
-    const isStart = this.group.family === "start";
-    const most = isStart ? MAX_OWN_SHARE : 1;
+    const hasLevels = this.group.family === "start" || this.group.family === "parameters";
+    const most = hasLevels ? MAX_OWN_SHARE : 1;
     // A start that is mostly won is often lost only by chance, and practising it hardens habits.
-    const headroom = isStart ? this.settings.headroom : 0;
+    const headroom = hasLevels ? this.settings.headroom : 0;
     const share = Math.min(most, counts.episodes / (counts.episodes + this.settings.curve_weight));
     const observed = counts.episodes > 0 ? counts.score / counts.episodes : 0;
     const variance = this.expect(level, (rate) => {

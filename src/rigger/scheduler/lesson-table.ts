@@ -7,6 +7,7 @@ import type { JournalEntry } from "../../curriculum/journal.js";
 import type { SchedulerSettings } from "../../curriculum/scheduler-settings.js";
 import type { Rollout } from "../../lanes/rollout.js";
 import { at, groupBy, median, sum } from "../../util/arrays.js";
+import { getOrSet } from "../../util/cache.js";
 import { mapInTurns } from "../../util/turns.js";
 import { Stage } from "../../wrappers/stage.js";
 import type { WinProgress } from "../designer.js";
@@ -165,6 +166,11 @@ export class LessonTable {
     return group;
   }
 
+  /** The one group of a family whose rows all draw fresh tasks. It is added if it is missing. */
+  poolOf(family: Group["family"]): Group {
+    return getOrSet(this.byKey, family, () => newGroup(family, family, true));
+  }
+
   /** Takes in a judged start along a win, and returns its row. */
   addStart(group: Group, assessment: Assessment): Row {
     const { task, set, actionsLeft = 0, rollouts = [], candidate } = assessment;
@@ -205,7 +211,7 @@ export class LessonTable {
     for (const group of this.groups) if (isUnwanted(group)) this.byKey.delete(group.key);
   }
 
-  private readRollouts(group: Group, level: number, rollouts: readonly Rollout[]): void {
+  readRollouts(group: Group, level: number, rollouts: readonly Rollout[]): void {
     for (const each of rollouts) record(group, level, outcomeOf(each), this.settings.memory);
   }
 

@@ -10,6 +10,7 @@ import { counted } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Designer, Round } from "../designer.js";
+import type { ParameterLessons } from "../families/parameters.js";
 import { needsRail, startAlong } from "../families/starts.js";
 import { isMastered } from "../observation/diagnose.js";
 import { type Assessment, figuresOf, isTaught } from "../validation/judge.js";
@@ -30,6 +31,7 @@ export interface EpochInputs {
   readonly designer: Designer;
   readonly table: LessonTable;
   readonly assistance: Assistance;
+  readonly parameters: ParameterLessons | undefined;
   readonly settings: SchedulerSettings;
   /** A budget or a failure stopped the round, so an old lesson may be better than none. */
   readonly wasCutShort: boolean;
@@ -75,7 +77,8 @@ export class NextEpoch {
     await this.proveStarts(schedule(table.groups, isWanted, settings));
 
     const isReady = (row: Row, group: Group) => row.lessons.length > 0 && isWanted(row, group);
-    const [plain, ...shares] = schedule(table.groups, isReady, settings);
+    const scheduled = schedule(table.groups, isReady, settings);
+    const [plain, ...shares] = this.inputs.parameters?.withReview(scheduled) ?? scheduled;
     const chosen = new Set(shares.map(({ group }) => group));
     table.drop((group) => ["harder", "written"].includes(group.family) && !chosen.has(group));
 
@@ -116,6 +119,8 @@ export class NextEpoch {
 
   private readAssessments(assessments: readonly Assessment[]): void {
     const { table } = this.inputs;
+    for (const [row, each] of this.inputs.parameters?.assessments ?? [])
+      this.judged.set(row, [each]);
     const groups = new Map([...this.wins].map(([group, { task }]) => [taskKey(task), group]));
     for (const each of assessments) {
       const group = each.actionsLeft === undefined ? undefined : groups.get(taskKey(each.task));
@@ -220,6 +225,8 @@ export class NextEpoch {
 
   /** The simulated steps of one episode: the row's own mean, or else a guess from its group. */
   private costOf({ group, row }: Share): number {
+    const { parameters } = this.inputs;
+    if (parameters && group.family === "parameters") return parameters.costOf(row);
     const { lanes, base } = this.inputs.round.player;
     const win = this.wins.get(group);
     const { episodes, steps } = row.counts;

@@ -36,7 +36,7 @@ const rowSchema = z.object({
 
 const groupSchema = z.object({
   key: z.string(),
-  family: z.enum(["plain", "start", "harder", "written"]),
+  family: z.enum(["plain", "start", "harder", "written", "parameters"]),
   /** For starts along a win, the key of its task. */
   task: z.string().optional(),
   /** Its episodes draw fresh tasks. */
@@ -96,8 +96,10 @@ export function rowAt(group: Group, level: number): Row {
 
 /** Adds an episode. The group's earlier ones fade, since an older policy played them. */
 export function record(group: Group, level: number, outcome: RowOutcome, memory: number): void {
-  const { counts } = rowAt(group, level);
-  discount(group, 1 - 1 / memory);
+  const row = rowAt(group, level);
+  const { counts } = row;
+  // Easy values give many short episodes, which must not wipe out what is known of the hard ones.
+  discount(group.family === "parameters" ? { rows: [row] } : group, 1 - 1 / memory);
   counts.episodes += 1;
   counts.score += outcome.score;
   counts.partial += outcome.score * (1 - outcome.score);
@@ -105,7 +107,7 @@ export function record(group: Group, level: number, outcome: RowOutcome, memory:
   counts.replayed += outcome.replayed;
 }
 
-export function discount({ rows }: Group, factor: number): void {
+export function discount({ rows }: Pick<Group, "rows">, factor: number): void {
   for (const { counts } of rows) for (const field of FIELDS) counts[field] *= factor;
 }
 

@@ -198,7 +198,7 @@ export class WinStore {
       const { report, memory } = curriculum.stored(epoch);
       const { accepted = [], rejected = [] } = (report ?? {}) as Partial<Report>;
       for (const candidate of [...accepted, ...rejected])
-        yield* winsOf(candidate, curriculum.base.wrappers.length, epoch);
+        yield* winsOf(candidate, curriculum.base.data.length, epoch);
       // Wins that no validation rollout used are only in the memory.
       for (const win of memorySchema.parse(memory ?? {}).ladders) yield { ...win, epoch };
     }

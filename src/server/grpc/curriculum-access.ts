@@ -2,11 +2,12 @@
 
 import { NamedPool, resolveTasks } from "../../core/task-pool.js";
 import type { ImportRequest } from "../../curriculum/import-file.js";
+import { withTargets } from "../../curriculum/parameters.js";
 import type * as pb from "../../wire/generated/messages.js";
 import { targetOf } from "../../wrappers/config/compile.js";
 import { type Role, requireRole, seesHeldOut } from "../access/roles.js";
 import type { Context } from "../context.js";
-import { decodeRef, decodeSelection } from "./requests.js";
+import { decodeParameters, decodeRef, decodeSelection } from "./requests.js";
 
 export async function checkOpening(
   context: Context,
@@ -19,6 +20,7 @@ export async function checkOpening(
   if (store.curriculum(request.name) !== undefined || !request.environment?.id) return;
   await checkSplit(context, {
     ref: decodeRef(request.environment, limits),
+    parameters: decodeParameters(request.parameters, limits),
     tasks: decodeSelection(request.tasks, limits),
     heldOut: decodeSelection(request.heldOut, limits),
   });
@@ -27,11 +29,16 @@ export async function checkOpening(
 /** Without this check, a trainer could train on another curriculum's held-out tasks, or hold out its training tasks. */
 export async function checkSplit(
   { role, catalog, heldOut }: Context,
-  { ref, tasks: chosen, heldOut: own }: Pick<ImportRequest, "ref" | "tasks" | "heldOut">,
+  {
+    ref,
+    parameters,
+    tasks: chosen,
+    heldOut: own,
+  }: Pick<ImportRequest, "ref" | "parameters" | "tasks" | "heldOut">,
 ): Promise<void> {
   if (seesHeldOut(role)) return;
   if (own) requireRole(role, "evaluator", "Creating a curriculum with held_out=");
-  const target = await targetOf(catalog, ref);
+  const target = await targetOf(catalog, withTargets(ref, parameters));
   const { description } = target;
   const named = description.tasks && new NamedPool(description.tasks.training);
   const training = chosen ? resolveTasks(chosen, description) : named;

@@ -24,6 +24,7 @@ import { forwardingService } from "./forwarding.js";
 import {
   decodeJson,
   decodeObject,
+  decodeParameters,
   decodeRef,
   decodeSelection,
   decodeWrappers,
@@ -81,6 +82,7 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
         name: request.name,
         ref: request.environment ? decodeRef(request.environment, limits) : undefined,
         wrappers: request.wrappers ? await decodeWrappers(request.wrappers, limits) : undefined,
+        parameters: decodeParameters(request.parameters, limits),
         seed: request.seed === undefined ? undefined : BigInt(request.seed),
         tasks: decodeSelection(request.tasks, limits),
         heldOut: decodeSelection(request.heldOut, limits),
@@ -106,11 +108,18 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
         throw invalid(overLimit(limits, "lessons", fact));
       }
       const curriculum = await curricula.get(request.curriculum);
-      const lessons = await mapInTurns(request.lessons, async ({ wrappers, tasks, weight }) => ({
-        wrappers: await decodeWrappers(wrappers, limits),
-        tasks: decodeSelection(tasks, limits),
-        weight,
-      }));
+      const lessons = await mapInTurns(
+        request.lessons,
+        async ({ wrappers, tasks, weight, parametersJson: parameters }) => {
+          decodeObject(parameters, "A lesson's parameters", limits);
+          return {
+            wrappers: await decodeWrappers(wrappers, limits),
+            tasks: decodeSelection(tasks, limits),
+            weight,
+            parameters,
+          };
+        },
+      );
       const number = await curriculum.set(lessons, await lessonsKey(request));
       return withWarnings(curriculum, await announceEpoch(curriculum, request, number));
     }),

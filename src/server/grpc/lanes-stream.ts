@@ -235,7 +235,7 @@ export class LanesStream {
           "Only a curriculum has held-out tasks. Name a curriculum, or leave out held_out.",
         );
       const { target, set } = await decodeWrapped(this.context, request);
-      if (set.wrappers.length > 0) store.transaction(() => store.putWrapperSet(set.data));
+      if (!set.isEmpty) store.transaction(() => store.putWrapperSet(set.data));
       const planner = fixedPlanner(set, target.description, request.record);
       return { target, planner, environments: target.environments, sets: [set] };
     }

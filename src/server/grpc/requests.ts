@@ -10,9 +10,11 @@ import {
   withDocument,
 } from "../../core/input/document.js";
 import { checkBytes, checkNesting, type Limits } from "../../core/input/limits.js";
+import { under } from "../../core/input/located.js";
 import { type Json, type JsonObject, parseJson, parseObject } from "../../core/json.js";
 import type { SeedRange, TaskSelection } from "../../core/tasks.js";
 import { parseSuccessRule } from "../../core/verdict.js";
+import { type Declared, parseDeclared } from "../../curriculum/parameters.js";
 import { runInThread } from "../../envs/processes/threads.js";
 import type { TrainerLanes } from "../../lanes/trainer-lanes.js";
 import { decodeBatch } from "../../wire/batch.js";
@@ -55,6 +57,22 @@ export function decodeRef(
     maxEpisodeSteps: maxEpisodeSteps || undefined,
     stepTimeout: checkStepTimeout(message.stepTimeout),
   };
+}
+
+export function decodeParameters(
+  message: pb.Parameters__Output | null,
+  limits: Limits,
+): Declared | undefined {
+  if (!message) return undefined;
+  const entries = message.declared.map(({ name, via, range, levels }) => {
+    for (const text of levels?.valuesJson ?? []) decodeJson(text, "A parameter's level", limits);
+    const values = range
+      ? { range: [range.easy, range.target], integer: range.integer }
+      : { levels: levels?.valuesJson };
+    return [name, { via: via || undefined, ...values }] as const;
+  });
+  if (new Map(entries).size < entries.length) throw invalid("Two parameters have the same name.");
+  return under(["parameters"], () => parseDeclared(Object.fromEntries(entries) as object as Json));
 }
 
 export async function decodeWrappers(

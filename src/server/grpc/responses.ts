@@ -4,6 +4,7 @@ import type { PlainLesson } from "../../curriculum/lesson.js";
 import type { Evaluation } from "../../evaluation/summary.js";
 import type { Candidate, Flaw, Report } from "../../rigger/report.js";
 import type * as pb from "../../wire/generated/messages.js";
+import { parametersTextIn } from "../../wrappers/parameters.js";
 
 export function encodeEvaluation(evaluation: Evaluation): pb.Evaluation {
   const { interval, faultCauses, notes, ...figures } = evaluation;
@@ -28,6 +29,7 @@ export function encodeLesson({ set, tasks, weight }: PlainLesson): pb.Lesson {
   return {
     wrappers: { json: stringifyJson(set.data) },
     wrapperSet: set.hash,
+    parametersJson: parametersTextIn(set.data),
     tasks: tasks && encodeSelection(tasks),
     weight,
   };
@@ -41,6 +43,7 @@ function encodeCandidate(candidate: Candidate): pb.Candidate {
     intervalHigh: interval?.[1],
     seed: String(seed),
     wrappersJson: stringifyJson(wrappers),
+    parametersJson: parametersTextIn(wrappers),
     witnessJson: witness && stringifyJson(witness),
   };
 }

@@ -24,10 +24,11 @@ export async function roundKey(
 
 export async function lessonsKey({ key, lessons }: pb.SetLessonsRequest__Output) {
   if (!key) return undefined;
-  const plain = lessons.map(({ wrappers, tasks, weight }) => [
+  const plain = lessons.map(({ wrappers, tasks, weight, parametersJson }) => [
     wrappers?.json || Buffer.from(wrappers?.file ?? []).toString("base64"),
     tasks,
     weight ?? 1,
+    ...(parametersJson ? [parametersJson] : []),
   ]);
   return contentHash([key, await digestOf(Buffer.from(await stringifyInTurns(plain as Json)))]);
 }

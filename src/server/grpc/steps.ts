@@ -67,12 +67,13 @@ function encodeStarts(started: Steps["started"], rowOf: RowOf): pb.EpisodeStarts
   const [first] = plans;
   if (!first) return undefined;
   const inCurriculum = first.epoch !== undefined;
-  const isWrapped = inCurriculum || first.set.wrappers.length > 0;
+  const isWrapped = inCurriculum || !first.set.isEmpty;
   return {
     rows: listed.map(({ lane }) => rowOf(lane)),
     ...encodeSeeds(plans.map(({ seed }) => seed)),
     epochs: inCurriculum ? plans.map(({ epoch }) => epoch ?? 0) : [],
     wrapperSets: isWrapped ? plans.map(({ set }) => set.hash) : [],
+    parameters: first.set.parameters ? plans.map(({ set }) => set.parameters?.text ?? "{}") : [],
     tasks: unlessAllEmpty(plans.map(({ task }) => task ?? "")),
     hookSeeds: plans.some(({ hookSeed }) => hookSeed !== undefined)
       ? plans.map(({ hookSeed }) => Number(hookSeed ?? -1))

@@ -195,6 +195,7 @@ function startFacts({ seed, hookSeed, task, epoch, set }: EpisodePlan): JsonObje
     ...(seed !== undefined && { seed }),
     ...(hookSeed !== undefined && { hook_seed: hookSeed }),
     ...(task !== undefined && { task }),
+    ...(set.parameters && { parameters: set.parameters.plain }),
     ...(epoch !== undefined && { epoch, wrapper_set: set.hash }),
   };
 }

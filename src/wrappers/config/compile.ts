@@ -9,6 +9,7 @@ import { Contract } from "../contract.js";
 import { STOCK_HOOKS } from "../hooks/index.js";
 import { checkPatterns } from "../hooks/pattern.js";
 import { badWrapper, checkTask } from "../options.js";
+import { entryOf, ParameterValues, splitParameters } from "../parameters.js";
 import { compileCode } from "../sandbox/index.js";
 import { Stage } from "../stage.js";
 import type { Wrapper } from "../wrapper.js";
@@ -32,7 +33,11 @@ export async function targetOf(
 
 /** Checks plain data against an environment. Errors are located in `data`. */
 export async function compileWrappers(data: Json, target: Target): Promise<WrapperSet> {
-  return compileParsed(parseWrappers(data), target);
+  const [given, set] = await splitParameters(data, async (rest) =>
+    compileParsed(parseWrappers(rest), target),
+  );
+  if (!given) return set;
+  return set.at(await underAsync([0, "parameters"], () => ParameterValues.checked(given, target)));
 }
 
 /** Throws for an id that could name no environment. */
@@ -40,9 +45,12 @@ type IdCheck = (id: string) => void;
 
 /** Checks all that needs no environment, and returns the canonical form. */
 export async function checkWrappers(data: Json, checkId?: IdCheck): Promise<Json> {
-  const parsed = parseWrappers(data);
-  await checkAll(parsed, checkId);
-  return parsed.map((wrapper) => wrapper.data);
+  const [given, wrappers] = await splitParameters(data, async (rest) => {
+    const parsed = parseWrappers(rest);
+    await checkAll(parsed, checkId);
+    return parsed.map((wrapper) => wrapper.data);
+  });
+  return given ? [entryOf(given), ...wrappers] : wrappers;
 }
 
 async function checkAll(parsed: readonly ParsedWrapper[], checkId?: IdCheck): Promise<void> {

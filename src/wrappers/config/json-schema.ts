@@ -3,6 +3,7 @@ import type { JsonObject } from "../../core/json.js";
 import { chainSchema, legSchema } from "../chain.js";
 import type { StockHook } from "../hook.js";
 import { STOCK_HOOKS } from "../hooks/index.js";
+import { parametersSchema } from "../parameters.js";
 import { stageSchema } from "../stage.js";
 import { codeSchema, WRAPPER_NAMES } from "./parse.js";
 
@@ -48,7 +49,7 @@ export function wrappersJsonSchema(): JsonObject {
         type: "array",
         items: {
           type: "object",
-          properties: Object.fromEntries(entries),
+          properties: { ...Object.fromEntries(entries), parameters: reference("parameters") },
           additionalProperties: false,
           minProperties: 1,
           maxProperties: 1,
@@ -66,6 +67,10 @@ export function wrappersJsonSchema(): JsonObject {
       chain: {
         description: "Runs further environments in the same episode, under one budget.",
         ...convert(chainSchema),
+      },
+      parameters: {
+        description: "Values of the environment's parameters. It must be the set's first entry.",
+        ...convert(parametersSchema),
       },
       code: convert(codeSchema),
       ...Object.fromEntries(hooks.map((hook) => [hook.name, hookSchema(hook)])),

@@ -63,6 +63,8 @@ function parseWrapper(entry: Json, nesting: number): ParsedWrapper {
   if (!isObject(entry) || name === undefined) {
     throw badWrapper([], `expected a stage, a contract or a chain, got ${show(entry)}.`);
   }
+  if (name === "parameters")
+    throw badWrapper([name], "parameters go first in the whole set, in an entry of their own.");
   if (!Object.hasOwn(WRAPPER_NAMES, name)) {
     const hint = namesHook(name)
       ? " A hook goes in a contract, as in {contract: {use: max_steps, steps: 40}}."

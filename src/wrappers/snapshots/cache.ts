@@ -52,7 +52,8 @@ export class ActionSequence {
     readonly start: Start,
     readonly actions: readonly Json[],
   ) {
-    this.startKey = JSON.stringify([String(start.seed), start.task, start.options]);
+    this.startKey =
+      JSON.stringify([String(start.seed), start.task, start.options]) + (start.kwargs ?? "");
     this.startHash = addText(new Fingerprint(), this.startKey).value;
     const hash = new Fingerprint();
     this.prefixHashes =

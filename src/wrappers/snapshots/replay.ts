@@ -1,7 +1,7 @@
 // Resets lanes, and plays a Stage's actions as part of the reset, restoring and taking snapshots.
 
 import { emptyBatch, writeValue } from "../../core/batch.js";
-import type { Replay, Replayed, Start } from "../../core/environment.js";
+import { type Replay, type Replayed, type Start, stepLimitOf } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
 import { Fingerprint } from "../../core/row-hash.js";
 import { at, pick, range } from "../../util/arrays.js";
@@ -34,7 +34,11 @@ export async function resetAndReplay(
 ): Promise<readonly ReplayOutcome[]> {
   const { environment, frame, replaysInReset, watchedKey } = bare;
   frame.clear(lanes);
-  for (const lane of lanes) frame.taskTexts[lane] = undefined;
+  for (let row = 0; row < lanes.length; row++) {
+    const lane = lanes[row] as number;
+    frame.taskTexts[lane] = undefined;
+    bare.stepLimits[lane] = stepLimitOf(starts[row] as Start, environment.description);
+  }
   const replays = attempts.map(remainderOf);
   let replayed: readonly (Replayed | undefined)[] = [];
   if (replaysInReset && environment.resetAndReplay)

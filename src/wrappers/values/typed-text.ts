@@ -40,7 +40,7 @@ export function patchText(text: string, before: Json | undefined, after: Json): 
 }
 
 /** The texts of an object's keys and values, by the key that a hook sees. */
-function membersOf(text: string): Map<string, { key: string; value: string }> {
+export function membersOf(text: string): Map<string, { key: string; value: string }> {
   const outer = split(text);
   const parts = outer[0] === '"$map"' ? split(outer[1] ?? "").flatMap(split) : outer;
   const members = new Map<string, { key: string; value: string }>();

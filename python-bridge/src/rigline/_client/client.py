@@ -26,6 +26,7 @@ from rigline._client.curriculum_files import import_curriculum
 from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.events import Watch
 from rigline._client.openenv import base_url
+from rigline._client.parameters import Levels, Range, parameter_messages
 from rigline._client.policies import Model, ModelLike
 from rigline._client.results import Evaluation, Follower, Replay, read_evaluation, read_fields
 from rigline._client.rollouts import PolicyLike, evaluate, warn_of_faults
@@ -165,6 +166,7 @@ class Client(Closing):
         seed: int | None = None,
         tasks: TasksLike | None = None,
         held_out: TasksLike | None = None,
+        parameters: Mapping[str, Range | Levels] | None = None,
         witnesses: WitnessesLike | None = None,
         designer: str | SearchDesigner | LLMDesigner | None = None,
         wrappers: WrappersLike | None = None,
@@ -192,6 +194,8 @@ class Client(Closing):
             seed: Seeds the curriculum's draws.
             tasks: The training tasks: seeds, ids, or a filter such as `{"split": "train"}`.
             held_out: The tasks that are only ever evaluated. They may not overlap `tasks`.
+            parameters: The environment's parameters that the rigger moves from easy values to their
+                targets, each a `Range` or `Levels`. Plain and held-out episodes use the targets.
             witnesses: Known winning trajectories: `{seed or task id: actions}`, or a list of dicts
                 with "actions" and either "seed" or "task". It may also be a `minari.MinariDataset`,
                 whose episodes are replayed now, and must all win.
@@ -218,8 +222,9 @@ class Client(Closing):
 
         Raises:
             RiglineError: `conflict` if the stored one has another environment, success rule, seed,
-                wrapper set or choice of tasks, or if the environment's code or data has changed.
-                `not_found` if there is no such curriculum and no `env`.
+                wrapper set, parameters or choice of tasks, or if the environment's code or data has
+                changed. `not_found` if there is no such curriculum and no `env`. `invalid_argument`
+                if the environment refuses a parameter's value, or changes its spaces for one.
 
         Example:
             >>> rig.curriculum("balance", "cartpole", seed=0, tasks=range(100)).epoch
@@ -233,6 +238,7 @@ class Client(Closing):
             seed=None if seed is None else checked_seed(seed),
             tasks=task_selection("tasks", tasks),
             held_out=task_selection("held_out", held_out),
+            parameters=parameter_messages(parameters),
             witnesses=witness_messages(witnesses),
             settings=settings_message(
                 designer,

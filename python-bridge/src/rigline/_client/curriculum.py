@@ -170,9 +170,10 @@ class Curriculum:
         """Starts a new epoch with exactly these lessons.
 
         Args:
-            lessons: Items of `lessons`, or dicts of "wrappers", "seeds" or "tasks", and "weight";
-                or the path of a lessons.json that `rigline rig` exported. A set that already starts
-                with the curriculum's own wrappers does not get them twice.
+            lessons: Items of `lessons`, or dicts of "wrappers", "seeds" or "tasks", "weight" and
+                "parameters"; or the path of a lessons.json that `rigline rig` exported. A set that
+                already starts with the curriculum's own wrappers does not get them twice. A
+                parameter that a lesson leaves out is at its target.
 
         Returns:
             The new epoch's number.

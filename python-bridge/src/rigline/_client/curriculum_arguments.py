@@ -15,6 +15,7 @@ from rigline._arguments import (
     plain_json,
     seeds_or_tasks,
     text,
+    typed_object,
     wrappers_message,
 )
 from rigline._client.designers import LLMDesigner, SearchDesigner
@@ -27,7 +28,7 @@ from rigline.environment import Task
 #: The second is a list of dicts, or a `minari.MinariDataset`.
 WitnessesLike: TypeAlias = Mapping[Any, Iterable[Any]] | Iterable[Any]
 
-_LESSON_KEYS = ("wrappers", "seeds", "tasks", "weight")
+_LESSON_KEYS = ("wrappers", "seeds", "tasks", "weight", "parameters")
 _WITNESS_KEYS = ("seed", "task", "actions")
 
 
@@ -43,6 +44,7 @@ def lesson_messages(lessons: Iterable[Lesson | Mapping[str, Any]]) -> list[pb.Le
                 wrappers=wrappers_message(fields["wrappers"]),
                 tasks=seeds_or_tasks(fields["seeds"], fields["tasks"]),
                 weight=None if weight is None else number("weight", weight),
+                parameters_json=typed_object("A lesson's parameters", fields["parameters"]),
             )
         )
     return messages

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rigline._client.display import paragraphs, percent, table
+from rigline._client.parameters import read_parameters
 from rigline._client.results import (
     Evaluation,
     ModelUsage,
@@ -103,6 +104,7 @@ class Candidate:
         on_fresh_tasks: Whether its lesson draws fresh training tasks.
         kept: Whether it stays from the last epoch. Its figures are then the trainer's.
         weight: Its share of the new epoch's episodes, or None.
+        parameters: Its values of the curriculum's parameters by name, or None if it has none.
     """
 
     wrappers: list[dict[str, Any]]
@@ -121,6 +123,7 @@ class Candidate:
     on_fresh_tasks: bool = False
     kept: bool = False
     weight: float | None = None
+    parameters: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -221,7 +224,15 @@ class Report:
 def _cells(one: Candidate) -> list[object]:
     share = "" if one.weight is None else f"{one.weight:.1%}"
     rate = percent(one.success_rate, one.interval)
-    return [one.task or f"seed {one.seed}", rate, one.rollouts, one.faults, share, one.reason]
+    values = "".join(f", {name}={value!r}" for name, value in (one.parameters or {}).items())
+    return [
+        (one.task or f"seed {one.seed}") + values,
+        rate,
+        one.rollouts,
+        one.faults,
+        share,
+        one.reason,
+    ]
 
 
 def read_report(message: pb.Report) -> Report:
@@ -261,4 +272,5 @@ def _read_candidate(message: pb.Candidate) -> Candidate:
         witness=loads(message.witness_json or "null"),
         interval=read_interval(message),
         direction=message.direction or None,
+        parameters=read_parameters(message.parameters_json),
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from rigline._client.display import figure, paragraphs, percent, table
+from rigline._client.parameters import read_parameters
 from rigline._errors import show_warning
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
@@ -110,6 +111,7 @@ class Lesson:
         seeds: Its seeds, or None.
         tasks: Its task ids or a filter, or None.
         weight: How often it is drawn, relative to the other lessons.
+        parameters: Its values of the curriculum's parameters by name, or None if it has none.
     """
 
     wrappers: list[dict[str, Any]]
@@ -117,6 +119,7 @@ class Lesson:
     seeds: Sequence[int] | None
     tasks: list[str] | dict[str, Any] | None
     weight: float
+    parameters: dict[str, Any] | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -220,6 +223,7 @@ def read_lesson(message: pb.Lesson) -> Lesson:
         seeds=_read_seeds(selection.seeds),
         tasks=list(selection.ids) or loads(selection.filter_json or "null"),
         weight=message.weight if message.HasField("weight") else 1.0,
+        parameters=read_parameters(message.parameters_json),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rigline._stepping.infos import batch_infos
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
 from rigline._wire.tensors import Array
@@ -30,11 +31,15 @@ class Facts:
         self._lanes = lanes
         self._batched: dict[str, Array] = {}
         self._any: Array | None = None
+        self._parameters: dict[int, dict[str, Any]] = {}
 
     def attach(self, infos: dict[str, Any]) -> None:
         """Adds the facts, if there are any, to a vector environment's infos."""
         if self._any is not None:
             infos["rigline"], infos["_rigline"] = self._batched, self._any
+        if self._parameters:
+            by_lane = {lane: {"parameters": values} for lane, values in self._parameters.items()}
+            infos["rigline"] = self._batched | batch_infos(self._count, by_lane)
 
     def attach_to_rows(self, infos: Iterable[tuple[int, dict[str, Any]]]) -> None:
         """Adds the facts of each given row, if it has any, to that row's own info."""
@@ -45,6 +50,8 @@ class Facts:
         for row, info in infos:
             if self._any[row]:
                 info["rigline"] = {key: each.item(row) for key, each, mask in columns if mask[row]}
+                if row in self._parameters:
+                    info["rigline"]["parameters"] = self._parameters[row]
 
     def add_starts(self, starts: pb.EpisodeStarts) -> None:
         rows = row_array(starts.rows)
@@ -64,6 +71,9 @@ class Facts:
             facts |= self._texts("wrapper_set", rows, wrapper_sets[:])
         if tasks := starts.tasks:
             facts |= self._texts("task", rows, tasks[:])
+        if parameters := starts.parameters:
+            lanes = rows if self._lanes is None else self._lanes[rows]
+            self._parameters.update(zip(lanes.tolist(), map(loads, parameters), strict=True))
         if hook_seeds := starts.hook_seeds:
             values = np.array(hook_seeds[:], _INT64)
             self._add(rows[values >= 0], {"hook_seed": values[values >= 0]})

@@ -18,6 +18,7 @@ from rigline._wire.tagged_json import loads
 from rigline._worker.generators import Generators, build_seed_for, use, use_copy_of
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.memory import Growth
+from rigline._worker.parameters import SpaceCheck, Spare, SpareCopies
 from rigline._worker.replays import Replay, Replayer
 from rigline._worker.results import Results
 from rigline._worker.snapshots.chance import reseed
@@ -31,7 +32,7 @@ class Copies:
     def __init__(
         self,
         first: Any,
-        build: Callable[[int | None], Any],
+        build: Callable[[int | None, str], Any],
         builds_for_each_seed: bool,
         heartbeat: Heartbeat,
         growth: Growth,
@@ -42,6 +43,10 @@ class Copies:
         self._builds_for_each_seed = builds_for_each_seed
         #: The seed of the reset that each lane's copy was built for.
         self._built_for: dict[int, int | None] = {}
+        #: The constructor's arguments of each lane's copy, where they are not the load's.
+        self._kwargs: dict[int, str] = {}
+        self._spares = SpareCopies()
+        self._spaces = SpaceCheck(first)
         self._heartbeat = heartbeat
         self._growth = growth
         self._ever_reset: set[int] = set()
@@ -101,6 +106,9 @@ class Copies:
 
     def reset(self, request: worker_pb.Reset) -> Parts:
         lanes = request.lanes[:]
+        for lane, kwargs in zip(lanes, request.kwargs, strict=False):
+            if kwargs != self._kwargs.get(lane, "") and self._spares.would_grow(lane, kwargs):
+                self._ever_reset.discard(lane)
         with self.resetting(lanes):
             return self._reset(request, lanes)
 
@@ -116,6 +124,7 @@ class Copies:
         seeds = np.frombuffer(request.seeds, "<u8").tolist() if request.seeds else []
         seeded = request.seeded or bytes([bool(seeds)]) * rows
         options = request.options[:] or [""] * rows
+        kwargs = request.kwargs[:]
         lengths = request.replay_lengths[:] or [0] * rows
         actions = self._read_actions(request.replay_actions, sum(lengths))
         results = self._results
@@ -128,7 +137,7 @@ class Copies:
             replay = Replay(actions[start:end], plans.get(row)) if start < end else None
             try:
                 seed = seeds[row] if seeded[row] else None
-                env = self.enter_to_reset(lane, seed)
+                env = self.enter_to_reset(lane, seed, kwargs[row] if kwargs else "")
                 if monotonic() > heartbeat.due:
                     heartbeat.beat()
                 if row in plans:
@@ -136,6 +145,8 @@ class Copies:
                         observation, info = _reset(env, seed, options[row])
                 else:
                     observation, info = _reset(env, seed, options[row])
+                if kwargs:
+                    self._spaces.check(lane, env)
                 if self._watches_unwrapped and (step := unwrapped_step(env)):
                     step.clear()
                 if replay is None:
@@ -159,6 +170,7 @@ class Copies:
     def close(self) -> None:
         for lane in list(self._envs):
             self.discard(lane)
+        self._unused += self._spares.drain()
         while self._unused:
             _close(self._unused.pop())
 
@@ -171,14 +183,18 @@ class Copies:
                 columns[index] = columns[index].astype(leaf.space.dtype, copy=False)
         return self._actions.join_rows(columns, rows)
 
-    def enter_to_reset(self, lane: int, seed: int | None) -> Any:
+    def enter_to_reset(self, lane: int, seed: int | None, kwargs: str = "") -> Any:
         """Like `enter`, but builds a missing copy, and seeds the generators if there is a seed."""
+        if kwargs != self._kwargs.get(lane, ""):
+            self._change_kwargs(lane, kwargs)
         if self._builds_for_each_seed and seed not in (None, self._built_for.get(lane)):
             self.discard(lane)
         if lane not in self._envs:
-            takes_first = self._unused and not self._builds_for_each_seed
+            takes_first = self._unused and not self._builds_for_each_seed and not kwargs
             with self._heartbeat.building():
-                env = self._unused.pop() if takes_first else self._build(build_seed_for(seed))
+                env = (
+                    self._unused.pop() if takes_first else self._build(build_seed_for(seed), kwargs)
+                )
             self._built_for[lane] = seed
             if any(env is other for other in self._envs.values()):
                 raise RuntimeError("The factory must build a new environment on every call.")
@@ -191,6 +207,23 @@ class Copies:
         if seed is not None:
             generators.seed(seed)
         return self._envs[lane]
+
+    def _change_kwargs(self, lane: int, kwargs: str) -> None:
+        """Sets the lane's copy aside, and takes up its spare one for `kwargs` if it has one."""
+        old = None
+        if self.enter(lane) is not None:
+            old = Spare(self._envs.pop(lane), self._built_for[lane], self._snapshots.get(lane))
+        spare, excess = self._spares.swap(lane, self._kwargs.get(lane, ""), old, kwargs)
+        self._kwargs[lane] = kwargs
+        if excess:
+            _close(excess.env)
+        if spare:
+            self._envs[lane], self._built_for[lane] = spare.env, spare.built_for
+            self._snapshots[lane] = spare.snapshots
+
+    @property
+    def _snapshots(self) -> dict[int, Any]:
+        return {} if isinstance(self.first, AgentEnvironment) else self._replayer.copies
 
     def discard(self, lane: int) -> None:
         _close(self.enter(lane))

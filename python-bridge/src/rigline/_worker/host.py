@@ -95,9 +95,9 @@ class Host:
         is_per_seed = load.builds_for_each_seed
         seed = None if load.builds_with_entropy else BUILD_SEED
 
-        def build(seed: int | None) -> Any:
+        def build(seed: int | None, kwargs: str = "") -> Any:
             use(Generators(seed))
-            return factory()
+            return factory(kwargs)
 
         use(Generators(seed))
         factory, finding = find_factory(load), Finding()
@@ -110,7 +110,7 @@ class Host:
         if is_due:
             reply.isolation.CopyFrom(isolation_of(first, finding))
             is_per_seed = reply.isolation.builds_for_each_seed
-        build_copy = build if is_per_seed else lambda _: build(seed)
+        build_copy = build if is_per_seed else lambda _, kwargs: build(seed, kwargs)
         self._copies = Copies(first, build_copy, is_per_seed, self._heartbeat, self._growth, load)
         if isinstance(first, AgentEnvironment):
             reply.agent_json = declare(first)

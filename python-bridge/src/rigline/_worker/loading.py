@@ -23,7 +23,8 @@ from rigline.environment import AgentEnvironment
 _ENV_ATTRIBUTES = ("reset", "step", "observation_space", "action_space")
 
 
-def find_factory(load: worker_pb.Load) -> Callable[[], Any]:
+def find_factory(load: worker_pb.Load) -> Callable[..., Any]:
+    """The factory may be given typed JSON, to use in place of the load's arguments."""
     ref = load.environment
     forget_edited_modules()
     if not load.fingerprint:
@@ -34,15 +35,17 @@ def find_factory(load: worker_pb.Load) -> Callable[[], Any]:
         return make, _builder(load, make)()
 
     unknown = changed_state_in(ref.python_callable) if ref.python_callable else []
-    return lambda: environment_fingerprint(load_and_build, loads(ref.kwargs_json or "{}"), unknown)
+    return lambda _="": environment_fingerprint(
+        load_and_build, loads(ref.kwargs_json or "{}"), unknown
+    )
 
 
-def _builder(load: worker_pb.Load, make: Any) -> Callable[[], Any]:
+def _builder(load: worker_pb.Load, make: Any) -> Callable[..., Any]:
     ref = load.environment
 
-    def build() -> Any:
+    def build(own_kwargs: str = "") -> Any:
         # Parsed for each copy, so that copies never share a mutable argument.
-        kwargs = loads(ref.kwargs_json or "{}")
+        kwargs = loads(own_kwargs or ref.kwargs_json or "{}")
         if load.render_mode and _takes_render_mode(ref.id, make):
             kwargs["render_mode"] = load.render_mode
         reset_options = kwargs.pop("reset_options", {}) if _is_actionable(make) else {}

@@ -36,18 +36,18 @@ class Replayer:
         self._heartbeat = heartbeat
         self._constants: Constants | None = None
         #: For each lane, its copy, or why that can have no snapshots.
-        self._copies: dict[int, Copy | str] = {}
+        self.copies: dict[int, Copy | str] = {}
 
     def adopt(self, lane: int, env: Any) -> None:
         """Records a new copy's state for snapshots. Call it before the copy's first reset."""
         try:
             self._constants = self._constants or Constants(map(type, layers(env)))
-            self._copies[lane] = Copy(env, self._constants)
+            self.copies[lane] = Copy(env, self._constants)
         except Exception:
-            self._copies[lane] = printable(traceback.format_exc())
+            self.copies[lane] = printable(traceback.format_exc())
 
     def resetting(self, lane: int, plan: worker_pb.SnapshotPlan) -> AbstractContextManager[None]:
-        copy = self._copies[lane]
+        copy = self.copies[lane]
         if plan.restore and isinstance(copy, Copy) and copy.quick_reset:
             return copy.quick_reset(copy.layers)  # type: ignore[no-any-return]
         return nullcontext()
@@ -67,7 +67,7 @@ class Replayer:
         plan, key = replay.plan, request.watched_key
         reset_info, total, runner, lasting = dict(info), 0.0, None, request.lasting[:]
         if plan is not None:
-            runner = _PlanRunner(self._copies[lane], plan, request.has_process_state)
+            runner = _PlanRunner(self.copies[lane], plan, request.has_process_state)
             runner.digests.append(results.digest(row, (observation, 0.0, False, False, {})))
             if plan.restore:
                 heartbeat.beat_if_due()

@@ -98,7 +98,7 @@ export class SearchDesigner implements Designer {
       const isDue = this.store.hasUntried(task) || (training.needsWins && isNew(task));
       if (isDue && hasRoom()) await this.adoptGivenWin(searcher, task);
     }
-    if (training.needsWins) {
+    if (training.needsWins && !round.skipsSearch) {
       for (const { task, actions } of training.wins) {
         if (hasRoom() && isNew(task))
           this.store.add(task, await proveAndShorten(searcher.player, task, [actions], random));
@@ -131,7 +131,7 @@ export class SearchDesigner implements Designer {
     const wanting = tasks.filter(hasNoWin);
     // Wins in hand are cheap to make lessons of, so they come before any search.
     await finder.findStarts(tasks.flatMap((task) => this.store.on(task) ?? []).map(openWin));
-    if (wanting.length > 0) {
+    if (wanting.length > 0 && !round.skipsSearch) {
       const searcher = { ...round, player: player.within(player.budget.left * SEARCH_SHARE) };
       const searchRound = this.searchRound(searcher, () => takeFirst(wanting, hasNoWin));
       const next = () => this.searchOnce(searchRound);

@@ -54,6 +54,7 @@ class Child:
         self._began = monotonic()
         self._played_seconds = 0.0
         self._growth: Growth | None = None
+        self.options_json = deadlines.options_json
         self.steps = 0
         self.drew_while_building = False
         self.wrote_while_building = False

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from rigline._wire.tagged_json import loads
 from rigline._worker import generators
 from rigline._worker.introspection import layers_of
 from rigline._worker.sharing.child import Child
@@ -97,7 +98,9 @@ class _GymnasiumPlayer(Player):
         return next((mask for mask in masks if mask is not None), None)
 
     def _reset(self, seed: int) -> dict[str, Any]:
-        observation, info = self.env.reset(seed=seed, options=None)
+        observation, info = self.env.reset(
+            seed=seed, options=loads(self._child.options_json or "null")
+        )
         return {"observation": observation, "info": info}
 
     def _step(self, action: Any) -> dict[str, Any]:
@@ -124,7 +127,7 @@ class _AgentPlayer(Player):
 
     def _reset(self, seed: int) -> dict[str, Any]:
         ids = [getattr(task, "id", task) for task in self.env.tasks or [None]]
-        result = self.env.reset(seed, ids[seed % len(ids)], {})
+        result = self.env.reset(seed, ids[seed % len(ids)], loads(self._child.options_json or "{}"))
         self._opening, self._steps = result.text, 0
         return dict(vars(result))
 
