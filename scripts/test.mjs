@@ -52,11 +52,13 @@ const MORE_TYPESCRIPT = [
 ];
 const MORE_PYTHON = [
   "access",
+  "action_masks",
   "aio",
   "background_rounds",
   "bundled_server",
   "cleanrl",
   "dashboard",
+  "debugging",
   "demonstrations",
   "experiments",
   "export",
@@ -69,6 +71,7 @@ const MORE_PYTHON = [
   "info_tables",
   "llm_agent",
   "llm_designer",
+  "members",
   "onnx_apart",
   "openenv_url",
   "processes",

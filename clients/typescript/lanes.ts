@@ -2,6 +2,7 @@ import { RiglineError } from "../../dist/core/errors.js";
 import { type Json, type JsonObject, parseJson, show } from "../../dist/core/json.js";
 import { at } from "../../dist/util/arrays.js";
 import { encodeSeeds } from "../../dist/wire/batch.js";
+import type { MemberUse } from "../../dist/wire/generated/rigline/v1/MemberUse.js";
 import type { Open } from "../../dist/wire/generated/rigline/v1/Open.js";
 import {
   actionsMessage,
@@ -67,6 +68,11 @@ export interface VectorResetOptions extends SomeLanes, Pick<ResetOptions, "optio
   readonly group?: string | readonly string[] | undefined;
 }
 
+export interface CallOptions extends SomeLanes {
+  readonly args?: readonly unknown[] | undefined;
+  readonly kwargs?: Readonly<Record<string, unknown>> | undefined;
+}
+
 /** What a lane offers now; null where the environment does not say. */
 interface Inspection {
   readonly stateView: Json;
@@ -81,6 +87,11 @@ export interface VectorEnv extends Description {
   /** An action for each row. Three faults in a row on a lane are an error. */
   step(actions: ArrayLike<unknown>, options?: SomeLanes): Promise<Steps>;
   inspect(options?: SomeLanes): Promise<Inspection[]>;
+  /** Calls a method of each lane's Python environment. A missing member has the code `not_found`. */
+  call(name: string, options?: CallOptions): Promise<Json[]>;
+  getAttr(name: string, options?: SomeLanes): Promise<Json[]>;
+  /** An array has a value for each row. Any other value goes to all of them. */
+  setAttr(name: string, values: unknown, options?: SomeLanes): Promise<void>;
   close(): void;
 }
 
@@ -99,7 +110,13 @@ export async function openEnv(
   source: Source,
   options: LaneOptions,
 ): Promise<Env> {
-  const { laneCount: _, ...lanes } = await openVectorEnv(transport, source, 1, {
+  const {
+    laneCount: _,
+    call,
+    getAttr,
+    setAttr,
+    ...lanes
+  } = await openVectorEnv(transport, source, 1, {
     ...options,
     autoreset: "disabled",
   });
@@ -140,10 +157,34 @@ export async function openVectorEnv(
     const problem = `A lane faulted ${streaks[stuck]} times in a row: ${causes[stuck]}`;
     throw new RiglineError("fault", problem);
   };
+  const useMember = async (
+    name: string,
+    use: MemberUse,
+    values: readonly unknown[],
+    some: SomeLanes,
+  ) => {
+    const valuesJson = values.map((value) => jsonText(value) ?? "null");
+    const member = { lanes: namedLanes(some), name, use, valuesJson };
+    const { results = [], warning } = (await ask({ member }, some.signal)).members ?? {};
+    if (warning) process.emitWarning(warning);
+    return results.map(({ error, valueJson }) => {
+      if (error) throw inBandError(error);
+      return parseJson(valueJson || "null");
+    });
+  };
   return {
     ...description,
     laneCount,
     close,
+    call: (name, { args = [], kwargs = {}, ...some } = {}) =>
+      useMember(name, "MEMBER_USE_CALL", [{ args, kwargs }], some),
+    getAttr: (name, some = {}) => useMember(name, "MEMBER_USE_CALL", [], some),
+    async setAttr(name, values, some = {}) {
+      const rows = some.lanes?.length ?? laneCount;
+      if (Array.isArray(values) && values.length !== rows)
+        throw invalid(`Expected ${rows} values, one for each lane, got ${values.length}.`);
+      await useMember(name, "MEMBER_USE_SET", Array.isArray(values) ? values : [values], some);
+    },
     async reset({ seed, group, options, signal, ...some } = {}) {
       const lanes = namedLanes(some);
       const rows = lanes ?? [...Array(laneCount).keys()];

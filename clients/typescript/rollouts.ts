@@ -21,6 +21,8 @@ export interface PolicyQuery {
   /** The lane of each row, and whether its episode has just begun. */
   readonly lanes: readonly number[];
   readonly episodeStarts: readonly boolean[];
+  /** The rows' action masks, end to end, where the environment has them. */
+  readonly actionMasks: Uint8Array | undefined;
 }
 
 /**
@@ -87,6 +89,7 @@ export async function rollOut<Name extends "Evaluate" | "EndEpoch">(
       observations: readObservations(description.observationSpace, query.observations),
       lanes: query.lanes,
       episodeStarts: Array.from(query.episodeStarts, Boolean),
+      actionMasks: query.actionMasks.length > 0 ? query.actionMasks : undefined,
     });
     const actions = actionsMessage(description.actionSpace, chosen, query.lanes.length);
     call.write({ answer: { actions } });

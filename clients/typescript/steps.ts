@@ -39,6 +39,8 @@ export interface Step {
   readonly truncated: boolean;
   readonly info: JsonObject;
   readonly facts: Facts;
+  /** 1 for each allowed choice, where the environment has action masks. */
+  readonly actionMask?: Uint8Array;
   /** In the same-step mode: how the last episode ended. The rest is of the next one's start. */
   readonly final?: { readonly observation: Json; readonly info: JsonObject; readonly facts: Facts };
 }
@@ -56,6 +58,8 @@ export interface Steps {
   readonly rewards: Float64Array;
   readonly terminated: Uint8Array;
   readonly truncated: Uint8Array;
+  /** The rows' action masks, end to end, where the environment has them. */
+  readonly actionMasks: Uint8Array | undefined;
   readonly replayedSteps: number;
   /** Steps of Stages that snapshots stood in for. */
   readonly skippedSteps: number;
@@ -77,6 +81,8 @@ export function readSteps(space: Space, message: Steps__Output): Steps {
   const observations = readObservations(space, message.observations);
   const rewards = decodeData("float64", message.rewards) as Float64Array;
   const { terminated, truncated, infos, ends, replayedSteps, skippedSteps } = message;
+  const actionMasks = message.actionMasks.length > 0 ? message.actionMasks : undefined;
+  const width = message.actionMasks.length / rewards.length;
   const rows = () => {
     const steps: (Step & { final?: Step["final"] })[] = range(rewards.length).map((row) => ({
       observation: observations.row(row),
@@ -85,6 +91,7 @@ export function readSteps(space: Space, message: Steps__Output): Steps {
       truncated: truncated[row] === 1,
       info: parseObject(infos[row] ?? ""),
       facts: {},
+      ...(actionMasks && { actionMask: actionMasks.subarray(row * width, (row + 1) * width) }),
     }));
     if (ends?.finalObservations) {
       const last = readObservations(space, ends.finalObservations);
@@ -98,7 +105,16 @@ export function readSteps(space: Space, message: Steps__Output): Steps {
       at(steps, row).facts.stageObservations = { ...readObservations(space, batch), length };
     return steps;
   };
-  return { observations, rewards, terminated, truncated, replayedSteps, skippedSteps, rows };
+  return {
+    observations,
+    rewards,
+    terminated,
+    truncated,
+    actionMasks,
+    replayedSteps,
+    skippedSteps,
+    rows,
+  };
 }
 
 function addFacts(steps: readonly Step[], message: Steps__Output): void {

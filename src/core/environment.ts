@@ -4,6 +4,7 @@
 import type { Batch } from "./batch.js";
 import type { Frame } from "./frame.js";
 import type { Json } from "./json.js";
+import type { Members } from "./members.js";
 import type { Seed } from "./random.js";
 import type { Space } from "./spaces.js";
 import type { NamedTasks } from "./tasks.js";
@@ -80,6 +81,8 @@ export interface Environment {
   step(lanes: readonly number[], actions: Batch, frame: Frame): Awaitable<void>;
   close(): Awaitable<void>;
 
+  /** The attributes and methods of each lane's own copy, where a client can reach them. */
+  readonly members?: Members | undefined;
   /** Comes before `close` when the client has gone, so nothing should be kept for its next call. */
   abandon?(): void;
   /**
@@ -128,6 +131,8 @@ export interface Replay {
   readonly snapshotAt?: readonly number[] | undefined;
   /** Whether this replay checks a snapshot, and so needs `counters` and `generators` in its result. */
   readonly isCheck?: boolean | undefined;
+  /** How many of the last actions were chosen at random. An allowed action replaces a masked one. */
+  readonly randomActions?: number | undefined;
 }
 
 export interface ReplayOptions {

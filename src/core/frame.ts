@@ -1,3 +1,4 @@
+import type { ActionMask } from "./action-masks.js";
 import { type Batch, emptyBatch } from "./batch.js";
 import { RiglineError } from "./errors.js";
 import type { Info } from "./info.js";
@@ -46,6 +47,8 @@ export class Frame {
   readonly infos: Info[];
   /** What an agent is asked to do, where its environment says so apart from the first observation. */
   readonly taskTexts: (string | undefined)[];
+  /** The environment's own, for its latest observation. It stays empty until a lane has one. */
+  readonly actionMasks: ActionMask[] = [];
   /** Why a Contract blocked the action. */
   readonly blocked: (string | undefined)[];
   /** The environment that a Chain has just moved to. */
@@ -70,7 +73,7 @@ export class Frame {
     this.faults = new Array(laneCount).fill(undefined);
   }
 
-  /** Forgets all but the observations and the task texts. */
+  /** Forgets all but the observations, the action masks and the task texts. */
   clear(lanes: readonly number[]): void {
     const { infos } = this;
     for (let row = 0; row < lanes.length; row++) {

@@ -1,4 +1,5 @@
 import { at } from "../util/arrays.js";
+import { type ActionMask, sampleAllowed } from "./action-masks.js";
 import { allocate, isFloat, numberAt, setScalar } from "./dtypes.js";
 import { type Json, nest } from "./json.js";
 import type { Random } from "./random.js";
@@ -59,11 +60,13 @@ function sampleTensor(space: TensorSpace, random: Random): Json {
   return nest(tensor, space.shape);
 }
 
-/** One of the valid actions, where the environment lists any, or else a sample of the space. */
+/** One of the valid actions, where the environment lists any, or else any that the mask allows. */
 export function sampleAction(
   space: Space,
   valid: readonly Json[] | null | undefined,
   random: Random,
+  mask: ActionMask,
 ): Json {
-  return valid?.length ? random.pick(valid) : sampleValue(space, random);
+  if (valid?.length) return random.pick(valid);
+  return mask ? sampleAllowed(space, mask, random) : sampleValue(space, random);
 }

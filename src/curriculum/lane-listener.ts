@@ -5,6 +5,7 @@ import type { Curriculum } from "./curriculum.js";
 export function listenerFor(curriculum: Curriculum): LaneListener {
   const { journal, history, base } = curriculum;
   return {
+    plainSet: base,
     onOpen: (trainer) => journal.trainers.add(trainer),
     onClose: (trainer) => journal.trainers.delete(trainer),
     onUnfinished(episode) {

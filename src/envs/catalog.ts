@@ -13,6 +13,7 @@ import { loadOnce, lruCache } from "../util/cache.js";
 import { lazy } from "../util/lazy.js";
 import { suggest } from "../util/text.js";
 import { type AllowedKwargs, AllowList, checkKwargs } from "./allow-list.js";
+import { type AllowedMembers, onlyAllowed } from "./allowed-members.js";
 import type { Loader } from "./benchmarks/terminal/benchmark.js";
 import type { Image } from "./benchmarks/terminal/sandbox.js";
 import { BUILT_IN } from "./builtin/index.js";
@@ -28,6 +29,8 @@ export interface CatalogOptions extends PoolOptions, ServerFacts {
   readonly allowed: readonly string[];
   /** Arguments that could name a file, a module or a URL, and are allowed all the same. */
   readonly allowedKwargs?: AllowedKwargs | undefined;
+  /** The members of environments that clients may use. A private server's client may use any. */
+  readonly allowedMembers?: AllowedMembers | undefined;
   /** Runs pickled Python callables. Only for a server that its one client started. */
   readonly acceptsCallables?: boolean;
   /** Where a judge of answers comes from. By default there is only RIGLINE_MODEL. */
@@ -110,6 +113,11 @@ export class Catalog implements EnvironmentSource {
   async open(ref: EnvironmentRef, laneCount: number, renderMode?: string): Promise<Environment> {
     const environment = await this.providerFor(ref)(ref, laneCount, renderMode);
     this.logWarnings(environment.description);
+    const { acceptsCallables, allowedMembers = {} } = this.options;
+    if (environment.members && !acceptsCallables)
+      Object.assign(environment, {
+        members: onlyAllowed(environment.members, ref.id, allowedMembers),
+      });
     if (renderMode === undefined || environment.render) return environment;
     await environment.close();
     throw invalid(`${ref.id} does not render, so leave render_mode unset.`);

@@ -1,5 +1,6 @@
 import type { Start } from "../core/environment.js";
 import type { Fault } from "../core/frame.js";
+import type { ChangeLog } from "../core/members.js";
 import type { Random, Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { taskLabel } from "../core/tasks.js";
@@ -14,6 +15,8 @@ export interface EpisodePlan extends Start {
   readonly set: WrapperSet;
   /** Seeds the hooks' randomness in place of `seed`, so that repeats of a task get different random draws. */
   readonly hookSeed?: Seed | undefined;
+  /** For the replay of a trace on a new lane: the changes through members that came before it. */
+  readonly changes?: ChangeLog | undefined;
   /** The curriculum's epoch when the episode started. */
   readonly epoch?: number | undefined;
   /** Its lesson chose the task, so it is not an unbiased sample of the training tasks. */

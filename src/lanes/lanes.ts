@@ -1,3 +1,4 @@
+import type { ActionMask } from "../core/action-masks.js";
 import { type Batch, copyRows, emptyBatch } from "../core/batch.js";
 import type {
   Description,
@@ -8,6 +9,13 @@ import type {
 import { RiglineError } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
+import {
+  type ChangeLog,
+  type MemberRequest,
+  type MemberResult,
+  type Members,
+  withoutMembers,
+} from "../core/members.js";
 import type { Tool } from "../core/spaces.js";
 import { at } from "../util/arrays.js";
 import type { EpisodeResult, StackContext } from "../wrappers/bare.js";
@@ -111,6 +119,16 @@ export class Lanes {
     return this.frame.laneCount;
   }
 
+  /** The members of the environment itself, and not of a Chain's other legs. */
+  get members(): Members {
+    return this.stack.bare.environment.members ?? withoutMembers(this.ref.id);
+  }
+
+  /** The changes that were made to the lane through members, if there are any. */
+  changesOf(lane: number): ChangeLog | undefined {
+    return this.stack.bare.environment.members?.changesOf(lane);
+  }
+
   /** Whether a Stage may start from a snapshot, and so cost less than its length. */
   get mayRestore(): boolean {
     return this.stack.mayRestore;
@@ -200,8 +218,10 @@ export class Lanes {
       const plan = plans[row] as EpisodePlan;
       this.plans[lane] = plan;
       this.steps[lane] = this.shared.replayed[lane] = this.shared.skipped[lane] = 0;
-      if (!recorder.takesSamples || (samples && fitsSample(plan) && samples(plan)))
-        recorder.begin(lane);
+      if (plan.changes) this.members.restore(lane, plan.changes);
+      const changes = this.changesOf(lane);
+      if (!recorder.takesSamples || (samples && fitsSample(plan, changes) && samples(plan)))
+        recorder.begin(lane, changes);
       else recorder.forget(lane);
     }
     this.shared.recorder = recorder.isIdle ? undefined : recorder;
@@ -269,6 +289,23 @@ export class Lanes {
 
   validActions(lanes: readonly number[]): Promise<(readonly Json[] | null)[]> {
     return validActionsOf(this.stack, lanes);
+  }
+
+  actionMask(lane: number): ActionMask {
+    return this.stack.mayHaveMasks ? this.stack.actionMask(lane) : undefined;
+  }
+
+  /** Undefined where the environment has no masks. */
+  actionMasks(lanes: readonly number[]): ActionMask[] | undefined {
+    return this.stack.mayHaveMasks ? lanes.map((lane) => this.stack.actionMask(lane)) : undefined;
+  }
+
+  /** Uses a member on each lane. An error is in its lane's result, and ends no episode. */
+  async useMember(lanes: readonly number[], request: MemberRequest): Promise<MemberResult[]> {
+    const results = await this.members.use(lanes, request, this.frame);
+    for (const [row, { change }] of results.entries())
+      if (change) this.recorder.noteChange(at(lanes, row), change);
+    return results;
   }
 
   /** Reads state views and valid actions. A fault is thrown as an error, and ends no episode. */

@@ -152,6 +152,7 @@ class RolloutRun {
       episodeStarts: new Uint8Array(episodes.map(({ actions }) => Number(actions.length === 0))),
       randoms: episodes.map(({ job }) => job.random),
       validActions: () => lanes.validActions(active),
+      actionMasks: lanes.actionMasks(active),
       signal: this.options.signal,
       tools: (row) => lanes.tools(at(active, row)),
       taskText: (row) => lanes.frame.taskTexts[at(active, row)],

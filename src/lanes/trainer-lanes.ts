@@ -1,14 +1,17 @@
+import { joinMasks } from "../core/action-masks.js";
 import { checkActions, writableActions } from "../core/actions.js";
 import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { invalid, RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
 import { show } from "../core/json.js";
+import type { MemberRequest, MemberResult } from "../core/members.js";
 import type { Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 import { ActionLog } from "../wire/fast-path/action-log.js";
 import { BufferPool, scratchArray } from "../wire/fast-path/buffers.js";
+import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
@@ -21,6 +24,8 @@ const MAX_CONSECUTIVE_FAULTS = 3;
 
 /** Receives the events that are not part of a reset's or a step's result. */
 export interface LaneListener {
+  /** On a curriculum, what a lane plays in place of a lesson that a change through a member broke. */
+  readonly plainSet?: WrapperSet;
   readonly onOpen?: (trainer: TrainerLanes) => void;
   readonly onClose?: (trainer: TrainerLanes) => void;
   /** Whether to record the actions of an episode that is about to start, for `onWin`. */
@@ -182,6 +187,14 @@ export class TrainerLanes {
     return this.withObservations(steps, lanes);
   }
 
+  async useMember(lanes: readonly number[], request: MemberRequest): Promise<MemberResult[]> {
+    const results = await this.lanes.useMember(lanes, request);
+    // The rigger plays the unchanged environment, where these episodes' actions may not win.
+    for (const [row, { change }] of results.entries())
+      if (change) this.actions.stop(at(lanes, row));
+    return results;
+  }
+
   /**
    * A trainer with a step limit of its own resets the episodes that it has not won. Resetting all
    * lanes also cuts short those that autoreset began a moment ago, which says nothing of them.
@@ -280,25 +293,40 @@ export class TrainerLanes {
     }
   }
 
-  private async start(lanes: readonly number[], plans: readonly EpisodePlan[], steps: Steps) {
+  private async start(
+    lanes: readonly number[],
+    plans: readonly EpisodePlan[],
+    steps: Steps,
+  ): Promise<void> {
     await this.lanes.start(lanes, plans);
+    const { plainSet } = this.listener;
+    const plain = new Map<number, EpisodePlan>();
     for (let row = 0; row < lanes.length; row++) {
       const lane = lanes[row] as number;
       this.reported[lane] = this.reportedSkips[lane] = 0;
       this.wasReset[lane] = 0;
       this.noteReplayed(lane, steps);
+      const plan = plans[row] as EpisodePlan;
+      const isChanged = this.lanes.changesOf(lane) !== undefined;
       const fault = this.lanes.frame.faults[lane];
       if (fault) {
         this.listener.onUnfinished?.({ fault, ...this.lanes.unfinished(lane) });
+        if (
+          isChanged &&
+          fault.code === "stage_refused" &&
+          plainSet &&
+          plan.set.hash !== plainSet.hash
+        )
+          plain.set(lane, { ...plan, set: plainSet });
         continue;
       }
       this.states[lane] = "running";
       if (this.losses.size > 0) this.losses.delete(lane);
-      const plan = plans[row] as EpisodePlan;
-      if (this.listener.wantsActions?.(plan)) this.actions.start(lane);
+      if (!isChanged && this.listener.wantsActions?.(plan)) this.actions.start(lane);
       else this.actions.stop(lane);
       steps.started.push({ lane, plan, replayed: this.lanes.takeStageObservations(lane) });
     }
+    if (plain.size > 0) await this.start([...plain.keys()], [...plain.values()], steps);
   }
 
   private noteFault(lane: number, atStart: boolean, steps: Steps): boolean {
@@ -323,6 +351,7 @@ export class TrainerLanes {
     steps.observations = this.buffers.take(this.lanes.observations, lanes);
     const { infos } = this.lanes.frame;
     steps.infos = lanes === this.all ? infos.slice() : lanes.map((lane) => infos[lane] as Info);
+    steps.actionMasks = joinMasks(this.lanes.actionMasks(lanes));
     return steps;
   }
 }
@@ -334,6 +363,7 @@ function emptySteps(rows: number): Steps {
     terminated: scratchArray(Uint8Array, rows),
     truncated: scratchArray(Uint8Array, rows),
     infos: [],
+    actionMasks: undefined,
     started: [],
     ended: [],
     lost: [],

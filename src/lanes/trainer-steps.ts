@@ -24,6 +24,8 @@ export interface Steps {
   readonly terminated: Uint8Array;
   readonly truncated: Uint8Array;
   infos: Info[];
+  /** The rows' masks, end to end, if any row has one. */
+  actionMasks: Uint8Array | undefined;
   readonly started: StartedEpisode[];
   ended: readonly Episode[];
   /** Lanes whose episodes went with an earlier stream. They end in a fault. */

@@ -1,3 +1,4 @@
+import type { ActionMask } from "../core/action-masks.js";
 import type { Batch } from "../core/batch.js";
 import type { Description } from "../core/environment.js";
 import type { Json } from "../core/json.js";
@@ -15,6 +16,8 @@ export interface Query {
   /** Each episode's own generator, so that its samples do not depend on which lanes run beside it. */
   readonly randoms: readonly Random[];
   validActions(): Promise<readonly (readonly Json[] | null)[]>;
+  /** Undefined where the environment has no masks. */
+  readonly actionMasks?: readonly ActionMask[] | undefined;
   readonly signal?: AbortSignal | undefined;
   /** The tools of the row's current leg. */
   tools(row: number): readonly Tool[];

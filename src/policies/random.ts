@@ -13,7 +13,7 @@ export const randomPolicy: Policy = {
     const { actionSpace } = query.description;
     const valid = await validActionsIn(query);
     const actions = query.randoms.map((random, row) =>
-      sampleAction(actionSpace, valid[row], random),
+      sampleAction(actionSpace, valid[row], random, query.actionMasks?.[row]),
     );
     return batchOf(actionSpace, actions);
   },
@@ -34,7 +34,8 @@ export function withActionNoise(policy: Policy, chance: number): Policy {
       const valid = await validActionsIn(query);
       for (const [row, random] of query.randoms.entries()) {
         if (random.next() >= chance) continue;
-        writeValue(actionSpace, actions, row, sampleAction(actionSpace, valid[row], random));
+        const action = sampleAction(actionSpace, valid[row], random, query.actionMasks?.[row]);
+        writeValue(actionSpace, actions, row, action);
       }
       return actions;
     },

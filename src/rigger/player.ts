@@ -1,3 +1,4 @@
+import { maskAllows } from "../core/action-masks.js";
 import { hashRow } from "../core/batch.js";
 import type { Awaitable } from "../core/environment.js";
 import type { Json } from "../core/json.js";
@@ -27,6 +28,8 @@ export interface Script {
   readonly set: WrapperSet;
   readonly actions: readonly Json[];
   readonly hookSeed?: Seed | undefined;
+  /** The actions are a guess, and play stops before one that the action mask forbids. */
+  readonly obeysMasks?: boolean | undefined;
 }
 
 /** What came of a script. Its path stops where the episode ended, or was won for good. */
@@ -161,7 +164,16 @@ export class Player {
       maxCost: actions.length + set.bounds.replayed,
     }));
     const lists = scripts.map(({ actions }) => actions);
-    return this.run(episodes, listedActions(this.lanes, lists), options);
+    const { lanes } = this;
+    const { hasNext, next } = listedActions(lanes, lists);
+    const isAllowed = (lane: number, step: number) =>
+      !at(scripts, lane).obeysMasks ||
+      maskAllows(lanes.description.actionSpace, lanes.actionMask(lane), at(at(lists, lane), step));
+    const source: ActionSource = {
+      hasNext: (lane, step) => hasNext(lane, step) && isAllowed(lane, step),
+      next,
+    };
+    return this.run(episodes, source, options);
   }
 
   private async playWave(scripts: readonly Script[]): Promise<Played[]> {

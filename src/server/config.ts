@@ -7,6 +7,7 @@ import { withDocument } from "../core/input/document.js";
 import { limitsSchema } from "../core/input/limits.js";
 import { parseWith, underAsync } from "../core/input/located.js";
 import { allowedKwargsSchema } from "../envs/allow-list.js";
+import { allowedMembersSchema } from "../envs/allowed-members.js";
 import { importModule } from "../envs/js/import.js";
 import type { PoolOptions } from "../envs/python/pool.js";
 import { modelEntrySchema } from "../llm/endpoint.js";
@@ -33,6 +34,7 @@ export const configSchema = z.strictObject({
   log_level: z.enum(["debug", "info", "warn", "error"]).optional(),
   envs: z.array(z.string()).optional(),
   env_kwargs: allowedKwargsSchema.optional(),
+  env_members: allowedMembersSchema.optional(),
   policies: z.record(z.string(), z.string()).optional(),
   hooks: z.record(z.string(), z.string()).optional(),
   models: z.array(modelEntrySchema).optional(),
@@ -100,6 +102,7 @@ export function serverOptionsOf(config: ServerConfig, flags: ConfigFlags) {
     data: flags.data ?? config.data,
     allowed: [...(config.envs ?? []), ...(flags.env ?? [])],
     allowedKwargs: config.env_kwargs,
+    allowedMembers: config.env_members,
     limits: config.limits,
     models: config.models,
     python: flags.python ?? config.python,

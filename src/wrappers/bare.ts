@@ -231,6 +231,14 @@ export class Bare {
     return at(this.returns, lane);
   }
 
+  /** An info with only the latest `action_mask`, for a blocked step to repeat, or "". */
+  maskInfo(lane: number): string {
+    if (!this.frame.actionMasks[lane]) return "";
+    // Parsed with its tags, which keep the mask's type.
+    const { action_mask } = JSON.parse(infoText(at(this.lastInfos, lane)) || "{}");
+    return action_mask === undefined ? "" : JSON.stringify({ action_mask });
+  }
+
   /** What a snapshot must keep of the lane's account. */
   accountOf(lane: number): EpisodeAccount {
     const taskText = this.frame.taskTexts[lane];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ActionMask } from "../core/action-masks.js";
 import { copyRows } from "../core/batch.js";
 import type { Description, EnvironmentRef } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
@@ -238,6 +239,11 @@ class ChainLayer implements WrapperLayer {
 
   playing(lane: number): Bare {
     return this.currentLeg(lane).playing(lane);
+  }
+
+  actionMask(lane: number, inner: ActionMask): ActionMask {
+    const { stack } = at(this.progressByLane, lane);
+    return stack ? stack.actionMask(lane) : inner;
   }
 
   private readonly currentLeg = (lane: number) => at(this.progressByLane, lane).stack ?? this.inner;

@@ -1,7 +1,9 @@
 import { firstValueFrom, of } from "rxjs";
+import type { ActionMask } from "../core/action-masks.js";
 import { type Batch, copyRows, emptyBatch, emptyLike } from "../core/batch.js";
 import type { Awaitable } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
+import { mergeInfos } from "../core/info.js";
 import type { JsonObject } from "../core/json.js";
 import { Random, type Seed } from "../core/random.js";
 import { mainText, type ObservedText } from "../core/spaces.js";
@@ -113,6 +115,13 @@ class ContractLayer implements WrapperLayer {
     at(this.episodes, lane).seed = hookSeed;
   }
 
+  actionMask(lane: number, inner: ActionMask): ActionMask {
+    const { hook } = this;
+    return inner && hook.actionMask
+      ? hook.actionMask(at(this.episodes, lane).settings, inner)
+      : inner;
+  }
+
   started(lanes: readonly number[]): Awaitable<void> {
     if (this.observes) return this.observe({ lanes, actions: [], staging: false });
   }
@@ -192,6 +201,8 @@ class ContractLayer implements WrapperLayer {
     for (const [row, lane] of lanes.entries()) {
       at(this.episodes, lane).blockedHere = false;
       frame.blocked[lane] = reasons[row];
+      const mask = repeatsObservation(frame, lane) && this.inner.playing(lane).maskInfo(lane);
+      if (mask) frame.infos[lane] = mergeInfos(mask, at(frame.infos, lane));
       if (this.text && !staging && repeatsObservation(frame, lane))
         tellBlocked(frame, lane, this.text);
     }
@@ -214,6 +225,7 @@ class ContractLayer implements WrapperLayer {
         inner.frame.rewards[lane] = reward;
       },
       fail: (lane, cause) => this.fail(pass, lane, cause),
+      actionMask: (lane) => inner.actionMask(lane),
       stateViews: (lanes) => stateViewsOf(inner, lanes),
       validActions: (lanes) => validActionsOf(inner, lanes),
     };

@@ -1,5 +1,6 @@
 import { type MonoTypeOperatorFunction, tap } from "rxjs";
 import type { z } from "zod";
+import type { ActionMask } from "../core/action-masks.js";
 import type { Batch, TextColumn } from "../core/batch.js";
 import type { Description } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
@@ -41,6 +42,8 @@ export interface HookBatch<Settings = unknown, Memory = unknown> {
   block(lane: number, reason: string, reward?: number): void;
   /** Faults one lane's episode. Throwing instead would fault the whole batch. */
   fail(lane: number, cause: string): void;
+  /** The actions that the inner wrappers and the environment allow now. */
+  actionMask(lane: number): ActionMask;
   /** In the order of the lanes given; null where the environment has none. */
   stateViews(lanes: readonly number[]): Promise<readonly Json[]>;
   validActions(lanes: readonly number[]): Promise<readonly (readonly Json[] | null)[]>;
@@ -60,6 +63,8 @@ export interface HookBehaviour<Settings = unknown, Memory = unknown> {
   readonly onTransition?: HookOperator<Settings, Memory> | undefined;
   /** Also runs at reset. */
   readonly onObservation?: HookOperator<Settings, Memory> | undefined;
+  /** For a hook that gives actions other meanings, the mask of those that it receives. */
+  actionMask?(settings: Settings, inner: Uint8Array): ActionMask;
   /** For a hook that ends episodes, the most steps that it allows. Rounds budget by this. */
   stepBudget?(settings: Settings): number;
 }

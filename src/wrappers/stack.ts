@@ -1,3 +1,4 @@
+import type { ActionMask } from "../core/action-masks.js";
 import type { Environment, EnvironmentRef } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
@@ -202,6 +203,18 @@ export class Stack implements Resettable {
     return this.outermostChain(lane, depth)?.playing?.(lane) ?? this.bare;
   }
 
+  /** False while no lane has had an action mask, as in most environments. */
+  get mayHaveMasks(): boolean {
+    return this.hasChain || this.frame.actionMasks.length > 0;
+  }
+
+  actionMask(lane: number, depth = Infinity): ActionMask {
+    let mask = this.frame.actionMasks[lane];
+    for (const [place, layer] of at(this.assigned, lane).entries())
+      if (place < depth && layer.actionMask) mask = layer.actionMask(lane, mask);
+    return mask;
+  }
+
   /** Counts a blocked step, which the environment never saw, against its step limit. */
   async chargeBlocked(pass: Pass, depth = this.layersByDepth.length): Promise<void> {
     const { frame } = this;
@@ -318,6 +331,7 @@ export class Stack implements Resettable {
       step: (pass) => this.step(pass, depth),
       results: (lanes) => this.results(lanes, depth),
       playing: (lane) => this.playing(lane, depth),
+      actionMask: (lane) => this.actionMask(lane, depth),
       chargeBlocked: (pass) => this.chargeBlocked(pass, depth),
       openLeg: (ref) => Stack.open(ref, this.shared),
     });

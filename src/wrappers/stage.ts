@@ -181,9 +181,12 @@ class StageLayer implements WrapperLayer {
     const { plan } = at(this.replays, lane);
     const { frame, ref, depth } = this.inner;
     const where = `${ref.id}, ${showTask({ seed: plan.seed, id: plan.task })}`;
+    const changed = this.inner.playing(lane).environment.members?.changesOf(lane)?.names ?? [];
+    const cause =
+      changed.length > 0 ? ` This lane was changed through ${changed.map(show).join(", ")}.` : "";
     frame.fail(
       lane,
-      `The Stage at wrappers[${depth}] is refused on ${where}: ${why}.`,
+      `The Stage at wrappers[${depth}] is refused on ${where}: ${why}.${cause}`,
       "stage_refused",
     );
   }

@@ -1,3 +1,4 @@
+import type { ActionMask } from "../core/action-masks.js";
 import type { Awaitable, Description, EnvironmentRef, Start } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import type { Json, JsonObject } from "../core/json.js";
@@ -75,6 +76,8 @@ export interface WrapperLayer {
   readonly changesObservations?: boolean;
   /** Handles an observation alone: that of a leg which a blocked step has led to. */
   observe?(pass: Pass): Awaitable<void>;
+  /** The mask of the actions that it receives, given the mask of the layers inside. */
+  actionMask?(lane: number, inner: ActionMask): ActionMask;
   /** A Chain answers these three in place of what is inside it. */
   results?(lanes: readonly number[]): Promise<readonly EpisodeResult[]>;
   playing?(lane: number): Bare;
@@ -90,6 +93,8 @@ export interface Wrapped {
   results(lanes: readonly number[]): Promise<readonly EpisodeResult[]>;
   /** The bare environment that a lane's actions now go to. */
   playing(lane: number): Bare;
+  /** The actions that the lane may send now. */
+  actionMask(lane: number): ActionMask;
   /**
    * Counts a step that was blocked further out against the declared limits. A spent one truncates
    * its episode, or ends its Chain leg.

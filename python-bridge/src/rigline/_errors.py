@@ -34,6 +34,14 @@ class ConnectionLost(RiglineError):
     """The server could not be reached, as opposed to an error that it gave. Not exported."""
 
 
+class MissingMember(RiglineError, AttributeError):
+    """An environment lacks a member. Gymnasium raises AttributeError for that. Not exported."""
+
+
+class WrongValueCount(RiglineError, ValueError):
+    """`set_attr` got too few or too many values. Gymnasium raises ValueError. Not exported."""
+
+
 class FaultWarning(RuntimeWarning):
     """An environment, a worker or a hook broke during an episode, which was truncated.
 

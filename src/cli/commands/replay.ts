@@ -16,6 +16,7 @@ import { print, printResult, withProgress } from "../output.js";
 interface Flags extends RuntimeFlags {
   readonly data?: string;
   readonly env?: string[];
+  readonly member?: string[];
   readonly quiet?: boolean;
 }
 
@@ -28,6 +29,7 @@ export function define(command: Command): void {
       "--env <id-or-glob...>",
       "allow the trace to load these js:, py: or gym:module:ID environments",
     )
+    .option("--member <name...>", "allow the trace to set or call these members of its environment")
     .option("--quiet", "print only the conclusion")
     .action(replay);
 }

@@ -93,10 +93,10 @@ async function withCatalog<T>(
 
 /** A trace or a folder may come from anyone, so it may load only Gymnasium's ids and those of --env. */
 export function withRestrictedCatalog<T>(
-  { env = [], python }: RuntimeFlags & { env?: string[] },
+  { env = [], member = [], python }: RuntimeFlags & { env?: string[]; member?: string[] },
   work: (catalog: Catalog) => Promise<T>,
 ): Promise<T> {
-  return withCatalog({ allowed: ["gym:*", ...env], python }, work);
+  return withCatalog({ allowed: ["gym:*", ...env], allowedMembers: { "*": member }, python }, work);
 }
 
 /** Whoever runs a command is the operator, so every environment is allowed. */

@@ -1,3 +1,4 @@
+import type { ActionMask } from "../../core/action-masks.js";
 import {
   type Batch,
   emptyBatch,
@@ -29,6 +30,7 @@ export interface StepRecord {
   readonly info: string;
   /** Null once the episode has ended, or where the environment lists none. */
   readonly validActions: readonly Json[] | null;
+  readonly actionMask?: ActionMask;
 }
 
 export function hasEnded({ terminated, truncated }: StepRecord): boolean {
@@ -123,6 +125,7 @@ export class Probe {
       invalid: frame.invalid[lane] !== 0,
       info: infoText(at(frame.infos, lane)),
       validActions: frame.ended(lane) ? null : await this.validActions(lane),
+      actionMask: frame.actionMasks[lane],
     };
   }
 
@@ -140,9 +143,10 @@ export function stepDifference(
   second: StepRecord,
 ): string | undefined {
   const [one, other] = [first, second].map((each) => hashRow(space, each.observation, 0));
-  const compared = ({ observation, info: _, ...rest }: StepRecord): Json => ({
+  const compared = ({ observation, info: _, actionMask, ...rest }: StepRecord): Json => ({
     observation: one === other ? null : readValue(space, observation, 0),
     ...rest,
+    actionMask: actionMask ? [...actionMask] : null,
   });
   return difference(compared(first), compared(second));
 }

@@ -126,10 +126,10 @@ export class RandomEpisode {
     return `${task}, at ${step === 0 ? "the reset" : `step ${step} (${show(this.actions[step - 1])})`}`;
   }
 
-  private choose({ validActions }: StepRecord): Json {
+  private choose({ validActions, actionMask }: StepRecord): Json {
     const { actionSpace } = this.description;
     const playable = validActions?.filter((action) => !misfit(actionSpace, action, "ignored"));
-    return sampleAction(actionSpace, playable, this.random);
+    return sampleAction(actionSpace, playable, this.random, actionMask);
   }
 }
 

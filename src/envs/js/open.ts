@@ -201,7 +201,11 @@ function player(environment: Environment, lane: number, seed: bigint): () => Pro
     if (!last || hasEnded(last)) {
       const episodeSeed = random.seed();
       last = await probe.reset(lane, { seed: episodeSeed, id: tasks?.forSeed(episodeSeed) });
-    } else last = await probe.step(lane, sampleAction(actionSpace, last.validActions, random));
+    } else
+      last = await probe.step(
+        lane,
+        sampleAction(actionSpace, last.validActions, random, last.actionMask),
+      );
     const verdict = hasEnded(last) ? await probe.verified(lane) : undefined;
     const seen = fingerprintOf(last.observation, 0);
     return { outcome: [seen, last.reward, hasEnded(last), verdict?.score], info: last.info };

@@ -10,6 +10,7 @@ import type {
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { type Frame, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
+import type { Members } from "../../core/members.js";
 import type { Seed } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
 import type { Outcome } from "../../core/verdict.js";
@@ -19,6 +20,7 @@ import { decodeInfoTable } from "../../wire/fast-path/info-tables.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
 import { needsProcessPerLane } from "./isolation.js";
+import { PythonMembers } from "./members.js";
 import { kindOfException, type PythonWorker } from "./worker.js";
 import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
 
@@ -29,11 +31,16 @@ export class GymnasiumEnvironment implements Environment {
   /** The worker that holds each lane's episode. A dead worker stays here, to report why it died. */
   private readonly workerOfLane: PythonWorker[] = [];
   private readonly unwrapped: Outcome[] = [];
+  private readonly ownMembers: PythonMembers;
+  readonly members: Members;
 
   constructor(
     private readonly workers: WorkerGroup,
     readonly description: Description,
-  ) {}
+  ) {
+    this.ownMembers = new PythonMembers(workers, (lane) => this.workerOfLane[lane]);
+    this.members = this.ownMembers;
+  }
 
   async reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): Promise<void> {
     await this.resetAndReplay(lanes, starts, [], frame, {});
@@ -67,6 +74,7 @@ export class GymnasiumEnvironment implements Environment {
         const worker = await this.workers.workerFor(members);
         const buildsCopies = members.some((lane) => this.workerOfLane[lane] !== worker);
         for (const lane of members) this.workerOfLane[lane] = worker;
+        this.ownMembers.sendChanges(worker, members);
         const results = await worker.borrow({ reset }, (reply) => this.take(reply, members, frame));
         for (const [i, result] of results.entries()) played[at(rows, i)] = result;
         if (buildsCopies) worker.trackDescendants();
@@ -176,8 +184,8 @@ function encodeReset(
   }
   if (replays.some(({ snapshotAt }) => snapshotAt)) {
     reset.lasting = [...lasting];
-    reset.snapshotPlans = replays.flatMap(({ restore, snapshotAt, isCheck }, row) =>
-      snapshotAt ? { row, restore, snapshotAt: [...snapshotAt], isCheck } : [],
+    reset.snapshotPlans = replays.flatMap(({ restore, snapshotAt, isCheck, randomActions }, row) =>
+      snapshotAt ? { row, restore, snapshotAt: [...snapshotAt], isCheck, randomActions } : [],
     );
   }
   return reset;
@@ -204,6 +212,12 @@ function writeSteps({ steps }: Reply, lanes: readonly number[], frame: Frame): R
     frame.truncated[lane] = truncated[row] as number;
     frame.infos[lane] = row < infos.length ? (infos[row] as string) : "";
   }
+  if (steps.actionMasks.length > 0 || frame.actionMasks.length > 0)
+    for (const [row, lane] of lanes.entries()) {
+      const mask = steps.actionMasks[row];
+      // Copied, because the reply's buffer is about to be reused.
+      frame.actionMasks[lane] = mask?.length ? new Uint8Array(mask) : undefined;
+    }
   for (const table of steps.infoTables)
     if (!decodeInfoTable(frame.infos, lanes, table)) throw malformedReply();
   if (faults)

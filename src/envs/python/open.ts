@@ -11,6 +11,7 @@ import type { Copy, ResetArguments } from "../single/interface.js";
 import { lift } from "../single/lift.js";
 import { GymnasiumEnvironment } from "./gymnasium.js";
 import { withIsolation } from "./isolation.js";
+import { PythonMembers } from "./members.js";
 import type { WorkerPool } from "./pool.js";
 import { kindOfException, type PythonWorker } from "./worker.js";
 import { WorkerGroup } from "./worker-group.js";
@@ -69,8 +70,13 @@ async function openAgents(
     declarationJson,
   ) as object as Declaration;
   const proxies: ReturnType<typeof proxy>[] = [];
+  const workerOfLane: PythonWorker[] = [];
+  const members = new PythonMembers(workers, (lane) => workerOfLane[lane]);
   const build = (lane: number, kwargs = "") => {
-    proxies[lane] = proxy(workers, lane, methods, kwargs);
+    proxies[lane] = proxy(workers, lane, methods, kwargs, (worker) => {
+      workerOfLane[lane] = worker;
+      members.sendChanges(worker, [lane]);
+    });
     return { ...declared, ...proxies[lane] } as Copy;
   };
   const source = {
@@ -84,6 +90,7 @@ async function openAgents(
   const [reset, close] = [lifted.reset.bind(lifted), lifted.close.bind(lifted)];
   return Object.assign(lifted, {
     description: withIsolation(lifted.description, workers.isolation),
+    members,
     async reset(lanes, starts, frame) {
       workers.throwIfCrashLooping(new Set(lanes.map((lane) => workers.slotOf(lane))));
       await reset(lanes, starts, frame);
@@ -104,13 +111,22 @@ async function openAgents(
   } satisfies Partial<Environment>);
 }
 
-function proxy(workers: WorkerGroup, lane: number, methods: readonly string[], kwargs: string) {
+function proxy(
+  workers: WorkerGroup,
+  lane: number,
+  methods: readonly string[],
+  kwargs: string,
+  beforeReset: (worker: PythonWorker) => void,
+) {
   /** A dead worker stays here, to report why it died. */
   let laneWorker: PythonWorker | undefined;
   const call = async (method: string, argument: Json = null): Promise<Json> => {
     try {
       const previous = laneWorker;
-      if (method === "reset") laneWorker = await workers.workerFor([lane]);
+      if (method === "reset") {
+        laneWorker = await workers.workerFor([lane]);
+        beforeReset(laneWorker);
+      }
       const worker = laneWorker;
       if (!worker) throw new Error("This copy of the environment has not been reset.");
       const reply = await worker.ask({

@@ -197,6 +197,11 @@ export class WorkerSlot {
     if (kwargs !== this.kwargs) [this.kwargs, this.spent] = [kwargs, this.current?.worker];
   }
 
+  /** Whether the worker's copies can still be used, and new ones built there. */
+  mayUse(worker: PythonWorker): boolean {
+    return worker.isUsable && worker !== this.spent;
+  }
+
   /** Returns the current worker, for the caller to stop or reuse. */
   release(): PythonWorker | undefined {
     this.stopRetired();

@@ -104,7 +104,8 @@ export class PythonWorker extends WorkerProcess {
       return;
     }
     if (reply.working) {
-      this.watchdog?.expect(reply.working.building ? "start" : "step");
+      // A debugger that has stepped out of a request also says that it is working.
+      if (this.waiting.length > 0) this.watchdog?.expect(reply.working.building ? "start" : "step");
       return;
     }
     this.growth = reply.growthMegabytes;

@@ -4,12 +4,14 @@ import type { Description, EnvironmentRef } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
 import { type Info, infoText } from "../../core/info.js";
 import { type Json, parseJson } from "../../core/json.js";
+import type { ChangeLog, MemberChange } from "../../core/members.js";
 import { bytesOfRow, isTensorSpace, leavesOf, type Space } from "../../core/spaces.js";
 import { at, sum } from "../../util/arrays.js";
 import { counted } from "../../util/text.js";
 import type { BareRecorder, BareStep, LegResult } from "../../wrappers/bare.js";
 import type { Episode, EpisodePlan } from "../episode.js";
 import { ArrayCollector } from "./arrays.js";
+import { type TracedChange, tracedChange } from "./changes.js";
 import { TRACE_FORMAT, type Trace, type TraceStep } from "./trace.js";
 
 /** What the agent sees of its lanes. */
@@ -24,6 +26,9 @@ interface Draft {
   bare: TraceStep["environment"];
   sent?: Pick<TraceStep, "action" | "action_dtypes">;
   start?: Trace["start"];
+  /** The changes through members from before the reset, and those since the last step. */
+  readonly changesBefore: ChangeLog | undefined;
+  changesSince?: TracedChange[] | undefined;
   readonly steps: TraceStep[];
   readonly arrays: ArrayCollector;
   /** Roughly, of its observations. */
@@ -37,8 +42,9 @@ const MAX_SAMPLE_BYTES = 1_000_000;
 /** A larger observation is stored as its hash, since writing out its numbers is slow. */
 const MAX_SAMPLED_TENSOR_BYTES = 1024;
 
-/** Whether a sample could hold the episode's Stages. */
-export function fitsSample({ set }: EpisodePlan): boolean {
+/** Whether a sample could hold the episode's Stages, and the changes that were made to its lane. */
+export function fitsSample({ set }: EpisodePlan, log: ChangeLog | undefined): boolean {
+  if (log && (log.changes.length > MAX_SAMPLE_STEPS || log.size > MAX_SAMPLE_BYTES)) return false;
   return set.bounds.replayed < MAX_SAMPLE_STEPS;
 }
 
@@ -75,9 +81,10 @@ export class Recorder implements BareRecorder {
     return this.drafts[lane] !== undefined;
   }
 
-  begin(lane: number): void {
+  begin(lane: number, changesBefore: ChangeLog | undefined): void {
     if (!this.isRecording(lane)) this.recording++;
     this.drafts[lane] = {
+      changesBefore,
       bare: [],
       steps: [],
       arrays: new ArrayCollector(),
@@ -106,6 +113,14 @@ export class Recorder implements BareRecorder {
     this.draft(lane).bare.push({ ...step, info: this.infoOf(lane, step.info) });
   }
 
+  noteChange(lane: number, change: MemberChange): void {
+    if (!this.isRecording(lane)) return;
+    const draft = this.draft(lane);
+    draft.changesSince ??= [];
+    draft.changesSince.push(tracedChange(change));
+    draft.bytes += change.value.length;
+  }
+
   noteStarts(view: AgentView, lanes: readonly number[]): void {
     for (const lane of this.among(lanes)) this.draft(lane).start = this.seen(view, lane);
   }
@@ -132,6 +147,7 @@ export class Recorder implements BareRecorder {
       const draft = this.draft(lane);
       const { steps, sent = { action: null } } = draft;
       steps.push({
+        ...(draft.changesSince && { changes: draft.changesSince }),
         ...sent,
         reward: at(frame.rewards, lane),
         terminated: frame.terminated[lane] !== 0,
@@ -141,6 +157,7 @@ export class Recorder implements BareRecorder {
         fault: frame.faults[lane]?.cause,
         ...this.seen(view, lane),
       });
+      draft.changesSince = undefined;
       draft.isFull =
         this.takesSamples && (steps.length >= MAX_SAMPLE_STEPS || draft.bytes >= MAX_SAMPLE_BYTES);
       if (draft.isFull) this.recording--;
@@ -151,7 +168,7 @@ export class Recorder implements BareRecorder {
     ref: EnvironmentRef,
     { lane, plan, result }: Pick<Episode, "lane" | "plan" | "result">,
   ): Trace {
-    const { start, steps, arrays } = this.draft(lane);
+    const { start, steps, arrays, changesBefore: log } = this.draft(lane);
     if (this.takesSamples) this.forget(lane);
     return {
       format: TRACE_FORMAT,
@@ -167,6 +184,7 @@ export class Recorder implements BareRecorder {
       epoch: plan.epoch,
       wrappers: plan.set.data,
       ...(plan.set.parameters && { parameters: plan.set.parameters.plain }),
+      ...(log && { changes: log.isComplete ? log.changes.map(tracedChange) : null }),
       start: start as Trace["start"],
       steps,
       result: result && {

@@ -19,6 +19,7 @@ import { Lanes } from "../lanes.js";
 import { taskInOptions } from "../planner.js";
 import { type ActionSource, playActions } from "../play-actions.js";
 import { type ArrayLookup, lookupIn } from "./arrays.js";
+import { changeLogOf, repeatChanges } from "./changes.js";
 import { traceDifference } from "./difference.js";
 import type { Trace, TraceStep } from "./trace.js";
 
@@ -59,7 +60,8 @@ export async function planOf(
   // As at a reset. An environment that was left to choose could pick a held-out task unchecked.
   const task = taskInOptions(options, target.description) ?? recorded.task ?? tasks?.forSeed(seed);
   if (task !== undefined) tasks?.known(task);
-  const plan = { seed, task, options, epoch, set, hookSeed: hookSeedOf(recorded) };
+  const changes = changeLogOf(recorded.changes);
+  const plan = { seed, task, options, epoch, set, hookSeed: hookSeedOf(recorded), changes };
   return { ref, description: target.description, plan };
 }
 
@@ -90,10 +92,13 @@ export async function replayTrace(
 }
 
 /** A trace's actions, for lane 0. */
-export function recordedActions({ steps }: Trace, { description }: Lanes): ActionSource {
+export function recordedActions({ steps }: Trace, lanes: Lanes): ActionSource {
   return {
     hasNext: (_, step) => step < steps.length,
-    next: (_, step) => actionOf(at(steps, step), step, description.actionSpace),
+    async next(_, step) {
+      await repeatChanges(lanes, at(steps, step).changes);
+      return actionOf(at(steps, step), step, lanes.description.actionSpace);
+    },
   };
 }
 

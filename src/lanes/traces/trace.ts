@@ -3,6 +3,7 @@ import { parseWith } from "../../core/input/located.js";
 import type { Json } from "../../core/json.js";
 import { MAX_SEED } from "../../core/random.js";
 import { anyValue } from "../../wrappers/options.js";
+import { changeSchema } from "./changes.js";
 
 export const TRACE_FORMAT = "rigline-trace";
 /** Version 2 adds `arrays`. A trace that has none is written as version 1. */
@@ -30,6 +31,8 @@ const bareStep = z.object({
 const seen = { observation: anyValue, info: anyValue, environment: z.array(bareStep) };
 
 export const stepSchema = z.object({
+  /** The changes through members that came just before the action. */
+  changes: z.array(changeSchema).optional(),
   action: anyValue,
   /** The dtype of each tensor leaf of the action, where a Box's was not its space's. */
   action_dtypes: z.array(z.string().nullable()).optional(),
@@ -58,6 +61,8 @@ const traceSchema = z.object({
   wrappers: z.array(anyValue),
   /** For readers. A replay takes the values, with their types, from the first entry of `wrappers`. */
   parameters: z.record(z.string(), anyValue).optional(),
+  /** The changes through members that came before the reset. Null if there were too many to keep. */
+  changes: z.array(changeSchema).nullable().optional(),
   start: z.object(seen),
   steps: z.array(stepSchema),
   /** Absent after a fault, or if the episode did not end. */

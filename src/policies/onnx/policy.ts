@@ -1,3 +1,4 @@
+import type { ActionMask } from "../../core/action-masks.js";
 import {
   type Batch,
   emptyBatch,
@@ -19,6 +20,7 @@ import {
 } from "../../core/spaces.js";
 import { at, range, sum } from "../../util/arrays.js";
 import type { Policy } from "../policy.js";
+import { withMaskedLogits, withMaskInput } from "./masks.js";
 import type { ActionBounds, Gaussian, NamedColumn, OnnxModel, Outputs } from "./model.js";
 import { badPolicy } from "./signature.js";
 import type { EpisodeState } from "./state.js";
@@ -38,6 +40,7 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
     rows: number,
     signal: AbortSignal | undefined,
     episodes: () => readonly EpisodeState[],
+    masks?: readonly ActionMask[],
   ) => {
     const named = leavesOf(observationSpace).flatMap(({ path }, index): NamedColumn[] => {
       const column = at(observations, index);
@@ -48,18 +51,27 @@ export function onnxPolicy(model: OnnxModel, deterministic: boolean): Policy {
         `An ONNX policy gives one tensor, but the actions are ${showSpace(actionSpace)}.`,
       );
     }
-    const outputs = await model.run(named, rows, signal, episodes);
-    if (outputs.kind !== "other") return { actionSpace, outputs };
-    return { actionSpace, outputs: interpret(outputs.values, outputName, actionSpace) };
+    const inputs = withMaskInput(model.signature, named, actionSpace, masks, rows);
+    const given = await model.run(inputs, rows, signal, episodes);
+    const outputs =
+      given.kind === "other" ? interpret(given.values, outputName, actionSpace) : given;
+    return { actionSpace, outputs: withMaskedLogits(outputs, actionSpace, masks) };
   };
   return {
     isDeterministic: deterministic,
     recipe: { onnx: model.bytes, deterministic, actionNoises: [] },
-    async act({ description, observations, randoms, episodeStarts, signal }) {
+    async act({ description, observations, randoms, episodeStarts, signal, actionMasks }) {
       const rows = randoms.length;
       const episodes = () =>
         randoms.map((random, row) => stateOf(random, episodeStarts[row] === 1));
-      const { actionSpace, outputs } = await run(description, observations, rows, signal, episodes);
+      const { actionSpace, outputs } = await run(
+        description,
+        observations,
+        rows,
+        signal,
+        episodes,
+        actionMasks,
+      );
       return [
         actionsIn(actionSpace, outputs, outputName, rows, deterministic ? undefined : randoms),
       ];

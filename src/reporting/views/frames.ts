@@ -128,6 +128,7 @@ class FrameRecorder {
         await inner.step(lanes, actions, frame);
         await this.draw(inner, frame);
       },
+      members: inner.members,
       close: () => inner.close(),
       abandon: inner.abandon?.bind(inner),
       reseed: inner.reseed?.bind(inner),

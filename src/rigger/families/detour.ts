@@ -1,6 +1,7 @@
+import { type ActionMask, maskAllows } from "../../core/action-masks.js";
 import type { Json } from "../../core/json.js";
 import { fingerprintOf } from "../../core/row-hash.js";
-import { sampleValue } from "../../core/sample.js";
+import { sampleAction } from "../../core/sample.js";
 import { planFor } from "../../lanes/episode.js";
 import { type ActionSource, actionWriter } from "../../lanes/play-actions.js";
 import { at } from "../../util/arrays.js";
@@ -72,10 +73,13 @@ async function wander(round: Round, starts: readonly Win[], length: number): Pro
     again: undefined as Json | undefined,
   }));
   const fatalKinds = new Set<string>();
-  const choose = (again: Json | undefined, listed: readonly Json[]) => {
+  const choose = (again: Json | undefined, listed: readonly Json[], mask: ActionMask) => {
     const safe = listed.filter((action) => !fatalKinds.has(kindOf(space, action)));
     if (listed.length > 0) return random.pick(safe.length > 0 ? safe : listed);
-    return again !== undefined && random.next() < PERSISTENCE ? again : sampleValue(space, random);
+    const repeats = again !== undefined && random.next() < PERSISTENCE;
+    return repeats && maskAllows(space, mask, again)
+      ? again
+      : sampleAction(space, [], random, mask);
   };
   const write = actionWriter(lanes);
   const source: ActionSource = {
@@ -84,7 +88,10 @@ async function wander(round: Round, starts: readonly Win[], length: number): Pro
       const valid = description.hasValidActions ? await lanes.validActions(active) : [];
       return write(active, (lane, row) => {
         const [walk, listed] = [at(walks, lane), valid[row] ?? []];
-        [walk.last, walk.wasListed] = [choose(walk.again, listed), listed.length > 0];
+        [walk.last, walk.wasListed] = [
+          choose(walk.again, listed, lanes.actionMask(lane)),
+          listed.length > 0,
+        ];
         return walk.last;
       });
     },

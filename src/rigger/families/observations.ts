@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../core/json.js";
 import { isTensorSpace, isWritten, leavesOf, sizeOf } from "../../core/spaces.js";
 import { at, range } from "../../util/arrays.js";
+import { isMaskOrGoal } from "../../wrappers/hooks/observed.js";
 import { spellingOf } from "../observation/habits/actions.js";
 import type { FamilyContext } from "./context.js";
 import { type Family, hook, type Levels } from "./family.js";
@@ -24,7 +25,7 @@ function levelsOf(hooks: readonly JsonObject[]): Levels | undefined {
 }
 
 function leavesIn({ round }: FamilyContext) {
-  return leavesOf(round.description.observationSpace);
+  return leavesOf(round.description.observationSpace).filter((leaf) => !isMaskOrGoal(leaf));
 }
 
 /** The first text that can hold anything. */

@@ -16,7 +16,8 @@ export async function witnessed(
   const { round } = context;
   const scripts = await context.scriptsOf(drafts);
   const found = new Map<Draft, Actions>();
-  for (const [index, { won, actions }] of (await round.player.play(scripts)).entries())
+  const guesses = scripts.map((script) => ({ ...script, obeysMasks: true }));
+  for (const [index, { won, actions }] of (await round.player.play(guesses)).entries())
     if (won) found.set(at(scripts, index), actions);
   for (const noise of NOISES) {
     const wanting = scripts.filter((script) => !found.has(script));

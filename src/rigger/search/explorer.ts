@@ -1,3 +1,4 @@
+import { maskAllows } from "../../core/action-masks.js";
 import { infoText } from "../../core/info.js";
 import { type Json, parseObject } from "../../core/json.js";
 import { Random } from "../../core/random.js";
@@ -135,7 +136,9 @@ export class Explorer {
         // A win that another task's actions might give is not worth waiting for more steps.
         if (attempt === this.reused && attempt.length > budget.left && this.attempts.shift())
           continue;
-        const [played] = await player.play([{ task: this.task, set: base, actions: attempt }]);
+        const [played] = await player.play([
+          { task: this.task, set: base, actions: attempt, obeysMasks: true },
+        ]);
         if (!played) return undefined;
         this.spent += budget.spent - spentBefore;
         this.attempts.shift();
@@ -147,6 +150,7 @@ export class Explorer {
       if (this.cannotStart || this.isOverdue(allowance)) return undefined;
       const stepsBefore = this.steps;
       const starts = this.chooseStarts(
+        player,
         Math.min(BATCH_SIZE, player.lanes.count),
         longest - 1,
         random,
@@ -162,14 +166,20 @@ export class Explorer {
     }
   }
 
-  private chooseStarts(count: number, maxLength: number, random: Random): Start[] {
+  private chooseStarts(
+    { lanes }: Player,
+    count: number,
+    maxLength: number,
+    random: Random,
+  ): Start[] {
     const { mayWinByLasting, lossRate } = this.experience;
     return range(count).map(() => {
       if (mayWinByLasting && random.next() < MAX_LASTING_SHARE * lossRate)
         return { route: this.survivor.choose(random).prefix(maxLength), aimsToLast: true };
       const visit = this.archive.choose(maxLength, random);
       if (!visit) return { route: this.root };
-      const shortcut = this.shortcutFor(visit.route);
+      // A return plays its whole route at once, so an untried one could hold a masked action.
+      const shortcut = lanes.actionMask(0) ? undefined : this.shortcutFor(visit.route);
       return { route: shortcut?.route ?? visit.route, visit, shortcut };
     });
   }
@@ -284,6 +294,7 @@ export class Explorer {
     const { lanes } = player;
     const active = bursts.map(({ lane }) => lane);
     const valid = lanes.description.hasValidActions ? await lanes.validActions(active) : [];
+    const space = lanes.description.actionSpace;
     const asking = bursts.filter(({ strategy }) => strategy.usesPolicy);
     const own = await policy.ask(player, asking);
     return bursts.map(({ lane, strategy, situation, last, steps, random, aimsToLast }, row) => {
@@ -292,8 +303,10 @@ export class Explorer {
       const suggested = random.next() < strategy.repeatChance ? last : own.get(lane);
       const listed = valid[row];
       const isValid = !listed?.length || own.has(lane) || listed.includes(suggested ?? null);
-      if (suggested !== undefined && isValid && !isStuck) return suggested;
-      return this.experience.moves.pick(situation, listed, random, aimsToLast);
+      const mask = lanes.actionMask(lane);
+      if (suggested !== undefined && isValid && !isStuck && maskAllows(space, mask, suggested))
+        return suggested;
+      return this.experience.moves.pick(situation, listed, random, aimsToLast, mask);
     });
   }
 

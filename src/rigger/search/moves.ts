@@ -1,3 +1,4 @@
+import { type ActionMask, allowedActions, sampleAllowed } from "../../core/action-masks.js";
 import { emptyBatch, readValue, tensorColumn } from "../../core/batch.js";
 import { scalarAt, setScalar } from "../../core/dtypes.js";
 import type { Description } from "../../core/environment.js";
@@ -45,9 +46,10 @@ export class Moves {
     valid: readonly Json[] | null | undefined,
     random: Random,
     mayStandStill: boolean,
+    mask?: ActionMask,
   ): Json {
-    const actions = valid?.length ? valid : this.listed;
-    if (!actions) return this.sample(random);
+    const actions = valid?.length ? valid : (allowedActions(this.space, mask) ?? this.listed);
+    if (!actions) return mask ? sampleAllowed(this.space, mask, random) : this.sample(random);
     const weights = actions.map((action) => {
       const novelty = 1 / (1 + (tries.get(keyOf(action)) ?? 0)) ** 4;
       const index = this.indexOf(action);

@@ -39,6 +39,7 @@ export class PolicyActions {
       episodeStarts: Uint8Array.from(bursts, ({ steps }) => Number(steps === 0)),
       randoms: bursts.map(({ random }) => random),
       validActions: () => lanes.validActions(active),
+      actionMasks: lanes.actionMasks(active),
       signal,
       tools: (row) => lanes.tools(at(active, row)),
       taskText: (row) => frame.taskTexts[at(active, row)],

@@ -61,7 +61,7 @@ export async function isWonAtReset(player: Player, task: Task, random: Random): 
       const [valid] = description.hasValidActions ? await lanes.validActions([0]) : [];
       const [episode] = await player.step(
         [0],
-        [sampleAction(description.actionSpace, valid, random)],
+        [sampleAction(description.actionSpace, valid, random, lanes.actionMask(0))],
       );
       if (!(episode ? isWin(episode) : infoShowsSuccess())) return false;
     } finally {
@@ -88,7 +88,8 @@ export async function shorten(
   let candidates = cutsOf(best, random);
   for (let failures = 0; failures < maxFailures; ) {
     const cuts = candidates[failures];
-    const scripts = cuts ? [{ task, set: player.base, actions: without(best.actions, cuts) }] : [];
+    const actions = cuts && without(best.actions, cuts);
+    const scripts = actions ? [{ task, set: player.base, actions, obeysMasks: true }] : [];
     const [played] = await player.play(scripts);
     if (!played) break;
     if (played.won) [best, candidates, failures] = [played, cutsOf(played, random), 0];

@@ -1,4 +1,5 @@
 import type { ServerDuplexStream } from "@grpc/grpc-js";
+import { joinMasks } from "../../core/action-masks.js";
 import { invalid, RiglineError } from "../../core/errors.js";
 import { Meter } from "../../llm/meter.js";
 import { onnxPolicy } from "../../policies/onnx/policy.js";
@@ -57,13 +58,14 @@ export function converse<
   const send = (response: Response) => void (cancelled.signal.aborted || call.write(response));
   let isDescribed = false;
   const callback = (baseline: boolean): Policy => ({
-    async act({ description, observations, lanes, episodeStarts }) {
+    async act({ description, observations, lanes, episodeStarts, actionMasks }) {
       const described = isDescribed ? undefined : encodeDescription(description);
       isDescribed = true;
       const query = {
         observations: encodeBatch(observations),
         lanes: [...lanes],
         episodeStarts,
+        actionMasks: joinMasks(actionMasks),
         baseline,
       };
       send({ query: { ...query, description: described } } as Reply as Response);

@@ -26,6 +26,7 @@ import type { Context } from "../context.js";
 import { STOPPING } from "../ops/drain.js";
 import { errorMessage } from "./calls.js";
 import { LaneOrder } from "./lane-order.js";
+import { resumeChanges, useMember } from "./members.js";
 import { decodeObject, decodeWrapped, resumeLanes } from "./requests.js";
 import { encodeSteps } from "./steps.js";
 
@@ -90,7 +91,8 @@ export class LanesStream {
 
   private receive(request: pb.LanesRequest__Output): void {
     if (this.isDraining) return;
-    const { lanes = [] } = request.step ?? request.reset ?? request.render ?? request.inspect ?? {};
+    const { lanes = [] } =
+      request.step ?? request.reset ?? request.render ?? request.inspect ?? request.member ?? {};
     const answered = this.order.run(lanes, async () => {
       if (this.closed) return;
       const response: Answer = await this.answer(request).catch((error) => ({
@@ -114,6 +116,7 @@ export class LanesStream {
     reset,
     render,
     inspect,
+    member,
   }: pb.LanesRequest__Output): Promise<Answer> {
     if (open) return this.open(open);
     const { trainer } = this;
@@ -141,6 +144,7 @@ export class LanesStream {
       );
       return { steps: encodeSteps(steps, reset.lanes, [], this.readsInfoTables) };
     }
+    if (member) return { members: await useMember(this.context, trainer, member, this.curriculum) };
     const named = render ?? inspect;
     if (!named) throw invalid("The request is empty, or of a kind that this server does not know.");
     const lanes = trainer.choose(named.lanes);
@@ -203,7 +207,10 @@ export class LanesStream {
         ...(trained && listenerFor(trained)),
         onAbandoned: (episodes) => this.publish(episodes, ref.id),
       });
-      if (request.resume) resumeLanes(trainer, request.resume);
+      if (request.resume) {
+        resumeLanes(trainer, request.resume);
+        resumeChanges(this.context, trainer, request.resume);
+      }
       [this.trainer, this.releaseLanes] = [trainer, release];
     } catch (error) {
       release();

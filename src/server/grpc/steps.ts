@@ -30,6 +30,7 @@ export function encodeSteps(
     terminated: steps.terminated,
     truncated: steps.truncated,
     ...(asTables ? encodeInfoTables(steps.infos) : { infos: encodeInfoTexts(steps.infos) }),
+    actionMasks: steps.actionMasks,
     starts: encodeStarts(steps.started, rowOf),
     ends: encodeEnds(steps, rowOf, traces),
     blocked: encodeNotes(steps.blocked, rowOf),

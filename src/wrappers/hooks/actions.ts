@@ -1,6 +1,8 @@
 // The hooks that replace the agent's action with another.
 import { z } from "zod";
+import { maskAllows } from "../../core/action-masks.js";
 import { readValue, writeValue } from "../../core/batch.js";
+import { numberAt } from "../../core/dtypes.js";
 import { type Json, show } from "../../core/json.js";
 import { eachLane, stockHook } from "../hook.js";
 import { anyValue, badWrapper, chance, checkAction } from "../options.js";
@@ -28,6 +30,15 @@ export const remapActions = stockHook({
     return { space, replacements };
   },
 }).runs({
+  actionMask({ space, replacements }, inner) {
+    // A mask of several elements cannot single out one combination of their values.
+    if (space.kind !== "discrete") return inner;
+    const mask = inner.map((isAllowed, choice) => {
+      const received = replacements.get(keyOf(space, numberAt(space.low, 0) + choice));
+      return received === undefined ? isAllowed : Number(maskAllows(space, inner, received));
+    });
+    return mask.includes(1) ? mask : undefined;
+  },
   onAction: eachLane(({ actions }, lane, { settings: { space, replacements } }) => {
     const replacement = replacements.get(keyAt(space, actions, lane));
     if (replacement !== undefined) writeValue(space, actions, lane, replacement);
@@ -40,9 +51,14 @@ export const stickyActions = stockHook({
   options: z.strictObject({ probability: chance.describe("The chance of a repeat at each step.") }),
   prepare: ({ probability }) => probability,
 }).runs<Json>({
-  onAction: eachLane(({ actions, description: { actionSpace } }, lane, episode) => {
+  onAction: eachLane((batch, lane, episode) => {
+    const {
+      actions,
+      description: { actionSpace },
+    } = batch;
     const { memory: last, random, settings: probability } = episode;
-    if (last !== undefined && random.next() < probability) {
+    const repeats = last !== undefined && random.next() < probability;
+    if (repeats && maskAllows(actionSpace, batch.actionMask(lane), last)) {
       writeValue(actionSpace, actions, lane, last);
     } else {
       episode.memory = readValue(actionSpace, actions, lane);

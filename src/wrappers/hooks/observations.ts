@@ -10,10 +10,10 @@ import {
 import { numberAt, type Scalar, setScalar } from "../../core/dtypes.js";
 import type { Random } from "../../core/random.js";
 import { isTensorSpace, mainText, showSpace, sizeOf, type TensorSpace } from "../../core/spaces.js";
-import { at, range } from "../../util/arrays.js";
+import { at, pick, range } from "../../util/arrays.js";
 import { eachLane, repeatsObservation, stockHook, tellBlocked } from "../hook.js";
 import { badWrapper, positiveInteger } from "../options.js";
-import { clipToSpace, fitText, lacking, type ObservedLeaf, observedLeaves } from "./observed.js";
+import { clipToSpace, fitText, lacking, type ObservedLeaf, sensedLeaves } from "./observed.js";
 
 /** Each lane holds this many observations at most. */
 const MAX_DELAY = 100;
@@ -30,14 +30,16 @@ export const delayObservation = stockHook({
   options: z.strictObject({
     steps: positiveInteger.max(MAX_DELAY).describe("How many steps late."),
   }),
-  prepare: ({ steps }, { observationSpace }) => ({
+  prepare: ({ steps }, description) => ({
     steps,
-    text: mainText(observationSpace),
+    text: mainText(description.observationSpace),
+    columns: sensedLeaves(description, undefined).map(({ column }) => column),
   }),
 }).runs<DelayBuffer>({
   onObservation: eachLane(({ frame, staging }, lane, episode) => {
-    const { steps, text } = episode.settings;
-    const { observations } = frame;
+    const { steps, text, columns } = episode.settings;
+    const all = frame.observations;
+    const observations = columns.length === all.length ? all : pick(all, columns);
     const size = steps + 1;
     episode.memory ??= { rows: emptyLike(observations, size), seen: 0 };
     const history = episode.memory;
@@ -60,7 +62,10 @@ export const maskObservation = stockHook({
   name: "mask_observation",
   description: "Hides part of each observation.",
   options: z.strictObject({
-    key: z.string().optional().describe('The part to hide, such as "a.b"; all by default.'),
+    key: z
+      .string()
+      .optional()
+      .describe('The part to hide, such as "a.b"; all but masks and goals by default.'),
     indices: z
       .array(z.int().min(0))
       .optional()
@@ -68,7 +73,7 @@ export const maskObservation = stockHook({
     value: z.number().optional().describe("What hidden elements read; 0 by default."),
   }),
   prepare({ key, indices, value = 0 }, description) {
-    const leaves = observedLeaves(description, key);
+    const leaves = sensedLeaves(description, key);
     if (indices && leaves.length > 1) {
       const keys = leaves.map(({ path }) => path).join(", ");
       throw badWrapper(["indices"], `these need a "key" to name one tensor. The keys are ${keys}.`);
@@ -136,10 +141,13 @@ export const observationNoise = stockHook({
   description: "Adds Gaussian noise to Box observations, clipped to their bounds.",
   options: z.strictObject({
     std: z.number().min(0).describe("The standard deviation of the noise."),
-    key: z.string().optional().describe("The part to disturb; every Box by default."),
+    key: z
+      .string()
+      .optional()
+      .describe("The part to disturb; every Box but masks and goals by default."),
   }),
   prepare({ std, key }, description) {
-    const boxes = observedLeaves(description, key).flatMap(({ space, column }) =>
+    const boxes = sensedLeaves(description, key).flatMap(({ space, column }) =>
       space.kind === "box" ? [{ space, column }] : [],
     );
     if (boxes.length === 0) throw lacking("noise needs a Box", description, key);

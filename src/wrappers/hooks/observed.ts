@@ -32,6 +32,19 @@ export function observedLeaves(description: Description, key: string | undefined
   throw badWrapper(["key"], `the observation, ${showSpace(space)}, has no key "${key}".${hint}`);
 }
 
+const MASKS_AND_GOALS = ["action_mask", "action_masks", "achieved_goal", "desired_goal"];
+
+/** Whether a leaf is an action mask or a goal, which say what the task is and not what is sensed. */
+export function isMaskOrGoal({ path }: Leaf): boolean {
+  return path.split(".").some((key) => MASKS_AND_GOALS.includes(key));
+}
+
+/** The leaves that a hook may hide or disturb. It leaves masks and goals alone unless `key` names one. */
+export function sensedLeaves(description: Description, key: string | undefined): ObservedLeaf[] {
+  const isNamed = key?.split(".").some((part) => MASKS_AND_GOALS.includes(part));
+  return observedLeaves(description, key).filter((leaf) => isNamed || !isMaskOrGoal(leaf));
+}
+
 /** The refusal of a hook whose kind of leaf is not there. */
 export function lacking(needs: string, description: Description, key: string | undefined): Error {
   const where = key === undefined ? "" : ` at "${key}"`;

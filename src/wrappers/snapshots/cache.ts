@@ -51,9 +51,11 @@ export class ActionSequence {
   constructor(
     readonly start: Start,
     readonly actions: readonly Json[],
+    /** The key of the lane's changes through members, after which the same start may differ. */
+    changesKey?: string,
   ) {
     this.startKey =
-      JSON.stringify([String(start.seed), start.task, start.options]) + (start.kwargs ?? "");
+      JSON.stringify([String(start.seed), start.task, start.options, changesKey]) + (start.kwargs ?? "");
     this.startHash = addText(new Fingerprint(), this.startKey).value;
     const hash = new Fingerprint();
     this.prefixHashes =

@@ -126,7 +126,7 @@ function skippedBy({ from }: ReplayAttempt): number {
 
 /** What is left to play once the snapshot is restored. */
 function remainderOf(attempt: ReplayAttempt): Replay {
-  const { from, actions, snapshotAt, isCheck } = attempt;
+  const { from, actions, snapshotAt, isCheck, randomActions } = attempt;
   if (!from) return attempt;
   const skipped = skippedBy(attempt);
   return {
@@ -134,5 +134,6 @@ function remainderOf(attempt: ReplayAttempt): Replay {
     actions: actions.slice(skipped),
     snapshotAt: snapshotAt?.map((index) => index - skipped),
     isCheck,
+    randomActions,
   };
 }

@@ -117,7 +117,8 @@ async function startFromSnapshots(
   spareSteps: number,
 ): Promise<void> {
   let pending = lanes.map((lane, row): Pending => {
-    const route = new ActionSequence(at(starts, row), at(replays, row));
+    const changes = bare.environment.members?.changesOf(lane);
+    const route = new ActionSequence(at(starts, row), at(replays, row), changes?.key);
     const mayRepeat = route.actions.length > 1 && route.start.seed !== undefined;
     return { lane, route, isRepeat: mayRepeat && cache.visit(route) };
   });
@@ -241,7 +242,8 @@ async function checkSnapshot(
   const { length } = snapshot;
   const actions = [...route.actions.slice(0, length), ...(cache.mayPlayOn ? beyond(route) : [])];
   const play = async (lasting: readonly string[], from?: CachedSnapshot) => {
-    const attempt = { actions, from, snapshotAt: [], isCheck: true };
+    const randomActions = actions.length - length;
+    const attempt = { actions, from, snapshotAt: [], isCheck: true, randomActions };
     return at(await resetAndReplay(bare, [lane], [route.start], [attempt], lasting), 0);
   };
   const replays: ReplayOutcome[] = [];

@@ -12,7 +12,7 @@ from rigline._client.results import Evaluation
 from rigline._connection.stream import Stream
 from rigline._connection.transport import Transport, ensure_key
 from rigline._errors import FaultWarning, RiglineError
-from rigline._stepping.policy_queries import PolicyQueries, ask_policy
+from rigline._stepping.policy_queries import PolicyQueries, ask_policy, takes_masks
 from rigline._wire.messages import pb
 from rigline._wire.tensors import Array
 
@@ -24,7 +24,7 @@ class StatefulPolicy(Protocol):
     def act(self, observations: Any, lanes: Array, episode_starts: Array, /) -> Any: ...
 
 
-PolicyLike: TypeAlias = ModelLike | Model | LLMAgent | StatefulPolicy | Callable[[Any], Any]
+PolicyLike: TypeAlias = ModelLike | Model | LLMAgent | StatefulPolicy | Callable[..., Any]
 
 
 class Caller:
@@ -47,6 +47,7 @@ class Actor:
 
     def __init__(self, transport: Transport, policy: Any) -> None:
         self.policy = policy
+        self.takes_masks = takes_masks(policy)
         self.model: Model | None = None
         if isinstance(policy, str) and policy == "random":
             self.ref = pb.PolicyRef(random=True)
@@ -105,8 +106,9 @@ def roll_out(
 
 
 def _answer(queries: PolicyQueries, query: pb.PolicyQuery, actors: list[Actor]) -> pb.PolicyAnswer:
-    rows, policy = len(query.lanes), actors[1 if query.baseline else 0].policy
-    actions = caller.get().run(ask_policy, policy, queries.read(query, rows), query)
+    rows, actor = len(query.lanes), actors[1 if query.baseline else 0]
+    observations = queries.read(query, rows)
+    actions = caller.get().run(ask_policy, actor.policy, observations, query, actor.takes_masks)
     answer = pb.PolicyAnswer()
     queries.write(answer.actions, actions, rows)
     return answer

@@ -21,7 +21,7 @@ from rigline._experiments.types import (
     Update,
     UpdateRequest,
 )
-from rigline._stepping.policy_queries import PolicyQueries, ask_policy
+from rigline._stepping.policy_queries import PolicyQueries, ask_policy, takes_masks
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
 
@@ -140,7 +140,7 @@ class Answerer:
         if hasattr(policy, "sample"):
             chosen = policy.sample(observations, np.array(asked.draws[:]))
         else:
-            chosen = ask_policy(policy, observations, query)
+            chosen = ask_policy(policy, observations, query, takes_masks(policy))
         answer = pb.AdapterAnswer()
         self._queries.write(answer.actions, chosen, rows)
         return answer

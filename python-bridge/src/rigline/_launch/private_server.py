@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -16,10 +16,12 @@ from typing import IO
 
 from rigline._errors import RiglineError, invalid
 from rigline._launch import bundled_server
+from rigline._launch.debugger_console import DebuggerConsole
 from rigline._launch.node import find_node
 from rigline._output import protect_input
 from rigline._version import VERSION
 from rigline._wire.callables import import_path
+from rigline._wire.debugging import SOCKET_VARIABLE
 
 _CHECKOUT = (Path(__file__).resolve().parent / "../../../..").resolve()
 _READY = "listening on "
@@ -33,10 +35,11 @@ _MAX_TEMP_DIR_LENGTH = 70
 class ServerProcess:
     """`rigline serve` with these arguments, on this interpreter and import path."""
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, arguments: list[str], variables: Mapping[str, str] | None = None) -> None:
         program = find_command()
         self._program = program[-1]
         command = [*program, "serve", "--python", sys.executable, *arguments]
+        variables = {**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(import_path())}
         self._owner = os.getpid()
         self.dashboard_url: str | None = None
         try:
@@ -46,7 +49,7 @@ class ServerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(import_path())},
+                env=variables,
                 start_new_session=True,
                 encoding="utf-8",
                 errors="replace",
@@ -127,15 +130,19 @@ class PrivateServer(ServerProcess):
         fits = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_DIR_LENGTH
         # mkdtemp's mode, 0700, is what keeps other users away from the socket.
         self._folder = tempfile.mkdtemp(prefix="rigline-", dir=None if fits else "/tmp")
+        self._console = DebuggerConsole(f"{self._folder}/d")
         try:
-            super().__init__([*arguments, "--listen", f"unix:{self._folder}/s"])
+            arguments += ["--listen", f"unix:{self._folder}/s"]
+            super().__init__(arguments, {SOCKET_VARIABLE: self._console.path})
         except BaseException:
+            self._console.close()
             shutil.rmtree(self._folder, ignore_errors=True)
             raise
 
     def stop(self) -> None:
         super().stop()
         if os.getpid() == self._owner:
+            self._console.close()
             shutil.rmtree(self._folder, ignore_errors=True)
 
 

@@ -10,6 +10,7 @@ from rigline._arguments import checked_seed
 from rigline._connection.transport import Transport
 from rigline._stepping.lanes import Lanes, OnFault, StageCounts
 from rigline._wire.messages import pb
+from rigline._wire.tensors import Array
 
 
 class Env(StageCounts, gymnasium.Env[Any, Any]):
@@ -93,6 +94,11 @@ class Env(StageCounts, gymnasium.Env[Any, Any]):
     def valid_actions(self) -> Any:
         """The actions that are valid now, or None if the environment does not list them."""
         return self._lanes.inspect("valid_actions")[0]
+
+    def action_masks(self) -> Array | None:
+        """The action mask that the last reset or step carried, or None if there has been none."""
+        masks = self._lanes.carried_masks("action_masks", [0])
+        return masks[0] if masks else None
 
     def tools(self) -> Any:
         """The tools on offer now, each a dict of "name", "description" and "parameters"."""

@@ -9,6 +9,7 @@ from rigline._connection.transport import MAX_LOSSES, Transport
 from rigline._errors import ConnectionLost, RiglineError
 from rigline._stepping.fast_path.direct_stream import DirectStream, can_open_socket
 from rigline._stepping.last_seen import LastSeen
+from rigline._stepping.member_changes import MemberChanges
 from rigline._wire.messages import pb
 
 _AnyStream: TypeAlias = "Stream[pb.LanesRequest, pb.LanesResponse] | DirectStream"
@@ -54,6 +55,7 @@ class LaneStream:
     def __init__(self, transport: Transport, opening: bytes, count: int) -> None:
         self.in_flight = InFlight()
         self.last_seen = LastSeen(count)
+        self._changes = MemberChanges(count)
         self._transport = transport
         self._opening = opening
         self._last_id = 0
@@ -84,6 +86,8 @@ class LaneStream:
                 continue
             self._losses = 0
             pending = self.in_flight[response.id]
+            if response.HasField("members"):
+                self._changes.add(pending.request.member, response.members.results)
             pending.response = response
             return pending
 
@@ -141,6 +145,7 @@ class LaneStream:
     def _reopen(self, lost: ConnectionLost) -> tuple[_AnyStream, pb.Description]:
         address = self._transport.address
         resume = pb.Resume(cause=f"The connection to {address} was lost, and the episode with it.")
+        self._changes.write(resume)
         # Responses that have arrived, and that nobody has taken yet, are the newest.
         untaken = [
             (each.lanes, each.response.steps)

@@ -12,12 +12,15 @@ from gymnasium.vector import AutoresetMode
 from rigline._arguments import integer, text, typed_object
 from rigline._connection.transport import Transport
 from rigline._errors import FaultWarning, RiglineError, invalid
+from rigline._stepping.action_masks import LatestMasks
 from rigline._stepping.description import read_description
 from rigline._stepping.lane_stream import LaneStream, Pending, unless_error
+from rigline._stepping.members import MemberCodec
 from rigline._stepping.steps import StepDecoder
 from rigline._wire.batches import Layout
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
+from rigline._wire.tensors import Array
 
 OnFault: TypeAlias = Literal["raise", "truncate"]
 
@@ -84,6 +87,8 @@ class Lanes:
             same_step=opening.autoreset == pb.Autoreset.AUTORESET_SAME_STEP,
             unpickle=self._transport.private,
         )
+        self.members = MemberCodec(self._transport.private)
+        self.masks = LatestMasks(self.count)
         self._actions = Layout(description.action_space)
         self._warned: set[str] = set()
 
@@ -155,6 +160,9 @@ class Lanes:
             self.skipped_steps += steps.skipped_steps
             if self.is_plain_gymnasium and steps.starts.wrapper_sets:
                 self.is_plain_gymnasium = False
+            self.masks.add(pending.lanes, steps.action_masks)
+        elif pending.response is not None and (masks := pending.response.members.action_masks):
+            self.masks.add(pending.request.member.lanes, masks)
         self.stream.finish(pending, steps)
 
     def reset_request(
@@ -223,6 +231,11 @@ class Lanes:
 
     def read_inspection(self, response: pb.LanesResponse, field: str) -> tuple[Any, ...]:
         return tuple(map(loads, getattr(response.inspection, field))) or (None,) * self.count
+
+    def carried_masks(self, name: str, lanes: Sequence[int]) -> tuple[Array, ...] | None:
+        """The answer to a call of `action_masks`, if resets and steps have carried masks."""
+        rows = self.masks.rows if name == "action_masks" else None
+        return None if rows is None else tuple(rows[list(lanes)])
 
     def close(self) -> None:
         self._closed = True

@@ -1,10 +1,13 @@
 """Answers the server when it asks a Python policy for actions."""
 
+import inspect
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from rigline._errors import RiglineError
+from rigline._stepping.action_masks import read_masks
 from rigline._wire.batches import Layout
 from rigline._wire.messages import pb
 from rigline._wire.space_codec import decode_space
@@ -28,8 +31,17 @@ class PolicyQueries:
             raise RiglineError("invalid_action", message) from None
 
 
-def ask_policy(policy: Any, observations: Any, query: pb.PolicyQuery) -> Any:
+def takes_masks(policy: Any) -> bool:
+    """Whether the policy has a parameter named `action_masks`."""
+    # Some callables that are written in C have no signature.
+    with suppress(TypeError, ValueError):
+        return "action_masks" in inspect.signature(getattr(policy, "act", policy)).parameters
+    return False
+
+
+def ask_policy(policy: Any, observations: Any, query: pb.PolicyQuery, with_masks: bool) -> Any:
+    masks = {"action_masks": read_masks(query.action_masks, len(query.lanes))} if with_masks else {}
     if not hasattr(policy, "act"):
-        return policy(observations)
+        return policy(observations, **masks)
     starts = np.frombuffer(query.episode_starts, bool).copy()
-    return policy.act(observations, np.array(query.lanes[:], np.int64), starts)
+    return policy.act(observations, np.array(query.lanes[:], np.int64), starts, **masks)

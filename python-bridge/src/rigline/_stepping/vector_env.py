@@ -155,6 +155,94 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
         joined = join_steps([steps for _, steps in parts])
         return finished, *decoder.arrays(joined, len(finished)), join_infos(infos)
 
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Calls a method of each lane's own environment, or reads any other attribute.
+
+        "action_masks" is answered from what the last reset or step carried, with no request.
+
+        Args:
+            name: The member's name, which is also looked up under the environment's wrappers.
+            *args, **kwargs: The method's arguments. An array of objects arrives as a list.
+
+        Returns:
+            Each lane's result, which is a copy.
+
+        Raises:
+            AttributeError: If there is no such member.
+            RiglineError: `fault` if the method raises, or `not_allowed` on a shared server that
+                does not list the name.
+
+        Example:
+            >>> with rig.make_vec("gym:CartPole-v1", 2) as poles:
+            ...     poles.call("gravity")
+            (9.8, 9.8)
+        """
+        return self.call_lanes(None, name, *args, **kwargs)
+
+    def call_lanes(self, lanes: Any, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """As `call`, on some lanes.
+
+        Args:
+            lanes: A list of lanes. The results come in its order.
+            name, *args, **kwargs: As for `call`.
+
+        Example:
+            >>> with rig.make_vec("gym:CartPole-v1", 2) as poles:
+            ...     poles.call_lanes([1], "gravity")
+            (9.8,)
+        """
+        named = self._checked_lanes(lanes)
+        masks = None if args or kwargs else self._lanes.carried_masks(name, named)
+        return masks or self._use_member(self._lanes.members.call(named, name, args, kwargs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Reads an attribute of each lane's own environment. As in Gymnasium, it is `call(name)`.
+
+        Args:
+            name: The attribute's name.
+
+        Example:
+            >>> with rig.make_vec("gym:CartPole-v1", 2) as poles:
+            ...     poles.get_attr("length")
+            (0.5, 0.5)
+        """
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any, lanes: Any = None) -> None:
+        """Sets an attribute of each lane's own environment, for as long as the lanes are open.
+
+        Args:
+            name: The attribute's name. As in Gymnasium, one that is missing is created.
+            values: A list or tuple with a value for each lane, or else one value for all.
+            lanes: The lanes to change. By default, all.
+
+        Raises:
+            RiglineError: `invalid_argument` for a wrong number of values or a change to the spaces,
+                and otherwise as for `call`.
+
+        Example:
+            >>> with rig.make_vec("gym:CartPole-v1", 2) as poles:
+            ...     poles.set_attr("gravity", [5.0, 20.0])
+            ...     poles.get_attr("gravity")
+            (5.0, 20.0)
+        """
+        self._use_member(self._lanes.members.set(self._checked_lanes(lanes), name, values))
+
+    def has_attr(self, name: str) -> bool:
+        """Whether every lane's own environment has a member. A method is not called.
+
+        Args:
+            name: The member's name.
+
+        Example:
+            >>> envs.has_attr("action_masks")
+            False
+        """
+        named = self._checked_lanes(None)
+        if self._lanes.carried_masks(name, named):
+            return True
+        return all(self._use_member(self._lanes.members.has(named, name)))
+
     def render(self) -> tuple[Any, ...]:
         """Each lane's frame, or None with a warning if there is no `render_mode`."""
         return self._lanes.render()
@@ -178,6 +266,9 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
 
     def __repr__(self) -> str:
         return f"<rigline.VectorEnv {self._lanes.description.name}, num_envs={self.num_envs}>"
+
+    def _use_member(self, request: pb.LanesRequest) -> tuple[Any, ...]:
+        return self._lanes.members.read(self._lanes.ask(request))
 
     def _reset_request(self, seed: Any, options: dict[str, Any] | None) -> pb.LanesRequest:
         seeds = self._lane_seeds(seed)

@@ -16,6 +16,8 @@ import cloudpickle
 import numpy as np
 from gymnasium.spaces import GraphInstance
 
+from rigline._errors import RiglineError
+
 _MAX_EXACT_INT = 2**53 - 1
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
@@ -35,6 +37,11 @@ def loads(text: str, *, unpickle: bool = False) -> Any:
     if "$" not in text:
         return _decode_untagged(text)
     return _decode_trusted(text) if unpickle else _decode_untrusted(text)
+
+
+def loads_from_client(text: str, is_trusted: bool) -> Any:
+    """As `loads`, but an object that may not or cannot be unpickled is an error, not its repr."""
+    return (_decode_strictly if is_trusted else _decode_without_objects)(text)
 
 
 def load_file(content: bytes) -> Any:
@@ -144,6 +151,20 @@ def _unpickled(body: dict[str, str]) -> Any:
         return body["repr"]
 
 
+def _unpickled_strictly(body: dict[str, str]) -> Any:
+    if "pickle" not in body:
+        raise TypeError(f"{body['repr']:.200} cannot be pickled")
+    return pickle.loads(b64decode(body["pickle"]))
+
+
+def _refuse_object(body: Any) -> Any:
+    raise RiglineError(
+        "not_allowed",
+        "The value holds a pickled object, which is read only from the client of a private server, "
+        "and never from a trace. Use numbers, text, arrays, lists, tuples and dicts.",
+    )
+
+
 def _array(body: dict[str, Any]) -> Any:
     return np.frombuffer(b64decode(body["data"]), body["dtype"]).reshape(body["shape"]).copy()
 
@@ -174,3 +195,5 @@ _decode_untagged = json.JSONDecoder().decode
 _untag = _untagger(lambda body: body["repr"])
 _decode_untrusted = json.JSONDecoder(object_hook=_untag).decode
 _decode_trusted = json.JSONDecoder(object_hook=_untagger(_unpickled)).decode
+_decode_strictly = json.JSONDecoder(object_hook=_untagger(_unpickled_strictly)).decode
+_decode_without_objects = json.JSONDecoder(object_hook=_untagger(_refuse_object)).decode

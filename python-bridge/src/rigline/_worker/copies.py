@@ -15,6 +15,8 @@ from rigline._wire.batches import Layout
 from rigline._wire.fast_path.fields import Parts
 from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import loads
+from rigline._worker.action_masks import INFO_KEY, MaskReader
+from rigline._worker.changes import ChangeLogs
 from rigline._worker.generators import Generators, build_seed_for, use, use_copy_of
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.memory import Growth
@@ -55,6 +57,9 @@ class Copies:
         self._unused = [self.first]
         self._envs: dict[int, Any] = {}
         self._generators: dict[int, Generators] = {}
+        #: The lanes whose present copy has been reset.
+        self._started: set[int] = set()
+        self.change_logs = ChangeLogs(heartbeat)
         self._rule = loads(load.environment.success_json or "null")
         self._watches_unwrapped = judged_layer(self.first, self._rule) is not None
 
@@ -64,7 +69,11 @@ class Copies:
 
     @cached_property
     def _replayer(self) -> Replayer:
-        return Replayer(self._results, self._heartbeat)
+        return Replayer(self._results, self.masks, self._heartbeat)
+
+    @cached_property
+    def masks(self) -> MaskReader:
+        return MaskReader(self.first)
 
     @cached_property
     def _actions(self) -> Layout:
@@ -82,7 +91,7 @@ class Copies:
         results = self._results
         results.begin(len(lanes))
         envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
-        add = results.add
+        add, has_mask_method = results.add, self.masks.has_method
         for row, lane in enumerate(lanes):
             if monotonic() > heartbeat.due:
                 heartbeat.beat()
@@ -92,6 +101,8 @@ class Copies:
                 use(generators[lane])
                 observation, reward, terminated, truncated, info = envs[lane].step(actions[row])
                 add(row, observation, reward, terminated, truncated, info)
+                if has_mask_method or INFO_KEY in info:
+                    results.masks[row] = self.masks.read(envs[lane], info, terminated or truncated)
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)
@@ -137,7 +148,7 @@ class Copies:
             replay = Replay(actions[start:end], plans.get(row)) if start < end else None
             try:
                 seed = seeds[row] if seeded[row] else None
-                env = self.enter_to_reset(lane, seed, kwargs[row] if kwargs else "")
+                env = self.enter_to_reset(lane, seed, kwargs[row] if kwargs else "", options[row])
                 if monotonic() > heartbeat.due:
                     heartbeat.beat()
                 if row in plans:
@@ -151,6 +162,8 @@ class Copies:
                     step.clear()
                 if replay is None:
                     results.add(row, observation, 0.0, False, False, info)
+                    if mask := self.masks.read(env, info, has_ended=False):
+                        results.masks[row] = mask
                 elif result := self._replayer.play(
                     lane, env, replay, request, row, observation, info
                 ):
@@ -183,26 +196,15 @@ class Copies:
                 columns[index] = columns[index].astype(leaf.space.dtype, copy=False)
         return self._actions.join_rows(columns, rows)
 
-    def enter_to_reset(self, lane: int, seed: int | None, kwargs: str = "") -> Any:
+    def enter_to_reset(self, lane: int, seed: int | None, kwargs: str = "", options: str = "") -> Any:
         """Like `enter`, but builds a missing copy, and seeds the generators if there is a seed."""
         if kwargs != self._kwargs.get(lane, ""):
             self._change_kwargs(lane, kwargs)
         if self._builds_for_each_seed and seed not in (None, self._built_for.get(lane)):
             self.discard(lane)
         if lane not in self._envs:
-            takes_first = self._unused and not self._builds_for_each_seed and not kwargs
-            with self._heartbeat.building():
-                env = (
-                    self._unused.pop() if takes_first else self._build(build_seed_for(seed), kwargs)
-                )
-            self._built_for[lane] = seed
-            if any(env is other for other in self._envs.values()):
-                raise RuntimeError("The factory must build a new environment on every call.")
-            if self._watches_unwrapped:
-                watch(judged_layer(env, self._rule))
-            self._envs[lane], self._generators[lane] = env, Generators()
-            if not isinstance(env, AgentEnvironment):
-                self._replayer.adopt(lane, env)
+            self._add_copy(lane, seed, options)
+        self._started.add(lane)
         use(generators := self._generators[lane])
         if seed is not None:
             generators.seed(seed)
@@ -225,7 +227,43 @@ class Copies:
     def _snapshots(self) -> dict[int, Any]:
         return {} if isinstance(self.first, AgentEnvironment) else self._replayer.copies
 
+    def enter_or_build(self, lane: int) -> Any:
+        """Like `enter`, but builds a missing copy."""
+        if lane not in self._envs:
+            with self._growth.excused():
+                self._add_copy(lane, None, "")
+        return self.enter(lane)
+
+    def drop_spares(self, lane: int) -> None:
+        """Call it when the lane's copy has been changed, since its spare ones have not."""
+        for spare in self._spares.take(lane):
+            _close(spare)
+
+    def was_reset(self, lane: int) -> bool:
+        return lane in self._started
+
+    def _add_copy(self, lane: int, seed: int | None, options: str) -> None:
+        kwargs = self._kwargs.get(lane, "")
+        takes_first = self._unused and not self._builds_for_each_seed and not kwargs
+        with self._heartbeat.building():
+            env = self._unused.pop() if takes_first else self._build(build_seed_for(seed), kwargs)
+        self._built_for[lane] = seed
+        if any(env is other for other in self._envs.values()):
+            raise RuntimeError("The factory must build a new environment on every call.")
+        if self._watches_unwrapped:
+            watch(judged_layer(env, self._rule))
+        self._envs[lane], self._generators[lane] = env, Generators()
+        if not isinstance(env, AgentEnvironment):
+            self._replayer.adopt(lane, env)
+        try:
+            if self.change_logs.repeat(lane, self.enter(lane), options):
+                self._started.add(lane)
+        except BaseException:
+            self.discard(lane)
+            raise
+
     def discard(self, lane: int) -> None:
+        self._started.discard(lane)
         _close(self.enter(lane))
         self._envs.pop(lane, None)
 

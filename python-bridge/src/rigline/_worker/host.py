@@ -18,6 +18,7 @@ from rigline._worker.fingerprint import was_edited_since
 from rigline._worker.generators import BUILD_SEED, Generators, use
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.loading import find_factory, is_known_to_share_nothing
+from rigline._worker.members import use_member
 from rigline._worker.memory import Growth
 from rigline._worker.results import printable
 from rigline._worker.sharing.experiment import Finding
@@ -33,11 +34,11 @@ class Host:
 
     def __init__(self, send: Callable[[Parts], None]) -> None:
         self._copies: Copies | None = None
-        self._heartbeat = Heartbeat(send)
+        self.heartbeat = Heartbeat(send)
         self._growth = Growth()
 
     def answer(self, request: worker_pb.Request) -> Parts:
-        self._heartbeat.restart()
+        self.heartbeat.restart()
         kind = request.WhichOneof("request")
         try:
             if kind == "step":
@@ -67,6 +68,11 @@ class Host:
             case "reseed":
                 self._loaded().reseed(request.reseed)
                 reply.reseeded = True
+            case "member":
+                reply.members.CopyFrom(use_member(self._loaded(), request.member, self.heartbeat))
+            case "change_logs":
+                self._loaded().change_logs.update(request.change_logs)
+                reply.logged = True
             case "render":
                 envs = self._each(request.render.lanes)
                 frames = (None if env is None else env.render() for env in envs)
@@ -91,7 +97,7 @@ class Host:
         return reply
 
     def _load(self, load: worker_pb.Load, reply: worker_pb.Reply) -> None:
-        self._heartbeat.seconds = load.beat_seconds or math.inf
+        self.heartbeat.seconds = load.beat_seconds or math.inf
         is_per_seed = load.builds_for_each_seed
         seed = None if load.builds_with_entropy else BUILD_SEED
 
@@ -104,14 +110,14 @@ class Host:
         last = load.probe.last_found_at
         is_due = load.HasField("probe") and (not last or was_edited_since(last))
         if is_due and not is_known_to_share_nothing(load.environment):
-            finding = probe(build, load.probe, self._heartbeat)
+            finding = probe(build, load.probe, self.heartbeat)
             seed = None if finding.needs_entropy else BUILD_SEED
         first = build(seed)
         if is_due:
             reply.isolation.CopyFrom(isolation_of(first, finding))
             is_per_seed = reply.isolation.builds_for_each_seed
         build_copy = build if is_per_seed else lambda _, kwargs: build(seed, kwargs)
-        self._copies = Copies(first, build_copy, is_per_seed, self._heartbeat, self._growth, load)
+        self._copies = Copies(first, build_copy, is_per_seed, self.heartbeat, self._growth, load)
         if isinstance(first, AgentEnvironment):
             reply.agent_json = declare(first)
         else:
@@ -119,7 +125,7 @@ class Host:
 
     def _each(self, lanes: Iterable[int]) -> Iterator[Any]:
         for lane in lanes:
-            self._heartbeat.beat_if_due()
+            self.heartbeat.beat_if_due()
             yield self._loaded().enter(lane, only_looks=True)
 
     def _loaded(self) -> Copies:

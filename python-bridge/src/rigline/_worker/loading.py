@@ -18,9 +18,11 @@ from rigline._wire.callables import changed_state_in, unpack_callable
 from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import loads
 from rigline._worker.fingerprint import environment_fingerprint, forget_edited_modules
+from rigline._worker.introspection import names_of
 from rigline.environment import AgentEnvironment
 
 _ENV_ATTRIBUTES = ("reset", "step", "observation_space", "action_space")
+_MULTI_AGENT_CLASSES = {"pettingzoo.AECEnv", "pettingzoo.ParallelEnv", "ray.MultiAgentEnv"}
 
 
 def find_factory(load: worker_pb.Load) -> Callable[..., Any]:
@@ -61,6 +63,11 @@ def _builder(load: worker_pb.Load, make: Any) -> Callable[..., Any]:
             return env
         if _is_actionable(type(env)):
             return Actionable(env, reset_options)
+        if _has_several_agents(env):
+            raise invalid(
+                f"{ref.id} is an environment for several agents, which Rigline does not support. "
+                "To train one of them, wrap it in a gymnasium.Env whose step plays the others."
+            )
         if isinstance(env, gymnasium.vector.VectorEnv) or not all(
             hasattr(env, name) for name in _ENV_ATTRIBUTES
         ):
@@ -95,6 +102,10 @@ def _resolve(ref: pb.EnvironmentRef) -> Any:
     except ModuleNotFoundError as error:
         raise _missing(ref.id, error) from None
     raise _unknown(ref.id, "A Python environment's id is gym:ID or py:module:factory.")
+
+
+def _has_several_agents(env: Any) -> bool:
+    return not _MULTI_AGENT_CLASSES.isdisjoint(names_of(type(env)))
 
 
 def _is_actionable(kind: Any) -> bool:

@@ -37,6 +37,9 @@ class SpareCopies:
         spares = self._by_lane.get(lane, {})
         return kwargs not in spares and len(spares) < _MAX_SPARES_PER_LANE
 
+    def take(self, lane: int) -> list[Any]:
+        return [spare.env for spare in self._by_lane.pop(lane, {}).values()]
+
     def drain(self) -> list[Any]:
         by_lane, self._by_lane = self._by_lane, {}
         return [spare.env for spares in by_lane.values() for spare in spares.values()]

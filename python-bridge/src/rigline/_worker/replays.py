@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rigline._wire.messages import worker_pb
+from rigline._worker.action_masks import MaskReader
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.introspection import layers
 from rigline._worker.results import Results, printable
@@ -31,7 +32,8 @@ class Replay:
 class Replayer:
     """The server decides when to take and restore snapshots, keeps them, and checks them."""
 
-    def __init__(self, results: Results, heartbeat: Heartbeat) -> None:
+    def __init__(self, results: Results, masks: MaskReader, heartbeat: Heartbeat) -> None:
+        self._masks = masks
         self._results = results
         self._heartbeat = heartbeat
         self._constants: Constants | None = None
@@ -72,7 +74,10 @@ class Replayer:
             if plan.restore:
                 heartbeat.beat_if_due()
                 total, replay.peak = runner.restore(lasting)
+        first_random = len(replay.actions) - (plan.random_actions if plan else 0)
         for index, action in enumerate(replay.actions):
+            if index >= first_random:
+                action = self._masks.allowed_in_place_of(action, env, info)
             if runner and index in runner.due:
                 heartbeat.beat_if_due()
                 runner.take((total, replay.peak), lasting)
@@ -88,6 +93,8 @@ class Replayer:
             if terminated or truncated:
                 break
         results.add(row, observation, total, terminated, truncated, {**reset_info, **info})
+        if mask := self._masks.read(env, info, terminated or truncated):
+            results.masks[row] = mask
         return runner.finish() if runner else None
 
 

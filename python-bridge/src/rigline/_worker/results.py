@@ -108,6 +108,8 @@ class Results:
         self._infos: dict[int, str] = {}
         self._tables: dict[Packer, dict[int, bytes]] = {}
         self._faults: dict[int, str] = {}
+        #: The action mask of each row that has one.
+        self.masks: dict[int, bytes] = {}
 
     def add(
         self, row: int, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any
@@ -144,6 +146,7 @@ class Results:
             column.blank(row)
         self._rewards[row] = self._terminated[row] = self._truncated[row] = 0
         self._infos.pop(row, None)
+        self.masks.pop(row, None)
         for records in self._tables.values():
             records.pop(row, None)
 
@@ -177,7 +180,7 @@ class Results:
         parts += delimited(_REWARDS, [struct.pack(f"<{rows}d", *self._rewards)])
         parts += delimited(_TERMINATED, [self._terminated])
         parts += delimited(_TRUNCATED, [self._truncated])
-        if self._infos or self._tables or self._faults or any(replayed) or unwrapped:
+        if self._infos or self._tables or self._faults or self.masks or any(replayed) or unwrapped:
             rest = worker_pb.Steps(unwrapped=unwrapped, snapshot_results=snapshot_results)
             if any(replayed):
                 rest.replayed.extend(replayed)
@@ -190,6 +193,8 @@ class Results:
                     rest.info_tables.add(
                         rows=records, fields_json=packer.fields_json, records=joined
                     )
+            if self.masks:
+                rest.action_masks.extend([self.masks.get(row, b"") for row in range(rows)])
             if self._faults:
                 rest.faults.rows.extend(self._faults)
                 rest.faults.texts.extend(self._faults.values())

@@ -127,6 +127,32 @@ class VectorEnv(_Owner):
         request = self._lanes.step_request(actions, batched=True)
         return self._blocking._read_step((await self._exchange.ask(request)).steps)
 
+    async def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        return await self.call_lanes(None, name, *args, **kwargs)
+
+    async def call_lanes(
+        self, lanes: Any, name: str, /, *args: Any, **kwargs: Any
+    ) -> tuple[Any, ...]:
+        named = self._blocking._checked_lanes(lanes)
+        masks = None if args or kwargs else self._lanes.carried_masks(name, named)
+        return masks or await self._use_member(self._lanes.members.call(named, name, args, kwargs))
+
+    async def get_attr(self, name: str) -> tuple[Any, ...]:
+        return await self.call(name)
+
+    async def set_attr(self, name: str, values: Any, lanes: Any = None) -> None:
+        named = self._blocking._checked_lanes(lanes)
+        await self._use_member(self._lanes.members.set(named, name, values))
+
+    async def has_attr(self, name: str) -> bool:
+        named = self._blocking._checked_lanes(None)
+        if self._lanes.carried_masks(name, named):
+            return True
+        return all(await self._use_member(self._lanes.members.has(named, name)))
+
+    async def _use_member(self, request: pb.LanesRequest) -> tuple[Any, ...]:
+        return self._lanes.members.read(await self._exchange.ask(request))
+
     async def render(self) -> tuple[Any, ...]:
         return await self._render()
 
@@ -143,3 +169,5 @@ class VectorEnv(_Owner):
 for _awaited, _blocking in ((Lane, rigline.Env), (VectorEnv, rigline.VectorEnv)):
     for _name in ("reset", "step", "render", "state_view", "valid_actions", "tools"):
         getattr(_awaited, _name).__doc__ = getattr(_blocking, _name).__doc__
+for _name in ("call", "call_lanes", "get_attr", "set_attr", "has_attr"):
+    getattr(VectorEnv, _name).__doc__ = getattr(rigline.VectorEnv, _name).__doc__

@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { joinMasks } from "../../../core/action-masks.js";
 import {
   type Batch,
   copyRows,
@@ -104,6 +105,9 @@ export class ClientAgents {
         observations: encodeBatch(observations),
         lanes,
         episodeStarts: Buffer.concat(group.map(({ query }) => query.episodeStarts)),
+        actionMasks: joinMasks(
+          group.flatMap(({ query }) => query.lanes.map((_, row) => query.actionMasks?.[row])),
+        ),
       },
     };
   }

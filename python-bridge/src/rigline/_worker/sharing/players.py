@@ -4,6 +4,7 @@ import copy
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gymnasium.spaces import Box, Discrete
 
 from rigline._wire.tagged_json import loads
 from rigline._worker import generators
+from rigline._worker.action_masks import MaskReader
 from rigline._worker.introspection import layers_of
 from rigline._worker.sharing.child import Child
 from rigline._worker.sharing.state import Fields, flatten
@@ -87,15 +89,18 @@ class _GymnasiumPlayer(Player):
         # The environment may draw from its own space.
         space = copy.deepcopy(space)
         space.seed(chance.getrandbits(31) if position is None else int(position * 1000))
-        return space.sample()
+        info = self._results["info"]
+        return self._look(partial(self._masks.allowed_in_place_of, space.sample(), self.env, info))
+
+    @cached_property
+    def _masks(self) -> MaskReader:
+        return MaskReader(self.env)
 
     def _mask(self) -> Any:
-        for layer in layers_of(self.env):
-            if hasattr(layer, "action_masks"):
-                return self._look(layer.action_masks)
-        places = self._results["info"], self._results["observation"]
-        masks = (each.get("action_mask") for each in places if isinstance(each, Mapping))
-        return next((mask for mask in masks if mask is not None), None)
+        if mask := self._look(partial(self._masks.read, self.env, self._results["info"], False)):
+            return list(mask)
+        observation = self._results["observation"]
+        return observation.get("action_mask") if isinstance(observation, Mapping) else None
 
     def _reset(self, seed: int) -> dict[str, Any]:
         observation, info = self.env.reset(
