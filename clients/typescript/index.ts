@@ -18,6 +18,7 @@ export type {
 } from "./curriculum.js";
 export type {
   Autoreset,
+  CallOptions,
   Env,
   LaneOptions,
   ResetOptions,

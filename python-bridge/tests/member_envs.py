@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rigline.environment import AgentEnvironment, Reset, Step
+from rigline.environment import AgentEnvironment, Reset
 
 WIND = 0
 

@@ -39,7 +39,11 @@ class ServerProcess:
         program = find_command()
         self._program = program[-1]
         command = [*program, "serve", "--python", sys.executable, *arguments]
-        variables = {**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(import_path())}
+        variables = {
+            **os.environ,
+            **(variables or {}),
+            "PYTHONPATH": os.pathsep.join(import_path()),
+        }
         self._owner = os.getpid()
         self.dashboard_url: str | None = None
         try:
