@@ -229,6 +229,49 @@ def test_a_curriculum_warns_and_plays_on_without_a_broken_lesson(rig, name):
             assert "fault" not in envs.step([1] * 4)[4].get("rigline", {})
 
 
+@pytest.mark.filterwarnings("ignore:.*changed the environment on these lanes")
+def test_a_change_reaches_the_copies_for_other_parameters(rig, name):
+    parameters = {"height": rigline.Levels([1.0, 2.0], via="kwargs")}
+    curriculum = rig.curriculum(name, "py:parameter_envs:Hurdles", parameters=parameters)
+    with curriculum.make_vec(1) as envs:
+
+        def start_at(height):
+            curriculum.set([{"parameters": {"height": height}}])
+            envs.reset()
+            return envs.get_attr("height") + envs.get_attr("shape")
+
+        assert [start_at(1.0), start_at(2.0)] == [(1.0, None), (2.0, None)]
+        envs.set_attr("shape", "round")
+        assert start_at(1.0) == (1.0, "round")
+
+
+TYPESCRIPT = """
+const { connect } = await import(process.argv[1]);
+const rig = await connect(process.argv[2]);
+const envs = await rig.makeVec("py:member_envs:MethodLock", 2);
+await envs.reset({ seed: 0 });
+await envs.setAttr("length", [1, 5]);
+const steps = await envs.step([0, 0]);
+const refusal = await envs.getAttr("position").catch(({ code }) => code);
+const mask = await envs.call("mask", { lanes: [1] });
+const carried = [...steps.rows()[1].actionMask].map(Boolean);
+console.log(JSON.stringify([await envs.getAttr("length"), [...steps.terminated], refusal]));
+console.log(JSON.stringify([mask[0], carried]));
+rig.close();
+"""
+
+
+def test_the_typescript_client_uses_members_and_gets_masks(tmp_path):
+    listed = {"env_members": {"py:member_envs:*": ["length", "mask"]}}
+    (config := tmp_path / "server.json").write_text(json.dumps(listed))
+    with public_server("--env", "py:member_envs:*", "--config", config) as address:
+        client = (ROOT / "dist/client/index.js").as_uri()
+        command = ["node", "--input-type=module", "-e", TYPESCRIPT, client, address]
+        members, masks = map(json.loads, subprocess.check_output(command).splitlines())
+    assert members == [[1, 5], [1, 0], "not_allowed"]
+    assert masks == [[False, True, False, True, False, False]] * 2
+
+
 def test_awaited_members():
     async def use():
         async with await rigline.aio.serve() as rig, await rig.make_vec(TRACK, 2) as envs:

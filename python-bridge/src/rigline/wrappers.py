@@ -427,7 +427,8 @@ def mask_observation(
     """Hides part of each observation. Text and JSON are blanked.
 
     Args:
-        key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
+        key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit,
+            apart from action masks and goals.
         indices: A tensor's elements, counted row-major. By default, all.
         value: What they are set to, 0 by default.
 
@@ -442,7 +443,8 @@ def observation_noise(std: float, *, key: str | None = None) -> Wrapper:
 
     Args:
         std: The standard deviation.
-        key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
+        key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit,
+            apart from action masks and goals.
 
     Example:
         >>> wrapper = w.observation_noise(0.01)

@@ -54,7 +54,8 @@ def answer_call(copies: Copies, call: worker_pb.Call) -> str:
         return "null"
     if method == "reset":
         with copies.resetting([lane]):
-            env = copies.enter_to_reset(lane, argument.get("seed"), argument.get("kwargs", ""))
+            seed, kwargs = argument.get("seed"), argument.get("kwargs", "")
+            env = copies.enter_to_reset(lane, seed, kwargs, dumps_plain(argument["options"]))
             return dumps_plain(_reset(env, argument))
     env = copies.enter(lane, only_looks=method not in ("step", "restore", "snapshot", "reseed"))
     if env is None:
