@@ -65,7 +65,7 @@ export function sampleAction(
   space: Space,
   valid: readonly Json[] | null | undefined,
   random: Random,
-  mask: ActionMask,
+  mask?: ActionMask,
 ): Json {
   if (valid?.length) return random.pick(valid);
   return mask ? sampleAllowed(space, mask, random) : sampleValue(space, random);

@@ -1,8 +1,8 @@
-import { maskAllows } from "../core/action-masks.js";
+import { maskAllows, sampleAllowed } from "../core/action-masks.js";
 import { hashRow } from "../core/batch.js";
 import type { Awaitable } from "../core/environment.js";
 import type { Json } from "../core/json.js";
-import type { Seed } from "../core/random.js";
+import { Random, type Seed } from "../core/random.js";
 import { fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
 import type { Budget } from "../lanes/budget.js";
@@ -28,8 +28,8 @@ export interface Script {
   readonly set: WrapperSet;
   readonly actions: readonly Json[];
   readonly hookSeed?: Seed | undefined;
-  /** The actions are a guess, and play stops before one that the action mask forbids. */
-  readonly obeysMasks?: boolean | undefined;
+  /** For actions that are a guess: whether to stop before a masked one, or play an allowed one instead. */
+  readonly ifMasked?: "stop" | "replace" | undefined;
 }
 
 /** What came of a script. Its path stops where the episode ended, or was won for good. */
@@ -158,26 +158,33 @@ export class Player {
     budget.settle(reserved, cost, sum(range(count).map((lane) => lanes.skipped(lane))));
   }
 
-  private runScripts(scripts: readonly Script[], options: RunOptions): Promise<PlayResult[]> {
+  /** Writes any action that replaces a masked one into `lists`, which start as the scripts' actions. */
+  private runScripts(
+    scripts: readonly Script[],
+    options: RunOptions,
+    lists = scripts.map(({ actions }) => [...actions]),
+  ): Promise<PlayResult[]> {
     const episodes = scripts.map(({ task, set, hookSeed, actions }) => ({
       plan: planFor(task, set, hookSeed),
       maxCost: actions.length + set.bounds.replayed,
     }));
-    const lists = scripts.map(({ actions }) => actions);
     const { lanes } = this;
-    const { hasNext, next } = listedActions(lanes, lists);
-    const isAllowed = (lane: number, step: number) =>
-      !at(scripts, lane).obeysMasks ||
-      maskAllows(lanes.description.actionSpace, lanes.actionMask(lane), at(at(lists, lane), step));
-    const source: ActionSource = {
-      hasNext: (lane, step) => hasNext(lane, step) && isAllowed(lane, step),
-      next,
+    const space = lanes.description.actionSpace;
+    const listed = listedActions(lanes, lists);
+    const hasNext = (lane: number, step: number) => {
+      if (!listed.hasNext(lane, step)) return false;
+      const [{ ifMasked }, list] = [at(scripts, lane), at(lists, lane)];
+      const mask = ifMasked && lanes.actionMask(lane);
+      if (!mask || maskAllows(space, mask, at(list, step))) return true;
+      if (ifMasked === "replace") list[step] = sampleAllowed(space, mask, new Random(BigInt(step)));
+      return ifMasked === "replace";
     };
-    return this.run(episodes, source, options);
+    return this.run(episodes, { ...listed, hasNext }, options);
   }
 
   private async playWave(scripts: readonly Script[]): Promise<Played[]> {
     const { frame, observations, description } = this.lanes;
+    const lists = scripts.map(({ actions }) => [...actions]);
     const paths = scripts.map(() => ({
       startHash: "",
       actions: [] as Json[],
@@ -190,16 +197,20 @@ export class Player {
         const path = at(paths, lane);
         path.observations.push(fingerprintOf(observations, lane));
         if (step === 0) path.startHash = hashRow(description.observationSpace, observations, lane);
-        else path.actions.push(at(at(scripts, lane).actions, step - 1));
+        else path.actions.push(at(at(lists, lane), step - 1));
         if (step > 0) path.rewards.push(at(frame.rewards, lane));
         if (frame.invalid[lane]) path.invalid.push(step - 1);
       }
     };
-    const results = await this.runScripts(scripts, {
-      stopsAtWin: true,
-      limitsChecks: true,
-      onStep,
-    });
+    const results = await this.runScripts(
+      scripts,
+      {
+        stopsAtWin: true,
+        limitsChecks: true,
+        onStep,
+      },
+      lists,
+    );
     return results.map(({ won, ending }, lane) =>
       Object.assign(at(paths, lane), {
         won,

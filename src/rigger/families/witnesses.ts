@@ -16,7 +16,7 @@ export async function witnessed(
   const { round } = context;
   const scripts = await context.scriptsOf(drafts);
   const found = new Map<Draft, Actions>();
-  const guesses = scripts.map((script) => ({ ...script, obeysMasks: true }));
+  const guesses = scripts.map((script) => ({ ...script, ifMasked: "stop" as const }));
   for (const [index, { won, actions }] of (await round.player.play(guesses)).entries())
     if (won) found.set(at(scripts, index), actions);
   for (const noise of NOISES) {

@@ -40,7 +40,8 @@ export async function noteIgnoredParameters(
     const task = curriculum.drawTask({ set: base }, random);
     const actions = range(length).map(() => sampleAction(actionSpace, undefined, random));
     const sets = [easy, ...suspects.map(({ set }) => set)];
-    const [first, ...others] = await player.play(sets.map((set) => ({ task, set, actions })));
+    const scripts = sets.map((set) => ({ task, set, actions, ifMasked: "replace" as const }));
+    const [first, ...others] = await player.play(scripts);
     if (!first || others.length < suspects.length) break;
     suspects = suspects.filter((_, index) => isAlike(first, at(others, index)));
     trials++;

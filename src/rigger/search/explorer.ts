@@ -137,7 +137,7 @@ export class Explorer {
         if (attempt === this.reused && attempt.length > budget.left && this.attempts.shift())
           continue;
         const [played] = await player.play([
-          { task: this.task, set: base, actions: attempt, obeysMasks: true },
+          { task: this.task, set: base, actions: attempt, ifMasked: "stop" },
         ]);
         if (!played) return undefined;
         this.spent += budget.spent - spentBefore;

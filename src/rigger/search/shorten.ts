@@ -89,7 +89,7 @@ export async function shorten(
   for (let failures = 0; failures < maxFailures; ) {
     const cuts = candidates[failures];
     const actions = cuts && without(best.actions, cuts);
-    const scripts = actions ? [{ task, set: player.base, actions, obeysMasks: true }] : [];
+    const scripts = actions ? [{ task, set: player.base, actions, ifMasked: "stop" as const }] : [];
     const [played] = await player.play(scripts);
     if (!played) break;
     if (played.won) [best, candidates, failures] = [played, cutsOf(played, random), 0];

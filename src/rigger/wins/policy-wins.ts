@@ -69,7 +69,9 @@ export async function addRecordedWins(wins: WinStore, curriculum: Curriculum, st
     const stored = store.episodes.trace(id);
     // The server may have pruned it since it was listed.
     if (stored === undefined) continue;
-    const { seed, task, epoch = 0, wrappers, steps, hook_seed } = parseTrace(stored);
+    const { seed, task, epoch = 0, wrappers, steps, hook_seed, changes } = parseTrace(stored);
+    // The actions may not win in the unchanged environment.
+    if (changes !== undefined || steps.some((step) => step.changes)) continue;
     const set = await compileWrappers(wrappers, target);
     if (!helps.has(set.hash)) {
       // Code that the rigger never watched may be help.

@@ -55,7 +55,8 @@ export class ActionSequence {
     changesKey?: string,
   ) {
     this.startKey =
-      JSON.stringify([String(start.seed), start.task, start.options, changesKey]) + (start.kwargs ?? "");
+      JSON.stringify([String(start.seed), start.task, start.options, changesKey]) +
+      (start.kwargs ?? "");
     this.startHash = addText(new Fingerprint(), this.startKey).value;
     const hash = new Fingerprint();
     this.prefixHashes =

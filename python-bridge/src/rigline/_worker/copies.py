@@ -196,7 +196,9 @@ class Copies:
                 columns[index] = columns[index].astype(leaf.space.dtype, copy=False)
         return self._actions.join_rows(columns, rows)
 
-    def enter_to_reset(self, lane: int, seed: int | None, kwargs: str = "", options: str = "") -> Any:
+    def enter_to_reset(
+        self, lane: int, seed: int | None, kwargs: str = "", options: str = ""
+    ) -> Any:
         """Like `enter`, but builds a missing copy, and seeds the generators if there is a seed."""
         if kwargs != self._kwargs.get(lane, ""):
             self._change_kwargs(lane, kwargs)
