@@ -92,6 +92,37 @@ def test_an_environment_that_ignores_its_seed_never_gets_another_episodes_observ
             assert info["rigline"]["stage_observations"]["cue"][0] == info["cue"]
 
 
+class ChosenCue(Cue):
+    def __init__(self, level=1.0):
+        self.level = level
+
+    def reset(self, *, seed=None, options=None):
+        self.cue = np.float32([self.level])
+        return {"cue": self.cue}, {}
+
+
+def test_they_follow_a_change_to_the_environment(rig):
+    with rig.make_vec(ChosenCue, 2, wrappers=[stage(*ACTIONS)], stage_observations=True) as envs:
+        for levels in ([1.0, 1.0], [0.5, 0.25]):
+            for _ in range(5):
+                replayed = envs.reset(seed=[0, 0])[1]["rigline"]["stage_observations"]
+                assert [each["cue"][0, 0] for each in replayed] == levels
+            assert envs.skipped_steps > 0
+            envs.set_attr("level", [0.5, 0.25])
+
+
+def test_they_follow_a_lessons_parameters(rig, name):
+    parameters = {"level": rigline.Range(0.25, 1.0, via="kwargs")}
+    curriculum = rig.curriculum(name, ChosenCue, parameters=parameters)
+    lesson = {"wrappers": [stage(*ACTIONS)], "seeds": [0]}
+    curriculum.set([{**lesson, "parameters": {"level": level}} for level in (0.25, 0.5)])
+    with curriculum.make(stage_observations=True) as env:
+        for seed in range(16):
+            facts = env.reset(seed=seed)[1]["rigline"]
+            assert facts["stage_observations"]["cue"][0] == facts["parameters"]["level"]
+        assert env.skipped_steps > 0
+
+
 def test_outer_hooks_apply_to_them_and_the_episode_stays_the_same(rig, name):
     code = "export const onObservation = (o, ctx) => [o[0] + 1 + ctx.random()]"
     curriculum = rig.curriculum(name, CORRIDOR)

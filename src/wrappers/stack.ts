@@ -6,8 +6,8 @@ import { deriveSeed, type Seed } from "../core/random.js";
 import { allFinished, at, groupBy, pick, range } from "../util/arrays.js";
 import { getOrSet } from "../util/cache.js";
 import { Bare, type EpisodeResult, type Pass, type StackContext } from "./bare.js";
-import { ActionSequence, SnapshotCache } from "./snapshots/cache.js";
-import { mayRestore, resetLanes } from "./snapshots/reset.js";
+import { SnapshotCache } from "./snapshots/cache.js";
+import { mayRestore, resetLanes, routeOn } from "./snapshots/reset.js";
 import { type StageObservationLimits, StageObservations } from "./stage-observations.js";
 import {
   DYNAMICS_STREAM,
@@ -136,7 +136,7 @@ export class Stack implements Resettable {
     for (const [row, lane] of lanes.entries()) {
       const actions = at(replays, row);
       if (actions.length > 1 && this.bare.replayedInReset[lane] === 0 && !this.frame.faults[lane])
-        observations.remember(lane, new ActionSequence(at(plans, row), actions));
+        observations.remember(lane, routeOn(this.bare, lane, at(plans, row), actions));
     }
   }
 

@@ -24,6 +24,11 @@ interface Planned extends Pending, ReplayAttempt {
   readonly from: CachedSnapshot | undefined;
 }
 
+/** What a Stage's snapshots and observations are cached under, which includes the lane's changes through members. */
+export function routeOn(bare: Bare, lane: number, start: Start, actions: readonly Json[]) {
+  return new ActionSequence(start, actions, bare.environment.members?.changesOf(lane)?.key);
+}
+
 /** Whether a Stage may start from a snapshot. */
 export function mayRestore({ environment, replaysInReset }: Bare, cache: SnapshotCache): boolean {
   const canSave = replaysInReset || environment.snapshot !== undefined;
@@ -50,7 +55,7 @@ export async function resetLanes(
   const isRecorded = (actions: readonly Json[], row: number) =>
     recorder?.isRecording(at(lanes, row)) &&
     !(recorder.takesSamples && usesSnapshots && actions.length > 1);
-  const routeOf = (row: number) => new ActionSequence(at(starts, row), at(replays, row));
+  const routeOf = (row: number) => routeOn(bare, at(lanes, row), at(starts, row), at(replays, row));
   const isCached = (actions: readonly Json[], row: number) =>
     usesSnapshots && actions.length > 1 && cache.observationsOf(routeOf(row));
   const isSeen = (actions: readonly Json[], row: number) =>
@@ -117,8 +122,7 @@ async function startFromSnapshots(
   spareSteps: number,
 ): Promise<void> {
   let pending = lanes.map((lane, row): Pending => {
-    const changes = bare.environment.members?.changesOf(lane);
-    const route = new ActionSequence(at(starts, row), at(replays, row), changes?.key);
+    const route = routeOn(bare, lane, at(starts, row), at(replays, row));
     const mayRepeat = route.actions.length > 1 && route.start.seed !== undefined;
     return { lane, route, isRepeat: mayRepeat && cache.visit(route) };
   });
