@@ -157,6 +157,7 @@ export async function openVectorEnv(
     const problem = `A lane faulted ${streaks[stuck]} times in a row: ${causes[stuck]}`;
     throw new RiglineError("fault", problem);
   };
+  const warned = new Set<string | undefined>();
   const useMember = async (
     name: string,
     use: MemberUse,
@@ -166,7 +167,8 @@ export async function openVectorEnv(
     const valuesJson = values.map((value) => jsonText(value) ?? "null");
     const member = { lanes: namedLanes(some), name, use, valuesJson };
     const { results = [], warning } = (await ask({ member }, some.signal)).members ?? {};
-    if (warning) process.emitWarning(warning);
+    if (warning && !warned.has(warning)) process.emitWarning(warning);
+    warned.add(warning);
     return results.map(({ error, valueJson }) => {
       if (error) throw inBandError(error);
       return parseJson(valueJson || "null");

@@ -291,6 +291,7 @@ def test_a_shared_server_allows_only_listed_names_and_plain_data(tmp_path):
     ):
         expected = wrapped_track().unwrapped.compute_reward(*GOALS, INFOS)
         assert_same(envs.call("compute_reward", *GOALS, INFOS), (expected,))
+        assert not envs.has_attr("action_masks")
         envs.set_attr("speed", 30)
         for use in (envs.get_attr, envs.has_attr, lambda name: envs.set_attr(name, 1)):
             for name in ("goal", "__class__", "speed.real"):

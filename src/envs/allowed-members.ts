@@ -27,7 +27,8 @@ export function onlyAllowed(members: Members, id: string, allowed: AllowedMember
   return {
     changesOf: (lane) => members.changesOf(lane),
     async use(lanes, request, frame) {
-      check(request.name);
+      // Every step carries the masks, and a trainer asks before its first reset whether there are any.
+      if (request.kind !== "has" || request.name !== "action_masks") check(request.name);
       return members.use(lanes, request, frame);
     },
     restore(lane, changes) {

@@ -11,7 +11,7 @@ import time
 from contextlib import closing, suppress
 
 from rigline._wire.messages import worker_pb
-from rigline._worker import debugger, generators
+from rigline._worker import breakpoints, generators
 from rigline._worker.host import Host
 from rigline._worker.pipe import Pipe
 
@@ -42,7 +42,7 @@ def main() -> None:
     threading.Thread(target=_exit_after_hang_up, daemon=True).start()
 
     with suppress(ConnectionError), closing(pipe), closing(Host(pipe.send)) as host:
-        debugger.install(host.heartbeat)
+        breakpoints.install(host.heartbeat)
         for frame in pipe.frames():
             pipe.send(host.answer(worker_pb.Request.FromString(frame)))
 

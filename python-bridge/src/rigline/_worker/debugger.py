@@ -1,39 +1,22 @@
-"""Makes `breakpoint()` work in a worker, which has no terminal, by lending it the client's."""
+"""Python's debugger, on the terminal of a private server's client. A worker has none of its own."""
 
 import io
-import os
 import pdb
 import select
 import socket
-import sys
 from bdb import BdbQuit
+from types import FrameType
 from typing import Any
 
-from rigline._wire.debugging import READS_A_LINE, SOCKET_VARIABLE
+from rigline._wire.debugging import READS_A_LINE
 from rigline._worker.heartbeat import Heartbeat
 
 _POLL_SECONDS = 0.1
 
 
-def install(heartbeat: Heartbeat) -> None:
-    """Replaces `pdb.set_trace`, which is also what `breakpoint()` calls by default."""
-    worker = os.getpid()
-
-    def set_trace(*, header: str | None = None, **_: Any) -> None:
-        # The test for shared state plays in a forked process, and must not stop.
-        if os.getpid() != worker:
-            return
-        if not (path := os.environ.get(SOCKET_VARIABLE)):
-            raise RuntimeError(
-                "The environment reached a breakpoint, but this server has no terminal to lend it. "
-                "Run it under rigline.serve(), or remove the breakpoint."
-            )
-        debugger = _Debugger(_Console(path, heartbeat))
-        if header is not None:
-            debugger.message(header)
-        debugger.set_trace(sys._getframe(1))
-
-    pdb.set_trace = set_trace
+def stop_at(frame: FrameType, path: str, heartbeat: Heartbeat) -> None:
+    """`path` is the socket of the client's terminal."""
+    _Debugger(_Console(path, heartbeat)).set_trace(frame)
 
 
 class _Console(io.TextIOBase):
