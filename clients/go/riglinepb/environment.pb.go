@@ -134,6 +134,61 @@ func (Outcome) EnumDescriptor() ([]byte, []int) {
 	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{1}
 }
 
+type MemberUse int32
+
+const (
+	// The same as CALL.
+	MemberUse_MEMBER_USE_UNSPECIFIED MemberUse = 0
+	// Calls a method, or reads any other attribute.
+	MemberUse_MEMBER_USE_CALL MemberUse = 1
+	MemberUse_MEMBER_USE_SET  MemberUse = 2
+	// Answers true or false.
+	MemberUse_MEMBER_USE_HAS MemberUse = 3
+)
+
+// Enum value maps for MemberUse.
+var (
+	MemberUse_name = map[int32]string{
+		0: "MEMBER_USE_UNSPECIFIED",
+		1: "MEMBER_USE_CALL",
+		2: "MEMBER_USE_SET",
+		3: "MEMBER_USE_HAS",
+	}
+	MemberUse_value = map[string]int32{
+		"MEMBER_USE_UNSPECIFIED": 0,
+		"MEMBER_USE_CALL":        1,
+		"MEMBER_USE_SET":         2,
+		"MEMBER_USE_HAS":         3,
+	}
+)
+
+func (x MemberUse) Enum() *MemberUse {
+	p := new(MemberUse)
+	*p = x
+	return p
+}
+
+func (x MemberUse) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MemberUse) Descriptor() protoreflect.EnumDescriptor {
+	return file_rigline_v1_environment_proto_enumTypes[2].Descriptor()
+}
+
+func (MemberUse) Type() protoreflect.EnumType {
+	return &file_rigline_v1_environment_proto_enumTypes[2]
+}
+
+func (x MemberUse) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MemberUse.Descriptor instead.
+func (MemberUse) EnumDescriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{2}
+}
+
 type ListEnvironmentsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -829,6 +884,7 @@ type LanesRequest struct {
 	//	*LanesRequest_Step
 	//	*LanesRequest_Render
 	//	*LanesRequest_Inspect
+	//	*LanesRequest_Member
 	Request       isLanesRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -923,6 +979,15 @@ func (x *LanesRequest) GetInspect() *Inspect {
 	return nil
 }
 
+func (x *LanesRequest) GetMember() *UseMember {
+	if x != nil {
+		if x, ok := x.Request.(*LanesRequest_Member); ok {
+			return x.Member
+		}
+	}
+	return nil
+}
+
 type isLanesRequest_Request interface {
 	isLanesRequest_Request()
 }
@@ -947,6 +1012,10 @@ type LanesRequest_Inspect struct {
 	Inspect *Inspect `protobuf:"bytes,6,opt,name=inspect,proto3,oneof"`
 }
 
+type LanesRequest_Member struct {
+	Member *UseMember `protobuf:"bytes,7,opt,name=member,proto3,oneof"`
+}
+
 func (*LanesRequest_Open) isLanesRequest_Request() {}
 
 func (*LanesRequest_Reset_) isLanesRequest_Request() {}
@@ -956,6 +1025,8 @@ func (*LanesRequest_Step) isLanesRequest_Request() {}
 func (*LanesRequest_Render) isLanesRequest_Request() {}
 
 func (*LanesRequest_Inspect) isLanesRequest_Request() {}
+
+func (*LanesRequest_Member) isLanesRequest_Request() {}
 
 type LanesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -967,6 +1038,7 @@ type LanesResponse struct {
 	//	*LanesResponse_Steps
 	//	*LanesResponse_Frames
 	//	*LanesResponse_Inspection
+	//	*LanesResponse_Members
 	Response      isLanesResponse_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1061,6 +1133,15 @@ func (x *LanesResponse) GetInspection() *Inspection {
 	return nil
 }
 
+func (x *LanesResponse) GetMembers() *MemberResults {
+	if x != nil {
+		if x, ok := x.Response.(*LanesResponse_Members); ok {
+			return x.Members
+		}
+	}
+	return nil
+}
+
 type isLanesResponse_Response interface {
 	isLanesResponse_Response()
 }
@@ -1086,6 +1167,10 @@ type LanesResponse_Inspection struct {
 	Inspection *Inspection `protobuf:"bytes,6,opt,name=inspection,proto3,oneof"`
 }
 
+type LanesResponse_Members struct {
+	Members *MemberResults `protobuf:"bytes,7,opt,name=members,proto3,oneof"`
+}
+
 func (*LanesResponse_Error) isLanesResponse_Response() {}
 
 func (*LanesResponse_Opened) isLanesResponse_Response() {}
@@ -1095,6 +1180,8 @@ func (*LanesResponse_Steps) isLanesResponse_Response() {}
 func (*LanesResponse_Frames) isLanesResponse_Response() {}
 
 func (*LanesResponse_Inspection) isLanesResponse_Response() {}
+
+func (*LanesResponse_Members) isLanesResponse_Response() {}
 
 type Open struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1244,7 +1331,11 @@ type Resume struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Cause string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
 	// Oldest first: a later one overrides an earlier one. Lanes in none are unstarted.
-	Seen          []*Seen `protobuf:"bytes,2,rep,name=seen,proto3" json:"seen,omitempty"`
+	Seen []*Seen `protobuf:"bytes,2,rep,name=seen,proto3" json:"seen,omitempty"`
+	// The changes that the client made through members, oldest first. The new lanes repeat them.
+	Changes []*MemberChange `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The client made changes that it did not keep, so no lane can start.
+	LacksChanges  bool `protobuf:"varint,4,opt,name=lacks_changes,json=lacksChanges,proto3" json:"lacks_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1291,6 +1382,20 @@ func (x *Resume) GetSeen() []*Seen {
 		return x.Seen
 	}
 	return nil
+}
+
+func (x *Resume) GetChanges() []*MemberChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Resume) GetLacksChanges() bool {
+	if x != nil {
+		return x.LacksChanges
+	}
+	return false
 }
 
 // A reset's or a step's lanes, with the rows of its response.
@@ -1527,7 +1632,11 @@ type Steps struct {
 	// Rows whose action the environment did not understand, or could not carry out.
 	InvalidRows []uint32 `protobuf:"varint,12,rep,packed,name=invalid_rows,json=invalidRows,proto3" json:"invalid_rows,omitempty"`
 	// Only if Open asked for them. A row that is in one has no text in `infos`.
-	InfoTables    []*InfoTable `protobuf:"bytes,13,rep,name=info_tables,json=infoTables,proto3" json:"info_tables,omitempty"`
+	InfoTables []*InfoTable `protobuf:"bytes,13,rep,name=info_tables,json=infoTables,proto3" json:"info_tables,omitempty"`
+	// The actions allowed after `observations`, or empty if no row has a mask. A row
+	// has a bool for each choice of each element of the action: n for Discrete(n),
+	// the sum of the counts for a MultiDiscrete, and two for each bit of a MultiBinary.
+	ActionMasks   []byte `protobuf:"bytes,15,opt,name=action_masks,json=actionMasks,proto3" json:"action_masks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1656,6 +1765,13 @@ func (x *Steps) GetInvalidRows() []uint32 {
 func (x *Steps) GetInfoTables() []*InfoTable {
 	if x != nil {
 		return x.InfoTables
+	}
+	return nil
+}
+
+func (x *Steps) GetActionMasks() []byte {
+	if x != nil {
+		return x.ActionMasks
 	}
 	return nil
 }
@@ -2283,6 +2399,300 @@ func (x *Inspection) GetTools() []string {
 	return nil
 }
 
+// Uses an attribute or a method of each lane's Python environment, even before
+// its first reset. A shared server allows only the names in its `env_members`,
+// and refuses any value with the tag "$object".
+type UseMember struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Lanes []uint32               `protobuf:"varint,1,rep,packed,name=lanes,proto3" json:"lanes,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Use   MemberUse              `protobuf:"varint,3,opt,name=use,proto3,enum=rigline.v1.MemberUse" json:"use,omitempty"`
+	// Typed JSON, one for all rows or one a row: the value to set, or a call's
+	// {"args": [...], "kwargs": {...}}. A call without arguments needs none.
+	ValuesJson    []string `protobuf:"bytes,4,rep,name=values_json,json=valuesJson,proto3" json:"values_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UseMember) Reset() {
+	*x = UseMember{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UseMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UseMember) ProtoMessage() {}
+
+func (x *UseMember) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UseMember.ProtoReflect.Descriptor instead.
+func (*UseMember) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *UseMember) GetLanes() []uint32 {
+	if x != nil {
+		return x.Lanes
+	}
+	return nil
+}
+
+func (x *UseMember) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UseMember) GetUse() MemberUse {
+	if x != nil {
+		return x.Use
+	}
+	return MemberUse_MEMBER_USE_UNSPECIFIED
+}
+
+func (x *UseMember) GetValuesJson() []string {
+	if x != nil {
+		return x.ValuesJson
+	}
+	return nil
+}
+
+type MemberResults struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One a row. A row's error does not keep the other rows from running.
+	Results []*MemberResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	// As in Steps, if any row was changed.
+	ActionMasks []byte `protobuf:"bytes,2,opt,name=action_masks,json=actionMasks,proto3" json:"action_masks,omitempty"`
+	// What the user should be shown. Usually empty.
+	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberResults) Reset() {
+	*x = MemberResults{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberResults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberResults) ProtoMessage() {}
+
+func (x *MemberResults) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberResults.ProtoReflect.Descriptor instead.
+func (*MemberResults) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *MemberResults) GetResults() []*MemberResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *MemberResults) GetActionMasks() []byte {
+	if x != nil {
+		return x.ActionMasks
+	}
+	return nil
+}
+
+func (x *MemberResults) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+type MemberResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Typed JSON. Empty after an assignment or an error.
+	ValueJson string `protobuf:"bytes,1,opt,name=value_json,json=valueJson,proto3" json:"value_json,omitempty"`
+	// `not_found` for a missing member, and `fault` for one that raised.
+	Error *Error `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// The lane's environment was changed. A client that resumes keeps a MemberChange.
+	IsChange      bool `protobuf:"varint,3,opt,name=is_change,json=isChange,proto3" json:"is_change,omitempty"`
+	AfterReset    bool `protobuf:"varint,4,opt,name=after_reset,json=afterReset,proto3" json:"after_reset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberResult) Reset() {
+	*x = MemberResult{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberResult) ProtoMessage() {}
+
+func (x *MemberResult) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberResult.ProtoReflect.Descriptor instead.
+func (*MemberResult) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *MemberResult) GetValueJson() string {
+	if x != nil {
+		return x.ValueJson
+	}
+	return ""
+}
+
+func (x *MemberResult) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *MemberResult) GetIsChange() bool {
+	if x != nil {
+		return x.IsChange
+	}
+	return false
+}
+
+func (x *MemberResult) GetAfterReset() bool {
+	if x != nil {
+		return x.AfterReset
+	}
+	return false
+}
+
+// An assignment, or a call that changed the environment.
+type MemberChange struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Lanes  []uint32               `protobuf:"varint,1,rep,packed,name=lanes,proto3" json:"lanes,omitempty"`
+	Name   string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	IsCall bool                   `protobuf:"varint,3,opt,name=is_call,json=isCall,proto3" json:"is_call,omitempty"`
+	// As in UseMember.
+	ValueJson string `protobuf:"bytes,4,opt,name=value_json,json=valueJson,proto3" json:"value_json,omitempty"`
+	// As in its MemberResult, which had an error if `raised`.
+	AfterReset    bool `protobuf:"varint,5,opt,name=after_reset,json=afterReset,proto3" json:"after_reset,omitempty"`
+	Raised        bool `protobuf:"varint,6,opt,name=raised,proto3" json:"raised,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberChange) Reset() {
+	*x = MemberChange{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberChange) ProtoMessage() {}
+
+func (x *MemberChange) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberChange.ProtoReflect.Descriptor instead.
+func (*MemberChange) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *MemberChange) GetLanes() []uint32 {
+	if x != nil {
+		return x.Lanes
+	}
+	return nil
+}
+
+func (x *MemberChange) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MemberChange) GetIsCall() bool {
+	if x != nil {
+		return x.IsCall
+	}
+	return false
+}
+
+func (x *MemberChange) GetValueJson() string {
+	if x != nil {
+		return x.ValueJson
+	}
+	return ""
+}
+
+func (x *MemberChange) GetAfterReset() bool {
+	if x != nil {
+		return x.AfterReset
+	}
+	return false
+}
+
+func (x *MemberChange) GetRaised() bool {
+	if x != nil {
+		return x.Raised
+	}
+	return false
+}
+
 var File_rigline_v1_environment_proto protoreflect.FileDescriptor
 
 const file_rigline_v1_environment_proto_rawDesc = "" +
@@ -2332,15 +2742,16 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x12GetWrappersRequest\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\")\n" +
 	"\x13GetWrappersResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\x83\x02\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\xb4\x02\n" +
 	"\fLanesRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12&\n" +
 	"\x04open\x18\x02 \x01(\v2\x10.rigline.v1.OpenH\x00R\x04open\x12)\n" +
 	"\x05reset\x18\x03 \x01(\v2\x11.rigline.v1.ResetH\x00R\x05reset\x12&\n" +
 	"\x04step\x18\x04 \x01(\v2\x10.rigline.v1.StepH\x00R\x04step\x12,\n" +
 	"\x06render\x18\x05 \x01(\v2\x12.rigline.v1.RenderH\x00R\x06render\x12/\n" +
-	"\ainspect\x18\x06 \x01(\v2\x13.rigline.v1.InspectH\x00R\ainspectB\t\n" +
-	"\arequest\"\x9c\x02\n" +
+	"\ainspect\x18\x06 \x01(\v2\x13.rigline.v1.InspectH\x00R\ainspect\x12/\n" +
+	"\x06member\x18\a \x01(\v2\x15.rigline.v1.UseMemberH\x00R\x06memberB\t\n" +
+	"\arequest\"\xd3\x02\n" +
 	"\rLanesResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12)\n" +
 	"\x05error\x18\x02 \x01(\v2\x11.rigline.v1.ErrorH\x00R\x05error\x121\n" +
@@ -2349,7 +2760,8 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x06frames\x18\x05 \x01(\v2\x12.rigline.v1.FramesH\x00R\x06frames\x128\n" +
 	"\n" +
 	"inspection\x18\x06 \x01(\v2\x16.rigline.v1.InspectionH\x00R\n" +
-	"inspectionB\n" +
+	"inspection\x125\n" +
+	"\amembers\x18\a \x01(\v2\x19.rigline.v1.MemberResultsH\x00R\amembersB\n" +
 	"\n" +
 	"\bresponse\"\xea\x03\n" +
 	"\x04Open\x12<\n" +
@@ -2370,10 +2782,12 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\vinfo_tables\x18\v \x01(\bR\n" +
 	"infoTables\x12-\n" +
 	"\x12stage_observations\x18\f \x01(\rR\x11stageObservationsB\x0f\n" +
-	"\r_step_timeout\"D\n" +
+	"\r_step_timeout\"\x9d\x01\n" +
 	"\x06Resume\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12$\n" +
-	"\x04seen\x18\x02 \x03(\v2\x10.rigline.v1.SeenR\x04seen\"\x91\x01\n" +
+	"\x04seen\x18\x02 \x03(\v2\x10.rigline.v1.SeenR\x04seen\x122\n" +
+	"\achanges\x18\x03 \x03(\v2\x18.rigline.v1.MemberChangeR\achanges\x12#\n" +
+	"\rlacks_changes\x18\x04 \x01(\bR\flacksChanges\"\x91\x01\n" +
 	"\x04Seen\x12\x14\n" +
 	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x125\n" +
 	"\fobservations\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x1e\n" +
@@ -2389,7 +2803,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x06groups\x18\x05 \x03(\tR\x06groups\"I\n" +
 	"\x04Step\x12\x14\n" +
 	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x12+\n" +
-	"\aactions\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\aactions\"\xbc\x04\n" +
+	"\aactions\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\aactions\"\xdf\x04\n" +
 	"\x05Steps\x125\n" +
 	"\fobservations\x18\x01 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x18\n" +
 	"\arewards\x18\x02 \x01(\fR\arewards\x12\x1e\n" +
@@ -2408,7 +2822,8 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\thand_offs\x18\v \x01(\v2\x11.rigline.v1.NotesR\bhandOffs\x12!\n" +
 	"\finvalid_rows\x18\f \x03(\rR\vinvalidRows\x126\n" +
 	"\vinfo_tables\x18\r \x03(\v2\x15.rigline.v1.InfoTableR\n" +
-	"infoTables\"Z\n" +
+	"infoTables\x12!\n" +
+	"\faction_masks\x18\x0f \x01(\fR\vactionMasks\"Z\n" +
 	"\tInfoTable\x12\x12\n" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x1f\n" +
 	"\vfields_json\x18\x02 \x01(\tR\n" +
@@ -2458,7 +2873,33 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\vstate_views\x18\x01 \x03(\tR\n" +
 	"stateViews\x12#\n" +
 	"\rvalid_actions\x18\x02 \x03(\tR\fvalidActions\x12\x14\n" +
-	"\x05tools\x18\x03 \x03(\tR\x05tools*p\n" +
+	"\x05tools\x18\x03 \x03(\tR\x05tools\"\x7f\n" +
+	"\tUseMember\x12\x14\n" +
+	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
+	"\x03use\x18\x03 \x01(\x0e2\x15.rigline.v1.MemberUseR\x03use\x12\x1f\n" +
+	"\vvalues_json\x18\x04 \x03(\tR\n" +
+	"valuesJson\"\x80\x01\n" +
+	"\rMemberResults\x122\n" +
+	"\aresults\x18\x01 \x03(\v2\x18.rigline.v1.MemberResultR\aresults\x12!\n" +
+	"\faction_masks\x18\x02 \x01(\fR\vactionMasks\x12\x18\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning\"\x94\x01\n" +
+	"\fMemberResult\x12\x1d\n" +
+	"\n" +
+	"value_json\x18\x01 \x01(\tR\tvalueJson\x12'\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.rigline.v1.ErrorR\x05error\x12\x1b\n" +
+	"\tis_change\x18\x03 \x01(\bR\bisChange\x12\x1f\n" +
+	"\vafter_reset\x18\x04 \x01(\bR\n" +
+	"afterReset\"\xa9\x01\n" +
+	"\fMemberChange\x12\x14\n" +
+	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x17\n" +
+	"\ais_call\x18\x03 \x01(\bR\x06isCall\x12\x1d\n" +
+	"\n" +
+	"value_json\x18\x04 \x01(\tR\tvalueJson\x12\x1f\n" +
+	"\vafter_reset\x18\x05 \x01(\bR\n" +
+	"afterReset\x12\x16\n" +
+	"\x06raised\x18\x06 \x01(\bR\x06raised*p\n" +
 	"\tAutoreset\x12\x19\n" +
 	"\x15AUTORESET_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13AUTORESET_NEXT_STEP\x10\x01\x12\x17\n" +
@@ -2468,7 +2909,12 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_FAILURE\x10\x01\x12\x13\n" +
 	"\x0fOUTCOME_SUCCESS\x10\x02\x12\x11\n" +
-	"\rOUTCOME_FAULT\x10\x032\x8d\x04\n" +
+	"\rOUTCOME_FAULT\x10\x03*d\n" +
+	"\tMemberUse\x12\x1a\n" +
+	"\x16MEMBER_USE_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fMEMBER_USE_CALL\x10\x01\x12\x12\n" +
+	"\x0eMEMBER_USE_SET\x10\x02\x12\x12\n" +
+	"\x0eMEMBER_USE_HAS\x10\x032\x8d\x04\n" +
 	"\x12EnvironmentService\x12]\n" +
 	"\x10ListEnvironments\x12#.rigline.v1.ListEnvironmentsRequest\x1a$.rigline.v1.ListEnvironmentsResponse\x12f\n" +
 	"\x13DescribeEnvironment\x12&.rigline.v1.DescribeEnvironmentRequest\x1a'.rigline.v1.DescribeEnvironmentResponse\x12H\n" +
@@ -2492,100 +2938,111 @@ func file_rigline_v1_environment_proto_rawDescGZIP() []byte {
 	return file_rigline_v1_environment_proto_rawDescData
 }
 
-var file_rigline_v1_environment_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_rigline_v1_environment_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_rigline_v1_environment_proto_goTypes = []any{
 	(Autoreset)(0),                      // 0: rigline.v1.Autoreset
 	(Outcome)(0),                        // 1: rigline.v1.Outcome
-	(*ListEnvironmentsRequest)(nil),     // 2: rigline.v1.ListEnvironmentsRequest
-	(*ListEnvironmentsResponse)(nil),    // 3: rigline.v1.ListEnvironmentsResponse
-	(*DescribeEnvironmentRequest)(nil),  // 4: rigline.v1.DescribeEnvironmentRequest
-	(*DescribeEnvironmentResponse)(nil), // 5: rigline.v1.DescribeEnvironmentResponse
-	(*Description)(nil),                 // 6: rigline.v1.Description
-	(*ListTasksRequest)(nil),            // 7: rigline.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),           // 8: rigline.v1.ListTasksResponse
-	(*NamedTask)(nil),                   // 9: rigline.v1.NamedTask
-	(*CheckWrappersRequest)(nil),        // 10: rigline.v1.CheckWrappersRequest
-	(*CheckWrappersResponse)(nil),       // 11: rigline.v1.CheckWrappersResponse
-	(*GetWrappersRequest)(nil),          // 12: rigline.v1.GetWrappersRequest
-	(*GetWrappersResponse)(nil),         // 13: rigline.v1.GetWrappersResponse
-	(*LanesRequest)(nil),                // 14: rigline.v1.LanesRequest
-	(*LanesResponse)(nil),               // 15: rigline.v1.LanesResponse
-	(*Open)(nil),                        // 16: rigline.v1.Open
-	(*Resume)(nil),                      // 17: rigline.v1.Resume
-	(*Seen)(nil),                        // 18: rigline.v1.Seen
-	(*Reset)(nil),                       // 19: rigline.v1.Reset
-	(*Step)(nil),                        // 20: rigline.v1.Step
-	(*Steps)(nil),                       // 21: rigline.v1.Steps
-	(*InfoTable)(nil),                   // 22: rigline.v1.InfoTable
-	(*EpisodeStarts)(nil),               // 23: rigline.v1.EpisodeStarts
-	(*StageObservations)(nil),           // 24: rigline.v1.StageObservations
-	(*EpisodeEnds)(nil),                 // 25: rigline.v1.EpisodeEnds
-	(*Faults)(nil),                      // 26: rigline.v1.Faults
-	(*Render)(nil),                      // 27: rigline.v1.Render
-	(*Frames)(nil),                      // 28: rigline.v1.Frames
-	(*Inspect)(nil),                     // 29: rigline.v1.Inspect
-	(*Inspection)(nil),                  // 30: rigline.v1.Inspection
-	(*EnvironmentRef)(nil),              // 31: rigline.v1.EnvironmentRef
-	(*Space)(nil),                       // 32: rigline.v1.Space
-	(*Wrappers)(nil),                    // 33: rigline.v1.Wrappers
-	(*Error)(nil),                       // 34: rigline.v1.Error
-	(*Batch)(nil),                       // 35: rigline.v1.Batch
-	(*Notes)(nil),                       // 36: rigline.v1.Notes
+	(MemberUse)(0),                      // 2: rigline.v1.MemberUse
+	(*ListEnvironmentsRequest)(nil),     // 3: rigline.v1.ListEnvironmentsRequest
+	(*ListEnvironmentsResponse)(nil),    // 4: rigline.v1.ListEnvironmentsResponse
+	(*DescribeEnvironmentRequest)(nil),  // 5: rigline.v1.DescribeEnvironmentRequest
+	(*DescribeEnvironmentResponse)(nil), // 6: rigline.v1.DescribeEnvironmentResponse
+	(*Description)(nil),                 // 7: rigline.v1.Description
+	(*ListTasksRequest)(nil),            // 8: rigline.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),           // 9: rigline.v1.ListTasksResponse
+	(*NamedTask)(nil),                   // 10: rigline.v1.NamedTask
+	(*CheckWrappersRequest)(nil),        // 11: rigline.v1.CheckWrappersRequest
+	(*CheckWrappersResponse)(nil),       // 12: rigline.v1.CheckWrappersResponse
+	(*GetWrappersRequest)(nil),          // 13: rigline.v1.GetWrappersRequest
+	(*GetWrappersResponse)(nil),         // 14: rigline.v1.GetWrappersResponse
+	(*LanesRequest)(nil),                // 15: rigline.v1.LanesRequest
+	(*LanesResponse)(nil),               // 16: rigline.v1.LanesResponse
+	(*Open)(nil),                        // 17: rigline.v1.Open
+	(*Resume)(nil),                      // 18: rigline.v1.Resume
+	(*Seen)(nil),                        // 19: rigline.v1.Seen
+	(*Reset)(nil),                       // 20: rigline.v1.Reset
+	(*Step)(nil),                        // 21: rigline.v1.Step
+	(*Steps)(nil),                       // 22: rigline.v1.Steps
+	(*InfoTable)(nil),                   // 23: rigline.v1.InfoTable
+	(*EpisodeStarts)(nil),               // 24: rigline.v1.EpisodeStarts
+	(*StageObservations)(nil),           // 25: rigline.v1.StageObservations
+	(*EpisodeEnds)(nil),                 // 26: rigline.v1.EpisodeEnds
+	(*Faults)(nil),                      // 27: rigline.v1.Faults
+	(*Render)(nil),                      // 28: rigline.v1.Render
+	(*Frames)(nil),                      // 29: rigline.v1.Frames
+	(*Inspect)(nil),                     // 30: rigline.v1.Inspect
+	(*Inspection)(nil),                  // 31: rigline.v1.Inspection
+	(*UseMember)(nil),                   // 32: rigline.v1.UseMember
+	(*MemberResults)(nil),               // 33: rigline.v1.MemberResults
+	(*MemberResult)(nil),                // 34: rigline.v1.MemberResult
+	(*MemberChange)(nil),                // 35: rigline.v1.MemberChange
+	(*EnvironmentRef)(nil),              // 36: rigline.v1.EnvironmentRef
+	(*Space)(nil),                       // 37: rigline.v1.Space
+	(*Wrappers)(nil),                    // 38: rigline.v1.Wrappers
+	(*Error)(nil),                       // 39: rigline.v1.Error
+	(*Batch)(nil),                       // 40: rigline.v1.Batch
+	(*Notes)(nil),                       // 41: rigline.v1.Notes
 }
 var file_rigline_v1_environment_proto_depIdxs = []int32{
-	31, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	6,  // 1: rigline.v1.DescribeEnvironmentResponse.description:type_name -> rigline.v1.Description
-	32, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
-	32, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
-	31, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	9,  // 5: rigline.v1.ListTasksResponse.tasks:type_name -> rigline.v1.NamedTask
-	33, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
-	31, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	16, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
-	19, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
-	20, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
-	27, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
-	29, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
-	34, // 13: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
-	6,  // 14: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
-	21, // 15: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
-	28, // 16: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
-	30, // 17: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
-	31, // 18: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
-	33, // 19: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
-	0,  // 20: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
-	17, // 21: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
-	18, // 22: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
-	35, // 23: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
-	35, // 24: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
-	35, // 25: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
-	23, // 26: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
-	25, // 27: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
-	36, // 28: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
-	26, // 29: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
-	36, // 30: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
-	22, // 31: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
-	24, // 32: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
-	35, // 33: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
-	35, // 34: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
-	2,  // 35: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
-	4,  // 36: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
-	7,  // 37: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
-	10, // 38: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
-	12, // 39: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
-	14, // 40: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
-	3,  // 41: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
-	5,  // 42: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
-	8,  // 43: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
-	11, // 44: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
-	13, // 45: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
-	15, // 46: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
-	41, // [41:47] is the sub-list for method output_type
-	35, // [35:41] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	36, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	7,  // 1: rigline.v1.DescribeEnvironmentResponse.description:type_name -> rigline.v1.Description
+	37, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
+	37, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
+	36, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	10, // 5: rigline.v1.ListTasksResponse.tasks:type_name -> rigline.v1.NamedTask
+	38, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
+	36, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	17, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
+	20, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
+	21, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
+	28, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
+	30, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
+	32, // 13: rigline.v1.LanesRequest.member:type_name -> rigline.v1.UseMember
+	39, // 14: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
+	7,  // 15: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
+	22, // 16: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
+	29, // 17: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
+	31, // 18: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
+	33, // 19: rigline.v1.LanesResponse.members:type_name -> rigline.v1.MemberResults
+	36, // 20: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
+	38, // 21: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
+	0,  // 22: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
+	18, // 23: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
+	19, // 24: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
+	35, // 25: rigline.v1.Resume.changes:type_name -> rigline.v1.MemberChange
+	40, // 26: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
+	40, // 27: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
+	40, // 28: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
+	24, // 29: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
+	26, // 30: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
+	41, // 31: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
+	27, // 32: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
+	41, // 33: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
+	23, // 34: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
+	25, // 35: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
+	40, // 36: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
+	40, // 37: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
+	2,  // 38: rigline.v1.UseMember.use:type_name -> rigline.v1.MemberUse
+	34, // 39: rigline.v1.MemberResults.results:type_name -> rigline.v1.MemberResult
+	39, // 40: rigline.v1.MemberResult.error:type_name -> rigline.v1.Error
+	3,  // 41: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
+	5,  // 42: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
+	8,  // 43: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
+	11, // 44: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
+	13, // 45: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
+	15, // 46: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
+	4,  // 47: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
+	6,  // 48: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
+	9,  // 49: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
+	12, // 50: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
+	14, // 51: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
+	16, // 52: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
+	47, // [47:53] is the sub-list for method output_type
+	41, // [41:47] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_environment_proto_init() }
@@ -2601,6 +3058,7 @@ func file_rigline_v1_environment_proto_init() {
 		(*LanesRequest_Step)(nil),
 		(*LanesRequest_Render)(nil),
 		(*LanesRequest_Inspect)(nil),
+		(*LanesRequest_Member)(nil),
 	}
 	file_rigline_v1_environment_proto_msgTypes[13].OneofWrappers = []any{
 		(*LanesResponse_Error)(nil),
@@ -2608,6 +3066,7 @@ func file_rigline_v1_environment_proto_init() {
 		(*LanesResponse_Steps)(nil),
 		(*LanesResponse_Frames)(nil),
 		(*LanesResponse_Inspection)(nil),
+		(*LanesResponse_Members)(nil),
 	}
 	file_rigline_v1_environment_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
@@ -2615,8 +3074,8 @@ func file_rigline_v1_environment_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_environment_proto_rawDesc), len(file_rigline_v1_environment_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   29,
+			NumEnums:      3,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

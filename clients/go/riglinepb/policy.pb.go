@@ -564,7 +564,9 @@ type PolicyQuery struct {
 	Lanes         []uint32 `protobuf:"varint,3,rep,packed,name=lanes,proto3" json:"lanes,omitempty"`
 	EpisodeStarts []byte   `protobuf:"bytes,4,opt,name=episode_starts,json=episodeStarts,proto3" json:"episode_starts,omitempty"`
 	// The query is for the baseline policy.
-	Baseline      bool `protobuf:"varint,5,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	Baseline bool `protobuf:"varint,5,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// As in Steps.
+	ActionMasks   []byte `protobuf:"bytes,6,opt,name=action_masks,json=actionMasks,proto3" json:"action_masks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +634,13 @@ func (x *PolicyQuery) GetBaseline() bool {
 		return x.Baseline
 	}
 	return false
+}
+
+func (x *PolicyQuery) GetActionMasks() []byte {
+	if x != nil {
+		return x.ActionMasks
+	}
+	return nil
 }
 
 type PolicyAnswer struct {
@@ -1438,13 +1447,14 @@ const file_rigline_v1_policy_proto_rawDesc = "" +
 	"\ahistory\x18\x04 \x01(\rR\ahistory\x12\x1d\n" +
 	"\n" +
 	"skip_cache\x18\x05 \x01(\bR\tskipCache\x12\x14\n" +
-	"\x05cache\x18\x06 \x01(\bR\x05cache\"\xd8\x01\n" +
+	"\x05cache\x18\x06 \x01(\bR\x05cache\"\xfb\x01\n" +
 	"\vPolicyQuery\x129\n" +
 	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\x125\n" +
 	"\fobservations\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x14\n" +
 	"\x05lanes\x18\x03 \x03(\rR\x05lanes\x12%\n" +
 	"\x0eepisode_starts\x18\x04 \x01(\fR\repisodeStarts\x12\x1a\n" +
-	"\bbaseline\x18\x05 \x01(\bR\bbaseline\";\n" +
+	"\bbaseline\x18\x05 \x01(\bR\bbaseline\x12!\n" +
+	"\faction_masks\x18\x06 \x01(\fR\vactionMasks\";\n" +
 	"\fPolicyAnswer\x12+\n" +
 	"\aactions\x18\x01 \x01(\v2\x11.rigline.v1.BatchR\aactions\"S\n" +
 	"\bProgress\x12\x14\n" +
