@@ -6,8 +6,8 @@ import type { Frame } from "./frame.js";
 import { contentHash, show } from "./json.js";
 
 export interface MemberRequest {
-  /** `call` calls a method or reads any other attribute, and `has` only looks for the name. */
-  readonly kind: "call" | "set" | "has";
+  /** `call` calls a method or reads any other attribute, `get` calls nothing, and `has` only looks for the name. */
+  readonly kind: "call" | "get" | "set" | "has";
   readonly name: string;
   /** Typed JSON for each lane: the value to set, or a call's `{"args", "kwargs"}`. */
   readonly values: readonly string[];

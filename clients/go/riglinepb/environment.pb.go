@@ -144,6 +144,8 @@ const (
 	MemberUse_MEMBER_USE_SET  MemberUse = 2
 	// Answers true or false.
 	MemberUse_MEMBER_USE_HAS MemberUse = 3
+	// Reads an attribute. A method is not called, and its result has no value.
+	MemberUse_MEMBER_USE_GET MemberUse = 4
 )
 
 // Enum value maps for MemberUse.
@@ -153,12 +155,14 @@ var (
 		1: "MEMBER_USE_CALL",
 		2: "MEMBER_USE_SET",
 		3: "MEMBER_USE_HAS",
+		4: "MEMBER_USE_GET",
 	}
 	MemberUse_value = map[string]int32{
 		"MEMBER_USE_UNSPECIFIED": 0,
 		"MEMBER_USE_CALL":        1,
 		"MEMBER_USE_SET":         2,
 		"MEMBER_USE_HAS":         3,
+		"MEMBER_USE_GET":         4,
 	}
 )
 
@@ -2909,12 +2913,13 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOUTCOME_FAILURE\x10\x01\x12\x13\n" +
 	"\x0fOUTCOME_SUCCESS\x10\x02\x12\x11\n" +
-	"\rOUTCOME_FAULT\x10\x03*d\n" +
+	"\rOUTCOME_FAULT\x10\x03*x\n" +
 	"\tMemberUse\x12\x1a\n" +
 	"\x16MEMBER_USE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fMEMBER_USE_CALL\x10\x01\x12\x12\n" +
 	"\x0eMEMBER_USE_SET\x10\x02\x12\x12\n" +
-	"\x0eMEMBER_USE_HAS\x10\x032\x8d\x04\n" +
+	"\x0eMEMBER_USE_HAS\x10\x03\x12\x12\n" +
+	"\x0eMEMBER_USE_GET\x10\x042\x8d\x04\n" +
 	"\x12EnvironmentService\x12]\n" +
 	"\x10ListEnvironments\x12#.rigline.v1.ListEnvironmentsRequest\x1a$.rigline.v1.ListEnvironmentsResponse\x12f\n" +
 	"\x13DescribeEnvironment\x12&.rigline.v1.DescribeEnvironmentRequest\x1a'.rigline.v1.DescribeEnvironmentResponse\x12H\n" +

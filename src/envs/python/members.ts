@@ -12,7 +12,12 @@ import type { MemberOutcome__Output as MemberOutcome } from "../../wire/generate
 import type { PythonWorker } from "./worker.js";
 import type { WorkerGroup } from "./worker-group.js";
 
-const KINDS = { call: "MEMBER_USE_CALL", set: "MEMBER_USE_SET", has: "MEMBER_USE_HAS" } as const;
+const KINDS = {
+  call: "MEMBER_USE_CALL",
+  set: "MEMBER_USE_SET",
+  has: "MEMBER_USE_HAS",
+  get: "MEMBER_USE_GET",
+} as const;
 
 /** The members of a Python environment. The server keeps the changes, since a worker may die. */
 export class PythonMembers implements Members {

@@ -21,6 +21,7 @@ const KINDS = {
   MEMBER_USE_CALL: "call",
   MEMBER_USE_SET: "set",
   MEMBER_USE_HAS: "has",
+  MEMBER_USE_GET: "get",
 } as const;
 
 export async function useMember(

@@ -2,6 +2,7 @@
 
 import csv
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -16,9 +17,9 @@ from rigline.sb3 import CurriculumCallback, VecEnv
 
 
 @pytest.fixture
-def curriculum(rig, request):
+def curriculum(rig, name):
     return rig.curriculum(
-        request.node.name[-40:].translate(str.maketrans("[]_", "---")).strip("-"),
+        name,
         env=Walk,
         env_kwargs={"length": 8, "choices": 2},
         max_episode_steps=10,
@@ -86,17 +87,19 @@ def test_a_background_rounds_error_is_raised_from_learn(curriculum):
         learner(PPO, curriculum).learn(128, callback=callback)
 
 
-def test_an_unknown_wrapper_is_refused_unless_the_callback_is_told_to_look_under_it(curriculum):
+def test_an_unknown_wrapper_needs_a_python_policy_unless_the_callback_looks_under_it(curriculum):
     class Quiet(VecMonitor):
         pass
 
     envs = VecEnv(curriculum, num_envs=2)
     with pytest.warns(UserWarning, match="already wrapped"):
         model = PPO("MlpPolicy", Quiet(envs), n_steps=32, n_epochs=1, device="cpu")
-    with pytest.raises(rigline.RiglineError, match="what Quiet does"):
-        model.learn(64, callback=CurriculumCallback(curriculum, 64))
-    model.learn(64, callback=CurriculumCallback(curriculum, 64, env=envs, max_steps=50))
-    assert curriculum.epoch == 1
+    with pytest.warns(RuntimeWarning, match="Python policy.*what Quiet does"):
+        model.learn(64, callback=CurriculumCallback(curriculum, 64, max_steps=50))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*Python policy")
+        model.learn(64, callback=CurriculumCallback(curriculum, 64, env=envs, max_steps=50))
+    assert curriculum.epoch == 2
 
 
 def test_bad_settings_are_refused_before_any_training(curriculum):

@@ -8,9 +8,10 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text
 from gymnasium.vector.utils import batch_space
+from sb3_contrib import QRDQN, TQC, TRPO, CrossQ, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize, VecTransposeImage
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize, VecTransposeImage
 from toys import Sampler
 
 import rigline
@@ -56,13 +57,17 @@ CASES = {
     "sac-image": (SAC, IMAGE, FORCES, None, {}),
     "sac-sde": (SAC, VECTOR, FORCES, None, {"use_sde": True}),
     "td3": (TD3, VECTOR, FORCES, normalised, {}),
+    "tqc": (TQC, VECTOR, FORCES, normalised, {}),
+    "crossq": (CrossQ, VECTOR, FORCES, None, {"policy_kwargs": {"net_arch": [32]}}),
+    "qrdqn": (QRDQN, VECTOR, Discrete(4), None, {}),
+    "trpo": (TRPO, VECTOR, Discrete(4), None, {"n_steps": 8, "batch_size": 16}),
 }
 
 
 def trained(rig, algorithm, observations, actions, wrap=None, options=None):
     envs = VecEnv(rig, partial(Sampler, observations, actions), num_envs=2)
     policy = "MlpPolicy" if observations != IMAGE else "CnnPolicy"
-    settings = {"n_steps": 8} if algorithm in (PPO, A2C) else {"buffer_size": 64}
+    settings = {"n_steps": 8} if algorithm in (PPO, A2C, TRPO) else {"buffer_size": 64}
     settings |= {"batch_size": 16, "n_epochs": 1} if algorithm is PPO else {}
     model = algorithm(
         "MultiInputPolicy" if isinstance(observations, Dict) else policy,
@@ -172,5 +177,33 @@ def test_what_an_export_would_miss_is_refused(rig):
 
     with pytest.raises(rigline.RiglineError, match="Cannot export a Contrary"):
         export_onnx(PPO(Contrary, VecEnv(rig, "cartpole")))
-    with pytest.raises(rigline.RiglineError, match="what VecFrameStack does"):
-        export_onnx(PPO("MlpPolicy", VecFrameStack(VecEnv(rig, "cartpole"), 2)))
+
+    class Cautious(PPO):
+        def predict(self, observation, *arguments, **options):
+            return super().predict(observation / 2, *arguments, **options)
+
+    class Own(VecMonitor):
+        pass
+
+    with pytest.raises(rigline.RiglineError, match="Cannot export a Cautious"):
+        export_onnx(Cautious("MlpPolicy", VecEnv(rig, "cartpole")))
+    with pytest.warns(UserWarning, match="already wrapped"):
+        envs = Own(VecEnv(rig, "cartpole"))
+    with pytest.raises(rigline.RiglineError, match="what Own does"):
+        export_onnx(PPO("MlpPolicy", envs))
+
+
+@pytest.mark.parametrize("actions", [Discrete(4), MultiDiscrete([2, 2]), MultiBinary(2)], ids=str)
+def test_a_maskable_model_takes_the_mask_as_predict_does(actions):
+    class Masked(Sampler):
+        def action_masks(self):
+            return np.ones(4, bool)
+
+    model = MaskablePPO("MlpPolicy", Masked(VECTOR, actions), seed=0, device="cpu")
+    observations, masks = samples(VECTOR), np.ones((ROWS, 4), bool)
+    masks[np.arange(ROWS), np.arange(ROWS) % 4] = False
+    expected, _ = model.predict(observations, deterministic=True, action_masks=masks)
+    assert (expected != model.predict(observations, deterministic=True)[0]).any()
+    inputs = {"observation": observations, "action_mask": masks}
+    (acted,) = onnxruntime.InferenceSession(export_onnx(model)).run(["action"], inputs)
+    np.testing.assert_equal(acted, expected)

@@ -112,15 +112,34 @@ def test_a_fault_is_bootstrapped_and_counts_as_not_won(rig):
     assert envs.faults == 3
 
 
+def test_members_are_used_as_on_a_dummy_vec_env(rig):
+    def use(envs):
+        envs.reset()
+        envs.step(np.array([0, 1, 1]))
+        envs.set_attr("route", [1, 2, 3], indices=[0, 2])
+        envs.set_attr("route", None, indices=1)
+        envs.set_attr("route", "for nobody", indices=[])
+        (jump,) = envs.get_attr("jump", indices=-1)
+        with pytest.raises(AttributeError):
+            envs.get_attr("height")
+        return [
+            envs.get_attr("route"),
+            envs.get_attr("position"),
+            envs.env_method("jump", 2, indices=[1, 0], backwards=True),
+            jump(3),
+            envs.env_method("state_view", indices=1),
+            envs.get_attr("position"),
+            [envs.has_attr(name) for name in ("jump", "position", "height")],
+        ]
+
+    assert use(VecEnv(rig, Walk, num_envs=3)) == use(DummyVecEnv([Walk] * 3))
+
+
 def test_what_a_served_environment_cannot_do_is_refused_by_name(rig):
     envs = VecEnv(rig, Walk, num_envs=2)
-    envs.reset()
-    envs.step(np.array([0, 1]))
-    assert envs.env_method("state_view", indices=1) == [{"position": 1}]
-    assert not envs.has_attr("position")
     for call, cause in [
-        (lambda: envs.set_attr("length", 4), 'Cannot set "length"'),
-        (lambda: envs.env_method("teleport"), 'Cannot call "teleport"'),
+        (lambda: envs.env_method("teleport"), 'no member "teleport"'),
+        (lambda: envs.get_attr("length", indices=2), "[Ll]ane"),
         (lambda: VecEnv(rig, Walk, autoreset_mode="NextStep"), "same step"),
         (lambda: VecEnv(rig, "game24"), "needs tensors"),
         (lambda: VecEnv(rig, partial(Sampler, VECTOR, Dict(a=VECTOR))), "are one tensor"),

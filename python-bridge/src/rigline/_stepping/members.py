@@ -37,6 +37,9 @@ class MemberCodec:
             )
         return self._request(lanes, name, pb.MemberUse.MEMBER_USE_SET, values)
 
+    def get(self, lanes: Sequence[int], name: str) -> pb.LanesRequest:
+        return self._request(lanes, name, pb.MemberUse.MEMBER_USE_GET, [])
+
     def has(self, lanes: Sequence[int], name: str) -> pb.LanesRequest:
         return self._request(lanes, name, pb.MemberUse.MEMBER_USE_HAS, [])
 

@@ -83,8 +83,10 @@ class _Use:
             raise RiglineError("not_found", f"{problem}: {error}") from None
         if use == pb.MemberUse.MEMBER_USE_HAS:
             self._answer(True)
-        else:
-            self._answer(self._call(member, text) if callable(member) else member)
+        elif not callable(member):
+            self._answer(member)
+        elif use != pb.MemberUse.MEMBER_USE_GET:
+            self._answer(self._call(member, text))
 
     def _answer(self, value: Any) -> None:
         self._outcome.result.value_json = dumps_typed(value)

@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import os
+import warnings
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
 import torch
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
-from stable_baselines3.common.utils import check_for_correct_spaces
-from stable_baselines3.dqn.policies import DQNPolicy
-from stable_baselines3.sac.policies import LOG_STD_MAX, LOG_STD_MIN, SACPolicy
-from stable_baselines3.td3.policies import TD3Policy
 
-from rigline._errors import RiglineError, invalid
-from rigline.sb3._observations import Step, observation_steps
+from rigline._errors import RiglineError
+from rigline.sb3._layers import (
+    ActorHalf,
+    Apply,
+    FixedSpread,
+    LearntSpread,
+    Lstm,
+    Mask,
+    Pipeline,
+    StateDependent,
+)
+from rigline.sb3._observations import observation_layers
 from rigline.sb3._vec_env import VecEnv
+from rigline.sb3._wrapped import training_env
 from rigline.torch._export import export
 
+Layers = list[torch.nn.Module]
+
+_LIBRARIES = ("stable_baselines3", "sb3_contrib")
 # A subclass that overrides one of these acts in a way that the export would miss.
 _ACTING = (
     "predict",
     "_predict",
     "get_distribution",
     "_get_action_dist_from_latent",
+    "_process_sequence",
     "obs_to_tensor",
 )
+# How PyTorch's warnings start, where code turns a tensor into a number, a bool or an array.
+_LEAVES_THE_TRACE = "Converting a tensor"
 # At a rate of 1 the logits would no longer say which action is the greedy one.
 _MAX_EXPLORATION = 0.999
 
@@ -35,12 +50,13 @@ _MAX_EXPLORATION = 0.999
 def export_onnx(
     model: BaseAlgorithm, path: str | os.PathLike[str] | None = None, *, env: Any = None
 ) -> bytes:
-    """Exports a PPO, A2C, DQN, SAC, TD3 or DDPG model as a policy that the server can run.
+    """Exports a model of Stable-Baselines3 or sb3-contrib as a policy that the server can run.
 
-    The policy takes the environment's own observations, and gives its own actions.
+    The policy takes the environment's own observations, and gives its own actions. An LSTM and
+    `VecFrameStack` become recurrent state, and MaskablePPO takes the input `action_mask`.
 
     Args:
-        model: The model.
+        model: The model, of any algorithm but ARS.
         path: A file to write it to as well.
         env: The `VecEnv` that it trained on, with its wrappers. By default, the model's.
 
@@ -53,124 +69,143 @@ def export_onnx(
     Example:
         >>> curriculum.end_epoch(rigline.sb3.export_onnx(model))
     """
-    if not isinstance(model, BaseAlgorithm):
-        raise invalid(f"Expected a Stable-Baselines3 model, such as a PPO, got {model!r:.200}.")
-    env = model.get_env() if env is None else env
-    if env is None:
-        raise invalid(
-            "This model has no environment, whose wrappers say how observations are prepared. "
-            "Pass env=, with its VecNormalize if it had one."
-        )
-    try:
-        env = model._wrap_env(env)
-        check_for_correct_spaces(env, model.observation_space, model.action_space)
-    except ValueError as error:
-        raise invalid(f"The model does not fit env: {error}") from None
-    network, squash = _network(model)
-    space, normalize_images = model.policy.observation_space, model.policy.normalize_images
-    steps = [*observation_steps(env), lambda batch: preprocess_obs(batch, space, normalize_images)]
-    module = torch.nn.Sequential(*map(_Apply, steps), network)
+    env = training_env(model, env)
+    policy = model.policy
+    known = _library_class(policy, _NETWORKS)
+    if known is None or _overrides_acting(policy, known):
+        raise _cannot_export(policy)
+    if _overrides_acting(model, _library_class(model)):
+        raise _cannot_export(model)
+    network = _NETWORKS[known.__name__](model, env)
+    preprocess = partial(
+        preprocess_obs,
+        observation_space=policy.observation_space,
+        normalize_images=policy.normalize_images,
+    )
+    module = Pipeline([*observation_layers(env), Apply(preprocess), *network])
     base = env.unwrapped
     if isinstance(base, VecEnv):
         observations = base._served.single_observation_space
         actions = base._served.single_action_space
     else:
         observations, actions = base.observation_space, base.action_space
-    return export(module, observations, actions, path, squash=squash, cast=False)
+    squash = policy.squash_output
+    return export(module, observations, actions, path, squash=squash, own_inputs=module.inputs)
 
 
-def _network(model: Any) -> tuple[torch.nn.Module, bool]:
-    """From a preprocessed observation to a distribution, and whether its samples are squashed."""
-    policy = model.policy
-    if _acts_as(policy, ActorCriticPolicy):
-        body = [policy.pi_features_extractor, _ActorHalf(policy.mlp_extractor)]
-        if policy.use_sde:
-            head = _StateDependent(policy.action_net, policy.action_dist, policy.log_std)
-        elif hasattr(policy, "log_std"):
-            head = _FixedSpread(policy.action_net, policy.log_std)
-        else:
-            head = policy.action_net
-        return torch.nn.Sequential(*body, head), policy.squash_output
-    if _acts_as(policy, SACPolicy):
-        actor = policy.actor
-        if actor.use_sde:
-            head = _StateDependent(actor.mu, actor.action_dist, actor.log_std)
-        else:
-            head = _LearntSpread(actor.mu, actor.log_std)
-        return torch.nn.Sequential(actor.features_extractor, actor.latent_pi, head), True
-    if _acts_as(policy, TD3Policy):
-        # Its last layer is the tanh, which squashing puts back.
-        return torch.nn.Sequential(policy.actor.features_extractor, *policy.actor.mu[:-1]), True
-    if _acts_as(policy, DQNPolicy):
-        # The schedule sets the rate only once training has taken a step.
-        rate = model.exploration_rate if model.num_timesteps else model.exploration_initial_eps
-        rate, choices = min(float(rate), _MAX_EXPLORATION), int(model.action_space.n)
-        head = _Apply(partial(_epsilon_greedy, rate, choices))
-        return torch.nn.Sequential(policy.q_net.features_extractor, policy.q_net.q_net, head), False
-    raise RiglineError(
+def export_faithfully(model: BaseAlgorithm, env: Any) -> bytes:
+    """Also refuses a network in which the trace took a value from its example for a constant."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", _LEAVES_THE_TRACE, torch.jit.TracerWarning)
+        onnx = export_onnx(model, env=env)
+    for each in caught:
+        if str(each.message).startswith(_LEAVES_THE_TRACE):
+            what = str(each.message).partition(" might ")[0]
+            problem = f"{each.filename}:{each.lineno} cannot be traced: {what}."
+            raise RiglineError("invalid_policy", problem)
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return onnx
+
+
+def _library_class(value: Any, names: Collection[str] | None = None) -> type | None:
+    """Its nearest base class in either library. Names stand for classes, as one may be absent."""
+    for kind in type(value).__mro__:
+        is_theirs = kind.__module__.partition(".")[0] in _LIBRARIES
+        if is_theirs and (names is None or kind.__name__ in names):
+            return kind
+    return None
+
+
+def _overrides_acting(value: Any, known: type | None) -> bool:
+    kind = type(value)
+    return any(getattr(kind, name, None) is not getattr(known, name, None) for name in _ACTING)
+
+
+def _cannot_export(value: Any) -> RiglineError:
+    return RiglineError(
         "invalid_policy",
-        f"Cannot export a {type(policy).__name__}, only the policies of PPO, A2C, DQN, SAC, TD3 "
-        "and DDPG. Use rigline.torch.export_onnx, or a Python policy.",
+        f"Cannot export a {type(value).__name__}, which chooses its actions in a way of its own. "
+        "Use rigline.torch.export_onnx, or a Python policy.",
     )
 
 
-def _acts_as(policy: Any, known: Any) -> bool:
-    return isinstance(policy, known) and all(
-        getattr(type(policy), name, None) is getattr(known, name, None) for name in _ACTING
-    )
+def _actor_critic(model: Any, env: Any) -> Layers:
+    policy = model.policy
+    if policy.use_sde:
+        head = StateDependent(policy.action_net, policy.action_dist, policy.log_std)
+    elif hasattr(policy, "log_std"):
+        head = FixedSpread(policy.action_net, policy.log_std)
+    else:
+        head = policy.action_net
+    return [policy.pi_features_extractor, ActorHalf(policy.mlp_extractor), head]
 
 
-class _Apply(torch.nn.Module):
-    """A step with no weights. The export copies weights to the CPU, and would miss a function's."""
-
-    def __init__(self, step: Step) -> None:
-        super().__init__()
-        self.step = step
-
-    def forward(self, batch: Any) -> Any:
-        return self.step(batch)
+def _recurrent(model: Any, env: Any) -> Layers:
+    features, *rest = _actor_critic(model, env)
+    return [features, Lstm(model.policy.lstm_actor), *rest]
 
 
-class _ActorHalf(torch.nn.Module):
-    def __init__(self, extractor: torch.nn.Module) -> None:
-        super().__init__()
-        self.extractor = extractor
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return self.extractor.forward_actor(features)
-
-
-class _FixedSpread(torch.nn.Module):
-    def __init__(self, mean: torch.nn.Module, log_std: torch.nn.Parameter) -> None:
-        super().__init__()
-        self.mean, self.log_std = mean, log_std
-
-    def forward(self, latent: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.mean(latent), self.log_std
+def _maskable(model: Any, env: Any) -> Layers:
+    policy, observations = model.policy, env.unwrapped.observation_space
+    layers = [policy.pi_features_extractor, ActorHalf(policy.mlp_extractor), policy.action_net]
+    # Where the observation has an input of that name, only the server's sampling obeys the mask.
+    is_taken = isinstance(observations, spaces.Dict) and "action_mask" in observations.spaces
+    if env.has_attr("action_masks") and not is_taken:
+        layers.append(Mask(policy.action_net.out_features))
+    if isinstance(model.action_space, spaces.MultiBinary):
+        # It has a logit for each of a bit's two values.
+        layers.append(Apply(lambda logits: logits[:, 1::2] - logits[:, ::2]))
+    return layers
 
 
-class _LearntSpread(torch.nn.Module):
-    def __init__(self, mean: torch.nn.Module, log_std: torch.nn.Module) -> None:
-        super().__init__()
-        self.mean, self.log_std = mean, log_std
-
-    def forward(self, latent: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.mean(latent), self.log_std(latent).clamp(LOG_STD_MIN, LOG_STD_MAX)
-
-
-class _StateDependent(torch.nn.Module):
-    """One step's distribution under gSDE. The correlation of its noise over steps is lost."""
-
-    def __init__(self, mean: torch.nn.Module, distribution: Any, log_std: torch.Tensor) -> None:
-        super().__init__()
-        self.mean, self.epsilon = mean, distribution.epsilon
-        self.variances = distribution.get_std(log_std).detach().cpu() ** 2
-
-    def forward(self, latent: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.mean(latent), (latent**2 @ self.variances + self.epsilon).log() / 2
+def _soft_actor(model: Any, env: Any) -> Layers:
+    actor = model.policy.actor
+    if actor.use_sde:
+        head = StateDependent(actor.mu, actor.action_dist, actor.log_std)
+    else:
+        head = LearntSpread(actor.mu, actor.log_std)
+    return [actor.features_extractor, actor.latent_pi, head]
 
 
-def _epsilon_greedy(rate: float, choices: int, values: torch.Tensor) -> torch.Tensor:
+def _deterministic_actor(model: Any, env: Any) -> Layers:
+    # Its last layer is the tanh, which squashing puts back.
+    return [model.policy.actor.features_extractor, *model.policy.actor.mu[:-1]]
+
+
+def _q_network(model: Any, env: Any) -> Layers:
+    network = model.policy.q_net
+    return [network.features_extractor, network.q_net, _epsilon_greedy(model)]
+
+
+def _quantile_network(model: Any, env: Any) -> Layers:
+    network = model.policy.quantile_net
+    shape = -1, network.n_quantiles, int(model.action_space.n)
+    means = Apply(lambda quantiles: quantiles.reshape(shape).mean(1))
+    return [network.features_extractor, network.quantile_net, means, _epsilon_greedy(model)]
+
+
+def _epsilon_greedy(model: Any) -> Apply:
     """Logits that sample as DQN explores. Its Q-values, taken as logits, would be near uniform."""
-    greedy = torch.nn.functional.one_hot(values.argmax(1), choices).float()
-    return ((1 - rate) * greedy + rate / choices).log()
+    # The schedule sets the rate only once training has taken a step.
+    rate = model.exploration_rate if model.num_timesteps else model.exploration_initial_eps
+    rate, choices = min(float(rate), _MAX_EXPLORATION), int(model.action_space.n)
+
+    def logits(values: torch.Tensor) -> torch.Tensor:
+        greedy = torch.nn.functional.one_hot(values.argmax(1), choices).float()
+        return ((1 - rate) * greedy + rate / choices).log()
+
+    return Apply(logits)
+
+
+#: For each kind of policy, the layers from a preprocessed observation to a distribution.
+_NETWORKS: dict[str, Callable[[Any, Any], Layers]] = {
+    "ActorCriticPolicy": _actor_critic,
+    "RecurrentActorCriticPolicy": _recurrent,
+    "MaskableActorCriticPolicy": _maskable,
+    "SACPolicy": _soft_actor,
+    "TQCPolicy": _soft_actor,
+    "CrossQPolicy": _soft_actor,
+    "TD3Policy": _deterministic_actor,
+    "DQNPolicy": _q_network,
+    "QRDQNPolicy": _quantile_network,
+}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,8 @@ from rigline._wire.tensors import Array
 
 Indices: TypeAlias = int | Iterable[int] | None
 
+# These need no Python environment, and no permission on a shared server.
+_SHARED = ("render_mode", "observation_space", "action_space", "metadata", "spec")
 _METHODS = ("render", "state_view", "valid_actions", "tools")
 
 
@@ -128,38 +131,48 @@ class VecEnv(StageCounts, vec_env.VecEnv):
     def get_images(self) -> list[Any]:
         return list(self._served.render())
 
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name in _SHARED or self._served.has_attr(attr_name)
+
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        """Only what every lane shares: the environments themselves are in the server."""
-        if attr_name in ("render_mode", "observation_space", "action_space"):
-            value = getattr(self, attr_name)
-        elif attr_name in ("metadata", "spec"):
-            value = getattr(self._served, attr_name)
-        else:
-            raise AttributeError(
-                f'Cannot read "{attr_name}" from a served environment. '
-                "Put it in the info, or in state_view()."
-            )
-        return [value for _ in self._get_indices(indices)]
+        """A value is a copy. For a method it gives a function that calls it in the server."""
+        lanes = self._named_lanes(indices)
+        if attr_name in _SHARED or not lanes:
+            owner = self._served if attr_name in ("metadata", "spec") else self
+            return [getattr(owner, attr_name) for _ in lanes]
+        methods = [partial(self._call_lane, lane, attr_name) for lane in lanes]
+        if self._lanes.carried_masks(attr_name, lanes):
+            return methods
+        response = self._lanes.ask(self._lanes.members.get(lanes, attr_name))
+        found = zip(
+            self._lanes.members.read(response), response.members.results, methods, strict=True
+        )
+        return [value if result.value_json else method for value, result, method in found]
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
-        raise invalid(
-            f'Cannot set "{attr_name}" on a served environment. '
-            "Use env_kwargs=, set_options() or a wrapper."
-        )
+        if lanes := self._named_lanes(indices):
+            self._served.set_attr(attr_name, [value] * len(lanes), lanes)
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any
     ) -> list[Any]:
-        if method_name not in _METHODS or method_args or method_kwargs:
-            raise invalid(
-                f'Cannot call "{method_name}" on a served environment, '
-                f"only {', '.join(_METHODS)}, with no arguments."
-            )
-        results = getattr(self._served, method_name)()
-        return [results[lane] for lane in self._get_indices(indices)]
+        if not (lanes := self._named_lanes(indices)):
+            return []
+        if method_name in _METHODS and not method_args and not method_kwargs:
+            results = getattr(self._served, method_name)()
+            return [results[lane] for lane in lanes]
+        return list(self._served.call_lanes(lanes, method_name, *method_args, **method_kwargs))
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def _named_lanes(self, indices: Indices) -> list[int]:
+        """As in a list, a negative index counts from the end."""
+        count = self.num_envs
+        return [lane % count if -count <= lane < 0 else lane for lane in self._get_indices(indices)]
+
+    def _call_lane(self, lane: int, name: str, /, *arguments: Any, **options: Any) -> Any:
+        return self.env_method(name, *arguments, indices=[lane], **options)[0]
 
     def _last_info(self, ending: Ending) -> Info:
         info = ending.info

@@ -55,7 +55,7 @@ def export_onnx(
     """
     if not isinstance(module, torch.nn.Module):
         raise invalid(f"Expected a torch.nn.Module, got {module!r:.200}.")
-    return export(module, observation_space, action_space, path, squash=squash, cast=True)
+    return export(module, observation_space, action_space, path, squash=squash)
 
 
 def export(
@@ -65,19 +65,25 @@ def export(
     path: str | os.PathLike[str] | None,
     *,
     squash: bool,
-    cast: bool,
+    own_inputs: dict[str, spaces.Box] | None = None,
 ) -> bytes:
-    """Without `cast`, the module is given each part in its space's dtype."""
+    """With `own_inputs`, the module is given each part in its space's dtype, and then a dict of
+    those inputs. It returns its result and a dict of further outputs, such as recurrent state.
+    """
     actions = ActionOutputs(action_space, squash)
     layout = Layout(observation_space)
     parts = {leaf.name: leaf.space for leaf in layout.leaves if leaf.is_tensor}
     if not parts:
         raise invalid(f"The observation space {observation_space!r:.200} holds no tensor.")
-    examples = tuple(_example(space) for space in parts.values())
+    inputs = [*(name or "observation" for name in parts), *(own_inputs or {})]
+    if twice := [name for name in inputs if inputs.count(name) > 1]:
+        raise invalid(f'The observation\'s key "{twice[0]}" is the name of an input. Rename it.')
+    examples = tuple(map(_example, [*parts.values(), *(own_inputs or {}).values()]))
     file = io.BytesIO()
     try:
         # A copy, so that the trainer's own module keeps its device and its mode.
-        traced = _Traced(copy.deepcopy(module), parts, layout.is_leaf, cast, actions).cpu().eval()
+        traced = _Traced(copy.deepcopy(module), parts, layout.is_leaf, own_inputs, actions)
+        traced.cpu().eval()
         with torch.no_grad():
             outputs = list(traced.named_outputs(examples))
         _trace(traced, examples, outputs, file)
@@ -86,7 +92,6 @@ def export(
     except Exception as error:
         message = f"Cannot export {type(module).__name__} for {observation_space!r:.200}: {error}"
         raise RiglineError("invalid_policy", message) from error
-    inputs = [name or "observation" for name in parts]
     model = _name_ends(onnx.load_from_string(file.getvalue()), inputs, actions.constants(outputs))
     data = bytes(model.SerializeToString())
     if path is not None:
@@ -103,23 +108,28 @@ class _Traced(torch.nn.Module):
         module: torch.nn.Module,
         parts: dict[str, spaces.Space[Any]],
         is_plain: bool,
-        cast: bool,
+        own_inputs: dict[str, spaces.Box] | None,
         actions: ActionOutputs,
     ) -> None:
         super().__init__()
         self.module, self.parts, self.is_plain = module, parts, is_plain
-        self.cast, self.actions = cast, actions
+        self.own_inputs, self.actions = own_inputs, actions
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         return tuple(self.named_outputs(tensors).values())
 
     def named_outputs(self, tensors: tuple[torch.Tensor, ...]) -> dict[str, torch.Tensor]:
         batch = {}
-        for (name, space), tensor in zip(self.parts.items(), tensors, strict=True):
+        for (name, space), tensor in zip(self.parts.items(), tensors, strict=False):
             is_discrete = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
             dtype = torch.int64 if is_discrete else torch.float32
-            batch[name] = tensor.to(dtype) if self.cast else tensor
-        return self.actions.read(self.module(batch[""] if self.is_plain else batch))
+            batch[name] = tensor.to(dtype) if self.own_inputs is None else tensor
+        observations = batch[""] if self.is_plain else batch
+        if self.own_inputs is None:
+            return self.actions.read(self.module(observations))
+        own = dict(zip(self.own_inputs, tensors[len(batch) :], strict=True))
+        result, further = self.module(observations, own)
+        return {**self.actions.read(result), **further}
 
 
 def _example(space: Any) -> torch.Tensor:
@@ -139,6 +149,10 @@ def _trace(traced: _Traced, examples: tuple[Any, ...], outputs: list[str], file:
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but the newer one takes seconds, at every epoch.
         warnings.simplefilter("ignore", DeprecationWarning)
+        # That advice is to make an LSTM's state an input, which recurrent state is.
+        warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size other than")
+        # PyTorch's own layers check their inputs' shapes, which is safe to leave out of a trace.
+        torch.jit.TracerWarning.ignore_lib_warnings()
         torch.onnx.export(
             traced,
             examples,

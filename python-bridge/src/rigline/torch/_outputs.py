@@ -24,7 +24,8 @@ class ActionOutputs:
             raise invalid(f"squash needs a Box with finite bounds, but the actions are {space}.")
 
     def constants(self, outputs: list[str]) -> dict[str, Array]:
-        return {} if outputs == ["action"] else {"action_low": self._low, "action_high": self._high}
+        bounds = {"action_low": self._low, "action_high": self._high}
+        return {} if outputs[0] == "action" else bounds
 
     def read(self, result: Any) -> dict[str, torch.Tensor]:
         if isinstance(result, torch.Tensor):
