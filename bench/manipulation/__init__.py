@@ -1,0 +1,1 @@
+"""Does a curriculum help SAC with a sparse reward, beyond what five demonstrations do?"""
