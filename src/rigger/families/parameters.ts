@@ -97,7 +97,7 @@ export class ParameterLessons {
       await noteIgnoredParameters(curriculum, path, inputs.player, this.random, inputs.note);
     if (inputs.probeWith) await this.probe(inputs.probeWith);
     const next = [...this.sets].find(([{ level }]) => Math.log(level) >= this.frontier.mean);
-    if (next && this.areTeaching)
+    if (next && this.areTeaching && curriculum.settings.designer === "search")
       inputs.note(
         `The parameters have come as far as ${next[1].parameters}. Search waits while they advance.`,
       );
