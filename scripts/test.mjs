@@ -74,6 +74,7 @@ const MORE_PYTHON = [
   "members",
   "onnx_apart",
   "openenv_url",
+  "parameters",
   "processes",
   "python_agents",
   "registration",

@@ -3,6 +3,7 @@
 import { invalid, unavailable } from "../core/errors.js";
 import { canonicalJson } from "../core/json.js";
 import { Random } from "../core/random.js";
+import type { Task } from "../core/tasks.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
 import type { Target } from "../wrappers/config/compile.js";
@@ -13,8 +14,14 @@ import {
   typedValuesOf,
 } from "../wrappers/parameters.js";
 import { WrapperSet } from "../wrappers/wrapper-set.js";
-import type { Curriculum } from "./curriculum.js";
 import { type Declared, ParameterPath } from "./parameters.js";
+
+interface CurriculumParts {
+  readonly parameters: ParameterPath | undefined;
+  readonly target: Target;
+  readonly base: WrapperSet;
+  drawTask(lesson: { set: WrapperSet }, random: Random): Task;
+}
 
 /** Each check is a reset, and an epoch may have thousands of lessons. */
 const MAX_VALUES_CHECKED = 64;
@@ -36,7 +43,7 @@ export async function atTargets(own: WrapperSet, declared: Declared | undefined,
 
 /** A lesson's set, at the values in `text`, or else those that the set came with, or else the targets. */
 export async function atLessonValues(
-  { parameters: path, target }: Curriculum,
+  { parameters: path, target }: CurriculumParts,
   set: WrapperSet,
   own: ParameterValues | undefined,
   text = "",
@@ -50,7 +57,10 @@ export async function atLessonValues(
 }
 
 /** Resets the environment once with each set's values, and throws if it refuses any. */
-export async function checkValuesAccepted(curriculum: Curriculum, sets: readonly WrapperSet[]) {
+export async function checkValuesAccepted(
+  curriculum: CurriculumParts,
+  sets: readonly WrapperSet[],
+) {
   const distinct = new Map(
     sets.flatMap(({ parameters: each }) => (each ? [[each.text, each]] : [])),
   );
@@ -68,7 +78,11 @@ export async function checkValuesAccepted(curriculum: Curriculum, sets: readonly
 }
 
 /** Why the environment cannot start an episode with these values, if it cannot. It uses lane 0. */
-export async function refusalOf(curriculum: Curriculum, lanes: Lanes, values: ParameterValues) {
+export async function refusalOf(
+  curriculum: CurriculumParts,
+  lanes: Lanes,
+  values: ParameterValues,
+) {
   const set = new WrapperSet(values.description).at(values);
   await lanes.start([0], [planFor(curriculum.drawTask({ set }, new Random(0n)), set)]);
   const fault = lanes.frame.faults[0];
@@ -77,7 +91,7 @@ export async function refusalOf(curriculum: Curriculum, lanes: Lanes, values: Pa
 }
 
 /** Checks every value on a new curriculum's path, so that a bad one does not stop training later. */
-export async function checkPath(curriculum: Curriculum): Promise<void> {
+export async function checkPath(curriculum: CurriculumParts): Promise<void> {
   const { parameters: path, base, target } = curriculum;
   if (!path) return;
   const sets: WrapperSet[] = [];
