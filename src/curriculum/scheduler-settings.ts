@@ -15,13 +15,15 @@ export const schedulerSchema = z.strictObject({
   /** Along a win, learnability is multiplied by the rate of losses to this power. */
   headroom: z.number().min(0).max(10).default(1),
   /** A row that draws fresh tasks weighs as much as this many rows on single tasks. */
-  pool_weight: z.number().gt(0).max(1e6).default(16),
+  pool_weight: z.number().gt(0).max(1e6).default(6),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
   /** The share of the steps that revisits mastered values of the parameters. Losses there raise it. */
   review: z.number().min(0).max(1).default(0.05),
   /** Epochs with no progress, after which a lesson has half its weight. */
   patience: z.number().gt(0).default(6),
+  /** Plain training or lessons lose the turn once this share of the steps so far brings no progress. 0 means no turns. */
+  turn_length: z.number().min(0).max(100).default(0.1),
   /** A start's deadline, in steps for each action that is left. 0 means none. */
   deadline: z.number().min(0).max(1000).default(3),
   /** The spare steps in the deadline of a start whose other first actions are blocked. 0 blocks none. */

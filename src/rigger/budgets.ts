@@ -15,6 +15,9 @@ const KEPT_UNTIL_TRAINING = 5000;
 /** Held-out scores have an account of their own, so that their cost cannot steer the lessons. */
 const HELD_OUT_CREDIT_SHARE = 1 / 8;
 
+/** Of the trainer's steps, for rollouts that serve only the diagnosis. */
+export const SAMPLE_SHARE = 0.01;
+
 export const overheadSchema = z.object({
   /** The trainer's steps so far. */
   trained: z.number().default(0),
@@ -33,6 +36,11 @@ export function afterTraining(account: Overhead, steps: number, share: number): 
     credit: account.credit + earned * (1 - HELD_OUT_CREDIT_SHARE),
     heldOutCredit: account.heldOutCredit + earned * HELD_OUT_CREDIT_SHARE,
   };
+}
+
+/** Nothing is saved up while plain training has the turn, or the first stall would cost all of it. */
+export function withoutSavings(account: Overhead): Overhead {
+  return { ...account, credit: Math.min(account.credit, STARTING_ALLOWANCE) };
 }
 
 /** What a round may spend on lessons. */

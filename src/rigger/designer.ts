@@ -15,7 +15,7 @@ import type { Win } from "./wins/win-store.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {
-  /** Plain training is neither winning nor making progress. */
+  /** The plain task is not mastered, and does not have the turn. */
   readonly needsWins: boolean;
   /** The trainer's own winning trajectories. */
   readonly wins: readonly Win[];
@@ -53,6 +53,8 @@ export interface Round {
   readonly hasTrainer: boolean;
   /** Set when the trainer's episodes, and not validation rollouts, decide where lessons start. */
   readonly training: Training | undefined;
+  /** Plain training may learn by itself, so no win is sought, and no start along one is taught. */
+  readonly isPlainsTurn: boolean;
   /** How far back along the task's known win the policy can start and still finish. */
   progressOn(task: Task): WinProgress;
   /** Easier values of the parameters are getting the policy further, so no win is searched for. */
@@ -61,6 +63,8 @@ export interface Round {
   readonly hardeningSteps: number;
   /** Lengthens the deadlines of starts along wins, for a policy that is slower than the witnesses. */
   readonly deadlineFactor: number;
+  /** Actions that cost extra reward. A lesson whose win needs one may remove that cost. */
+  readonly penalties: Penalties | undefined;
   /** A fresh training task. */
   drawTask(): Task;
   /** Turns plain data into wrappers, checked to fit around the curriculum's own. */
@@ -75,8 +79,6 @@ export interface Designer {
   readonly carriedTasks: readonly Task[];
   /** Wins along which lessons may start. */
   readonly wins?: readonly Win[];
-  /** Actions that cost extra reward. A lesson whose win needs one may remove that cost. */
-  readonly penalties?: Penalties | undefined;
   design(round: Round): Promise<void>;
   /** What to give the next round's designer. */
   memory(): Json;

@@ -111,7 +111,12 @@ async function runRound(
     note,
   });
   const { evidence } = observed;
-  table.readObserved(evidence);
+  state.readObserved(evidence, observed.steps);
+  const { isPlainsTurn } = state;
+  if (isPlainsTurn && !state.isPlainMastered)
+    note(
+      "The plain task has something to teach, so search and starts along wins wait until training stalls.",
+    );
 
   budgets.enter("design");
   // Both spend from one budget. They are separate so that the report can say what each cost.
@@ -150,6 +155,8 @@ async function runRound(
     trained: table.plainTally,
     hasTrainer,
     training,
+    isPlainsTurn,
+    penalties: state.penalties,
     deadlineFactor: state.deadlineFactor,
     skipsSearch: parameters?.areTeaching === true,
     hardeningSteps: state.takeHardeningSteps(),

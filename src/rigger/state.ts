@@ -5,36 +5,45 @@ import { narrow } from "../core/dtypes.js";
 import type { JsonObject } from "../core/json.js";
 import { identityOf } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { JournalEntry } from "../curriculum/journal.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
-import { sum } from "../util/arrays.js";
-import { afterTraining, type Overhead, overheadSchema } from "./budgets.js";
+import {
+  afterTraining,
+  type Overhead,
+  overheadSchema,
+  SAMPLE_SHARE,
+  withoutSavings,
+} from "./budgets.js";
 import type { Training } from "./designer.js";
+import { findPenalties, type Penalties, penaltiesSchema } from "./families/penalties.js";
 import { nextDeadlineFactor } from "./families/starts.js";
+import type { Evidence } from "./observation/observe.js";
 import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
 import { LessonTable } from "./scheduler/lesson-table.js";
-import { isProgressing, plainProgressSchema, updateProgress } from "./scheduler/plain-progress.js";
 import { tableSchema } from "./scheduler/table.js";
+import { afterEpoch, afterSignal, signalOf, turnsSchema } from "./scheduler/turns.js";
 
 /** It is stored with each epoch, beside the designer's memory. */
 const stateSchema = z.object({
   table: tableSchema.default([]),
   overhead: overheadSchema.prefault({}),
-  progress: plainProgressSchema.default({}),
+  turns: turnsSchema.prefault({}),
+  /** Steps spent on observing the policy while plain training had the turn. */
+  sampled: z.number().default(0),
   assisted: assistanceSchema.default([]),
   /** The trainer's steps when harder lessons were last probed for. */
   probedAt: z.number().default(0),
   deadlineFactor: z.number().default(1),
 });
 
+const penaltyMemorySchema = z.object({ fines: penaltiesSchema.optional() });
+
 type Stored = z.output<typeof stateSchema>;
 
 /** A trainer that has played fewer steps in all has shown too little to stand in for rollouts. */
 const MIN_TRAINING_STEPS = 1000;
 
-/** How long search waits for a task that is often won to show progress by itself. */
-const GRACE_STEPS = 40_000;
-const GRACE_EPOCHS = 5;
+/** Where less of the variance than this lies within tasks, most tasks are always won or always lost. */
+const MIN_WITHIN_TASKS = 0.5;
 
 /** A probe for harder lessons may cost this share of the trainer's steps so far, and comes when those have doubled. */
 const PROBE_SHARE = 0.025;
@@ -50,6 +59,8 @@ export class RiggerState {
   readonly table: LessonTable;
   readonly assistance: Assistance;
   overhead: Overhead;
+  /** Remembered, since a policy that has learnt to avoid them no longer shows them. */
+  penalties: Penalties | undefined;
   private readonly stored: Stored;
 
   private constructor(
@@ -67,6 +78,8 @@ export class RiggerState {
       harder_share: isProbing ? PROBE_LESSON_SHARE : MAX_HARDER_SHARE,
     };
     this.table = new LessonTable(curriculum, this.stored.table, this.settings);
+    const { fines } = penaltyMemorySchema.parse(memory ?? {});
+    this.penalties = settings.scheduler.clip_penalties ? fines : undefined;
     this.assistance = new Assistance(this.stored.assisted);
     this.overhead = afterTraining(this.stored.overhead, journal.steps, settings.overhead);
   }
@@ -74,9 +87,26 @@ export class RiggerState {
   static async read(curriculum: Curriculum): Promise<RiggerState> {
     const state = new RiggerState(curriculum, curriculum.journal.read());
     const { stored, table, journal, overhead } = state;
-    await table.readTraining(journal.entries);
-    stored.progress = updateProgress(stored.progress, table.plainEntries, overhead.trained);
-    const { deadline } = state.settings;
+    await table.readTraining(journal.entries, state.isPlainsTurn);
+    const { deadline, turn_length } = state.settings;
+    if (journal.entries.length > 0) {
+      const { plainEntries: entries, plainTally, usualFrontier: frontier } = table;
+      const score = plainTally.count > 0 ? plainTally.wins / plainTally.count : 0;
+      const signal = signalOf(
+        plainTally,
+        entries.map(({ envReturn }) => envReturn),
+      );
+      const epoch = {
+        entries,
+        trained: overhead.trained,
+        score,
+        signal,
+        frontier,
+        isMastered: state.isPlainMastered,
+      };
+      stored.turns = afterEpoch(stored.turns, epoch, turn_length);
+    }
+    if (state.isPlainsTurn) state.overhead = withoutSavings(overhead);
     stored.deadlineFactor = nextDeadlineFactor(table.wonStarts, deadline, stored.deadlineFactor);
     return state;
   }
@@ -96,31 +126,56 @@ export class RiggerState {
     return wins > this.curriculum.settings.band_high * count;
   }
 
-  /** The plain task is often won, and has had little time to show progress. */
-  private get isTooEarlyToTell(): boolean {
-    const { areWinsRare, plainEntries } = this.table;
-    // A trainer that repeats tasks has already shown which of them it always loses.
-    const tasks = new Set(plainEntries.map(({ task }) => identityOf(task)));
-    if (areWinsRare || 2 * tasks.size <= plainEntries.length) return false;
-    return this.overhead.trained < GRACE_STEPS && this.curriculum.epoch.number < GRACE_EPOCHS;
+  /** Whether search and starts along wins wait for plain training. */
+  get isPlainsTurn(): boolean {
+    const { hasTrainer, settings, stored, table, curriculum } = this;
+    const { designer, protocol } = curriculum.settings;
+    const takesTurns =
+      hasTrainer &&
+      settings.turn_length > 0 &&
+      designer === "search" &&
+      protocol !== "five_and_five";
+    // Progress on some tasks is no reason to leave those that are known to be always lost.
+    const isEven = table.plain.withinTasks >= MIN_WITHIN_TASKS;
+    // Plain training would only drive penalised actions out, whether or not a win needs them.
+    return takesTurns && isEven && !this.penalties && stored.turns.holder === "plain";
+  }
+
+  /** While plain training has the turn, rollouts serve only the diagnosis, and get their share on average. */
+  get skipsSample(): boolean {
+    const isSpent = this.stored.sampled > SAMPLE_SHARE * this.overhead.trained;
+    return this.isPlainsTurn && isSpent && !this.isProbeDue;
+  }
+
+  /** Before any training, the round's own rollouts show whether plain training is to go first. */
+  readObserved(evidence: readonly Evidence[], steps: number): void {
+    const { stored, table, overhead, settings, curriculum } = this;
+    table.readObserved(evidence);
+    const rollouts = evidence.flatMap((each) => each.rollouts);
+    if (settings.clip_penalties && curriculum.settings.designer === "search")
+      this.penalties ??= findPenalties(curriculum.target.description, rollouts);
+    if (this.hasTrainer && overhead.trained === 0) {
+      const returns = rollouts.map(({ result }) => result?.envReturn);
+      stored.turns = afterSignal(stored.turns, signalOf(table.plainTally, returns), 0);
+    }
+    if (this.isPlainsTurn) stored.sampled += steps;
+  }
+
+  private get isProbeDue(): boolean {
+    return this.isPlainMastered && this.overhead.trained >= 2 * this.stored.probedAt;
   }
 
   /** What the trainer's episodes offer, if they are to stand in for rollouts. */
   training(hasPolicy: boolean): Training | undefined {
-    const { journal, stored, overhead, curriculum } = this;
+    const { journal, overhead, curriculum } = this;
     const isTooLittle = journal.entries.length === 0 || overhead.trained < MIN_TRAINING_STEPS;
     const needsRollouts = isTooLittle || curriculum.settings.protocol === "five_and_five";
     if (needsRollouts && hasPolicy) return undefined;
-    // While lessons have most of the steps, any progress is theirs.
-    const stepsOf = (entries: readonly JournalEntry[]) => sum(entries.map(({ steps }) => steps));
-    const isMostlyPlain = 2 * stepsOf(this.table.plainEntries) > stepsOf(journal.entries);
     const { areWinsRare } = this.table;
-    const learnsAlone =
-      this.isTooEarlyToTell || (isMostlyPlain && isProgressing(stored.progress, overhead.trained));
     const lostTasks = this.table.plainEntries.flatMap(({ won, task }) => (won ? [] : [task]));
     const lost = new Set(lostTasks.map(identityOf));
     return {
-      needsWins: !this.isPlainMastered && !learnsAlone,
+      needsWins: !this.isPlainMastered && !this.isPlainsTurn,
       // Once wins are common, a task that was only ever won needs no lesson.
       wins: journal.wins.filter(({ task }) => areWinsRare || lost.has(identityOf(task))),
       lostTasks: lostTasks.reverse(),
@@ -132,7 +187,7 @@ export class RiggerState {
   takeHardeningSteps(): number {
     const { stored, overhead } = this;
     if (this.journal.entries.length === 0 || this.hardensFreely) return Infinity;
-    if (!this.isPlainMastered || overhead.trained < 2 * stored.probedAt) return 0;
+    if (!this.isProbeDue) return 0;
     stored.probedAt = overhead.trained;
     return PROBE_SHARE * overhead.trained;
   }
@@ -147,6 +202,7 @@ export class RiggerState {
     }));
     return {
       coevolution: { ...this.stored, table, overhead: this.overhead, assisted },
+      fines: this.penalties,
     } as JsonObject;
   }
 }

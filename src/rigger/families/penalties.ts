@@ -12,13 +12,10 @@ export type Penalties = z.output<typeof penaltiesSchema>;
 
 const MIN_USES = 10;
 
-export function findPenalties({
-  description,
-  plainRollouts,
-}: {
-  readonly description: Description;
-  readonly plainRollouts: readonly Rollout[];
-}): Penalties | undefined {
+export function findPenalties(
+  description: Description,
+  plainRollouts: readonly Rollout[],
+): Penalties | undefined {
   // Where a loss ends the episode, sparing the policy its price could make losing pay.
   const canDie = plainRollouts.some((each) => each.terminated && !isWin(each));
   if (description.actionSpace.kind !== "discrete" || canDie) return undefined;
@@ -28,6 +25,8 @@ export function findPenalties({
   );
   const usualOf = (some: typeof steps) => median(some.map(({ reward }) => reward)) ?? 0;
   const usual = usualOf(steps);
+  // A dense reward has no usual step, and half of its actions would seem penalised.
+  if (2 * steps.filter(({ reward }) => reward === usual).length < steps.length) return undefined;
   const actions = [...groupBy(steps, ({ action }) => Number(action))].flatMap(([action, uses]) =>
     uses.length >= MIN_USES && usualOf(uses) < usual ? [action] : [],
   );

@@ -11,7 +11,7 @@ import type { Group } from "../scheduler/table.js";
 import type { Proposal } from "../validation/validator.js";
 import type { Win } from "../wins/win-store.js";
 import { hook } from "./family.js";
-import { needsPenalisedAction, type Penalties } from "./penalties.js";
+import { needsPenalisedAction } from "./penalties.js";
 
 const LEVEL_GROWTH = 1.25;
 
@@ -89,7 +89,6 @@ export async function startAlong(
   round: Round,
   { task, actions }: Win,
   actionsLeft: number,
-  penalties: Penalties | undefined,
   railed?: Group,
 ): Promise<Proposal> {
   const replayed = actions.length - actionsLeft;
@@ -100,9 +99,9 @@ export async function startAlong(
   const spare = Math.max(DEADLINE_SPARE_STEPS, limits.length > 0 ? rail_steps : 0);
   const steps = Math.ceil(deadline * round.deadlineFactor * actionsLeft) + spare;
   if (round.hasTrainer && deadline > 0) limits.push(hook("max_steps", { steps }));
-  if (needsPenalisedAction(actions, penalties))
+  if (needsPenalisedAction(actions, round.penalties))
     // It goes innermost, or it would remove the rail's penalty too.
-    limits.unshift(hook("clip_reward", { min: penalties?.usual }));
+    limits.unshift(hook("clip_reward", { min: round.penalties?.usual }));
   return {
     task,
     wrappers: [new Stage({ actions: actions.slice(0, replayed) })],

@@ -9,15 +9,13 @@ import type { RolloutOptions } from "../../lanes/rollout.js";
 import type { Meter } from "../../llm/meter.js";
 import type { Policy } from "../../policies/policy.js";
 import { counted } from "../../util/text.js";
+import { SAMPLE_SHARE } from "../budgets.js";
 import type { Designer } from "../designer.js";
 import type { RiggerState } from "../state.js";
 import { type Observation, observe, remarksOn } from "./observe.js";
 
 /** Of the round's steps. */
 const OBSERVE_SHARE = 0.25;
-
-/** Of the trainer's steps in the last epoch. */
-const SAMPLE_SHARE = 0.01;
 
 const MAX_DRAWS_PER_TASK = 20;
 
@@ -40,7 +38,7 @@ export async function observeRound(
 ): Promise<Observation & { readonly steps: number; readonly wasCutShort: boolean }> {
   const { policy, state, designer, isSample, tokens, random, note } = options;
   const { base, settings } = curriculum;
-  if (!policy) {
+  if (!policy || (isSample && state.skipsSample)) {
     const nothing = { evidence: [], rollouts: [], baseline: [], isDeterministic: false };
     return { ...nothing, steps: 0, wasCutShort: false };
   }

@@ -29,14 +29,13 @@ import {
   rowAt,
   totalOf,
 } from "./table.js";
+import { RARE } from "./turns.js";
 
 /** The level of a group that has only one row. */
 const ONLY_LEVEL = 1;
 
 /** With fewer repeated tasks, a pool's variance is all taken to lie within tasks. */
 const MIN_REPEATED_TASKS = 3;
-
-const RARE_SUCCESS = 0.1;
 
 export class LessonTable {
   /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
@@ -77,10 +76,17 @@ export class LessonTable {
   /** Whether the plain task is won too seldom to teach much by itself. */
   get areWinsRare(): boolean {
     const { wins, count } = this.plainTally;
-    return wins <= RARE_SUCCESS * count;
+    return wins <= RARE * count;
   }
 
-  async readTraining(entries: readonly JournalEntry[]): Promise<void> {
+  /** The log of the median frontier along wins, if there are any. */
+  get usualFrontier(): number | undefined {
+    const hasWins = this.groups.some(({ family }) => family === "start");
+    return hasWins ? usualFrontier(this.groups, this.settings) : undefined;
+  }
+
+  /** Starts that were paused keep their counts, so that they can go on from where they stood. */
+  async readTraining(entries: readonly JournalEntry[], werePaused = false): Promise<void> {
     const rows = new Map(
       this.groups.flatMap((group) =>
         group.rows.flatMap((row) =>
@@ -92,7 +98,8 @@ export class LessonTable {
     const plain = this.plainEntries;
     // An epoch of a few episodes has changed the policy little.
     const { decay, memory } = this.settings;
-    for (const group of this.groups) discount(group, decay ** Math.min(1, entries.length / memory));
+    const aged = this.groups.filter(({ family }) => !(werePaused && family === "start"));
+    for (const group of aged) discount(group, decay ** Math.min(1, entries.length / memory));
     await mapInTurns(entries, (entry) => {
       const { task, wrapperSet, isPicked } = entry;
       const isPlain = wrapperSet === this.curriculum.base.hash && !isPicked;

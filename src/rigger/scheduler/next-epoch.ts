@@ -22,9 +22,6 @@ import type { LessonTable } from "./lesson-table.js";
 import { type Share, schedule } from "./scheduler.js";
 import { type Group, type Row, type RowLesson, totalOf } from "./table.js";
 
-/** A plain task that penalises an action which wins need trains against the lessons, so it weighs less. */
-const PENALISED_POOL_SHARE = 3 / 8;
-
 export interface EpochInputs {
   readonly curriculum: Curriculum;
   readonly round: Round;
@@ -63,17 +60,16 @@ export class NextEpoch {
 
   /** Every lesson but the plain one, those that are accepted first. */
   async choose(): Promise<Taught[]> {
-    const { table, round, assistance, designer } = this.inputs;
-    const settings = { ...this.inputs.settings };
-    if (designer.penalties) settings.pool_weight *= PENALISED_POOL_SHARE;
-    const { validator, hasTrainer } = round;
+    const { table, round, assistance, settings } = this.inputs;
+    const { validator, hasTrainer, isPlainsTurn } = round;
     this.readAssessments(validator.assessments);
     const isOld = this.oldRowsToKeep();
     const judgesStarts = hasTrainer && validator.settings.protocol !== "five_and_five";
     const isAnyStart = (group: Group) =>
       (judgesStarts || round.training !== undefined) && group.family === "start";
     const isWanted = (row: Row, group: Group) =>
-      isAnyStart(group) || this.judged.has(row) || isOld(row, group);
+      !(isPlainsTurn && group.family === "start") &&
+      (isAnyStart(group) || this.judged.has(row) || isOld(row, group));
     await this.proveStarts(schedule(table.groups, isWanted, settings));
 
     const isReady = (row: Row, group: Group) => row.lessons.length > 0 && isWanted(row, group);
@@ -176,10 +172,10 @@ export class NextEpoch {
   }
 
   private proposalFor({ group, row }: Share) {
-    const { round, designer, curriculum } = this.inputs;
+    const { round, curriculum } = this.inputs;
     const win = this.wins.get(group) as Win;
     const railed = needsRail(group, row.level, curriculum.epoch.number) ? group : undefined;
-    return startAlong(round, win, row.level, designer.penalties, railed);
+    return startAlong(round, win, row.level, railed);
   }
 
   /** A row's lessons from an earlier round, with the trainer's figures. */

@@ -27,7 +27,7 @@ const MIN_RELATIVE_WEIGHT = 0.1;
 const MIN_SHARE = 0.0005;
 
 /** A rise in the log of the frontier that is more than noise. */
-const MIN_PROGRESS = 0.15;
+export const MIN_PROGRESS = 0.15;
 
 /** Divides the steps among the plain row, which comes first, and those that `isOffered` accepts. */
 export function schedule(

@@ -5,12 +5,7 @@ import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
 import { range } from "../../../util/arrays.js";
 import type { Designer, Round, Training } from "../../designer.js";
-import {
-  findPenalties,
-  needsPenalisedAction,
-  type Penalties,
-  penaltiesSchema,
-} from "../../families/penalties.js";
+import { needsPenalisedAction } from "../../families/penalties.js";
 import { isMastered } from "../../observation/diagnose.js";
 import type { Evidence } from "../../observation/observe.js";
 import type { Finding, Flaw } from "../../report.js";
@@ -23,7 +18,6 @@ import { StartFinder } from "./start-finder.js";
 const memorySchema = z.object({
   harder: z.custom<Json>().optional(),
   search: z.custom<Json>().optional(),
-  fines: penaltiesSchema.optional(),
 });
 
 /** Of the steps that are left. The rest is for making lessons of what search finds. */
@@ -34,15 +28,12 @@ export class SearchDesigner implements Designer {
   private readonly store: WinStore;
   private readonly harder: HarderLessons;
   private readonly search: Search;
-  /** Remembered, since a policy that has learnt to avoid them no longer shows them. */
-  penalties: Penalties | undefined;
 
   constructor(curriculum: Curriculum) {
-    const { harder, search, fines } = memorySchema.parse(curriculum.memory ?? {});
+    const { harder, search } = memorySchema.parse(curriculum.memory ?? {});
     this.store = new WinStore(curriculum);
     this.harder = new HarderLessons(curriculum, harder);
     this.search = new Search(curriculum, search);
-    this.penalties = curriculum.settings.scheduler.clip_penalties ? fines : undefined;
   }
 
   get findings(): Finding[] {
@@ -62,13 +53,13 @@ export class SearchDesigner implements Designer {
   }
 
   async design(round: Round): Promise<void> {
-    const { training } = round;
-    if (round.validator.settings.scheduler.clip_penalties) this.penalties ??= findPenalties(round);
+    const { training, penalties } = round;
     await this.harder.around(round, this.store, (open) =>
-      training ? this.supplyWins(round, training) : this.ease(round, open),
+      training
+        ? this.supplyWins(round, training)
+        : this.ease(round, round.isPlainsTurn ? [] : open),
     );
     if (round.validator.doesNotReplay) for (const { task } of this.wins) this.store.remove(task);
-    const { penalties } = this;
     if (!penalties || !this.wins.some(({ actions }) => needsPenalisedAction(actions, penalties)))
       return;
     round.note(
@@ -81,7 +72,6 @@ export class SearchDesigner implements Designer {
       ...this.store.memory,
       harder: this.harder.memory,
       search: this.search.memory,
-      fines: this.penalties,
     } as Json;
   }
 
@@ -121,7 +111,7 @@ export class SearchDesigner implements Designer {
       this.store.remove(task);
     }
     for (const each of open) await this.adoptWins(round, each);
-    const finder = new StartFinder(round, this.penalties, (task) => this.store.remove(task));
+    const finder = new StartFinder(round, (task) => this.store.remove(task));
     const openWin = (win: Win) => {
       const rate = open.find(({ task }) => taskKey(task) === taskKey(win.task))?.successRate ?? 0;
       return { win, isWonUnaided: rate >= validator.settings.band_low };

@@ -1,7 +1,6 @@
 import type { Task } from "../../../core/tasks.js";
 import { at, median } from "../../../util/arrays.js";
 import type { Round } from "../../designer.js";
-import type { Penalties } from "../../families/penalties.js";
 import { startAlong } from "../../families/starts.js";
 import { LevelSearch, outcomeOf } from "../../validation/level-search.js";
 import type { Win } from "../../wins/win-store.js";
@@ -24,7 +23,6 @@ export class StartFinder {
 
   constructor(
     private readonly round: Round,
-    private readonly penalties: Penalties | undefined,
     /** Hears of a win that has stopped replaying. */
     private readonly onBroken: (task: Task) => void,
   ) {}
@@ -49,9 +47,7 @@ export class StartFinder {
       return { win, search: new LevelSearch(length, (isWonUnaided ? length : guess) - 1) };
     });
     for (let tries = 0; tries < MAX_TRIES && open.length > 0; tries++) {
-      const proposals = open.map(({ win, search }) =>
-        startAlong(round, win, search.level + 1, this.penalties),
-      );
+      const proposals = open.map(({ win, search }) => startAlong(round, win, search.level + 1));
       const assessments = await round.validator.validate(await Promise.all(proposals));
       for (const [index, { status, task, actionsLeft = 0 }] of assessments.entries()) {
         if (status === "accepted") acceptedLevels.push(actionsLeft);

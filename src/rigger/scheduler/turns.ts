@@ -1,0 +1,167 @@
+// Lessons can harm a policy that would learn by itself. So wherever the plain task has something to
+// teach, it takes turns with them, and whichever has the turn keeps it while it makes progress.
+
+import { z } from "zod";
+import type { JournalEntry } from "../../curriculum/journal.js";
+import { wilsonInterval } from "../../stats/intervals.js";
+import { errorOfDifference, extend, type Moments, meanOf } from "../../stats/moments.js";
+import { groupBy } from "../../util/arrays.js";
+import type { Tally } from "../validation/protocol.js";
+import { MIN_PROGRESS } from "./scheduler.js";
+
+const sampleSchema = z.object({ count: z.number(), sum: z.number(), squares: z.number() });
+const readingSchema = z.object({ score: sampleSchema, envReturn: sampleSchema });
+
+type Reading = z.output<typeof readingSchema>;
+
+export const turnsSchema = z.object({
+  holder: z.enum(["plain", "lessons"]).default("lessons"),
+  /** The strongest signal that the plain task has given. */
+  signal: z.number().default(0),
+  /** The trainer's steps when the turn began, or last made progress. */
+  roseAt: z.number().default(0),
+  /** Plain episodes: the first, those that last showed a rise, and all since those. */
+  first: readingSchema.optional(),
+  best: readingSchema.optional(),
+  since: readingSchema.optional(),
+  /** The highest frontier of this turn's lessons. */
+  frontier: z.number().optional(),
+  /** The plain task's latest mean score, and how much of it was gained in the turns of each. */
+  score: z.number().optional(),
+  gains: z.object({ plain: z.number(), lessons: z.number() }).default({ plain: 0, lessons: 0 }),
+});
+
+export type Turns = z.output<typeof turnsSchema>;
+
+/** What the plain task gives a trainer to learn from. */
+const Signal = { none: 0, variedReturns: 1, commonWins: 2 } as const;
+
+/** What happens in no more than this share of the episodes teaches little. */
+export const RARE = 0.1;
+
+const MIN_EPISODES_TO_COMPARE = 12;
+const MIN_STANDARD_ERRORS = 2.5;
+
+/** A rise must add this much to all the gain so far. */
+const MIN_SHARE_OF_GAIN = 0.1;
+
+/** Fewer plain episodes could not show that plain training has stalled. */
+const MIN_EPISODES_TO_STALL = 100;
+
+/** The side that brought all of the gain so far is waited for this many times as long. */
+const MAX_WAIT_FACTOR = 10;
+
+export interface Epoch {
+  /** The trainer's episodes on the plain task, and all its steps so far. */
+  readonly entries: readonly JournalEntry[];
+  readonly trained: number;
+  readonly score: number;
+  readonly signal: number;
+  readonly isMastered: boolean;
+  /** The log of the usual frontier along wins, if there are any. */
+  readonly frontier: number | undefined;
+}
+
+/** Takes in an epoch of training, and says whose the next one is. */
+export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns {
+  const { trained, score, signal, isMastered } = epoch;
+  const turns = { ...old, score, gains: { ...old.gains } };
+  turns.gains[old.score === undefined ? "plain" : old.holder] += score - (old.score ?? 0);
+  if (readPlainEpisodes(turns, epoch.entries) || readFrontier(turns, epoch.frontier))
+    turns.roseAt = trained;
+  if (signal > turns.signal) return afterSignal(turns, signal, trained);
+
+  const { holder, gains, roseAt, best, since } = turns;
+  const [own, all] = [positive(gains[holder]), positive(gains.plain) + positive(gains.lessons)];
+  const factor = 1 + ((MAX_WAIT_FACTOR - 1) * own) / Math.max(all, RARE);
+  // Learning slows down, so the wait for the next rise grows with the steps before the last.
+  const hasStalled = trained > roseAt * (1 + turnLength * factor);
+  if (holder === "plain") {
+    const hasEnded = hasStalled && (since?.score.count ?? 0) >= MIN_EPISODES_TO_STALL;
+    return hasEnded && !isMastered ? handTo("lessons", turns, trained) : turns;
+  }
+  const hasFallen = isComparable(since) && best && exceeds(best.score, since.score);
+  const hasEnded = turns.signal === Signal.commonWins && (hasStalled || hasFallen || isMastered);
+  return hasEnded ? handTo("plain", turns, trained) : turns;
+}
+
+/** The plain task gets a turn each time that its signal is stronger than ever before. */
+export function afterSignal(turns: Turns, signal: number, trained: number): Turns {
+  return signal > turns.signal ? handTo("plain", { ...turns, signal }, trained) : turns;
+}
+
+/** The signal of recent plain episodes, from their wins and their returns. */
+export function signalOf({ wins, count }: Tally, returns: readonly (number | undefined)[]): number {
+  if (isCommon(wins, count)) return Signal.commonWins;
+  const known = returns.filter((each) => Number.isFinite(each));
+  const repeats = [...groupBy(known, Number).values()].map(({ length }) =>
+    length > 1 ? length : 0,
+  );
+  const unusual = known.length - Math.max(0, ...repeats);
+  return known.length > 1 && isCommon(unusual, known.length) ? Signal.variedReturns : Signal.none;
+}
+
+function isCommon(times: number, count: number): boolean {
+  return count > 0 && wilsonInterval(Math.min(1, times / count), count)[0] > RARE;
+}
+
+function handTo(holder: Turns["holder"], turns: Turns, trained: number): Turns {
+  // The last rise may have been partly luck, so a turn is measured against what came after it.
+  const best = isComparable(turns.since) ? turns.since : turns.best;
+  return { ...turns, holder, roseAt: trained, best, since: undefined, frontier: undefined };
+}
+
+/** Reads the episodes in two halves, so that even the first epoch can show a rise. */
+function readPlainEpisodes(turns: Turns, entries: readonly JournalEntry[]): boolean {
+  let hasRisen = false;
+  const middle = entries.length >> 1;
+  for (const half of [entries.slice(0, middle), entries.slice(middle)]) {
+    turns.since = readingOf(half, turns.since);
+    const { first, best, since } = turns;
+    // A quick rise shows in the newest episodes, and a slow one only in all since the last.
+    const readings = [readingOf(half), since].filter(isComparable);
+    const rise = first && best ? readings.find((each) => isRise(first, best, each)) : readings[0];
+    if (!rise) continue;
+    hasRisen ||= best !== undefined;
+    Object.assign(turns, { first: first ?? rise, best: rise, since: undefined });
+  }
+  return hasRisen;
+}
+
+/** Lessons make progress long before it shows on the plain task. */
+function readFrontier(turns: Turns, frontier: number | undefined): boolean {
+  if (turns.holder === "plain" || frontier === undefined) return false;
+  if (frontier < (turns.frontier ?? -Infinity) + MIN_PROGRESS) return false;
+  turns.frontier = frontier;
+  return true;
+}
+
+function readingOf(entries: readonly JournalEntry[], earlier?: Reading): Reading {
+  const scores = entries.map(({ score }) => score);
+  const returns = entries.map(({ envReturn }) => envReturn ?? Number.NaN).filter(Number.isFinite);
+  return { score: extend(earlier?.score, scores), envReturn: extend(earlier?.envReturn, returns) };
+}
+
+function isComparable(reading: Reading | undefined): reading is Reading {
+  return reading !== undefined && reading.score.count >= MIN_EPISODES_TO_COMPARE;
+}
+
+/** A mean that only creeps up has not risen. */
+function isRise(first: Reading, best: Reading, newest: Reading): boolean {
+  return (["score", "envReturn"] as const).some((measure) => {
+    const gain = meanOf(best[measure]) - meanOf(first[measure]);
+    return exceeds(newest[measure], best[measure], MIN_SHARE_OF_GAIN * gain);
+  });
+}
+
+/** Welch's test. */
+function exceeds(one: Moments, other: Moments, margin = 0): boolean {
+  const noise = MIN_STANDARD_ERRORS * errorOfDifference(one, other);
+  // Where nothing varies, rounding must not pass for a difference.
+  const rounding = 1e-6 * Math.abs(meanOf(other));
+  return meanOf(one) - meanOf(other) > Math.max(noise, margin, rounding);
+}
+
+function positive(value: number): number {
+  return Math.max(0, value);
+}
