@@ -16,6 +16,8 @@ export const schedulerSchema = z.strictObject({
   headroom: z.number().min(0).max(10).default(1),
   /** A row that draws fresh tasks weighs as much as this many rows on single tasks. */
   pool_weight: z.number().gt(0).max(1e6).default(6),
+  /** A start gets at most the actions that it leaves, over this, of all the starts' steps. */
+  spread: z.number().min(1).max(10_000).default(32),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
   /** The share of the steps that revisits mastered values of the parameters. Losses there raise it. */

@@ -35,10 +35,12 @@ export function schedule(
   isOffered: (row: Row, group: Group) => boolean,
   settings: SchedulerSettings,
 ): Share[] {
-  const weighted = [...frontiersOf(groups, settings)].flatMap(([group, frontier]) => {
+  const byGroup = [...frontiersOf(groups, settings)].map(([group, frontier]) => {
     const rows = group.rows.filter((row) => group.family === "plain" || isOffered(row, group));
     return weigh(group, rows, frontier, settings);
   });
+  const onStarts = totalShare(byGroup.flat().filter(({ group }) => group.family === "start"));
+  const weighted = byGroup.flatMap((rows) => spreadOut(rows, onStarts / settings.spread));
   const isPlain = ({ group }: Share) => group.family === "plain";
   const isHarder = ({ group }: Share) => group.family === "harder";
   const whole = scaled(weighted, 1 / totalShare(weighted));
@@ -66,10 +68,25 @@ function weigh(
     share: Math.max(frontier.learnability(row), MIN_LEARNABILITY) ** sharpness,
   }));
   const best = Math.max(...rows.map(({ share }) => share));
-  const kept = rows.filter(({ share }) => share >= MIN_RELATIVE_WEIGHT * best);
+  const kept = rows.map((each) => (each.share < MIN_RELATIVE_WEIGHT * best ? { ...each, share: 0 } : each));
   // The plain task is the goal itself, so it never fades.
   const fading = group.family === "plain" ? 1 : 1 / (1 + (group.idleEpochs / patience) ** 2);
   return scaled(kept, (fading * (group.isPool ? pool_weight : 1) * best) / totalShare(kept));
+}
+
+/**
+ * A few short starts show the policy a few states, and it would learn one action for all of them.
+ * So a start gets at most `perAction` for each action that it leaves, and the next one gets the rest.
+ */
+function spreadOut(rows: readonly Share[], perAction: number): Share[] {
+  let excess = 0;
+  return rows.map((each, index) => {
+    const isCapped = each.group.family === "start" && index < rows.length - 1;
+    const wanted = each.share + excess;
+    const share = isCapped ? Math.min(wanted, perAction * each.row.level) : wanted;
+    excess = wanted - share;
+    return { ...each, share };
+  });
 }
 
 /** Notes which groups' frontiers have risen. `played` gives a group's episodes in the last epoch. */
