@@ -77,7 +77,8 @@ export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns 
   // Learning slows down, so the wait for the next rise grows with the steps before the last.
   const hasStalled = trained > roseAt * (1 + turnLength * factor);
   if (holder === "plain") {
-    const hasEnded = hasStalled && (since?.score.count ?? 0) >= MIN_EPISODES_TO_STALL;
+    const episodes = since?.score.count ?? 0;
+    const hasEnded = hasStalled && episodes >= MIN_EPISODES_TO_STALL * Math.sqrt(factor);
     return hasEnded && !isMastered ? handTo("lessons", turns, trained) : turns;
   }
   const hasFallen = isComparable(since) && best && exceeds(best.score, since.score);

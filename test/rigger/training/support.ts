@@ -20,7 +20,7 @@ export const steps = ({ cost }) => cost.observe + cost.search + cost.validate;
 export const ended = (plan, success, steps = 10) => ({
   plan,
   steps,
-  result: { verdict: { success } },
+  result: { verdict: { success, score: Number(success) } },
 });
 
 /** Tells the curriculum that its trainer won this share of each lesson, and of 100 fresh tasks. */
