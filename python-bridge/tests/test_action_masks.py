@@ -173,3 +173,14 @@ def test_hooks_leave_masks_and_goals_alone(rig, wrapper):
 def test_a_hook_changes_a_goal_that_it_names(rig):
     with rig.make("py:member_envs:Goals", wrappers=[w.mask_observation(key="desired_goal")]) as env:
         assert not env.reset(seed=0)[0]["desired_goal"].any()
+
+
+def test_a_trainer_that_ignores_the_mask_gets_lessons_without_its_penalties(rig):
+    curriculum = rig.curriculum("taxi", "gym:Taxi-v4", success="terminated", tasks_per_round=1)
+    with curriculum.make_vec(4) as envs:
+        envs.reset(seed=0)
+        envs.action_space.seed(0)
+        for _ in range(260):
+            envs.step(envs.action_space.sample())
+        report = curriculum.end_epoch("random", max_steps=30_000)
+    assert "usually penalised (4, 5)" in str(report.diagnosis)

@@ -58,6 +58,8 @@ interface JournalChange {
 /** The trainer's episodes since the last round, oldest first. A curriculum's History stores them. */
 export class TrainingJournal {
   readonly wins = new TrainerWins();
+  /** They come from a policy that has not yet learnt to avoid any action. They are not stored. */
+  readonly firstLosses: (TrainerWin & { readonly terminated: boolean })[] = [];
   /** The trainers' streams that are open on this server. */
   readonly trainers = new Set<{ readonly runningSteps: number }>();
   private entries: JournalEntry[] = [];

@@ -28,10 +28,12 @@ export interface LaneListener {
   readonly plainSet?: WrapperSet;
   readonly onOpen?: (trainer: TrainerLanes) => void;
   readonly onClose?: (trainer: TrainerLanes) => void;
-  /** Whether to record the actions of an episode that is about to start, for `onWin`. */
+  /** Whether to record the actions of an episode that is about to start, for `onWin` and `onLoss`. */
   readonly wantsActions?: (plan: EpisodePlan) => boolean;
   /** A recorded episode was won. Its actions can be read only during this call. */
   readonly onWin?: (episode: Episode, readActions: () => Json[]) => void;
+  /** The same, for one that was played to its end and not won. */
+  readonly onLoss?: (episode: Episode, readActions: () => Json[]) => void;
   /** An episode was cut short by something other than its own play, or its reset faulted. */
   readonly onUnfinished?: ((episode: Unfinished) => void) | undefined;
   /** The trainer gave up on these, so they were not won. */
@@ -257,8 +259,9 @@ export class TrainerLanes {
     for (const episode of steps.ended) {
       const { lane, result } = episode;
       this.states[lane] = "ended";
-      if (result?.verdict?.success && this.actions.has(lane))
-        this.listener.onWin?.(episode, () => this.actions.read(lane));
+      if (!result || !this.actions.has(lane)) continue;
+      const { onWin, onLoss } = this.listener;
+      (result.verdict?.success ? onWin : onLoss)?.(episode, () => this.actions.read(lane));
     }
     this.noteSteps(lanes, steps);
   }

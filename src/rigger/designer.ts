@@ -15,8 +15,8 @@ import type { Win } from "./wins/win-store.js";
 
 /** What the trainer's episodes since the last round offer a designer. */
 export interface Training {
-  /** The plain task is not mastered, and does not have the turn. */
-  readonly needsWins: boolean;
+  /** The trainer's success on the plain task is above the band. */
+  readonly isMastered: boolean;
   /** The trainer's own winning trajectories. */
   readonly wins: readonly Win[];
   /** Plain tasks that it lost, the newest first. */

@@ -111,17 +111,18 @@ async function runRound(
     note,
   });
   const { evidence } = observed;
+
+  budgets.enter("design");
+  // Both spend from one budget. They are separate so that the report can say what each cost.
+  const searcher = new Player(lanes, base, budgets.lessons.part(), signal);
+  const prover = new Player(lanes, base, budgets.lessons.part(), signal);
+  await state.readPenalties(evidence, prover, policy !== undefined);
   state.readObserved(evidence, observed.steps);
   const { isPlainsTurn } = state;
   if (isPlainsTurn && !state.isPlainMastered)
     note(
       "The plain task has something to teach, so search and starts along wins wait until training stalls.",
     );
-
-  budgets.enter("design");
-  // Both spend from one budget. They are separate so that the report can say what each cost.
-  const searcher = new Player(lanes, base, budgets.lessons.part(), signal);
-  const prover = new Player(lanes, base, budgets.lessons.part(), signal);
   const validator = new Validator(prover, {
     policy: policy ?? randomPolicy,
     baseline,

@@ -14,9 +14,16 @@ import {
   withoutSavings,
 } from "./budgets.js";
 import type { Training } from "./designer.js";
-import { findPenalties, type Penalties, penaltiesSchema } from "./families/penalties.js";
+import {
+  findPenalties,
+  type Penalties,
+  pathOf,
+  penaltiesSchema,
+  replayLosses,
+} from "./families/penalties.js";
 import { nextDeadlineFactor } from "./families/starts.js";
 import type { Evidence } from "./observation/observe.js";
+import type { Player } from "./player.js";
 import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
 import { LessonTable } from "./scheduler/lesson-table.js";
 import { tableSchema } from "./scheduler/table.js";
@@ -33,6 +40,7 @@ const stateSchema = z.object({
   /** The trainer's steps when harder lessons were last probed for. */
   probedAt: z.number().default(0),
   deadlineFactor: z.number().default(1),
+  hasReplayedLosses: z.boolean().default(false),
 });
 
 const penaltyMemorySchema = z.object({ fines: penaltiesSchema.optional() });
@@ -149,16 +157,32 @@ export class RiggerState {
 
   /** Before any training, the round's own rollouts show whether plain training is to go first. */
   readObserved(evidence: readonly Evidence[], steps: number): void {
-    const { stored, table, overhead, settings, curriculum } = this;
+    const { stored, table, overhead } = this;
     table.readObserved(evidence);
     const rollouts = evidence.flatMap((each) => each.rollouts);
-    if (settings.clip_penalties && curriculum.settings.designer === "search")
-      this.penalties ??= findPenalties(curriculum.target.description, rollouts);
     if (this.hasTrainer && overhead.trained === 0) {
       const returns = rollouts.map(({ result }) => result?.envReturn);
       stored.turns = afterSignal(stored.turns, signalOf(table.plainTally, returns), 0);
     }
     if (this.isPlainsTurn) stored.sampled += steps;
+  }
+
+  /**
+   * Looks for penalised actions in the round's rollouts. Those obey action masks, which a trainer may
+   * ignore. So where there are masks, or no rollouts, it also looks once at the trainer's episodes.
+   */
+  async readPenalties(evidence: readonly Evidence[], player: Player, hasPolicy: boolean) {
+    const { stored, settings, curriculum } = this;
+    const { firstLosses } = curriculum.journal;
+    const applies =
+      curriculum.settings.designer === "search" &&
+      curriculum.target.description.actionSpace.kind === "discrete";
+    if (!settings.clip_penalties || !applies || this.penalties) return;
+    const paths = evidence.flatMap(({ rollouts }) => rollouts.map(pathOf));
+    const isBlind = !hasPolicy || player.lanes.actionMasks([0]) !== undefined;
+    const replays = isBlind && !stored.hasReplayedLosses && firstLosses.length > 0;
+    stored.hasReplayedLosses ||= replays;
+    this.penalties = findPenalties(replays ? await replayLosses(player, firstLosses) : paths);
   }
 
   private get isProbeDue(): boolean {
@@ -175,7 +199,7 @@ export class RiggerState {
     const lostTasks = this.table.plainEntries.flatMap(({ won, task }) => (won ? [] : [task]));
     const lost = new Set(lostTasks.map(identityOf));
     return {
-      needsWins: !this.isPlainMastered && !this.isPlainsTurn,
+      isMastered: this.isPlainMastered,
       // Once wins are common, a task that was only ever won needs no lesson.
       wins: journal.wins.filter(({ task }) => areWinsRare || lost.has(identityOf(task))),
       lostTasks: lostTasks.reverse(),

@@ -5,7 +5,7 @@ import { noteProgress, schedule } from "../../src/rigger/scheduler/scheduler.js"
 import { newGroup, record, rowAt } from "../../src/rigger/scheduler/table.js";
 import { range, sum } from "../../src/util/arrays.js";
 
-const SETTINGS = { ...schedulerSchema.parse({}), harder_share: 0.05 };
+const SETTINGS = { ...schedulerSchema.parse({ spread: 1 }), harder_share: 0.05 };
 const LEVELS = [1, 2, 3, 4, 5, 7, 9, 12, 15, 19, 24, 30];
 
 /** Each level of `scores` gets 20 episodes, whose scores repeat the list given. */
@@ -34,6 +34,17 @@ test("the start that is won half the time gets the most, and far ones get nothin
   expect(bestLevel(shares, starts)).toBe(7);
   expect(shares.filter(({ row }) => row.level > 15)).toEqual([]);
   expect(sum(shares.map(({ share }) => share))).toBeCloseTo(1);
+});
+
+test("one short start cannot take an epoch, and many can", () => {
+  const onFirstLevel = (wins) => {
+    const groups = range(wins).map(() => groupOf("start", { 1: [1, 0, 0], 2: [0] }));
+    const [, ...starts] = schedule([plain(0), ...groups], () => true, { ...SETTINGS, spread: 32 });
+    const total = (some) => sum(some.map(({ share }) => share));
+    return total(starts.filter(({ row }) => row.level === 1)) / total(starts);
+  };
+  expect(onFirstLevel(1)).toBeCloseTo(1 / 32, 3);
+  expect(onFirstLevel(32)).toBeGreaterThan(0.9);
 });
 
 test("an untried start opens once those before it are won", () => {

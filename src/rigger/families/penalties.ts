@@ -1,9 +1,10 @@
 import { z } from "zod";
-import type { Description } from "../../core/environment.js";
 import type { Json } from "../../core/json.js";
+import type { TrainingJournal } from "../../curriculum/journal.js";
 import { isWin } from "../../lanes/episode.js";
 import type { Rollout } from "../../lanes/rollout.js";
-import { groupBy, median } from "../../util/arrays.js";
+import { at, groupBy, median } from "../../util/arrays.js";
+import type { Player } from "../player.js";
 
 /** Actions that mostly cost more than the usual step. Training soon drives them out, even where a win needs them. */
 export const penaltiesSchema = z.object({ actions: z.array(z.number()), usual: z.number() });
@@ -12,16 +13,32 @@ export type Penalties = z.output<typeof penaltiesSchema>;
 
 const MIN_USES = 10;
 
-export function findPenalties(
-  description: Description,
-  plainRollouts: readonly Rollout[],
-): Penalties | undefined {
+/** A plain episode, and whether a loss ended it before its time was up. */
+export interface PlainPath {
+  readonly actions: readonly Json[];
+  readonly rewards: readonly number[];
+  readonly died: boolean;
+}
+
+export function pathOf(rollout: Rollout): PlainPath {
+  const { actions = [], rewards = [] } = rollout.path ?? {};
+  return { actions, rewards, died: rollout.terminated && !isWin(rollout) };
+}
+
+/** Plays the trainer's first lost episodes again, since their rewards were not kept step by step. */
+export async function replayLosses(
+  player: Player,
+  losses: TrainingJournal["firstLosses"],
+): Promise<PlainPath[]> {
+  const played = await player.play(losses.map((loss) => ({ ...loss, set: player.base })));
+  return played.map((path, index) => ({ ...path, died: at(losses, index).terminated }));
+}
+
+export function findPenalties(paths: readonly PlainPath[]): Penalties | undefined {
   // Where a loss ends the episode, sparing the policy its price could make losing pay.
-  const canDie = plainRollouts.some((each) => each.terminated && !isWin(each));
-  if (description.actionSpace.kind !== "discrete" || canDie) return undefined;
-  const steps = plainRollouts.flatMap(
-    ({ path }) =>
-      path?.rewards.map((reward, step) => ({ reward, action: path.actions[step] })) ?? [],
+  if (paths.some(({ died }) => died)) return undefined;
+  const steps = paths.flatMap(({ actions, rewards }) =>
+    rewards.map((reward, step) => ({ reward, action: actions[step] })),
   );
   const usualOf = (some: typeof steps) => median(some.map(({ reward }) => reward)) ?? 0;
   const usual = usualOf(steps);

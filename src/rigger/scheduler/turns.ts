@@ -67,8 +67,7 @@ export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns 
   const { trained, score, signal, isMastered } = epoch;
   const turns = { ...old, score, gains: { ...old.gains } };
   turns.gains[old.score === undefined ? "plain" : old.holder] += score - (old.score ?? 0);
-  if (readPlainEpisodes(turns, epoch.entries) || readFrontier(turns, epoch.frontier))
-    turns.roseAt = trained;
+  if (readPlainEpisodes(turns, epoch.entries) || readFrontier(turns, epoch)) turns.roseAt = trained;
   if (signal > turns.signal) return afterSignal(turns, signal, trained);
 
   const { holder, gains, roseAt, best, since } = turns;
@@ -130,8 +129,10 @@ function readPlainEpisodes(turns: Turns, entries: readonly JournalEntry[]): bool
 }
 
 /** Lessons make progress long before it shows on the plain task. */
-function readFrontier(turns: Turns, frontier: number | undefined): boolean {
-  if (turns.holder === "plain" || frontier === undefined) return false;
+function readFrontier(turns: Turns, { frontier, score }: Epoch): boolean {
+  if (turns.holder === "plain") return false;
+  // While most episodes are lost, search gets the time that it needs for a first win.
+  if (frontier === undefined) return score < 0.5;
   if (frontier < (turns.frontier ?? -Infinity) + MIN_PROGRESS) return false;
   turns.frontier = frontier;
   return true;

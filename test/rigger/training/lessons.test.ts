@@ -137,6 +137,16 @@ describe("an action that wins need, and that is penalised elsewhere", () => {
     );
   });
 
+  test("is not looked for in a dense reward", async () => {
+    class Dense extends Penalised {
+      step(action) {
+        return { ...super.step(action), reward: action + this.place / 100 };
+      }
+    }
+    const { accepted } = await round(await openOn(Dense));
+    expect(accepted.map(hooksOf)).toEqual([[], []]);
+  });
+
   test("keeps its penalty if the user says so", async () => {
     const settings = { tasks_per_round: 2, scheduler: { clip_penalties: 0 } };
     const { accepted } = await round(await open(settings, "env", sourceWith({ env: Penalised })));

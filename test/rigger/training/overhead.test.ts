@@ -35,16 +35,33 @@ test("max_steps overrides the overhead, and a round reports every step", async (
 const tasksTaught = ({ accepted, onTrial }) =>
   new Set([...accepted, ...onTrial].map(({ seed }) => seed)).size;
 
-test("a task that is often won gets no search until plain training has had time", async () => {
+/** Tells the curriculum that its trainer won this many of 100 fresh tasks, in 10,000 steps. */
+function winPlain(curriculum, wins) {
+  const random = new Random(BigInt(curriculum.epoch.number));
+  const plan = () =>
+    planFor(curriculum.drawTask({ set: curriculum.base }, random), curriculum.base);
+  curriculum.journal.record(
+    range(100).map((index) => ended(plan(), (index * wins) % 100 < wins, 100)),
+  );
+}
+
+test("lessons wait while the plain task is learnt, come when it stalls, and go if it falls", async () => {
   const curriculum = await open({ tasks_per_round: 8 });
-  const [taught, random] = [[], new Random(0n)];
-  for (const _ of range(4)) {
-    const plan = () =>
-      planFor(curriculum.drawTask({ set: curriculum.base }, random), curriculum.base);
-    curriculum.journal.record(range(100).map((index) => ended(plan(), index % 3 === 0, 100)));
-    taught.push(tasksTaught(await round(curriculum)));
+  const reports = [];
+  for (const wins of [33, 33, 33, 33, 33, 33, 9]) {
+    winPlain(curriculum, wins);
+    reports.push(await round(curriculum));
   }
-  expect(taught).toEqual([0, 0, 0, 8]);
+  expect(reports.map(tasksTaught)).toEqual([0, 0, 0, 0, 8, 8, 0]);
+  expect(reports[0].cost.search).toBe(0);
+  expect(reports[0].diagnosis.summary).toMatch(/wait until training stalls/);
+  expect(reports[6].mix.plainShare).toBe(1);
+});
+
+test("with no turns, lessons do not wait", async () => {
+  const curriculum = await open({ tasks_per_round: 8, scheduler: { turn_length: 0 } });
+  winPlain(curriculum, 33);
+  expect(tasksTaught(await round(curriculum))).toBe(8);
 });
 
 test("a trainer that repeats tasks gets lessons at once on those that it always loses", async () => {

@@ -81,14 +81,15 @@ export class SearchDesigner implements Designer {
     const wanted = round.validator.settings.tasks_per_round;
     const settled = this.wins.filter(({ task }) => round.progressOn(task).isSettled);
     const hasRoom = () => this.wins.length - settled.length < wanted;
+    const needsWins = !training.isMastered && !round.isPlainsTurn;
     const isNew = (task: Task) => !this.store.covers(task);
     const searcher = { ...round, player: player.within(player.budget.left * SEARCH_SHARE) };
 
     for (const task of this.store.tasks) {
-      const isDue = this.store.hasUntried(task) || (training.needsWins && isNew(task));
+      const isDue = this.store.hasUntried(task) || (needsWins && isNew(task));
       if (isDue && hasRoom()) await this.adoptGivenWin(searcher, task);
     }
-    if (training.needsWins && !round.skipsSearch) {
+    if (needsWins && !round.skipsSearch) {
       for (const { task, actions } of training.wins) {
         if (hasRoom() && isNew(task))
           this.store.add(task, await proveAndShorten(searcher.player, task, [actions], random));
