@@ -34,7 +34,7 @@ const stateSchema = z.object({
   table: tableSchema.default([]),
   overhead: overheadSchema.prefault({}),
   turns: turnsSchema.prefault({}),
-  /** Steps spent on observing the policy while plain training had the turn. */
+  /** Steps spent on rollouts that served only the diagnosis. */
   sampled: z.number().default(0),
   assisted: assistanceSchema.default([]),
   /** The trainer's steps when harder lessons were last probed for. */
@@ -149,10 +149,10 @@ export class RiggerState {
     return takesTurns && isEven && !this.penalties && stored.turns.holder === "plain";
   }
 
-  /** While plain training has the turn, rollouts serve only the diagnosis, and get their share on average. */
+  /** Where rollouts serve only the diagnosis, rounds skip them to keep to their share on average. */
   get skipsSample(): boolean {
     const isSpent = this.stored.sampled > SAMPLE_SHARE * this.overhead.trained;
-    return this.isPlainsTurn && isSpent && !this.isProbeDue;
+    return this.observesOnlyToReport && isSpent && !this.isProbeDue;
   }
 
   /** Before any training, the round's own rollouts show whether plain training is to go first. */
@@ -164,7 +164,7 @@ export class RiggerState {
       const returns = rollouts.map(({ result }) => result?.envReturn);
       stored.turns = afterSignal(stored.turns, signalOf(table.plainTally, returns), 0);
     }
-    if (this.isPlainsTurn) stored.sampled += steps;
+    if (this.observesOnlyToReport) stored.sampled += steps;
   }
 
   /**
@@ -183,6 +183,10 @@ export class RiggerState {
     const replays = isBlind && !stored.hasReplayedLosses && firstLosses.length > 0;
     stored.hasReplayedLosses ||= replays;
     this.penalties = findPenalties(replays ? await replayLosses(player, firstLosses) : paths);
+  }
+
+  private get observesOnlyToReport(): boolean {
+    return this.isPlainsTurn || this.curriculum.parameters !== undefined;
   }
 
   private get isProbeDue(): boolean {
