@@ -29,7 +29,7 @@ interface JournalReading {
   /** The shortest wins under the curriculum's own wrappers, one for each task. They are not stored. */
   readonly wins: readonly TrainerWin[];
   /** Drops what was read, and keeps what has come since. */
-  forget(): void;
+  forget(options?: { keepsWins: boolean }): void;
 }
 
 /** Older episodes tell of an older policy, so little is lost by dropping them. */
@@ -146,10 +146,10 @@ export class TrainingJournal {
       entries: this.entries.slice(-MAX_ENTRIES),
       steps: Math.max(0, steps - this.forgottenSteps),
       wins,
-      forget: () => {
+      forget: (options) => {
         this.drop(Math.max(0, end - this.dropped));
         this.forgottenSteps = Math.max(this.forgottenSteps, steps);
-        this.wins.remove(wins);
+        if (!options?.keepsWins) this.wins.remove(wins);
       },
     };
   }

@@ -121,7 +121,7 @@ async function runRound(
   const { isPlainsTurn } = state;
   if (isPlainsTurn && !state.isPlainMastered)
     note(
-      "The plain task has something to teach, so search and starts along wins wait until training stalls.",
+      "The plain task has something to teach, so search and starts along wins wait until training stalls. For lessons at once, set the scheduler's turn_length to 0.",
     );
   const validator = new Validator(prover, {
     policy: policy ?? randomPolicy,
@@ -263,11 +263,11 @@ async function runRound(
     state.overhead = afterSpending(state.overhead, budgets.lessons.spent, budgets.heldOut.spent);
   const memory = {
     ...(designer.memory() as JsonObject),
-    ...state.memory(assistance.store(taught)),
+    ...state.memory(assistance.store(taught), designer.wins ?? []),
   };
   await curriculum.commit(lessons, "rigger", memory, report as Json);
   curriculum.wantsWins = !state.isPlainMastered;
-  journal.forget();
+  journal.forget({ keepsWins: isPlainsTurn });
   samplers?.keep();
   return report;
 }

@@ -16,6 +16,7 @@ import {
 import type { Training } from "./designer.js";
 import {
   findPenalties,
+  needsPenalisedAction,
   type Penalties,
   pathOf,
   penaltiesSchema,
@@ -28,6 +29,7 @@ import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
 import { LessonTable } from "./scheduler/lesson-table.js";
 import { tableSchema } from "./scheduler/table.js";
 import { afterEpoch, afterSignal, signalOf, turnsSchema } from "./scheduler/turns.js";
+import type { Win } from "./wins/win-store.js";
 
 /** It is stored with each epoch, beside the designer's memory. */
 const stateSchema = z.object({
@@ -41,6 +43,10 @@ const stateSchema = z.object({
   probedAt: z.number().default(0),
   deadlineFactor: z.number().default(1),
   hasReplayedLosses: z.boolean().default(false),
+  /** A loss has been seen to end an episode. */
+  canDie: z.boolean().default(false),
+  /** False once there are wins, and none of them takes a penalised action. */
+  mayNeedPenalised: z.boolean().default(true),
 });
 
 const penaltyMemorySchema = z.object({ fines: penaltiesSchema.optional() });
@@ -98,8 +104,12 @@ export class RiggerState {
     await table.readTraining(journal.entries, state.isPlainsTurn);
     const { deadline, turn_length } = state.settings;
     if (journal.entries.length > 0) {
-      const { plainEntries: entries, plainTally, usualFrontier: frontier } = table;
-      const score = plainTally.count > 0 ? plainTally.wins / plainTally.count : 0;
+      const {
+        plainEntries: entries,
+        plainTally,
+        plainScore: score,
+        usualFrontier: frontier,
+      } = table;
       const signal = signalOf(
         plainTally,
         entries.map(({ envReturn }) => envReturn),
@@ -114,7 +124,10 @@ export class RiggerState {
       };
       stored.turns = afterEpoch(stored.turns, epoch, turn_length);
     }
-    if (state.isPlainsTurn) state.overhead = withoutSavings(overhead);
+    if (state.isPlainsTurn && !state.hardensFreely) {
+      const share = curriculum.settings.overhead;
+      state.overhead = afterTraining(withoutSavings(stored.overhead), journal.steps, share);
+    }
     stored.deadlineFactor = nextDeadlineFactor(table.wonStarts, deadline, stored.deadlineFactor);
     return state;
   }
@@ -145,8 +158,9 @@ export class RiggerState {
       protocol !== "five_and_five";
     // Progress on some tasks is no reason to leave those that are known to be always lost.
     const isEven = table.plain.withinTasks >= MIN_WITHIN_TASKS;
-    // Plain training would only drive penalised actions out, whether or not a win needs them.
-    return takesTurns && isEven && !this.penalties && stored.turns.holder === "plain";
+    // Plain training would drive out a penalised action, which wins may need.
+    const isPenalised = this.penalties !== undefined && stored.mayNeedPenalised;
+    return takesTurns && isEven && !isPenalised && stored.turns.holder === "plain";
   }
 
   /** Where rollouts serve only the diagnosis, rounds skip them to keep to their share on average. */
@@ -177,12 +191,15 @@ export class RiggerState {
     const applies =
       curriculum.settings.designer === "search" &&
       curriculum.target.description.actionSpace.kind === "discrete";
-    if (!settings.clip_penalties || !applies || this.penalties) return;
+    if (!settings.clip_penalties || !applies || this.penalties || stored.canDie) return;
     const paths = evidence.flatMap(({ rollouts }) => rollouts.map(pathOf));
     const isBlind = !hasPolicy || player.lanes.actionMasks([0]) !== undefined;
     const replays = isBlind && !stored.hasReplayedLosses && firstLosses.length > 0;
-    stored.hasReplayedLosses ||= replays;
-    this.penalties = findPenalties(replays ? await replayLosses(player, firstLosses) : paths);
+    const replayed = replays ? await replayLosses(player, firstLosses) : [];
+    stored.hasReplayedLosses ||= replayed.length > 0;
+    // Where a loss ends the episode, sparing the policy its price could make losing pay.
+    stored.canDie = [...paths, ...replayed].some(({ died }) => died);
+    if (!stored.canDie) this.penalties = findPenalties(replayed.length > 0 ? replayed : paths);
   }
 
   private get observesOnlyToReport(): boolean {
@@ -220,7 +237,10 @@ export class RiggerState {
     return PROBE_SHARE * overhead.trained;
   }
 
-  memory(assisted: Stored["assisted"]): JsonObject {
+  memory(assisted: Stored["assisted"], wins: readonly Win[]): JsonObject {
+    this.stored.mayNeedPenalised =
+      wins.length === 0 ||
+      wins.some(({ actions }) => needsPenalisedAction(actions, this.penalties));
     const table = this.table.groups.map((group) => ({
       ...group,
       rows: group.rows.map((row) => ({

@@ -47,6 +47,13 @@ test("one short start cannot take an epoch, and many can", () => {
   expect(onFirstLevel(32)).toBeGreaterThan(0.9);
 });
 
+test("a short win does not leave its steps to the whole task", () => {
+  const starts = groupOf("start", { 1: [1, 0, 0], 2: [0] });
+  starts.rows.splice(3);
+  const shares = schedule([plain(0), starts], () => true, { ...SETTINGS, spread: 32 });
+  expect(shares.at(-1).share).toBeLessThanOrEqual(0.5);
+});
+
 test("an untried start opens once those before it are won", () => {
   const starts = groupOf("start", { 4: [1], 5: [1] });
   expect(bestLevel(sharesOf(plain(0), starts), starts)).toBeGreaterThan(5);

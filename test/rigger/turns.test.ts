@@ -52,7 +52,5 @@ test("a mastered task keeps the turn", () => {
 });
 
 test("one lucky win is no signal", () => {
-  expect(signalOf({ wins: 1, count: 6 }, [1, 0, 0, 0, 0, 0])).toBe(
-    signalOf({ wins: 0, count: 0 }, []),
-  );
+  expect(signalOf({ wins: 1, count: 2 }, [1, 0])).toBe(signalOf({ wins: 0, count: 0 }, []));
 });

@@ -35,8 +35,6 @@ export async function replayLosses(
 }
 
 export function findPenalties(paths: readonly PlainPath[]): Penalties | undefined {
-  // Where a loss ends the episode, sparing the policy its price could make losing pay.
-  if (paths.some(({ died }) => died)) return undefined;
   const steps = paths.flatMap(({ actions, rewards }) =>
     rewards.map((reward, step) => ({ reward, action: actions[step] })),
   );

@@ -34,8 +34,9 @@ import { RARE } from "./turns.js";
 /** The level of a group that has only one row. */
 const ONLY_LEVEL = 1;
 
-/** With fewer repeated tasks, a pool's variance is all taken to lie within tasks. */
+/** With less evidence, the share of a pool's variance that lies within tasks is not measured. */
 const MIN_REPEATED_TASKS = 3;
+const MIN_WINS_AND_LOSSES = 3;
 
 export class LessonTable {
   /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
@@ -69,8 +70,14 @@ export class LessonTable {
   }
 
   get plainTally(): Tally {
+    const { wins, episodes } = totalOf(this.plain.rows);
+    return { wins, count: episodes };
+  }
+
+  /** Its mean score, in which partial scores count. */
+  get plainScore(): number {
     const { score, episodes } = totalOf(this.plain.rows);
-    return { wins: score, count: episodes };
+    return episodes > 0 ? score / episodes : 0;
   }
 
   /** Whether the plain task is won too seldom to teach much by itself. */
@@ -114,6 +121,12 @@ export class LessonTable {
       played.set(group, (played.get(group) ?? 0) + 1);
       if (!this.newest.get(row)?.push(entry.won)) this.newest.set(row, [entry.won]);
     });
+    // A trainer that does not repeat tasks cannot renew the figure, so it fades.
+    if (
+      plain.length > 1 &&
+      new Set(plain.map(({ task }) => identityOf(task))).size === plain.length
+    )
+      this.plain.withinTasks += (1 - decay) * (1 - this.plain.withinTasks);
     this.measureWithinTasks(plain);
     this.frontiers = frontiersOf(this.groups, this.settings);
     noteProgress(this.frontiers, (group) => played.get(group) ?? 0, this.settings);
@@ -227,8 +240,10 @@ export class LessonTable {
     const repeated = [...groupBy(episodes, ({ task }) => identityOf(task)).values()]
       .map((same) => same.map(({ score }) => score))
       .filter(({ length }) => length > 1);
-    if (repeated.length < MIN_REPEATED_TASKS) return;
-    const overall = varianceOf(repeated.flat());
+    const scores = repeated.flat();
+    const fewest = Math.min(sum(scores), scores.length - sum(scores));
+    if (repeated.length < MIN_REPEATED_TASKS || fewest < MIN_WINS_AND_LOSSES) return;
+    const overall = varianceOf(scores);
     const within = sum(repeated.map(varianceOf)) / repeated.length;
     this.plain.withinTasks = overall > 0 ? Math.min(1, within / overall) : 1;
   }

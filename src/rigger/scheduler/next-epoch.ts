@@ -97,7 +97,7 @@ export class NextEpoch {
   /** The plain environment on fresh tasks, with all the weight that the others leave, and then those. */
   lessonsOf(taught: readonly Taught[]): readonly Lesson[] {
     const { curriculum, round } = this.inputs;
-    const mayStay = this.isUsersEpoch && !round.validator.doesNotReplay;
+    const mayStay = this.isUsersEpoch && !round.validator.doesNotReplay && !round.isPlainsTurn;
     if (taught.length === 0 && this.isStuck && mayStay) return curriculum.epoch.lessons;
     const lessons = taught.map(({ set, task, candidate, weight }) =>
       curriculum.lesson(set, candidate.onFreshTasks ? undefined : onlyTask(task), weight),

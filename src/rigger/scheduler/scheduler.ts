@@ -68,7 +68,9 @@ function weigh(
     share: Math.max(frontier.learnability(row), MIN_LEARNABILITY) ** sharpness,
   }));
   const best = Math.max(...rows.map(({ share }) => share));
-  const kept = rows.map((each) => (each.share < MIN_RELATIVE_WEIGHT * best ? { ...each, share: 0 } : each));
+  const kept = rows.map((each) =>
+    each.share < MIN_RELATIVE_WEIGHT * best ? { ...each, share: 0 } : each,
+  );
   // The plain task is the goal itself, so it never fades.
   const fading = group.family === "plain" ? 1 : 1 / (1 + (group.idleEpochs / patience) ** 2);
   return scaled(kept, (fading * (group.isPool ? pool_weight : 1) * best) / totalShare(kept));
@@ -79,11 +81,13 @@ function weigh(
  * So a start gets at most `perAction` for each action that it leaves, and the next one gets the rest.
  */
 function spreadOut(rows: readonly Share[], perAction: number): Share[] {
+  // Along a short win that would leave nearly all to the last start, which may never be won.
+  const limit = Math.max(perAction, totalShare(rows) / sum(rows.map(({ row }) => row.level)));
   let excess = 0;
   return rows.map((each, index) => {
     const isCapped = each.group.family === "start" && index < rows.length - 1;
     const wanted = each.share + excess;
-    const share = isCapped ? Math.min(wanted, perAction * each.row.level) : wanted;
+    const share = isCapped ? Math.min(wanted, limit * each.row.level) : wanted;
     excess = wanted - share;
     return { ...each, share };
   });

@@ -7,6 +7,7 @@ import { sum } from "../../util/arrays.js";
 
 const countsSchema = z.object({
   episodes: z.number(),
+  wins: z.number().default(0),
   /** The sum of their scores. */
   score: z.number(),
   /** The sum of score × (1 − score), which is 0 where every episode is won or lost. */
@@ -69,7 +70,7 @@ export interface RowOutcome {
   readonly replayed: number;
 }
 
-const NO_COUNTS: Counts = { episodes: 0, score: 0, partial: 0, steps: 0, replayed: 0 };
+const NO_COUNTS: Counts = { episodes: 0, wins: 0, score: 0, partial: 0, steps: 0, replayed: 0 };
 const FIELDS = Object.keys(NO_COUNTS) as (keyof Counts)[];
 
 export function newGroup(key: string, family: FamilyKind, isPool: boolean): Group {
@@ -101,6 +102,7 @@ export function record(group: Group, level: number, outcome: RowOutcome, memory:
   // Easy values give many short episodes, which must not wipe out what is known of the hard ones.
   discount(group.family === "parameters" ? { rows: [row] } : group, 1 - 1 / memory);
   counts.episodes += 1;
+  counts.wins += Number(outcome.score === 1);
   counts.score += outcome.score;
   counts.partial += outcome.score * (1 - outcome.score);
   counts.steps += outcome.steps;

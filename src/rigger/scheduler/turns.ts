@@ -39,6 +39,9 @@ const Signal = { none: 0, variedReturns: 1, commonWins: 2 } as const;
 /** What happens in no more than this share of the episodes teaches little. */
 export const RARE = 0.1;
 
+/** What has happened fewer times may be luck, however few the episodes. */
+const MIN_COMMON = 4;
+
 const MIN_EPISODES_TO_COMPARE = 12;
 const MIN_STANDARD_ERRORS = 2.5;
 
@@ -98,11 +101,11 @@ export function signalOf({ wins, count }: Tally, returns: readonly (number | und
     length > 1 ? length : 0,
   );
   const unusual = known.length - Math.max(0, ...repeats);
-  return known.length > 1 && isCommon(unusual, known.length) ? Signal.variedReturns : Signal.none;
+  return isCommon(unusual, known.length) ? Signal.variedReturns : Signal.none;
 }
 
 function isCommon(times: number, count: number): boolean {
-  return count > 0 && wilsonInterval(Math.min(1, times / count), count)[0] > RARE;
+  return times >= MIN_COMMON && wilsonInterval(Math.min(1, times / count), count)[0] > RARE;
 }
 
 function handTo(holder: Turns["holder"], turns: Turns, trained: number): Turns {

@@ -4,6 +4,7 @@ import { planFor } from "../../../src/lanes/episode.js";
 import { randomPolicy } from "../../../src/policies/random.js";
 import { totalSteps } from "../../../src/rigger/report.js";
 import { range } from "../../../src/util/arrays.js";
+import { Stage } from "../../../src/wrappers/stage.js";
 import { policyOf, sourceWith } from "../../support/rig.js";
 import { log } from "../environments.js";
 import { ended, open, play, round } from "./support.js";
@@ -56,6 +57,36 @@ test("lessons wait while the plain task is learnt, come when it stalls, and go i
   expect(reports[0].cost.search).toBe(0);
   expect(reports[0].diagnosis.summary).toMatch(/wait until training stalls/);
   expect(reports[6].mix.plainShare).toBe(1);
+});
+
+test("a high partial score is not mastery", async () => {
+  const curriculum = await open({ tasks_per_round: 8 });
+  const result = { verdict: { success: false, score: 0.9 } };
+  curriculum.journal.record(
+    range(200).map((seed) => ({
+      ...ended(planFor({ seed: BigInt(seed) }, curriculum.base)),
+      result,
+    })),
+  );
+  expect(tasksTaught(await round(curriculum))).toBe(8);
+});
+
+test("a few groups that are all lost do not hide that other tasks are always won", async () => {
+  const curriculum = await open({ tasks_per_round: 8 });
+  for (const isWon of [(seed) => seed % 2 === 0, () => false]) {
+    const plan = (seed) => planFor({ seed: BigInt(seed) }, curriculum.base);
+    curriculum.journal.record(range(32).map((index) => ended(plan(index % 4), isWon(index), 100)));
+    expect(tasksTaught(await round(curriculum))).toBe(8);
+  }
+});
+
+test("lessons that the user set give way to plain training's turn, with no policy too", async () => {
+  const curriculum = await open();
+  const set = curriculum.base.with([new Stage({ actions: [] })]);
+  winPlain(curriculum, 33);
+  await curriculum.commit([curriculum.lesson(set, undefined, 1)], "user");
+  await round(curriculum, { policy: undefined });
+  expect(curriculum.epoch.lessons.map((each) => each.set.hash)).toEqual([curriculum.base.hash]);
 });
 
 test("with no turns, lessons do not wait", async () => {
