@@ -81,10 +81,10 @@ export class NamedTasks {
         const hint = suggest(key, [...attributes]);
         throw invalid(`No task has the attribute "${key}".${hint}`);
       }
-      return [
-        key,
-        new Set((isList(value) ? [value, ...value] : [value]).map(canonicalJson)),
-      ] as const;
+      const values = isList(value) ? [value, ...value] : [value];
+      // Tables hold numbers as text, so the filter "5" or "5.0" also finds the number 5.
+      const numbers = values.flatMap((each) => numberSpelledBy(each) ?? []);
+      return [key, new Set([...values, ...numbers].map(canonicalJson))] as const;
     });
     const ids = this.all
       .filter((task) =>
@@ -94,6 +94,13 @@ export class NamedTasks {
     if (ids.length > 0) return ids;
     throw invalid(`No task matches ${show(filter)}.`);
   }
+}
+
+/** The number that a text spells in the usual way, or as a float such as "5.0". "1.10" spells none. */
+export function numberSpelledBy(text: unknown): number | undefined {
+  const number = typeof text === "string" ? Number(text) : Number.NaN;
+  const isUsual = text === `${number}` || text === `${number}.0`;
+  return isUsual && Number.isFinite(number) ? number : undefined;
 }
 
 /** Measuring a typed id against more than this many others would hold up the server. */

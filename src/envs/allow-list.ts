@@ -67,13 +67,10 @@ const OPAQUE = Symbol("opaque");
 export function checkKwargs({ id, kwargs }: EnvironmentRef, allowed: AllowedKwargs): void {
   if (!kwargs) return;
   parseObject(kwargs, "env_kwargs");
-  const rules = Object.entries(allowed).filter(([pattern]) => new AllowList([pattern]).allows(id));
   // With its tags, since a worker turns those into bytes and arrays.
   const tagged: Record<string, Json> = JSON.parse(kwargs);
   for (const [key, value] of Object.entries(tagged)) {
-    const globs = rules
-      .flatMap(([, rule]) => Object.entries(rule))
-      .flatMap(([name, each]) => (name === key || name === "*" ? each : []));
+    const globs = globsFor(id, key, allowed);
     if (globs.includes("*")) continue;
     const isAllowed = (text: string) =>
       isPlain(text) || (!CLIMBS.test(text) && globs.some((glob) => globOf(glob).test(text)));
@@ -86,6 +83,23 @@ export function checkKwargs({ id, kwargs }: EnvironmentRef, allowed: AllowedKwar
       );
     }
   }
+}
+
+/** Refuses a question file's `columns` unless the operator allowed them, since they choose what is shown. */
+export function checkColumns({ id, kwargs }: EnvironmentRef, allowed: AllowedKwargs): void {
+  const { columns } = parseObject(kwargs ?? "", "env_kwargs");
+  if (columns === undefined || globsFor(id, "columns", allowed).includes("*")) return;
+  throw notAllowed(
+    `env_kwargs["columns"] could show a file's answers as its questions. The server's operator can ` +
+      `allow it for ${id} with columns: ["*"] under env_kwargs in the config.`,
+  );
+}
+
+function globsFor(id: string, key: string, allowed: AllowedKwargs): string[] {
+  return Object.entries(allowed)
+    .filter(([pattern]) => new AllowList([pattern]).allows(id))
+    .flatMap(([, rule]) => Object.entries(rule))
+    .flatMap(([name, each]) => (name === key || name === "*" ? each : []));
 }
 
 function isPlain(text: string): boolean {

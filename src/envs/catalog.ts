@@ -12,7 +12,7 @@ import { openLanguageModels } from "../llm/models.js";
 import { loadOnce, lruCache } from "../util/cache.js";
 import { lazy } from "../util/lazy.js";
 import { suggest } from "../util/text.js";
-import { type AllowedKwargs, AllowList, checkKwargs } from "./allow-list.js";
+import { type AllowedKwargs, AllowList, checkColumns, checkKwargs } from "./allow-list.js";
 import { type AllowedMembers, onlyAllowed } from "./allowed-members.js";
 import type { Loader } from "./benchmarks/terminal/benchmark.js";
 import type { Image } from "./benchmarks/terminal/sandbox.js";
@@ -159,8 +159,9 @@ export class Catalog implements EnvironmentSource {
     // A client that may load any module can already run any code, so its arguments need no check.
     if (isCallable || this.allowList.patterns.includes("*")) return provider;
     if (this.allowList.allows(id)) {
-      // All that a question file's arguments can name is a judge, which the list of models decides on.
-      if (!id.startsWith("qa:")) checkKwargs(ref, this.options.allowedKwargs ?? {});
+      // The judge that a question file's arguments name is decided on by the list of models.
+      const check = id.startsWith("qa:") ? checkColumns : checkKwargs;
+      check(ref, this.options.allowedKwargs ?? {});
       return provider;
     }
     const served = [...this.builtIn, ...this.allowList.patterns].join(", ");

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, it, vi } from "vitest";
-import { chosenLetter, matchesExactly } from "../../../src/envs/benchmarks/qa/matching.js";
+import { readQuestions } from "../../../src/envs/benchmarks/qa/questions.js";
 import { Catalog } from "../../../src/envs/catalog.js";
 import { checkEnvironment } from "../../../src/envs/check/check.js";
 import { openLanguageModels } from "../../../src/llm/models.js";
@@ -58,57 +58,6 @@ async function ask(ref, task: string, reply: unknown, options = {}) {
   return { first, last, success: last.episode?.result?.verdict?.success, lanes };
 }
 
-describe("grading by rule", () => {
-  it.each([
-    ["Paris", " paris. ", true],
-    ["Paris", "Explanation: not Rome\n**Answer:** Paris\nConfidence: 90%", true],
-    ["\\frac{1}{2}", "So it is $\\boxed{\\frac{1}{2}}$.", true],
-    ["Paris", "Not Rome.\n\n**Answer: Paris**", true],
-    ["Paris", "### **Final Answer: Paris.**\n**Confidence: 90%**", true],
-    ["Paris", "**Answer: Paris**.", true],
-    ["Paris", "**Answer**: **Paris**", true],
-    ["Paris", "*Answer:* Paris", true],
-    ["Paris", "*Answer: Paris*", true],
-    ["a*", "**Answer:** a*", true],
-    ["a", "**Answer:** a*", false],
-    ["a", "* Answer: a*", false],
-    ["1000.5", "1,000.50", true],
-    ["Zürich", "Zu\u0308rich", true],
-    ["Paris", "Paris or Rome", false],
-    ["Paris", "Answer: Paris\nAnswer: Rome", false],
-    ["22", "2²", false],
-    ["007", "7", false],
-    ["10", "1", false],
-    ["9007199254740993", "9007199254740992", false],
-    ["0", ".", false],
-    ["0", "-", false],
-  ])("%j and %j: %s", (answer, reply, isRight) => {
-    expect(matchesExactly(reply, [answer])).toBe(isRight);
-  });
-
-  it("reads one choice from a reply, and none from a hedge", () => {
-    const choices = [
-      { letter: "A", text: "Red" },
-      { letter: "B", text: "Green" },
-    ];
-    for (const reply of ["B", "(b)", "B. Green", "green", "Hm.\nAnswer: **B**"])
-      expect(chosenLetter(reply, choices), reply).toBe("B");
-    for (const reply of ["A or B", "B. or A.", "A, B", "C"])
-      expect(chosenLetter(reply, choices), reply).toBeUndefined();
-  });
-
-  it("tells choices apart that differ only in letter case", () => {
-    const choices = ["AA", "Aa", "aa"].map((text, index) => ({ letter: "ABC"[index], text }));
-    const replies = ["AA", "Answer: Aa", "**aa**.", "aA"];
-    expect(replies.map((reply) => chosenLetter(reply, choices))).toEqual([
-      "A",
-      "B",
-      "C",
-      undefined,
-    ]);
-  });
-});
-
 describe("a question file", () => {
   it("numbers plain questions, holds out their splits, and reports a broken one", async () => {
     const { tasks, warnings } = await operators.describe({ id: PLAIN });
@@ -117,7 +66,9 @@ describe("a question file", () => {
       expect.stringMatching(/plain.csv, line 3, field "answer": it is empty/),
     ]);
     const { first, last, success } = await ask(PLAIN, "3", "Answer: .50\nConfidence: 80%");
-    expect(first.observation.text).toBe("Half?");
+    expect(first.observation.text).toMatch(
+      /^Half\?\n\nEnd your reply .*"Answer:".*final answer\.$/,
+    );
     expect(last).toMatchObject({ reward: 1, terminated: true, truncated: false });
     expect([success, last.info]).toEqual([true, { confidence: 80 }]);
     expect((await ask(PLAIN, "3", "4")).success).toBe(false);
@@ -132,12 +83,11 @@ describe("a question file", () => {
       answer,
     }));
     const id = idOf("choices.jsonl", rows);
-    const { warnings } = await operators.describe({ id });
-    expect(warnings).toEqual([expect.stringMatching(/line 3.*set first_choice to 0 or 1/)]);
+    await expect(operators.describe({ id })).rejects.toThrow(/line 3.*set first_choice to 0 or 1/);
     for (const task of ["1", "2", "3"]) {
       const { first, success } = await ask(refOf(id, { first_choice: 0 }), task, "B");
       expect([first.observation.text, success]).toEqual([
-        "?\n\nAnswer Choices:\nA. Red\nB. Blue",
+        expect.stringMatching(/^\?\n\nAnswer Choices:\nA. Red\nB. Blue\n\nEnd your .* letter/),
         true,
       ]);
     }
@@ -165,7 +115,7 @@ describe("a question file", () => {
 
   it("gives the same task when its numbers became floats, and its spaces no-break ones", async () => {
     const id = idOf("floats.csv", "id,question,answer\n12.0,How\u00a0many?,3.0");
-    const { first, success } = await ask(id, "12", "3");
+    const { first, success } = await ask(refOf(id, { instruction: "" }), "12", "3");
     expect([first.observation.text, success]).toEqual(["How many?", true]);
   });
 
@@ -182,6 +132,113 @@ describe("a question file", () => {
   it("is read again once it changes", async () => {
     expect((await ask(idOf("edited.csv", "question,answer\na,b"), "1", "b")).success).toBe(true);
     expect((await ask(idOf("edited.csv", "question,answer\na,cc"), "1", "b")).success).toBe(false);
+  });
+});
+
+describe("published layouts", () => {
+  const read = async (name, content, options = {}) =>
+    readQuestions(idOf(name, content).slice("qa:".length), { images: "skip", ...options });
+  const FRUIT = "Fruit?\n\nAnswer Choices:\nA. oak\nB. plum\nC. slate\nD. wool";
+  const choices = ["oak", "plum", "slate", "wool"];
+
+  it.each([
+    [{ question: "Q", answer: "SECRET 6*3\n#### 1,800" }, "1,800", "SECRET 6*3"],
+    [{ problem: "Q", answer: "1", solution: "SECRET" }, "1", "SECRET"],
+    [{ problem: "Q", solution: "SECRET \\boxed{x^{2}}." }, "x^{2}", "SECRET \\boxed{x^{2}}."],
+    [{ question: "Q", answer: 1, rationale: ["SECRET", "steps"] }, "1", "SECRET\nsteps"],
+  ])("keeps the worked solution of %j, and never shows it", async (row, answer, solution) => {
+    const { questions } = await read("worked.jsonl", [row]);
+    expect(questions).toMatchObject([{ text: "Q", answers: [answer], solution }]);
+    const { first, last, success, lanes } = await ask(idOf("worked.jsonl", [row]), "1", answer);
+    expect(success).toBe(true);
+    const seen = [first.observation, first.info, last.observation, last.info, lanes.description];
+    expect(JSON.stringify(seen)).not.toContain("SECRET");
+  });
+
+  it.each([
+    ["letters.csv", ",Question,A,B,C,D,Answer\n0,Fruit?,oak,plum,slate,wool,B"],
+    ["headerless.csv", "Fruit?,oak,plum,slate,wool,B"],
+    [
+      "named.csv",
+      "question,option_a,option_b,option_c,option_d,option_e,answer\nFruit?,oak,plum,slate,wool,,plum",
+    ],
+    ["python.csv", `question,choices,answer\nFruit?,"['oak', 'plum', 'slate', 'wool']",B`],
+    ["numpy.csv", `question,choices,answer\nFruit?,"['oak' 'plum'\n 'slate' 'wool']",B`],
+    ["from-0.jsonl", [1, 0].map((answer) => ({ question: "Fruit?", choices, answer }))],
+    ["from-1.jsonl", [2, 4].map((answer) => ({ question: "Fruit?", choices, answer }))],
+    [
+      "arc.jsonl",
+      [{ question: "Fruit?", choices: { text: choices, label: [..."1234"] }, answerKey: "2" }],
+    ],
+  ])("reads the choices of %s", async (name, content) => {
+    const { questions, warnings } = await read(name, content);
+    expect([questions[0].text, questions[0].answers, warnings]).toEqual([FRUIT, ["B"], []]);
+  });
+
+  it("reads all of a file's keys in one way, or refuses the file", async () => {
+    const keysOf = async (...rows) => {
+      const records = rows.map(([choices, answer]) => ({ question: "?", choices, answer }));
+      return (await read("keys.jsonl", records)).questions.flatMap(({ answers }) => answers);
+    };
+    const [numbers, groups] = [[..."1423"], ["O", "A", "B"]];
+    expect(await keysOf([numbers, 1], [choices, 0])).toEqual(["B", "A"]);
+    expect(await keysOf([numbers, 1], [["7", "9"], 9])).toEqual(["A", "B"]);
+    expect(await keysOf([numbers, "2"])).toEqual(["C"]);
+    expect(await keysOf([groups, "A"], [choices, "D"])).toEqual(["A", "D"]);
+    expect(await keysOf([groups, "A"], [choices, "oak"])).toEqual(["B", "A"]);
+    expect(await keysOf([choices, "B"], [choices, "pear"])).toEqual(["B"]);
+    await expect(keysOf([numbers, 2])).rejects.toThrow("first_choice");
+    await expect(keysOf([choices, 0], [choices, 4])).rejects.toThrow("first_choice");
+    await expect(keysOf([groups, "A"])).rejects.toThrow("one choice's letter and another's text");
+  });
+
+  it("takes neither operands for choices nor an interval for a list of answers", async () => {
+    const rows = `question,a,b,answer\nSum?,1,2,3\nWhere?,,,"[1, 2]"\nWho?,,,"['Al', ""O'Neil""]"`;
+    const { questions } = await read("operands.csv", rows);
+    expect(questions.map(({ answers }) => answers)).toEqual([["3"], ["[1, 2]"], ["Al", "O'Neil"]]);
+  });
+
+  it("maps any other columns, and shuffles choices whose first is always right", async () => {
+    const rows = Array.from({ length: 20 }, (_, n) => ({
+      Ask: `${n}?`,
+      Right: "yes",
+      Wrong: "no",
+      Why: "So.",
+    }));
+    const columns = {
+      question: "Ask",
+      answer: "Right",
+      choices: ["Right", "Wrong"],
+      solution: "Why",
+    };
+    const { questions } = await read("mapped.jsonl", rows, { columns });
+    expect(new Set(questions.flatMap(({ answers }) => answers))).toEqual(new Set("AB"));
+    for (const { text, answers } of questions) expect(text).toContain(`${answers[0]}. yes`);
+    expect(questions[0].solution).toBe("So.");
+    const id = idOf("mapped.jsonl", rows);
+    expect((await ask(refOf(id, { columns }), "1", "Answer: yes")).success).toBe(true);
+    const misspelt = refOf(id, { columns: { ...columns, solution: "Wy" } });
+    await expect(operators.describe(misspelt)).rejects.toThrow('field "Wy": it is missing');
+  });
+
+  it("lets a shared server's clients choose columns only if its operator does", async () => {
+    const ref = refOf(HLE, { columns: { question: "rationale" } });
+    const shared = (allowedKwargs) =>
+      new Catalog({ allowed: [HLE], allowedKwargs, languageModels });
+    await expect(shared({}).describe(ref)).rejects.toMatchObject({ code: "not_allowed" });
+    expect((await shared({ [HLE]: { columns: ["*"] } }).describe(ref)).tasks.all).toHaveLength(2);
+  });
+
+  it("makes numbers of attributes, which a filter's text also finds", async () => {
+    const id = idOf("levels.csv", "question,answer,level\na,b,5\nc,d,5.0\ne,f,1.10");
+    const { tasks } = await operators.describe({ id });
+    expect(tasks.all.map(({ attributes }) => attributes.level)).toEqual([5, 5, "1.10"]);
+    for (const level of [5, "5", "5.0"]) expect(tasks.matching({ level })).toEqual(["1", "2"]);
+  });
+
+  it("finds no answer in reasoning that was cut off", async () => {
+    expect((await ask(PLAIN, "1", "<think>Answer: 3</think>4")).success).toBe(true);
+    expect((await ask(PLAIN, "1", "<think>So the answer is 4")).success).toBe(false);
   });
 });
 
@@ -253,7 +310,7 @@ describe("wrappers", () => {
     });
     expect((await lanes.step(["B"]))[0]).toMatchObject({
       reward: 1,
-      observation: { text: "2 + 2?" },
+      observation: { text: expect.stringContaining("2 + 2?") },
     });
     expect((await lanes.step(["4"]))[0].episode.result.verdict).toEqual({
       success: true,

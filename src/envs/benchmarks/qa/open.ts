@@ -16,8 +16,10 @@ import type {
 } from "../../single/interface.js";
 import { lift } from "../../single/lift.js";
 import { fileStamp } from "../tables/records.js";
+import { columnsSchema } from "./columns.js";
+import { statedConfidence } from "./final-answer.js";
 import { ModelJudge } from "./judge.js";
-import { chosenLetter, matchesExactly, statedConfidence } from "./matching.js";
+import { matchesByRule } from "./matching.js";
 import { type Question, readQuestions } from "./questions.js";
 
 const KWARGS = z.strictObject({
@@ -26,6 +28,8 @@ const KWARGS = z.strictObject({
   judge_url: z.string().min(1).optional(),
   images: z.enum(["skip", "data"]).default("skip"),
   first_choice: z.literal([0, 1]).optional(),
+  columns: columnsSchema.optional(),
+  instruction: z.string().optional(),
 });
 
 type Options = z.output<typeof KWARGS>;
@@ -76,22 +80,18 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
     questions: byId,
     tasks,
     warnings: [...notes.map((note) => `${path}: ${note}`), ...warnings],
+    instruction: options.instruction,
     hasChoices: questions.some(({ choices }) => choices),
     isRight: (question, reply) =>
       judgeOf(question)?.isRight(question, reply) ?? matchesByRule(question, reply),
   };
 }
 
-function matchesByRule({ answers, choices }: Question, reply: string): boolean {
-  if (!choices) return matchesExactly(reply, answers);
-  return answers.includes(chosenLetter(reply, choices) ?? "");
-}
-
 function defaultGradingNote(count: number, judge: ModelJudge | undefined): string {
   const answers = `${counted(count, "short answer")} in HLE's fields`;
   return judge
     ? `RIGLINE_MODEL, ${judge.name}, judges ${answers}. To choose another model, set judge.`
-    : `no judge is named, so replies to ${answers} must match exactly, which is stricter than ` +
+    : `no judge is named, so replies to ${answers} are graded by rule, which is stricter than ` +
         `HLE's own grading. Set judge to a model, or grading="exact".`;
 }
 
@@ -102,7 +102,7 @@ function decimalCommaNotes(questions: readonly Question[]): string[] {
   if (count === 0) return [];
   return [
     `found ${counted(count, "answer")} with what may be a decimal comma. Those are compared as ` +
-      "text, so write a number with a point.",
+      "lists, so write a number with a point.",
   ];
 }
 
@@ -111,11 +111,16 @@ interface Exam {
   readonly questions: ReadonlyMap<string | undefined, Question>;
   readonly tasks: readonly TaskDeclaration[];
   readonly warnings: readonly string[];
+  readonly instruction: string | undefined;
   readonly hasChoices: boolean;
-  isRight(question: Question, reply: string): boolean | Promise<boolean>;
+  isRight(question: Question, reply: string): Promise<boolean>;
 }
 
 const IMAGE_NOTE = "(This question has an image, which is not in this text.)";
+const INSTRUCTIONS = {
+  open: 'End your reply with a line that has "Answer:" and then only your final answer.',
+  choice: 'End your reply with a line that has "Answer:" and then only the letter of your choice.',
+};
 
 /** One question, and one reply. It offers no state view, since the answer is all that is hidden. */
 class Quiz implements SingleEnvironment {
@@ -143,7 +148,9 @@ class Quiz implements SingleEnvironment {
 
   async step(action: AgentAction): Promise<StepResult> {
     // Tool calls are refused before they get here.
-    const reply = (String(action).split("</think>").at(-1) ?? "").trim();
+    const said = String(action).split("</think>").at(-1) ?? "";
+    // Reasoning that was cut off states no answer.
+    const reply = (said.split("<think>", 1)[0] ?? "").trim();
     this.wasRight = reply !== "" && (await this.exam.isRight(this.question, reply));
     const confidence = statedConfidence(reply);
     return {
@@ -157,8 +164,9 @@ class Quiz implements SingleEnvironment {
   observe() {
     const { text, image } = this.question;
     const letters = this.letters();
+    const instruction = this.exam.instruction ?? INSTRUCTIONS[letters ? "choice" : "open"];
     return {
-      text: image === undefined ? text : `${text}\n\n${IMAGE_NOTE}`,
+      text: [text, image && IMAGE_NOTE, instruction].filter(Boolean).join("\n\n"),
       data: { ...(letters && { valid_actions: letters }), ...(image !== undefined && { image }) },
     };
   }

@@ -1,8 +1,28 @@
-import { definedFields, isList, isObject, type JsonObject, show } from "../../../core/json.js";
+import {
+  contentHash,
+  definedFields,
+  isList,
+  isObject,
+  type JsonObject,
+  show,
+} from "../../../core/json.js";
+import { numberSpelledBy } from "../../../core/tasks.js";
 import { counted } from "../../../util/text.js";
+import { mapInTurns } from "../../../util/turns.js";
+import { quotedList } from "../tables/lists.js";
 import { readRecords } from "../tables/records.js";
-import type { Layout, TableRow } from "../tables/row.js";
-import { type AnswerChoice, letterAt, normalizeAnswer } from "./matching.js";
+import { fieldName, type TableRow, unreadable } from "../tables/row.js";
+import {
+  type AnswerChoice,
+  type ChoiceKey,
+  choiceKey,
+  choicesIn,
+  choicesListedIn,
+  keyReader,
+  letterAt,
+} from "./choices.js";
+import { type Columns, choiceColumnsOf, columnOf, layoutOf } from "./columns.js";
+import { lastBoxed } from "./final-answer.js";
 
 export interface Question {
   readonly id: string;
@@ -11,6 +31,8 @@ export interface Question {
   /** Any of them is right. For a question with choices, it is a letter. */
   readonly answers: readonly string[];
   readonly choices: readonly AnswerChoice[] | undefined;
+  /** The worked solution. It gives the answer away, so it is in no observation, info or attribute. */
+  readonly solution: string | undefined;
   /** It is in HLE's fields, whose short answers are meant for a judge. */
   readonly wantsJudge: boolean;
   readonly hasImage: boolean;
@@ -21,110 +43,144 @@ export interface Question {
 export interface ReadOptions {
   readonly images: "skip" | "data";
   readonly first_choice?: 0 | 1 | undefined;
+  readonly columns?: Columns | undefined;
 }
 
-const LAYOUT: Layout = {
-  required: ["question", "answer"],
-  keyField: "id",
-  unread: ["image_preview", "rationale", "rationale_image"],
-};
+/** A question whose `keys`, if it has any, get their meaning once the whole file is read. */
+type Draft = Question & { readonly keys?: readonly ChoiceKey[] };
 
-/** Other columns may give the answer away, as a rationale does, so they are never read. */
-const ATTRIBUTES = ["category", "raw_subject", "subject", "difficulty", "level", "answer_type"];
-const MAX_CHOICES = 26;
-const LISTED_CHOICE = /^[ \t]*\(?([A-Z])[.):][ \t]*(.*)$/gm;
+/** Other columns may give the answer away, so they never become attributes. */
+const ATTRIBUTES = [
+  "category",
+  "raw_subject",
+  "subject",
+  "topic",
+  "type",
+  "difficulty",
+  "level",
+  "answer_type",
+];
+/** GSM8K's answers are worked solutions that end in such a line. */
+const MARKED_RESULT = /(?:^|\s)#### *(\S.*)$/;
+const NOT_A_CHOICE = "the answer is not the letter, the text or the number of a choice.";
 
 export async function readQuestions(path: string, options: ReadOptions) {
-  const { records, skipped } = await readRecords(path, LAYOUT, (row) => questionIn(row, options));
+  const layout = layoutOf(options.columns ?? {});
+  const { records, skipped } = await readRecords(path, layout, (row) => questionIn(row, options));
   // As pandas writes a column of whole numbers that once had a gap.
   const hasFloatIds = records.every(({ id }) => /^\d+\.0$/.test(id));
-  const questions = records
-    .filter(({ hasImage }) => !hasImage || options.images === "data")
-    .map((each) => (hasFloatIds ? { ...each, id: each.id.slice(0, -".0".length) } : each));
-  const pictured = records.length - questions.length;
+  const shown = records.filter(({ hasImage }) => !hasImage || options.images === "data");
+  const lettersOf = keyReader(
+    path,
+    records.flatMap(({ keys = [] }) => keys),
+  );
+  const unfit: string[] = [];
+  const read = await mapInTurns(shown, ({ keys, ...question }): Question[] => {
+    const stray = keys?.find((key) => lettersOf(key).length === 0);
+    if (stray) unfit.push(unreadable(path, NOT_A_CHOICE, stray.place).message);
+    const id = hasFloatIds ? question.id.slice(0, -".0".length) : question.id;
+    return stray
+      ? []
+      : [{ ...question, id, answers: keys?.flatMap(lettersOf) ?? question.answers }];
+  });
+  const pictured = records.length - shown.length;
   const leftOut =
     `${path}: ${counted(pictured, "question")} with an image, of ${records.length.toLocaleString("en-US")}, ` +
     `${pictured === 1 ? "is" : "are"} left out. To get images in the observation's data, set images="data".`;
-  return { questions, warnings: [...(pictured > 0 ? [leftOut] : []), ...skipped] };
+  const warnings = [...(pictured > 0 ? [leftOut] : []), ...skipped, ...unfit];
+  return { questions: read.flat(), warnings };
 }
 
-function questionIn(row: TableRow, options: ReadOptions): Question {
-  const id = row.has("id") ? row.label("id") : String(row.number);
-  const asked = tidy(row.text("question"));
-  const answers = answersIn(row);
+function questionIn(row: TableRow, options: ReadOptions): Draft {
+  const { columns = {} } = options;
+  const idColumn = columnOf(row, columns, "id");
+  const asked = tidy(row.text(columnOf(row, columns, "question") ?? "question"));
   const type = keyword(row.optionalLabel("answer_type"))?.replace(/[ _-]/g, "");
-  const hasImage = row.value("image") !== undefined;
+  const { answers, solution } = answersIn(row, columns);
   const common = {
-    id,
-    hasImage,
+    id: idColumn ? row.label(idColumn) : String(row.number),
+    answers,
+    solution,
+    hasImage: row.value("image") !== undefined,
     image: options.images === "data" ? imageIn(row) : undefined,
     attributes: attributesOf(row),
     wantsJudge: type !== undefined,
   };
-  const given = choicesIn(row);
+  const given = keyedChoicesIn(row, asked, answers, options);
   if (given) {
-    const letters = answers.map((answer) => letterOf(answer, given, options, row));
-    const lines = given.map(({ letter, text }) => `${letter}. ${text}`).join("\n");
-    const text = `${asked}\n\nAnswer Choices:\n${lines}`;
-    return { ...common, text, answers: letters, choices: given };
+    const lines = given.choices.map(({ letter, text }) => `${letter}. ${text}`).join("\n");
+    return { ...common, ...given, text: `${asked}\n\nAnswer Choices:\n${lines}` };
   }
   const listed = type === "multiplechoice" ? choicesListedIn(asked) : [];
   const letters = answers.map((answer) => answer.toUpperCase());
   if (letters.every((answer) => listed.some(({ letter }) => letter === answer)))
     return { ...common, text: asked, answers: letters, choices: listed };
-  return { ...common, text: asked, answers, choices: undefined };
+  return { ...common, text: asked, choices: undefined };
 }
 
 /** No error here quotes the answer, since a client sees warnings. */
-function answersIn(row: TableRow): string[] {
-  const value = row.value("answer");
+function answersIn(row: TableRow, columns: Columns) {
+  const solutionColumn = columnOf(row, columns, "solution");
+  const steps = solutionColumn === undefined ? [] : [row.value(solutionColumn)].flat();
+  const written = tidy(steps.filter((step) => typeof step === "string").join("\n")) || undefined;
+  const answerColumn = columnOf(row, columns, "answer");
+  const field = answerColumn ?? solutionColumn ?? "answer";
+  const value = row.value(field);
   const items = isList(value) ? value : [value];
   if (items.length === 0 || items.some((item) => typeof item === "object"))
-    throw row.broken("answer", "expected text, or a list of accepted answers.");
-  const answers = (isList(value) ? row.texts("answer") : [row.text("answer")]).map(tidy);
-  if (answers.includes("")) throw row.broken("answer", "one of its answers is empty.");
-  return answers;
-}
-
-function choicesIn(row: TableRow): AnswerChoice[] | undefined {
-  const field = row.has("choices") ? "choices" : "options";
-  const texts = row.texts(field);
-  if (texts.length > MAX_CHOICES)
-    throw row.broken(field, `there are more than ${MAX_CHOICES} choices.`);
-  if (texts.length === 0) return undefined;
-  return texts.map((text, index) => ({ letter: letterAt(index), text: tidy(text) }));
-}
-
-/** The last run of lines that start "A.", "B." and so on, which is how HLE lists choices. */
-function choicesListedIn(question: string): AnswerChoice[] {
-  let choices: AnswerChoice[] = [];
-  for (const [, letter = "", text = ""] of question.matchAll(LISTED_CHOICE)) {
-    if (letter === "A") choices = [];
-    if (letter === letterAt(choices.length)) choices.push({ letter, text });
+    throw row.broken(field, "expected text, or a list of accepted answers.");
+  if (isList(value)) {
+    const answers = row.texts(field).map(tidy);
+    if (answers.includes("")) throw row.broken(field, "one of its answers is empty.");
+    return { answers, solution: written };
   }
-  return choices;
+  const text = tidy(row.text(field));
+  const marked = MARKED_RESULT.exec(text);
+  const result = marked?.[1] ?? lastBoxed(text)?.trim();
+  if (result) {
+    const working = marked ? text.slice(0, marked.index).trim() : text;
+    const solution = (answerColumn && written) || (/^\W*boxed/.test(working) ? "" : working);
+    return { answers: [result], solution: solution || undefined };
+  }
+  if (!answerColumn)
+    throw row.broken(
+      field,
+      'it has no \\boxed{} or "####", and there is no field "answer". Name the field of answers in columns.',
+    );
+  const listed = row.isUntyped ? quotedList(text)?.map(tidy).filter(Boolean) : undefined;
+  return { answers: listed?.length ? listed : [text], solution: written };
 }
 
-function letterOf(
-  answer: string,
-  choices: readonly AnswerChoice[],
-  options: ReadOptions,
+function keyedChoicesIn(
   row: TableRow,
+  asked: string,
+  answers: readonly string[],
+  options: ReadOptions,
 ) {
-  const { first_choice: first } = options;
-  const isNumber = /^\d+(\.0)?$/.test(answer);
-  const plain = normalizeAnswer(answer);
-  const matches = choices.filter(({ letter, text }, index) =>
-    isNumber && first !== undefined
-      ? Number(answer) === index + first
-      : plain === letter.toLowerCase() || plain === normalizeAnswer(text),
-  );
-  const [match, other] = matches;
-  if (match && !other) return match.letter;
-  if (other)
-    throw row.broken("answer", "it fits two of the choices. Give an answer that names only one.");
-  const fix = isNumber ? " If answers number the choices, set first_choice to 0 or 1." : "";
-  throw row.broken("answer", `it is neither the letter nor the text of a choice.${fix}`);
+  const { columns = {}, first_choice: first } = options;
+  const choiceColumns = choiceColumnsOf(row, columns, answers[0] ?? "");
+  const { texts, labels } =
+    choiceColumns.length > 0 ? choicesIn(row, choiceColumns) : { texts: [], labels: [] };
+  if (texts.length === 0) return undefined;
+  const field = columnOf(row, columns, "answer") ?? "answer";
+  // Where one column always holds the right choice, as in GPQA, its place would give it away.
+  const isAmongChoices = choiceColumns.map(fieldName).includes(fieldName(field));
+  const rank = (text: string) => contentHash([asked, text]);
+  const ordered = isAmongChoices ? texts.toSorted((a, b) => (rank(a) < rank(b) ? -1 : 1)) : texts;
+  const choices = ordered.map((text, index) => ({ letter: letterAt(index), text: tidy(text) }));
+  const place = `${row.place}, field "${field}"`;
+  const keys = answers.map((key): ChoiceKey => {
+    const known = (letters: readonly string[]) =>
+      choiceKey(letters[0] ?? "", choices, place, "letter");
+    if (labels.includes(key)) return known([letterAt(labels.indexOf(key))]);
+    if (isAmongChoices) return known(choiceKey(key, choices, place).letters.text);
+    const found = choiceKey(key, choices, place);
+    if (!found.isNumber) return found;
+    if (first !== undefined) return known(found.letters[`from ${first}`]);
+    const isQuoted = !row.isUntyped && typeof row.value(field) === "string";
+    return { ...found, isQuoted };
+  });
+  return { choices, keys };
 }
 
 function imageIn(row: TableRow): string | undefined {
@@ -136,9 +192,15 @@ function imageIn(row: TableRow): string | undefined {
 function attributesOf(row: TableRow): JsonObject {
   return definedFields({
     split: keyword(row.optionalLabel("split")),
-    ...Object.fromEntries(ATTRIBUTES.map((field) => [field, row.optionalLabel(field)])),
+    ...Object.fromEntries(ATTRIBUTES.map((field) => [field, attributeOf(row, field)])),
     canary: row.value("canary") === undefined ? undefined : true,
   });
+}
+
+/** A number is one in any format, also as pandas writes 5.0. A list or an object is no attribute. */
+function attributeOf(row: TableRow, field: string): string | number | undefined {
+  const label = typeof row.value(field) === "object" ? undefined : row.optionalLabel(field);
+  return numberSpelledBy(label) ?? label;
 }
 
 function keyword(label: string | undefined): string | undefined {

@@ -12,7 +12,7 @@ const BAD_QUOTE = 'a quote is not closed. Inside a quoted field, write a quote a
 
 /** The rows of a table whose header names the required fields. */
 export function csvEntries(text: string, path: string, layout: Layout): TableEntry[] {
-  const { names, delimiter, linesAbove, offset } = findHeader(text, path, layout);
+  const { names, delimiter, firstLine, offset } = findHeader(text, path, layout);
   const width = names.findLastIndex((name) => name !== "") + 1;
   const entries: TableEntry[] = [];
   const add = (line: number, cells: readonly string[] | undefined) => {
@@ -24,21 +24,25 @@ export function csvEntries(text: string, path: string, layout: Layout): TableEnt
       const fix = `Put quotes around a field that holds ${show(delimiter)}.`;
       return entries.push({ place, problem: `it has ${filled} fields, not ${width}. ${fix}` });
     }
-    entries.push({ place, cells: names.map((name, index) => [name, cells[index] ?? ""]) });
+    entries.push({
+      place,
+      cells: names.map((name, index) => [name, cells[index] ?? ""]),
+      isUntyped: true,
+    });
   };
-  eachRow(Buffer.from(text.slice(offset)), linesAbove + 2, delimiter, add);
+  eachRow(Buffer.from(text.slice(offset)), firstLine, delimiter, add);
   return entries;
 }
 
 function findHeader(text: string, path: string, layout: Layout) {
   let offset = 0;
-  let nearest = { names: [] as string[], missing: layout.required, line: 1 };
+  let nearest = { names: [] as string[], missing: missingFields([], layout), line: 1 };
   for (const [linesAbove, line] of text.split("\n", MAX_LINES_ABOVE_HEADER + 1).entries()) {
     offset += line.length + 1;
     for (const delimiter of DELIMITERS) {
       const names = looseRow(line, delimiter) ?? [];
       const missing = missingFields(names, layout);
-      if (missing.length === 0) return { names, delimiter, linesAbove, offset };
+      if (missing.length === 0) return { names, delimiter, firstLine: linesAbove + 2, offset };
       const isFirst = linesAbove === 0 && missing.length === nearest.missing.length;
       if (
         missing.length < nearest.missing.length ||
@@ -47,6 +51,12 @@ function findHeader(text: string, path: string, layout: Layout) {
         nearest = { names, missing, line: linesAbove + 1 };
     }
   }
+  const { names, lastCell } = layout.headerless ?? {};
+  const first: string[] | undefined = tryOrUndefined(
+    () => parse(text, { ...dialect(","), to: 1 })[0],
+  );
+  if (names && first?.length === names.length && lastCell?.test(first.at(-1) ?? ""))
+    return { names, delimiter: ",", firstLine: 1, offset: 0 };
   const why = `the header has no column ${nearest.missing.map(show).join(" or ")}`;
   throw unreadable(path, `${why}, only ${show(nearest.names)}.`, `line ${nearest.line}`);
 }

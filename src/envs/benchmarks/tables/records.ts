@@ -31,7 +31,7 @@ export async function readRecords<T extends { readonly id: string }>(
     count++;
     try {
       if ("problem" in entry) throw unreadable(path, entry.problem, entry.place);
-      const row = new TableRow(path, entry.place, count, entry.cells);
+      const row = new TableRow(path, entry.place, count, entry.cells, entry.isUntyped);
       const record = build(row);
       const first = places.get(record.id);
       if (first)

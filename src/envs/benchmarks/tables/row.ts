@@ -1,15 +1,25 @@
 import { invalid, messageOf, notFound, type RiglineError } from "../../../core/errors.js";
 import { isList, isObject, type Json, show, tryParseJson } from "../../../core/json.js";
 import { getOrSet, lruCache } from "../../../util/cache.js";
+import { pythonList } from "./lists.js";
 
 /** One record as its file has it, or why it cannot be read. `place` is like "line 7". */
 export type TableEntry =
-  | { readonly place: string; readonly cells: readonly (readonly [string, Json])[] }
+  | {
+      readonly place: string;
+      readonly cells: readonly (readonly [string, Json])[];
+      readonly isUntyped?: boolean;
+    }
   | { readonly place: string; readonly problem: string };
 
 export interface Layout {
-  /** The fields that a record must have. They also tell a table's header from a title above it. */
-  readonly required: readonly string[];
+  /**
+   * The fields that a record must have, where any one of a list will do. They also tell a table's
+   * header from a title above it.
+   */
+  readonly required: readonly (string | readonly string[])[];
+  /** The columns of a table with no header, which is known by its width and its first row's last cell. */
+  readonly headerless?: { readonly names: readonly string[]; readonly lastCell: RegExp };
   /** In a JSON object of records, the field that a record's key stands for. */
   readonly keyField?: string;
   /** Large Parquet columns that need not be loaded. */
@@ -29,7 +39,10 @@ export function fieldName(written: string): string {
 
 export function missingFields(written: readonly string[], { required }: Layout): string[] {
   const present = new Set(written.map(fieldName));
-  return required.filter((field) => !present.has(fieldName(field)));
+  return required
+    .map((names) => [names].flat())
+    .filter((names) => !names.some((name) => present.has(fieldName(name))))
+    .flatMap((names) => names.slice(0, 1));
 }
 
 export function unreadable(path: string, why: string, place?: string): RiglineError {
@@ -52,13 +65,25 @@ export class TableRow {
     readonly place: string,
     /** From 1, counting broken records too, so that mending one renumbers no other. */
     readonly number: number,
-    cells: Iterable<readonly [string, Json]>,
+    private readonly cells: readonly (readonly [string, Json])[],
+    /** Its format holds only text, as CSV does. */
+    readonly isUntyped = false,
   ) {
     for (const [written, value] of cells) {
       const field = fieldName(written);
       if (this.values.has(field)) this.repeated.add(field);
       this.values.set(field, value);
     }
+  }
+
+  /** Its fields' names, as the file spells them. */
+  get names(): string[] {
+    return this.cells.map(([written]) => written);
+  }
+
+  /** Returns the name of a field that the record must have, even if it is empty. */
+  require(field: string): string {
+    return this.has(field) ? field : this.missing(field);
   }
 
   /** Whether the record has the field, even an empty one. */
@@ -98,10 +123,10 @@ export class TableRow {
     return this.optionalLabel(field) ?? this.missing(field);
   }
 
-  /** A list of texts, or a text that holds one as JSON. An empty field is an empty list. */
+  /** A list of texts, or a text that holds one in JSON or Python. An empty field is an empty list. */
   texts(field: string): readonly string[] {
     const value = this.value(field) ?? [];
-    const list = typeof value === "string" ? tryParseJson(value) : value;
+    const list = typeof value === "string" ? (tryParseJson(value) ?? pythonList(value)) : value;
     if (isList(list) && list.every((item) => item !== null && typeof item !== "object"))
       return list.map(String);
     throw this.broken(field, `expected a list of texts, such as ["a", "b"], got ${show(value)}.`);
