@@ -92,6 +92,7 @@ describe("the answer that a reply states", () => {
       \boxed{18}⏎The answer is consistent with the 3 clues.
       \boxed{18 \text{ pens}}⏎Answer: 18
       \boxed{18} or \boxed{36/2}
+      \boxed{18}⏎Otherwise, Janet would lose money.
       Only \boxed{18} is a multiple of 2, 3, or 9.
     `),
   )("is 18 in %j", async (reply) => {

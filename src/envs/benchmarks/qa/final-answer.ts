@@ -17,6 +17,8 @@ interface Statement {
 const MAX_SEARCHED_CHARACTERS = 20_000;
 const MAX_ANSWER_CHARACTERS = 4000;
 const MAX_STATEMENTS = 32;
+/** Each answer of a list in several boxes costs a comparison. */
+const MAX_ANSWERS = 8;
 /** Two statements that are further apart than this are a first try and its correction. */
 const MAX_GAP_CHARACTERS = 100;
 
@@ -39,6 +41,8 @@ const ALTERNATIVE = new RegExp(
     String.raw`(?:[\s,:]{1,3}(?:it's|it|is|the|answer|even|option|${DOUBT})\b){0,5}[\s,:]{1,3}(?=(.+))`,
   "gi",
 );
+/** A number, a choice's letter, or a name that ends its sentence. */
+const ANSWER_START = /^[-$\\(*]*(?:\d|frac|[A-HJ-Z]\b|[A-Z]\w+(?: \w+)?(?:[.?)]|$))/;
 const CORRECTION = /\b(?:wait|actually|mistake|wrong|incorrect|correction|sorry|no)\b/i;
 const EXPLANATION =
   /,? (?:because|since)\b|, (?:as|which|so)\b| \((?=[^()]*\)\.?$)|\. (?=\S+ \S+ \S)/;
@@ -68,7 +72,8 @@ export function statedAnswers(whole: string): Readings[] {
     alternativeIn(reply.slice(last.end)),
   ];
   const texts = [...group.map(({ text }) => text), ...others.filter((it) => it !== undefined)];
-  return [...new Set(texts)].map(readingsOf);
+  const different = [...new Set(texts)];
+  return different.length > MAX_ANSWERS ? [] : different.map(readingsOf);
 }
 
 /** From 0 to 100, where the reply has HLE's "Confidence: 80%" line. */
@@ -155,7 +160,7 @@ function alternativeIn(rest: string): string | undefined {
   const text = rest.slice(0, MAX_ANSWER_CHARACTERS).replace(/\\text\{([^{}]*)\}|\\[)\]]/g, "$1");
   const offered = [...text.matchAll(ALTERNATIVE)].find(
     ({ 0: cue, 1: value = "", index }) =>
-      (index === 0 && /^\W*or\b/i.test(cue)) || /^[-$\\(*]*(?:\d|frac|(?!I )[A-Z])/.test(value),
+      (index === 0 && /^\W*or\b/i.test(cue)) || ANSWER_START.test(value),
   );
   return offered?.[1]?.split(SENTENCE_BREAK)[0]?.replace(/^([^(]*)\)\.?$/, "$1");
 }
