@@ -80,7 +80,7 @@ TASKS = {
     "Signposts": Task(own("Signposts"), 500_000),
     "Rapids": Task(own("Rapids"), 500_000, final=True),
     "Errands": Task(own("Errands"), 1_000_000),
-    "Crane": Task(own("Crane"), 1_000_000, final=True),
+    "Crane": Task(own("Crane"), 1_000_000),
     "PuckMaze": Task(own("PuckMaze"), 1_000_000),
     "Cave": Task(own("Cave"), 1_000_000, final=True),
     # Plain training learns these, so the rigger must do no harm.

@@ -25,7 +25,7 @@ export const schedulerSchema = z.strictObject({
   /** Epochs with no progress, after which a lesson has half its weight. */
   patience: z.number().gt(0).default(6),
   /** Plain training or lessons lose the turn once this share of the steps so far brings no progress. 0 means no turns. */
-  turn_length: z.number().min(0).max(100).default(0.1),
+  turn_length: z.number().min(0).max(100).default(0.3),
   /** A start's deadline, in steps for each action that is left. 0 means none. */
   deadline: z.number().min(0).max(1000).default(3),
   /** The spare steps in the deadline of a start whose other first actions are blocked. 0 blocks none. */

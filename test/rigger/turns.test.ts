@@ -14,7 +14,7 @@ function turnsOf(epochs) {
     const signal = signalOf({ wins: 200 * rate, count: 200 }, returns);
     const trained = 10_000 * (index + 1);
     const epoch = { entries, trained, score: rate, signal, frontier, isMastered: rate > 0.8 };
-    turns = afterEpoch(turns, epoch, 0.1);
+    turns = afterEpoch(turns, epoch, 0.3);
     return turns.holder[0];
   });
   return holders.join("");
@@ -30,9 +30,10 @@ test("a rising return keeps the turn, though nothing is won", () => {
   expect(turnsOf([0, 5, 10, 15, 15, 15].map((bonus) => ({ bonus })))).toBe("ppppll");
 });
 
-test("plain training is waited for longer if the gain was its own", () => {
-  expect(turnsOf(rates(0.2, 0.4, 0.6, 0.6, 0.6, 0.6, 0.6))).toBe("ppppppl");
-  expect(turnsOf(rates(0, 0, 0.6, 0.6, 0.6))).toBe("llpll");
+test("plain training is waited for longer if it won without lessons", () => {
+  expect(turnsOf(rates(0, 0, 0.3, 0.5, 0.5, 0.5, 0.5, 0.5))).toBe("llpppppl");
+  const taught = (...each) => each.map((rate) => ({ rate, frontier: 1 }));
+  expect(turnsOf(taught(0, 0, 0.3, 0.5, 0.5, 0.5, 0.5, 0.5))).toBe("llppplll");
 });
 
 test("lessons keep the turn while their frontier moves back, unless the plain task falls", () => {

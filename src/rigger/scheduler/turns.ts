@@ -26,9 +26,8 @@ export const turnsSchema = z.object({
   since: readingSchema.optional(),
   /** The highest frontier of this turn's lessons. */
   frontier: z.number().optional(),
-  /** The plain task's latest mean score, and how much of it was gained in the turns of each. */
-  score: z.number().optional(),
-  gains: z.object({ plain: z.number(), lessons: z.number() }).default({ plain: 0, lessons: 0 }),
+  /** Wins became common with no help from lessons. */
+  winsAlone: z.boolean().default(false),
 });
 
 export type Turns = z.output<typeof turnsSchema>;
@@ -51,8 +50,8 @@ const MIN_SHARE_OF_GAIN = 0.1;
 /** Fewer plain episodes could not show that plain training has stalled. */
 const MIN_EPISODES_TO_STALL = 100;
 
-/** The side that brought all of the gain so far is waited for this many times as long. */
-const MAX_WAIT_FACTOR = 10;
+/** Plain training that wins by itself is waited for this many times longer, and lessons that much less. */
+const WAIT_FACTOR = 3;
 
 export interface Epoch {
   /** The trainer's episodes on the plain task, and all its steps so far. */
@@ -67,30 +66,31 @@ export interface Epoch {
 
 /** Takes in an epoch of training, and says whose the next one is. */
 export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns {
-  const { trained, score, signal, isMastered } = epoch;
-  const turns = { ...old, score, gains: { ...old.gains } };
-  turns.gains[old.score === undefined ? "plain" : old.holder] += score - (old.score ?? 0);
+  const { trained, signal, isMastered } = epoch;
+  const turns = { ...old };
   if (readPlainEpisodes(turns, epoch.entries) || readFrontier(turns, epoch)) turns.roseAt = trained;
-  if (signal > turns.signal) return afterSignal(turns, signal, trained);
+  // The first epoch says only where the policy began.
+  const hadLessons = old.holder === "lessons" && epoch.frontier !== undefined && old.first !== undefined;
+  if (signal > turns.signal) return afterSignal(turns, signal, trained, hadLessons);
 
-  const { holder, gains, roseAt, best, since } = turns;
-  const [own, all] = [positive(gains[holder]), positive(gains.plain) + positive(gains.lessons)];
-  const factor = 1 + ((MAX_WAIT_FACTOR - 1) * own) / Math.max(all, RARE);
+  const { holder, roseAt, best, since } = turns;
+  const factor = turns.winsAlone ? WAIT_FACTOR : 1;
   // Learning slows down, so the wait for the next rise grows with the steps before the last.
-  const hasStalled = trained > roseAt * (1 + turnLength * factor);
+  const waited = (trained - roseAt) / (roseAt * turnLength);
   if (holder === "plain") {
     const episodes = since?.score.count ?? 0;
-    const hasEnded = hasStalled && episodes >= MIN_EPISODES_TO_STALL * Math.sqrt(factor);
-    return hasEnded && !isMastered ? handTo("lessons", turns, trained) : turns;
+    const hasStalled = waited > factor && episodes >= MIN_EPISODES_TO_STALL * factor;
+    return hasStalled && !isMastered ? handTo("lessons", turns, trained) : turns;
   }
   const hasFallen = isComparable(since) && best && exceeds(best.score, since.score);
-  const hasEnded = turns.signal === Signal.commonWins && (hasStalled || hasFallen || isMastered);
+  const hasEnded = turns.signal === Signal.commonWins && (waited > 1 / factor || hasFallen || isMastered);
   return hasEnded ? handTo("plain", turns, trained) : turns;
 }
 
 /** The plain task gets a turn each time that its signal is stronger than ever before. */
-export function afterSignal(turns: Turns, signal: number, trained: number): Turns {
-  return signal > turns.signal ? handTo("plain", { ...turns, signal }, trained) : turns;
+export function afterSignal(turns: Turns, signal: number, trained: number, hadLessons = false): Turns {
+  if (signal <= turns.signal) return turns;
+  return handTo("plain", { ...turns, signal, winsAlone: signal === Signal.commonWins && !hadLessons }, trained);
 }
 
 /** The signal of recent plain episodes, from their wins and their returns. */
@@ -165,8 +165,4 @@ function exceeds(one: Moments, other: Moments, margin = 0): boolean {
   // Where nothing varies, rounding must not pass for a difference.
   const rounding = 1e-6 * Math.abs(meanOf(other));
   return meanOf(one) - meanOf(other) > Math.max(noise, margin, rounding);
-}
-
-function positive(value: number): number {
-  return Math.max(0, value);
 }
