@@ -118,6 +118,7 @@ async function runRound(
   const prover = new Player(lanes, base, budgets.lessons.part(), signal);
   await state.readPenalties(evidence, prover, policy !== undefined);
   state.readObserved(evidence, observed.steps);
+  await state.checkLosses(prover, policy, random);
   const { isPlainsTurn } = state;
   if (isPlainsTurn && !state.isPlainMastered)
     note(

@@ -3,9 +3,11 @@
 import { z } from "zod";
 import { narrow } from "../core/dtypes.js";
 import type { JsonObject } from "../core/json.js";
+import type { Random } from "../core/random.js";
 import { identityOf } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
+import type { Policy } from "../policies/policy.js";
 import {
   afterTraining,
   type Overhead,
@@ -23,12 +25,13 @@ import {
   replayLosses,
 } from "./families/penalties.js";
 import { nextDeadlineFactor } from "./families/starts.js";
+import { losesByChance } from "./observation/chance.js";
 import type { Evidence } from "./observation/observe.js";
 import type { Player } from "./player.js";
 import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
 import { LessonTable } from "./scheduler/lesson-table.js";
 import { tableSchema } from "./scheduler/table.js";
-import { afterEpoch, afterSignal, signalOf, turnsSchema } from "./scheduler/turns.js";
+import { afterEpoch, afterSignal, Signal, signalOf, turnsSchema } from "./scheduler/turns.js";
 import type { Win } from "./wins/win-store.js";
 
 /** It is stored with each epoch, beside the designer's memory. */
@@ -42,6 +45,8 @@ const stateSchema = z.object({
   /** The trainer's steps when harder lessons were last probed for. */
   probedAt: z.number().default(0),
   deadlineFactor: z.number().default(1),
+  /** The trainer's steps when lost tasks were last played again. */
+  checkedAt: z.number().default(0),
   hasReplayedLosses: z.boolean().default(false),
   /** A loss has been seen to end an episode. */
   canDie: z.boolean().default(false),
@@ -76,6 +81,8 @@ export class RiggerState {
   /** Remembered, since a policy that has learnt to avoid them no longer shows them. */
   penalties: Penalties | undefined;
   private readonly stored: Stored;
+  /** The signal that the plain task has gained under lessons, until it is checked. */
+  private offeredSignal: number = Signal.none;
 
   private constructor(
     private readonly curriculum: Curriculum,
@@ -122,7 +129,14 @@ export class RiggerState {
         frontier,
         isMastered: state.isPlainMastered,
       };
-      stored.turns = afterEpoch(stored.turns, epoch, turn_length);
+      const before = stored.turns;
+      // The first epoch says only where the policy began.
+      const hadLessons = before.holder === "lessons" && frontier !== undefined && before.first;
+      if (hadLessons && signal > before.signal) {
+        if (signal === Signal.commonWins) state.offeredSignal = signal;
+        epoch.signal = Signal.none;
+      }
+      stored.turns = afterEpoch(before, epoch, turn_length);
     }
     if (state.isPlainsTurn && !state.hardensFreely) {
       const share = curriculum.settings.overhead;
@@ -149,9 +163,13 @@ export class RiggerState {
 
   /** Whether search and starts along wins wait for plain training. */
   get isPlainsTurn(): boolean {
+    return this.takesTurns && this.stored.turns.holder === "plain";
+  }
+
+  private get takesTurns(): boolean {
     const { hasTrainer, settings, stored, table, curriculum } = this;
     const { designer, protocol } = curriculum.settings;
-    const takesTurns =
+    const applies =
       hasTrainer &&
       settings.turn_length > 0 &&
       designer === "search" &&
@@ -160,7 +178,7 @@ export class RiggerState {
     const isEven = table.plain.withinTasks >= MIN_WITHIN_TASKS;
     // Plain training would drive out a penalised action, which wins may need.
     const isPenalised = this.penalties !== undefined && stored.mayNeedPenalised;
-    return takesTurns && isEven && !isPenalised && stored.turns.holder === "plain";
+    return applies && isEven && !isPenalised;
   }
 
   /** Where rollouts serve only the diagnosis, rounds skip them to keep to their share on average. */
@@ -179,6 +197,17 @@ export class RiggerState {
       stored.turns = afterSignal(stored.turns, signalOf(table.plainTally, returns), 0);
     }
     if (this.observesOnlyToReport) stored.sampled += steps;
+  }
+
+  /** Lessons that have brought wins give way only if the remaining losses are chance, which they cannot mend. */
+  async checkLosses(player: Player, policy: Policy | undefined, random: Random): Promise<void> {
+    const { offeredSignal, table, stored, settings } = this;
+    const { trained } = this.overhead;
+    const isDue = trained >= stored.checkedAt * (1 + settings.turn_length);
+    if (offeredSignal === Signal.none || !this.takesTurns || !isDue) return;
+    stored.checkedAt = trained;
+    if (!policy || (await losesByChance(player, policy, table, random)))
+      stored.turns = afterSignal(stored.turns, offeredSignal, trained);
   }
 
   /**

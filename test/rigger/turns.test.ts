@@ -27,13 +27,11 @@ test("a task that is rarely won, and pays nothing else, never takes the turn", (
 });
 
 test("a rising return keeps the turn, though nothing is won", () => {
-  expect(turnsOf([0, 5, 10, 15, 15, 15].map((bonus) => ({ bonus })))).toBe("ppppll");
+  expect(turnsOf([0, 5, 10, 15, 15, 15].map((bonus) => ({ bonus })))).toBe("pppppl");
 });
 
-test("plain training is waited for longer if it won without lessons", () => {
+test("once wins are common, plain training is waited for nearly as long as it rose", () => {
   expect(turnsOf(rates(0, 0, 0.3, 0.5, 0.5, 0.5, 0.5, 0.5))).toBe("llpppppl");
-  const taught = (...each) => each.map((rate) => ({ rate, frontier: 1 }));
-  expect(turnsOf(taught(0, 0, 0.3, 0.5, 0.5, 0.5, 0.5, 0.5))).toBe("llppplll");
 });
 
 test("lessons keep the turn while their frontier moves back, unless the plain task falls", () => {

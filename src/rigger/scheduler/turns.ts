@@ -26,14 +26,12 @@ export const turnsSchema = z.object({
   since: readingSchema.optional(),
   /** The highest frontier of this turn's lessons. */
   frontier: z.number().optional(),
-  /** Wins became common with no help from lessons. */
-  winsAlone: z.boolean().default(false),
 });
 
 export type Turns = z.output<typeof turnsSchema>;
 
 /** What the plain task gives a trainer to learn from. */
-const Signal = { none: 0, variedReturns: 1, commonWins: 2 } as const;
+export const Signal = { none: 0, variedReturns: 1, commonWins: 2 } as const;
 
 /** What happens in no more than this share of the episodes teaches little. */
 export const RARE = 0.1;
@@ -50,7 +48,7 @@ const MIN_SHARE_OF_GAIN = 0.1;
 /** Fewer plain episodes could not show that plain training has stalled. */
 const MIN_EPISODES_TO_STALL = 100;
 
-/** Plain training that wins by itself is waited for this many times longer, and lessons that much less. */
+/** Once wins are common, plain training is waited for this many times longer, and lessons that much less. */
 const WAIT_FACTOR = 3;
 
 export interface Epoch {
@@ -69,12 +67,10 @@ export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns 
   const { trained, signal, isMastered } = epoch;
   const turns = { ...old };
   if (readPlainEpisodes(turns, epoch.entries) || readFrontier(turns, epoch)) turns.roseAt = trained;
-  // The first epoch says only where the policy began.
-  const hadLessons = old.holder === "lessons" && epoch.frontier !== undefined && old.first !== undefined;
-  if (signal > turns.signal) return afterSignal(turns, signal, trained, hadLessons);
+  if (signal > turns.signal) return afterSignal(turns, signal, trained);
 
   const { holder, roseAt, best, since } = turns;
-  const factor = turns.winsAlone ? WAIT_FACTOR : 1;
+  const factor = turns.signal === Signal.commonWins ? WAIT_FACTOR : 1;
   // Learning slows down, so the wait for the next rise grows with the steps before the last.
   const waited = (trained - roseAt) / (roseAt * turnLength);
   if (holder === "plain") {
@@ -83,14 +79,14 @@ export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns 
     return hasStalled && !isMastered ? handTo("lessons", turns, trained) : turns;
   }
   const hasFallen = isComparable(since) && best && exceeds(best.score, since.score);
-  const hasEnded = turns.signal === Signal.commonWins && (waited > 1 / factor || hasFallen || isMastered);
+  const hasEnded =
+    turns.signal === Signal.commonWins && (waited > 1 / factor || hasFallen || isMastered);
   return hasEnded ? handTo("plain", turns, trained) : turns;
 }
 
 /** The plain task gets a turn each time that its signal is stronger than ever before. */
-export function afterSignal(turns: Turns, signal: number, trained: number, hadLessons = false): Turns {
-  if (signal <= turns.signal) return turns;
-  return handTo("plain", { ...turns, signal, winsAlone: signal === Signal.commonWins && !hadLessons }, trained);
+export function afterSignal(turns: Turns, signal: number, trained: number): Turns {
+  return signal > turns.signal ? handTo("plain", { ...turns, signal }, trained) : turns;
 }
 
 /** The signal of recent plain episodes, from their wins and their returns. */

@@ -49,14 +49,14 @@ function winPlain(curriculum, wins) {
 test("lessons wait while the plain task is learnt, come when it stalls, and go if it falls", async () => {
   const curriculum = await open({ tasks_per_round: 8 });
   const reports = [];
-  for (const wins of [33, 33, 33, 33, 33, 33, 9]) {
+  for (const wins of [33, 33, 33, 33, 9]) {
     winPlain(curriculum, wins);
     reports.push(await round(curriculum));
   }
-  expect(reports.map(tasksTaught)).toEqual([0, 0, 0, 0, 8, 8, 0]);
+  expect(reports.map(tasksTaught)).toEqual([0, 0, 0, 8, 0]);
   expect(reports[0].cost.search).toBe(0);
   expect(reports[0].diagnosis.summary).toMatch(/wait until training stalls/);
-  expect(reports[6].mix.plainShare).toBe(1);
+  expect(reports[4].mix.plainShare).toBe(1);
 });
 
 test("a high partial score is not mastery", async () => {
@@ -87,6 +87,19 @@ test("lessons that the user set give way to plain training's turn, with no polic
   await curriculum.commit([curriculum.lesson(set, undefined, 1)], "user");
   await round(curriculum, { policy: undefined });
   expect(curriculum.epoch.lessons.map((each) => each.set.hash)).toEqual([curriculum.base.hash]);
+});
+
+test.each([
+  ["wins its lost tasks on another try", perfect, [8, 8, 0]],
+  ["loses them again", policyOf(() => 0), [8, 8, 8]],
+])("once lessons have made wins common, and the policy %s", async (_, policy, expected) => {
+  const curriculum = await open({ tasks_per_round: 8 });
+  const taught = [];
+  for (const wins of [0, 0, 50]) {
+    winPlain(curriculum, wins);
+    taught.push(Math.min(8, tasksTaught(await round(curriculum, wins > 0 ? { policy } : {}))));
+  }
+  expect(taught).toEqual(expected);
 });
 
 test("with no turns, lessons do not wait", async () => {
