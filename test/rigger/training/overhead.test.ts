@@ -90,8 +90,8 @@ test("lessons that the user set give way to plain training's turn, with no polic
 });
 
 test.each([
-  ["wins its lost tasks on another try", perfect, [8, 8, 0]],
-  ["loses them again", policyOf(() => 0), [8, 8, 8]],
+  ["wins its lost tasks on another try", policyOf(() => 0), [8, 8, 0]],
+  ["loses them again", policyOf(() => 3), [8, 8, 8]],
 ])("once lessons have made wins common, and the policy %s", async (_, policy, expected) => {
   const curriculum = await open({ tasks_per_round: 8 });
   const taught = [];
