@@ -116,9 +116,7 @@ async function runRound(
   // Both spend from one budget. They are separate so that the report can say what each cost.
   const searcher = new Player(lanes, base, budgets.lessons.part(), signal);
   const prover = new Player(lanes, base, budgets.lessons.part(), signal);
-  await state.readPenalties(evidence, prover, policy !== undefined);
-  state.readObserved(evidence, observed.steps);
-  await state.checkLosses(prover, policy, random);
+  await state.readObserved(observed, prover, policy, random);
   const { isPlainsTurn } = state;
   if (isPlainsTurn && !state.isPlainMastered)
     note(
@@ -158,7 +156,7 @@ async function runRound(
     hasTrainer,
     training,
     isPlainsTurn,
-    penalties: state.penalties,
+    penalties: state.penaltyFinder.penalties,
     deadlineFactor: state.deadlineFactor,
     skipsSearch: parameters?.areTeaching === true,
     hardeningSteps: state.takeHardeningSteps(),

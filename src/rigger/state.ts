@@ -16,53 +16,32 @@ import {
   withoutSavings,
 } from "./budgets.js";
 import type { Training } from "./designer.js";
-import {
-  findPenalties,
-  needsPenalisedAction,
-  type Penalties,
-  pathOf,
-  penaltiesSchema,
-  replayLosses,
-} from "./families/penalties.js";
 import { nextDeadlineFactor } from "./families/starts.js";
-import { losesByChance } from "./observation/chance.js";
 import type { Evidence } from "./observation/observe.js";
+import { PenaltyFinder } from "./observation/penalty-finder.js";
 import type { Player } from "./player.js";
 import { Assistance, assistanceSchema } from "./scheduler/assistance.js";
 import { LessonTable } from "./scheduler/lesson-table.js";
 import { tableSchema } from "./scheduler/table.js";
-import { afterEpoch, afterSignal, Signal, signalOf, turnsSchema } from "./scheduler/turns.js";
+import { TurnTaking, turnTakingSchema } from "./scheduler/turn-taking.js";
 import type { Win } from "./wins/win-store.js";
 
 /** It is stored with each epoch, beside the designer's memory. */
-const stateSchema = z.object({
+const stateSchema = turnTakingSchema.extend({
   table: tableSchema.default([]),
   overhead: overheadSchema.prefault({}),
-  turns: turnsSchema.prefault({}),
   /** Steps spent on rollouts that served only the diagnosis. */
   sampled: z.number().default(0),
   assisted: assistanceSchema.default([]),
   /** The trainer's steps when harder lessons were last probed for. */
   probedAt: z.number().default(0),
   deadlineFactor: z.number().default(1),
-  /** The trainer's steps when lost tasks were last played again. */
-  checkedAt: z.number().default(0),
-  hasReplayedLosses: z.boolean().default(false),
-  /** A loss has been seen to end an episode. */
-  canDie: z.boolean().default(false),
-  /** False once there are wins, and none of them takes a penalised action. */
-  mayNeedPenalised: z.boolean().default(true),
 });
-
-const penaltyMemorySchema = z.object({ fines: penaltiesSchema.optional() });
 
 type Stored = z.output<typeof stateSchema>;
 
 /** A trainer that has played fewer steps in all has shown too little to stand in for rollouts. */
 const MIN_TRAINING_STEPS = 1000;
-
-/** Where less of the variance than this lies within tasks, most tasks are always won or always lost. */
-const MIN_WITHIN_TASKS = 0.5;
 
 /** A probe for harder lessons may cost this share of the trainer's steps so far, and comes when those have doubled. */
 const PROBE_SHARE = 0.025;
@@ -78,11 +57,9 @@ export class RiggerState {
   readonly table: LessonTable;
   readonly assistance: Assistance;
   overhead: Overhead;
-  /** Remembered, since a policy that has learnt to avoid them no longer shows them. */
-  penalties: Penalties | undefined;
+  readonly penaltyFinder: PenaltyFinder;
+  private readonly turnTaking: TurnTaking;
   private readonly stored: Stored;
-  /** The signal that the plain task has gained under lessons, until it is checked. */
-  private offeredSignal: number = Signal.none;
 
   private constructor(
     private readonly curriculum: Curriculum,
@@ -99,49 +76,30 @@ export class RiggerState {
       harder_share: isProbing ? PROBE_LESSON_SHARE : MAX_HARDER_SHARE,
     };
     this.table = new LessonTable(curriculum, this.stored.table, this.settings);
-    const { fines } = penaltyMemorySchema.parse(memory ?? {});
-    this.penalties = settings.scheduler.clip_penalties ? fines : undefined;
     this.assistance = new Assistance(this.stored.assisted);
     this.overhead = afterTraining(this.stored.overhead, journal.steps, settings.overhead);
+    this.penaltyFinder = new PenaltyFinder(curriculum);
+    const { table, penaltyFinder, hasTrainer } = this;
+    const { trained } = this.overhead;
+    this.turnTaking = new TurnTaking(this.stored, {
+      table,
+      settings,
+      penaltyFinder,
+      hasTrainer,
+      trained,
+    });
   }
 
   static async read(curriculum: Curriculum): Promise<RiggerState> {
     const state = new RiggerState(curriculum, curriculum.journal.read());
-    const { stored, table, journal, overhead } = state;
+    const { stored, table, journal } = state;
     await table.readTraining(journal.entries, state.isPlainsTurn);
-    const { deadline, turn_length } = state.settings;
-    if (journal.entries.length > 0) {
-      const {
-        plainEntries: entries,
-        plainTally,
-        plainScore: score,
-        usualFrontier: frontier,
-      } = table;
-      const signal = signalOf(
-        plainTally,
-        entries.map(({ envReturn }) => envReturn),
-      );
-      const epoch = {
-        entries,
-        trained: overhead.trained,
-        score,
-        signal,
-        frontier,
-        isMastered: state.isPlainMastered,
-      };
-      const before = stored.turns;
-      // The first epoch says only where the policy began.
-      const hadLessons = before.holder === "lessons" && frontier !== undefined && before.first;
-      if (hadLessons && signal > before.signal) {
-        if (signal === Signal.commonWins) state.offeredSignal = signal;
-        epoch.signal = Signal.none;
-      }
-      stored.turns = afterEpoch(before, epoch, turn_length);
-    }
+    if (journal.entries.length > 0) state.turnTaking.readTraining(state.isPlainMastered);
     if (state.isPlainsTurn && !state.hardensFreely) {
       const share = curriculum.settings.overhead;
       state.overhead = afterTraining(withoutSavings(stored.overhead), journal.steps, share);
     }
+    const { deadline } = state.settings;
     stored.deadlineFactor = nextDeadlineFactor(table.wonStarts, deadline, stored.deadlineFactor);
     return state;
   }
@@ -161,24 +119,8 @@ export class RiggerState {
     return wins > this.curriculum.settings.band_high * count;
   }
 
-  /** Whether search and starts along wins wait for plain training. */
   get isPlainsTurn(): boolean {
-    return this.takesTurns && this.stored.turns.holder === "plain";
-  }
-
-  private get takesTurns(): boolean {
-    const { hasTrainer, settings, stored, table, curriculum } = this;
-    const { designer, protocol } = curriculum.settings;
-    const applies =
-      hasTrainer &&
-      settings.turn_length > 0 &&
-      designer === "search" &&
-      protocol !== "five_and_five";
-    // Progress on some tasks is no reason to leave those that are known to be always lost.
-    const isEven = table.plain.withinTasks >= MIN_WITHIN_TASKS;
-    // Plain training would drive out a penalised action, which wins may need.
-    const isPenalised = this.penalties !== undefined && stored.mayNeedPenalised;
-    return applies && isEven && !isPenalised;
+    return this.turnTaking.isPlainsTurn;
   }
 
   /** Where rollouts serve only the diagnosis, rounds skip them to keep to their share on average. */
@@ -187,48 +129,19 @@ export class RiggerState {
     return this.observesOnlyToReport && isSpent && !this.isProbeDue;
   }
 
-  /** Before any training, the round's own rollouts show whether plain training is to go first. */
-  readObserved(evidence: readonly Evidence[], steps: number): void {
-    const { stored, table, overhead } = this;
-    table.readObserved(evidence);
+  /** Takes in the round's rollouts, which cost `steps`, and plays what else the turn depends on. */
+  async readObserved(
+    { evidence, steps }: { readonly evidence: readonly Evidence[]; readonly steps: number },
+    player: Player,
+    policy: Policy | undefined,
+    random: Random,
+  ): Promise<void> {
     const rollouts = evidence.flatMap((each) => each.rollouts);
-    if (this.hasTrainer && overhead.trained === 0) {
-      const returns = rollouts.map(({ result }) => result?.envReturn);
-      stored.turns = afterSignal(stored.turns, signalOf(table.plainTally, returns), 0);
-    }
-    if (this.observesOnlyToReport) stored.sampled += steps;
-  }
-
-  /** Lessons that have brought wins give way only if the remaining losses are chance, which they cannot mend. */
-  async checkLosses(player: Player, policy: Policy | undefined, random: Random): Promise<void> {
-    const { offeredSignal, table, stored, settings } = this;
-    const { trained } = this.overhead;
-    const isDue = trained >= stored.checkedAt * (1 + settings.turn_length);
-    if (offeredSignal === Signal.none || !this.takesTurns || !isDue) return;
-    stored.checkedAt = trained;
-    if (!policy || (await losesByChance(player, policy, table, random)))
-      stored.turns = afterSignal(stored.turns, offeredSignal, trained);
-  }
-
-  /**
-   * Looks for penalised actions in the round's rollouts. Those obey action masks, which a trainer may
-   * ignore. So where there are masks, or no rollouts, it also looks once at the trainer's episodes.
-   */
-  async readPenalties(evidence: readonly Evidence[], player: Player, hasPolicy: boolean) {
-    const { stored, settings, curriculum } = this;
-    const { firstLosses } = curriculum.journal;
-    const applies =
-      curriculum.settings.designer === "search" &&
-      curriculum.target.description.actionSpace.kind === "discrete";
-    if (!settings.clip_penalties || !applies || this.penalties || stored.canDie) return;
-    const paths = evidence.flatMap(({ rollouts }) => rollouts.map(pathOf));
-    const isBlind = !hasPolicy || player.lanes.actionMasks([0]) !== undefined;
-    const replays = isBlind && !stored.hasReplayedLosses && firstLosses.length > 0;
-    const replayed = replays ? await replayLosses(player, firstLosses) : [];
-    stored.hasReplayedLosses ||= replayed.length > 0;
-    // Where a loss ends the episode, sparing the policy its price could make losing pay.
-    stored.canDie = [...paths, ...replayed].some(({ died }) => died);
-    if (!stored.canDie) this.penalties = findPenalties(replayed.length > 0 ? replayed : paths);
+    await this.penaltyFinder.read(rollouts, player, policy !== undefined);
+    this.table.readObserved(evidence);
+    this.turnTaking.readObserved(rollouts);
+    if (this.observesOnlyToReport) this.stored.sampled += steps;
+    await this.turnTaking.checkLosses(player, policy, random);
   }
 
   private get observesOnlyToReport(): boolean {
@@ -267,9 +180,6 @@ export class RiggerState {
   }
 
   memory(assisted: Stored["assisted"], wins: readonly Win[]): JsonObject {
-    this.stored.mayNeedPenalised =
-      wins.length === 0 ||
-      wins.some(({ actions }) => needsPenalisedAction(actions, this.penalties));
     const table = this.table.groups.map((group) => ({
       ...group,
       rows: group.rows.map((row) => ({
@@ -279,7 +189,7 @@ export class RiggerState {
     }));
     return {
       coevolution: { ...this.stored, table, overhead: this.overhead, assisted },
-      fines: this.penalties,
+      ...this.penaltyFinder.memory(wins),
     } as JsonObject;
   }
 }

@@ -3,6 +3,7 @@
 
 import { asOutage, Outage } from "../../core/errors.js";
 import { Random } from "../../core/random.js";
+import type { Task } from "../../core/tasks.js";
 import { isWin } from "../../lanes/episode.js";
 import { rollOut } from "../../lanes/play-policy.js";
 import type { Policy } from "../../policies/policy.js";
@@ -10,30 +11,43 @@ import { at, range } from "../../util/arrays.js";
 import type { Player } from "../player.js";
 import type { LessonTable } from "../scheduler/lesson-table.js";
 
-/** Enough tries for this many wins, if a lost task is as easy as any other. */
-const EXPECTED_WINS = 12;
-const MAX_TRIES = 48;
-const MIN_TRIES = 6;
+/** Each try has enough episodes for this many wins, at the trainer's success rate. */
+const EXPECTED_WINS = 10;
+const MAX_EPISODES = 40;
 
-/** Of the usual success rate. */
-const MIN_RELATIVE_SUCCESS = 0.6;
+/** The second try says nothing unless this many wins would be usual in it. */
+const MIN_EXPECTED_WINS = 2;
 
-/** Whether tasks that the trainer has just lost are won about as often as others, on another try. */
-export async function losesByChance(
+/**
+ * Plays the trainer's latest tasks, and then again those that were lost. Returns the second success
+ * rate over the first, which is 1 if losses are chance, and 0 if the same tasks are always lost.
+ * The trainer's own outcomes cannot serve as the first try, since its policy has improved since.
+ */
+export async function successOnRetry(
   { lanes, base, budget, signal }: Player,
   policy: Policy,
   { plainEntries, plainTally }: LessonTable,
   random: Random,
-): Promise<boolean> {
-  const lost = plainEntries.filter(({ won }) => !won).reverse();
-  if (lost.length === 0 || plainTally.wins === 0) return false;
-  const rate = plainTally.wins / plainTally.count;
-  const jobs = range(Math.min(MAX_TRIES, Math.ceil(EXPECTED_WINS / rate))).map((index) => ({
-    task: at(lost, index % lost.length).task,
-    set: base,
-    random: new Random(random.seed()),
-  }));
-  const rollouts = await rollOut(lanes, policy, jobs, { budget, signal }).catch(asOutage);
-  if (rollouts instanceof Outage || rollouts.length < MIN_TRIES) return false;
-  return rollouts.filter(isWin).length >= MIN_RELATIVE_SUCCESS * rate * rollouts.length;
+): Promise<number | undefined> {
+  const count = Math.min(
+    MAX_EPISODES,
+    Math.ceil((EXPECTED_WINS * plainTally.count) / plainTally.wins),
+  );
+  const play = async (tasks: readonly Task[], steps: number) => {
+    if (tasks.length === 0) return [];
+    const jobs = range(count).map((index) => ({
+      task: at(tasks, index % tasks.length),
+      set: base,
+      random: new Random(random.seed()),
+    }));
+    const options = { budget: budget.part(steps), signal };
+    const rollouts = await rollOut(lanes, policy, jobs, options).catch(asOutage);
+    return rollouts instanceof Outage ? [] : rollouts;
+  };
+  const first = await play(plainEntries.map(({ task }) => task).reverse(), budget.left / 2);
+  const lost = first.filter((each) => !isWin(each)).map(({ task }) => task);
+  if (first.length > 0 && lost.length === 0) return 1;
+  const second = await play(lost, budget.left);
+  const expected = second.length * (1 - lost.length / first.length);
+  return expected >= MIN_EXPECTED_WINS ? second.filter(isWin).length / expected : undefined;
 }

@@ -89,6 +89,11 @@ export function afterSignal(turns: Turns, signal: number, trained: number): Turn
   return signal > turns.signal ? handTo("plain", { ...turns, signal }, trained) : turns;
 }
 
+/** Lessons take the turn as if wins were still rare, so only the plain task's signal can end it. */
+export function backToLessons(turns: Turns, trained: number): Turns {
+  return handTo("lessons", { ...turns, signal: Signal.variedReturns }, trained);
+}
+
 /** The signal of recent plain episodes, from their wins and their returns. */
 export function signalOf({ wins, count }: Tally, returns: readonly (number | undefined)[]): number {
   if (isCommon(wins, count)) return Signal.commonWins;

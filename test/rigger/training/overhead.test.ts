@@ -5,7 +5,7 @@ import { randomPolicy } from "../../../src/policies/random.js";
 import { totalSteps } from "../../../src/rigger/report.js";
 import { range } from "../../../src/util/arrays.js";
 import { Stage } from "../../../src/wrappers/stage.js";
-import { policyOf, sourceWith } from "../../support/rig.js";
+import { Gates, policyOf, sourceWith } from "../../support/rig.js";
 import { log } from "../environments.js";
 import { ended, open, play, round } from "./support.js";
 
@@ -89,17 +89,33 @@ test("lessons that the user set give way to plain training's turn, with no polic
   expect(curriculum.epoch.lessons.map((each) => each.set.hash)).toEqual([curriculum.base.hash]);
 });
 
-test.each([
-  ["wins its lost tasks on another try", policyOf(() => 0), [8, 8, 0]],
-  ["loses them again", policyOf(() => 3), [8, 8, 8]],
-])("once lessons have made wins common, and the policy %s", async (_, policy, expected) => {
-  const curriculum = await open({ tasks_per_round: 8 });
-  const taught = [];
-  for (const wins of [0, 0, 50]) {
-    winPlain(curriculum, wins);
-    taught.push(Math.min(8, tasksTaught(await round(curriculum, wins > 0 ? { policy } : {}))));
+test("after lessons, plain training has the turn only while its losses are chance", async () => {
+  // Action 1 opens every gate, until there are hard tasks. It then loses every other task.
+  class Uneven extends Gates {
+    static hasHardTasks = false;
+    reset(start) {
+      this.isHard = Number(start.seed) % 2 === 0;
+      return super.reset({ random: { below: () => 0 } });
+    }
+    step(action) {
+      const isLost = this.place === 0 && action === 1 && Uneven.hasHardTasks && this.isHard;
+      const step = super.step(action === 1 ? 0 : action);
+      return isLost ? { ...step, terminated: true } : step;
+    }
   }
-  expect(taught).toEqual(expected);
+  const curriculum = await open({ tasks_per_round: 8 }, "env", sourceWith({ env: Uneven }));
+  const hasLessons = async (wins, policy) => {
+    winPlain(curriculum, wins);
+    return tasksTaught(await round(curriculum, { policy })) > 0;
+  };
+  const steady = policyOf(() => 1);
+  expect(await hasLessons(0, randomPolicy)).toBe(true);
+  expect(await hasLessons(0, randomPolicy)).toBe(true);
+  expect(await hasLessons(50, steady)).toBe(false);
+  Uneven.hasHardTasks = true;
+  expect(await hasLessons(50, steady)).toBe(true);
+  // The trainer's lost episodes include tasks that the policy now wins, which must not pass for chance.
+  expect([await hasLessons(50, steady), await hasLessons(50, steady)]).toEqual([true, true]);
 });
 
 test("with no turns, lessons do not wait", async () => {
