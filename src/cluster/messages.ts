@@ -113,5 +113,6 @@ export function snapshotOf(store: Store, name: string, number?: number): EpochSn
     origin: row.origin,
     lessonsJson: stringifyJson(row.lessons),
     wrapperSetsJson: [...hashes].map((hash) => stringifyJson(store.wrapperSet(hash))),
+    startedAt: store.epochStart(name, row.number)?.startedAt ?? "",
   };
 }

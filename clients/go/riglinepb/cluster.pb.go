@@ -715,6 +715,7 @@ type EpochSnapshot struct {
 	Origin          string                 `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	LessonsJson     string                 `protobuf:"bytes,5,opt,name=lessons_json,json=lessonsJson,proto3" json:"lessons_json,omitempty"`
 	WrapperSetsJson []string               `protobuf:"bytes,6,rep,name=wrapper_sets_json,json=wrapperSetsJson,proto3" json:"wrapper_sets_json,omitempty"`
+	StartedAt       string                 `protobuf:"bytes,7,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -789,6 +790,13 @@ func (x *EpochSnapshot) GetWrapperSetsJson() []string {
 		return x.WrapperSetsJson
 	}
 	return nil
+}
+
+func (x *EpochSnapshot) GetStartedAt() string {
+	if x != nil {
+		return x.StartedAt
+	}
+	return ""
 }
 
 // Some of a round's rollouts. A follower has one share of a round at a time.
@@ -1505,7 +1513,7 @@ const file_rigline_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\bresponse\"I\n" +
 	"\x0eEpochSnapshots\x127\n" +
-	"\tsnapshots\x18\x01 \x03(\v2\x19.rigline.v1.EpochSnapshotR\tsnapshots\"\xd7\x01\n" +
+	"\tsnapshots\x18\x01 \x03(\v2\x19.rigline.v1.EpochSnapshotR\tsnapshots\"\xf6\x01\n" +
 	"\rEpochSnapshot\x12\x1e\n" +
 	"\n" +
 	"curriculum\x18\x01 \x01(\tR\n" +
@@ -1514,7 +1522,9 @@ const file_rigline_v1_cluster_proto_rawDesc = "" +
 	"\x06number\x18\x03 \x01(\rR\x06number\x12\x16\n" +
 	"\x06origin\x18\x04 \x01(\tR\x06origin\x12!\n" +
 	"\flessons_json\x18\x05 \x01(\tR\vlessonsJson\x12*\n" +
-	"\x11wrapper_sets_json\x18\x06 \x03(\tR\x0fwrapperSetsJson\"\xec\x01\n" +
+	"\x11wrapper_sets_json\x18\x06 \x03(\tR\x0fwrapperSetsJson\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\a \x01(\tR\tstartedAt\"\xec\x01\n" +
 	"\fRolloutShare\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\rR\x05round\x12\x1e\n" +
 	"\n" +

@@ -79,7 +79,7 @@ async function onLead(ref: pb.PolicyRef__Output | null, models: Models, channel:
   return { ...ref, ...uploaded };
 }
 
-function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: EpochSnapshot): pb.Epoch {
+function encodeEpoch({ number, lessonsJson, wrapperSetsJson, startedAt }: EpochSnapshot): pb.Epoch {
   const sets = new Map(
     wrapperSetsJson.map((text) => parseJson(text)).map((data) => [contentHash(data), data]),
   );
@@ -88,7 +88,7 @@ function encodeEpoch({ number, lessonsJson, wrapperSetsJson }: EpochSnapshot): p
     .map(({ wrapperSet: hash, ...rest }) =>
       encodeLesson({ ...rest, set: { hash, data: sets.get(hash) ?? [] } }),
     );
-  return { number, lessons };
+  return { number, lessons, startedAt };
 }
 
 function summaryOf({ curriculum: name, definitionJson, number: epoch }: EpochSnapshot) {
