@@ -86,11 +86,9 @@ async function runRound(
   const note = (text: string) => void notes.add(text);
   const tokens = options.meter ?? new Meter();
   const samplers = curriculum.history?.round();
-  const state = await RiggerState.read(curriculum);
-  const { table, assistance, hasTrainer, journal } = state;
+  const state = await RiggerState.read(curriculum, maxSteps);
+  const { table, assistance, hasTrainer, followsTrainer, journal } = state;
   if (!policy) requireNoRollouts(curriculum, state);
-  // The round's budget is then what remains of the rigger's share of all steps, `overhead=`.
-  const followsTrainer = hasTrainer && maxSteps === undefined;
   const limit = followsTrainer ? state.overhead : (maxSteps ?? DEFAULT_MAX_STEPS);
   const budgets = openBudgets(limit, settings, options.onProgress);
 

@@ -53,6 +53,8 @@ const MAX_HARDER_SHARE = 0.5;
 export class RiggerState {
   /** Whether a trainer has lanes open, or has played since the last round. */
   readonly hasTrainer: boolean;
+  /** The round's budget is then what remains of the rigger's share of all steps, `overhead=`. */
+  readonly followsTrainer: boolean;
   readonly settings: SchedulerSettings;
   readonly table: LessonTable;
   readonly assistance: Assistance;
@@ -64,10 +66,12 @@ export class RiggerState {
   private constructor(
     private readonly curriculum: Curriculum,
     readonly journal: ReturnType<Curriculum["journal"]["read"]>,
+    maxSteps: number | undefined,
   ) {
     const { memory, settings, hasOpenLanes } = curriculum;
     this.stored = stateSchema.parse((memory as JsonObject | null)?.coevolution ?? {});
     this.hasTrainer = hasOpenLanes || journal.entries.length > 0;
+    this.followsTrainer = this.hasTrainer && maxSteps === undefined;
     const isProbing = this.hasTrainer && !this.hardensFreely;
     this.settings = {
       ...settings.scheduler,
@@ -79,19 +83,19 @@ export class RiggerState {
     this.assistance = new Assistance(this.stored.assisted);
     this.overhead = afterTraining(this.stored.overhead, journal.steps, settings.overhead);
     this.penaltyFinder = new PenaltyFinder(curriculum);
-    const { table, penaltyFinder, hasTrainer } = this;
+    const { table, penaltyFinder, followsTrainer } = this;
     const { trained } = this.overhead;
     this.turnTaking = new TurnTaking(this.stored, {
       table,
       settings,
       penaltyFinder,
-      hasTrainer,
+      followsTrainer,
       trained,
     });
   }
 
-  static async read(curriculum: Curriculum): Promise<RiggerState> {
-    const state = new RiggerState(curriculum, curriculum.journal.read());
+  static async read(curriculum: Curriculum, maxSteps?: number): Promise<RiggerState> {
+    const state = new RiggerState(curriculum, curriculum.journal.read(), maxSteps);
     const { stored, table, journal } = state;
     await table.readTraining(journal.entries, state.isPlainsTurn);
     if (journal.entries.length > 0) state.turnTaking.readTraining(state.isPlainMastered);

@@ -1,4 +1,4 @@
-import { rmdir } from "node:fs/promises";
+import { rm, rmdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { notAllowed } from "../../core/errors.js";
@@ -146,7 +146,11 @@ async function serve(flags: Flags): Promise<void> {
   if (!flags.private) await Promise.race([server.drain(seconds), whenStopped(false)]);
   await server.close();
   // The parent made this folder for the socket alone, and may not be there to remove it.
-  if (flags.private) await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
+  if (!flags.private) return;
+  // A parent that was killed could not remove its own socket from the folder.
+  const debuggerSocket = process.env.RIGLINE_DEBUGGER_SOCKET;
+  if (debuggerSocket) await rm(debuggerSocket, { force: true });
+  await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
 }
 
 /** Scripts wait for the line that says "listening", so it comes last. */

@@ -28,7 +28,8 @@ export interface TurnInputs {
   readonly table: LessonTable;
   readonly settings: Settings;
   readonly penaltyFinder: PenaltyFinder;
-  readonly hasTrainer: boolean;
+  /** There is a trainer, and the user has not asked for a round of a given size. */
+  readonly followsTrainer: boolean;
   /** The trainer's steps so far. */
   readonly trained: number;
 }
@@ -51,14 +52,14 @@ export class TurnTaking {
   }
 
   private get applies(): boolean {
-    const { hasTrainer, settings, table, penaltyFinder } = this.inputs;
+    const { followsTrainer, settings, table, penaltyFinder } = this.inputs;
     const { designer, protocol, scheduler } = settings;
     const isWanted =
       scheduler.turn_length > 0 && designer === "search" && protocol !== "five_and_five";
     // Progress on some tasks is no reason to leave those that are known to be always lost.
     const isEven = table.plain.withinTasks >= MIN_WITHIN_TASKS;
     // Plain training would drive out a penalised action, which wins may need.
-    return hasTrainer && isWanted && isEven && !penaltyFinder.mayBlockWins;
+    return followsTrainer && isWanted && isEven && !penaltyFinder.mayBlockWins;
   }
 
   /** Call it once the table has read the trainer's episodes. */
@@ -88,8 +89,8 @@ export class TurnTaking {
 
   /** Before any training, the round's own rollouts show whether plain training is to go first. */
   readObserved(rollouts: readonly Rollout[]): void {
-    const { hasTrainer, trained, table } = this.inputs;
-    if (!hasTrainer || trained > 0) return;
+    const { followsTrainer, trained, table } = this.inputs;
+    if (!followsTrainer || trained > 0) return;
     const returns = rollouts.map(({ result }) => result?.envReturn);
     this.stored.turns = afterSignal(this.stored.turns, signalOf(table.plainTally, returns), 0);
   }

@@ -118,6 +118,12 @@ test("after lessons, plain training has the turn only while its losses are chanc
   expect([await hasLessons(50, steady), await hasLessons(50, steady)]).toEqual([true, true]);
 });
 
+test("a round that is given max_steps does not wait", async () => {
+  const curriculum = await open({ tasks_per_round: 8 });
+  winPlain(curriculum, 33);
+  expect(tasksTaught(await round(curriculum, { maxSteps: 30_000 }))).toBe(8);
+});
+
 test("with no turns, lessons do not wait", async () => {
   const curriculum = await open({ tasks_per_round: 8, scheduler: { turn_length: 0 } });
   winPlain(curriculum, 33);
