@@ -73,7 +73,7 @@ def point_maze(size: str, budget: int, methods: tuple[str, ...]) -> Task:
 
 
 TASKS = {
-    # Balancing, long paths, fetching and continuous mazes. Each kind has one final task.
+    # Balancing, long paths, fetching and continuous mazes.
     "BallOnBeam": Task(own("BallOnBeam"), 150_000, reward_unit=20),
     "Drone": Task(own("Drone"), 200_000, final=True, success="truncated", reward_unit=20),
     "GustyBridge": Task(own("GustyBridge"), 300_000),

@@ -145,9 +145,8 @@ async function serve(flags: Flags): Promise<void> {
   const seconds = config.drain_timeout ?? DEFAULT_DRAIN_TIMEOUT;
   if (!flags.private) await Promise.race([server.drain(seconds), whenStopped(false)]);
   await server.close();
-  // The parent made this folder for the socket alone, and may not be there to remove it.
+  // The parent made the folder for sockets alone, its own among them, and may not be there to remove it.
   if (!flags.private) return;
-  // A parent that was killed could not remove its own socket from the folder.
   const debuggerSocket = process.env.RIGLINE_DEBUGGER_SOCKET;
   if (debuggerSocket) await rm(debuggerSocket, { force: true });
   await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});

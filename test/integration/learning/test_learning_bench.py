@@ -322,7 +322,9 @@ def test_every_simulated_step_is_charged(tmp_path, monkeypatch, method, snapshot
     monkeypatch.setattr("bench.learning.learner.CLONING_UPDATES", 50)
     source = {"env": Counted if snapshots else lambda: Uncopyable(Counted())}
     with rigline.serve() as rig:
-        account = Account(rig, Task("", 0), source, 0, 16_000, {"tasks": range(2)})
+        # A step that a rail blocks is charged too, though the environment never sees it.
+        settings = {"tasks": range(2), "scheduler": {"rail_steps": 0}}
+        account = Account(rig, Task("", 0), source, 0, 16_000, settings)
         METHODS[method](account)
     assert account.steps == Path(log).stat().st_size >= 16_000
     assert account.cost["training"] > 0
