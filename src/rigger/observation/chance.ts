@@ -8,6 +8,7 @@ import { isWin } from "../../lanes/episode.js";
 import { rollOut } from "../../lanes/play-policy.js";
 import type { Policy } from "../../policies/policy.js";
 import { at, range } from "../../util/arrays.js";
+import { Stage } from "../../wrappers/stage.js";
 import type { Player } from "../player.js";
 import type { LessonTable } from "../scheduler/lesson-table.js";
 
@@ -33,11 +34,13 @@ export async function successOnRetry(
     MAX_EPISODES,
     Math.ceil((EXPECTED_WINS * plainTally.count) / plainTally.wins),
   );
+  // A Stage, even an empty one, gives the dynamics fresh chance. Else a seed would repeat its bad luck.
+  const set = base.with([new Stage({ actions: [] })]);
   const play = async (tasks: readonly Task[], steps: number) => {
     if (tasks.length === 0) return [];
     const jobs = range(count).map((index) => ({
       task: at(tasks, index % tasks.length),
-      set: base,
+      set,
       random: new Random(random.seed()),
     }));
     const options = { budget: budget.part(steps), signal };
