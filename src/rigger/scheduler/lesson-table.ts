@@ -38,6 +38,9 @@ const ONLY_LEVEL = 1;
 const MIN_REPEATED_TASKS = 3;
 const MIN_WINS_AND_LOSSES = 3;
 
+/** The earlier evidence counts as at most this many tasks, so that the figure follows the policy. */
+const MAX_REPEATED_TASKS = 64;
+
 export class LessonTable {
   /** The trainer's episodes on fresh tasks with no lesson, since the last round. */
   readonly plainEntries: JournalEntry[] = [];
@@ -225,6 +228,7 @@ export class LessonTable {
   /** With no trainer, the next round's policy may be any other, so no outcome of this one's counts. */
   forgetOutcomes(): void {
     for (const group of this.groups) discount(group, 0);
+    this.plain.repeatedTasks = 0;
   }
 
   drop(isUnwanted: (group: Group) => boolean): void {
@@ -245,7 +249,11 @@ export class LessonTable {
     if (repeated.length < MIN_REPEATED_TASKS || fewest < MIN_WINS_AND_LOSSES) return;
     const overall = varianceOf(scores);
     const within = sum(repeated.map(varianceOf)) / repeated.length;
-    this.plain.withinTasks = overall > 0 ? Math.min(1, within / overall) : 1;
+    const measured = overall > 0 ? Math.min(1, within / overall) : 1;
+    // An epoch may repeat only a few tasks, so its figure counts beside the earlier ones.
+    const { plain } = this;
+    plain.repeatedTasks = Math.min(plain.repeatedTasks, MAX_REPEATED_TASKS) + repeated.length;
+    plain.withinTasks += ((measured - plain.withinTasks) * repeated.length) / plain.repeatedTasks;
   }
 }
 

@@ -45,6 +45,8 @@ const groupSchema = z.object({
   rows: z.array(rowSchema),
   /** The share of a pool's variance that lies within tasks. The rest teaches nothing. */
   withinTasks: z.number().default(1),
+  /** The number of tasks that it was measured on. */
+  repeatedTasks: z.number().default(0),
   /** For starts along a win: what its steps usually cost, if anything, and the most that one pays. */
   stepCost: z.number().default(0),
   bestReward: z.number().default(0),
@@ -80,6 +82,7 @@ export function newGroup(key: string, family: FamilyKind, isPool: boolean): Grou
     isPool,
     rows: [],
     withinTasks: 1,
+    repeatedTasks: 0,
     idleEpochs: 0,
     stepCost: 0,
     bestReward: 0,

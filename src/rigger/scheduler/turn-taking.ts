@@ -17,10 +17,10 @@ export const turnTakingSchema = z.object({
   checkedAt: z.number().default(0),
 });
 
-/** Where less of the variance than this lies within tasks, most tasks are always won or always lost. */
-const MIN_WITHIN_TASKS = 0.5;
-
-/** Success on lost tasks, over the usual, above which losses are chance, and under which they are not. */
+/**
+ * Success on lost tasks, over the usual, above which losses are chance, and under which they are not.
+ * The share of the variance that lies within tasks is the same quantity.
+ */
 const CHANCE_RETRY_SUCCESS = 0.6;
 const STUCK_RETRY_SUCCESS = 0.25;
 
@@ -57,7 +57,7 @@ export class TurnTaking {
     const isWanted =
       scheduler.turn_length > 0 && designer === "search" && protocol !== "five_and_five";
     // Progress on some tasks is no reason to leave those that are known to be always lost.
-    const isEven = table.plain.withinTasks >= MIN_WITHIN_TASKS;
+    const isEven = table.plain.withinTasks >= CHANCE_RETRY_SUCCESS;
     // Plain training would drive out a penalised action, which wins may need.
     return followsTrainer && isWanted && isEven && !penaltyFinder.mayBlockWins;
   }

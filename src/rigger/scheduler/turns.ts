@@ -51,7 +51,7 @@ const MIN_EPISODES_TO_STALL = 100;
 /** Once wins are common, plain training is waited for this many times longer, and lessons that much less. */
 const WAIT_FACTOR = 3;
 
-export interface Epoch {
+export interface EpochSummary {
   /** The trainer's episodes on the plain task, and all its steps so far. */
   readonly entries: readonly JournalEntry[];
   readonly trained: number;
@@ -63,7 +63,7 @@ export interface Epoch {
 }
 
 /** Takes in an epoch of training, and says whose the next one is. */
-export function afterEpoch(old: Turns, epoch: Epoch, turnLength: number): Turns {
+export function afterEpoch(old: Turns, epoch: EpochSummary, turnLength: number): Turns {
   const { trained, signal, isMastered } = epoch;
   const turns = { ...old };
   if (readPlainEpisodes(turns, epoch.entries) || readFrontier(turns, epoch)) turns.roseAt = trained;
@@ -133,7 +133,7 @@ function readPlainEpisodes(turns: Turns, entries: readonly JournalEntry[]): bool
 }
 
 /** Lessons make progress long before it shows on the plain task. */
-function readFrontier(turns: Turns, { frontier, score }: Epoch): boolean {
+function readFrontier(turns: Turns, { frontier, score }: EpochSummary): boolean {
   if (turns.holder === "plain") return false;
   // While most episodes are lost, search gets the time that it needs for a first win.
   if (frontier === undefined) return score < 0.5;

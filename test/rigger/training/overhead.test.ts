@@ -80,6 +80,19 @@ test("a few groups that are all lost do not hide that other tasks are always won
   }
 });
 
+test("a few groups with mixed outcomes do not outweigh many that were all won or all lost", async () => {
+  const curriculum = await open({ tasks_per_round: 8 });
+  const plan = (seed) => planFor({ seed: BigInt(seed) }, curriculum.base);
+  for (const [tasks, isWon] of [
+    [40, (index) => index % 2 === 0],
+    [4, (index) => index % 8 < 4],
+  ]) {
+    const episodes = range(8 * tasks).map((index) => ended(plan(index % tasks), isWon(index), 100));
+    curriculum.journal.record(episodes);
+    expect(tasksTaught(await round(curriculum))).toBe(8);
+  }
+});
+
 test("lessons that the user set give way to plain training's turn, with no policy too", async () => {
   const curriculum = await open();
   const set = curriculum.base.with([new Stage({ actions: [] })]);
