@@ -81,6 +81,7 @@ TASKS = {
     "Rapids": Task(own("Rapids"), 500_000, final=True),
     "Errands": Task(own("Errands"), 1_000_000),
     "Crane": Task(own("Crane"), 1_000_000),
+    "Kitchen": Task(own("Kitchen"), 1_000_000, final=True),
     "PuckMaze": Task(own("PuckMaze"), 1_000_000),
     "Cave": Task(own("Cave"), 1_000_000, final=True),
     # Plain training learns these, so the rigger must do no harm.

@@ -13,6 +13,7 @@ register("Signposts-v0", f"{__name__}.paths:Signposts", max_episode_steps=40)
 register("Rapids-v0", f"{__name__}.paths:Rapids", max_episode_steps=45)
 register("Errands-v0", f"{__name__}.fetching:Errands")
 register("Crane-v0", f"{__name__}.fetching:Crane")
+register("Kitchen-v0", f"{__name__}.fetching:Kitchen")
 register("PuckMaze-v0", f"{__name__}.mazes:PuckMaze", max_episode_steps=140)
 register("Cave-v0", f"{__name__}.mazes:Cave", max_episode_steps=160)
 

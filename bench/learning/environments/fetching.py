@@ -86,3 +86,44 @@ class Crane(gymnasium.Env[Vector, Any]):
         wanted = (len(self.crates) == left for left in range(5, 0, -1))
         clock = self.time_left / self.STEPS
         return np.array([place, below, 2 * self.manifest - 1, clock, *wanted], np.float32)
+
+
+class Kitchen(gymnasium.Env[Vector, Any]):
+    """Fetch four ingredients in order, from the corners of a kitchen with an island, in 90 steps.
+
+    The cook starts anywhere along the near wall. The actions are four moves and take, and one move
+    in eight veers to a side. The observation is the place, the time left, which ingredient is next,
+    and the noisy readings of two thermometers.
+    """
+
+    WIDTH, DEPTH, STEPS = 9, 6, 90
+    ISLAND = frozenset((x, y) for x in range(2, 7) for y in (2, 3))
+    SHELVES = (8, 5), (0, 0), (0, 5), (8, 0)
+    MOVES = (1, 0), (0, 1), (-1, 0), (0, -1)
+    observation_space = Box(-np.inf, np.inf, (9,))
+    action_space = Discrete(5)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Reset:
+        super().reset(seed=seed)
+        self.place = int(self.np_random.integers(self.WIDTH)), 0
+        self.taken, self.time_left = 0, self.STEPS
+        return self.observe(), {}
+
+    def step(self, action: int) -> Step:
+        if action == len(self.MOVES):
+            self.taken += self.place == self.SHELVES[self.taken]
+        else:
+            veer = {0: 1, 1: -1}.get(int(self.np_random.integers(16)), 0)
+            across, along = self.MOVES[(action + veer) % 4]
+            x, y = self.place[0] + across, self.place[1] + along
+            if 0 <= x < self.WIDTH and 0 <= y < self.DEPTH and (x, y) not in self.ISLAND:
+                self.place = x, y
+        self.time_left -= 1
+        done = self.taken == len(self.SHELVES)
+        return self.observe(), float(done), done, self.time_left <= 0, {"is_success": done}
+
+    def observe(self) -> Vector:
+        place = self.place[0] / 4 - 1, self.place[1] / 2.5 - 1
+        wanted = (self.taken == shelf for shelf in range(len(self.SHELVES)))
+        heat = self.np_random.normal(0.3, 0.4, 2).tolist()
+        return np.array([*place, self.time_left / self.STEPS, *wanted, *heat], np.float32)

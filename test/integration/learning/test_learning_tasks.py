@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 sys.path.append(str(Path(__file__).parents[3]))
 
 from bench.learning.curve import Curve
-from bench.learning.environments.fetching import Crane, Errands
+from bench.learning.environments.fetching import Crane, Errands, Kitchen
 from bench.learning.environments.paths import Signposts
 from bench.learning.tasks import TASKS
 
@@ -47,6 +47,17 @@ def crane(place, below, manifest, clock, *wanted):
     return 2 if below > 0.5 else int(crate > 4 * place + 8)
 
 
+def kitchen(x, y, clock, *rest):
+    x, y = round(4 * x + 4), round(2.5 * y + 2.5)
+    shelf_x, shelf_y = Kitchen.SHELVES[np.argmax(rest[:4])]
+    # The island is passed along the nearer wall.
+    if x != shelf_x and y not in (2, 3):
+        return 0 if shelf_x > x else 2
+    if y != shelf_y:
+        return 1 if shelf_y > y else 3
+    return 4
+
+
 def puck_maze(x, y, vx, vy):
     x, y = x + 3.5, y + 3.5
     if x > 5:
@@ -80,6 +91,7 @@ SCRIPTS = {
     "Rapids": rapids,
     "Errands": errands,
     "Crane": crane,
+    "Kitchen": kitchen,
     "PuckMaze": puck_maze,
     "Cave": cave,
 }
