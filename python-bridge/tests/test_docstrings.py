@@ -4,8 +4,10 @@ Modules are parsed and not imported, since some need a trainer that is not insta
 """
 
 import ast
+import asyncio
 import doctest
 import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import pytest
 from support import linear_model
 
 import rigline
+import rigline.aio
 
 PACKAGE = Path(rigline.__file__).parent
 PUBLIC = sorted(
@@ -21,8 +24,8 @@ PUBLIC = sorted(
     + [f"rigline.{path.stem}" for path in PACKAGE.glob("[a-z]*.py")]
     + [f"rigline.{path.parent.name}" for path in PACKAGE.glob("[a-z]*/__init__.py")]
 )
-# Its calls are the blocking ones, awaited.
-PUBLIC.remove("rigline.aio")
+# Public calls return these classes, which no module exports.
+ONLY_RETURNED = [("rigline._client.events", "Watch")]
 NEEDS_A_TRAINER = {"minari", "ray", "rllib", "sb3", "tensorboard", "torch", "trl"}
 # These classes implement another library's interface, which documents their methods.
 IMPLEMENTS_AN_INTERFACE = {
@@ -33,6 +36,8 @@ IMPLEMENTS_AN_INTERFACE = {
     "LegacyVectorEnv",
     "VecEnv",
 }
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
 
 
 def parsed(module):
@@ -41,44 +46,56 @@ def parsed(module):
     return ast.parse(file.read_text(encoding="utf-8"))
 
 
-def definitions(module):
-    """The module's public classes and functions, followed to the modules that define them."""
-    tree = parsed(module)
-    defined = {
-        node.name: node for node in tree.body if isinstance(node, ast.ClassDef | ast.FunctionDef)
-    }
-    exported = [node.value for node in tree.body if ast.unparse(node).startswith("__all__")]
-    names = (
-        ast.literal_eval(exported[0]) if exported else [name for name in defined if name[0] != "_"]
-    )
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and {alias.name for alias in node.names} & {*names}:
-            defined = {
-                getattr(each, "name", ""): each for each in parsed(node.module).body
-            } | defined
-    return [defined[name] for name in names if f"{module}.{name}" not in PUBLIC]
+def find(module, name):
+    """The module and the node that define a name, following imports within the package."""
+    for node in ast.walk(parsed(module)):
+        is_ours = isinstance(node, ast.ImportFrom) and node.module.startswith("rigline.")
+        if is_ours and name in {alias.name for alias in node.names}:
+            return find(node.module, name)
+    defined = {node.name: node for node in parsed(module).body if isinstance(node, Definition)}
+    return (module, defined[name]) if name in defined else None
+
+
+def public_names(module):
+    body = parsed(module).body
+    for node in body:
+        if ast.unparse(node).startswith("__all__"):
+            return ast.literal_eval(node.value)
+    return [node.name for node in body if isinstance(node, Definition) and node.name[0] != "_"]
+
+
+def members(module, owner):
+    """A class's public members, with those that it inherits. Of overloads, the last is kept."""
+    found = {}
+    for base in owner.bases:
+        if inherited := find(module, ast.unparse(base).partition("[")[0]):
+            found |= members(*inherited)
+    own = [node for node in owner.body if isinstance(node, Function) and node.name[0] != "_"]
+    return found | {node.name: node for node in own}
 
 
 def public_calls():
-    for module in PUBLIC:
-        for node in definitions(module):
-            yield f"{module}.{node.name}", node
-            if isinstance(node, ast.ClassDef) and node.name not in IMPLEMENTS_AN_INTERFACE:
-                for member in node.body:
-                    if isinstance(member, ast.FunctionDef) and member.name[0] != "_":
-                        yield f"{module}.{node.name}.{member.name}", member
+    exported = [(module, name) for module in PUBLIC for name in public_names(module)]
+    for module, name in [*exported, *ONLY_RETURNED]:
+        home, node = find(module, name) or (None, None)
+        if node is not None:
+            yield f"{module}.{name}", node
+        if isinstance(node, ast.ClassDef) and name not in IMPLEMENTS_AN_INTERFACE:
+            for member in members(home, node).values():
+                # These borrow a blocking method's docstring when they are imported.
+                if module != "rigline.aio" or ast.get_docstring(member):
+                    yield f"{module}.{name}.{member.name}", member
 
 
-# The last of several overloads is the one with the docstring. `close_extras` is Gymnasium's hook.
-CALLS = {name: node for name, node in public_calls() if node.name != "close_extras"}
+CALLS = dict(public_calls())
 
 
 def arguments(node):
-    if isinstance(node, ast.FunctionDef):
+    if isinstance(node, Function):
         names = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
         return names - {"self", "_"}
     constructors = [each for each in node.body if getattr(each, "name", "") == "__init__"]
-    if constructors and not re.search(r"Get one from|, from `", ast.get_docstring(node)):
+    if constructors and not re.search(r"Get one\s+from|, from `", ast.get_docstring(node)):
         return arguments(constructors[0])
     return {each.target.id for each in node.body if isinstance(each, ast.AnnAssign)} - {"_"}
 
@@ -99,10 +116,30 @@ def test_a_public_call_documents_each_argument(name):
         assert arguments(node) - documented(text) == set()
     else:
         assert arguments(node) == documented(text)
-    if "Args:" in text and ".AgentEnvironment." not in name:
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_public_call_documents_its_result_and_has_an_example(name):
+    node = CALLS[name]
+    text = ast.get_docstring(node)
+    is_call = isinstance(node, Function) and "property" not in map(ast.unparse, node.decorator_list)
+    if is_call and ast.unparse(node.returns) != "None":
+        assert "Returns:" in text, f"{name} does not say what it returns."
+    # Users write these methods and Rigline calls them, so the class has the example.
+    if (is_call or "Args:" in text) and ".AgentEnvironment." not in name:
         assert ">>> " in text, f"{name} has no example."
+        if any(isinstance(each, ast.Raise) for each in ast.walk(node)):
+            assert "Raises:" in text, f"{name} does not say what it raises."
     for example in doctest.DocTestParser().get_examples(text):
         ast.parse(example.source)
+
+
+@pytest.mark.parametrize("name", rigline.aio.__all__)
+def test_every_asyncio_call_has_an_example_once_imported(name):
+    exported = getattr(rigline.aio, name)
+    calls = inspect.getmembers(exported, inspect.isfunction) if inspect.isclass(exported) else []
+    for member, call in calls or [(name, exported)]:
+        assert member[0] == "_" or ">>> " in (call.__doc__ or ""), f"{member} has no example."
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +149,7 @@ def shared():
         manager = rigline.verl.Manager(rig, "household", groups=1, group_size=2)
         manager.reset()
         curriculum = rig.curriculum("poles", "cartpole")
-        yield {"rig": rig, "curriculum": curriculum, "manager": manager}
+        yield {"asyncio": asyncio, "rig": rig, "curriculum": curriculum, "manager": manager}
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,12 @@ class AgentEnvironment(ABC):
         ...         return Reset("Say hello.")
         ...     def step(self, action):
         ...         return Step("Thank you.", reward=float(action == "hello"), terminated=True)
+        ...     def valid_actions(self):
+        ...         return ["hello", "goodbye"]
+        >>> with rig.make(Echo) as echo:
+        ...     observation, info = echo.reset()
+        ...     echo.step(echo.valid_actions()[0])[1]
+        1.0
     """
 
     tools: Sequence[Tool] = ()
@@ -159,27 +165,51 @@ class AgentEnvironment(ABC):
         """
 
     def verify(self) -> bool | Verdict:
-        """Judges the episode as it stands, which may be before its end."""
+        """Judges the episode as it stands, which may be before its end.
+
+        Returns:
+            Whether it is a success, or a verdict with a score.
+        """
         raise NotImplementedError
 
     def state_view(self) -> Any:
-        """Plain data for hooks and designers to read."""
+        """Shows the state to hooks and designers.
+
+        Returns:
+            Plain data.
+        """
         raise NotImplementedError
 
     def valid_actions(self) -> Sequence[str | ToolCall] | None:
-        """The actions that would work now."""
+        """Lists the actions that would work now.
+
+        Returns:
+            The actions, or None if they cannot be listed.
+        """
         raise NotImplementedError
 
     def observe(self) -> Observation:
-        """How things stand, shown to the agent when its tool call is refused before `step`."""
+        """Says how things stand, for when a tool call is refused before `step`.
+
+        Returns:
+            What the agent is shown.
+        """
         raise NotImplementedError
 
     def render(self) -> str:
-        """The text for the render mode "ansi"."""
+        """Draws the environment, for the render mode "ansi".
+
+        Returns:
+            The text.
+        """
         raise NotImplementedError
 
     def snapshot(self) -> Any:
-        """All that steps have changed since the reset, picklable, so a Stage needs no replay."""
+        """Saves the state, so that a Stage needs no replay.
+
+        Returns:
+            All that steps have changed since the reset. It must be picklable.
+        """
         raise NotImplementedError
 
     def restore(self, snapshot: Any) -> None:

@@ -60,6 +60,9 @@ class Writer(Closing):
             report: What `end_epoch` returned.
             step: The trainer's own count. By default, the epoch that the round started.
 
+        Raises:
+            RiglineError: `invalid_argument` for a bad argument, or if the writer is closed.
+
         Example:
             >>> writer.add_report(curriculum.end_epoch("random"), step=10_000)
         """
@@ -82,6 +85,9 @@ class Writer(Closing):
         Args:
             curriculum: The curriculum whose rounds to write.
 
+        Raises:
+            RiglineError: `invalid_argument` for a bad argument, or if the writer is closed.
+
         Example:
             >>> writer.add_curriculum(curriculum)
         """
@@ -98,6 +104,9 @@ class Writer(Closing):
             name: The NAME in the tags.
             evaluation: What `Client.evaluate` returned.
             step: The trainer's own count.
+
+        Raises:
+            RiglineError: `invalid_argument` for a bad argument, or if the writer is closed.
 
         Example:
             >>> writer.add_evaluation("test", rig.evaluate("cartpole", "random"), step=0)
@@ -119,6 +128,9 @@ class Writer(Closing):
         Args:
             result: What `Client.experiment` returned.
 
+        Raises:
+            RiglineError: `invalid_argument` for a bad argument, or if the writer is closed.
+
         Example:
             >>> writer.add_experiment(rig.experiment("cartpole", agent="random"))
         """
@@ -130,7 +142,11 @@ class Writer(Closing):
                     self._write(f"rigline/{run.name}/{view}", figures, snapshot["train_tasks_seen"])
 
     def close(self) -> None:
-        """Closes the event file."""
+        """Closes the event file.
+
+        Example:
+            >>> writer.close()
+        """
         if self._is_open:
             self._is_open = False
             self._events.close()

@@ -1,8 +1,7 @@
 """Typed builders of wrappers. The examples use `from rigline import wrappers as w`.
 
 Each builder returns plain data, the same as in a YAML or JSON file, without the options that are
-unset. It raises `invalid_wrappers` for an option that is not plain data.
-The server checks the rest.
+unset. The server checks the options when the wrapper is used.
 """
 
 from __future__ import annotations
@@ -57,6 +56,12 @@ def stage(
         seed, task: Bind it to one seed or task. A reset that names another is refused.
         reaches: The hash of the observation after the replay, to notice a changed environment.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.stage([1, 0, 1])
     """
@@ -70,6 +75,9 @@ def code(code: str) -> Wrapper:
     Args:
         code: The source. Indentation that all its lines share is removed.
 
+    Returns:
+        The wrapper, as plain data.
+
     Example:
         >>> wrapper = w.code("export function onAction(action) { return 1 - action; }")
     """
@@ -82,6 +90,12 @@ def chain(then: Sequence[Mapping[str, Any]], *, budget: int | None = None) -> Wr
     Args:
         then: The further legs in order, each from `leg`.
         budget: The agent's steps over all legs. Each leg keeps its own limits too.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.chain([w.leg(when="always")], budget=200)
@@ -107,6 +121,12 @@ def leg(
         wrappers: The leg's own wrapper set.
         when: How the last leg must have ended for this one to run. "success" by default.
 
+    Returns:
+        One entry of a `chain`, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> leg = w.leg("cartpole", wrappers=[w.max_steps(50)])
     """
@@ -124,6 +144,12 @@ def block_actions(
         actions: The actions.
         reason, reward: What the agent is told, and earns, when an action is blocked.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.block_actions([1], reward=-1)
     """
@@ -138,6 +164,12 @@ def block_pattern(
     Args:
         pattern: In RE2 syntax. It matches anywhere, and ignores case.
         reason, reward: What the agent is told, and earns, when an action is blocked.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.block_pattern("^open .*safe")
@@ -154,6 +186,12 @@ def block_tools(
         tools: The tools' names.
         reason, reward: What the agent is told, and earns, when an action is blocked.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.block_tools(["done"], reason="you may not give up")
     """
@@ -165,6 +203,12 @@ def block_invalid(*, reason: str | None = None, reward: float | None = None) -> 
 
     Args:
         reason, reward: What the agent is told, and earns, when an action is blocked.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.block_invalid(reward=-0.1)
@@ -188,6 +232,12 @@ def require_before(
         actions, pattern, tools: The chosen actions: by value, by RE2 pattern, or by tool.
         reason, reward: What the agent is told, and earns, when an action is blocked.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.require_before({"actions": ["look"]}, tools=["take"])
     """
@@ -210,6 +260,12 @@ def limit_uses(
         actions, pattern, tools: The chosen actions: by value, by RE2 pattern, or by tool.
         reason, reward: What the agent is told, and earns, when an action is blocked.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.limit_uses(4, tools=["open"])
     """
@@ -222,6 +278,12 @@ def remap_actions(pairs: Sequence[Sequence[Any]] | NDArray[Any]) -> Wrapper:
     Args:
         pairs: What the agent sends, then what the environment receives.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.remap_actions([[0, 1], [1, 0]])
     """
@@ -233,6 +295,12 @@ def sticky_actions(probability: float) -> Wrapper:
 
     Args:
         probability: The chance at each step.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.sticky_actions(0.25)
@@ -257,6 +325,12 @@ def rewrite_response(
         actions, pattern, tools: The chosen actions: by value, by RE2 pattern, or by tool.
         key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.rewrite_response("It is too dark to see.", tools=["look"])
     """
@@ -279,6 +353,12 @@ def transient_failure(
         actions, pattern, tools: The chosen actions: by value, by RE2 pattern, or by tool.
         reason, reward: What the agent is told, and earns, when an action is blocked.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.transient_failure(0.3, tools=["open"], reason="it is stuck")
     """
@@ -290,6 +370,12 @@ def scale_reward(factor: float) -> Wrapper:
 
     Args:
         factor: What to multiply by.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.scale_reward(2)
@@ -303,6 +389,12 @@ def step_penalty(penalty: float) -> Wrapper:
     Args:
         penalty: The cost.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.step_penalty(0.1)
     """
@@ -314,6 +406,12 @@ def clip_reward(*, min: float | None = None, max: float | None = None) -> Wrappe
 
     Args:
         min, max: One bound, or both.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.clip_reward(min=0, max=1)
@@ -336,6 +434,12 @@ def action_bonus(
         times: The most times in an episode.
         actions, pattern, tools: The chosen actions: by value, by RE2 pattern, or by tool.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.action_bonus(-0.5, actions=[1])
     """
@@ -352,6 +456,12 @@ def text_bonus(
         bonus, times: As for `action_bonus`.
         key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.text_bonus("^You pick up", 0.1, times=1)
     """
@@ -363,6 +473,12 @@ def max_steps(steps: int) -> Wrapper:
 
     Args:
         steps: How many of the agent's steps.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.max_steps(100)
@@ -380,6 +496,12 @@ def action_budget(
         costs: Choices of actions, each with its "cost". The first match applies.
         default_cost: The cost of any other action, 1 by default.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.action_budget(40, [{"tools": ["go"], "cost": 3}])
     """
@@ -396,6 +518,12 @@ def truncate_observation(
         keep: Which end to keep, "start" by default.
         key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.truncate_observation(400)
     """
@@ -411,6 +539,12 @@ def redact_observation(
         find: The pattern, in RE2 syntax.
         replacement: What stands in its place, "[redacted]" by default.
         key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.redact_observation("red|blue", replacement="coloured")
@@ -432,6 +566,12 @@ def mask_observation(
         indices: A tensor's elements, counted row-major. By default, all.
         value: What they are set to, 0 by default.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.mask_observation(indices=[1, 3])
     """
@@ -446,6 +586,12 @@ def observation_noise(std: float, *, key: str | None = None) -> Wrapper:
         key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit,
             apart from action masks and goals.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.observation_noise(0.01)
     """
@@ -457,6 +603,12 @@ def delay_observation(steps: int) -> Wrapper:
 
     Args:
         steps: The delay, up to 100.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.delay_observation(2)
@@ -474,6 +626,12 @@ def add_hint(
         after_steps: How many of the agent's steps come before it, 0 by default.
         once: Shows it only at that step.
         key: One part of a Dict or Tuple observation, such as "a.b". By default, all that suit.
+
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
 
     Example:
         >>> wrapper = w.add_hint("Things may be in closed containers.", after_steps=10)

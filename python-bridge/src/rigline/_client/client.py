@@ -419,6 +419,9 @@ class Client(Closing):
         Returns:
             The built-in ids, then the ids and globs that the operator allowed.
 
+        Raises:
+            RiglineError: `unavailable` if the server cannot be reached.
+
         Example:
             >>> "cartpole" in rig.environments()
             True
@@ -432,6 +435,9 @@ class Client(Closing):
 
         Returns:
             One entry for each follower.
+
+        Raises:
+            RiglineError: `unavailable` if the server cannot be reached.
 
         Example:
             >>> rig.followers()
@@ -613,7 +619,12 @@ class Client(Closing):
         return replay(self._transport, trace, env)
 
     def close(self) -> None:
-        """Ends every stream, and the server too if `serve` started it."""
+        """Ends every stream, and the server too if `serve` started it.
+
+        Example:
+            >>> other = rigline.connect(rig.address)
+            >>> other.close()
+        """
         self._transport.close()
         if self._stop is not None:
             self._stop()

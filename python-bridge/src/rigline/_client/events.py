@@ -57,7 +57,14 @@ class Watch(Closing):
         raise StopIteration
 
     def close(self) -> None:
-        """Ends the iteration. Another thread may call this."""
+        """Ends the iteration. Another thread may call this.
+
+        Example:
+            >>> events = rig.watch()
+            >>> events.close()
+            >>> list(events)
+            []
+        """
         self._cancel()
 
     def _receive(self) -> pb.WatchResponse | None:

@@ -160,7 +160,17 @@ class Round(Future[Report]):
         return self._call.progress
 
     def running(self) -> bool:
-        """Whether the round has had its turn and has not ended."""
+        """Tells whether the server is working on the round.
+
+        Returns:
+            True if the round has had its turn and has not ended.
+
+        Example:
+            >>> future = curriculum.end_epoch("random", max_steps=1000, wait=False)
+            >>> report = future.result()
+            >>> future.running()
+            False
+        """
         return not self.done() and self.progress.phase != "waiting"
 
     def cancel(self) -> bool:
@@ -207,6 +217,9 @@ class Round(Future[Report]):
 
         Returns:
             The error, or None.
+
+        Raises:
+            concurrent.futures.TimeoutError: The round is still running.
 
         Example:
             >>> curriculum.end_epoch("random", max_steps=1000, wait=False).exception() is None

@@ -84,28 +84,94 @@ class Env(StageCounts, gymnasium.Env[Any, Any]):
         return self._lanes.decoder.single(steps)
 
     def render(self) -> Any:
-        """The environment's frame, or None with a warning if there is no `render_mode`."""
+        """Draws the environment, in the `render_mode` that `make` was given.
+
+        Returns:
+            The frame, or None with a warning if there is no `render_mode`.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make("household", render_mode="ansi") as house:
+            ...     _ = house.reset(seed=0)
+            ...     type(house.render())
+            <class 'str'>
+        """
         return self._lanes.render()[0]
 
     def state_view(self) -> Any:
-        """A copy of the environment's state view, or None if it offers none."""
+        """Reads the plain data that the environment shows to hooks and designers.
+
+        Returns:
+            A copy of the state view, or None if the environment offers none.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make("household") as house:
+            ...     _ = house.reset(seed=0)
+            ...     type(house.state_view())
+            <class 'dict'>
+        """
         return self._lanes.inspect("state_views")[0]
 
     def valid_actions(self) -> Any:
-        """The actions that are valid now, or None if the environment does not list them."""
+        """Lists the actions that would work now.
+
+        Returns:
+            The actions, or None if the environment does not list them.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make("household") as house:
+            ...     _ = house.reset(seed=0)
+            ...     "look" in house.valid_actions()
+            True
+        """
         return self._lanes.inspect("valid_actions")[0]
 
     def action_masks(self) -> Array | None:
-        """The action mask that the last reset or step carried, or None if there has been none."""
+        """Gives the action mask that the last reset or step carried, with no request.
+
+        Returns:
+            The mask, or None if there has been none.
+
+        Example:
+            >>> with rig.make("gym:Taxi-v4") as taxi:
+            ...     _ = taxi.reset(seed=0)
+            ...     taxi.action_masks().shape
+            (6,)
+        """
         masks = self._lanes.carried_masks("action_masks", [0])
         return masks[0] if masks else None
 
     def tools(self) -> Any:
-        """The tools on offer now, each a dict of "name", "description" and "parameters"."""
+        """Lists the tools that an agent may call now.
+
+        Returns:
+            A dict of "name", "description" and "parameters" for each tool, or None if the
+            environment is not for agents.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make("game24") as game:
+            ...     _ = game.reset(seed=0)
+            ...     names = [tool["name"] for tool in game.tools()]
+        """
         return self._lanes.inspect("tools")[0]
 
     def close(self) -> None:
-        """Frees the environment in the server."""
+        """Frees the environment in the server. A second call does nothing.
+
+        Example:
+            >>> env.close()
+        """
         self._lanes.close()
 
     def __str__(self) -> str:

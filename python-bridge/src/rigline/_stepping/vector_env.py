@@ -186,6 +186,13 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
             lanes: A list of lanes. The results come in its order.
             name, *args, **kwargs: As for `call`.
 
+        Returns:
+            Each of those lanes' results.
+
+        Raises:
+            RiglineError: `invalid_argument` for a lane that is repeated or does not exist, and
+                otherwise as for `call`.
+
         Example:
             >>> with rig.make_vec("gym:CartPole-v1", 2) as poles:
             ...     poles.call_lanes([1], "gravity")
@@ -200,6 +207,12 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
 
         Args:
             name: The attribute's name.
+
+        Returns:
+            Each lane's value, which is a copy.
+
+        Raises:
+            AttributeError, RiglineError: As for `call`.
 
         Example:
             >>> with rig.make_vec("gym:CartPole-v1", 2) as poles:
@@ -234,6 +247,9 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
         Args:
             name: The member's name.
 
+        Returns:
+            True if all of them have it.
+
         Example:
             >>> envs.has_attr("action_masks")
             False
@@ -244,22 +260,81 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
         return all(self._use_member(self._lanes.members.has(named, name)))
 
     def render(self) -> tuple[Any, ...]:
-        """Each lane's frame, or None with a warning if there is no `render_mode`."""
+        """Draws every lane, in the `render_mode` that `make_vec` was given.
+
+        Returns:
+            A frame for each lane. Each is None, with a warning, if there is no `render_mode`.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make_vec("household", 2, render_mode="ansi") as houses:
+            ...     _ = houses.reset(seed=0)
+            ...     len(houses.render())
+            2
+        """
         return self._lanes.render()
 
     def state_view(self) -> tuple[Any, ...]:
-        """Each lane's state view, or None where the environment offers none."""
+        """Reads the plain data that each lane shows to hooks and designers.
+
+        Returns:
+            Each lane's state view, or None where the environment offers none.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make_vec("household", 2) as houses:
+            ...     _ = houses.reset(seed=0)
+            ...     len(houses.state_view())
+            2
+        """
         return self._lanes.inspect("state_views")
 
     def valid_actions(self) -> tuple[Any, ...]:
-        """Each lane's valid actions, or None where the environment does not list them."""
+        """Lists the actions that would work now on each lane.
+
+        Returns:
+            Each lane's actions, or None where the environment does not list them.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make_vec("household", 2) as houses:
+            ...     _ = houses.reset(seed=0)
+            ...     ["look" in actions for actions in houses.valid_actions()]
+            [True, True]
+        """
         return self._lanes.inspect("valid_actions")
 
     def tools(self) -> tuple[Any, ...]:
-        """The tools that each lane offers now."""
+        """Lists the tools that an agent may call now on each lane.
+
+        Returns:
+            What `Env.tools` gives, for each lane.
+
+        Raises:
+            RiglineError: `fault` if the environment raises.
+
+        Example:
+            >>> with rig.make_vec("game24", 2) as games:
+            ...     _ = games.reset(seed=0)
+            ...     names = [tool["name"] for tool in games.tools()[0]]
+        """
         return self._lanes.inspect("tools")
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Frees the lanes in the server. It is how Gymnasium implements `close()`.
+
+        Args:
+            **kwargs: Ignored.
+
+        Example:
+            >>> envs.close()
+        """
         # Older Gymnasium closes from `__del__`, even after a failed `__init__`.
         if hasattr(self, "_lanes"):
             self._lanes.close()

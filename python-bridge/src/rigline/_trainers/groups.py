@@ -30,7 +30,15 @@ class GroupCounts:
     faults: int = 0
 
     def shares(self) -> dict[str, float]:
-        """`equal`, `all_fail` and `all_pass` as shares of `groups`, or {} if there are none."""
+        """Turns the counts into shares of `groups`.
+
+        Returns:
+            The shares "equal", "all_fail" and "all_pass", or {} if there are no groups.
+
+        Example:
+            >>> rigline.verl.GroupCounts(groups=4, equal=2, all_fail=2).shares()
+            {'equal': 0.5, 'all_fail': 0.5, 'all_pass': 0.0}
+        """
         counts = {"equal": self.equal, "all_fail": self.all_fail, "all_pass": self.all_pass}
         return {name: count / self.groups for name, count in counts.items() if self.groups}
 

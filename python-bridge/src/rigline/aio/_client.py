@@ -42,6 +42,17 @@ class Watch(AsyncClosing):
         return event
 
     async def close(self) -> None:
+        """Ends the iteration, also for a task that is waiting for an event.
+
+        Example:
+            >>> async def main():
+            ...     async with await rigline.aio.connect(rig.address) as client:
+            ...         events = await client.watch()
+            ...         await events.close()
+            ...         return [event async for event in events]
+            >>> asyncio.run(main())
+            []
+        """
         self._blocking.close()
 
 
@@ -83,11 +94,42 @@ class Curriculum:
         self.name = blocking.name
 
     async def epoch(self) -> int:
-        """The current epoch's number."""
+        """Asks the server for the current epoch, which another client may have changed.
+
+        Returns:
+            The epoch's number.
+
+        Raises:
+            RiglineError: `unavailable` if the server cannot be reached.
+
+        Example:
+            >>> async def main():
+            ...     async with await rigline.aio.connect(rig.address) as client:
+            ...         fresh = await client.curriculum("fresh", "cartpole")
+            ...         return await fresh.epoch()
+            >>> asyncio.run(main())
+            0
+        """
         return await on_a_thread(lambda: self._blocking.epoch)
 
     async def lessons(self) -> list[rigline.Lesson]:
-        """The current epoch's lessons."""
+        """Asks the server for the current epoch's lessons.
+
+        Returns:
+            The lessons.
+
+        Raises:
+            RiglineError: `unavailable` if the server cannot be reached.
+
+        Example:
+            >>> async def main():
+            ...     async with await rigline.aio.connect(rig.address) as client:
+            ...         poles = await client.curriculum("poles")
+            ...         await poles.set([{"seeds": [1]}])
+            ...         return len(await poles.lessons())
+            >>> asyncio.run(main())
+            1
+        """
         return await on_a_thread(lambda: self._blocking.lessons)
 
     make = _method(rigline.Curriculum.make, Env)
@@ -113,12 +155,50 @@ class Client(AsyncClosing):
         self.dashboard_url = blocking.dashboard_url
 
     async def watch(self, curriculum: str | Curriculum | None = None) -> Watch:
-        """Every event from now on, or only one curriculum's."""
+        """Subscribes to the server's events. The subscription is in place when this returns.
+
+        Args:
+            curriculum: Only this curriculum's events. By default, all.
+
+        Returns:
+            An asynchronous iterator of events, which ends when it is closed.
+
+        Raises:
+            RiglineError: `unavailable` if the server cannot be reached.
+
+        Example:
+            >>> async def main():
+            ...     async with await rigline.aio.connect(rig.address) as client:
+            ...         poles = await client.curriculum("poles")
+            ...         async with await client.watch(poles) as events:
+            ...             await poles.set([{"seeds": [1]}])
+            ...             return (await anext(events)).curriculum
+            >>> asyncio.run(main())
+            'poles'
+        """
         name = curriculum.name if isinstance(curriculum, Curriculum) else curriculum
         return Watch(await on_a_thread(partial(self._blocking.watch, name)))
 
     async def openenv_url(self, source: Curriculum | str) -> str:
-        """The `base_url` at which OpenEnv's clients find a curriculum or an environment."""
+        """Gives the `base_url` at which OpenEnv's clients find a curriculum or an environment.
+
+        Args:
+            source: A curriculum, or an environment's id.
+
+        Returns:
+            The URL. It holds the token if the endpoint needs one, so keep it out of logs.
+
+        Raises:
+            RiglineError: `unavailable` if the server was started without an OpenEnv endpoint.
+
+        Example:
+            >>> async def main():
+            ...     async with await rigline.aio.connect(rig.address) as client:
+            ...         url = await client.openenv_url(await client.curriculum("poles"))
+            ...         return url.endswith("/curricula/poles")
+            >>> asyncio.run(main())
+            True
+        """
         named = source._blocking if isinstance(source, Curriculum) else source
         return await on_a_thread(partial(self._blocking.openenv_url, named))
 

@@ -35,15 +35,23 @@ class _Rows:
 
 class _Owner(StageCounts, AsyncClosing, _Rows):
     async def close(self) -> None:
-        """Frees the lanes. Calls that are still waiting fail with the code "cancelled"."""
+        """Frees the lanes. Calls that are still waiting fail with the code "cancelled".
+
+        Example:
+            >>> async def main():
+            ...     async with await rigline.aio.connect(rig.address) as client:
+            ...         env = await client.make("cartpole")
+            ...         await env.close()
+            >>> asyncio.run(main())
+        """
         self._exchange.close()
 
 
 class Lane(_Rows):
     """One lane of a vector environment, which steps without waiting for the others.
 
-    Its methods are those of `rigline.Env`, awaited. Cancelling a task does not take back its reset
-    or step: only the result is dropped.
+    Get one from `VectorEnv.lanes`. Its methods are those of `rigline.Env`, awaited. Cancelling a
+    task does not take back its reset or step: only the result is dropped.
     """
 
     def __init__(self, exchange: Exchange, index: int) -> None:

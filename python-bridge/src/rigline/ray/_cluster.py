@@ -91,11 +91,25 @@ class Cluster(Closing):
         return self._client(to_lead=False)
 
     def lead(self) -> Client:
-        """A client of the lead itself, whose `watch` sees every node's episodes."""
+        """Connects to the lead itself, whose `watch` sees every node's episodes.
+
+        Returns:
+            A client.
+
+        Raises:
+            RiglineError: `unavailable` if the cluster has ended.
+
+        Example:
+            >>> followers = cluster.lead().followers()
+        """
         return self._client(to_lead=True)
 
     def close(self) -> None:
-        """Stops every server."""
+        """Stops every server.
+
+        Example:
+            >>> cluster.close()
+        """
         with suppress(RiglineError), _as_rigline_errors():
             lead = self._find_lead()
             ray.get(lead.stop.remote())

@@ -147,7 +147,11 @@ class Environments(Closing):
         ]
 
     def close(self) -> None:
-        """Frees every instance's lane. TRL never does."""
+        """Frees every instance's lane. TRL never does.
+
+        Example:
+            >>> environments.close()
+        """
         for lanes in self._lanes:
             lanes.close()
 

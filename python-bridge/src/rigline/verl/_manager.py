@@ -193,7 +193,11 @@ class Manager(Closing):
         return PromptedPolicy(self._dialogue, generate)
 
     def close(self) -> None:
-        """Frees the lanes."""
+        """Frees the lanes.
+
+        Example:
+            >>> rigline.verl.Manager(rig, "household", groups=1, group_size=2).close()
+        """
         self._lanes.close()
 
     def _start(self, attempt: int = 1) -> dict[int, Turn]:
