@@ -12,6 +12,7 @@ import {
   uint64,
   wrappersMessage,
 } from "./arguments.js";
+import { type DrawCalls, drawCalls } from "./draws.js";
 import {
   type Env,
   type LaneOptions,
@@ -84,7 +85,7 @@ export interface EndEpochOptions extends Cancellable {
   readonly deterministic?: boolean | undefined;
 }
 
-export interface Curriculum {
+export interface Curriculum extends DrawCalls {
   readonly name: string;
   /** Each episode draws a lesson, and a new epoch reaches each lane at its next reset. */
   make(options?: LaneOptions): Promise<Env>;
@@ -102,7 +103,7 @@ export interface Curriculum {
   evaluate(policy: Policy, options?: ScoringOptions): Promise<CurriculumEvaluation>;
   /**
    * Runs one round of the rigger, and starts the next epoch. Aborting it stops the round. Once there
-   * are training episodes, it needs no policy.
+   * are training episodes or draws, it needs no policy.
    */
   endEpoch(policy?: Policy, options?: EndEpochOptions): Promise<Report>;
 }
@@ -116,6 +117,7 @@ export async function openCurriculum(
   const source = { curriculum: name };
   return {
     name,
+    ...drawCalls(transport, name),
     make: (options = {}) => openEnv(transport, source, options),
     makeVec: (lanes, options = {}) => openVectorEnv(transport, source, lanes, options),
     async epoch({ number, signal } = {}) {

@@ -16,6 +16,7 @@ export type {
   LessonPlan,
   Parameter,
 } from "./curriculum.js";
+export type { Draw } from "./draws.js";
 export type {
   Autoreset,
   CallOptions,

@@ -21,17 +21,19 @@ export function encodeEpisode(episode: Episode): pb.FollowerEpisode {
     epoch,
     isPicked,
     replayedSteps: episode.replayed,
+    cuts: episode.cuts,
     ending: encodeEnding(episode),
   };
 }
 
 /** Its lane means nothing on the lead, so it is 0. */
 export function decodeEpisode(message: pb.FollowerEpisode__Output, set: WrapperSet): Episode {
-  const { seed, task, epoch, isPicked, replayedSteps, ending } = message;
+  const { seed, task, epoch, isPicked, replayedSteps, cuts, ending } = message;
   return {
     lane: 0,
     plan: { set, seed: BigInt(seed), task, epoch, isPicked },
     replayed: replayedSteps,
+    cuts,
     ...decodeEnding(ending),
   };
 }

@@ -2,6 +2,7 @@ import type { ActionMask } from "./action-masks.js";
 import { type Batch, emptyBatch } from "./batch.js";
 import { RiglineError } from "./errors.js";
 import type { Info } from "./info.js";
+import type { Solution } from "./solution.js";
 import type { Space } from "./spaces.js";
 
 export interface Fault {
@@ -47,6 +48,8 @@ export class Frame {
   readonly infos: Info[];
   /** What an agent is asked to do, where its environment says so apart from the first observation. */
   readonly taskTexts: (string | undefined)[];
+  /** The solution of each lane's task, where its environment gave one at the reset. */
+  readonly solutions: (Solution | undefined)[];
   /** The environment's own, for its latest observation. It stays empty until a lane has one. */
   readonly actionMasks: ActionMask[] = [];
   /** Why a Contract blocked the action. */
@@ -68,12 +71,13 @@ export class Frame {
     this.invalid = new Uint8Array(laneCount);
     this.infos = new Array(laneCount).fill("");
     this.taskTexts = new Array(laneCount).fill(undefined);
+    this.solutions = new Array(laneCount).fill(undefined);
     this.blocked = new Array(laneCount).fill(undefined);
     this.handOffs = new Array(laneCount).fill(undefined);
     this.faults = new Array(laneCount).fill(undefined);
   }
 
-  /** Forgets all but the observations, the action masks and the task texts. */
+  /** Forgets all but the observations, the action masks, the task texts and the solutions. */
   clear(lanes: readonly number[]): void {
     const { infos } = this;
     for (let row = 0; row < lanes.length; row++) {

@@ -119,7 +119,7 @@ export class Curriculum {
    * Draws the lesson and the task for one episode. The lane's seed, or its group's key, seeds only
    * this draw. The environment is reset with the seed of the task that is drawn.
    */
-  private plan(epoch: Epoch, { laneSeed, count, task: id, options, group }: Draw): EpisodePlan {
+  plan(epoch: Epoch, { laneSeed, count, task: id, options, group }: Draw): EpisodePlan {
     const random =
       group === undefined
         ? new Random(laneSeed, DRAW_STREAM, count)
@@ -244,6 +244,7 @@ export class Curriculum {
       await this.commitNow(lessons, "rollback", { memory, key });
       // These episodes tell of a later policy than the one that goes on from here.
       this.journal.read().forget();
+      this.journal.questions.read().forget();
       this.history?.save();
       this.wantsWins = true;
       return this.epoch.number;

@@ -1,7 +1,8 @@
 import type { Json } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
-import { type Episode, isWin, type Unfinished } from "../lanes/episode.js";
+import { type Episode, isWin, scoreOf, type Unfinished } from "../lanes/episode.js";
 import { sum } from "../util/arrays.js";
+import { type Help, helpOf, QuestionLog } from "./question-log.js";
 
 /** How one of the trainer's episodes ended. */
 export interface JournalEntry {
@@ -18,6 +19,8 @@ export interface JournalEntry {
   readonly played: number;
   /** Its lesson chose the task, so it is not an unbiased sample of the training tasks. */
   readonly isPicked: boolean;
+  /** Set where the task is a question: it was drawn, or its environment gave a solution or an answer. */
+  readonly help?: Help | undefined;
 }
 
 /** What the trainer has done since the last round. */
@@ -46,6 +49,7 @@ type Row = [
   envReturn?: number | null,
   played?: number,
   isPicked?: number,
+  help?: Help,
 ];
 
 /** The part of a journal that has not been stored yet. */
@@ -58,6 +62,7 @@ interface JournalChange {
 /** The trainer's episodes since the last round, oldest first. A curriculum's History stores them. */
 export class TrainingJournal {
   readonly wins = new TrainerWins();
+  readonly questions = new QuestionLog();
   /** They come from a policy that has not yet learnt to avoid any action. They are not stored. */
   readonly firstLosses: (TrainerWin & { readonly terminated: boolean })[] = [];
   /** The trainers' streams that are open on this server. */
@@ -74,7 +79,7 @@ export class TrainingJournal {
   restore(batches: readonly string[]): void {
     this.entries = batches
       .flatMap((batch): Row[] => JSON.parse(batch))
-      .map(([seed, id, wrapperSet, won, steps, score, envReturn, played, isPicked]) => ({
+      .map(([seed, id, wrapperSet, won, steps, score, envReturn, played, isPicked, help]) => ({
         task: { seed: BigInt(seed), id: id ?? undefined },
         wrapperSet,
         won: won === 1,
@@ -83,7 +88,9 @@ export class TrainingJournal {
         steps,
         played: played ?? steps,
         isPicked: isPicked === 1,
+        ...(help && { help }),
       }));
+    for (const entry of this.entries) this.tally(entry);
     this.endedSteps = sum(this.entries.map(({ steps }) => steps));
     this.saved = this.entries.length;
   }
@@ -94,7 +101,7 @@ export class TrainingJournal {
     if (saved === entries.length) return undefined;
     const added = entries.slice(Math.max(saved ?? 0, entries.length - MAX_ENTRIES));
     const rows = added.map(
-      ({ task, wrapperSet, won, steps, score, envReturn, played, isPicked }): Row => [
+      ({ task, wrapperSet, won, steps, score, envReturn, played, isPicked, help }): Row => [
         String(task.seed),
         task.id ?? null,
         wrapperSet,
@@ -104,6 +111,7 @@ export class TrainingJournal {
         envReturn ?? null,
         played,
         Number(isPicked),
+        ...((help ? [help] : []) as [Help?]),
       ],
     );
     return { replaces: saved === undefined, batch: JSON.stringify(rows) };
@@ -119,7 +127,8 @@ export class TrainingJournal {
       const { seed = 0n, task: id, set, isPicked = false } = episode.plan;
       this.countSteps(episode);
       if (episode.fault?.kind === "outage") continue;
-      this.entries.push({
+      const help = helpOf(episode);
+      const entry = {
         task: { seed, id },
         wrapperSet: set.hash,
         won: isWin(episode),
@@ -128,9 +137,16 @@ export class TrainingJournal {
         steps: stepsOf(episode),
         played: episode.steps,
         isPicked,
-      });
+        ...(help && { help }),
+      };
+      this.entries.push(entry);
+      this.tally(entry);
     }
     if (this.entries.length > 2 * MAX_ENTRIES) this.drop(this.entries.length - MAX_ENTRIES);
+  }
+
+  private tally({ task, help, won, score }: JournalEntry): void {
+    if (help) this.questions.add(task, help, scoreOf(won, score));
   }
 
   /** For an episode that gets no entry. */

@@ -22,6 +22,8 @@ export interface PlainLesson extends Pick<Lesson, "tasks" | "weight"> {
 
 /** A numbered list of lessons. */
 export class Epoch {
+  /** The draws that trainers have taken with no seed of their own, so that each call gets new ones. */
+  drawn = 0;
   private readonly weightUpTo: number[] = [];
 
   constructor(

@@ -7,6 +7,7 @@ import type { Task } from "../core/tasks.js";
 import { planFor } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
 import type { Target } from "../wrappers/config/compile.js";
+import { hasPrefix } from "../wrappers/hooks/prefix.js";
 import {
   entryOf,
   type GivenValues,
@@ -32,6 +33,10 @@ export async function setAt(set: WrapperSet, given: GivenValues, target: Target)
 
 /** A curriculum's own wrappers, at the targets of its parameters. */
 export async function atTargets(own: WrapperSet, declared: Declared | undefined, target: Target) {
+  if (hasPrefix(own))
+    throw invalid(
+      "A curriculum's wrappers cannot give a prefix, since held-out tasks run under them too. Put it in a lesson, with curriculum.set.",
+    );
   const targets = declared && new ParameterPath(declared).valuesAt(1);
   if (
     own.parameters &&

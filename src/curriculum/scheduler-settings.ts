@@ -30,6 +30,8 @@ export const schedulerSchema = z.strictObject({
   deadline: z.number().min(0).max(1000).default(3),
   /** The spare steps in the deadline of a start whose other first actions are blocked. 0 blocks none. */
   rail_steps: z.int().min(0).max(10_000).default(50),
+  /** 1 lets lessons give the first part of a solution, and 0 does not. */
+  prefixes: z.int().min(0).max(1).default(1),
   /** 1 lets lessons remove the penalty for an action that their win needs, and 0 does not. */
   clip_penalties: z.int().min(0).max(1).default(1),
 });

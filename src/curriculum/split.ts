@@ -53,6 +53,11 @@ export class Split {
     return this.training?.size ?? Infinity;
   }
 
+  /** Every training task, where they can be listed. */
+  listTraining(): Task[] {
+    return this.training?.list(Infinity) ?? [];
+  }
+
   isTraining(task: Task): boolean {
     return this.training?.has(task) ?? !this.heldOut.has(task);
   }

@@ -54,6 +54,8 @@ export interface Episode {
   readonly terminated: boolean;
   readonly result?: EpisodeResult | undefined;
   readonly fault?: Fault | undefined;
+  /** How many prefixes its task's solution has. It is set if the environment gave a solution or an answer. */
+  readonly cuts?: number | undefined;
   readonly trace?: Trace | undefined;
   /** A bounded trace, where the episode was chosen as a sample. */
   readonly sample?: Trace | undefined;
@@ -85,6 +87,11 @@ export function factsOf(episode: Episode, origin: EpisodeOrigin): EpisodeFacts {
     steps,
     envReturn: result?.envReturn ?? null,
   };
+}
+
+/** A win counts in full, and a loss by its partial score. */
+export function scoreOf(won = false, score = 0): number {
+  return won ? 1 : Math.min(1, Math.max(0, score));
 }
 
 export function isWin(rollout: { readonly result?: EpisodeResult | undefined }): boolean {

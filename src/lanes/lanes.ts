@@ -16,6 +16,7 @@ import {
   type Members,
   withoutMembers,
 } from "../core/members.js";
+import { cutsOf } from "../core/solution.js";
 import type { Tool } from "../core/spaces.js";
 import { at } from "../util/arrays.js";
 import type { EpisodeResult, StackContext } from "../wrappers/bare.js";
@@ -258,6 +259,7 @@ export class Lanes {
     return ending.map((lane) => {
       const result = judged[judgedSoFar] === lane ? results[judgedSoFar++] : undefined;
       const fault = frame.faults[lane];
+      const solution = frame.solutions[lane];
       const episode: Episode = {
         lane,
         plan: this.plans[lane] as EpisodePlan,
@@ -267,6 +269,7 @@ export class Lanes {
         terminated: frame.terminated[lane] !== 0,
         result: fault ? undefined : result,
         fault,
+        cuts: solution && cutsOf(solution).length,
       };
       if (!recorder.has(lane)) return episode;
       return {

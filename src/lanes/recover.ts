@@ -11,8 +11,8 @@ import type { EpisodeEnding } from "./episode.js";
 import { type ActionSource, playActions } from "./play-actions.js";
 import type { RunningRollout } from "./rollout.js";
 
-const MAX_ATTEMPTS = 3;
-const RETRY_WAIT_MS = 500;
+export const MAX_ATTEMPTS = 3;
+export const RETRY_WAIT_MS = 500;
 
 /**
  * Plays a faulted episode again, with no other lane moving, so that a crash is its own. Returns how

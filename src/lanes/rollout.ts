@@ -64,6 +64,8 @@ export interface Rollout {
   readonly couldNotStart?: boolean | undefined;
   /** The environment's return up to the fault. */
   readonly returnAtFault?: number | undefined;
+  /** As for an Episode. */
+  readonly cuts?: number | undefined;
   /** A hash of the actions, which is equal for rollouts that took the same ones. */
   readonly actionsPrint: number;
   readonly path?: RolloutPath | undefined;
@@ -149,7 +151,7 @@ export class RunningRollout {
   /** Hands over the episode's trace or sample, and returns its result. */
   finish(ending: EpisodeEnding): Rollout {
     const { lanes, lane, plan, options } = this;
-    const { steps, terminated, result, fault, trace, sample } = ending;
+    const { steps, terminated, result, fault, cuts, trace, sample } = ending;
     if (trace) options.record?.(this.withWords(trace));
     if (sample) options.sampler?.keep({ ...ending, lane, plan }, this.withWords(sample));
     return {
@@ -161,6 +163,7 @@ export class RunningRollout {
       terminated,
       result,
       fault,
+      cuts,
       returnAtFault: fault && (steps > 0 ? lanes.returnSoFar(lane) : 0),
       actionsPrint: this.actionsPrint.value,
       path: this.path,

@@ -25,6 +25,7 @@ import { afterSpending, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
 import { ParameterLessons } from "./families/parameters.js";
+import { PrefixLessons } from "./families/prefixes.js";
 import { scoreHeldOut } from "./held-out.js";
 import { diagnose, showFlaws } from "./observation/diagnose.js";
 import { observeRound } from "./observation/observe-round.js";
@@ -116,7 +117,7 @@ async function runRound(
   const prover = new Player(lanes, base, budgets.lessons.part(), signal);
   await state.readObserved(observed, prover, policy, random);
   const { isPlainsTurn } = state;
-  if (isPlainsTurn && !state.isPlainMastered)
+  if (isPlainsTurn && !state.isPlainMastered && !state.playsOnlyQuestions)
     note(
       "The plain task has something to teach, so search and starts along wins wait until training stalls. For lessons at once, set the scheduler's turn_length to 0.",
     );
@@ -141,10 +142,17 @@ async function runRound(
     hasTrainer,
     note,
   });
+  const plainRollouts = evidence.flatMap(({ rollouts }) => rollouts);
+  const prefixes = await PrefixLessons.prepare(curriculum, {
+    state,
+    parameters,
+    lanes,
+    rollouts: plainRollouts,
+  });
   const round: Round = {
     description: target.description,
     evidence,
-    plainRollouts: evidence.flatMap(({ rollouts }) => rollouts),
+    plainRollouts,
     player: searcher,
     validator,
     policy: policy ?? randomPolicy,
@@ -156,7 +164,7 @@ async function runRound(
     isPlainsTurn,
     penalties: state.penaltyFinder.penalties,
     deadlineFactor: state.deadlineFactor,
-    skipsSearch: parameters?.areTeaching === true,
+    skipsSearch: parameters?.areTeaching === true || state.playsOnlyQuestions,
     hardeningSteps: state.takeHardeningSteps(),
     progressOn: (task) => table.progressOn(task),
     drawTask: () => curriculum.drawTask({ set: base }, random),
@@ -177,7 +185,7 @@ async function runRound(
     observed.wasCutShort ||
     isUndecided;
   const inputs = { curriculum, round, designer, table, assistance, parameters, wasCutShort };
-  const next = new NextEpoch({ ...inputs, settings: state.settings });
+  const next = new NextEpoch({ ...inputs, prefixes, settings: state.settings });
   const taught = await next.choose();
   for (const remark of [
     remarkOnVerifier(lanes),
@@ -258,23 +266,27 @@ async function runRound(
   throwIfCancelled(signal);
   if (followsTrainer)
     state.overhead = afterSpending(state.overhead, budgets.lessons.spent, budgets.heldOut.spent);
+  const questions = prefixes?.save();
   const memory = {
+    ...questions?.memory,
     ...(designer.memory() as JsonObject),
     ...state.memory(assistance.store(taught), designer.wins ?? []),
   };
   await curriculum.commit(lessons, "rigger", memory, report as Json);
+  questions?.keep();
   curriculum.wantsWins = !state.isPlainMastered;
-  journal.forget({ keepsWins: isPlainsTurn });
+  journal.forget({ keepsWins: isPlainsTurn && !state.playsOnlyQuestions });
   samplers?.keep();
   return report;
 }
 
 /** Refuses a round that was given no policy, if it cannot work without the policy's rollouts. */
-function requireNoRollouts({ name, settings }: Curriculum, { overhead, journal }: RiggerState) {
+function requireNoRollouts({ name, settings }: Curriculum, state: RiggerState) {
+  const { overhead, journal, wasDrawnFrom } = state;
   const problem =
     settings.designer === "llm"
       ? "the llm designer reads its rollouts"
-      : overhead.trained === 0 && journal.entries.length === 0
+      : overhead.trained === 0 && journal.entries.length === 0 && !wasDrawnFrom
         ? `no trainer has played "${name}" yet`
         : undefined;
   if (problem) throw invalid(`end_epoch needs a policy, because ${problem}.`);

@@ -36,6 +36,8 @@ const stateSchema = turnTakingSchema.extend({
   /** The trainer's steps when harder lessons were last probed for. */
   probedAt: z.number().default(0),
   deadlineFactor: z.number().default(1),
+  /** A trainer that plays its own episodes has no lanes to show that it is still there. */
+  wasDrawnFrom: z.boolean().optional(),
 });
 
 type Stored = z.output<typeof stateSchema>;
@@ -51,7 +53,7 @@ const PROBE_LESSON_SHARE = 0.05;
 const MAX_HARDER_SHARE = 0.5;
 
 export class RiggerState {
-  /** Whether a trainer has lanes open, or has played since the last round. */
+  /** Whether a trainer has lanes open, has played since the last round, or has ever drawn tasks. */
   readonly hasTrainer: boolean;
   /** The round's budget is then what remains of the rigger's share of all steps, `overhead=`. */
   readonly followsTrainer: boolean;
@@ -70,7 +72,8 @@ export class RiggerState {
   ) {
     const { memory, settings, hasOpenLanes } = curriculum;
     this.stored = stateSchema.parse((memory as JsonObject | null)?.coevolution ?? {});
-    this.hasTrainer = hasOpenLanes || journal.entries.length > 0;
+    if (curriculum.journal.questions.wasDrawnFrom) this.stored.wasDrawnFrom = true;
+    this.hasTrainer = hasOpenLanes || journal.entries.length > 0 || this.wasDrawnFrom;
     this.followsTrainer = this.hasTrainer && maxSteps === undefined;
     const isProbing = this.hasTrainer && !this.hardensFreely;
     this.settings = {
@@ -106,6 +109,16 @@ export class RiggerState {
     const { deadline } = state.settings;
     stored.deadlineFactor = nextDeadlineFactor(table.wonStarts, deadline, stored.deadlineFactor);
     return state;
+  }
+
+  get wasDrawnFrom(): boolean {
+    return this.stored.wasDrawnFrom === true;
+  }
+
+  /** Whether the trainer only answers questions, for which search has no actions to try. */
+  get playsOnlyQuestions(): boolean {
+    const { entries } = this.journal;
+    return entries.length > 0 ? entries.every(({ help }) => help) : this.wasDrawnFrom;
   }
 
   get deadlineFactor(): number {

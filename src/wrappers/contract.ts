@@ -32,6 +32,7 @@ import {
 /** Hooks on each step's action, transition and observation. */
 export class Contract implements Wrapper {
   readonly kind: string;
+  readonly boundTo;
 
   constructor(
     readonly data: JsonObject,
@@ -39,6 +40,7 @@ export class Contract implements Wrapper {
     readonly settings: unknown,
   ) {
     this.kind = `contract ${hook.name}`;
+    this.boundTo = hook.boundTo?.(settings);
   }
 
   bounds(inner: StepBounds): StepBounds {

@@ -9,6 +9,7 @@ import type { Json } from "../core/json.js";
 import { textMisfit } from "../core/membership.js";
 import type { Random } from "../core/random.js";
 import type { ObservedText, TextSpace } from "../core/spaces.js";
+import type { Task } from "../core/tasks.js";
 
 /** One lane's episode under one Contract. */
 export interface HookEpisode<Settings, Memory> {
@@ -67,6 +68,8 @@ export interface HookBehaviour<Settings = unknown, Memory = unknown> {
   actionMask?(settings: Settings, inner: Uint8Array): ActionMask;
   /** For a hook that ends episodes, the most steps that it allows. Rounds budget by this. */
   stepBudget?(settings: Settings): number;
+  /** For a hook that suits only one task, that task. */
+  boundTo?(settings: Settings): Partial<Task>;
 }
 
 export interface Hook extends HookBehaviour {

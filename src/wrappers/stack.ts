@@ -88,8 +88,10 @@ export class Stack implements Resettable {
     const { frame, stageObservations } = this;
     frame.clear(lanes);
     stageObservations?.clear(lanes);
-    for (let row = 0; row < lanes.length; row++)
+    for (let row = 0; row < lanes.length; row++) {
+      frame.solutions[lanes[row] as number] = undefined;
       this.assign(lanes[row] as number, plans[row] as ResetPlan);
+    }
     const replays = plans.map((plan) => plan.wrappers[0]?.replays?.(plan) ?? []);
     await resetLanes(
       this.bare,

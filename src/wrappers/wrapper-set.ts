@@ -59,6 +59,16 @@ export class WrapperSet {
     return new WrapperSet(this.description, wrappers, this.baseDepth, this.parameters);
   }
 
+  withoutOutermost(): WrapperSet {
+    const wrappers = this.wrappers.slice(0, -1);
+    return new WrapperSet(
+      this.description,
+      wrappers,
+      Math.min(this.baseDepth, wrappers.length),
+      this.parameters,
+    );
+  }
+
   /** The same wrappers, at these values of the parameters. */
   at(parameters: ParameterValues): WrapperSet {
     return new WrapperSet(parameters.description, this.wrappers, this.baseDepth, parameters);

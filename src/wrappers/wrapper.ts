@@ -20,7 +20,7 @@ export interface Wrapper {
   bounds(inner: StepBounds): StepBounds;
   /** For a Stage: the actions that it replays on this task. */
   replays?(start: Start): readonly Json[];
-  /** For a Stage: the one task that it is for. */
+  /** For a Stage or a prefix: the one task that it is for. */
   readonly boundTo?: Partial<Task> | undefined;
   /** For a Chain at this depth: every task that its legs could play in an episode with this seed. */
   legTasks?(episodeSeed: Seed, depth: number): readonly LegTask[];

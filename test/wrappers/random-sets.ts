@@ -64,6 +64,7 @@ const FOR_TEXT = [
 const FOR_AGENTS = [
   from(w.blockPattern, { pattern: oneOf("^close", "\\d / ") }),
   constant(w.blockInvalid()),
+  from(w.givePrefix, { share: constant(0.5), text: oneOf(undefined, " ") }),
 ];
 
 const stageOf = (action) => from(w.stage, { actions: fc.array(action, { maxLength: 4 }) });

@@ -317,6 +317,8 @@ type FollowerEpisode struct {
 	// A lesson named its task.
 	IsPicked      bool    `protobuf:"varint,6,opt,name=is_picked,json=isPicked,proto3" json:"is_picked,omitempty"`
 	ReplayedSteps *uint32 `protobuf:"varint,7,opt,name=replayed_steps,json=replayedSteps,proto3,oneof" json:"replayed_steps,omitempty"`
+	// How many prefixes its task's solution has, if the environment gave a solution or an answer.
+	Cuts          *uint32 `protobuf:"varint,8,opt,name=cuts,proto3,oneof" json:"cuts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,6 +398,13 @@ func (x *FollowerEpisode) GetIsPicked() bool {
 func (x *FollowerEpisode) GetReplayedSteps() uint32 {
 	if x != nil && x.ReplayedSteps != nil {
 		return *x.ReplayedSteps
+	}
+	return 0
+}
+
+func (x *FollowerEpisode) GetCuts() uint32 {
+	if x != nil && x.Cuts != nil {
+		return *x.Cuts
 	}
 	return 0
 }
@@ -1473,7 +1482,7 @@ const file_rigline_v1_cluster_proto_rawDesc = "" +
 	"curriculum\x18\x01 \x01(\tR\n" +
 	"curriculum\x12 \n" +
 	"\venvironment\x18\x02 \x01(\tR\venvironment\x127\n" +
-	"\bepisodes\x18\x03 \x03(\v2\x1b.rigline.v1.FollowerEpisodeR\bepisodes\"\x8d\x02\n" +
+	"\bepisodes\x18\x03 \x03(\v2\x1b.rigline.v1.FollowerEpisodeR\bepisodes\"\xaf\x02\n" +
 	"\x0fFollowerEpisode\x12\x1f\n" +
 	"\vwrapper_set\x18\x01 \x01(\tR\n" +
 	"wrapperSet\x12\x12\n" +
@@ -1482,9 +1491,11 @@ const file_rigline_v1_cluster_proto_rawDesc = "" +
 	"\x05epoch\x18\x04 \x01(\rR\x05epoch\x121\n" +
 	"\x06ending\x18\x05 \x01(\v2\x19.rigline.v1.EpisodeEndingR\x06ending\x12\x1b\n" +
 	"\tis_picked\x18\x06 \x01(\bR\bisPicked\x12*\n" +
-	"\x0ereplayed_steps\x18\a \x01(\rH\x01R\rreplayedSteps\x88\x01\x01B\a\n" +
+	"\x0ereplayed_steps\x18\a \x01(\rH\x01R\rreplayedSteps\x88\x01\x01\x12\x17\n" +
+	"\x04cuts\x18\b \x01(\rH\x02R\x04cuts\x88\x01\x01B\a\n" +
 	"\x05_taskB\x11\n" +
-	"\x0f_replayed_steps\"\xd3\x02\n" +
+	"\x0f_replayed_stepsB\a\n" +
+	"\x05_cuts\"\xd3\x02\n" +
 	"\rEpisodeEnding\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x12\x1e\n" +
 	"\n" +

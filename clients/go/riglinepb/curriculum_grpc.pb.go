@@ -30,6 +30,9 @@ const (
 	CurriculumService_ListDemonstrations_FullMethodName = "/rigline.v1.CurriculumService/ListDemonstrations"
 	CurriculumService_ExportCurriculum_FullMethodName   = "/rigline.v1.CurriculumService/ExportCurriculum"
 	CurriculumService_ImportCurriculum_FullMethodName   = "/rigline.v1.CurriculumService/ImportCurriculum"
+	CurriculumService_Draw_FullMethodName               = "/rigline.v1.CurriculumService/Draw"
+	CurriculumService_Grade_FullMethodName              = "/rigline.v1.CurriculumService/Grade"
+	CurriculumService_Observe_FullMethodName            = "/rigline.v1.CurriculumService/Observe"
 )
 
 // CurriculumServiceClient is the client API for CurriculumService service.
@@ -72,6 +75,16 @@ type CurriculumServiceClient interface {
 	// checked as by OpenCurriculum, and each epoch as by SetLessons. A name that is
 	// taken is a `conflict`.
 	ImportCurriculum(ctx context.Context, in *ImportCurriculumRequest, opts ...grpc.CallOption) (*ImportCurriculumResponse, error)
+	// These three are for trainers that play their own episodes. The server stores
+	// nothing for a draw: its id stands for it, from any client and at any later time.
+	//
+	// Draws lessons and tasks from the current epoch, and gives their first observations.
+	Draw(ctx context.Context, in *DrawRequest, opts ...grpc.CallOption) (*DrawResponse, error)
+	// Scores replies by the environment's verifier. It records no outcome, but a
+	// rare win may become its question's solution.
+	Grade(ctx context.Context, in *GradeRequest, opts ...grpc.CallOption) (*GradeResponse, error)
+	// Records rewards for the next round: all of them or, after an error, none.
+	Observe(ctx context.Context, in *ObserveRequest, opts ...grpc.CallOption) (*ObserveResponse, error)
 }
 
 type curriculumServiceClient struct {
@@ -184,6 +197,36 @@ func (c *curriculumServiceClient) ImportCurriculum(ctx context.Context, in *Impo
 	return out, nil
 }
 
+func (c *curriculumServiceClient) Draw(ctx context.Context, in *DrawRequest, opts ...grpc.CallOption) (*DrawResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DrawResponse)
+	err := c.cc.Invoke(ctx, CurriculumService_Draw_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *curriculumServiceClient) Grade(ctx context.Context, in *GradeRequest, opts ...grpc.CallOption) (*GradeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GradeResponse)
+	err := c.cc.Invoke(ctx, CurriculumService_Grade_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *curriculumServiceClient) Observe(ctx context.Context, in *ObserveRequest, opts ...grpc.CallOption) (*ObserveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ObserveResponse)
+	err := c.cc.Invoke(ctx, CurriculumService_Observe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CurriculumServiceServer is the server API for CurriculumService service.
 // All implementations must embed UnimplementedCurriculumServiceServer
 // for forward compatibility.
@@ -224,6 +267,16 @@ type CurriculumServiceServer interface {
 	// checked as by OpenCurriculum, and each epoch as by SetLessons. A name that is
 	// taken is a `conflict`.
 	ImportCurriculum(context.Context, *ImportCurriculumRequest) (*ImportCurriculumResponse, error)
+	// These three are for trainers that play their own episodes. The server stores
+	// nothing for a draw: its id stands for it, from any client and at any later time.
+	//
+	// Draws lessons and tasks from the current epoch, and gives their first observations.
+	Draw(context.Context, *DrawRequest) (*DrawResponse, error)
+	// Scores replies by the environment's verifier. It records no outcome, but a
+	// rare win may become its question's solution.
+	Grade(context.Context, *GradeRequest) (*GradeResponse, error)
+	// Records rewards for the next round: all of them or, after an error, none.
+	Observe(context.Context, *ObserveRequest) (*ObserveResponse, error)
 	mustEmbedUnimplementedCurriculumServiceServer()
 }
 
@@ -260,6 +313,15 @@ func (UnimplementedCurriculumServiceServer) ExportCurriculum(context.Context, *E
 }
 func (UnimplementedCurriculumServiceServer) ImportCurriculum(context.Context, *ImportCurriculumRequest) (*ImportCurriculumResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportCurriculum not implemented")
+}
+func (UnimplementedCurriculumServiceServer) Draw(context.Context, *DrawRequest) (*DrawResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Draw not implemented")
+}
+func (UnimplementedCurriculumServiceServer) Grade(context.Context, *GradeRequest) (*GradeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Grade not implemented")
+}
+func (UnimplementedCurriculumServiceServer) Observe(context.Context, *ObserveRequest) (*ObserveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Observe not implemented")
 }
 func (UnimplementedCurriculumServiceServer) mustEmbedUnimplementedCurriculumServiceServer() {}
 func (UnimplementedCurriculumServiceServer) testEmbeddedByValue()                           {}
@@ -426,6 +488,60 @@ func _CurriculumService_ImportCurriculum_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CurriculumService_Draw_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DrawRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CurriculumServiceServer).Draw(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CurriculumService_Draw_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CurriculumServiceServer).Draw(ctx, req.(*DrawRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CurriculumService_Grade_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GradeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CurriculumServiceServer).Grade(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CurriculumService_Grade_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CurriculumServiceServer).Grade(ctx, req.(*GradeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CurriculumService_Observe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObserveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CurriculumServiceServer).Observe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CurriculumService_Observe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CurriculumServiceServer).Observe(ctx, req.(*ObserveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CurriculumService_ServiceDesc is the grpc.ServiceDesc for CurriculumService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -460,6 +576,18 @@ var CurriculumService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ImportCurriculum",
 			Handler:    _CurriculumService_ImportCurriculum_Handler,
+		},
+		{
+			MethodName: "Draw",
+			Handler:    _CurriculumService_Draw_Handler,
+		},
+		{
+			MethodName: "Grade",
+			Handler:    _CurriculumService_Grade_Handler,
+		},
+		{
+			MethodName: "Observe",
+			Handler:    _CurriculumService_Observe_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

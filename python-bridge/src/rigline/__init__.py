@@ -6,6 +6,7 @@ from rigline._client.connect import connect, serve
 from rigline._client.curriculum import Curriculum
 from rigline._client.demonstrations import Demonstration
 from rigline._client.designers import LLMDesigner, SearchDesigner
+from rigline._client.draws import Draw
 from rigline._client.events import Event
 from rigline._client.parameters import Levels, Range
 from rigline._client.policies import LLMAgent, Model
@@ -37,6 +38,7 @@ __all__ = [
     "Curriculum",
     "CurriculumEvaluation",
     "Demonstration",
+    "Draw",
     "Env",
     "Evaluation",
     "Event",

@@ -69,11 +69,16 @@ class Reset(Observation):
     Attributes:
         task_text: What the agent must still see after a Stage. By default, all of `text`.
         info: Plain data for the trainer.
+        solution: For a task that takes one reply, a worked solution with one step on each line.
+            The rigger may give its first part as a prefix. It may also be the answer itself.
+        answer: The final answer, or a list of its accepted forms. No prefix states one.
     """
 
     _: KW_ONLY
     task_text: str | None = None
     info: Mapping[str, Any] | None = None
+    solution: str | None = None
+    answer: str | Sequence[str] | None = None
 
 
 @dataclass(frozen=True)

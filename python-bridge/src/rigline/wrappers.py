@@ -639,6 +639,23 @@ def add_hint(
     return _contract("add_hint", locals())
 
 
+def give_prefix(
+    share: float, *, text: str | None = None, seed: int | None = None, task: str | None = None
+) -> Wrapper:
+    """Shows the first part of the task's solution, and puts it before the agent's reply.
+
+    Args:
+        share: How much of the solution to give, from 0 to 1, which is all that comes before the
+            answer. A task with no solution gets no prefix.
+        text: The prefix itself, in place of a part of the environment's solution.
+        seed, task: Bind it to one task, as for `stage`.
+
+    Example:
+        >>> wrapper = w.give_prefix(0.5)
+    """
+    return _contract("give_prefix", locals())
+
+
 def save(wrappers: Sequence[Mapping[str, Any]], path: str | os.PathLike[str]) -> None:
     """Writes a wrapper set to a file.
 

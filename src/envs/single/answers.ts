@@ -12,6 +12,8 @@ type Fields = ReadonlyMap<string, "any" | "boolean" | "number" | "object" | "str
 const RESET_FIELDS: Fields = new Map([
   ["observation", "any"],
   ["taskText", "string"],
+  ["solution", "string"],
+  ["answer", "any"],
   ["info", "object"],
 ]);
 
@@ -46,7 +48,10 @@ const AGENT_FIELDS: Fields = new Map([
 // Each reader copies what an author's method returned, and throws if it is malformed.
 
 export function readReset(answer: unknown): ResetResult<Json> {
-  return readFields(plainCopy(answer), RESET_FIELDS, "observation");
+  const reset = readFields<ResetResult<Json>>(plainCopy(answer), RESET_FIELDS, "observation");
+  if ([reset.answer ?? []].flat().every((each) => typeof each === "string")) return reset;
+  // A client sees the cause of a fault, so it does not quote the answer.
+  throw malformed('"answer" must be a string, or a list of strings.');
 }
 
 export function readStep(answer: unknown): StepResult<Json> {

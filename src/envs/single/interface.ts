@@ -40,6 +40,10 @@ export interface ResetResult<Observation = AgentObservation> {
   readonly observation: Observation;
   /** What the agent is asked to do. By default, the whole text of this observation. */
   readonly taskText?: string | undefined;
+  /** For a task that takes one reply: a worked solution, one step a line, from which prefixes are cut. */
+  readonly solution?: string | undefined;
+  /** Its final answer, or each accepted form of it. No prefix states one. */
+  readonly answer?: string | readonly string[] | undefined;
   readonly info?: JsonObject | undefined;
 }
 

@@ -127,9 +127,11 @@ class Lifted implements Environment {
         return copy.reset({ seed: plainSeed, task, options: parseObject(options), random });
       },
       take: (answer, lane) => {
-        const { observation, taskText, info } = readReset(answer);
+        const { observation, taskText, info, solution, answer: key } = readReset(answer);
         this.keep(lane, observation);
         frame.taskTexts[lane] = taskText;
+        if ((solution ?? key) !== undefined)
+          frame.solutions[lane] = { text: solution ?? "", answers: [key ?? []].flat() };
         if (info) frame.infos[lane] = stringifyJson(info);
       },
     };

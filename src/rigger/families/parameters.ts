@@ -59,7 +59,7 @@ export interface ParameterInputs {
 export class ParameterLessons {
   private readonly group: Group;
   /** The set of every row but the last, which stands for the plain task. */
-  private readonly sets = new Map<Row, WrapperSet>();
+  readonly sets = new Map<Row, WrapperSet>();
   private readonly probed = new Map<Row, Tally>();
   private readonly random: Random;
 
@@ -96,11 +96,17 @@ export class ParameterLessons {
     if (isNew)
       await noteIgnoredParameters(curriculum, path, inputs.player, this.random, inputs.note);
     if (inputs.probeWith) await this.probe(inputs.probeWith);
-    const next = [...this.sets].find(([{ level }]) => Math.log(level) >= this.frontier.mean);
+    const { next } = this;
     if (next && this.areTeaching && curriculum.settings.designer === "search")
       inputs.note(
         `The parameters have come as far as ${next[1].parameters}. Search waits while they advance.`,
       );
+  }
+
+  /** The easiest row that the policy is expected to lose more often than it wins. */
+  get next(): [Row, WrapperSet] | undefined {
+    const { mean } = this.frontier;
+    return [...this.sets].find(([{ level }]) => Math.log(level) >= mean);
   }
 
   private get frontier(): Frontier {

@@ -68,7 +68,7 @@ export class Frontier {
   /** The expected variance of the score at a row, which for wins and losses is p(1 − p). */
   learnability({ level, counts }: Row): number {
     // The curve is only the prior for a row's own rate, since real tasks have cliffs and plateaus.
-    const hasLevels = this.group.family === "start" || this.group.family === "parameters";
+    const hasLevels = ["start", "parameters", "prefix"].includes(this.group.family);
     const most = hasLevels ? MAX_OWN_SHARE : 1;
     // A start that is mostly won is often lost only by chance, and practising it hardens habits.
     const headroom = hasLevels ? this.settings.headroom : 0;

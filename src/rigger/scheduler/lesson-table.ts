@@ -5,6 +5,7 @@ import { identityOf, type Task, taskKey } from "../../core/tasks.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { JournalEntry } from "../../curriculum/journal.js";
 import type { SchedulerSettings } from "../../curriculum/scheduler-settings.js";
+import { scoreOf } from "../../lanes/episode.js";
 import type { Rollout } from "../../lanes/rollout.js";
 import { at, groupBy, median, sum } from "../../util/arrays.js";
 import { getOrSet } from "../../util/cache.js";
@@ -189,9 +190,9 @@ export class LessonTable {
     return group;
   }
 
-  /** The one group of a family whose rows all draw fresh tasks. It is added if it is missing. */
-  poolOf(family: Group["family"]): Group {
-    return getOrSet(this.byKey, family, () => newGroup(family, family, true));
+  /** A group whose rows all draw fresh tasks. It is added if it is missing. */
+  poolOf(family: Group["family"], key: string = family): Group {
+    return getOrSet(this.byKey, key, () => newGroup(key, family, true));
   }
 
   /** Takes in a judged start along a win, and returns its row. */
@@ -269,11 +270,6 @@ function outcomeOf({ result, steps, replayed }: Rollout): RowOutcome {
 
 function outcomeOfEntry({ won, score, steps, played }: JournalEntry): RowOutcome {
   return { score: scoreOf(won, score), steps, replayed: steps - played };
-}
-
-/** A win counts in full, and a loss by its partial score. */
-function scoreOf(won = false, score = 0): number {
-  return won ? 1 : Math.min(1, Math.max(0, score));
 }
 
 function varianceOf(values: readonly number[]): number {

@@ -11,6 +11,7 @@ import { mapInTurns } from "../../util/turns.js";
 import type { WrapperSet } from "../../wrappers/wrapper-set.js";
 import type { Designer, Round } from "../designer.js";
 import type { ParameterLessons } from "../families/parameters.js";
+import type { PrefixLessons } from "../families/prefixes.js";
 import { needsRail, startAlong } from "../families/starts.js";
 import { isMastered } from "../observation/diagnose.js";
 import { type Assessment, figuresOf, isTaught } from "../validation/judge.js";
@@ -29,6 +30,7 @@ export interface EpochInputs {
   readonly table: LessonTable;
   readonly assistance: Assistance;
   readonly parameters: ParameterLessons | undefined;
+  readonly prefixes: PrefixLessons | undefined;
   readonly settings: SchedulerSettings;
   /** A budget or a failure stopped the round, so an old lesson may be better than none. */
   readonly wasCutShort: boolean;
@@ -37,6 +39,8 @@ export interface EpochInputs {
 /** A lesson of the next epoch, with its share of the episodes. */
 export interface Taught extends Assessment {
   readonly weight: number;
+  /** Where it is on several lists of tasks, each with its part of the weight. No list means fresh tasks. */
+  readonly portions?: readonly Pick<Lesson, "tasks" | "weight">[];
 }
 
 export class NextEpoch {
@@ -69,7 +73,9 @@ export class NextEpoch {
       (judgesStarts || round.training !== undefined) && group.family === "start";
     const isWanted = (row: Row, group: Group) =>
       !(isPlainsTurn && group.family === "start") &&
-      (isAnyStart(group) || this.judged.has(row) || isOld(row, group));
+      (isAnyStart(group) ||
+        this.judged.has(row) ||
+        (group.family !== "prefix" && isOld(row, group)));
     await this.proveStarts(schedule(table.groups, isWanted, settings));
 
     const isReady = (row: Row, group: Group) => row.lessons.length > 0 && isWanted(row, group);
@@ -86,7 +92,8 @@ export class NextEpoch {
       const weight = episodesOf(each) / total / starts.length;
       return starts.map((start) => ({ ...start, weight: weight * assistance.strength(start) }));
     });
-    const taught = rows.flat().filter(({ weight }) => weight > 0);
+    const pooled = rows.flat().filter(({ weight }) => weight > 0);
+    const taught = (await this.inputs.prefixes?.byQuestion(pooled)) ?? pooled;
     const staged = taught.find(({ set }) => set.bounds.replayed > 0);
     if (staged && hasTrainer) await validator.confirmStart(staged);
     return taught
@@ -98,10 +105,12 @@ export class NextEpoch {
   lessonsOf(taught: readonly Taught[]): readonly Lesson[] {
     const { curriculum, round } = this.inputs;
     const mayStay = this.isUsersEpoch && !round.validator.doesNotReplay && !round.isPlainsTurn;
-    if (taught.length === 0 && this.isStuck && mayStay) return curriculum.epoch.lessons;
-    const lessons = taught.map(({ set, task, candidate, weight }) =>
-      curriculum.lesson(set, candidate.onFreshTasks ? undefined : onlyTask(task), weight),
-    );
+    if (taught.length === 0 && this.isStuck && mayStay && !this.inputs.prefixes)
+      return curriculum.epoch.lessons;
+    const lessons = taught.flatMap(({ set, task, candidate, weight, portions }) => {
+      const whole = { tasks: candidate.onFreshTasks ? undefined : onlyTask(task), weight };
+      return (portions ?? [whole]).map((each) => curriculum.lesson(set, each.tasks, each.weight));
+    });
     const rest = 1 - sum(lessons.map(({ weight }) => weight));
     return [curriculum.lesson(curriculum.base, undefined, rest), ...lessons];
   }
@@ -114,8 +123,8 @@ export class NextEpoch {
   }
 
   private readAssessments(assessments: readonly Assessment[]): void {
-    const { table } = this.inputs;
-    for (const [row, each] of this.inputs.parameters?.assessments ?? [])
+    const { table, parameters, prefixes } = this.inputs;
+    for (const [row, each] of [parameters, prefixes].flatMap((family) => family?.assessments ?? []))
       this.judged.set(row, [each]);
     const groups = new Map([...this.wins].map(([group, { task }]) => [taskKey(task), group]));
     for (const each of assessments) {
@@ -223,6 +232,10 @@ export class NextEpoch {
   private costOf({ group, row }: Share): number {
     const { parameters } = this.inputs;
     if (parameters && group.family === "parameters") return parameters.costOf(row);
+    // Until it is played, a reply with a prefix is taken to cost as much as one with none.
+    const { plain } = this.inputs.table;
+    if (group.family === "prefix" && row.counts.episodes === 0)
+      return this.costOf({ group: plain, row: at(plain.rows, 0), share: 0 });
     const { lanes, base } = this.inputs.round.player;
     const win = this.wins.get(group);
     const { episodes, steps } = row.counts;

@@ -56,7 +56,7 @@ export function schedule(
 }
 
 /** A group weighs as much as its best row, however many levels it has. */
-function weigh(
+export function weigh(
   group: Group,
   offered: readonly Row[],
   frontier: Frontier,

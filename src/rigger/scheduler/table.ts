@@ -37,7 +37,7 @@ const rowSchema = z.object({
 
 const groupSchema = z.object({
   key: z.string(),
-  family: z.enum(["plain", "start", "harder", "written", "parameters"]),
+  family: z.enum(["plain", "start", "harder", "written", "parameters", "prefix"]),
   /** For starts along a win, the key of its task. */
   task: z.string().optional(),
   /** Its episodes draw fresh tasks. */
@@ -103,7 +103,8 @@ export function record(group: Group, level: number, outcome: RowOutcome, memory:
   const row = rowAt(group, level);
   const { counts } = row;
   // Easy values give many short episodes, which must not wipe out what is known of the hard ones.
-  discount(group.family === "parameters" ? { rows: [row] } : group, 1 - 1 / memory);
+  const fadesByRow = group.family === "parameters" || group.family === "prefix";
+  discount(fadesByRow ? { rows: [row] } : group, 1 - 1 / memory);
   counts.episodes += 1;
   counts.wins += Number(outcome.score === 1);
   counts.score += outcome.score;

@@ -52,6 +52,9 @@ const RULES: Record<string, Record<string, Rule>> = {
     ListDemonstrations: "trainer",
     ExportCurriculum: "trainer",
     ImportCurriculum: "trainer",
+    Draw: "trainer",
+    Grade: "trainer",
+    Observe: "trainer",
   },
   "rigline.v1.PolicyService": {
     ListPolicies: "viewer",

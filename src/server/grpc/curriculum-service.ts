@@ -20,6 +20,7 @@ import type { Context } from "../context.js";
 import { preferShortPauses } from "../ops/engine-flags.js";
 import { errorMessage, unary } from "./calls.js";
 import { checkOpening, checkSplit, redactHeldOut } from "./curriculum-access.js";
+import { DrawCalls } from "./draws.js";
 import { forwardingService } from "./forwarding.js";
 import {
   decodeJson,
@@ -71,6 +72,8 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
     ];
     return { ...answer, warning: warnings.filter(Boolean).join("\n") };
   };
+
+  const draws = new DrawCalls(context);
 
   return {
     OpenCurriculum: unary(async (request) => {
@@ -148,6 +151,9 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
       await cluster.spread();
       return withWarnings(curriculum, answer);
     }),
+    Draw: unary((request) => draws.draw(request)),
+    Grade: unary((request) => draws.grade(request)),
+    Observe: unary((request) => draws.observe(request)),
     ListDemonstrations: (call) => void streamDemonstrations(context, call),
     EndEpoch: (call) => serveRound(context, cluster, call),
   };

@@ -64,6 +64,9 @@ export function forwardingService(
     Rollback: unary((request) => ask("Rollback", request)),
     ExportCurriculum: unary((request) => ask("ExportCurriculum", request)),
     ImportCurriculum: unary((request) => ask("ImportCurriculum", request)),
+    Draw: unary((request) => ask("Draw", request)),
+    Grade: unary((request) => ask("Grade", request)),
+    Observe: unary((request) => ask("Observe", request)),
     ListDemonstrations: (call) => void relayDemonstrations(link, role, call),
     EndEpoch: (call) => void relayRound(link, role, models, call),
   };

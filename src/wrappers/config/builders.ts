@@ -70,6 +70,7 @@ export const maskObservation = contract("mask_observation");
 export const observationNoise = contract("observation_noise");
 export const delayObservation = contract("delay_observation");
 export const addHint = contract("add_hint");
+export const givePrefix = contract("give_prefix");
 
 /** A copy without the options that are unset. */
 function plain(options: object): JsonObject {

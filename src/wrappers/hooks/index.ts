@@ -11,6 +11,7 @@ import {
 } from "./blocking.js";
 import { actionBudget, maxSteps } from "./budgets.js";
 import { delayObservation, maskObservation, observationNoise } from "./observations.js";
+import { givePrefix } from "./prefix.js";
 import { actionBonus, clipReward, scaleReward, stepPenalty, textBonus } from "./rewards.js";
 import { addHint, redactObservation, rewriteResponse, truncateObservation } from "./texts.js";
 
@@ -38,6 +39,7 @@ const HOOKS = [
   observationNoise,
   delayObservation,
   addHint,
+  givePrefix,
 ] as const;
 
 /** Each stock hook, with the types of its own name and options. */

@@ -11,9 +11,11 @@ from typing import Any, Literal, overload
 from gymnasium.vector import AutoresetMode
 
 from rigline._arguments import checked_step_timeout, integer, optional_integer, text
+from rigline._client import draws
 from rigline._client.curriculum_arguments import lesson_messages
 from rigline._client.curriculum_files import export_curriculum, read_lessons
 from rigline._client.demonstrations import Demonstration, list_demonstrations
+from rigline._client.draws import Draw, DrawLike
 from rigline._client.report import Report, read_report
 from rigline._client.results import (
     CurriculumEvaluation,
@@ -165,6 +167,89 @@ class Curriculum:
         return VectorEnv(
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
+
+    def draw(self, count: int = 1, *, seed: int | None = None) -> list[Draw]:
+        """Draws tasks from the current epoch, for a trainer that plays its own episodes.
+
+        The server stores nothing for a draw, so one that is never observed costs nothing.
+
+        Args:
+            count: How many to draw. They are independent, so a task may come up twice.
+            seed: Gives the same draws in every process, within an epoch. Without it each call gets
+                new ones, which follow from the curriculum's seed.
+
+        Returns:
+            The draws, each with its task, parameters, first observation and prefix.
+
+        Raises:
+            RiglineError: `fault` if the environment cannot start one of the tasks.
+
+        Example:
+            >>> [draw.prefix for draw in curriculum.draw(2)]
+            ['', '']
+        """
+        return draws.draw(self._transport, self.name, count, seed)
+
+    # A string is also an iterable of strings, so the first form has to win.
+    @overload
+    def grade(self, draw: DrawLike, replies: Iterable[str]) -> list[float]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def grade(
+        self, draw: Iterable[DrawLike], replies: Iterable[Iterable[str]]
+    ) -> list[list[float]]: ...
+
+    def grade(self, draw: DrawLike | Iterable[DrawLike], replies: Iterable[Any]) -> Any:
+        """Scores replies by the environment's own verifier.
+
+        It records no outcome, so pass the scores to `observe`. Where the question has no worked
+        solution, a rare win becomes its solution.
+
+        Args:
+            draw: A draw or its `id`, or a list of them.
+            replies: A list of texts, or such a list for each draw. Each text is what follows the
+                draw's prefix, and the two are graded as one.
+
+        Returns:
+            A score from 0 to 1 for each reply, in a list of the same shape. A reply on which the
+            environment fails twice scores 0.
+
+        Raises:
+            RiglineError: `invalid_argument` for another curriculum's draw, or if the environment's
+                actions are not text, `no_verdict` if it has no verifier, or `unavailable` if its
+                judge cannot be reached.
+
+        Example:
+            >>> cards = rig.curriculum("cards", "game24")
+            >>> cards.grade(cards.draw()[0], ["I give up."])
+            [0.0]
+        """
+        return draws.grade(self._transport, self.name, draw, replies)
+
+    def observe(
+        self,
+        draw: DrawLike | Iterable[DrawLike],
+        rewards: float | Iterable[float] | Iterable[Iterable[float]],
+    ) -> None:
+        """Reports how a draw's episodes went, which steers the next `end_epoch`.
+
+        Any process may call it, at any later time. Each call adds to the earlier ones for the same
+        draw. A call that the client repeats after a lost connection counts once.
+
+        Args:
+            draw: A draw or its `id`, or a list of them.
+            rewards: A number from 0 to 1 for each episode, or such a list for each draw. They may
+                be arrays or tensors. Only 1 counts as a win, and the rest are partial scores.
+
+        Raises:
+            RiglineError: `invalid_argument` for another curriculum's draw, or a reward that is
+                NaN or outside 0 to 1. Nothing of the call is then recorded.
+
+        Example:
+            >>> for draw in curriculum.draw(2):
+            ...     curriculum.observe(draw, [0, 0.5, 1, 0])
+        """
+        draws.observe(self._transport, self.name, draw, rewards)
 
     def set(self, lessons: Iterable[Lesson | Mapping[str, Any]] | str | os.PathLike[str]) -> int:
         """Starts a new epoch with exactly these lessons.
@@ -323,8 +408,8 @@ class Curriculum:
         It is safe to call again after an error. A curriculum's rounds run one at a time, in order.
 
         Args:
-            policy: As for `Client.evaluate`. Once there are training episodes it may be left out,
-                and the round then plays no rollouts of a policy.
+            policy: As for `Client.evaluate`. Once there are training episodes or draws it may be
+                left out, and the round then plays no rollouts of a policy.
             baseline: A fixed policy that is scored on every candidate too.
             max_steps: Bounds the round's environment steps, in place of `overhead`.
             max_tokens: Bounds the tokens of the llm designer and of LLM policies together.

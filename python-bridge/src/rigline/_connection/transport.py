@@ -265,6 +265,8 @@ class Transport:
 
 
 def ensure_key(request: Message) -> None:
-    """Gives a request that starts an epoch a key, so that repeating it starts no second one."""
-    if isinstance(request, pb.EndEpochStart | pb.SetLessonsRequest | pb.RollbackRequest):
+    """Gives a request that changes a curriculum a key, so that repeating it changes no more."""
+    if isinstance(
+        request, pb.EndEpochStart | pb.SetLessonsRequest | pb.RollbackRequest | pb.ObserveRequest
+    ):
         request.key = request.key or uuid.uuid4().hex

@@ -65,7 +65,13 @@ def answer_call(copies: Copies, call: worker_pb.Call) -> str:
 
 def _reset(env: AgentEnvironment, start: dict[str, Any]) -> Any:
     result = _expect(Reset, env.reset(start.get("seed"), start.get("task"), start["options"]))
-    return _present(observation=_observation(result), taskText=result.task_text, info=result.info)
+    return _present(
+        observation=_observation(result),
+        taskText=result.task_text,
+        info=result.info,
+        solution=result.solution,
+        answer=result.answer,
+    )
 
 
 def _step(env: AgentEnvironment, action: Any) -> Any:

@@ -134,6 +134,9 @@ class Curriculum:
 
     make = _method(rigline.Curriculum.make, Env)
     make_vec = _method(rigline.Curriculum.make_vec, VectorEnv)
+    draw = _method(rigline.Curriculum.draw, _same)
+    grade = _method(rigline.Curriculum.grade, _same)
+    observe = _method(rigline.Curriculum.observe, _same)
     set = _method(rigline.Curriculum.set, _same)
     rollback = _method(rigline.Curriculum.rollback, _same)
     export = _method(rigline.Curriculum.export, _same)

@@ -143,7 +143,10 @@ class Quiz implements SingleEnvironment {
     if (!question) throw new Error(`There is no question ${task}.`);
     this.question = question;
     this.wasRight = false;
-    return { observation: this.observe() };
+    const { solution, answers, choices = [] } = question;
+    // The text of the right choice gives the answer away as its letter does.
+    const right = choices.filter(({ letter }) => answers.includes(letter)).map(({ text }) => text);
+    return { observation: this.observe(), solution, answer: [...answers, ...right] };
   }
 
   async step(action: AgentAction): Promise<StepResult> {

@@ -8,7 +8,13 @@ import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Player, Script } from "../../player.js";
 
 /** These show the agent the designer's words, or send the environment an action that it did not choose. */
-const ASSISTING = ["add_hint", "rewrite_response", "remap_actions", "sticky_actions"];
+const ASSISTING = [
+  "add_hint",
+  "give_prefix",
+  "rewrite_response",
+  "remap_actions",
+  "sticky_actions",
+];
 
 /** What the hooks' names say. Code has to be watched. */
 export function assistsByName(wrappers: readonly Wrapper[]): boolean | "unknown" {

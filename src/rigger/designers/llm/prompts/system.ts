@@ -108,7 +108,9 @@ function hookReference(): string {
     if (schema.type !== "array") return String(schema.type ?? "action");
     return isList(schema.items) ? typeOf(schema.items) : `[${typeOf(schema.items)}]`;
   };
+  // The rigger chooses prefixes itself.
   return [...STOCK_HOOKS.keys()]
+    .filter((name) => name !== "give_prefix")
     .map((name) => [name, definitions[name] as JsonObject] as const)
     .map(([name, hook]) => `- ${name}: ${hook.description} ${options(hook)}`)
     .join("\n");
