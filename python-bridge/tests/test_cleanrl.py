@@ -63,3 +63,13 @@ for extra in "sb3", "torch":
 def test_only_the_adapters_need_pytorch_and_they_name_their_extra():
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_TRAINERS], text=True)
     assert 'pip install "rigline[sb3]"' in printed and 'pip install "rigline[torch]"' in printed
+
+
+def test_members_and_masks_are_reached_as_on_a_sync_vector_env(rig):
+    envs = LegacyVectorEnv(rig, "py:member_envs:MethodLock", num_envs=2)
+    envs.reset(seed=0)
+    envs.set_attr("length", [1, 5])
+    assert envs.get_attr("length") == (1, 5)
+    assert envs.step([0, 0])[2].tolist() == [True, False]
+    assert [np.flatnonzero(mask).tolist() for mask in envs.call("action_masks")] == [[0, 2], [1, 3]]
+    envs.close()

@@ -73,6 +73,15 @@ class LegacyVectorEnv(StageCounts, gymnasium.vector.VectorEnv[Any, Any, Any]):
             infos["final_info"], infos["_final_info"] = finals, ended.copy()
         return step.observations, step.rewards, step.terminated, step.truncated, infos
 
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        return self._same_step.envs.call(name, *args, **kwargs)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self._same_step.envs.get_attr(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        self._same_step.envs.set_attr(name, values)
+
     def render(self) -> tuple[Any, ...]:
         return self._same_step.envs.render()
 

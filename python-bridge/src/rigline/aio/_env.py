@@ -50,8 +50,9 @@ class _Owner(StageCounts, AsyncClosing, _Rows):
 class Lane(_Rows):
     """One lane of a vector environment, which steps without waiting for the others.
 
-    Get one from `VectorEnv.lanes`. Its methods are those of `rigline.Env`, awaited. Cancelling a
-    task does not take back its reset or step: only the result is dropped.
+    Get one from `VectorEnv.lanes`. Its methods are those of `rigline.Env`, awaited, except for
+    `action_masks`, which asks nothing of the server. Cancelling a task does not take back its reset
+    or step: only the result is dropped.
     """
 
     def __init__(self, exchange: Exchange, index: int) -> None:
@@ -83,6 +84,10 @@ class Lane(_Rows):
 
     async def tools(self) -> Any:
         return (await self._inspect("tools"))[0]
+
+    def action_masks(self) -> Array | None:
+        masks = self._lanes.carried_masks("action_masks", self._named)
+        return masks[0] if masks else None
 
     async def _play(
         self, request: pb.LanesRequest
@@ -179,3 +184,4 @@ for _awaited, _blocking in ((Lane, rigline.Env), (VectorEnv, rigline.VectorEnv))
         getattr(_awaited, _name).__doc__ = getattr(_blocking, _name).__doc__
 for _name in ("call", "call_lanes", "get_attr", "set_attr", "has_attr"):
     getattr(VectorEnv, _name).__doc__ = getattr(rigline.VectorEnv, _name).__doc__
+Lane.action_masks.__doc__ = rigline.Env.action_masks.__doc__
