@@ -53,6 +53,16 @@ class Growing(Hurdles):
         return super().reset(seed=seed, options=options)
 
 
+class GrowingInPlace(Hurdles):
+    def __init__(self):
+        super().__init__()
+        self.action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.action_space.n = np.int64((options or {}).get("moves", 2))
+        return super().reset(seed=seed, options=options)
+
+
 class OnePerProcess(Hurdles):
     own_process = True
     is_built = False

@@ -33,7 +33,7 @@ import {
 import type { RigEvent } from "./events.js";
 import { History } from "./history.js";
 import { atTargets, checkPath } from "./parameter-sets.js";
-import { type Declared, withTargets } from "./parameters.js";
+import { type Declared, withTargets, withTargetsNamed } from "./parameters.js";
 import { type Recording, requireWins, showRecording } from "./recorded-witnesses.js";
 
 export interface WitnessRequest {
@@ -155,7 +155,11 @@ export class Curricula {
       Object.keys(request.parameters ?? {}).length > 0 ? request.parameters : undefined;
     const ref = withTargets(request.ref, parameters);
     const { environments } = this;
-    const { description, fingerprint } = await inspectEnvironment(environments, ref);
+    const { description, fingerprint } = await inspectEnvironment(environments, ref).catch(
+      (error) => {
+        throw withTargetsNamed(error, ref, parameters);
+      },
+    );
     const target = { environments, ref: withMaskedId(ref), description };
     if (imported?.spaces !== undefined && imported.spaces !== environmentIdentity(target)[1]) {
       const problem = `${ref.id} has other spaces here than it had where the curriculum was made, so its lessons may not fit.`;

@@ -9,6 +9,7 @@ import { at, groupBy, range } from "../util/arrays.js";
 import { suggest } from "../util/text.js";
 import { anyValue } from "../wrappers/options.js";
 import {
+  cannotBuild,
   checkName,
   entryOf,
   type GivenValues,
@@ -153,6 +154,16 @@ export function withTargets(ref: EnvironmentRef, declared: Declared | undefined)
   }
   const kwargs = targets.size > 0 ? objectText(new Map([...given, ...targets])) : ref.kwargs;
   return { ...ref, kwargs, probeOptions: objectText(options) || undefined };
+}
+
+/** If the constructor was given targets and raised, the error names them, as it does other values. */
+export function withTargetsNamed(
+  error: unknown,
+  ref: EnvironmentRef,
+  declared: Declared | undefined,
+) {
+  const targets = declared && new ParameterPath(declared).valuesAt(1).kwargs;
+  return targets?.size ? cannotBuild(ref, targets, error) : error;
 }
 
 function kindOf({ range: ends, levels }: Parameter): string {

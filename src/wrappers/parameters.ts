@@ -5,6 +5,7 @@ import { z } from "zod";
 import type { Description, EnvironmentRef, EnvironmentSource, Start } from "../core/environment.js";
 import { invalid, RiglineError } from "../core/errors.js";
 import { invalidAt, LocatedError, under } from "../core/input/located.js";
+import { withMaskedId } from "../core/input/passwords.js";
 import {
   isList,
   isObject,
@@ -71,9 +72,7 @@ export class ParameterValues {
     }
     const kwargs = objectText(new Map([...opened, ...given.kwargs]));
     const built = await environments.describe({ ...ref, kwargs }).catch((error) => {
-      const { code, message } = RiglineError.from(error);
-      const problem = `${ref.id} cannot be built with ${shown}. ${message}`;
-      throw new RiglineError(code === "fault" ? "invalid_argument" : code, problem);
+      throw cannotBuild(ref, given.kwargs, error);
     });
     const change = changeBetween(description, built);
     if (change) throw invalid(`With ${shown}, ${ref.id} ${change}`);
@@ -104,6 +103,16 @@ export class ParameterValues {
   toString(): string {
     return showValues(typedValuesOf(this.text));
   }
+}
+
+export function cannotBuild(
+  ref: EnvironmentRef,
+  kwargs: TypedValues,
+  error: unknown,
+): RiglineError {
+  const { code, message } = RiglineError.from(error);
+  const problem = `${withMaskedId(ref).id} cannot be built with ${showValues(kwargs)}. ${message}`;
+  return new RiglineError(code === "fault" ? "invalid_argument" : code, problem);
 }
 
 function changeBetween(usual: Description, built: Description): string | undefined {

@@ -157,7 +157,7 @@ class Copies:
                 else:
                     observation, info = _reset(env, seed, options[row])
                 if kwargs:
-                    self._spaces.check(lane, env)
+                    self._spaces.check(lane, env, options[row])
                 if self._watches_unwrapped and (step := unwrapped_step(env)):
                     step.clear()
                 if replay is None:

@@ -1,10 +1,12 @@
 """What a worker needs for episodes whose parameters differ."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 # Building can cost more than an episode, but each copy that is kept holds memory.
 _MAX_SPARES_PER_LANE = 4
+_MAX_GOOD_OPTIONS = 1024
 
 
 @dataclass
@@ -46,21 +48,25 @@ class SpareCopies:
 
 
 class SpaceCheck:
-    """Notices a reset that replaces the environment's spaces."""
+    """Notices a reset that replaces the environment's spaces, or changes them in place."""
 
     def __init__(self, first: Any) -> None:
-        self._declared = _spaces_of(first)
+        self._declared = deepcopy(_spaces_of(first))
         # Comparing spaces is slow, so each lane's last good ones are known by identity.
         self._checked: dict[tuple[int, str], Any] = {}
+        self._good_options: set[str] = set()
 
-    def check(self, lane: int, env: Any) -> None:
+    def check(self, lane: int, env: Any, options: str) -> None:
         for what, space in _spaces_of(env).items():
-            if space is not self._checked.get((lane, what)) and space != self._declared[what]:
+            is_known = options in self._good_options and space is self._checked.get((lane, what))
+            if not is_known and space != self._declared[what]:
                 raise ValueError(
                     f"The {what} space became {space}, and was {self._declared[what]}. One policy "
                     "plays every value, so a parameter may not change the spaces."
                 )
             self._checked[lane, what] = space
+        if len(self._good_options) < _MAX_GOOD_OPTIONS:
+            self._good_options.add(options)
 
 
 def _spaces_of(env: Any) -> dict[str, Any]:
