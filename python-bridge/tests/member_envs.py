@@ -75,6 +75,31 @@ class Track(gymnasium.Env):
         return -(np.abs(achieved - desired).sum(axis=-1) > 0.5).astype(np.float32) - penalties
 
 
+class SharedTrack(Track):
+    """Its speed and its hidden wear depend on class variables and a module variable."""
+
+    gear, friction = 1, 1
+
+    def reset(self, *, seed=None, options=None):
+        self.wear = 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.speed = self.gear + WIND
+        self.wear += self.friction
+        return super().step(action)
+
+    @classmethod
+    def set_gear(cls, gear):
+        cls.gear = gear
+        return gear
+
+    @classmethod
+    def set_friction(cls, friction):
+        cls.friction = friction
+        return friction
+
+
 def wrapped_track():
     return gymnasium.wrappers.TimeLimit(Track(), 100)
 

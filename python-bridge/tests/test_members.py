@@ -14,7 +14,16 @@ import gymnasium
 import numpy as np
 import pytest
 from member_envs import wrapped_track
-from support import ROOT, assert_same, eventually, is_running, public_server, refused, stage
+from support import (
+    ROOT,
+    assert_same,
+    eventually,
+    go_right,
+    is_running,
+    public_server,
+    refused,
+    stage,
+)
 
 import rigline
 import rigline.aio
@@ -125,6 +134,44 @@ def test_a_change_is_seen_in_nested_class_and_module_variables(rig, method):
     with rig.make_vec(TRACK, 1, record=True) as envs:
         envs.call(method, int.from_bytes(os.urandom(4), "big"))
         assert [change["name"] for change in play_recorded(rig, envs)["changes"]] == [method]
+
+
+SHARED_TRACK = "py:member_envs:SharedTrack"
+
+
+@pytest.mark.parametrize("call", [("set_gear", 2), ("set_wind", 1)])
+def test_a_change_to_shared_state_does_not_reach_later_held_out_scores(rig, name, call):
+    curriculum = rig.curriculum(name, SHARED_TRACK, max_episode_steps=40)
+    with curriculum.make_vec(1) as envs, pytest.warns(match="on these lanes only"):
+        envs.call(*call)
+    assert curriculum.evaluate(go_right, episodes=4).held_out.success_rate == 0
+
+
+@pytest.mark.parametrize("lanes", [None, [0]])
+def test_a_change_to_shared_state_leaves_no_stale_snapshot_on_other_lanes(tmp_path, lanes):
+    (config := tmp_path / "config.yaml").write_text("workers: 1")
+    wrappers = [stage(*[1] * 10)]
+    with (
+        rigline.serve(config=config) as rig,
+        rig.make_vec(SHARED_TRACK, 2, wrappers=wrappers) as envs,
+    ):
+        warm_up(envs)
+        # No observation shows this change, so only the snapshot's key can tell.
+        envs.call_lanes(lanes, "set_friction", 2)
+        envs.reset(seed=[0, 0])
+        assert envs.get_attr("wear") == (20, 20)
+        warm_up(envs)
+        assert envs.get_attr("wear") == (20, 20)
+
+
+def test_a_change_to_shared_state_is_in_the_trace_of_every_lane_that_made_it(tmp_path):
+    (config := tmp_path / "config.yaml").write_text("workers: 1")
+    with rigline.serve(config=config) as rig:
+        with rig.make_vec(SHARED_TRACK, 2, record=True, max_episode_steps=1) as envs:
+            envs.call("set_gear", 2)
+            envs.reset(seed=0)
+            traces = envs.step([1, 1])[4]["rigline"]["trace"]
+        assert [rig.replay(trace).identical for trace in traces] == [True, True]
 
 
 def test_a_recorded_episode_replays_with_its_changes(rig, tmp_path):
@@ -279,6 +326,17 @@ def test_awaited_members():
             return await envs.call("speed_up"), await envs.has_attr("sped")
 
     assert asyncio.run(use()) == ((3, 4), False)
+
+
+def test_an_awaited_lane_has_its_own_action_mask(rig):
+    async def use():
+        async with await rigline.aio.connect(rig.address) as client:
+            envs = await client.make_vec("py:member_envs:MethodLock", 2)
+            await envs.reset(seed=0)
+            await envs.lanes[1].step(0)
+            return [np.flatnonzero(lane.action_masks()).tolist() for lane in envs.lanes]
+
+    assert asyncio.run(use()) == [[0, 2], [1, 3]]
 
 
 def test_a_shared_server_allows_only_listed_names_and_plain_data(tmp_path):

@@ -62,6 +62,8 @@ export class ChangeLog {
     readonly size: number,
     /** The key of the earlier changes that were dropped to bound memory, or "". */
     private readonly droppedKey: string,
+    /** The key of other lanes' changes to state that this lane shares with them, or "". */
+    private readonly sharedKey = "",
   ) {}
 
   /** A log of these changes as they are. */
@@ -77,7 +79,8 @@ export class ChangeLog {
 
   /** Equal for lanes whose copies were changed in the same way, which can share snapshots. */
   get key(): string {
-    this.knownKey ??= contentHash([this.droppedKey, ...this.changes.map(ChangeLog.hashOf)]);
+    const { droppedKey, sharedKey, changes } = this;
+    this.knownKey ??= contentHash([droppedKey, sharedKey, ...changes.map(ChangeLog.hashOf)]);
     return this.knownKey;
   }
 
@@ -92,9 +95,15 @@ export class ChangeLog {
     const replaced = change.isCall || changes[last]?.isCall ? undefined : changes[last];
     const kept = replaced ? changes.toSpliced(last, 1) : changes;
     const size = this.size + change.value.length - (replaced?.value.length ?? 0);
-    const next = new ChangeLog([...kept, change], size, this.droppedKey);
+    const next = new ChangeLog([...kept, change], size, this.droppedKey, this.sharedKey);
     const fits = kept.length < MAX_CHANGES && size <= MAX_CHARACTERS;
     return fits ? next : new ChangeLog([], 0, next.key);
+  }
+
+  /** Another lane's change reached this one. It alters the key, and a new copy does not repeat it. */
+  affectedBy(change: MemberChange): ChangeLog {
+    const sharedKey = contentHash([this.sharedKey, ChangeLog.hashOf(change)]);
+    return new ChangeLog(this.changes, this.size, this.droppedKey, sharedKey);
   }
 
   private static hashOf(change: MemberChange): string {

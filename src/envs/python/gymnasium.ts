@@ -129,7 +129,7 @@ export class GymnasiumEnvironment implements Environment {
   }
 
   abandon(): void {
-    this.workers.abandon();
+    this.workers.preventReuse();
   }
 
   close(): Promise<void> {

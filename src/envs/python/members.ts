@@ -36,6 +36,7 @@ export class PythonMembers implements Members {
   }
 
   restore(lane: number, changes: ChangeLog): void {
+    this.workers.preventReuse();
     this.logs.set(lane, changes);
   }
 
@@ -76,6 +77,7 @@ export class PythonMembers implements Members {
         for (const [index, outcome] of outcomes.entries()) {
           const [row, lane] = [at(rows, index), at(some, index)];
           if (outcome.wasDiscarded) this.workers.noteDiscardedCopy(worker);
+          if (outcome.wasDiscarded || outcome.result?.isChange) this.workers.preventReuse();
           if (outcome.actionMask.length > 0) frame.actionMasks[lane] = outcome.actionMask;
           results[row] = this.take(lane, request, at(request.values, row), outcome);
         }
@@ -105,7 +107,7 @@ export class PythonMembers implements Members {
     lane: number,
     { kind, name, isTrusted }: MemberRequest,
     value: string,
-    { result, effect }: MemberOutcome,
+    { result, effect, isShared }: MemberOutcome,
   ): MemberResult {
     const { valueJson, error, isChange, afterReset = false } = result ?? {};
     const answer = {
@@ -122,6 +124,8 @@ export class PythonMembers implements Members {
     const raised = Boolean(error);
     const change: MemberChange = { name, isCall, value, afterReset, raised, effect, isTrusted };
     this.logs.set(lane, log.with(change));
+    for (const other of isShared ? this.workers.neighboursOf(lane) : [])
+      this.logs.set(other, (this.logs.get(other) ?? ChangeLog.EMPTY).affectedBy(change));
     return { ...answer, change };
   }
 }

@@ -102,7 +102,7 @@ async function openAgents(
           .catch((error) => frame.fail(lane, messageOf(error), "fault", faultKindOf(error)));
       await Promise.all(lanes.map(reseedOne));
     },
-    abandon: () => workers.abandon(),
+    abandon: () => workers.preventReuse(),
     async close() {
       // The group closes the copies itself, and does not wait long for one that is stuck.
       await workers.close();

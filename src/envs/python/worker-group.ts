@@ -20,7 +20,8 @@ export class WorkerGroup {
   isolation: Isolation | undefined;
   private readonly family: string;
   private readonly slots: WorkerSlot[] = [];
-  private isAbandoned = false;
+  private laneCount = 0;
+  private mayReuseWorkers = true;
   private hasAskedForProbe = false;
 
   constructor(
@@ -34,6 +35,7 @@ export class WorkerGroup {
   /** Starts enough workers for `laneCount` lanes, and returns the first one's reply. */
   async load(laneCount: number): Promise<Reply> {
     const { pool, ref } = this;
+    this.laneCount = laneCount;
     const key = JSON.stringify([ref.id, ref.kwargs, ref.probeOptions, callableDigest(ref)]);
     this.isolation = pool.isolations.get(key);
     // The first probe decides how the other workers build their copies, so they wait for it.
@@ -66,6 +68,12 @@ export class WorkerGroup {
     return this.slots[lane % this.slots.length] as WorkerSlot;
   }
 
+  /** The other lanes that run in this lane's worker. */
+  neighboursOf(lane: number): number[] {
+    const slot = this.slotOf(lane);
+    return range(this.laneCount).filter((other) => other !== lane && this.slotOf(other) === slot);
+  }
+
   throwIfCrashLooping(slots: Iterable<WorkerSlot>): void {
     if (!this.isClosed) for (const slot of slots) slot.throwIfCrashLooping();
   }
@@ -86,15 +94,16 @@ export class WorkerGroup {
     return work(worker).finally(() => worker.stop());
   }
 
-  abandon(): void {
-    this.isAbandoned = true;
+  /** Stops the workers at `close`, since they may be stuck, or keep a change in a module's state. */
+  preventReuse(): void {
+    this.mayReuseWorkers = false;
   }
 
   async close(): Promise<void> {
     if (this.isClosed) return;
     this.isClosed = true;
     // State that a closed copy leaves in its process would leak into the next copy.
-    const isReusable = !this.isAbandoned && !needsProcessPerLane(this.isolation);
+    const isReusable = this.mayReuseWorkers && !needsProcessPerLane(this.isolation);
     const free = (worker: PythonWorker) =>
       isReusable ? this.pool.giveBack(this.family, worker) : worker.stop();
     await Promise.all(this.slots.flatMap((slot) => slot.release() ?? []).map(free));

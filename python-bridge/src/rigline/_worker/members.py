@@ -12,7 +12,7 @@ from rigline._worker.changes import get_member, read_arguments, set_member
 from rigline._worker.copies import Copies
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.results import printable
-from rigline._worker.state_digest import digest_state, effect_of
+from rigline._worker.state_digest import changes_shared_state, digest_state, effect_of
 
 #: By the conventions of Gymnasium, its GoalEnv and Rigline, these change nothing. So they are
 #: spared the digests, which matters for those that a trainer calls at every gradient step.
@@ -34,10 +34,11 @@ def use_member(
 ) -> worker_pb.MemberOutcomes:
     request, reply = message.request, worker_pb.MemberOutcomes()
     values = request.values_json[:] or [""]
+    has_shared_change = False
     for row, lane in enumerate(request.lanes):
         heartbeat.beat_if_due()
         outcome = reply.outcomes.add()
-        use = _Use(copies, lane, request.name, message.is_trusted, outcome)
+        use = _Use(copies, lane, request.name, message.is_trusted, outcome, has_shared_change)
         try:
             use.run(request.use, values[row % len(values)])
         except RiglineError as error:
@@ -45,6 +46,7 @@ def use_member(
         except BaseException:
             cause = printable(f'"{request.name}" failed. {traceback.format_exc()}')
             outcome.result.error.CopyFrom(pb.Error(code="fault", message=cause))
+        has_shared_change |= outcome.is_shared
     return reply
 
 
@@ -58,9 +60,12 @@ class _Use:
         name: str,
         is_trusted: bool,
         outcome: worker_pb.MemberOutcome,
+        follows_shared_change: bool,
     ) -> None:
         self._copies, self._lane, self._name = copies, lane, name
         self._is_trusted, self._outcome = is_trusted, outcome
+        # An earlier lane's call may already have made the change that this one would.
+        self._follows_shared_change = follows_shared_change
 
     def run(self, use: int, text: str) -> None:
         if self._name in _RESERVED and use != pb.MemberUse.MEMBER_USE_HAS:
@@ -110,8 +115,10 @@ class _Use:
             is_for_its_effect = value is None
             return value
         finally:
-            self._outcome.effect = effect_of(before, digest_state(self._env, method))
-            if self._outcome.effect or is_for_its_effect:
+            after = digest_state(self._env, method)
+            self._outcome.effect = effect_of(before, after)
+            self._outcome.is_shared = changes_shared_state(before, after)
+            if self._outcome.effect or is_for_its_effect or self._follows_shared_change:
                 self._note_change(spaces)
 
     def _read(self, read: Callable[[str, bool], Any], text: str) -> Any:

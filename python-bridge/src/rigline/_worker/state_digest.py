@@ -14,13 +14,15 @@ from rigline._worker.introspection import layers, names_in
 from rigline._worker.snapshots.objects import family_of, is_plain, is_resource, members_of
 
 Digests = dict[tuple[int, str], int]
+#: Stands in place of a layer's depth, for the variables of a method's module.
+_MODULE = -2
 
 
 def digest_state(env: Any, method: Any) -> Digests:
     """A digest of each attribute of each layer, and of the module variables that a method names."""
     stack = list(layers(env))
     parts = {(-1, "random generators"): generators.current().snapshot()}
-    parts.update(((-2, name), value) for name, value in _variables_named_by(method))
+    parts.update(((_MODULE, name), value) for name, value in _variables_named_by(method))
     for depth, layer in enumerate(stack):
         for kind in reversed(type(layer).__mro__[:-1]):
             parts.update(
@@ -34,8 +36,19 @@ def digest_state(env: Any, method: Any) -> Digests:
 
 def effect_of(before: Digests, after: Digests) -> int:
     """A digest of the parts that differ, which is 0 only if there are none."""
-    keys = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+    keys = _differing(before, after)
     return (zlib.crc32(repr([(key, after.get(key)) for key in keys]).encode()) | 1) if keys else 0
+
+
+def changes_shared_state(before: Digests, after: Digests) -> bool:
+    """Whether a class or module variable differs. Every copy in the process sees those."""
+    return any(
+        depth == _MODULE or name.startswith("class ") for depth, name in _differing(before, after)
+    )
+
+
+def _differing(before: Digests, after: Digests) -> list[tuple[int, str]]:
+    return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
 
 
 def _variables_named_by(method: Any) -> Iterator[tuple[str, Any]]:
