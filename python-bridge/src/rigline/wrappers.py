@@ -650,6 +650,12 @@ def give_prefix(
         text: The prefix itself, in place of a part of the environment's solution.
         seed, task: Bind it to one task, as for `stage`.
 
+    Returns:
+        The wrapper, as plain data.
+
+    Raises:
+        RiglineError: `invalid_wrappers` for an option that is not plain data.
+
     Example:
         >>> wrapper = w.give_prefix(0.5)
     """
