@@ -24,8 +24,14 @@ export interface Draw {
 }
 
 export interface DrawCalls {
-  /** Draws tasks from the current epoch. With a seed, they are the same in every process. */
-  draw(count: number, options?: Cancellable & { readonly seed?: Seed }): Promise<Draw[]>;
+  /**
+   * Draws tasks from the current epoch. With a seed, they are the same in every process. In place of a
+   * count it takes group keys, each of which always gives the same draw.
+   */
+  draw(
+    count: number | readonly string[],
+    options?: Cancellable & { readonly seed?: Seed },
+  ): Promise<Draw[]>;
   /** Each reply's score by the environment's verifier. A reply is what follows the draw's prefix. */
   grade(draw: Draw | string, replies: readonly string[], options?: Cancellable): Promise<number[]>;
   /** Reports a reward from 0 to 1 for each episode of a draw, which steers the next `endEpoch`. */
@@ -37,20 +43,22 @@ export function drawCalls(transport: Transport, curriculum: string): DrawCalls {
     async draw(count, { seed, signal } = {}) {
       const request = {
         curriculum,
-        count: uint32("count", count ?? Number.NaN),
+        ...(Array.isArray(count)
+          ? { groups: listOf("string", "The keys", count) }
+          : { count: uint32("count", (count as number) ?? Number.NaN) }),
         seed: uint64("A seed", seed),
       };
       const response = await transport.call("Draw", request, signal);
       const space = decodeSpace(response.observationSpace);
       const observations = decodeBatch(response.observations);
-      return response.draws.map(({ id, task, seed, prefix, wrapperSet }, row) => ({
+      return response.draws.map(({ id, task, seed, prefix, epoch, wrapperSet }, row) => ({
         id,
         task: task || undefined,
         seed: BigInt(seed),
         parameters: parseObject(at(response.wrapperSets, wrapperSet).parametersJson),
         observation: readValue(space, observations, row),
         prefix,
-        epoch: response.epoch,
+        epoch,
         wrappers: parseJson(at(response.wrapperSets, wrapperSet).wrappersJson),
       }));
     },

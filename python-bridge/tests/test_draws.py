@@ -1,4 +1,4 @@
-"""`draw`, `grade` and `observe`, and the prefix lessons that they steer. The models are scripted."""
+"""`draw`, `grade` and `observe`, and the prefix lessons that they steer, with scripted models."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from statistics import mean
 
 import numpy as np
 import pytest
-from support import refused
+from support import public_server, refused
 
 import rigline
 import rigline.aio
@@ -202,6 +202,24 @@ def test_observations_may_be_late_missing_or_repeated(rig, name):
     curriculum.observe(pickle.loads(pickle.dumps(early)), (True, 0))
     report = curriculum.end_epoch()
     assert (report.mix.training_episodes, report.cost.search) == (3, 0)
+
+
+def test_a_group_key_gives_one_draw_across_epochs_and_on_lanes(rig, name, tmp_path):
+    curriculum = rig.curriculum(name, write_questions(tmp_path, 50))
+    first, again, other = curriculum.draw(groups=["a", "a", "b"])
+    assert first == again != other
+    with curriculum.make() as env:
+        assert env.reset(options={"group": "a"})[1]["rigline"]["seed"] == first.seed
+    train(curriculum, lambda draw: 0, 1, 8)
+    old, new = curriculum.draw(groups=["a", "c"])
+    assert (old, old.epoch, new.epoch) == (first, 0, 1)
+
+
+def test_a_shared_server_takes_observations_over_grpc():
+    with public_server() as address, rigline.connect(address) as client:
+        curriculum = client.curriculum("cards", "game24")
+        curriculum.observe(curriculum.draw(2), [[1, 0], [0.5]])
+        assert curriculum.end_epoch().mix.training_episodes == 3
 
 
 def observe_elsewhere(curriculum, draw_id):

@@ -2,12 +2,13 @@
 // yes, since a shorter prefix does little harm and a leaked answer teaches copying.
 
 const FINAL_MARK =
-  /\\(?:boxed|fbox)\b|^\s*####(?! +\p{L})|<answer>|\banswer\**\s*(?:[:：=]|is\b)/imu;
-const MARKED_ANSWER = /(?:\\boxed\s*\{|####|<answer>|\banswer\**\s*(?:[:：=]|is\b:?))([^\n]*)/giu;
+  /\\(?:boxed|fbox)\b|^[ \t]*####(?! +\p{L})|<answer>|\banswer\**\s*(?:[:：=]|is\b)/imu;
+const MARKED_ANSWER = /(?:\\boxed\s*\{|####|<answer>|\banswer\**\s*(?:[:：=]|is\b:?))([^\n]{0,400})/giu;
 const FRACTION = /\\[dtc]?frac\s*(?:\{([^{}]*)\}|(\w))\s*(?:\{([^{}]*)\}|(\w))/g;
 const LAYOUT = /\\(?:left|right|text\w*|mbox|math\w+|displaystyle|[;: ()[\]$])|[{}$*]/g;
+const MAY_HAVE_LAYOUT = /[\\{}$*\x80-\uffff]/;
 const NUMBER = /\d+(?:,\d{3})*(?:\.\d+)?|\.\d+/g;
-const RATIO = /(\d+) *\/ *(\d+)/g;
+const RATIO = /(?<!\d)(\d+) *\/ *(\d+)/g;
 /** A number with a name before it or a unit after it, as in "x = 5", "18 km" or "90^\circ". */
 const QUANTITY =
   /^(?:[a-z] *= *)?[-+€£¥ ]*([\d.,]+(?: *\/ *\d+)?)(?: +[a-z ./]+|[ ^]*(?:\\circ|°|\\?%))?$/;
@@ -19,7 +20,7 @@ const MAX_ITEMS = 3;
 
 /** The index of the first step by which one of the answers has been stated, or the number of steps. */
 export function firstStepWithAnswer(steps: readonly string[], answers: readonly string[]): number {
-  const read = steps.map(readStep);
+  const read = steps.map((written) => ({ written, text: plain(written) }));
   const firstWhere = (holds: (step: Step) => boolean) => {
     const index = read.findIndex(holds);
     return index < 0 ? steps.length : index;
@@ -40,33 +41,41 @@ export function firstStepWithAnswer(steps: readonly string[], answers: readonly 
 
 /** What follows the last mark of a final answer, such as "Answer:" or a box. */
 export function markedAnswerIn(text: string): string | undefined {
-  const rest = [...text.matchAll(MARKED_ANSWER)].at(-1)?.[1];
+  const rest = [...text.matchAll(MARKED_ANSWER)].at(-1)?.[1]?.split(/\}(?:\$|\\[)\]])/)[0];
   return rest?.replace(/^[\s*]+|(?:<\/answer>|[\s*.$}]){1,20}$/g, "") || undefined;
 }
 
-export function lastNumberIn(text: string): string | undefined {
-  return text.match(NUMBER)?.at(-1);
+/** For a solution that comes with no answer and marks none: its last number or word, or all of a short text. */
+export function likelyAnswerIn(text: string): string {
+  if (!/[\s;=]/.test(text)) return text;
+  const lastLine = text.slice(text.lastIndexOf("\n") + 1);
+  const lastWord = lastLine === text ? undefined : lastLine.match(/\p{L}+/gu)?.at(-1);
+  return lastLine.match(NUMBER)?.at(-1) ?? lastWord ?? lastLine;
 }
 
 interface Step {
   readonly written: string;
-  /** With no spaces, and with one space round each word. */
-  readonly squeezed: string;
-  readonly words: string;
-  readonly numbers: readonly number[];
+  /** As `plain` gives it. */
+  readonly text: string;
 }
 
-function readStep(written: string): Step {
-  const text = plain(written);
-  const words = text.match(/[a-z]+/g) ?? [];
-  const numerals = text.match(NUMBER) ?? [];
-  const numbers = [
-    // "1,200" may be one number or two.
-    ...numerals.flatMap((each) => [each.replaceAll(",", ""), ...each.split(",")]).map(Number),
-    ...[...text.matchAll(RATIO)].map(([, above, below]) => Number(above) / Number(below)),
-    ...words.map((word) => NUMBER_WORDS.indexOf(word)).filter((value) => value >= 0),
-  ];
-  return { written, squeezed: text.replace(/\s+/g, ""), words: ` ${words.join(" ")} `, numbers };
+function statesNumber({ text }: Step, value: number): boolean {
+  // "1,200" may be one number or two.
+  const isValue = (numeral: string) =>
+    numeral.includes(",")
+      ? [numeral.replaceAll(",", ""), ...numeral.split(",")].map(Number).includes(value)
+      : Number(numeral) === value;
+  const ratios = text.includes("/") ? [...text.matchAll(RATIO)] : [];
+  const word = NUMBER_WORDS[value];
+  return (
+    text.match(NUMBER)?.some(isValue) ||
+    ratios.some(([, above, below]) => Number(above) / Number(below) === value) ||
+    (word !== undefined && statesWords(text, word))
+  );
+}
+
+function statesWords(text: string, words: string): boolean {
+  return ` ${text.replace(/[^a-z]+/g, " ")} `.includes(` ${words} `);
 }
 
 function matcherFor(answer: string): (step: Step) => boolean {
@@ -80,17 +89,18 @@ function matcherFor(answer: string): (step: Step) => boolean {
   const text = plain(answer).replace(/\s+/g, " ").trim().replace(/\.$/, "");
   const amount = QUANTITY.exec(text)?.[1] ?? String(NUMBER_WORDS.indexOf(text));
   const [above = 0, below = 1] = amount.replaceAll(",", "").split("/").map(Number);
-  if (above >= 0) return ({ numbers }) => numbers.includes(above / below);
+  if (above >= 0) return (step) => statesNumber(step, above / below);
   if (/^[a-z ]+$/.test(text)) {
-    const wanted = ` ${text.replace(/^(?:the|an?) /, "")} `;
-    return ({ words }) => words.includes(wanted);
+    const wanted = text.replace(/^(?:the|an?) /, "");
+    return (step) => statesWords(step.text, wanted);
   }
   const wanted = text.replaceAll(" ", "");
-  return ({ squeezed }) => squeezed.includes(wanted);
+  return (step) => step.text.replace(/\s+/g, "").includes(wanted);
 }
 
 /** In lower case, without the LaTeX and Markdown that only affect the layout. */
 function plain(text: string): string {
+  if (!MAY_HAVE_LAYOUT.test(text)) return text.toLowerCase();
   return text
     .normalize("NFC")
     .toLowerCase()

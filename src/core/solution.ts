@@ -1,7 +1,7 @@
 // A task's worked solution, and the places at which it may be cut to give a prefix.
 
 import { getOrSet } from "../util/cache.js";
-import { firstStepWithAnswer, lastNumberIn, markedAnswerIn } from "./answer-mentions.js";
+import { firstStepWithAnswer, likelyAnswerIn, markedAnswerIn } from "./answer-mentions.js";
 
 /** What an environment knows of the right reply. It reaches no observation, info or trace. */
 export interface Solution {
@@ -16,6 +16,7 @@ export const SHARE_STEPS = 10;
 
 /** A longer text gives no prefix, which bounds the work on the server's thread. */
 const MAX_CHARACTERS = 50_000;
+const MAX_ANSWER_CHARACTERS = 2000;
 /** A first line of this many sentences is a paragraph, and not one step. */
 const PARAGRAPH_SENTENCES = 3;
 const ROUNDING = 1e-9;
@@ -55,7 +56,7 @@ function findCuts({ text: whole, answers: given }: Solution): number[] {
   // A reply may state the answer in other words than the key does.
   const marked = markedAnswerIn(text);
   const answers = [...new Set([...given, ...(marked === undefined ? [] : [marked])])];
-  if (answers.length === 0) answers.push(/[\s;=]/.test(text) ? (lastNumberIn(text) ?? text) : text);
+  if (answers.length === 0) answers.push(likelyAnswerIn(text));
   const withinAnswer = cutsWithinAnswer(text, answers);
   if (withinAnswer) return withinAnswer;
   const byLine = cutsAt(LINE_END, text, answers);
@@ -93,6 +94,7 @@ function cutsWithinAnswer(text: string, answers: readonly string[]): number[] | 
   if (answer === "" || start < 0) return undefined;
   const around = `${text.slice(0, start)} ${text.slice(start + answer.length)}`;
   if (/[\p{L}\d]/u.test(around.replace(LABEL, ""))) return undefined;
+  if (answer.length > MAX_ANSWER_CHARACTERS) return [];
   const isWhole = (part: string) =>
     answers.some((each) => bare(each) === bare(part) || isSameDecimal(each, part));
   return [...answer.matchAll(/\s/.test(answer) ? /\S+\s*/g : /./gsu)]

@@ -64,17 +64,30 @@ export class Draws {
   }
 
   /** With a seed, these are the draws from number `skip` on. Without one, they go on from the last call's. */
-  async draw(count: number, seed?: Seed, skip = 0) {
+  plans(count: number, seed?: Seed, skip = 0): Promise<EpisodePlan[]> {
     const { curriculum } = this;
     const { epoch } = curriculum;
     const laneSeed = seed ?? deriveSeed(curriculum.definition.seed, DRAW_SEED_STREAM, epoch.number);
     const first = seed === undefined ? epoch.drawn : skip;
     if (seed === undefined) epoch.drawn += count;
-    curriculum.journal.questions.wasDrawnFrom = true;
-    const plans = await mapInTurns(range(count), (row) =>
+    return mapInTurns(range(count), (row) =>
       curriculum.plan(epoch, { laneSeed, count: first + row }),
     );
-    const observations: Batch = emptyBatch(this.target.description.observationSpace, count);
+  }
+
+  /** A key gives the episode that it gives on lanes. */
+  async plansForGroups(keys: readonly string[]): Promise<EpisodePlan[]> {
+    const { curriculum } = this;
+    return mapInTurns(await curriculum.pins.pin(keys), (epoch, row) =>
+      curriculum.plan(epoch, { laneSeed: 0n, count: 0, group: at(keys, row) }),
+    );
+  }
+
+  /** Resets the environment for each plan, to get its first observation and its prefix. */
+  async start(plans: readonly EpisodePlan[]): Promise<{ draws: Drawn[]; observations: Batch }> {
+    const count = plans.length;
+    this.curriculum.journal.questions.wasDrawnFrom = true;
+    const observations = emptyBatch(this.target.description.observationSpace, count);
     const draws: Drawn[] = [];
     const faults = await this.playAll(count, async (lanes, on, rows) => {
       await lanes.start(on, pick(plans, rows).map(withoutPrefix));
@@ -84,7 +97,7 @@ export class Draws {
       return pick(lanes.frame.faults, on);
     });
     for (const [row, fault] of faults) throw couldNotStart(at(plans, row), fault);
-    return { epoch: epoch.number, draws, observations };
+    return { draws, observations };
   }
 
   /** Each reply's score. A reply on which the environment keeps failing scores 0. */
@@ -140,9 +153,10 @@ export class Draws {
 
   /** The episodes that these rewards stand for, of one step each. If any group is refused, all are. */
   async episodesOf(groups: readonly Group<number>[]): Promise<Episode[]> {
-    const episodes = await mapInTurns(groups, async ({ id, items }) => {
+    const episodes: Episode[] = [];
+    await mapInTurns(groups, async ({ id, items }) => {
       const { plan, cuts } = await this.read(id);
-      return items.map((reward): Episode => {
+      for (const reward of items) {
         if (!(reward >= 0 && reward <= 1))
           throw invalid(
             `A reward must be from 0 to 1, not ${reward}. Scale the rewards, with 1 for a right answer.`,
@@ -154,10 +168,10 @@ export class Draws {
           hasJudge: true,
           isLostByDefault: false,
         };
-        return { lane: 0, plan, steps: 1, replayed: 0, terminated: true, result, cuts };
-      });
+        episodes.push({ lane: 0, plan, steps: 1, replayed: 0, terminated: true, result, cuts });
+      }
     });
-    return episodes.flat();
+    return episodes;
   }
 
   retire(): void {
@@ -182,9 +196,9 @@ export class Draws {
   /** A client can write any id, so its task is checked as a lesson's would be. */
   private async read(id: string): Promise<{ plan: EpisodePlan; cuts: number }> {
     const { curriculum, target } = this;
-    const { task, wrapperSet, cuts, ...facts } = this.ids.read(id);
+    const { task, wrapperSet, hookSeed, epoch, isPicked, cuts } = this.ids.read(id);
     const { tasks } = target.description;
-    if (facts.epoch > curriculum.epoch.number || (task.id === undefined) !== (tasks === undefined))
+    if (epoch > curriculum.epoch.number || (task.id === undefined) !== (tasks === undefined))
       throw this.ids.refusal(id);
     if (task.id !== undefined) tasks?.known(task.id);
     curriculum.split.refuseHeldOut(task, "A draw is never of a held-out task");
@@ -194,7 +208,7 @@ export class Draws {
       ),
     );
     if (curriculum.heldOutLeg(set, task.seed)) throw this.ids.refusal(id);
-    return { plan: { ...facts, seed: task.seed, task: task.id, set }, cuts };
+    return { plan: { seed: task.seed, task: task.id, set, hookSeed, epoch, isPicked }, cuts };
   }
 
   /** Only a reply that had no prefix is kept, so a question's prefixes stay the same while they shrink. */

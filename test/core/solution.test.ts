@@ -18,6 +18,7 @@ test.each([
   ["each root", "Start.\nSo x = 3 or x = -5.\nDone.", "3, -5"],
   ["a name", "Start.\nIt must be PARIS, then.\nDone.", "\\text{Paris}"],
   ["a choice's letter", "Start.\nOnly (B) is left.\nDone.", "B"],
+  ["no key and no number", "Start.\nIt is Paris.\nSo Paris", undefined],
   ["no key", "Start.\n7 * 2 = 14\nSo it is 14.", undefined],
 ])("a prefix stops before the answer: %s", (_, text, answer) => {
   expect(prefixes(text, ...(answer ? [answer] : []))).toEqual(["Start.\n"]);

@@ -67,7 +67,6 @@ export class Questions {
       table.set(key, { cuts: cutsOf(solution).length, rows: unaided, pass: table.passes, win });
     }
     table.passes += Math.min(1, tallies.length / this.size);
-    const played = new Set<string>();
     await eachInTurns(tallies, (tally) => {
       const [unaidedSet, parts, cuts] = tally.help;
       table.hasSolutions ||= cuts > 0;
@@ -76,9 +75,8 @@ export class Questions {
       const isOfDroppedWin = parts > 0 && cuts === 0 && !question?.win;
       if (isOfDroppedWin || (!question && !this.recurs(unaidedSet))) return;
       if (!question) question = { cuts, rows: [], pass: table.passes };
-      else if (!played.has(key)) question = faded(question, table.passes, settings);
+      else if (!table.hasChanged(key)) question = faded(question, table.passes, settings);
       if (!question.win && question.cuts !== cuts) question = { ...question, cuts };
-      played.add(key);
       question = withTally(question, tally, settings.memory);
       if (question.win && needsNoHelp(question)) this.dropWin(key, question);
       else table.set(key, question);

@@ -102,6 +102,10 @@ export class QuestionTable {
     return changed === undefined ? this.questions.get(key) : (changed ?? undefined);
   }
 
+  hasChanged(key: string): boolean {
+    return this.changes.has(key);
+  }
+
   set(key: string, question: Question | null): void {
     this.changes.set(key, question);
   }

@@ -41,39 +41,25 @@ export function faded(question: Question, passes: number, settings: SchedulerSet
   return { ...question, rows, pass: passes };
 }
 
+const NO_ROW: QuestionRow = [0, 0, 0, 0, 0];
+
 export function withTally(question: Question, tally: QuestionTally, memory: number): Question {
-  const parts = partsGiven(tally.help[1] / SHARE_STEPS, question.cuts);
-  const [, episodes, wins, score, partial] = question.rows.find((row) => row[0] === parts) ?? [
-    parts,
-    0,
-    0,
-    0,
-    0,
-  ];
-  const row: QuestionRow = [
-    parts,
-    episodes + tally.episodes,
-    wins + tally.wins,
-    score + tally.score,
-    partial + tally.partial,
-  ];
-  const others = question.rows.filter((each) => each[0] !== parts);
-  const rows = [...others, scaled(row, Math.min(1, memory / row[1]))];
-  return { ...question, rows, played: (question.played ?? 0) + tally.episodes };
+  const { cuts, pass, best, idleEpochs, played = 0, win } = question;
+  const parts = partsGiven(tally.help[1] / SHARE_STEPS, cuts);
+  const old = question.rows.find((row) => row[0] === parts) ?? NO_ROW;
+  const episodes = old[1] + tally.episodes;
+  const row: QuestionRow = [parts, episodes, old[2] + tally.wins, old[3] + tally.score, old[4] + tally.partial];
+  const rows = question.rows.filter((each) => each !== old).concat([scaled(row, Math.min(1, memory / episodes))]);
+  // Every field is named, since a spread is slow over 100,000 questions.
+  return { cuts, rows, pass, best, idleEpochs, played: played + tally.episodes, win };
 }
 
-/** Counts are rounded, which keeps the store small. */
-function scaled([parts, ...counts]: QuestionRow, factor: number): QuestionRow {
-  const [episodes = 0, wins = 0, score = 0, partial = 0] = counts.map((count) =>
-    rounded(count * factor),
-  );
-  return [
-    parts,
-    episodes,
-    wins,
-    score,
-    Math.min(partial, rounded(score * (1 - score / episodes)) || 0),
-  ];
+/** Counts are rounded, which keeps the store small. That must not make the variance negative. */
+function scaled(row: QuestionRow, factor: number): QuestionRow {
+  const episodes = rounded(row[1] * factor);
+  const score = rounded(row[3] * factor);
+  const most = episodes > 0 ? Math.floor(100 * score * (1 - score / episodes)) / 100 : 0;
+  return [row[0], episodes, rounded(row[2] * factor), score, Math.min(rounded(row[4] * factor), most)];
 }
 
 function rounded(value: number): number {

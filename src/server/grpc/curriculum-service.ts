@@ -20,7 +20,7 @@ import type { Context } from "../context.js";
 import { preferShortPauses } from "../ops/engine-flags.js";
 import { errorMessage, unary } from "./calls.js";
 import { checkOpening, checkSplit, redactHeldOut } from "./curriculum-access.js";
-import { DrawCalls } from "./draws.js";
+import { drawCallsOf } from "./draws.js";
 import { forwardingService } from "./forwarding.js";
 import {
   decodeJson,
@@ -73,7 +73,7 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
     return { ...answer, warning: warnings.filter(Boolean).join("\n") };
   };
 
-  const draws = new DrawCalls(context);
+  const draws = drawCallsOf(context);
 
   return {
     OpenCurriculum: unary(async (request) => {

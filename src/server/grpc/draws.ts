@@ -19,8 +19,14 @@ const MAX_REMEMBERED_KEYS = 100_000;
 const MAX_KEY_LENGTH = 200;
 const MAX_OUTCOMES = 2 ** 22;
 
-/** There is one for each role, since their environments refuse different tasks. */
-export class DrawCalls {
+const byContext = new WeakMap<Context, DrawCalls>();
+
+/** Each role has its own, since their environments refuse different tasks. */
+export function drawCallsOf(context: Context): DrawCalls {
+  return getOrSet(byContext, context, () => new DrawCalls(context));
+}
+
+class DrawCalls {
   private readonly byCurriculum = new Map<string, Draws>();
   private readonly keys = lruCache<true>(MAX_REMEMBERED_KEYS);
 
@@ -31,20 +37,26 @@ export class DrawCalls {
     count,
     seed,
     skip,
+    groups,
   }: pb.DrawRequest__Output): Promise<pb.DrawResponse> {
     const { limits } = this.context;
-    if (count > limits.lanes)
-      throw invalid(overLimit(limits, "lanes", `The call asks for ${counted(count, "draw")}`));
+    if (groups.length > 0 && (count > 0 || seed !== undefined))
+      throw invalid("Group keys decide their draws, so give no count and no seed with them.");
+    const size = count + groups.length;
+    if (size > limits.lanes)
+      throw invalid(overLimit(limits, "lanes", `The call asks for ${counted(size, "draw")}`));
     const { curriculum, draws: source } = await this.open(name);
     const given = seed === undefined ? undefined : BigInt(seed);
-    const { epoch, draws, observations } = await source.draw(count, given, skip);
+    const plans =
+      groups.length > 0 ? source.plansForGroups(groups) : source.plans(count, given, skip);
+    const { draws, observations } = await source.start(await plans);
     const places = new Map<WrapperSet, number>();
     return {
-      epoch,
-      draws: draws.map(({ id, prefix, plan: { task, seed, set } }) => ({
+      draws: draws.map(({ id, prefix, plan: { task, seed, set, epoch } }) => ({
         id,
         prefix,
         task,
+        epoch,
         seed: String(seed),
         wrapperSet: getOrSet(places, set, () => places.size),
       })),

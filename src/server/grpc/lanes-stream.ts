@@ -25,6 +25,7 @@ import { requireRole } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { STOPPING } from "../ops/drain.js";
 import { errorMessage } from "./calls.js";
+import { drawCallsOf } from "./draws.js";
 import { LaneOrder } from "./lane-order.js";
 import { resumeChanges, useMember } from "./members.js";
 import { decodeObject, decodeWrapped, resumeLanes } from "./requests.js";
@@ -117,8 +118,11 @@ export class LanesStream {
     render,
     inspect,
     member,
+    observe,
   }: pb.LanesRequest__Output): Promise<Answer> {
     if (open) return this.open(open);
+    if (observe && this.context.isPrivate)
+      return { observed: await drawCallsOf(this.context).observe(observe) };
     const { trainer } = this;
     if (!trainer) throw invalid("The first request on a stream must be `open`.");
     if (step) {

@@ -15,6 +15,7 @@ from rigline._client import draws
 from rigline._client.curriculum_arguments import lesson_messages
 from rigline._client.curriculum_files import export_curriculum, read_lessons
 from rigline._client.demonstrations import Demonstration, list_demonstrations
+from rigline._client.direct_observe import DirectObserver
 from rigline._client.draws import Draw, DrawLike
 from rigline._client.report import Report, read_report
 from rigline._client.results import (
@@ -46,6 +47,7 @@ class Curriculum:
         self._transport = transport
         self.name = name
         self._retries = Retries()
+        self._observer = DirectObserver(transport)
 
     @property
     def epoch(self) -> int:
@@ -168,15 +170,23 @@ class Curriculum:
             self._transport, source, num_envs, autoreset_mode, render_mode, on_fault, record
         )
 
-    def draw(self, count: int = 1, *, seed: int | None = None) -> list[Draw]:
+    def draw(
+        self,
+        count: int | None = None,
+        *,
+        seed: int | None = None,
+        groups: Iterable[str] | None = None,
+    ) -> list[Draw]:
         """Draws tasks from the current epoch, for a trainer that plays its own episodes.
 
         The server stores nothing for a draw, so one that is never observed costs nothing.
 
         Args:
-            count: How many to draw. They are independent, so a task may come up twice.
+            count: How many to draw, 1 by default. They are independent, so a task may come twice.
             seed: Gives the same draws in every process, within an epoch. Without it each call gets
                 new ones, which follow from the curriculum's seed.
+            groups: In place of those two, a key for each draw. As on lanes, a key gives the same
+                draw in every process, from the epoch in which it was first used.
 
         Returns:
             The draws, each with its task, parameters, first observation and prefix.
@@ -188,7 +198,7 @@ class Curriculum:
             >>> [draw.prefix for draw in curriculum.draw(2)]
             ['', '']
         """
-        return draws.draw(self._transport, self.name, count, seed)
+        return draws.draw(self._transport, self.name, count, seed, groups)
 
     # A string is also an iterable of strings, so the first form has to win.
     @overload
@@ -249,7 +259,7 @@ class Curriculum:
             >>> for draw in curriculum.draw(2):
             ...     curriculum.observe(draw, [0, 0.5, 1, 0])
         """
-        draws.observe(self._transport, self.name, draw, rewards)
+        draws.observe(self._observer, self.name, draw, rewards)
 
     def set(self, lessons: Iterable[Lesson | Mapping[str, Any]] | str | os.PathLike[str]) -> int:
         """Starts a new epoch with exactly these lessons.

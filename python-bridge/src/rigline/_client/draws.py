@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeAlias
 
-from rigline._arguments import checked_seed, integer
+from rigline._arguments import checked_seed, integer, text
+from rigline._client.direct_observe import DirectObserver
 from rigline._client.parameters import read_parameters
 from rigline._connection.transport import Transport
 from rigline._errors import invalid
@@ -55,8 +56,16 @@ class Draw:
 DrawLike: TypeAlias = Draw | str
 
 
-def draw(transport: Transport, name: str, count: int, seed: int | None) -> list[Draw]:
-    count = integer("count", count, low=0)
+def draw(
+    transport: Transport, name: str, count: int | None, seed: int | None, groups: Any
+) -> list[Draw]:
+    if groups is not None:
+        if count is not None or seed is not None:
+            raise invalid("groups= decides the draws, so give no count and no seed with it.")
+        keys = [text("A group's key", key) for key in _listed("group keys", groups)]
+        request = pb.DrawRequest(curriculum=name, groups=keys)
+        return _read_draws(transport.call(request, pb.DrawResponse))
+    count = 1 if count is None else integer("count", count, low=0)
     seed = None if seed is None else checked_seed(seed)
     draws: list[Draw] = []
     while len(draws) < count:
@@ -79,7 +88,7 @@ def _read_draws(response: pb.DrawResponse) -> list[Draw]:
             parameters=dict(values[each.wrapper_set]),
             observation=observation,
             prefix=each.prefix,
-            epoch=response.epoch,
+            epoch=each.epoch,
             wrappers=list(wrappers[each.wrapper_set]),
         )
         for each, observation in zip(response.draws, observations, strict=True)
@@ -95,13 +104,14 @@ def grade(transport: Transport, name: str, draws: Any, replies: Any) -> Any:
     return by_draw[0] if isinstance(draws, Draw | str) else by_draw
 
 
-def observe(transport: Transport, name: str, draws: Any, rewards: Any) -> None:
-    request = pb.ObserveRequest(curriculum=name)
+def observe(observer: DirectObserver, name: str, draws: Any, rewards: Any) -> None:
+    request = pb.LanesRequest()
+    request.observe.curriculum = name
     for draw_id, given in _groups(draws, "rewards", rewards):
         group = _plain(given)
         listed = [group] if isinstance(group, numbers.Real) else _listed("rewards", group)
-        request.groups.add(draw=draw_id, rewards=map(_reward, listed))
-    transport.call(request, pb.ObserveResponse)
+        request.observe.groups.add(draw=draw_id, rewards=map(_reward, listed))
+    observer.send(request)
 
 
 def _groups(draws: Any, name: str, groups: Any) -> Iterable[tuple[str, Any]]:
@@ -147,8 +157,8 @@ def _reply(reply: Any) -> str:
 
 
 def _reward(reward: Any) -> float:
-    if type(reward) is float:
-        return reward
+    if type(reward) in (float, int, bool):
+        return float(reward)
     if not isinstance(_plain(reward), numbers.Real):
         raise invalid(f"A reward must be a number from 0 to 1, got {reward!r:.200}.")
     return float(reward)
