@@ -60,6 +60,7 @@ const MORE_PYTHON = [
   "dashboard",
   "debugging",
   "demonstrations",
+  "draws",
   "experiments",
   "export",
   "groups",

@@ -38,6 +38,15 @@ test("one call on any server swaps the epoch on all, and running episodes keep t
   expect(await epochs()).toEqual([4, 4, 4]);
 });
 
+test("a draw from a follower is observed on the lead", async () => {
+  const { lead, follower } = await pair();
+  const { draws } = await follower.call("CurriculumService.Draw", { curriculum: "c", count: 1 });
+  const groups = [{ draw: draws[0].id, rewards: [0, 1] }];
+  for (const server of [follower, lead])
+    await server.call("CurriculumService.Observe", { curriculum: "c", groups });
+  expect((await lead.endEpoch({ maxSteps: 2000 })).mix.trainingEpisodes).toBe(4);
+});
+
 test("a follower's episode on a task that a lesson named is not counted as plain", async () => {
   const data = folderWith({});
   const { lead, follower } = await pair({ data });

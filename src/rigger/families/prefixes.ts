@@ -1,4 +1,4 @@
-// Lessons that give the first part of a solution, as in QuestA and PrefixRL. The prefixes on fresh
+// Lessons that give the first part of a solution, as in QuestA (Li et al., 2025). The prefixes on fresh
 // tasks are a group in the table, with a row for each tenth, and the scheduler weighs them like any
 // other rows. A prefix is part of a known solution, so it needs no witness.
 
