@@ -3,7 +3,8 @@
 
 const FINAL_MARK =
   /\\(?:boxed|fbox)\b|^[ \t]*####(?! +\p{L})|<answer>|\banswer\**\s*(?:[:：=]|is\b)/imu;
-const MARKED_ANSWER = /(?:\\boxed\s*\{|####|<answer>|\banswer\**\s*(?:[:：=]|is\b:?))([^\n]{0,400})/giu;
+const MARKED_ANSWER =
+  /(?:\\boxed\s*\{|####|<answer>|\banswer\**\s*(?:[:：=]|is\b:?))([^\n]{0,400})/giu;
 const FRACTION = /\\[dtc]?frac\s*(?:\{([^{}]*)\}|(\w))\s*(?:\{([^{}]*)\}|(\w))/g;
 const LAYOUT = /\\(?:left|right|text\w*|mbox|math\w+|displaystyle|[;: ()[\]$])|[{}$*]/g;
 const MAY_HAVE_LAYOUT = /[\\{}$*\x80-\uffff]/;

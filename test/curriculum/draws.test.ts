@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { folderWith } from "../support/commands.js";
-import { failure } from "../server/support.js";
 import { start as serve } from "../reporting/support.js";
+import { failure } from "../server/support.js";
+import { folderWith } from "../support/commands.js";
 
 const MODULE = `export default () => {
   let word, reply;

@@ -23,587 +23,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-type DrawRequest struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Curriculum string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
-	Count      uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	// Within an epoch, one seed gives the same draws. Without it, each call gets new ones.
-	Seed *uint64 `protobuf:"varint,3,opt,name=seed,proto3,oneof" json:"seed,omitempty"`
-	// With a seed, how many of its draws to pass over.
-	Skip          uint32 `protobuf:"varint,4,opt,name=skip,proto3" json:"skip,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *DrawRequest) Reset() {
-	*x = DrawRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[0]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DrawRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DrawRequest) ProtoMessage() {}
-
-func (x *DrawRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[0]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DrawRequest.ProtoReflect.Descriptor instead.
-func (*DrawRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *DrawRequest) GetCurriculum() string {
-	if x != nil {
-		return x.Curriculum
-	}
-	return ""
-}
-
-func (x *DrawRequest) GetCount() uint32 {
-	if x != nil {
-		return x.Count
-	}
-	return 0
-}
-
-func (x *DrawRequest) GetSeed() uint64 {
-	if x != nil && x.Seed != nil {
-		return *x.Seed
-	}
-	return 0
-}
-
-func (x *DrawRequest) GetSkip() uint32 {
-	if x != nil {
-		return x.Skip
-	}
-	return 0
-}
-
-type DrawResponse struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	Epoch            uint32                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Draws            []*Drawn               `protobuf:"bytes,2,rep,name=draws,proto3" json:"draws,omitempty"`
-	WrapperSets      []*DrawnSet            `protobuf:"bytes,3,rep,name=wrapper_sets,json=wrapperSets,proto3" json:"wrapper_sets,omitempty"`
-	ObservationSpace *Space                 `protobuf:"bytes,4,opt,name=observation_space,json=observationSpace,proto3" json:"observation_space,omitempty"`
-	// A row for each draw. It does not hold the prefix.
-	Observations  *Batch `protobuf:"bytes,5,opt,name=observations,proto3" json:"observations,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *DrawResponse) Reset() {
-	*x = DrawResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DrawResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DrawResponse) ProtoMessage() {}
-
-func (x *DrawResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DrawResponse.ProtoReflect.Descriptor instead.
-func (*DrawResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *DrawResponse) GetEpoch() uint32 {
-	if x != nil {
-		return x.Epoch
-	}
-	return 0
-}
-
-func (x *DrawResponse) GetDraws() []*Drawn {
-	if x != nil {
-		return x.Draws
-	}
-	return nil
-}
-
-func (x *DrawResponse) GetWrapperSets() []*DrawnSet {
-	if x != nil {
-		return x.WrapperSets
-	}
-	return nil
-}
-
-func (x *DrawResponse) GetObservationSpace() *Space {
-	if x != nil {
-		return x.ObservationSpace
-	}
-	return nil
-}
-
-func (x *DrawResponse) GetObservations() *Batch {
-	if x != nil {
-		return x.Observations
-	}
-	return nil
-}
-
-type Drawn struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Empty where the environment does not name its tasks.
-	Task string `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
-	Seed uint64 `protobuf:"varint,3,opt,name=seed,proto3" json:"seed,omitempty"`
-	// The first part of a solution, or empty.
-	Prefix string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
-	// An index into `wrapper_sets`.
-	WrapperSet    uint32 `protobuf:"varint,5,opt,name=wrapper_set,json=wrapperSet,proto3" json:"wrapper_set,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Drawn) Reset() {
-	*x = Drawn{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Drawn) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Drawn) ProtoMessage() {}
-
-func (x *Drawn) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Drawn.ProtoReflect.Descriptor instead.
-func (*Drawn) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Drawn) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
-func (x *Drawn) GetTask() string {
-	if x != nil {
-		return x.Task
-	}
-	return ""
-}
-
-func (x *Drawn) GetSeed() uint64 {
-	if x != nil {
-		return x.Seed
-	}
-	return 0
-}
-
-func (x *Drawn) GetPrefix() string {
-	if x != nil {
-		return x.Prefix
-	}
-	return ""
-}
-
-func (x *Drawn) GetWrapperSet() uint32 {
-	if x != nil {
-		return x.WrapperSet
-	}
-	return 0
-}
-
-type DrawnSet struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	WrappersJson string                 `protobuf:"bytes,1,opt,name=wrappers_json,json=wrappersJson,proto3" json:"wrappers_json,omitempty"`
-	// The values of the curriculum's parameters, as a typed JSON object, or empty.
-	ParametersJson string `protobuf:"bytes,2,opt,name=parameters_json,json=parametersJson,proto3" json:"parameters_json,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
-}
-
-func (x *DrawnSet) Reset() {
-	*x = DrawnSet{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *DrawnSet) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*DrawnSet) ProtoMessage() {}
-
-func (x *DrawnSet) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use DrawnSet.ProtoReflect.Descriptor instead.
-func (*DrawnSet) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{3}
-}
-
-func (x *DrawnSet) GetWrappersJson() string {
-	if x != nil {
-		return x.WrappersJson
-	}
-	return ""
-}
-
-func (x *DrawnSet) GetParametersJson() string {
-	if x != nil {
-		return x.ParametersJson
-	}
-	return ""
-}
-
-type GradeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Curriculum    string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
-	Groups        []*Replies             `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GradeRequest) Reset() {
-	*x = GradeRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GradeRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GradeRequest) ProtoMessage() {}
-
-func (x *GradeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GradeRequest.ProtoReflect.Descriptor instead.
-func (*GradeRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{4}
-}
-
-func (x *GradeRequest) GetCurriculum() string {
-	if x != nil {
-		return x.Curriculum
-	}
-	return ""
-}
-
-func (x *GradeRequest) GetGroups() []*Replies {
-	if x != nil {
-		return x.Groups
-	}
-	return nil
-}
-
-type Replies struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A draw's id.
-	Draw string `protobuf:"bytes,1,opt,name=draw,proto3" json:"draw,omitempty"`
-	// Each is what follows the draw's prefix, and the two are graded as one text.
-	Replies       []string `protobuf:"bytes,2,rep,name=replies,proto3" json:"replies,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Replies) Reset() {
-	*x = Replies{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Replies) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Replies) ProtoMessage() {}
-
-func (x *Replies) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Replies.ProtoReflect.Descriptor instead.
-func (*Replies) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *Replies) GetDraw() string {
-	if x != nil {
-		return x.Draw
-	}
-	return ""
-}
-
-func (x *Replies) GetReplies() []string {
-	if x != nil {
-		return x.Replies
-	}
-	return nil
-}
-
-type GradeResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// From 0 to 1, for every reply of every group, in order.
-	Scores        []float64 `protobuf:"fixed64,1,rep,packed,name=scores,proto3" json:"scores,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *GradeResponse) Reset() {
-	*x = GradeResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *GradeResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*GradeResponse) ProtoMessage() {}
-
-func (x *GradeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use GradeResponse.ProtoReflect.Descriptor instead.
-func (*GradeResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *GradeResponse) GetScores() []float64 {
-	if x != nil {
-		return x.Scores
-	}
-	return nil
-}
-
-type ObserveRequest struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Curriculum string                 `protobuf:"bytes,1,opt,name=curriculum,proto3" json:"curriculum,omitempty"`
-	Groups     []*Rewards             `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
-	// A second call with a recent call's key records nothing.
-	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ObserveRequest) Reset() {
-	*x = ObserveRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ObserveRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ObserveRequest) ProtoMessage() {}
-
-func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ObserveRequest.ProtoReflect.Descriptor instead.
-func (*ObserveRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *ObserveRequest) GetCurriculum() string {
-	if x != nil {
-		return x.Curriculum
-	}
-	return ""
-}
-
-func (x *ObserveRequest) GetGroups() []*Rewards {
-	if x != nil {
-		return x.Groups
-	}
-	return nil
-}
-
-func (x *ObserveRequest) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
-}
-
-type Rewards struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// A draw's id.
-	Draw string `protobuf:"bytes,1,opt,name=draw,proto3" json:"draw,omitempty"`
-	// From 0 to 1, one for each episode. Only 1 is a win.
-	Rewards       []float64 `protobuf:"fixed64,2,rep,packed,name=rewards,proto3" json:"rewards,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Rewards) Reset() {
-	*x = Rewards{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Rewards) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Rewards) ProtoMessage() {}
-
-func (x *Rewards) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Rewards.ProtoReflect.Descriptor instead.
-func (*Rewards) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *Rewards) GetDraw() string {
-	if x != nil {
-		return x.Draw
-	}
-	return ""
-}
-
-func (x *Rewards) GetRewards() []float64 {
-	if x != nil {
-		return x.Rewards
-	}
-	return nil
-}
-
-type ObserveResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ObserveResponse) Reset() {
-	*x = ObserveResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ObserveResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ObserveResponse) ProtoMessage() {}
-
-func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ObserveResponse.ProtoReflect.Descriptor instead.
-func (*ObserveResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{9}
-}
-
 type OpenCurriculumRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -630,7 +49,7 @@ type OpenCurriculumRequest struct {
 
 func (x *OpenCurriculumRequest) Reset() {
 	*x = OpenCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +61,7 @@ func (x *OpenCurriculumRequest) String() string {
 func (*OpenCurriculumRequest) ProtoMessage() {}
 
 func (x *OpenCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +74,7 @@ func (x *OpenCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*OpenCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{10}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *OpenCurriculumRequest) GetName() string {
@@ -746,7 +165,7 @@ type Parameters struct {
 
 func (x *Parameters) Reset() {
 	*x = Parameters{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +177,7 @@ func (x *Parameters) String() string {
 func (*Parameters) ProtoMessage() {}
 
 func (x *Parameters) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +190,7 @@ func (x *Parameters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parameters.ProtoReflect.Descriptor instead.
 func (*Parameters) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{11}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Parameters) GetDeclared() []*Parameter {
@@ -797,7 +216,7 @@ type Parameter struct {
 
 func (x *Parameter) Reset() {
 	*x = Parameter{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +228,7 @@ func (x *Parameter) String() string {
 func (*Parameter) ProtoMessage() {}
 
 func (x *Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +241,7 @@ func (x *Parameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
 func (*Parameter) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{12}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Parameter) GetName() string {
@@ -892,7 +311,7 @@ type ParameterRange struct {
 
 func (x *ParameterRange) Reset() {
 	*x = ParameterRange{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +323,7 @@ func (x *ParameterRange) String() string {
 func (*ParameterRange) ProtoMessage() {}
 
 func (x *ParameterRange) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +336,7 @@ func (x *ParameterRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParameterRange.ProtoReflect.Descriptor instead.
 func (*ParameterRange) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{13}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ParameterRange) GetEasy() float64 {
@@ -951,7 +370,7 @@ type ParameterLevels struct {
 
 func (x *ParameterLevels) Reset() {
 	*x = ParameterLevels{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +382,7 @@ func (x *ParameterLevels) String() string {
 func (*ParameterLevels) ProtoMessage() {}
 
 func (x *ParameterLevels) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +395,7 @@ func (x *ParameterLevels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ParameterLevels.ProtoReflect.Descriptor instead.
 func (*ParameterLevels) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{14}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ParameterLevels) GetValuesJson() []string {
@@ -1002,7 +421,7 @@ type Witness struct {
 
 func (x *Witness) Reset() {
 	*x = Witness{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +433,7 @@ func (x *Witness) String() string {
 func (*Witness) ProtoMessage() {}
 
 func (x *Witness) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +446,7 @@ func (x *Witness) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Witness.ProtoReflect.Descriptor instead.
 func (*Witness) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{15}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Witness) GetSeed() uint64 {
@@ -1075,7 +494,7 @@ type Recording struct {
 
 func (x *Recording) Reset() {
 	*x = Recording{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +506,7 @@ func (x *Recording) String() string {
 func (*Recording) ProtoMessage() {}
 
 func (x *Recording) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +519,7 @@ func (x *Recording) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording.ProtoReflect.Descriptor instead.
 func (*Recording) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Recording) GetDataset() string {
@@ -1175,7 +594,7 @@ type RiggerSettings struct {
 
 func (x *RiggerSettings) Reset() {
 	*x = RiggerSettings{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +606,7 @@ func (x *RiggerSettings) String() string {
 func (*RiggerSettings) ProtoMessage() {}
 
 func (x *RiggerSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +619,7 @@ func (x *RiggerSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RiggerSettings.ProtoReflect.Descriptor instead.
 func (*RiggerSettings) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RiggerSettings) GetDesigner() string {
@@ -1311,7 +730,7 @@ type Scheduler struct {
 
 func (x *Scheduler) Reset() {
 	*x = Scheduler{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +742,7 @@ func (x *Scheduler) String() string {
 func (*Scheduler) ProtoMessage() {}
 
 func (x *Scheduler) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +755,7 @@ func (x *Scheduler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduler.ProtoReflect.Descriptor instead.
 func (*Scheduler) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Scheduler) GetSettings() []*SchedulerSetting {
@@ -1357,7 +776,7 @@ type SchedulerSetting struct {
 
 func (x *SchedulerSetting) Reset() {
 	*x = SchedulerSetting{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +788,7 @@ func (x *SchedulerSetting) String() string {
 func (*SchedulerSetting) ProtoMessage() {}
 
 func (x *SchedulerSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +801,7 @@ func (x *SchedulerSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulerSetting.ProtoReflect.Descriptor instead.
 func (*SchedulerSetting) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SchedulerSetting) GetName() string {
@@ -1410,7 +829,7 @@ type SearchCell struct {
 
 func (x *SearchCell) Reset() {
 	*x = SearchCell{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +841,7 @@ func (x *SearchCell) String() string {
 func (*SearchCell) ProtoMessage() {}
 
 func (x *SearchCell) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +854,7 @@ func (x *SearchCell) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchCell.ProtoReflect.Descriptor instead.
 func (*SearchCell) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SearchCell) GetParts() []string {
@@ -1460,7 +879,7 @@ type SearchDesigner struct {
 
 func (x *SearchDesigner) Reset() {
 	*x = SearchDesigner{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1472,7 +891,7 @@ func (x *SearchDesigner) String() string {
 func (*SearchDesigner) ProtoMessage() {}
 
 func (x *SearchDesigner) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1485,7 +904,7 @@ func (x *SearchDesigner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchDesigner.ProtoReflect.Descriptor instead.
 func (*SearchDesigner) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SearchDesigner) GetObjective() string {
@@ -1515,7 +934,7 @@ type LlmDesigner struct {
 
 func (x *LlmDesigner) Reset() {
 	*x = LlmDesigner{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +946,7 @@ func (x *LlmDesigner) String() string {
 func (*LlmDesigner) ProtoMessage() {}
 
 func (x *LlmDesigner) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +959,7 @@ func (x *LlmDesigner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LlmDesigner.ProtoReflect.Descriptor instead.
 func (*LlmDesigner) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LlmDesigner) GetModel() *ModelRef {
@@ -1568,7 +987,7 @@ type OpenCurriculumResponse struct {
 
 func (x *OpenCurriculumResponse) Reset() {
 	*x = OpenCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +999,7 @@ func (x *OpenCurriculumResponse) String() string {
 func (*OpenCurriculumResponse) ProtoMessage() {}
 
 func (x *OpenCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1012,7 @@ func (x *OpenCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*OpenCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OpenCurriculumResponse) GetEpoch() *Epoch {
@@ -1624,7 +1043,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1055,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1068,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Epoch) GetNumber() uint32 {
@@ -1688,7 +1107,7 @@ type ListCurriculaRequest struct {
 
 func (x *ListCurriculaRequest) Reset() {
 	*x = ListCurriculaRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1119,7 @@ func (x *ListCurriculaRequest) String() string {
 func (*ListCurriculaRequest) ProtoMessage() {}
 
 func (x *ListCurriculaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1132,7 @@ func (x *ListCurriculaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCurriculaRequest.ProtoReflect.Descriptor instead.
 func (*ListCurriculaRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{15}
 }
 
 type ListCurriculaResponse struct {
@@ -1725,7 +1144,7 @@ type ListCurriculaResponse struct {
 
 func (x *ListCurriculaResponse) Reset() {
 	*x = ListCurriculaResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1156,7 @@ func (x *ListCurriculaResponse) String() string {
 func (*ListCurriculaResponse) ProtoMessage() {}
 
 func (x *ListCurriculaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +1169,7 @@ func (x *ListCurriculaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCurriculaResponse.ProtoReflect.Descriptor instead.
 func (*ListCurriculaResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListCurriculaResponse) GetCurricula() []*CurriculumSummary {
@@ -1771,7 +1190,7 @@ type CurriculumSummary struct {
 
 func (x *CurriculumSummary) Reset() {
 	*x = CurriculumSummary{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1202,7 @@ func (x *CurriculumSummary) String() string {
 func (*CurriculumSummary) ProtoMessage() {}
 
 func (x *CurriculumSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +1215,7 @@ func (x *CurriculumSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurriculumSummary.ProtoReflect.Descriptor instead.
 func (*CurriculumSummary) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CurriculumSummary) GetName() string {
@@ -1833,7 +1252,7 @@ type GetEpochRequest struct {
 
 func (x *GetEpochRequest) Reset() {
 	*x = GetEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +1264,7 @@ func (x *GetEpochRequest) String() string {
 func (*GetEpochRequest) ProtoMessage() {}
 
 func (x *GetEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +1277,7 @@ func (x *GetEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEpochRequest.ProtoReflect.Descriptor instead.
 func (*GetEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetEpochRequest) GetCurriculum() string {
@@ -1891,7 +1310,7 @@ type GetEpochResponse struct {
 
 func (x *GetEpochResponse) Reset() {
 	*x = GetEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1903,7 +1322,7 @@ func (x *GetEpochResponse) String() string {
 func (*GetEpochResponse) ProtoMessage() {}
 
 func (x *GetEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1916,7 +1335,7 @@ func (x *GetEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEpochResponse.ProtoReflect.Descriptor instead.
 func (*GetEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetEpochResponse) GetEpoch() *Epoch {
@@ -1939,7 +1358,7 @@ type SetLessonsRequest struct {
 
 func (x *SetLessonsRequest) Reset() {
 	*x = SetLessonsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1951,7 +1370,7 @@ func (x *SetLessonsRequest) String() string {
 func (*SetLessonsRequest) ProtoMessage() {}
 
 func (x *SetLessonsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1964,7 +1383,7 @@ func (x *SetLessonsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLessonsRequest.ProtoReflect.Descriptor instead.
 func (*SetLessonsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SetLessonsRequest) GetCurriculum() string {
@@ -2006,7 +1425,7 @@ type SetLessonsResponse struct {
 
 func (x *SetLessonsResponse) Reset() {
 	*x = SetLessonsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +1437,7 @@ func (x *SetLessonsResponse) String() string {
 func (*SetLessonsResponse) ProtoMessage() {}
 
 func (x *SetLessonsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +1450,7 @@ func (x *SetLessonsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLessonsResponse.ProtoReflect.Descriptor instead.
 func (*SetLessonsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetLessonsResponse) GetEpoch() *Epoch {
@@ -2063,7 +1482,7 @@ type RollbackRequest struct {
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2075,7 +1494,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2088,7 +1507,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RollbackRequest) GetCurriculum() string {
@@ -2135,7 +1554,7 @@ type RollbackResponse struct {
 
 func (x *RollbackResponse) Reset() {
 	*x = RollbackResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +1566,7 @@ func (x *RollbackResponse) String() string {
 func (*RollbackResponse) ProtoMessage() {}
 
 func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +1579,7 @@ func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackResponse.ProtoReflect.Descriptor instead.
 func (*RollbackResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RollbackResponse) GetEpoch() *Epoch {
@@ -2179,7 +1598,7 @@ type ExportCurriculumRequest struct {
 
 func (x *ExportCurriculumRequest) Reset() {
 	*x = ExportCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2191,7 +1610,7 @@ func (x *ExportCurriculumRequest) String() string {
 func (*ExportCurriculumRequest) ProtoMessage() {}
 
 func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2204,7 +1623,7 @@ func (x *ExportCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*ExportCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{34}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExportCurriculumRequest) GetCurriculum() string {
@@ -2224,7 +1643,7 @@ type ExportCurriculumResponse struct {
 
 func (x *ExportCurriculumResponse) Reset() {
 	*x = ExportCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +1655,7 @@ func (x *ExportCurriculumResponse) String() string {
 func (*ExportCurriculumResponse) ProtoMessage() {}
 
 func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +1668,7 @@ func (x *ExportCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*ExportCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{35}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ExportCurriculumResponse) GetFile() []byte {
@@ -2274,7 +1693,7 @@ type ImportCurriculumRequest struct {
 
 func (x *ImportCurriculumRequest) Reset() {
 	*x = ImportCurriculumRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2286,7 +1705,7 @@ func (x *ImportCurriculumRequest) String() string {
 func (*ImportCurriculumRequest) ProtoMessage() {}
 
 func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2299,7 +1718,7 @@ func (x *ImportCurriculumRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCurriculumRequest.ProtoReflect.Descriptor instead.
 func (*ImportCurriculumRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{36}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ImportCurriculumRequest) GetFile() []byte {
@@ -2343,7 +1762,7 @@ type ImportCurriculumResponse struct {
 
 func (x *ImportCurriculumResponse) Reset() {
 	*x = ImportCurriculumResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +1774,7 @@ func (x *ImportCurriculumResponse) String() string {
 func (*ImportCurriculumResponse) ProtoMessage() {}
 
 func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +1787,7 @@ func (x *ImportCurriculumResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportCurriculumResponse.ProtoReflect.Descriptor instead.
 func (*ImportCurriculumResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{37}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ImportCurriculumResponse) GetName() string {
@@ -2406,7 +1825,7 @@ type EndEpochRequest struct {
 
 func (x *EndEpochRequest) Reset() {
 	*x = EndEpochRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[38]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2418,7 +1837,7 @@ func (x *EndEpochRequest) String() string {
 func (*EndEpochRequest) ProtoMessage() {}
 
 func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[38]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2431,7 +1850,7 @@ func (x *EndEpochRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochRequest.ProtoReflect.Descriptor instead.
 func (*EndEpochRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{38}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *EndEpochRequest) GetRequest() isEndEpochRequest_Request {
@@ -2516,7 +1935,7 @@ type EndEpochStart struct {
 
 func (x *EndEpochStart) Reset() {
 	*x = EndEpochStart{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[39]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2528,7 +1947,7 @@ func (x *EndEpochStart) String() string {
 func (*EndEpochStart) ProtoMessage() {}
 
 func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[39]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2541,7 +1960,7 @@ func (x *EndEpochStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochStart.ProtoReflect.Descriptor instead.
 func (*EndEpochStart) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{39}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *EndEpochStart) GetCurriculum() string {
@@ -2615,7 +2034,7 @@ type EndEpochResponse struct {
 
 func (x *EndEpochResponse) Reset() {
 	*x = EndEpochResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[40]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2627,7 +2046,7 @@ func (x *EndEpochResponse) String() string {
 func (*EndEpochResponse) ProtoMessage() {}
 
 func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[40]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2640,7 +2059,7 @@ func (x *EndEpochResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndEpochResponse.ProtoReflect.Descriptor instead.
 func (*EndEpochResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{40}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *EndEpochResponse) GetResponse() isEndEpochResponse_Response {
@@ -2729,7 +2148,7 @@ type ListDemonstrationsRequest struct {
 
 func (x *ListDemonstrationsRequest) Reset() {
 	*x = ListDemonstrationsRequest{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[41]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2741,7 +2160,7 @@ func (x *ListDemonstrationsRequest) String() string {
 func (*ListDemonstrationsRequest) ProtoMessage() {}
 
 func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[41]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2754,7 +2173,7 @@ func (x *ListDemonstrationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsRequest.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{41}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListDemonstrationsRequest) GetCurriculum() string {
@@ -2800,7 +2219,7 @@ type ListDemonstrationsResponse struct {
 
 func (x *ListDemonstrationsResponse) Reset() {
 	*x = ListDemonstrationsResponse{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[42]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2812,7 +2231,7 @@ func (x *ListDemonstrationsResponse) String() string {
 func (*ListDemonstrationsResponse) ProtoMessage() {}
 
 func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[42]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2825,7 +2244,7 @@ func (x *ListDemonstrationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDemonstrationsResponse.ProtoReflect.Descriptor instead.
 func (*ListDemonstrationsResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{42}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListDemonstrationsResponse) GetResponse() isListDemonstrationsResponse_Response {
@@ -2927,7 +2346,7 @@ type Demonstration struct {
 
 func (x *Demonstration) Reset() {
 	*x = Demonstration{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[43]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2939,7 +2358,7 @@ func (x *Demonstration) String() string {
 func (*Demonstration) ProtoMessage() {}
 
 func (x *Demonstration) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[43]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2952,7 +2371,7 @@ func (x *Demonstration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demonstration.ProtoReflect.Descriptor instead.
 func (*Demonstration) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{43}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Demonstration) GetTask() string {
@@ -3054,7 +2473,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[44]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3066,7 +2485,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[44]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3079,7 +2498,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{44}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Report) GetEpoch() uint32 {
@@ -3164,7 +2583,7 @@ type Mix struct {
 
 func (x *Mix) Reset() {
 	*x = Mix{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[45]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3176,7 +2595,7 @@ func (x *Mix) String() string {
 func (*Mix) ProtoMessage() {}
 
 func (x *Mix) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[45]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3189,7 +2608,7 @@ func (x *Mix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mix.ProtoReflect.Descriptor instead.
 func (*Mix) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{45}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Mix) GetPlainShare() float64 {
@@ -3240,7 +2659,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[46]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3252,7 +2671,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[46]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3265,7 +2684,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{46}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Diagnosis) GetSummary() string {
@@ -3325,7 +2744,7 @@ type Flaw struct {
 
 func (x *Flaw) Reset() {
 	*x = Flaw{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[47]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3337,7 +2756,7 @@ func (x *Flaw) String() string {
 func (*Flaw) ProtoMessage() {}
 
 func (x *Flaw) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[47]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3350,7 +2769,7 @@ func (x *Flaw) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Flaw.ProtoReflect.Descriptor instead.
 func (*Flaw) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{47}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Flaw) GetText() string {
@@ -3401,7 +2820,7 @@ type Citation struct {
 
 func (x *Citation) Reset() {
 	*x = Citation{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[48]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3413,7 +2832,7 @@ func (x *Citation) String() string {
 func (*Citation) ProtoMessage() {}
 
 func (x *Citation) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[48]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3426,7 +2845,7 @@ func (x *Citation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Citation.ProtoReflect.Descriptor instead.
 func (*Citation) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{48}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Citation) GetEpisode() uint32 {
@@ -3464,7 +2883,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[49]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3476,7 +2895,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[49]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3489,7 +2908,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{49}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Finding) GetKind() string {
@@ -3553,7 +2972,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[50]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3565,7 +2984,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[50]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3578,7 +2997,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{50}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Candidate) GetWrappersJson() string {
@@ -3722,7 +3141,7 @@ type Cost struct {
 
 func (x *Cost) Reset() {
 	*x = Cost{}
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[51]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3734,7 +3153,7 @@ func (x *Cost) String() string {
 func (*Cost) ProtoMessage() {}
 
 func (x *Cost) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_curriculum_proto_msgTypes[51]
+	mi := &file_rigline_v1_curriculum_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3747,7 +3166,7 @@ func (x *Cost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cost.ProtoReflect.Descriptor instead.
 func (*Cost) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{51}
+	return file_rigline_v1_curriculum_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Cost) GetObserve() uint64 {
@@ -3790,51 +3209,7 @@ var File_rigline_v1_curriculum_proto protoreflect.FileDescriptor
 const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\n" +
 	"\x1brigline/v1/curriculum.proto\x12\n" +
-	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/policy.proto\x1a\x17rigline/v1/spaces.proto\"y\n" +
-	"\vDrawRequest\x12\x1e\n" +
-	"\n" +
-	"curriculum\x18\x01 \x01(\tR\n" +
-	"curriculum\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\rR\x05count\x12\x17\n" +
-	"\x04seed\x18\x03 \x01(\x04H\x00R\x04seed\x88\x01\x01\x12\x12\n" +
-	"\x04skip\x18\x04 \x01(\rR\x04skipB\a\n" +
-	"\x05_seed\"\xfd\x01\n" +
-	"\fDrawResponse\x12\x14\n" +
-	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12'\n" +
-	"\x05draws\x18\x02 \x03(\v2\x11.rigline.v1.DrawnR\x05draws\x127\n" +
-	"\fwrapper_sets\x18\x03 \x03(\v2\x14.rigline.v1.DrawnSetR\vwrapperSets\x12>\n" +
-	"\x11observation_space\x18\x04 \x01(\v2\x11.rigline.v1.SpaceR\x10observationSpace\x125\n" +
-	"\fobservations\x18\x05 \x01(\v2\x11.rigline.v1.BatchR\fobservations\"x\n" +
-	"\x05Drawn\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04task\x18\x02 \x01(\tR\x04task\x12\x12\n" +
-	"\x04seed\x18\x03 \x01(\x04R\x04seed\x12\x16\n" +
-	"\x06prefix\x18\x04 \x01(\tR\x06prefix\x12\x1f\n" +
-	"\vwrapper_set\x18\x05 \x01(\rR\n" +
-	"wrapperSet\"X\n" +
-	"\bDrawnSet\x12#\n" +
-	"\rwrappers_json\x18\x01 \x01(\tR\fwrappersJson\x12'\n" +
-	"\x0fparameters_json\x18\x02 \x01(\tR\x0eparametersJson\"[\n" +
-	"\fGradeRequest\x12\x1e\n" +
-	"\n" +
-	"curriculum\x18\x01 \x01(\tR\n" +
-	"curriculum\x12+\n" +
-	"\x06groups\x18\x02 \x03(\v2\x13.rigline.v1.RepliesR\x06groups\"7\n" +
-	"\aReplies\x12\x12\n" +
-	"\x04draw\x18\x01 \x01(\tR\x04draw\x12\x18\n" +
-	"\areplies\x18\x02 \x03(\tR\areplies\"'\n" +
-	"\rGradeResponse\x12\x16\n" +
-	"\x06scores\x18\x01 \x03(\x01R\x06scores\"o\n" +
-	"\x0eObserveRequest\x12\x1e\n" +
-	"\n" +
-	"curriculum\x18\x01 \x01(\tR\n" +
-	"curriculum\x12+\n" +
-	"\x06groups\x18\x02 \x03(\v2\x13.rigline.v1.RewardsR\x06groups\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"7\n" +
-	"\aRewards\x12\x12\n" +
-	"\x04draw\x18\x01 \x01(\tR\x04draw\x12\x18\n" +
-	"\arewards\x18\x02 \x03(\x01R\arewards\"\x11\n" +
-	"\x0fObserveResponse\"\x97\x04\n" +
+	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x16rigline/v1/draws.proto\x1a\x1crigline/v1/environment.proto\x1a\x17rigline/v1/policy.proto\x1a\x17rigline/v1/spaces.proto\"\x97\x04\n" +
 	"\x15OpenCurriculumRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12<\n" +
 	"\venvironment\x18\x02 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
@@ -4150,163 +3525,152 @@ func file_rigline_v1_curriculum_proto_rawDescGZIP() []byte {
 	return file_rigline_v1_curriculum_proto_rawDescData
 }
 
-var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_rigline_v1_curriculum_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_rigline_v1_curriculum_proto_goTypes = []any{
-	(*DrawRequest)(nil),                // 0: rigline.v1.DrawRequest
-	(*DrawResponse)(nil),               // 1: rigline.v1.DrawResponse
-	(*Drawn)(nil),                      // 2: rigline.v1.Drawn
-	(*DrawnSet)(nil),                   // 3: rigline.v1.DrawnSet
-	(*GradeRequest)(nil),               // 4: rigline.v1.GradeRequest
-	(*Replies)(nil),                    // 5: rigline.v1.Replies
-	(*GradeResponse)(nil),              // 6: rigline.v1.GradeResponse
-	(*ObserveRequest)(nil),             // 7: rigline.v1.ObserveRequest
-	(*Rewards)(nil),                    // 8: rigline.v1.Rewards
-	(*ObserveResponse)(nil),            // 9: rigline.v1.ObserveResponse
-	(*OpenCurriculumRequest)(nil),      // 10: rigline.v1.OpenCurriculumRequest
-	(*Parameters)(nil),                 // 11: rigline.v1.Parameters
-	(*Parameter)(nil),                  // 12: rigline.v1.Parameter
-	(*ParameterRange)(nil),             // 13: rigline.v1.ParameterRange
-	(*ParameterLevels)(nil),            // 14: rigline.v1.ParameterLevels
-	(*Witness)(nil),                    // 15: rigline.v1.Witness
-	(*Recording)(nil),                  // 16: rigline.v1.Recording
-	(*RiggerSettings)(nil),             // 17: rigline.v1.RiggerSettings
-	(*Scheduler)(nil),                  // 18: rigline.v1.Scheduler
-	(*SchedulerSetting)(nil),           // 19: rigline.v1.SchedulerSetting
-	(*SearchCell)(nil),                 // 20: rigline.v1.SearchCell
-	(*SearchDesigner)(nil),             // 21: rigline.v1.SearchDesigner
-	(*LlmDesigner)(nil),                // 22: rigline.v1.LlmDesigner
-	(*OpenCurriculumResponse)(nil),     // 23: rigline.v1.OpenCurriculumResponse
-	(*Epoch)(nil),                      // 24: rigline.v1.Epoch
-	(*ListCurriculaRequest)(nil),       // 25: rigline.v1.ListCurriculaRequest
-	(*ListCurriculaResponse)(nil),      // 26: rigline.v1.ListCurriculaResponse
-	(*CurriculumSummary)(nil),          // 27: rigline.v1.CurriculumSummary
-	(*GetEpochRequest)(nil),            // 28: rigline.v1.GetEpochRequest
-	(*GetEpochResponse)(nil),           // 29: rigline.v1.GetEpochResponse
-	(*SetLessonsRequest)(nil),          // 30: rigline.v1.SetLessonsRequest
-	(*SetLessonsResponse)(nil),         // 31: rigline.v1.SetLessonsResponse
-	(*RollbackRequest)(nil),            // 32: rigline.v1.RollbackRequest
-	(*RollbackResponse)(nil),           // 33: rigline.v1.RollbackResponse
-	(*ExportCurriculumRequest)(nil),    // 34: rigline.v1.ExportCurriculumRequest
-	(*ExportCurriculumResponse)(nil),   // 35: rigline.v1.ExportCurriculumResponse
-	(*ImportCurriculumRequest)(nil),    // 36: rigline.v1.ImportCurriculumRequest
-	(*ImportCurriculumResponse)(nil),   // 37: rigline.v1.ImportCurriculumResponse
-	(*EndEpochRequest)(nil),            // 38: rigline.v1.EndEpochRequest
-	(*EndEpochStart)(nil),              // 39: rigline.v1.EndEpochStart
-	(*EndEpochResponse)(nil),           // 40: rigline.v1.EndEpochResponse
-	(*ListDemonstrationsRequest)(nil),  // 41: rigline.v1.ListDemonstrationsRequest
-	(*ListDemonstrationsResponse)(nil), // 42: rigline.v1.ListDemonstrationsResponse
-	(*Demonstration)(nil),              // 43: rigline.v1.Demonstration
-	(*Report)(nil),                     // 44: rigline.v1.Report
-	(*Mix)(nil),                        // 45: rigline.v1.Mix
-	(*Diagnosis)(nil),                  // 46: rigline.v1.Diagnosis
-	(*Flaw)(nil),                       // 47: rigline.v1.Flaw
-	(*Citation)(nil),                   // 48: rigline.v1.Citation
-	(*Finding)(nil),                    // 49: rigline.v1.Finding
-	(*Candidate)(nil),                  // 50: rigline.v1.Candidate
-	(*Cost)(nil),                       // 51: rigline.v1.Cost
-	(*Space)(nil),                      // 52: rigline.v1.Space
+	(*OpenCurriculumRequest)(nil),      // 0: rigline.v1.OpenCurriculumRequest
+	(*Parameters)(nil),                 // 1: rigline.v1.Parameters
+	(*Parameter)(nil),                  // 2: rigline.v1.Parameter
+	(*ParameterRange)(nil),             // 3: rigline.v1.ParameterRange
+	(*ParameterLevels)(nil),            // 4: rigline.v1.ParameterLevels
+	(*Witness)(nil),                    // 5: rigline.v1.Witness
+	(*Recording)(nil),                  // 6: rigline.v1.Recording
+	(*RiggerSettings)(nil),             // 7: rigline.v1.RiggerSettings
+	(*Scheduler)(nil),                  // 8: rigline.v1.Scheduler
+	(*SchedulerSetting)(nil),           // 9: rigline.v1.SchedulerSetting
+	(*SearchCell)(nil),                 // 10: rigline.v1.SearchCell
+	(*SearchDesigner)(nil),             // 11: rigline.v1.SearchDesigner
+	(*LlmDesigner)(nil),                // 12: rigline.v1.LlmDesigner
+	(*OpenCurriculumResponse)(nil),     // 13: rigline.v1.OpenCurriculumResponse
+	(*Epoch)(nil),                      // 14: rigline.v1.Epoch
+	(*ListCurriculaRequest)(nil),       // 15: rigline.v1.ListCurriculaRequest
+	(*ListCurriculaResponse)(nil),      // 16: rigline.v1.ListCurriculaResponse
+	(*CurriculumSummary)(nil),          // 17: rigline.v1.CurriculumSummary
+	(*GetEpochRequest)(nil),            // 18: rigline.v1.GetEpochRequest
+	(*GetEpochResponse)(nil),           // 19: rigline.v1.GetEpochResponse
+	(*SetLessonsRequest)(nil),          // 20: rigline.v1.SetLessonsRequest
+	(*SetLessonsResponse)(nil),         // 21: rigline.v1.SetLessonsResponse
+	(*RollbackRequest)(nil),            // 22: rigline.v1.RollbackRequest
+	(*RollbackResponse)(nil),           // 23: rigline.v1.RollbackResponse
+	(*ExportCurriculumRequest)(nil),    // 24: rigline.v1.ExportCurriculumRequest
+	(*ExportCurriculumResponse)(nil),   // 25: rigline.v1.ExportCurriculumResponse
+	(*ImportCurriculumRequest)(nil),    // 26: rigline.v1.ImportCurriculumRequest
+	(*ImportCurriculumResponse)(nil),   // 27: rigline.v1.ImportCurriculumResponse
+	(*EndEpochRequest)(nil),            // 28: rigline.v1.EndEpochRequest
+	(*EndEpochStart)(nil),              // 29: rigline.v1.EndEpochStart
+	(*EndEpochResponse)(nil),           // 30: rigline.v1.EndEpochResponse
+	(*ListDemonstrationsRequest)(nil),  // 31: rigline.v1.ListDemonstrationsRequest
+	(*ListDemonstrationsResponse)(nil), // 32: rigline.v1.ListDemonstrationsResponse
+	(*Demonstration)(nil),              // 33: rigline.v1.Demonstration
+	(*Report)(nil),                     // 34: rigline.v1.Report
+	(*Mix)(nil),                        // 35: rigline.v1.Mix
+	(*Diagnosis)(nil),                  // 36: rigline.v1.Diagnosis
+	(*Flaw)(nil),                       // 37: rigline.v1.Flaw
+	(*Citation)(nil),                   // 38: rigline.v1.Citation
+	(*Finding)(nil),                    // 39: rigline.v1.Finding
+	(*Candidate)(nil),                  // 40: rigline.v1.Candidate
+	(*Cost)(nil),                       // 41: rigline.v1.Cost
+	(*EnvironmentRef)(nil),             // 42: rigline.v1.EnvironmentRef
+	(*Wrappers)(nil),                   // 43: rigline.v1.Wrappers
+	(*TaskSelection)(nil),              // 44: rigline.v1.TaskSelection
+	(*ModelRef)(nil),                   // 45: rigline.v1.ModelRef
+	(*Lesson)(nil),                     // 46: rigline.v1.Lesson
+	(*PolicyAnswer)(nil),               // 47: rigline.v1.PolicyAnswer
+	(*PolicyRef)(nil),                  // 48: rigline.v1.PolicyRef
+	(*Error)(nil),                      // 49: rigline.v1.Error
+	(*PolicyQuery)(nil),                // 50: rigline.v1.PolicyQuery
+	(*Progress)(nil),                   // 51: rigline.v1.Progress
+	(*Description)(nil),                // 52: rigline.v1.Description
 	(*Batch)(nil),                      // 53: rigline.v1.Batch
-	(*EnvironmentRef)(nil),             // 54: rigline.v1.EnvironmentRef
-	(*Wrappers)(nil),                   // 55: rigline.v1.Wrappers
-	(*TaskSelection)(nil),              // 56: rigline.v1.TaskSelection
-	(*ModelRef)(nil),                   // 57: rigline.v1.ModelRef
-	(*Lesson)(nil),                     // 58: rigline.v1.Lesson
-	(*PolicyAnswer)(nil),               // 59: rigline.v1.PolicyAnswer
-	(*PolicyRef)(nil),                  // 60: rigline.v1.PolicyRef
-	(*Error)(nil),                      // 61: rigline.v1.Error
-	(*PolicyQuery)(nil),                // 62: rigline.v1.PolicyQuery
-	(*Progress)(nil),                   // 63: rigline.v1.Progress
-	(*Description)(nil),                // 64: rigline.v1.Description
-	(*Evaluation)(nil),                 // 65: rigline.v1.Evaluation
-	(*ModelUsage)(nil),                 // 66: rigline.v1.ModelUsage
+	(*Evaluation)(nil),                 // 54: rigline.v1.Evaluation
+	(*ModelUsage)(nil),                 // 55: rigline.v1.ModelUsage
+	(*DrawRequest)(nil),                // 56: rigline.v1.DrawRequest
+	(*GradeRequest)(nil),               // 57: rigline.v1.GradeRequest
+	(*ObserveRequest)(nil),             // 58: rigline.v1.ObserveRequest
+	(*DrawResponse)(nil),               // 59: rigline.v1.DrawResponse
+	(*GradeResponse)(nil),              // 60: rigline.v1.GradeResponse
+	(*ObserveResponse)(nil),            // 61: rigline.v1.ObserveResponse
 }
 var file_rigline_v1_curriculum_proto_depIdxs = []int32{
-	2,  // 0: rigline.v1.DrawResponse.draws:type_name -> rigline.v1.Drawn
-	3,  // 1: rigline.v1.DrawResponse.wrapper_sets:type_name -> rigline.v1.DrawnSet
-	52, // 2: rigline.v1.DrawResponse.observation_space:type_name -> rigline.v1.Space
-	53, // 3: rigline.v1.DrawResponse.observations:type_name -> rigline.v1.Batch
-	5,  // 4: rigline.v1.GradeRequest.groups:type_name -> rigline.v1.Replies
-	8,  // 5: rigline.v1.ObserveRequest.groups:type_name -> rigline.v1.Rewards
-	54, // 6: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	55, // 7: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
-	56, // 8: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
-	56, // 9: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
-	15, // 10: rigline.v1.OpenCurriculumRequest.witnesses:type_name -> rigline.v1.Witness
-	17, // 11: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
-	11, // 12: rigline.v1.OpenCurriculumRequest.parameters:type_name -> rigline.v1.Parameters
-	12, // 13: rigline.v1.Parameters.declared:type_name -> rigline.v1.Parameter
-	13, // 14: rigline.v1.Parameter.range:type_name -> rigline.v1.ParameterRange
-	14, // 15: rigline.v1.Parameter.levels:type_name -> rigline.v1.ParameterLevels
-	16, // 16: rigline.v1.Witness.recording:type_name -> rigline.v1.Recording
-	22, // 17: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
-	21, // 18: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
-	20, // 19: rigline.v1.RiggerSettings.cell:type_name -> rigline.v1.SearchCell
-	18, // 20: rigline.v1.RiggerSettings.scheduler:type_name -> rigline.v1.Scheduler
-	19, // 21: rigline.v1.Scheduler.settings:type_name -> rigline.v1.SchedulerSetting
-	57, // 22: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
-	24, // 23: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
-	58, // 24: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
-	44, // 25: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
-	27, // 26: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
-	24, // 27: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
-	58, // 28: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
-	24, // 29: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
-	24, // 30: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
-	39, // 31: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
-	59, // 32: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
-	60, // 33: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
-	60, // 34: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
-	61, // 35: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
-	62, // 36: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
-	63, // 37: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
-	44, // 38: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
-	61, // 39: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
-	64, // 40: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
-	43, // 41: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
-	53, // 42: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
-	53, // 43: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
-	53, // 44: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
-	46, // 45: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
-	50, // 46: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
-	50, // 47: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
-	65, // 48: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
-	51, // 49: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
-	66, // 50: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
-	45, // 51: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
-	50, // 52: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
-	65, // 53: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
-	49, // 54: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
-	47, // 55: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
-	48, // 56: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
-	10, // 57: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
-	25, // 58: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
-	28, // 59: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
-	30, // 60: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
-	32, // 61: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
-	38, // 62: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
-	41, // 63: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
-	34, // 64: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
-	36, // 65: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
-	0,  // 66: rigline.v1.CurriculumService.Draw:input_type -> rigline.v1.DrawRequest
-	4,  // 67: rigline.v1.CurriculumService.Grade:input_type -> rigline.v1.GradeRequest
-	7,  // 68: rigline.v1.CurriculumService.Observe:input_type -> rigline.v1.ObserveRequest
-	23, // 69: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
-	26, // 70: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
-	29, // 71: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
-	31, // 72: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
-	33, // 73: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
-	40, // 74: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
-	42, // 75: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
-	35, // 76: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
-	37, // 77: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
-	1,  // 78: rigline.v1.CurriculumService.Draw:output_type -> rigline.v1.DrawResponse
-	6,  // 79: rigline.v1.CurriculumService.Grade:output_type -> rigline.v1.GradeResponse
-	9,  // 80: rigline.v1.CurriculumService.Observe:output_type -> rigline.v1.ObserveResponse
-	69, // [69:81] is the sub-list for method output_type
-	57, // [57:69] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	42, // 0: rigline.v1.OpenCurriculumRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	43, // 1: rigline.v1.OpenCurriculumRequest.wrappers:type_name -> rigline.v1.Wrappers
+	44, // 2: rigline.v1.OpenCurriculumRequest.tasks:type_name -> rigline.v1.TaskSelection
+	44, // 3: rigline.v1.OpenCurriculumRequest.held_out:type_name -> rigline.v1.TaskSelection
+	5,  // 4: rigline.v1.OpenCurriculumRequest.witnesses:type_name -> rigline.v1.Witness
+	7,  // 5: rigline.v1.OpenCurriculumRequest.settings:type_name -> rigline.v1.RiggerSettings
+	1,  // 6: rigline.v1.OpenCurriculumRequest.parameters:type_name -> rigline.v1.Parameters
+	2,  // 7: rigline.v1.Parameters.declared:type_name -> rigline.v1.Parameter
+	3,  // 8: rigline.v1.Parameter.range:type_name -> rigline.v1.ParameterRange
+	4,  // 9: rigline.v1.Parameter.levels:type_name -> rigline.v1.ParameterLevels
+	6,  // 10: rigline.v1.Witness.recording:type_name -> rigline.v1.Recording
+	12, // 11: rigline.v1.RiggerSettings.llm:type_name -> rigline.v1.LlmDesigner
+	11, // 12: rigline.v1.RiggerSettings.search:type_name -> rigline.v1.SearchDesigner
+	10, // 13: rigline.v1.RiggerSettings.cell:type_name -> rigline.v1.SearchCell
+	8,  // 14: rigline.v1.RiggerSettings.scheduler:type_name -> rigline.v1.Scheduler
+	9,  // 15: rigline.v1.Scheduler.settings:type_name -> rigline.v1.SchedulerSetting
+	45, // 16: rigline.v1.LlmDesigner.model:type_name -> rigline.v1.ModelRef
+	14, // 17: rigline.v1.OpenCurriculumResponse.epoch:type_name -> rigline.v1.Epoch
+	46, // 18: rigline.v1.Epoch.lessons:type_name -> rigline.v1.Lesson
+	34, // 19: rigline.v1.Epoch.report:type_name -> rigline.v1.Report
+	17, // 20: rigline.v1.ListCurriculaResponse.curricula:type_name -> rigline.v1.CurriculumSummary
+	14, // 21: rigline.v1.GetEpochResponse.epoch:type_name -> rigline.v1.Epoch
+	46, // 22: rigline.v1.SetLessonsRequest.lessons:type_name -> rigline.v1.Lesson
+	14, // 23: rigline.v1.SetLessonsResponse.epoch:type_name -> rigline.v1.Epoch
+	14, // 24: rigline.v1.RollbackResponse.epoch:type_name -> rigline.v1.Epoch
+	29, // 25: rigline.v1.EndEpochRequest.start:type_name -> rigline.v1.EndEpochStart
+	47, // 26: rigline.v1.EndEpochRequest.answer:type_name -> rigline.v1.PolicyAnswer
+	48, // 27: rigline.v1.EndEpochStart.policy:type_name -> rigline.v1.PolicyRef
+	48, // 28: rigline.v1.EndEpochStart.baseline:type_name -> rigline.v1.PolicyRef
+	49, // 29: rigline.v1.EndEpochResponse.error:type_name -> rigline.v1.Error
+	50, // 30: rigline.v1.EndEpochResponse.query:type_name -> rigline.v1.PolicyQuery
+	51, // 31: rigline.v1.EndEpochResponse.progress:type_name -> rigline.v1.Progress
+	34, // 32: rigline.v1.EndEpochResponse.report:type_name -> rigline.v1.Report
+	49, // 33: rigline.v1.ListDemonstrationsResponse.error:type_name -> rigline.v1.Error
+	52, // 34: rigline.v1.ListDemonstrationsResponse.description:type_name -> rigline.v1.Description
+	33, // 35: rigline.v1.ListDemonstrationsResponse.demonstration:type_name -> rigline.v1.Demonstration
+	53, // 36: rigline.v1.Demonstration.observations:type_name -> rigline.v1.Batch
+	53, // 37: rigline.v1.Demonstration.actions:type_name -> rigline.v1.Batch
+	53, // 38: rigline.v1.Demonstration.final_observation:type_name -> rigline.v1.Batch
+	36, // 39: rigline.v1.Report.diagnosis:type_name -> rigline.v1.Diagnosis
+	40, // 40: rigline.v1.Report.accepted:type_name -> rigline.v1.Candidate
+	40, // 41: rigline.v1.Report.rejected:type_name -> rigline.v1.Candidate
+	54, // 42: rigline.v1.Report.held_out:type_name -> rigline.v1.Evaluation
+	41, // 43: rigline.v1.Report.cost:type_name -> rigline.v1.Cost
+	55, // 44: rigline.v1.Report.usage:type_name -> rigline.v1.ModelUsage
+	35, // 45: rigline.v1.Report.mix:type_name -> rigline.v1.Mix
+	40, // 46: rigline.v1.Report.on_trial:type_name -> rigline.v1.Candidate
+	54, // 47: rigline.v1.Diagnosis.baseline:type_name -> rigline.v1.Evaluation
+	39, // 48: rigline.v1.Diagnosis.findings:type_name -> rigline.v1.Finding
+	37, // 49: rigline.v1.Diagnosis.flaws:type_name -> rigline.v1.Flaw
+	38, // 50: rigline.v1.Flaw.citations:type_name -> rigline.v1.Citation
+	0,  // 51: rigline.v1.CurriculumService.OpenCurriculum:input_type -> rigline.v1.OpenCurriculumRequest
+	15, // 52: rigline.v1.CurriculumService.ListCurricula:input_type -> rigline.v1.ListCurriculaRequest
+	18, // 53: rigline.v1.CurriculumService.GetEpoch:input_type -> rigline.v1.GetEpochRequest
+	20, // 54: rigline.v1.CurriculumService.SetLessons:input_type -> rigline.v1.SetLessonsRequest
+	22, // 55: rigline.v1.CurriculumService.Rollback:input_type -> rigline.v1.RollbackRequest
+	28, // 56: rigline.v1.CurriculumService.EndEpoch:input_type -> rigline.v1.EndEpochRequest
+	31, // 57: rigline.v1.CurriculumService.ListDemonstrations:input_type -> rigline.v1.ListDemonstrationsRequest
+	24, // 58: rigline.v1.CurriculumService.ExportCurriculum:input_type -> rigline.v1.ExportCurriculumRequest
+	26, // 59: rigline.v1.CurriculumService.ImportCurriculum:input_type -> rigline.v1.ImportCurriculumRequest
+	56, // 60: rigline.v1.CurriculumService.Draw:input_type -> rigline.v1.DrawRequest
+	57, // 61: rigline.v1.CurriculumService.Grade:input_type -> rigline.v1.GradeRequest
+	58, // 62: rigline.v1.CurriculumService.Observe:input_type -> rigline.v1.ObserveRequest
+	13, // 63: rigline.v1.CurriculumService.OpenCurriculum:output_type -> rigline.v1.OpenCurriculumResponse
+	16, // 64: rigline.v1.CurriculumService.ListCurricula:output_type -> rigline.v1.ListCurriculaResponse
+	19, // 65: rigline.v1.CurriculumService.GetEpoch:output_type -> rigline.v1.GetEpochResponse
+	21, // 66: rigline.v1.CurriculumService.SetLessons:output_type -> rigline.v1.SetLessonsResponse
+	23, // 67: rigline.v1.CurriculumService.Rollback:output_type -> rigline.v1.RollbackResponse
+	30, // 68: rigline.v1.CurriculumService.EndEpoch:output_type -> rigline.v1.EndEpochResponse
+	32, // 69: rigline.v1.CurriculumService.ListDemonstrations:output_type -> rigline.v1.ListDemonstrationsResponse
+	25, // 70: rigline.v1.CurriculumService.ExportCurriculum:output_type -> rigline.v1.ExportCurriculumResponse
+	27, // 71: rigline.v1.CurriculumService.ImportCurriculum:output_type -> rigline.v1.ImportCurriculumResponse
+	59, // 72: rigline.v1.CurriculumService.Draw:output_type -> rigline.v1.DrawResponse
+	60, // 73: rigline.v1.CurriculumService.Grade:output_type -> rigline.v1.GradeResponse
+	61, // 74: rigline.v1.CurriculumService.Observe:output_type -> rigline.v1.ObserveResponse
+	63, // [63:75] is the sub-list for method output_type
+	51, // [51:63] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_curriculum_proto_init() }
@@ -4315,50 +3679,50 @@ func file_rigline_v1_curriculum_proto_init() {
 		return
 	}
 	file_rigline_v1_common_proto_init()
+	file_rigline_v1_draws_proto_init()
 	file_rigline_v1_environment_proto_init()
 	file_rigline_v1_policy_proto_init()
 	file_rigline_v1_spaces_proto_init()
 	file_rigline_v1_curriculum_proto_msgTypes[0].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[10].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[12].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[2].OneofWrappers = []any{
 		(*Parameter_Range)(nil),
 		(*Parameter_Levels)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[13].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[15].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[17].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[21].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[22].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[38].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[3].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[5].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[7].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[11].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[12].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[18].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[28].OneofWrappers = []any{
 		(*EndEpochRequest_Start)(nil),
 		(*EndEpochRequest_Answer)(nil),
 		(*EndEpochRequest_Cancel)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[39].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[40].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[29].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[30].OneofWrappers = []any{
 		(*EndEpochResponse_Error)(nil),
 		(*EndEpochResponse_Query)(nil),
 		(*EndEpochResponse_Progress)(nil),
 		(*EndEpochResponse_Report)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[42].OneofWrappers = []any{
+	file_rigline_v1_curriculum_proto_msgTypes[32].OneofWrappers = []any{
 		(*ListDemonstrationsResponse_Error)(nil),
 		(*ListDemonstrationsResponse_Description)(nil),
 		(*ListDemonstrationsResponse_Demonstration)(nil),
 		(*ListDemonstrationsResponse_Warning)(nil),
 	}
-	file_rigline_v1_curriculum_proto_msgTypes[43].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[45].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[47].OneofWrappers = []any{}
-	file_rigline_v1_curriculum_proto_msgTypes[50].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[33].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[35].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[37].OneofWrappers = []any{}
+	file_rigline_v1_curriculum_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_curriculum_proto_rawDesc), len(file_rigline_v1_curriculum_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

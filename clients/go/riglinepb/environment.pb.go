@@ -889,6 +889,7 @@ type LanesRequest struct {
 	//	*LanesRequest_Render
 	//	*LanesRequest_Inspect
 	//	*LanesRequest_Member
+	//	*LanesRequest_Observe
 	Request       isLanesRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -992,6 +993,15 @@ func (x *LanesRequest) GetMember() *UseMember {
 	return nil
 }
 
+func (x *LanesRequest) GetObserve() *ObserveRequest {
+	if x != nil {
+		if x, ok := x.Request.(*LanesRequest_Observe); ok {
+			return x.Observe
+		}
+	}
+	return nil
+}
+
 type isLanesRequest_Request interface {
 	isLanesRequest_Request()
 }
@@ -1020,6 +1030,11 @@ type LanesRequest_Member struct {
 	Member *UseMember `protobuf:"bytes,7,opt,name=member,proto3,oneof"`
 }
 
+type LanesRequest_Observe struct {
+	// Only on a private server: the call Observe, at less cost. It needs no `open`.
+	Observe *ObserveRequest `protobuf:"bytes,8,opt,name=observe,proto3,oneof"`
+}
+
 func (*LanesRequest_Open) isLanesRequest_Request() {}
 
 func (*LanesRequest_Reset_) isLanesRequest_Request() {}
@@ -1032,6 +1047,8 @@ func (*LanesRequest_Inspect) isLanesRequest_Request() {}
 
 func (*LanesRequest_Member) isLanesRequest_Request() {}
 
+func (*LanesRequest_Observe) isLanesRequest_Request() {}
+
 type LanesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1043,6 +1060,7 @@ type LanesResponse struct {
 	//	*LanesResponse_Frames
 	//	*LanesResponse_Inspection
 	//	*LanesResponse_Members
+	//	*LanesResponse_Observed
 	Response      isLanesResponse_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1146,6 +1164,15 @@ func (x *LanesResponse) GetMembers() *MemberResults {
 	return nil
 }
 
+func (x *LanesResponse) GetObserved() *ObserveResponse {
+	if x != nil {
+		if x, ok := x.Response.(*LanesResponse_Observed); ok {
+			return x.Observed
+		}
+	}
+	return nil
+}
+
 type isLanesResponse_Response interface {
 	isLanesResponse_Response()
 }
@@ -1175,6 +1202,10 @@ type LanesResponse_Members struct {
 	Members *MemberResults `protobuf:"bytes,7,opt,name=members,proto3,oneof"`
 }
 
+type LanesResponse_Observed struct {
+	Observed *ObserveResponse `protobuf:"bytes,8,opt,name=observed,proto3,oneof"`
+}
+
 func (*LanesResponse_Error) isLanesResponse_Response() {}
 
 func (*LanesResponse_Opened) isLanesResponse_Response() {}
@@ -1186,6 +1217,8 @@ func (*LanesResponse_Frames) isLanesResponse_Response() {}
 func (*LanesResponse_Inspection) isLanesResponse_Response() {}
 
 func (*LanesResponse_Members) isLanesResponse_Response() {}
+
+func (*LanesResponse_Observed) isLanesResponse_Response() {}
 
 type Open struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2702,7 +2735,7 @@ var File_rigline_v1_environment_proto protoreflect.FileDescriptor
 const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\n" +
 	"\x1crigline/v1/environment.proto\x12\n" +
-	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x17rigline/v1/spaces.proto\"\x19\n" +
+	"rigline.v1\x1a\x17rigline/v1/common.proto\x1a\x16rigline/v1/draws.proto\x1a\x17rigline/v1/spaces.proto\"\x19\n" +
 	"\x17ListEnvironmentsRequest\"\x82\x02\n" +
 	"\x18ListEnvironmentsResponse\x12\x19\n" +
 	"\bbuilt_in\x18\x01 \x03(\tR\abuiltIn\x12\x18\n" +
@@ -2746,7 +2779,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x12GetWrappersRequest\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\")\n" +
 	"\x13GetWrappersResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\xb4\x02\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\xec\x02\n" +
 	"\fLanesRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12&\n" +
 	"\x04open\x18\x02 \x01(\v2\x10.rigline.v1.OpenH\x00R\x04open\x12)\n" +
@@ -2754,8 +2787,9 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x04step\x18\x04 \x01(\v2\x10.rigline.v1.StepH\x00R\x04step\x12,\n" +
 	"\x06render\x18\x05 \x01(\v2\x12.rigline.v1.RenderH\x00R\x06render\x12/\n" +
 	"\ainspect\x18\x06 \x01(\v2\x13.rigline.v1.InspectH\x00R\ainspect\x12/\n" +
-	"\x06member\x18\a \x01(\v2\x15.rigline.v1.UseMemberH\x00R\x06memberB\t\n" +
-	"\arequest\"\xd3\x02\n" +
+	"\x06member\x18\a \x01(\v2\x15.rigline.v1.UseMemberH\x00R\x06member\x126\n" +
+	"\aobserve\x18\b \x01(\v2\x1a.rigline.v1.ObserveRequestH\x00R\aobserveB\t\n" +
+	"\arequest\"\x8e\x03\n" +
 	"\rLanesResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12)\n" +
 	"\x05error\x18\x02 \x01(\v2\x11.rigline.v1.ErrorH\x00R\x05error\x121\n" +
@@ -2765,7 +2799,8 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\n" +
 	"inspection\x18\x06 \x01(\v2\x16.rigline.v1.InspectionH\x00R\n" +
 	"inspection\x125\n" +
-	"\amembers\x18\a \x01(\v2\x19.rigline.v1.MemberResultsH\x00R\amembersB\n" +
+	"\amembers\x18\a \x01(\v2\x19.rigline.v1.MemberResultsH\x00R\amembers\x129\n" +
+	"\bobserved\x18\b \x01(\v2\x1b.rigline.v1.ObserveResponseH\x00R\bobservedB\n" +
 	"\n" +
 	"\bresponse\"\xea\x03\n" +
 	"\x04Open\x12<\n" +
@@ -2985,9 +3020,11 @@ var file_rigline_v1_environment_proto_goTypes = []any{
 	(*EnvironmentRef)(nil),              // 36: rigline.v1.EnvironmentRef
 	(*Space)(nil),                       // 37: rigline.v1.Space
 	(*Wrappers)(nil),                    // 38: rigline.v1.Wrappers
-	(*Error)(nil),                       // 39: rigline.v1.Error
-	(*Batch)(nil),                       // 40: rigline.v1.Batch
-	(*Notes)(nil),                       // 41: rigline.v1.Notes
+	(*ObserveRequest)(nil),              // 39: rigline.v1.ObserveRequest
+	(*Error)(nil),                       // 40: rigline.v1.Error
+	(*ObserveResponse)(nil),             // 41: rigline.v1.ObserveResponse
+	(*Batch)(nil),                       // 42: rigline.v1.Batch
+	(*Notes)(nil),                       // 43: rigline.v1.Notes
 }
 var file_rigline_v1_environment_proto_depIdxs = []int32{
 	36, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
@@ -3004,50 +3041,52 @@ var file_rigline_v1_environment_proto_depIdxs = []int32{
 	28, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
 	30, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
 	32, // 13: rigline.v1.LanesRequest.member:type_name -> rigline.v1.UseMember
-	39, // 14: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
-	7,  // 15: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
-	22, // 16: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
-	29, // 17: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
-	31, // 18: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
-	33, // 19: rigline.v1.LanesResponse.members:type_name -> rigline.v1.MemberResults
-	36, // 20: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
-	38, // 21: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
-	0,  // 22: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
-	18, // 23: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
-	19, // 24: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
-	35, // 25: rigline.v1.Resume.changes:type_name -> rigline.v1.MemberChange
-	40, // 26: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
-	40, // 27: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
-	40, // 28: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
-	24, // 29: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
-	26, // 30: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
-	41, // 31: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
-	27, // 32: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
-	41, // 33: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
-	23, // 34: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
-	25, // 35: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
-	40, // 36: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
-	40, // 37: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
-	2,  // 38: rigline.v1.UseMember.use:type_name -> rigline.v1.MemberUse
-	34, // 39: rigline.v1.MemberResults.results:type_name -> rigline.v1.MemberResult
-	39, // 40: rigline.v1.MemberResult.error:type_name -> rigline.v1.Error
-	3,  // 41: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
-	5,  // 42: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
-	8,  // 43: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
-	11, // 44: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
-	13, // 45: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
-	15, // 46: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
-	4,  // 47: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
-	6,  // 48: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
-	9,  // 49: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
-	12, // 50: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
-	14, // 51: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
-	16, // 52: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
-	47, // [47:53] is the sub-list for method output_type
-	41, // [41:47] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	39, // 14: rigline.v1.LanesRequest.observe:type_name -> rigline.v1.ObserveRequest
+	40, // 15: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
+	7,  // 16: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
+	22, // 17: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
+	29, // 18: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
+	31, // 19: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
+	33, // 20: rigline.v1.LanesResponse.members:type_name -> rigline.v1.MemberResults
+	41, // 21: rigline.v1.LanesResponse.observed:type_name -> rigline.v1.ObserveResponse
+	36, // 22: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
+	38, // 23: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
+	0,  // 24: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
+	18, // 25: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
+	19, // 26: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
+	35, // 27: rigline.v1.Resume.changes:type_name -> rigline.v1.MemberChange
+	42, // 28: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
+	42, // 29: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
+	42, // 30: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
+	24, // 31: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
+	26, // 32: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
+	43, // 33: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
+	27, // 34: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
+	43, // 35: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
+	23, // 36: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
+	25, // 37: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
+	42, // 38: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
+	42, // 39: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
+	2,  // 40: rigline.v1.UseMember.use:type_name -> rigline.v1.MemberUse
+	34, // 41: rigline.v1.MemberResults.results:type_name -> rigline.v1.MemberResult
+	40, // 42: rigline.v1.MemberResult.error:type_name -> rigline.v1.Error
+	3,  // 43: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
+	5,  // 44: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
+	8,  // 45: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
+	11, // 46: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
+	13, // 47: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
+	15, // 48: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
+	4,  // 49: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
+	6,  // 50: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
+	9,  // 51: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
+	12, // 52: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
+	14, // 53: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
+	16, // 54: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
+	49, // [49:55] is the sub-list for method output_type
+	43, // [43:49] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_environment_proto_init() }
@@ -3056,6 +3095,7 @@ func file_rigline_v1_environment_proto_init() {
 		return
 	}
 	file_rigline_v1_common_proto_init()
+	file_rigline_v1_draws_proto_init()
 	file_rigline_v1_spaces_proto_init()
 	file_rigline_v1_environment_proto_msgTypes[12].OneofWrappers = []any{
 		(*LanesRequest_Open)(nil),
@@ -3064,6 +3104,7 @@ func file_rigline_v1_environment_proto_init() {
 		(*LanesRequest_Render)(nil),
 		(*LanesRequest_Inspect)(nil),
 		(*LanesRequest_Member)(nil),
+		(*LanesRequest_Observe)(nil),
 	}
 	file_rigline_v1_environment_proto_msgTypes[13].OneofWrappers = []any{
 		(*LanesResponse_Error)(nil),
@@ -3072,6 +3113,7 @@ func file_rigline_v1_environment_proto_init() {
 		(*LanesResponse_Frames)(nil),
 		(*LanesResponse_Inspection)(nil),
 		(*LanesResponse_Members)(nil),
+		(*LanesResponse_Observed)(nil),
 	}
 	file_rigline_v1_environment_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}

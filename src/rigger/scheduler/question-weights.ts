@@ -48,8 +48,16 @@ export function withTally(question: Question, tally: QuestionTally, memory: numb
   const parts = partsGiven(tally.help[1] / SHARE_STEPS, cuts);
   const old = question.rows.find((row) => row[0] === parts) ?? NO_ROW;
   const episodes = old[1] + tally.episodes;
-  const row: QuestionRow = [parts, episodes, old[2] + tally.wins, old[3] + tally.score, old[4] + tally.partial];
-  const rows = question.rows.filter((each) => each !== old).concat([scaled(row, Math.min(1, memory / episodes))]);
+  const row: QuestionRow = [
+    parts,
+    episodes,
+    old[2] + tally.wins,
+    old[3] + tally.score,
+    old[4] + tally.partial,
+  ];
+  const rows = question.rows
+    .filter((each) => each !== old)
+    .concat([scaled(row, Math.min(1, memory / episodes))]);
   // Every field is named, since a spread is slow over 100,000 questions.
   return { cuts, rows, pass, best, idleEpochs, played: played + tally.episodes, win };
 }
@@ -59,7 +67,13 @@ function scaled(row: QuestionRow, factor: number): QuestionRow {
   const episodes = rounded(row[1] * factor);
   const score = rounded(row[3] * factor);
   const most = episodes > 0 ? Math.floor(100 * score * (1 - score / episodes)) / 100 : 0;
-  return [row[0], episodes, rounded(row[2] * factor), score, Math.min(rounded(row[4] * factor), most)];
+  return [
+    row[0],
+    episodes,
+    rounded(row[2] * factor),
+    score,
+    Math.min(rounded(row[4] * factor), most),
+  ];
 }
 
 function rounded(value: number): number {
