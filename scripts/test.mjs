@@ -69,6 +69,7 @@ const MORE_PYTHON = [
   "isolation",
   "js_sharing",
   "reruns",
+  "released_questions",
   "info_tables",
   "llm_agent",
   "llm_designer",

@@ -13,7 +13,7 @@ import type { Wrapper } from "../wrappers/wrapper.js";
 import type { Curriculum } from "./curriculum.js";
 
 const MAX_STAGES_REPLAYED = 64;
-const ACCEPT = "accept_changes=True (--accept-changes for rigline rig)";
+export const ACCEPT = "accept_changes=True (--accept-changes for rigline rig)";
 
 export function changedEnvironment(name: string, parts: string): RiglineError {
   return conflict(

@@ -35,6 +35,7 @@ import { History } from "./history.js";
 import { atTargets, checkPath } from "./parameter-sets.js";
 import { type Declared, withTargets, withTargetsNamed } from "./parameters.js";
 import { type Recording, requireWins, showRecording } from "./recorded-witnesses.js";
+import { isRefused, loadingStored } from "./unplayable.js";
 
 export interface WitnessRequest {
   readonly seed?: Seed | undefined;
@@ -56,7 +57,7 @@ export interface OpenRequest {
   readonly heldOut?: TaskSelection | undefined;
   readonly witnesses?: readonly WitnessRequest[] | undefined;
   readonly settings?: JsonObject | undefined;
-  /** Keeps the curriculum although its environment's code or data has changed. */
+  /** Keeps the curriculum although its environment's code or data has changed, or needs other arguments to load. */
   readonly acceptChanges?: boolean | undefined;
   /** For a call that only uses the curriculum, perhaps on a copy of the store. */
   readonly storesNothing?: boolean | undefined;
@@ -196,26 +197,30 @@ export class Curricula {
     };
     mustMatch("the environment", stored.env.id, ref?.id || undefined);
     mustMatch("parameters", stored.parameters ?? {}, request.parameters);
-    mustMatch(
-      "env_kwargs",
-      parseObject(stored.env.kwargs ?? ""),
-      ref?.kwargs && parseObject(withTargets(ref, stored.parameters).kwargs ?? ""),
-    );
+    const { environments } = this;
+    const known = this.loaded.get(name);
+    const pythonCallable = ref?.pythonCallable ?? known?.target.ref.pythonCallable;
+    const loadable = { ...stored.env, id: ref?.id || stored.env.id, pythonCallable };
+    const kwargs = ref?.kwargs && withTargets(ref, stored.parameters).kwargs;
+    // Arguments with which the environment does not load are the only ones that may be replaced.
+    const isMended = acceptChanges && kwargs && !known && (await isRefused(environments, loadable));
+    if (!isMended)
+      mustMatch("env_kwargs", parseObject(stored.env.kwargs ?? ""), kwargs && parseObject(kwargs));
     mustMatch("success rule", stored.env.success, ref?.success);
     mustMatch("max_episode_steps", stored.env.maxEpisodeSteps, ref?.maxEpisodeSteps);
     mustMatch("seed", stored.seed, seed);
     mustMatch("tasks", inOrder(stored.tasks), inOrder(tasks));
     mustMatch("held-out tasks", inOrder(stored.heldOut), inOrder(heldOut));
 
-    const known = this.loaded.get(name);
-    const pythonCallable = ref?.pythonCallable ?? known?.target.ref.pythonCallable;
-    const env = { ...stored.env, stepTimeout: ref?.stepTimeout ?? stored.env.stepTimeout };
-    const { environments } = this;
+    const stepTimeout = ref?.stepTimeout ?? stored.env.stepTimeout;
+    const env = { ...stored.env, ...(isMended && { kwargs }), stepTimeout };
     const namesEnvironment = Boolean(ref?.id);
     const hasNone = Object.keys(stored.fingerprint).length === 0;
     const looksAgain = !known || hasNone || namesEnvironment || acceptChanges;
     const { description, fingerprint: own } = looksAgain
-      ? await inspectEnvironment(environments, { ...env, id: ref?.id || env.id, pythonCallable })
+      ? await loadingStored(name, () =>
+          inspectEnvironment(environments, { ...env, id: loadable.id, pythonCallable }),
+        )
       : { description: known.target.description, fingerprint: {} };
     const target = { environments, ref: withMaskedId({ ...env, pythonCallable }), description };
     mustMatch(
@@ -242,8 +247,13 @@ export class Curricula {
       if (namesEnvironment) throw changedEnvironment(name, changed);
     } else if (changed && known) refuseOtherTasks(known, target);
 
-    const curriculum = known ?? new Curriculum(name, stored, target, base, this.store, this.events);
-    if (!known) await curriculum.resume();
+    const curriculum =
+      known ??
+      (await loadingStored(name, async () => {
+        const resumed = new Curriculum(name, stored, target, base, this.store, this.events);
+        await resumed.resume();
+        return resumed;
+      }));
     if (!known && namesEnvironment && !acceptChanges) await checkStagesReplay(curriculum);
     const isKept = !changed || acceptChanges;
     const fingerprint = { ...stored.fingerprint, ...(isKept && now) };

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Observer } from "rxjs";
-import { conflict, invalid, notFound, RiglineError } from "../core/errors.js";
+import { conflict, invalid, RiglineError } from "../core/errors.js";
 import { type UserDocument, withDocument } from "../core/input/document.js";
 import { canonicalJson, type Json, type JsonObject, show } from "../core/json.js";
 import { Random } from "../core/random.js";
@@ -14,15 +14,16 @@ import { mapInTurns } from "../util/turns.js";
 import { compileWrappers, type Target } from "../wrappers/config/compile.js";
 import { SnapshotCache } from "../wrappers/snapshots/cache.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import { type Definition, parseSettings, type Settings, storedLessonSchema } from "./definition.js";
+import { type Definition, parseSettings, type Settings } from "./definition.js";
 import type { EpochOrigin, RigEvent } from "./events.js";
 import { type GroupPins, RecentPins } from "./groups.js";
 import type { History } from "./history.js";
 import { TrainingJournal } from "./journal.js";
-import { Epoch, type Lesson, type PlainLesson } from "./lesson.js";
+import { Epoch, type Lesson } from "./lesson.js";
 import { atLessonValues, checkValuesAccepted } from "./parameter-sets.js";
 import { ParameterPath } from "./parameters.js";
 import { isHeldOutByDefault, MAX_DRAWS, Split } from "./split.js";
+import { mapStoredLessons, storedEpoch } from "./stored-epochs.js";
 
 export interface LessonRequest {
   readonly wrappers: UserDocument;
@@ -341,10 +342,7 @@ export class Curriculum {
   }
 
   stored(number?: number): EpochRow {
-    const row = this.store.epoch(this.name, number);
-    if (row) return row;
-    const have = `Its epochs are 0 to ${this.epoch.number}.`;
-    throw notFound(`Curriculum "${this.name}" has no epoch ${number}. ${have}`);
+    return storedEpoch(this.store, this.name, number);
   }
 
   /** Runs rounds one at a time. If `key` has already started an epoch, it returns that report. */
@@ -372,21 +370,10 @@ export class Curriculum {
   }
 
   async load(row: EpochRow): Promise<Epoch> {
-    const lessons = await this.mapStored(row, async ({ set, tasks, weight }) =>
+    const lessons = await mapStoredLessons(this.store, row, async ({ set, tasks, weight }) =>
       this.lesson(await compileWrappers(set.data, this.target), tasks, weight),
     );
     return new Epoch(row.number, lessons);
-  }
-
-  /** Maps over a stored epoch's lessons as plain data, yielding to the event loop as it goes. */
-  mapStored<Result>(
-    { lessons }: EpochRow,
-    each: (lesson: PlainLesson) => Result | Promise<Result>,
-  ): Promise<Result[]> {
-    return mapInTurns(lessons as readonly Json[], (stored) => {
-      const { wrapperSet: hash, ...rest } = storedLessonSchema.parse(stored);
-      return each({ ...rest, set: { hash, data: this.store.wrapperSet(hash) } });
-    });
   }
 
   /** Puts `base` inside a set, unless it is there already, as in a set copied from a report. */

@@ -36,7 +36,9 @@ export async function exportTrajectories(
   }
   // A folder may come from anyone, so it does not get to choose a module to run.
   const allowed = ["gym:*", ...env];
-  const catalog = new Catalog({ ...supervision, allowed, python, log: { warn } });
+  // Whoever names a question file may read all of its columns.
+  const allowedKwargs = { "qa:*": { columns: ["*"] } };
+  const catalog = new Catalog({ ...supervision, allowed, allowedKwargs, python, log: { warn } });
   try {
     const curriculum = await new Curricula(catalog, store, new Subject()).get(name, {
       onlyReads: true,

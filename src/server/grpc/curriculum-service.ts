@@ -8,6 +8,8 @@ import { summarizeWarnings } from "../../core/warnings.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { exportCurriculum, storedDefinition } from "../../curriculum/export-file.js";
 import type { Recording } from "../../curriculum/recorded-witnesses.js";
+import { mapStoredLessons, storedEpoch } from "../../curriculum/stored-epochs.js";
+import { ifUnplayable, Unplayable } from "../../curriculum/unplayable.js";
 import type { Report } from "../../rigger/report.js";
 import { counted, wellFormed } from "../../util/text.js";
 import { mapInTurns } from "../../util/turns.js";
@@ -19,7 +21,7 @@ import { requireRole } from "../access/roles.js";
 import type { Context } from "../context.js";
 import { preferShortPauses } from "../ops/engine-flags.js";
 import { errorMessage, unary } from "./calls.js";
-import { checkOpening, checkSplit, redactHeldOut } from "./curriculum-access.js";
+import { checkOpening, checkSplit, isNameAlone, redactHeldOut } from "./curriculum-access.js";
 import { drawCallsOf } from "./draws.js";
 import { forwardingService } from "./forwarding.js";
 import {
@@ -46,18 +48,18 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
   const { cluster, curricula, store, limits, role } = context;
   if (cluster instanceof Follower) return forwardingService(cluster, context);
 
-  const epochOf = async (curriculum: Curriculum, { withoutLessons }: Asked, number?: number) => {
-    const row = curriculum.stored(number ?? curriculum.epoch.number);
-    const lessons = withoutLessons ? [] : await curriculum.mapStored(row, encodeLesson);
+  const epochOf = async (name: string, { withoutLessons }: Asked, number?: number) => {
+    const row = storedEpoch(store, name, number);
+    const lessons = withoutLessons ? [] : await mapStoredLessons(store, row, encodeLesson);
     const stored = row.report as Report | undefined;
     const report = stored && redactHeldOut(encodeReport(await recounted(stored)), role);
-    const startedAt = store.epochStart(curriculum.name, row.number)?.startedAt;
+    const startedAt = store.epochStart(name, row.number)?.startedAt;
     return { epoch: { number: row.number, lessons, report, startedAt } };
   };
 
   /** The answer is the caller's own epoch, even if another starts while the followers take it up. */
   const announceEpoch = async (curriculum: Curriculum, asked: Asked, number?: number) => {
-    const answer = await epochOf(curriculum, asked, number);
+    const answer = await epochOf(curriculum.name, asked, number ?? curriculum.epoch.number);
     await cluster.spread();
     return answer;
   };
@@ -81,7 +83,7 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
       // Loaded now, because loading it at the first round would stall the curriculum's streams.
       await loadRigger();
       preferShortPauses();
-      const curriculum = await curricula.open({
+      const opening = curricula.open({
         name: request.name,
         ref: request.environment ? decodeRef(request.environment, limits) : undefined,
         wrappers: request.wrappers ? await decodeWrappers(request.wrappers, limits) : undefined,
@@ -98,12 +100,17 @@ export function curriculumService(context: Context): pb.CurriculumServiceHandler
           recording: recording ? decodeRecording(recording, limits) : undefined,
         })),
       });
+      const curriculum = await (isNameAlone(request) ? opening.catch(ifUnplayable) : opening);
+      if (curriculum instanceof Unplayable)
+        return { ...(await epochOf(request.name, request)), warning: curriculum.message };
       return withWarnings(curriculum, await announceEpoch(curriculum, request));
     }),
     ListCurricula: unary(() => ({ curricula: store.curricula() })),
     GetEpoch: unary(async (request) => {
-      const curriculum = await curricula.get(request.curriculum, { onlyReads: true });
-      return epochOf(curriculum, request, request.number);
+      const { curriculum: name, number } = request;
+      const curriculum = await curricula.get(name, { onlyReads: true }).catch(ifUnplayable);
+      const current = curriculum instanceof Unplayable ? undefined : curriculum.epoch.number;
+      return epochOf(name, request, number ?? current);
     }),
     SetLessons: unary(async (request) => {
       if (request.lessons.length > limits.lessons) {

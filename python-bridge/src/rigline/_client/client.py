@@ -215,7 +215,8 @@ class Client(Closing):
                 `["achieved_goal"]`. By default, and with `[]`, search chooses.
             scheduler: The settings of the rule that weighs lessons, such as `{"plain_floor": 0.2}`.
                 They replace all the stored ones.
-            accept_changes: Reopens it even though the environment's code or data has changed.
+            accept_changes: Reopens it even though the environment's code or data has changed, or
+                with other `env_kwargs` if the stored ones do not load.
 
         Returns:
             The curriculum.

@@ -86,7 +86,7 @@ export function choiceKey(
  * whose keys can be read in two ways is refused, since a guess would reward wrong answers unnoticed.
  */
 export function keyReader(path: string, keys: readonly ChoiceKey[]) {
-  const usable = keys.filter((key) => stylesOf(key).length > 0);
+  const usable = keys.filter(namesAChoice);
   const words = usable.filter(({ isNumber }) => !isNumber);
   const numbers = usable.filter(({ isNumber }) => isNumber);
   const wordStyles = likeliestStyles(words);
@@ -102,11 +102,15 @@ export function keyReader(path: string, keys: readonly ChoiceKey[]) {
     if (first && rest.every((other) => other.join() === first.join())) return first;
     const why = isNumber
       ? "the answers are numbers that could name the choices in more than one way. If they count the " +
-        "choices, set first_choice to 0 or 1. If they are the choices' texts, write the letters instead."
+        `choices, set first_choice to 0 or 1. If they are the choices' texts, set answers_are to "texts".`
       : "the answer is one choice's letter and another's text, and the other rows do not show which " +
-        "is meant. Use letters in every row, or texts in every row.";
+        'is meant. Set answers_are to "letters" or "texts".';
     throw unreadable(path, why, place);
   };
+}
+
+export function namesAChoice(key: ChoiceKey): boolean {
+  return stylesOf(key).length > 0;
 }
 
 function stylesOf({ letters }: ChoiceKey): Style[] {

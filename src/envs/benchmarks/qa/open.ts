@@ -28,6 +28,7 @@ const KWARGS = z.strictObject({
   judge_url: z.string().min(1).optional(),
   images: z.enum(["skip", "data"]).default("skip"),
   first_choice: z.literal([0, 1]).optional(),
+  answers_are: z.enum(["letters", "texts"]).optional(),
   columns: columnsSchema.optional(),
   instruction: z.string().optional(),
 });
@@ -58,8 +59,12 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
     throw invalid(
       'grading="exact" uses no judge. Leave out judge and judge_url, or set grading="judge".',
     );
+  if (options.answers_are === "texts" && options.first_choice !== undefined)
+    throw invalid(
+      'answers_are="texts" says that no answer counts the choices. Leave out first_choice.',
+    );
   const { questions, warnings } = await readQuestions(path, options);
-  if (questions.length === 0) throw invalid(`No question is left to ask.  ${warnings[0]}`);
+  if (questions.length === 0) throw invalid(`No question is left to ask. ${warnings[0]}`);
   const isForJudge = ({ choices, wantsJudge }: Question) =>
     grading === "judge" || (grading === "auto" && !choices && (isNamed || wantsJudge));
   const forJudge = questions.filter(isForJudge).length;
@@ -126,6 +131,7 @@ const INSTRUCTIONS = {
 class Quiz implements SingleEnvironment {
   /** A reply ends the episode. The rest leave room after a blocked reply or a refused tool call. */
   readonly stepLimit = 4;
+  readonly takesWholeReply = true;
   readonly tasks;
   readonly warnings;
   readonly validActions?: () => string[] | null;

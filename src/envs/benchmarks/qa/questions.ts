@@ -20,6 +20,7 @@ import {
   choicesListedIn,
   keyReader,
   letterAt,
+  namesAChoice,
 } from "./choices.js";
 import { type Columns, choiceColumnsOf, columnOf, layoutOf } from "./columns.js";
 import { lastBoxed } from "./final-answer.js";
@@ -43,11 +44,16 @@ export interface Question {
 export interface ReadOptions {
   readonly images: "skip" | "data";
   readonly first_choice?: 0 | 1 | undefined;
+  readonly answers_are?: "letters" | "texts" | undefined;
   readonly columns?: Columns | undefined;
 }
 
 /** A question whose `keys`, if it has any, get their meaning once the whole file is read. */
-type Draft = Question & { readonly keys?: readonly ChoiceKey[] };
+type Draft = Question & {
+  readonly keys?: readonly ChoiceKey[];
+  /** Its choices are columns that only have a letter for a name. */
+  readonly hasGuessedChoices?: boolean;
+};
 
 /** Other columns may give the answer away, so they never become attributes. */
 const ATTRIBUTES = [
@@ -65,8 +71,7 @@ const MARKED_RESULT = /(?:^|\s)#### *(\S.*)$/;
 const NOT_A_CHOICE = "the answer is not the letter, the text or the number of a choice.";
 
 export async function readQuestions(path: string, options: ReadOptions) {
-  const layout = layoutOf(options.columns ?? {});
-  const { records, skipped } = await readRecords(path, layout, (row) => questionIn(row, options));
+  const { records, skipped } = await readDrafts(path, options);
   // As pandas writes a column of whole numbers that once had a gap.
   const hasFloatIds = records.every(({ id }) => /^\d+\.0$/.test(id));
   const shown = records.filter(({ hasImage }) => !hasImage || options.images === "data");
@@ -75,20 +80,33 @@ export async function readQuestions(path: string, options: ReadOptions) {
     records.flatMap(({ keys = [] }) => keys),
   );
   const unfit: string[] = [];
-  const read = await mapInTurns(shown, ({ keys, ...question }): Question[] => {
-    const stray = keys?.find((key) => lettersOf(key).length === 0);
-    if (stray) unfit.push(unreadable(path, NOT_A_CHOICE, stray.place).message);
-    const id = hasFloatIds ? question.id.slice(0, -".0".length) : question.id;
-    return stray
-      ? []
-      : [{ ...question, id, answers: keys?.flatMap(lettersOf) ?? question.answers }];
-  });
+  const read = await mapInTurns(
+    shown,
+    ({ keys, hasGuessedChoices: _, ...question }): Question[] => {
+      const stray = keys?.find((key) => lettersOf(key).length === 0);
+      if (stray) unfit.push(unreadable(path, NOT_A_CHOICE, stray.place).message);
+      const id = hasFloatIds ? question.id.slice(0, -".0".length) : question.id;
+      return stray
+        ? []
+        : [{ ...question, id, answers: keys?.flatMap(lettersOf) ?? question.answers }];
+    },
+  );
   const pictured = records.length - shown.length;
   const leftOut =
     `${path}: ${counted(pictured, "question")} with an image, of ${records.length.toLocaleString("en-US")}, ` +
     `${pictured === 1 ? "is" : "are"} left out. To get images in the observation's data, set images="data".`;
   const warnings = [...(pictured > 0 ? [leftOut] : []), ...skipped, ...unfit];
   return { questions: read.flat(), warnings };
+}
+
+/** Columns such as A and B are a problem's operands, and not its choices, if most answers name none of them. */
+async function readDrafts(path: string, options: ReadOptions) {
+  const read = (columns: Columns) =>
+    readRecords(path, layoutOf(columns), (row) => questionIn(row, { ...options, columns }));
+  const drafts = await read(options.columns ?? {});
+  const guessed = drafts.records.filter(({ hasGuessedChoices }) => hasGuessedChoices);
+  const fitting = guessed.filter(({ keys = [] }) => keys.every(namesAChoice));
+  return 2 * fitting.length < guessed.length ? read({ ...options.columns, choices: [] }) : drafts;
 }
 
 function questionIn(row: TableRow, options: ReadOptions): Draft {
@@ -157,7 +175,7 @@ function keyedChoicesIn(
   answers: readonly string[],
   options: ReadOptions,
 ) {
-  const { columns = {}, first_choice: first } = options;
+  const { columns = {}, first_choice: first, answers_are: style } = options;
   const choiceColumns = choiceColumnsOf(row, columns, answers[0] ?? "");
   const { texts, labels } =
     choiceColumns.length > 0 ? choicesIn(row, choiceColumns) : { texts: [], labels: [] };
@@ -175,12 +193,16 @@ function keyedChoicesIn(
     if (labels.includes(key)) return known([letterAt(labels.indexOf(key))]);
     if (isAmongChoices) return known(choiceKey(key, choices, place).letters.text);
     const found = choiceKey(key, choices, place);
+    const { letter, text } = found.letters;
+    if (style === "texts" && (found.isNumber || text.length > 0)) return known(text);
+    if (style === "letters" && letter.length > 0) return known(letter);
     if (!found.isNumber) return found;
     if (first !== undefined) return known(found.letters[`from ${first}`]);
     const isQuoted = !row.isUntyped && typeof row.value(field) === "string";
     return { ...found, isQuoted };
   });
-  return { choices, keys };
+  const hasGuessedChoices = !columns.choices && choiceColumns.every(({ length }) => length === 1);
+  return { choices, keys, hasGuessedChoices };
 }
 
 function imageIn(row: TableRow): string | undefined {
