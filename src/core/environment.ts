@@ -40,6 +40,8 @@ export interface Description {
   readonly renderMode?: string | undefined;
   readonly hasStateView?: boolean | undefined;
   readonly hasValidActions?: boolean | undefined;
+  /** Whether a text action is a model's whole reply, and not a command that is taken out of one. */
+  readonly takesWholeReply?: boolean | undefined;
   /** What the user should know, such as which tasks were skipped and why. */
   readonly warnings?: readonly string[] | undefined;
   /** The most lanes that an evaluation or a round plays at once, where copies are heavy or few. */

@@ -330,6 +330,11 @@ export class Lanes {
     return actionSpace.kind === "agent_action" ? actionSpace.tools : [];
   }
 
+  /** Whether the lane's current leg takes a model's whole reply as its action. */
+  takesWholeReply(lane: number): boolean {
+    return this.stack.playing(lane).environment.description.takesWholeReply ?? false;
+  }
+
   render(lanes: readonly number[]): Promise<string[]> {
     return askPlaying(this.stack, lanes, "null", ({ environment }, some) =>
       environment.render?.(some),

@@ -155,6 +155,7 @@ class RolloutRun {
       actionMasks: lanes.actionMasks(active),
       signal: this.options.signal,
       tools: (row) => lanes.tools(at(active, row)),
+      takesWholeReply: (row) => lanes.takesWholeReply(at(active, row)),
       taskText: (row) => lanes.frame.taskTexts[at(active, row)],
       handedOff: (row) => lanes.frame.handOffs[at(active, row)] !== undefined,
       fault: (row, cause) => faults.set(at(active, row), { code: "fault", cause, kind: "error" }),

@@ -21,6 +21,8 @@ export interface Query {
   readonly signal?: AbortSignal | undefined;
   /** The tools of the row's current leg. */
   tools(row: number): readonly Tool[];
+  /** Whether that leg takes a model's whole reply as its action. */
+  takesWholeReply?(row: number): boolean;
   /** The statement of the row's task, which may be its whole first observation. */
   taskText?(row: number): string | undefined;
   /** Whether a Chain has just moved the row to another leg. */

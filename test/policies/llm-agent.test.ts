@@ -80,6 +80,26 @@ describe("playing", () => {
     expect(tools.map((tool) => tool.function.name)).toContain("open");
   });
 
+  const quiz = () => {
+    const rows = JSON.stringify({ question: "Name the colours.", answer: "red\ngreen" });
+    return `qa:${folderWith({ "q.jsonl": rows })}/q.jsonl`;
+  };
+  const REPLY = "Action: use Bayes\n<answer>red\ngreen</answer>\nConfidence: 80%";
+
+  test("a question gets the whole reply, and the model is not asked for an Action line", async () => {
+    const { play, requests } = await setUp([REPLY], { env: quiz() });
+    expect(await play(["1"])).toMatchObject({ episodes: 1, successes: 1 });
+    expect(requests[0].body.messages[0].content).not.toContain("Action:");
+  });
+
+  test("each leg of a Chain is answered in its own way", async () => {
+    const wrappers = [{ chain: { then: [{ env: quiz() }] } }];
+    const isQuestion = ({ body }) => body.messages[1].content.includes("Name the colours.");
+    const script = (request) => (isQuestion(request) ? REPLY : solver(request));
+    const { play } = await setUp(script, { wrappers, textOnly: true });
+    expect(await play()).toMatchObject({ episodes: 1, successes: 1 });
+  });
+
   test("episodes on one task are separate draws, which the cache repeats", async () => {
     const { play, meter } = await setUp(["done"], { data: folderWith({}), cache: true });
     await play(undefined, { episodes: 3 });
@@ -95,6 +115,10 @@ describe("playing", () => {
     ["<think>Action: no</think>\nundo", "undo"],
     ["So: <action>\nls\npwd\n</action>", "ls\npwd"],
     ["transaction: 5", "transaction: 5"],
+    ["Thought: it is stuck. Next action: undo\nThanks", "undo"],
+    ["I take this action: undo", "undo"],
+    ["Action: undo\nThat is my course of action: go back.\nThanks", "undo"],
+    ["My course of action: use Bayes\nAnswer: 4", "My course of action: use Bayes\nAnswer: 4"],
   ])("the reply %j means %j", (text, action) => {
     expect(readMove({ text, toolCalls: [], finish: "stop" }).action).toBe(action);
   });

@@ -114,6 +114,8 @@ class AgentEnvironment(ABC):
     Attributes:
         tools: The tools that the agent may call.
         takes_any_tool: Passes every tool call on unchecked, for tools that cannot be listed.
+        takes_whole_reply: `LLMAgent` sends all of a model's reply as the action, as a question
+            needs, and not only a command from it.
         tasks: The named tasks, or None if tasks are only seeds.
         step_limit: Episodes are truncated after this many steps.
         rollout_lanes: The most copies that an evaluation or a round plays at once, up to 32.
@@ -139,6 +141,7 @@ class AgentEnvironment(ABC):
 
     tools: Sequence[Tool] = ()
     takes_any_tool: bool = False
+    takes_whole_reply: bool = False
     tasks: Sequence[Task] | None = None
     step_limit: int | None = None
     rollout_lanes: int | None = None

@@ -54,7 +54,10 @@ async function fingerprintOf(pool: WorkerPool, workers: WorkerGroup): Promise<Co
 
 /** As worker.proto has it. `lift` checks the members that a copy declares. */
 interface Declaration
-  extends Pick<Copy, "tools" | "tasks" | "stepLimit" | "rolloutLanes" | "warnings"> {
+  extends Pick<
+    Copy,
+    "tools" | "tasks" | "stepLimit" | "rolloutLanes" | "takesWholeReply" | "warnings"
+  > {
   readonly methods: readonly string[];
   readonly takesAnyTool: boolean;
 }

@@ -40,6 +40,7 @@ const declarationSchema = z.object({
   stepLimit: size.optional(),
   rolloutLanes: size.optional(),
   timeoutSeconds: z.number().positive().max(MAX_TIMEOUT_SECONDS).optional(),
+  takesWholeReply: z.boolean().optional(),
   ownProcess: z.boolean().optional(),
   warnings: z.array(z.string()).optional(),
   tools: z
@@ -86,7 +87,7 @@ export async function describeCopy(
   const keys = Object.keys(declarationSchema.shape) as (keyof Copy)[];
   const declared = plainCopy(Object.fromEntries(keys.map((key) => [key, copy[key]])));
   const { observationSpace, actionSpace, tools, ...rest } = parseWith(declarationSchema, declared);
-  const { stepLimit, rolloutLanes, warnings } = rest;
+  const { stepLimit, rolloutLanes, takesWholeReply, warnings } = rest;
   tools.map((tool) => tool.name).forEach(distinctNames("tools"));
   if (tools.length > 0 && actionSpace !== undefined) {
     throw invalidAt(["tools"], "tools need the default action space, so leave out actionSpace.");
@@ -103,6 +104,7 @@ export async function describeCopy(
         : spaceAt("actionSpace", actionSpace),
     stepLimit,
     rolloutLanes,
+    takesWholeReply,
     tasks: copy.tasks === undefined ? undefined : await namedTasks(copy.tasks),
     metadata: stringifyJson({ render_modes: copy.render ? [RENDER_MODE] : [] }),
     renderMode,

@@ -91,6 +91,8 @@ export interface SingleEnvironment<Observation = AgentObservation, Action = Agen
   readonly actionSpace?: SpaceDeclaration;
   readonly tools?: readonly ToolDeclaration[];
   readonly tasks?: readonly (string | TaskDeclaration)[];
+  /** Gets all of a model's reply as its action, as a question does, and not only a command from it. */
+  readonly takesWholeReply?: boolean;
   /** Episodes are truncated after this many steps. */
   readonly stepLimit?: number;
   /** The most copies that an evaluation or a round plays at once. 32 by default, and at most. */

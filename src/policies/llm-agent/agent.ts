@@ -18,7 +18,7 @@ import { at } from "../../util/arrays.js";
 import type { Policy, Query } from "../policy.js";
 import { type AgentHarness, type EpisodeHarness, plainHarness } from "./harness.js";
 import { AgentHistory, type Said } from "./history.js";
-import { DEFAULT_SYSTEM_PROMPT, EMPTY_OBSERVATION, HOW_TO_ACT } from "./prompts.js";
+import { DEFAULT_SYSTEM_PROMPT, EMPTY_OBSERVATION, howToAct } from "./prompts.js";
 
 export interface AgentOptions {
   readonly model: ModelRef;
@@ -43,6 +43,7 @@ interface Playing {
   readonly draw: bigint;
   readonly history: AgentHistory;
   readonly harness: EpisodeHarness;
+  readonly takesWholeReply: boolean;
   steps: number;
   said?: Said;
 }
@@ -55,6 +56,9 @@ const MAX_HARNESS_REPLIES = 8;
 const OUTPUT_LIMITS = { maxOutputTokens: 4096, fallbackOutputTokens: 1024 };
 /** Reaching a cap wastes every running episode, so few run at once. */
 const LANES_UNDER_A_CAP = 8;
+const ACTION_LINE = /(?<=^|[ *])action\*{0,2}:(?:\*\*)?\s*(.*)/gim;
+/** What precedes "Action:" where it starts a line or a sentence. */
+const BEFORE_LABEL = /(?:^|[\n.!?:,])[^\p{L}]*(?:(?:my|the|next|final) )*$/iu;
 
 /** A language model that plays agent environments, by text or by tool calls. */
 export class LlmAgent implements Policy {
@@ -146,7 +150,8 @@ export class LlmAgent implements Policy {
     });
     const opening = await harness.see(seen, 0);
     const history = new AgentHistory(opening, this.options.history ?? DEFAULT_HISTORY);
-    const playing = { draw, history, harness, steps: 0 };
+    const takesWholeReply = query.takesWholeReply?.(row) ?? false;
+    const playing = { draw, history, harness, takesWholeReply, steps: 0 };
     this.episodes.set(random, playing);
     return playing;
   }
@@ -166,13 +171,13 @@ export class LlmAgent implements Policy {
   }
 
   private async ask(
-    { draw, history, harness, steps }: Playing,
+    { draw, history, harness, takesWholeReply, steps }: Playing,
     signal: AbortSignal,
   ): Promise<AgentMove | string> {
     const { deterministic, skipCache } = this.options;
     const { systemPrompt, tools } = harness;
     const prompt = await harness.prepare({
-      system: `${systemPrompt}\n\n${HOW_TO_ACT[tools.length > 0 ? "tools" : "text"]}`,
+      system: `${systemPrompt}\n\n${howToAct(tools.length > 0, takesWholeReply)}`,
       messages: history.messages,
     });
     // The model gives one reply, since a second draw would raise its score.
@@ -184,7 +189,7 @@ export class LlmAgent implements Policy {
       sample: skipCache ? undefined : `${draw} ${steps}`,
       signal,
     });
-    return readMove(reply);
+    return readMove(reply, takesWholeReply);
   }
 
   private async callThroughOutage(request: ModelRequest): Promise<ModelReply> {
@@ -212,7 +217,10 @@ export interface AgentMove {
 }
 
 /** The reply's action, or why it has none. Whether the action makes sense is for the environment to say. */
-export function readMove({ text: whole, toolCalls, finish }: ModelReply): AgentMove | string {
+export function readMove(
+  { text: whole, toolCalls, finish }: ModelReply,
+  takesWholeReply = false,
+): AgentMove | string {
   if (finish === "refusal") return "a refusal";
   if (finish === "malformed") return "a malformed tool call";
   if (finish === "length") return "cut off at the limit on output tokens";
@@ -226,7 +234,7 @@ export function readMove({ text: whole, toolCalls, finish }: ModelReply): AgentM
     };
     return { action, said: { text, toolCall } };
   }
-  const action = commandIn(text);
+  const action = takesWholeReply ? text : commandIn(text);
   return action === "" ? "empty" : { action, said: { text } };
 }
 
@@ -234,6 +242,11 @@ function commandIn(text: string): string {
   const end = text.lastIndexOf("</action>");
   const start = text.lastIndexOf("<action>", end);
   if (start >= 0 && end > start) return text.slice(start + "<action>".length, end).trim();
-  const line = [...text.matchAll(/(?:^|[ *])action\*{0,2}:(?:\*\*)?\s*(.*)/gim)].at(-1)?.[1];
+  // In prose such as "course of action: ...", the word only marks a command if the reply ends there.
+  const line = [...text.matchAll(ACTION_LINE)].findLast(
+    ({ 0: found, index }) =>
+      index + found.length === text.length ||
+      BEFORE_LABEL.test(text.slice(Math.max(0, index - 40), index)),
+  )?.[1];
   return line === undefined ? text : line.trim().replace(/^(\*\*|[`"])(.*)\1$/, "$2");
 }

@@ -10,7 +10,13 @@ export const HOW_TO_ACT = {
   text:
     'Take one action each turn. You may think briefly first. End your reply with the line "Action: " ' +
     "and then the command. Put an action of several lines between <action> and </action> instead.",
+  reply: "Your whole reply is passed on as it is, so write it in the form that the task asks for.",
 };
+
+export function howToAct(hasTools: boolean, takesWholeReply: boolean): string {
+  if (takesWholeReply) return HOW_TO_ACT.reply;
+  return HOW_TO_ACT[hasTools ? "tools" : "text"];
+}
 
 export const EMPTY_OBSERVATION = "(There is nothing to see.)";
 

@@ -2,7 +2,7 @@ import { readValue } from "../../core/batch.js";
 import { isObject, type Json, type JsonObject, stringifyJson } from "../../core/json.js";
 import type { Space } from "../../core/spaces.js";
 import { type PromptOptions, readMove, textOf } from "../../policies/llm-agent/agent.js";
-import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../../policies/llm-agent/prompts.js";
+import { DEFAULT_SYSTEM_PROMPT, howToAct } from "../../policies/llm-agent/prompts.js";
 import { at, range } from "../../util/arrays.js";
 import type { Demonstration } from "../wins/demonstrations.js";
 
@@ -14,19 +14,21 @@ export interface Speaker {
 
 /** A win as chat-completions messages. An agent starts afresh on each leg of a Chain, so each has its own. */
 export function chatsOf(win: Demonstration, space: Space, { voice, said }: Speaker): JsonObject[] {
-  return win.legs.map(({ firstStep, tools }, index) => {
+  return win.legs.map(({ firstStep, tools, takesWholeReply }, index) => {
     const actions = win.actions.slice(firstStep, win.legs[index + 1]?.firstStep);
     // A model that is told to call tools should not be taught to type commands.
     const hasTools = tools.length > 0 && (said ? !voice.textOnly : actions.some(isObject));
     const prompt = voice.systemPrompt ?? DEFAULT_SYSTEM_PROMPT;
-    const system = `${prompt}\n\n${HOW_TO_ACT[hasTools ? "tools" : "text"]}`;
+    const system = `${prompt}\n\n${howToAct(hasTools, takesWholeReply)}`;
     const turns = range(actions.length).flatMap((turn) => {
       const step = firstStep + turn;
       const content = textOf(readValue(space, win.observations, step));
       const seen: JsonObject = isObject(actions[turn - 1])
         ? { role: "tool", tool_call_id: callId(turn - 1), content }
         : { role: "user", content };
-      return [seen, reply(at(actions, turn), turn, said?.[step])];
+      const action = at(actions, turn);
+      const whole = takesWholeReply && typeof action === "string" ? action : undefined;
+      return [seen, reply(action, turn, said?.[step] ?? whole)];
     });
     const messages = [{ role: "system", content: system }, ...turns];
     const offered = tools.map((tool) => ({ type: "function", function: { ...tool } }));

@@ -42,6 +42,7 @@ export class PolicyActions {
       actionMasks: lanes.actionMasks(active),
       signal,
       tools: (row) => lanes.tools(at(active, row)),
+      takesWholeReply: (row) => lanes.takesWholeReply(at(active, row)),
       taskText: (row) => frame.taskTexts[at(active, row)],
       handedOff: (row) => frame.handOffs[at(active, row)] !== undefined,
       fault: (row) => failed.add(row),

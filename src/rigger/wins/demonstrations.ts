@@ -43,6 +43,7 @@ export interface Demonstration {
 interface Leg {
   readonly firstStep: number;
   readonly tools: readonly Tool[];
+  readonly takesWholeReply: boolean;
 }
 
 export interface DemonstrationOptions {
@@ -171,7 +172,11 @@ async function replayWins(
         infos.push(infoText(at(frame.infos, lane)));
       }
       if (step === 0 || frame.handOffs[lane] !== undefined)
-        legs.push({ firstStep: step, tools: lanes.tools(lane) });
+        legs.push({
+          firstStep: step,
+          tools: lanes.tools(lane),
+          takesWholeReply: lanes.takesWholeReply(lane),
+        });
     }
   };
   const source = listedActions(

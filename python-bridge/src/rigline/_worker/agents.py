@@ -36,6 +36,7 @@ def declare(env: AgentEnvironment) -> str:
         rolloutLanes=env.rollout_lanes,
         warnings=env.warnings,
         takesAnyTool=env.takes_any_tool,
+        takesWholeReply=env.takes_whole_reply,
         methods=[
             method
             for method, name in _OPTIONAL_METHODS.items()
