@@ -3,7 +3,7 @@
 
 import type { Batch } from "./batch.js";
 import type { Frame } from "./frame.js";
-import type { Json } from "./json.js";
+import type { Json, JsonObject } from "./json.js";
 import type { Members } from "./members.js";
 import type { Seed } from "./random.js";
 import type { Space } from "./spaces.js";
@@ -52,6 +52,10 @@ export interface Description {
   readonly whyNoReplay?: string | undefined;
   /** Whether a start may have `kwargs`, for which the lane gets a copy that was built with them. */
   readonly rebuildsCopies?: boolean | undefined;
+  /** The parameters of a curriculum that declares none, in the form in which it stores them. */
+  readonly defaultParameters?: JsonObject | undefined;
+  /** Whether it takes the argument `held_out_seeds`, and gives those seeds tasks that no other gets. */
+  readonly takesHeldOutSeeds?: boolean | undefined;
 }
 
 export interface Start {

@@ -31,9 +31,10 @@ import {
   storedDefinitionSchema,
 } from "./definition.js";
 import type { RigEvent } from "./events.js";
+import { hasHeldOutSeeds, withHeldOutSeeds } from "./held-out-seeds.js";
 import { History } from "./history.js";
 import { atTargets, checkPath } from "./parameter-sets.js";
-import { type Declared, withTargets, withTargetsNamed } from "./parameters.js";
+import { type Declared, parametersFor, withTargets, withTargetsNamed } from "./parameters.js";
 import { type Recording, requireWins, showRecording } from "./recorded-witnesses.js";
 import { isRefused, loadingStored } from "./unplayable.js";
 
@@ -50,7 +51,7 @@ export interface OpenRequest {
   readonly name: string;
   readonly ref?: EnvironmentRef | undefined;
   readonly wrappers?: UserDocument | undefined;
-  /** An empty one says that there are none. */
+  /** By default they are the environment's own. An empty one says that there are none. */
   readonly parameters?: Declared | undefined;
   readonly seed?: Seed | undefined;
   readonly tasks?: TaskSelection | undefined;
@@ -152,15 +153,18 @@ export class Curricula {
         `There is no curriculum ${show(name)}. Give env= to create it.${suggest(name, names)}`,
       );
     }
-    const parameters =
-      Object.keys(request.parameters ?? {}).length > 0 ? request.parameters : undefined;
-    const ref = withTargets(request.ref, parameters);
     const { environments } = this;
-    const { description, fingerprint } = await inspectEnvironment(environments, ref).catch(
-      (error) => {
+    const inspect = (ref: EnvironmentRef, parameters: Declared | undefined) =>
+      inspectEnvironment(environments, ref).catch((error) => {
         throw withTargetsNamed(error, ref, parameters);
-      },
-    );
+      });
+    const given = withTargets(request.ref, request.parameters);
+    const first = await inspect(given, request.parameters);
+    const parameters = parametersFor(request.parameters, first.description);
+    const told = first.description.takesHeldOutSeeds ? withHeldOutSeeds(given, heldOut) : given;
+    const ref = withTargets(told, parameters);
+    const { description, fingerprint } =
+      ref.kwargs === given.kwargs ? first : await inspect(ref, parameters);
     const target = { environments, ref: withMaskedId(ref), description };
     if (imported?.spaces !== undefined && imported.spaces !== environmentIdentity(target)[1]) {
       const problem = `${ref.id} has other spaces here than it had where the curriculum was made, so its lessons may not fit.`;
@@ -201,7 +205,9 @@ export class Curricula {
     const known = this.loaded.get(name);
     const pythonCallable = ref?.pythonCallable ?? known?.target.ref.pythonCallable;
     const loadable = { ...stored.env, id: ref?.id || stored.env.id, pythonCallable };
-    const kwargs = ref?.kwargs && withTargets(ref, stored.parameters).kwargs;
+    const heldOutSeeds = hasHeldOutSeeds(stored.env) ? stored.heldOut : undefined;
+    const kwargs =
+      ref?.kwargs && withTargets(withHeldOutSeeds(ref, heldOutSeeds), stored.parameters).kwargs;
     // Arguments with which the environment does not load are the only ones that may be replaced.
     const isMended = acceptChanges && kwargs && !known && (await isRefused(environments, loadable));
     if (!isMended)

@@ -1,7 +1,7 @@
 // A curriculum's parameters, and the path along which they move from their easy values to their targets.
 
 import { z } from "zod";
-import type { EnvironmentRef } from "../core/environment.js";
+import type { Description, EnvironmentRef } from "../core/environment.js";
 import { invalid } from "../core/errors.js";
 import { invalidAt, parseWith, under } from "../core/input/located.js";
 import { canonicalJson, type Json, parseJson, show, stringifyJson } from "../core/json.js";
@@ -57,6 +57,13 @@ export function parseWritten(given: Json): Declared {
     ([name, each]) => [name, { ...each, levels: each.levels?.map(stringifyJson) }],
   );
   return parseDeclared(Object.fromEntries(entries));
+}
+
+/** A new curriculum's parameters: those that were asked for, or else its environment's. */
+export function parametersFor(asked: Declared | undefined, description: Description) {
+  const { defaultParameters: own = {} } = description;
+  const declared = asked ?? under(["default_parameters"], () => parseDeclared(own));
+  return Object.keys(declared).length > 0 ? declared : undefined;
 }
 
 function checkParameter({ via, range: ends, integer, levels }: Parameter): Parameter {
@@ -145,7 +152,7 @@ export class ParameterPath {
 
 /** A curriculum's environment is built with its targets, so that it is the task itself. */
 export function withTargets(ref: EnvironmentRef, declared: Declared | undefined): EnvironmentRef {
-  if (!declared) return ref;
+  if (!declared || Object.keys(declared).length === 0) return ref;
   const { kwargs: targets, options } = new ParameterPath(declared).valuesAt(1);
   const given = typedValuesOf(ref.kwargs ?? "");
   for (const [name, text] of targets) {

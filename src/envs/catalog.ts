@@ -21,8 +21,8 @@ import type { JavaScriptWorker } from "./js/worker.js";
 import { ProcessPool } from "./processes/process-pool.js";
 import type { Provider, ServerFacts } from "./provider.js";
 import { type PoolOptions, WorkerPool } from "./python/pool.js";
+import { withWrittenCalls } from "./python/text-actions.js";
 import { callableDigest } from "./python/worker-group.js";
-import { withWrittenCalls } from "./python/written-calls.js";
 
 export interface CatalogOptions extends PoolOptions, ServerFacts {
   /** Ids and globs to serve besides the built-in environments. */
@@ -79,6 +79,9 @@ export class Catalog implements EnvironmentSource {
       const { questionProvider } = await import("./benchmarks/qa/open.js");
       return questionProvider(options, options.languageModels ?? openLanguageModels({}));
     });
+    const generators = atFirstUse(async () =>
+      (await import("./benchmarks/reasoning-gym.js")).reasoningGymProvider(python),
+    );
     const openEnv = atFirstUse(async () =>
       (await import("./openenv/open.js")).openEnvProvider(options),
     );
@@ -90,6 +93,7 @@ export class Catalog implements EnvironmentSource {
       ["textworld:", python],
       ["browser:", withWrittenCalls(python)],
       ["qa:", questions],
+      ["reasoning_gym:", generators],
       ["openenv:", openEnv],
       ["harbor:", inTerminal(options, () => import("./benchmarks/harbor/harbor.js"))],
       ["swebench:", inTerminal(options, () => import("./benchmarks/swebench/swebench.js"))],

@@ -5,7 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rigline import Levels, Range
 
 __all__ = [
     "AgentEnvironment",
@@ -117,6 +120,7 @@ class AgentEnvironment(ABC):
         takes_whole_reply: `LLMAgent` sends all of a model's reply as the action, as a question
             needs, and not only a command from it.
         tasks: The named tasks, or None if tasks are only seeds.
+        default_parameters: The `parameters=` of a new curriculum that is given none.
         step_limit: Episodes are truncated after this many steps.
         rollout_lanes: The most copies that an evaluation or a round plays at once, up to 32.
         warnings: What the user should know, such as which tasks were skipped and why.
@@ -143,6 +147,7 @@ class AgentEnvironment(ABC):
     takes_any_tool: bool = False
     takes_whole_reply: bool = False
     tasks: Sequence[Task] | None = None
+    default_parameters: Mapping[str, Range | Levels] | None = None
     step_limit: int | None = None
     rollout_lanes: int | None = None
     warnings: Sequence[str] = ()

@@ -1,7 +1,13 @@
 import type { Environment, EnvironmentRef } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { FaultError, faultKindOf } from "../../core/frame.js";
-import { type Json, parseJson, parseObject, stringifyJson } from "../../core/json.js";
+import {
+  type Json,
+  type JsonObject,
+  parseJson,
+  parseObject,
+  stringifyJson,
+} from "../../core/json.js";
 import type { Seed } from "../../core/random.js";
 import { at } from "../../util/arrays.js";
 import type { CodeFingerprint } from "../../util/code-fingerprint.js";
@@ -60,6 +66,7 @@ interface Declaration
   > {
   readonly methods: readonly string[];
   readonly takesAnyTool: boolean;
+  readonly defaultParameters?: JsonObject;
 }
 
 /** Agent environments in Python workers: each lane's copy is a proxy that forwards its calls. */
@@ -69,7 +76,7 @@ async function openAgents(
   laneCount: number,
   renderMode: string | undefined,
 ): Promise<Environment> {
-  const { methods, takesAnyTool, ...declared } = parseObject(
+  const { methods, takesAnyTool, defaultParameters, ...declared } = parseObject(
     declarationJson,
   ) as object as Declaration;
   const proxies: ReturnType<typeof proxy>[] = [];
@@ -92,7 +99,7 @@ async function openAgents(
   const lifted = await lift(source, laneCount, renderMode);
   const [reset, close] = [lifted.reset.bind(lifted), lifted.close.bind(lifted)];
   return Object.assign(lifted, {
-    description: withIsolation(lifted.description, workers.isolation),
+    description: withIsolation({ ...lifted.description, defaultParameters }, workers.isolation),
     members,
     async reset(lanes, starts, frame) {
       workers.throwIfCrashLooping(new Set(lanes.map((lane) => workers.slotOf(lane))));

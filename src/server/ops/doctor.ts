@@ -116,6 +116,7 @@ const EXTRAS = {
   textworld: [["textworld"], "textworld: environments"],
   alfworld: [["alfworld", "textworld"], "alfworld: environments"],
   browser: [["browsergym-miniwob", "miniwob"], "browser: environments"],
+  "reasoning-gym": [["reasoning-gym"], "reasoning_gym: environments"],
 } as const;
 
 /** It has to run on a Python that is too old, too. */

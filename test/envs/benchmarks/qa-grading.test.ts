@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { writtenAnswers } from "../../../src/envs/benchmarks/qa/final-answer.js";
 import { chosenLetter, matchesByRule } from "../../../src/envs/benchmarks/qa/matching.js";
 
 const pays = (answer: string, reply: string, text = "?") =>
@@ -279,4 +280,16 @@ describe("mathematics", () => {
       expect(await pays("\\sqrt3", reply), reply.slice(0, 40)).toBe(false);
     expect(await pays("\\sqrt3", "3^{1/2}")).toBe(true);
   });
+});
+
+it.each([
+  ["So:\n<answer>\n1  2\n3  4\n</answer>\nDone.", "1  2\n3  4"],
+  ["<answer>```\n1 2\n3 4\n```</answer>", "1 2\n3 4"],
+  ["So: <answer>1 2\n3 4", "1 2\n3 4"],
+  ["Answer:\n1 2\n3 4\nConfidence: 50%", "1 2\n3 4"],
+  ["1 2\n3 4", "1 2\n3 4"],
+  ["I must use <answer> and </answer> tags, as it says.\nAnswer: 0.50", "0.50"],
+  [`<answer>${"1 2\n".repeat(9000)}3</answer>`, `${"1 2\n".repeat(9000)}3`],
+])("an answer is also offered exactly as it is written (%#)", (reply, answer) => {
+  expect(writtenAnswers(reply)).toEqual([expect.arrayContaining([answer])]);
 });

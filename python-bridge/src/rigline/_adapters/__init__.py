@@ -7,4 +7,5 @@ ADAPTERS = {
     "alfworld": "games.alfworld:AlfWorld",
     "textworld": "games.textworld:TextWorld",
     "browser": "browser.environment:Browser",
+    "reasoning_gym": "reasoning.environment:ReasoningGym",
 }

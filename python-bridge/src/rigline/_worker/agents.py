@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from rigline._wire.messages import worker_pb
+from rigline._client.parameters import parameter_messages
+from rigline._wire.messages import pb, worker_pb
 from rigline._wire.tagged_json import dumps_plain, loads
 from rigline._worker import generators
 from rigline._worker.copies import Copies
@@ -32,6 +33,7 @@ def declare(env: AgentEnvironment) -> str:
     declaration = _present(
         tools=[_present(**vars(tool)) for tool in env.tools],
         tasks=None if tasks is None else [it if isinstance(it, str) else vars(it) for it in tasks],
+        defaultParameters=_parameters(env),
         stepLimit=env.step_limit,
         rolloutLanes=env.rollout_lanes,
         warnings=env.warnings,
@@ -44,6 +46,20 @@ def declare(env: AgentEnvironment) -> str:
         ],
     )
     return dumps_plain(declaration)
+
+
+def _parameters(env: AgentEnvironment) -> dict[str, Any] | None:
+    message = parameter_messages(env.default_parameters)
+    if message is None:
+        return None
+    return {each.name: {"via": each.via, **_values(each)} for each in message.declared}
+
+
+def _values(parameter: pb.Parameter) -> dict[str, Any]:
+    if parameter.HasField("levels"):
+        return {"levels": list(parameter.levels.values_json)}
+    ends = parameter.range
+    return {"range": [ends.easy, ends.target], "integer": ends.integer}
 
 
 def answer_call(copies: Copies, call: worker_pb.Call) -> str:

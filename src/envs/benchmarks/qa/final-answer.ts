@@ -32,6 +32,7 @@ const PHRASE =
   /\b(?:(?:the|my|our|final|correct|right|best) answer(?: to [a-z ]{1,30}?)?|(?:correct|right|best) (?:choice|option)) (?:is|would be|must be|should be)\b:?/gi;
 const RESTATED = /^(?:[-$\\(*]*\d|[$\\]|[(*]*[A-Z]\b)/;
 const DISPLAYED = /^\s*(?:\$\$.+?\$\$|\\\[.+?\\\])/s;
+const FENCED = /^\s*```\w*\n(.*?)```/s;
 const CONFIDENCE_LINE = /^[ \t*#]{0,12}confidence\**[ \t]*:[ \t*]*(\d{1,3}(?:\.\d+)?)[ \t]*%/gim;
 
 const DOUBT = "maybe|perhaps|possibly|alternatively|otherwise|(?:could|might|may)(?: also)? be";
@@ -76,6 +77,25 @@ export function statedAnswers(whole: string): Readings[] {
   return different.length > MAX_ANSWERS ? [] : different.map(readingsOf);
 }
 
+/**
+ * As `statedAnswers`, for a verifier that wants an answer exactly as it is written. It may then be
+ * of any length, and have several lines.
+ */
+export function writtenAnswers(whole: string): Readings[] {
+  const reply = whole.replaceAll("\r", "").trim();
+  const stated = statedAnswers(reply);
+  if (stated.length > 1) return stated;
+  const written = writtenAnswer(reply).map((text) => (FENCED.exec(text)?.[1] ?? text).trim());
+  const readings = [...new Set([...written, ...(stated[0] ?? [])])].filter(Boolean);
+  return readings.length > 0 ? [readings] : [];
+}
+
+/** What follows a model's reasoning. Reasoning that was cut off states no answer. */
+export function withoutThinking(text: string): string {
+  const said = text.split("</think>").at(-1) ?? "";
+  return (said.split("<think>", 1)[0] ?? "").trim();
+}
+
 /** From 0 to 100, where the reply has HLE's "Confidence: 80%" line. */
 export function statedConfidence(reply: string): number | undefined {
   const lines = [...reply.slice(-MAX_SEARCHED_CHARACTERS).matchAll(CONFIDENCE_LINE)];
@@ -91,6 +111,23 @@ export function lastBoxed(text: string): string | undefined {
 /** Whether these words, which follow an answer, offer another. */
 export function offersAlternative(rest: string): boolean {
   return alternativeIn(rest) !== undefined;
+}
+
+/** The last statement's text, and after a label also the lines that follow it. */
+function writtenAnswer(reply: string): string[] {
+  const offset = Math.max(0, reply.length - MAX_SEARCHED_CHARACTERS);
+  const last = statementsIn(reply.slice(offset)).at(-1);
+  const opening = reply.lastIndexOf("<answer>");
+  if (opening >= 0) {
+    // A trainer that stops generating at the closing tag may leave it out.
+    const start = opening + "<answer>".length;
+    const [tagged = ""] = reply.slice(start).split("</answer>", 1);
+    if (!last || offset + last.start < start + tagged.length) return [tagged];
+  }
+  if (last?.kind === "box") return [last.text];
+  const rest = last ? last.text + reply.slice(offset + last.end) : reply;
+  const [block = ""] = rest.split(EXPLANATION_LINE, 1);
+  return last ? [last.text, block] : [block];
 }
 
 /** In the reply's order. Where one statement holds another, as a label may a box, the inner one counts. */

@@ -17,7 +17,7 @@ import type {
 import { lift } from "../../single/lift.js";
 import { fileStamp } from "../tables/records.js";
 import { columnsSchema } from "./columns.js";
-import { statedConfidence } from "./final-answer.js";
+import { statedConfidence, withoutThinking } from "./final-answer.js";
 import { ModelJudge } from "./judge.js";
 import { matchesByRule } from "./matching.js";
 import { type Question, readQuestions } from "./questions.js";
@@ -157,9 +157,7 @@ class Quiz implements SingleEnvironment {
 
   async step(action: AgentAction): Promise<StepResult> {
     // Tool calls are refused before they get here.
-    const said = String(action).split("</think>").at(-1) ?? "";
-    // Reasoning that was cut off states no answer.
-    const reply = (said.split("<think>", 1)[0] ?? "").trim();
+    const reply = withoutThinking(String(action));
     this.wasRight = reply !== "" && (await this.exam.isRight(this.question, reply));
     const confidence = statedConfidence(reply);
     return {

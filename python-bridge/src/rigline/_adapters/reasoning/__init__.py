@@ -1,0 +1,1 @@
+"""The procedural question generators of the package reasoning-gym."""
