@@ -109,6 +109,17 @@ def test_prefixes_and_levels_work_together_on_endless_tasks(rig, name):
     assert curriculum.grade(helped, replies) == [1, 0, 0]
 
 
+def test_every_easier_level_is_reviewed_and_one_that_slips_more(rig, name):
+    curriculum = rig.curriculum(
+        name, REVERSE, parameters={"length": rigline.Levels([*range(1, 11)])}
+    )
+    train(curriculum, lambda draw: 1, 4, 64)
+    train(curriculum, lambda draw: {4: 0.7, 10: 0.8}.get(draw.parameters["length"], 1), 6, 64)
+    drawn = Counter(draw.parameters["length"] for draw in curriculum.draw(1500))
+    assert drawn.keys() == set(range(1, 11)), drawn
+    assert drawn[4] > 3 * drawn[2], drawn
+
+
 def test_prefixes_can_be_turned_off(rig, name):
     curriculum = rig.curriculum(name, REVERSE, scheduler={"prefixes": 0})
     train(curriculum, lambda draw: 0, 2, 8)

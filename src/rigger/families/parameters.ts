@@ -23,6 +23,7 @@ import type { Share } from "../scheduler/scheduler.js";
 import { type Group, type Row, rowAt, totalOf } from "../scheduler/table.js";
 import { type Assessment, figuresOf } from "../validation/judge.js";
 import { isClear, placeInBand, type Tally, tallyOf } from "../validation/protocol.js";
+import { reviewOnQuestions } from "./level-review.js";
 import { cliffOf } from "./starts.js";
 
 /** The whole path counts as this many e-folds of difficulty on the scheduler's logistic curve. */
@@ -206,7 +207,7 @@ export class ParameterLessons {
    * Gives a few mastered rows a floor, since a row that is never played could be forgotten unseen.
    * The floor rises with their losses. `shares` are the scheduler's, with the plain row first.
    */
-  withReview(shares: readonly Share[]): readonly Share[] {
+  withReview(shares: readonly Share[], onQuestions = false): readonly Share[] {
     const { group } = this;
     const { review, plain_floor } = this.inputs.settings;
     const reached = Math.max(group.best ?? -Infinity, this.frontier.mean);
@@ -214,10 +215,13 @@ export class ParameterLessons {
       ({ level }) => Math.log(level) + MASTERY_MARGIN <= reached,
     );
     const stride = Math.ceil(mastered.length / MAX_REVIEWED_ROWS);
-    const reviewed = mastered.filter((_, index) => index % stride === 0);
-    const floors = reviewed.map(
-      (row) => (review * (1 + (FORGOTTEN_FACTOR - 1) * (1 - (rateOn(row) ?? 1)))) / reviewed.length,
-    );
+    const few = mastered.filter((_, index) => index % stride === 0);
+    const byRate = (row: Row) =>
+      (review * (1 + (FORGOTTEN_FACTOR - 1) * (1 - (rateOn(row) ?? 1)))) / few.length;
+    const reviewed = onQuestions
+      ? reviewOnQuestions([...this.sets.keys()], mastered, this.inputs.table.plainScore, review)
+      : few.map((row) => [row, byRate(row)] as const);
+    const floors = reviewed.map(([, floor]) => floor);
     const total = Math.min(sum(floors), 1 - plain_floor);
     if (total === 0) return shares;
     // It comes out of what each row has above its own floor.
@@ -228,7 +232,7 @@ export class ParameterLessons {
         return [each.row, { ...each, share: floor + kept * (each.share - floor) }];
       }),
     );
-    for (const [index, row] of reviewed.entries()) {
+    for (const [index, [row]] of reviewed.entries()) {
       const share = (byRow.get(row)?.share ?? 0) + (total * at(floors, index)) / sum(floors);
       byRow.set(row, { group, row, share });
     }

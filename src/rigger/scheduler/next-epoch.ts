@@ -22,6 +22,7 @@ import type { Assistance } from "./assistance.js";
 import type { LessonTable } from "./lesson-table.js";
 import { type Share, schedule } from "./scheduler.js";
 import { type Group, type Row, type RowLesson, totalOf } from "./table.js";
+import type { Taught } from "./taught.js";
 
 export interface EpochInputs {
   readonly curriculum: Curriculum;
@@ -34,13 +35,6 @@ export interface EpochInputs {
   readonly settings: SchedulerSettings;
   /** A budget or a failure stopped the round, so an old lesson may be better than none. */
   readonly wasCutShort: boolean;
-}
-
-/** A lesson of the next epoch, with its share of the episodes. */
-export interface Taught extends Assessment {
-  readonly weight: number;
-  /** Where it is on several lists of tasks, each with its part of the weight. No list means fresh tasks. */
-  readonly portions?: readonly Pick<Lesson, "tasks" | "weight">[];
 }
 
 export class NextEpoch {
@@ -80,7 +74,9 @@ export class NextEpoch {
 
     const isReady = (row: Row, group: Group) => row.lessons.length > 0 && isWanted(row, group);
     const scheduled = schedule(table.groups, isReady, settings);
-    const [plain, ...shares] = this.inputs.parameters?.withReview(scheduled) ?? scheduled;
+    const { parameters, prefixes } = this.inputs;
+    const [plain, ...shares] =
+      parameters?.withReview(scheduled, prefixes !== undefined) ?? scheduled;
     const chosen = new Set(shares.map(({ group }) => group));
     table.drop((group) => ["harder", "written"].includes(group.family) && !chosen.has(group));
 
@@ -93,7 +89,7 @@ export class NextEpoch {
       return starts.map((start) => ({ ...start, weight: weight * assistance.strength(start) }));
     });
     const pooled = rows.flat().filter(({ weight }) => weight > 0);
-    const taught = (await this.inputs.prefixes?.byQuestion(pooled)) ?? pooled;
+    const taught = (await prefixes?.byQuestion(pooled)) ?? pooled;
     const staged = taught.find(({ set }) => set.bounds.replayed > 0);
     if (staged && hasTrainer) await validator.confirmStart(staged);
     return taught
