@@ -1,7 +1,8 @@
 """How fast `draw`, `observe` and `end_epoch` are on a large file of questions: npm run bench:draws
 
-A scripted model stands in for generation. Each question needs its own share of its solution, and the
-model's time is not counted. The store is on disk, and the first epoch goes through the whole file.
+A scripted model stands in for generation. Each question needs its own share of its solution, and
+the model's time is not counted. The store is on disk. The first epoch has as many draws as the file
+has questions.
 """
 
 import argparse
@@ -36,7 +37,9 @@ def rewards_for(draw: rigline.Draw, size: int, luck: random.Random) -> list[floa
     return [float(luck.random() < chance) for _ in range(size)]
 
 
-def play(curriculum: rigline.Curriculum, groups: int, batch: int, size: int, batched: bool) -> float:
+def play(
+    curriculum: rigline.Curriculum, groups: int, batch: int, size: int, batched: bool
+) -> float:
     """Returns the groups that were drawn and observed in a second."""
     luck = random.Random(curriculum.epoch)
     seconds = 0.0
