@@ -43,7 +43,7 @@ def main() -> None:
     add = parser.add_argument
     add("--arms", nargs="+", choices=ARMS, default=ARMS)
     add("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    add("--steps", type=int, default=120_000, help="a run's, the rigger's and replays included")
+    add("--steps", type=int, default=60_000, help="a run's, the rigger's and replays included")
     add("--tuning", action="store_true", help="score on 20 other seeds, not the 100 held out")
     add("--out", type=Path, default=Path("runs/manipulation"))
     arguments = parser.parse_args()
