@@ -42,6 +42,15 @@ function install(prefix, requirements) {
   return python;
 }
 
+/**
+ * Installs packages without their dependencies, for those whose pins no shared environment can meet.
+ * @param {string} python @param {string} requirements
+ */
+export function installAlone(python, requirements) {
+  const packages = ["--no-deps", "--requirement", requirements];
+  uv(["pip", "install", "--python", python, ...packages], `Cannot install ${requirements}.`);
+}
+
 /** @param {string} name @param {string} requirements @returns {string} The venv's interpreter. */
 export function ownEnvironment(name, requirements) {
   const prefix = join(HOME, "venvs", name);

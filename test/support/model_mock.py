@@ -23,7 +23,9 @@ class _Handler(BaseHTTPRequestHandler):
             function = {"name": tool["name"], "arguments": json.dumps(tool["arguments"])}
             message["tool_calls"] = [{"id": "c", "type": "function", "function": function}]
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        self._send(200, {"choices": [choice], "usage": self.server.usage})
+        usage = self.server.usage | {"total_tokens": sum(self.server.usage.values())}
+        heading = {"id": "r", "object": "chat.completion", "created": 0, "model": request["model"]}
+        self._send(200, heading | {"choices": [choice], "usage": usage})
 
     def _send(self, status, body):
         self.send_response(status)

@@ -1,1 +1,1 @@
-"""What the adapters for SB3, CleanRL, RLlib, TRL and verl-agent share."""
+"""What the adapters for trainers share."""

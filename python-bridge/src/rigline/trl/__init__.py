@@ -6,11 +6,12 @@ from rigline._trainers.agent_lanes import Episode
 from rigline._trainers.extras import needing
 from rigline._trainers.groups import GroupCounts
 from rigline.trl._environments import Environments
+from rigline.trl._questions import Questions
 
 if TYPE_CHECKING:
     from rigline.trl._callback import EpochCallback
 
-__all__ = ["Environments", "Episode", "EpochCallback", "GroupCounts"]
+__all__ = ["Environments", "Episode", "EpochCallback", "GroupCounts", "Questions"]
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ from rigline._errors import RiglineError, invalid
 from rigline._trainers.callbacks import check_round_options, round_figures
 from rigline.trl._environments import Environments, gather
 from rigline.trl._policy import ModelPolicy
+from rigline.trl._questions import Questions
 
 
 class EpochCallback(TrainerCallback):
@@ -22,9 +23,10 @@ class EpochCallback(TrainerCallback):
     The main process runs a round while the others wait. All keep its report in `reports`.
 
     Args:
-        environments: The `Environments` of a curriculum.
+        environments: The `Environments` of a curriculum, or its `Questions`.
         every: The optimiser steps between rounds.
-        policy: The policy for rounds. By default, the model under training.
+        policy: The policy for rounds. By default it is the model under training, and with
+            `Questions` there is none, so a round generates nothing.
         **end_epoch: For `end_epoch`, except `wait=False`.
 
     Raises:
@@ -36,7 +38,7 @@ class EpochCallback(TrainerCallback):
 
     def __init__(
         self,
-        environments: Environments,
+        environments: Environments | Questions,
         *,
         every: int,
         policy: PolicyLike | None = None,
@@ -44,7 +46,7 @@ class EpochCallback(TrainerCallback):
     ) -> None:
         curriculum = getattr(environments, "_source", None)
         if not isinstance(curriculum, Curriculum):
-            raise invalid("EpochCallback needs the Environments of a curriculum.")
+            raise invalid("EpochCallback needs the Environments or Questions of a curriculum.")
         check_round_options(curriculum, end_epoch)
         if not end_epoch.get("wait", True):
             raise invalid("EpochCallback waits for each round, so leave out wait=False.")
@@ -62,7 +64,7 @@ class EpochCallback(TrainerCallback):
         is_sharded = getattr(accelerator, "fsdp_plugin", None) is not None or (
             getattr(accelerator.deepspeed_plugin, "zero_stage", None) == 3
         )
-        if is_sharded and self._policy is None:
+        if is_sharded and self._policy is None and isinstance(self._environments, Environments):
             raise invalid(
                 "One process cannot play a model that FSDP or ZeRO-3 has sharded. Give "
                 "EpochCallback a policy=, such as rigline.LLMAgent(model, url, cache=False)."
@@ -88,7 +90,9 @@ class EpochCallback(TrainerCallback):
         self._environments._to_log = figures
 
     def _run_round(self, model: Any, tokenizer: Any, config: Any) -> Report:
-        policy = self._policy or ModelPolicy(self._environments, model, tokenizer, config)
+        policy = self._policy
+        if policy is None and isinstance(self._environments, Environments):
+            policy = ModelPolicy(self._environments, model, tokenizer, config)
         was_training = model.training
         model.eval()
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -139,7 +139,8 @@ class Environments(Closing):
                 groups[key].append(episode)
         self.groups = count_groups(groups.values(), self._tolerance)
         if log_metric and groups:
-            for name, value in self._metrics(list(groups.values())).items():
+            waiting, self._to_log = self._to_log, {}
+            for name, value in (batch_figures(groups.values(), self.groups) | waiting).items():
                 log_metric(f"rigline/{name}", value)
         return [
             each.episode.reward if type(each) is self._type and each.episode.fault is None else None
@@ -162,15 +163,15 @@ class Environments(Closing):
     def _messages(self, observation: str) -> list[Mapping[str, Any]]:
         return [*self._prompt, {"role": "user", "content": observation}]
 
-    def _metrics(self, groups: list[list[Episode]]) -> dict[str, float]:
-        episodes = [episode for group in groups for episode in group]
-        metrics = {f"groups_{name}": share for name, share in self.groups.shares().items()}
-        metrics["fault_rate"] = self.groups.faults / len(episodes)
-        metrics["success_rate"] = sum(episode.won for episode in episodes) / len(episodes)
-        if epochs := [each.facts["epoch"] for each in episodes if "epoch" in each.facts]:
-            metrics["epoch"] = max(epochs)
-        waiting, self._to_log = self._to_log, {}
-        return metrics | waiting
+
+def batch_figures(groups: Iterable[list[Episode]], counts: GroupCounts) -> dict[str, float]:
+    episodes = [episode for group in groups for episode in group]
+    figures = {f"groups_{name}": share for name, share in counts.shares().items()}
+    figures["fault_rate"] = counts.faults / len(episodes)
+    figures["success_rate"] = sum(episode.won for episode in episodes) / len(episodes)
+    if epochs := [each.facts["epoch"] for each in episodes if "epoch" in each.facts]:
+        figures["epoch"] = max(epochs)
+    return figures
 
 
 def gather(value: T) -> list[T]:

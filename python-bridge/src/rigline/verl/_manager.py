@@ -15,9 +15,15 @@ from rigline._errors import RiglineError, invalid
 from rigline._stepping.lanes import OnFault
 from rigline._trainers.agent_lanes import AgentLanes, Episode, Turn, starting_epoch, survive_reset
 from rigline._trainers.groups import DEFAULT_TOLERANCE, GroupCounts, checked_tolerance, count_groups
+from rigline._trainers.prompts import (
+    DEFAULT_PROMPT,
+    Dialogue,
+    Projection,
+    PromptedPolicy,
+    Transcript,
+)
 from rigline._trainers.source import Source
 from rigline._wire.tensors import Array
-from rigline.verl._prompts import DEFAULT_PROMPT, Dialogue, Projection, PromptedPolicy, Transcript
 
 
 class Manager(Closing):

@@ -1,4 +1,4 @@
-"""verl-agent prompts afresh at each step, and takes a reply back as plain text."""
+"""Prompts and actions for trainers that take a reply back as plain text."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Dialogue:
         if isinstance(replies, str) or len(replies) != count:
             raise invalid(f"Expected a list of {count} replies, got {replies!r:.200}.")
         if self.projection is None:
-            return [_tagged_action(reply) for reply in replies]
+            return [tagged_action(reply) for reply in replies]
         # verl-agent's projections write over the list that they are given.
         actions, valid = self.projection(list(replies))
         if not len(actions) == len(valid) == count:
@@ -63,7 +63,8 @@ class Dialogue:
         return [(action, bool(flag)) for action, flag in zip(actions, valid, strict=True)]
 
 
-def _tagged_action(reply: str) -> tuple[Any, bool]:
+def tagged_action(reply: str) -> tuple[Any, bool]:
+    """The command or tool call between the reply's last tags, and whether there is one."""
     before, closed, _ = reply.rpartition("</action>")
     _, opened, command = before.rpartition("<action>")
     if not (opened and closed):
