@@ -15,7 +15,7 @@ class Problems(AgentEnvironment):
     def __init__(self, name: str) -> None:
         self._task = TASKS[name]
 
-    def reset(self, seed: int, task: str | None, options: Mapping[str, Any]) -> Reset:
+    def reset(self, seed: int | None, task: str | None, options: Mapping[str, Any]) -> Reset:
         level = options.get("level", self._task.hard_level)
         problem = self._problem = self._task.problem(level, Random(seed))
         self._is_solved = False

@@ -90,7 +90,7 @@ class AgentLoop(AgentLoopBase):
         tokens: list[int] = await asyncio.to_thread(
             self.continuous_token_builder.build_initial_tokens, messages
         )
-        tokens = tokens + self.tokenizer.encode(opening(prefix), add_special_tokens=False)
+        tokens = [*tokens, *self.tokenizer.encode(opening(prefix), add_special_tokens=False)]
         if len(tokens) > self.rollout_config.prompt_length:
             raise invalid(
                 f"A prompt has {len(tokens)} tokens, its prefix included, but verl allows "
