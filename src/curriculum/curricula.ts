@@ -36,7 +36,7 @@ import { History } from "./history.js";
 import { atTargets, checkPath } from "./parameter-sets.js";
 import { type Declared, parametersFor, withTargets, withTargetsNamed } from "./parameters.js";
 import { type Recording, requireWins, showRecording } from "./recorded-witnesses.js";
-import { isRefused, loadingStored } from "./unplayable.js";
+import { checkHeldOutUnmoved, isRefused, loadingStored } from "./unplayable.js";
 
 export interface WitnessRequest {
   readonly seed?: Seed | undefined;
@@ -257,6 +257,7 @@ export class Curricula {
       known ??
       (await loadingStored(name, async () => {
         const resumed = new Curriculum(name, stored, target, base, this.store, this.events);
+        checkHeldOutUnmoved(resumed, this.store);
         await resumed.resume();
         return resumed;
       }));

@@ -41,6 +41,12 @@ export class Tallies {
     return this.where(`curriculum = ? AND epoch = ? AND task != '${ALL_TASKS}'`, curriculum, epoch);
   }
 
+  /** The tasks that have a tally of their own in any epoch. */
+  tasks(curriculum: string): string[] {
+    const sql = `SELECT json_group_array(DISTINCT task) FROM tallies WHERE curriculum = ? AND task != '${ALL_TASKS}'`;
+    return JSON.parse(String(this.sql.value(sql, curriculum)));
+  }
+
   private where(condition: string, ...values: (string | number)[]): EpisodeTally[] {
     // One text is several times quicker to fetch than many rows.
     const fields = ["epoch", "task", ...COUNTS].map((name) => `'${name}', ${name}`);
