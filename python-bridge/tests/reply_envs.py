@@ -29,6 +29,11 @@ class Reverse(AgentEnvironment):
         return Verdict(False, 0.5) if self.reply == "half" else self.reply == self.answer
 
 
+class Lenient(Reverse):
+    def verify(self):
+        return self.reply.strip() != ""
+
+
 class Unjudged(AgentEnvironment):
     def reset(self, seed, task, options):
         return Reset("Say anything.")

@@ -179,6 +179,95 @@ def test_lanes_get_prefixes_and_held_out_questions_do_not(rig, name, tmp_path):
         rig.curriculum(f"{name}-2", REVERSE, wrappers=[w.give_prefix(0.5)])
 
 
+def test_a_rare_win_gives_no_prefix_that_wins_alone(rig, name, tmp_path):
+    curriculum = rig.curriculum(name, write_questions(tmp_path, 1, worked=False))
+    [lucky] = curriculum.draw()
+    win = "Add them.\nIt is 10^3\nCheck it.\nAnswer: 1000"
+    curriculum.observe(lucky, curriculum.grade(lucky, [win] + ["Answer: 7"] * 7))
+    train(curriculum, lambda draw: 0, 3, 8)
+    assert {draw.prefix for draw in curriculum.draw(200)} == {"", "Add them.\n"}
+
+
+def with_prefix(rig, name, env, text, **options):
+    curriculum = rig.curriculum(name, env, **options)
+    curriculum.set([{"wrappers": [w.give_prefix(1, text=text)]}])
+    return curriculum
+
+
+def rewards_on_lanes(curriculum, replies):
+    with curriculum.make_vec(len(replies)) as envs:
+        envs.reset(seed=0)
+        return envs.step(replies)[1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("prefix", "rest", "pays_bare_answer"),
+    [("Add.\n", "So it is 1000.", 1), ("0+9=9;", " so 9+991=1000", 1), ("Answer: 10", "00", 0)],
+)
+def test_a_whole_reply_pays_after_a_prefix(rig, name, tmp_path, prefix, rest, pays_bare_answer):
+    curriculum = with_prefix(rig, name, write_questions(tmp_path, 1), prefix)
+    replies = [rest, "The sum is 1000.\nAnswer: 1000", "Answer: 7", "", "1000"]
+    assert rewards_on_lanes(curriculum, replies) == [1, 1, 0, 0, 1]
+    assert curriculum.grade(curriculum.draw()[0], replies) == [1, 1, 0, 0, pays_bare_answer]
+
+
+def test_a_choice_stays_a_valid_action_after_a_prefix(rig, name, tmp_path):
+    path = tmp_path / "choices.jsonl"
+    path.write_text(json.dumps({"question": "Which?", "choices": ["up", "down"], "answer": "B"}))
+    curriculum = with_prefix(rig, name, f"qa:{path}", "Think.\n", wrappers=[w.block_invalid()])
+    with curriculum.make_vec(2) as envs:
+        envs.reset(seed=0)
+        _, rewards, terminated, *_ = envs.step(["A", "B"])
+    assert rewards.tolist() == [0, 1] and terminated.all()
+
+
+def test_a_lane_of_your_own_takes_the_rest_or_the_whole_solution(rig, name):
+    curriculum = rig.curriculum(name, REVERSE)
+    curriculum.set([{"wrappers": [w.give_prefix(0.5)]}])
+    with curriculum.make() as env:
+        for start, wins in [(5, True), (0, True), (3, False)]:
+            answer = env.reset(seed=start)[0]["text"][:10][::-1]
+            assert env.step(answer[start:])[4]["rigline"]["success"] == wins
+
+
+def test_no_verifier_pays_for_a_prefix_alone(rig, name):
+    curriculum = with_prefix(rig, name, "py:reply_envs:Lenient", "Any")
+    assert curriculum.grade(curriculum.draw()[0], ["thing", "", "\n"]) == [1, 0, 0]
+
+
+def test_a_verifier_that_fails_on_every_reply_is_an_error(rig, name):
+    curriculum = rig.curriculum(name, REVERSE)
+    [draw] = curriculum.draw()
+    with refused("fault", "broke the verifier"):
+        curriculum.grade(draw, ["raise", "raise"])
+    assert curriculum.grade(draw, ["no"]) + curriculum.grade(draw, ["raise"]) == [0, 0]
+
+
+def test_a_draw_of_another_curriculum_of_the_same_name_is_refused(rig, name, tmp_path):
+    [stranger] = rig.curriculum(name, write_questions(tmp_path, 2)).draw()
+    (tmp_path / "other").mkdir()
+    with rigline.serve() as other:
+        curriculum = other.curriculum(name, write_questions(tmp_path / "other", 2))
+        with refused("invalid_argument", "is not a draw of the curriculum"):
+            curriculum.observe(stranger, [1])
+
+
+def test_seeds_that_come_to_hold_out_a_trained_question_are_refused(tmp_path):
+    env = write_questions(tmp_path, 20)
+    with rigline.serve(data=tmp_path / "data") as rig:
+        curriculum = rig.curriculum("sums", env, held_out=range(8))
+        train(curriculum, lambda draw: 0, 1, 100)
+        curriculum.end_epoch(lambda seen: ["no"] * len(seen["text"]), max_steps=500)
+    with rigline.serve(data=tmp_path / "data") as rig:
+        assert rig.curriculum("sums", env).draw()
+    write_questions(tmp_path, 27)
+    with rigline.serve(data=tmp_path / "data") as rig:
+        with refused("conflict", "was trained on and would be held out"):
+            rig.curriculum("sums", env, accept_changes=True)
+        with pytest.warns(RuntimeWarning, match="by seed"):
+            assert rig.curriculum("sums").epoch == 2
+
+
 def test_a_round_with_a_policy_and_no_trainer_gives_prefixes(rig, name):
     curriculum = rig.curriculum(name, REVERSE)
     curriculum.end_epoch(lambda seen: ["no"] * len(seen["text"]), max_steps=5000)

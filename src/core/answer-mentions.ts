@@ -40,6 +40,10 @@ export function firstStepWithAnswer(steps: readonly string[], answers: readonly 
   );
 }
 
+export function marksAnAnswer(text: string): boolean {
+  return FINAL_MARK.test(text);
+}
+
 /** What follows the last mark of a final answer, such as "Answer:" or a box. */
 export function markedAnswerIn(text: string): string | undefined {
   const rest = [...text.matchAll(MARKED_ANSWER)].at(-1)?.[1]?.split(/\}(?:\$|\\[)\]])/)[0];

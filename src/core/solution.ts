@@ -9,6 +9,16 @@ export interface Solution {
   readonly text: string;
   /** No prefix states any of these. */
   readonly answers: readonly string[];
+  /** The length of the first prefix that the grader accepts alone. Only shorter ones are given. */
+  readonly winsAt?: number | undefined;
+  readonly grader?: Grader | undefined;
+}
+
+/** Where an environment can tell, without a step, whether a text gives the right answer. */
+export interface Grader {
+  acceptsPrefix(prefix: string): Promise<boolean>;
+  /** Whether a reply to this prefix is right by itself. */
+  acceptsReply(reply: string, prefix: string): Promise<boolean>;
 }
 
 /** The rigger gives a solution in this many parts. */
@@ -30,7 +40,17 @@ const knownCuts = new WeakMap<Solution, readonly number[]>();
 
 /** The lengths of the prefixes that may be given, shortest first. */
 export function cutsOf(solution: Solution): readonly number[] {
-  return getOrSet(knownCuts, solution, findCuts);
+  return getOrSet(knownCuts, solution, ({ winsAt = Infinity }) =>
+    findCuts(solution).filter((length) => length < winsAt),
+  );
+}
+
+/** Stops the prefixes before a step that has the answer in another form, as "2^3" has 8. */
+export async function checkedBy(grader: Grader | undefined, solution: Solution): Promise<Solution> {
+  for (const length of cutsOf(solution))
+    if (await grader?.acceptsPrefix(solution.text.slice(0, length)))
+      return { ...solution, winsAt: length };
+  return solution;
 }
 
 /** `share` is of the prefixes that may be given, so 1 is the longest of them. */

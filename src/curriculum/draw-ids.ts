@@ -5,6 +5,7 @@ import { invalid } from "../core/errors.js";
 import { contentHash, show } from "../core/json.js";
 import { MAX_SEED, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
+import type { Definition } from "./definition.js";
 
 export interface DrawFacts {
   readonly task: Task;
@@ -21,8 +22,12 @@ const FORM = /^(\w+)\.(\d{1,10})\.(\w+)\.(\d{1,20})\.(\d{0,20})\.([01])\.(\d{1,6
 export class DrawIds {
   private readonly tag: string;
 
-  constructor(private readonly curriculum: string) {
-    this.tag = contentHash(curriculum).slice(0, 8);
+  /** Another server may have a curriculum of the same name, whose tasks have the same ids. */
+  constructor(
+    private readonly curriculum: string,
+    { env, seed }: Definition,
+  ) {
+    this.tag = contentHash([curriculum, env.id, seed]).slice(0, 8);
   }
 
   write({ task, wrapperSet, hookSeed, epoch, isPicked, cuts }: DrawFacts): string {
@@ -40,9 +45,10 @@ export class DrawIds {
   }
 
   read(id: string): DrawFacts {
-    const [, tag, epoch, wrapperSet = "", seed = "", hookSeed, isPicked, cuts, task] =
+    const [, tag, epoch, wrapperSet = "", seed = "", hookSeed = "", isPicked, cuts, task] =
       FORM.exec(id) ?? [];
-    if (tag !== this.tag || BigInt(seed) > MAX_SEED) throw this.refusal(id);
+    if (tag !== this.tag || [seed, hookSeed].some((each) => BigInt(each) > MAX_SEED))
+      throw this.refusal(id);
     return {
       task: { seed: BigInt(seed), id: task || undefined },
       wrapperSet,

@@ -5,6 +5,7 @@ import type { EnvironmentSource } from "../core/environment.js";
 import { invalid, Outage, RiglineError } from "../core/errors.js";
 import type { Fault } from "../core/frame.js";
 import { show } from "../core/json.js";
+import { asContinuation } from "../core/prefixed-reply.js";
 import { deriveSeed, type Seed } from "../core/random.js";
 import { cutsOf, type Solution } from "../core/solution.js";
 import { showTask } from "../core/tasks.js";
@@ -50,6 +51,7 @@ export class Draws {
   private readonly lanes: SharedLanes;
   private readonly ids: DrawIds;
   private readonly sets = lruCache<Promise<WrapperSet>>(MAX_KNOWN_SETS);
+  private hasGraded = false;
 
   constructor(
     private readonly curriculum: Curriculum,
@@ -60,7 +62,7 @@ export class Draws {
     const { ref, description } = this.target;
     const count = rolloutLanesOf(description);
     this.lanes = new SharedLanes(count, () => Lanes.open(environments, ref, count));
-    this.ids = new DrawIds(curriculum.name);
+    this.ids = new DrawIds(curriculum.name, curriculum.definition);
   }
 
   /** With a seed, these are the draws from number `skip` on. Without one, they go on from the last call's. */
@@ -100,7 +102,10 @@ export class Draws {
     return { draws, observations };
   }
 
-  /** Each reply's score. A reply on which the environment keeps failing scores 0. */
+  /**
+   * Each reply's score. A reply on which the environment keeps failing scores 0, unless it has yet to
+   * grade any reply. The fault is then thrown, since a broken verifier would pass for a weak model.
+   */
   async grade(groups: readonly Group<string>[]): Promise<number[][]> {
     const { actionSpace, name } = this.target.description;
     if (actionSpace.kind !== "agent_action" && actionSpace.kind !== "text")
@@ -117,10 +122,18 @@ export class Draws {
       const write = actionWriter(lanes);
       const played = await playActions(
         lanes,
-        pick(jobs, rows).map(({ plan }) => plan),
+        pick(jobs, rows).map(({ plan }) => withoutPrefix(plan)),
         {
           hasNext: (_, step) => step === 0,
-          next: (active) => write(active, (lane) => jobOn.get(lane)?.reply ?? ""),
+          next: async (active) => {
+            const texts = await Promise.all(
+              pick(jobs, rows).map(({ plan, reply }, index) => {
+                const solution = lanes.frame.solutions[at(on, index)];
+                return asContinuation(prefixIn(plan, solution), reply, solution);
+              }),
+            );
+            return write(active, (lane) => at(texts, on.indexOf(lane)));
+          },
         },
         { on },
       );
@@ -132,6 +145,7 @@ export class Draws {
         if (!result?.hasJudge) throw noVerifier(name);
         job.score = scoreOf(result.verdict?.success, result.verdict?.score);
         solutions[job.group] = lanes.frame.solutions[lane];
+        this.hasGraded = true;
       }
       return pick(lanes.frame.faults, on);
     });
@@ -139,14 +153,16 @@ export class Draws {
       const { plan, hasStarted } = at(jobs, row);
       if (!hasStarted) throw couldNotStart(plan, fault);
       if (fault.code !== "fault") throw new RiglineError(fault.code, fault.cause);
+      if (!this.hasGraded)
+        throw new RiglineError("fault", `No reply has been graded without a fault. ${fault.cause}`);
     }
     const byGroup = groupBy(jobs, ({ group }) => group);
-    return mapInTurns(plans, (plan, group) => {
+    return mapInTurns(plans, async (plan, group) => {
       const graded = byGroup.get(group) ?? [];
       const wins = graded.filter(({ score }) => score === 1);
       // A question that is mostly won needs no prefix. One reply does not show whether it is.
       if (wins[0] && (graded.length === 1 || 2 * wins.length < graded.length))
-        this.keepWin(plan, wins[0].reply, solutions[group]);
+        await this.keepWin(plan, wins[0].reply, solutions[group]);
       return graded.map(({ score }) => score);
     });
   }
@@ -189,8 +205,7 @@ export class Draws {
       isPicked,
       cuts,
     };
-    const { prefix } = splitPrefix(set);
-    return { id: this.ids.write(facts), plan, prefix: prefix ? prefixFor(prefix, solution) : "" };
+    return { id: this.ids.write(facts), plan, prefix: prefixIn(plan, solution) };
   }
 
   /** A client can write any id, so its task is checked as a lesson's would be. */
@@ -212,10 +227,11 @@ export class Draws {
   }
 
   /** Only a reply that had no prefix is kept, so a question's prefixes stay the same while they shrink. */
-  private keepWin({ seed = 0n, task: id, set }: EpisodePlan, reply: string, own?: Solution): void {
-    const { unaided, prefix } = splitPrefix(set);
-    if (!prefix || prefixFor(prefix, own) === "")
-      this.curriculum.journal.questions.offerReply({ seed, id }, unaided.hash, reply, own);
+  private async keepWin(plan: EpisodePlan, reply: string, own?: Solution): Promise<void> {
+    if (prefixIn(plan, own) !== "") return;
+    const { seed = 0n, task: id, set } = plan;
+    const { questions } = this.curriculum.journal;
+    await questions.offerReply({ seed, id }, splitPrefix(set).unaided.hash, reply, own);
   }
 
   /** Plays every row, and each that faults again by itself. Returns the faults that recurred, by row. */
@@ -247,6 +263,11 @@ export class Draws {
 /** The trainer places the prefix itself, so a draw's observation does not hold it. */
 function withoutPrefix(plan: EpisodePlan): EpisodePlan {
   return { ...plan, set: splitPrefix(plan.set).unaided };
+}
+
+function prefixIn({ set }: EpisodePlan, solution: Solution | undefined): string {
+  const { prefix } = splitPrefix(set);
+  return prefix ? prefixFor(prefix, solution) : "";
 }
 
 function couldNotStart({ seed = 0n, task: id }: EpisodePlan, { code, cause }: Fault): Error {

@@ -1,7 +1,7 @@
 // What the trainer has done on each question since the last round. The journal keeps only its newest
 // episodes, which on a large file would cover few of the questions, so these are sums.
 
-import { cutsOf, partsGiven, SHARE_STEPS, type Solution } from "../core/solution.js";
+import { checkedBy, cutsOf, partsGiven, SHARE_STEPS, type Solution } from "../core/solution.js";
 import { identityOf, type Task } from "../core/tasks.js";
 import type { Episode } from "../lanes/episode.js";
 import { sum } from "../util/arrays.js";
@@ -69,9 +69,10 @@ export class QuestionLog {
   }
 
   /** Keeps the reply as the task's solution, if it can be cut and the environment's own cannot. */
-  offerReply(task: Task, unaidedSet: string, text: string, own: Solution | undefined): void {
-    const solution = { text, answers: own?.answers ?? [] };
-    if ((own && cutsOf(own).length > 0) || cutsOf(solution).length === 0) return;
+  async offerReply(task: Task, unaidedSet: string, text: string, own: Solution | undefined) {
+    if (own && cutsOf(own).length > 0) return;
+    const solution = await checkedBy(own?.grader, { text, answers: own?.answers ?? [] });
+    if (cutsOf(solution).length === 0) return;
     const { replies } = this;
     replies.set(`${unaidedSet} ${identityOf(task)}`, { task, unaidedSet, solution });
     if (replies.size > MAX_REPLIES) replies.delete(replies.keys().next().value as string);

@@ -144,7 +144,7 @@ export class PrefixLessons {
       if (actions.length > 1 || typeof reply !== "string") continue;
       await lanes.start([0], [planFor(task, base)]);
       const solution = lanes.frame.faults[0] ? undefined : lanes.frame.solutions[0];
-      if (solution) journal.questions.offerReply(task, base.hash, reply, solution);
+      if (solution) await journal.questions.offerReply(task, base.hash, reply, solution);
     }
   }
 

@@ -3,6 +3,7 @@
 
 import { z } from "zod";
 import type { Json, JsonObject } from "../../core/json.js";
+import type { Solution } from "../../core/solution.js";
 import type { Curriculum } from "../../curriculum/curriculum.js";
 import { mapInTurns } from "../../util/turns.js";
 
@@ -27,9 +28,7 @@ export interface Question {
   readonly idleEpochs?: number | undefined;
   readonly played?: number | undefined;
   /** The policy's own winning reply, where the environment has no solution. */
-  readonly win?:
-    | { readonly seed: string; readonly text: string; readonly answers: readonly string[] }
-    | undefined;
+  readonly win?: (Omit<Solution, "grader"> & { readonly seed: string }) | undefined;
 }
 
 /** It is stored with each epoch, under the key "questions" of its memory. */

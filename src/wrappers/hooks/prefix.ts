@@ -1,10 +1,12 @@
 // The hook that starts a reply for the agent, as a Stage starts an episode.
 
+import { mergeMap } from "rxjs";
 import { z } from "zod";
 import { readValue, type TextColumn, writeValue } from "../../core/batch.js";
 import type { Description } from "../../core/environment.js";
 import type { Frame } from "../../core/frame.js";
 import { mergeObjectTexts } from "../../core/json.js";
+import { asContinuationOrWhole } from "../../core/prefixed-reply.js";
 import { prefixOf, type Solution } from "../../core/solution.js";
 import { agentTextColumn, leavesOf } from "../../core/spaces.js";
 import { at } from "../../util/arrays.js";
@@ -56,15 +58,20 @@ export const givePrefix = stockHook({
     if (data === "" || data.startsWith("{"))
       rows[lane] = mergeObjectTexts(data, JSON.stringify({ prefix }));
   }),
-  onAction: eachLane(({ actions, frame, description: { actionSpace } }, lane, episode) => {
-    const reply = readValue(actionSpace, actions, lane);
-    if (episode.memory || typeof reply !== "string") return;
-    writeValue(
-      actionSpace,
-      actions,
-      lane,
-      prefixFor(episode.settings, frame.solutions[lane]) + reply,
-    );
+  onAction: mergeMap(async (batch) => {
+    const { actions, frame, lanes, description } = batch;
+    const lists = description.hasValidActions ? await batch.validActions(lanes) : [];
+    for (const [row, lane] of lanes.entries()) {
+      const { memory, settings } = at(batch.episodes, lane);
+      const reply = readValue(description.actionSpace, actions, lane);
+      if (memory || typeof reply !== "string") continue;
+      const solution = frame.solutions[lane];
+      const action = await asContinuationOrWhole(prefixFor(settings, solution), reply, solution);
+      // A choice's letter must stay a valid action for the hooks further in.
+      const isListed = lists[row]?.includes(reply) && !lists[row].includes(action);
+      if (!isListed) writeValue(description.actionSpace, actions, lane, action);
+    }
+    return batch;
   }),
   onTransition: eachLane(({ actions, frame, description: { actionSpace } }, lane, episode) => {
     const isReply = typeof readValue(actionSpace, actions, lane) === "string";

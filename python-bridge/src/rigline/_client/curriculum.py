@@ -226,8 +226,8 @@ class Curriculum:
 
         Raises:
             RiglineError: `invalid_argument` for another curriculum's draw, or if the environment's
-                actions are not text, `no_verdict` if it has no verifier, or `unavailable` if its
-                judge cannot be reached.
+                actions are not text, `no_verdict` if it has no verifier, `unavailable` if its
+                judge cannot be reached, or `fault` if it has failed on every reply so far.
 
         Example:
             >>> cards = rig.curriculum("cards", "game24")

@@ -21,6 +21,7 @@ import { statedConfidence, withoutThinking } from "./final-answer.js";
 import { ModelJudge } from "./judge.js";
 import { matchesByRule } from "./matching.js";
 import { type Question, readQuestions } from "./questions.js";
+import { withSolutions } from "./solutions.js";
 
 const KWARGS = z.strictObject({
   grading: z.enum(["auto", "exact", "judge"]).default("auto"),
@@ -48,7 +49,7 @@ export function questionProvider(deadlines: DeadlineOptions, models: LanguageMod
     const exam = await loadOnce(exams, key, () => loadExam(path, options, models));
     const { id: name, stepTimeout } = ref;
     const source = { name, build: () => new Quiz(exam), stepTimeout, deadlines };
-    return lift(source, laneCount, renderMode);
+    return withSolutions(await lift(source, laneCount, renderMode), exam.questions);
   };
 }
 
@@ -149,10 +150,7 @@ class Quiz implements SingleEnvironment {
     if (!question) throw new Error(`There is no question ${task}.`);
     this.question = question;
     this.wasRight = false;
-    const { solution, answers, choices = [] } = question;
-    // The text of the right choice gives the answer away as its letter does.
-    const right = choices.filter(({ letter }) => answers.includes(letter)).map(({ text }) => text);
-    return { observation: this.observe(), solution, answer: [...answers, ...right] };
+    return { observation: this.observe() };
   }
 
   async step(action: AgentAction): Promise<StepResult> {
