@@ -406,3 +406,14 @@ def test_asyncio(rig, name):
 
     mix = asyncio.run(main())
     assert mix.training_episodes == 8
+
+
+def test_a_look_at_a_draw_does_not_stop_search(rig, name):
+    def cost_after(draws):
+        curriculum = rig.curriculum(f"{name}-{draws}", "gym:FrozenLake-v1", **settings)
+        if draws:
+            curriculum.draw(draws)
+        return curriculum.end_epoch(lambda observations: [0] * len(observations)).cost
+
+    settings = {"env_kwargs": {"is_slippery": False}, "tasks_per_round": 1, "held_out_episodes": 0}
+    assert cost_after(1).search == cost_after(0).search > 0

@@ -87,7 +87,7 @@ async function runRound(
   const note = (text: string) => void notes.add(text);
   const tokens = options.meter ?? new Meter();
   const samplers = curriculum.history?.round();
-  const state = await RiggerState.read(curriculum, maxSteps);
+  const state = await RiggerState.read(curriculum, options);
   const { table, assistance, hasTrainer, followsTrainer, journal } = state;
   if (!policy) requireNoRollouts(curriculum, state);
   const limit = followsTrainer ? state.overhead : (maxSteps ?? DEFAULT_MAX_STEPS);

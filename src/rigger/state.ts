@@ -42,6 +42,11 @@ const stateSchema = turnTakingSchema.extend({
 
 type Stored = z.output<typeof stateSchema>;
 
+interface RoundInputs {
+  readonly policy?: Policy | undefined;
+  readonly maxSteps?: number | undefined;
+}
+
 /** A trainer that has played fewer steps in all has shown too little to stand in for rollouts. */
 const MIN_TRAINING_STEPS = 1000;
 
@@ -53,7 +58,7 @@ const PROBE_LESSON_SHARE = 0.05;
 const MAX_HARDER_SHARE = 0.5;
 
 export class RiggerState {
-  /** Whether a trainer has lanes open, has played since the last round, or has ever drawn tasks. */
+  /** Whether a trainer has lanes open, has played since the last round, or plays its own draws. */
   readonly hasTrainer: boolean;
   /** The round's budget is then what remains of the rigger's share of all steps, `overhead=`. */
   readonly followsTrainer: boolean;
@@ -68,11 +73,13 @@ export class RiggerState {
   private constructor(
     private readonly curriculum: Curriculum,
     readonly journal: ReturnType<Curriculum["journal"]["read"]>,
-    maxSteps: number | undefined,
+    { maxSteps, policy }: RoundInputs,
   ) {
     const { memory, settings, hasOpenLanes } = curriculum;
     this.stored = stateSchema.parse((memory as JsonObject | null)?.coevolution ?? {});
-    if (curriculum.journal.questions.wasDrawnFrom) this.stored.wasDrawnFrom = true;
+    // A draw with no rewards, before a round that plays a policy, was only a look at the tasks.
+    if (curriculum.journal.questions.wasDrawnFrom && (journal.entries.length > 0 || !policy))
+      this.stored.wasDrawnFrom = true;
     this.hasTrainer = hasOpenLanes || journal.entries.length > 0 || this.wasDrawnFrom;
     this.followsTrainer = this.hasTrainer && maxSteps === undefined;
     const isProbing = this.hasTrainer && !this.hardensFreely;
@@ -97,8 +104,8 @@ export class RiggerState {
     });
   }
 
-  static async read(curriculum: Curriculum, maxSteps?: number): Promise<RiggerState> {
-    const state = new RiggerState(curriculum, curriculum.journal.read(), maxSteps);
+  static async read(curriculum: Curriculum, inputs: RoundInputs): Promise<RiggerState> {
+    const state = new RiggerState(curriculum, curriculum.journal.read(), inputs);
     const { stored, table, journal } = state;
     await table.readTraining(journal.entries, state.isPlainsTurn);
     if (journal.entries.length > 0) state.turnTaking.readTraining(state.isPlainMastered);
