@@ -1,5 +1,5 @@
-// How much a language model reviews easier values of the parameters. It forgets one value while it
-// keeps its neighbours, so a few values cannot stand for the rest, as they do in a simulator.
+// How much a policy reviews easier values of the parameters. It may forget one value while it keeps
+// its neighbours, so a few values cannot stand for the rest.
 
 import { sum } from "../../util/arrays.js";
 import type { Row } from "../scheduler/table.js";
@@ -17,7 +17,7 @@ const TARGET_IS_LEARNT = 0.5;
 const MAX_SHARE = 0.5;
 
 /** The least share of each row. The better the target is known, the more goes to the rows that have slipped. */
-export function reviewOnQuestions(
+export function reviewFloors(
   rows: readonly Row[],
   mastered: readonly Row[],
   targetScore: number,

@@ -23,7 +23,7 @@ import type { Share } from "../scheduler/scheduler.js";
 import { type Group, type Row, rowAt, totalOf } from "../scheduler/table.js";
 import { type Assessment, figuresOf } from "../validation/judge.js";
 import { isClear, placeInBand, type Tally, tallyOf } from "../validation/protocol.js";
-import { reviewOnQuestions } from "./level-review.js";
+import { reviewFloors } from "./level-review.js";
 import { cliffOf } from "./starts.js";
 
 /** The whole path counts as this many e-folds of difficulty on the scheduler's logistic curve. */
@@ -38,9 +38,6 @@ const PROBE_SHARE = 0.5;
 
 /** A row is mastered once the frontier has been this far beyond it, in e-folds. */
 const MASTERY_MARGIN = 0.35;
-const MAX_REVIEWED_ROWS = 5;
-/** A mastered row that is now always lost gets this many times its usual share. */
-const FORGOTTEN_FACTOR = 5;
 
 /** A row that is won less often than this, or lost less often, has little to teach. */
 const MIN_TEACHING_RATE = 0.05;
@@ -204,23 +201,18 @@ export class ParameterLessons {
   }
 
   /**
-   * Gives a few mastered rows a floor, since a row that is never played could be forgotten unseen.
+   * Gives the mastered rows a floor, since a row that is never played could be forgotten unseen.
    * The floor rises with their losses. `shares` are the scheduler's, with the plain row first.
    */
-  withReview(shares: readonly Share[], onQuestions = false): readonly Share[] {
+  withReview(shares: readonly Share[]): readonly Share[] {
     const { group } = this;
     const { review, plain_floor } = this.inputs.settings;
     const reached = Math.max(group.best ?? -Infinity, this.frontier.mean);
     const mastered = [...this.sets.keys()].filter(
       ({ level }) => Math.log(level) + MASTERY_MARGIN <= reached,
     );
-    const stride = Math.ceil(mastered.length / MAX_REVIEWED_ROWS);
-    const few = mastered.filter((_, index) => index % stride === 0);
-    const byRate = (row: Row) =>
-      (review * (1 + (FORGOTTEN_FACTOR - 1) * (1 - (rateOn(row) ?? 1)))) / few.length;
-    const reviewed = onQuestions
-      ? reviewOnQuestions([...this.sets.keys()], mastered, this.inputs.table.plainScore, review)
-      : few.map((row) => [row, byRate(row)] as const);
+    const { plainScore } = this.inputs.table;
+    const reviewed = reviewFloors([...this.sets.keys()], mastered, plainScore, review);
     const floors = reviewed.map(([, floor]) => floor);
     const total = Math.min(sum(floors), 1 - plain_floor);
     if (total === 0) return shares;

@@ -75,8 +75,7 @@ export class NextEpoch {
     const isReady = (row: Row, group: Group) => row.lessons.length > 0 && isWanted(row, group);
     const scheduled = schedule(table.groups, isReady, settings);
     const { parameters, prefixes } = this.inputs;
-    const [plain, ...shares] =
-      parameters?.withReview(scheduled, prefixes !== undefined) ?? scheduled;
+    const [plain, ...shares] = parameters?.withReview(scheduled) ?? scheduled;
     const chosen = new Set(shares.map(({ group }) => group));
     table.drop((group) => ["harder", "written"].includes(group.family) && !chosen.has(group));
 
