@@ -41,6 +41,11 @@ test("lessons keep the turn while their frontier moves back, unless the plain ta
   expect(turnsOf([...stalled, ...moving(0.2)]).slice(0, 4)).toBe("pplp");
 });
 
+test("lessons come back at once if plain training loses the wins that earned its turn", () => {
+  const epochs = [0, 0, 0, 0.3, 0.2, 0.05, 0].map((rate) => ({ rate, frontier: 3 }));
+  expect(turnsOf(epochs)).toBe("lllppll");
+});
+
 test("a search that finds nothing keeps the turn only while most episodes are lost", () => {
   expect(turnsOf(rates(0.3, 0.3, 0.3, 0.3, 0.3))).toBe("pplll");
   expect(turnsOf(rates(0.7, 0.7, 0.7, 0.7, 0.7))).toBe("pplpp");

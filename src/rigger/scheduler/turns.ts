@@ -74,6 +74,9 @@ export function afterEpoch(old: Turns, epoch: EpochSummary, turnLength: number):
   // Learning slows down, so the wait for the next rise grows with the steps before the last.
   const waited = (trained - roseAt) / (roseAt * turnLength);
   if (holder === "plain") {
+    // Plain training has lost the wins that earned it the turn, so waiting cannot help.
+    const hasCollapsed = turns.signal === Signal.commonWins && epoch.score <= RARE;
+    if (hasCollapsed && epoch.frontier !== undefined) return backToLessons(turns, trained);
     const episodes = since?.score.count ?? 0;
     const hasStalled = waited > factor && episodes >= MIN_EPISODES_TO_STALL * factor;
     return hasStalled && !isMastered ? handTo("lessons", turns, trained) : turns;
