@@ -21,6 +21,7 @@ import {
   type VectorEnv,
   type VectorOptions,
 } from "./lanes.js";
+import { type ModelOptions, modelMessage } from "./models.js";
 import {
   type CurriculumEvaluation,
   type Epoch,
@@ -54,7 +55,7 @@ export interface CurriculumOptions extends EnvironmentOptions {
   readonly parameters?: Readonly<Record<string, Parameter>> | undefined;
   /** Known wins. */
   readonly witnesses?: readonly { seed?: Seed; task?: string; actions: readonly unknown[] }[];
-  readonly designer?: "search" | "llm" | undefined;
+  readonly designer?: "search" | "llm" | { readonly llm: ModelOptions } | undefined;
   /** The success rates that a lesson may have. */
   readonly band?: readonly [low: number, high: number] | undefined;
   readonly tasksPerRound?: number | undefined;
@@ -184,7 +185,9 @@ function definition(options: CurriculumOptions) {
     })),
     ...(options.acceptChanges && { acceptChanges: true }),
     settings: {
-      designer,
+      ...(typeof designer === "object"
+        ? { designer: "llm", llm: { model: modelMessage(designer.llm) } }
+        : { designer }),
       bandLow,
       bandHigh,
       tasksPerRound,

@@ -27,6 +27,7 @@ export type {
   VectorOptions,
   VectorResetOptions,
 } from "./lanes.js";
+export type { ModelOptions } from "./models.js";
 export type {
   Candidate,
   CurriculumEvaluation,
@@ -36,6 +37,6 @@ export type {
   Lesson,
   Report,
 } from "./results.js";
-export type { Policy, PolicyQuery, ScoringOptions } from "./rollouts.js";
+export type { LlmAgentOptions, Policy, PolicyQuery, ScoringOptions } from "./rollouts.js";
 export type { Facts, Observations, Step, Steps } from "./steps.js";
 export type { Tls } from "./transport.js";

@@ -3,6 +3,7 @@ import type { EvaluateStart } from "../../dist/wire/generated/rigline/v1/Evaluat
 import type { PolicyQuery__Output } from "../../dist/wire/generated/rigline/v1/PolicyQuery.js";
 import type { PolicyRef } from "../../dist/wire/generated/rigline/v1/PolicyRef.js";
 import { actionsMessage, type Cancellable, type Seed, uint32, uint64 } from "./arguments.js";
+import { type ModelOptions, modelMessage } from "./models.js";
 import { type Description, present, readDescription } from "./results.js";
 import { type Observations, readObservations } from "./steps.js";
 import {
@@ -25,13 +26,24 @@ export interface PolicyQuery {
   readonly actionMasks: Uint8Array | undefined;
 }
 
+/** A language model that the server calls to play. */
+export interface LlmAgentOptions extends ModelOptions {
+  readonly systemPrompt?: string | undefined;
+  /** Offers the model no tools. */
+  readonly textOnly?: boolean | undefined;
+  /** How many of its latest steps the model sees. By default, as many as fit its context. */
+  readonly history?: number | undefined;
+}
+
 /**
- * An ONNX model's bytes, the name of one that the server's operator configured, "random", or a
- * function that gives an action for each row. If that throws, the call fails with what it threw.
+ * An ONNX model's bytes, the name of one that the server's operator configured, a language
+ * model, "random", or a function that gives an action for each row. If that throws, the call
+ * fails with what it threw.
  */
 export type Policy =
   | Uint8Array
   | { readonly model: string }
+  | { readonly llm: LlmAgentOptions }
   | "random"
   | ((query: PolicyQuery) => ArrayLike<unknown> | Promise<ArrayLike<unknown>>);
 
@@ -51,8 +63,14 @@ export async function policyRef(
   if (policy === "random") return { random: true };
   if (typeof policy === "function") return { callback: true };
   if (policy instanceof Uint8Array) return transport.call("UploadPolicy", { onnx: policy }, signal);
-  if (typeof policy?.model === "string") return { model: policy.model };
-  const kinds = 'ONNX bytes, {model: NAME}, "random" or a function';
+  const { model, llm }: { model?: unknown; llm?: LlmAgentOptions } = Object(policy);
+  if (typeof model === "string") return { model };
+  if (llm) {
+    const { systemPrompt = "", textOnly = false } = llm;
+    const history = uint32("history", llm.history) ?? 0;
+    return { llm: { model: modelMessage(llm), systemPrompt, textOnly, history } };
+  }
+  const kinds = 'ONNX bytes, {model: NAME}, {llm: OPTIONS}, "random" or a function';
   throw new RiglineError("invalid_policy", `A policy is ${kinds}.`);
 }
 

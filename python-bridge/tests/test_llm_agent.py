@@ -58,6 +58,18 @@ def test_an_evaluation_reports_its_tokens_and_repeats_from_the_cache(rig, mock):
     assert rig.evaluate("game24", "random", seeds=[0]).usage is None
 
 
+def test_a_models_settings_reach_its_requests(rig, mock):
+    extra = {"chat_template_kwargs": {"enable_thinking": False}}
+    agent = rigline.LLMAgent(effort="low", temperature=0.0, context_tokens=6000, extra_body=extra)
+    rig.evaluate("game24", agent, seeds=[0])
+    sent = {"reasoning_effort": "low", "temperature": 0, "max_tokens": 3000, **extra}
+    assert {key: mock.requests[-1][key] for key in sent} == sent
+    with refused("invalid_argument", "extra_body must be a dict"):
+        rigline.LLMAgent(extra_body="{}")
+    with refused("invalid_argument", 'Rigline sets "model" itself'):
+        rig.evaluate("game24", rigline.LLMAgent(extra_body={"model": "other"}), seeds=[0])
+
+
 @pytest.mark.parametrize("cap", [{"max_tokens": 3000}, {"max_cost": 0.008}])
 def test_a_cap_stops_an_evaluation_cleanly(rig, cap):
     result = rig.evaluate("game24", rigline.LLMAgent(tools=False, cache=False), **cap)

@@ -26,12 +26,20 @@ def test_an_onnx_policy_that_has_mastered_its_task_gets_a_harder_lesson(rig, nam
     balancer = linear_model([[0, 1], [0, 5], [0, 60], [0, 15]], [0, 0])
     slip = hook("sticky_actions", probability=0.27)
     model.say = lambda _: proposal(slip if len(model.requests) > 1 else hook("sticky"))
-    designer = rigline.LLMDesigner(MODEL, model.url, objective="reacts late", band=(0.1, 0.9))
+    designer = rigline.LLMDesigner(
+        MODEL,
+        model.url,
+        objective="reacts late",
+        band=(0.1, 0.9),
+        effort="high",
+        extra_body={"top_k": 20},
+    )
     curriculum = rig.curriculum(
         name, "cartpole", tasks=[0], designer=designer, validation_rollouts=20, held_out_episodes=1
     )
     report = curriculum.end_epoch(balancer)
 
+    assert (model.requests[0]["reasoning_effort"], model.requests[0]["top_k"]) == ("high", 20)
     assert report.diagnosis.kinds == ["mastered"]
     [lesson], [rejected], [flaw] = report.accepted, report.rejected, report.diagnosis.flaws
     assert (lesson.wrappers, lesson.assisted) == ([slip], True)

@@ -5,6 +5,7 @@ import { invalidAt, LocatedError, parseWith } from "../core/input/located.js";
 import { isList, isObject, type Json, type JsonObject, show } from "../core/json.js";
 import { MAX_SEED } from "../core/random.js";
 import type { SeedRange, TaskSelection } from "../core/tasks.js";
+import { MODEL_OPTIONS } from "../llm/options.js";
 import { suggest } from "../util/text.js";
 import { writtenSeed } from "../wrappers/options.js";
 import { parseSettings } from "./definition.js";
@@ -26,7 +27,7 @@ export function parseTasks(given: Json): TaskSelection {
   throw invalidAt([], `expected ${forms} such as {split: train}, got ${show(given)}.`);
 }
 
-const LLM_KEYS = ["model", "url", "objective"];
+const LLM_KEYS = ["model", "url", "objective", ...MODEL_OPTIONS];
 const SEARCH_KEYS = ["objective", "harder"];
 
 /** The curriculum's settings. Any key that is not named here goes to their schema as it is. */

@@ -3,6 +3,7 @@ import { invalidAt, parseWith } from "../core/input/located.js";
 import type { JsonObject } from "../core/json.js";
 import type { TaskSelection } from "../core/tasks.js";
 import { parseSuccessRule } from "../core/verdict.js";
+import { modelOptionsSchema } from "../llm/options.js";
 import { anyValue } from "../wrappers/options.js";
 import { FAMILY_NAMES, objectiveSchema } from "./objectives.js";
 import { declaredSchema } from "./parameters.js";
@@ -27,6 +28,7 @@ const settingsSchema = z.strictObject({
     .strictObject({
       model: z.string().optional(),
       url: z.string().optional(),
+      ...modelOptionsSchema.shape,
       objective: z.string().trim().min(1).max(2000).optional(),
     })
     .optional(),

@@ -49,7 +49,7 @@ export async function exportCurriculum(store: Store, name: string) {
     tasks,
     held_out: heldOut,
     wrappers,
-    settings: withoutUrl(settings),
+    settings: withoutSiteSettings(settings),
   };
   const wins = witnesses.map(({ id, ...rest }) => stringifyJson({ task: id, ...rest } as Json));
   const entries = [
@@ -63,10 +63,10 @@ export async function exportCurriculum(store: Store, name: string) {
   return { text: `${block("{}", entries, 0)}\n`, epoch };
 }
 
-/** A model's address belongs to one site, and an imported one could draw another site's key to it. */
-function withoutUrl(settings: JsonObject): JsonObject {
+/** A model's address and extra fields belong to one site. Imported ones could misuse another site's key. */
+function withoutSiteSettings(settings: JsonObject): JsonObject {
   if (!isObject(settings.llm)) return settings;
-  const { url: _, ...llm } = settings.llm;
+  const { url: _, extra_body: __, ...llm } = settings.llm;
   return { ...settings, llm };
 }
 

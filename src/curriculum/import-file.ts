@@ -123,10 +123,12 @@ function checkFormat(data: Json, name: string): void {
 function requestOf(file: z.output<typeof fileSchema>, limits: Limits): ImportRequest {
   const { name, seed, tasks, settings, success, env_kwargs: kwargs } = file;
   under(["env_kwargs"], () => checkNesting(limits, "It", parseObject(kwargs ?? "", "It")));
-  if (under(["settings"], () => parseSettings(settings)).llm?.url !== undefined) {
+  const { llm } = under(["settings"], () => parseSettings(settings));
+  for (const key of ["url", "extra_body"] as const) {
+    if (llm?.[key] === undefined) continue;
     throw invalidAt(
-      ["settings", "llm", "url"],
-      "a curriculum file may not set a model's URL. Remove it, and give it when you reopen the curriculum.",
+      ["settings", "llm", key],
+      `a curriculum file may not set a model's ${key === "url" ? "URL" : key}. Remove it, and give it when you reopen the curriculum.`,
     );
   }
   const sized = (path: string[], data: Json) => {

@@ -220,5 +220,5 @@ function methodOf(config: ExperimentConfig, arm: string, own: MethodConfig, orig
 function withModel(settings: JsonObject, model: MethodConfig["model"]): JsonObject {
   const { llm } = settings;
   if (!isObject(llm) || "model" in llm || "url" in llm) return settings;
-  return { ...settings, llm: { ...llm, ...model } as JsonObject };
+  return { ...settings, llm: { ...model, ...llm } as JsonObject };
 }

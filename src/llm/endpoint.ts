@@ -1,9 +1,11 @@
 import { z } from "zod";
+import { MAX_TIMEOUT } from "../core/deadlines.js";
 import { invalid, notAllowed, type RiglineError, unavailable } from "../core/errors.js";
 import { show } from "../core/json.js";
 import { suggest } from "../util/text.js";
 import type { ModelRef } from "./model.js";
 import { MODEL_KEYS } from "./model-keys.js";
+import { mergeOptions, modelOptionsSchema } from "./options.js";
 
 const PROVIDERS = {
   google: {
@@ -32,10 +34,10 @@ const settingsSchema = z.strictObject({
   prices: z
     .strictObject({ input: price, output: price, cached_input: price.optional() })
     .optional(),
-  max_output_tokens: z.int().min(1).optional(),
+  ...modelOptionsSchema.shape,
+  api: z.enum(["chat", "responses"]).optional(),
   concurrency: z.int().min(1).optional(),
-  // Node's fetch stops waiting for headers after 300 seconds.
-  timeout_seconds: z.number().positive().max(300).optional(),
+  timeout_seconds: z.number().positive().max(MAX_TIMEOUT).optional(),
   retries: z.int().min(0).max(10).optional(),
 });
 
@@ -49,9 +51,13 @@ export type ModelSettings = z.output<typeof settingsSchema>;
 
 type Provider = keyof typeof PROVIDERS;
 
+/** OpenAI has two: its Responses API, and the chat completions that other servers offer too. */
+export type Api = Exclude<Provider, "openai"> | "chat" | "responses";
+
 /** Where one model is, and how to call it. */
 export interface Endpoint {
   readonly provider: Provider;
+  readonly api: Api;
   /** The name without its provider. */
   readonly id: string;
   readonly url: string;
@@ -112,12 +118,14 @@ export function resolveEndpoint(
       `${variable} holds more than one word, or a character that is not ASCII. Set it to the key alone.`,
     );
   }
+  const openAiApi = listed?.api ?? (url === home + version ? "responses" : "chat");
   const endpoint = {
     provider,
+    api: provider === "openai" ? openAiApi : provider,
     id,
     url,
     isCustom: given !== undefined,
-    settings: listed ?? { model },
+    settings: { model, ...listed, ...mergeOptions(listed ?? {}, ref, anyModel) },
   };
   const isOperators = listed?.api_key_env || (operators && url === baseUrl(operators, version));
   if (!key || isOperators || !isInTheClear(url)) return { ...endpoint, key };

@@ -21,6 +21,8 @@ export interface TokenCounts {
   /** Includes `cachedInput`. */
   readonly input: number;
   readonly cachedInput: number;
+  /** The part of `input` that the provider wrote to its cache, where it charges for that. */
+  readonly cacheWrite?: number;
   readonly output: number;
 }
 
@@ -35,12 +37,17 @@ export type Usage = {
   readonly cost?: number | undefined;
 };
 
-/** Ends a reservation with what the call really used, or with nothing if it gave no reply. */
+/** Ends a reservation with what the call really used, or with nothing if the provider did no work. */
 export type Settle = (used?: TokenCounts) => void;
 
-function costOf({ input, cachedInput, output }: TokenCounts, prices: Prices): number {
+/** Anthropic charges this share of the input's price on top. */
+const CACHE_WRITE_SURCHARGE = 0.25;
+
+function costOf(counts: TokenCounts, prices: Prices): number {
+  const { input, cachedInput, cacheWrite = 0, output } = counts;
+  const fresh = (input - cachedInput + CACHE_WRITE_SURCHARGE * cacheWrite) * prices.input;
   const cached = cachedInput * (prices.cached_input ?? prices.input);
-  return ((input - cachedInput) * prices.input + cached + output * prices.output) / 1e6;
+  return (fresh + cached + output * prices.output) / 1e6;
 }
 
 /** Counts what some models use. Each call's worst case is set aside first, so no cap is overdrawn. */

@@ -2,9 +2,10 @@ import { RiglineError } from "../core/errors.js";
 import type { JsonObject } from "../core/json.js";
 import type { Tool } from "../core/spaces.js";
 import type { Meter } from "./meter.js";
+import type { ModelOptions } from "./options.js";
 
 /** Which model to use. RIGLINE_MODEL and RIGLINE_MODEL_URL fill in what is missing. */
-export interface ModelRef {
+export interface ModelRef extends Readonly<ModelOptions> {
   /** `provider/name`. */
   readonly model?: string | undefined;
   readonly url?: string | undefined;
@@ -23,12 +24,21 @@ export interface ModelToolCall {
   readonly signature?: JsonObject | undefined;
 }
 
+/** What a model thought before it replied. Providers want it back with that reply. */
+export interface Reasoning {
+  /** Opaque. */
+  readonly data: JsonObject;
+  /** The size of the whole reply, which encrypted reasoning does not show. */
+  readonly tokens: number;
+}
+
 export type Message =
   | { readonly role: "user"; readonly text: string }
   | {
       readonly role: "assistant";
       readonly text: string;
       readonly toolCall?: ModelToolCall | undefined;
+      readonly reasoning?: Reasoning | undefined;
     }
   | { readonly role: "tool"; readonly text: string; readonly toolCall: ModelToolCall };
 
@@ -38,11 +48,11 @@ export interface ModelRequest {
   readonly tools?: readonly Tool[] | undefined;
   /** A JSON Schema. The provider is asked for such an object; the caller parses and checks the text. */
   readonly schema?: JsonObject | undefined;
-  /** The model's setting in the config overrides it. */
+  /** Replaces the default, which leaves room for thinking. The model's own setting overrides it. */
   readonly maxOutputTokens?: number | undefined;
-  /** Takes that limit's place where it is over half of a whole cap, or the server rejects it. */
-  readonly fallbackOutputTokens?: number | undefined;
-  /** 0 asks for the likeliest reply. Unset leaves the provider's default. */
+  /** The caller can drop messages, and would rather get ContextOverflow than less room for the reply. */
+  readonly canTrim?: boolean | undefined;
+  /** 0 asks for the likeliest reply. Unset leaves the model's setting, or the provider's default. */
   readonly temperature?: number | undefined;
   /**
    * Names this draw, such as by an episode's seed. The cache answers only an equal request with an
@@ -53,8 +63,10 @@ export interface ModelRequest {
 }
 
 export interface ModelReply {
+  /** Without the model's thoughts. */
   readonly text: string;
   readonly toolCalls: readonly ModelToolCall[];
+  readonly reasoning?: Reasoning | undefined;
   /** `length` is cut-off output, and `malformed` a tool call that cannot be read. The caller decides whether to ask again. */
   readonly finish: "stop" | "length" | "refusal" | "malformed";
 }
@@ -86,5 +98,12 @@ export class ModelFailure extends RiglineError {
     message: string,
   ) {
     super(kind === "misconfigured" ? "unavailable" : "fault", message);
+  }
+}
+
+/** The prompt, with room for its reply, does not fit the model's context. */
+export class ContextOverflow extends ModelFailure {
+  constructor(message: string) {
+    super("rejected", message);
   }
 }

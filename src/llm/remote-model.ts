@@ -1,16 +1,32 @@
-import { messageOf, throwIfCancelled } from "../core/errors.js";
-import { type Json, stringifyJson } from "../core/json.js";
+import { throwIfCancelled } from "../core/errors.js";
+import { type Json, type JsonObject, stringifyJson } from "../core/json.js";
 import { withAnySignal } from "../core/signals.js";
+import { sum } from "../util/arrays.js";
 import { counted, shorten } from "../util/text.js";
 import type { ReplyCache } from "./cache.js";
+import {
+  DEFAULT_OUTPUT_TOKENS,
+  lowerLimit,
+  MIN_OUTPUT_TOKENS,
+  outputShareOf,
+  promptTokens,
+} from "./context.js";
 import type { Endpoint } from "./endpoint.js";
+import { type CallFailure, failureOf, overflow } from "./failures.js";
 import { type Gate, sleep } from "./gate.js";
 import type { Meter, TokenCounts } from "./meter.js";
-import { type LanguageModel, ModelFailure, type ModelReply, type ModelRequest } from "./model.js";
-import { attempt, attemptEmbedding, loadEmbedder, loadModel, type ModelAttempt } from "./sdk.js";
+import {
+  ContextOverflow,
+  type LanguageModel,
+  ModelFailure,
+  type ModelReply,
+  type ModelRequest,
+} from "./model.js";
+import { optionsIn } from "./options.js";
+import { type Attempt, type Outcome, prepareCall, prepareEmbedding } from "./sdk.js";
 
-const DEFAULT_OUTPUT_TOKENS = 1024;
-const DEFAULT_TIMEOUT_SECONDS = 120;
+/** Of silence. Some providers send nothing while the model thinks. */
+const DEFAULT_TIMEOUT_SECONDS = 600;
 const DEFAULT_RETRIES = 4;
 const FIRST_BACKOFF_MS = 500;
 const MAX_WAIT_MS = 120_000;
@@ -20,21 +36,22 @@ const ADDED_TOKENS = { plain: 64, structured: 640 };
 const MIN_SECRET_LENGTH = 8;
 /** Within every provider's limit. */
 const TEXTS_PER_CALL = 64;
-
-/** As vLLM, TGI and the providers word it. */
-const NAMES_OUTPUT_LIMIT = /max_\w*tokens|output.?tokens|(in|for) the completion/i;
+/** The default limit on output is lowered until a cap covers so many of the longest replies. */
+const REPLIES_PER_CAP = 4;
 
 interface Work<Reply> {
   /** The worst case. */
   readonly most: TokenCounts;
   readonly signal: AbortSignal | undefined;
-  attempt(signal: AbortSignal): Promise<ModelAttempt<Reply>>;
+  readonly attempt: Attempt<Reply>;
 }
+
+type FinalFailure = CallFailure & { readonly tries?: number };
 
 /** A model behind an HTTP API, with its cache, limits, retries and meter. */
 export class RemoteModel implements LanguageModel {
   readonly name: string;
-  readonly settings;
+  readonly settings: JsonObject;
 
   constructor(
     private readonly endpoint: Endpoint,
@@ -43,115 +60,135 @@ export class RemoteModel implements LanguageModel {
     private readonly cache: ReplyCache | undefined,
   ) {
     this.name = endpoint.settings.model;
-    this.settings = { url: endpoint.url, output: endpoint.settings.max_output_tokens ?? null };
+    const { max_output_tokens: output = null, ...others } = optionsIn(endpoint.settings);
+    this.settings = { url: endpoint.url, output, ...others };
   }
 
   async call(given: ModelRequest): Promise<ModelReply> {
-    const { max_output_tokens: configured, prices } = this.endpoint.settings;
-    const { maxOutputTokens: usual = DEFAULT_OUTPUT_TOKENS, fallbackOutputTokens: fallback } =
-      given;
-    if (configured || !fallback) return this.callWithLimit(given, configured ?? usual);
-    if (!this.meter.covers(2 * usual, prices)) return this.callWithLimit(given, fallback);
-    // A server with a small context rejects the usual limit before it draws any reply.
-    return this.callWithLimit(given, usual).catch((error) => {
-      const wasRejected = error instanceof ModelFailure && error.kind === "rejected";
-      if (!wasRejected || !NAMES_OUTPUT_LIMIT.test(error.message)) throw error;
-      return this.callWithLimit(given, fallback);
-    });
-  }
-
-  private async callWithLimit(given: ModelRequest, output: number): Promise<ModelReply> {
-    const { url } = this.endpoint;
-    const { system, messages, tools, schema, temperature, sample } = given;
-    const prompt =
-      JSON.stringify([system, messages]) + stringifyJson([tools ?? null, schema ?? null] as Json);
-    const question = JSON.stringify([this.name, url, sample, output, temperature, prompt]);
-    const cache = sample === undefined ? undefined : this.cache;
+    const { context_tokens: context = Infinity, temperature } = this.endpoint.settings;
+    const request = { ...given, temperature: given.temperature ?? temperature };
+    const output = this.outputLimit(request);
+    if (request.canTrim && promptTokens(request) + output > context)
+      throw this.error(overflow(`the prompt leaves no room in ${counted(context, "token")}`));
+    const asked = [this.name, this.settings, request.sample ?? null, request.temperature ?? null];
+    const question = stringifyJson([...asked, output, promptText(request)]);
+    const cache = request.sample === undefined ? undefined : this.cache;
     const known = await cache?.get(question);
     if (known) {
       this.meter.noteCacheHit();
       return known;
     }
-    // No token is shorter than a byte.
-    const added = tools?.length || schema ? ADDED_TOKENS.structured : ADDED_TOKENS.plain;
-    const most = { input: Buffer.byteLength(prompt) + added, cachedInput: 0, output };
-    const model = await loadModel(this.endpoint);
-    const reply = this.cleaned(
-      await this.withRetries({
-        most,
-        signal: given.signal,
-        attempt: (signal) => attempt(model, { ...given, maxOutputTokens: output, signal }),
-      }),
-    );
+    const reply = this.cleaned(await this.negotiate(request, output));
     await cache?.put(question, reply);
     return reply;
   }
 
   async embed(texts: readonly string[], signal?: AbortSignal): Promise<number[][]> {
-    const model = await loadEmbedder(this.endpoint);
     const vectors: number[][] = [];
     for (let start = 0; start < texts.length; start += TEXTS_PER_CALL) {
       const some = texts.slice(start, start + TEXTS_PER_CALL);
-      const input = Buffer.byteLength(JSON.stringify(some));
-      const most = { input, cachedInput: 0, output: 0 };
-      const attempt = (within: AbortSignal) => attemptEmbedding(model, some, within);
-      vectors.push(...(await this.withRetries({ most, signal, attempt })));
+      const most = { input: Buffer.byteLength(JSON.stringify(some)), cachedInput: 0, output: 0 };
+      const attempt = await prepareEmbedding(this.endpoint, some);
+      const outcome = await this.withRetries({ most, signal, attempt });
+      if (!("reply" in outcome)) throw this.error(outcome);
+      vectors.push(...outcome.reply);
     }
     return vectors;
   }
 
-  private async withRetries<Reply>(work: Work<Reply>): Promise<Reply> {
+  private outputLimit({ maxOutputTokens }: ModelRequest): number {
+    const { max_output_tokens: configured, context_tokens, prices } = this.endpoint.settings;
+    const chosen = configured ?? maxOutputTokens;
+    if (chosen) return chosen;
+    let limit = DEFAULT_OUTPUT_TOKENS;
+    while (limit > MIN_OUTPUT_TOKENS && !this.meter.covers(REPLIES_PER_CAP * limit, prices))
+      limit /= 2;
+    return Math.min(limit, outputShareOf(context_tokens ?? Infinity));
+  }
+
+  /** Asks for less if the server refuses a default. It refuses before it draws any reply, so that is free. */
+  private async negotiate(request: ModelRequest, output: number): Promise<ModelReply> {
+    const { schema, system, canTrim = false, signal } = request;
+    const attempt = await prepareCall(this.endpoint, request, output);
+    const most = this.worstCase(request, output);
+    const outcome = await this.withRetries({ most, signal, attempt });
+    if ("reply" in outcome) return outcome.reply;
+    if (outcome.refusesSchema && schema) {
+      const told = `${system}\n\nReply with only a JSON object of this schema: ${stringifyJson(schema)}`;
+      return this.negotiate({ ...request, system: told, schema: undefined }, output);
+    }
+    const mayLower = outcome.blamesOutputLimit && !this.endpoint.settings.max_output_tokens;
+    const lower = mayLower ? lowerLimit(output, outcome.context, canTrim) : undefined;
+    if (lower === undefined) throw this.error(outcome);
+    return this.negotiate(request, lower);
+  }
+
+  private worstCase(request: ModelRequest, output: number): TokenCounts {
+    const { tools, schema, messages } = request;
+    const added = tools?.length || schema ? ADDED_TOKENS.structured : ADDED_TOKENS.plain;
+    // No token is shorter than a byte, but a short signature can stand for long reasoning.
+    const thought = messages.map((each) => ("reasoning" in each && each.reasoning?.tokens) || 0);
+    const texts = messages.map((each) => ({ ...each, reasoning: undefined }));
+    const bytes = Buffer.byteLength(promptText({ ...request, messages: texts }));
+    const input = bytes + sum(thought) + added;
+    const cacheWrite = this.endpoint.api === "anthropic" ? input : 0;
+    return { input, cachedInput: 0, cacheWrite, output };
+  }
+
+  private async withRetries<Reply>(work: Work<Reply>): Promise<{ reply: Reply } | FinalFailure> {
     const { retries = DEFAULT_RETRIES } = this.endpoint.settings;
     for (let tries = 1; ; tries++) {
       const outcome = await this.gate.through(work.signal, () => this.tryOnce(work));
-      if ("reply" in outcome) return outcome.reply;
-      const { kind, why, retryAfterMs } = outcome;
-      const isTooLong = (retryAfterMs ?? 0) > MAX_WAIT_MS;
-      if (kind !== "outage" || tries > retries || isTooLong) {
-        const asked = isTooLong ? ` It asks for a wait of over ${MAX_WAIT_MS / 1000} s.` : "";
-        const said = shorten(this.withoutKey(why), 400).replace(/\.?\s*$/, ".");
-        const failed = `${this.name} failed after ${counted(tries, "attempt")}`;
-        const { whyNoKey } = this.endpoint;
-        const advice = kind === "misconfigured" && whyNoKey ? ` ${whyNoKey}` : "";
-        throw new ModelFailure(kind, `${failed}: ${said}${asked}${advice}`);
-      }
+      if ("reply" in outcome) return outcome;
+      const { kind, retryAfterMs } = outcome;
+      if ((retryAfterMs ?? 0) > MAX_WAIT_MS)
+        return { ...outcome, tries, advice: `It asks for a wait of over ${MAX_WAIT_MS / 1000} s.` };
+      if (kind !== "outage" || tries > retries) return { ...outcome, tries };
       if (retryAfterMs !== undefined) continue;
       const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (tries - 1), MAX_WAIT_MS);
       await sleep(backoff * (1 - Math.random() / 4), work.signal);
     }
   }
 
-  private async tryOnce<Reply>(work: Work<Reply>): Promise<{ reply: Reply } | CallFailure> {
+  private async tryOnce<Reply>(work: Work<Reply>): Promise<Outcome<Reply>> {
     const { most } = work;
     const { prices, timeout_seconds: seconds = DEFAULT_TIMEOUT_SECONDS } = this.endpoint.settings;
     const settle = await this.meter.reserve(most, prices, work.signal);
-    const late = new AbortController();
-    const timer = setTimeout(() => late.abort(), seconds * 1000);
+    const silent = new AbortController();
+    const timer = setTimeout(() => silent.abort(), seconds * 1000);
+    const progress = { heard: () => timer.refresh(), mayBeBilled: false };
     let charged: TokenCounts | undefined;
     try {
-      const { reply, used } = await withAnySignal([late.signal, work.signal], (signal) =>
-        work.attempt(signal),
+      const { outcome, used } = await withAnySignal([silent.signal, work.signal], (signal) =>
+        work.attempt(progress, signal),
       );
-      // A provider that does not count is charged the worst case, so that a cap still holds.
-      charged = used.input
-        ? {
-            input: used.input,
-            cachedInput: used.cachedInput ?? 0,
-            output: used.output ?? most.output,
-          }
-        : most;
-      return reply ? { reply } : MALFORMED;
+      const { input, cachedInput = 0, cacheWrite = 0, output = most.output } = used;
+      if (input) charged = { input, cachedInput, cacheWrite, output };
+      return outcome;
     } catch (error) {
       throwIfCancelled(work.signal);
-      if (late.signal.aborted) return { kind: "outage", why: `no reply within ${seconds} s` };
-      const trouble = failureOf(error);
-      const { retryAfterMs = 0 } = trouble;
+      if (silent.signal.aborted) {
+        const advice = "If the model needs longer, raise its timeout_seconds.";
+        return { kind: "outage", why: `it sent nothing for ${seconds} s`, advice };
+      }
+      const failure = failureOf(error, this.endpoint);
+      // A stream may open before the request is checked.
+      if (failure.kind !== "outage") progress.mayBeBilled = false;
+      const { retryAfterMs = 0 } = failure;
       if (retryAfterMs <= MAX_WAIT_MS) this.gate.pause(retryAfterMs);
-      return trouble;
+      return failure;
     } finally {
       clearTimeout(timer);
-      settle(charged);
+      // Work that the provider has not counted is charged its worst case, so that a cap still holds.
+      settle(charged ?? (progress.mayBeBilled ? most : undefined));
     }
+  }
+
+  private error({ kind, why, advice, overflows, tries }: FinalFailure): ModelFailure {
+    const said = shorten(this.withoutKey(why), 400).replace(/\.?\s*$/, ".");
+    const failed = tries ? `failed after ${counted(tries, "attempt")}` : "was not called";
+    const message = `${this.name} ${failed}: ${said}${advice ? ` ${advice}` : ""}`;
+    return overflows ? new ContextOverflow(message) : new ModelFailure(kind, message);
   }
 
   private cleaned(reply: ModelReply): ModelReply {
@@ -166,39 +203,8 @@ export class RemoteModel implements LanguageModel {
   }
 }
 
-/** What went wrong with one attempt. Only an outage is worth another. */
-export interface CallFailure {
-  readonly kind: ModelFailure["kind"];
-  /** It may quote the provider, and so hold a key. */
-  readonly why: string;
-  readonly retryAfterMs?: number | undefined;
-}
-
-/** The fields of the SDK's APICallError. */
-interface HttpError {
-  readonly statusCode?: number;
-  readonly responseHeaders?: Readonly<Record<string, string>>;
-}
-
-export const MALFORMED: CallFailure = { kind: "outage", why: "its reply was malformed" };
-
-export function failureOf(error: unknown): CallFailure {
-  const { statusCode: status, responseHeaders = {} }: HttpError = Object(error);
-  const said = messageOf(error);
-  if (status === undefined) return { kind: "outage", why: said };
-  if (status < 300) return MALFORMED;
-  const why = `HTTP ${status}: ${said}`;
-  if (status >= 500 || [408, 409, 429].includes(status)) {
-    return { kind: "outage", why, retryAfterMs: retryAfterMs(responseHeaders["retry-after"]) };
-  }
-  // Gemini answers a wrong key with 400.
-  const isSetup = status < 400 || (status > 400 && status <= 405) || /api.key/i.test(said);
-  return { kind: isSetup ? "misconfigured" : "rejected", why };
-}
-
-/** The header holds seconds or a date. */
-function retryAfterMs(header: string | undefined): number | undefined {
-  if (!header) return undefined;
-  const wait = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+function promptText({ system, messages, tools, schema }: ModelRequest): string {
+  return (
+    JSON.stringify([system, messages]) + stringifyJson([tools ?? null, schema ?? null] as Json)
+  );
 }

@@ -1,167 +1,117 @@
 // One attempt at one call, through the AI SDK's providers. They load on first use.
 
-import type {
-  EmbeddingModelV3,
-  JSONSchema7,
-  LanguageModelV3,
-  LanguageModelV3GenerateResult,
-  LanguageModelV3Message,
-  SharedV3ProviderOptions,
-} from "@ai-sdk/provider";
+import type { LanguageModelV3, ProviderV3 } from "@ai-sdk/provider";
 import { invalid } from "../core/errors.js";
-import { isObject, type JsonObject, tryParseJson } from "../core/json.js";
+import type { JsonObject } from "../core/json.js";
+import { ranOutOfContext, wasTruncated } from "./context.js";
+import { decodeReply, readStream } from "./decode.js";
+import { bodyPatches, encodeRequest } from "./encode.js";
 import type { Endpoint } from "./endpoint.js";
+import type { Progress } from "./exchange.js";
+import { type CallFailure, MALFORMED, overflow } from "./failures.js";
 import type { TokenCounts } from "./meter.js";
-import type { Message, ModelReply, ModelRequest, ModelToolCall } from "./model.js";
+import type { ModelReply, ModelRequest } from "./model.js";
 
-export interface ModelAttempt<Reply = ModelReply> {
-  /** Undefined where the provider answered, but not with a reply that can be read. */
-  readonly reply: Reply | undefined;
+export type Outcome<Reply> = { readonly reply: Reply } | CallFailure;
+
+/** It throws what the SDK throws. `used` has what the provider counted. */
+export type Attempt<Reply> = (
+  progress: Progress,
+  signal: AbortSignal,
+) => Promise<{
+  readonly outcome: Outcome<Reply>;
   readonly used: { readonly [Kind in keyof TokenCounts]: number | undefined };
+}>;
+
+interface Connection {
+  readonly baseURL: string;
+  readonly apiKey: string;
+  readonly fetch: typeof fetch;
 }
 
-const MALFORMED_REPLY: ModelReply = { text: "", toolCalls: [], finish: "malformed" };
+/** OpenAI's own models have rules for chat completions that only its own provider knows. */
+const OPENAI_MODEL = /^(gpt-\d|o\d)/;
 
-/** A redirect could carry the key to another host. */
-const fetchDirectly: typeof fetch = (input, init) => fetch(input, { ...init, redirect: "manual" });
-
-async function loadProvider({ provider, url, key }: Endpoint) {
-  // Both are always given, so that the SDK reads no variables of its own.
-  const options = { baseURL: url, apiKey: key ?? "none", fetch: fetchDirectly };
-  if (provider === "google") {
-    return (await import("@ai-sdk/google")).createGoogleGenerativeAI(options);
-  }
-  if (provider === "anthropic") {
-    return (await import("@ai-sdk/anthropic")).createAnthropic(options);
-  }
-  return (await import("@ai-sdk/openai")).createOpenAI(options);
-}
-
-export async function loadModel(endpoint: Endpoint): Promise<LanguageModelV3> {
-  const { id, isCustom } = endpoint;
-  const provider = await loadProvider(endpoint);
-  if (!("responses" in provider)) return provider.languageModel(id);
-  return isCustom ? provider.chat(id) : provider.responses(id);
-}
-
-export async function loadEmbedder(endpoint: Endpoint): Promise<EmbeddingModelV3> {
-  if (endpoint.provider !== "anthropic") {
-    return (await loadProvider(endpoint)).embeddingModel(endpoint.id);
-  }
-  throw invalid(
-    `${endpoint.settings.model} gives no embeddings. Name an openai or google embedding model.`,
-  );
-}
-
-export async function attemptEmbedding(
-  model: EmbeddingModelV3,
-  values: string[],
-  abortSignal: AbortSignal,
-): Promise<ModelAttempt<number[][]>> {
-  const { embeddings, usage } = await model.doEmbed({ values, abortSignal });
-  const isWhole =
-    embeddings.length === values.length &&
-    embeddings.every(({ length }) => length > 0 && length === embeddings[0]?.length);
-  return {
-    reply: isWhole ? embeddings : undefined,
-    used: { input: usage?.tokens, cachedInput: 0, output: 0 },
-  };
-}
-
-export async function attempt(
-  model: LanguageModelV3,
-  request: ModelRequest,
-): Promise<ModelAttempt> {
-  const { system, messages, tools = [], schema, maxOutputTokens, temperature, signal } = request;
-  const generating = model.doGenerate({
-    prompt: [{ role: "system", content: system }, ...messages.map(encodeMessage)],
-    ...(tools.length > 0 && {
-      tools: tools.map(({ name, description, parameters }) => ({
-        type: "function",
-        name,
-        description,
-        inputSchema: parameters as JSONSchema7,
-      })),
-    }),
-    ...(schema && { responseFormat: { type: "json", schema: schema as JSONSchema7 } }),
-    ...(maxOutputTokens !== undefined && { maxOutputTokens }),
-    ...(temperature !== undefined && { temperature }),
-    ...(signal && { abortSignal: signal }),
-    // Strict mode refuses any schema that has an optional field.
-    providerOptions: { openai: { strictJsonSchema: false } },
+async function loadConnector({ url, key }: Endpoint, patches: readonly JsonObject[]) {
+  const { fetchFor } = await import("./exchange.js");
+  // The URL and the key are always given, so that the SDK reads no variables of its own.
+  return (progress: Progress): Connection => ({
+    baseURL: url,
+    apiKey: key ?? "none",
+    fetch: fetchFor(progress, patches),
   });
-  let result: LanguageModelV3GenerateResult;
-  try {
-    result = await generating;
-  } catch (error) {
-    const { statusCode, responseBody } = Object(error);
-    // The SDK rejects a whole completion for one tool call that it cannot read.
-    if (statusCode !== 200 || !chatMessageIn(tryParseJson(String(responseBody)))) throw error;
-    return {
-      reply: MALFORMED_REPLY,
-      used: { input: undefined, cachedInput: 0, output: undefined },
-    };
+}
+
+async function loadProvider({ provider }: Endpoint): Promise<(to: Connection) => ProviderV3> {
+  if (provider === "google") return (await import("@ai-sdk/google")).createGoogleGenerativeAI;
+  if (provider === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic;
+  return (await import("@ai-sdk/openai")).createOpenAI;
+}
+
+async function loadModel(endpoint: Endpoint): Promise<(to: Connection) => LanguageModelV3> {
+  const { api, id } = endpoint;
+  if (api !== "chat") {
+    const create = await loadProvider(endpoint);
+    return (to) => create(to).languageModel(id);
   }
-  const { inputTokens, outputTokens } = result.usage;
-  return {
-    reply: decodeReply(result),
-    used: {
-      input: inputTokens.total,
-      cachedInput: inputTokens.cacheRead,
-      output: outputTokens.total,
-    },
+  if (OPENAI_MODEL.test(id)) {
+    const { createOpenAI } = await import("@ai-sdk/openai");
+    return (to) => createOpenAI(to).chat(id);
+  }
+  const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+  const options = { name: "openaiCompatible", includeUsage: true, supportsStructuredOutputs: true };
+  return (to) => createOpenAICompatible({ ...to, ...options }).chatModel(id);
+}
+
+export async function prepareCall(
+  endpoint: Endpoint,
+  request: ModelRequest,
+  maxOutputTokens: number,
+): Promise<Attempt<ModelReply>> {
+  const connect = await loadConnector(endpoint, bodyPatches(endpoint));
+  const modelAt = await loadModel(endpoint);
+  const options = { ...encodeRequest(endpoint, request), maxOutputTokens, includeRawChunks: true };
+  return async (progress, abortSignal) => {
+    const { stream } = await modelAt(connect(progress)).doStream({ ...options, abortSignal });
+    const streamed = await readStream(stream);
+    const reply = decodeReply(streamed, endpoint.api, request);
+    const { inputTokens: input, outputTokens: output } = streamed.usage ?? {};
+    // A stream that broke off has counted only a part of its work.
+    const used = {
+      input: reply && input?.total,
+      cachedInput: input?.cacheRead,
+      cacheWrite: input?.cacheWrite,
+      output: output?.total,
+    };
+    if (!reply) return { outcome: MALFORMED, used };
+    if (wasTruncated(streamed, request))
+      return { outcome: overflow("Ollama left out a part of the prompt"), used };
+    if (request.canTrim && ranOutOfContext(streamed, maxOutputTokens))
+      return { outcome: overflow("the context ended before the reply did"), used };
+    return { outcome: { reply }, used };
   };
 }
 
-function encodeMessage(message: Message): LanguageModelV3Message {
-  const text = { type: "text", text: message.text } as const;
-  if (message.role === "user") return { role: "user", content: [text] };
-  const { toolCall } = message;
-  if (!toolCall) return { role: "assistant", content: [text] };
-  const names = { toolCallId: toolCall.id, toolName: toolCall.name };
-  if (message.role === "tool") {
-    const output = { type: "text", value: message.text } as const;
-    return { role: "tool", content: [{ type: "tool-result", ...names, output }] };
+export async function prepareEmbedding(
+  endpoint: Endpoint,
+  values: string[],
+): Promise<Attempt<number[][]>> {
+  if (endpoint.provider === "anthropic") {
+    throw invalid(
+      `${endpoint.settings.model} gives no embeddings. Name an openai or google embedding model.`,
+    );
   }
-  const providerOptions = (toolCall.signature ?? {}) as SharedV3ProviderOptions;
-  const call = { type: "tool-call", ...names, input: toolCall.arguments, providerOptions } as const;
-  return { role: "assistant", content: message.text === "" ? [call] : [text, call] };
-}
-
-function decodeReply(result: LanguageModelV3GenerateResult): ModelReply | undefined {
-  const { content, finishReason } = result;
-  const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
-  if (finishReason.unified === "length") return { text, toolCalls: [], finish: "length" };
-  const message = chatMessageIn(result.response?.body);
-  if (finishReason.unified === "content-filter" || message?.refusal) {
-    return { text, toolCalls: [], finish: "refusal" };
-  }
-  if (/MALFORMED|TOOL_CALL/.test(finishReason.raw ?? "")) return MALFORMED_REPLY;
-  const saysNothing = finishReason.unified === "other" && content.length === 0 && !message;
-  if (finishReason.unified === "error" || saysNothing) return undefined;
-  const toolCalls: ModelToolCall[] = [];
-  for (const part of content) {
-    if (part.type !== "tool-call") continue;
-    const given = parseArguments(part.input);
-    const written = given
-      ? { arguments: given }
-      : { arguments: {}, malformedArguments: part.input };
-    // Gemini refuses a history whose calls lack their thought signatures.
-    const google = part.providerMetadata?.google as JsonObject | undefined;
-    const signature = google && { signature: { google } };
-    toolCalls.push({ id: part.toolCallId, name: part.toolName, ...written, ...signature });
-  }
-  return { text, toolCalls, finish: "stop" };
-}
-
-/** The model's message in an OpenAI chat completion. It marks a refusal in a field that the SDK drops. */
-function chatMessageIn(body: unknown): JsonObject | undefined {
-  const message = (body as { choices?: { message?: unknown }[] } | undefined)?.choices?.[0]
-    ?.message;
-  return isObject(message) ? message : undefined;
-}
-
-function parseArguments(text: string): JsonObject | undefined {
-  const value = tryParseJson(text.trim() || "{}");
-  return isObject(value) ? value : undefined;
+  const connect = await loadConnector(endpoint, [endpoint.settings.extra_body ?? {}]);
+  const create = await loadProvider(endpoint);
+  return async (progress, abortSignal) => {
+    const model = create(connect(progress)).embeddingModel(endpoint.id);
+    const { embeddings, usage } = await model.doEmbed({ values, abortSignal });
+    const isWhole =
+      embeddings.length === values.length &&
+      embeddings.every(({ length }) => length > 0 && length === embeddings[0]?.length);
+    return {
+      outcome: isWhole ? { reply: embeddings } : MALFORMED,
+      used: { input: usage?.tokens, cachedInput: 0, output: 0 },
+    };
+  };
 }

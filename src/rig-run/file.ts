@@ -7,6 +7,7 @@ import { parseSuccessRule } from "../core/verdict.js";
 import { parseDesigner, parseTasks, seed } from "../curriculum/config.js";
 import { parseWritten } from "../curriculum/parameters.js";
 import { modelEntrySchema } from "../llm/endpoint.js";
+import { modelOptionsSchema } from "../llm/options.js";
 import type { AgentOptions } from "../policies/llm-agent/agent.js";
 import { folderName, readDocument } from "../store/files.js";
 
@@ -52,6 +53,7 @@ export const fileSchema = z.strictObject({
 const agentSchema = z.strictObject({
   model: text.optional(),
   url: text.optional(),
+  ...modelOptionsSchema.shape,
   system_prompt: text.optional(),
   text_only: z.boolean().optional(),
   history: count.optional(),
@@ -110,6 +112,6 @@ function parsePolicy(given: Json, near: (path: string) => string): PolicyChoice 
     throw invalidAt([], "expected an ONNX file, random, llm, or {model: provider/name}.");
   }
   const options = parseWith(agentSchema, given === "llm" ? {} : given, "invalid_argument");
-  const { model, url, system_prompt: systemPrompt, text_only: textOnly, history } = options;
-  return { agent: { model: { model, url }, systemPrompt, textOnly, history } };
+  const { system_prompt: systemPrompt, text_only: textOnly, history, ...model } = options;
+  return { agent: { model, systemPrompt, textOnly, history } };
 }

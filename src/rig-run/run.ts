@@ -8,6 +8,7 @@ import { budgetLeft } from "../experiments/engine/spending.js";
 import { Meter } from "../llm/meter.js";
 import type { LanguageModels } from "../llm/model.js";
 import { openLanguageModels } from "../llm/models.js";
+import { optionsIn } from "../llm/options.js";
 import { readModel } from "../policies/onnx/registry.js";
 import { DEFAULT_MAX_STEPS } from "../rigger/budgets.js";
 import { storedReports } from "../rigger/export/lessons.js";
@@ -108,7 +109,8 @@ async function policyDigest(file: RigFile): Promise<string> {
     }
     const { model, url } = choice.agent.model;
     const listed = file.models?.find((entry) => entry.model === model);
-    return { ...choice.agent, model: { model, url: url ?? listed?.url } };
+    const options = optionsIn(choice.agent.model);
+    return { ...choice.agent, model: { model, url: url ?? listed?.url, ...options } };
   };
   const policies = [await identityOf(file.policy), await identityOf(file.baseline)];
   return contentHash([policies, file.deterministic] as Json);

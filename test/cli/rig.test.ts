@@ -138,21 +138,28 @@ export: out`;
     if (!first.child.killed) first.child.kill("SIGINT");
     return { hang: true };
   };
-  const spent = { tokens: 550 };
-  expect(await first).toMatchObject({ code: 130, status: "interrupted", epoch: 0, spent });
+  const { spent, ...interrupted } = await first;
+  expect(interrupted).toMatchObject({ code: 130, status: "interrupted", epoch: 0 });
+  // Five calls were answered, and at least one was cancelled, which counts its worst case.
+  expect(spent.tokens).toBeGreaterThan(550 + 32_768);
   expect(existsSync(join(folder, "out"))).toBe(false);
   onCall = () => undefined;
 
   writeFileSync(join(folder, "rig.yaml"), text(550));
   const calls = agent.requests.length;
-  expect(await rig(folder)).toMatchObject({ code: 0, status: "budget_spent", epoch: 0, spent });
+  expect(await rig(folder)).toMatchObject({
+    code: 0,
+    status: "budget_spent",
+    epoch: 0,
+    spent: { tokens: spent.tokens },
+  });
   expect(agent.requests).toHaveLength(calls);
 
   writeFileSync(join(folder, "rig.yaml"), text(1_000_000));
   const last = await rig(folder);
   expect(last).toMatchObject({ code: 0, status: "done", epoch: 1, reports: [{ accepted: 1 }] });
   const { input_tokens, output_tokens, cache_hits } = last.reports[0].usage;
-  expect([last.spent.tokens, cache_hits]).toEqual([550 + input_tokens + output_tokens, 5]);
+  expect([last.spent.tokens, cache_hits]).toEqual([spent.tokens + input_tokens + output_tokens, 5]);
 
   const { lessons } = JSON.parse(readFileSync(join(folder, "out/lessons.json"), "utf8"));
   expect(lessons.map(({ wrappers }) => wrappers[0])).toEqual([undefined, HURRY]);

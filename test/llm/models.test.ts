@@ -1,25 +1,31 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { resolveEndpoint } from "../../src/llm/endpoint.js";
 import { CapSpent, Meter } from "../../src/llm/meter.js";
+import { ContextOverflow } from "../../src/llm/model.js";
 import { mayBeTrained, openLanguageModels } from "../../src/llm/models.js";
+import { ToolNames } from "../../src/llm/tool-names.js";
 import { range } from "../../src/util/arrays.js";
 import { folderWith } from "../support/commands.js";
 import { mockModel } from "../support/model-mock.js";
+import { chatStream } from "../support/provider-streams.js";
 
 const KEY = "test-key-0123456789";
 const ASK = {
   system: "Hi",
   messages: [{ role: "user", text: "Hello" }],
-  maxOutputTokens: 20,
   sample: "0",
 };
 
 async function open(script, { settings = {}, caps = {}, ...options } = {}) {
   const { ref, requests } = await mockModel(script);
-  const models = openLanguageModels({ env: {}, models: [{ ...ref, ...settings }], ...options });
+  const models = openLanguageModels({
+    env: {},
+    models: [{ ...ref, max_output_tokens: 20, ...settings }],
+    ...options,
+  });
   const meter = new Meter(caps);
   return {
     model: models.open(ref, meter),
@@ -81,6 +87,27 @@ describe("finding a model, which calls nothing", () => {
     expect(() => shared({ model: "openai/gpt", url: local })).toThrow(/only at the URL/);
   });
 
+  test("only OpenAI's own address has the Responses API by default", () => {
+    const apiAt = (url) => find({ model: "openai/gpt-5", url }, { OPENAI_API_KEY: KEY }).api;
+    expect([undefined, "https://api.openai.com", local].map(apiAt)).toEqual([
+      "responses",
+      "responses",
+      "chat",
+    ]);
+  });
+
+  test("a caller's settings overrule the config's only on a private server", () => {
+    const models = [{ model: "openai/x", url: local, effort: "low" }];
+    const settings = (given, anyModel = false) =>
+      resolveEndpoint({ model: "openai/x", ...given }, { models, anyModel, env: {} }).settings;
+    expect(settings({ temperature: 0 })).toMatchObject({ effort: "low", temperature: 0 });
+    expect(settings({ effort: "max" }, true).effort).toBe("max");
+    expect(() => settings({ effort: "max" })).toThrow(/only the operator sets.*effort/);
+    expect(() => settings({ extra_body: { n: 9 } })).toThrow(/only the operator.*extra_body/);
+    expect(() => settings({ temperature: -1 }, true)).toThrow(/temperature/);
+    expect(() => settings({ extra_body: { max_tokens: 9 } }, true)).toThrow(/max_output_tokens/);
+  });
+
   test("a model may have a key of its own, and then never gets the provider's", () => {
     const models = [{ model: "openai/x", url: local, api_key_env: "OTHER_KEY" }];
     const own = (env) => resolveEndpoint({ model: "openai/x" }, { models, env });
@@ -120,6 +147,71 @@ describe("calls", () => {
     await expect(model.call(ASK)).rejects.toThrow(/after 1 attempt.*wait of over 120 s/);
   });
 
+  test("the time-out measures silence, so a long reply does not meet it", async () => {
+    // Each attempt has one timer, which must start again whenever a part arrives.
+    const timers = vi.spyOn(globalThis, "setTimeout");
+    onTestFinished(() => timers.mockRestore());
+    const sent = chatStream({ thought: "hm", text: "ok", input: 9, output: 9 });
+    async function* events() {
+      const index = timers.mock.calls.findIndex(([, ms]) => ms === 600_000);
+      const restart = vi.spyOn(timers.mock.results[index].value, "refresh");
+      for (const event of sent) {
+        restart.mockClear();
+        yield event;
+        await vi.waitUntil(() => restart.mock.calls.length, { timeout: 60_000, interval: 5 });
+      }
+    }
+    const { model } = await open([{ events: events() }]);
+    expect((await model.call(ASK)).text).toBe("ok");
+  });
+
+  test("a null in extra_body removes a field", async () => {
+    const { model, requests } = await open(["ok"], {
+      settings: { extra_body: { temperature: null } },
+    });
+    await model.call({ ...ASK, temperature: 0 });
+    expect(requests[0].body).not.toHaveProperty("temperature");
+  });
+
+  test.each([
+    ['"auto" tool choice requires --enable-auto-tool-choice', {}, /--tool-call-parser NAME/],
+    ["reasoning_effort: unknown value", { effort: "utmost" }, /model's effort/],
+    ["Unknown field: top_j", { extra_body: { top_j: 1 } }, /model's extra_body/],
+    ["The valid range of max_tokens is [1, 8]", {}, /model's max_output_tokens/],
+  ])("the refusal %j is the user's to mend", async (message, settings, advice) => {
+    const { model } = await open([{ status: 400, body: { object: "error", message } }], {
+      settings,
+    });
+    const failure = { kind: "misconfigured", message: expect.stringMatching(advice) };
+    await expect(model.call(ASK)).rejects.toMatchObject(failure);
+  });
+
+  test("a prompt that Ollama has truncated is an overflow", async () => {
+    const turn = { text: "ok", input: 4096, output: 1 };
+    const events = chatStream(turn, "reasoning", { system_fingerprint: "fp_ollama" });
+    const { model } = await open([{ events }]);
+    const ask = (words) => model.call({ ...ASK, system: "word ".repeat(words) });
+    expect((await ask(4000)).text).toBe("ok");
+    await expect(ask(5000)).rejects.toThrow(/Ollama left out.*OLLAMA_CONTEXT_LENGTH/);
+  });
+
+  test("a reply that llama.cpp's context cuts off is an overflow for a caller that can trim", async () => {
+    const cutAt = (input) => ({ events: chatStream({ finish: "length", input, output: 12 }) });
+    const { model } = await open([cutAt(8180), cutAt(8180), cutAt(8000)]);
+    await expect(model.call({ ...ASK, canTrim: true })).rejects.toBeInstanceOf(ContextOverflow);
+    expect((await model.call(ASK)).finish).toBe("length");
+    expect((await model.call({ ...ASK, canTrim: true })).finish).toBe("length");
+  });
+
+  test("tool names are made fit for any provider, and stay apart", () => {
+    const own = ["fs.read", "fs_read", "fs/read", "web.get", "3d", "开门", "x".repeat(70)];
+    const names = new ToolNames(own.map((name) => ({ name })));
+    const sent = own.map((name) => names.toProvider(name));
+    for (const name of sent) expect(name).toMatch(/^[a-z_][\w-]{0,63}$/);
+    expect(sent).toEqual(expect.arrayContaining(["fs_read", "web_get"]));
+    expect(sent.map((name) => names.fromProvider(name))).toEqual(own);
+  });
+
   test("a redirect is not followed", async () => {
     const elsewhere = await mockModel(["ok"]);
     const { model } = await open([{ status: 307, headers: { location: elsewhere.url } }]);
@@ -148,6 +240,30 @@ describe("the meter", () => {
     const refused = outcomes.filter(({ reason }) => reason instanceof CapSpent);
     expect([requests.length, refused.length, meter.tokens]).toEqual([8, 22, 880]);
     expect(meter.usage.cost).toBeCloseTo(0.88);
+  });
+
+  test("attempts that time out spend the cap, and those that are refused do not", async () => {
+    const caps = { tokens: 300 };
+    const slow = await open([{ hang: true }], { caps, settings: { timeout_seconds: 0.05 } });
+    await expect(slow.model.call(ASK)).rejects.toBeInstanceOf(CapSpent);
+    expect(slow.meter.usage).toMatchObject({ calls: 2, outputTokens: 40 });
+    const busy = await open([{ status: 429, headers: { "retry-after": "0" } }], { caps });
+    await expect(busy.model.call(ASK)).rejects.toMatchObject({ kind: "outage" });
+    expect(busy.meter.tokens).toBe(0);
+  });
+
+  test("a small cap lowers the default limit on output", async () => {
+    const settings = { max_output_tokens: undefined };
+    const { model, requests } = await open(["ok"], { caps: { tokens: 40_000 }, settings });
+    await model.call(ASK);
+    expect(requests[0].body.max_tokens).toBe(8192);
+  });
+
+  test("input that is written to Claude's cache costs a quarter more", async () => {
+    const meter = new Meter();
+    const used = { input: 1000, cachedInput: 200, cacheWrite: 400, output: 0 };
+    (await meter.reserve(used, prices))(used);
+    expect(meter.usage.cost).toBeCloseTo(1.1);
   });
 
   test("without prices the cost is unknown, and a cost cap is refused", async () => {

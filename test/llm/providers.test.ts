@@ -1,8 +1,13 @@
 import { describe, expect, test } from "vitest";
 import { Meter } from "../../src/llm/meter.js";
 import { openLanguageModels } from "../../src/llm/models.js";
-import { attempt, loadModel } from "../../src/llm/sdk.js";
 import { mockModel } from "../support/model-mock.js";
+import {
+  chatStream,
+  claudeStream,
+  geminiStream,
+  responsesStream,
+} from "../support/provider-streams.js";
 
 const KEY = "test-key-0123456789";
 const SCHEMA = { type: "object", properties: { to: { type: "string" } }, required: ["to"] };
@@ -16,31 +21,15 @@ const APIS = {
     variables: ["OPENAI_API_KEY", "OPENAI_BASE_URL"],
     path: "/v1/chat/completions",
     header: { authorization: `Bearer ${KEY}` },
-    reply: (message, finish_reason) => ({
-      id: "chatcmpl-1",
-      choices: [{ index: 0, message: { role: "assistant", ...message }, finish_reason }],
-      usage: {
-        prompt_tokens: 100,
-        completion_tokens: 10,
-        prompt_tokens_details: { cached_tokens: 60 },
-      },
-    }),
-    text: (content) => [{ content }, "stop"],
-    call: [
-      {
-        tool_calls: [
-          { id: "c1", type: "function", function: { name: "go", arguments: '{"to":"hall"}' } },
-        ],
-      },
-      "tool_calls",
-    ],
-    cutOff: [{ content: "I was" }, "length"],
-    refusal: [{ content: null, refusal: "I cannot help with that." }, "stop"],
+    stream: chatStream,
+    cutOff: "length",
+    refusal: "content_filter",
+    withEffort: { reasoning_effort: "low", temperature: 0.5 },
     error: (message) => ({ error: { message, type: "api_error", param: null, code: null } }),
     wrongKeyStatus: 401,
     asked: {
       model: "qwen",
-      max_tokens: 1024,
+      max_tokens: 32_768,
       messages: [
         { role: "system", content: "Be brief." },
         { role: "user", content: "Hello" },
@@ -57,28 +46,44 @@ const APIS = {
     },
     withSchema: { response_format: { type: "json_schema", json_schema: { schema: SCHEMA } } },
   },
+  responses: {
+    model: "openai/gpt-4.1",
+    entry: { api: "responses" },
+    variables: ["OPENAI_API_KEY", "OPENAI_BASE_URL"],
+    path: "/v1/responses",
+    header: { authorization: `Bearer ${KEY}` },
+    stream: responsesStream,
+    cutOff: "max_output_tokens",
+    refusal: "content_filter",
+    withEffort: { reasoning: { effort: "low" }, temperature: 0.5 },
+    error: (message) => ({ error: { message, type: "api_error", param: null, code: null } }),
+    wrongKeyStatus: 401,
+    asked: { model: "gpt-4.1", max_output_tokens: 32_768, store: false },
+    withTools: {
+      tools: [{ ...TOOL, strict: false }],
+      input: [
+        {},
+        {},
+        { type: "function_call", call_id: "c1" },
+        { call_id: "c1", output: "A hall." },
+      ],
+    },
+    withSchema: { text: { format: { type: "json_schema", schema: SCHEMA, strict: false } } },
+  },
   anthropic: {
     model: "anthropic/claude-sonnet-4-5",
     variables: ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"],
     path: "/v1/messages",
     header: { "x-api-key": KEY, "anthropic-version": "2023-06-01" },
-    reply: (content, stop_reason) => ({
-      id: "msg_1",
-      type: "message",
-      role: "assistant",
-      content,
-      stop_reason,
-      usage: { input_tokens: 40, cache_read_input_tokens: 60, output_tokens: 10 },
-    }),
-    text: (text) => [[{ type: "text", text }], "end_turn"],
-    call: [[{ type: "tool_use", id: "c1", name: "go", input: { to: "hall" } }], "tool_use"],
-    cutOff: [[{ type: "text", text: "I was" }], "max_tokens"],
-    refusal: [[], "refusal"],
+    stream: claudeStream,
+    cutOff: "max_tokens",
+    refusal: "refusal",
+    withEffort: { output_config: { effort: "low" }, temperature: 0.5 },
     error: (message) => ({ type: "error", error: { type: "api_error", message } }),
     wrongKeyStatus: 401,
     asked: {
       model: "claude-sonnet-4-5",
-      max_tokens: 1024,
+      max_tokens: 32_768,
       system: [{ text: "Be brief." }],
       messages: [{ role: "user", content: [{ text: "Hello" }] }],
     },
@@ -95,28 +100,18 @@ const APIS = {
   google: {
     model: "google/gemini-2.5-flash",
     variables: ["GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"],
-    path: "/v1beta/models/gemini-2.5-flash:generateContent",
+    path: "/v1beta/models/gemini-2.5-flash:streamGenerateContent?alt=sse",
     header: { "x-goog-api-key": KEY },
-    reply: (parts, finishReason) => ({
-      candidates: [{ content: parts && { role: "model", parts }, finishReason }],
-      usageMetadata: {
-        promptTokenCount: 100,
-        cachedContentTokenCount: 60,
-        candidatesTokenCount: 4,
-        thoughtsTokenCount: 6,
-      },
-    }),
-    text: (text) => [[{ text }], "STOP"],
-    call: [
-      [{ functionCall: { name: "go", args: { to: "hall" } }, thoughtSignature: "c2ln" }],
-      "STOP",
-    ],
-    cutOff: [[{ text: "I was" }], "MAX_TOKENS"],
-    refusal: [undefined, "SAFETY"],
+    stream: geminiStream,
+    cutOff: "MAX_TOKENS",
+    refusal: "SAFETY",
+    withEffort: {
+      generationConfig: { thinkingConfig: { thinkingLevel: "low" }, temperature: 0.5 },
+    },
     error: (message) => ({ error: { code: 500, message, status: "INTERNAL" } }),
     wrongKeyStatus: 400,
     asked: {
-      generationConfig: { maxOutputTokens: 1024 },
+      generationConfig: { maxOutputTokens: 32_768 },
       systemInstruction: { parts: [{ text: "Be brief." }] },
       contents: [{ role: "user", parts: [{ text: "Hello" }] }],
     },
@@ -133,7 +128,7 @@ const APIS = {
 };
 
 describe.each(Object.entries(APIS))("%s", (_, api) => {
-  const says = (parts) => ({ body: api.reply(...parts) });
+  const says = (turn) => ({ events: api.stream({ input: 100, cached: 60, output: 10, ...turn }) });
   const fails = (status, message, wait = "0") => ({
     status,
     headers: { "retry-after": wait },
@@ -145,14 +140,17 @@ describe.each(Object.entries(APIS))("%s", (_, api) => {
     const [keyVariable, urlVariable] = api.variables;
     const env = { [keyVariable]: KEY, [urlVariable]: new URL(url).origin };
     const meter = new Meter();
-    const models = openLanguageModels({ env, models: [{ model: api.model, ...settings }] });
+    const models = openLanguageModels({
+      env,
+      models: [{ model: api.model, ...api.entry, ...settings }],
+    });
     return { model: models.open({ model: api.model }, meter), meter, requests };
   }
 
   test("a call has the API's form, and cached tokens count once", async () => {
     const prices = { input: 2, cached_input: 0.5, output: 10 };
-    const { model, meter, requests } = await open([says(api.text("Hi"))], { prices });
-    expect(await model.call(ASK)).toEqual({ text: "Hi", toolCalls: [], finish: "stop" });
+    const { model, meter, requests } = await open([says({ text: "Hi" })], { prices });
+    expect(await model.call(ASK)).toMatchObject({ text: "Hi", toolCalls: [], finish: "stop" });
     expect(requests).toMatchObject([{ path: api.path, headers: api.header, body: api.asked }]);
     expect(meter.usage).toEqual({
       calls: 1,
@@ -165,7 +163,8 @@ describe.each(Object.entries(APIS))("%s", (_, api) => {
   });
 
   test("a tool call arrives, and goes back with its result", async () => {
-    const { model, requests } = await open([says(api.call)]);
+    const call = { id: "c1", name: "go", arguments: { to: "hall" } };
+    const { model, requests } = await open([says({ call, signature: "c2ln" })]);
     const [toolCall] = (await model.call({ ...ASK, tools: [TOOL] })).toolCalls;
     expect(toolCall).toMatchObject({ name: "go", arguments: { to: "hall" } });
     const messages = [
@@ -178,23 +177,41 @@ describe.each(Object.entries(APIS))("%s", (_, api) => {
   });
 
   test("a schema asks for structured output", async () => {
-    const { model, requests } = await open([says(api.text('{"to":"hall"}'))]);
+    const { model, requests } = await open([says({ text: '{"to":"hall"}' })]);
     expect((await model.call({ ...ASK, schema: SCHEMA })).text).toBe('{"to":"hall"}');
     expect(requests[0].body).toMatchObject(api.withSchema);
   });
 
   test("refusals and cut-off output are marked, and metered", async () => {
-    const { model, meter } = await open([says(api.refusal), says(api.cutOff)]);
+    const { model, meter } = await open([
+      says({ finish: api.refusal }),
+      says({ text: "I was", finish: api.cutOff }),
+    ]);
     expect((await model.call(ASK)).finish).toBe("refusal");
     expect(await model.call(ASK)).toMatchObject({ text: "I was", finish: "length" });
     expect(meter.tokens).toBe(220);
+  });
+
+  test("effort, temperature and extra fields reach the request", async () => {
+    const settings = { effort: "low", temperature: 0.5, extra_body: { labels: { run: "a" } } };
+    const { model, requests } = await open([says({ text: "Hi" })], settings);
+    await model.call(ASK);
+    expect(requests[0].body).toMatchObject({ ...api.asked, labels: { run: "a" } });
+    expect(requests[0].body).toMatchObject(api.withEffort);
+  });
+
+  test("a stream that ends early is an outage, and is charged its worst case", async () => {
+    const events = says({ text: "I was" }).events.slice(0, api.stream === geminiStream ? -1 : -2);
+    const { model, meter } = await open([{ events }], { retries: 0 });
+    await expect(model.call(ASK)).rejects.toMatchObject({ kind: "outage" });
+    expect(meter.usage).toMatchObject({ calls: 1, outputTokens: 32_768 });
   });
 
   test("a 429 is retried no sooner than Retry-After says", async () => {
     const times = [];
     const { model } = await open((_, index) => {
       times.push(performance.now());
-      return index === 0 ? fails(429, "Slow down", "0.6") : says(api.text("Hi"));
+      return index === 0 ? fails(429, "Slow down", "0.6") : says({ text: "Hi" });
     });
     expect((await model.call(ASK)).text).toBe("Hi");
     expect(times[1] - times[0]).toBeGreaterThanOrEqual(600);
@@ -212,7 +229,7 @@ describe.each(Object.entries(APIS))("%s", (_, api) => {
   test.each([
     [{ body: "<html>" }, "malformed"],
     [{ body: { unexpected: true } }, "malformed"],
-    [{ hang: true }, "no reply within 0.1 s"],
+    [{ hang: true }, "sent nothing for 0.1 s"],
   ])("the answer %j is an outage", async (answer, why) => {
     const timeout_seconds = "hang" in answer ? 0.1 : 30;
     const { model } = await open([answer], { retries: 0, timeout_seconds });
@@ -235,42 +252,25 @@ describe.each(Object.entries(APIS))("%s", (_, api) => {
 });
 
 test("a prompt that Gemini blocks is a refusal", async () => {
-  const { url } = await mockModel([{ body: { promptFeedback: { blockReason: "SAFETY" } } }]);
+  const { url } = await mockModel([{ events: [{ promptFeedback: { blockReason: "SAFETY" } }] }]);
   const models = openLanguageModels({ anyModel: true, env: { GOOGLE_API_KEY: KEY } });
   const model = models.open({ model: "google/gemini-2.5-flash", url }, new Meter());
   expect((await model.call(ASK)).finish).toBe("refusal");
 });
 
-test("OpenAI's own address is called through the Responses API", async () => {
-  const answer = (item) => ({
-    body: { id: "resp_1", output: [item], usage: { input_tokens: 100, output_tokens: 10 } },
-  });
-  const { url, requests } = await mockModel([
-    answer({ type: "function_call", id: "fc_1", call_id: "c1", name: "go", arguments: "{}" }),
-    answer({
-      type: "message",
-      id: "m1",
-      role: "assistant",
-      content: [{ type: "output_text", text: "Hi", annotations: [] }],
-    }),
-  ]);
-  const model = await loadModel({
-    provider: "openai",
-    id: "gpt-5",
-    url,
-    key: KEY,
-    isCustom: false,
-  });
-  const [toolCall] = (await attempt(model, { ...ASK, tools: [TOOL] })).reply.toolCalls;
-  const messages = [
-    { role: "assistant", text: "", toolCall },
-    { role: "tool", text: "A hall.", toolCall },
-  ];
-  const second = await attempt(model, { ...ASK, messages, schema: SCHEMA });
-  expect(second).toMatchObject({ reply: { text: "Hi" }, used: { input: 100, output: 10 } });
-  expect(requests[1].path).toBe("/v1/responses");
-  expect(requests[1].body).toMatchObject({
-    input: [{}, { type: "function_call", call_id: "c1" }, { call_id: "c1", output: "A hall." }],
-    text: { format: { type: "json_schema", schema: SCHEMA, strict: false } },
-  });
+test("Gemini's wait is read from the body", async () => {
+  const details = [{ "@type": "type.googleapis.com/google.rpc.RetryInfo", retryDelay: "3600s" }];
+  const error = { code: 429, message: "Quota exceeded", status: "RESOURCE_EXHAUSTED", details };
+  const { url } = await mockModel([{ status: 429, body: { error } }]);
+  const models = openLanguageModels({ anyModel: true, env: { GOOGLE_API_KEY: KEY } });
+  const model = models.open({ model: "google/gemini-2.5-flash", url }, new Meter());
+  await expect(model.call(ASK)).rejects.toThrow(/after 1 attempt.*wait of over 120 s/);
+});
+
+test("an OpenAI model behind a proxy keeps its own rules for chat completions", async () => {
+  const { url, requests } = await mockModel(["Hi"]);
+  const models = openLanguageModels({ anyModel: true, env: {} });
+  await models.open({ model: "openai/gpt-5", url }, new Meter()).call({ ...ASK, temperature: 0 });
+  expect(requests[0].body).toMatchObject({ max_completion_tokens: 32_768 });
+  expect(requests[0].body).not.toHaveProperty("temperature");
 });

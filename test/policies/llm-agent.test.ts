@@ -60,14 +60,20 @@ describe("playing", () => {
     expect(await play()).toMatchObject({ episodes: 1, successes: 0, faults: 0, steps: 12 });
     const texts = requests.at(-1).body.messages.map(({ content }) => content);
     expect(texts).toHaveLength(6);
-    expect(texts[1]).toMatch(/^Task: make 24 from 1, 2, 3, 4.*your first 9 steps/s);
+    expect(texts[1]).toBe(requests[0].body.messages[1].content);
+    expect(texts[3]).toContain("your first 9 steps");
     expect([texts[2], texts[4]]).toEqual(["guess 9", "guess 10"]);
   });
 
-  test("long steps leave the history sooner, but never the latest", () => {
-    const history = new AgentHistory("Task", 20);
-    for (const step of range(3)) history.add({ text: `${step}` }, "x".repeat(30_000));
-    expect(history.messages.map(({ text }) => text.slice(0, 4))).toEqual(["Task", "2", "xxxx"]);
+  test("the history keeps every step until a trim halves it, and always keeps the latest", () => {
+    const history = new AgentHistory("Task");
+    for (const step of range(25)) history.add({ text: `${step}` }, "x".repeat(16_000));
+    const firstKept = () => history.messages[1].text;
+    expect(firstKept()).toBe("0");
+    history.trim();
+    expect(firstKept()).toBe("13");
+    for (const _ of range(5)) history.trim();
+    expect([firstKept(), history.canTrim]).toEqual(["24", false]);
   });
 
   test("a Chain's next leg brings its own task and tools", async () => {
@@ -112,7 +118,6 @@ describe("playing", () => {
     ["undo", "undo"],
     ["Action: no\nOn second thoughts:\naction: `undo`\nThanks", "undo"],
     ["**Action:** combine 2 * 3", "combine 2 * 3"],
-    ["<think>Action: no</think>\nundo", "undo"],
     ["So: <action>\nls\npwd\n</action>", "ls\npwd"],
     ["transaction: 5", "transaction: 5"],
     ["Thought: it is stuck. Next action: undo\nThanks", "undo"],
@@ -156,7 +161,7 @@ describe("trouble", () => {
       "done",
     ]);
     expect(await play()).toMatchObject({ episodes: 1, steps: 1, faults: 0 });
-    expect(requests.map(({ body }) => body.max_tokens)).toEqual([4096, 1024]);
+    expect(requests.map(({ body }) => body.max_tokens)).toEqual([32_768, 16_384]);
   });
 
   test.each([
@@ -207,6 +212,17 @@ describe("trouble", () => {
       expect(requests[1].body.messages.at(-1).content).toContain("must be one JSON object");
     },
   );
+
+  test("a prompt that overflows is trimmed once, and then the episode is lost", async () => {
+    const full = { status: 400, body: { error: { message: "prompt is too long" } } };
+    const { agent, target, set, requests } = await setUp([...Array(6).fill("guess"), full]);
+    const job = { task: { seed: 0n, id: "1-2-3-4" }, set, random: new Random(0n) };
+    const lanes = await Lanes.open(catalog, target.ref, 1);
+    const [{ fault }] = await rollOut(lanes, agent, [job], { budget: new Budget(100) });
+    expect(fault.cause).toContain("context_tokens");
+    const [whole, trimmed, ...more] = requests.slice(6).map(({ body }) => body.messages.length);
+    expect([whole, trimmed < whole, more]).toEqual([14, true, []]);
+  });
 
   test("a wrong model name stops the evaluation", async () => {
     const { play } = await setUp([{ status: 404 }]);

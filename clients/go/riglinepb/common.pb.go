@@ -425,7 +425,18 @@ type ModelRef struct {
 	// "provider/name", where the provider is google, anthropic or openai.
 	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	// The API's base URL, such as "http://localhost:8000/v1".
-	Url           string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// This and the fields below replace the model's settings in the server's
+	// config. A shared server refuses one that its operator has set otherwise.
+	// How hard the model thinks, in its provider's words, such as "low" or "high".
+	Effort      *string  `protobuf:"bytes,3,opt,name=effort,proto3,oneof" json:"effort,omitempty"`
+	Temperature *float64 `protobuf:"fixed64,4,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
+	// The limit for each reply, thinking included; 32,768 by default.
+	MaxOutputTokens *uint32 `protobuf:"varint,5,opt,name=max_output_tokens,json=maxOutputTokens,proto3,oneof" json:"max_output_tokens,omitempty"`
+	// How many tokens a prompt and its reply may have together.
+	ContextTokens *uint32 `protobuf:"varint,6,opt,name=context_tokens,json=contextTokens,proto3,oneof" json:"context_tokens,omitempty"`
+	// A JSON object that is merged into each request. A shared server refuses it.
+	ExtraBodyJson string `protobuf:"bytes,7,opt,name=extra_body_json,json=extraBodyJson,proto3" json:"extra_body_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -474,10 +485,46 @@ func (x *ModelRef) GetUrl() string {
 	return ""
 }
 
+func (x *ModelRef) GetEffort() string {
+	if x != nil && x.Effort != nil {
+		return *x.Effort
+	}
+	return ""
+}
+
+func (x *ModelRef) GetTemperature() float64 {
+	if x != nil && x.Temperature != nil {
+		return *x.Temperature
+	}
+	return 0
+}
+
+func (x *ModelRef) GetMaxOutputTokens() uint32 {
+	if x != nil && x.MaxOutputTokens != nil {
+		return *x.MaxOutputTokens
+	}
+	return 0
+}
+
+func (x *ModelRef) GetContextTokens() uint32 {
+	if x != nil && x.ContextTokens != nil {
+		return *x.ContextTokens
+	}
+	return 0
+}
+
+func (x *ModelRef) GetExtraBodyJson() string {
+	if x != nil {
+		return x.ExtraBodyJson
+	}
+	return ""
+}
+
 // What calls to language models used.
 type ModelUsage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Calls that a provider answered.
+	// Calls that a provider answered, and attempts that timed out, broke off or
+	// were cancelled. Those count the most tokens that they could have used.
 	Calls uint64 `protobuf:"varint,1,opt,name=calls,proto3" json:"calls,omitempty"`
 	// Replies from the server's own cache. They count nowhere else.
 	CacheHits   uint64 `protobuf:"varint,2,opt,name=cache_hits,json=cacheHits,proto3" json:"cache_hits,omitempty"`
@@ -595,10 +642,19 @@ const file_rigline_v1_common_proto_rawDesc = "" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\"1\n" +
 	"\x05Notes\x12\x12\n" +
 	"\x04rows\x18\x01 \x03(\rR\x04rows\x12\x14\n" +
-	"\x05texts\x18\x02 \x03(\tR\x05texts\"2\n" +
+	"\x05texts\x18\x02 \x03(\tR\x05texts\"\xbf\x02\n" +
 	"\bModelRef\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x10\n" +
-	"\x03url\x18\x02 \x01(\tR\x03url\"\xdb\x01\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1b\n" +
+	"\x06effort\x18\x03 \x01(\tH\x00R\x06effort\x88\x01\x01\x12%\n" +
+	"\vtemperature\x18\x04 \x01(\x01H\x01R\vtemperature\x88\x01\x01\x12/\n" +
+	"\x11max_output_tokens\x18\x05 \x01(\rH\x02R\x0fmaxOutputTokens\x88\x01\x01\x12*\n" +
+	"\x0econtext_tokens\x18\x06 \x01(\rH\x03R\rcontextTokens\x88\x01\x01\x12&\n" +
+	"\x0fextra_body_json\x18\a \x01(\tR\rextraBodyJsonB\t\n" +
+	"\a_effortB\x0e\n" +
+	"\f_temperatureB\x14\n" +
+	"\x12_max_output_tokensB\x11\n" +
+	"\x0f_context_tokens\"\xdb\x01\n" +
 	"\n" +
 	"ModelUsage\x12\x14\n" +
 	"\x05calls\x18\x01 \x01(\x04R\x05calls\x12\x1d\n" +
@@ -651,6 +707,7 @@ func file_rigline_v1_common_proto_init() {
 		return
 	}
 	file_rigline_v1_common_proto_msgTypes[1].OneofWrappers = []any{}
+	file_rigline_v1_common_proto_msgTypes[6].OneofWrappers = []any{}
 	file_rigline_v1_common_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

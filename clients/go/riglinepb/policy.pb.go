@@ -471,7 +471,8 @@ type LlmAgent struct {
 	SystemPrompt string `protobuf:"bytes,2,opt,name=system_prompt,json=systemPrompt,proto3" json:"system_prompt,omitempty"`
 	// Offers the model no tools, even where the environment has some.
 	TextOnly bool `protobuf:"varint,3,opt,name=text_only,json=textOnly,proto3" json:"text_only,omitempty"`
-	// How many of its latest steps the model sees beside the task; 20 by default.
+	// How many of its latest steps the model sees beside the task. By default
+	// it sees as many as fit its context.
 	History uint32 `protobuf:"varint,4,opt,name=history,proto3" json:"history,omitempty"`
 	// Neither reads nor writes the server's cache of replies.
 	SkipCache bool `protobuf:"varint,5,opt,name=skip_cache,json=skipCache,proto3" json:"skip_cache,omitempty"`

@@ -30,7 +30,7 @@ export function addAgentOptions(command: Command): Command {
     .option("--text-only", "for llm: ask for text replies instead of tool calls")
     .option(
       "--history <steps>",
-      "for llm: how many past steps the prompt includes (default: 20)",
+      "for llm: how many past steps the prompt includes (default: as many as fit the context)",
       parseCount,
     )
     .option(

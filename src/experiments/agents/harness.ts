@@ -2,6 +2,7 @@ import { z } from "zod";
 import { asText, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { Random } from "../../core/random.js";
 import type { Tool } from "../../core/spaces.js";
+import type { Message } from "../../llm/model.js";
 import type {
   EpisodeHarness,
   HarnessOutcome,
@@ -103,8 +104,19 @@ export class WorkspaceHarness implements EpisodeHarness {
 
   async prepare(prompt: Prompt): Promise<Prompt> {
     if (this.workspace.middleware.length === 0) return prompt;
-    const { value } = await this.through("onPrompt", JSON.parse(JSON.stringify(prompt)));
-    return value as Prompt;
+    // Reasoning is long and opaque, so the code never sees it. It rejoins each turn that is kept.
+    const shown = prompt.messages.map((message) => ({ ...message, reasoning: undefined }));
+    const given = JSON.parse(JSON.stringify({ ...prompt, messages: shown }));
+    const { system, messages } = (await this.through("onPrompt", given)).value as Prompt;
+    const turns = prompt.messages.filter((message) => message.role === "assistant");
+    const withReasoning = (message: Message): Message => {
+      if (message.role !== "assistant") return message;
+      const index = turns.findIndex(({ toolCall, text }) =>
+        toolCall ? toolCall.id === message.toolCall?.id : text === message.text,
+      );
+      return index < 0 ? message : { ...message, reasoning: turns.splice(index, 1)[0]?.reasoning };
+    };
+    return { system, messages: messages.map(withReasoning) };
   }
 
   async carryOut(chosen: Json, signal: AbortSignal): Promise<HarnessOutcome> {

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Json } from "../../core/json.js";
 import { seed } from "../../curriculum/config.js";
 import { modelEntrySchema } from "../../llm/endpoint.js";
+import { modelOptionsSchema } from "../../llm/options.js";
 
 export const value = z.custom<Json>((item) => item !== undefined);
 export const table = z.record(z.string(), value);
@@ -18,7 +19,7 @@ function optionsOrSwitch<Shape extends z.ZodRawShape>(shape: Shape) {
 
 const model = z.preprocess(
   (given) => (typeof given === "string" ? { model: given } : given),
-  z.strictObject({ model: text.optional(), url: text.optional() }),
+  z.strictObject({ model: text.optional(), url: text.optional(), ...modelOptionsSchema.shape }),
 );
 
 export const POOLS = ["train", "val", "test", "gate"] as const;

@@ -14,7 +14,6 @@ import {
 } from "../adapters.js";
 
 export const MAX_ASKS = 3;
-const OUTPUT_TOKENS = 4096;
 const PROBLEMS_REPORTED = 10;
 
 const DATA_RULE =
@@ -74,10 +73,9 @@ export class Asker {
   async call(role: ModelRole, given: Pick<ModelRequest, "messages" | "tools" | "schema">) {
     const { model, signal } = this.request;
     const system = `${role.instructions}\n\n${DATA_RULE}`;
-    const settings = { maxOutputTokens: OUTPUT_TOKENS, sample: undefined, signal };
     this.calls[role.name] = (this.calls[role.name] ?? 0) + 1;
     try {
-      return await model().call({ system, ...given, ...settings });
+      return await model().call({ system, ...given, sample: undefined, signal });
     } catch (error) {
       if (!(error instanceof ModelFailure) || error.kind !== "rejected") throw error;
       return this.skip(role, error.message);
@@ -87,7 +85,7 @@ export class Asker {
   /** Prose. A reply that was cut off is still of use. */
   text(role: ModelRole, prompt: string): Promise<string | undefined> {
     return this.ask(role, prompt, undefined, ({ text, finish }) => {
-      const answer = (text.split("</think>").at(-1) ?? "").trim();
+      const answer = text.trim();
       if (finish === "refusal") throw new Error("The model refused to answer.");
       if (answer === "") throw new Error("The reply was empty.");
       return answer;

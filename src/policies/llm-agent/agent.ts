@@ -7,6 +7,7 @@ import { withAnySignal } from "../../core/signals.js";
 import { showSpace } from "../../core/spaces.js";
 import { CapSpent, type Meter } from "../../llm/meter.js";
 import {
+  ContextOverflow,
   type LanguageModel,
   type LanguageModels,
   ModelFailure,
@@ -25,7 +26,7 @@ export interface AgentOptions {
   readonly systemPrompt?: string | undefined;
   /** Offers the model no tools. */
   readonly textOnly?: boolean | undefined;
-  /** How many of its latest steps the model sees. */
+  /** How many of its latest steps the model sees. By default, as many as fit its context. */
   readonly history?: number | undefined;
   readonly skipCache?: boolean | undefined;
   /** Uses the cache for a model at a URL too. */
@@ -48,12 +49,10 @@ interface Playing {
   said?: Said;
 }
 
-const DEFAULT_HISTORY = 20;
 /** Each has the model's own retries. */
 const MAX_ATTEMPTS_IN_OUTAGE = 3;
 /** Replies in a row that the harness may answer itself, with no step of the environment. */
 const MAX_HARNESS_REPLIES = 8;
-const OUTPUT_LIMITS = { maxOutputTokens: 4096, fallbackOutputTokens: 1024 };
 /** Reaching a cap wastes every running episode, so few run at once. */
 const LANES_UNDER_A_CAP = 8;
 const ACTION_LINE = /(?<=^|[ *])action\*{0,2}:(?:\*\*)?\s*(.*)/gim;
@@ -149,7 +148,7 @@ export class LlmAgent implements Policy {
       signal,
     });
     const opening = await harness.see(seen, 0);
-    const history = new AgentHistory(opening, this.options.history ?? DEFAULT_HISTORY);
+    const history = new AgentHistory(opening, this.options.history);
     const takesWholeReply = query.takesWholeReply?.(row) ?? false;
     const playing = { draw, history, harness, takesWholeReply, steps: 0 };
     this.episodes.set(random, playing);
@@ -158,7 +157,7 @@ export class LlmAgent implements Policy {
 
   private async decide(playing: Playing, signal: AbortSignal): Promise<AgentMove | string> {
     for (let asides = 0; asides <= MAX_HARNESS_REPLIES; asides++) {
-      const move = await this.ask(playing, signal);
+      const move = await this.askWithinContext(playing, signal);
       if (typeof move === "string") return move;
       const outcome = await playing.harness.carryOut(move.action, signal);
       if ("action" in outcome) return { ...move, action: outcome.action };
@@ -170,8 +169,21 @@ export class LlmAgent implements Policy {
     );
   }
 
+  /** A prompt that overflows is trimmed once. If that is not enough, the episode is lost. */
+  private async askWithinContext(playing: Playing, signal: AbortSignal) {
+    const { canTrim } = playing.history;
+    try {
+      return await this.ask(playing, canTrim, signal);
+    } catch (error) {
+      if (!(error instanceof ContextOverflow) || !canTrim) throw error;
+      playing.history.trim();
+      return this.ask(playing, false, signal);
+    }
+  }
+
   private async ask(
     { draw, history, harness, takesWholeReply, steps }: Playing,
+    canTrim: boolean,
     signal: AbortSignal,
   ): Promise<AgentMove | string> {
     const { deterministic, skipCache } = this.options;
@@ -183,7 +195,7 @@ export class LlmAgent implements Policy {
     // The model gives one reply, since a second draw would raise its score.
     const reply = await this.callThroughOutage({
       ...prompt,
-      ...OUTPUT_LIMITS,
+      canTrim,
       tools,
       temperature: deterministic ? 0 : undefined,
       sample: skipCache ? undefined : `${draw} ${steps}`,
@@ -218,24 +230,23 @@ export interface AgentMove {
 
 /** The reply's action, or why it has none. Whether the action makes sense is for the environment to say. */
 export function readMove(
-  { text: whole, toolCalls, finish }: ModelReply,
+  { text: whole, toolCalls, reasoning, finish }: ModelReply,
   takesWholeReply = false,
 ): AgentMove | string {
   if (finish === "refusal") return "a refusal";
   if (finish === "malformed") return "a malformed tool call";
-  if (finish === "length") return "cut off at the limit on output tokens";
-  // Some servers leave a reasoning model's thoughts in the text.
-  const text = (whole.split("</think>").at(-1) ?? "").trim();
+  if (finish === "length") return "cut off by max_output_tokens or the end of its context";
+  const text = whole.trim();
   const [toolCall] = toolCalls;
   if (toolCall) {
     const action = {
       name: toolCall.name,
       arguments: toolCall.malformedArguments ?? toolCall.arguments,
     };
-    return { action, said: { text, toolCall } };
+    return { action, said: { text, toolCall, reasoning } };
   }
   const action = takesWholeReply ? text : commandIn(text);
-  return action === "" ? "empty" : { action, said: { text } };
+  return action === "" ? "empty" : { action, said: { text, reasoning } };
 }
 
 function commandIn(text: string): string {

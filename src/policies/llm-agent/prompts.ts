@@ -21,5 +21,5 @@ export function howToAct(hasTools: boolean, takesWholeReply: boolean): string {
 export const EMPTY_OBSERVATION = "(There is nothing to see.)";
 
 export function stepsLeftOut(count: number): string {
-  return `(Left out here: your first ${counted(count, "step")}.)`;
+  return `(Left out before this step: your first ${counted(count, "step")}.)`;
 }

@@ -19,7 +19,7 @@ export function chooseDesigner(
   if (settings.designer === "search") return search;
   if (!models) throw new RiglineError("internal", "The llm designer was given no models.");
   return new LlmDesigner(curriculum, {
-    model: models.open({ model: settings.llm?.model, url: settings.llm?.url }, meter),
+    model: models.open(settings.llm ?? {}, meter),
     searchMemory: search.memory() as JsonObject,
     signal,
   });

@@ -10,6 +10,7 @@ import type * as pb from "../../wire/generated/messages.js";
 import { encodeDescription } from "../../wire/space.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
+import { decodeModelRef } from "./model-ref.js";
 
 interface Said<Start, Answer> {
   readonly start?: Start | null;
@@ -85,7 +86,7 @@ export function converse<
       const { LlmAgent } = await import("../../policies/llm-agent/agent.js");
       return new LlmAgent(languageModels, meter, {
         ...ref.llm,
-        model: ref.llm.model ?? {},
+        model: decodeModelRef(ref.llm.model),
         systemPrompt: ref.llm.systemPrompt || undefined,
         history: ref.llm.history || undefined,
         deterministic,

@@ -24,6 +24,7 @@ import { errorMessage, unary } from "./calls.js";
 import { checkOpening, checkSplit, isNameAlone, redactHeldOut } from "./curriculum-access.js";
 import { drawCallsOf } from "./draws.js";
 import { forwardingService } from "./forwarding.js";
+import { decodeModelRef } from "./model-ref.js";
 import {
   decodeJson,
   decodeObject,
@@ -204,7 +205,7 @@ function decodeSettings(message: pb.RiggerSettings__Output | null): JsonObject {
 }
 
 function decodeLlmDesigner({ model, objective }: pb.LlmDesigner__Output) {
-  return { model: model?.model || undefined, url: model?.url || undefined, objective };
+  return { ...decodeModelRef(model), objective };
 }
 
 type Call = Parameters<pb.CurriculumServiceHandlers["ListDemonstrations"]>[0];

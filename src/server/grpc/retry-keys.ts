@@ -8,6 +8,7 @@ import { Meter } from "../../llm/meter.js";
 import { mayBeTrained } from "../../llm/models.js";
 import type * as pb from "../../wire/generated/messages.js";
 import type { Context } from "../context.js";
+import { decodeModelRef } from "./model-ref.js";
 
 export async function roundKey(
   context: Context,
@@ -46,7 +47,7 @@ async function identityOf({ models, languageModels }: Context, ref: pb.PolicyRef
   if (ref?.kind === "callback") return [ref.kind, ref.fingerprint];
   if (!ref?.llm) return ref?.kind;
   const { model: named, systemPrompt, textOnly, history, cache } = ref.llm;
-  const model = languageModels.open({ ...named, cache }, new Meter());
+  const model = languageModels.open({ ...decodeModelRef(named), cache }, new Meter());
   const version = mayBeTrained(model) ? ref.fingerprint : null;
   return [model.name, model.settings, systemPrompt, textOnly, history, version];
 }

@@ -4,6 +4,7 @@ import { LEDGER } from "../../../src/experiments/updaters/ahe/ledger.js";
 import { isWin } from "../../../src/lanes/episode.js";
 import { DEFAULT_SYSTEM_PROMPT, HOW_TO_ACT } from "../../../src/policies/llm-agent/prompts.js";
 import { solveGame24 } from "../../support/game24-solver.js";
+import { chatStream } from "../../support/provider-streams.js";
 import { call, scripted, stateOf } from "./scripted.js";
 
 const DONE = call("done");
@@ -102,6 +103,17 @@ test("middleware runs in order on observations, prompts and actions, and a block
   expect((await model.play(state)).path.actions).toEqual(["done"]);
   expect(model.prompts("agent")).toEqual(["A0 B", "Not played: too soon"]);
   expect(model.asked("agent").map(systemOf)).toEqual(["Rewritten.", "Rewritten."]);
+});
+
+test("reasoning goes back to the model past middleware, which never sees it", async () => {
+  const seen = "(p) => ({ ...p, system: JSON.stringify(p.messages) })";
+  const look = { id: "c1", name: "look", arguments: {} };
+  const events = chatStream({ thought: "Look first.", call: look, input: 9, output: 9 });
+  const model = await scripted({ agent: [{ events }, DONE] });
+  await model.play(stateOf({ "middleware/m.js": `export const onPrompt = ${seen};` }));
+  const second = model.asked("agent")[1];
+  expect(systemOf(second)).not.toContain("Look first.");
+  expect(second.messages[2].reasoning_content).toBe("Look first.");
 });
 
 const hook = (code) => ({ "middleware/m.js": `export const ${code};` });

@@ -20,6 +20,7 @@ from rigline._arguments import (
 )
 from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.minari_episodes import dataset_witnesses, is_dataset
+from rigline._client.model_ref import model_message
 from rigline._client.results import Lesson
 from rigline._errors import invalid
 from rigline._wire.messages import pb
@@ -138,12 +139,8 @@ def _search_message(designer: SearchDesigner) -> pb.SearchDesigner:
 
 
 def _llm_message(designer: LLMDesigner) -> pb.LlmDesigner:
-    def given(name: str) -> str | None:
-        value = getattr(designer, name)
-        return None if value is None else text(name, value)
-
-    model = pb.ModelRef(model=given("model"), url=given("url"))
-    return pb.LlmDesigner(model=model, objective=given("objective"))
+    objective = None if designer.objective is None else text("objective", designer.objective)
+    return pb.LlmDesigner(model=model_message(designer), objective=objective)
 
 
 def _items(name: str, value: Any) -> list[Any]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,11 @@ class LLMDesigner:
         url: The model's endpoint. By default it is the server's RIGLINE_MODEL_URL.
         objective: "band", or a weakness to red-team, in words.
         band: The success rates that a lesson may have.
+        effort: How hard the model thinks, in its provider's words, such as "low" or "high".
+        temperature: The sampling temperature. By default it is the provider's.
+        max_output_tokens: The limit for each reply, thinking included, 32,768 by default.
+        context_tokens: How many tokens a prompt and its reply may have together.
+        extra_body: Fields to merge into each request. A value of None removes a field.
 
     Example:
         >>> designer = rigline.LLMDesigner("anthropic/MODEL", objective="It gives up too early.")
@@ -44,3 +51,8 @@ class LLMDesigner:
     _: KW_ONLY
     objective: str | None = None
     band: tuple[float, float] | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    context_tokens: int | None = None
+    extra_body: Mapping[str, Any] | None = field(default=None, hash=False)

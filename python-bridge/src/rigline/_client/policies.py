@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rigline._arguments import checked_seed, is_file, optional_integer, read_file, text
+from rigline._client.model_ref import model_message
 from rigline._connection.transport import Transport
 from rigline._errors import RiglineError, invalid
 from rigline._wire.messages import pb
@@ -145,12 +146,18 @@ class LLMAgent:
         url: The model's endpoint. By default it is the server's RIGLINE_MODEL_URL.
         system_prompt: Replaces the default. A line on how to give an action always follows it.
         tools: False makes the model act by text alone.
-        history: The latest steps that the model sees besides the task, 20 by default.
+        history: The latest steps that the model sees besides the task. By default it sees as many
+            as fit its context.
         cache: Whether replies may come from the cache in the server's data folder. By default a
             provider's own model's do, and those of a model at a URL, which may be training, do not.
+        effort: How hard the model thinks, in its provider's words, such as "low" or "high".
+        temperature: The sampling temperature. By default it is the provider's.
+        max_output_tokens: The limit for each reply, thinking included, 32,768 by default.
+        context_tokens: How many tokens a prompt and its reply may have together.
+        extra_body: Fields to merge into each request. A value of None removes a field.
 
     Raises:
-        RiglineError: `invalid_argument` for an empty text, or a `history` below 1.
+        RiglineError: `invalid_argument` for an empty text, a count below 1 or a wrong type.
 
     Example:
         >>> agent = rigline.LLMAgent("anthropic/MODEL", system_prompt="You tidy houses.")
@@ -163,16 +170,20 @@ class LLMAgent:
     tools: bool = True
     history: int | None = None
     cache: bool | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    context_tokens: int | None = None
+    extra_body: Mapping[str, Any] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
-        for name in ("model", "url", "system_prompt"):
-            if getattr(self, name) is not None:
-                text(name, getattr(self, name))
-        optional_integer("history", self.history)
+        if self.system_prompt is not None:
+            text("system_prompt", self.system_prompt)
+        self._message()
 
     def _message(self) -> pb.LlmAgent:
         return pb.LlmAgent(
-            model=pb.ModelRef(model=self.model, url=self.url),
+            model=model_message(self),
             system_prompt=self.system_prompt,
             text_only=not self.tools,
             history=optional_integer("history", self.history),

@@ -31,7 +31,6 @@ const VERDICT_SCHEMA = {
 };
 
 const MAX_ATTEMPTS = 3;
-const MAX_OUTPUT_TOKENS = 4096;
 /** Longer replies are cut, or a policy could turn losses into faults by overflowing the judge's context. */
 const MAX_RESPONSE_CHARACTERS = 32_000;
 const MAX_CACHED_VERDICTS = 20_000;
@@ -59,8 +58,7 @@ export class ModelJudge {
         system: SYSTEM_PROMPT,
         messages: [{ role: "user", text }] as const,
         schema: VERDICT_SCHEMA,
-        maxOutputTokens: MAX_OUTPUT_TOKENS,
-        temperature: ask === 1 ? 0 : undefined,
+        temperature: ask === 1 && this.model.settings?.temperature === undefined ? 0 : undefined,
         // The last is never cached, or unusable replies would fault this answer for good.
         sample: ask < MAX_ATTEMPTS ? `judge ${ask}` : undefined,
       };
@@ -73,9 +71,8 @@ export class ModelJudge {
 
 function verdictIn({ text, finish }: ModelReply): boolean | undefined {
   if (finish !== "stop") return undefined;
-  const said = text.replace(/^\s*<think>.*?<\/think>/s, "");
   try {
-    const { correct } = JSON.parse(said.slice(said.indexOf("{"), said.lastIndexOf("}") + 1));
+    const { correct } = JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
     if (typeof correct === "boolean") return correct;
     return /^(yes|no)$/i.test(correct) ? /^yes$/i.test(correct) : undefined;
   } catch {
@@ -88,7 +85,7 @@ function asFault(error: unknown): never {
   if (!(error instanceof RiglineError)) throw error;
   const isSetup = error instanceof ModelFailure && error.kind === "misconfigured";
   const cause = error.message.replace(/(HTTP \d+):.*/s, "$1.");
-  const advice = isSetup ? " Check its name, URL and key." : "";
+  const advice = isSetup ? " Check its name, URL, key and settings." : "";
   const wasRejected = error instanceof ModelFailure && error.kind === "rejected";
   throw new FaultError(wasRejected ? "error" : "outage", `the judge ${cause}${advice}`);
 }

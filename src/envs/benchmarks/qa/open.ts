@@ -3,6 +3,7 @@ import type { DeadlineOptions } from "../../../core/deadlines.js";
 import { invalid } from "../../../core/errors.js";
 import { Meter } from "../../../llm/meter.js";
 import type { LanguageModels } from "../../../llm/model.js";
+import { modelOptionsSchema } from "../../../llm/options.js";
 import { loadOnce, lruCache } from "../../../util/cache.js";
 import { counted } from "../../../util/text.js";
 import { mapInTurns } from "../../../util/turns.js";
@@ -27,6 +28,7 @@ const KWARGS = z.strictObject({
   grading: z.enum(["auto", "exact", "judge"]).default("auto"),
   judge: z.string().min(1).optional(),
   judge_url: z.string().min(1).optional(),
+  judge_settings: modelOptionsSchema.optional(),
   images: z.enum(["skip", "data"]).default("skip"),
   first_choice: z.literal([0, 1]).optional(),
   answers_are: z.enum(["letters", "texts"]).optional(),
@@ -38,6 +40,9 @@ type Options = z.output<typeof KWARGS>;
 
 /** As a spreadsheet in many languages writes 0.5. It could also be a list. */
 const DECIMAL_COMMA = /^-?(\d+,(\d{1,2}|\d{4,})|0,\d+)$/;
+
+/** A judge may wait for its turn, and then think for longer than a step is usually given. */
+const JUDGED_STEP_SECONDS = 7200;
 
 /** `qa:FILE`. A file is read once, until it changes. */
 export function questionProvider(deadlines: DeadlineOptions, models: LanguageModels): Provider {
@@ -71,7 +76,8 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
   const forJudge = questions.filter(isForJudge).length;
   const isChosen = isNamed || grading === "judge";
   const hasJudge = isChosen || (forJudge > 0 && Boolean(process.env.RIGLINE_MODEL?.trim()));
-  const judge = hasJudge ? new ModelJudge(models.open({ model, url }, new Meter())) : undefined;
+  const ref = { ...options.judge_settings, model, url };
+  const judge = hasJudge ? new ModelJudge(models.open(ref, new Meter())) : undefined;
   const judgeOf = (question: Question) => (isForJudge(question) ? judge : undefined);
   const notes = [
     ...(forJudge > 0 && !isChosen ? [defaultGradingNote(forJudge, judge)] : []),
@@ -87,6 +93,7 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
     tasks,
     warnings: [...notes.map((note) => `${path}: ${note}`), ...warnings],
     instruction: options.instruction,
+    timeoutSeconds: judge && JUDGED_STEP_SECONDS,
     hasChoices: questions.some(({ choices }) => choices),
     isRight: (question, reply) =>
       judgeOf(question)?.isRight(question, reply) ?? matchesByRule(question, reply),
@@ -118,6 +125,7 @@ interface Exam {
   readonly tasks: readonly TaskDeclaration[];
   readonly warnings: readonly string[];
   readonly instruction: string | undefined;
+  readonly timeoutSeconds: number | undefined;
   readonly hasChoices: boolean;
   isRight(question: Question, reply: string): Promise<boolean>;
 }
@@ -135,6 +143,7 @@ class Quiz implements SingleEnvironment {
   readonly takesWholeReply = true;
   readonly tasks;
   readonly warnings;
+  readonly timeoutSeconds?: number;
   readonly validActions?: () => string[] | null;
   private question!: Question;
   private wasRight = false;
@@ -142,6 +151,7 @@ class Quiz implements SingleEnvironment {
   constructor(private readonly exam: Exam) {
     this.tasks = exam.tasks;
     this.warnings = exam.warnings;
+    if (exam.timeoutSeconds) this.timeoutSeconds = exam.timeoutSeconds;
     if (exam.hasChoices) this.validActions = () => this.letters();
   }
 

@@ -40,8 +40,6 @@ const CALLS_PER_TASK = 4;
 /** So many in a row end the round. */
 const MAX_UNUSABLE_REPLIES = 4;
 
-const MAX_OUTPUT_TOKENS = 4096;
-
 /** Of the steps that are left, for replaying one task's episodes. */
 const READING_SHARE = 1 / 8;
 
@@ -146,7 +144,6 @@ export class LlmDesigner implements Designer {
         system: this.system,
         messages,
         schema: REPLY_SCHEMA,
-        maxOutputTokens: MAX_OUTPUT_TOKENS,
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
       });

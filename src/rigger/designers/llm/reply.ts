@@ -49,11 +49,10 @@ function unusable(problem: string): RiglineError {
 export function jsonInReply({ text, finish }: ModelReply): Json {
   if (finish === "refusal") throw unusable("The model refused to answer.");
   if (finish === "length") throw unusable("The reply was cut off, so it must be shorter.");
-  // Models that are not held to a schema add thoughts, prose and fences.
-  const answer = text.replace(/^\s*<think>.*?<\/think>/s, "");
-  const [start, end] = [answer.indexOf("{"), answer.lastIndexOf("}")];
+  // Models that are not held to a schema add prose and fences.
+  const [start, end] = [text.indexOf("{"), text.lastIndexOf("}")];
   if (start < 0 || end < start) throw unusable("The reply holds no JSON object.");
-  return parseJson(answer.slice(start, end + 1), "The reply's JSON");
+  return parseJson(text.slice(start, end + 1), "The reply's JSON");
 }
 
 export function readReply(given: ModelReply): Reply {
