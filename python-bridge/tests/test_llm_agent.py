@@ -66,7 +66,7 @@ def test_a_models_settings_reach_its_requests(rig, mock):
     assert {key: mock.requests[-1][key] for key in sent} == sent
     with refused("invalid_argument", "extra_body must be a dict"):
         rigline.LLMAgent(extra_body="{}")
-    with refused("invalid_argument", 'Rigline sets "model" itself'):
+    with refused("invalid_argument", '"model" cannot be changed'):
         rig.evaluate("game24", rigline.LLMAgent(extra_body={"model": "other"}), seeds=[0])
 
 

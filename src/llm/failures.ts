@@ -37,7 +37,8 @@ const OVERFLOW =
   /context[ _](length|window|size|limit)|prompt is too long|input token count|max_model_len|maximum model length|`inputs` tokens|tokens exceed the configured limit/i;
 const CONTEXT_SIZE =
   /(?:context (?:length|size|limit)(?: is| of)? \(?|max_model_len\D{0,20}|must be <= |context limit: \d+ \+ \d+ > )(\d+)/i;
-const OUTPUT_LIMIT = /max_\w*tokens|output.?tokens|(in|for) the completion/i;
+const OUTPUT_LIMIT =
+  /max[_ ]\w*tokens|(output|completion).?tokens|(in|for) the (completion|output)/i;
 const NO_TOOLS = /enable-auto-tool-choice|does not support tools|tools param requires/i;
 
 const TOOLS_ADVICE =
@@ -86,10 +87,11 @@ export function failureOf(error: unknown, endpoint: Endpoint): CallFailure {
 }
 
 /** An error within a stream has no HTTP status of its own. */
-function statusOf({ statusCode, code, type }: ProviderError): number | undefined {
-  if (statusCode !== undefined) return statusCode;
+function statusOf(error: ProviderError): number | undefined {
+  const { statusCode, code, type } = error;
+  if (statusCode !== undefined || error instanceof Error) return statusCode;
   if (typeof code === "number" && code >= 400) return code;
-  return type === "invalid_request_error" ? 400 : undefined;
+  return type === "invalid_request_error" ? 400 : 500;
 }
 
 /** A setting that the provider refuses would lose every episode, through no fault of the policy. */

@@ -26,8 +26,11 @@ function ownFieldIn(body: JsonObject): string | undefined {
 const extraBody = z.record(z.string(), z.custom<Json>()).superRefine((body, context) => {
   const field = ownFieldIn(body);
   if (field === undefined) return;
-  const advice = field.startsWith("max") ? "Set max_output_tokens instead." : "Leave it out.";
-  context.addIssue({ code: "custom", message: `Rigline sets "${field}" itself. ${advice}` });
+  const advice = field.startsWith("max") ? "Set max_output_tokens instead" : "Leave it out";
+  context.addIssue({
+    code: "custom",
+    message: `the field "${field}" cannot be changed here. ${advice}`,
+  });
 });
 
 export const modelOptionsSchema = z.strictObject({

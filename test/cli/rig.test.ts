@@ -125,8 +125,8 @@ test("a run is interrupted, stopped by its budget, finished and exported", async
   const designer = await mockModel([DESIGN]);
   const text = (tokens) => `env: game24
 tasks: [3-3-4-13]
-policy: {model: openai/agent, url: "${agent.url}"}
-designer: {model: openai/designer, url: "${designer.url}", held_out_episodes: 2}
+policy: {model: openai/agent, url: "${agent.url}", effort: low}
+designer: {model: openai/designer, url: "${designer.url}", effort: high, held_out_episodes: 2}
 budget: {steps: 5000, tokens: ${tokens}}
 cache: true
 export: out`;
@@ -175,6 +175,8 @@ export: out`;
   expect(messages).toHaveLength(7);
   expect(sent).toContainEqual([bare(messages.slice(0, -1)), tools]);
 
+  const efforts = [agent, designer].map(({ requests }) => requests[0].body.reasoning_effort);
+  expect(efforts).toEqual(["low", "high"]);
   expect(agent.requests[0].headers.authorization).toContain(KEY);
   const files = readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
   const kept = files

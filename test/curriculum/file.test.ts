@@ -76,6 +76,10 @@ const REFUSED = [
     /settings.llm.url: a curriculum file may not set a model's URL/,
     (data) => Object.assign(data.settings, { llm: { url: "http://127.0.0.1:1" } }),
   ],
+  [
+    /settings.llm.extra_body: a curriculum file may not set/,
+    (data) => Object.assign(data.settings, { llm: { extra_body: { n: 9 } } }),
+  ],
   [/other spaces here/, (data) => Object.assign(data, { env: "game24" })],
   [
     /^version_mismatch: c.json has version 3/,
@@ -109,11 +113,18 @@ test("a trainer neither chooses nor learns a split through a file", async () => 
   expect(JSON.parse((await exporting("own")).file).tasks).toEqual({ seeds: [[0, 499]] });
 });
 
-test("a designer's URL stays on its server", async () => {
+test("a designer's URL and extra fields stay on its server", async () => {
   const client = (await serve()).as("trainer");
-  const llm = { model: { model: "openai/mine", url: "http://127.0.0.1:1/v1" } };
+  const llm = {
+    model: {
+      model: "openai/mine",
+      url: "http://127.0.0.1:1/v1",
+      effort: "low",
+      extraBodyJson: '{"n": 1}',
+    },
+  };
   const environment = { id: "cartpole" };
   await client.call("/OpenCurriculum", { name: "c", environment, settings: { llm } });
   const { file } = await client.call("/ExportCurriculum", { curriculum: "c" });
-  expect(JSON.parse(file).settings).toEqual({ llm: { model: "openai/mine" } });
+  expect(JSON.parse(file).settings).toEqual({ llm: { model: "openai/mine", effort: "low" } });
 });

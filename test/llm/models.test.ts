@@ -186,6 +186,27 @@ describe("calls", () => {
     await expect(model.call(ASK)).rejects.toMatchObject(failure);
   });
 
+  test.each([
+    ["max_tokens=32768 cannot be greater than max_model_len=max_total_tokens=8192.", 4096],
+    ["The maximum context length is 4096 tokens. You requested 32768 in the output.", 2048],
+    ["Invalid max_tokens value, the valid range of max_tokens is [1, 16384]", 16_384],
+  ])("the refusal %j lowers the default limit to %i", async (message, limit) => {
+    const settings = { max_output_tokens: undefined };
+    const script = [{ status: 400, body: { error: { message } } }, "ok"];
+    const { model, requests } = await open(script, { settings });
+    await model.call(ASK);
+    expect(requests.map(({ body }) => body.max_tokens)).toEqual([32_768, limit]);
+  });
+
+  test.each([
+    [{ message: "The engine died" }, "outage", 1],
+    [{ message: "Bad tool call", type: "invalid_request_error" }, "rejected", 0],
+  ])("the error %j within a stream is %s", async (error, kind, calls) => {
+    const { model, meter } = await open([{ events: [{ error }] }], { settings: { retries: 0 } });
+    await expect(model.call(ASK)).rejects.toMatchObject({ kind });
+    expect(meter.usage.calls).toBe(calls);
+  });
+
   test("a prompt that Ollama has truncated is an overflow", async () => {
     const turn = { text: "ok", input: 4096, output: 1 };
     const events = chatStream(turn, "reasoning", { system_fingerprint: "fp_ollama" });

@@ -264,6 +264,13 @@ describe("a judge", () => {
     expect((await ask(judged(url, { grading: "judge" }), "choice", "A")).success).toBe(true);
   });
 
+  it("takes its own settings", async () => {
+    const { url, requests } = await mockModel([verdict("yes")]);
+    const judge_settings = { effort: "low", temperature: 0.6 };
+    expect((await ask(judged(url, { judge_settings }), "short", "Someone")).success).toBe(true);
+    expect(requests[0].body).toMatchObject({ reasoning_effort: "low", temperature: 0.6 });
+  });
+
   it.each([
     [{ status: 503, headers: { "retry-after": "0" } }, "after 5 attempts: HTTP 503."],
     [{ status: 400, body: { error: { message: "Too long: SECRET name" } } }, "HTTP 400."],
