@@ -125,8 +125,8 @@ test("a run is interrupted, stopped by its budget, finished and exported", async
   const designer = await mockModel([DESIGN]);
   const text = (tokens) => `env: game24
 tasks: [3-3-4-13]
-policy: {model: openai/agent, url: "${agent.url}"}
-designer: {model: openai/designer, url: "${designer.url}", held_out_episodes: 2}
+policy: {model: openai/agent, url: "${agent.url}", effort: low}
+designer: {model: openai/designer, url: "${designer.url}", effort: high, held_out_episodes: 2}
 budget: {steps: 5000, tokens: ${tokens}}
 cache: true
 export: out`;
@@ -138,21 +138,28 @@ export: out`;
     if (!first.child.killed) first.child.kill("SIGINT");
     return { hang: true };
   };
-  const spent = { tokens: 550 };
-  expect(await first).toMatchObject({ code: 130, status: "interrupted", epoch: 0, spent });
+  const { spent, ...interrupted } = await first;
+  expect(interrupted).toMatchObject({ code: 130, status: "interrupted", epoch: 0 });
+  // Five calls were answered, and at least one was cancelled, which counts its worst case.
+  expect(spent.tokens).toBeGreaterThan(550 + 32_768);
   expect(existsSync(join(folder, "out"))).toBe(false);
   onCall = () => undefined;
 
   writeFileSync(join(folder, "rig.yaml"), text(550));
   const calls = agent.requests.length;
-  expect(await rig(folder)).toMatchObject({ code: 0, status: "budget_spent", epoch: 0, spent });
+  expect(await rig(folder)).toMatchObject({
+    code: 0,
+    status: "budget_spent",
+    epoch: 0,
+    spent: { tokens: spent.tokens },
+  });
   expect(agent.requests).toHaveLength(calls);
 
   writeFileSync(join(folder, "rig.yaml"), text(1_000_000));
   const last = await rig(folder);
   expect(last).toMatchObject({ code: 0, status: "done", epoch: 1, reports: [{ accepted: 1 }] });
   const { input_tokens, output_tokens, cache_hits } = last.reports[0].usage;
-  expect([last.spent.tokens, cache_hits]).toEqual([550 + input_tokens + output_tokens, 5]);
+  expect([last.spent.tokens, cache_hits]).toEqual([spent.tokens + input_tokens + output_tokens, 5]);
 
   const { lessons } = JSON.parse(readFileSync(join(folder, "out/lessons.json"), "utf8"));
   expect(lessons.map(({ wrappers }) => wrappers[0])).toEqual([undefined, HURRY]);
@@ -168,6 +175,8 @@ export: out`;
   expect(messages).toHaveLength(7);
   expect(sent).toContainEqual([bare(messages.slice(0, -1)), tools]);
 
+  const efforts = [agent, designer].map(({ requests }) => requests[0].body.reasoning_effort);
+  expect(efforts).toEqual(["low", "high"]);
   expect(agent.requests[0].headers.authorization).toContain(KEY);
   const files = readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
   const kept = files
