@@ -61,6 +61,7 @@ const MORE_PYTHON = [
   "debugging",
   "demonstrations",
   "draws",
+  "episode_policy",
   "experiments",
   "export",
   "groups",

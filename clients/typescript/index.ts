@@ -17,6 +17,7 @@ export type {
   Parameter,
 } from "./curriculum.js";
 export type { Draw } from "./draws.js";
+export type { Episode, EpisodePolicy } from "./episodes.js";
 export type {
   Autoreset,
   CallOptions,

@@ -3,6 +3,7 @@ import type { EvaluateStart } from "../../dist/wire/generated/rigline/v1/Evaluat
 import type { PolicyQuery__Output } from "../../dist/wire/generated/rigline/v1/PolicyQuery.js";
 import type { PolicyRef } from "../../dist/wire/generated/rigline/v1/PolicyRef.js";
 import { actionsMessage, type Cancellable, type Seed, uint32, uint64 } from "./arguments.js";
+import { type EpisodePolicy, EpisodeRunner } from "./episodes.js";
 import { type Description, present, readDescription } from "./results.js";
 import { type Observations, readObservations } from "./steps.js";
 import {
@@ -26,13 +27,15 @@ export interface PolicyQuery {
 }
 
 /**
- * An ONNX model's bytes, the name of one that the server's operator configured, "random", or a
- * function that gives an action for each row. If that throws, the call fails with what it threw.
+ * An ONNX model's bytes, the name of one that the server's operator configured, "random", a loop
+ * that plays whole episodes, or a function that gives an action for each row. If that function
+ * throws, the call fails with what it threw.
  */
 export type Policy =
   | Uint8Array
   | { readonly model: string }
   | "random"
+  | EpisodePolicy
   | ((query: PolicyQuery) => ArrayLike<unknown> | Promise<ArrayLike<unknown>>);
 
 export interface ScoringOptions extends Cancellable {
@@ -43,6 +46,10 @@ export interface ScoringOptions extends Cancellable {
   readonly seed?: Seed | undefined;
 }
 
+function playsEpisodes(policy: Policy | undefined): policy is EpisodePolicy {
+  return typeof (policy as EpisodePolicy | undefined)?.play === "function";
+}
+
 export async function policyRef(
   transport: Transport,
   policy: Policy,
@@ -51,8 +58,10 @@ export async function policyRef(
   if (policy === "random") return { random: true };
   if (typeof policy === "function") return { callback: true };
   if (policy instanceof Uint8Array) return transport.call("UploadPolicy", { onnx: policy }, signal);
+  if (playsEpisodes(policy))
+    return { episodes: { concurrency: uint32("concurrency", policy.concurrency) ?? 16 } };
   if (typeof policy?.model === "string") return { model: policy.model };
-  const kinds = 'ONNX bytes, {model: NAME}, "random" or a function';
+  const kinds = 'ONNX bytes, {model: NAME}, {play: FUNCTION}, "random" or a function';
   throw new RiglineError("invalid_policy", `A policy is ${kinds}.`);
 }
 
@@ -82,7 +91,13 @@ export async function rollOut<Name extends "Evaluate" | "EndEpoch">(
 ): Promise<Response<Name>> {
   const { promise, resolve, reject } = deferred<Response<Name>>();
   let description: Description | undefined;
+  const runners = policies.map((policy) =>
+    playsEpisodes(policy)
+      ? new EpisodeRunner(policy, (answer) => call.write({ answer }))
+      : undefined,
+  );
   const answer = async (query: PolicyQuery__Output) => {
+    if (query.episode) return present(runners[Number(query.baseline)]).hear(query.episode);
     description ??= readDescription(query.description);
     const policy = policies[Number(query.baseline)];
     const chosen = await present(typeof policy === "function" ? policy : undefined)({
@@ -95,11 +110,17 @@ export async function rollOut<Name extends "Evaluate" | "EndEpoch">(
     call.write({ answer: { actions } });
   };
   const take = (response: Response<Name>) => {
-    if (response.error) reject(inBandError(response.error));
+    const failure =
+      response.error?.code === "invalid_policy" && runners.find((each) => each?.failure)?.failure;
+    if (failure) reject(failure.error);
+    else if (response.error) reject(inBandError(response.error));
     else if (response.query) answer(response.query).catch(reject);
     else if (RESULTS.includes(response.response ?? "")) resolve(response);
   };
   const call = transport.converse(name, take, reject);
   if (!signal?.aborted) call.write(start);
-  return unlessAborted(promise, signal).finally(() => call.cancel());
+  return unlessAborted(promise, signal).finally(() => {
+    for (const runner of runners) runner?.close();
+    call.cancel();
+  });
 }

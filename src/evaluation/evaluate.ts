@@ -94,12 +94,13 @@ export async function playViews(
 /** With light lanes and a model in the server, the cost lies in each batch, so they are made wide. */
 function widthFor(
   description: Description,
-  { recipe }: Policy,
+  policy: Policy,
   views: readonly EvaluationView[],
 ): number {
+  const { recipe, maxLanes = Infinity } = policy;
   const hasLegs = views.some(({ set }) => set.wrappers.some((wrapper) => wrapper.legTasks));
   const isLight = description.hasLightLanes && recipe && "onnx" in recipe && !hasLegs;
-  return isLight ? LIGHT_LANES : rolloutLanesOf(description);
+  return isLight ? LIGHT_LANES : Math.min(maxLanes, rolloutLanesOf(description, policy));
 }
 
 function chooseTasks(

@@ -55,16 +55,17 @@ function mean(values: readonly number[]): number | undefined {
   return values.length > 0 ? sum(values) / values.length : undefined;
 }
 
-/** The mean of a figure that may be negative. A fault gets no more than the worst whole episode. */
+/** The mean of a figure that may be negative. An episode that faulted or was given up gets no more than the worst whole one. */
 function meanWithFaults(
   rollouts: readonly Rollout[],
   figureOf: (rollout: Rollout) => number,
 ): number | undefined {
-  const whole = rollouts.filter(({ result }) => result);
+  const whole = rollouts.filter(isWhole);
   const worst = whole.reduce((low, each) => Math.min(low, figureOf(each)), Infinity);
-  return mean(rollouts.map((each) => Math.min(figureOf(each), each.result ? Infinity : worst)));
+  return mean(rollouts.map((each) => Math.min(figureOf(each), isWhole(each) ? Infinity : worst)));
 }
 
+const isWhole = ({ result, wasGivenUp }: Rollout) => result !== undefined && !wasGivenUp;
 const scoreOf = ({ result }: Rollout) => result?.verdict?.score ?? 0;
 const returnOf = ({ result, returnAtFault = 0 }: Rollout) => result?.envReturn ?? returnAtFault;
 
@@ -84,6 +85,9 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
       `${causes.length} of ${counted(rollouts.length, "episode")} faulted, and count as not won.`,
     );
   }
+  const givenUp = rollouts.filter(({ wasGivenUp }) => wasGivenUp).length;
+  if (givenUp > 0)
+    notes.push(`The agent left ${counted(givenUp, "episode")} early. Such episodes are not won.`);
   if (unfinished > 0) {
     notes.push(
       `${counted(unfinished, "episode")} had not ended when the step budget ran out, so there is no success rate. ` +
@@ -102,7 +106,7 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
       `A wrapper ended or shortened ${counted(cut, "episode")} before the environment could judge the outcome. Such episodes count as failures.`,
     );
   }
-  if (results.length > 0 && !hasJudge && isKnown)
+  if (results.length > givenUp && !hasJudge && isKnown)
     notes.push("No episode ended with a success key in its info. Check success=.");
   // A named task's episodes tend to end alike under any seed.
   const groups = [...groupBy(rollouts, ({ task }) => task.id ?? task.seed).values()];

@@ -1,18 +1,25 @@
 // The loop that plays a policy, for evaluations and for the rigger.
 
+import { setMaxListeners } from "node:events";
 import { checkActions } from "../core/actions.js";
-import { type Batch, copyRows, emptyLike, spreadRows, takeRows } from "../core/batch.js";
+import { type Batch, spreadRows, takeRows } from "../core/batch.js";
 import { invalid, RiglineError } from "../core/errors.js";
-import type { Fault } from "../core/frame.js";
+import { withAnySignal } from "../core/signals.js";
 import type { Policy } from "../policies/policy.js";
 import { at, range } from "../util/arrays.js";
+import { SharedLock } from "../util/shared-lock.js";
 import { counted } from "../util/text.js";
+import { maxCostOfCheck } from "../wrappers/snapshots/reset.js";
 import { Budget } from "./budget.js";
 import { type EpisodeEnding, isWin } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { giveWayUnlessCancelled } from "./play-actions.js";
+import { latestStep, queryOn } from "./query.js";
 import { recover } from "./recover.js";
 import { type Rollout, type RolloutJob, type RolloutOptions, RunningRollout } from "./rollout.js";
+import { InJobOrder, playSelfPaced, type SelfPacedRun } from "./self-paced.js";
+
+type Marks = Pick<Rollout, "isUnfinished" | "couldNotStart" | "wasGivenUp">;
 
 /** How far an episode with no step limit is followed, where no budget says. */
 const MAX_UNLIMITED_STEPS = 100_000;
@@ -31,51 +38,100 @@ export async function rollOut(
   jobs: readonly RolloutJob[],
   options: RolloutOptions = {},
 ): Promise<Rollout[]> {
-  const run = new RolloutRun(lanes, policy, jobs, options);
-  return run.play().finally(() => run.settleUnfinished());
+  const over = new AbortController();
+  const play = (signal: AbortSignal | undefined) => {
+    const run = new RolloutRun(lanes, policy, jobs, { ...options, signal }, over);
+    return run.play().finally(() => run.close());
+  };
+  if (!policy.isSelfPaced) return play(options.signal);
+  return withAnySignal([options.signal, over.signal], (signal) => {
+    // Each running episode may listen.
+    setMaxListeners(0, signal);
+    return play(signal);
+  });
 }
 
-class RolloutRun {
+class RolloutRun implements SelfPacedRun {
   private readonly rollouts: Rollout[] = [];
   /** By lane, in the order of their jobs. */
   private readonly running = new Map<number, RunningRollout>();
   private readonly free: number[];
   private readonly budget: Budget;
+  /** Shared by resets and steps. The replay of a fault takes it alone, so that a crash is its own. */
+  private readonly moving = new SharedLock();
+  private readonly announcements = new InJobOrder();
   private nextJob = 0;
+  /** The longest episode with no step limit that has ended. */
+  private longestSeen = 0;
 
   constructor(
     private readonly lanes: Lanes,
     private readonly policy: Policy,
     private readonly jobs: readonly RolloutJob[],
     private readonly options: RolloutOptions,
+    /** Tells a self-paced policy that its open episodes are no longer wanted. */
+    readonly over: AbortController,
   ) {
     this.free = range(Math.min(lanes.count, policy.maxLanes ?? Infinity)).reverse();
     this.budget = options.budget ?? new Budget();
   }
 
   async play(): Promise<Rollout[]> {
-    const { running, rollouts, options } = this;
+    const { running, rollouts } = this;
     for (;;) {
-      await giveWayUnlessCancelled(options.signal);
-      options.onProgress?.(this.nextJob - running.size, this.jobs.length);
+      this.updateAssumedLength();
+      await this.giveWay();
       const admitted = this.admit();
       if (admitted.length > 0) await this.start(admitted);
       else if (running.size === 0) return rollouts;
       if (running.size === 0) continue;
       const ready = [...running.values()].filter((episode) => this.mayStep(episode));
-      const goesOn = ready.length > 0 ? await this.step(ready) : await this.followOldest();
+      const goesOn = ready.length > 0 ? await this.advance(ready) : await this.followOldest();
       if (!goesOn) return rollouts.slice(0, at([...running.values()], 0).index);
     }
   }
 
-  settleUnfinished(): void {
+  close(): void {
+    if (this.policy.isSelfPaced) this.over.abort();
     for (const episode of this.running.values()) this.release(episode);
+    this.announcements.flush();
   }
 
-  private admit(): RunningRollout[] {
+  async giveWay(): Promise<void> {
+    await giveWayUnlessCancelled(this.options.signal);
+    this.options.onProgress?.(this.nextJob - this.running.size, this.jobs.length);
+  }
+
+  isReady(episode: RunningRollout): boolean {
+    return this.running.get(episode.lane) === episode && episode.actions.length < episode.pausesAt;
+  }
+
+  mayRestore({ set }: RolloutJob): boolean {
+    return set.bounds.replayed > 0 && this.lanes.mayRestore;
+  }
+
+  admitNext(): RunningRollout | undefined {
+    const job = this.jobs[this.nextJob];
+    if (!job || this.policy.holdsNewEpisodes?.()) return undefined;
+    const { replayed } = job.set.bounds;
+    const withCheck = this.lanes.longestEpisode(job.set) + replayed + maxCostOfCheck(replayed);
+    // Otherwise timing would decide whether there are steps left to check a snapshot.
+    if (this.mayRestore(job) && this.budget.leftInAll < withCheck) return undefined;
+    return this.admit(1)[0];
+  }
+
+  private advance(ready: readonly RunningRollout[]): Promise<boolean> {
+    return this.policy.isSelfPaced ? playSelfPaced(this, ready) : this.step(ready);
+  }
+
+  private admit(most = Infinity): RunningRollout[] {
     const { lanes, jobs, free, options } = this;
     const admitted: RunningRollout[] = [];
-    for (; this.nextJob < jobs.length && free.length > 0; this.nextJob++) {
+    for (
+      ;
+      this.nextJob < jobs.length && free.length > 0 && admitted.length < most;
+      this.nextJob++
+    ) {
       const job = at(jobs, this.nextJob);
       const { set } = job;
       const longest = lanes.longestEpisode(set);
@@ -90,13 +146,15 @@ class RolloutRun {
     return admitted;
   }
 
-  private async start(episodes: readonly RunningRollout[]): Promise<void> {
+  async start(episodes: readonly RunningRollout[]): Promise<void> {
     const { lanes } = this;
-    await lanes.start(
-      episodes.map(({ lane }) => lane),
-      episodes.map(({ plan }) => plan),
-      this.options.sampler?.samples,
-      this.budget.leftInAll,
+    await this.moving.shared(() =>
+      lanes.start(
+        episodes.map(({ lane }) => lane),
+        episodes.map(({ plan }) => plan),
+        this.options.sampler?.samples,
+        this.budget.leftInAll,
+      ),
     );
     for (const episode of episodes) {
       const { lane, job } = episode;
@@ -104,66 +162,72 @@ class RolloutRun {
       this.budget.extend(checked);
       episode.reserved += checked;
       const fault = lanes.frame.faults[lane];
-      const ending = fault && (await recover(episode, { steps: 0, terminated: false, fault }));
+      const ending =
+        fault &&
+        (await this.moving.alone(() => recover(episode, { steps: 0, terminated: false, fault })));
       if (ending) this.finish(episode, ending, { couldNotStart: true });
       else episode.noteResult();
     }
   }
 
   /** Steps the episodes once, unless the policy has stopped. */
-  private async step(episodes: readonly RunningRollout[]): Promise<boolean> {
-    const { lanes, policy } = this;
+  async step(episodes: readonly RunningRollout[]): Promise<boolean> {
+    const { lanes, policy, moving } = this;
     const active = episodes.map(({ lane }) => lane);
     const answer = await this.ask(episodes, active);
     if (!answer) return false;
-    const { actions, faults } = answer;
-    const kept = emptyLike(actions, lanes.count);
-    copyRows(kept, active, actions, undefined);
-    for (const episode of episodes)
-      if (faults.size === 0 || !faults.has(episode.lane)) episode.noteAction(kept, policy);
-    const acting = faults.size > 0 ? active.filter((lane) => !faults.has(lane)) : active;
-    const ended =
-      acting.length > 0 ? await lanes.step(acting, spreadRows(actions, active, lanes.count)) : [];
+    const { actions, left } = answer;
+    const kept = takeRows(actions, range(active.length));
+    for (let row = 0; row < episodes.length; row++) {
+      const episode = episodes[row] as RunningRollout;
+      if (left.size === 0 || !left.has(episode.lane)) episode.noteAction(kept, row, policy);
+    }
+    const acting = left.size > 0 ? active.filter((lane) => !left.has(lane)) : active;
+    const byLane = spreadRows(actions, active, lanes.count);
+    const ended = acting.length > 0 ? await moving.shared(() => lanes.step(acting, byLane)) : [];
     const endings: [RunningRollout, EpisodeEnding][] = [];
     for (const first of ended) {
       const episode = this.running.get(first.lane) as RunningRollout;
       const { fault } = first;
-      const ending = fault ? await recover(episode, { ...first, fault }) : first;
+      const ending = fault
+        ? await moving.alone(() => recover(episode, { ...first, fault }))
+        : first;
       if (ending) endings.push([episode, ending]);
     }
     if (this.options.keepPaths) for (const lane of acting) this.running.get(lane)?.noteResult();
-    for (const [episode, ending] of endings) this.finish(episode, ending);
-    for (const [lane, fault] of faults) {
+    for (const [episode, ending] of endings) {
+      if (policy.ended) await this.conclude(episode, ending);
+      else this.finish(episode, ending);
+    }
+    for (const [lane, cause] of left) {
       const episode = this.running.get(lane) as RunningRollout;
-      this.finish(episode, { fault, steps: episode.actions.length, terminated: false });
+      if (cause === undefined) this.finish(episode, givenUp(episode), { wasGivenUp: true });
+      else this.finish(episode, faultedByPolicy(episode, cause));
     }
     return true;
   }
 
-  /** The policy's actions, and the episodes that it could not act in. Undefined if it has stopped. */
+  /**
+   * The policy's actions, and the lanes whose episodes it left, with the cause of any fault.
+   * Undefined if it has stopped.
+   */
   private async ask(episodes: readonly RunningRollout[], active: number[]) {
     const { lanes } = this;
-    const faults = new Map<number, Fault>();
+    const left = new Map<number, string | undefined>();
     let hasStopped = false;
     const answer = await this.policy.act({
-      description: lanes.description,
-      lanes: active,
-      observations: takeRows(lanes.observations, active),
+      ...queryOn(lanes, active),
       episodeStarts: new Uint8Array(episodes.map(({ actions }) => Number(actions.length === 0))),
       randoms: episodes.map(({ job }) => job.random),
-      validActions: () => lanes.validActions(active),
-      actionMasks: lanes.actionMasks(active),
+      validActions: () => this.moving.shared(() => lanes.validActions(active)),
       signal: this.options.signal,
-      tools: (row) => lanes.tools(at(active, row)),
-      takesWholeReply: (row) => lanes.takesWholeReply(at(active, row)),
-      taskText: (row) => lanes.frame.taskTexts[at(active, row)],
-      handedOff: (row) => lanes.frame.handOffs[at(active, row)] !== undefined,
-      fault: (row, cause) => faults.set(at(active, row), { code: "fault", cause, kind: "error" }),
+      fault: (row, cause) => left.set(at(active, row), cause),
+      giveUp: (row) => left.set(at(active, row), undefined),
       stop: () => {
         hasStopped = true;
       },
     });
-    return hasStopped ? undefined : { actions: checkPolicyActions(lanes, answer, active), faults };
+    return hasStopped ? undefined : { actions: checkPolicyActions(lanes, answer, active), left };
   }
 
   /** An episode that has paused goes on once others have been seen to end later. */
@@ -204,24 +268,39 @@ class RolloutRun {
     lanes.hasEndlessEpisodes = true;
     for (const episode of paused) {
       const ending = { steps: episode.pausesAt, result: await lanes.resultSoFar(episode.lane) };
-      this.finish(episode, { ...ending, terminated: false }, { isUnfinished: !isWin(ending) });
+      await this.conclude(
+        episode,
+        { ...ending, terminated: false },
+        { isUnfinished: !isWin(ending) },
+      );
     }
     return true;
   }
 
-  private finish(
-    episode: RunningRollout,
-    ending: EpisodeEnding,
-    marks?: Pick<Rollout, "isUnfinished" | "couldNotStart">,
-  ): void {
-    const { lanes } = this;
+  /** Shows the policy the last step, after which it may still fail. */
+  private async conclude(episode: RunningRollout, ending: EpisodeEnding, marks?: Marks) {
+    const { lanes, lane, job } = episode;
+    const cause = await this.policy.ended?.(job.random, latestStep(lanes, lane, ending));
+    // A fault of the environment came first, so it stands.
+    if (cause === undefined || ending.fault) this.finish(episode, ending, marks);
+    else this.finish(episode, faultedByPolicy(episode, cause));
+  }
+
+  private finish(episode: RunningRollout, ending: EpisodeEnding, marks?: Marks): void {
+    const { policy } = this;
     const { steps, fault } = ending;
     if (fault?.code === "no_verdict") throw new RiglineError(fault.code, fault.cause);
-    this.rollouts[episode.index] = Object.assign(episode.finish(ending), marks);
-    if (isWin(ending)) this.policy.won?.({ ...episode.job, hookSeed: episode.plan.hookSeed });
-    if (episode.pausesAt < Infinity && !marks && steps > lanes.assumedLength)
-      lanes.assumedLength = Math.ceil(1.25 * steps);
+    this.rollouts[episode.index] = Object.assign(episode.resultOf(ending), marks);
+    if (!policy.isSelfPaced) episode.announce(ending, policy);
+    else this.announcements.add(episode.index, () => episode.announce(ending, policy));
+    if (episode.pausesAt < Infinity && !marks) this.longestSeen = Math.max(this.longestSeen, steps);
     this.release(episode);
+  }
+
+  /** It is called only while no episode moves, so that timing does not decide what a job sets aside. */
+  private updateAssumedLength(): void {
+    const { lanes, longestSeen } = this;
+    if (longestSeen > lanes.assumedLength) lanes.assumedLength = Math.ceil(1.25 * longestSeen);
   }
 
   private release({ lane, reserved, cost }: RunningRollout): void {
@@ -229,6 +308,23 @@ class RolloutRun {
     this.running.delete(lane);
     this.free.push(lane);
   }
+}
+
+function faultedByPolicy({ actions }: RunningRollout, cause: string): EpisodeEnding {
+  const fault = { code: "fault", cause, kind: "error" } as const;
+  return { fault, steps: actions.length, terminated: false };
+}
+
+/** No verifier is asked, so leaving an episode never wins it. */
+function givenUp({ lanes, lane, actions }: RunningRollout): EpisodeEnding {
+  const result = {
+    verdict: { success: false, score: 0 },
+    envReturn: actions.length > 0 ? lanes.returnSoFar(lane) : 0,
+    endedItself: false,
+    hasJudge: false,
+    isLostByDefault: false,
+  };
+  return { result, steps: actions.length, terminated: false };
 }
 
 function checkPolicyActions(lanes: Lanes, answer: Batch, active: number[]) {

@@ -7,7 +7,7 @@ import type { Json } from "../core/json.js";
 import type { Random, Seed } from "../core/random.js";
 import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
-import type { Policy } from "../policies/policy.js";
+import type { Pacing, Policy } from "../policies/policy.js";
 import { at } from "../util/arrays.js";
 import type { EpisodeResult } from "../wrappers/bare.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
@@ -17,6 +17,7 @@ import {
   type Episode,
   type EpisodeEnding,
   type EpisodePlan,
+  isWin,
   planFor,
   type SampleFilter,
 } from "./episode.js";
@@ -60,6 +61,8 @@ export interface Rollout {
   /** One of these two is set. */
   readonly result?: EpisodeResult | undefined;
   readonly fault?: Fault | undefined;
+  /** The policy left it before its end, which is a loss. */
+  readonly wasGivenUp?: boolean | undefined;
   /** The fault came at the reset. */
   readonly couldNotStart?: boolean | undefined;
   /** The environment's return up to the fault. */
@@ -89,14 +92,16 @@ export interface RolloutOptions {
 /** Enough lanes to batch inference and keep workers busy, and few enough for heavy environments. */
 const ROLLOUT_LANES = 32;
 
-export function rolloutLanesOf({ rolloutLanes = ROLLOUT_LANES }: Description): number {
-  return Math.min(rolloutLanes, ROLLOUT_LANES);
+/** A policy that asks for more lanes gets them, unless the environment sets a limit. */
+export function rolloutLanesOf({ rolloutLanes }: Description, policy?: Pacing): number {
+  return Math.min(rolloutLanes ?? Infinity, Math.max(ROLLOUT_LANES, policy?.maxLanes ?? 0));
 }
 
 export class RunningRollout {
   readonly plan: EpisodePlan;
-  /** A batch for each step so far, indexed by lane, from which a faulted episode is played again. */
+  /** The batch of each step so far, and its row there, from which a faulted episode is played again. */
   readonly actions: Batch[] = [];
+  readonly rows: number[] = [];
   /** The steps of attempts that faulted. */
   discarded = 0;
   /** Steps set aside in the budget. */
@@ -128,12 +133,13 @@ export class RunningRollout {
     return this.lanes.cost(this.lane) + this.discarded;
   }
 
-  /** `byLane` must not be the batch that is stepped, since hooks change that in place. */
-  noteAction(byLane: Batch, policy: Policy): void {
-    this.actions.push(byLane);
+  /** `actions` must not be the batch that is stepped, since hooks change that in place. */
+  noteAction(actions: Batch, row: number, policy: Policy): void {
+    this.actions.push(actions);
+    this.rows.push(row);
     this.said?.push(policy.lastSaid?.(this.job.random) || undefined);
-    this.actionsPrint.addRow(byLane, this.lane);
-    this.path?.actions.push(readValue(this.lanes.description.actionSpace, byLane, this.lane));
+    this.actionsPrint.addRow(actions, row);
+    this.path?.actions.push(readValue(this.lanes.description.actionSpace, actions, row));
   }
 
   /** Call it after the reset, and after each step. */
@@ -148,12 +154,17 @@ export class RunningRollout {
     path.rewards.push(at(frame.rewards, lane));
   }
 
-  /** Hands over the episode's trace or sample, and returns its result. */
-  finish(ending: EpisodeEnding): Rollout {
-    const { lanes, lane, plan, options } = this;
-    const { steps, terminated, result, fault, cuts, trace, sample } = ending;
+  /** Hands over the episode's trace or sample, and tells the policy of a win. The lane may have moved on. */
+  announce(ending: EpisodeEnding, policy: Policy): void {
+    const { lane, plan, options } = this;
+    const { trace, sample } = ending;
     if (trace) options.record?.(this.withWords(trace));
     if (sample) options.sampler?.keep({ ...ending, lane, plan }, this.withWords(sample));
+    if (isWin(ending)) policy.won?.({ ...this.job, hookSeed: plan.hookSeed });
+  }
+
+  resultOf({ steps, terminated, result, fault, cuts }: EpisodeEnding): Rollout {
+    const { lanes, lane, plan } = this;
     return {
       task: this.job.task,
       hookSeed: plan.hookSeed,

@@ -10,12 +10,12 @@ import type { Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
 import { counted } from "../util/text.js";
 import { ActionLog } from "../wire/fast-path/action-log.js";
-import { BufferPool, scratchArray } from "../wire/fast-path/buffers.js";
+import { BufferPool } from "../wire/fast-path/buffers.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
-import type { LastSeen, Steps } from "./trainer-steps.js";
+import { emptySteps, type LastSeen, type Steps } from "./trainer-steps.js";
 
 export type Autoreset = "next_step" | "same_step" | "disabled";
 
@@ -357,24 +357,4 @@ export class TrainerLanes {
     steps.actionMasks = joinMasks(this.lanes.actionMasks(lanes));
     return steps;
   }
-}
-
-function emptySteps(rows: number): Steps {
-  return {
-    observations: [],
-    rewards: scratchArray(Float64Array, rows),
-    terminated: scratchArray(Uint8Array, rows),
-    truncated: scratchArray(Uint8Array, rows),
-    infos: [],
-    actionMasks: undefined,
-    started: [],
-    ended: [],
-    lost: [],
-    blocked: [],
-    invalid: [],
-    handOffs: [],
-    faults: [],
-    replayed: 0,
-    skipped: 0,
-  };
 }

@@ -1,5 +1,6 @@
 import type { Batch } from "../core/batch.js";
 import type { Info } from "../core/info.js";
+import { scratchArray } from "../wire/fast-path/buffers.js";
 import type { Episode, EpisodePlan } from "./episode.js";
 
 export interface LaneFault {
@@ -39,6 +40,26 @@ export interface Steps {
   readonly faults: LaneFault[];
   replayed: number;
   skipped: number;
+}
+
+export function emptySteps(rows: number): Steps {
+  return {
+    observations: [],
+    rewards: scratchArray(Float64Array, rows),
+    terminated: scratchArray(Uint8Array, rows),
+    truncated: scratchArray(Uint8Array, rows),
+    infos: [],
+    actionMasks: undefined,
+    started: [],
+    ended: [],
+    lost: [],
+    blocked: [],
+    invalid: [],
+    handOffs: [],
+    faults: [],
+    replayed: 0,
+    skipped: 0,
+  };
 }
 
 /** What a client last saw of some lanes, on a stream that was cut off. */

@@ -1,7 +1,7 @@
 import { checkActions } from "../core/actions.js";
 import { batchOf, writeValue } from "../core/batch.js";
 import { sampleAction } from "../core/sample.js";
-import type { Policy, Query } from "./policy.js";
+import { type Policy, pacingOf, type Query } from "./policy.js";
 
 function validActionsIn(query: Query) {
   return query.description.hasValidActions ? query.validActions() : [];
@@ -26,8 +26,7 @@ export function withActionNoise(policy: Policy, chance: number): Policy {
   return {
     recipe: recipe && { ...recipe, actionNoises: [...recipe.actionNoises, chance] },
     check: policy.check?.bind(policy),
-    maxLanes: policy.maxLanes,
-    maxUnlimitedSteps: policy.maxUnlimitedSteps,
+    ...pacingOf(policy),
     async act(query) {
       const { actionSpace } = query.description;
       const actions = checkActions(actionSpace, await policy.act(query), query.lanes);

@@ -63,7 +63,7 @@ export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise
     const { environments = curriculum.target.environments, signal } = options;
     await options.policy?.check?.(description, signal);
     await options.baseline?.check?.(description, signal);
-    const count = rolloutLanesOf(description);
+    const count = rolloutLanesOf(description, options.policy);
     const { snapshots } = curriculum;
     const opening = { forRollouts: true, snapshots, signal };
     const lanes = await Lanes.open(environments, ref, count, opening);

@@ -55,6 +55,20 @@ describe("playing", () => {
     expect(tools?.length).toBe(textOnly ? undefined : 3);
   });
 
+  test("a slow reply holds up no other episode", async () => {
+    let release;
+    const lastStep = new Promise((resolve) => {
+      release = resolve;
+    });
+    const { play } = await setUp(async (request) => {
+      const { messages } = request.body;
+      if (messages[1].content.includes("3, 3, 8, 8")) await lastStep;
+      else if (messages.length === 6) release();
+      return solver(request);
+    });
+    expect(await play(["3-3-8-8", "1-2-3-4"])).toMatchObject({ episodes: 2, successes: 2 });
+  });
+
   test("nonsense is the policy's failure, and the history keeps the task and the last steps", async () => {
     const { play, requests } = await setUp((_, index) => `guess ${index}`, { history: 2 });
     expect(await play()).toMatchObject({ episodes: 1, successes: 0, faults: 0, steps: 12 });

@@ -343,6 +343,7 @@ type PolicyRef struct {
 	//	*PolicyRef_Callback
 	//	*PolicyRef_Random
 	//	*PolicyRef_Llm
+	//	*PolicyRef_Episodes
 	Kind isPolicyRef_Kind `protobuf_oneof:"kind"`
 	// For a round with a `key`, it stands for what the server cannot see: a callback's code
 	// and weights, or the weights of a model at a URL that has no `cache`. A client that
@@ -425,6 +426,15 @@ func (x *PolicyRef) GetLlm() *LlmAgent {
 	return nil
 }
 
+func (x *PolicyRef) GetEpisodes() *EpisodePolicy {
+	if x != nil {
+		if x, ok := x.Kind.(*PolicyRef_Episodes); ok {
+			return x.Episodes
+		}
+	}
+	return nil
+}
+
 func (x *PolicyRef) GetFingerprint() string {
 	if x != nil {
 		return x.Fingerprint
@@ -455,6 +465,10 @@ type PolicyRef_Llm struct {
 	Llm *LlmAgent `protobuf:"bytes,4,opt,name=llm,proto3,oneof"`
 }
 
+type PolicyRef_Episodes struct {
+	Episodes *EpisodePolicy `protobuf:"bytes,6,opt,name=episodes,proto3,oneof"`
+}
+
 func (*PolicyRef_Model) isPolicyRef_Kind() {}
 
 func (*PolicyRef_Callback) isPolicyRef_Kind() {}
@@ -462,6 +476,8 @@ func (*PolicyRef_Callback) isPolicyRef_Kind() {}
 func (*PolicyRef_Random) isPolicyRef_Kind() {}
 
 func (*PolicyRef_Llm) isPolicyRef_Kind() {}
+
+func (*PolicyRef_Episodes) isPolicyRef_Kind() {}
 
 // A language model that plays an agent environment. The server calls it.
 type LlmAgent struct {
@@ -554,7 +570,55 @@ func (x *LlmAgent) GetCache() bool {
 	return false
 }
 
-// Asks the client's policy for actions. One query is open at a time.
+// The client plays whole episodes, each at its own pace, by answering each EpisodeQuery. No more
+// episodes start until one of the first has finished without an `error`. If none of them does,
+// the call fails with `invalid_policy`.
+type EpisodePolicy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most episodes that are open at once, from 1 to 1,024.
+	Concurrency   uint32 `protobuf:"varint,1,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EpisodePolicy) Reset() {
+	*x = EpisodePolicy{}
+	mi := &file_rigline_v1_policy_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EpisodePolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EpisodePolicy) ProtoMessage() {}
+
+func (x *EpisodePolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_policy_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EpisodePolicy.ProtoReflect.Descriptor instead.
+func (*EpisodePolicy) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *EpisodePolicy) GetConcurrency() uint32 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
+}
+
+// Asks the client's policy for actions. One query is open at a time, or one for each episode.
 type PolicyQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in a call's first query.
@@ -566,14 +630,16 @@ type PolicyQuery struct {
 	// The query is for the baseline policy.
 	Baseline bool `protobuf:"varint,5,opt,name=baseline,proto3" json:"baseline,omitempty"`
 	// As in Steps.
-	ActionMasks   []byte `protobuf:"bytes,6,opt,name=action_masks,json=actionMasks,proto3" json:"action_masks,omitempty"`
+	ActionMasks []byte `protobuf:"bytes,6,opt,name=action_masks,json=actionMasks,proto3" json:"action_masks,omitempty"`
+	// For an EpisodePolicy, only this and `baseline` are set.
+	Episode       *EpisodeQuery `protobuf:"bytes,7,opt,name=episode,proto3" json:"episode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PolicyQuery) Reset() {
 	*x = PolicyQuery{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[8]
+	mi := &file_rigline_v1_policy_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +651,7 @@ func (x *PolicyQuery) String() string {
 func (*PolicyQuery) ProtoMessage() {}
 
 func (x *PolicyQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[8]
+	mi := &file_rigline_v1_policy_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +664,7 @@ func (x *PolicyQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyQuery.ProtoReflect.Descriptor instead.
 func (*PolicyQuery) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{8}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PolicyQuery) GetDescription() *Description {
@@ -643,16 +709,167 @@ func (x *PolicyQuery) GetActionMasks() []byte {
 	return nil
 }
 
+func (x *PolicyQuery) GetEpisode() *EpisodeQuery {
+	if x != nil {
+		return x.Episode
+	}
+	return nil
+}
+
+// News of one episode. Each needs one answer, except `dropped`.
+type EpisodeQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counts from 1 within a call. A new id starts an episode.
+	Id uint32 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to News:
+	//
+	//	*EpisodeQuery_Steps
+	//	*EpisodeQuery_Refusal
+	//	*EpisodeQuery_Dropped
+	News isEpisodeQuery_News `protobuf_oneof:"news"`
+	// Set in each policy's first query.
+	Description *Description `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
+	// A JSON list, as in Inspection. Set at the start, and when a Chain moves on.
+	ToolsJson string `protobuf:"bytes,6,opt,name=tools_json,json=toolsJson,proto3" json:"tools_json,omitempty"`
+	// Set at the start, for the agent's own sampling. It differs between repeats of a task.
+	Seed          uint64 `protobuf:"varint,7,opt,name=seed,proto3" json:"seed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EpisodeQuery) Reset() {
+	*x = EpisodeQuery{}
+	mi := &file_rigline_v1_policy_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EpisodeQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EpisodeQuery) ProtoMessage() {}
+
+func (x *EpisodeQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_policy_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EpisodeQuery.ProtoReflect.Descriptor instead.
+func (*EpisodeQuery) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *EpisodeQuery) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *EpisodeQuery) GetNews() isEpisodeQuery_News {
+	if x != nil {
+		return x.News
+	}
+	return nil
+}
+
+func (x *EpisodeQuery) GetSteps() *Steps {
+	if x != nil {
+		if x, ok := x.News.(*EpisodeQuery_Steps); ok {
+			return x.Steps
+		}
+	}
+	return nil
+}
+
+func (x *EpisodeQuery) GetRefusal() *Error {
+	if x != nil {
+		if x, ok := x.News.(*EpisodeQuery_Refusal); ok {
+			return x.Refusal
+		}
+	}
+	return nil
+}
+
+func (x *EpisodeQuery) GetDropped() bool {
+	if x != nil {
+		if x, ok := x.News.(*EpisodeQuery_Dropped); ok {
+			return x.Dropped
+		}
+	}
+	return false
+}
+
+func (x *EpisodeQuery) GetDescription() *Description {
+	if x != nil {
+		return x.Description
+	}
+	return nil
+}
+
+func (x *EpisodeQuery) GetToolsJson() string {
+	if x != nil {
+		return x.ToolsJson
+	}
+	return ""
+}
+
+func (x *EpisodeQuery) GetSeed() uint64 {
+	if x != nil {
+		return x.Seed
+	}
+	return 0
+}
+
+type isEpisodeQuery_News interface {
+	isEpisodeQuery_News()
+}
+
+type EpisodeQuery_Steps struct {
+	// One row: the reset, or the last action's result. Once that is terminated or truncated,
+	// the answer has no actions.
+	Steps *Steps `protobuf:"bytes,2,opt,name=steps,proto3,oneof"`
+}
+
+type EpisodeQuery_Refusal struct {
+	// The last action does not fit the space, and was not played.
+	Refusal *Error `protobuf:"bytes,3,opt,name=refusal,proto3,oneof"`
+}
+
+type EpisodeQuery_Dropped struct {
+	// The server no longer wants the episode, and ignores any answer.
+	Dropped bool `protobuf:"varint,4,opt,name=dropped,proto3,oneof"`
+}
+
+func (*EpisodeQuery_Steps) isEpisodeQuery_News() {}
+
+func (*EpisodeQuery_Refusal) isEpisodeQuery_News() {}
+
+func (*EpisodeQuery_Dropped) isEpisodeQuery_News() {}
+
 type PolicyAnswer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Actions       *Batch                 `protobuf:"bytes,1,opt,name=actions,proto3" json:"actions,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An episode's answer with no actions finishes it, and loses it if it had not ended.
+	Actions *Batch `protobuf:"bytes,1,opt,name=actions,proto3" json:"actions,omitempty"`
+	// The id of the EpisodeQuery that this answers.
+	Episode uint32 `protobuf:"varint,2,opt,name=episode,proto3" json:"episode,omitempty"`
+	// Finishes that episode as a fault with this cause, even if it had ended.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PolicyAnswer) Reset() {
 	*x = PolicyAnswer{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[9]
+	mi := &file_rigline_v1_policy_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +881,7 @@ func (x *PolicyAnswer) String() string {
 func (*PolicyAnswer) ProtoMessage() {}
 
 func (x *PolicyAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[9]
+	mi := &file_rigline_v1_policy_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +894,7 @@ func (x *PolicyAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyAnswer.ProtoReflect.Descriptor instead.
 func (*PolicyAnswer) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{9}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PolicyAnswer) GetActions() *Batch {
@@ -685,6 +902,20 @@ func (x *PolicyAnswer) GetActions() *Batch {
 		return x.Actions
 	}
 	return nil
+}
+
+func (x *PolicyAnswer) GetEpisode() uint32 {
+	if x != nil {
+		return x.Episode
+	}
+	return 0
+}
+
+func (x *PolicyAnswer) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 type Progress struct {
@@ -699,7 +930,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[10]
+	mi := &file_rigline_v1_policy_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +942,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[10]
+	mi := &file_rigline_v1_policy_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +955,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{10}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetPhase() string {
@@ -761,7 +992,7 @@ type EvaluateRequest struct {
 
 func (x *EvaluateRequest) Reset() {
 	*x = EvaluateRequest{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[11]
+	mi := &file_rigline_v1_policy_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +1004,7 @@ func (x *EvaluateRequest) String() string {
 func (*EvaluateRequest) ProtoMessage() {}
 
 func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[11]
+	mi := &file_rigline_v1_policy_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +1017,7 @@ func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateRequest.ProtoReflect.Descriptor instead.
 func (*EvaluateRequest) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{11}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *EvaluateRequest) GetRequest() isEvaluateRequest_Request {
@@ -859,7 +1090,7 @@ type EvaluateStart struct {
 
 func (x *EvaluateStart) Reset() {
 	*x = EvaluateStart{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[12]
+	mi := &file_rigline_v1_policy_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +1102,7 @@ func (x *EvaluateStart) String() string {
 func (*EvaluateStart) ProtoMessage() {}
 
 func (x *EvaluateStart) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[12]
+	mi := &file_rigline_v1_policy_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +1115,7 @@ func (x *EvaluateStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateStart.ProtoReflect.Descriptor instead.
 func (*EvaluateStart) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{12}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EvaluateStart) GetEnvironment() *EnvironmentRef {
@@ -979,7 +1210,7 @@ type EvaluateResponse struct {
 
 func (x *EvaluateResponse) Reset() {
 	*x = EvaluateResponse{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[13]
+	mi := &file_rigline_v1_policy_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1222,7 @@ func (x *EvaluateResponse) String() string {
 func (*EvaluateResponse) ProtoMessage() {}
 
 func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[13]
+	mi := &file_rigline_v1_policy_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1235,7 @@ func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateResponse.ProtoReflect.Descriptor instead.
 func (*EvaluateResponse) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{13}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EvaluateResponse) GetResponse() isEvaluateResponse_Response {
@@ -1113,7 +1344,7 @@ type Evaluation struct {
 
 func (x *Evaluation) Reset() {
 	*x = Evaluation{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[14]
+	mi := &file_rigline_v1_policy_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1356,7 @@ func (x *Evaluation) String() string {
 func (*Evaluation) ProtoMessage() {}
 
 func (x *Evaluation) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[14]
+	mi := &file_rigline_v1_policy_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1369,7 @@ func (x *Evaluation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evaluation.ProtoReflect.Descriptor instead.
 func (*Evaluation) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{14}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Evaluation) GetEpisodes() uint32 {
@@ -1266,7 +1497,7 @@ type Lesson struct {
 
 func (x *Lesson) Reset() {
 	*x = Lesson{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[15]
+	mi := &file_rigline_v1_policy_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1509,7 @@ func (x *Lesson) String() string {
 func (*Lesson) ProtoMessage() {}
 
 func (x *Lesson) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[15]
+	mi := &file_rigline_v1_policy_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1522,7 @@ func (x *Lesson) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lesson.ProtoReflect.Descriptor instead.
 func (*Lesson) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{15}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Lesson) GetWrappers() *Wrappers {
@@ -1345,7 +1576,7 @@ type CurriculumEvaluation struct {
 
 func (x *CurriculumEvaluation) Reset() {
 	*x = CurriculumEvaluation{}
-	mi := &file_rigline_v1_policy_proto_msgTypes[16]
+	mi := &file_rigline_v1_policy_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1588,7 @@ func (x *CurriculumEvaluation) String() string {
 func (*CurriculumEvaluation) ProtoMessage() {}
 
 func (x *CurriculumEvaluation) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_policy_proto_msgTypes[16]
+	mi := &file_rigline_v1_policy_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1601,7 @@ func (x *CurriculumEvaluation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CurriculumEvaluation.ProtoReflect.Descriptor instead.
 func (*CurriculumEvaluation) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_policy_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CurriculumEvaluation) GetEpoch() uint32 {
@@ -1432,12 +1663,13 @@ const file_rigline_v1_policy_proto_rawDesc = "" +
 	"\x04seed\x18\x06 \x01(\x04H\x00R\x04seed\x88\x01\x01B\a\n" +
 	"\x05_seed\";\n" +
 	"\vActResponse\x12,\n" +
-	"\aactions\x18\x01 \x01(\v2\x12.rigline.v1.ColumnR\aactions\"\xaf\x01\n" +
+	"\aactions\x18\x01 \x01(\v2\x12.rigline.v1.ColumnR\aactions\"\xe8\x01\n" +
 	"\tPolicyRef\x12\x16\n" +
 	"\x05model\x18\x01 \x01(\tH\x00R\x05model\x12\x1c\n" +
 	"\bcallback\x18\x02 \x01(\bH\x00R\bcallback\x12\x18\n" +
 	"\x06random\x18\x03 \x01(\bH\x00R\x06random\x12(\n" +
-	"\x03llm\x18\x04 \x01(\v2\x14.rigline.v1.LlmAgentH\x00R\x03llm\x12 \n" +
+	"\x03llm\x18\x04 \x01(\v2\x14.rigline.v1.LlmAgentH\x00R\x03llm\x127\n" +
+	"\bepisodes\x18\x06 \x01(\v2\x19.rigline.v1.EpisodePolicyH\x00R\bepisodes\x12 \n" +
 	"\vfingerprint\x18\x05 \x01(\tR\vfingerprintB\x06\n" +
 	"\x04kind\"\xc7\x01\n" +
 	"\bLlmAgent\x12*\n" +
@@ -1447,16 +1679,31 @@ const file_rigline_v1_policy_proto_rawDesc = "" +
 	"\ahistory\x18\x04 \x01(\rR\ahistory\x12\x1d\n" +
 	"\n" +
 	"skip_cache\x18\x05 \x01(\bR\tskipCache\x12\x14\n" +
-	"\x05cache\x18\x06 \x01(\bR\x05cache\"\xfb\x01\n" +
+	"\x05cache\x18\x06 \x01(\bR\x05cache\"1\n" +
+	"\rEpisodePolicy\x12 \n" +
+	"\vconcurrency\x18\x01 \x01(\rR\vconcurrency\"\xaf\x02\n" +
 	"\vPolicyQuery\x129\n" +
 	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\x125\n" +
 	"\fobservations\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x14\n" +
 	"\x05lanes\x18\x03 \x03(\rR\x05lanes\x12%\n" +
 	"\x0eepisode_starts\x18\x04 \x01(\fR\repisodeStarts\x12\x1a\n" +
 	"\bbaseline\x18\x05 \x01(\bR\bbaseline\x12!\n" +
-	"\faction_masks\x18\x06 \x01(\fR\vactionMasks\";\n" +
+	"\faction_masks\x18\x06 \x01(\fR\vactionMasks\x122\n" +
+	"\aepisode\x18\a \x01(\v2\x18.rigline.v1.EpisodeQueryR\aepisode\"\x8a\x02\n" +
+	"\fEpisodeQuery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12)\n" +
+	"\x05steps\x18\x02 \x01(\v2\x11.rigline.v1.StepsH\x00R\x05steps\x12-\n" +
+	"\arefusal\x18\x03 \x01(\v2\x11.rigline.v1.ErrorH\x00R\arefusal\x12\x1a\n" +
+	"\adropped\x18\x04 \x01(\bH\x00R\adropped\x129\n" +
+	"\vdescription\x18\x05 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\x12\x1d\n" +
+	"\n" +
+	"tools_json\x18\x06 \x01(\tR\ttoolsJson\x12\x12\n" +
+	"\x04seed\x18\a \x01(\x04R\x04seedB\x06\n" +
+	"\x04news\"k\n" +
 	"\fPolicyAnswer\x12+\n" +
-	"\aactions\x18\x01 \x01(\v2\x11.rigline.v1.BatchR\aactions\"S\n" +
+	"\aactions\x18\x01 \x01(\v2\x11.rigline.v1.BatchR\aactions\x12\x18\n" +
+	"\aepisode\x18\x02 \x01(\rR\aepisode\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"S\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x14\n" +
 	"\x05steps\x18\x02 \x01(\x04R\x05steps\x12\x1b\n" +
@@ -1554,7 +1801,7 @@ func file_rigline_v1_policy_proto_rawDescGZIP() []byte {
 	return file_rigline_v1_policy_proto_rawDescData
 }
 
-var file_rigline_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_rigline_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_rigline_v1_policy_proto_goTypes = []any{
 	(*UploadPolicyRequest)(nil),  // 0: rigline.v1.UploadPolicyRequest
 	(*UploadPolicyResponse)(nil), // 1: rigline.v1.UploadPolicyResponse
@@ -1564,63 +1811,71 @@ var file_rigline_v1_policy_proto_goTypes = []any{
 	(*ActResponse)(nil),          // 5: rigline.v1.ActResponse
 	(*PolicyRef)(nil),            // 6: rigline.v1.PolicyRef
 	(*LlmAgent)(nil),             // 7: rigline.v1.LlmAgent
-	(*PolicyQuery)(nil),          // 8: rigline.v1.PolicyQuery
-	(*PolicyAnswer)(nil),         // 9: rigline.v1.PolicyAnswer
-	(*Progress)(nil),             // 10: rigline.v1.Progress
-	(*EvaluateRequest)(nil),      // 11: rigline.v1.EvaluateRequest
-	(*EvaluateStart)(nil),        // 12: rigline.v1.EvaluateStart
-	(*EvaluateResponse)(nil),     // 13: rigline.v1.EvaluateResponse
-	(*Evaluation)(nil),           // 14: rigline.v1.Evaluation
-	(*Lesson)(nil),               // 15: rigline.v1.Lesson
-	(*CurriculumEvaluation)(nil), // 16: rigline.v1.CurriculumEvaluation
-	(*Column)(nil),               // 17: rigline.v1.Column
-	(*ModelRef)(nil),             // 18: rigline.v1.ModelRef
-	(*Description)(nil),          // 19: rigline.v1.Description
-	(*Batch)(nil),                // 20: rigline.v1.Batch
-	(*EnvironmentRef)(nil),       // 21: rigline.v1.EnvironmentRef
-	(*Wrappers)(nil),             // 22: rigline.v1.Wrappers
-	(*TaskSelection)(nil),        // 23: rigline.v1.TaskSelection
+	(*EpisodePolicy)(nil),        // 8: rigline.v1.EpisodePolicy
+	(*PolicyQuery)(nil),          // 9: rigline.v1.PolicyQuery
+	(*EpisodeQuery)(nil),         // 10: rigline.v1.EpisodeQuery
+	(*PolicyAnswer)(nil),         // 11: rigline.v1.PolicyAnswer
+	(*Progress)(nil),             // 12: rigline.v1.Progress
+	(*EvaluateRequest)(nil),      // 13: rigline.v1.EvaluateRequest
+	(*EvaluateStart)(nil),        // 14: rigline.v1.EvaluateStart
+	(*EvaluateResponse)(nil),     // 15: rigline.v1.EvaluateResponse
+	(*Evaluation)(nil),           // 16: rigline.v1.Evaluation
+	(*Lesson)(nil),               // 17: rigline.v1.Lesson
+	(*CurriculumEvaluation)(nil), // 18: rigline.v1.CurriculumEvaluation
+	(*Column)(nil),               // 19: rigline.v1.Column
+	(*ModelRef)(nil),             // 20: rigline.v1.ModelRef
+	(*Description)(nil),          // 21: rigline.v1.Description
+	(*Batch)(nil),                // 22: rigline.v1.Batch
+	(*Steps)(nil),                // 23: rigline.v1.Steps
 	(*Error)(nil),                // 24: rigline.v1.Error
-	(*ModelUsage)(nil),           // 25: rigline.v1.ModelUsage
+	(*EnvironmentRef)(nil),       // 25: rigline.v1.EnvironmentRef
+	(*Wrappers)(nil),             // 26: rigline.v1.Wrappers
+	(*TaskSelection)(nil),        // 27: rigline.v1.TaskSelection
+	(*ModelUsage)(nil),           // 28: rigline.v1.ModelUsage
 }
 var file_rigline_v1_policy_proto_depIdxs = []int32{
-	17, // 0: rigline.v1.ActRequest.observations:type_name -> rigline.v1.Column
-	17, // 1: rigline.v1.ActResponse.actions:type_name -> rigline.v1.Column
+	19, // 0: rigline.v1.ActRequest.observations:type_name -> rigline.v1.Column
+	19, // 1: rigline.v1.ActResponse.actions:type_name -> rigline.v1.Column
 	7,  // 2: rigline.v1.PolicyRef.llm:type_name -> rigline.v1.LlmAgent
-	18, // 3: rigline.v1.LlmAgent.model:type_name -> rigline.v1.ModelRef
-	19, // 4: rigline.v1.PolicyQuery.description:type_name -> rigline.v1.Description
-	20, // 5: rigline.v1.PolicyQuery.observations:type_name -> rigline.v1.Batch
-	20, // 6: rigline.v1.PolicyAnswer.actions:type_name -> rigline.v1.Batch
-	12, // 7: rigline.v1.EvaluateRequest.start:type_name -> rigline.v1.EvaluateStart
-	9,  // 8: rigline.v1.EvaluateRequest.answer:type_name -> rigline.v1.PolicyAnswer
-	21, // 9: rigline.v1.EvaluateStart.environment:type_name -> rigline.v1.EnvironmentRef
-	22, // 10: rigline.v1.EvaluateStart.wrappers:type_name -> rigline.v1.Wrappers
-	23, // 11: rigline.v1.EvaluateStart.tasks:type_name -> rigline.v1.TaskSelection
-	6,  // 12: rigline.v1.EvaluateStart.policy:type_name -> rigline.v1.PolicyRef
-	24, // 13: rigline.v1.EvaluateResponse.error:type_name -> rigline.v1.Error
-	8,  // 14: rigline.v1.EvaluateResponse.query:type_name -> rigline.v1.PolicyQuery
-	14, // 15: rigline.v1.EvaluateResponse.evaluation:type_name -> rigline.v1.Evaluation
-	16, // 16: rigline.v1.EvaluateResponse.curriculum_evaluation:type_name -> rigline.v1.CurriculumEvaluation
-	25, // 17: rigline.v1.Evaluation.usage:type_name -> rigline.v1.ModelUsage
-	22, // 18: rigline.v1.Lesson.wrappers:type_name -> rigline.v1.Wrappers
-	23, // 19: rigline.v1.Lesson.tasks:type_name -> rigline.v1.TaskSelection
-	15, // 20: rigline.v1.CurriculumEvaluation.lessons:type_name -> rigline.v1.Lesson
-	14, // 21: rigline.v1.CurriculumEvaluation.evaluations:type_name -> rigline.v1.Evaluation
-	14, // 22: rigline.v1.CurriculumEvaluation.held_out:type_name -> rigline.v1.Evaluation
-	25, // 23: rigline.v1.CurriculumEvaluation.usage:type_name -> rigline.v1.ModelUsage
-	0,  // 24: rigline.v1.PolicyService.UploadPolicy:input_type -> rigline.v1.UploadPolicyRequest
-	2,  // 25: rigline.v1.PolicyService.ListPolicies:input_type -> rigline.v1.ListPoliciesRequest
-	4,  // 26: rigline.v1.PolicyService.Act:input_type -> rigline.v1.ActRequest
-	11, // 27: rigline.v1.PolicyService.Evaluate:input_type -> rigline.v1.EvaluateRequest
-	1,  // 28: rigline.v1.PolicyService.UploadPolicy:output_type -> rigline.v1.UploadPolicyResponse
-	3,  // 29: rigline.v1.PolicyService.ListPolicies:output_type -> rigline.v1.ListPoliciesResponse
-	5,  // 30: rigline.v1.PolicyService.Act:output_type -> rigline.v1.ActResponse
-	13, // 31: rigline.v1.PolicyService.Evaluate:output_type -> rigline.v1.EvaluateResponse
-	28, // [28:32] is the sub-list for method output_type
-	24, // [24:28] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	8,  // 3: rigline.v1.PolicyRef.episodes:type_name -> rigline.v1.EpisodePolicy
+	20, // 4: rigline.v1.LlmAgent.model:type_name -> rigline.v1.ModelRef
+	21, // 5: rigline.v1.PolicyQuery.description:type_name -> rigline.v1.Description
+	22, // 6: rigline.v1.PolicyQuery.observations:type_name -> rigline.v1.Batch
+	10, // 7: rigline.v1.PolicyQuery.episode:type_name -> rigline.v1.EpisodeQuery
+	23, // 8: rigline.v1.EpisodeQuery.steps:type_name -> rigline.v1.Steps
+	24, // 9: rigline.v1.EpisodeQuery.refusal:type_name -> rigline.v1.Error
+	21, // 10: rigline.v1.EpisodeQuery.description:type_name -> rigline.v1.Description
+	22, // 11: rigline.v1.PolicyAnswer.actions:type_name -> rigline.v1.Batch
+	14, // 12: rigline.v1.EvaluateRequest.start:type_name -> rigline.v1.EvaluateStart
+	11, // 13: rigline.v1.EvaluateRequest.answer:type_name -> rigline.v1.PolicyAnswer
+	25, // 14: rigline.v1.EvaluateStart.environment:type_name -> rigline.v1.EnvironmentRef
+	26, // 15: rigline.v1.EvaluateStart.wrappers:type_name -> rigline.v1.Wrappers
+	27, // 16: rigline.v1.EvaluateStart.tasks:type_name -> rigline.v1.TaskSelection
+	6,  // 17: rigline.v1.EvaluateStart.policy:type_name -> rigline.v1.PolicyRef
+	24, // 18: rigline.v1.EvaluateResponse.error:type_name -> rigline.v1.Error
+	9,  // 19: rigline.v1.EvaluateResponse.query:type_name -> rigline.v1.PolicyQuery
+	16, // 20: rigline.v1.EvaluateResponse.evaluation:type_name -> rigline.v1.Evaluation
+	18, // 21: rigline.v1.EvaluateResponse.curriculum_evaluation:type_name -> rigline.v1.CurriculumEvaluation
+	28, // 22: rigline.v1.Evaluation.usage:type_name -> rigline.v1.ModelUsage
+	26, // 23: rigline.v1.Lesson.wrappers:type_name -> rigline.v1.Wrappers
+	27, // 24: rigline.v1.Lesson.tasks:type_name -> rigline.v1.TaskSelection
+	17, // 25: rigline.v1.CurriculumEvaluation.lessons:type_name -> rigline.v1.Lesson
+	16, // 26: rigline.v1.CurriculumEvaluation.evaluations:type_name -> rigline.v1.Evaluation
+	16, // 27: rigline.v1.CurriculumEvaluation.held_out:type_name -> rigline.v1.Evaluation
+	28, // 28: rigline.v1.CurriculumEvaluation.usage:type_name -> rigline.v1.ModelUsage
+	0,  // 29: rigline.v1.PolicyService.UploadPolicy:input_type -> rigline.v1.UploadPolicyRequest
+	2,  // 30: rigline.v1.PolicyService.ListPolicies:input_type -> rigline.v1.ListPoliciesRequest
+	4,  // 31: rigline.v1.PolicyService.Act:input_type -> rigline.v1.ActRequest
+	13, // 32: rigline.v1.PolicyService.Evaluate:input_type -> rigline.v1.EvaluateRequest
+	1,  // 33: rigline.v1.PolicyService.UploadPolicy:output_type -> rigline.v1.UploadPolicyResponse
+	3,  // 34: rigline.v1.PolicyService.ListPolicies:output_type -> rigline.v1.ListPoliciesResponse
+	5,  // 35: rigline.v1.PolicyService.Act:output_type -> rigline.v1.ActResponse
+	15, // 36: rigline.v1.PolicyService.Evaluate:output_type -> rigline.v1.EvaluateResponse
+	33, // [33:37] is the sub-list for method output_type
+	29, // [29:33] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_policy_proto_init() }
@@ -1637,27 +1892,33 @@ func file_rigline_v1_policy_proto_init() {
 		(*PolicyRef_Callback)(nil),
 		(*PolicyRef_Random)(nil),
 		(*PolicyRef_Llm)(nil),
+		(*PolicyRef_Episodes)(nil),
 	}
-	file_rigline_v1_policy_proto_msgTypes[11].OneofWrappers = []any{
+	file_rigline_v1_policy_proto_msgTypes[10].OneofWrappers = []any{
+		(*EpisodeQuery_Steps)(nil),
+		(*EpisodeQuery_Refusal)(nil),
+		(*EpisodeQuery_Dropped)(nil),
+	}
+	file_rigline_v1_policy_proto_msgTypes[13].OneofWrappers = []any{
 		(*EvaluateRequest_Start)(nil),
 		(*EvaluateRequest_Answer)(nil),
 	}
-	file_rigline_v1_policy_proto_msgTypes[12].OneofWrappers = []any{}
-	file_rigline_v1_policy_proto_msgTypes[13].OneofWrappers = []any{
+	file_rigline_v1_policy_proto_msgTypes[14].OneofWrappers = []any{}
+	file_rigline_v1_policy_proto_msgTypes[15].OneofWrappers = []any{
 		(*EvaluateResponse_Error)(nil),
 		(*EvaluateResponse_Query)(nil),
 		(*EvaluateResponse_Evaluation)(nil),
 		(*EvaluateResponse_CurriculumEvaluation)(nil),
 	}
-	file_rigline_v1_policy_proto_msgTypes[14].OneofWrappers = []any{}
-	file_rigline_v1_policy_proto_msgTypes[15].OneofWrappers = []any{}
+	file_rigline_v1_policy_proto_msgTypes[16].OneofWrappers = []any{}
+	file_rigline_v1_policy_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_policy_proto_rawDesc), len(file_rigline_v1_policy_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -7,6 +7,7 @@ from rigline._client.curriculum import Curriculum
 from rigline._client.demonstrations import Demonstration
 from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.draws import Draw
+from rigline._client.episodes import Episode, EpisodePolicy
 from rigline._client.events import Event
 from rigline._client.parameters import Levels, Range
 from rigline._client.policies import LLMAgent, Model
@@ -40,6 +41,8 @@ __all__ = [
     "Demonstration",
     "Draw",
     "Env",
+    "Episode",
+    "EpisodePolicy",
     "Evaluation",
     "Event",
     "ExperimentResult",

@@ -128,15 +128,16 @@ export class Rigging {
     }
     // A round starts from what is stored, exactly as it would after a resume.
     await curriculum.resume();
-    let thrown: unknown;
+    const thrown = new Set<unknown>();
     const watched: Policy = {
       isDeterministic: policy.isDeterministic ?? false,
+      isSelfPaced: policy.isSelfPaced,
       maxLanes: policy.maxLanes,
       act: async (query) => {
         try {
           return await policy.act(query);
         } catch (error) {
-          thrown = error;
+          thrown.add(error);
           throw error;
         }
       },
@@ -165,7 +166,7 @@ export class Rigging {
     } catch (error) {
       throwIfCancelled(signal);
       const hasFaulted = error instanceof RiglineError && error.code === "fault";
-      if (stopsTheRun(error) || !(error === thrown || isBadAction(error) || hasFaulted))
+      if (stopsTheRun(error) || !(thrown.has(error) || isBadAction(error) || hasFaulted))
         throw error;
       // The state is broken. Its episodes will show that, under the lessons that it had.
       return {

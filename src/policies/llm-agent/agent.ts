@@ -63,6 +63,7 @@ const BEFORE_LABEL = /(?:^|[\n.!?:,])[^\p{L}]*(?:(?:my|the|next|final) )*$/iu;
 /** A language model that plays agent environments, by text or by tool calls. */
 export class LlmAgent implements Policy {
   readonly maxLanes: number | undefined;
+  readonly isSelfPaced: boolean;
   readonly maxUnlimitedSteps = 2000;
   private readonly model: LanguageModel;
   /** Keyed by each episode's generator, so an entry is collected when its episode ends. */
@@ -76,6 +77,8 @@ export class LlmAgent implements Policy {
     this.model = models.open({ ...options.model, cache: options.cache }, meter);
     const isCapped = (meter.caps.tokens ?? meter.caps.cost) !== undefined;
     this.maxLanes = isCapped ? LANES_UNDER_A_CAP : undefined;
+    // Under a cap, timing would decide which episodes get the last tokens.
+    this.isSelfPaced = !isCapped;
   }
 
   get voice(): PromptOptions {

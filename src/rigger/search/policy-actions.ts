@@ -1,10 +1,10 @@
 import { checkActions } from "../../core/actions.js";
-import { readValue, takeRows } from "../../core/batch.js";
+import { readValue } from "../../core/batch.js";
 import { asOutage } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
+import { queryOn } from "../../lanes/query.js";
 import type { Policy, Query } from "../../policies/policy.js";
-import { at } from "../../util/arrays.js";
 import type { Player } from "../player.js";
 
 interface Asker {
@@ -29,22 +29,15 @@ export class PolicyActions {
   /** By lane. A lane in which the policy could not act is left out. */
   async ask({ lanes, signal }: Player, bursts: readonly Asker[]): Promise<Map<number, Json>> {
     if (!this.policy || bursts.length === 0) return new Map();
-    const { description, frame } = lanes;
+    const { description } = lanes;
     const active = bursts.map(({ lane }) => lane);
     const failed = new Set<number>();
     const query: Query = {
-      description,
-      lanes: active,
-      observations: takeRows(lanes.observations, active),
+      ...queryOn(lanes, active),
       episodeStarts: Uint8Array.from(bursts, ({ steps }) => Number(steps === 0)),
       randoms: bursts.map(({ random }) => random),
-      validActions: () => lanes.validActions(active),
-      actionMasks: lanes.actionMasks(active),
       signal,
-      tools: (row) => lanes.tools(at(active, row)),
-      takesWholeReply: (row) => lanes.takesWholeReply(at(active, row)),
-      taskText: (row) => frame.taskTexts[at(active, row)],
-      handedOff: (row) => frame.handOffs[at(active, row)] !== undefined,
+      giveUp: (row) => failed.add(row),
       fault: (row) => failed.add(row),
       stop: () => {
         this.policy = undefined;

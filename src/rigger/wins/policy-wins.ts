@@ -8,7 +8,7 @@ import type { Curriculum } from "../../curriculum/curriculum.js";
 import { hookSeedOf } from "../../lanes/traces/replay.js";
 import { parseTrace } from "../../lanes/traces/trace.js";
 import { LlmAgent } from "../../policies/llm-agent/agent.js";
-import type { Policy } from "../../policies/policy.js";
+import { type Policy, pacingOf } from "../../policies/policy.js";
 import type { Store } from "../../store/store.js";
 import { compileWrappers } from "../../wrappers/config/compile.js";
 import { assistsByName } from "../designers/llm/assisted.js";
@@ -23,8 +23,7 @@ export function addingWins(wins: WinStore, { base }: Curriculum, inner: Policy):
   return {
     check: inner.check?.bind(inner),
     isDeterministic: inner.isDeterministic === true,
-    maxLanes: inner.maxLanes,
-    maxUnlimitedSteps: inner.maxUnlimitedSteps,
+    ...pacingOf(inner),
     async act(query) {
       const { actionSpace } = query.description;
       const actions = checkActions(actionSpace, await inner.act(query), query.lanes);

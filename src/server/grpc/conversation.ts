@@ -10,6 +10,8 @@ import type * as pb from "../../wire/generated/messages.js";
 import { encodeDescription } from "../../wire/space.js";
 import type { Context } from "../context.js";
 import { errorMessage } from "./calls.js";
+import { ClientEpisodes } from "./client-episodes.js";
+import { Inbox } from "./inbox.js";
 
 interface Said<Start, Answer> {
   readonly start?: Start | null;
@@ -39,23 +41,28 @@ export function converse<
   Response extends Reply,
   Answer extends Partial<pb.PolicyAnswer__Output> = pb.PolicyAnswer__Output,
 >(
-  { models, languageModels }: Context,
+  { models, languageModels, limits }: Context,
   call: ServerDuplexStream<Said<Start, Answer>, Response>,
   work: (start: Start, conversation: Conversation<Response, Answer>) => Promise<Response>,
 ): void {
   const cancelled = new AbortController();
   const inbox = new Inbox<Said<Start, Answer>>();
-  call.on("data", (said: Said<Start, Answer>) => inbox.put(said));
-  call.on("end", () =>
-    inbox.close(invalid("The client ended the stream before the call had finished.")),
+  const send = (response: Response) => void (cancelled.signal.aborted || call.write(response));
+  const episodes = new ClientEpisodes(limits, (query) => send({ query } as Reply as Response));
+  const close = (failure: Error) => {
+    inbox.close(failure);
+    episodes.close(failure);
+  };
+  call.on("data", (said: Said<Start, Answer>) =>
+    said.answer?.episode ? episodes.hear(said.answer) : inbox.put(said),
   );
+  call.on("end", () => close(invalid("The client ended the stream before the call had finished.")));
   const cancel = () => {
     cancelled.abort();
-    inbox.close(new RiglineError("cancelled", "The call was cancelled."));
+    close(new RiglineError("cancelled", "The call was cancelled."));
   };
   call.on("cancelled", cancel).on("error", cancel);
 
-  const send = (response: Response) => void (cancelled.signal.aborted || call.write(response));
   let isDescribed = false;
   const callback = (baseline: boolean): Policy => ({
     async act({ description, observations, lanes, episodeStarts, actionMasks }) {
@@ -80,6 +87,7 @@ export function converse<
   ) => {
     if (ref?.kind === "model") return onnxPolicy(await models.get(ref.model ?? ""), deterministic);
     if (ref?.kind === "callback") return callback(baseline);
+    if (ref?.episodes) return episodes.policy(ref.episodes.concurrency, baseline);
     if (ref?.kind === "random") return randomPolicy;
     if (ref?.llm) {
       const { LlmAgent } = await import("../../policies/llm-agent/agent.js");
@@ -105,33 +113,4 @@ export function converse<
       send(response);
       if (!cancelled.signal.aborted) call.end();
     });
-}
-
-/** A queue of the client's messages. The two sides take turns, so it holds at most two. */
-class Inbox<Message> {
-  private readonly held: Message[] = [];
-  private failure: Error | undefined;
-  private wake: (() => void) | undefined;
-
-  put(message: Message): void {
-    if (this.held.length < 2) this.held.push(message);
-    else this.close(invalid("The client sent an `answer` without a `query`."));
-    this.wake?.();
-  }
-
-  close(failure: Error): void {
-    this.failure ??= failure;
-    this.wake?.();
-  }
-
-  async take(): Promise<Message> {
-    for (;;) {
-      const message = this.held.shift();
-      if (message) return message;
-      if (this.failure) throw this.failure;
-      await new Promise<void>((resolve) => {
-        this.wake = resolve;
-      });
-    }
-  }
 }

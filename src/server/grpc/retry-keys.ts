@@ -43,7 +43,7 @@ async function identityOf({ models, languageModels }: Context, ref: pb.PolicyRef
     // The operator may have put another file behind a name.
     return model.startsWith("sha256:") ? model : digestOf((await models.get(model)).bytes);
   }
-  if (ref?.kind === "callback") return [ref.kind, ref.fingerprint];
+  if (ref?.kind === "callback" || ref?.kind === "episodes") return [ref.kind, ref.fingerprint];
   if (!ref?.llm) return ref?.kind;
   const { model: named, systemPrompt, textOnly, history, cache } = ref.llm;
   const model = languageModels.open({ ...named, cache }, new Meter());

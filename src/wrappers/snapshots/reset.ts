@@ -232,7 +232,12 @@ const DOES_NOT_REPLAY = "The same seed and actions did not give the same episode
 
 /** The most steps that `checkSnapshot` simulates. */
 function costOfCheck(cache: SnapshotCache, { length }: CachedSnapshot): number {
-  return (cache.lasting ? 1 : 2) * (length + STEPS_BEYOND) + 1 + STEPS_BEYOND;
+  return maxCostOfCheck(length, cache.lasting ? 1 : 2);
+}
+
+/** The same for any snapshot of a Stage of this length. */
+export function maxCostOfCheck(length: number, replays = 2): number {
+  return replays * (length + STEPS_BEYOND) + 1 + STEPS_BEYOND;
 }
 
 /** Tells the cache what it finds. It leaves the lane in need of a reset. */

@@ -315,7 +315,8 @@ class Client(Closing):
                 model in the server's config, or an `LLMAgent`. To run on this thread: a callable
                 from a batch of observations to a batch of actions, or an object with
                 `act(observations, lanes, episode_starts)`, whose two arrays say whose state each
-                row uses and when to clear it.
+                row uses and when to clear it. To play whole episodes with your own loop: an
+                `EpisodePolicy`.
             wrappers, success, env_kwargs, max_episode_steps, step_timeout: As for `make`.
             seeds: The seeds to play. With neither these nor `tasks`, it plays the task that a Stage
                 is bound to, else up to 100 named tasks, else the seeds 0 to 99.

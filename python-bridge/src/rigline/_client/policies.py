@@ -41,7 +41,7 @@ class Model:
             raise RiglineError(
                 "invalid_policy",
                 "A model must be an ONNX path or bytes. A policy may also be "
-                '"random", a callable, or an object with act(observations, lanes, '
+                '"random", an EpisodePolicy, a callable, or an object with act(observations, lanes, '
                 f"episode_starts). Got {model!r:.200}.",
             )
         self._upload(transport)

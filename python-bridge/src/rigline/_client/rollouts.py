@@ -1,12 +1,15 @@
 """Calls in which the server rolls a policy out, and may ask this process for its actions."""
 
+import asyncio
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from rigline._arguments import checked_seed, number, optional_integer
+from rigline._client.episode_runner import EpisodeRunner, background_loop
+from rigline._client.episodes import EpisodePolicy
 from rigline._client.policies import LLMAgent, Model, ModelLike
 from rigline._client.results import Evaluation
 from rigline._connection.stream import Stream
@@ -24,7 +27,9 @@ class StatefulPolicy(Protocol):
     def act(self, observations: Any, lanes: Array, episode_starts: Array, /) -> Any: ...
 
 
-PolicyLike: TypeAlias = ModelLike | Model | LLMAgent | StatefulPolicy | Callable[..., Any]
+PolicyLike: TypeAlias = (
+    ModelLike | Model | LLMAgent | EpisodePolicy | StatefulPolicy | Callable[..., Any]
+)
 
 
 class Caller:
@@ -33,6 +38,10 @@ class Caller:
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Runs the caller's own code, such as a policy."""
         return function(*arguments)
+
+    def event_loop(self) -> asyncio.AbstractEventLoop:
+        """Where the caller's coroutines run."""
+        return background_loop()
 
     def on_cancel(self, stop: Callable[[], None]) -> None:
         """A thread needs no such hook: Ctrl-C unwinds it."""
@@ -53,6 +62,8 @@ class Actor:
             self.ref = pb.PolicyRef(random=True)
         elif isinstance(policy, LLMAgent):
             self.ref = pb.PolicyRef(llm=policy._message())
+        elif isinstance(policy, EpisodePolicy):
+            self.ref = pb.PolicyRef(episodes=pb.EpisodePolicy(concurrency=policy.concurrency))
         elif not isinstance(policy, Model) and (hasattr(policy, "act") or callable(policy)):
             self.ref = pb.PolicyRef(callback=True)
         else:
@@ -75,21 +86,36 @@ def roll_out(
     ensure_key(start.start)
 
     def converse() -> R:
-        with closing(Stream(transport, type(start), response_type)) as stream:
+        with closing(Stream(transport, type(start), response_type)) as stream, ExitStack() as stack:
             caller.get().on_cancel(stream.close)
             stream.send(start)
             if on_start:
                 on_start(stream)
             queries = PolicyQueries()
+
+            def send(answer: pb.PolicyAnswer) -> None:
+                stream.send(type(start)(answer=answer))
+
+            loop, unpickle = caller.get().event_loop, transport.private
+            runners = {
+                place: stack.enter_context(closing(EpisodeRunner(policy, send, loop, unpickle)))
+                for place, actor in enumerate(actors)
+                if isinstance(policy := actor.policy, EpisodePolicy)
+            }
             while True:
                 response = stream.receive()
                 kind = response.WhichOneof("response")
-                if kind == "query":
-                    stream.send(type(start)(answer=_answer(queries, response.query, actors)))
+                if kind == "query" and response.query.HasField("episode"):
+                    runners[int(response.query.baseline)].hear(response.query.episode)
+                elif kind == "query":
+                    send(_answer(queries, response.query, actors))
                 elif kind == "progress":
                     if on_progress and isinstance(response, pb.EndEpochResponse):
                         on_progress(response.progress)
                 elif kind is not None:
+                    if response.error.code == "invalid_policy":
+                        for runner in runners.values():
+                            runner.raise_if_always_failed()
                     return response
 
     def attempt() -> R:

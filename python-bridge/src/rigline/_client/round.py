@@ -78,7 +78,13 @@ class _FailedRound(NamedTuple):
 
 def _fingerprints(actors: list[Actor]) -> list[str | None]:
     """None where this process cannot see the weights. The server knows most such policies."""
-    return [policy_fingerprint(each.policy) if each.ref.callback else None for each in actors]
+    return [_fingerprint(each) for each in actors]
+
+
+def _fingerprint(actor: Actor) -> str | None:
+    if actor.ref.HasField("episodes"):
+        return policy_fingerprint(actor.policy.play)
+    return policy_fingerprint(actor.policy) if actor.ref.callback else None
 
 
 class _Call:

@@ -35,6 +35,9 @@ class _WaitingTask(Caller):
             running = self._running = asyncio.run_coroutine_threadsafe(on_the_loop(), self._loop)
         return running.result()
 
+    def event_loop(self) -> asyncio.AbstractEventLoop:
+        return self._loop
+
     def on_cancel(self, stop: Callable[[], None]) -> None:
         with self._lock:
             self._stop_work.append(stop)

@@ -5,7 +5,7 @@ import type { Space } from "../../../core/spaces.js";
 import { isWritten } from "../../../core/spaces.js";
 import type { Task } from "../../../core/tasks.js";
 import { isWin } from "../../../lanes/episode.js";
-import type { Policy } from "../../../policies/policy.js";
+import { type Policy, pacingOf } from "../../../policies/policy.js";
 import { at } from "../../../util/arrays.js";
 import type { Round } from "../../designer.js";
 import { kindOf, spellingOf } from "./actions.js";
@@ -98,7 +98,7 @@ function noteOffers(offers: Offers, space: Space, step: number, valid: readonly 
 function nudged(policy: Policy, kind: string): Policy {
   const taken = new Map<number, Set<string>>();
   return {
-    maxLanes: policy.maxLanes,
+    ...pacingOf(policy),
     async act(query) {
       const space = query.description.actionSpace;
       const actions = checkActions(space, await policy.act(query), query.lanes);
