@@ -71,12 +71,12 @@ def test_a_chains_next_leg_brings_its_own_tools(rig):
     names = []
 
     def play(episode):
-        *_, info = episode.step("done")
+        *_, info = [episode.step("one") for _ in range(3)][-1]
         names.extend([info["rigline"]["hand_off"], *(tool["name"] for tool in episode.tools)])
 
     wrappers = [{"chain": {"then": [{"env": "household"}]}}]
-    rig.evaluate("game24", EpisodePolicy(play), seeds=[0], wrappers=wrappers)
-    assert names[0] == "household" and "open" in names and "combine" not in names
+    rig.evaluate(SUM, EpisodePolicy(play), tasks=["3"], wrappers=wrappers)
+    assert names[0] == "household" and "open" in names and "add" not in names
 
 
 def test_as_many_run_at_once_as_asked_and_no_more(rig):

@@ -70,7 +70,7 @@ function delays(timing) {
 
 test("an episode that is stuck holds up no other, and wins are still told in order", async () => {
   const { lanes, jobs } = await setUp(Uneven, 12, 2);
-  let release;
+  let release = () => {};
   const othersEnded = new Promise((resolve) => {
     release = resolve;
   });

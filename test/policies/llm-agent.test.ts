@@ -56,7 +56,7 @@ describe("playing", () => {
   });
 
   test("a slow reply holds up no other episode", async () => {
-    let release;
+    let release = () => {};
     const lastStep = new Promise((resolve) => {
       release = resolve;
     });

@@ -43,6 +43,10 @@ export class ClientEpisodes {
     private readonly send: (query: pb.PolicyQuery) => void,
   ) {}
 
+  get areOpen(): boolean {
+    return this.inboxes.size > 0;
+  }
+
   policy(concurrency: number, baseline: boolean): Policy {
     if (concurrency < 1 || concurrency > MAX_CONCURRENCY)
       throw invalid(`concurrency must be from 1 to 1,024, not ${concurrency}.`);

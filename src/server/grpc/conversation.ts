@@ -16,6 +16,7 @@ import { Inbox } from "./inbox.js";
 interface Said<Start, Answer> {
   readonly start?: Start | null;
   readonly answer?: Answer | null;
+  readonly cancel?: boolean;
 }
 
 interface Reply {
@@ -53,9 +54,14 @@ export function converse<
     inbox.close(failure);
     episodes.close(failure);
   };
-  call.on("data", (said: Said<Start, Answer>) =>
-    said.answer?.episode ? episodes.hear(said.answer) : inbox.put(said),
-  );
+  call.on("data", (said: Said<Start, Answer>) => {
+    if (said.answer?.episode) episodes.hear(said.answer);
+    else if (!episodes.areOpen || said.cancel) inbox.put(said);
+    else
+      close(
+        invalid("While episodes are open, each request must be an `answer` with an `episode`."),
+      );
+  });
   call.on("end", () => close(invalid("The client ended the stream before the call had finished.")));
   const cancel = () => {
     cancelled.abort();

@@ -22,7 +22,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
-    """One loop for each process, because an agent's HTTP client is bound to the first that it meets."""
+    """One loop for each process, since an agent's HTTP client works only on its first loop."""
     if (pid := os.getpid()) not in _loops:
         loop = asyncio.new_event_loop()
         if _loops.setdefault(pid, loop) is loop:

@@ -41,8 +41,8 @@ class Model:
             raise RiglineError(
                 "invalid_policy",
                 "A model must be an ONNX path or bytes. A policy may also be "
-                '"random", an EpisodePolicy, a callable, or an object with act(observations, lanes, '
-                f"episode_starts). Got {model!r:.200}.",
+                '"random", an EpisodePolicy, a callable, or an object with '
+                f"act(observations, lanes, episode_starts). Got {model!r:.200}.",
             )
         self._upload(transport)
 
