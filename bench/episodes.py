@@ -1,8 +1,8 @@
 """How close self-paced episodes come to the ideal throughput: npm run bench:episodes
 
 Each agent sleeps for 50 to 500 ms before each step. The ideal is the time that the same sleeps take
-if each episode starts the moment that a place is free, and nothing else takes any time. The measured
-time is that of the whole `evaluate` call, on a server that has played once before.
+if each episode starts the moment that a place is free, and nothing else takes any time. The
+measured time is that of the whole `evaluate` call, on a server that has played once before.
 """
 
 import argparse

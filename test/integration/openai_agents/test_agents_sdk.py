@@ -1,4 +1,4 @@
-"""The manual's agent, on the real OpenAI Agents SDK. Its model is a script behind a local server."""
+"""The manual's agent, on the real OpenAI Agents SDK. Its model is a local script."""
 
 import json
 import random
