@@ -213,9 +213,10 @@ def wander(pause):
 
 def test_a_seeded_round_teaches_and_does_not_depend_on_timing(rig, name):
     def run(pause):
-        curriculum = rig.curriculum(f"{name}-{pause}", "game24", seed=0)
+        settings = {"seed": 0, "tasks_per_round": 2, "held_out_episodes": 4}
+        curriculum = rig.curriculum(f"{name}-{pause}", "game24", **settings)
         policy = EpisodePolicy(wander(pause), concurrency=8)
-        return curriculum.end_epoch(policy, baseline=EpisodePolicy(wander(0)), max_steps=4000)
+        return curriculum.end_epoch(policy, baseline=EpisodePolicy(wander(0)), max_steps=3000)
 
     quick, slow = run(0), run(0.002)
     assert quick.accepted and quick.held_out.episodes > 0

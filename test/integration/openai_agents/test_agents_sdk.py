@@ -1,8 +1,9 @@
-"""The manual's agent, on the real OpenAI Agents SDK. Its model is a local script."""
+"""The example's agent, on the real OpenAI Agents SDK. Its model is a local script."""
 
 import json
 import random
 import re
+import runpy
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 
 import rigline
 
-PAGE = Path(__file__).parents[3] / "docs/evaluation.md"
+EXAMPLE = str(Path(__file__).parents[3] / "examples/agents_sdk.py")
 
 
 def combine(request, choose):
@@ -50,6 +51,7 @@ def model():
     with HTTPServer(("127.0.0.1", 0), Completions) as mock, pytest.MonkeyPatch.context() as patch:
         mock.say, mock.requests = multiply, []
         patch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{mock.server_port}/v1")
+        patch.setenv("OPENAI_MODEL", "mock")
         patch.setenv("OPENAI_API_KEY", "unused")
         patch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
         threading.Thread(target=mock.serve_forever, daemon=True).start()
@@ -59,12 +61,9 @@ def model():
 
 @pytest.fixture(scope="module")
 def example(model):
-    """The names that the manual's example defines, once it has run."""
-    model.say = multiply
-    text = PAGE.read_text(encoding="utf-8")
-    [code] = re.findall("```python suite=openai_agents\n(.*?)```", text, re.S)
-    names = {}
-    exec(compile(code, PAGE, "exec"), names)
+    """The names that the example defines, once it has run as a program."""
+    names = runpy.run_path(EXAMPLE, run_name="__main__")
+    assert len(model.requests) == 4 * 3
     return names
 
 
@@ -77,13 +76,6 @@ def policy(example):
 def rig():
     with rigline.serve() as client:
         yield client
-
-
-def test_the_manuals_example_runs(model, run_page):
-    before = len(model.requests)
-    model.say = multiply
-    run_page("docs/evaluation.md")
-    assert len(model.requests) - before == 4 * 3
 
 
 def test_it_is_evaluated(rig, model, policy):

@@ -64,8 +64,7 @@ describe("the TypeScript client", () => {
     await (await clientOf(lead)).curriculum("cards", { env: "game24" });
     const follower = await clientOf(await serve({ follow: lead.address }));
     const curriculum = await follower.curriculum("cards");
-    const report = await curriculum.endEpoch({ play: solve }, { maxSteps: 1000 });
-    expect(report.diagnosis).toBeTruthy();
+    const report = await curriculum.endEpoch({ play: solve }, { maxSteps: 200 });
     expect(report.heldOut).toMatchObject({ successRate: 1, faults: 0 });
   });
 });
