@@ -22,6 +22,7 @@ const MORE_TYPESCRIPT = [
   "test/envs/deadlines.test.ts",
   "test/envs/js/process.test.ts",
   "test/envs/js/modules.test.ts",
+  "test/envs/mcp/mcp.test.ts",
   "test/experiments/command.test.ts",
   "test/experiments/engine.test.ts",
   "test/experiments/faults.test.ts",

@@ -8,7 +8,7 @@ import { isList, isObject, type Json, parseObject, show } from "../core/json.js"
 import { canonicalUrlId, globOf, PREFIX as URL_PREFIX, urlMatcher } from "./openenv/address.js";
 
 /** Ids that hold a path, which is compared in its resolved form so that ".." leads nowhere new. */
-const PATH_PREFIXES = ["js:", "alfworld:", "textworld:", "harbor:", "swebench:", "qa:"];
+const PATH_PREFIXES = ["js:", "alfworld:", "textworld:", "harbor:", "swebench:", "qa:", "mcp:"];
 
 /** The environment ids that the operator allowed. In a pattern, `*` is any text and `?` one character. */
 export class AllowList {

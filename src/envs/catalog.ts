@@ -85,6 +85,7 @@ export class Catalog implements EnvironmentSource {
     const openEnv = atFirstUse(async () =>
       (await import("./openenv/open.js")).openEnvProvider(options),
     );
+    const mcp = atFirstUse(async () => (await import("./mcp/open.js")).mcpProvider(options));
     this.byPrefix = new Map<string, Provider>([
       ["gym:", python],
       ["py:", python],
@@ -95,6 +96,7 @@ export class Catalog implements EnvironmentSource {
       ["qa:", questions],
       ["reasoning_gym:", generators],
       ["openenv:", openEnv],
+      ["mcp:", withWrittenCalls(mcp)],
       ["harbor:", inTerminal(options, () => import("./benchmarks/harbor/harbor.js"))],
       ["swebench:", inTerminal(options, () => import("./benchmarks/swebench/swebench.js"))],
       ["callable:", python],

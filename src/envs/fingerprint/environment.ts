@@ -14,6 +14,7 @@ import { dataFingerprint, moduleFingerprint } from "./javascript.js";
 /** The ids that name a file or a folder of tasks, and what counts within a folder. */
 const DATA = new Map<string, Selector | undefined>([
   ["qa", undefined],
+  ["mcp", undefined],
   ["swebench", undefined],
   ["harbor", harborTasks],
   ["alfworld", filesNamed(/^(game\.tw-pddl|traj_data\.json)$/)],

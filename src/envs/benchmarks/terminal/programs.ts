@@ -1,4 +1,4 @@
-// Programs of the host that set sandboxes up. None of them is given anything that an agent wrote.
+// Programs of the host, such as those that set sandboxes up. No argument is one that an agent wrote.
 import { type ChildProcess, type ExecFileOptions, execFile, spawn } from "node:child_process";
 import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
@@ -61,7 +61,7 @@ export function cleanUpLater(script: string, ...args: readonly string[]): () => 
   });
   const exited = exitOf(child);
   return () => {
-    child.stdin.on("error", () => {}).end();
+    child.stdin?.on("error", () => {}).end();
     return exited;
   };
 }
