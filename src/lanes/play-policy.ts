@@ -2,7 +2,7 @@
 
 import { setMaxListeners } from "node:events";
 import { checkActions } from "../core/actions.js";
-import { type Batch, spreadRows, takeRows } from "../core/batch.js";
+import { type Batch, copyRows, emptyLike, spreadRows } from "../core/batch.js";
 import { invalid, RiglineError } from "../core/errors.js";
 import { withAnySignal } from "../core/signals.js";
 import type { Policy } from "../policies/policy.js";
@@ -23,6 +23,9 @@ type Marks = Pick<Rollout, "isUnfinished" | "couldNotStart" | "wasGivenUp">;
 
 /** How far an episode with no step limit is followed, where no budget says. */
 const MAX_UNLIMITED_STEPS = 100_000;
+
+/** In lock-step, nothing overlaps. */
+const NO_LOCK = { shared: <T>(work: () => T) => work(), alone: <T>(work: () => T) => work() };
 
 /**
  * Plays the jobs in order, as many at once as there are lanes. A job starts only if the budget
@@ -58,7 +61,7 @@ class RolloutRun implements SelfPacedRun {
   private readonly free: number[];
   private readonly budget: Budget;
   /** Shared by resets and steps. The replay of a fault takes it alone, so that a crash is its own. */
-  private readonly moving = new SharedLock();
+  private readonly moving: Pick<SharedLock, "shared" | "alone">;
   private readonly announcements = new InJobOrder();
   private nextJob = 0;
   /** The longest episode with no step limit that has ended. */
@@ -74,13 +77,15 @@ class RolloutRun implements SelfPacedRun {
   ) {
     this.free = range(Math.min(lanes.count, policy.maxLanes ?? Infinity)).reverse();
     this.budget = options.budget ?? new Budget();
+    this.moving = policy.isSelfPaced ? new SharedLock() : NO_LOCK;
   }
 
   async play(): Promise<Rollout[]> {
     const { running, rollouts } = this;
     for (;;) {
       this.updateAssumedLength();
-      await this.giveWay();
+      await giveWayUnlessCancelled(this.options.signal);
+      this.showProgress();
       const admitted = this.admit();
       if (admitted.length > 0) await this.start(admitted);
       else if (running.size === 0) return rollouts;
@@ -99,6 +104,10 @@ class RolloutRun implements SelfPacedRun {
 
   async giveWay(): Promise<void> {
     await giveWayUnlessCancelled(this.options.signal);
+    this.showProgress();
+  }
+
+  private showProgress(): void {
     this.options.onProgress?.(this.nextJob - this.running.size, this.jobs.length);
   }
 
@@ -139,6 +148,7 @@ class RolloutRun implements SelfPacedRun {
       if (!this.budget.reserve(reserved)) break;
       const episode = new RunningRollout(lanes, free.pop() as number, job, this.nextJob, options);
       episode.reserved = reserved;
+      if (this.policy.isSelfPaced) episode.row = 0;
       if (!lanes.hasStepLimit(set)) episode.pausesAt = longest;
       this.running.set(episode.lane, episode);
       admitted.push(episode);
@@ -177,11 +187,12 @@ class RolloutRun implements SelfPacedRun {
     const answer = await this.ask(episodes, active);
     if (!answer) return false;
     const { actions, left } = answer;
-    const kept = takeRows(actions, range(active.length));
-    for (let row = 0; row < episodes.length; row++) {
-      const episode = episodes[row] as RunningRollout;
-      if (left.size === 0 || !left.has(episode.lane)) episode.noteAction(kept, row, policy);
-    }
+    // A self-paced step has one row, and a row for every lane would waste memory.
+    const rows = policy.isSelfPaced ? [0] : active;
+    const kept = emptyLike(actions, policy.isSelfPaced ? 1 : lanes.count);
+    copyRows(kept, rows, actions, undefined);
+    for (const episode of episodes)
+      if (left.size === 0 || !left.has(episode.lane)) episode.noteAction(kept, policy);
     const acting = left.size > 0 ? active.filter((lane) => !left.has(lane)) : active;
     const byLane = spreadRows(actions, active, lanes.count);
     const ended = acting.length > 0 ? await moving.shared(() => lanes.step(acting, byLane)) : [];
@@ -215,18 +226,19 @@ class RolloutRun implements SelfPacedRun {
     const { lanes } = this;
     const left = new Map<number, string | undefined>();
     let hasStopped = false;
-    const answer = await this.policy.act({
-      ...queryOn(lanes, active),
-      episodeStarts: new Uint8Array(episodes.map(({ actions }) => Number(actions.length === 0))),
-      randoms: episodes.map(({ job }) => job.random),
-      validActions: () => this.moving.shared(() => lanes.validActions(active)),
-      signal: this.options.signal,
-      fault: (row, cause) => left.set(at(active, row), cause),
-      giveUp: (row) => left.set(at(active, row), undefined),
-      stop: () => {
-        hasStopped = true;
-      },
-    });
+    const answer = await this.policy.act(
+      queryOn(lanes, active, {
+        episodeStarts: new Uint8Array(episodes.map(({ actions }) => Number(actions.length === 0))),
+        randoms: episodes.map(({ job }) => job.random),
+        validActions: () => this.moving.shared(() => lanes.validActions(active)),
+        signal: this.options.signal,
+        fault: (row, cause) => left.set(at(active, row), cause),
+        giveUp: (row) => left.set(at(active, row), undefined),
+        stop: () => {
+          hasStopped = true;
+        },
+      }),
+    );
     return hasStopped ? undefined : { actions: checkPolicyActions(lanes, answer, active), left };
   }
 

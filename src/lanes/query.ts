@@ -6,20 +6,33 @@ import { at } from "../util/arrays.js";
 import type { EpisodeEnding } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 
-/** The parts of a query that the lanes alone decide. */
-export function queryOn(lanes: Lanes, active: readonly number[]) {
+/** The parts of a query that the lanes do not decide. */
+type Asker = Pick<
+  Query,
+  "episodeStarts" | "randoms" | "signal" | "validActions" | "fault" | "giveUp" | "stop"
+>;
+
+export function queryOn(lanes: Lanes, active: readonly number[], asker: Asker): Query {
+  // Spreading `asker` would cost more than a step of a cheap environment.
+  const { episodeStarts, randoms, signal, validActions, fault, giveUp, stop } = asker;
   return {
+    episodeStarts,
+    randoms,
+    signal,
+    validActions,
+    fault,
+    giveUp,
+    stop,
     description: lanes.description,
     lanes: active,
     observations: takeRows(lanes.observations, active),
-    validActions: () => lanes.validActions(active),
     actionMasks: lanes.actionMasks(active),
     tools: (row) => lanes.tools(at(active, row)),
     takesWholeReply: (row) => lanes.takesWholeReply(at(active, row)),
     taskText: (row) => lanes.frame.taskTexts[at(active, row)],
     handedOff: (row) => lanes.frame.handOffs[at(active, row)] !== undefined,
     latest: (row) => latestStep(lanes, at(active, row)),
-  } satisfies Partial<Query>;
+  };
 }
 
 export function latestStep(lanes: Lanes, lane: number, ending?: EpisodeEnding): LaneStep {

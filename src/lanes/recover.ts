@@ -46,7 +46,7 @@ export async function recover(
   return original;
 }
 
-async function replay({ lanes, lane, plan, actions, rows, options }: RunningRollout) {
+async function replay({ lanes, lane, plan, actions, row, options }: RunningRollout) {
   const samples = options.sampler?.samples;
   let seenBeforeLast: number | undefined;
   const source: ActionSource = {
@@ -55,7 +55,7 @@ async function replay({ lanes, lane, plan, actions, rows, options }: RunningRoll
       if (step === actions.length - 1) seenBeforeLast = fingerprintOf(lanes.observations, lane);
       // Hooks change actions in place, so each attempt gets a copy.
       const copy = emptyLike(at(actions, step), lanes.count);
-      copyRows(copy, [lane], at(actions, step), [at(rows, step)]);
+      copyRows(copy, [lane], at(actions, step), [row]);
       return copy;
     },
   };

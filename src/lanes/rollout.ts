@@ -99,9 +99,10 @@ export function rolloutLanesOf({ rolloutLanes }: Description, policy?: Pacing): 
 
 export class RunningRollout {
   readonly plan: EpisodePlan;
-  /** The batch of each step so far, and its row there, from which a faulted episode is played again. */
+  /** A batch for each step so far, from which a faulted episode is played again. */
   readonly actions: Batch[] = [];
-  readonly rows: number[] = [];
+  /** Its row in each of those. It is its lane, unless it is stepped alone. */
+  row: number;
   /** The steps of attempts that faulted. */
   discarded = 0;
   /** Steps set aside in the budget. */
@@ -122,6 +123,7 @@ export class RunningRollout {
     readonly options: RolloutOptions,
   ) {
     const { task, set, random, keepsSeedLuck } = job;
+    this.row = lane;
     this.plan = planFor(task, set, keepsSeedLuck ? undefined : drawHookSeed(set, random));
     if (options.keepPaths)
       this.path = { actions: [], observations: [], rewards: [], invalid: [], blocked: [] };
@@ -134,9 +136,9 @@ export class RunningRollout {
   }
 
   /** `actions` must not be the batch that is stepped, since hooks change that in place. */
-  noteAction(actions: Batch, row: number, policy: Policy): void {
+  noteAction(actions: Batch, policy: Policy): void {
+    const { row } = this;
     this.actions.push(actions);
-    this.rows.push(row);
     this.said?.push(policy.lastSaid?.(this.job.random) || undefined);
     this.actionsPrint.addRow(actions, row);
     this.path?.actions.push(readValue(this.lanes.description.actionSpace, actions, row));

@@ -4,7 +4,7 @@ import { asOutage } from "../../core/errors.js";
 import type { Json } from "../../core/json.js";
 import type { Random } from "../../core/random.js";
 import { queryOn } from "../../lanes/query.js";
-import type { Policy, Query } from "../../policies/policy.js";
+import type { Policy } from "../../policies/policy.js";
 import type { Player } from "../player.js";
 
 interface Asker {
@@ -32,8 +32,8 @@ export class PolicyActions {
     const { description } = lanes;
     const active = bursts.map(({ lane }) => lane);
     const failed = new Set<number>();
-    const query: Query = {
-      ...queryOn(lanes, active),
+    const query = queryOn(lanes, active, {
+      validActions: () => lanes.validActions(active),
       episodeStarts: Uint8Array.from(bursts, ({ steps }) => Number(steps === 0)),
       randoms: bursts.map(({ random }) => random),
       signal,
@@ -42,7 +42,7 @@ export class PolicyActions {
       stop: () => {
         this.policy = undefined;
       },
-    };
+    });
     const answer = await this.policy.act(query).catch(asOutage);
     if (answer instanceof Error) this.policy = undefined;
     if (answer instanceof Error || !this.isAvailable) return new Map();
