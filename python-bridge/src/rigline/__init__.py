@@ -9,7 +9,6 @@ from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.draws import Draw
 from rigline._client.episodes import Episode, EpisodePolicy
 from rigline._client.events import Event
-from rigline._client.parameters import Levels, Range
 from rigline._client.policies import LLMAgent, Model
 from rigline._client.report import Candidate, Report
 from rigline._client.results import CurriculumEvaluation, Evaluation, Follower, Lesson, ModelUsage
@@ -24,6 +23,7 @@ from rigline._experiments.types import (
     Update,
     UpdateRequest,
 )
+from rigline._ranges import Levels, Range
 from rigline._stepping.env import Env
 from rigline._stepping.vector_env import VectorEnv
 from rigline._version import VERSION

@@ -26,7 +26,7 @@ from rigline._client.curriculum_files import import_curriculum
 from rigline._client.designers import LLMDesigner, SearchDesigner
 from rigline._client.events import Watch
 from rigline._client.openenv import base_url
-from rigline._client.parameters import Levels, Range, parameter_messages
+from rigline._client.parameters import parameter_messages
 from rigline._client.policies import Model, ModelLike
 from rigline._client.results import Evaluation, Follower, Replay, read_evaluation, read_fields
 from rigline._client.rollouts import PolicyLike, evaluate, warn_of_faults
@@ -36,6 +36,7 @@ from rigline._connection.transport import Transport
 from rigline._errors import show_warning
 from rigline._experiments.run import run_experiment, serve_updates
 from rigline._experiments.types import ExperimentResult
+from rigline._ranges import Levels, Range
 from rigline._stepping.description import Description, read_description
 from rigline._stepping.env import Env
 from rigline._stepping.lanes import OnFault, stage_rows

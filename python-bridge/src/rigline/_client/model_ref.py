@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from rigline._arguments import integer, number, plain_json, text
 from rigline._errors import invalid
 from rigline._wire.messages import pb
 
-if TYPE_CHECKING:
-    from rigline._client.designers import LLMDesigner
-    from rigline._client.policies import LLMAgent
-
 _Value = TypeVar("_Value")
 
 
-def model_message(caller: LLMAgent | LLMDesigner) -> pb.ModelRef:
+def model_message(caller: object) -> pb.ModelRef:
+    """Reads the fields that `LLMAgent` and `LLMDesigner` share."""
+
     def given(name: str, check: Callable[[str, Any], _Value]) -> _Value | None:
         value = getattr(caller, name)
         return None if value is None else check(name, value)
