@@ -28,8 +28,10 @@ export interface Training {
 export interface WinProgress {
   /** The number of actions left at which the policy wins half the time. */
   readonly frontier: number;
-  /** The policy wins the whole task, or has long stopped getting further. */
+  /** The policy wins the whole task, or has stopped getting further for longer than on other wins. */
   readonly isSettled: boolean;
+  /** The win is new, or the policy has lately got further along it. */
+  readonly isAdvancing: boolean;
 }
 
 /** All that a designer gets. It holds training tasks only. */

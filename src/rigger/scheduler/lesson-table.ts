@@ -155,9 +155,10 @@ export class LessonTable {
     const group = this.groups.find((each) => each.task === taskKey(task));
     const mean =
       (group && this.frontiers.get(group)?.mean) ?? usualFrontier(this.groups, this.settings);
-    const isStuck = (group?.idleEpochs ?? 0) > this.usualIdleEpochs + this.settings.patience;
+    const overdue = (group?.idleEpochs ?? 0) - this.settings.patience;
+    const isStuck = overdue > this.usualIdleEpochs;
     const isSettled = group !== undefined && (isStuck || this.isMastered(group));
-    return { frontier: Math.exp(mean), isSettled };
+    return { frontier: Math.exp(mean), isSettled, isAdvancing: !isSettled && overdue <= 0 };
   }
 
   private isMastered(group: Group): boolean {

@@ -5,8 +5,8 @@ import { randomPolicy } from "../../../src/policies/random.js";
 import { totalSteps } from "../../../src/rigger/report.js";
 import { range } from "../../../src/util/arrays.js";
 import { Stage } from "../../../src/wrappers/stage.js";
-import { Gates, policyOf, sourceWith } from "../../support/rig.js";
-import { log } from "../environments.js";
+import { Gates, openCurricula, policyOf, sourceWith } from "../../support/rig.js";
+import { log, source } from "../environments.js";
 import { ended, open, play, round } from "./support.js";
 
 test.each([0.3, 0.05])(
@@ -224,4 +224,25 @@ test("a mastered task gets only a probe of harder lessons, unless they are asked
   const [probe, asked] = [await run({}), await run({ harder: true })];
   expect([probe.share < 0.1, probe.plain > 0.9]).toEqual([true, true]);
   expect(asked.plain).toBeLessThan(0.7);
+});
+
+test("search waits while the user's own win still teaches", async () => {
+  const curriculum = await openCurricula({ source }).open({
+    name: "c",
+    ref: { id: "easy" },
+    settings: { tasks_per_round: 4, held_out_episodes: 0 },
+    witnesses: [{ seed: 5n, actions: Array(12).fill(0) }],
+  });
+  const taught = [];
+  for (const _ of range(12)) {
+    winPlain(curriculum, 0);
+    await play(
+      curriculum,
+      policyOf(() => 1),
+      2000,
+    );
+    taught.push(tasksTaught(await round(curriculum)));
+  }
+  expect(taught.slice(0, 4)).toEqual([1, 1, 1, 1]);
+  expect(taught.at(-1)).toBeGreaterThan(1);
 });

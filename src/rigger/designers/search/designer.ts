@@ -89,7 +89,10 @@ export class SearchDesigner implements Designer {
       const isDue = this.store.hasUntried(task) || (needsWins && isNew(task));
       if (isDue && hasRoom()) await this.adoptGivenWin(searcher, task);
     }
-    if (needsWins && !round.skipsSearch) {
+    // The user's own wins cost nothing to find, so no others are paid for while those still teach.
+    const isTeaching = ({ task }: Win) =>
+      this.store.givenOn(task) && round.progressOn(task).isAdvancing;
+    if (needsWins && !round.skipsSearch && !this.wins.some(isTeaching)) {
       for (const { task, actions } of training.wins) {
         if (hasRoom() && isNew(task))
           this.store.add(task, await proveAndShorten(searcher.player, task, [actions], random));
