@@ -197,18 +197,23 @@ export class TrainerLanes {
     return results;
   }
 
+  /** Ends the episodes that are running on these lanes, as losses. */
+  giveUp(lanes: readonly number[]): void {
+    const episodes = this.runningAndIdle(lanes)[0].map((lane) => this.lanes.abandoned(lane));
+    for (const { lane } of episodes) this.states[lane] = "ended";
+    if (episodes.length > 0) this.listener.onAbandoned?.(episodes);
+  }
+
   /**
    * A trainer with a step limit of its own resets the episodes that it has not won. Resetting all
    * lanes also cuts short those that autoreset began a moment ago, which says nothing of them.
    */
   private abandon(lanes: readonly number[]): void {
     const isAll = lanes.length === this.all.length;
-    const episodes = lanes
-      .filter((lane) => this.states[lane] === "running" && (!isAll || this.wasReset[lane]))
-      .map((lane) => this.lanes.abandoned(lane))
-      .filter(({ steps }) => steps > 0);
-    for (const { lane } of episodes) this.states[lane] = "ended";
-    if (episodes.length > 0) this.listener.onAbandoned?.(episodes);
+    const chosen = lanes.filter(
+      (lane) => this.states[lane] === "running" && (!isAll || this.wasReset[lane]),
+    );
+    this.giveUp(chosen.filter((lane) => this.lanes.unfinished(lane).steps > 0));
   }
 
   private runningAndIdle(lanes: readonly number[]): [number[], number[]] {

@@ -118,12 +118,16 @@ export const pushes = (count) => ({
 
 const headersOf = (token) => (token ? { authorization: `Bearer ${token}` } : {});
 
-export async function http(url, token = undefined, { body = undefined, ...tls } = {}) {
+export async function http(
+  url,
+  token = undefined,
+  { body = undefined, method = body ? "POST" : "GET", ...tls } = {},
+) {
   const request = url.startsWith("https") ? secureRequest : plainRequest;
   const options = {
     ...tls,
     headers: headersOf(token),
-    method: body ? "POST" : "GET",
+    method,
     agent: false,
   };
   const [response] = await once(request(url, options).end(body), "response");

@@ -9,7 +9,7 @@ import {
 import { createServer as createSecureServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { unescape as percentDecoded } from "node:querystring";
-import type { Duplex } from "node:stream";
+import type { Duplex, Writable } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import {
   type ErrorCode,
@@ -35,6 +35,7 @@ export interface HttpRequest {
   /** Still percent-encoded. */
   readonly path: string;
   readonly query: URLSearchParams;
+  readonly headers: IncomingHttpHeaders;
   text(): Promise<string>;
 }
 
@@ -129,10 +130,13 @@ export async function startHttp<Route extends string>(
     ? createSecureServer({ ...tls, ...mutual, rejectUnauthorized: true })
     : createServer();
   server.on("request", async (message: IncomingMessage, response: ServerResponse) => {
-    const { status, headers, body } = await answer(message).catch(errorReply);
+    const { status, headers, body, keepOpen } = await answer(message).catch(errorReply);
     // A browser would ask for a password, which such a server does not read.
     const { "www-authenticate": _, ...withoutChallenge } = headers;
-    response.writeHead(status, isTokenInPath ? withoutChallenge : headers).end(body);
+    response.writeHead(status, isTokenInPath ? withoutChallenge : headers);
+    if (!keepOpen) return void response.end(body);
+    response.write(body);
+    keepOpen(response);
   });
   const maxPayload = limits.http_message_mb * MEGABYTE;
   const sockets = new WebSocketServer({ noServer: true, maxPayload });
@@ -169,6 +173,7 @@ function requestOf(message: IncomingMessage, limits: Limits): HttpRequest {
     method: message.method ?? "GET",
     path,
     query: new URLSearchParams(query.join("?")),
+    headers: message.headers,
     text: () => readBody(message, limits),
   };
 }
@@ -232,6 +237,8 @@ export interface HttpReply {
   readonly status: number;
   readonly headers: Readonly<Record<string, string>>;
   readonly body: string;
+  /** For a stream of events, which stays open after `body`. */
+  readonly keepOpen?: (stream: Writable) => void;
 }
 
 const STATUS: Partial<Record<ErrorCode, number>> = {

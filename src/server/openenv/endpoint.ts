@@ -1,13 +1,16 @@
 import { randomBytes } from "node:crypto";
 import { unescape as percentDecoded } from "node:querystring";
 import { notAllowed, notFound, type RiglineError } from "../../core/errors.js";
-import { show } from "../../core/json.js";
+import { checkNesting } from "../../core/input/limits.js";
+import { readPlainJson } from "../../core/input/plain-json.js";
+import { isObject, type Json, show } from "../../core/json.js";
+import { lazy } from "../../util/lazy.js";
 import { VERSION } from "../../wire/definitions.js";
 import { httpHostOf } from "../access/address.js";
 import { type AccessOptions, isLoopback } from "../access/tokens.js";
 import type { Context } from "../context.js";
 import { type HttpRequest, type HttpSite, jsonReply, startHttp } from "../http/server.js";
-import { answerCall } from "./mcp.js";
+import { answerCall } from "./calls.js";
 import { schemasOf } from "./messages.js";
 import { resolveSource, type Source } from "./session.js";
 import { Sessions } from "./sessions.js";
@@ -19,6 +22,8 @@ export const OPENENV_ROUTES = {
   "GET metadata": "viewer",
   "GET ws": "trainer",
   "POST mcp": "trainer",
+  "GET mcp": "trainer",
+  "DELETE mcp": "trainer",
 } as const;
 
 type Route = keyof typeof OPENENV_ROUTES;
@@ -64,6 +69,8 @@ export async function startOpenEnv(
 }
 
 function siteOf(context: Context, sessions: Sessions, root: Source): HttpSite<Route> {
+  // The SDK takes a while to load, and OpenEnv's clients do not need it.
+  const mcp = lazy(async () => new (await import("../mcp/endpoint.js")).McpEndpoint(sessions));
   return {
     routes: OPENENV_ROUTES,
     routeOf(request) {
@@ -73,11 +80,13 @@ function siteOf(context: Context, sessions: Sessions, root: Source): HttpSite<Ro
     },
     async answer(request) {
       const { source, route } = locate(request, root);
-      if (route === "POST mcp") {
-        await resolveSource(context, source);
-        return jsonReply(
-          await answerCall(await request.text(), sessions.of(request.caller), source),
-        );
+      if (route.endsWith(" mcp")) {
+        const { actionSpace } = (await resolveSource(context, source)).target.description;
+        const message = route === "POST mcp" ? readPlainJson(await request.text()) : null;
+        checkNesting(context.limits, "The message", message);
+        if (speaksMcp(request, message))
+          return (await mcp()).answer(request, message, source, actionSpace);
+        return jsonReply(await answerCall(message, sessions.of(request.caller), source));
       }
       if (route !== "GET schema" && route !== "GET metadata") throw noRoute(request);
       const { ref, description } = (await resolveSource(context, source)).target;
@@ -98,6 +107,16 @@ function siteOf(context: Context, sessions: Sessions, root: Source): HttpSite<Ro
   };
 }
 
+/** OpenEnv's calls share the route, but have no handshake and none of MCP's headers. */
+function speaksMcp({ method, query, headers }: HttpRequest, message: Json): boolean {
+  return (
+    method !== "POST" ||
+    query.has("episode") ||
+    (headers["mcp-session-id"] ?? headers["mcp-protocol-version"]) !== undefined ||
+    (isObject(message) && message.method === "initialize")
+  );
+}
+
 function locate({ method, path }: HttpRequest, root: Source): { source: Source; route: string } {
   const [, kind, escaped = "", last] = ROUTE.exec(path) ?? [];
   const name = percentDecoded(escaped);
@@ -108,6 +127,6 @@ function locate({ method, path }: HttpRequest, root: Source): { source: Source; 
 function noRoute({ method, path }: HttpRequest): RiglineError {
   return notFound(
     `There is no ${method} ${show(path)}. Episodes run on the WebSocket /ws. The routes /ws, /schema, ` +
-      "/metadata, /health and POST /mcp are under /, /curricula/NAME and /envs/ID.",
+      "/metadata, /health and /mcp are under /, /curricula/NAME and /envs/ID.",
   );
 }

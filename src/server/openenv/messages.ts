@@ -96,7 +96,7 @@ function objectOf(properties: JsonObject): JsonObject {
   return { type: "object", properties, required: Object.keys(properties) };
 }
 
-function schemaOf(space: Space): JsonObject {
+export function schemaOf(space: Space): JsonObject {
   switch (space.kind) {
     case "dict":
       return objectOf(

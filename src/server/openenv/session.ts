@@ -94,6 +94,7 @@ export class OpenEnvSession {
       terminated: steps.terminated[0] !== 0,
       truncated: steps.truncated[0] !== 0,
       ...(blocked !== undefined && { blocked }),
+      ...(steps.invalid.length > 0 && { invalid: true }),
       ...(leg !== undefined && { hand_off: leg }),
       ...(ended && endFacts(ended)),
     });
@@ -132,6 +133,15 @@ export class OpenEnvSession {
   state(): JsonObject {
     const { id = null, steps = 0, done = false, facts = {} } = this.episode ?? {};
     return { episode_id: id, step_count: steps, done, rigline: facts };
+  }
+
+  /** Counts a running episode as lost, even if it has had no step. */
+  giveUp(): void {
+    const { trainer, episode } = this;
+    if (!trainer || !episode || episode.done) return;
+    trainer.giveUp(LANE);
+    episode.done = true;
+    episode.facts = { ...episode.facts, success: false, score: 0, abandoned: true };
   }
 
   /** Skips the queue of requests, so it also ends a step that is stuck. */

@@ -16,7 +16,7 @@ interface Entry {
 export class Sessions {
   constructor(
     readonly context: Context,
-    private readonly most: number,
+    readonly most: number,
     readonly timeoutMs: number,
     private readonly entries = new Map<string, Entry>(),
     private readonly caller?: Caller,

@@ -62,13 +62,15 @@ describe("with no token, a wrong one and each role", () => {
       ...bases.map((base) => [base, OPENENV_ROUTES]),
       [metricsUrl.replace("/metrics", ""), METRICS_ROUTES],
     ];
-    const names = { 101: "in", 200: "in", 401: "unauthenticated", 403: "not_allowed" };
+    // GET /mcp answers 405 where it holds no stream.
+    const names = { 101: "in", 200: "in", 405: "in", 401: "unauthenticated", 403: "not_allowed" };
     for (const [base, routes] of sites) {
       for (const route of [...Object.keys(routes), "GET health"]) {
         const [method, last] = route.split(" ");
         const body = method === "POST" ? "{}" : undefined;
+        const url = `${base}/${last}${last === "mcp" && !body ? "?episode=e" : ""}`;
         const send = (token) =>
-          (last === "ws" ? websocket : http)(`${base}/${last}`, token, { body });
+          last === "ws" ? websocket(url, token) : http(url, token, { body, method });
         const outcomes = (await Promise.all(CALLERS.map(send))).map(({ status }) => names[status]);
         expect([route, ...outcomes]).toEqual([route, ...expectedOf(`/${last}`)]);
       }

@@ -1,8 +1,7 @@
-// `/mcp`: the JSON-RPC calls that OpenEnv's MCPToolClient makes beside its WebSocket.
+// The JSON-RPC calls that OpenEnv's MCPToolClient posts to `/mcp`, beside its WebSocket.
 
-import { checkNesting } from "../../core/input/limits.js";
-import { readPlainJson, writePlainJson } from "../../core/input/plain-json.js";
-import { isObject, type JsonObject, show } from "../../core/json.js";
+import { writePlainJson } from "../../core/input/plain-json.js";
+import { isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import { errorMessage } from "../grpc/calls.js";
 import type { Source } from "./session.js";
 import type { Sessions } from "./sessions.js";
@@ -36,12 +35,10 @@ const METHODS: Record<string, Method> = {
 };
 
 export async function answerCall(
-  text: string,
+  request: Json,
   sessions: Sessions,
   source: Source,
 ): Promise<JsonObject> {
-  const request = readPlainJson(text);
-  checkNesting(sessions.context.limits, "The message", request);
   const { id = null, method, params = {} } = isObject(request) ? request : ({} as JsonObject);
   const failure = (code: number, message: string) => ({
     jsonrpc: "2.0",
