@@ -1,6 +1,7 @@
 """Experiments whose agent or updater is in Python."""
 
 import runpy
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -46,7 +47,8 @@ def shared(tmp_path_factory):
 
 
 def test_ppo_gains_on_held_out_seeds_and_its_control_does_not(rig, tmp_path):
-    result = runpy.run_path(ROOT / "examples/experiments/numpy_ppo.py")["run"](rig)
+    copy = shutil.copy(ROOT / "examples/experiments/numpy_ppo.py", tmp_path)
+    result = runpy.run_path(copy)["run"](rig)
     assert result.runs["ppo"].verdict["label"] == "beneficial"
     assert result.runs["ppo"].verdict["interval"][0] > 0.3
     assert result.runs["control"].verdict["difference"] == 0

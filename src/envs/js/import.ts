@@ -1,14 +1,16 @@
 import { statSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, extname } from "node:path";
+import { dirname, extname, join } from "node:path";
 import type { Jiti } from "jiti";
 import type { Awaitable } from "../../core/environment.js";
 import { messageOf, RiglineError, tryOrUndefined } from "../../core/errors.js";
 import type { JsonObject } from "../../core/json.js";
+import { PACKAGE_ROOT } from "../../wire/definitions.js";
 import { stackOf } from "../single/copies.js";
 import type { Copy } from "../single/interface.js";
 
 const EXTENSIONS = [".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"];
+const DATA_EXPORTS = ["package.json", "proto", "schema"];
 
 let loader: Promise<Jiti> | undefined;
 
@@ -22,9 +24,18 @@ export async function importModule(
     throw refusal(`a module's name ends in one of ${EXTENSIONS.join(", ")}.`);
   }
   loader ??= import("jiti").then(({ createJiti }) => {
-    // A hook's module may stand in a folder that has no packages of its own.
+    // A module may stand in a folder that has no packages of its own.
     const rxjs = dirname(createRequire(import.meta.url).resolve("rxjs/package.json"));
-    return createJiti(import.meta.url, { fsCache: false, alias: { rxjs } });
+    const alias = {
+      rxjs,
+      rigline: join(PACKAGE_ROOT, "dist/index.js"),
+      "rigline/client": join(PACKAGE_ROOT, "dist/client/index.js"),
+      // An alias also catches the paths under it.
+      ...Object.fromEntries(
+        DATA_EXPORTS.map((name) => [`rigline/${name}`, join(PACKAGE_ROOT, name)]),
+      ),
+    };
+    return createJiti(import.meta.url, { fsCache: false, alias });
   });
   try {
     return await (await loader).import(path);

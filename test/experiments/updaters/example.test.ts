@@ -1,15 +1,18 @@
-import { fileURLToPath } from "node:url";
+import { cpSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { loadExperiment } from "../../../src/experiments/load.js";
 import { comparePaired } from "../../../src/experiments/records/compare.js";
 import { runExperiment } from "../../../src/experiments/run.js";
 import { folderWith } from "../../support/commands.js";
 
-const FILE = new URL("../../../examples/experiments/household/experiment.yaml", import.meta.url);
+const EXAMPLE = new URL("../../../examples/experiments/household", import.meta.url);
 
-/** One method of the example, on fewer held-out tasks. */
+/** One method of the example, on fewer held-out tasks, in a copy that no package is near. */
 async function run(name, fewer) {
-  const { config, methods, ...loaded } = await loadExperiment(fileURLToPath(FILE));
+  const copy = folderWith({});
+  cpSync(EXAMPLE, copy, { recursive: true });
+  const { config, methods, ...loaded } = await loadExperiment(join(copy, "experiment.yaml"));
   const { runs } = await runExperiment({
     ...loaded,
     methods: methods.filter((method) => method.name === name),
