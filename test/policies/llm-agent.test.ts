@@ -112,6 +112,15 @@ describe("playing", () => {
     expect(requests[0].body.messages[0].content).not.toContain("Action:");
   });
 
+  test("the grader reads the confidence that follows the answer", async () => {
+    const { agent, target, set } = await setUp([REPLY], { env: quiz() });
+    const job = { task: { seed: 0n, id: "1" }, set, random: new Random(0n) };
+    const lanes = await Lanes.open(catalog, target.ref, 1, { record: true });
+    const traces = [];
+    await rollOut(lanes, agent, [job], { budget: new Budget(10), record: (it) => traces.push(it) });
+    expect(traces).toMatchObject([{ steps: [{ action: REPLY, info: { confidence: 80 } }] }]);
+  });
+
   test("each leg of a Chain is answered in its own way", async () => {
     const wrappers = [{ chain: { then: [{ env: quiz() }] } }];
     const isQuestion = ({ body }) => body.messages[1].content.includes("Name the colours.");
