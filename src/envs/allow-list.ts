@@ -64,14 +64,18 @@ const CLIMBS = /(^|[/\\])(\.|%2e){2}([/\\%]|$)/i;
 const OPAQUE = Symbol("opaque");
 
 /** Refuses arguments that could name a file, a module or a URL, unless the operator allowed them. */
-export function checkKwargs({ id, kwargs }: EnvironmentRef, allowed: AllowedKwargs): void {
+export function checkKwargs(
+  { id, kwargs }: EnvironmentRef,
+  allowed: AllowedKwargs,
+  exempt: readonly string[] = [],
+): void {
   if (!kwargs) return;
   parseObject(kwargs, "env_kwargs");
   // With its tags, since a worker turns those into bytes and arrays.
   const tagged: Record<string, Json> = JSON.parse(kwargs);
   for (const [key, value] of Object.entries(tagged)) {
     const globs = globsFor(id, key, allowed);
-    if (globs.includes("*")) continue;
+    if (globs.includes("*") || exempt.includes(key)) continue;
     const isAllowed = (text: string) =>
       isPlain(text) || (!CLIMBS.test(text) && globs.some((glob) => globOf(glob).test(text)));
     for (const text of textsIn(key.startsWith("$") ? { [key]: value } : value)) {

@@ -38,6 +38,7 @@ export interface CatalogOptions extends PoolOptions, ServerFacts {
 }
 
 const MAX_IDLE_JAVASCRIPT_WORKERS = 8;
+const JUDGE_KEYS = ["judge", "judge_url", "judge_settings"];
 
 /** A server loads the code of only those environments that it is asked for. */
 function atFirstUse(load: () => Promise<Provider>): Provider {
@@ -75,9 +76,13 @@ export class Catalog implements EnvironmentSource {
     const javaScript = atFirstUse(async () =>
       (await import("./js/open.js")).openJavaScript.bind(null, this.javaScriptPool, options),
     );
+    const models = lazy(() => options.languageModels ?? openLanguageModels({}));
+    const browser = atFirstUse(async () =>
+      (await import("./benchmarks/browser.js")).browserProvider(python, models()),
+    );
     const questions = atFirstUse(async () => {
       const { questionProvider } = await import("./benchmarks/qa/open.js");
-      return questionProvider(options, options.languageModels ?? openLanguageModels({}));
+      return questionProvider(options, models());
     });
     const generators = atFirstUse(async () =>
       (await import("./benchmarks/reasoning-gym.js")).reasoningGymProvider(python),
@@ -92,7 +97,7 @@ export class Catalog implements EnvironmentSource {
       ["js:", javaScript],
       ["alfworld:", python],
       ["textworld:", python],
-      ["browser:", withWrittenCalls(python)],
+      ["browser:", browser],
       ["qa:", questions],
       ["reasoning_gym:", generators],
       ["openenv:", openEnv],
@@ -165,9 +170,10 @@ export class Catalog implements EnvironmentSource {
     // A client that may load any module can already run any code, so its arguments need no check.
     if (isCallable || this.allowList.patterns.includes("*")) return provider;
     if (this.allowList.allows(id)) {
-      // The judge that a question file's arguments name is decided on by the list of models.
-      const check = id.startsWith("qa:") ? checkColumns : checkKwargs;
-      check(ref, this.options.allowedKwargs ?? {});
+      // The judge that a benchmark's arguments name is decided on by the list of models.
+      const { allowedKwargs = {} } = this.options;
+      if (id.startsWith("qa:")) checkColumns(ref, allowedKwargs);
+      else checkKwargs(ref, allowedKwargs, id.startsWith("browser:") ? JUDGE_KEYS : []);
       return provider;
     }
     const served = [...this.builtIn, ...this.allowList.patterns].join(", ");

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { ModelJudge } from "../../src/envs/benchmarks/qa/judge.js";
+import { ModelJudge } from "../../src/envs/benchmarks/model-judge.js";
+import { matchesByJudge } from "../../src/envs/benchmarks/qa/judge.js";
 import { evaluate } from "../../src/evaluation/evaluate.js";
 import { Asker } from "../../src/experiments/updaters/asker.js";
 import { Meter } from "../../src/llm/meter.js";
@@ -63,8 +64,8 @@ describe.each(Object.entries(PROVIDERS))("%s, at default settings", (_, provider
     const { ref, models } = await thinkingModel(provider, verdict);
     const judge = new ModelJudge(models.open(ref, new Meter()));
     const question = { text: "What is the capital of France?", answers: ["Paris"] };
-    expect(await judge.isRight(question, "Paris it is")).toBe(true);
-    expect(await judge.isRight(question, "Lyon")).toBe(false);
+    expect(await matchesByJudge(judge, question, "Paris it is")).toBe(true);
+    expect(await matchesByJudge(judge, question, "Lyon")).toBe(false);
   });
 
   test("designs a lesson", async () => {

@@ -1,11 +1,13 @@
 """Tasks on sites, which here are small pages on loopback. WebArena's own sites are not run."""
 
 import threading
+from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from model_mock import mock_model
 from players import Page
 
 import rigline
@@ -64,6 +66,32 @@ def test_a_browser_reaches_only_the_allowed_sites_and_no_file(rig):
         assert "/" in other.paths
 
 
+def check_tasks(rig, judged):
+    tasks = {task.id: task.attributes for task in rig.tasks("browser:webarena", env_kwargs=judged)}
+    assert Counter(each["split"] for each in tasks.values()) == {"train": 431, "test": 381}
+    assert tasks["8"] == {"split": "test", "sites": "map", "judged": True, "replays": False}
+    assert sum(each["sites"] == "gitlab reddit" for each in tasks.values()) == 18
+    assert len(rig.tasks("browser:webarena")) == 812 - 118
+    with pytest.raises(rigline.RiglineError, match="A model must judge"):
+        rig.make("browser:webarena.8")
+
+
+def check_judge(env, judge):
+    judge.say = lambda _: "Correct."
+    env.reset(options={"task": "16"})
+    assert env.step("go_back()")[1:3] == (0, False) and judge.requests == []
+    _, reward, _, _, info = env.step("send_msg_to_user('A while.')")
+    assert (reward, info["rigline"]["success"]) == (1, True) and "16min" not in str(info)
+    driving, walking = (request["messages"][-1]["content"] for request in judge.requests)
+    assert "reference answer: driving: 2min" in driving and "student answer: a while." in walking
+    # This task cannot be done, so the judge compares the reasons.
+    judge.say = lambda _: "Different."
+    env.reset(options={"task": "101"})
+    _, reward, _, _, info = env.step("send_msg_to_user('It is closed.')")
+    assert (reward, info["rigline"]["success"]) == (0, False)
+    assert "reported unachievable reason: it is closed." in str(judge.requests[2])
+
+
 def test_webarenas_own_task_and_check_run_on_a_stand_in_for_its_map(rig, monkeypatch, tmp_path):
     # Its package would download this tokenizer, which an exact match does not use.
     (tmp_path / "tokenizers" / "punkt_tab").mkdir(parents=True)
@@ -72,14 +100,16 @@ def test_webarenas_own_task_and_check_run_on_a_stand_in_for_its_map(rig, monkeyp
         rig.make("browser:webarena.70")
     for name in ("SHOPPING", "SHOPPING_ADMIN", "REDDIT", "GITLAB", "WIKIPEDIA", "HOMEPAGE"):
         monkeypatch.setenv(f"WA_{name}", "todo")
-    with site() as stand_in:
+    with site() as stand_in, mock_model() as judge:
         monkeypatch.setenv("WA_MAP", stand_in.url)
+        judged = {**QUICK, "judge": "openai/mock", "judge_url": judge.url}
         with (
             rigline.serve() as hosted,
             pytest.warns(match="a reset does not restore them"),
-            hosted.make("browser:webarena", env_kwargs=QUICK) as env,
+            hosted.make("browser:webarena", env_kwargs=judged) as env,
         ):
-            assert len(hosted.tasks("browser:webarena")) == 812
+            check_tasks(hosted, judged)
+            check_judge(env, judge)
             for answer, is_right in [("15213", True), ("15232", False)]:
                 first, _ = env.reset(options={"task": "70"})
                 assert (

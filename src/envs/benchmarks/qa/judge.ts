@@ -1,9 +1,4 @@
-import { RiglineError } from "../../../core/errors.js";
-import { FaultError } from "../../../core/frame.js";
-import { contentHash } from "../../../core/json.js";
-import { type LanguageModel, ModelFailure, type ModelReply } from "../../../llm/model.js";
-import { loadOnce, lruCache } from "../../../util/cache.js";
-import { CopyFailure } from "../../single/copies.js";
+import type { ModelJudge } from "../model-judge.js";
 import type { Question } from "./questions.js";
 
 const SYSTEM_PROMPT = `You grade one response to a question. The message is a JSON object with the \
@@ -30,47 +25,21 @@ const VERDICT_SCHEMA = {
   additionalProperties: false,
 };
 
-const MAX_ATTEMPTS = 3;
 /** Longer replies are cut, or a policy could turn losses into faults by overflowing the judge's context. */
 const MAX_RESPONSE_CHARACTERS = 32_000;
-const MAX_CACHED_VERDICTS = 20_000;
 
-/** A model that says whether a reply matches the answer. Its text may quote the answer, so it is never shown. */
-export class ModelJudge {
-  /** A replayed episode must get the verdict that it got before. */
-  private readonly verdicts = lruCache<Promise<boolean>>(MAX_CACHED_VERDICTS);
-
-  constructor(private readonly model: LanguageModel) {}
-
-  get name(): string {
-    return this.model.name;
-  }
-
-  isRight({ text: question, answers }: Question, reply: string): Promise<boolean> {
-    const response = reply.slice(-MAX_RESPONSE_CHARACTERS);
-    const message = JSON.stringify({ question, correct_answers: answers, response });
-    return loadOnce(this.verdicts, contentHash(message), () => this.ask(message));
-  }
-
-  private async ask(text: string): Promise<boolean> {
-    for (let ask = 1; ask <= MAX_ATTEMPTS; ask++) {
-      const request = {
-        system: SYSTEM_PROMPT,
-        messages: [{ role: "user", text }] as const,
-        schema: VERDICT_SCHEMA,
-        temperature: ask === 1 && this.model.settings?.temperature === undefined ? 0 : undefined,
-        // The last is never cached, or unusable replies would fault this answer for good.
-        sample: ask < MAX_ATTEMPTS ? `judge ${ask}` : undefined,
-      };
-      const verdict = verdictIn(await this.model.call(request).catch(asFault));
-      if (verdict !== undefined) return verdict;
-    }
-    throw new CopyFailure(`the judge ${this.name} gave ${MAX_ATTEMPTS} replies with no verdict.`);
-  }
+/** Asks the judge whether a reply matches the question's answer. */
+export function matchesByJudge(
+  judge: ModelJudge,
+  { text: question, answers }: Question,
+  reply: string,
+): Promise<boolean> {
+  const response = reply.slice(-MAX_RESPONSE_CHARACTERS);
+  const text = JSON.stringify({ question, correct_answers: answers, response });
+  return judge.decide({ system: SYSTEM_PROMPT, text, schema: VERDICT_SCHEMA }, verdictIn);
 }
 
-function verdictIn({ text, finish }: ModelReply): boolean | undefined {
-  if (finish !== "stop") return undefined;
+function verdictIn(text: string): boolean | undefined {
   try {
     const { correct } = JSON.parse(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
     if (typeof correct === "boolean") return correct;
@@ -78,14 +47,4 @@ function verdictIn({ text, finish }: ModelReply): boolean | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** A provider's own words may echo the request. */
-function asFault(error: unknown): never {
-  if (!(error instanceof RiglineError)) throw error;
-  const isSetup = error instanceof ModelFailure && error.kind === "misconfigured";
-  const cause = error.message.replace(/(HTTP \d+):.*/s, "$1.");
-  const advice = isSetup ? " Check its name, URL, key and settings." : "";
-  const wasRejected = error instanceof ModelFailure && error.kind === "rejected";
-  throw new FaultError(wasRejected ? "error" : "outage", `the judge ${cause}${advice}`);
 }

@@ -1,9 +1,7 @@
 import { z } from "zod";
 import type { DeadlineOptions } from "../../../core/deadlines.js";
 import { invalid } from "../../../core/errors.js";
-import { Meter } from "../../../llm/meter.js";
 import type { LanguageModels } from "../../../llm/model.js";
-import { modelOptionsSchema } from "../../../llm/options.js";
 import { loadOnce, lruCache } from "../../../util/cache.js";
 import { counted } from "../../../util/text.js";
 import { mapInTurns } from "../../../util/turns.js";
@@ -16,19 +14,18 @@ import type {
   TaskDeclaration,
 } from "../../single/interface.js";
 import { lift } from "../../single/lift.js";
+import { JUDGE_KWARGS, type ModelJudge, openJudge } from "../model-judge.js";
 import { fileStamp } from "../tables/records.js";
 import { columnsSchema } from "./columns.js";
 import { statedConfidence, withoutThinking } from "./final-answer.js";
-import { ModelJudge } from "./judge.js";
+import { matchesByJudge } from "./judge.js";
 import { matchesByRule } from "./matching.js";
 import { type Question, readQuestions } from "./questions.js";
 import { withSolutions } from "./solutions.js";
 
 const KWARGS = z.strictObject({
   grading: z.enum(["auto", "exact", "judge"]).default("auto"),
-  judge: z.string().min(1).optional(),
-  judge_url: z.string().min(1).optional(),
-  judge_settings: modelOptionsSchema.optional(),
+  ...JUDGE_KWARGS.shape,
   images: z.enum(["skip", "data"]).default("skip"),
   first_choice: z.literal([0, 1]).optional(),
   answers_are: z.enum(["letters", "texts"]).optional(),
@@ -76,12 +73,10 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
   const forJudge = questions.filter(isForJudge).length;
   const isChosen = isNamed || grading === "judge";
   const hasJudge = isChosen || (forJudge > 0 && Boolean(process.env.RIGLINE_MODEL?.trim()));
-  const ref = { ...options.judge_settings, model, url };
-  const judge = hasJudge ? new ModelJudge(models.open(ref, new Meter())) : undefined;
-  const judgeOf = (question: Question) => (isForJudge(question) ? judge : undefined);
+  const judge = hasJudge ? openJudge(models, options) : undefined;
   const notes = [
     ...(forJudge > 0 && !isChosen ? [defaultGradingNote(forJudge, judge)] : []),
-    ...decimalCommaNotes(questions.filter((question) => !judgeOf(question))),
+    ...decimalCommaNotes(questions.filter((question) => !judge || !isForJudge(question))),
   ];
   const byId = new Map<string, Question>();
   const tasks = await mapInTurns(questions, (question) => {
@@ -96,7 +91,9 @@ async function loadExam(path: string, options: Options, models: LanguageModels):
     timeoutSeconds: judge && JUDGED_STEP_SECONDS,
     hasChoices: questions.some(({ choices }) => choices),
     isRight: (question, reply) =>
-      judgeOf(question)?.isRight(question, reply) ?? matchesByRule(question, reply),
+      judge && isForJudge(question)
+        ? matchesByJudge(judge, question, reply)
+        : matchesByRule(question, reply),
   };
 }
 

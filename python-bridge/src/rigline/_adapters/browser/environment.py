@@ -15,7 +15,7 @@ from rigline._adapters.browser.actions import PAGE_TOOLS, SITE_TOOLS, Hands
 from rigline._adapters.browser.chromium import Chromium, find_chromium
 from rigline._adapters.browser.pages import listed_actions, page_text
 from rigline._adapters.browser.sites import BLOCKED, Sites
-from rigline._adapters.browser.suites import PREFIX, load_suite, task_names
+from rigline._adapters.browser.suites import PREFIX, Suite, load_suite, task_names
 from rigline._errors import RiglineError, invalid
 from rigline.environment import AgentEnvironment, Observation, Reset, Step, Task, ToolCall, Verdict
 
@@ -31,7 +31,10 @@ _OUTAGES = (
 
 
 class Browser(AgentEnvironment):
-    """`name` is a benchmark, whose tasks are then named tasks, or one task of it."""
+    """`name` is a benchmark, whose tasks are then named tasks, or one task of it.
+
+    The server calls the judge, so only whether there is one matters here.
+    """
 
     own_process = True
 
@@ -43,6 +46,9 @@ class Browser(AgentEnvironment):
         settle_seconds: float = 0.5,
         allow_sites: Sequence[str] = (),
         task_kwargs: Mapping[str, Any] | None = None,
+        judge: str | None = None,
+        judge_url: str | None = None,
+        judge_settings: Mapping[str, Any] | None = None,
     ) -> None:
         _check_arguments(settle_seconds, allow_sites, task_kwargs)
         self._name = name.removeprefix(PREFIX)
@@ -50,8 +56,10 @@ class Browser(AgentEnvironment):
         self._suite = load_suite(benchmark, task_kwargs or {})
         self.step_limit, self.rollout_lanes = step_limit, rollout_lanes
         self.tools = PAGE_TOOLS if self._suite.is_one_page else (*PAGE_TOOLS, *SITE_TOOLS)
-        self.tasks, irregular = _tasks_of(self._name, benchmark)
+        self.tasks, irregular = _tasks_of(self._name, benchmark, self._suite)
         self.warnings = [*self._suite.warnings, *(irregular if benchmark == "miniwob" else [])]
+        if not (judge or judge_url):
+            self._leave_out_judged_tasks()
         self._sites = Sites([*self._suite.sites, *allow_sites])
         self._chromium = Chromium(find_chromium(), self._sites)
         self._settle_seconds = settle_seconds
@@ -97,14 +105,17 @@ class Browser(AgentEnvironment):
             except (Error, ValueError) as error:
                 # The other lines are Playwright's log, which differs from run to run.
                 problem = str(error).partition("\n")[0].replace(BLOCKED, "this site is blocked")
-            seen, reward, terminated, _, info = self._env.post_step(info)
+            with self._suite.collecting_questions() as questions:
+                seen, reward, terminated, _, info = self._env.post_step(info)
             self._look(seen)
         if self._outage:
             raise RuntimeError(self._outage)
+        info = _public(info["task_info"])
+        if questions and reward > 0:
+            # The server takes these out of the info, and pays the reward if its judge agrees.
+            info["for_judge"], reward = questions, 0.0
         self._score += float(reward)
-        return self._step(
-            problem, reward=reward, terminated=terminated, info=_public(info["task_info"])
-        )
+        return self._step(problem, reward=reward, terminated=terminated, info=info)
 
     def verify(self) -> Verdict:
         return Verdict(self._score > 0, self._score)
@@ -120,6 +131,16 @@ class Browser(AgentEnvironment):
 
     def close(self) -> None:
         self._chromium.close()
+
+    def _leave_out_judged_tasks(self) -> None:
+        judged = {name for name, each in self._suite.attributes.items() if each["judged"]}
+        fix = 'Name one with env_kwargs={"judge": "provider/name"}.'
+        if self._name.partition(".")[2] in judged:
+            raise invalid(f"A model must judge the answers to browser:{self._name}. {fix}")
+        if self.tasks and judged:
+            self.tasks = [task for task in self.tasks if task.id not in judged]
+            skipped = f"Skipped {len(judged)} tasks whose answers a model must judge. {fix}"
+            self.warnings = [*self.warnings, skipped]
 
     @contextmanager
     def _browsing(self) -> Iterator[None]:
@@ -158,12 +179,15 @@ def _public(task_info: Mapping[str, Any]) -> dict[str, Any]:
     return {name: task_info[key] for key, name in names.items() if key in task_info}
 
 
-def _tasks_of(name: str, benchmark: str) -> tuple[list[Task] | None, list[str]]:
+def _tasks_of(name: str, benchmark: str, suite: Suite) -> tuple[list[Task] | None, list[str]]:
     """The named tasks, if it is a whole benchmark, and a warning of any that do not replay."""
     names = task_names(benchmark)
     if name == benchmark and names:
         specs = {each: gymnasium.spec(f"{PREFIX}{name}.{each}") for each in names}
-        tasks = [Task(each, {"replays": not spec.nondeterministic}) for each, spec in specs.items()]
+        tasks = [
+            Task(each, {"replays": not spec.nondeterministic, **suite.attributes.get(each, {})})
+            for each, spec in specs.items()
+        ]
         return tasks, []
     if PREFIX + name not in gymnasium.registry:
         close = get_close_matches(name.partition(".")[2], names, 1)

@@ -4,13 +4,15 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
+from rigline._adapters.browser.webarena import collecting_questions, task_attributes
 from rigline._errors import RiglineError, invalid
 
 PREFIX = "browsergym/"
@@ -32,6 +34,10 @@ class Suite:
     #: Left out of the URLs that the agent sees, since it differs between machines.
     base_url: str = ""
     warnings: Sequence[str] = ()
+    #: By the names of the tasks that have any.
+    attributes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: Surrounds the check of a step, and gives what that would have asked a model.
+    collecting_questions: Callable[[], AbstractContextManager[list[Any]]] = lambda: nullcontext([])
 
 
 def load_suite(name: str, task_kwargs: Mapping[str, Any]) -> Suite:
@@ -82,18 +88,26 @@ def _webarena(given: Mapping[str, Any]) -> Suite:
             f"WebArena needs its sites. Set {', '.join(missing)} to their URLs before the server "
             'starts, or to "todo" for one that you do not host.',
         )
-    if importlib.util.find_spec("browsergym.webarena") is None:
-        raise RiglineError(
-            "unknown_environment",
-            f'WebArena is not installed. Run: {sys.executable} -m pip install "rigline[webarena]"',
-        )
+    for package in ("browsergym.webarena", "browsergym.experiments"):
+        if importlib.util.find_spec(package) is None:
+            raise RiglineError(
+                "unknown_environment",
+                f"WebArena needs {package}. "
+                f'Run: {sys.executable} -m pip install "rigline[webarena]"',
+            )
     importlib.import_module("browsergym.webarena")
     shared = (
         "All lanes share WebArena's sites, and a reset does not restore them. An episode that "
         "changes a site changes later ones, so it may not replay, and neither may a Stage."
     )
     sites = [os.environ[name] for name in _WEBARENA_SITES if os.environ[name] != "todo"]
-    return Suite(given, sites, warnings=[shared])
+    return Suite(
+        given,
+        sites,
+        warnings=[shared],
+        attributes=task_attributes(),
+        collecting_questions=collecting_questions,
+    )
 
 
 def _open_ended(given: Mapping[str, Any]) -> Suite:
