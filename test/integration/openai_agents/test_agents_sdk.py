@@ -117,3 +117,25 @@ def test_it_is_rigged_and_wins_more_under_its_lessons(rig, model, policy):
     assert report.accepted
     for lesson in report.accepted:
         assert lesson.success_rate > report.diagnosis.baseline.success_rate
+
+
+def test_an_agent_that_knows_only_mcp_plays_a_curriculum(model):
+    def say(request):
+        last = request["messages"][-1]
+        if last["role"] == "user":
+            return {"name": "rigline_get_task", "arguments": "{}"}
+        seen = "".join(part["text"] for part in last["content"])
+        # The first episode takes five requests. The agent leaves the second after one move.
+        if "episode has ended" in seen or len(model.requests) == 8:
+            return "That is all."
+        return multiply({"messages": [{"content": seen}]})
+
+    model.say, model.requests = say, []
+    train = runpy.run_path(str(Path(EXAMPLE).with_name("mcp_harness.py")))["train"]
+    with rigline.serve(openenv=True) as rig:
+        curriculum = rig.curriculum("cards", "game24", tasks=["1-2-3-4"], held_out_episodes=0)
+        with rig.watch(curriculum) as events:
+            report = train(rig, curriculum)
+            won, left = (next(events).data["episodes"][0] for _ in range(2))
+    assert (won["outcome"], won["steps"], left["outcome"], left["steps"]) == ("success", 3, None, 1)
+    assert report.epoch == 1
