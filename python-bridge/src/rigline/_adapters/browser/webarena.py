@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -39,7 +40,8 @@ def task_attributes() -> dict[str, dict[str, Any]]:
 
 def _packaged(distribution: str, path: str) -> str:
     """Reads a package's file without importing it, which would take seconds."""
-    return metadata.distribution(distribution).locate_file(path).read_text(encoding="utf-8")
+    located = metadata.distribution(distribution).locate_file(path)
+    return Path(str(located)).read_text(encoding="utf-8")
 
 
 @contextmanager
