@@ -20,6 +20,8 @@ export const schedulerSchema = z.strictObject({
   spread: z.number().min(1).max(10_000).default(32),
   /** The plain task's least share of the steps. */
   plain_floor: z.number().gt(0).max(1).default(0.1),
+  /** The most of an epoch's episodes that a model's lessons on one task may have. */
+  task_share: z.number().gt(0).max(1).default(0.1),
   /** The share of the steps that revisits mastered values of the parameters. Losses there raise it. */
   review: z.number().min(0).max(1).default(0.05),
   /** Epochs with no progress, after which a lesson has half its weight. */

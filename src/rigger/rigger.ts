@@ -132,7 +132,7 @@ async function runRound(
     rollOut: options.rollOut,
     sampler: samplers?.validate,
     drawTask: (set, draws) => curriculum.drawTask({ set }, draws),
-    refuseAssistance: (task) => assistance.refusal(task),
+    refuseAssistance: (task, onFreshTasks) => assistance.refusal(task, onFreshTasks),
   });
   const parameters = await ParameterLessons.prepare(curriculum, {
     table,

@@ -16,29 +16,36 @@ export class Assistance {
     this.epochs = new Map(stored);
   }
 
-  refusal(task: Task): string | undefined {
-    if (this.epochsOf(task) < MAX_ASSISTED_EPOCHS) return undefined;
-    const had = `${showTask(task)} has had assisted lessons for ${MAX_ASSISTED_EPOCHS} epochs`;
+  refusal(task: Task, onFreshTasks = false): string | undefined {
+    if (this.epochsOf(keyOf(task, onFreshTasks)) < MAX_ASSISTED_EPOCHS) return undefined;
+    const had = `${onFreshTasks ? "the pool of fresh tasks" : showTask(task)} has had assisted lessons for ${MAX_ASSISTED_EPOCHS} epochs`;
     return `Faded out: ${had}, so its lessons may no longer hint or rewrite actions.`;
   }
 
   /** What is left of a lesson's weight: it halves with each assisted epoch, and then it is gone. */
   strength({ task, candidate }: Assessment): number {
     if (!candidate.assisted) return 1;
-    return this.refusal(task) ? 0 : 0.5 ** this.epochsOf(task);
+    const epochs = this.epochsOf(keyOf(task, candidate.onFreshTasks));
+    return epochs < MAX_ASSISTED_EPOCHS ? 0.5 ** epochs : 0;
   }
 
   store(next: readonly Assessment[]): [string, number][] {
     const helped = next.filter(({ candidate }) => candidate.assisted);
     const after = new Map(this.epochs);
-    for (const { task } of helped) {
-      after.delete(identityOf(task));
-      after.set(identityOf(task), this.epochsOf(task) + 1);
+    for (const { task, candidate } of helped) {
+      const key = keyOf(task, candidate.onFreshTasks);
+      after.delete(key);
+      after.set(key, this.epochsOf(key) + 1);
     }
     return [...after].slice(-MAX_REMEMBERED);
   }
 
-  private epochsOf(task: Task): number {
-    return this.epochs.get(identityOf(task)) ?? 0;
+  private epochsOf(key: string): number {
+    return this.epochs.get(key) ?? 0;
   }
+}
+
+/** Lessons on fresh tasks share one count, or each new witness's task would start it again. */
+function keyOf(task: Task, onFreshTasks: boolean | undefined): string {
+  return onFreshTasks ? "fresh tasks" : identityOf(task);
 }

@@ -22,6 +22,7 @@ import type { Assistance } from "./assistance.js";
 import type { LessonTable } from "./lesson-table.js";
 import { type Share, schedule } from "./scheduler.js";
 import { type Group, type Row, type RowLesson, totalOf } from "./table.js";
+import { limitEachTask } from "./task-share.js";
 import type { Taught } from "./taught.js";
 
 export interface EpochInputs {
@@ -87,7 +88,12 @@ export class NextEpoch {
       const weight = episodesOf(each) / total / starts.length;
       return starts.map((start) => ({ ...start, weight: weight * assistance.strength(start) }));
     });
-    const pooled = rows.flat().filter(({ weight }) => weight > 0);
+    const isWritten = (_: unknown, index: number) => at(shares, index).group.family === "written";
+    const limit = Math.max(settings.task_share, 1 / this.inputs.curriculum.split.trainingSize);
+    const pooled = [
+      ...rows.filter((row, index) => !isWritten(row, index)).flat(),
+      ...limitEachTask(rows.filter(isWritten).flat(), limit),
+    ].filter(({ weight }) => weight > 0);
     const taught = (await prefixes?.byQuestion(pooled)) ?? pooled;
     const staged = taught.find(({ set }) => set.bounds.replayed > 0);
     if (staged && hasTrainer) await validator.confirmStart(staged);

@@ -64,7 +64,7 @@ export interface ValidatorOptions extends SamplerOptions {
   /** The round's, whose cap cuts an LLM policy's rollouts short. */
   readonly meter: Meter;
   /** The reason why a task may have no more assisted lessons, if there is one. */
-  refuseAssistance?(task: Task): string | undefined;
+  refuseAssistance?(task: Task, onFreshTasks: boolean | undefined): string | undefined;
 }
 
 /** Chances of a random action, from the mildest. A deterministic policy starts at the second. */
@@ -275,7 +275,7 @@ export class Validator {
       const marks = { assisted, direction, onFreshTasks, actionsLeft, rewards: proof?.rewards };
       const entrant = { task, set, witness, ...marks };
       const trial = newTrial([entrant], onFreshTasks ? 0 : this.actionNoise);
-      const faded = assisted ? this.options.refuseAssistance?.(task) : undefined;
+      const faded = assisted ? this.options.refuseAssistance?.(task, onFreshTasks) : undefined;
       const fault = proof?.fault ? ` ${proof.fault}` : "";
       if (!proof) trial.ruling = ["undecided", this.notValidated];
       else if (!witness)

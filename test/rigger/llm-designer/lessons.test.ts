@@ -163,6 +163,17 @@ describe("assistance", () => {
     expect((await round()).accepted).toMatchObject([{ assisted }]);
   });
 
+  const refusing = (reason) => hook("block_actions", { actions: [1], reason });
+  test.each([
+    [false, refusing("Key 1 is jammed.")],
+    [true, refusing("Press 0.")],
+    [true, refusing("The lowest key is the one that opens every gate.")],
+    [true, onAction('action === 1 ? ctx.block("Press 0.") : action')],
+  ])("assisted is %s for a block's reason: case %#", async (assisted, wrapper) => {
+    const { round } = await rig([reply([HURRY, wrapper], { witness: `[${zeros(12)}]` })]);
+    expect((await round(dawdler)).accepted).toMatchObject([{ assisted }]);
+  });
+
   test("a lesson that plays itself is rejected, though the policy wins it half the time", async () => {
     const coin = policyOf((_, random) => random.pick([0, 3]));
     const autopilot = [

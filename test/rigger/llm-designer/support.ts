@@ -4,6 +4,7 @@ import { openLanguageModels } from "../../../src/llm/models.js";
 import { randomPolicy } from "../../../src/policies/random.js";
 import { endEpoch } from "../../../src/rigger/rigger.js";
 import { drive } from "../../support/drive.js";
+import { HOUSEHOLD_AGENTS } from "../../support/household-solver.js";
 import { mockModel } from "../../support/model-mock.js";
 import { Gates, openCurricula, policyOf, sourceWith } from "../../support/rig.js";
 
@@ -102,6 +103,15 @@ const source = sourceWith({
 /** It has mastered the gates, in about 23 steps. */
 export const dawdler = policyOf((_, random) => (random.next() < 0.5 ? 0 : 3));
 export const stuck = policyOf((_, random) => (random.next() < 0.5 ? 1 : 3));
+
+/** One of the scripted `household` agents, with a new player for each episode. */
+export function housekeeper(name) {
+  const players = new WeakMap();
+  return policyOf((observation, random) => {
+    if (!players.has(random)) players.set(random, HOUSEHOLD_AGENTS[name]());
+    return players.get(random)(observation);
+  });
+}
 
 export const zeros = (count) => Array(count).fill(0);
 export const stage = (actions) => ({ stage: { actions } });

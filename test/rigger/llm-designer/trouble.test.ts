@@ -126,7 +126,7 @@ describe("trouble and budgets", () => {
   test.each([30, 400, 1000, 2500])(
     "a budget of %i steps is kept, and every step is counted",
     async (maxSteps) => {
-      const traced = [HURRY, code("export const onAction = (action) => action;")];
+      const traced = [HURRY, code("export const onAction = (action) => action;"), stage([])];
       const { round, requests } = await rig([reply(traced)], { tasks: { seeds: [[0n, 15n]] } });
       log.steps = 0;
       const { cost, diagnosis, accepted } = await round(dawdler, { maxSteps });

@@ -17,24 +17,34 @@ import { Stage } from "../../../wrappers/stage.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import { onlyTask } from "../../scheduler/next-epoch.js";
 
+export interface Admitted {
+  readonly wrappers: readonly Wrapper[];
+  /** It names no task, so it is measured and trained on fresh ones. */
+  readonly onFreshTasks: boolean;
+}
+
 /**
- * Compiles what a model wrote for one task, to go around the curriculum's own wrappers. It throws
- * what the model should be told, which never names a held-out task.
+ * Compiles what a model wrote after reading one task, to go around the curriculum's own
+ * wrappers. It throws what the model should be told, which never names a held-out task.
  */
 export async function admit(
   curriculum: Curriculum,
   task: Task,
   data: readonly Json[],
-): Promise<readonly Wrapper[]> {
-  const { target, base } = curriculum;
+): Promise<Admitted> {
+  const { target, base, split } = curriculum;
   const description = describeWrapped(target.description, base.wrappers);
   const own = await underAsync(["wrappers"], () => {
     if (data.length === 0) throw badWrapper([], "a lesson needs at least one wrapper.");
     return compileWrappers(confine(curriculum, parseWrappers(data)), { ...target, description });
   });
   const wrappers = bind(own.wrappers, task);
+  const hasOtherTasks = split.trainingSize > 1 && base.boundTo.seed === undefined;
+  const onFreshTasks = hasOtherTasks && !parseWrappers(data).some(namesTask);
   try {
+    // Its witness is played on this task and seed, whichever tasks it trains on.
     curriculum.lesson(base.with(wrappers), onlyTask(task), 1);
+    if (onFreshTasks) curriculum.lesson(base.with(own.wrappers), undefined, 1);
   } catch (error) {
     if (!(error instanceof RiglineError)) throw error;
     const fix = 'Name its "task", or move it, which gives it another seed.';
@@ -43,7 +53,13 @@ export async function admit(
       `a Chain's leg would play a task that is not for training. ${fix}`,
     );
   }
-  return wrappers;
+  return { wrappers: onFreshTasks ? own.wrappers : wrappers, onFreshTasks };
+}
+
+/** A Stage's actions suit one task only, and a leg that names a task plays it in every episode. */
+function namesTask(wrapper: ParsedWrapper): boolean {
+  if (wrapper.type !== "chain") return wrapper.type === "stage";
+  return wrapper.legs.some((leg) => leg.options.task !== undefined || leg.wrappers.some(namesTask));
 }
 
 /** Keeps a model to what is safe in any hands. Compiling loads environments, so this comes first. */

@@ -1,4 +1,4 @@
-import { canonicalJson, isList, isObject, type Json } from "../../../core/json.js";
+import { canonicalJson, isList, isObject, type Json, type JsonObject } from "../../../core/json.js";
 import type { Lanes } from "../../../lanes/lanes.js";
 import { expandArrays, lookupIn } from "../../../lanes/traces/arrays.js";
 import type { TraceStep } from "../../../lanes/traces/trace.js";
@@ -6,6 +6,7 @@ import { type ParsedWrapper, parseWrappers } from "../../../wrappers/config/pars
 import { STOCK_HOOKS } from "../../../wrappers/hooks/index.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Player, Script } from "../../player.js";
+import { givesHint } from "./hints.js";
 
 /** These show the agent the designer's words, or send the environment an action that it did not choose. */
 const ASSISTING = [
@@ -29,6 +30,15 @@ export function assistsByName(wrappers: readonly Wrapper[]): boolean | "unknown"
   return all.some(isCode) && "unknown";
 }
 
+/** Whether a stock hook gives a hint as its reason for a block. `others` are actions that the agent could take. */
+export function hintsInReasons(wrappers: readonly Wrapper[], others: readonly Json[]): boolean {
+  return withLegs(parseWrappers(wrappers.map(({ data }) => data))).some((each) => {
+    if (each.type !== "stock") return false;
+    const { reason, actions = null, pattern = null, tools = null } = each.options as JsonObject;
+    return typeof reason === "string" && givesHint(reason, [actions, pattern, tools], others);
+  });
+}
+
 function withLegs(parsed: readonly ParsedWrapper[]): ParsedWrapper[] {
   return parsed.flatMap((each) =>
     each.type === "chain" ? each.legs.flatMap((leg) => withLegs(leg.wrappers)) : [each],
@@ -37,30 +47,33 @@ function withLegs(parsed: readonly ParsedWrapper[]): ParsedWrapper[] {
 
 /**
  * Whether, on these scripts, the environment received an action that was not sent, or the agent saw
- * something that the environment did not show. The lanes must record. Undefined if the budget ran out.
+ * something that the environment did not show, or a hint as a block's reason. The lanes must record.
+ * Undefined if the budget ran out.
  */
 export async function assistsOnReplay(
   player: Player,
   scripts: readonly Script[],
+  actions: readonly Json[],
 ): Promise<boolean | undefined> {
   let assists = false;
   const count = await player.watch(scripts, (lanes) => {
-    for (const lane of lanes) if (lastStepAssists(player.lanes, lane)) assists = true;
+    for (const lane of lanes) if (lastStepAssists(player.lanes, lane, actions)) assists = true;
   });
   // What a fault kept from view may have been help.
   assists ||= player.lanes.frame.faults.slice(0, count).some(Boolean);
   return assists || (count === scripts.length ? false : undefined);
 }
 
-function lastStepAssists(lanes: Lanes, lane: number): boolean {
+function lastStepAssists(lanes: Lanes, lane: number, actions: readonly Json[]): boolean {
   const { start, steps, arrays } = lanes.traceSoFar(lane);
   // Taken out of the trace, so that a long episode does not pile up.
   const step: Partial<TraceStep> & typeof start = steps.pop() ?? start;
   const received = step.environment.find(({ action, staged }) => action !== undefined && !staged);
   if (received && canonicalJson(received.action ?? null) !== canonicalJson(step.action ?? null))
     return true;
+  if (step.blocked !== undefined) return givesHint(step.blocked, step.action ?? null, actions);
   const bare = step.environment.at(-1);
-  if (!bare || step.blocked !== undefined) return false;
+  if (!bare) return false;
   // A Stage puts the task's text before what the agent first sees.
   const opening = bare.staged ? `${lanes.frame.taskTexts[lane] ?? ""}\n\n` : "";
   const expanded = (value: Json) => expandArrays(value, lookupIn(arrays));

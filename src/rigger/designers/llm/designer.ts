@@ -16,6 +16,7 @@ import type { Evidence } from "../../observation/observe.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
 import type { Assessment } from "../../validation/judge.js";
+import { tallyOf } from "../../validation/protocol.js";
 import { type Actions, WinStore } from "../../wins/win-store.js";
 import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
@@ -131,7 +132,8 @@ export class LlmDesigner implements Designer {
       return;
     }
     const attempts = this.past.recall(task);
-    const text = taskPrompt({ dossier, knownWin, attempts, settings: validator.settings });
+    const overall = tallyOf(round.plainRollouts);
+    const text = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
     await this.consult(round, dossier, knownWin ? [knownWin] : [], [{ role: "user", text }]);
   }
 
@@ -177,7 +179,7 @@ export class LlmDesigner implements Designer {
       const flaw = { text: reply.diagnosis, citations: checkCitations(reply, episodes) };
       this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
       const witness = witnessIn(reply, round.description);
-      draft = { task, witness, knownWins, wrappers: await admit(curriculum, task, written) };
+      draft = { task, witness, knownWins, ...(await admit(curriculum, task, written)) };
     } catch (error) {
       throwIfCancelled(options.signal);
       if (!(error instanceof RiglineError)) throw error;
@@ -190,7 +192,7 @@ export class LlmDesigner implements Designer {
     const assessment = await tryDraft(round, curriculum.target, draft, options.signal);
     const { status, candidate } = assessment;
     this.past.noteAttempt(task, written, status === "accepted", candidate.reason);
-    if (candidate.witness) {
+    if (candidate.witness && taskKey(assessment.task) === taskKey(task)) {
       const actions = [...stagedBy(draft.wrappers), ...candidate.witness];
       knownWins.push(actions);
       this.store.addLlmWin({ task, actions });

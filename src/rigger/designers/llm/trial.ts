@@ -1,9 +1,9 @@
 import type { Task } from "../../../core/tasks.js";
+import { toolsOf } from "../../../core/tool-calls.js";
 import { Lanes } from "../../../lanes/lanes.js";
 import type { Rollout } from "../../../lanes/rollout.js";
 import { randomPolicy } from "../../../policies/random.js";
 import type { Target } from "../../../wrappers/config/compile.js";
-import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";
 import { Player, type Script } from "../../player.js";
@@ -11,12 +11,12 @@ import type { Assessment } from "../../validation/judge.js";
 import { moreRandomRollouts, whyRandomPlayWins } from "../../validation/protocol.js";
 import type { Validator } from "../../validation/validator.js";
 import type { Actions } from "../../wins/win-store.js";
-import { assistsByName, assistsOnReplay } from "./assisted.js";
+import type { Admitted } from "./admit.js";
+import { assistsByName, assistsOnReplay, hintsInReasons } from "./assisted.js";
 import { findWitness, stagedBy } from "./witness.js";
 
-export interface WrittenLesson {
+export interface WrittenLesson extends Admitted {
   readonly task: Task;
-  readonly wrappers: readonly Wrapper[];
   /** The model's own, which may be empty or wrong. */
   readonly witness: Actions;
   /** Each from the task's own start. */
@@ -37,10 +37,16 @@ export async function tryDraft(
 ): Promise<Assessment> {
   const { validator } = round;
   const { lanes, base, budget } = round.player;
-  const { task, wrappers } = draft;
+  const { task, wrappers, onFreshTasks } = draft;
   const set = base.with(wrappers);
   const named = assistsByName(wrappers);
   const subject = { task, set, assisted: named === true };
+
+  // A model may well write one lesson for several tasks, and it is measured only once.
+  const same = validator.assessments.find(
+    (each) => each.status === "accepted" && each.set.hash === set.hash,
+  );
+  if (same && onFreshTasks) return same;
 
   const blind = await playAtRandom(validator, task, set);
   if (!blind) return validator.giveUp(subject);
@@ -58,20 +64,24 @@ export async function tryDraft(
     return validator.refuse(subject, `It has no witness: ${own}, and ${others}.`);
   }
 
-  let assisted: boolean | undefined = subject.assisted;
-  if (named === "unknown") {
-    const strays = blind.slice(0, TRACED_RANDOM_ROLLOUTS).map(({ path }) => path?.actions ?? []);
-    const scripts = [witness, ...strays].map((actions): Script => ({ task, set, actions }));
+  const randomActions = blind.map(({ path }) => path?.actions ?? []);
+  const tools = toolsOf(round.description.actionSpace).map(({ name }) => name);
+  const actions = [tools, witness, ...randomActions].flat();
+  let assisted: boolean | undefined = subject.assisted || hintsInReasons(wrappers, actions);
+  if (named === "unknown" && !assisted) {
+    const strays = randomActions.slice(0, TRACED_RANDOM_ROLLOUTS);
+    const scripts = [witness, ...strays].map((each): Script => ({ task, set, actions: each }));
     const options = { record: true, forRollouts: true };
     const traced = await Lanes.open(environments, ref, scripts.length, options);
     try {
-      assisted = await assistsOnReplay(new Player(traced, set, budget, signal), scripts);
+      assisted = await assistsOnReplay(new Player(traced, set, budget, signal), scripts, actions);
     } finally {
       await traced.close();
     }
   }
   if (assisted === undefined) return validator.giveUp(subject);
-  const [assessment] = await validator.validate([{ task, wrappers, witness, assisted }]);
+  const proposal = { task, wrappers, witness, assisted, onFreshTasks: onFreshTasks || undefined };
+  const [assessment] = await validator.validate([proposal]);
   return assessment as Assessment;
 }
 

@@ -2,6 +2,7 @@ import { isObject, type Json } from "../../../../core/json.js";
 import type { Settings } from "../../../../curriculum/definition.js";
 import { isWin } from "../../../../lanes/episode.js";
 import { counted } from "../../../../util/text.js";
+import type { Tally } from "../../../validation/protocol.js";
 import type { Actions } from "../../../wins/win-store.js";
 import type { Dossier, Moment, ShownEpisode } from "../dossier.js";
 import type { Attempt } from "../memory.js";
@@ -12,10 +13,12 @@ export interface Brief {
   readonly knownWin: Actions | undefined;
   readonly attempts: { readonly own: readonly Attempt[]; readonly others: readonly Attempt[] };
   readonly settings: Settings;
+  /** The policy's episodes on all of the round's tasks. */
+  readonly overall: Tally;
 }
 
 /** Every part has a limit, so the whole has one, whatever the environment. */
-export function taskPrompt({ dossier, knownWin, attempts, settings }: Brief): string {
+export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: Brief): string {
   const { evidence, episodes, taskText, stateView, validActions } = dossier;
   const { task, rollouts, successRate } = evidence;
   const verdict =
@@ -29,6 +32,7 @@ export function taskPrompt({ dossier, knownWin, attempts, settings }: Brief): st
   return [
     `# Task ${task.id === undefined ? `with seed ${task.seed}` : quote(task.id, 200)}`,
     `The policy won ${rollouts.filter(isWin).length} of ${counted(rollouts.length, "episode")}. ${verdict}`,
+    `On all the tasks of this round, it won ${overall.wins} of ${overall.count}.`,
     ...given("Task text", taskText, 1500),
     ...given("First observation", episodes[0]?.moments[0]?.observation, 1500),
     ...given("State view at the start, which the policy does not see", stateView, 4000),

@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { Random } from "../../../src/core/random.js";
+import { isWin } from "../../../src/lanes/episode.js";
+import { Lanes } from "../../../src/lanes/lanes.js";
+import { rollOut } from "../../../src/lanes/play-policy.js";
+import { range } from "../../../src/util/arrays.js";
+import {
+  dawdler,
+  HURRY,
+  hook,
+  housekeeper,
+  NEAR_THE_END,
+  reasons,
+  reply,
+  rig,
+  stage,
+} from "./support.js";
+
+const manyTasks = { tasks: { seeds: [[0n, 99n]] }, settings: { tasks_per_round: 1 } };
+
+test("a lesson with no task is in the band on 20 unseen household tasks, and trains on fresh ones", async () => {
+  const slip = hook("transient_failure", { probability: 0.5, tools: ["put", "examine"] });
+  const { round, curriculum, requests } = await rig([reply([slip])], {
+    id: "household",
+    tasks: undefined,
+    settings: { tasks_per_round: 2, baseline_rollouts: 1 },
+  });
+  const policy = housekeeper("stopsUnchecked");
+  const { accepted, rejected } = await round(policy);
+  expect([requests.length, rejected]).toEqual([2, []]);
+  expect(accepted).toMatchObject([{ wrappers: [slip], onFreshTasks: true, assisted: false }]);
+
+  const [, lesson] = curriculum.epoch.lessons;
+  const random = new Random(1n);
+  const drawn = range(50).map(() => curriculum.drawTask(lesson, random).id);
+  expect(new Set(drawn).size).toBeGreaterThan(40);
+  expect(drawn.filter((id) => !id.startsWith("train-"))).toEqual([]);
+
+  const unseen = random.shuffled(curriculum.split.heldOut.list(Infinity)).slice(0, 20);
+  const jobs = unseen.map(({ id }) => ({
+    task: { id, seed: random.seed() },
+    set: lesson.set,
+    random: new Random(random.seed()),
+  }));
+  const lanes = await Lanes.open(curriculum.target.environments, curriculum.target.ref, 20);
+  const wins = (await rollOut(lanes, policy, jobs, {})).filter(isWin).length;
+  await lanes.close();
+  expect(wins).toBeGreaterThanOrEqual(4);
+  expect(wins).toBeLessThanOrEqual(16);
+});
+
+test.each([
+  [0.1, manyTasks],
+  [0.25, { ...manyTasks, tasks: { seeds: [[0n, 3n]] } }],
+  [0.02, { ...manyTasks, settings: { tasks_per_round: 1, scheduler: { task_share: 0.02 } } }],
+])("a lesson on one task gets %f of the episodes at most", async (share, request) => {
+  const { round } = await rig([reply(NEAR_THE_END)], request);
+  for (const report of [await round(), await round()]) {
+    expect(report.accepted).toHaveLength(1);
+    expect(report.accepted[0].weight).toBeCloseTo(share);
+    expect(report.mix.plainShare).toBeCloseTo(1 - share);
+  }
+});
+
+test("an empty Stage keeps a lesson to its task", async () => {
+  const { round, curriculum } = await rig([reply([HURRY, stage([])])], manyTasks);
+  const [{ seed, onFreshTasks }] = (await round(dawdler)).accepted;
+  expect(onFreshTasks).toBeUndefined();
+  expect(curriculum.epoch.lessons[1].tasks).toEqual({ seeds: [[BigInt(seed), BigInt(seed)]] });
+});
+
+test("help on fresh tasks fades out, whichever task it is written for", async () => {
+  const helped = reply([HURRY, hook("remap_actions", { pairs: [[1, 0]] })]);
+  const { round } = await rig([helped], { ...manyTasks, settings: { tasks_per_round: 2 } });
+  for (const _ of range(3)) expect((await round(dawdler)).accepted).toHaveLength(1);
+  const last = await round(dawdler);
+  expect(last.accepted).toEqual([]);
+  expect(reasons(last)[0]).toContain("Faded out: the pool of fresh tasks");
+});
