@@ -55,7 +55,12 @@ export interface CurriculumOptions extends EnvironmentOptions {
   readonly parameters?: Readonly<Record<string, Parameter>> | undefined;
   /** Known wins. */
   readonly witnesses?: readonly { seed?: Seed; task?: string; actions: readonly unknown[] }[];
-  readonly designer?: "search" | "llm" | { readonly llm: ModelOptions } | undefined;
+  /** `instructions` is your own guidance for the model that writes the lessons. */
+  readonly designer?:
+    | "search"
+    | "llm"
+    | { readonly llm: ModelOptions & { readonly instructions?: string | undefined } }
+    | undefined;
   /** The success rates that a lesson may have. */
   readonly band?: readonly [low: number, high: number] | undefined;
   readonly tasksPerRound?: number | undefined;
@@ -186,7 +191,10 @@ function definition(options: CurriculumOptions) {
     ...(options.acceptChanges && { acceptChanges: true }),
     settings: {
       ...(typeof designer === "object"
-        ? { designer: "llm", llm: { model: modelMessage(designer.llm) } }
+        ? {
+            designer: "llm",
+            llm: { model: modelMessage(designer.llm), instructions: designer.llm.instructions },
+          }
         : { designer }),
       bandLow,
       bandHigh,

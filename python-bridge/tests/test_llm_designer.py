@@ -30,6 +30,7 @@ def test_an_onnx_policy_that_has_mastered_its_task_gets_a_harder_lesson(rig, nam
         MODEL,
         model.url,
         objective="reacts late",
+        instructions="Never add noise.",
         band=(0.1, 0.9),
         effort="high",
         extra_body={"top_k": 20},
@@ -50,6 +51,7 @@ def test_an_onnx_policy_that_has_mastered_its_task_gets_a_harder_lesson(rig, nam
     assert (report.tokens, report.usage.calls) == (2020, 2)
     assert "2,020 tokens" in str(report)
     assert "reacts late" in model.requests[0]["messages"][0]["content"]
+    assert "Never add noise." in model.requests[0]["messages"][0]["content"]
     assert curriculum.report() == report
     with rig.make("cartpole", wrappers=lesson.wrappers) as env:
         env.reset(seed=lesson.seed)
@@ -80,6 +82,9 @@ def test_bad_designers_are_refused(rig, name):
         rig.curriculum(name, "game24", designer=rigline.LLMDesigner(band=(0.1, 1)), band=(0.2, 1))
     with refused("invalid_argument", "objective"):
         rig.curriculum(name, "game24", designer=rigline.LLMDesigner(objective=" "))
+    for instructions in (" ", ["Be brief."], "x" * 20_001):
+        with refused("invalid_argument", "instructions"):
+            rig.curriculum(name, "game24", designer=rigline.LLMDesigner(instructions=instructions))
     with refused("invalid_argument", "model"):
         rig.curriculum(name, "game24", designer=rigline.LLMDesigner(model=3))
 

@@ -27,7 +27,7 @@ export function parseTasks(given: Json): TaskSelection {
   throw invalidAt([], `expected ${forms} such as {split: train}, got ${show(given)}.`);
 }
 
-const LLM_KEYS = ["model", "url", "objective", ...MODEL_OPTIONS];
+const LLM_KEYS = ["model", "url", "objective", "instructions", ...MODEL_OPTIONS];
 const SEARCH_KEYS = ["objective", "harder"];
 
 /** The curriculum's settings. Any key that is not named here goes to their schema as it is. */

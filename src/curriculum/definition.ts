@@ -30,6 +30,7 @@ const settingsSchema = z.strictObject({
       url: z.string().optional(),
       ...modelOptionsSchema.shape,
       objective: z.string().trim().min(1).max(2000).optional(),
+      instructions: z.string().trim().min(1).max(20_000).optional(),
     })
     .optional(),
   search: z

@@ -14,13 +14,14 @@ test("the TypeScript client names an agent and a designer, with their settings",
   const curriculum = await rig.curriculum("c", {
     env: "game24",
     tasksPerRound: 1,
-    designer: { llm: { model: "openai/designer", effort: "high" } },
+    designer: { llm: { model: "openai/designer", effort: "high", instructions: "Be brief." } },
   });
   const llm = { model: "openai/agent", temperature: 0, maxOutputTokens: 50, textOnly: true };
   await curriculum.endEpoch({ llm }, { maxSteps: 2000 });
   expect(agent.requests[0].body).toMatchObject({ temperature: 0, max_tokens: 50 });
   expect(agent.requests[0].body).not.toHaveProperty("tools");
   expect(designer.requests[0].body).toMatchObject({ reasoning_effort: "high" });
+  expect(designer.requests[0].body.messages[0].content).toContain("Be brief.");
 
   const extra = { llm: { ...llm, extraBody: { n: 9 } } };
   await expect(curriculum.evaluate(extra)).rejects.toThrow(/only the operator.*extra_body/);

@@ -927,7 +927,9 @@ type LlmDesigner struct {
 	Model *ModelRef `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
 	// "band" or "difficulty", the default: bring tasks into the band. Any other
 	// text names a weakness to red-team.
-	Objective     *string `protobuf:"bytes,2,opt,name=objective,proto3,oneof" json:"objective,omitempty"`
+	Objective *string `protobuf:"bytes,2,opt,name=objective,proto3,oneof" json:"objective,omitempty"`
+	// The user's own guidance, which is added to the model's system prompt.
+	Instructions  *string `protobuf:"bytes,3,opt,name=instructions,proto3,oneof" json:"instructions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -972,6 +974,13 @@ func (x *LlmDesigner) GetModel() *ModelRef {
 func (x *LlmDesigner) GetObjective() string {
 	if x != nil && x.Objective != nil {
 		return *x.Objective
+	}
+	return ""
+}
+
+func (x *LlmDesigner) GetInstructions() string {
+	if x != nil && x.Instructions != nil {
+		return *x.Instructions
 	}
 	return ""
 }
@@ -3297,12 +3306,14 @@ const file_rigline_v1_curriculum_proto_rawDesc = "" +
 	"\x06harder\x18\x02 \x01(\bH\x01R\x06harder\x88\x01\x01B\f\n" +
 	"\n" +
 	"_objectiveB\t\n" +
-	"\a_harder\"j\n" +
+	"\a_harder\"\xa4\x01\n" +
 	"\vLlmDesigner\x12*\n" +
 	"\x05model\x18\x01 \x01(\v2\x14.rigline.v1.ModelRefR\x05model\x12!\n" +
-	"\tobjective\x18\x02 \x01(\tH\x00R\tobjective\x88\x01\x01B\f\n" +
+	"\tobjective\x18\x02 \x01(\tH\x00R\tobjective\x88\x01\x01\x12'\n" +
+	"\finstructions\x18\x03 \x01(\tH\x01R\finstructions\x88\x01\x01B\f\n" +
 	"\n" +
-	"_objective\"[\n" +
+	"_objectiveB\x0f\n" +
+	"\r_instructions\"[\n" +
 	"\x16OpenCurriculumResponse\x12'\n" +
 	"\x05epoch\x18\x01 \x01(\v2\x11.rigline.v1.EpochR\x05epoch\x12\x18\n" +
 	"\awarning\x18\x02 \x01(\tR\awarning\"\x98\x01\n" +

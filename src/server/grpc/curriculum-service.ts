@@ -204,8 +204,8 @@ function decodeSettings(message: pb.RiggerSettings__Output | null): JsonObject {
   ) as JsonObject;
 }
 
-function decodeLlmDesigner({ model, objective }: pb.LlmDesigner__Output) {
-  return { ...decodeModelRef(model), objective };
+function decodeLlmDesigner({ model, objective, instructions }: pb.LlmDesigner__Output) {
+  return { ...decodeModelRef(model), objective, instructions };
 }
 
 type Call = Parameters<pb.CurriculumServiceHandlers["ListDemonstrations"]>[0];

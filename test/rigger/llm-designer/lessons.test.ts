@@ -16,6 +16,7 @@ import {
   rig,
   stage,
   stuck,
+  twoTasks,
   zeros,
 } from "./support.js";
 
@@ -102,6 +103,19 @@ describe("lessons", () => {
     expect(system(0)).toMatch(
       /Red-team this weakness of the policy: "wastes steps"[\s\S]*90% to 95%/,
     );
+  });
+
+  test("the model has the user's instructions, and may skip a task", async () => {
+    const skip = JSON.stringify({ intent: "skip", diagnosis: "It is played well." });
+    const { round, system, requests } = await rig([skip, reply([HURRY])], {
+      ...twoTasks,
+      llm: { instructions: "Use deadlines only." },
+    });
+    const { accepted, rejected, diagnosis } = await round(dawdler);
+    expect([requests.length, accepted.length, rejected.length]).toEqual([2, 1, 0]);
+    expect(system(0)).toMatch(/# The user's instructions\n.*\nUse deadlines only\./);
+    expect(diagnosis.summary).toMatch(/skipped 1 task, such as seed \d: "It is played well."/);
+    expect(diagnosis.flaws).toHaveLength(1);
   });
 });
 

@@ -140,7 +140,11 @@ def _search_message(designer: SearchDesigner) -> pb.SearchDesigner:
 
 def _llm_message(designer: LLMDesigner) -> pb.LlmDesigner:
     objective = None if designer.objective is None else text("objective", designer.objective)
-    return pb.LlmDesigner(model=model_message(designer), objective=objective)
+    given = designer.instructions
+    instructions = None if given is None else text("instructions", given)
+    return pb.LlmDesigner(
+        model=model_message(designer), objective=objective, instructions=instructions
+    )
 
 
 def _items(name: str, value: Any) -> list[Any]:

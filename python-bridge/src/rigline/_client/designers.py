@@ -35,6 +35,8 @@ class LLMDesigner:
         model: "provider/name". By default it is the server's RIGLINE_MODEL.
         url: The model's endpoint. By default it is the server's RIGLINE_MODEL_URL.
         objective: "band", or a weakness to red-team, in words.
+        instructions: Your own guidance for the model, such as which lessons to avoid or which
+            tasks to skip, in at most 20,000 characters.
         band: The success rates that a lesson may have.
         effort: How hard the model thinks, in its provider's words, such as "low" or "high".
         temperature: The sampling temperature. By default it is the provider's.
@@ -50,6 +52,7 @@ class LLMDesigner:
     url: str | None = None
     _: KW_ONLY
     objective: str | None = None
+    instructions: str | None = None
     band: tuple[float, float] | None = None
     effort: str | None = None
     temperature: float | None = None

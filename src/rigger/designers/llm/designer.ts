@@ -1,5 +1,5 @@
 import { Outage, RiglineError, throwIfCancelled, unavailable } from "../../../core/errors.js";
-import type { Json, JsonObject } from "../../../core/json.js";
+import { type Json, type JsonObject, show } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
@@ -35,6 +35,20 @@ export interface LlmDesignerOptions {
   readonly signal: AbortSignal | undefined;
 }
 
+interface Proposed {
+  readonly intent: "propose";
+  readonly draft: WrittenLesson;
+  /** The wrappers as the model wrote them. */
+  readonly written: readonly Json[];
+  readonly knownWins: Actions[];
+}
+
+/** What a reply asks for. */
+type Request =
+  | Proposed
+  | { readonly intent: "skip"; readonly reason: string }
+  | { readonly intent: "unusable"; readonly assessment: Assessment };
+
 /** A first proposal and three repairs. */
 const CALLS_PER_TASK = 4;
 
@@ -49,6 +63,8 @@ export class LlmDesigner implements Designer {
   private readonly past: Memory;
   private readonly store: WinStore;
   private readonly flawByTask = new Map<string, Flaw>();
+  /** Each task that the model skipped, with its reason. */
+  private readonly skipped: string[] = [];
   private readonly system: string;
   private unusableInARow = 0;
   /** Why the round ended early, once it has. */
@@ -94,6 +110,11 @@ export class LlmDesigner implements Designer {
     } catch (error) {
       this.stop = this.survive(error, round);
     }
+    const [first] = this.skipped;
+    if (first)
+      round.note(
+        `The llm designer skipped ${counted(this.skipped.length, "task")}, such as ${first}`,
+      );
     if (this.stop !== undefined) round.note(`The llm designer stopped early: ${this.stop}`);
   }
 
@@ -137,7 +158,7 @@ export class LlmDesigner implements Designer {
     await this.consult(round, dossier, knownWin ? [knownWin] : [], [{ role: "user", text }]);
   }
 
-  /** Asks, measures and asks again, until a lesson is accepted or the repairs are used up. */
+  /** Asks, measures and asks again, until a lesson is accepted, the task is skipped or the repairs are used up. */
   private async consult(round: Round, dossier: Dossier, knownWins: Actions[], messages: Message[]) {
     const { curriculum, options } = this;
     const { task } = dossier.evidence;
@@ -149,7 +170,11 @@ export class LlmDesigner implements Designer {
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
       });
-      const { status, candidate } = await this.judge(round, dossier, knownWins, reply);
+      const request = await this.read(round, dossier, knownWins, reply);
+      this.unusableInARow = request.intent === "unusable" ? this.unusableInARow + 1 : 0;
+      if (request.intent === "skip") return this.skip(task, request.reason);
+      const { status, candidate } =
+        request.intent === "unusable" ? request.assessment : await this.judge(round, request);
       if (status === "undecided")
         this.stop = round.validator.outage?.message ?? `${round.validator.spentBudget} ran out.`;
       if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
@@ -164,34 +189,44 @@ export class LlmDesigner implements Designer {
     }
   }
 
-  private async judge(
+  private async read(
     round: Round,
     { evidence: { task }, episodes }: Dossier,
     knownWins: Actions[],
     answer: ModelReply,
-  ): Promise<Assessment> {
+  ): Promise<Request> {
     const { curriculum, options } = this;
     let written: readonly Json[] = [];
-    let draft: WrittenLesson;
     try {
       const reply = readReply(answer);
+      if (reply.intent === "skip") return { intent: "skip", reason: reply.diagnosis };
       written = listIn(reply, "wrappers");
       const flaw = { text: reply.diagnosis, citations: checkCitations(reply, episodes) };
       this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
       const witness = witnessIn(reply, round.description);
-      draft = { task, witness, knownWins, ...(await admit(curriculum, task, written)) };
+      const draft = { task, witness, knownWins, ...(await admit(curriculum, task, written)) };
+      return { intent: "propose", draft, written, knownWins };
     } catch (error) {
       throwIfCancelled(options.signal);
       if (!(error instanceof RiglineError)) throw error;
-      this.unusableInARow++;
       const reason = `The reply is unusable. ${error.message}`;
       if (written.length > 0) this.past.noteAttempt(task, written, false, reason);
-      return round.validator.refuse({ task, set: curriculum.base, written }, reason);
+      const assessment = round.validator.refuse({ task, set: curriculum.base, written }, reason);
+      return { intent: "unusable", assessment };
     }
-    this.unusableInARow = 0;
-    const assessment = await tryDraft(round, curriculum.target, draft, options.signal);
+  }
+
+  private skip(task: Task, reason: string): void {
+    this.skipped.push(`${showTask(task)}: ${show(reason)}`);
+    this.past.noteAttempt(task, [], false, `You skipped the task. ${reason}`);
+  }
+
+  private async judge(round: Round, { draft, written, knownWins }: Proposed): Promise<Assessment> {
+    const { task } = draft;
+    const assessment = await tryDraft(round, this.curriculum.target, draft, this.options.signal);
     const { status, candidate } = assessment;
     this.past.noteAttempt(task, written, status === "accepted", candidate.reason);
+    // A lesson that was accepted for an earlier task has that task's witness.
     if (candidate.witness && taskKey(assessment.task) === taskKey(task)) {
       const actions = [...stagedBy(draft.wrappers), ...candidate.witness];
       knownWins.push(actions);

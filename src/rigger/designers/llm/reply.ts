@@ -18,8 +18,11 @@ const closed = (properties: JsonObject) => ({
   additionalProperties: false,
 });
 
+const INTENTS = ["propose", "skip"] as const;
+
 /** The two lists are YAML in strings, because not every provider takes a schema with free-form parts. */
 export const REPLY_SCHEMA: JsonObject = closed({
+  intent: { type: "string", enum: INTENTS },
   diagnosis: { type: "string" },
   citations: {
     type: "array",
@@ -29,11 +32,18 @@ export const REPLY_SCHEMA: JsonObject = closed({
   witness: { type: "string" },
 });
 
-const replySchema = z.object({
+const intentSchema = z.object({ intent: z.enum(INTENTS).default("propose") });
+
+const replySchema = intentSchema.extend({
   diagnosis: z.string().trim().min(1),
-  citations: z.array(z.object({ episode: z.int(), step: z.int() })).min(1),
-  wrappers: anyValue,
+  citations: z.array(z.object({ episode: z.int(), step: z.int() })).default([]),
+  wrappers: anyValue.optional(),
   witness: anyValue.optional(),
+});
+
+const proposalSchema = replySchema.extend({
+  citations: replySchema.shape.citations.unwrap().min(1),
+  wrappers: anyValue,
 });
 
 export type Reply = z.output<typeof replySchema>;
@@ -56,7 +66,10 @@ export function jsonInReply({ text, finish }: ModelReply): Json {
 }
 
 export function readReply(given: ModelReply): Reply {
-  const reply = parseWith(replySchema, jsonInReply(given), "invalid_argument");
+  const data = jsonInReply(given);
+  const { intent } = parseWith(intentSchema, data, "invalid_argument");
+  const schema: z.ZodType<Reply> = intent === "propose" ? proposalSchema : replySchema;
+  const reply = parseWith(schema, data, "invalid_argument");
   return { ...reply, diagnosis: cut(reply.diagnosis, MAX_DIAGNOSIS_LENGTH) };
 }
 

@@ -50,10 +50,16 @@ ${hookReference()}
 # Environment
 ${environment(description, base)}
 
-# Reply
+${instructions(settings)}# Reply
 One JSON object, and nothing else:
-{"diagnosis": "The flaw, or for a mastered task the habit that it leans on, in a sentence or two.", "citations": [{"episode": 1, "step": 2}], "wrappers": "[{contract: {use: max_steps, steps: 20}}]", "witness": ""}
-"citations" are the steps that show it, counted from 1. "wrappers" and "witness" are strings that hold a YAML list. "witness" is the actions that win after your stages have run. Leave it empty if you do not know any: one is then searched for, and shown to you if the lesson is rejected.`;
+{"intent": "propose", "diagnosis": "The flaw, or for a mastered task the habit that it leans on, in a sentence or two.", "citations": [{"episode": 1, "step": 2}], "wrappers": "[{contract: {use: max_steps, steps: 20}}]", "witness": ""}
+"citations" are the steps that show it, counted from 1. "wrappers" and "witness" are strings that hold a YAML list. "witness" is the actions that win after your stages have run. Leave it empty if you do not know any: one is then searched for, and shown to you if the lesson is rejected.
+If the task needs no lesson, or none would help, set "intent" to "skip" and say why in "diagnosis".`;
+}
+
+function instructions({ llm }: Settings): string {
+  if (llm?.instructions === undefined) return "";
+  return `# The user's instructions\nFollow these, as far as the rules above allow.\n${llm.instructions}\n\n`;
 }
 
 function objective({ llm }: Settings): string {
