@@ -2,11 +2,13 @@
 
 import json
 
+import gymnasium
 import pytest
 from model_mock import mock_model
 from support import hook, linear_model, public_server, refused, stage
 
 import rigline
+from rigline._worker.action_names import action_names
 
 MODEL = "openai/mock"
 
@@ -95,3 +97,37 @@ def test_a_shared_server_calls_no_model_that_its_operator_did_not_allow(name, mo
         with refused("not_allowed"):
             curriculum.end_epoch("random")
         assert (curriculum.epoch, model.requests) == (0, [])
+
+
+def first_request(rig, name, model, env, **options):
+    model.say = lambda _: json.dumps({"intent": "skip", "diagnosis": "No need."})
+    designer = rigline.LLMDesigner(MODEL, model.url)
+    settings = {"tasks": [0], "held_out_episodes": 0, "baseline_rollouts": 1, **options}
+    rig.curriculum(name, env, designer=designer, **settings).end_epoch("random")
+    return [message["content"] for message in model.requests[0]["messages"]]
+
+
+def test_the_model_sees_minigrids_action_names_its_grid_and_the_users_step_limit(rig, name, model):
+    env = "gym:minigrid:MiniGrid-Empty-5x5-v0"
+    system, task = first_request(rig, name, model, env, max_episode_steps=7)
+    assert '{"0":"left","1":"right","2":"forward",' in system
+    assert "Step limit: 7\n" in system
+    assert '"legend":".=[1,0,0] a=[2,5,0] b=[8,1,0]"' in task
+    assert "[[" not in task
+
+
+def test_the_model_sees_an_environments_own_drawing(rig, name, model):
+    system, task = first_request(rig, name, model, "gym:FrozenLake-v1")
+    assert "names" not in system.split("# Environment")[1].split("# Reply")[0]
+    assert "Drawn: " in task and "FHFH" in task
+
+
+def test_actions_are_named_only_where_the_names_fit():
+    class Named(gymnasium.Env):
+        action_space = gymnasium.spaces.Discrete(2)
+
+        def get_action_meanings(self):
+            return ["NOOP", "FIRE"]
+
+    assert action_names(gymnasium.Wrapper(Named())) == ["NOOP", "FIRE"]
+    assert action_names(gymnasium.ActionWrapper(Named())) == []

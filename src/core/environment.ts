@@ -30,6 +30,8 @@ export interface Description {
   readonly name: string;
   readonly observationSpace: Space;
   readonly actionSpace: Space;
+  /** What each action of a discrete space is called, from 0, where the environment says. */
+  readonly actionNames?: readonly string[] | undefined;
   /** The environment truncates its own episodes after this many steps. */
   readonly stepLimit?: number | undefined;
   /** The known success rule of the environment's family. */

@@ -72,6 +72,8 @@ export interface Rollout {
   /** A hash of the actions, which is equal for rollouts that took the same ones. */
   readonly actionsPrint: number;
   readonly path?: RolloutPath | undefined;
+  /** Beside a path, the end of what the policy thought before each action, if it tells. */
+  readonly reasoning?: readonly (string | undefined)[] | undefined;
 }
 
 export interface RolloutSampler {
@@ -88,6 +90,9 @@ export interface RolloutOptions {
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((ended: number, total: number) => void) | undefined;
 }
+
+/** The end of a long thought is where its decision is. */
+const MAX_REASONING_LENGTH = 500;
 
 /** Enough lanes to batch inference and keep workers busy, and few enough for heavy environments. */
 const ROLLOUT_LANES = 32;
@@ -113,6 +118,7 @@ export class RunningRollout {
   private readonly path: RolloutPath | undefined;
   /** The policy's words at each step, if they are recorded. */
   private readonly said: (string | undefined)[] | undefined;
+  private reasoning: (string | undefined)[] | undefined;
 
   constructor(
     readonly lanes: Lanes,
@@ -140,6 +146,10 @@ export class RunningRollout {
     const { row } = this;
     this.actions.push(actions);
     this.said?.push(policy.lastSaid?.(this.job.random) || undefined);
+    if (this.path && policy.lastReasoning) {
+      this.reasoning ??= [];
+      this.reasoning.push(policy.lastReasoning(this.job.random)?.slice(-MAX_REASONING_LENGTH));
+    }
     this.actionsPrint.addRow(actions, row);
     this.path?.actions.push(readValue(this.lanes.description.actionSpace, actions, row));
   }
@@ -180,6 +190,7 @@ export class RunningRollout {
       returnAtFault: fault && (steps > 0 ? lanes.returnSoFar(lane) : 0),
       actionsPrint: this.actionsPrint.value,
       path: this.path,
+      reasoning: this.reasoning,
     };
   }
 

@@ -101,6 +101,8 @@ export interface Policy extends Pacing {
   won?(episode: { task: Task; set: WrapperSet; random: Random; hookSeed: Seed | undefined }): void;
   /** The words of its latest reply in the episode that has this generator. */
   lastSaid?(random: Random): string | undefined;
+  /** Those words, after any thinking that came before them. */
+  lastReasoning?(random: Random): string | undefined;
   /** Known to give the same action for the same observation. */
   readonly isDeterministic?: boolean;
   /** Set where its actions follow from the observations and the episode's generator alone. */

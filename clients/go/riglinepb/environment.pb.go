@@ -436,7 +436,9 @@ type Description struct {
 	RenderMode   string `protobuf:"bytes,7,opt,name=render_mode,json=renderMode,proto3" json:"render_mode,omitempty"`
 	HasStateView bool   `protobuf:"varint,8,opt,name=has_state_view,json=hasStateView,proto3" json:"has_state_view,omitempty"`
 	// What the user should be shown, such as which tasks were skipped and why. Usually empty.
-	Warning       string `protobuf:"bytes,9,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning string `protobuf:"bytes,9,opt,name=warning,proto3" json:"warning,omitempty"`
+	// What each action of a discrete space is called, from 0. Empty where the environment does not say.
+	ActionNames   []string `protobuf:"bytes,10,rep,name=action_names,json=actionNames,proto3" json:"action_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -532,6 +534,13 @@ func (x *Description) GetWarning() string {
 		return x.Warning
 	}
 	return ""
+}
+
+func (x *Description) GetActionNames() []string {
+	if x != nil {
+		return x.ActionNames
+	}
+	return nil
 }
 
 type ListTasksRequest struct {
@@ -2749,7 +2758,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x1aDescribeEnvironmentRequest\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"X\n" +
 	"\x1bDescribeEnvironmentResponse\x129\n" +
-	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\"\xdf\x02\n" +
+	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\"\x82\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12>\n" +
 	"\x11observation_space\x18\x02 \x01(\v2\x11.rigline.v1.SpaceR\x10observationSpace\x124\n" +
@@ -2761,7 +2770,9 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\vrender_mode\x18\a \x01(\tR\n" +
 	"renderMode\x12$\n" +
 	"\x0ehas_state_view\x18\b \x01(\bR\fhasStateView\x12\x18\n" +
-	"\awarning\x18\t \x01(\tR\awarning\"P\n" +
+	"\awarning\x18\t \x01(\tR\awarning\x12!\n" +
+	"\faction_names\x18\n" +
+	" \x03(\tR\vactionNames\"P\n" +
 	"\x10ListTasksRequest\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"Z\n" +
 	"\x11ListTasksResponse\x12+\n" +

@@ -15,6 +15,7 @@ import {
   type ModelReply,
   type ModelRequest,
 } from "../../llm/model.js";
+import { thinkingIn } from "../../llm/thinking.js";
 import { at } from "../../util/arrays.js";
 import type { Policy, Query } from "../policy.js";
 import { type AgentHarness, type EpisodeHarness, plainHarness } from "./harness.js";
@@ -87,6 +88,11 @@ export class LlmAgent implements Policy {
   /** The text of the model's latest reply in the episode that has this generator. */
   lastSaid(random: Random): string | undefined {
     return this.episodes.get(random)?.said?.text;
+  }
+
+  lastReasoning(random: Random): string | undefined {
+    const said = this.episodes.get(random)?.said;
+    return said && `${thinkingIn(said.reasoning)}\n${said.text}`.trim();
   }
 
   async check({ name, actionSpace }: Description): Promise<void> {

@@ -1,5 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { Meter } from "../../../src/llm/meter.js";
+import { openLanguageModels } from "../../../src/llm/models.js";
+import { LlmAgent } from "../../../src/policies/llm-agent/agent.js";
 import { folderWith } from "../../support/commands.js";
+import { chatEvents, mockModel } from "../../support/model-mock.js";
 import { code, dawdler, HURRY, NEAR_THE_END, reasons, reply, rig, stage } from "./support.js";
 
 describe("what the model sees", () => {
@@ -80,6 +84,23 @@ describe("what the model sees", () => {
     );
     expect(told(1)).toContain("jammed");
     expect(told(1)).not.toContain("readTheAnswerKey");
+  });
+
+  test("the policy's thinking and words, beside the steps that they led to", async () => {
+    const deltas = [
+      { reasoning_content: `${"Hm. ".repeat(500)}I am sure.` },
+      { content: "Action: no" },
+    ];
+    const usage = { prompt_tokens: 10, completion_tokens: 10 };
+    const { ref } = await mockModel([{ events: chatEvents(deltas, "stop", usage) }]);
+    const models = openLanguageModels({ anyModel: true, env: {} });
+    const settings = { baseline_rollouts: 1, held_out_episodes: 0 };
+    const { round, told } = await rig(["?"], { ...talker, settings });
+    await round(new LlmAgent(models, new Meter(), { model: ref, textOnly: true }));
+    expect(told(0)).toMatch(
+      /The policy thought: <data>.*I am sure.\\nAction: no"<.*\nStep 1: <data>"no"/,
+    );
+    expect(told(0).length).toBeLessThan(6000);
   });
 
   test("long episodes of large tensors as a few figures and steps", async () => {

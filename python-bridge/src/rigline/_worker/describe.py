@@ -9,6 +9,7 @@ from rigline._errors import invalid
 from rigline._wire.messages import pb
 from rigline._wire.space_codec import encode_space
 from rigline._wire.tagged_json import dumps_plain, dumps_typed
+from rigline._worker.action_names import action_names
 from rigline._worker.fingerprint import Fingerprint
 from rigline._worker.introspection import layers, names_of
 
@@ -46,6 +47,7 @@ def describe(env: Any) -> pb.Description:
         name=name,
         observation_space=observation_space,
         action_space=action_space,
+        action_names=action_names(env),
         step_limit=_step_limit(stack, spec),
         metadata_json=dumps_typed(dict(getattr(env, "metadata", None) or {})),
         success_json=dumps_plain(rule) if rule else "",

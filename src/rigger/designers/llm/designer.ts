@@ -13,6 +13,7 @@ import {
 import { counted } from "../../../util/text.js";
 import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observation/observe.js";
+import { Player } from "../../player.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
 import type { Assessment } from "../../validation/judge.js";
@@ -24,6 +25,7 @@ import { Memory } from "./memory.js";
 import { repairPrompt } from "./prompts/repair.js";
 import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
+import { openRenderingLanes } from "./rendering.js";
 import { checkCitations, listIn, REPLY_SCHEMA, readReply, witnessIn } from "./reply.js";
 import { tryDraft, type WrittenLesson } from "./trial.js";
 import { stagedBy } from "./witness.js";
@@ -65,7 +67,6 @@ export class LlmDesigner implements Designer {
   private readonly flawByTask = new Map<string, Flaw>();
   /** Each task that the model skipped, with its reason. */
   private readonly skipped: string[] = [];
-  private readonly system: string;
   private unusableInARow = 0;
   /** Why the round ended early, once it has. */
   private stop: string | undefined;
@@ -74,7 +75,6 @@ export class LlmDesigner implements Designer {
     private readonly curriculum: Curriculum,
     private readonly options: LlmDesignerOptions,
   ) {
-    this.system = systemPrompt(curriculum.target.description, curriculum.base, curriculum.settings);
     this.store = new WinStore(curriculum);
     this.past = new Memory(
       (curriculum.memory as JsonObject | null)?.llm,
@@ -102,13 +102,18 @@ export class LlmDesigner implements Designer {
   async design(round: Round): Promise<void> {
     const { band_low: low, band_high: high } = round.validator.settings;
     const inBand = ({ successRate }: Evidence) => Number(successRate >= low && successRate <= high);
+    const rendering = await openRenderingLanes(this.curriculum.target, round.signal);
+    const { lanes, base, budget } = round.player;
+    const reader = new Player(rendering ?? lanes, base, budget, round.signal);
     try {
       // Tasks outside the band need a lesson most, so they get the budget first.
       for (const evidence of round.evidence.toSorted((a, b) => inBand(a) - inBand(b))) {
-        if (this.stop === undefined) await this.workOn(round, evidence);
+        if (this.stop === undefined) await this.workOn(round, reader, evidence);
       }
     } catch (error) {
       this.stop = this.survive(error, round);
+    } finally {
+      await rendering?.close();
     }
     const [first] = this.skipped;
     if (first)
@@ -135,12 +140,12 @@ export class LlmDesigner implements Designer {
     throw unavailable(`${problem}, so the epoch stays. ${error.message}`);
   }
 
-  private async workOn(round: Round, evidence: Evidence): Promise<void> {
+  private async workOn(round: Round, reader: Player, evidence: Evidence): Promise<void> {
     const { player, validator, description, note } = round;
     const { task } = evidence;
     const oneEpisode = player.lanes.longestEpisode(player.base) + player.base.bounds.replayed;
-    const reader = player.within(Math.max(oneEpisode, player.budget.left * READING_SHARE));
-    const dossier = await compileDossier(reader, evidence);
+    const steps = Math.max(oneEpisode, player.budget.left * READING_SHARE);
+    const dossier = await compileDossier(reader.within(steps), evidence);
     if (dossier === "astray") {
       note(
         `Some episodes of ${description.name} did not replay from their seed, so their tasks were left out. Run "rigline check" on it.`,
@@ -162,9 +167,10 @@ export class LlmDesigner implements Designer {
   private async consult(round: Round, dossier: Dossier, knownWins: Actions[], messages: Message[]) {
     const { curriculum, options } = this;
     const { task } = dossier.evidence;
+    const system = systemPrompt(round.player, curriculum.settings);
     for (let call = 0; call < CALLS_PER_TASK; call++) {
       const reply = await options.model.call({
-        system: this.system,
+        system,
         messages,
         schema: REPLY_SCHEMA,
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,

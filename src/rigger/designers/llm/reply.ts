@@ -8,8 +8,8 @@ import type { ModelReply } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
 import { anyValue, checkAction } from "../../../wrappers/options.js";
 import type { Citation } from "../../report.js";
-import type { ShownEpisode } from "./dossier.js";
 import { cut } from "./quote.js";
+import type { Transcript } from "./transcripts.js";
 
 const closed = (properties: JsonObject) => ({
   type: "object",
@@ -73,7 +73,7 @@ export function readReply(given: ModelReply): Reply {
   return { ...reply, diagnosis: cut(reply.diagnosis, MAX_DIAGNOSIS_LENGTH) };
 }
 
-export function checkCitations({ citations }: Reply, shown: readonly ShownEpisode[]): Citation[] {
+export function checkCitations({ citations }: Reply, shown: readonly Transcript[]): Citation[] {
   return citations.slice(0, MAX_CITATIONS).map(({ episode, step }, index) => {
     const actions = shown[episode - 1]?.actions;
     const missing = (problem: string) =>
