@@ -131,6 +131,7 @@ async function runRound(
     meter: tokens,
     rollOut: options.rollOut,
     sampler: samplers?.validate,
+    keepPaths: settings.designer === "llm",
     drawTask: (set, draws) => curriculum.drawTask({ set }, draws),
     refuseAssistance: (task, onFreshTasks) => assistance.refusal(task, onFreshTasks),
   });

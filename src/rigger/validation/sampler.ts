@@ -17,6 +17,8 @@ export interface SamplerOptions {
   drawTask(set: WrapperSet, random: Random): Task;
   /** Keeps a few of the policy's rollouts whole. */
   readonly sampler?: RolloutSampler | undefined;
+  /** The policy's rollouts keep their actions, for a designer that reads them. */
+  readonly keepPaths?: boolean | undefined;
   /** Plays the rollouts, perhaps elsewhere. */
   readonly rollOut?: typeof rollOut | undefined;
 }
@@ -46,6 +48,7 @@ export class Sampler {
     const { signal, rollOut: play = rollOut } = this.options;
     const { lanes, budget } = this.player;
     const sampler = series === "rollouts" ? this.options.sampler : undefined;
+    const keepPaths = series === "rollouts" && this.options.keepPaths === true;
     const cutShort = new Set<Trial>();
     for (;;) {
       const orders = trials
@@ -58,7 +61,7 @@ export class Sampler {
       );
       const played =
         this.outage ??
-        (await play(lanes, policy, jobs, { budget, signal, sampler }).catch(asOutage));
+        (await play(lanes, policy, jobs, { budget, signal, sampler, keepPaths }).catch(asOutage));
       if (played instanceof Outage) {
         this.outage = played;
         const unplayed = orders.map(({ trial }) => trial);

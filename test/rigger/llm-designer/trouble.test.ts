@@ -64,6 +64,27 @@ describe("repairs", () => {
     expect(report.accepted).toMatchObject([{ wrappers: [HURRY] }]);
   });
 
+  test("a rejection shows a lost episode, and the step at which the witness went wrong", async () => {
+    const lesson = [hook("limit_uses", { actions: [0], uses: 5 })];
+    const script = [
+      reply(lesson, { witness: `[${zeros(12)}]` }),
+      reply([hook("max_steps", { steps: 12 })], { witness: `[${zeros(12)}]` }),
+      reply([hook("max_steps", { steps: 39 })], { witness: "[0, 0]" }),
+      reply([HURRY]),
+    ];
+    const { round, told } = await rig(script);
+    await round(dawdler, { maxSteps: 16_000 });
+    expect(told(1)).toContain("episodes under it: ran out of steps, after 40 steps");
+    expect(told(1)).toMatch(
+      /Your witness[\s\S]*Step 6: <data>0<\/data>, blocked[\s\S]*step 6 was the first/,
+    );
+    expect(told(2)).toContain("episodes under it: ran out of steps, after 12 steps");
+    expect(told(2)).not.toContain("Your witness");
+    expect(told(3)).toMatch(
+      /episodes under it: won[\s\S]*Your witness under it: not over, after 2 steps/,
+    );
+  });
+
   test("a task gets four calls, and then the next has its turn", async () => {
     const { round, requests } = await rig([reply([hook("max_steps", { steps: 39 })])], twoTasks);
     expect((await round(dawdler)).rejected.map(({ seed }) => seed).sort()).toEqual([

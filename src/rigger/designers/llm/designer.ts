@@ -25,6 +25,7 @@ import { Memory } from "./memory.js";
 import { repairPrompt } from "./prompts/repair.js";
 import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
+import { gatherExhibits } from "./rejection.js";
 import { openRenderingLanes } from "./rendering.js";
 import { checkCitations, listIn, REPLY_SCHEMA, readReply, witnessIn } from "./reply.js";
 import { tryDraft, type WrittenLesson } from "./trial.js";
@@ -37,12 +38,20 @@ export interface LlmDesignerOptions {
   readonly signal: AbortSignal | undefined;
 }
 
+/** What the work on one task has at hand. */
+interface Work {
+  readonly round: Round;
+  /** Plays the episodes that the model is to read. */
+  readonly reader: Player;
+  readonly dossier: Dossier;
+  readonly knownWins: Actions[];
+}
+
 interface Proposed {
   readonly intent: "propose";
   readonly draft: WrittenLesson;
   /** The wrappers as the model wrote them. */
   readonly written: readonly Json[];
-  readonly knownWins: Actions[];
 }
 
 /** What a reply asks for. */
@@ -57,7 +66,7 @@ const CALLS_PER_TASK = 4;
 /** So many in a row end the round. */
 const MAX_UNUSABLE_REPLIES = 4;
 
-/** Of the steps that are left, for replaying one task's episodes. */
+/** Of the steps that are left, for replaying the episodes of one message. */
 const READING_SHARE = 1 / 8;
 
 /** Has a model diagnose each task and write wrappers for it. Only measurements accept them. */
@@ -143,9 +152,7 @@ export class LlmDesigner implements Designer {
   private async workOn(round: Round, reader: Player, evidence: Evidence): Promise<void> {
     const { player, validator, description, note } = round;
     const { task } = evidence;
-    const oneEpisode = player.lanes.longestEpisode(player.base) + player.base.bounds.replayed;
-    const steps = Math.max(oneEpisode, player.budget.left * READING_SHARE);
-    const dossier = await compileDossier(reader.within(steps), evidence);
+    const dossier = await compileDossier(forOneReading(reader), evidence);
     if (dossier === "astray") {
       note(
         `Some episodes of ${description.name} did not replay from their seed, so their tasks were left out. Run "rigline check" on it.`,
@@ -160,15 +167,17 @@ export class LlmDesigner implements Designer {
     const attempts = this.past.recall(task);
     const overall = tallyOf(round.plainRollouts);
     const text = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
-    await this.consult(round, dossier, knownWin ? [knownWin] : [], [{ role: "user", text }]);
+    const knownWins = knownWin ? [knownWin] : [];
+    await this.consult({ round, reader, dossier, knownWins }, [{ role: "user", text }]);
   }
 
   /** Asks, measures and asks again, until a lesson is accepted, the task is skipped or the repairs are used up. */
-  private async consult(round: Round, dossier: Dossier, knownWins: Actions[], messages: Message[]) {
+  private async consult(work: Work, messages: Message[]) {
+    const { round, reader, dossier } = work;
     const { curriculum, options } = this;
     const { task } = dossier.evidence;
     const system = systemPrompt(round.player, curriculum.settings);
-    for (let call = 0; call < CALLS_PER_TASK; call++) {
+    for (let call = 1; ; call++) {
       const reply = await options.model.call({
         system,
         messages,
@@ -176,31 +185,35 @@ export class LlmDesigner implements Designer {
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
       });
-      const request = await this.read(round, dossier, knownWins, reply);
+      const request = await this.read(work, reply);
       this.unusableInARow = request.intent === "unusable" ? this.unusableInARow + 1 : 0;
       if (request.intent === "skip") return this.skip(task, request.reason);
-      const { status, candidate } =
-        request.intent === "unusable" ? request.assessment : await this.judge(round, request);
+      const assessment =
+        request.intent === "unusable" ? request.assessment : await this.judge(work, request);
+      const { status, candidate } = assessment;
       if (status === "undecided")
         this.stop = round.validator.outage?.message ?? `${round.validator.spentBudget} ran out.`;
       if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
         const calls = counted(MAX_UNUSABLE_REPLIES, "call");
         this.stop = `${calls} in a row to ${options.model.name} gave nothing usable.`;
       }
-      if (status === "accepted" || this.stop !== undefined) return;
+      if (status === "accepted" || this.stop !== undefined || call === CALLS_PER_TASK) return;
+      const exhibits =
+        request.intent === "propose"
+          ? await gatherExhibits(forOneReading(reader), request.draft, assessment)
+          : {};
       messages.push(
         { role: "assistant", text: reply.text.trim() || "(no reply)" },
-        { role: "user", text: repairPrompt(status, candidate) },
+        { role: "user", text: repairPrompt(status, candidate, exhibits) },
       );
     }
   }
 
-  private async read(
-    round: Round,
-    { evidence: { task }, episodes }: Dossier,
-    knownWins: Actions[],
-    answer: ModelReply,
-  ): Promise<Request> {
+  private async read({ round, dossier, knownWins }: Work, answer: ModelReply): Promise<Request> {
+    const {
+      evidence: { task },
+      episodes,
+    } = dossier;
     const { curriculum, options } = this;
     let written: readonly Json[] = [];
     try {
@@ -211,7 +224,7 @@ export class LlmDesigner implements Designer {
       this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
       const witness = witnessIn(reply, round.description);
       const draft = { task, witness, knownWins, ...(await admit(curriculum, task, written)) };
-      return { intent: "propose", draft, written, knownWins };
+      return { intent: "propose", draft, written };
     } catch (error) {
       throwIfCancelled(options.signal);
       if (!(error instanceof RiglineError)) throw error;
@@ -227,7 +240,10 @@ export class LlmDesigner implements Designer {
     this.past.noteAttempt(task, [], false, `You skipped the task. ${reason}`);
   }
 
-  private async judge(round: Round, { draft, written, knownWins }: Proposed): Promise<Assessment> {
+  private async judge(
+    { round, knownWins }: Work,
+    { draft, written }: Proposed,
+  ): Promise<Assessment> {
     const { task } = draft;
     const assessment = await tryDraft(round, this.curriculum.target, draft, this.options.signal);
     const { status, candidate } = assessment;
@@ -255,4 +271,10 @@ export class LlmDesigner implements Designer {
       .sort((a, b) => a.length - b.length);
     return proveAndShorten(player, task, shortestFirst, random);
   }
+}
+
+function forOneReading(reader: Player): Player {
+  const { lanes, base, budget } = reader;
+  const oneEpisode = lanes.longestEpisode(base) + base.bounds.replayed;
+  return reader.within(Math.max(oneEpisode, budget.left * READING_SHARE));
 }

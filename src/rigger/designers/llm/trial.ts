@@ -56,12 +56,12 @@ export async function tryDraft(
   const staged = stagedBy(wrappers).length;
   const known = draft.knownWins.flatMap((win) => (staged > 0 ? [win.slice(staged), win] : [win]));
   const player = new Player(lanes, set, budget, signal);
-  const witness = await findWitness(round, player, task, [draft.witness, ...known]);
+  const { witness, rollouts } = await findWitness(round, player, task, [draft.witness, ...known]);
   if (!witness) {
     if (validator.isSpent(set)) return validator.giveUp(subject);
     const own = draft.witness.length > 0 ? "the one proposed does not win" : "none was proposed";
     const others = "no known win, rollout or search won under these wrappers";
-    return validator.refuse(subject, `It has no witness: ${own}, and ${others}.`);
+    return { ...validator.refuse(subject, `It has no witness: ${own}, and ${others}.`), rollouts };
   }
 
   const randomActions = blind.map(({ path }) => path?.actions ?? []);

@@ -2,6 +2,7 @@ import type { Json } from "../../../core/json.js";
 import type { Task } from "../../../core/tasks.js";
 import { isWin, planFor } from "../../../lanes/episode.js";
 import { listedActions } from "../../../lanes/play-actions.js";
+import type { Rollout } from "../../../lanes/rollout.js";
 import { at } from "../../../util/arrays.js";
 import { Stage } from "../../../wrappers/stage.js";
 import type { Wrapper } from "../../../wrappers/wrapper.js";
@@ -28,25 +29,26 @@ export function stagedBy(wrappers: readonly Wrapper[]): Json[] {
 /**
  * Actions that win under the player's wrappers, which are a candidate's: the first of `guesses` that
  * does, if need be with retries, else a win of the policy's there, else one found by search.
+ * It also gives the policy's rollouts, if it played any.
  */
 export async function findWitness(
   { validator, description, random }: Round,
   player: Player,
   task: Task,
   guesses: readonly Actions[],
-): Promise<Actions | undefined> {
+): Promise<{ witness: Actions | undefined; rollouts?: Rollout[] }> {
   const set = player.base;
   const scripts = guesses
     .filter(({ length }) => length > 0)
     .map((actions) => ({ task, set, actions }));
   const guessed = (await player.play(scripts)).find(({ won }) => won);
-  if (guessed) return guessed.actions;
+  if (guessed) return { witness: guessed.actions };
   const retried = set.bounds.hasContract && (await retryBlocked(player, scripts));
-  if (retried) return retried;
+  if (retried) return { witness: retried };
 
   const rollouts = await validator.sample(task, set, validator.settings.validation_rollouts);
   const own = rollouts.find(isWin)?.path?.actions;
-  if (own || !isSearchable(description)) return own;
+  if (own || !isSearchable(description)) return { witness: own, rollouts };
 
   const searcher = player.within(player.budget.left * SEARCH_SHARE);
   const explorer = new Explorer(task, new Experience(player.lanes.ref, description));
@@ -54,7 +56,7 @@ export async function findWitness(
     steps: Infinity,
     factor: 1,
   });
-  return played && shorten(searcher, task, played, random);
+  return { witness: played && (await shorten(searcher, task, played, random)), rollouts };
 }
 
 /** The first script that wins if each blocked action is sent again. Nobody can foresee which ones chance will block. */

@@ -32,6 +32,14 @@ export function showEpisode(title: string, transcript: Transcript): string[] {
   return lines;
 }
 
+/** For an episode that may start elsewhere than the task that the model has read. */
+export function showWithStart(title: string, transcript: Transcript): string[] {
+  const start = transcript.moments
+    .slice(0, 1)
+    .map(({ observation }) => `First observation: ${quote(observation, 1500)}`);
+  return showEpisode(title, transcript).toSpliced(1, 0, ...start);
+}
+
 /** Of an agent's observation, only the lines of text that the last one shown lacked. */
 function news(observation: Json, before: Json): Json {
   const linesOf = (value: Json) =>
