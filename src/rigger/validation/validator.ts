@@ -32,7 +32,7 @@ import { moreRandomRollouts, moreRollouts, tallyOf } from "./protocol.js";
 import { Sampler, type SamplerOptions } from "./sampler.js";
 
 /** Wrappers to put around the curriculum's own on one task, and actions said to win under them. */
-export interface Proposal {
+export interface Proposal extends Pick<Trial, "objection"> {
   readonly task: Task;
   readonly wrappers: readonly Wrapper[];
   /** Contracts to go around those, which leave the first observation as it is. */
@@ -275,6 +275,7 @@ export class Validator {
       const marks = { assisted, direction, onFreshTasks, actionsLeft, rewards: proof?.rewards };
       const entrant = { task, set, witness, ...marks };
       const trial = newTrial([entrant], onFreshTasks ? 0 : this.actionNoise);
+      trial.objection = proposal.objection;
       const faded = assisted ? this.options.refuseAssistance?.(task, onFreshTasks) : undefined;
       const fault = proof?.fault ? ` ${proof.fault}` : "";
       if (!proof) trial.ruling = ["undecided", this.notValidated];

@@ -223,7 +223,14 @@ export class LlmDesigner implements Designer {
       const flaw = { text: reply.diagnosis, citations: checkCitations(reply, episodes) };
       this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
       const witness = witnessIn(reply, round.description);
-      const draft = { task, witness, knownWins, ...(await admit(curriculum, task, written)) };
+      const claim = { habit: reply.habit, untried: reply.untried };
+      const draft = {
+        task,
+        claim,
+        witness,
+        knownWins,
+        ...(await admit(curriculum, task, written)),
+      };
       return { intent: "propose", draft, written };
     } catch (error) {
       throwIfCancelled(options.signal);

@@ -4,6 +4,7 @@ import { invalid, type RiglineError } from "../../../core/errors.js";
 import { fileDocument } from "../../../core/input/document.js";
 import { LocatedError, parseWith } from "../../../core/input/located.js";
 import { isList, type Json, type JsonObject, parseJson, show } from "../../../core/json.js";
+import { HABIT_KINDS } from "../../../curriculum/objectives.js";
 import type { ModelReply } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
 import { anyValue, checkAction } from "../../../wrappers/options.js";
@@ -18,12 +19,15 @@ const closed = (properties: JsonObject) => ({
   additionalProperties: false,
 });
 
+const HABITS = [...HABIT_KINDS, "other"] as const;
 const INTENTS = ["propose", "skip"] as const;
 
 /** The two lists are YAML in strings, because not every provider takes a schema with free-form parts. */
 export const REPLY_SCHEMA: JsonObject = closed({
   intent: { type: "string", enum: INTENTS },
   diagnosis: { type: "string" },
+  habit: { type: "string", enum: HABITS },
+  untried: { type: "string" },
   citations: {
     type: "array",
     items: closed({ episode: { type: "integer" }, step: { type: "integer" } }),
@@ -36,15 +40,22 @@ const intentSchema = z.object({ intent: z.enum(INTENTS).default("propose") });
 
 const replySchema = intentSchema.extend({
   diagnosis: z.string().trim().min(1),
+  habit: z.enum(HABITS).default("other"),
+  untried: z.coerce.string().trim().default(""),
   citations: z.array(z.object({ episode: z.int(), step: z.int() })).default([]),
   wrappers: anyValue.optional(),
   witness: anyValue.optional(),
 });
 
-const proposalSchema = replySchema.extend({
-  citations: replySchema.shape.citations.unwrap().min(1),
-  wrappers: anyValue,
-});
+const proposalSchema = replySchema
+  .extend({
+    citations: replySchema.shape.citations.unwrap().min(1),
+    wrappers: anyValue,
+  })
+  .refine(({ habit, untried }) => habit !== "never_tries" || untried !== "", {
+    path: ["untried"],
+    error: "name the action that the policy never tries",
+  });
 
 export type Reply = z.output<typeof replySchema>;
 

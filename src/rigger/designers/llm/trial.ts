@@ -13,10 +13,12 @@ import type { Validator } from "../../validation/validator.js";
 import type { Actions } from "../../wins/win-store.js";
 import type { Admitted } from "./admit.js";
 import { assistsByName, assistsOnReplay, hintsInReasons } from "./assisted.js";
+import { type Claim, whyFlawIsAbsent, whyFlawIsAvoided, whyLottery } from "./flaw.js";
 import { findWitness, stagedBy } from "./witness.js";
 
 export interface WrittenLesson extends Admitted {
   readonly task: Task;
+  readonly claim: Claim;
   /** The model's own, which may be empty or wrong. */
   readonly witness: Actions;
   /** Each from the task's own start. */
@@ -37,7 +39,7 @@ export async function tryDraft(
 ): Promise<Assessment> {
   const { validator } = round;
   const { lanes, base, budget } = round.player;
-  const { task, wrappers, onFreshTasks } = draft;
+  const { task, wrappers, onFreshTasks, claim } = draft;
   const set = base.with(wrappers);
   const named = assistsByName(wrappers);
   const subject = { task, set, assisted: named === true };
@@ -53,8 +55,10 @@ export async function tryDraft(
   const problem = failureOf(blind) ?? whyRandomPlayWins(blind, validator.settings);
   if (problem) return validator.refuse(subject, problem);
 
-  const staged = stagedBy(wrappers).length;
-  const known = draft.knownWins.flatMap((win) => (staged > 0 ? [win.slice(staged), win] : [win]));
+  const staged = stagedBy(wrappers);
+  const known = draft.knownWins.flatMap((win) =>
+    staged.length > 0 ? [win.slice(staged.length), win] : [win],
+  );
   const player = new Player(lanes, set, budget, signal);
   const { witness, rollouts } = await findWitness(round, player, task, [draft.witness, ...known]);
   if (!witness) {
@@ -64,8 +68,14 @@ export async function tryDraft(
     return { ...validator.refuse(subject, `It has no witness: ${own}, and ${others}.`), rollouts };
   }
 
+  const space = round.description.actionSpace;
+  const defect =
+    whyFlawIsAvoided(claim, space, staged, witness) ??
+    (await whyLottery(player, task, witness, validator.settings));
+  if (defect) return validator.refuse(subject, defect);
+
   const randomActions = blind.map(({ path }) => path?.actions ?? []);
-  const tools = toolsOf(round.description.actionSpace).map(({ name }) => name);
+  const tools = toolsOf(space).map(({ name }) => name);
   const actions = [tools, witness, ...randomActions].flat();
   let assisted: boolean | undefined = subject.assisted || hintsInReasons(wrappers, actions);
   if (named === "unknown" && !assisted) {
@@ -81,7 +91,8 @@ export async function tryDraft(
   }
   if (assisted === undefined) return validator.giveUp(subject);
   const proposal = { task, wrappers, witness, assisted, onFreshTasks: onFreshTasks || undefined };
-  const [assessment] = await validator.validate([proposal]);
+  const objection = (played: readonly Rollout[]) => whyFlawIsAbsent(claim, space, played);
+  const [assessment] = await validator.validate([{ ...proposal, objection }]);
   return assessment as Assessment;
 }
 

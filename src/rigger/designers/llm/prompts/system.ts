@@ -25,7 +25,8 @@ ${objective(settings)}
 A lesson is measured, and accepted only if:
 - the policy wins ${percent(settings.band_low)} to ${percent(settings.band_high)} of fresh episodes under it;
 - it has a witness: actions that win under it;
-- a random policy does not win it more than ${percent(settings.band_high)} of the time.
+- a random policy does not win it more than ${percent(settings.band_high)} of the time;
+- it brings out the flaw that you name, so it does not start after it, and chance alone does not lose it.
 A lesson with no stage, and no leg that names a task, is measured and trained on fresh tasks. Prefer such a lesson, since it carries over, and write it to suit any task. Any other is trained on this task alone, in a small share of the episodes. To keep a lesson to this task, end it with stage: {actions: []}.
 Hints and rewritten actions mark a lesson as assisted, so prefer other means. A block's reason counts as a hint if it names another action or has over ${MAX_REASON_WORDS} words.
 
@@ -53,7 +54,8 @@ ${environment(lanes, base)}
 
 ${instructions(settings)}# Reply
 One JSON object, and nothing else:
-{"intent": "propose", "diagnosis": "The flaw, or for a mastered task the habit that it leans on, in a sentence or two.", "citations": [{"episode": 1, "step": 2}], "wrappers": "[{contract: {use: max_steps, steps: 20}}]", "witness": ""}
+{"intent": "propose", "diagnosis": "The flaw, or for a mastered task the habit that it leans on, in a sentence or two.", "habit": "other", "untried": "", "citations": [{"episode": 1, "step": 2}], "wrappers": "[{contract: {use: max_steps, steps: 20}}]", "witness": ""}
+"habit" is never_tries (then "untried" is that tool, command word or action), repeats_failures, ignores_blocks, stops_early, or other if none of these fits.
 "citations" are the steps that show it, counted from 1. "wrappers" and "witness" are strings that hold a YAML list. "witness" is the actions that win after your stages have run. Leave it empty if you do not know any: one is then searched for, and shown to you if the lesson is rejected.
 If the task needs no lesson, or none would help, set "intent" to "skip" and say why in "diagnosis".`;
 }
