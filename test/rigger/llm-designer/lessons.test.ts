@@ -10,6 +10,7 @@ import {
   expectSound,
   HURRY,
   hook,
+  log,
   NEAR_THE_END,
   reasons,
   reply,
@@ -144,6 +145,33 @@ describe("witnesses", () => {
     expect(report.rejected[0].witness).toBeUndefined();
     expect(report.cost.search).toBeLessThan(16_000 / 8 + 1200);
     expect(report.accepted).toHaveLength(1);
+  });
+});
+
+describe("the scratch copy", () => {
+  const trying = (witness, wrappers = []) =>
+    reply(wrappers, { intent: "try", witness, citations: [] });
+
+  test("shows what actions do, with or without wrappers, and a win there proves a lesson", async () => {
+    const script = [trying([0, 0, 0]), trying(zeros(6), [stage(zeros(6))]), reply(NEAR_THE_END)];
+    const { round, told } = await rig(script);
+    log.steps = 0;
+    const { accepted, rejected, cost } = await round();
+    expect(told(1)).toMatch(/Your try: not over, after 3 steps[\s\S]*State view now.*"place":3/);
+    expect(told(2)).toMatch(/Your try: won, after 6 steps\nFirst observation: <data>6</);
+    expect(rejected).toEqual([]);
+    expect(accepted).toMatchObject([{ witness: [0] }]);
+    expect(cost.observe + cost.search + cost.validate + cost.heldOut).toBe(log.steps);
+  });
+
+  test("has four tries a task, each within the budget", async () => {
+    const { round, told, requests } = await rig([trying(zeros(900)), trying([0])]);
+    const report = await round(dawdler, { maxSteps: 1000 });
+    expect(told(1)).toBe(
+      "The step budget does not cover those actions. Tries left on this task: 3.",
+    );
+    expect(requests).toHaveLength(8);
+    expect(reasons(report)).toEqual(Array(4).fill(expect.stringContaining("no tries left")));
   });
 });
 

@@ -1,4 +1,10 @@
-import { Outage, RiglineError, throwIfCancelled, unavailable } from "../../../core/errors.js";
+import {
+  invalid,
+  Outage,
+  RiglineError,
+  throwIfCancelled,
+  unavailable,
+} from "../../../core/errors.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
@@ -11,6 +17,7 @@ import {
   type ModelReply,
 } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
+import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observation/observe.js";
 import { Player } from "../../player.js";
@@ -23,11 +30,13 @@ import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
 import { Memory } from "./memory.js";
 import { repairPrompt } from "./prompts/repair.js";
+import { scratchPrompt } from "./prompts/scratch.js";
 import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
 import { gatherExhibits } from "./rejection.js";
 import { openRenderingLanes } from "./rendering.js";
 import { checkCitations, listIn, REPLY_SCHEMA, readReply, witnessIn } from "./reply.js";
+import { TRIES_PER_TASK, tryOnScratch } from "./scratch.js";
 import { tryDraft, type WrittenLesson } from "./trial.js";
 import { stagedBy } from "./witness.js";
 
@@ -45,6 +54,7 @@ interface Work {
   readonly reader: Player;
   readonly dossier: Dossier;
   readonly knownWins: Actions[];
+  triesLeft: number;
 }
 
 interface Proposed {
@@ -54,14 +64,22 @@ interface Proposed {
   readonly written: readonly Json[];
 }
 
+interface Try {
+  readonly intent: "try";
+  readonly wrappers: readonly Wrapper[];
+  readonly actions: Actions;
+}
+
+interface Unusable {
+  readonly intent: "unusable";
+  readonly assessment: Assessment;
+}
+
 /** What a reply asks for. */
-type Request =
-  | Proposed
-  | { readonly intent: "skip"; readonly reason: string }
-  | { readonly intent: "unusable"; readonly assessment: Assessment };
+type Request = Proposed | Try | Unusable | { readonly intent: "skip"; readonly reason: string };
 
 /** A first proposal and three repairs. */
-const CALLS_PER_TASK = 4;
+const PROPOSALS_PER_TASK = 4;
 
 /** So many in a row end the round. */
 const MAX_UNUSABLE_REPLIES = 4;
@@ -168,16 +186,18 @@ export class LlmDesigner implements Designer {
     const overall = tallyOf(round.plainRollouts);
     const text = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
     const knownWins = knownWin ? [knownWin] : [];
-    await this.consult({ round, reader, dossier, knownWins }, [{ role: "user", text }]);
+    await this.consult({ round, reader, dossier, knownWins, triesLeft: TRIES_PER_TASK }, [
+      { role: "user", text },
+    ]);
   }
 
   /** Asks, measures and asks again, until a lesson is accepted, the task is skipped or the repairs are used up. */
   private async consult(work: Work, messages: Message[]) {
-    const { round, reader, dossier } = work;
+    const { round, dossier } = work;
     const { curriculum, options } = this;
     const { task } = dossier.evidence;
     const system = systemPrompt(round.player, curriculum.settings);
-    for (let call = 1; ; call++) {
+    for (let proposals = 0; ; ) {
       const reply = await options.model.call({
         system,
         messages,
@@ -188,28 +208,53 @@ export class LlmDesigner implements Designer {
       const request = await this.read(work, reply);
       this.unusableInARow = request.intent === "unusable" ? this.unusableInARow + 1 : 0;
       if (request.intent === "skip") return this.skip(task, request.reason);
-      const assessment =
-        request.intent === "unusable" ? request.assessment : await this.judge(work, request);
-      const { status, candidate } = assessment;
-      if (status === "undecided")
-        this.stop = round.validator.outage?.message ?? `${round.validator.spentBudget} ran out.`;
-      if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
-        const calls = counted(MAX_UNUSABLE_REPLIES, "call");
-        this.stop = `${calls} in a row to ${options.model.name} gave nothing usable.`;
-      }
-      if (status === "accepted" || this.stop !== undefined || call === CALLS_PER_TASK) return;
-      const exhibits =
-        request.intent === "propose"
-          ? await gatherExhibits(forOneReading(reader), request.draft, assessment)
-          : {};
+      const text =
+        request.intent === "try"
+          ? await this.tryOut(work, request)
+          : await this.review(work, request, ++proposals === PROPOSALS_PER_TASK);
+      if (text === undefined) return;
       messages.push(
         { role: "assistant", text: reply.text.trim() || "(no reply)" },
-        { role: "user", text: repairPrompt(status, candidate, exhibits) },
+        { role: "user", text },
       );
     }
   }
 
-  private async read({ round, dossier, knownWins }: Work, answer: ModelReply): Promise<Request> {
+  private async tryOut(work: Work, { wrappers, actions }: Try): Promise<string> {
+    const { reader, dossier, knownWins } = work;
+    const script = { task: dossier.evidence.task, set: reader.base.with(wrappers), actions };
+    const tried = await tryOnScratch(forOneReading(reader), script);
+    if (tried?.transcript.outcome === "won")
+      knownWins.push([...stagedBy(wrappers), ...tried.transcript.actions]);
+    return scratchPrompt(tried, --work.triesLeft);
+  }
+
+  /** What to tell the model of its proposal, or undefined if the work on the task is over. */
+  private async review(
+    work: Work,
+    request: Proposed | Unusable,
+    isLast: boolean,
+  ): Promise<string | undefined> {
+    const { validator } = work.round;
+    const assessment =
+      request.intent === "unusable" ? request.assessment : await this.judge(work, request);
+    const { status, candidate } = assessment;
+    if (status === "undecided")
+      this.stop = validator.outage?.message ?? `${validator.spentBudget} ran out.`;
+    if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
+      const calls = counted(MAX_UNUSABLE_REPLIES, "call");
+      this.stop = `${calls} in a row to ${this.options.model.name} gave nothing usable.`;
+    }
+    if (status === "accepted" || this.stop !== undefined || isLast) return undefined;
+    if (request.intent === "unusable") return repairPrompt(status, candidate, {});
+    const exhibits = await gatherExhibits(forOneReading(work.reader), request.draft, assessment);
+    return repairPrompt(status, candidate, exhibits);
+  }
+
+  private async read(
+    { round, dossier, knownWins, triesLeft }: Work,
+    answer: ModelReply,
+  ): Promise<Request> {
     const {
       evidence: { task },
       episodes,
@@ -220,6 +265,13 @@ export class LlmDesigner implements Designer {
       const reply = readReply(answer);
       if (reply.intent === "skip") return { intent: "skip", reason: reply.diagnosis };
       written = listIn(reply, "wrappers");
+      if (reply.intent === "try") {
+        if (triesLeft === 0)
+          throw invalid("This task has no tries left. Propose a lesson, or skip it.");
+        const wrappers =
+          written.length > 0 ? (await admit(curriculum, task, written)).wrappers : [];
+        return { intent: "try", wrappers, actions: witnessIn(reply, round.description) };
+      }
       const flaw = { text: reply.diagnosis, citations: checkCitations(reply, episodes) };
       this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
       const witness = witnessIn(reply, round.description);

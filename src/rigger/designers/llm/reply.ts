@@ -20,7 +20,7 @@ const closed = (properties: JsonObject) => ({
 });
 
 const HABITS = [...HABIT_KINDS, "other"] as const;
-const INTENTS = ["propose", "skip"] as const;
+const INTENTS = ["propose", "try", "skip"] as const;
 
 /** The two lists are YAML in strings, because not every provider takes a schema with free-form parts. */
 export const REPLY_SCHEMA: JsonObject = closed({

@@ -10,6 +10,7 @@ import type { WrapperSet } from "../../../../wrappers/wrapper-set.js";
 import type { Player } from "../../../player.js";
 import { MAX_REASON_WORDS } from "../hints.js";
 import { quote } from "../quote.js";
+import { TRIES_PER_TASK } from "../scratch.js";
 
 const MAX_TOOLS = 200;
 
@@ -57,6 +58,7 @@ One JSON object, and nothing else:
 {"intent": "propose", "diagnosis": "The flaw, or for a mastered task the habit that it leans on, in a sentence or two.", "habit": "other", "untried": "", "citations": [{"episode": 1, "step": 2}], "wrappers": "[{contract: {use: max_steps, steps: 20}}]", "witness": ""}
 "habit" is never_tries (then "untried" is that tool, command word or action), repeats_failures, ignores_blocks, stops_early, or other if none of these fits.
 "citations" are the steps that show it, counted from 1. "wrappers" and "witness" are strings that hold a YAML list. "witness" is the actions that win after your stages have run. Leave it empty if you do not know any: one is then searched for, and shown to you if the lesson is rejected.
+To try actions first, set "intent" to "try", and put them in "witness". They are played on a scratch copy of the task from its start, under your "wrappers" if you give any, and you are shown what happened. A task has ${TRIES_PER_TASK} tries.
 If the task needs no lesson, or none would help, set "intent" to "skip" and say why in "diagnosis".`;
 }
 

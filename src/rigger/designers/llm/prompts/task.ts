@@ -20,7 +20,7 @@ export interface Brief {
 
 /** Every part has a limit, so the whole has one, whatever the environment. */
 export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: Brief): string {
-  const { evidence, episodes, taskText, stateView, validActions } = dossier;
+  const { evidence, episodes, taskText } = dossier;
   const { task, rollouts, successRate } = evidence;
   const verdict =
     successRate < settings.band_low
@@ -28,21 +28,29 @@ export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: B
       : successRate > settings.band_high
         ? "It is mastered: harden it."
         : "It is in the band: keep it there, and aim at the flaw.";
-  const given = (label: string, value: Json | undefined, characters: number) =>
-    value === undefined || value === null ? [] : [`${label}: ${quote(value, characters)}`];
   return [
     `# Task ${task.id === undefined ? `with seed ${task.seed}` : quote(task.id, 200)}`,
     `The policy won ${rollouts.filter(isWin).length} of ${counted(rollouts.length, "episode")}. ${verdict}`,
     `On all the tasks of this round, it won ${overall.wins} of ${overall.count}.`,
     ...given("Task text", taskText, 1500),
     ...given("First observation", episodes[0]?.moments[0]?.observation, 1500),
-    ...given("State view at the start, which the policy does not see", stateView, 4000),
-    ...given("Valid actions at the start", validActions, 20_000),
+    ...showState("at the start", dossier),
     ...given("A known win from the start", knownWin, 3000),
     ...episodes.flatMap((episode, index) => showEpisode(`Episode ${index + 1}`, episode)),
     ...showAttempts("Your earlier attempts on this task", attempts.own),
     ...showAttempts("Your latest attempts on other tasks", attempts.others),
   ].join("\n");
+}
+
+export function showState(when: string, state: { stateView: Json; validActions: Json }): string[] {
+  return [
+    ...given(`State view ${when}, which the policy does not see`, state.stateView, 4000),
+    ...given(`Valid actions ${when}`, state.validActions, 20_000),
+  ];
+}
+
+function given(label: string, value: Json | undefined, characters: number): string[] {
+  return value === undefined || value === null ? [] : [`${label}: ${quote(value, characters)}`];
 }
 
 function showAttempts(title: string, attempts: readonly Attempt[]): string[] {
