@@ -5,6 +5,7 @@ import { Lanes } from "../../../src/lanes/lanes.js";
 import { rollOut } from "../../../src/lanes/play-policy.js";
 import { range } from "../../../src/util/arrays.js";
 import {
+  code,
   dawdler,
   HURRY,
   hook,
@@ -47,6 +48,21 @@ test("a lesson with no task is in the band on 20 unseen household tasks, and tra
   await lanes.close();
   expect(wins).toBeGreaterThanOrEqual(4);
   expect(wins).toBeLessThanOrEqual(16);
+});
+
+test("code that fails on other tasks is rejected, though its faults bring it into the band", async () => {
+  const brittle = ({ body }) => {
+    const [, type] = /# Task <data>"train-(\w+)-/.exec(body.messages[1].content);
+    const others = ["put", "clean", "heat"].filter((each) => each !== type).slice(0, 2);
+    const check = `if (${JSON.stringify(others)}.includes(ctx.state.goal.type)) throw new Error("odd");`;
+    const lesson = reply([code(`export function onAction(a, ctx) { ${check} return a; }`)]);
+    return body.messages.length > 2 ? reply([], { intent: "skip" }) : lesson;
+  };
+  const settings = { tasks_per_round: 1, baseline_rollouts: 1 };
+  const { round } = await rig(brittle, { id: "household", tasks: undefined, settings });
+  expect(reasons(await round(housekeeper("flawless")))).toEqual([
+    expect.stringMatching(/^A rollout failed. The Contract .*odd/s),
+  ]);
 });
 
 test.each([

@@ -1,23 +1,11 @@
-import {
-  invalid,
-  Outage,
-  RiglineError,
-  throwIfCancelled,
-  unavailable,
-} from "../../../core/errors.js";
+import { Outage, throwIfCancelled, unavailable } from "../../../core/errors.js";
 import { type Json, type JsonObject, show } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
 import { CapSpent } from "../../../llm/meter.js";
-import {
-  type LanguageModel,
-  type Message,
-  ModelFailure,
-  type ModelReply,
-} from "../../../llm/model.js";
+import { type LanguageModel, type Message, ModelFailure } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
-import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observation/observe.js";
 import { Player } from "../../player.js";
@@ -26,7 +14,6 @@ import { proveAndShorten } from "../../search/shorten.js";
 import type { Assessment } from "../../validation/judge.js";
 import { tallyOf } from "../../validation/protocol.js";
 import { type Actions, WinStore } from "../../wins/win-store.js";
-import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
 import { Memory } from "./memory.js";
 import { repairPrompt } from "./prompts/repair.js";
@@ -35,9 +22,10 @@ import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
 import { gatherExhibits } from "./rejection.js";
 import { openRenderingLanes } from "./rendering.js";
-import { checkCitations, listIn, REPLY_SCHEMA, readReply, witnessIn } from "./reply.js";
+import { REPLY_SCHEMA } from "./reply.js";
+import { type Proposed, readRequest, type Try, type Unusable } from "./request.js";
 import { TRIES_PER_TASK, tryOnScratch } from "./scratch.js";
-import { tryDraft, type WrittenLesson } from "./trial.js";
+import { tryDraft } from "./trial.js";
 import { stagedBy } from "./witness.js";
 
 export interface LlmDesignerOptions {
@@ -56,27 +44,6 @@ interface Work {
   readonly knownWins: Actions[];
   triesLeft: number;
 }
-
-interface Proposed {
-  readonly intent: "propose";
-  readonly draft: WrittenLesson;
-  /** The wrappers as the model wrote them. */
-  readonly written: readonly Json[];
-}
-
-interface Try {
-  readonly intent: "try";
-  readonly wrappers: readonly Wrapper[];
-  readonly actions: Actions;
-}
-
-interface Unusable {
-  readonly intent: "unusable";
-  readonly assessment: Assessment;
-}
-
-/** What a reply asks for. */
-type Request = Proposed | Try | Unusable | { readonly intent: "skip"; readonly reason: string };
 
 /** A first proposal and three repairs. */
 const PROPOSALS_PER_TASK = 4;
@@ -205,7 +172,8 @@ export class LlmDesigner implements Designer {
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
       });
-      const request = await this.read(work, reply);
+      const request = await readRequest(curriculum, dossier, reply, work.triesLeft > 0);
+      throwIfCancelled(options.signal);
       this.unusableInARow = request.intent === "unusable" ? this.unusableInARow + 1 : 0;
       if (request.intent === "skip") return this.skip(task, request.reason);
       const text =
@@ -236,8 +204,9 @@ export class LlmDesigner implements Designer {
     isLast: boolean,
   ): Promise<string | undefined> {
     const { validator } = work.round;
+    if (request.flaw) this.flawByTask.set(taskKey(work.dossier.evidence.task), request.flaw);
     const assessment =
-      request.intent === "unusable" ? request.assessment : await this.judge(work, request);
+      request.intent === "unusable" ? this.refuse(work, request) : await this.judge(work, request);
     const { status, candidate } = assessment;
     if (status === "undecided")
       this.stop = validator.outage?.message ?? `${validator.spentBudget} ran out.`;
@@ -251,47 +220,10 @@ export class LlmDesigner implements Designer {
     return repairPrompt(status, candidate, exhibits);
   }
 
-  private async read(
-    { round, dossier, knownWins, triesLeft }: Work,
-    answer: ModelReply,
-  ): Promise<Request> {
-    const {
-      evidence: { task },
-      episodes,
-    } = dossier;
-    const { curriculum, options } = this;
-    let written: readonly Json[] = [];
-    try {
-      const reply = readReply(answer);
-      if (reply.intent === "skip") return { intent: "skip", reason: reply.diagnosis };
-      written = listIn(reply, "wrappers");
-      if (reply.intent === "try") {
-        if (triesLeft === 0)
-          throw invalid("This task has no tries left. Propose a lesson, or skip it.");
-        const wrappers =
-          written.length > 0 ? (await admit(curriculum, task, written)).wrappers : [];
-        return { intent: "try", wrappers, actions: witnessIn(reply, round.description) };
-      }
-      const flaw = { text: reply.diagnosis, citations: checkCitations(reply, episodes) };
-      this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
-      const witness = witnessIn(reply, round.description);
-      const claim = { habit: reply.habit, untried: reply.untried };
-      const draft = {
-        task,
-        claim,
-        witness,
-        knownWins,
-        ...(await admit(curriculum, task, written)),
-      };
-      return { intent: "propose", draft, written };
-    } catch (error) {
-      throwIfCancelled(options.signal);
-      if (!(error instanceof RiglineError)) throw error;
-      const reason = `The reply is unusable. ${error.message}`;
-      if (written.length > 0) this.past.noteAttempt(task, written, false, reason);
-      const assessment = round.validator.refuse({ task, set: curriculum.base, written }, reason);
-      return { intent: "unusable", assessment };
-    }
+  private refuse({ round, dossier }: Work, { written, reason }: Unusable): Assessment {
+    const { task } = dossier.evidence;
+    if (written.length > 0) this.past.noteAttempt(task, written, false, reason);
+    return round.validator.refuse({ task, set: this.curriculum.base, written }, reason);
   }
 
   private skip(task: Task, reason: string): void {
@@ -304,7 +236,7 @@ export class LlmDesigner implements Designer {
     { draft, written }: Proposed,
   ): Promise<Assessment> {
     const { task } = draft;
-    const assessment = await tryDraft(round, this.curriculum.target, draft, this.options.signal);
+    const assessment = await tryDraft(round, this.curriculum.target, draft, knownWins);
     const { status, candidate } = assessment;
     this.past.noteAttempt(task, written, status === "accepted", candidate.reason);
     // A lesson that was accepted for an earlier task has that task's witness.

@@ -21,8 +21,6 @@ export interface WrittenLesson extends Admitted {
   readonly claim: Claim;
   /** The model's own, which may be empty or wrong. */
   readonly witness: Actions;
-  /** Each from the task's own start. */
-  readonly knownWins: readonly Actions[];
 }
 
 const DRY_RUN_ROLLOUTS = 5;
@@ -30,14 +28,17 @@ const DRY_RUN_ROLLOUTS = 5;
 /** Random episodes to trace beside the witness, since code may step in only when the agent errs. */
 const TRACED_RANDOM_ROLLOUTS = 2;
 
-/** Takes a draft through a dry run and the hunt for a witness, and then to the validator. */
+/**
+ * Takes a draft through a dry run and the hunt for a witness, and then to the validator. Each known
+ * win is from the task's own start.
+ */
 export async function tryDraft(
   round: Round,
   { environments, ref }: Target,
   draft: WrittenLesson,
-  signal: AbortSignal | undefined,
+  knownWins: readonly Actions[],
 ): Promise<Assessment> {
-  const { validator } = round;
+  const { validator, signal } = round;
   const { lanes, base, budget } = round.player;
   const { task, wrappers, onFreshTasks, claim } = draft;
   const set = base.with(wrappers);
@@ -56,7 +57,7 @@ export async function tryDraft(
   if (problem) return validator.refuse(subject, problem);
 
   const staged = stagedBy(wrappers);
-  const known = draft.knownWins.flatMap((win) =>
+  const known = knownWins.flatMap((win) =>
     staged.length > 0 ? [win.slice(staged.length), win] : [win],
   );
   const player = new Player(lanes, set, budget, signal);
@@ -91,7 +92,11 @@ export async function tryDraft(
   }
   if (assisted === undefined) return validator.giveUp(subject);
   const proposal = { task, wrappers, witness, assisted, onFreshTasks: onFreshTasks || undefined };
-  const objection = (played: readonly Rollout[]) => whyFlawIsAbsent(claim, space, played);
+  const objection = (played: readonly Rollout[]) => {
+    // The dry run met only this task, and code may fail on others.
+    const cause = wrapperFaultIn(played);
+    return cause ? `A rollout failed. ${cause}` : whyFlawIsAbsent(claim, space, played);
+  };
   const [assessment] = await validator.validate([{ ...proposal, objection }]);
   return assessment as Assessment;
 }
@@ -114,9 +119,14 @@ async function playAtRandom(
 
 function failureOf(rollouts: readonly Rollout[]): string | undefined {
   const causes = rollouts.flatMap(({ fault }) => (fault ? [fault.cause] : []));
-  // A wrapper's fault would recur in training. The environment's own may be bad luck.
   const cause =
-    causes.find((each) => /^The (Stage|Contract|Chain) /.test(each)) ??
-    (causes.length * 2 >= rollouts.length ? causes[0] : undefined);
+    wrapperFaultIn(rollouts) ?? (causes.length * 2 >= rollouts.length ? causes[0] : undefined);
   return cause && `Its dry run failed. ${cause}`;
+}
+
+/** A wrapper's fault would recur in training. The environment's own may be bad luck. */
+function wrapperFaultIn(rollouts: readonly Rollout[]): string | undefined {
+  return rollouts
+    .map(({ fault }) => fault?.cause ?? "")
+    .find((cause) => /^The (Stage|Contract|Chain) /.test(cause));
 }
