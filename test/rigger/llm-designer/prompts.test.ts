@@ -103,6 +103,16 @@ describe("what the model sees", () => {
     expect(told(0).length).toBeLessThan(6000);
   });
 
+  test("every valid action, of hundreds", async () => {
+    const { round, told } = await rig([reply([], { intent: "skip" })], { ...talker, id: "menu" });
+    await round();
+    expect(
+      told(0)
+        .match(/^Valid actions.*/m)[0]
+        .match(/order dish/g),
+    ).toHaveLength(300);
+  });
+
   test("long episodes of large tensors as a few figures and steps", async () => {
     const { round, told } = await rig(["?"], { id: "screen" });
     await round();

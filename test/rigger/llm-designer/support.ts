@@ -92,7 +92,14 @@ class Talker {
   }
 }
 
+class Menu extends Talker {
+  validActions() {
+    return Array.from({ length: 300 }, (_, dish) => `order dish ${dish}`);
+  }
+}
+
 const source = sourceWith({
+  menu: Menu,
   gates: PlainGates,
   brittle: BrittleGates,
   drifting: DriftingGates,

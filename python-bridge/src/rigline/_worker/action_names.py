@@ -15,7 +15,7 @@ def action_names(env: Any) -> list[str]:
     if not isinstance(space, gymnasium.spaces.Discrete) or space.start != 0:
         return []
     for layer in layers(env):
-        if layer.action_space != space:
+        if getattr(layer, "action_space", None) != space:
             break
         # Names are only a help to the designer, so a method that fails must not stop the load.
         with suppress(Exception):
