@@ -131,8 +131,9 @@ async function runRound(
     meter: tokens,
     rollOut: options.rollOut,
     sampler: samplers?.validate,
+    keepPaths: settings.designer === "llm",
     drawTask: (set, draws) => curriculum.drawTask({ set }, draws),
-    refuseAssistance: (task) => assistance.refusal(task),
+    refuseAssistance: (task, onFreshTasks) => assistance.refusal(task, onFreshTasks),
   });
   const parameters = await ParameterLessons.prepare(curriculum, {
     table,

@@ -10,12 +10,14 @@ import {
   expectSound,
   HURRY,
   hook,
+  log,
   NEAR_THE_END,
   reasons,
   reply,
   rig,
   stage,
   stuck,
+  twoTasks,
   zeros,
 } from "./support.js";
 
@@ -103,6 +105,19 @@ describe("lessons", () => {
       /Red-team this weakness of the policy: "wastes steps"[\s\S]*90% to 95%/,
     );
   });
+
+  test("the model has the user's instructions, and may skip a task", async () => {
+    const skip = JSON.stringify({ intent: "skip", diagnosis: "It is played well." });
+    const { round, system, requests } = await rig([skip, reply([HURRY])], {
+      ...twoTasks,
+      llm: { instructions: "Use deadlines only." },
+    });
+    const { accepted, rejected, diagnosis } = await round(dawdler);
+    expect([requests.length, accepted.length, rejected.length]).toEqual([2, 1, 0]);
+    expect(system(0)).toMatch(/# The user's instructions\n.*\nUse deadlines only\./);
+    expect(diagnosis.summary).toMatch(/skipped 1 task, such as seed \d: "It is played well."/);
+    expect(diagnosis.flaws).toHaveLength(1);
+  });
 });
 
 describe("witnesses", () => {
@@ -130,6 +145,33 @@ describe("witnesses", () => {
     expect(report.rejected[0].witness).toBeUndefined();
     expect(report.cost.search).toBeLessThan(16_000 / 8 + 1200);
     expect(report.accepted).toHaveLength(1);
+  });
+});
+
+describe("the scratch copy", () => {
+  const trying = (witness, wrappers = []) =>
+    reply(wrappers, { intent: "try", witness, citations: [] });
+
+  test("shows what actions do, with or without wrappers, and a win there proves a lesson", async () => {
+    const script = [trying([0, 0, 0]), trying(zeros(6), [stage(zeros(6))]), reply(NEAR_THE_END)];
+    const { round, told } = await rig(script);
+    log.steps = 0;
+    const { accepted, rejected, cost } = await round();
+    expect(told(1)).toMatch(/Your try: not over, after 3 steps[\s\S]*State view now.*"place":3/);
+    expect(told(2)).toMatch(/Your try: won, after 6 steps\nFirst observation: <data>6</);
+    expect(rejected).toEqual([]);
+    expect(accepted).toMatchObject([{ witness: [0] }]);
+    expect(cost.observe + cost.search + cost.validate + cost.heldOut).toBe(log.steps);
+  });
+
+  test("has four tries a task, each within the budget", async () => {
+    const { round, told, requests } = await rig([trying(zeros(900)), trying([0])]);
+    const report = await round(dawdler, { maxSteps: 1000 });
+    expect(told(1)).toBe(
+      "The step budget does not cover those actions. Tries left on this task: 3.",
+    );
+    expect(requests).toHaveLength(8);
+    expect(reasons(report)).toEqual(Array(4).fill(expect.stringContaining("no tries left")));
   });
 });
 
@@ -161,6 +203,17 @@ describe("assistance", () => {
     const lesson = [stage(["yes"]), wrapper, hook("max_steps", { steps: 5 })];
     const { round } = await rig([reply(lesson)], { id: "talker", tasks: { ids: ["open"] } });
     expect((await round()).accepted).toMatchObject([{ assisted }]);
+  });
+
+  const refusing = (reason) => hook("block_actions", { actions: [1], reason });
+  test.each([
+    [false, refusing("Key 1 is jammed.")],
+    [true, refusing("Press 0.")],
+    [true, refusing("The lowest key is the one that opens every gate.")],
+    [true, onAction('action === 1 ? ctx.block("Press 0.") : action')],
+  ])("assisted is %s for a block's reason: case %#", async (assisted, wrapper) => {
+    const { round } = await rig([reply([HURRY, wrapper], { witness: `[${zeros(12)}]` })]);
+    expect((await round(dawdler)).accepted).toMatchObject([{ assisted }]);
   });
 
   test("a lesson that plays itself is rejected, though the policy wins it half the time", async () => {

@@ -1,30 +1,31 @@
-import { Outage, RiglineError, throwIfCancelled, unavailable } from "../../../core/errors.js";
-import type { Json, JsonObject } from "../../../core/json.js";
+import { Outage, throwIfCancelled, unavailable } from "../../../core/errors.js";
+import { type Json, type JsonObject, show } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
 import { CapSpent } from "../../../llm/meter.js";
-import {
-  type LanguageModel,
-  type Message,
-  ModelFailure,
-  type ModelReply,
-} from "../../../llm/model.js";
+import { type LanguageModel, type Message, ModelFailure } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
 import type { Designer, Round } from "../../designer.js";
 import type { Evidence } from "../../observation/observe.js";
+import { Player } from "../../player.js";
 import type { Flaw } from "../../report.js";
 import { proveAndShorten } from "../../search/shorten.js";
 import type { Assessment } from "../../validation/judge.js";
+import { tallyOf } from "../../validation/protocol.js";
 import { type Actions, WinStore } from "../../wins/win-store.js";
-import { admit } from "./admit.js";
 import { compileDossier, type Dossier } from "./dossier.js";
 import { Memory } from "./memory.js";
 import { repairPrompt } from "./prompts/repair.js";
+import { scratchPrompt } from "./prompts/scratch.js";
 import { systemPrompt } from "./prompts/system.js";
 import { taskPrompt } from "./prompts/task.js";
-import { checkCitations, listIn, REPLY_SCHEMA, readReply, witnessIn } from "./reply.js";
-import { tryDraft, type WrittenLesson } from "./trial.js";
+import { gatherExhibits } from "./rejection.js";
+import { openRenderingLanes } from "./rendering.js";
+import { REPLY_SCHEMA } from "./reply.js";
+import { type Proposed, readRequest, type Try, type Unusable } from "./request.js";
+import { TRIES_PER_TASK, tryOnScratch } from "./scratch.js";
+import { tryDraft } from "./trial.js";
 import { stagedBy } from "./witness.js";
 
 export interface LlmDesignerOptions {
@@ -34,13 +35,23 @@ export interface LlmDesignerOptions {
   readonly signal: AbortSignal | undefined;
 }
 
+/** What the work on one task has at hand. */
+interface Work {
+  readonly round: Round;
+  /** Plays the episodes that the model is to read. */
+  readonly reader: Player;
+  readonly dossier: Dossier;
+  readonly knownWins: Actions[];
+  triesLeft: number;
+}
+
 /** A first proposal and three repairs. */
-const CALLS_PER_TASK = 4;
+const PROPOSALS_PER_TASK = 4;
 
 /** So many in a row end the round. */
 const MAX_UNUSABLE_REPLIES = 4;
 
-/** Of the steps that are left, for replaying one task's episodes. */
+/** Of the steps that are left, for replaying the episodes of one message. */
 const READING_SHARE = 1 / 8;
 
 /** Has a model diagnose each task and write wrappers for it. Only measurements accept them. */
@@ -48,7 +59,8 @@ export class LlmDesigner implements Designer {
   private readonly past: Memory;
   private readonly store: WinStore;
   private readonly flawByTask = new Map<string, Flaw>();
-  private readonly system: string;
+  /** Each task that the model skipped, with its reason. */
+  private readonly skipped: string[] = [];
   private unusableInARow = 0;
   /** Why the round ended early, once it has. */
   private stop: string | undefined;
@@ -57,7 +69,6 @@ export class LlmDesigner implements Designer {
     private readonly curriculum: Curriculum,
     private readonly options: LlmDesignerOptions,
   ) {
-    this.system = systemPrompt(curriculum.target.description, curriculum.base, curriculum.settings);
     this.store = new WinStore(curriculum);
     this.past = new Memory(
       (curriculum.memory as JsonObject | null)?.llm,
@@ -85,14 +96,24 @@ export class LlmDesigner implements Designer {
   async design(round: Round): Promise<void> {
     const { band_low: low, band_high: high } = round.validator.settings;
     const inBand = ({ successRate }: Evidence) => Number(successRate >= low && successRate <= high);
+    const rendering = await openRenderingLanes(this.curriculum.target, round.signal);
+    const { lanes, base, budget } = round.player;
+    const reader = new Player(rendering ?? lanes, base, budget, round.signal);
     try {
       // Tasks outside the band need a lesson most, so they get the budget first.
       for (const evidence of round.evidence.toSorted((a, b) => inBand(a) - inBand(b))) {
-        if (this.stop === undefined) await this.workOn(round, evidence);
+        if (this.stop === undefined) await this.workOn(round, reader, evidence);
       }
     } catch (error) {
       this.stop = this.survive(error, round);
+    } finally {
+      await rendering?.close();
     }
+    const [first] = this.skipped;
+    if (first)
+      round.note(
+        `The llm designer skipped ${counted(this.skipped.length, "task")}, such as ${first}`,
+      );
     if (this.stop !== undefined) round.note(`The llm designer stopped early: ${this.stop}`);
   }
 
@@ -113,12 +134,10 @@ export class LlmDesigner implements Designer {
     throw unavailable(`${problem}, so the epoch stays. ${error.message}`);
   }
 
-  private async workOn(round: Round, evidence: Evidence): Promise<void> {
+  private async workOn(round: Round, reader: Player, evidence: Evidence): Promise<void> {
     const { player, validator, description, note } = round;
     const { task } = evidence;
-    const oneEpisode = player.lanes.longestEpisode(player.base) + player.base.bounds.replayed;
-    const reader = player.within(Math.max(oneEpisode, player.budget.left * READING_SHARE));
-    const dossier = await compileDossier(reader, evidence);
+    const dossier = await compileDossier(forOneReading(reader), evidence);
     if (dossier === "astray") {
       note(
         `Some episodes of ${description.name} did not replay from their seed, so their tasks were left out. Run "rigline check" on it.`,
@@ -131,66 +150,97 @@ export class LlmDesigner implements Designer {
       return;
     }
     const attempts = this.past.recall(task);
-    const text = taskPrompt({ dossier, knownWin, attempts, settings: validator.settings });
-    await this.consult(round, dossier, knownWin ? [knownWin] : [], [{ role: "user", text }]);
+    const overall = tallyOf(round.plainRollouts);
+    const text = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
+    const knownWins = knownWin ? [knownWin] : [];
+    await this.consult({ round, reader, dossier, knownWins, triesLeft: TRIES_PER_TASK }, [
+      { role: "user", text },
+    ]);
   }
 
-  /** Asks, measures and asks again, until a lesson is accepted or the repairs are used up. */
-  private async consult(round: Round, dossier: Dossier, knownWins: Actions[], messages: Message[]) {
+  /** Asks, measures and asks again, until a lesson is accepted, the task is skipped or the repairs are used up. */
+  private async consult(work: Work, messages: Message[]) {
+    const { round, dossier } = work;
     const { curriculum, options } = this;
     const { task } = dossier.evidence;
-    for (let call = 0; call < CALLS_PER_TASK; call++) {
+    const system = systemPrompt(round.player, curriculum.settings);
+    for (let proposals = 0; ; ) {
       const reply = await options.model.call({
-        system: this.system,
+        system,
         messages,
         schema: REPLY_SCHEMA,
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
       });
-      const { status, candidate } = await this.judge(round, dossier, knownWins, reply);
-      if (status === "undecided")
-        this.stop = round.validator.outage?.message ?? `${round.validator.spentBudget} ran out.`;
-      if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
-        const calls = counted(MAX_UNUSABLE_REPLIES, "call");
-        this.stop = `${calls} in a row to ${options.model.name} gave nothing usable.`;
-      }
-      if (status === "accepted" || this.stop !== undefined) return;
+      const request = await readRequest(curriculum, dossier, reply, work.triesLeft > 0);
+      throwIfCancelled(options.signal);
+      this.unusableInARow = request.intent === "unusable" ? this.unusableInARow + 1 : 0;
+      if (request.intent === "skip") return this.skip(task, request.reason);
+      const text =
+        request.intent === "try"
+          ? await this.tryOut(work, request)
+          : await this.review(work, request, ++proposals === PROPOSALS_PER_TASK);
+      if (text === undefined) return;
       messages.push(
         { role: "assistant", text: reply.text.trim() || "(no reply)" },
-        { role: "user", text: repairPrompt(status, candidate) },
+        { role: "user", text },
       );
     }
   }
 
-  private async judge(
-    round: Round,
-    { evidence: { task }, episodes }: Dossier,
-    knownWins: Actions[],
-    answer: ModelReply,
-  ): Promise<Assessment> {
-    const { curriculum, options } = this;
-    let written: readonly Json[] = [];
-    let draft: WrittenLesson;
-    try {
-      const reply = readReply(answer);
-      written = listIn(reply, "wrappers");
-      const flaw = { text: reply.diagnosis, citations: checkCitations(reply, episodes) };
-      this.flawByTask.set(taskKey(task), { ...flaw, task: task.id, seed: task.seed });
-      const witness = witnessIn(reply, round.description);
-      draft = { task, witness, knownWins, wrappers: await admit(curriculum, task, written) };
-    } catch (error) {
-      throwIfCancelled(options.signal);
-      if (!(error instanceof RiglineError)) throw error;
-      this.unusableInARow++;
-      const reason = `The reply is unusable. ${error.message}`;
-      if (written.length > 0) this.past.noteAttempt(task, written, false, reason);
-      return round.validator.refuse({ task, set: curriculum.base, written }, reason);
+  private async tryOut(work: Work, { wrappers, actions }: Try): Promise<string> {
+    const { reader, dossier, knownWins } = work;
+    const script = { task: dossier.evidence.task, set: reader.base.with(wrappers), actions };
+    const tried = await tryOnScratch(forOneReading(reader), script);
+    if (tried?.transcript.outcome === "won")
+      knownWins.push([...stagedBy(wrappers), ...tried.transcript.actions]);
+    return scratchPrompt(tried, --work.triesLeft);
+  }
+
+  /** What to tell the model of its proposal, or undefined if the work on the task is over. */
+  private async review(
+    work: Work,
+    request: Proposed | Unusable,
+    isLast: boolean,
+  ): Promise<string | undefined> {
+    const { validator } = work.round;
+    if (request.flaw) this.flawByTask.set(taskKey(work.dossier.evidence.task), request.flaw);
+    const assessment =
+      request.intent === "unusable" ? this.refuse(work, request) : await this.judge(work, request);
+    const { status, candidate } = assessment;
+    if (status === "undecided")
+      this.stop = validator.outage?.message ?? `${validator.spentBudget} ran out.`;
+    if (this.unusableInARow === MAX_UNUSABLE_REPLIES) {
+      const calls = counted(MAX_UNUSABLE_REPLIES, "call");
+      this.stop = `${calls} in a row to ${this.options.model.name} gave nothing usable.`;
     }
-    this.unusableInARow = 0;
-    const assessment = await tryDraft(round, curriculum.target, draft, options.signal);
+    if (status === "accepted" || this.stop !== undefined || isLast) return undefined;
+    if (request.intent === "unusable") return repairPrompt(status, candidate, {});
+    const exhibits = await gatherExhibits(forOneReading(work.reader), request.draft, assessment);
+    return repairPrompt(status, candidate, exhibits);
+  }
+
+  private refuse({ round, dossier }: Work, { written, reason }: Unusable): Assessment {
+    const { task } = dossier.evidence;
+    if (written.length > 0) this.past.noteAttempt(task, written, false, reason);
+    return round.validator.refuse({ task, set: this.curriculum.base, written }, reason);
+  }
+
+  private skip(task: Task, reason: string): void {
+    this.skipped.push(`${showTask(task)}: ${show(reason)}`);
+    this.past.noteAttempt(task, [], false, `You skipped the task. ${reason}`);
+  }
+
+  private async judge(
+    { round, knownWins }: Work,
+    { draft, written }: Proposed,
+  ): Promise<Assessment> {
+    const { task } = draft;
+    const assessment = await tryDraft(round, this.curriculum.target, draft, knownWins);
     const { status, candidate } = assessment;
     this.past.noteAttempt(task, written, status === "accepted", candidate.reason);
-    if (candidate.witness) {
+    // A lesson that was accepted for an earlier task has that task's witness.
+    if (candidate.witness && taskKey(assessment.task) === taskKey(task)) {
       const actions = [...stagedBy(draft.wrappers), ...candidate.witness];
       knownWins.push(actions);
       this.store.addLlmWin({ task, actions });
@@ -212,4 +262,10 @@ export class LlmDesigner implements Designer {
       .sort((a, b) => a.length - b.length);
     return proveAndShorten(player, task, shortestFirst, random);
   }
+}
+
+function forOneReading(reader: Player): Player {
+  const { lanes, base, budget } = reader;
+  const oneEpisode = lanes.longestEpisode(base) + base.bounds.replayed;
+  return reader.within(Math.max(oneEpisode, budget.left * READING_SHARE));
 }

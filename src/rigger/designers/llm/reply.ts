@@ -4,12 +4,13 @@ import { invalid, type RiglineError } from "../../../core/errors.js";
 import { fileDocument } from "../../../core/input/document.js";
 import { LocatedError, parseWith } from "../../../core/input/located.js";
 import { isList, type Json, type JsonObject, parseJson, show } from "../../../core/json.js";
+import { HABIT_KINDS } from "../../../curriculum/objectives.js";
 import type { ModelReply } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
 import { anyValue, checkAction } from "../../../wrappers/options.js";
 import type { Citation } from "../../report.js";
-import type { ShownEpisode } from "./dossier.js";
 import { cut } from "./quote.js";
+import type { Transcript } from "./transcripts.js";
 
 const closed = (properties: JsonObject) => ({
   type: "object",
@@ -18,9 +19,15 @@ const closed = (properties: JsonObject) => ({
   additionalProperties: false,
 });
 
+const HABITS = [...HABIT_KINDS, "other"] as const;
+const INTENTS = ["propose", "try", "skip"] as const;
+
 /** The two lists are YAML in strings, because not every provider takes a schema with free-form parts. */
 export const REPLY_SCHEMA: JsonObject = closed({
+  intent: { type: "string", enum: INTENTS },
   diagnosis: { type: "string" },
+  habit: { type: "string", enum: HABITS },
+  untried: { type: "string" },
   citations: {
     type: "array",
     items: closed({ episode: { type: "integer" }, step: { type: "integer" } }),
@@ -29,12 +36,26 @@ export const REPLY_SCHEMA: JsonObject = closed({
   witness: { type: "string" },
 });
 
-const replySchema = z.object({
+const intentSchema = z.object({ intent: z.enum(INTENTS).default("propose") });
+
+const replySchema = intentSchema.extend({
   diagnosis: z.string().trim().min(1),
-  citations: z.array(z.object({ episode: z.int(), step: z.int() })).min(1),
-  wrappers: anyValue,
+  habit: z.enum(HABITS).default("other"),
+  untried: z.coerce.string().trim().default(""),
+  citations: z.array(z.object({ episode: z.int(), step: z.int() })).default([]),
+  wrappers: anyValue.optional(),
   witness: anyValue.optional(),
 });
+
+const proposalSchema = replySchema
+  .extend({
+    citations: replySchema.shape.citations.unwrap().min(1),
+    wrappers: anyValue,
+  })
+  .refine(({ habit, untried }) => habit !== "never_tries" || untried !== "", {
+    path: ["untried"],
+    error: "name the action that the policy never tries",
+  });
 
 export type Reply = z.output<typeof replySchema>;
 
@@ -56,11 +77,14 @@ export function jsonInReply({ text, finish }: ModelReply): Json {
 }
 
 export function readReply(given: ModelReply): Reply {
-  const reply = parseWith(replySchema, jsonInReply(given), "invalid_argument");
+  const data = jsonInReply(given);
+  const { intent } = parseWith(intentSchema, data, "invalid_argument");
+  const schema: z.ZodType<Reply> = intent === "propose" ? proposalSchema : replySchema;
+  const reply = parseWith(schema, data, "invalid_argument");
   return { ...reply, diagnosis: cut(reply.diagnosis, MAX_DIAGNOSIS_LENGTH) };
 }
 
-export function checkCitations({ citations }: Reply, shown: readonly ShownEpisode[]): Citation[] {
+export function checkCitations({ citations }: Reply, shown: readonly Transcript[]): Citation[] {
   return citations.slice(0, MAX_CITATIONS).map(({ episode, step }, index) => {
     const actions = shown[episode - 1]?.actions;
     const missing = (problem: string) =>

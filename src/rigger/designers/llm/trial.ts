@@ -1,9 +1,9 @@
 import type { Task } from "../../../core/tasks.js";
+import { toolsOf } from "../../../core/tool-calls.js";
 import { Lanes } from "../../../lanes/lanes.js";
 import type { Rollout } from "../../../lanes/rollout.js";
 import { randomPolicy } from "../../../policies/random.js";
 import type { Target } from "../../../wrappers/config/compile.js";
-import type { Wrapper } from "../../../wrappers/wrapper.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Round } from "../../designer.js";
 import { Player, type Script } from "../../player.js";
@@ -11,16 +11,16 @@ import type { Assessment } from "../../validation/judge.js";
 import { moreRandomRollouts, whyRandomPlayWins } from "../../validation/protocol.js";
 import type { Validator } from "../../validation/validator.js";
 import type { Actions } from "../../wins/win-store.js";
-import { assistsByName, assistsOnReplay } from "./assisted.js";
+import type { Admitted } from "./admit.js";
+import { assistsByName, assistsOnReplay, hintsInReasons } from "./assisted.js";
+import { type Claim, whyFlawIsAbsent, whyFlawIsAvoided, whyLottery } from "./flaw.js";
 import { findWitness, stagedBy } from "./witness.js";
 
-export interface WrittenLesson {
+export interface WrittenLesson extends Admitted {
   readonly task: Task;
-  readonly wrappers: readonly Wrapper[];
+  readonly claim: Claim;
   /** The model's own, which may be empty or wrong. */
   readonly witness: Actions;
-  /** Each from the task's own start. */
-  readonly knownWins: readonly Actions[];
 }
 
 const DRY_RUN_ROLLOUTS = 5;
@@ -28,50 +28,76 @@ const DRY_RUN_ROLLOUTS = 5;
 /** Random episodes to trace beside the witness, since code may step in only when the agent errs. */
 const TRACED_RANDOM_ROLLOUTS = 2;
 
-/** Takes a draft through a dry run and the hunt for a witness, and then to the validator. */
+/**
+ * Takes a draft through a dry run and the hunt for a witness, and then to the validator. Each known
+ * win is from the task's own start.
+ */
 export async function tryDraft(
   round: Round,
   { environments, ref }: Target,
   draft: WrittenLesson,
-  signal: AbortSignal | undefined,
+  knownWins: readonly Actions[],
 ): Promise<Assessment> {
-  const { validator } = round;
+  const { validator, signal } = round;
   const { lanes, base, budget } = round.player;
-  const { task, wrappers } = draft;
+  const { task, wrappers, onFreshTasks, claim } = draft;
   const set = base.with(wrappers);
   const named = assistsByName(wrappers);
   const subject = { task, set, assisted: named === true };
+
+  // A model may well write one lesson for several tasks, and it is measured only once.
+  const same = validator.assessments.find(
+    (each) => each.status === "accepted" && each.set.hash === set.hash,
+  );
+  if (same && onFreshTasks) return same;
 
   const blind = await playAtRandom(validator, task, set);
   if (!blind) return validator.giveUp(subject);
   const problem = failureOf(blind) ?? whyRandomPlayWins(blind, validator.settings);
   if (problem) return validator.refuse(subject, problem);
 
-  const staged = stagedBy(wrappers).length;
-  const known = draft.knownWins.flatMap((win) => (staged > 0 ? [win.slice(staged), win] : [win]));
+  const staged = stagedBy(wrappers);
+  const known = knownWins.flatMap((win) =>
+    staged.length > 0 ? [win.slice(staged.length), win] : [win],
+  );
   const player = new Player(lanes, set, budget, signal);
-  const witness = await findWitness(round, player, task, [draft.witness, ...known]);
+  const { witness, rollouts } = await findWitness(round, player, task, [draft.witness, ...known]);
   if (!witness) {
     if (validator.isSpent(set)) return validator.giveUp(subject);
     const own = draft.witness.length > 0 ? "the one proposed does not win" : "none was proposed";
     const others = "no known win, rollout or search won under these wrappers";
-    return validator.refuse(subject, `It has no witness: ${own}, and ${others}.`);
+    return { ...validator.refuse(subject, `It has no witness: ${own}, and ${others}.`), rollouts };
   }
 
-  let assisted: boolean | undefined = subject.assisted;
-  if (named === "unknown") {
-    const strays = blind.slice(0, TRACED_RANDOM_ROLLOUTS).map(({ path }) => path?.actions ?? []);
-    const scripts = [witness, ...strays].map((actions): Script => ({ task, set, actions }));
+  const space = round.description.actionSpace;
+  const defect =
+    whyFlawIsAvoided(claim, space, staged, witness) ??
+    (await whyLottery(player, task, witness, validator.settings));
+  if (defect) return validator.refuse(subject, defect);
+
+  const randomActions = blind.map(({ path }) => path?.actions ?? []);
+  const tools = toolsOf(space).map(({ name }) => name);
+  const actions = [tools, witness, ...randomActions].flat();
+  let assisted: boolean | undefined = subject.assisted || hintsInReasons(wrappers, actions);
+  if (named === "unknown" && !assisted) {
+    const strays = randomActions.slice(0, TRACED_RANDOM_ROLLOUTS);
+    const scripts = [witness, ...strays].map((each): Script => ({ task, set, actions: each }));
     const options = { record: true, forRollouts: true };
     const traced = await Lanes.open(environments, ref, scripts.length, options);
     try {
-      assisted = await assistsOnReplay(new Player(traced, set, budget, signal), scripts);
+      assisted = await assistsOnReplay(new Player(traced, set, budget, signal), scripts, actions);
     } finally {
       await traced.close();
     }
   }
   if (assisted === undefined) return validator.giveUp(subject);
-  const [assessment] = await validator.validate([{ task, wrappers, witness, assisted }]);
+  const proposal = { task, wrappers, witness, assisted, onFreshTasks: onFreshTasks || undefined };
+  const objection = (played: readonly Rollout[]) => {
+    // The dry run met only this task, and code may fail on others.
+    const cause = wrapperFaultIn(played);
+    return cause ? `A rollout failed. ${cause}` : whyFlawIsAbsent(claim, space, played);
+  };
+  const [assessment] = await validator.validate([{ ...proposal, objection }]);
   return assessment as Assessment;
 }
 
@@ -93,9 +119,14 @@ async function playAtRandom(
 
 function failureOf(rollouts: readonly Rollout[]): string | undefined {
   const causes = rollouts.flatMap(({ fault }) => (fault ? [fault.cause] : []));
-  // A wrapper's fault would recur in training. The environment's own may be bad luck.
   const cause =
-    causes.find((each) => /^The (Stage|Contract|Chain) /.test(each)) ??
-    (causes.length * 2 >= rollouts.length ? causes[0] : undefined);
+    wrapperFaultIn(rollouts) ?? (causes.length * 2 >= rollouts.length ? causes[0] : undefined);
   return cause && `Its dry run failed. ${cause}`;
+}
+
+/** A wrapper's fault would recur in training. The environment's own may be bad luck. */
+function wrapperFaultIn(rollouts: readonly Rollout[]): string | undefined {
+  return rollouts
+    .map(({ fault }) => fault?.cause ?? "")
+    .find((cause) => /^The (Stage|Contract|Chain) /.test(cause));
 }
