@@ -137,6 +137,7 @@ def test_leaving_early_does_not_raise_a_negative_return(rig):
 
     policy = EpisodePolicy(play_one_of_two)
     assert rig.evaluate("gym:Taxi-v4", policy, seeds=[0, 1], max_episode_steps=5).mean_return == -5
+    assert rig.evaluate("gym:Taxi-v4", policy, seeds=[1], max_episode_steps=5).mean_return is None
 
 
 @pytest.mark.parametrize("is_async", [False, True])

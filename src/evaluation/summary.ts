@@ -120,7 +120,7 @@ export function summarise(rollouts: readonly Rollout[]): Evaluation {
     interval: isKnown ? intervalOf(groups) : undefined,
     meanScore: isKnown ? meanWithFaults(rollouts, scoreOf) : undefined,
     meanSteps: mean(rollouts.map(({ steps }) => steps)),
-    meanReturn: results.length > 0 ? meanWithFaults(rollouts, returnOf) : undefined,
+    meanReturn: rollouts.some(isWhole) ? meanWithFaults(rollouts, returnOf) : undefined,
     faults: causes.length,
     faultCauses: [...new Set(causes)].slice(0, MAX_CAUSES),
     steps: sum(rollouts.map(({ steps }) => steps)),
