@@ -48,6 +48,7 @@ const CONTEXT_ADVICE =
   "The prompt does not fit the model's context. Serve it with a larger one (vLLM's " +
   "--max-model-len, llama.cpp's --ctx-size, OLLAMA_CONTEXT_LENGTH), set the model's " +
   "context_tokens to its size, or lower its max_output_tokens.";
+const QUOTA_ADVICE = "Raise the quota, or set the model's context_tokens to fit within it.";
 
 export const MALFORMED: CallFailure = { kind: "outage", why: "its reply was malformed" };
 
@@ -66,6 +67,9 @@ export function failureOf(error: unknown, endpoint: Endpoint): CallFailure {
   if (NO_TOOLS.test(said)) return { kind: "misconfigured", why, advice: TOOLS_ADVICE };
   if (/^AI_(InvalidResponseData|TypeValidation|JSONParse)Error$/.test(given.name ?? ""))
     return MALFORMED;
+  // A quota that one request exceeds counts the limit on output, and is no fault of the policy.
+  if (status === 413 && /tokens per (minute|day)/i.test(said))
+    return { kind: "misconfigured", why, advice: QUOTA_ADVICE, blamesOutputLimit: true };
   const blamesOutputLimit = OUTPUT_LIMIT.test(said);
   // Some servers report an overflow as their own error, and it must not pass for an outage.
   if (status === 413 || (status !== 429 && OVERFLOW.test(said))) {
@@ -80,6 +84,8 @@ export function failureOf(error: unknown, endpoint: Endpoint): CallFailure {
   // Gemini answers a wrong key with 400.
   if (status < 400 || (status > 400 && status <= 405) || /api.key/i.test(said))
     return { kind: "misconfigured", why, advice: endpoint.whyNoKey };
+  if (/\bstream(_options|ing)?\b/i.test(said))
+    return { kind: "misconfigured", why, advice: "Use a server and a model that stream replies." };
   const setting = settingBlamed(said, endpoint);
   if (setting) return { kind: "misconfigured", why, advice: `Check the model's ${setting}.` };
   const refusesSchema = /response_format|json_schema/.test(said);
