@@ -69,6 +69,11 @@ export function throwIfCancelled(signal: AbortSignal | undefined): void {
 /** Precedes a program's output in a fault's cause. The output is shown to users, but never to a model. */
 export const OUTPUT_FOLLOWS = " Its output ended:";
 
+/** The part of a fault's cause that a model or an agent may see. */
+export function withoutOutput(cause: string): string {
+  return cause.split(OUTPUT_FOLLOWS, 1)[0] ?? "";
+}
+
 /** For work whose failure needs no explanation, such as reading a file that may be gone. */
 export function tryOrUndefined<T>(work: () => T): T | undefined {
   try {

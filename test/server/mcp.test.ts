@@ -191,6 +191,19 @@ test("the agent gets no data, info or fault's cause, and cannot call a verifier"
   expect(await notes.names()).not.toContain("check");
 });
 
+test("the agent is not told why an episode failed to start", async () => {
+  const tasks = [
+    { id: "a", prompt: "Hi.", setup: [{ name: "read", arguments: { name: "secret" } }] },
+  ];
+  const file = { server: [process.execPath, NOTES], verifier: { tool: "check" }, tasks };
+  const id = `mcp:${folderWith({ "notes.json": JSON.stringify(file) })}/notes.json`;
+  const notes = await connect(`${await serve()}/envs/${encodeURIComponent(id)}/mcp`);
+  expect(await notes.call("rigline_get_task")).toMatchObject({
+    isError: true,
+    text: "The environment failed to start. Call rigline_get_task to try again.",
+  });
+});
+
 test("roles, held-out tasks and the allow-list hold, and a wrong URL is named", async () => {
   const base = await serve();
   const { tasks } = await context.catalog.describe({ id: "game24" });

@@ -1,3 +1,4 @@
+import { OUTPUT_FOLLOWS } from "../../core/errors.js";
 import { type JsonObject, show } from "../../core/json.js";
 import type { Tool } from "../../core/spaces.js";
 import { CopyFailure } from "../single/copies.js";
@@ -71,7 +72,7 @@ export class McpEnvironment implements SingleEnvironment {
       const { text, isError } = await session.call(name, given);
       if (isError)
         throw new CopyFailure(
-          `the task ${show(id)} could not be set up. ${show(name)} said: ${text}`,
+          `the task ${show(id)} could not be set up by ${show(name)}.${OUTPUT_FOLLOWS}\n${text}`,
         );
     }
     return { observation: `${task.prompt.trim()}\n\nCall ${file.submit_tool} when you are done.` };

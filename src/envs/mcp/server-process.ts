@@ -9,7 +9,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { within } from "../../core/deadlines.js";
-import { messageOf } from "../../core/errors.js";
+import { messageOf, tryOrUndefined } from "../../core/errors.js";
 import { FaultError } from "../../core/frame.js";
 import { shorten } from "../../util/text.js";
 import { cleanUpLater } from "../benchmarks/terminal/programs.js";
@@ -58,8 +58,12 @@ export class ServerProcess implements Transport {
     this.child.stdout?.on("data", (chunk: Buffer) => {
       try {
         buffer.append(chunk);
-        for (let next = buffer.readMessage(); next; next = buffer.readMessage())
-          this.onmessage?.(next);
+        for (;;) {
+          // A line that is no message, such as one of a log, is skipped.
+          const next = tryOrUndefined(() => buffer.readMessage());
+          if (next === null) break;
+          if (next) this.onmessage?.(next);
+        }
       } catch (error) {
         const why = shorten(messageOf(error), 300);
         this.failure ??= new FaultError("error", `The MCP server's output is unreadable: ${why}`);

@@ -3,7 +3,7 @@
 import { joinMasks } from "../../core/action-masks.js";
 import { checkActions } from "../../core/actions.js";
 import { type Batch, batchOf } from "../../core/batch.js";
-import { invalid, RiglineError, throwIfCancelled } from "../../core/errors.js";
+import { invalid, RiglineError, throwIfCancelled, withoutOutput } from "../../core/errors.js";
 import { type Limits, overLimit } from "../../core/input/limits.js";
 import { stringifyJson } from "../../core/json.js";
 import { Random } from "../../core/random.js";
@@ -164,7 +164,9 @@ class EpisodePolicy implements Policy {
 
 /** The message that a trainer's only lane would get, so that clients decode both alike. */
 function encodeLaneStep(step: LaneStep, isStart: boolean): pb.Steps {
-  const { terminated, truncated, result, fault, blocked, handOff } = step;
+  const { terminated, truncated, result, blocked, handOff } = step;
+  // A verifier's output may hold the answer, and the agent may show its info to a model.
+  const fault = step.fault && { ...step.fault, cause: withoutOutput(step.fault.cause) };
   const [lane, plan] = [0, planFor(step.task, step.set, step.hookSeed)];
   const steps = emptySteps(1);
   steps.observations = step.observations;

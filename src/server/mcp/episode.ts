@@ -18,6 +18,10 @@ const ENDED = "The episode has ended. Call no more tools.";
 
 /** A fault's cause may quote the verifier's output, so the agent is not told it. */
 const FAULTED = `The environment failed. ${ENDED}`;
+const NOT_STARTED = `The environment failed to start. Call ${GET_TASK} to try again.`;
+
+/** Its cause is not for the agent, since it may quote the task's set-up or its verifier. */
+const isFault = (error: unknown) => error instanceof RiglineError && error.code === "fault";
 
 /** The SDK cannot write a bigint. */
 export function forSdk<Value>(value: Json): Value {
@@ -89,7 +93,8 @@ export class ServedEpisode {
       const action = name === ACT ? (given.action ?? null) : { name, arguments: given };
       return await session.inTurn(() => this.step(session, { action }, onNewTools));
     } catch (error) {
-      return refusal(this.ending ? ENDED : errorMessage(error).message);
+      if (this.ending) return refusal(ENDED);
+      return refusal(isFault(error) ? NOT_STARTED : errorMessage(error).message);
     } finally {
       clearInterval(waiting);
       heard();
@@ -143,7 +148,7 @@ export class ServedEpisode {
     onNewTools: () => Promise<void>,
   ): Promise<CallToolResult> {
     const answer = await session.step(data).catch((error) => {
-      if (error instanceof RiglineError && error.code === "fault") return undefined;
+      if (isFault(error)) return undefined;
       throw error;
     });
     if (!answer) return { ...refusal(FAULTED), _meta: forSdk({ rigline: await this.end() }) };

@@ -80,6 +80,16 @@ test("a program judges from the answer, the calls and the folder, even at the st
   expect((await last('submit("garble")')).fault).toContain("the verifier must give true, false or");
 });
 
+test("what a failing verifier prints reaches the user, and not the agent", async () => {
+  const files = { "judge.mjs": 'throw new Error("wanted 42");' };
+  const { rig, id } = await setUp({ verifier: { command: ["node", "./judge.mjs"] } }, { files });
+  const faults = [];
+  const play = async (episode) => faults.push((await episode.step(call("submit"))).facts.fault);
+  const result = await rig.evaluate(id, { play }, { seeds: [0] }).catch((error) => error.message);
+  expect(JSON.stringify(result)).toContain("wanted 42");
+  expect(faults[0]).toMatch(/The verifier failed\.$/);
+});
+
 test("a server that dies is played again, and loses the episode only if the same call kills it again", async () => {
   const { rig, id, folder } = await setUp();
   const once = call("crash", { mark: join(folder, "crashed") });

@@ -7,6 +7,9 @@ import { z } from "zod";
 
 const saying = (text) => ({ content: [{ type: "text", text: String(text) }] });
 
+// Real servers log to stdout too, though the protocol forbids it.
+console.log(JSON.stringify({ level: "info", message: "Starting." }));
+
 serveStdio(() => {
   const server = new McpServer({ name: "notes", version: "1.0.0" });
   const tool = (name, shape, work) =>

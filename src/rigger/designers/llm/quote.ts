@@ -1,4 +1,4 @@
-import { OUTPUT_FOLLOWS } from "../../../core/errors.js";
+import { withoutOutput } from "../../../core/errors.js";
 import { isList, isObject, type Json, stringifyJson } from "../../../core/json.js";
 import { shorten } from "../../../util/text.js";
 
@@ -49,6 +49,6 @@ function summaryOf(list: readonly Json[]): Json | undefined {
 
 /** A traceback quotes the environment's source, which may be its verifier's, and tests print answers. */
 export function withoutInternals(reason: string): string {
-  const [text = ""] = reason.split(OUTPUT_FOLLOWS, 1);
+  const text = withoutOutput(reason);
   return text.replace(/(Traceback \(most recent|\n\s+at ).*/s, " (The traceback is left out.)");
 }
