@@ -56,7 +56,7 @@ export interface Trial {
   readonly randomRollouts: Rollout[];
   readonly baselineRollouts: Rollout[];
   /** A designer's own reason to reject it, given rollouts that are in the band. */
-  objection?: ((rollouts: readonly Rollout[]) => string | undefined) | undefined;
+  objection?: ((rollouts: readonly Rollout[]) => Promise<string | undefined>) | undefined;
   /** A status and its reason that hold whatever the rollouts say. */
   ruling?: [Status, string] | undefined;
 }
@@ -127,8 +127,6 @@ export function decide(trial: Trial, band: Band): [Status, string] {
     actionNoise > 0 ? `, with ${percent(actionNoise)} of its actions made random` : "",
   ].join("");
   const status = placeInBand(tally, band);
-  const objection = status === "accepted" && trial.objection?.(rollouts);
-  if (objection) return ["refused", objection];
   const reasons = {
     trivial: `Trivial: ${won}, which is above ${high}.`,
     impossible: `Impossible for now: ${won}, which is below ${low}.`,

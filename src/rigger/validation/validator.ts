@@ -302,9 +302,13 @@ export class Validator {
     }
     this.hasLostIdentically ||= trials.some(({ rollouts }) => areIdenticalLosses(rollouts));
 
-    const inBand = open().filter((trial) => decide(trial, settings)[0] === "accepted");
+    const inBand = () => open().filter((trial) => decide(trial, settings)[0] === "accepted");
+    for (const trial of inBand()) {
+      const objection = await trial.objection?.(trial.rollouts);
+      if (objection) trial.ruling = ["refused", objection];
+    }
     giveUp(
-      await sampler.fill("randomRollouts", inBand, randomPolicy, ({ randomRollouts }) =>
+      await sampler.fill("randomRollouts", inBand(), randomPolicy, ({ randomRollouts }) =>
         moreRandomRollouts(randomRollouts, settings),
       ),
     );

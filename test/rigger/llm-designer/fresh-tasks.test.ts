@@ -65,6 +65,21 @@ test("code that fails on other tasks is rejected, though its faults bring it int
   ]);
 });
 
+test("code that makes other tasks impossible is rejected, though that brings it into the band", async () => {
+  const narrow = ({ body }) => {
+    const [, type] = /# Task <data>"train-(\w+)-/.exec(body.messages[1].content);
+    const others = ["put", "clean", "heat"].filter((each) => each !== type).slice(0, 2);
+    const isOther = `${JSON.stringify(others)}.includes(ctx.state.goal.type)`;
+    const hooks = `export function onAction(a, ctx) { return ${isOther} ? ctx.block("No.") : a; }`;
+    return body.messages.length > 2 ? reply([], { intent: "skip" }) : reply([code(hooks)]);
+  };
+  const settings = { tasks_per_round: 1, baseline_rollouts: 1 };
+  const { round } = await rig(narrow, { id: "household", tasks: undefined, settings });
+  expect(reasons(await round(housekeeper("flawless"), { maxSteps: 20_000 }))).toEqual([
+    expect.stringMatching(/^No win was found on another task/),
+  ]);
+});
+
 test.each([
   [0.1, manyTasks],
   [0.25, { ...manyTasks, tasks: { seeds: [[0n, 3n]] } }],

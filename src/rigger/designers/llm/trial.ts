@@ -1,5 +1,6 @@
 import type { Task } from "../../../core/tasks.js";
 import { toolsOf } from "../../../core/tool-calls.js";
+import { isWin } from "../../../lanes/episode.js";
 import { Lanes } from "../../../lanes/lanes.js";
 import type { Rollout } from "../../../lanes/rollout.js";
 import { randomPolicy } from "../../../policies/random.js";
@@ -24,6 +25,7 @@ export interface WrittenLesson extends Admitted {
 }
 
 const DRY_RUN_ROLLOUTS = 5;
+const LOST_TASKS_TO_PROVE = 2;
 
 /** Random episodes to trace beside the witness, since code may step in only when the agent errs. */
 const TRACED_RANDOM_ROLLOUTS = 2;
@@ -92,13 +94,33 @@ export async function tryDraft(
   }
   if (assisted === undefined) return validator.giveUp(subject);
   const proposal = { task, wrappers, witness, assisted, onFreshTasks: onFreshTasks || undefined };
-  const objection = (played: readonly Rollout[]) => {
+  const objection = async (played: readonly Rollout[]) => {
     // The dry run met only this task, and code may fail on others.
     const cause = wrapperFaultIn(played);
-    return cause ? `A rollout failed. ${cause}` : whyFlawIsAbsent(claim, space, played);
+    if (cause) return `A rollout failed. ${cause}`;
+    const absent = whyFlawIsAbsent(claim, space, played);
+    return absent ?? (onFreshTasks ? whyUnwinnable(round, player, played) : undefined);
   };
   const [assessment] = await validator.validate([{ ...proposal, objection }]);
   return assessment as Assessment;
+}
+
+/** A lesson that makes some tasks impossible is in the band too, and teaches nothing there. */
+async function whyUnwinnable(
+  round: Round,
+  player: Player,
+  played: readonly Rollout[],
+): Promise<string | undefined> {
+  const lost = played.filter((each) => !isWin(each));
+  for (const { task } of lost.slice(0, LOST_TASKS_TO_PROVE)) {
+    const plain = (await round.validator.sample(task, round.player.base, 1)).find(isWin)?.path;
+    // A task that the policy loses anyway says nothing against the lesson.
+    if (!plain || (await findWitness(round, player, task, [plain.actions])).witness) continue;
+    return round.validator.isSpent(player.base)
+      ? "The budget ran out before it was shown to be winnable on other tasks."
+      : "No win was found on another task, which the policy wins without it. Make it fit every task, or add an empty Stage to keep it to this one.";
+  }
+  return undefined;
 }
 
 /** The dry run, which also spares the policy a lesson that plays itself. Undefined if the budget ran out. */
