@@ -1,10 +1,15 @@
 """The llm designer, with a scripted model behind a real HTTP server."""
 
+import base64
+import io
 import json
+import re
 
 import gymnasium
+import numpy as np
 import pytest
 from model_mock import mock_model
+from PIL import Image
 from support import hook, linear_model, public_server, refused, stage
 
 import rigline
@@ -112,8 +117,56 @@ def test_the_model_sees_minigrids_action_names_its_grid_and_the_users_step_limit
     system, task = first_request(rig, name, model, env, max_episode_steps=7)
     assert '{"0":"left","1":"right","2":"forward",' in system
     assert "Step limit: 7\n" in system
-    assert '"legend":".=[1,0,0] a=[2,5,0] b=[8,1,0]"' in task
-    assert "[[" not in task
+    assert '"legend":".=[1,0,0] a=[2,5,0] b=[8,1,0]"' in task[0]["text"]
+    assert "[[" not in task[0]["text"]
+    caption, image = images_in(task)[0]
+    assert "step 0 (the start)" in caption and "The environment's drawing" in caption
+    with gymnasium.make("minigrid:MiniGrid-Empty-5x5-v0", render_mode="rgb_array") as plain:
+        plain.reset(seed=0)
+        np.testing.assert_array_equal(image[::2, ::2], plain.render())
+
+
+def images_in(parts):
+    """Each image of a message, with the caption before it."""
+    urls = [part["image_url"]["url"] for part in parts[2::2]]
+    files = [base64.b64decode(url.removeprefix("data:image/png;base64,")) for url in urls]
+    pixels = [np.asarray(Image.open(io.BytesIO(file))) for file in files]
+    return list(zip([part["text"] for part in parts[1::2]], pixels, strict=True))
+
+
+def test_the_model_sees_the_pixels_that_the_policy_saw(rig, name, model):
+    def make():
+        from minigrid.wrappers import RGBImgObsWrapper
+
+        env = gymnasium.make("minigrid:MiniGrid-DoorKey-8x8-v0", max_steps=6)
+        return gymnasium.wrappers.FilterObservation(RGBImgObsWrapper(env), ["image", "direction"])
+
+    _, task = first_request(rig, name, model, make)
+    first_episode = task[0]["text"].split("## Episode")[1]
+    actions = [int(action) for action in re.findall(r"Step \d: <data>(\d)", first_episode)]
+    with make() as env:
+        seen = [env.reset(seed=0)[0]["image"], *(env.step(each)[0]["image"] for each in actions)]
+    steps = []
+    for caption, image in images_in(task):
+        assert caption.endswith('''The observation's <data>"image"</data>:''')
+        for step in map(int, re.findall(r"Episode 1, step (\d)", caption)):
+            np.testing.assert_array_equal(image, seen[step].repeat(4, axis=0).repeat(4, axis=1))
+            steps.append(step)
+    assert sorted(steps) == [0, 3, 6]
+
+
+def test_a_drawing_that_kills_its_worker_leaves_the_model_the_text(rig, name, model):
+    class Headless(gymnasium.Wrapper):
+        def render(self):
+            import os
+
+            os._exit(1)
+
+    def make(render_mode=None):
+        return Headless(gymnasium.make("CartPole-v1", render_mode=render_mode))
+
+    _, task = first_request(rig, name, model, make)
+    assert "## Episode 1" in task
 
 
 def test_the_model_sees_an_environments_own_drawing(rig, name, model):

@@ -3,6 +3,7 @@
 import { stringifyJson } from "../core/json.js";
 import { sum } from "../util/arrays.js";
 import type { Streamed } from "./decode.js";
+import { imagesOf, TOKENS_PER_IMAGE } from "./images.js";
 import type { Message, ModelRequest } from "./model.js";
 
 /** Qwen3's authors recommend this much for thinking. */
@@ -14,8 +15,10 @@ const BYTES_PER_TOKEN = 3;
 
 /** An estimate, since each model has its own tokenizer. */
 export function tokensIn(message: Message): number {
-  const bytes = Buffer.byteLength(message.text);
-  if (message.role !== "assistant") return bytes / BYTES_PER_TOKEN;
+  const captions = imagesOf(message).map(({ caption }) => caption);
+  const bytes = Buffer.byteLength(message.text + captions.join(""));
+  if (message.role !== "assistant")
+    return bytes / BYTES_PER_TOKEN + captions.length * TOKENS_PER_IMAGE;
   const written = Buffer.byteLength(stringifyJson(message.toolCall?.arguments ?? null));
   return Math.max((bytes + written) / BYTES_PER_TOKEN, message.reasoning?.tokens ?? 0);
 }

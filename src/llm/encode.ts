@@ -9,6 +9,7 @@ import type {
 } from "@ai-sdk/provider";
 import type { JsonObject } from "../core/json.js";
 import type { Api, Endpoint } from "./endpoint.js";
+import { imagesOf } from "./images.js";
 import type { Message, ModelRequest } from "./model.js";
 import { ToolNames } from "./tool-names.js";
 
@@ -23,6 +24,9 @@ export interface ReasoningData {
 }
 
 const CACHED = { anthropic: { cacheControl: { type: "ephemeral" } } };
+
+/** Low detail is 512 pixels a side, so it loses nothing, and it bounds what an image costs. */
+const LOW_DETAIL = { openai: { imageDetail: "low" } };
 
 /** These go into the body directly, since the SDK drops an effort that it does not know. */
 const EFFORT_FIELDS: Record<Api, (effort: string) => JsonObject> = {
@@ -91,7 +95,13 @@ function encodeMessage(
   blank: Record<string, string>,
 ): LanguageModelV3Message {
   const { text } = message;
-  if (message.role === "user") return { role: "user", content: [{ type: "text", text }] };
+  if (message.role === "user") {
+    const images = imagesOf(message).flatMap(({ caption, png }) => [
+      { type: "text", text: caption } as const,
+      { type: "file", mediaType: "image/png", data: png, providerOptions: LOW_DETAIL } as const,
+    ]);
+    return { role: "user", content: [{ type: "text", text }, ...images] };
+  }
   if (message.role === "tool") {
     const { id: toolCallId, name } = message.toolCall;
     const result = { toolCallId, toolName: names.toProvider(name) };

@@ -36,6 +36,7 @@ const settingsSchema = z.strictObject({
     .optional(),
   ...modelOptionsSchema.shape,
   api: z.enum(["chat", "responses"]).optional(),
+  max_images: z.int().min(0).optional(),
   concurrency: z.int().min(1).optional(),
   timeout_seconds: z.number().positive().max(MAX_TIMEOUT).optional(),
   retries: z.int().min(0).max(10).optional(),

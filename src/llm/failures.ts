@@ -20,6 +20,10 @@ export interface CallFailure {
   /** A lower limit on output might be accepted. */
   readonly blamesOutputLimit?: boolean;
   readonly refusesSchema?: boolean;
+  /** The most images that a request may have, where the provider names it. */
+  readonly maxImages?: number | undefined;
+  /** An outage that the request itself may have caused. */
+  readonly isInternalError?: boolean;
 }
 
 /** The fields of the SDK's APICallError, and those of an error within a stream. */
@@ -40,6 +44,8 @@ const CONTEXT_SIZE =
 const OUTPUT_LIMIT =
   /max[_ ]\w*tokens|(output|completion).?tokens|(in|for) the (completion|output)/i;
 const NO_TOOLS = /enable-auto-tool-choice|does not support tools|tools param requires/i;
+const NO_IMAGES = /image input is not supported/i;
+const MAX_IMAGES = /(?:at most|up to) (\d+) image/i;
 
 const TOOLS_ADVICE =
   "The server does not parse tool calls. Start vLLM with --enable-auto-tool-choice and " +
@@ -77,9 +83,11 @@ export function failureOf(error: unknown, endpoint: Endpoint): CallFailure {
     return { ...overflow(why), context, blamesOutputLimit };
   }
   if (status === undefined || status < 300) return { kind: "outage", why };
+  // llama.cpp refuses an image with 500, which is not worth a retry.
+  if (NO_IMAGES.test(said)) return { kind: "rejected", why };
   if (status >= 500 || [408, 409, 429].includes(status)) {
     const retryAfterMs = waitInHeader(responseHeaders["retry-after"]) ?? waitInBody(responseBody);
-    return { kind: "outage", why, retryAfterMs };
+    return { kind: "outage", why, retryAfterMs, isInternalError: status === 500 };
   }
   // Gemini answers a wrong key with 400.
   if (status < 400 || (status > 400 && status <= 405) || /api.key/i.test(said))
@@ -89,7 +97,8 @@ export function failureOf(error: unknown, endpoint: Endpoint): CallFailure {
   const setting = settingBlamed(said, endpoint);
   if (setting) return { kind: "misconfigured", why, advice: `Check the model's ${setting}.` };
   const refusesSchema = /response_format|json_schema/.test(said);
-  return { kind: "rejected", why, blamesOutputLimit, refusesSchema };
+  const maxImages = Number(MAX_IMAGES.exec(said)?.[1]) || undefined;
+  return { kind: "rejected", why, blamesOutputLimit, refusesSchema, maxImages };
 }
 
 /** An error within a stream has no HTTP status of its own. */

@@ -50,6 +50,10 @@ function costOf(counts: TokenCounts, prices: Prices): number {
   return (fresh + cached + output * prices.output) / 1e6;
 }
 
+function claimOf(most: TokenCounts, prices: Prices | undefined) {
+  return { tokens: most.input + most.output, cost: prices ? costOf(most, prices) : 0 };
+}
+
 /** Counts what some models use. Each call's worst case is set aside first, so no cap is overdrawn. */
 export class Meter {
   private readonly counts = {
@@ -90,13 +94,18 @@ export class Meter {
     );
   }
 
+  /** Whether what is left of the caps covers such a call. */
+  hasRoomFor(most: TokenCounts, prices: Prices | undefined): boolean {
+    return this.shortfall([claimOf(most, prices)]) === undefined;
+  }
+
   /** Waits while calls under way may yet leave room, and throws CapSpent when none can. */
   async reserve(
     most: TokenCounts,
     prices: Prices | undefined,
     signal?: AbortSignal,
   ): Promise<Settle> {
-    const claim = { tokens: most.input + most.output, cost: prices ? costOf(most, prices) : 0 };
+    const claim = claimOf(most, prices);
     for (;;) {
       throwIfCancelled(signal);
       this.spent ??= this.shortfall([claim]);

@@ -32,8 +32,15 @@ export interface Reasoning {
   readonly tokens: number;
 }
 
+/** It follows its message's text. Where it cannot be sent, its caption is left out too. */
+export interface Image {
+  readonly caption: string;
+  /** In base64, and at most 512 pixels a side. */
+  readonly png: string;
+}
+
 export type Message =
-  | { readonly role: "user"; readonly text: string }
+  | { readonly role: "user"; readonly text: string; readonly images?: readonly Image[] | undefined }
   | {
       readonly role: "assistant";
       readonly text: string;
@@ -76,6 +83,8 @@ export interface LanguageModel {
   readonly name: string;
   /** The settings that shape its replies, besides its name. */
   readonly settings?: JsonObject | undefined;
+  /** What its provider said, once it has refused images. Later calls leave those out. */
+  readonly imageRefusal?: string | undefined;
   /** Throws ModelFailure, CapSpent, or a `cancelled` error. Outages have been retried by then. */
   call(request: ModelRequest): Promise<ModelReply>;
   /** A vector for each text, from an embedding model. It throws as `call` does, and is never cached. */

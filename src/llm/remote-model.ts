@@ -14,6 +14,7 @@ import {
 import type { Endpoint } from "./endpoint.js";
 import { type CallFailure, failureOf, overflow } from "./failures.js";
 import { type Gate, sleep } from "./gate.js";
+import { countImages, imagesOf, MAX_TOKENS_PER_IMAGE, withFirstImages } from "./images.js";
 import type { Meter, TokenCounts } from "./meter.js";
 import {
   ContextOverflow,
@@ -52,6 +53,9 @@ type FinalFailure = CallFailure & { readonly tries?: number };
 export class RemoteModel implements LanguageModel {
   readonly name: string;
   readonly settings: JsonObject;
+  imageRefusal: string | undefined;
+  /** What the provider has shown that it takes. */
+  private maxImages = Infinity;
 
   constructor(
     private readonly endpoint: Endpoint,
@@ -66,7 +70,8 @@ export class RemoteModel implements LanguageModel {
 
   async call(given: ModelRequest): Promise<ModelReply> {
     const { context_tokens: context = Infinity, temperature } = this.endpoint.settings;
-    const request = { ...given, temperature: given.temperature ?? temperature };
+    const allowed = withFirstImages(given, this.endpoint.settings.max_images ?? Infinity);
+    const request = { ...allowed, temperature: given.temperature ?? temperature };
     const output = this.outputLimit(request);
     if (request.canTrim && promptTokens(request) + output > context)
       throw this.error(overflow(`the prompt leaves no room in ${counted(context, "token")}`));
@@ -78,7 +83,7 @@ export class RemoteModel implements LanguageModel {
       this.meter.noteCacheHit();
       return known;
     }
-    const reply = this.cleaned(await this.negotiate(request, output));
+    const reply = this.cleaned(await this.negotiate(this.withImagesThatFit(request, output), output));
     await cache?.put(question, reply);
     return reply;
   }
@@ -106,6 +111,17 @@ export class RemoteModel implements LanguageModel {
     return Math.min(limit, outputShareOf(context_tokens ?? Infinity));
   }
 
+  /** As many as the model takes, and as its context and the caps have room for. */
+  private withImagesThatFit(request: ModelRequest, output: number): ModelRequest {
+    const { context_tokens: context = Infinity, prices } = this.endpoint.settings;
+    for (let count = Math.min(countImages(request), this.maxImages); count > 0; count--) {
+      const fewer = withFirstImages(request, count);
+      const fits = promptTokens(fewer) + output <= context;
+      if (fits && this.meter.hasRoomFor(this.worstCase(fewer, output), prices)) return fewer;
+    }
+    return withFirstImages(request, 0);
+  }
+
   /** Asks for less if the server refuses a default. It refuses before it draws any reply, so that is free. */
   private async negotiate(request: ModelRequest, output: number): Promise<ModelReply> {
     const { schema, system, canTrim = false, signal } = request;
@@ -118,9 +134,25 @@ export class RemoteModel implements LanguageModel {
       return this.negotiate({ ...request, system: told, schema: undefined }, output);
     }
     const mayLower = outcome.blamesOutputLimit && !this.endpoint.settings.max_output_tokens;
-    const lower = mayLower ? lowerLimit(output, outcome.context, canTrim) : undefined;
-    if (lower === undefined) throw this.error(outcome);
-    return this.negotiate(request, lower);
+    const hasImages = countImages(request) > 0;
+    const lower = mayLower ? lowerLimit(output, outcome.context, canTrim || hasImages) : undefined;
+    if (lower !== undefined) return this.negotiate(request, lower);
+    if (!hasImages || (outcome.kind === "outage" && !outcome.isInternalError))
+      throw this.error(outcome);
+    return this.retryWithFewerImages(request, output, outcome);
+  }
+
+  /** Some refusals never mention images, so the proof is that the same request passes without them. */
+  private async retryWithFewerImages(request: ModelRequest, output: number, failure: CallFailure) {
+    const count = countImages(request);
+    if (failure.overflows)
+      return this.negotiate(withFirstImages(request, Math.floor(count / 2)), output);
+    const { maxImages: named = 0, why } = failure;
+    const fewer = named < count ? named : 0;
+    const reply = await this.negotiate(withFirstImages(request, fewer), output);
+    this.maxImages = Math.min(this.maxImages, fewer);
+    this.imageRefusal ??= shorten(this.withoutKey(why), 200);
+    return reply;
   }
 
   private worstCase(request: ModelRequest, output: number): TokenCounts {
@@ -128,9 +160,12 @@ export class RemoteModel implements LanguageModel {
     const added = tools?.length || schema ? ADDED_TOKENS.structured : ADDED_TOKENS.plain;
     // No token is shorter than a byte, but a short signature can stand for long reasoning.
     const thought = messages.map((each) => ("reasoning" in each && each.reasoning?.tokens) || 0);
-    const texts = messages.map((each) => ({ ...each, reasoning: undefined }));
+    const texts = messages.map((each) => ({ ...each, reasoning: undefined, images: undefined }));
+    const images = messages
+      .flatMap(imagesOf)
+      .map(({ caption }) => Buffer.byteLength(caption) + MAX_TOKENS_PER_IMAGE);
     const bytes = Buffer.byteLength(promptText({ ...request, messages: texts }));
-    const input = bytes + sum(thought) + added;
+    const input = bytes + sum(thought) + sum(images) + added;
     const cacheWrite = this.endpoint.api === "anthropic" ? input : 0;
     return { input, cachedInput: 0, cacheWrite, output };
   }

@@ -1,5 +1,6 @@
 // Mocks of five thinking models. Each refuses what its provider refuses, in the provider's words.
 
+import { PNG } from "pngjs";
 import { contentHash } from "../../src/core/json.js";
 import { openLanguageModels } from "../../src/llm/models.js";
 import { type Answer, mockModel, type Received } from "./model-mock.js";
@@ -33,14 +34,36 @@ interface Provider {
   readonly toolName: RegExp;
   /** The finish reasons for a reply that meets its limit, and for one that meets the context's end. */
   readonly cutOff: readonly [limit: string, context?: string];
-  /** Throws the message of a 400. */
+  /** These two throw the message of a 400. */
   read(request: Received): Reading;
+  /** The request's PNG files, in base64. */
+  images(body: Body): string[];
+  readonly tokensPerImage: number;
   tooLong(input: number, limit: number, context: number): string | false;
   stream(turn: Turn): unknown[];
 }
 
 function demand(condition: unknown, message: string): void {
   if (!condition) throw new Error(message);
+}
+
+/** The parts of the user's messages. */
+function partsIn(messages: readonly Body[], field = "content"): Body[] {
+  return messages.flatMap((message) =>
+    message.role === "user" && Array.isArray(message[field]) ? message[field] : [],
+  );
+}
+
+function fromDataUrl(url: unknown): string {
+  const [, png] = (typeof url === "string" && /^data:image\/png;base64,(.+)$/.exec(url)) || [];
+  demand(png, "Invalid image URL: expected a base64-encoded data URL with an image MIME type.");
+  return png as string;
+}
+
+function decodePng(png: string): PNG {
+  const bytes = Buffer.from(png, "base64");
+  demand(bytes.toString("base64") === png, "Invalid base64 data.");
+  return PNG.sync.read(bytes);
 }
 
 function claudePrefix({ system, tools, messages }: Body, length: number): string {
@@ -82,6 +105,15 @@ const claude: Provider = {
       signature: claudePrefix(body, messages.length),
     };
   },
+  images: ({ messages }) =>
+    partsIn(messages)
+      .filter(({ type }) => !["text", "tool_result"].includes(type))
+      .map(({ type, source }) => {
+        demand(type === "image" && source.type === "base64", "Input tag does not match.");
+        demand(source.media_type === "image/png", "Image does not match the provided media type.");
+        return source.data;
+      }),
+  tokensPerImage: 350,
   tooLong: (input, _, context) =>
     input > context && `prompt is too long: ${input} tokens > ${context} maximum`,
   stream: claudeStream,
@@ -107,6 +139,14 @@ const gemini: Provider = {
       signature: "c2ln",
     };
   },
+  images: ({ contents }) =>
+    partsIn(contents, "parts")
+      .filter((part) => !("text" in part || "functionResponse" in part))
+      .map(({ inlineData }) => {
+        demand(inlineData?.mimeType === "image/png", "Unsupported MIME type.");
+        return inlineData.data;
+      }),
+  tokensPerImage: 1120,
   tooLong: (input, _, context) =>
     input > context &&
     `The input token count (${input}) exceeds the maximum number of tokens allowed (${context}).`,
@@ -142,6 +182,16 @@ const responses: Provider = {
       signature: body.include?.includes("reasoning.encrypted_content") && contentHash(input),
     };
   },
+  images: ({ input }) =>
+    partsIn(input)
+      .filter(({ type }) => type !== "input_text")
+      .map(({ type, image_url: url, detail }) => {
+        demand(type === "input_image", `Invalid value: '${type}'.`);
+        // The real API takes any detail, and may then charge more than a cap has set aside.
+        demand(detail === "low", "An image is not of low detail.");
+        return fromDataUrl(url);
+      }),
+  tokensPerImage: 85,
   tooLong: (input, _, context) =>
     input > context && "Your input exceeds the context window of this model.",
   stream: responsesStream,
@@ -153,6 +203,24 @@ function readChat({ body }: Received, field: string): Reading {
     limit: body.max_tokens,
     thoughts: body.messages.filter((message: Body) => message[field]).length,
   };
+}
+
+function chatImages({ messages }: Body): string[] {
+  return partsIn(messages)
+    .filter(({ type }) => type !== "text")
+    .map(({ type, image_url: image }) => {
+      demand(type === "image_url", `Unknown part type: ${type}`);
+      return fromDataUrl(image.url);
+    });
+}
+
+/** For a model that reads only text. */
+function refusingImages(message: string): Pick<Provider, "images" | "tokensPerImage"> {
+  const images = (body: Body) => {
+    demand(chatImages(body).length === 0, message);
+    return [];
+  };
+  return { images, tokensPerImage: 0 };
 }
 
 const deepseek: Provider = {
@@ -171,6 +239,10 @@ const deepseek: Provider = {
     );
     return readChat(request, "reasoning_content");
   },
+  ...refusingImages(
+    "Failed to deserialize the JSON body into the target type: messages[1]: " +
+      "unknown variant `image_url`, expected `text` at line 1 column 62797",
+  ),
   tooLong: (input, limit, context) =>
     input + limit > context &&
     `This model's maximum context length is ${context} tokens. However, you requested ` +
@@ -184,6 +256,7 @@ const qwen: Provider = {
   toolName: /./,
   cutOff: ["length"],
   read: (request) => readChat(request, "reasoning"),
+  ...refusingImages("Qwen/Qwen3-8B is not a multimodal model"),
   tooLong: (input, limit, context) =>
     input + limit > context &&
     `'max_tokens' or 'max_completion_tokens' is too large: ${limit}. This model's maximum ` +
@@ -198,6 +271,13 @@ const unparsedQwen: Provider = {
     chatStream({ ...turn, text: turn.finish ? `${thought}` : `${thought}</think>\n\n${text}` }),
 };
 
+export const QWEN_VL: Provider = {
+  ...qwen,
+  entry: { model: "openai/Qwen/Qwen3-VL-8B-Thinking" },
+  images: chatImages,
+  tokensPerImage: 256,
+};
+
 export const PROVIDERS = { claude, gemini, responses, deepseek, qwen, unparsedQwen };
 
 /** `say` gives the answer that follows the thinking. It gets the request as JSON, and its tools' names. */
@@ -209,14 +289,21 @@ export async function thinkingModel(
   ) => string | { name: string; arguments: object },
 ) {
   const refusals: string[] = [];
+  /** Of each request that was answered. */
+  const images: PNG[][] = [];
   const answer = (request: Received, index: number): Answer => {
     demand(request.body.stream || request.path.includes("alt=sse"), "Streaming is required.");
     const { toolNames, limit, thoughts, signature = "" } = provider.read(request);
     for (const name of toolNames) demand(provider.toolName.test(name), `Invalid name: ${name}`);
-    const asked = JSON.stringify(request.body, (_, value) => (value === THOUGHT ? "" : value));
-    const input = Math.ceil(asked.length / 4) + thoughts * THINKING_TOKENS;
+    const pngs = provider.images(request.body);
+    const isText = (value: unknown) =>
+      value !== THOUGHT && !pngs.some((png) => typeof value === "string" && value.endsWith(png));
+    const asked = JSON.stringify(request.body, (_, value) => (isText(value) ? value : ""));
+    const input =
+      Math.ceil(asked.length / 4) + thoughts * THINKING_TOKENS + pngs.length * provider.tokensPerImage;
     const tooLong = provider.tooLong(input, limit, provider.context);
     demand(!tooLong, String(tooLong));
+    images.push(pngs.map(decodePng));
     const [atLimit, atEnd] = provider.cutOff;
     const room = Math.min(limit, atEnd ? provider.context - input : Infinity);
     const turn = { thought: THOUGHT, signature, input, output: THINKING_TOKENS + 20 };
@@ -242,5 +329,5 @@ export async function thinkingModel(
   const ref = { model: provider.entry.model, url };
   const env = { ANTHROPIC_API_KEY: "none", GEMINI_API_KEY: "none" };
   const models = openLanguageModels({ env, models: [{ ...provider.entry, url }] });
-  return { ref, models, requests, refusals };
+  return { ref, models, requests, refusals, images };
 }

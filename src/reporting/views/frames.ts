@@ -15,11 +15,11 @@ import { ArrayCollector } from "../../lanes/traces/arrays.js";
 import { sampledValue } from "../../lanes/traces/recorder.js";
 import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
+import { pictureIn, pngOf } from "../../util/png.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
 import type { FramesView } from "./api.js";
 import { areSame, bareStepsOf } from "./episode.js";
-import { pngOf } from "./png.js";
 
 const MODES = ["rgb_array", "ansi"];
 const MAX_FRAMES = 500;
@@ -175,9 +175,8 @@ class FrameRecorder {
 async function frameOf(rendered: string): Promise<DrawnFrame> {
   const value = JSON.parse(rendered);
   if (typeof value === "string") return { text: stripVTControlCharacters(value) };
-  const { dtype, shape = [], data } = value?.$array ?? {};
-  const [height, width, channels] = shape;
-  if (dtype !== "uint8" || shape.length !== 3 || channels < 3 || height * width === 0) return null;
-  const png = await pngOf({ pixels: Buffer.from(data, "base64"), height, width, channels });
+  const picture = pictureIn(value);
+  if (!picture) return null;
+  const png = await pngOf(picture);
   return { image: `data:image/png;base64,${png.toString("base64")}` };
 }

@@ -3,6 +3,7 @@ import { type Json, type JsonObject, show } from "../../../core/json.js";
 import { showTask, type Task, taskKey } from "../../../core/tasks.js";
 import type { Curriculum } from "../../../curriculum/curriculum.js";
 import { isWin } from "../../../lanes/episode.js";
+import { withFirstImages } from "../../../llm/images.js";
 import { CapSpent } from "../../../llm/meter.js";
 import { type LanguageModel, type Message, ModelFailure } from "../../../llm/model.js";
 import { counted } from "../../../util/text.js";
@@ -14,8 +15,9 @@ import { proveAndShorten } from "../../search/shorten.js";
 import type { Assessment } from "../../validation/judge.js";
 import { tallyOf } from "../../validation/protocol.js";
 import { type Actions, WinStore } from "../../wins/win-store.js";
-import { compileDossier, type Dossier } from "./dossier.js";
+import { compileDossier, type Dossier, MAX_EPISODES } from "./dossier.js";
 import { Memory } from "./memory.js";
+import type { Prompt } from "./prompts/images.js";
 import { repairPrompt } from "./prompts/repair.js";
 import { scratchPrompt } from "./prompts/scratch.js";
 import { systemPrompt } from "./prompts/system.js";
@@ -50,6 +52,9 @@ const PROPOSALS_PER_TASK = 4;
 
 /** So many in a row end the round. */
 const MAX_UNUSABLE_REPLIES = 4;
+
+/** Over all the messages about one task. */
+const MAX_IMAGES = 20;
 
 /** Of the steps that are left, for replaying the episodes of one message. */
 const READING_SHARE = 1 / 8;
@@ -96,7 +101,9 @@ export class LlmDesigner implements Designer {
   async design(round: Round): Promise<void> {
     const { band_low: low, band_high: high } = round.validator.settings;
     const inBand = ({ successRate }: Evidence) => Number(successRate >= low && successRate <= high);
-    const rendering = await openRenderingLanes(this.curriculum.target, round.signal);
+    const task = round.evidence[0]?.task;
+    const rendering =
+      task && (await openRenderingLanes(this.curriculum.target, task, MAX_EPISODES, round.signal));
     const { lanes, base, budget } = round.player;
     const reader = new Player(rendering ?? lanes, base, budget, round.signal);
     try {
@@ -114,6 +121,9 @@ export class LlmDesigner implements Designer {
       round.note(
         `The llm designer skipped ${counted(this.skipped.length, "task")}, such as ${first}`,
       );
+    const { name, imageRefusal } = this.options.model;
+    if (imageRefusal !== undefined)
+      round.note(`${name} refused images, so the llm designer went on without those: ${imageRefusal}`);
     if (this.stop !== undefined) round.note(`The llm designer stopped early: ${this.stop}`);
   }
 
@@ -151,10 +161,10 @@ export class LlmDesigner implements Designer {
     }
     const attempts = this.past.recall(task);
     const overall = tallyOf(round.plainRollouts);
-    const text = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
+    const prompt = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
     const knownWins = knownWin ? [knownWin] : [];
     await this.consult({ round, reader, dossier, knownWins, triesLeft: TRIES_PER_TASK }, [
-      { role: "user", text },
+      { role: "user", ...prompt },
     ]);
   }
 
@@ -165,30 +175,31 @@ export class LlmDesigner implements Designer {
     const { task } = dossier.evidence;
     const system = systemPrompt(round.player, curriculum.settings);
     for (let proposals = 0; ; ) {
-      const reply = await options.model.call({
+      const asked = {
         system,
         messages,
         schema: REPLY_SCHEMA,
         sample: `designer ${curriculum.definition.seed} ${curriculum.epoch.number} ${taskKey(task)}`,
         signal: options.signal,
-      });
+      };
+      const reply = await options.model.call(withFirstImages(asked, MAX_IMAGES));
       const request = await readRequest(curriculum, dossier, reply, work.triesLeft > 0);
       throwIfCancelled(options.signal);
       this.unusableInARow = request.intent === "unusable" ? this.unusableInARow + 1 : 0;
       if (request.intent === "skip") return this.skip(task, request.reason);
-      const text =
+      const prompt =
         request.intent === "try"
           ? await this.tryOut(work, request)
           : await this.review(work, request, ++proposals === PROPOSALS_PER_TASK);
-      if (text === undefined) return;
+      if (prompt === undefined) return;
       messages.push(
         { role: "assistant", text: reply.text.trim() || "(no reply)" },
-        { role: "user", text },
+        { role: "user", ...prompt },
       );
     }
   }
 
-  private async tryOut(work: Work, { wrappers, actions }: Try): Promise<string> {
+  private async tryOut(work: Work, { wrappers, actions }: Try): Promise<Prompt> {
     const { reader, dossier, knownWins } = work;
     const script = { task: dossier.evidence.task, set: reader.base.with(wrappers), actions };
     const tried = await tryOnScratch(forOneReading(reader), script);
@@ -202,7 +213,7 @@ export class LlmDesigner implements Designer {
     work: Work,
     request: Proposed | Unusable,
     isLast: boolean,
-  ): Promise<string | undefined> {
+  ): Promise<Prompt | undefined> {
     const { validator } = work.round;
     if (request.flaw) this.flawByTask.set(taskKey(work.dossier.evidence.task), request.flaw);
     const assessment =

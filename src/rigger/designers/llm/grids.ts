@@ -1,7 +1,7 @@
 import { isList, isObject, type Json, stringifyJson } from "../../../core/json.js";
 
 const SYMBOLS = ".abcdefghijklmnopqrstuvwxyz";
-const MAX_SIDE = 32;
+export const MAX_GRID_SIDE = 32;
 const MAX_CHANNELS = 4;
 
 /** The value with each small grid drawn as rows of characters and a legend, where that is shorter. */
@@ -14,7 +14,7 @@ export function withGridsDrawn(value: Json): Json {
 type Grid = readonly (readonly Json[])[];
 
 function isGrid(value: Json): value is Grid {
-  const isLine = (line: Json): line is readonly Json[] => isList(line) && line.length <= MAX_SIDE;
+  const isLine = (line: Json): line is readonly Json[] => isList(line) && line.length <= MAX_GRID_SIDE;
   const isCell = (cell: Json) =>
     isList(cell)
       ? cell.length <= MAX_CHANNELS && cell.every(Number.isInteger)

@@ -12,7 +12,9 @@ import { at } from "../../../util/arrays.js";
 import type { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import type { Player, Script } from "../../player.js";
 import { withGridsDrawn } from "./grids.js";
+import { type KeyFrame, KeyFrames } from "./key-frames.js";
 import { compact } from "./quote.js";
+import { renderedText } from "./rendering.js";
 
 /** The reset is step 0. */
 export interface Moment {
@@ -32,8 +34,9 @@ export interface Transcript {
   readonly actions: readonly Json[];
   /** What the policy thought before each. */
   readonly reasoning: Rollout["reasoning"];
-  /** The reset, the first and last few steps, and the first that failed. */
+  /** The reset, the first and last few steps, the first that failed, and those of the frames. */
   readonly moments: readonly Moment[];
+  readonly frames: readonly KeyFrame[];
   /** It is the replay of a rollout, and went another way. */
   readonly isAstray: boolean;
 }
@@ -45,6 +48,8 @@ export interface Replay extends Script {
 
 /** Over all the episodes of one call. */
 const MAX_STEPS_SHOWN = 30;
+/** Only the first episodes of a call have frames. */
+const MAX_EPISODES_PICTURED = 2;
 
 export function replayOf(rollout: Rollout, set: WrapperSet): Replay {
   const { task, path, hookSeed } = rollout;
@@ -61,13 +66,19 @@ export async function transcribe(
   const { frame } = lanes;
   const each = Math.floor(MAX_STEPS_SHOWN / replays.length);
   const last = Math.floor(each / 3);
-  const records = replays.map(() => ({ seen: [] as number[], moments: [] as Moment[] }));
+  const records = replays.map(({ actions }, lane) => ({
+    seen: [] as number[],
+    moments: [] as Moment[],
+    frames: lane < MAX_EPISODES_PICTURED ? new KeyFrames(lanes, lane, actions.length) : undefined,
+  }));
   const onStep = async (stepped: readonly number[], step: number) => {
     const working = frame.withoutFaults(stepped);
     for (const lane of working) {
-      const { seen, moments } = at(records, lane);
+      const { seen, moments, frames } = at(records, lane);
       seen.push(fingerprintOf(lanes.observations, lane));
+      const isPictured = await frames?.consider(step, failureOn(lanes, lane));
       const isShown =
+        isPictured ||
         step <= each - last ||
         step > at(replays, lane).actions.length - last ||
         frame.terminated[lane] ||
@@ -84,7 +95,7 @@ export async function transcribe(
   const lists = replays.map(({ actions }) => actions);
   const results = await player.run(episodes, listedActions(lanes, lists), { onStep });
   return results.map((result, lane) => {
-    const [{ seen, moments }, { actions, of }] = [at(records, lane), at(replays, lane)];
+    const [{ seen, moments, frames }, { actions, of }] = [at(records, lane), at(replays, lane)];
     const expected = of?.path?.observations ?? seen;
     return {
       outcome: outcomeOf(result),
@@ -92,6 +103,7 @@ export async function transcribe(
       actions: actions.slice(0, result.ending?.steps),
       reasoning: of?.reasoning,
       moments,
+      frames: frames?.taken ?? [],
       isAstray: seen.some((print, step) => print !== expected[step]),
     };
   });
@@ -100,13 +112,10 @@ export async function transcribe(
 async function momentOn(lanes: Lanes, lane: number, seen: readonly number[]): Promise<Moment> {
   const { frame, observations, description } = lanes;
   const observation = readValue(description.observationSpace, observations, lane);
-  // A drawing that fails must not fail the round.
-  const [rendered = "null"] =
-    description.renderMode === "ansi" ? await lanes.render([lane]).catch(() => []) : [];
   return {
     step: seen.length - 1,
     observation: compact(withGridsDrawn(observation)),
-    rendering: rendered.startsWith('"') ? JSON.parse(rendered) : null,
+    rendering: await renderedText(lanes, lane),
     isUnchanged: seen.at(-1) === seen.at(-2),
     reward: at(frame.rewards, lane),
     failure: failureOn(lanes, lane),

@@ -1,11 +1,13 @@
 import type { Tried } from "../scratch.js";
 import { showWithStart } from "./episode.js";
+import { type Prompt, showFrames } from "./images.js";
 import { showState } from "./task.js";
 
-export function scratchPrompt(tried: Tried | undefined, triesLeft: number): string {
+const TITLE = "Your try";
+
+export function scratchPrompt(tried: Tried | undefined, triesLeft: number): Prompt {
   const left = `Tries left on this task: ${triesLeft}.`;
-  if (!tried) return `The step budget does not cover those actions. ${left}`;
-  return [...showWithStart("Your try", tried.transcript), ...showState("now", tried), left].join(
-    "\n",
-  );
+  if (!tried) return { text: `The step budget does not cover those actions. ${left}` };
+  const lines = [...showWithStart(TITLE, tried.transcript), ...showState("now", tried), left];
+  return { text: lines.join("\n"), images: showFrames({ [TITLE]: tried.transcript }) };
 }

@@ -8,6 +8,7 @@ import type { Dossier } from "../dossier.js";
 import type { Attempt } from "../memory.js";
 import { quote } from "../quote.js";
 import { showEpisode } from "./episode.js";
+import { type Prompt, showFrames } from "./images.js";
 
 export interface Brief {
   readonly dossier: Dossier;
@@ -19,7 +20,7 @@ export interface Brief {
 }
 
 /** Every part has a limit, so the whole has one, whatever the environment. */
-export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: Brief): string {
+export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: Brief): Prompt {
   const { evidence, episodes, taskText } = dossier;
   const { task, rollouts, successRate } = evidence;
   const verdict =
@@ -28,7 +29,8 @@ export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: B
       : successRate > settings.band_high
         ? "It is mastered: harden it."
         : "It is in the band: keep it there, and aim at the flaw.";
-  return [
+  const titled = episodes.map((episode, index) => [`Episode ${index + 1}`, episode] as const);
+  const text = [
     `# Task ${task.id === undefined ? `with seed ${task.seed}` : quote(task.id, 200)}`,
     `The policy won ${rollouts.filter(isWin).length} of ${counted(rollouts.length, "episode")}. ${verdict}`,
     `On all the tasks of this round, it won ${overall.wins} of ${overall.count}.`,
@@ -36,10 +38,11 @@ export function taskPrompt({ dossier, knownWin, attempts, settings, overall }: B
     ...given("First observation", episodes[0]?.moments[0]?.observation, 1500),
     ...showState("at the start", dossier),
     ...given("A known win from the start", knownWin, 3000),
-    ...episodes.flatMap((episode, index) => showEpisode(`Episode ${index + 1}`, episode)),
+    ...titled.flatMap(([title, episode]) => showEpisode(title, episode)),
     ...showAttempts("Your earlier attempts on this task", attempts.own),
     ...showAttempts("Your latest attempts on other tasks", attempts.others),
   ].join("\n");
+  return { text, images: showFrames(Object.fromEntries(titled)) };
 }
 
 export function showState(when: string, state: { stateView: Json; validActions: Json }): string[] {
