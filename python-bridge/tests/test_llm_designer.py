@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import os
 import re
 
 import gymnasium
@@ -155,17 +156,17 @@ def test_the_model_sees_the_pixels_that_the_policy_saw(rig, name, model):
     assert sorted(steps) == [0, 3, 6]
 
 
-def test_a_drawing_that_kills_its_worker_leaves_the_model_the_text(rig, name, model):
+def test_a_drawing_that_kills_its_worker_leaves_the_model_the_text(rig, name, model, tmp_path):
     class Headless(gymnasium.Wrapper):
         def render(self):
-            import os
-
+            (tmp_path / "drawn").touch()
             os._exit(1)
 
     def make(render_mode=None):
         return Headless(gymnasium.make("CartPole-v1", render_mode=render_mode))
 
     _, task = first_request(rig, name, model, make)
+    assert (tmp_path / "drawn").exists()
     assert "## Episode 1" in task
 
 

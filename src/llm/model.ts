@@ -33,11 +33,11 @@ export interface Reasoning {
 }
 
 /** It follows its message's text. Where it cannot be sent, its caption is left out too. */
-export interface Image {
+export type Image = {
   readonly caption: string;
   /** In base64, and at most 512 pixels a side. */
   readonly png: string;
-}
+};
 
 export type Message =
   | { readonly role: "user"; readonly text: string; readonly images?: readonly Image[] | undefined }
