@@ -149,21 +149,25 @@ def test_the_model_sees_the_pixels_that_the_policy_saw(rig, name, model):
         seen = [env.reset(seed=0)[0]["image"], *(env.step(each)[0]["image"] for each in actions)]
     steps = []
     for caption, image in images_in(task):
-        assert caption.endswith('''The observation's <data>"image"</data>:''')
+        assert caption.endswith("""The observation's <data>"image"</data>:""")
         for step in map(int, re.findall(r"Episode 1, step (\d)", caption)):
             np.testing.assert_array_equal(image, seen[step].repeat(4, axis=0).repeat(4, axis=1))
             steps.append(step)
     assert sorted(steps) == [0, 3, 6]
 
 
-def test_a_drawing_that_kills_its_worker_leaves_the_model_the_text(rig, name, model, tmp_path):
-    class Headless(gymnasium.Wrapper):
+@pytest.mark.parametrize("kills", [True, False])
+def test_a_drawing_that_kills_or_changes_an_episode_is_left_out(rig, name, model, tmp_path, kills):
+    class Clumsy(gymnasium.Wrapper):
         def render(self):
             (tmp_path / "drawn").touch()
-            os._exit(1)
+            if kills:
+                os._exit(1)
+            self.unwrapped.state[0] += 0.1
+            return np.zeros((40, 40, 3), np.uint8)
 
     def make(render_mode=None):
-        return Headless(gymnasium.make("CartPole-v1", render_mode=render_mode))
+        return Clumsy(gymnasium.make("CartPole-v1", render_mode=render_mode))
 
     _, task = first_request(rig, name, model, make)
     assert (tmp_path / "drawn").exists()

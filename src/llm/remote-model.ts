@@ -83,7 +83,9 @@ export class RemoteModel implements LanguageModel {
       this.meter.noteCacheHit();
       return known;
     }
-    const reply = this.cleaned(await this.negotiate(this.withImagesThatFit(request, output), output));
+    const reply = this.cleaned(
+      await this.negotiate(this.withImagesThatFit(request, output), output),
+    );
     await cache?.put(question, reply);
     return reply;
   }

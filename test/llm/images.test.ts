@@ -17,7 +17,11 @@ const error = (status, message) => ({
 async function open(script, { settings = {}, caps = {}, data = undefined } = {}) {
   const { ref, requests } = await mockModel(script);
   const meter = new Meter(caps);
-  const models = openLanguageModels({ env: {}, data, models: [{ ...ref, retries: 1, ...settings }] });
+  const models = openLanguageModels({
+    env: {},
+    data,
+    models: [{ ...ref, retries: 1, ...settings }],
+  });
   const model = models.open({ ...ref, cache: true }, meter);
   const ask = async (png = "AAAA") => {
     const images = Array(4).fill({ caption: "A frame:", png });
@@ -87,7 +91,11 @@ test("the cache tells images apart, and holds none", async () => {
   const data = folderWith({});
   const { ask } = await open(["First.", "Second."], { data });
   const [one, other] = ["A".repeat(4000), "B".repeat(4000)];
-  expect([await ask(one), await ask(other), await ask(one)]).toEqual(["First.", "Second.", "First."]);
+  expect([await ask(one), await ask(other), await ask(one)]).toEqual([
+    "First.",
+    "Second.",
+    "First.",
+  ]);
   const sizes = readdirSync(data, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => readFileSync(join(parentPath, name)).length);

@@ -300,7 +300,9 @@ export async function thinkingModel(
       value !== THOUGHT && !pngs.some((png) => typeof value === "string" && value.endsWith(png));
     const asked = JSON.stringify(request.body, (_, value) => (isText(value) ? value : ""));
     const input =
-      Math.ceil(asked.length / 4) + thoughts * THINKING_TOKENS + pngs.length * provider.tokensPerImage;
+      Math.ceil(asked.length / 4) +
+      thoughts * THINKING_TOKENS +
+      pngs.length * provider.tokensPerImage;
     const tooLong = provider.tooLong(input, limit, provider.context);
     demand(!tooLong, String(tooLong));
     images.push(pngs.map(decodePng));

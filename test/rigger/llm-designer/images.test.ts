@@ -52,7 +52,11 @@ describe("a round on pixels", () => {
 
   test("shows the episode that a lesson was rejected for, and stores no image", async () => {
     const folder = folderWith({});
-    const { images, requests } = await design(claude, reply([hook("max_steps", { steps: 12 })]), folder);
+    const { images, requests } = await design(
+      claude,
+      reply([hook("max_steps", { steps: 12 })]),
+      folder,
+    );
     expect(images[2].length).toBeGreaterThan(images[1].length);
     expect(JSON.stringify(requests[2].body)).toContain("episodes under it, step 12 (the end)");
     const stored = readdirSync(folder, { recursive: true, withFileTypes: true })
@@ -128,7 +132,7 @@ describe("an observation", () => {
   });
 
   test.each([
-    ["the first penalty", [-1, -1, -100, -1, -1, -1, -100, -1, -1, -1], undefined],
+    ["the first drop in reward", [-1, -1, -100, -1, -1, -1, -100, -1, -1, -1], undefined],
     ["the first blocked action", Array(10).fill(0), "blocked"],
   ])("is taken at %s, but not at later ones", async (occasion, rewards, failure) => {
     const observationSpace = bytes(34, 40);

@@ -123,7 +123,9 @@ export class LlmDesigner implements Designer {
       );
     const { name, imageRefusal } = this.options.model;
     if (imageRefusal !== undefined)
-      round.note(`${name} refused images, so the llm designer went on without those: ${imageRefusal}`);
+      round.note(
+        `${name} refused images, so the llm designer went on without those: ${imageRefusal}`,
+      );
     if (this.stop !== undefined) round.note(`The llm designer stopped early: ${this.stop}`);
   }
 
@@ -149,6 +151,8 @@ export class LlmDesigner implements Designer {
     const { task } = evidence;
     const dossier = await compileDossier(forOneReading(reader), evidence);
     if (dossier === "astray") {
+      // Drawing may itself change an episode, as by using its generator.
+      if (reader.lanes !== player.lanes) return this.workOn(round, player, evidence);
       note(
         `Some episodes of ${description.name} did not replay from their seed, so their tasks were left out. Run "rigline check" on it.`,
       );
@@ -161,7 +165,13 @@ export class LlmDesigner implements Designer {
     }
     const attempts = this.past.recall(task);
     const overall = tallyOf(round.plainRollouts);
-    const prompt = taskPrompt({ dossier, knownWin, attempts, overall, settings: validator.settings });
+    const prompt = taskPrompt({
+      dossier,
+      knownWin,
+      attempts,
+      overall,
+      settings: validator.settings,
+    });
     const knownWins = knownWin ? [knownWin] : [];
     await this.consult({ round, reader, dossier, knownWins, triesLeft: TRIES_PER_TASK }, [
       { role: "user", ...prompt },

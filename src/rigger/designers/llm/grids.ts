@@ -14,7 +14,8 @@ export function withGridsDrawn(value: Json): Json {
 type Grid = readonly (readonly Json[])[];
 
 function isGrid(value: Json): value is Grid {
-  const isLine = (line: Json): line is readonly Json[] => isList(line) && line.length <= MAX_GRID_SIDE;
+  const isLine = (line: Json): line is readonly Json[] =>
+    isList(line) && line.length <= MAX_GRID_SIDE;
   const isCell = (cell: Json) =>
     isList(cell)
       ? cell.length <= MAX_CHANNELS && cell.every(Number.isInteger)

@@ -18,7 +18,7 @@ export interface KeyFrame {
   readonly png: string;
 }
 
-/** Takes an episode's start, its middle, its end, and the first step that failed or was penalised. */
+/** Takes an episode's start, its middle, its end, and the first step that failed or whose reward dropped below 0. */
 export class KeyFrames {
   readonly taken: KeyFrame[] = [];
   private hasGoneWrong = false;
@@ -55,7 +55,7 @@ export class KeyFrames {
       return "the end";
     if (!this.hasGoneWrong && (failure || isPenalty)) {
       this.hasGoneWrong = true;
-      return failure ? `the first ${failure} action` : "the first penalty";
+      return failure ? `the first ${failure} action` : "the first drop in reward";
     }
     return step === Math.floor(this.actionCount / 2) ? "halfway" : undefined;
   }

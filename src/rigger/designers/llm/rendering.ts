@@ -60,5 +60,7 @@ export async function renderedText(lanes: Lanes, lane: number): Promise<string |
 export async function renderedPictures(lanes: Lanes, lane: number): Promise<NamedPicture[]> {
   const picture =
     lanes.description.renderMode === "rgb_array" && pictureIn(await renderingOn(lanes, lane));
-  return picture ? [{ name: "The environment's drawing, which the policy does not see", picture }] : [];
+  return picture
+    ? [{ name: "The environment's drawing, which the policy does not see", picture }]
+    : [];
 }

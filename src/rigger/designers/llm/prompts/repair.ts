@@ -23,9 +23,7 @@ export function repairPrompt(
   const text = [
     `Rejected: ${quote(withoutInternals(reason), 1000)}`,
     ...(witness ? [`These actions won under it: ${quote(witness, 3000)}`] : []),
-    ...(exhibits.rollout
-      ? showWithStart(ROLLOUT, exhibits.rollout)
-      : []),
+    ...(exhibits.rollout ? showWithStart(ROLLOUT, exhibits.rollout) : []),
     ...(exhibits.witness ? showWitness(exhibits.witness) : []),
     `${ADVICE[status] ?? "Mend that."} Reply with the whole JSON object again.`,
   ].join("\n");
