@@ -15,9 +15,9 @@ import { ArrayCollector } from "../../lanes/traces/arrays.js";
 import { sampledValue } from "../../lanes/traces/recorder.js";
 import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
-import { pictureIn, pngOf } from "../../util/png.js";
 import { counted } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
+import { pictureIn, pngOf } from "../../wire/png.js";
 import type { FramesView } from "./api.js";
 import { areSame, bareStepsOf } from "./episode.js";
 

@@ -2,7 +2,7 @@
 
 import type { Lanes } from "../../../lanes/lanes.js";
 import { at } from "../../../util/arrays.js";
-import { pngOf } from "../../../util/png.js";
+import { pngOf } from "../../../wire/png.js";
 import { picturesIn } from "./pictures.js";
 import { renderedPictures } from "./rendering.js";
 

@@ -5,7 +5,7 @@ import { numberAt } from "../../../core/dtypes.js";
 import { isList, nest } from "../../../core/json.js";
 import { leavesOf, type Space, sizeOf, type TensorSpace } from "../../../core/spaces.js";
 import { at, range } from "../../../util/arrays.js";
-import type { Picture } from "../../../util/png.js";
+import type { Picture } from "../../../wire/png.js";
 import { MAX_GRID_SIDE, withGridsDrawn } from "./grids.js";
 import { quote } from "./quote.js";
 

@@ -6,7 +6,7 @@ import { planFor } from "../../../lanes/episode.js";
 import { Lanes } from "../../../lanes/lanes.js";
 import { listedActions, playActions } from "../../../lanes/play-actions.js";
 import { rolloutLanesOf } from "../../../lanes/rollout.js";
-import { pictureIn } from "../../../util/png.js";
+import { pictureIn } from "../../../wire/png.js";
 import type { Target } from "../../../wrappers/config/compile.js";
 import { WrapperSet } from "../../../wrappers/wrapper-set.js";
 import { hasImages, type NamedPicture } from "./pictures.js";

@@ -1,6 +1,6 @@
 import { PNG } from "pngjs";
 import { expect, test } from "vitest";
-import { pngOf } from "../../src/util/png.js";
+import { pngOf } from "../../src/wire/png.js";
 
 test("a picture keeps its colours, and loses its fourth channel", async () => {
   const pixels = Uint8Array.of(1, 2, 3, 4, 5, 6, 7, 8);
