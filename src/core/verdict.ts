@@ -61,7 +61,7 @@ export interface Ending extends Outcome {
 /** The highest value that an info key has had in an episode, or why one could not be read. */
 export type Peak = number | RiglineError;
 
-const WIN: Verdict = { success: true, score: 1 };
+export const WIN: Verdict = { success: true, score: 1 };
 export const LOSS: Verdict = { success: false, score: 0 };
 
 const SUCCESS_KEYS = ["is_success", "success", "won"];

@@ -112,6 +112,7 @@ export class Curricula {
     const curriculum = this.loaded.get(name) ?? (await this.open({ name, storesNothing: true }));
     const changed = this.changes.get(name);
     if (changed && !onlyReads) throw changedEnvironment(name, changed);
+    curriculum.journal.catchUp();
     return curriculum;
   }
 

@@ -324,6 +324,7 @@ export class Curriculum {
 
   private activate(epoch: Epoch, origin: EpochOrigin): void {
     this.epoch = epoch;
+    for (const { leases } of this.journal.trainers) leases?.revoke();
     if (origin !== "rigger") this.lastSet = epoch.number;
     this.events.next({
       type: "epoch",

@@ -71,6 +71,11 @@ export class History {
     curriculum.journal.restore(store.trainingEpisodes.load(curriculum.name));
   }
 
+  /** Whether no episode has started in this epoch yet, or an occasional sample is due. */
+  get wantsSample(): boolean {
+    return this.first?.epoch !== this.curriculum.epoch.number || this.isSampleDue;
+  }
+
   /** For a trainer's lanes. */
   readonly samples: SampleFilter = (plan) => {
     const { number } = this.curriculum.epoch;

@@ -1,6 +1,7 @@
 import type { Json } from "../core/json.js";
 import type { Task } from "../core/tasks.js";
 import { type Episode, isWin, scoreOf, type Unfinished } from "../lanes/episode.js";
+import type { TrainerLanes } from "../lanes/trainer-lanes.js";
 import { sum } from "../util/arrays.js";
 import { type Help, helpOf, QuestionLog } from "./question-log.js";
 
@@ -66,7 +67,7 @@ export class TrainingJournal {
   /** They come from a policy that has not yet learnt to avoid any action. They are not stored. */
   readonly firstLosses: (TrainerWin & { readonly terminated: boolean })[] = [];
   /** The trainers' streams that are open on this server. */
-  readonly trainers = new Set<{ readonly runningSteps: number }>();
+  readonly trainers = new Set<Pick<TrainerLanes, "runningSteps" | "leases">>();
   private entries: JournalEntry[] = [];
   /** Steps of all the episodes that are over, and how many steps rounds have read. */
   private endedSteps = 0;
@@ -154,7 +155,13 @@ export class TrainingJournal {
     this.endedSteps += stepsOf(episode);
   }
 
+  /** Takes in the episodes that trainers have played under leases. */
+  catchUp(): void {
+    for (const { leases } of this.trainers) leases?.catchUp();
+  }
+
   read(): JournalReading {
+    this.catchUp();
     const steps = this.endedSteps + sum([...this.trainers].map((each) => each.runningSteps));
     const wins = this.wins.all;
     const end = this.dropped + this.entries.length;

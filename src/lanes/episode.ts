@@ -6,7 +6,7 @@ import type { Task } from "../core/tasks.js";
 import { taskLabel } from "../core/tasks.js";
 import { type EpisodeFacts, OUTCOMES } from "../store/episodes.js";
 import type { EpisodeResult } from "../wrappers/bare.js";
-import { FIRST_DYNAMICS_SEED } from "../wrappers/wrapper.js";
+import { FIRST_DYNAMICS_SEED, type ResetPlan } from "../wrappers/wrapper.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Trace } from "./traces/trace.js";
 
@@ -28,6 +28,11 @@ export type SampleFilter = (plan: EpisodePlan) => boolean;
 
 export function planFor(task: Task, set: WrapperSet, hookSeed?: Seed): EpisodePlan {
   return { seed: task.seed, task: task.id, set, hookSeed };
+}
+
+export function resetPlanOf({ seed, task, options, set, hookSeed }: EpisodePlan): ResetPlan {
+  const plan = { seed, hookSeed, task, options, wrappers: set.wrappers };
+  return set.parameters ? set.parameters.appliedTo(plan) : plan;
 }
 
 /** A hook seed for one of many episodes with the same seed. Only hooks and a lesson's Stage need one. */

@@ -34,6 +34,7 @@ export class EpisodeDraws {
   mayHaveWrappers = false;
   private readonly seeds: Seed[];
   private readonly counts: Uint32Array;
+  private pinned = new Map<number, EpisodePlan>();
 
   constructor(
     private readonly planner: Planner,
@@ -66,6 +67,33 @@ export class EpisodeDraws {
     });
   }
 
+  /** The lane's next plans, up to the first that is not `wanted`. The lane keeps its place. */
+  ahead(lane: number, most: number, isWanted: (plan: EpisodePlan) => boolean): EpisodePlan[] {
+    const plans: EpisodePlan[] = [];
+    const [laneSeed, first] = [at(this.seeds, lane), at(this.counts, lane)];
+    try {
+      while (plans.length < most) {
+        const plan = this.planner({ laneSeed, count: first + plans.length });
+        if (!isWanted(plan)) break;
+        plans.push(plan);
+      }
+    } catch {
+      // The lane gets this error when it comes to that draw.
+    }
+    return plans;
+  }
+
+  /** During `work`, these lanes' next draws are these plans, whose episodes have started already. */
+  withPinned<T>(plans: Map<number, EpisodePlan>, work: () => Promise<T>): Promise<T> {
+    this.pinned = plans;
+    return work().finally(() => plans.clear());
+  }
+
+  /** Moves the lane past a plan from `ahead`. */
+  pass(lane: number): void {
+    (this.counts[lane] as number)++;
+  }
+
   next(
     lane: number,
     { seed, task, options, group }: Omit<Draw, "laneSeed" | "count"> = {},
@@ -73,7 +101,8 @@ export class EpisodeDraws {
   ): EpisodePlan {
     const laneSeed = seed ?? (this.seeds[lane] as Seed);
     const count = seed === undefined ? (this.counts[lane] as number) : 0;
-    const plan = planner({ laneSeed, count, seed, task, options, group });
+    const plan = this.pinned.get(lane) ?? planner({ laneSeed, count, seed, task, options, group });
+    this.pinned.delete(lane);
     if (options) plan.set.parameters?.refuseOverlap(options);
     this.mayHaveWrappers ||= plan.epoch !== undefined || plan.set.wrappers.length > 0;
     this.seeds[lane] = laneSeed;

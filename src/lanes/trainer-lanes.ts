@@ -1,10 +1,11 @@
 import { joinMasks } from "../core/action-masks.js";
 import { checkActions, writableActions } from "../core/actions.js";
-import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
+import { type Batch, copyRows, isTensorColumn, spreadRows, takeRows } from "../core/batch.js";
 import { invalid, RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
 import { show } from "../core/json.js";
+import { type Autoreset, type LoggedStep, STARTED } from "../core/lease.js";
 import type { MemberRequest, MemberResult } from "../core/members.js";
 import type { Seed } from "../core/random.js";
 import { allFinished, at, range, sum } from "../util/arrays.js";
@@ -15,9 +16,8 @@ import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
+import { type LeaseListener, TrainerLeases } from "./trainer-leases.js";
 import { emptySteps, type LastSeen, type Steps } from "./trainer-steps.js";
-
-export type Autoreset = "next_step" | "same_step" | "disabled";
 
 /** A lane draws again after a fault, until it has had this many in a row. */
 const MAX_CONSECUTIVE_FAULTS = 3;
@@ -28,6 +28,10 @@ export interface LaneListener {
   readonly plainSet?: WrapperSet;
   readonly onOpen?: (trainer: TrainerLanes) => void;
   readonly onClose?: (trainer: TrainerLanes) => void;
+  /** Whether the next episode to start might be kept as a sample, which only the server can take. */
+  readonly wantsSample?: () => boolean;
+  /** Where this is set, the trainer may get leases. */
+  readonly leases?: LeaseListener | undefined;
   /** Whether to record the actions of an episode that is about to start, for `onWin` and `onLoss`. */
   readonly wantsActions?: (plan: EpisodePlan) => boolean;
   /** A recorded episode was won. Its actions can be read only during this call. */
@@ -46,10 +50,11 @@ type State = "unstarted" | "running" | "ended" | "lost";
 export class TrainerLanes {
   /** The caller may give a result's observations back to this pool once it has sent them. */
   readonly buffers = new BufferPool();
+  readonly leases: TrainerLeases | undefined;
+  readonly draws: EpisodeDraws;
   private readonly actions: ActionLog;
   private readonly all: readonly number[];
   private readonly states: State[];
-  private readonly draws: EpisodeDraws;
   private readonly streaks: Uint32Array;
   /** Each lane's replayed and skipped steps that an answer has already counted. */
   private readonly reported: Uint32Array;
@@ -73,6 +78,8 @@ export class TrainerLanes {
     this.reportedSkips = new Uint32Array(lanes.count);
     this.wasReset = new Uint8Array(lanes.count);
     this.actions = new ActionLog(lanes.description.actionSpace, lanes.count);
+    this.leases =
+      listener.leases && lanes.mayLease ? new TrainerLeases(this, listener.leases) : undefined;
     listener.onOpen?.(this);
   }
 
@@ -189,6 +196,61 @@ export class TrainerLanes {
     return this.withObservations(steps, lanes);
   }
 
+  /** How many steps a lease could cover from here. */
+  leasableSteps(): number {
+    const [running, idle] = this.runningAndIdle(this.all);
+    const mayRestart = (lane: number) =>
+      this.autoreset === "next_step" && this.states[lane] === "ended";
+    const isSound = this.losses.size === 0 && this.streaks.every((streak) => streak === 0);
+    return isSound && idle.every(mayRestart) ? this.lanes.leasableSteps(running) : 0;
+  }
+
+  /** Asks the environment for a lease, on which each lane may start up to this many plain episodes. */
+  async lease(like: Batch, startsPerLane: number, newPath: () => string) {
+    const { autoreset, listener, all } = this;
+    if (!like.every(isTensorColumn)) return undefined;
+    const { actionSpace } = this.lanes.description;
+    const checked = checkActions(actionSpace, like, all, () => true);
+    const actions = this.draws.mayHaveWrappers ? writableActions(actionSpace, checked) : checked;
+    const most = autoreset === "disabled" || listener.wantsSample?.() ? 0 : startsPerLane;
+    const isPlain = ({ set }: EpisodePlan) => set.wrappers.length === 0;
+    const [, ended] = this.runningAndIdle(all);
+    if (ended.some((lane) => this.draws.ahead(lane, Math.min(1, most), isPlain).length === 0))
+      return undefined;
+    const plans = all.map((lane) => this.draws.ahead(lane, most, isPlain));
+    const logsActions = listener.wantsActions !== undefined;
+    const terms = {
+      maxSteps: this.leasableSteps(),
+      autoreset,
+      actions,
+      logsActions,
+      ended,
+      newPath,
+    };
+    const lease = await this.lanes.lease(terms, plans);
+    return lease && { lease, plans, actions };
+  }
+
+  /** Accounts for a step that was played under a lease, and adds the episodes that ended to `ended`. */
+  adopt(step: LoggedStep, nextPlan: (lane: number) => EpisodePlan, ended: Episode[]): void {
+    const [running] = this.runningAndIdle(this.all);
+    this.actions.append(running, step.actions);
+    for (let row = 0; row < running.length; row++) {
+      const episode = this.lanes.adoptStep(running[row] as number, step);
+      if (!episode) continue;
+      this.noteEnd(episode);
+      ended.push(episode);
+    }
+    for (let lane = 0; lane < this.all.length; lane++) {
+      if (!((step.events[lane] as number) & STARTED)) continue;
+      const plan = nextPlan(lane);
+      this.draws.pass(lane);
+      this.lanes.adoptStart(lane, plan);
+      this.reported[lane] = this.reportedSkips[lane] = this.wasReset[lane] = 0;
+      this.noteStart(lane, plan);
+    }
+  }
+
   async useMember(lanes: readonly number[], request: MemberRequest): Promise<MemberResult[]> {
     const results = await this.lanes.useMember(lanes, request);
     // The rigger plays the unchanged environment, where these episodes' actions may not win.
@@ -261,14 +323,24 @@ export class TrainerLanes {
     // Before the step, in which hooks may change them.
     this.actions.append(lanes, actions);
     steps.ended = await this.lanes.step(lanes, actions);
-    for (const episode of steps.ended) {
-      const { lane, result } = episode;
-      this.states[lane] = "ended";
-      if (!result || !this.actions.has(lane)) continue;
-      const { onWin, onLoss } = this.listener;
-      (result.verdict?.success ? onWin : onLoss)?.(episode, () => this.actions.read(lane));
-    }
+    for (const episode of steps.ended) this.noteEnd(episode);
     this.noteSteps(lanes, steps);
+  }
+
+  private noteEnd(episode: Episode): void {
+    const { lane, result } = episode;
+    this.states[lane] = "ended";
+    if (!result || !this.actions.has(lane)) return;
+    const { onWin, onLoss } = this.listener;
+    (result.verdict?.success ? onWin : onLoss)?.(episode, () => this.actions.read(lane));
+  }
+
+  private noteStart(lane: number, plan: EpisodePlan): void {
+    this.states[lane] = "running";
+    if (this.losses.size > 0) this.losses.delete(lane);
+    const isChanged = this.lanes.changesOf(lane) !== undefined;
+    if (!isChanged && this.listener.wantsActions?.(plan)) this.actions.start(lane);
+    else this.actions.stop(lane);
   }
 
   private noteSteps(lanes: readonly number[], steps: Steps): void {
@@ -328,10 +400,7 @@ export class TrainerLanes {
           plain.set(lane, { ...plan, set: plainSet });
         continue;
       }
-      this.states[lane] = "running";
-      if (this.losses.size > 0) this.losses.delete(lane);
-      if (!isChanged && this.listener.wantsActions?.(plan)) this.actions.start(lane);
-      else this.actions.stop(lane);
+      this.noteStart(lane, plan);
       steps.started.push({ lane, plan, replayed: this.lanes.takeStageObservations(lane) });
     }
     if (plain.size > 0) await this.start([...plain.keys()], [...plain.values()], steps);

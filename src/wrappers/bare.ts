@@ -203,6 +203,14 @@ export class Bare {
     }
   }
 
+  /** Counts a step that was played under a lease. `peak` is NaN while there is none. */
+  adoptStep(lane: number, envReturn: number, peak: number): void {
+    (this.steps[lane] as number)++;
+    (this.agentSteps[lane] as number)++;
+    this.returns[lane] = envReturn;
+    if (!Number.isNaN(peak)) this.peaks[lane] = peak;
+  }
+
   private end(lane: number, terminated: boolean, truncated: boolean, isShort = false): void {
     this.endings[lane] = {
       terminated,

@@ -124,6 +124,15 @@ class ContractLayer implements WrapperLayer {
       : inner;
   }
 
+  idleSteps(lane: number): number {
+    const { settings, step } = at(this.episodes, lane);
+    return (this.hook.idleSteps?.(settings) ?? 0) - step;
+  }
+
+  skipStep(lane: number): void {
+    at(this.episodes, lane).step++;
+  }
+
   started(lanes: readonly number[]): Awaitable<void> {
     if (this.observes) return this.observe({ lanes, actions: [], staging: false });
   }

@@ -68,6 +68,8 @@ export interface HookBehaviour<Settings = unknown, Memory = unknown> {
   actionMask?(settings: Settings, inner: Uint8Array): ActionMask;
   /** For a hook that ends episodes, the most steps that it allows. Rounds budget by this. */
   stepBudget?(settings: Settings): number;
+  /** For a hook that does nothing in an episode's first steps, how many. A lease may skip it for those. */
+  idleSteps?(settings: Settings): number;
   /** For a hook that suits only one task, that task. */
   boundTo?(settings: Settings): Partial<Task>;
 }

@@ -1,5 +1,5 @@
 import type { ActionMask } from "../core/action-masks.js";
-import type { Environment, EnvironmentRef } from "../core/environment.js";
+import { type Environment, type EnvironmentRef, stepLimitOf } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
 import { deriveSeed, type Seed } from "../core/random.js";
@@ -182,6 +182,28 @@ export class Stack implements Resettable {
 
   seedHooks(lane: number, hookSeed: Seed): void {
     for (const layer of at(this.assigned, lane)) layer.seedHooks?.(lane, hookSeed);
+  }
+
+  /** How many more of the lane's steps every wrapper would leave as they are. */
+  idleSteps(lane: number): number {
+    let steps = Infinity;
+    for (const layer of at(this.assigned, lane))
+      steps = Math.min(steps, layer.idleSteps?.(lane) ?? 0);
+    return steps;
+  }
+
+  /** Counts one of those steps, which was played under a lease. */
+  adoptStep(lane: number, envReturn: number, peak: number): void {
+    for (const layer of this.assigned[lane] as WrapperLayer[]) layer.skipStep?.(lane);
+    this.bare.adoptStep(lane, envReturn, peak);
+  }
+
+  /** Opens the account of an episode with no wrappers, which was started under a lease. */
+  adoptStart(lane: number, plan: ResetPlan): void {
+    this.frame.clear([lane]);
+    this.assign(lane, plan);
+    this.bare.stepLimits[lane] = stepLimitOf(plan, this.description);
+    this.bare.beginEpisode(lane, 0, undefined);
   }
 
   step(pass: Pass, depth = this.layersByDepth.length): Promise<void> {

@@ -101,6 +101,10 @@ class StageLayer implements WrapperLayer {
     this.replays[lane] = { stage, plan, actions: stage.replays(plan), played: 0 };
   }
 
+  idleSteps(): number {
+    return Infinity;
+  }
+
   async started(lanes: readonly number[]): Promise<void> {
     const { inner } = this;
     const { frame, description } = inner;

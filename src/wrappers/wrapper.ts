@@ -68,6 +68,10 @@ export interface WrapperLayer {
   seedHooks?(lane: number, hookSeed: Seed): void;
   /** Runs once everything inside has reset. */
   started?(lanes: readonly number[]): Awaitable<void>;
+  /** How many more of the lane's steps it would leave as they are. Without this, none. */
+  idleSteps?(lane: number): number;
+  /** Counts one of those steps, which was played without it. */
+  skipStep?(lane: number): void;
   /** Handles the actions, and returns the lanes that go further in. */
   inward?(pass: Pass): Awaitable<readonly number[]>;
   /** Handles the results, for all the pass's lanes that have not faulted. */

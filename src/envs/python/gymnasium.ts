@@ -10,16 +10,18 @@ import type {
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { type Frame, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
+import type { Lease, LeaseTerms } from "../../core/lease.js";
 import type { Members } from "../../core/members.js";
 import type { Seed } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
 import type { Outcome } from "../../core/verdict.js";
 import { allFinished, at, groupBy, range } from "../../util/arrays.js";
-import { decodeInto, encodeBatch, encodeRows, encodeSeeds } from "../../wire/batch.js";
+import { decodeInto, encodeBatch, encodeRows } from "../../wire/batch.js";
 import { decodeInfoTable } from "../../wire/fast-path/info-tables.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
 import { needsProcessPerLane } from "./isolation.js";
+import { encodeStarts, WorkerLeases } from "./leases.js";
 import { PythonMembers } from "./members.js";
 import { kindOfException, type PythonWorker } from "./worker.js";
 import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
@@ -32,6 +34,7 @@ export class GymnasiumEnvironment implements Environment {
   private readonly workerOfLane: PythonWorker[] = [];
   private readonly unwrapped: Outcome[] = [];
   private readonly ownMembers: PythonMembers;
+  private readonly leases: WorkerLeases;
   readonly members: Members;
 
   constructor(
@@ -40,6 +43,7 @@ export class GymnasiumEnvironment implements Environment {
   ) {
     this.ownMembers = new PythonMembers(workers, (lane) => this.workerOfLane[lane]);
     this.members = this.ownMembers;
+    this.leases = new WorkerLeases(workers.growthLimit);
   }
 
   async reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): Promise<void> {
@@ -68,14 +72,15 @@ export class GymnasiumEnvironment implements Environment {
       const kwargs = rows.map((row) =>
         this.workers.kwargsForReset(at(lanes, row), starts[row]?.kwargs),
       );
-      if (rows.some((row) => starts[row]?.kwargs !== undefined)) reset.kwargs = kwargs;
+      if (reset.kwargs) reset.kwargs = kwargs;
       if (reset.snapshotPlans) reset.hasProcessState = needsProcessPerLane(this.workers.isolation);
       try {
         const worker = await this.workers.workerFor(members);
         const buildsCopies = members.some((lane) => this.workerOfLane[lane] !== worker);
         for (const lane of members) this.workerOfLane[lane] = worker;
         this.ownMembers.sendChanges(worker, members);
-        const results = await worker.borrow({ reset }, (reply) => this.take(reply, members, frame));
+        const request = { reset, unfinishedStep: this.leases.unfinishedStep };
+        const results = await worker.borrow(request, (reply) => this.take(reply, members, frame));
         for (const [i, result] of results.entries()) played[at(rows, i)] = result;
         if (buildsCopies) worker.trackDescendants();
         slot.noteAnswer(worker);
@@ -95,7 +100,8 @@ export class GymnasiumEnvironment implements Environment {
         this.take(reply, members, frame);
         this.workers.slotOf(members[0] as number).noteAnswer(worker);
       };
-      work.push(worker.borrow({ step }, take).catch((error) => failAll(members, frame, error)));
+      const request = { step, unfinishedStep: this.leases.unfinishedStep };
+      work.push(worker.borrow(request, take).catch((error) => failAll(members, frame, error)));
     }
     for (const each of work) await each;
   }
@@ -107,6 +113,16 @@ export class GymnasiumEnvironment implements Environment {
       return worker.ask({ reseed }).catch((error) => failAll(members, frame, error));
     };
     await Promise.all([...this.groupByWorker(lanes)].map(reseedOn));
+  }
+
+  async lease(terms: LeaseTerms): Promise<Lease | undefined> {
+    const workers = this.workers.fitWorkers();
+    if (!workers || this.workerOfLane.some((each, lane) => each !== workers[lane % workers.length]))
+      return undefined;
+    // A lane with a process of its own gets new arguments by getting a new process.
+    const startsHere =
+      !needsProcessPerLane(this.workers.isolation) || !terms.starts.some(hasKwargs);
+    return startsHere ? this.leases.grant(workers, terms) : undefined;
   }
 
   unwrappedOutcome(lane: number): Outcome | undefined {
@@ -133,6 +149,7 @@ export class GymnasiumEnvironment implements Environment {
   }
 
   close(): Promise<void> {
+    this.leases.close();
     return this.workers.close();
   }
 
@@ -158,12 +175,15 @@ export class GymnasiumEnvironment implements Environment {
   }
 }
 
+function hasKwargs(starts: readonly Start[]): boolean {
+  return starts.some(({ kwargs }) => kwargs !== undefined);
+}
+
 /** A worker's failure is a fault on its own lanes. */
 function failAll(lanes: readonly number[], frame: Frame, error: unknown): undefined {
   for (const lane of lanes) frame.fail(lane, messageOf(error), "fault", faultKindOf(error));
 }
 
-/** Leaves out fields that no row uses, so a plain autoreset sends only its lane numbers. */
 function encodeReset(
   actionSpace: Space,
   lanes: number[],
@@ -171,11 +191,7 @@ function encodeReset(
   replays: readonly Replay[],
   { watchedKey = "", lasting = [] }: ReplayOptions,
 ): Reset {
-  const reset: Reset = { lanes };
-  if (starts.some(({ seed }) => seed !== undefined))
-    Object.assign(reset, encodeSeeds(starts.map(({ seed }) => seed)));
-  if (starts.some(({ options }) => options))
-    reset.options = starts.map(({ options }) => options ?? "");
+  const reset = encodeStarts(lanes, starts);
   if (replays.some(({ actions }) => actions.length > 0)) {
     reset.replayLengths = replays.map(({ actions }) => actions.length);
     reset.watchedKey = watchedKey;

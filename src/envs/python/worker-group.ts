@@ -64,6 +64,16 @@ export class WorkerGroup {
     return "";
   }
 
+  get growthLimit(): number {
+    return this.pool.growthLimit;
+  }
+
+  /** Each slot's worker, unless one of them is due to be replaced. */
+  fitWorkers(): PythonWorker[] | undefined {
+    const workers = this.slots.flatMap((slot) => slot.fitWorker?.worker ?? []);
+    return workers.length === this.slots.length ? workers : undefined;
+  }
+
   slotOf(lane: number): WorkerSlot {
     return this.slots[lane % this.slots.length] as WorkerSlot;
   }
@@ -170,6 +180,13 @@ export class WorkerSlot {
     private readonly start: (kwargs: string) => LoadedWorker,
   ) {}
 
+  /** The current worker, if new episodes may start on it. */
+  get fitWorker(): LoadedWorker | undefined {
+    const worker = this.current?.worker;
+    const isFit = worker && this.mayUse(worker) && worker.growth <= this.pool.growthLimit;
+    return isFit ? this.current : undefined;
+  }
+
   /** Throws after 5 crashes in a row, then resets the count. */
   throwIfCrashLooping(): void {
     const failure = this.current?.worker.failure;
@@ -219,8 +236,8 @@ export class WorkerSlot {
 
   private usableWorker(): LoadedWorker {
     const old = this.current?.worker;
-    const isFit = old?.isUsable && old !== this.spent && old.growth <= this.pool.growthLimit;
-    if (this.current && isFit) return this.current;
+    const { fitWorker } = this;
+    if (fitWorker) return fitWorker;
     if (old?.isUsable && old === this.spent) void old.stop();
     else if (old?.isUsable) {
       this.stopRetired();

@@ -44,8 +44,12 @@ export class TrainerActivity {
     return this.totals.steps > this.last.steps || (this.history.at(-1)?.stepsPerSecond ?? 0) > 0;
   }
 
+  countSteps(steps: number): void {
+    this.totals.steps += steps;
+  }
+
   noteStep(lanes: number, ms: number): void {
-    this.totals.steps += lanes;
+    this.countSteps(lanes);
     const microseconds = Math.max(1, Math.ceil(ms * 1000));
     this.latencies.record(microseconds);
     this.recentLatencies.record(microseconds);

@@ -32,13 +32,14 @@ const codecs = lazy(() => {
 export async function serveDirectLanes(context: Context, listen: string) {
   const path = `${resolve(listen.slice("unix:".length))}.lanes`;
   await removeStaleSocket(`unix:${path}`);
+  let paths = 0;
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
     sockets.add(socket.on("close", () => sockets.delete(socket)));
     const call = new DirectCall(socket, context);
     try {
       socket.on("close", context.quotas.hold("streams", 1));
-      new LanesStream(context, call);
+      new LanesStream(context, call, () => `${path}${paths++}`);
     } catch (error) {
       call.refuse(error);
     }

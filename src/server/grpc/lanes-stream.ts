@@ -3,6 +3,7 @@ import { checkStepTimeout } from "../../core/deadlines.js";
 import { invalid, messageOf, RiglineError } from "../../core/errors.js";
 import { checkBytes, MEGABYTE, overLimit } from "../../core/input/limits.js";
 import { type Json, stringifyJson } from "../../core/json.js";
+import type { Autoreset } from "../../core/lease.js";
 import type { Seed } from "../../core/random.js";
 import { bytesOfRow } from "../../core/spaces.js";
 import { summarizeWarnings } from "../../core/warnings.js";
@@ -12,7 +13,7 @@ import { type Episode, type EpisodeOrigin, factsOf } from "../../lanes/episode.j
 import { Lanes } from "../../lanes/lanes.js";
 import { fixedPlanner } from "../../lanes/planner.js";
 import type { Trace } from "../../lanes/traces/trace.js";
-import { type Autoreset, TrainerLanes } from "../../lanes/trainer-lanes.js";
+import { TrainerLanes } from "../../lanes/trainer-lanes.js";
 import type { Steps } from "../../lanes/trainer-steps.js";
 import type { ShownStream } from "../../reporting/views/activity.js";
 import type { NewTrace } from "../../store/traces.js";
@@ -28,8 +29,8 @@ import { errorMessage } from "./calls.js";
 import { drawCallsOf } from "./draws.js";
 import { LaneOrder } from "./lane-order.js";
 import { resumeChanges, useMember } from "./members.js";
-import { decodeObject, decodeWrapped, resumeLanes } from "./requests.js";
-import { encodeSteps } from "./steps.js";
+import { decodeObject, decodeWrapped, resumeLanes, takeLastSeen } from "./requests.js";
+import { encodeLease, encodeSteps } from "./steps.js";
 
 /** Beyond this many unanswered requests, the stream stops reading. */
 const MAX_PENDING = 1024;
@@ -56,7 +57,7 @@ export interface LanesCall extends EventEmitter {
 
 type Answer = pb.LanesResponse & { readonly sent?: (() => void) | undefined };
 
-/** One `Lanes` call. */
+/** One `Lanes` call. `newPath` is for the sockets of leases, where the trainer may have those. */
 export class LanesStream {
   private readonly order = new LaneOrder();
   private trainer: TrainerLanes | undefined;
@@ -72,6 +73,7 @@ export class LanesStream {
   constructor(
     private readonly context: Context,
     private readonly call: LanesCall,
+    private readonly newPath?: () => string,
   ) {
     call.on("data", (request: pb.LanesRequest__Output) => this.receive(request));
     call.on("drain", () => this.pace());
@@ -119,24 +121,17 @@ export class LanesStream {
     inspect,
     member,
     observe,
+    leaseEnd,
   }: pb.LanesRequest__Output): Promise<Answer> {
     if (open) return this.open(open);
     if (observe && this.context.isPrivate)
       return { observed: await drawCallsOf(this.context).observe(observe) };
     const { trainer } = this;
     if (!trainer) throw invalid("The first request on a stream must be `open`.");
-    if (step) {
-      const lanes = trainer.choose(step.lanes);
-      const { metrics } = this.context;
-      const started = metrics ? performance.now() : 0;
-      const steps = await trainer.step(lanes, decodeBatch(step.actions));
-      metrics?.noteStep(lanes.length, started);
-      this.shown?.faulted(steps.faults);
-      this.publish(steps.ended, trainer.lanes.ref.id);
-      const traces = steps.ended[0]?.trace ? await this.storeTraces(steps, trainer, lanes) : [];
-      const sent = trainer.buffers.recycler(steps.observations, lanes.length);
-      return { steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables), sent };
-    }
+    if (leaseEnd && trainer.leases) takeLastSeen(trainer, leaseEnd);
+    if (step) return this.step(trainer, step, leaseEnd);
+    trainer.leases?.end();
+    trainer.leases?.noteRequest();
     if (reset) {
       const lanes = trainer.choose(reset.lanes);
       decodeObject(reset.optionsJson, "The reset options", this.context.limits);
@@ -164,6 +159,30 @@ export class LanesStream {
         tools: texts(tools),
       },
     };
+  }
+
+  private async step(
+    trainer: TrainerLanes,
+    step: pb.Step__Output,
+    leaseEnd: pb.LeaseEnd__Output | null,
+  ): Promise<Answer> {
+    const [{ metrics }, { leases }] = [this.context, trainer];
+    const started = metrics ? performance.now() : 0;
+    const [lanes, actions] = [trainer.choose(step.lanes), decodeBatch(step.actions)];
+    const play = () => trainer.step(lanes, actions);
+    const steps = await (leases ? leases.endWith(play, leaseEnd) : play());
+    if (!steps) return {};
+    metrics?.noteStep(lanes.length, started);
+    this.shown?.faulted(steps.faults);
+    this.publish(steps.ended, trainer.lanes.ref.id);
+    const traces = steps.ended[0]?.trace ? await this.storeTraces(steps, trainer, lanes) : [];
+    const answer = {
+      steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables),
+      sent: trainer.buffers.recycler(steps.observations, lanes.length),
+    };
+    leases?.noteRequest(steps);
+    const granted = step.wantsLease && step.lanes.length === 0 && (await leases?.grant(actions));
+    return granted ? { ...answer, lease: encodeLease(granted) } : answer;
   }
 
   private async open(request: pb.Open__Output): Promise<pb.LanesResponse> {
@@ -210,6 +229,13 @@ export class LanesStream {
       trainer = new TrainerLanes(lanes, planner, AUTORESET[autoreset], {
         ...(trained && listenerFor(trained)),
         onAbandoned: (episodes) => this.publish(episodes, ref.id),
+        leases: this.newPath && {
+          newPath: this.newPath,
+          onSteps: (steps, ended) => {
+            this.context.metrics?.noteLeasedSteps(steps * count);
+            this.publish(ended, ref.id);
+          },
+        },
       });
       if (request.resume) {
         resumeLanes(trainer, request.resume);
@@ -298,6 +324,7 @@ export class LanesStream {
 
   private async close(how: "close" | "abandon" = "close"): Promise<void> {
     if (this.closed) return;
+    this.trainer?.leases?.close();
     this.closed = true;
     this.forgetDrain();
     this.releaseLanes();

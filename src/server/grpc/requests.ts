@@ -1,4 +1,4 @@
-import { type Batch, holdsRows, isTensorColumn } from "../../core/batch.js";
+import { type Batch, copyRows, holdsRows, isTensorColumn } from "../../core/batch.js";
 import { checkStepTimeout } from "../../core/deadlines.js";
 import type { Awaitable, EnvironmentRef } from "../../core/environment.js";
 import { conflict, type ErrorCode, invalid } from "../../core/errors.js";
@@ -17,6 +17,7 @@ import { parseSuccessRule } from "../../core/verdict.js";
 import { type Declared, parseDeclared } from "../../curriculum/parameters.js";
 import { runInThread } from "../../envs/processes/threads.js";
 import type { TrainerLanes } from "../../lanes/trainer-lanes.js";
+import { range } from "../../util/arrays.js";
 import { decodeBatch } from "../../wire/batch.js";
 import type * as pb from "../../wire/generated/messages.js";
 import { compileWrappers, type Target, targetOf } from "../../wrappers/config/compile.js";
@@ -156,6 +157,19 @@ export function resumeLanes(trainer: TrainerLanes, { cause, seen }: pb.Resume__O
     }
     trainer.resume(cause, { lanes, observations, terminated, truncated });
   }
+}
+
+/** Takes over what the trainer last saw under a lease, which a lane that faults will show again. */
+export function takeLastSeen({ lanes }: TrainerLanes, end: pb.LeaseEnd__Output): void {
+  if (end.steps === 0) return;
+  const [all, observations] = [range(lanes.count), decodeBatch(end.observations)];
+  if (!fits(observations, lanes.count, lanes.observations))
+    throw invalid(`The observations at the end of a lease do not fit ${lanes.ref.id}.`);
+  copyRows(lanes.observations, all, observations, all);
+  const width = end.actionMasks.length / lanes.count;
+  lanes.frame.actionMasks.length = 0;
+  for (const lane of width > 0 ? all : [])
+    lanes.frame.actionMasks[lane] = end.actionMasks.subarray(lane * width, (lane + 1) * width);
 }
 
 function fits(batch: Batch, rows: number, like: Batch): boolean {

@@ -1,10 +1,12 @@
+import type { TensorColumn } from "../../core/batch.js";
 import { bytesOf } from "../../core/dtypes.js";
 import { stringifyJson } from "../../core/json.js";
 import { type Episode, outcomeOf } from "../../lanes/episode.js";
 import { legsAsData } from "../../lanes/traces/recorder.js";
+import type { Granted } from "../../lanes/trainer-leases.js";
 import type { Steps } from "../../lanes/trainer-steps.js";
 import { wellFormed } from "../../util/text.js";
-import { encodeBatch, encodeSeeds } from "../../wire/batch.js";
+import { encodeBatch, encodeDtype, encodeSeeds } from "../../wire/batch.js";
 import { scratchArray } from "../../wire/fast-path/buffers.js";
 import { encodeInfoTables, encodeInfoTexts } from "../../wire/fast-path/info-tables.js";
 import type * as pb from "../../wire/generated/messages.js";
@@ -47,6 +49,17 @@ export function encodeSteps(
             streaks: faults.map(({ streak }) => streak),
             atStart: faults.map(({ atStart }) => atStart),
           },
+  };
+}
+
+export function encodeLease({ sockets, actions, plans }: Granted): pb.Lease {
+  const started = plans.flatMap((each, lane) =>
+    each.map((plan) => ({ lane, plan, replayed: undefined })),
+  );
+  return {
+    sockets: [...sockets],
+    actionDtypes: actions.map((column) => encodeDtype((column as TensorColumn).dtype)),
+    starts: encodeStarts(started, (lane) => lane),
   };
 }
 

@@ -67,6 +67,12 @@ export class Metrics {
     this.activity?.noteStep(lanes, ms);
   }
 
+  /** Steps under a lease have no latency that the server could measure. */
+  noteLeasedSteps(steps: number): void {
+    this.steps += steps;
+    this.activity?.countSteps(steps);
+  }
+
   noteEvent(event: RigEvent): void {
     const { curriculum = "" } = event;
     if (event.type === "epoch") this.counts.epochs.labels(curriculum, event.origin).inc();

@@ -12,7 +12,7 @@ const [STEPS, OBSERVATIONS, COLUMNS, DATA] = [4, 1, 1, 3];
  * Encodes a response without copying its large observations: written in order, the pieces are its
  * protobuf. Returns undefined for a response that has none.
  */
-export function responseParts({ id, steps }: LanesResponse): Uint8Array[] | undefined {
+export function responseParts({ id, steps, lease }: LanesResponse): Uint8Array[] | undefined {
   const columns = steps?.observations?.columns;
   if (!columns?.some(({ data }) => data && data.length >= LARGE_BYTES)) return undefined;
   const batch = columns.flatMap(({ data, ...rest }) =>
@@ -23,7 +23,7 @@ export function responseParts({ id, steps }: LanesResponse): Uint8Array[] | unde
   );
   const rest = serialize("Steps", { ...steps, observations: undefined });
   return [
-    serialize("LanesResponse", { id }),
+    serialize("LanesResponse", { id, lease }),
     ...delimited(STEPS, [...delimited(OBSERVATIONS, batch), rest]),
   ];
 }

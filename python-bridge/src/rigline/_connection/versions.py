@@ -15,7 +15,12 @@ from rigline._version import VERSION
 from rigline._wire.messages import pb
 
 # Requests work without these fields, so they are left out for a server that lacks them.
-_OPTIONAL = {"ClientAdapter.fingerprint_json", "GetTraceRequest.paged", "PolicyRef.fingerprint"}
+_OPTIONAL = {
+    "ClientAdapter.fingerprint_json",
+    "GetTraceRequest.paged",
+    "PolicyRef.fingerprint",
+    "Step.wants_lease",
+}
 
 
 class Peer:

@@ -14,9 +14,10 @@ from rigline._connection.transport import Transport
 from rigline._errors import FaultWarning, RiglineError, invalid
 from rigline._stepping.action_masks import LatestMasks
 from rigline._stepping.description import read_description
+from rigline._stepping.direct_steps import DirectSteps
 from rigline._stepping.lane_stream import LaneStream, Pending, unless_error
 from rigline._stepping.members import MemberCodec
-from rigline._stepping.steps import StepDecoder
+from rigline._stepping.steps import StepDecoder, Transition
 from rigline._wire.batches import Layout
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
@@ -90,6 +91,7 @@ class Lanes:
         self.members = MemberCodec(self._transport.private)
         self.masks = LatestMasks(self.count)
         self._actions = Layout(description.action_space)
+        self._direct = DirectSteps(self.decoder.layout, self._actions, self.count)
         self._warned: set[str] = set()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -115,7 +117,39 @@ class Lanes:
         return self.ask(self.reset_request(seeds, options, lanes), lanes).steps
 
     def step(self, actions: Any, *, batched: bool) -> pb.Steps:
-        return self.ask(self.step_request(actions, batched=batched)).steps
+        """Steps every lane. It asks the workers themselves while it holds a lease."""
+        if (steps := self._step(actions, batched)) is None:
+            steps = self._direct.message()
+            self.masks.add((), steps.action_masks)
+        return steps
+
+    def step_arrays(self, actions: Any) -> tuple[Transition, pb.Steps]:
+        """As `step`, for a batch. Its arrays come decoded, and the message may lack them."""
+        if (steps := self._step(actions, batched=True)) is not None:
+            return self.decoder.arrays(steps, self.count), steps
+        arrays, steps = self._direct.results()
+        self.masks.add((), steps.action_masks)
+        return arrays, steps
+
+    def _step(self, actions: Any, batched: bool) -> pb.Steps | None:
+        """None if the workers finished the step by themselves."""
+        direct, transport = self._direct, self._transport
+        transport.check_usable()
+        if direct.has_lease and direct.begin(actions, batched):
+            if direct.finish():
+                return None
+            request = direct.unfinished_step()
+        else:
+            request = self.step_request(actions, batched=batched)
+        request.step.wants_lease = transport.private and direct.is_possible
+        response = self.ask(request)
+        if not response.HasField("steps"):
+            self.stream.last_seen.add((), steps := direct.message(unfinished=True))
+            self.masks.add((), steps.action_masks)
+            return steps
+        if response.HasField("lease"):
+            direct.accept(response)
+        return response.steps
 
     def ask(self, request: pb.LanesRequest, lanes: Sequence[int] = ()) -> pb.LanesResponse:
         """Sends a request and waits for its response. `lanes` are those that it resets or steps."""
@@ -127,10 +161,22 @@ class Lanes:
 
     def send(self, pending: Pending) -> None:
         try:
+            if self._direct.has_lease:
+                self._end_lease(pending.request)
             self.stream.send(pending)
+            self._direct.has_lease = False
         except BaseException:
             self.was_interrupted = True
             raise
+
+    def _end_lease(self, request: pb.LanesRequest) -> None:
+        self._transport.check_usable()
+        # Ctrl-C may have interrupted the last step, which must still come before this request.
+        if not self._direct.finish() and not request.lease_end.is_unfinished:
+            self.send(Pending(self._direct.unfinished_step()))
+        elif (steps := self._direct.write_end(request.lease_end)) is not None:
+            self.stream.last_seen.add((), steps)
+            self.masks.add((), steps.action_masks)
 
     def receive(self, timeout: float | None = None) -> Pending:
         """Raises `queue.Empty` if nothing comes in time."""
@@ -239,6 +285,7 @@ class Lanes:
 
     def close(self) -> None:
         self._closed = True
+        self._direct.close()
         if self._stream is not None:
             self._stream.close()
 

@@ -18,6 +18,8 @@ from rigline._wire.tagged_json import loads
 from rigline._wire.tensors import Array
 
 Info: TypeAlias = dict[str, Any]
+#: A batch's observations, rewards, terminations and truncations.
+Transition: TypeAlias = tuple[Any, Array, Array, Array]
 #: Batches the infos of some lanes as Gymnasium does, where the first lane chooses each dtype.
 GymnasiumBatcher: TypeAlias = Callable[[dict[int, Info]], Info]
 
@@ -37,8 +39,7 @@ class StepDecoder:
         self._same_step = same_step
         self._unpickle = unpickle
 
-    def arrays(self, steps: pb.Steps, rows: int) -> tuple[Any, Array, Array, Array]:
-        """The batched observations, rewards, terminations and truncations."""
+    def arrays(self, steps: pb.Steps, rows: int) -> Transition:
         return (
             self.layout.read(steps.observations, rows),
             np.frombuffer(steps.rewards, _FLOAT64).copy(),

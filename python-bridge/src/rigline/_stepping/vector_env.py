@@ -103,7 +103,9 @@ class VectorEnv(StageCounts, Closing, gymnasium.vector.VectorEnv[Any, Any, Any])
             >>> observations, rewards, terminated, truncated, infos = envs.step([0, 1])
         """
         require_free(self._lanes)
-        return self._read_step(self._lanes.step(actions, batched=True))
+        arrays, steps = self._lanes.step_arrays(actions)
+        self._lanes.report_faults(steps)
+        return *arrays, self._infos(steps, None)
 
     def send(self, actions: Any, lanes: Any = None, *, apart: bool = False) -> None:
         """Starts a step and returns at once. `recv` gives the same results that `step` would.

@@ -72,8 +72,7 @@ class SameStepLanes:
         return decoder.arrays(steps, len(named))[0], decoder.row_infos(steps, len(named))[0]
 
     def step(self, actions: Any) -> Step:
-        steps = self._lanes.step(actions, batched=True)
-        observations, rewards, terminated, truncated = self._lanes.decoder.arrays(steps, self.count)
+        (observations, rewards, terminated, truncated), steps = self._lanes.step_arrays(actions)
         infos, finals = self._lanes.decoder.row_infos(steps, self.count)
         self._returns += rewards
         self._lengths += 1

@@ -41,10 +41,19 @@ def main() -> None:
     pipe = Pipe(_PIPE)
     threading.Thread(target=_exit_after_hang_up, daemon=True).start()
 
-    with suppress(ConnectionError), closing(pipe), closing(Host(pipe.send)) as host:
+    poll = select.poll()
+    poll.register(_PIPE, select.POLLIN)
+
+    with suppress(ConnectionError), closing(pipe), closing(Host(pipe.send, poll)) as host:
         breakpoints.install(host.heartbeat)
-        for frame in pipe.frames():
-            pipe.send(host.answer(worker_pb.Request.FromString(frame)))
+        while True:
+            descriptor, _ = min(poll.poll())
+            # The server comes first, since it may be ending a trainer's lease.
+            if descriptor == _PIPE:
+                for frame in pipe.frames():
+                    pipe.send(host.answer(worker_pb.Request.FromString(frame)))
+            elif host.trainer:
+                host.trainer.read(descriptor)
 
 
 if __name__ == "__main__":

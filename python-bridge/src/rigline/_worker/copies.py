@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -24,8 +24,25 @@ from rigline._worker.parameters import SpaceCheck, Spare, SpareCopies
 from rigline._worker.replays import Replay, Replayer
 from rigline._worker.results import Results
 from rigline._worker.snapshots.chance import reseed
-from rigline._worker.unwrapped import judged_layer, unwrapped_step, watch
+from rigline._worker.unwrapped import UnwrappedStep, judged_layer, unwrapped_step, watch
 from rigline.environment import AgentEnvironment
+
+
+class Start(NamedTuple):
+    """`kwargs` is None where episodes have no parameters."""
+
+    seed: int | None
+    options: str
+    kwargs: str | None
+
+
+def read_starts(request: worker_pb.Reset) -> list[Start]:
+    rows = len(request.lanes)
+    seeds: list[int | None] = np.frombuffer(request.seeds, "<u8").tolist() or [None] * rows
+    if seeded := request.seeded:
+        seeds = [seed if is_set else None for seed, is_set in zip(seeds, seeded, strict=True)]
+    kwargs: Sequence[str | None] = request.kwargs[:] or [None] * rows
+    return list(map(Start, seeds, request.options[:] or [""] * rows, kwargs))
 
 
 class Copies:
@@ -60,16 +77,21 @@ class Copies:
         #: The lanes whose present copy has been reset.
         self._started: set[int] = set()
         self.change_logs = ChangeLogs(heartbeat)
-        self._rule = loads(load.environment.success_json or "null")
-        self._watches_unwrapped = judged_layer(self.first, self._rule) is not None
+        #: The user's success rule, if there is one.
+        self.rule = loads(load.environment.success_json or "null")
+        self._watches_unwrapped = judged_layer(self.first, self.rule) is not None
 
     @cached_property
-    def _results(self) -> Results:
+    def step_results(self) -> Results:
+        return Results(Layout(self.first.observation_space), self._packs_infos)
+
+    @cached_property
+    def reset_results(self) -> Results:
         return Results(Layout(self.first.observation_space), self._packs_infos)
 
     @cached_property
     def _replayer(self) -> Replayer:
-        return Replayer(self._results, self.masks, self._heartbeat)
+        return Replayer(self.reset_results, self.masks, self._heartbeat)
 
     @cached_property
     def masks(self) -> MaskReader:
@@ -87,8 +109,17 @@ class Copies:
 
     def step(self, request: pb.Step) -> Parts:
         lanes = request.lanes[:]
-        actions = self._read_actions(request.actions, len(lanes))
-        results = self._results
+        self.play(lanes, self._read_actions(request.actions, len(lanes)))
+        return self.step_results.encode(unwrapped=self.unwrapped_values(lanes))
+
+    def play(
+        self,
+        lanes: Sequence[int],
+        actions: Sequence[Any],
+        on_step: Callable[[int, Any, Any, Any, Any], None] | None = None,
+    ) -> None:
+        """Fills `step_results`. `on_step` gets each step that has an info or ends its episode."""
+        results = self.step_results
         results.begin(len(lanes))
         envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
         add, has_mask_method = results.add, self.masks.has_method
@@ -103,15 +134,21 @@ class Copies:
                 add(row, observation, reward, terminated, truncated, info)
                 if has_mask_method or INFO_KEY in info:
                     results.masks[row] = self.masks.read(envs[lane], info, terminated or truncated)
+                if (info or terminated or truncated) and on_step:
+                    on_step(lane, reward, terminated, truncated, info)
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)
-        return results.encode(unwrapped=self._unwrapped(lanes))
 
-    def _unwrapped(self, lanes: Sequence[int]) -> list[float]:
+    def unwrapped_step(self, lane: int) -> UnwrappedStep | None:
+        """The lane's last step under its wrappers, where the success rule reads that."""
+        is_watched = self._watches_unwrapped and lane in self._envs
+        return unwrapped_step(self._envs[lane]) if is_watched else None
+
+    def unwrapped_values(self, lanes: Sequence[int]) -> list[float]:
         values: list[float] = []
         for lane in lanes if self._watches_unwrapped else ():
-            step = unwrapped_step(self._envs[lane]) if lane in self._envs else None
+            step = self.unwrapped_step(lane)
             values += (step.reward, step.total, step.terminated) if step else (0, 0, 0)
         return values
 
@@ -132,48 +169,65 @@ class Copies:
 
     def _reset(self, request: worker_pb.Reset, lanes: list[int]) -> Parts:
         rows = len(lanes)
-        seeds = np.frombuffer(request.seeds, "<u8").tolist() if request.seeds else []
-        seeded = request.seeded or bytes([bool(seeds)]) * rows
-        options = request.options[:] or [""] * rows
-        kwargs = request.kwargs[:]
         lengths = request.replay_lengths[:] or [0] * rows
         actions = self._read_actions(request.replay_actions, sum(lengths))
-        results = self._results
+        results = self.reset_results
         results.begin(rows)
         replayed, peaks = [0] * rows, [math.nan] * rows
         plans, snapshot_results = {plan.row: plan for plan in request.snapshot_plans}, []
-        end, heartbeat = 0, self._heartbeat
-        for row, lane in enumerate(lanes):
-            start, end = end, end + lengths[row]
-            replay = Replay(actions[start:end], plans.get(row)) if start < end else None
+        end = 0
+        for row, (lane, start) in enumerate(zip(lanes, read_starts(request), strict=True)):
+            first, end = end, end + lengths[row]
+            if first == end:
+                self.start(row, lane, start)
+                continue
+            replay = Replay(actions[first:end], plans.get(row))
             try:
-                seed = seeds[row] if seeded[row] else None
-                env = self.enter_to_reset(lane, seed, kwargs[row] if kwargs else "", options[row])
-                if monotonic() > heartbeat.due:
-                    heartbeat.beat()
-                if row in plans:
-                    with self._replayer.resetting(lane, plans[row]):
-                        observation, info = _reset(env, seed, options[row])
-                else:
-                    observation, info = _reset(env, seed, options[row])
-                if kwargs:
-                    self._spaces.check(lane, env, options[row])
-                if self._watches_unwrapped and (step := unwrapped_step(env)):
-                    step.clear()
-                if replay is None:
-                    results.add(row, observation, 0.0, False, False, info)
-                    if mask := self.masks.read(env, info, has_ended=False):
-                        results.masks[row] = mask
-                elif result := self._replayer.play(
+                env, observation, info = self._reset_copy(lane, start, replay.plan)
+                if result := self._replayer.play(
                     lane, env, replay, request, row, observation, info
                 ):
                     snapshot_results.append(result)
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)
-            if replay is not None:
-                replayed[row], peaks[row] = replay.played, replay.peak
-        return results.encode(replayed, peaks, self._unwrapped(lanes), snapshot_results)
+            replayed[row], peaks[row] = replay.played, replay.peak
+        return results.encode(replayed, peaks, self.unwrapped_values(lanes), snapshot_results)
+
+    def start(self, row: int, lane: int, start: Start) -> None:
+        """Starts an episode that replays nothing, and fills a row of `reset_results`."""
+        results = self.reset_results
+        try:
+            env, observation, info = self._reset_copy(lane, start, None)
+            results.add(row, observation, 0.0, False, False, info)
+            if mask := self.masks.read(env, info, has_ended=False):
+                results.masks[row] = mask
+        except BaseException:
+            results.add_fault(row)
+            self.discard(lane)
+
+    def would_build(self, lane: int, start: Start) -> bool:
+        """Whether this start may need another copy than the one that the lane has."""
+        has_kwargs = (start.kwargs or "") == self._kwargs.get(lane, "")
+        needs_own = self._builds_for_each_seed and start.seed is not None
+        return needs_own or not has_kwargs or lane not in self._envs
+
+    def _reset_copy(
+        self, lane: int, start: Start, plan: worker_pb.SnapshotPlan | None
+    ) -> tuple[Any, Any, Any]:
+        seed, options, kwargs = start
+        env = self.enter_to_reset(lane, seed, kwargs or "", options)
+        self._heartbeat.beat_if_due()
+        if plan is None:
+            observation, info = _reset(env, seed, options)
+        else:
+            with self._replayer.resetting(lane, plan):
+                observation, info = _reset(env, seed, options)
+        if kwargs is not None:
+            self._spaces.check(lane, env, options)
+        if step := self.unwrapped_step(lane):
+            step.clear()
+        return env, observation, info
 
     def reseed(self, request: worker_pb.Reseed) -> None:
         for lane, seed in zip(request.lanes, request.seeds, strict=True):
@@ -253,7 +307,7 @@ class Copies:
         if any(env is other for other in self._envs.values()):
             raise RuntimeError("The factory must build a new environment on every call.")
         if self._watches_unwrapped:
-            watch(judged_layer(env, self._rule))
+            watch(judged_layer(env, self.rule))
         self._envs[lane], self._generators[lane] = env, Generators()
         if not isinstance(env, AgentEnvironment):
             self._replayer.adopt(lane, env)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import select
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -17,6 +18,7 @@ from rigline._worker.describe import describe, state_view_of
 from rigline._worker.fingerprint import was_edited_since
 from rigline._worker.generators import BUILD_SEED, Generators, use
 from rigline._worker.heartbeat import Heartbeat
+from rigline._worker.leases.trainer import TrainerLink
 from rigline._worker.loading import find_factory, is_known_to_share_nothing
 from rigline._worker.members import use_member
 from rigline._worker.memory import Growth
@@ -30,10 +32,12 @@ _STEPS = 3
 
 
 class Host:
-    """`send` is for the frames that come before a reply."""
+    """`send` is for the frames that come before a reply. `poll` is what the worker waits on."""
 
-    def __init__(self, send: Callable[[Parts], None]) -> None:
+    def __init__(self, send: Callable[[Parts], None], poll: select.poll) -> None:
         self._copies: Copies | None = None
+        self._poll = poll
+        self.trainer: TrainerLink | None = None
         self.heartbeat = Heartbeat(send)
         self._growth = Growth()
 
@@ -41,7 +45,9 @@ class Host:
         self.heartbeat.restart()
         kind = request.WhichOneof("request")
         try:
-            if kind == "step":
+            if played := self.trainer and self.trainer.end_lease(kind, request.unfinished_step):
+                parts = delimited(_STEPS, played)
+            elif kind == "step":
                 parts = delimited(_STEPS, self._loaded().step(request.step))
             elif kind == "reset":
                 parts = delimited(_STEPS, self._loaded().reset(request.reset))
@@ -56,6 +62,9 @@ class Host:
         return parts
 
     def close(self) -> None:
+        if self.trainer is not None:
+            self.trainer.close()
+            self.trainer = None
         if self._copies is not None:
             self._copies.close()
             self._copies = None
@@ -73,6 +82,14 @@ class Host:
             case "change_logs":
                 self._loaded().change_logs.update(request.change_logs)
                 reply.logged = True
+            case "lease":
+                self.trainer = self.trainer or TrainerLink(
+                    request.lease, self._loaded(), self._poll, self.heartbeat, self._growth
+                )
+                self.trainer.begin_lease(request.lease)
+                reply.is_leased = True
+            case "revoke":
+                reply.is_leased = False
             case "render":
                 envs = self._each(request.render.lanes)
                 frames = (None if env is None else env.render() for env in envs)

@@ -1,7 +1,6 @@
 """The worker's end of its socket: frames in, frames out."""
 
 import os
-import select
 import socket
 import struct
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ _SEND_BUFFER = 4 << 20
 class Pipe:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._held = bytearray()
         with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as same:
             same.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
         os.set_blocking(descriptor, True)
@@ -25,19 +25,18 @@ class Pipe:
         self._writer = open(descriptor, "wb", _CHUNK, closefd=False)  # noqa: SIM115
 
     def frames(self) -> Iterator[bytes]:
-        """Ends when the server hangs up."""
-        poll, held = select.poll(), bytearray()
-        poll.register(self._descriptor, select.POLLIN)
-        # A read that blocks would be woken for nothing each time that the server takes a reply.
-        while poll.poll() and (chunk := os.read(self._descriptor, _CHUNK)):
-            held += chunk
-            while len(held) >= _LENGTH.size:
-                end = _LENGTH.size + _LENGTH.unpack_from(held)[0]
-                if len(held) < end:
-                    break
-                frame = bytes(held[_LENGTH.size : end])
-                del held[:end]
-                yield frame
+        """Reads once, and gives the frames that are whole. It raises if the server has hung up."""
+        if not (chunk := os.read(self._descriptor, _CHUNK)):
+            raise ConnectionAbortedError
+        held = self._held
+        held += chunk
+        while len(held) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(held)[0]
+            if len(held) < end:
+                break
+            frame = bytes(held[_LENGTH.size : end])
+            del held[:end]
+            yield frame
 
     def send(self, parts: Parts) -> None:
         self._writer.writelines([_LENGTH.pack(sum(map(len, parts))), *parts])

@@ -18,6 +18,7 @@ from rigline._worker.results import Results, printable
 from rigline._worker.snapshots.chance import digest_of_generators
 from rigline._worker.snapshots.constants import Constants
 from rigline._worker.snapshots.state import Copy, Survey
+from rigline._worker.verdicts import value_at
 
 
 @dataclass
@@ -152,13 +153,8 @@ class _PlanRunner:
 
 
 def _number_at(info: Any, path: str) -> float | None:
-    """Follows a path as src/core/verdict.ts does. The server reports a value that is no number."""
-    if not isinstance(info, dict):
-        return None
-    if path not in info:
-        first, dot, rest = path.partition(".")
-        return _number_at(info.get(first), rest) if dot else None
+    """The server reports a value that is no number."""
     with suppress(TypeError, ValueError):
-        value = np.asarray(info[path])
+        value = np.asarray(value_at(info, path))
         return float(value.item()) if value.dtype.kind in "biuf" else None
     return None

@@ -27,7 +27,7 @@ def printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-class _Tensors:
+class Tensors:
     def __init__(self, leaf: Leaf) -> None:
         self.leaf = leaf
         self.shape = leaf.space.shape or ()
@@ -62,25 +62,25 @@ class _Tensors:
         return [self._heads[self._numpy_scalars], *delimited(_DATA, [data])]
 
 
-class _Texts:
+class Texts:
     def __init__(self, leaf: Leaf) -> None:
         self.leaf = leaf
         self.reserve(1)
 
     def reserve(self, rows: int) -> None:
-        self._texts = [""] * rows
+        self.values = [""] * rows
 
     def put(self, row: int, value: Any) -> None:
-        self._texts[row] = self.leaf.to_text(value)
+        self.values[row] = self.leaf.to_text(value)
 
     def blank(self, row: int) -> None:
-        self._texts[row] = "" if self.leaf.is_text else "null"
+        self.values[row] = "" if self.leaf.is_text else "null"
 
     def row_bytes(self, row: int) -> bytes:
-        return self._texts[row].encode()
+        return self.values[row].encode()
 
     def encode(self, rows: int) -> Parts:
-        return [pb.Column(texts=self._texts[:rows]).SerializeToString()]
+        return [pb.Column(texts=self.values[:rows]).SerializeToString()]
 
 
 class Results:
@@ -89,25 +89,25 @@ class Results:
     def __init__(self, layout: Layout, packs_infos: bool) -> None:
         self._layout = layout
         self._packers = Packers() if packs_infos else None
-        self._columns = [(_Tensors if leaf.is_tensor else _Texts)(leaf) for leaf in layout.leaves]
+        self.columns = [(Tensors if leaf.is_tensor else Texts)(leaf) for leaf in layout.leaves]
         self._capacity = 1
         # Most observations are one array, in their space's own dtype, and need no more checks.
-        self._array: _Tensors | None = None
-        if layout.is_leaf and isinstance(only := self._columns[0], _Tensors):
+        self._array: Tensors | None = None
+        if layout.is_leaf and isinstance(only := self.columns[0], Tensors):
             self._array = None if only.leaf.is_discrete else only
         self.begin(0)
 
     def begin(self, rows: int) -> None:
         if rows > self._capacity:
             self._capacity = rows
-            for column in self._columns:
+            for column in self.columns:
                 column.reserve(rows)
-        self._rewards = [0.0] * rows
-        self._terminated = bytearray(rows)
-        self._truncated = bytearray(rows)
-        self._infos: dict[int, str] = {}
-        self._tables: dict[Packer, dict[int, bytes]] = {}
-        self._faults: dict[int, str] = {}
+        self.rewards = [0.0] * rows
+        self.terminated = bytearray(rows)
+        self.truncated = bytearray(rows)
+        self.infos: dict[int, str] = {}
+        self.tables: dict[Packer, dict[int, bytes]] = {}
+        self.faults: dict[int, str] = {}
         #: The action mask of each row that has one.
         self.masks: dict[int, bytes] = {}
 
@@ -125,30 +125,37 @@ class Results:
             array.values[row] = observation
         else:
             self._add_leaves(row, observation)
-        self._rewards[row] = float(reward)
+        self.rewards[row] = float(reward)
         if terminated:
-            self._terminated[row] = 1
+            self.terminated[row] = 1
         if truncated:
-            self._truncated[row] = 1
+            self.truncated[row] = 1
         if not isinstance(info, dict):
             raise TypeError(f"The info must be a dict, got {info!r:.200}")
         if info:
             packer = None if self._packers is None else self._packers.find(info)
             if packer and (record := packer.pack(info)) is not None:
-                self._tables.setdefault(packer, {})[row] = record
+                self.tables.setdefault(packer, {})[row] = record
             else:
-                self._infos[row] = dumps_typed(info)
+                self.infos[row] = dumps_typed(info)
 
     def add_fault(self, row: int) -> None:
         """Replaces whatever the row holds with the exception being handled."""
-        self._faults[row] = printable(traceback.format_exc())
-        for column in self._columns:
+        self.faults[row] = printable(traceback.format_exc())
+        for column in self.columns:
             column.blank(row)
-        self._rewards[row] = self._terminated[row] = self._truncated[row] = 0
-        self._infos.pop(row, None)
+        self.rewards[row] = self.terminated[row] = self.truncated[row] = 0
+        self.infos.pop(row, None)
         self.masks.pop(row, None)
-        for records in self._tables.values():
+        for records in self.tables.values():
             records.pop(row, None)
+
+    def row(self, row: int) -> list[bytes | str]:
+        """A row's observation, as it is in each column of a message."""
+        return [
+            column.row_bytes(row) if isinstance(column, Tensors) else column.values[row]
+            for column in self.columns
+        ]
 
     def digest(self, row: int, step: Sequence[Any]) -> int:
         """Digests what a step returned, using the row as scratch space.
@@ -161,7 +168,7 @@ class Results:
         digest = zlib.crc32(
             repr((float(reward), bool(terminated), bool(truncated), flags)).encode()
         )
-        for column in self._columns:
+        for column in self.columns:
             digest = zlib.crc32(column.row_bytes(row), digest)
         return digest
 
@@ -172,22 +179,22 @@ class Results:
         unwrapped: Sequence[float] = (),
         snapshot_results: Sequence[worker_pb.SnapshotResult] = (),
     ) -> Parts:
-        rows = len(self._rewards)
+        rows = len(self.rewards)
         batch: Parts = []
-        for column in self._columns:
+        for column in self.columns:
             batch += delimited(_COLUMNS, column.encode(rows))
         parts = delimited(_OBSERVATIONS, batch)
-        parts += delimited(_REWARDS, [struct.pack(f"<{rows}d", *self._rewards)])
-        parts += delimited(_TERMINATED, [self._terminated])
-        parts += delimited(_TRUNCATED, [self._truncated])
-        if self._infos or self._tables or self._faults or self.masks or any(replayed) or unwrapped:
+        parts += delimited(_REWARDS, [struct.pack(f"<{rows}d", *self.rewards)])
+        parts += delimited(_TERMINATED, [self.terminated])
+        parts += delimited(_TRUNCATED, [self.truncated])
+        if self.infos or self.tables or self.faults or self.masks or any(replayed) or unwrapped:
             rest = worker_pb.Steps(unwrapped=unwrapped, snapshot_results=snapshot_results)
             if any(replayed):
                 rest.replayed.extend(replayed)
                 rest.peaks.extend(peaks)
-            if self._infos:
-                rest.infos.extend([self._infos.get(row, "") for row in range(rows)])
-            for packer, records in self._tables.items():
+            if self.infos:
+                rest.infos.extend([self.infos.get(row, "") for row in range(rows)])
+            for packer, records in self.tables.items():
                 if records:
                     joined = b"".join(records.values())
                     rest.info_tables.add(
@@ -195,9 +202,9 @@ class Results:
                     )
             if self.masks:
                 rest.action_masks.extend([self.masks.get(row, b"") for row in range(rows)])
-            if self._faults:
-                rest.faults.rows.extend(self._faults)
-                rest.faults.texts.extend(self._faults.values())
+            if self.faults:
+                rest.faults.rows.extend(self.faults)
+                rest.faults.texts.extend(self.faults.values())
             parts.append(rest.SerializeToString())
         return parts
 
@@ -206,7 +213,7 @@ class Results:
             parts = self._layout.split(observation)
         except ValueError as error:
             raise ValueError(f"The observation does not fit its space: {error}") from None
-        for column, part in zip(self._columns, parts, strict=True):
+        for column, part in zip(self.columns, parts, strict=True):
             try:
                 column.put(row, part)
             except (TypeError, ValueError, OverflowError) as error:

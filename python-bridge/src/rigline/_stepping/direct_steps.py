@@ -1,0 +1,198 @@
+"""Steps that the trainer takes with a private server's workers, while it holds a lease."""
+
+import socket
+import weakref
+from collections.abc import Sequence
+from typing import IO, Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rigline._stepping.direct_results import read_extras
+from rigline._stepping.steps import Transition
+from rigline._wire.batches import Layout, Leaf
+from rigline._wire.messages import pb
+from rigline._wire.shared_arrays import (
+    FINISHED,
+    STEP_NUMBERS,
+    UNFINISHED,
+    SharedArrays,
+    anonymous_file,
+)
+from rigline._wire.tensors import Array, write_column
+
+# A program may have restored SIGPIPE's default, which would end it.
+_NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
+
+
+class DirectSteps:
+    """After Ctrl-C anywhere in here, `finish` can be called again and has the same result."""
+
+    def __init__(self, observations: Layout, actions: Layout, count: int) -> None:
+        self._observation_layout, self._action_layout, self._count = observations, actions, count
+        #: False once this process has failed to reach a worker.
+        self.is_possible = True
+        self.has_lease = False
+        self._file: IO[bytes] | None = None
+        self._arrays: SharedArrays
+        self._connections: dict[str, socket.socket] = {}
+        self._sockets: list[socket.socket] = []
+        self._actions: list[Array] = []
+        self._starts = pb.EpisodeStarts()
+        self._columns: list[pb.Column] = []
+        # The numbers of the step before the lease, of the last one sent and of the last finished.
+        self._first = self._sent = self._finished = 0
+        self._status = FINISHED
+        self._finalizer = weakref.finalize(self, _close_all, self._connections)
+
+    def accept(self, response: pb.LanesResponse) -> None:
+        lease = response.lease
+        try:
+            self._connect(lease.sockets[:])
+        except OSError as error:
+            # A worker that has just died is replaced. Other errors, such as too many files, last.
+            self.is_possible = isinstance(error, ConnectionError)
+            return
+        self._actions, self._starts = self._arrays.actions(lease.action_dtypes), lease.starts
+        self._columns = [
+            pb.Column(dtype=each.dtype, shape=each.shape, numpy_scalars=each.numpy_scalars)
+            for each in response.steps.observations.columns
+        ]
+        self._first = self._finished = self._sent
+        self._status, self.has_lease = FINISHED, True
+
+    def begin(self, actions: Any, batched: bool) -> bool:
+        """Starts a step. False if it is one for the server, which also reports invalid actions."""
+        if self._status != FINISHED or self._finished != self._sent:
+            return False
+        try:
+            parts = self._action_layout.split(actions)
+            for leaf, part, shared in zip(self._action_layout.leaves, parts, self._actions):  # noqa: B905
+                column = np.asarray(part if batched else [part])
+                if column.shape != shared.shape or not _is_plainly_valid(leaf, column, shared):
+                    return False
+                shared[...] = column
+        except (TypeError, ValueError, RecursionError):
+            return False
+        self._sent += 1
+        return True
+
+    def finish(self) -> bool:
+        """Waits for the step that has begun, if any. False if the server must finish it."""
+        if self._finished != self._sent and self._status != UNFINISHED:
+            self._status = self._exchange()
+            if self._status != UNFINISHED:
+                self._finished = self._sent
+        return self._finished == self._sent
+
+    def results(self) -> tuple[Transition, pb.Steps]:
+        """The last step's arrays, as copies, and a message with all else that it gave."""
+        step = self._arrays.steps[self._finished % 2]
+        steps, texts = read_extras(step.notes, self._count, self._starts, self._columns)
+        layout = self._observation_layout
+        columns = [
+            layout.leaves[index].read(pb.Column(texts=texts[index]), self._count)
+            if shared is None
+            else shared.copy()
+            for index, shared in enumerate(step.observations)
+        ]
+        flags = step.terminated.copy(), step.truncated.copy()
+        return (layout.join(columns), step.rewards.copy(), *flags), steps
+
+    def message(self, unfinished: bool = False) -> pb.Steps:
+        """The last finished step, or the one after it, as the server would have sent it."""
+        step = self._arrays.steps[(self._finished + unfinished) % 2]
+        steps, texts = read_extras(step.notes, self._count, self._starts, self._columns)
+        steps = pb.Steps(
+            rewards=step.rewards.tobytes(),
+            terminated=step.terminated.tobytes(),
+            truncated=step.truncated.tobytes(),
+            observations=pb.Batch(columns=self._columns),
+            **{field.name: value for field, value in steps.ListFields()},
+        )
+        for index, shared in enumerate(step.observations):
+            if shared is None:
+                steps.observations.columns[index].texts.extend(texts[index])
+            else:
+                steps.observations.columns[index].data = shared.tobytes()
+        return steps
+
+    def unfinished_step(self) -> pb.LanesRequest:
+        request = pb.LanesRequest(lease_end=pb.LeaseEnd(is_unfinished=True))
+        for actions in self._actions:
+            write_column(request.step.actions.columns.add(), actions)
+        return request
+
+    def write_end(self, end: pb.LeaseEnd) -> pb.Steps | None:
+        """Tells the server where the lease ended. Returns its last step, if it had any."""
+        end.steps = self._finished - self._first
+        if end.steps == 0:
+            return None
+        steps = self.message()
+        end.observations.CopyFrom(steps.observations)
+        end.action_masks = steps.action_masks
+        return steps
+
+    def close(self) -> None:
+        self.has_lease = False
+        self._finalizer()
+        if self._file is not None:
+            self._file.close()
+
+    def _connect(self, paths: Sequence[str]) -> None:
+        if self._file is None:
+            file, layouts = anonymous_file(), (self._observation_layout, self._action_layout)
+            weakref.finalize(self, file.close)
+            self._arrays = SharedArrays(file.fileno(), *layouts, self._count, len(paths))
+            self._file = file
+        for path, old in list(self._connections.items()):
+            if path not in paths or old.fileno() < 0:
+                self._connections.pop(path).close()
+        for path in paths:
+            if path not in self._connections:
+                with socket.socket(socket.AF_UNIX) as connection:
+                    connection.connect(path)
+                    socket.send_fds(connection, [b"\0"], [self._file.fileno()], _NO_SIGNAL)
+                    self._connections[path] = connection.dup()
+                self._connections[path].settimeout(None)
+        self._sockets = [self._connections[path] for path in paths]
+
+    def _exchange(self) -> int:
+        """It needs no deadline, since the server kills a worker that hangs."""
+        number = self._sent % STEP_NUMBERS
+        message, status = bytes((number,)), FINISHED
+        try:
+            for connection in self._sockets:
+                connection.send(message, _NO_SIGNAL)
+            for connection in self._sockets:
+                answer = connection.recv(STEP_NUMBERS)
+                while answer and answer[-1] % STEP_NUMBERS != number:
+                    answer = connection.recv(STEP_NUMBERS)
+                if not answer:
+                    raise ConnectionResetError
+                status = max(status, answer[-1] // STEP_NUMBERS)
+        except OSError as error:
+            # Unless another thread closed the socket, a signal's handler raised this.
+            if not isinstance(error, ConnectionError) and connection.fileno() >= 0:
+                raise
+            connection.close()
+            return UNFINISHED
+        return status
+
+
+def _is_plainly_valid(leaf: Leaf, column: Array, shared: Array) -> bool:
+    space: Any = leaf.space
+    if isinstance(space, spaces.Box):
+        return column.dtype == shared.dtype and not np.count_nonzero(column != column)
+    if column.dtype.kind not in "iub":
+        return False
+    if isinstance(space, spaces.MultiBinary):
+        low, high = 0, 2
+    else:
+        low, high = space.start, space.start + (space.n if leaf.is_discrete else space.nvec)
+    return not np.count_nonzero(column < low) and not np.count_nonzero(column >= high)
+
+
+def _close_all(connections: dict[str, socket.socket]) -> None:
+    for connection in connections.values():
+        connection.close()

@@ -1,0 +1,1 @@
+"""Steps that a private server's trainer takes with this worker, and not through the server."""

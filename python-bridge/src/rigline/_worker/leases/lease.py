@@ -1,0 +1,210 @@
+"""Plays the steps of one lease."""
+
+import math
+import os
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from rigline._wire.batches import Layout
+from rigline._wire.fast_path.fields import Parts
+from rigline._wire.messages import pb, worker_pb
+from rigline._wire.shared_arrays import (
+    FINISHED,
+    LAST,
+    UNFINISHED,
+    Notes,
+    SharedArrays,
+    StepArrays,
+    write_notes,
+)
+from rigline._wire.tagged_json import dumps_typed
+from rigline._wire.tensors import Array
+from rigline._worker.copies import Copies, Start, read_starts
+from rigline._worker.describe import default_rule
+from rigline._worker.results import Results, Tensors
+from rigline._worker.verdicts import Judge, NeedsServer, as_number, value_at
+
+# The events in a record of the log, which worker.proto describes.
+_ENDED, _TERMINATED, _JUDGED, _WON, _STARTED = 1, 2, 4, 8, 16
+_OUTCOMES = {
+    None: pb.Outcome.OUTCOME_UNSPECIFIED,
+    False: pb.Outcome.OUTCOME_FAILURE,
+    True: pb.Outcome.OUTCOME_SUCCESS,
+}
+
+
+class Lease:
+    """A step that goes wrong in any way is left unfinished, and its results wait for the server."""
+
+    def __init__(self, terms: worker_pb.Lease, copies: Copies, log: int) -> None:
+        self._copies, self._log = copies, log
+        self._index, self._workers, self._max_steps = terms.index, terms.workers, terms.max_steps
+        self._lanes = list(range(terms.index, terms.lane_count, terms.workers))
+        self._own = slice(terms.index, None, terms.workers)
+        self._same_step = terms.autoreset == pb.Autoreset.AUTORESET_SAME_STEP
+        self._action_dtypes, self._logs_actions = terms.action_dtypes[:], terms.logs_actions
+        self._action_layout = Layout(copies.first.action_space)
+        self._judge = Judge(copies.rule, default_rule(copies.first))
+        self._watched_key = terms.watched_key
+        self._next_starts: dict[int, deque[tuple[int, Start]]] = {
+            lane: deque() for lane in self._lanes
+        }
+        numbered = zip(terms.start_numbers, read_starts(terms.starts), strict=True)
+        for lane, start in zip(terms.starts.lanes, numbered, strict=True):
+            self._next_starts[lane].append(start)
+
+        count = len(self._lanes)
+        self._returns, self._peaks = np.array(terms.returns[:]), np.array(terms.peaks[:])
+        self._events = bytearray(count)
+        self._arrays: SharedArrays | None = None
+        self._actions: list[Array] = []
+        self._steps = 0
+        self._ended = terms.ended[:]
+
+        # Of the latest step.
+        self._notes = Notes([], [], [], {}, {}, {}, {})
+        self._needs_server = False
+        self._stepped: list[int] | None = None
+        self._started: list[int] | None = None
+        self._unwrapped: list[float] | None = None
+
+    def step(self, arrays: SharedArrays, into: StepArrays) -> int:
+        """Plays the trainer's actions, and returns the status."""
+        if arrays is not self._arrays:
+            self._arrays, self._actions = arrays, arrays.actions(self._action_dtypes)
+        self._steps += 1
+        is_finished = self._play(into) and write_notes(into.notes[self._index], self._notes)
+        if not self._write_record(is_finished) or not is_finished:
+            return UNFINISHED
+        for lane in self._started or ():
+            place = lane // self._workers
+            self._returns[place], self._peaks[place] = 0.0, math.nan
+        return FINISHED if self._steps < self._max_steps and self._can_start(self._ended) else LAST
+
+    def take_results(self, request: str | None, step: int) -> Parts | None:
+        """The answer to the server's step or reset, once, if it was played as this step."""
+        copies = self._copies
+        if step == self._steps and request == "step" and (lanes := self._stepped):
+            self._stepped = None
+            unwrapped = self._unwrapped or copies.unwrapped_values(lanes)
+            return copies.step_results.encode(unwrapped=unwrapped)
+        if step == self._steps and request == "reset" and (lanes := self._started):
+            self._started = None
+            return copies.reset_results.encode(unwrapped=copies.unwrapped_values(lanes))
+        return None
+
+    def _play(self, into: StepArrays) -> bool:
+        copies, waiting = self._copies, self._ended
+        self._notes = Notes([], [], [], {}, {}, {}, {})
+        self._events = bytearray(len(self._lanes))
+        self._ended, self._started, self._unwrapped = [], None, None
+        lanes = [lane for lane in self._lanes if lane not in waiting] if waiting else self._lanes
+        self._stepped = lanes
+        rows: Any = np.array(lanes, np.intp) if waiting else self._own
+        columns = [column[rows].copy() for column in self._actions]
+        copies.play(lanes, self._action_layout.join_rows(columns, len(lanes)), self._note_step)
+        results = copies.step_results
+        if self._needs_server or results.faults or not math.isfinite(sum(results.rewards)):
+            return False
+
+        if waiting:
+            into.rewards[self._own] = 0
+        into.rewards[rows] = results.rewards
+        self._returns += into.rewards[self._own]
+        into.terminated[self._own] = into.truncated[self._own] = False
+        for lane in self._ended:
+            row = lanes.index(lane)
+            into.terminated[lane] = results.terminated[row]
+            into.truncated[lane] = results.truncated[row]
+            if self._same_step:
+                self._notes.finals[lane][0].extend(results.row(row))
+        if self._same_step and self._ended:
+            waiting, self._ended = self._ended, []
+            self._unwrapped = copies.unwrapped_values(lanes)
+        self._publish(results, lanes, rows, into, replaced=waiting)
+        return not waiting or self._start(waiting, into)
+
+    def _note_step(
+        self, lane: int, reward: Any, terminated: Any, truncated: Any, info: dict[Any, Any]
+    ) -> None:
+        try:
+            if (key := self._watched_key) and (value := value_at(info, key)) is not None:
+                place, number = lane // self._workers, as_number(value)
+                # It is NaN at first.
+                if not self._peaks[place] >= number:
+                    self._peaks[place] = number
+            if terminated or truncated:
+                self._end(lane, float(reward), bool(terminated), bool(truncated), info)
+        except NeedsServer:
+            self._needs_server = True
+
+    def _end(
+        self, lane: int, reward: float, terminated: bool, truncated: bool, info: dict[Any, Any]
+    ) -> None:
+        place = lane // self._workers
+        peak, total = self._peaks.item(place), self._returns.item(place) + reward
+        unwrapped = self._copies.unwrapped_step(lane)
+        won = self._judge.is_won(info, peak, reward, total, terminated, truncated, unwrapped)
+        verdict = 0 if won is None else _JUDGED + _WON * won
+        self._events[place] = _ENDED + _TERMINATED * terminated + verdict
+        self._ended.append(lane)
+        self._notes.ends.append((lane, _OUTCOMES[won], total))
+        if self._same_step:
+            self._notes.finals[lane] = [], dumps_typed(info) if info else ""
+
+    def _can_start(self, lanes: list[int]) -> bool:
+        """Building a copy has a deadline of its own, so that is left to the server."""
+        for lane in lanes:
+            starts = self._next_starts[lane]
+            if not starts or self._copies.would_build(lane, starts[0][1]):
+                return False
+        return True
+
+    def _start(self, lanes: list[int], into: StepArrays) -> bool:
+        if not self._can_start(lanes):
+            return False
+        results = self._copies.reset_results
+        results.begin(len(lanes))
+        for row, lane in enumerate(lanes):
+            number, start = self._next_starts[lane].popleft()
+            self._copies.start(row, lane, start)
+            self._notes.starts.append((lane, number))
+            self._events[lane // self._workers] += _STARTED
+        self._started = lanes
+        self._publish(results, lanes, lanes, into, replaced=[])
+        return not results.faults
+
+    def _publish(
+        self, results: Results, lanes: list[int], rows: Any, into: StepArrays, replaced: list[int]
+    ) -> None:
+        """Hands the trainer these lanes' observations, and the infos and masks that stand."""
+        notes = self._notes
+        for index, (column, shared) in enumerate(zip(results.columns, into.observations)):  # noqa: B905
+            if shared is not None:
+                shared[rows] = column.values[: len(lanes)]
+            elif not isinstance(column, Tensors):
+                notes.texts.setdefault(index, {}).update(zip(lanes, column.values, strict=False))
+        for row, text in results.infos.items():
+            if lanes[row] not in replaced:
+                notes.infos[lanes[row]] = text
+        for row, mask in results.masks.items():
+            if lanes[row] not in replaced:
+                notes.masks[lanes[row]] = mask
+        for packer, records in results.tables.items():
+            kept = {lanes[row]: each for row, each in records.items() if lanes[row] not in replaced}
+            if kept:
+                notes.tables.append((packer.fields_json, list(kept), b"".join(kept.values())))
+
+    def _write_record(self, is_finished: bool) -> bool:
+        parts: list[Any] = [self._returns, self._peaks, self._events, bytes((is_finished,))]
+        size = 17 * len(self._lanes) + 1
+        if self._logs_actions:
+            parts += self._actions
+            size += sum(column.nbytes for column in self._actions)
+        # The disk may be full.
+        with suppress(OSError):
+            return os.writev(self._log, parts) == size
+        return False

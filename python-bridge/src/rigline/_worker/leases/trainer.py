@@ -1,0 +1,107 @@
+"""The worker's connection to its trainer."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+from contextlib import suppress
+
+from rigline._wire.batches import Layout
+from rigline._wire.fast_path.fields import Parts
+from rigline._wire.messages import worker_pb
+from rigline._wire.shared_arrays import FINISHED, LAST, STEP_NUMBERS, UNFINISHED, SharedArrays
+from rigline._worker.copies import Copies
+from rigline._worker.heartbeat import Heartbeat
+from rigline._worker.leases.lease import Lease
+from rigline._worker.memory import Growth
+
+
+class TrainerLink:
+    """It lasts from the first lease until the environment is unloaded."""
+
+    def __init__(
+        self,
+        first: worker_pb.Lease,
+        copies: Copies,
+        poll: select.poll,
+        heartbeat: Heartbeat,
+        growth: Growth,
+    ) -> None:
+        self._copies, self._poll, self._heartbeat, self._growth = copies, poll, heartbeat, growth
+        self._lanes, self._workers = first.lane_count, first.workers
+        self._log = os.open(first.log_path, os.O_WRONLY | os.O_APPEND)
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(first.socket_path)
+        os.chmod(first.socket_path, 0o600)
+        self._listener.listen()
+        poll.register(self._listener, select.POLLIN)
+        self._connection: socket.socket | None = None
+        self._arrays: SharedArrays | None = None
+        self._lease: Lease | None = None
+        self._is_leased = False
+        self._max_growth = 0
+        self._number, self._status = -1, UNFINISHED
+
+    def begin_lease(self, terms: worker_pb.Lease) -> None:
+        os.ftruncate(self._log, 0)
+        self._lease = Lease(terms, self._copies, self._log)
+        self._is_leased, self._max_growth = True, terms.max_growth_megabytes
+
+    def end_lease(self, request: str | None, unfinished_step: int) -> Parts | None:
+        """Returns the answer to the server's request, if the lease has already played it."""
+        self._is_leased = False
+        if self._lease is None or unfinished_step == 0:
+            return None
+        return self._lease.take_results(request, unfinished_step)
+
+    def read(self, descriptor: int) -> None:
+        """Call it when one of this link's sockets can be read."""
+        connection = self._connection
+        if connection is None or descriptor != connection.fileno():
+            self._hang_up()
+            self._connection, _ = self._listener.accept()
+            self._poll.register(self._connection, select.POLLIN)
+            return
+        with suppress(OSError):
+            if self._arrays is None:
+                if self._map_arrays(connection):
+                    return
+            elif numbers := connection.recv(STEP_NUMBERS):
+                if numbers[-1] != self._number:
+                    self._number = numbers[-1]
+                    self._status = self._step(self._arrays)
+                connection.send(bytes((self._number + STEP_NUMBERS * self._status,)))
+                return
+        self._hang_up()
+
+    def close(self) -> None:
+        self._hang_up()
+        self._poll.unregister(self._listener)
+        self._listener.close()
+        os.close(self._log)
+
+    def _step(self, arrays: SharedArrays) -> int:
+        if self._lease is None or not self._is_leased:
+            return UNFINISHED
+        self._heartbeat.restart()
+        status = self._lease.step(arrays, arrays.steps[self._number % 2])
+        if status == FINISHED and self._growth.megabytes() > self._max_growth:
+            status = LAST
+        self._is_leased = status == FINISHED
+        return status
+
+    def _map_arrays(self, connection: socket.socket) -> bool:
+        """The trainer's first message holds the file of the shared memory."""
+        env = self._copies.first
+        layouts = Layout(env.observation_space), Layout(env.action_space)
+        for descriptor in socket.recv_fds(connection, 1, 1)[1]:
+            with open(descriptor, "rb"):
+                self._arrays = SharedArrays(descriptor, *layouts, self._lanes, self._workers)
+        return self._arrays is not None
+
+    def _hang_up(self) -> None:
+        if self._connection is not None:
+            self._poll.unregister(self._connection)
+            self._connection.close()
+        self._connection, self._arrays, self._number = None, None, -1

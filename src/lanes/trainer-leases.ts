@@ -1,0 +1,151 @@
+// Decides when a trainer gets a lease, and accounts for what it plays under one.
+
+import type { Batch } from "../core/batch.js";
+import type { Lease } from "../core/lease.js";
+import { at } from "../util/arrays.js";
+import type { Episode, EpisodePlan } from "./episode.js";
+import type { TrainerLanes } from "./trainer-lanes.js";
+import type { Steps } from "./trainer-steps.js";
+
+/** Making and ending a lease costs about as much as this many steps under it save. */
+const MIN_STEPS = 4;
+/** About how many of the latest steps show how often the server is needed. */
+const RECENT_STEPS = 10;
+/** The most episodes that are drawn ahead, for all lanes together. */
+const MAX_STARTS = 4096;
+/**
+ * How often the server catches up. A lease that has made no step in this time is revoked, which also
+ * starts the deadline of a worker that hangs.
+ */
+const CATCH_UP_MS = 50;
+
+export interface Granted {
+  readonly sockets: readonly string[];
+  readonly actions: Batch;
+  /** The episodes that each lane may start, in order. */
+  readonly plans: readonly (readonly EpisodePlan[])[];
+}
+
+export interface LeaseListener {
+  newPath(): string;
+  onSteps(count: number, ended: readonly Episode[]): void;
+}
+
+/** As the trainer tells it. */
+interface LeaseEnd {
+  readonly steps: number;
+  readonly isUnfinished: boolean;
+}
+
+interface Current {
+  readonly lease: Lease;
+  readonly plans: readonly (readonly EpisodePlan[])[];
+  /** How many of its plans each lane has used. */
+  readonly used: Uint32Array;
+  readonly timer: NodeJS.Timeout;
+  steps: number;
+  stepsAtLastTick: number;
+  isRevoked: boolean;
+}
+
+export class TrainerLeases {
+  private current: Current | undefined;
+  /** The recent share of steps and requests for which a lease would not have done. */
+  private serverShare = 0;
+  private startsPerLane = 1;
+  private revocations = 0;
+
+  constructor(
+    private readonly trainer: TrainerLanes,
+    private readonly listener: LeaseListener,
+  ) {}
+
+  /** Call it after each request that the server answers, with the result if it was a step. */
+  noteRequest(steps?: Steps): void {
+    const isPlain = steps?.started.every(({ plan }) => plan.set.wrappers.length === 0);
+    this.serverShare += ((isPlain ? 0 : 1) - this.serverShare) / RECENT_STEPS;
+  }
+
+  /** `actions` are those of the step that the server has just played. */
+  async grant(actions: Batch): Promise<Granted | undefined> {
+    const { trainer, revocations } = this;
+    if (this.serverShare > 1 / MIN_STEPS || trainer.leasableSteps() < MIN_STEPS) return undefined;
+    const offered = await trainer.lease(actions, this.startsPerLane, this.listener.newPath);
+    if (!offered) return undefined;
+    // Its episodes were drawn from an epoch that has ended since.
+    if (revocations !== this.revocations) return undefined;
+    const { lease, plans } = offered;
+    const timer = setInterval(() => this.tick(), CATCH_UP_MS).unref();
+    const used = new Uint32Array(plans.length);
+    this.current = { lease, plans, used, timer, steps: 0, stepsAtLastTick: 0, isRevoked: false };
+    return { sockets: lease.sockets, actions: offered.actions, plans };
+  }
+
+  /** Accounts for the steps that the workers have finished. */
+  catchUp(): void {
+    const { current, trainer } = this;
+    if (!current) return;
+    const [before, ended] = [current.steps, [] as Episode[]];
+    const nextPlan = (lane: number) =>
+      at(at(current.plans, lane), (current.used[lane] as number)++);
+    for (const step of current.lease.newSteps()) {
+      trainer.adopt(step, nextPlan, ended);
+      current.steps++;
+    }
+    if (current.steps > before) this.listener.onSteps(current.steps - before, ended);
+  }
+
+  /** Makes the trainer's next step come to the server, as it must once an epoch has ended. */
+  revoke(): void {
+    const { current } = this;
+    this.revocations++;
+    if (!current || current.isRevoked) return;
+    current.isRevoked = true;
+    void current.lease.revoke().then(() => {
+      clearInterval(current.timer);
+      this.catchUp();
+    });
+  }
+
+  /** Ends the lease, if there is one. Call it before anything else is done with the lanes. */
+  end(): void {
+    const { current } = this;
+    if (!current) return;
+    this.catchUp();
+    clearInterval(current.timer);
+    this.current = undefined;
+    this.serverShare *= (1 - 1 / RECENT_STEPS) ** current.steps;
+    this.noteRequest();
+    const most = Math.floor(MAX_STARTS / current.used.length);
+    this.startsPerLane = Math.max(1, Math.min(most, 2 * Math.max(...current.used)));
+  }
+
+  /** Ends the lease, and any that is being made. */
+  close(): void {
+    this.revoke();
+    this.end();
+  }
+
+  /**
+   * Ends the lease, and runs a step, which may be one that the trainer began under it. It returns
+   * undefined instead if the workers did all finish that one, and one died before it could say so.
+   */
+  async endWith(work: () => Promise<Steps>, end: LeaseEnd | null): Promise<Steps | undefined> {
+    const { current, trainer } = this;
+    this.end();
+    if (!current || !end?.isUnfinished) return work();
+    if (current.steps > end.steps) return undefined;
+    const { lease, plans, used } = current;
+    const started = lease.unfinishedStarts();
+    const pinned = new Map(started.map((lane) => [lane, at(at(plans, lane), at(used, lane))]));
+    return lease.finish(() => trainer.draws.withPinned(pinned, work));
+  }
+
+  private tick(): void {
+    const { current } = this;
+    if (!current) return;
+    this.catchUp();
+    if (current.steps === current.stepsAtLastTick) this.revoke();
+    current.stepsAtLastTick = current.steps;
+  }
+}
