@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from rigline._stepping.direct_results import read_extras
 from rigline._stepping.steps import Transition
-from rigline._wire.batches import Layout, Leaf
+from rigline._wire.batches import Layout
 from rigline._wire.messages import pb
 from rigline._wire.shared_arrays import (
     FINISHED,
@@ -38,6 +38,7 @@ class DirectSteps:
         self._connections: dict[str, socket.socket] = {}
         self._sockets: list[socket.socket] = []
         self._actions: list[Array] = []
+        self._bounds = [_bounds_of(leaf.space) for leaf in actions.leaves]
         self._starts = pb.EpisodeStarts()
         self._columns: list[pb.Column] = []
         # The numbers of the step before the lease, of the last one sent and of the last finished.
@@ -67,9 +68,9 @@ class DirectSteps:
             return False
         try:
             parts = self._action_layout.split(actions)
-            for leaf, part, shared in zip(self._action_layout.leaves, parts, self._actions):  # noqa: B905
-                column = np.asarray(part if batched else [part])
-                if column.shape != shared.shape or not _is_plainly_valid(leaf, column, shared):
+            for index, shared in enumerate(self._actions):
+                column = np.asarray(parts[index] if batched else [parts[index]])
+                if not _is_plainly_valid(column, shared, self._bounds[index]):
                     return False
                 shared[...] = column
         except (TypeError, ValueError, RecursionError):
@@ -180,17 +181,24 @@ class DirectSteps:
         return status
 
 
-def _is_plainly_valid(leaf: Leaf, column: Array, shared: Array) -> bool:
-    space: Any = leaf.space
-    if isinstance(space, spaces.Box):
-        return column.dtype == shared.dtype and not np.count_nonzero(column != column)
-    if column.dtype.kind not in "iub":
+def _bounds_of(space: spaces.Space[Any]) -> tuple[Any, Any] | None:
+    """The least and greatest values of a discrete space."""
+    if isinstance(space, spaces.Discrete):
+        return int(space.start), int(space.start) + int(space.n) - 1
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, space.start + (space.nvec - 1)
+    return (0, 1) if isinstance(space, spaces.MultiBinary) else None
+
+
+def _is_plainly_valid(column: Array, shared: Array, bounds: tuple[Any, Any] | None) -> bool:
+    if column.shape != shared.shape:
         return False
-    if isinstance(space, spaces.MultiBinary):
-        low, high = 0, 2
-    else:
-        low, high = space.start, space.start + (space.n if leaf.is_discrete else space.nvec)
-    return not np.count_nonzero(column < low) and not np.count_nonzero(column >= high)
+    if bounds is None:
+        return column.dtype == shared.dtype and 1 not in np.isnan(column).tobytes()
+    low, high = bounds
+    return (
+        column.dtype.kind in "iub" and 1 not in (column < low).tobytes() + (column > high).tobytes()
+    )
 
 
 def _close_all(connections: dict[str, socket.socket]) -> None:

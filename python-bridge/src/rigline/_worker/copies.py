@@ -117,8 +117,9 @@ class Copies:
         lanes: Sequence[int],
         actions: Sequence[Any],
         on_step: Callable[[int, Any, Any, Any, Any], None] | None = None,
+        keys: frozenset[str] = frozenset(),
     ) -> None:
-        """Fills `step_results`. `on_step` gets each step that has an info or ends its episode."""
+        """Fills `step_results`. `on_step` gets each step that ends, or whose info has a key."""
         results = self.step_results
         results.begin(len(lanes))
         envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
@@ -127,14 +128,14 @@ class Copies:
             if monotonic() > heartbeat.due:
                 heartbeat.beat()
             try:
-                if lane not in envs:
+                if (env := envs.get(lane)) is None:
                     raise RuntimeError("This copy of the environment has not been reset.")
                 use(generators[lane])
-                observation, reward, terminated, truncated, info = envs[lane].step(actions[row])
+                observation, reward, terminated, truncated, info = env.step(actions[row])
                 add(row, observation, reward, terminated, truncated, info)
                 if has_mask_method or INFO_KEY in info:
-                    results.masks[row] = self.masks.read(envs[lane], info, terminated or truncated)
-                if (info or terminated or truncated) and on_step:
+                    results.masks[row] = self.masks.read(env, info, terminated or truncated)
+                if (terminated or truncated or (info and not keys.isdisjoint(info))) and on_step:
                     on_step(lane, reward, terminated, truncated, info)
             except BaseException:
                 results.add_fault(row)

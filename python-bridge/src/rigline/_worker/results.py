@@ -3,6 +3,7 @@
 import struct
 import traceback
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,8 @@ from rigline._wire.values import as_tensor
 _OBSERVATIONS, _REWARDS, _TERMINATED, _TRUNCATED = 1, 2, 3, 4
 _COLUMNS = 1
 _DATA = 3
+# Looking it up in NumPy for each row would cost as much as the rest of the test.
+_NDARRAY = np.ndarray
 
 
 def printable(text: str) -> str:
@@ -106,7 +109,7 @@ class Results:
         self.terminated = bytearray(rows)
         self.truncated = bytearray(rows)
         self.infos: dict[int, str] = {}
-        self.tables: dict[Packer, dict[int, bytes]] = {}
+        self.tables: defaultdict[Packer, dict[int, bytes]] = defaultdict(dict)
         self.faults: dict[int, str] = {}
         #: The action mask of each row that has one.
         self.masks: dict[int, bytes] = {}
@@ -118,7 +121,7 @@ class Results:
         array = self._array
         if (
             array is not None
-            and type(observation) is np.ndarray
+            and type(observation) is _NDARRAY
             and observation.dtype == array.dtype
             and observation.shape == array.shape
         ):
@@ -135,7 +138,7 @@ class Results:
         if info:
             packer = None if self._packers is None else self._packers.find(info)
             if packer and (record := packer.pack(info)) is not None:
-                self.tables.setdefault(packer, {})[row] = record
+                self.tables[packer][row] = record
             else:
                 self.infos[row] = dumps_typed(info)
 

@@ -1,11 +1,12 @@
 """Batches infos a column at a time, straight from the packed tables that the server sends."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from rigline._wire.fast_path.info_tables import Table
+from rigline._wire.tensors import Array
 
 
 def with_tables(
@@ -19,6 +20,8 @@ def with_tables(
 
     With `boxes_bools`, it keeps NumPy's bool scalars as objects, as Gymnasium does.
     """
+    if not by_lane and len(tables) == 1 and len(tables[0].rows) == count:
+        return _whole(tables[0], count, boxes_bools)
     # Such a key could be taken for another's mask.
     if not any(f"{key}".startswith("_") for info in by_lane.values() for key in info):
         try:
@@ -40,14 +43,24 @@ def with_tables(
     return batch(dict(sorted(every.items())))
 
 
+def _whole(table: Table, count: int, boxes_bools: bool) -> dict[str, Any]:
+    infos, mask = {}, np.frombuffer(b"\1" * count, bool)
+    for key, column in _columns(table, boxes_bools):
+        infos[key], infos["_" + key] = column.copy(), mask.copy()
+    return infos
+
+
+def _columns(table: Table, boxes_bools: bool) -> Iterator[tuple[str, Array]]:
+    for key, column in table.columns():
+        is_boxed = boxes_bools and column.dtype.kind == "b" and table.types[key] == "scalar"
+        yield key, np.fromiter(column, object, len(column)) if is_boxed else column
+
+
 def _add_table(infos: dict[str, Any], count: int, table: Table, boxes_bools: bool) -> bool:
     """False if a key has come before in another form, so that values have to be cast."""
-    rows: Any = slice(None) if len(table.rows) == count else table.rows
-    mask = np.zeros(count, bool)
+    rows, mask = table.rows, np.zeros(count, bool)
     mask[rows] = True
-    for key, column in table.columns():
-        if boxes_bools and column.dtype == bool and table.types[key] == "scalar":
-            column = np.fromiter(column, object, len(column))
+    for key, column in _columns(table, boxes_bools):
         dtype, shape = column.dtype, (count, *column.shape[1:])
         if (array := infos.get(key)) is None:
             # An empty array of objects holds None.

@@ -43,7 +43,7 @@ class Packer:
 
     def pack(self, info: dict[Any, Any]) -> bytes | None:
         """None if an array has changed its form, or an int is too large."""
-        values = list(info.values())
+        values: Any = list(info.values()) if self._arrays else info.values()
         for index, dtype, shape in self._arrays:
             array = values[index]
             if array.shape != shape or array.dtype != dtype:

@@ -48,7 +48,8 @@ class Lease:
         self._action_dtypes, self._logs_actions = terms.action_dtypes[:], terms.logs_actions
         self._action_layout = Layout(copies.first.action_space)
         self._judge = Judge(copies.rule, default_rule(copies.first))
-        self._watched_key = terms.watched_key
+        self._watched_key = key = terms.watched_key
+        self._keys_to_watch = frozenset((key, key.partition(".")[0]) if key else ())
         self._next_starts: dict[int, deque[tuple[int, Start]]] = {
             lane: deque() for lane in self._lanes
         }
@@ -101,11 +102,13 @@ class Lease:
         self._notes = Notes([], [], [], {}, {}, {}, {})
         self._events = bytearray(len(self._lanes))
         self._ended, self._started, self._unwrapped = [], None, None
-        lanes = [lane for lane in self._lanes if lane not in waiting] if waiting else self._lanes
-        self._stepped = lanes
+        self._stepped = lanes = self._lanes.copy()
+        for lane in waiting:
+            lanes.remove(lane)
         rows: Any = np.array(lanes, np.intp) if waiting else self._own
         columns = [column[rows].copy() for column in self._actions]
-        copies.play(lanes, self._action_layout.join_rows(columns, len(lanes)), self._note_step)
+        actions = self._action_layout.join_rows(columns, len(lanes))
+        copies.play(lanes, actions, self._note_step, self._keys_to_watch)
         results = copies.step_results
         if self._needs_server or results.faults or not math.isfinite(sum(results.rewards)):
             return False
@@ -194,9 +197,11 @@ class Lease:
             if lanes[row] not in replaced:
                 notes.masks[lanes[row]] = mask
         for packer, records in results.tables.items():
-            kept = {lanes[row]: each for row, each in records.items() if lanes[row] not in replaced}
-            if kept:
-                notes.tables.append((packer.fields_json, list(kept), b"".join(kept.values())))
+            if replaced:
+                records = {row: records[row] for row in records if lanes[row] not in replaced}
+            if records:
+                named = lanes if len(records) == len(lanes) else [lanes[row] for row in records]
+                notes.tables.append((packer.fields_json, named, b"".join(records.values())))
 
     def _write_record(self, is_finished: bool) -> bool:
         parts: list[Any] = [self._returns, self._peaks, self._events, bytes((is_finished,))]
