@@ -10,10 +10,12 @@ import {
   type FramesView,
   ROUTES,
 } from "../reporting/views/api.js";
+import type { CurriculumView } from "../reporting/views/curricula.js";
 import type { EpisodeView } from "../reporting/views/episode.js";
 import type { EpisodesView, IndexView } from "../reporting/views/reader.js";
 import type { RoundView } from "../reporting/views/round.js";
-import { counted } from "../util/text.js";
+import { at, groupBy } from "../util/arrays.js";
+import { counted, shorten } from "../util/text.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "./kept-views.js";
 
 const built = (name: string) =>
@@ -70,8 +72,14 @@ const SOURCES: readonly EpisodeSource[] = [
 const OUTCOMES: readonly EpisodeOutcome[] = ["success", "failure", "fault", "unknown"];
 /** Of the bytes, what is held back from the views for the sentences on what was left out. */
 const RESERVED_BYTES = 4096;
+/** Why frames are missing must fit in those bytes. */
+const MAX_REASONS = 4;
+const MAX_SENTENCE_LENGTH = 400;
 /** Rounds stop at this share of the bytes, so that there is room for episodes. */
 const ROUNDS_SHARE = 0.6;
+const FRONTIERS_SHARE = 0.4;
+/** How far the search for an episode with a Stage goes. */
+const MAX_STAGED_EPOCHS = 8;
 
 /** JSON that is safe inside a script element. */
 function embeddedJson(value: unknown): string {
@@ -129,6 +137,11 @@ async function keepViews(source: ViewSource, limits: ReportLimits): Promise<Kept
     "curriculum view",
   );
   await keepAll(
+    index.curricula.map(({ name }) => ROUTES.frontier(name)),
+    "frontier view",
+    FRONTIERS_SHARE,
+  );
+  await keepAll(
     index.experiments.map(({ name }) => ROUTES.experiment(name)),
     "experiment",
   );
@@ -142,22 +155,49 @@ async function keepViews(source: ViewSource, limits: ReportLimits): Promise<Kept
   const newestRounds = rounds
     .slice(0, index.curricula.length)
     .flatMap((route) => (included.views[route] as RoundView | undefined) ?? []);
-  const ids = (await spreadOfEpisodes(source, index, newestRounds)).slice(0, limits.episodes);
+  const staged: string[] = [];
+  for (const { name } of index.curricula) staged.push(...(await stagedEpisodeOf(source, name)));
+  const spread = await spreadOfEpisodes(source, index, newestRounds);
+  if (staged.length === 0) staged.push(...(await firstStaged(source, { source: "recorded" })));
+  const ids = [...new Set([...staged, ...spread])].slice(0, limits.episodes);
   const episodes = await keepEpisodes(source, included, ids);
   if (episodes.length < index.episodes) {
     const missing = (index.episodes - episodes.length).toLocaleString("en-US");
     leftOut.push(
-      `${missing} of ${counted(index.episodes, "stored episode")}. It holds recent ones, of several sources and outcomes.`,
+      `${missing} of ${counted(index.episodes, "stored episode")}. It holds ${episodes.length < ids.length ? "as many as fit within --max-size" : "a sample, of at most --episodes"}.`,
     );
   }
-  if (!limits.hasFrames) leftOut.push("Every frame, because of --no-frames.");
-  const undrawn = limits.hasFrames ? await keepFrames(source, included, episodes, limits) : 0;
-  if (undrawn > 0)
-    leftOut.push(`The frames of ${counted(undrawn, "episode")}, to stay within --max-size.`);
+  if (limits.hasFrames) leftOut.push(...(await keepFrames(source, included, episodes, limits)));
+  else leftOut.push("Every frame, because of --no-frames.");
   leftOut.push(
     "The server's streams, throughput, latency and faults, which only a running server has.",
   );
   return { writtenAt: new Date().toISOString(), views: included.views, leftOut };
+}
+
+/** One from the epochs that had the most Stages, since a run's newest episodes often have none. */
+async function stagedEpisodeOf(source: ViewSource, curriculum: string): Promise<string[]> {
+  const { epochs } = (await source.get(ROUTES.curriculum(curriculum))) as CurriculumView;
+  const likely = epochs
+    .map(({ epoch, mix }) => ({ epoch, share: mix.stage + mix.mixed }))
+    .filter(({ share }) => share > 0)
+    .sort((a, b) => b.share - a.share);
+  for (const { epoch } of likely.slice(0, MAX_STAGED_EPOCHS)) {
+    const found = await firstStaged(source, { curriculum, epoch });
+    if (found.length > 0) return found;
+  }
+  return firstStaged(source, { curriculum });
+}
+
+/** Of one page of episodes, the first in which a Stage replayed something. */
+async function firstStaged(source: ViewSource, filter: EpisodeFilter): Promise<string[]> {
+  const { episodes } = (await source.get(ROUTES.episodes(filter))) as EpisodesView;
+  for (const alike of groupBy(episodes, ({ wrapperSet }) => wrapperSet).values()) {
+    const { id } = at(alike, 0);
+    const view = await unlessGone<EpisodeView>(source, ROUTES.episode(id));
+    if (view?.moments.some(({ kind }) => kind === "stage")) return [id];
+  }
+  return [];
 }
 
 /** In turn: one that somebody recorded, a sample, and one that validated a candidate of the newest rounds. */
@@ -203,19 +243,33 @@ async function keepEpisodes(
   return episodes;
 }
 
-/** Drawing is slow, so it stops at the first episode that finds no room. Returns how many are left. */
+/** Drawing is slow, so it stops at the first episode that finds no room. Returns what is left out, and why. */
 async function keepFrames(
   source: ViewSource,
   included: SizedViews,
   episodes: readonly EpisodeSummary[],
   { onProgress }: ReportLimits,
-): Promise<number> {
+): Promise<string[]> {
+  const missing: { readonly part: string; readonly why: string }[] = [];
+  let undrawn = 0;
   for (const [done, { id }] of episodes.entries()) {
     onProgress?.(done, episodes.length);
-    const frames = await unlessGone<FramesView>(source, ROUTES.frames(id));
-    if (frames && !included.keep(ROUTES.frames(id), frames)) return episodes.length - done;
+    const view = await unlessGone<FramesView>(source, ROUTES.frames(id));
+    if (view && !included.keep(ROUTES.frames(id), view)) {
+      undrawn = episodes.length - done;
+      break;
+    }
+    if (view?.note) missing.push({ part: view.frames.length > 0 ? "Some" : "The", why: view.note });
   }
-  return 0;
+  const sentences = [...groupBy(missing, ({ why }) => why)].map(([why, same]) =>
+    shorten(`${at(same, 0).part} frames of ${counted(same.length, "episode")}. ${why}`, MAX_SENTENCE_LENGTH),
+  );
+  const others = sentences.splice(MAX_REASONS).length;
+  return [
+    ...sentences,
+    ...(others > 0 ? [`More frames, for ${counted(others, "reason")} that their episodes give.`] : []),
+    ...(undrawn > 0 ? [`The frames of ${counted(undrawn, "episode")}, to stay within --max-size.`] : []),
+  ];
 }
 
 /** A server that is using the folder may drop an old episode at any time. */

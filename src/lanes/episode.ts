@@ -83,7 +83,8 @@ export function factsOf(episode: Episode, origin: EpisodeOrigin): EpisodeFacts {
     epoch: plan.epoch ?? null,
     task: taskLabel({ id: plan.task, seed: plan.seed ?? 0n }),
     wrapperSet: plan.set.hash,
-    outcome: OUTCOMES[outcomeOf(episode)],
+    // With no success rule, an episode that a wrapper cut short was not judged either.
+    outcome: result?.isLostByDefault && !result.hasJudge ? "unknown" : OUTCOMES[outcomeOf(episode)],
     steps,
     envReturn: result?.envReturn ?? null,
   };

@@ -36,6 +36,8 @@ export interface ServerOptions extends ContextOptions {
   readonly listen: string;
   /** Also serves OpenEnv's protocol, over HTTP. */
   readonly openenv?: OpenEnvSettings | undefined;
+  /** A private server's dashboard has the URL that it last had under this name. */
+  readonly dashboardName?: string | undefined;
   /** Seconds between pings, and for a client to answer one before it is dropped. */
   readonly keepalive?: number | undefined;
 }

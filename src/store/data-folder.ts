@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { notFound } from "../core/errors.js";
+import { shellQuoted } from "../util/text.js";
 
 export const STORE_FILE = "rigline.db";
 export const JOURNAL_FILE = "journal.db";
@@ -36,6 +37,11 @@ export function requireStoreFile(folder: string): string {
   const file = join(folder, STORE_FILE);
   if (existsSync(file)) return file;
   throw notFound(`${folder} is not a server's data folder: it has no ${STORE_FILE}.`);
+}
+
+/** The command that opens a folder's dashboard. */
+export function watchCommand(folder: string): string {
+  return `rigline dashboard ${shellQuoted(folder)}`;
 }
 
 /**

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import Database from "libsql";
 import { messageOf, unavailable } from "../core/errors.js";
-import { makePrivateFolder, privateDatabaseFile } from "./data-folder.js";
+import { makePrivateFolder, privateDatabaseFile, watchCommand } from "./data-folder.js";
 import { whyStoreFailed } from "./sql.js";
 
 /** Long enough for a server whose parent has just died to finish stopping. */
@@ -22,7 +22,7 @@ export function lockFolder(folder: string): () => void {
     };
   } catch (error) {
     const why = /locked/.test(messageOf(error))
-      ? "another server is using it."
+      ? `another server or run is using it. To watch that one, run: ${watchCommand(folder)}`
       : whyStoreFailed(error);
     throw unavailable(`Cannot use the data folder ${folder}: ${why}`);
   }

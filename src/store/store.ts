@@ -39,6 +39,9 @@ export class Store {
   /** The copy that was made before this opening migrated the store. */
   backup: string | undefined;
 
+  /** It is a copy of an older store, and so sees no later write. */
+  isCopy = false;
+
   private readonly database: Sql;
   private pruning: NodeJS.Timeout | undefined;
   private hasFailed = false;
@@ -260,6 +263,7 @@ export class Store {
       const copy = new Store(file);
       copy.migrate();
       copy.afterClosing = remove;
+      copy.isCopy = true;
       return copy;
     } catch (error) {
       remove();

@@ -25,6 +25,16 @@ export function abridged(text: string, length: number): string {
   return wellFormed(`${text.slice(0, length / 2)}\n...\n${text.slice(-length / 2)}`);
 }
 
+/** The text before a Python traceback, and the error that its last stack leads to. */
+export function splitTraceback(text: string): { before: string; error?: string } {
+  const start = text.indexOf("Traceback (most recent call last):");
+  if (start < 0) return { before: text };
+  const lines = text.slice(start).trimEnd().split("\n");
+  const lastFrame = lines.findLastIndex((line) => line.startsWith('  File "'));
+  const first = lines.findIndex((line, index) => index > lastFrame && /^\S/.test(line));
+  return { before: text.slice(0, start), error: lines.slice(first).join("\n") };
+}
+
 /** Counted from 1. */
 export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split("\n").length;

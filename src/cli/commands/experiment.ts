@@ -14,7 +14,9 @@ import {
 } from "../../experiments/run.js";
 import { CapSpent } from "../../llm/meter.js";
 import { writeReport } from "../../reporting/experiment/index.js";
+import { watchCommand } from "../../store/data-folder.js";
 import { sum } from "../../util/arrays.js";
+import { lazy } from "../../util/lazy.js";
 import type { ProgressUpdate } from "../../util/progress.js";
 import { counted } from "../../util/text.js";
 import { addRuntimeOptions } from "../options/environment.js";
@@ -70,7 +72,12 @@ async function experiment(path: string, flags: Flags): Promise<void> {
   const signal = whenInterrupted();
   try {
     const outcome = await withProgress((show) => {
-      const onProgress: SessionOptions["onProgress"] = (now) => show(progressOf(now));
+      // The folder exists only once the run has begun.
+      const announce = lazy(() => printError(`To watch it, run: ${watchCommand(loaded.config.data)}`));
+      const onProgress: SessionOptions["onProgress"] = (now) => {
+        announce();
+        show(progressOf(now));
+      };
       const options = { supervision, signal, warn, onProgress, acceptChanges: flags.acceptChanges };
       if (snapshot === undefined) return runExperiment(loaded, { ...options, writeReport });
       const choice = { snapshot, method, model: model ? { model, url } : undefined };

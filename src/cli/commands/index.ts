@@ -109,6 +109,12 @@ export const COMMANDS: readonly CommandEntry[] = [
     examples: ["runs/kitchen/ace", "runs/kitchen/control runs/kitchen/ace --report comparison"],
   },
   {
+    name: "dashboard",
+    summary: "watch a run or an experiment in a browser",
+    json: "its URL as one line of JSON, once it is ready",
+    examples: ["runs/kitchen", "runs/first --env py:my_env:make"],
+  },
+  {
     name: "report",
     summary: "save the dashboard as one HTML file",
     json: "the file, its size and what it leaves out as JSON",

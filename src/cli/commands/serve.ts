@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import { rm, rmdir } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { notAllowed } from "../../core/errors.js";
+import { invalid, notAllowed } from "../../core/errors.js";
 import { hostOf } from "../../server/access/address.js";
 import { type AccessFlags, accessSettings } from "../../server/access/settings.js";
 import { type AccessOptions, isLoopback } from "../../server/access/tokens.js";
@@ -19,6 +20,7 @@ import {
 import { optimiseEarly, preferSteadyMemory } from "../../server/ops/engine-flags.js";
 import { log } from "../../server/ops/log.js";
 import { startServer } from "../../server/server.js";
+import { JOURNAL_FILE, STORE_FILE, watchCommand } from "../../store/data-folder.js";
 import { VERSION } from "../../wire/definitions.js";
 import { isolateStreams } from "../../wrappers/sandbox/threads.js";
 import { addPythonOption, parseCount } from "../options/environment.js";
@@ -80,7 +82,7 @@ export function define(command: Command): void {
       "Python workers for each stream (default: one for each core)",
       parseCount,
     )
-    .option("--dashboard <address>", "serve the dashboard at HOST:PORT")
+    .option("--dashboard <address>", "serve the dashboard at HOST:PORT; to only look, use rigline dashboard")
     .option("--metrics <address>", "serve Prometheus metrics at HOST:PORT")
     .option(
       "--follow <address>",
@@ -108,6 +110,9 @@ async function serve(flags: Flags): Promise<void> {
   // A private server's config may be a shared server's too, and its socket is all its guard.
   const access = flags.private ? {} : accessSettings(flags, config);
   log.level = config.log_level ?? (flags.private ? "warn" : "info");
+  const dashboardAddress = flags.dashboard ?? (flags.private ? undefined : config.dashboard);
+  if (dashboardAddress !== undefined && options.data !== undefined && !flags.private)
+    checkIsNotViewing(options.data);
   if (!flags.private) {
     isolateStreams();
     preferSteadyMemory();
@@ -125,7 +130,9 @@ async function serve(flags: Flags): Promise<void> {
     follow,
     ...access,
     metrics: flags.private ? undefined : (flags.metrics ?? config.metrics),
-    dashboard: flags.dashboard ?? (flags.private ? undefined : config.dashboard),
+    dashboard: dashboardAddress,
+    // A script that is run again has the same data folder, or at least the same working folder.
+    dashboardName: resolve(options.data ?? "."),
     auditLog: log,
     allowed: flags.private ? ["*"] : options.allowed,
     acceptsCallables: flags.private,
@@ -150,6 +157,14 @@ async function serve(flags: Flags): Promise<void> {
   const debuggerSocket = process.env.RIGLINE_DEBUGGER_SOCKET;
   if (debuggerSocket) await rm(debuggerSocket, { force: true });
   await rmdir(dirname(listen.slice("unix:".length))).catch(() => {});
+}
+
+/** A server locks its folder and makes a store in it, which someone who only wants to look does not expect. */
+function checkIsNotViewing(folder: string): void {
+  if (existsSync(join(folder, STORE_FILE))) return;
+  if (existsSync(join(folder, JOURNAL_FILE)))
+    throw invalid(`${folder} is an experiment's folder. To watch it, run: ${watchCommand(folder)}`);
+  log.warn(`${folder} has no store, so a new one is made. To look at a run, use "rigline dashboard".`);
 }
 
 /** Scripts wait for the line that says "listening", so it comes last. */

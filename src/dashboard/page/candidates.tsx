@@ -1,10 +1,10 @@
-import { useState } from "preact/hooks";
 import { Section, Table } from "../../reporting/figures/layout.js";
 import type { CandidateView } from "../../reporting/views/round.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
-import { between } from "./format.js";
+import { between, or } from "./format.js";
 import { Badge, Choice, Clipped, EpisodeLinks, RateBar, type Tone } from "./parts.js";
+import { useRemembered } from "./place.js";
 import { Wrappers } from "./wrappers.js";
 
 type Fate = CandidateView["fate"];
@@ -18,7 +18,8 @@ const FATES: Record<Fate, { name: string; tone: Tone }> = {
 type Props = { candidates: readonly CandidateView[]; band: Interval };
 
 export function Candidates({ candidates, band }: Props) {
-  const [chosen, choose] = useState<Fate | "all">("all");
+  const fates = candidates.map(({ fate }) => fate);
+  const [chosen, choose] = useRemembered<Fate | "all">("fate", ["all", ...fates]);
   const having = (fate: string) => candidates.filter((one) => fate === "all" || one.fate === fate);
   const options = Object.fromEntries(
     Object.entries({ all: { name: "All" }, ...FATES })
@@ -48,6 +49,7 @@ export function Candidates({ candidates, band }: Props) {
           { name: "Task", cell: (candidate) => <Task {...candidate} /> },
           { name: "Wrappers", kind: "prose", cell: (candidate) => <Design {...candidate} /> },
           { name: "Validation", cell: (candidate) => <Validation {...candidate} band={band} /> },
+          { name: "Weight", kind: "number", cell: ({ weight }) => or(weight, percent) },
           { name: "Reason", kind: "prose", cell: ({ reason }) => <Clipped text={reason} /> },
         ]}
       />
@@ -55,12 +57,14 @@ export function Candidates({ candidates, band }: Props) {
   );
 }
 
-function Task({ task, direction, isAssisted }: CandidateView) {
+function Task({ task, direction, level, moved, isAssisted }: CandidateView) {
   return (
     <>
       {task}
       <div class="row hint">
-        {direction && <span>Made {direction}</span>}
+        {level === null && direction && <span>{direction} than the plain task</span>}
+        {level !== null && <bdi>{level}</bdi>}
+        {moved && <Badge>{moved} than before</Badge>}
         {isAssisted && <Badge tone="warn">assisted</Badge>}
       </div>
     </>

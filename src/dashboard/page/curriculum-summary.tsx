@@ -49,18 +49,11 @@ function LastChange({ name, epoch }: { name: string; epoch: number }) {
     <>
       <p class="answer">{round ? changesInWords(round) : "…"}</p>
       <p>
-        {round && <Clipped text={causeOf(round)} length={200} />}{" "}
+        {round && <Clipped text={round.cause} length={200} />}{" "}
         <Link to={ROUTES.round(name, epoch)}>See how epoch {epoch} was made</Link>
       </p>
     </>
   );
-}
-
-export function causeOf({ origin, report }: RoundView): string {
-  if (report) return report.diagnosis.summary;
-  return origin === "rollback"
-    ? "It was rolled back to an earlier epoch's lessons."
-    : "Its lessons were set by hand.";
 }
 
 /** "3 lessons added, 1 removed, 4 kept". */

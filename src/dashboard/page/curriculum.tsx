@@ -19,6 +19,7 @@ import {
   time,
   whole,
 } from "./format.js";
+import { Frontier } from "./frontier.js";
 import { changeIn, useView } from "./live.js";
 import { Heading, Link, RateBar, RateStat, Shown, Stat, Stats } from "./parts.js";
 import { go } from "./place.js";
@@ -36,6 +37,7 @@ const KIND_LOOKS: Record<LessonKind, number> = {
   plain: 6,
   parameters: 1,
   stage: 0,
+  prefix: 5,
   contract: 4,
   chain: 3,
   mixed: 2,
@@ -65,6 +67,7 @@ export function Curriculum({ name }: { name: string }) {
           <Questions {...view} />
           <Totals {...view} />
           <Progress {...view} />
+          <Frontier name={name} />
           <div class="main-and-side">
             <TaskMap {...view} />
             <Spending {...view} />

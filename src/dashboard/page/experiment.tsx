@@ -1,4 +1,3 @@
-import { useState } from "preact/hooks";
 import { Curves, GAIN, Gains, sampleInWords } from "../../reporting/experiment/charts.js";
 import { LineChart, withBounds } from "../../reporting/figures/charts.js";
 import { Section, Table, TableSection } from "../../reporting/figures/layout.js";
@@ -9,6 +8,7 @@ import { counted, percent } from "../../util/text.js";
 import { between, countAxis, decimal, money, or, SUCCESS, whole } from "./format.js";
 import { changeIn, useView } from "./live.js";
 import { Badge, Choice, Clipped, Heading, Shown, type Tone } from "./parts.js";
+import { useRemembered } from "./place.js";
 
 type Runs = Pick<ExperimentView, "runs">;
 
@@ -37,12 +37,12 @@ export function Experiment({ name }: { name: string }) {
   const answer = useView<ExperimentView>(ROUTES.experiment(name), changeIn("experiments", name));
   return (
     <Shown answer={answer}>
-      {({ runs, betweenArms, notes }) => (
+      {({ runs, waiting, betweenArms, notes }) => (
         <>
           <Heading title={name} above="Experiment">
-            <span>{counted(runs.length, "run")}</span>
+            <span>{counted(runs.length + waiting.length, "run")}</span>
           </Heading>
-          <Verdicts runs={runs} />
+          <Verdicts runs={runs} waiting={waiting} />
           {notes.length > 0 && (
             <Section title="Notes">
               <ul class="card list">
@@ -52,18 +52,22 @@ export function Experiment({ name }: { name: string }) {
               </ul>
             </Section>
           )}
-          <Charts runs={runs} />
-          <FixedAndForgotten runs={runs} />
-          <CostAgainstGain runs={runs} />
-          {betweenArms.length > 0 && <BetweenArms gains={betweenArms} />}
-          <Snapshots runs={runs} />
+          {runs.length > 0 && (
+            <>
+              <Charts runs={runs} />
+              <FixedAndForgotten runs={runs} />
+              <CostAgainstGain runs={runs} />
+              {betweenArms.length > 0 && <BetweenArms gains={betweenArms} />}
+              <Snapshots runs={runs} />
+            </>
+          )}
         </>
       )}
     </Shown>
   );
 }
 
-function Verdicts({ runs }: Runs) {
+function Verdicts({ runs, waiting }: Pick<ExperimentView, "runs" | "waiting">) {
   return (
     <div class="questions">
       {runs.map(({ name, model, verdict }) => (
@@ -78,6 +82,15 @@ function Verdicts({ runs }: Runs) {
               ? `The mean score changed by ${gainText(verdict)} on the ${counted(verdict.tasks, "task")} of ${verdict.view}, from the first snapshot to the last. Faults, which count as losses: ${eachSide(verdict.faults)}.`
               : "The verdict appears once the last snapshot has been evaluated on the final views."}
           </p>
+        </section>
+      ))}
+      {waiting.map((name) => (
+        <section key={name} class="card quiet">
+          <h2>
+            <bdi>{name}</bdi>
+          </h2>
+          <p class="answer">No results yet</p>
+          <p>The run has begun, and has not yet written its first records.</p>
         </section>
       ))}
     </div>
@@ -149,8 +162,7 @@ function CostAgainstGain({ runs }: Runs) {
   const units = (Object.keys(COSTS) as (keyof typeof COSTS)[]).filter((unit) =>
     runs.some(({ spent }) => spent.training[unit]),
   );
-  const [chosen, choose] = useState<keyof typeof COSTS | undefined>(undefined);
-  const unit = chosen ?? units.at(-1) ?? "episodes";
+  const [unit, choose] = useRemembered("unit", [units.at(-1) ?? "episodes", ...units]);
   const lines = runs.map(({ name, verdict, spent }, look) => {
     const x = spent.training[unit];
     if (x === null || !verdict || verdict.difference === null) return { name, look, points: [] };
@@ -160,6 +172,22 @@ function CostAgainstGain({ runs }: Runs) {
   const rows = runs.flatMap(({ name, spent }) =>
     Object.entries(spent).map(([part, cost]) => ({ name, part, ...cost })),
   );
+  const spending = (
+    <Table
+      label="Spent"
+      rows={rows}
+      columns={[
+        { name: "Run", cell: ({ name }) => name },
+        { name: "On", cell: ({ part }) => part },
+        { name: "Episodes", kind: "number", cell: ({ episodes }) => whole(episodes) },
+        { name: "Steps", kind: "number", cell: ({ steps }) => or(steps, whole) },
+        { name: "Tokens", kind: "number", cell: ({ tokens }) => or(tokens, whole) },
+        { name: "Money", kind: "number", cell: (row) => or(row.money, money) },
+      ]}
+    />
+  );
+  if (lines.every(({ points }) => points.length === 0))
+    return <Section title="Spent so far">{spending}</Section>;
   return (
     <Section
       title="Cost against gain"
@@ -175,18 +203,7 @@ function CostAgainstGain({ runs }: Runs) {
       )}
       <div class="halves">
         <LineChart title="Gain by cost" x={COSTS[unit]} y={GAIN} lines={lines} />
-        <Table
-          label="Spent"
-          rows={rows}
-          columns={[
-            { name: "Run", cell: ({ name }) => name },
-            { name: "On", cell: ({ part }) => part },
-            { name: "Episodes", kind: "number", cell: ({ episodes }) => whole(episodes) },
-            { name: "Steps", kind: "number", cell: ({ steps }) => or(steps, whole) },
-            { name: "Tokens", kind: "number", cell: ({ tokens }) => or(tokens, whole) },
-            { name: "Money", kind: "number", cell: (row) => or(row.money, money) },
-          ]}
-        />
+        {spending}
       </div>
     </Section>
   );

@@ -60,6 +60,7 @@ export const KINDS: Record<LessonKind, string> = {
   plain: "Plain",
   parameters: "Other parameters",
   stage: "Stage",
+  prefix: "Prefix of a solution",
   contract: "Contract",
   chain: "Chain",
   mixed: "Several wrappers",

@@ -2,7 +2,7 @@
 
 import { createContext } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
-import { type ApiError, ROUTES } from "../../reporting/views/api.js";
+import { type ApiError, ROUTES, SOURCE_HEADER } from "../../reporting/views/api.js";
 import type { LiveView } from "../../reporting/views/live.js";
 import type { EpisodesView } from "../../reporting/views/reader.js";
 import { lruCache } from "../../util/cache.js";
@@ -18,8 +18,25 @@ export const UNREACHABLE = "unreachable";
 const embedded = document.getElementById(KEPT_VIEWS_ID)?.textContent;
 export const report: KeptViews | undefined = embedded ? JSON.parse(embedded) : undefined;
 
-/** False for what a report left out, so that nothing links to it. */
+/** Lets Back show a view at once. */
+const seen = lruCache<ViewAnswer<unknown>>(30);
+
+/** Where the views come from. It is another after a restart, when the run may be another too. */
+const source = { id: "", restarts: 0, hasServer: true, onRestart: () => {} };
+
+function noteSource(id: string | null): void {
+  if (id === null || id === source.id) return;
+  const isFirst = source.id === "";
+  source.id = id;
+  if (isFirst) return;
+  source.restarts++;
+  seen.clear();
+  source.onRestart();
+}
+
+/** False for what a report left out or a folder lacks, so that nothing links to it. */
 export function isOffered(route: string): boolean {
+  if (route === ROUTES.server() && !source.hasServer) return false;
   return !report || Object.hasOwn(report.views, route) || route.startsWith(ROUTES.episodes());
 }
 
@@ -33,6 +50,7 @@ async function ask<View>(route: string, patienceMs = 120_000): Promise<ViewAnswe
       signal: AbortSignal.timeout(patienceMs),
     });
     const body = await response.json();
+    noteSource(response.headers.get(SOURCE_HEADER));
     return response.ok ? { view: body } : { refusal: body };
   } catch {
     return { refusal: { code: UNREACHABLE, message: "The server does not answer." } };
@@ -75,9 +93,12 @@ export const PulseContext = createContext<Pulse>({ beats: 0 });
 export function usePulse(): Pulse {
   const [pulse, setPulse] = useState<Pulse>({ beats: 0 });
   useEffect(() => {
+    // Every view is drawn again at once, so that none is left over beside a new one.
+    source.onRestart = () => setPulse(({ beats }) => ({ beats }));
     async function beat(): Promise<void> {
       if (!document.hidden) {
         const { view, refusal } = await ask<LiveView>(ROUTES.live(), PATIENCE_MS);
+        if (view) source.hasServer = view.hasServer;
         setPulse((last) =>
           refusal
             ? { ...last, lost: { since: last.lost?.since ?? new Date().toISOString(), refusal } }
@@ -91,41 +112,41 @@ export function usePulse(): Pulse {
   return pulse;
 }
 
-/** Lets Back show a view at once. */
-const seen = lruCache<ViewAnswer<unknown>>(30);
-
 /**
  * Fetches a view, and again whenever `stampOf` changes. It gives undefined until the first answer,
- * and keeps the last view while the server is away.
+ * and keeps the last view while the server is away, but not once another has taken its place.
  */
 export function useView<View>(
   route: string,
   stampOf?: (pulse: Pulse) => unknown,
 ): ViewAnswer<View> | undefined {
-  const stamp = stampOf?.(useContext(PulseContext));
+  const pulse = useContext(PulseContext);
+  const stamp = stampOf?.(pulse);
+  const keyNow = () => `${source.restarts} ${route}`;
+  const key = keyNow();
   const [last, setLast] = useState<{
-    route: string;
+    key: string;
     stamp: unknown;
     answer: ViewAnswer<View>;
     isSettled: boolean;
   }>();
   const [busyWith, setBusyWith] = useState<string | undefined>(undefined);
-  const answer =
-    last?.route === route ? last.answer : (seen.get(route) as ViewAnswer<View> | undefined);
-  const isFresh = last?.route === route && last.stamp === stamp && last.isSettled;
+  const answer = last?.key === key ? last.answer : (seen.get(route) as ViewAnswer<View> | undefined);
+  const isFresh = last?.key === key && last.stamp === stamp && last.isSettled;
 
   useEffect(() => {
-    if (isFresh || busyWith === route) return;
-    setBusyWith(route);
+    if (isFresh || busyWith === key) return;
+    setBusyWith(key);
     const started = performance.now();
     void ask<View>(route).then(async (fresh) => {
+      if (key !== keyNow()) return;
       const isSettled = !fresh.refusal || FINAL_CODES.includes(fresh.refusal.code);
       if (fresh.view) seen.set(route, fresh);
-      setLast({ route, stamp, isSettled, answer: isSettled || !answer?.view ? fresh : answer });
+      setLast({ key, stamp, isSettled, answer: isSettled || !answer?.view ? fresh : answer });
       await drawn();
       const rest = Math.min(MAX_REST_MS, REST_FACTOR * (performance.now() - started));
       setTimeout(
-        () => setBusyWith((busy) => (busy === route ? undefined : busy)),
+        () => setBusyWith((busy) => (busy === key ? undefined : busy)),
         isSettled ? rest : Math.max(rest, 2 * BEAT_MS),
       );
     });

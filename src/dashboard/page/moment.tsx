@@ -58,7 +58,7 @@ export function MomentRow({ moment, isBrief, onPick }: Props) {
         {agent ? (
           <SideOf side={agent} rewritten={rewritten} length={length} />
         ) : (
-          <p class="hint">Not seen by the agent</p>
+          <p class="hint">Before the agent's turn</p>
         )}
       </div>
       <div>

@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { type ApiError, type Rate, ROUTES } from "../../reporting/views/api.js";
 import type { Interval } from "../../stats/intervals.js";
-import { counted, percent } from "../../util/text.js";
+import { counted, percent, splitTraceback } from "../../util/text.js";
 import { between, NOTHING, sampleOf, whole } from "./format.js";
 import { isOffered, type ViewAnswer } from "./live.js";
 import { hrefOf, useArrival } from "./place.js";
@@ -125,13 +125,20 @@ export function RateBar({ rate, band }: { rate: Rate | null; band?: Interval }) 
   );
 }
 
+/** A Python traceback ends with its error, which is kept. */
+function clip(text: string, length: number): string {
+  const { before, error } = splitTraceback(text);
+  const kept = error === undefined ? text : `${before.slice(0, length / 2)}${error}`;
+  return `${kept.slice(0, length)}…`;
+}
+
 /** Long text, cut short until the reader asks for the rest. */
 export function Clipped({ text, length = 240 }: { text: string; length?: number }) {
   const [isWhole, setWhole] = useState(false);
   if (text.length <= length * 1.2) return <bdi>{text}</bdi>;
   return (
     <>
-      <bdi>{isWhole ? text : `${text.slice(0, length)}…`}</bdi>{" "}
+      <bdi>{isWhole ? text : clip(text, length)}</bdi>{" "}
       <button type="button" class="more" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
         {isWhole ? "less" : "more"}
       </button>

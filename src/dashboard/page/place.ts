@@ -57,6 +57,19 @@ export function useArrival(title: string): void {
   }, [title]);
 }
 
+/** A choice that the URL keeps, so that Back and a reload return to it. The first is the default. */
+export function useRemembered<Choice extends string>(
+  key: string,
+  choices: readonly [Choice, ...Choice[]],
+): [Choice, (choice: Choice) => void] {
+  const [chosen, choose] = useState(() => placeNow(0).query.get(key));
+  const set = (choice: Choice) => {
+    remember(key, choice);
+    choose(choice);
+  };
+  return [choices.find((choice) => choice === chosen) ?? choices[0], set];
+}
+
 /** Puts a view's own state in the URL, without a new entry in the history. */
 export function remember(key: string, value: string): void {
   const { view, query } = placeNow(0);

@@ -1,4 +1,3 @@
-import { useState } from "preact/hooks";
 import { Section, Table, TableSection } from "../../reporting/figures/layout.js";
 import { ROUTES } from "../../reporting/views/api.js";
 import type { LessonChange } from "../../reporting/views/lessons.js";
@@ -6,7 +5,7 @@ import type { RoundView } from "../../reporting/views/round.js";
 import { totalSteps } from "../../rigger/report.js";
 import { counted, percent } from "../../util/text.js";
 import { Candidates } from "./candidates.js";
-import { causeOf, changesInWords } from "./curriculum-summary.js";
+import { changesInWords } from "./curriculum-summary.js";
 import { compact, costInWords, NOTHING, ORIGINS, or, time, whole } from "./format.js";
 import { changeIn, useView } from "./live.js";
 import {
@@ -22,6 +21,7 @@ import {
   Stats,
   type Tone,
 } from "./parts.js";
+import { useRemembered } from "./place.js";
 import { Wrappers } from "./wrappers.js";
 
 type Report = NonNullable<RoundView["report"]>;
@@ -59,7 +59,7 @@ export function Round({ name, epoch }: { name: string; epoch: number }) {
             <div class="card quiet">
               <p class="answer">{changesInWords(round)}</p>
               <p>
-                <Clipped text={causeOf(round)} length={700} />
+                <Clipped text={round.cause} length={700} />
               </p>
             </div>
           </div>
@@ -166,28 +166,45 @@ function Diagnosis({ findings, flaws, notes }: Report["diagnosis"]) {
   );
 }
 
+type Change = RoundView["changes"][number];
+
+function LessonSide({ change, side }: { change: Change; side: "before" | "after" }) {
+  const [lesson, other] = [change[side], change[side === "before" ? "after" : "before"]];
+  if (!lesson) return <>{NOTHING}</>;
+  const level = lesson.kind === "stage" && change.levels[side];
+  return (
+    <>
+      <Wrappers wrappers={lesson.wrappers} against={other?.wrappers} />
+      {level && <div class="hint">{level}</div>}
+    </>
+  );
+}
+
 function Changes({ epoch, changes, changesLeftOut }: RoundView) {
-  const [isWhole, setWhole] = useState(false);
-  const side = (lesson: LessonChange["before"]) =>
-    lesson ? <Wrappers wrappers={lesson.wrappers} /> : NOTHING;
+  const [shown, show] = useRemembered("changes", ["some", "all"]);
   const share = (lesson: LessonChange["before"]) => or(lesson?.share, percent);
   const most = 100;
   return (
     <Section
-      title={`What changed since epoch ${epoch - 1}`}
+      title={epoch > 0 ? `What changed since epoch ${epoch - 1}` : "The first lessons"}
       hint={`A share is the chance that an episode draws the lesson.${changesLeftOut > 0 ? ` It leaves out ${counted(changesLeftOut, "more lesson")}.` : ""}`}
     >
       <Table
         label="What changed"
-        rows={isWhole ? changes : changes.slice(0, most)}
+        rows={shown === "all" ? changes : changes.slice(0, most)}
         columns={[
           {
             name: "Change",
-            cell: ({ change }) => <Badge tone={CHANGE_TONES[change]}>{change}</Badge>,
+            cell: ({ change, moved }) => (
+              <div class="row">
+                <Badge tone={CHANGE_TONES[change]}>{change}</Badge>
+                {moved && <Badge>{moved}</Badge>}
+              </div>
+            ),
           },
           { name: "Tasks", cell: ({ before, after }) => (after ?? before)?.tasks },
-          { name: "Before", kind: "prose", cell: ({ before }) => side(before) },
-          { name: "After", kind: "prose", cell: ({ after }) => side(after) },
+          { name: "Before", kind: "prose", cell: (row) => <LessonSide change={row} side="before" /> },
+          { name: "After", kind: "prose", cell: (row) => <LessonSide change={row} side="after" /> },
           {
             name: "Share",
             kind: "number",
@@ -195,8 +212,8 @@ function Changes({ epoch, changes, changesLeftOut }: RoundView) {
           },
         ]}
       />
-      {changes.length > most && !isWhole && (
-        <button type="button" onClick={() => setWhole(true)}>
+      {changes.length > most && shown !== "all" && (
+        <button type="button" onClick={() => show("all")}>
           Show all {counted(changes.length, "lesson")}
         </button>
       )}

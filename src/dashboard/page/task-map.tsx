@@ -4,6 +4,7 @@ import { type Rate, ROUTES } from "../../reporting/views/api.js";
 import type { CurriculumView } from "../../reporting/views/curricula.js";
 import { counted } from "../../util/text.js";
 import { Choice, describeRate, Link } from "./parts.js";
+import { useRemembered } from "./place.js";
 
 const EPOCHS_SHOWN = 20;
 const TASKS_SHOWN = 16;
@@ -11,8 +12,9 @@ const SHADES = ["0%", "1–20%", "21–40%", "41–60%", "61–80%", "81–100%"
 const MODES = { plain: "With no lesson", lesson: "Under its lesson" };
 
 export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
-  const [mode, setMode] = useState<keyof typeof MODES>("plain");
-  const [isWhole, setWhole] = useState(false);
+  const [mode, setMode] = useRemembered("success", ["plain", "lesson"]);
+  const [shown, show] = useRemembered("tasks", ["some", "all"]);
+  const isWhole = shown === "all";
   // Until the reader goes back, the map follows the newest epoch.
   const [pinnedEnd, pinEnd] = useState<number | undefined>(undefined);
   const end = pinnedEnd ?? epochs.length;
@@ -35,13 +37,7 @@ export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
       <div class="card stack">
         <div class="row spread">
           <Choice label="Success to show" options={MODES} chosen={mode} onChoose={setMode} />
-          <ul class="legend" aria-label="Colours">
-            {SHADES.map((words, shade) => (
-              <li>
-                <span class={`chip shade-${shade}`} /> {words}
-              </li>
-            ))}
-          </ul>
+          <Shades />
         </div>
         {rows.length === 0 ? (
           <p class="hint">No task has been measured {MODES[mode].toLowerCase()} in these epochs.</p>
@@ -75,7 +71,7 @@ export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
         )}
         <div class="row">
           {rows.length > TASKS_SHOWN && (
-            <button type="button" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
+            <button type="button" aria-expanded={isWhole} onClick={() => show(isWhole ? "some" : "all")}>
               {isWhole ? "Show fewer tasks" : `Show all ${counted(rows.length, "task")}`}
             </button>
           )}
@@ -105,12 +101,31 @@ export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
   );
 }
 
+/** The class that colours a success rate. */
+export const shadeOf = (rate: number) => `shade-${Math.ceil(Math.round(rate * 100) / 20)}`;
+
+export function Shades({ hasUnmeasured = false }) {
+  return (
+    <ul class="legend" aria-label="Colours">
+      {SHADES.map((words, shade) => (
+        <li>
+          <span class={`chip shade-${shade}`} /> {words}
+        </li>
+      ))}
+      {hasUnmeasured && (
+        <li>
+          <span class="chip unmeasured" /> Not yet measured
+        </li>
+      )}
+    </ul>
+  );
+}
+
 function Cell({ rate }: { rate: Rate | null | undefined }) {
   if (!rate) return <td />;
-  const perCent = Math.round(rate.rate * 100);
   return (
-    <td class={`shade-${Math.ceil(perCent / 20)}`} title={describeRate(rate)}>
-      {perCent}
+    <td class={shadeOf(rate.rate)} title={describeRate(rate)}>
+      {Math.round(rate.rate * 100)}
     </td>
   );
 }

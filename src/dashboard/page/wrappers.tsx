@@ -1,6 +1,9 @@
 import type { PlainValue } from "../../reporting/views/api.js";
-import { counted } from "../../util/text.js";
+import { counted, shorten } from "../../util/text.js";
 import { Clipped } from "./parts.js";
+
+const MAX_OPTIONS_LENGTH = 40;
+const MAX_DIFFERENT_LINES = 3;
 
 type Fields = { readonly [key: string]: PlainValue | undefined };
 
@@ -17,8 +20,12 @@ function summaryOf(wrapper: PlainValue): string {
   );
   if (parameters) return `Parameters ${Object.values(parameters).join(" ")}`;
   if (Array.isArray(stage?.actions)) return `Stage of ${counted(stage.actions.length, "action")}`;
-  if (contract)
-    return typeof contract.use === "string" ? `Contract ${contract.use}` : "Contract with code";
+  if (contract) {
+    const { use, ...options } = contract;
+    if (typeof use !== "string") return "Contract with code";
+    const given = Object.entries(options).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
+    return given.length > 0 ? `${use}(${shorten(given.join(", "), MAX_OPTIONS_LENGTH)})` : use;
+  }
   if (Array.isArray(chain?.then)) return `Chain of ${chain.then.length + 1} legs`;
   return "Not a wrapper";
 }
@@ -42,15 +49,46 @@ function linesOf(value: PlainValue): string[] {
   });
 }
 
+type WrapperList = readonly PlainValue[];
+
+const summaryOfAll = (wrappers: WrapperList) => wrappers.map(summaryOf).join(" + ");
+
+/** The lines that the other set lacks, each from just before the place where the two part. */
+function differencesOf(wrappers: WrapperList, other: WrapperList): string[] {
+  const others = linesOf(other);
+  return linesOf(wrappers).flatMap((line, place) => {
+    if (others.includes(line)) return [];
+    const same = line.split("").findIndex((letter, index) => letter !== others[place]?.[index]);
+    const from = same > MAX_OPTIONS_LENGTH ? same - MAX_OPTIONS_LENGTH / 2 : 0;
+    return shorten(`${from > 0 ? "..." : ""}${line.slice(from).trim()}`, 2 * MAX_OPTIONS_LENGTH);
+  });
+}
+
+interface Props {
+  readonly wrappers: WrapperList;
+  /** A set that is shown beside it. If the few words are the same, the lines that differ are added. */
+  readonly against?: WrapperList | undefined;
+}
+
 /** A wrapper set in a few words, which open to the whole of it. */
-export function Wrappers({ wrappers }: { wrappers: readonly PlainValue[] }) {
+export function Wrappers({ wrappers, against }: Props) {
   if (wrappers.length === 0) return <span class="hint">No wrappers</span>;
+  const summary = summaryOfAll(wrappers);
+  const looksSame = against && summaryOfAll(against) === summary;
+  const differences = looksSame ? differencesOf(wrappers, against) : [];
   return (
-    <details class="wrappers">
-      <summary>{wrappers.map(summaryOf).join(" + ")}</summary>
-      <pre>
-        <Clipped text={linesOf(wrappers).join("\n")} length={2000} />
-      </pre>
-    </details>
+    <>
+      <details class="wrappers">
+        <summary>{summary}</summary>
+        <pre>
+          <Clipped text={linesOf(wrappers).join("\n")} length={2000} />
+        </pre>
+      </details>
+      {differences.slice(0, MAX_DIFFERENT_LINES).map((line) => (
+        <div>
+          <code class="rewritten">{line}</code>
+        </div>
+      ))}
+    </>
   );
 }

@@ -65,14 +65,15 @@ export function Gains({ hint, groups }: GainsProps) {
 type CurvesProps = { hint: string; y?: Axis; lines: readonly OnView<Line>[] };
 
 export function Curves({ hint, y = SCORE, lines }: CurvesProps) {
-  if (lines.length === 0) return null;
+  const drawn = lines.filter(({ points }) => points.length > 0);
+  if (drawn.length === 0) return null;
   return (
     <Section
       title="Curves"
       hint={`${hint} Bands may overlap where the paired comparison is clear.`}
     >
       <div class="cards">
-        {byView(lines).map(([view, own]) => (
+        {byView(drawn).map(([view, own]) => (
           <LineChart key={view} title={view} x={SEEN} y={y} lines={own} />
         ))}
       </div>

@@ -21,7 +21,7 @@ export type Rate = {
   readonly interval: Interval;
 };
 
-export type LessonKind = "plain" | "parameters" | "stage" | "contract" | "chain" | "mixed";
+export type LessonKind = "plain" | "parameters" | "stage" | "prefix" | "contract" | "chain" | "mixed";
 
 /** `task` is a `label` of the task map, and `before` is the `next` of the page before. */
 export type EpisodeFilter = Omit<EpisodeQuery, "id" | "notSource">;
@@ -46,6 +46,7 @@ export type FramesView = {
 export const ROUTES = {
   index: () => "api/index",
   curriculum: (name: string) => route("curriculum", { name }),
+  frontier: (name: string) => route("frontier", { name }),
   /** The round that started this epoch. */
   round: (name: string, epoch: number) => route("round", { name, epoch }),
   episodes: (filter: EpisodeFilter = {}) => route("episodes", filter),
@@ -63,6 +64,9 @@ function route(view: string, query: Record<string, string | number | undefined>)
   search.sort();
   return given.length > 0 ? `api/${view}?${search}` : `api/${view}`;
 }
+
+/** The header of every view that names the opening of the store that it came from. */
+export const SOURCE_HEADER = "rigline-source";
 
 /** The body of any answer but 200. `code` is `not_found` for an unknown name or id. */
 export type ApiError = { readonly code: string; readonly message: string };

@@ -25,7 +25,7 @@ export type EpisodeMoment = {
   readonly kind: "reset" | "stage" | "start" | "step";
   /** How many steps the agent has taken by now. */
   readonly step: number;
-  /** Null where the agent saw nothing of it. */
+  /** Null before the agent's turn. It may still be shown the task's text from that time. */
   readonly agent: Side | null;
   /** Null where the environment received nothing, as when the action was blocked. */
   readonly environment: (Side & { readonly id: string }) | null;
@@ -56,7 +56,7 @@ export async function episodeView(stored: StoredEpisode, trace: Trace | undefine
     ...summaryOf(stored),
     seed: String(seed),
     wrappers: wrappers.map(plainValue),
-    score: result?.score ?? null,
+    score: stored.outcome === "unknown" ? null : (result?.score ?? null),
     legs: (isList(result?.legs) ? result.legs : [])
       .filter(isObject)
       .map(({ env, ran, success }) => ({
@@ -76,6 +76,13 @@ export function bareStepsOf({ start, steps }: Trace): BareStep[] {
 
 const UNMARKED = { blocked: null, handOff: null, rewritten: [], said: null, fault: null };
 
+const NO_STEP = { action: null, reward: null };
+
+/** What the agent saw as it was given an environment. */
+function arrivalAt(observation: Json): Side {
+  return { ...NO_STEP, observation: printed(observation), terminated: false, truncated: false };
+}
+
 async function momentsOf({ start, steps }: Trace): Promise<EpisodeMoment[]> {
   let frame = -1;
   /** Resets and Stages' steps, of which the agent sees only the end. */
@@ -93,18 +100,12 @@ async function momentsOf({ start, steps }: Trace): Promise<EpisodeMoment[]> {
 
   const moments = unseen(start.environment, 0);
   const arrival = moments.length === 1 ? moments.pop() : moments.at(-1);
-  const noStep = { action: null, reward: null };
   moments.push({
     ...UNMARKED,
     kind: moments.length === 0 ? "reset" : "start",
     step: 0,
-    agent: {
-      ...noStep,
-      observation: printed(start.observation),
-      terminated: false,
-      truncated: false,
-    },
-    environment: arrival?.environment ? { ...arrival.environment, ...noStep } : null,
+    agent: arrivalAt(start.observation),
+    environment: arrival?.environment ? { ...arrival.environment, ...NO_STEP } : null,
     frame,
     rewritten: isRewritten(start.observation, start.environment) ? ["observation"] : [],
   });
@@ -125,7 +126,10 @@ async function momentsOf({ start, steps }: Trace): Promise<EpisodeMoment[]> {
       said: step.said ?? null,
       fault: step.fault ?? null,
     });
-    moments.push(...unseen(step.environment.slice(received ? 1 : 0), index + 1));
+    const later = unseen(step.environment.slice(received ? 1 : 0), index + 1);
+    // A hand-off's step ends with what the next leg shows after its reset and its Stage.
+    const last = step.fault ? undefined : later.pop();
+    moments.push(...later, ...(last ? [{ ...last, agent: arrivalAt(step.observation) }] : []));
     await giveWay();
   }
   return moments;

@@ -18,15 +18,18 @@ export interface FoundExperiment {
   /** It changes with the records. */
   readonly stamp: string;
   readonly runs: readonly { readonly name: string; readonly records: string }[];
+  /** The runs that have begun, and have no records yet. */
+  readonly waiting: readonly string[];
 }
 
 /** Its figures are those of the experiment's own report. */
-export async function experimentView({ name, runs }: FoundExperiment) {
+export async function experimentView({ name, runs, waiting }: FoundExperiment) {
   const records = await Promise.all(runs.map((run) => readRecords(run.records)));
   const rows = records.flatMap((each) => each.rows);
-  const { arms, between_arms, notes } = reportOf(rows);
+  const { arms = [], between_arms = [], notes = [] } = rows.length > 0 ? reportOf(rows) : {};
   return {
     name,
+    waiting,
     runs: arms.flatMap((arm) => arm.runs.map((run) => runView(arm, run, rows))),
     /** `from` and `to` name arms. */
     betweenArms: between_arms.map(gainOf),

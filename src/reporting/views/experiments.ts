@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { Worker } from "node:worker_threads";
 import { notFound, RiglineError } from "../../core/errors.js";
@@ -21,7 +21,7 @@ export class Experiments {
   list(): FoundExperiment[] {
     if (this.folder === undefined) return [];
     const folders = [resolve(this.folder), ...foldersIn(join(this.folder, "experiments"))];
-    return folders.map(experimentIn).filter(({ runs }) => runs.length > 0);
+    return folders.map(experimentIn).filter(({ runs, waiting }) => runs.length + waiting.length > 0);
   }
 
   async view(name: string): Promise<ExperimentView> {
@@ -46,7 +46,8 @@ function foldersIn(folder: string): string[] {
 }
 
 function experimentIn(folder: string): FoundExperiment {
-  const runs = [folder, ...foldersIn(folder)].flatMap((run) => {
+  const folders = foldersIn(folder);
+  const runs = [folder, ...folders].flatMap((run) => {
     const records = join(run, "records", RECORDS_FILE);
     try {
       const { size, mtimeMs } = statSync(records);
@@ -55,7 +56,12 @@ function experimentIn(folder: string): FoundExperiment {
       return [];
     }
   });
-  return { name: basename(folder), stamp: contentHash(runs), runs };
+  const waiting = folders
+    .filter((run) => existsSync(join(run, "inputs", "batch_plan.json")))
+    .map((run) => basename(run))
+    .filter((name) => runs.every((run) => run.name !== name));
+  const name = basename(folder);
+  return { name, stamp: contentHash([name, runs, waiting]), runs, waiting };
 }
 
 // An experiment's statistics can take seconds, which no stream should wait for.

@@ -15,7 +15,7 @@ import { ArrayCollector } from "../../lanes/traces/arrays.js";
 import { sampledValue } from "../../lanes/traces/recorder.js";
 import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
-import { counted } from "../../util/text.js";
+import { counted, splitTraceback } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
 import type { FramesView } from "./api.js";
 import { areSame, bareStepsOf } from "./episode.js";
@@ -28,6 +28,9 @@ const MAX_DRAWING_MS = 60_000;
 /** While trainers are stepping, each frame is followed by a pause of this multiple of its drawing time. */
 const REST = 1;
 const LANE = [0];
+
+export const CANNOT_DRAW = "The episode cannot be drawn.";
+const NO_MODES = `To see frames, give the environment a render() method, and in Python list "rgb_array" or "ansi" in metadata["render_modes"].`;
 
 type DrawnFrame = FramesView["frames"][number];
 
@@ -45,16 +48,24 @@ function isAgents({ steps }: Trace): boolean {
   return steps.some(({ action }) => isWords(action));
 }
 
-function modesOf({ actionSpace, metadata = "", whyNoReplay }: Description): string[] {
+function modesOf({ metadata = "" }: Description): string[] {
   const { render_modes: offered } = parseObject(metadata);
-  if (actionSpace.kind === "agent_action" || whyNoReplay || !isList(offered)) return [];
-  return MODES.filter((mode) => offered.includes(mode));
+  return MODES.filter((mode) => isList(offered) && offered.includes(mode));
+}
+
+/** A report is shared, so it gets no traceback and none of this machine's folders. */
+export function inOneLine(error: unknown): string {
+  const { before, error: cause = "" } = splitTraceback(messageOf(error));
+  const [line = ""] = `${before}${cause}`.trim().split("\n");
+  return line.replace(/(?<![\w./:])(?:file:\/\/|[A-Z]:)?[/\\](?:[^\s/\\'"`]+[/\\])+/g, "");
 }
 
 /** It throws if the environment cannot be loaded or drawn at all. */
 export async function drawEpisode(trace: Trace, source: FrameSource): Promise<FramesView> {
   if (isAgents(trace)) return { frames: [], note: null };
   const replay = await planOf(source.environments, trace, source.pythonCallable);
+  const { actionSpace, whyNoReplay } = replay.description;
+  if (actionSpace.kind === "agent_action" || whyNoReplay) return { frames: [], note: null };
   const errors: unknown[] = [];
   for (const renderMode of modesOf(replay.description)) {
     const recorder = new FrameRecorder(trace, source);
@@ -64,12 +75,12 @@ export async function drawEpisode(trace: Trace, source: FrameSource): Promise<Fr
     } catch (error) {
       errors.push(error);
       if (recorder.frames.length === 0) continue;
-      recorder.note ??= `The replay stopped. ${messageOf(error)}`;
+      recorder.note ??= `The replay stopped. ${inOneLine(error)}`;
     }
     return { frames: recorder.frames, note: recorder.note ?? null };
   }
   if (errors.length > 0) throw errors[0];
-  return { frames: [], note: null };
+  return { frames: [], note: /^(py|js):/.test(trace.env) || source.pythonCallable ? NO_MODES : null };
 }
 
 class FrameRecorder {

@@ -1,4 +1,4 @@
-import { canonicalJson, contentHash, isList, isObject, type Json, show } from "../../core/json.js";
+import { canonicalJson, contentHash, isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
 import type { TaskSelection } from "../../core/tasks.js";
 import { storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Store } from "../../store/store.js";
@@ -11,16 +11,31 @@ import type { LessonKind } from "./api.js";
 import { plainValue } from "./values.js";
 
 const KINDS = ["stage", "contract", "chain"] as const;
+/** The rigger puts these round a start along a win, which is still counted as a Stage. */
+const START_LIMITS: readonly unknown[] = ["max_steps", "require_before", "clip_reward"];
 const CACHED_SETS = 20_000;
 const MAX_CHANGES = 500;
 
 /** `base` is the curriculum's own wrappers. A model may have written the others badly. */
 export function kindOf(wrappers: Json, base: readonly Json[]): LessonKind {
   const added = isList(wrappers) ? wrappers.slice(base.length) : [];
-  const [kind, another] = KINDS.filter((each) => added.some((one) => isObject(one) && each in one));
+  const isStaged = isObject(added[0]) && "stage" in added[0];
+  const own = added.filter((each) => !(isStaged && START_LIMITS.includes(hookIn(each)?.use)));
+  const [kind, another] = KINDS.filter((each) => own.some((one) => isObject(one) && each in one));
   const isAtTargets = parametersTextIn(wrappers) === parametersTextIn(base);
   if (added.length === 0) return isAtTargets ? "plain" : "parameters";
+  if (added.length === 1 && prefixShareIn(added) !== undefined) return "prefix";
   return kind && !another && isAtTargets ? kind : "mixed";
+}
+
+function hookIn(wrapper: Json | undefined): JsonObject | undefined {
+  return isObject(wrapper) && isObject(wrapper.contract) ? wrapper.contract : undefined;
+}
+
+/** How much of a solution the outermost of these wrappers gives, if it is a prefix. */
+export function prefixShareIn(wrappers: readonly Json[]): number | undefined {
+  const { use, share } = hookIn(wrappers.at(-1)) ?? {};
+  return use === "give_prefix" && typeof share === "number" ? share : undefined;
 }
 
 export type LessonChange = ReturnType<Lessons["changes"]>["changes"][number];
@@ -32,7 +47,7 @@ interface Lesson {
   readonly share: number;
 }
 
-function lessonsIn(stored: Json): Lesson[] {
+export function lessonsIn(stored: Json): Lesson[] {
   const lessons = storedLessonsSchema.parse(stored);
   const total = sum(lessons.map(({ weight }) => weight));
   return lessons.map(({ weight, ...lesson }) => ({ ...lesson, share: weight / total }));
@@ -46,7 +61,7 @@ export class Lessons {
 
   async mixOf(stored: Json, base: readonly Json[]): Promise<Record<LessonKind, number>> {
     const baseHash = contentHash(base);
-    const mix = { plain: 0, parameters: 0, stage: 0, contract: 0, chain: 0, mixed: 0 };
+    const mix = { plain: 0, parameters: 0, stage: 0, prefix: 0, contract: 0, chain: 0, mixed: 0 };
     for (const { wrapperSet, share } of lessonsIn(stored)) {
       const key = `${baseHash} ${wrapperSet}`;
       const kind = this.kinds.get(key) ?? kindOf(this.store.wrapperSet(wrapperSet), base);

@@ -1,5 +1,5 @@
+import { randomUUID } from "node:crypto";
 import { contentHash } from "../../core/json.js";
-import type { Curriculum } from "../../curriculum/curriculum.js";
 import type { RigEvent, RoundProgress } from "../../curriculum/events.js";
 import type { Store } from "../../store/store.js";
 import type { Experiments } from "./experiments.js";
@@ -20,8 +20,18 @@ type Stamps = {
   readonly experiments: Stamped;
 };
 
+/** What writes to the store. */
+interface StoreWriter {
+  /** It changes whenever a curriculum's episodes are saved. */
+  versionOf(curriculum: string): string | number;
+  /** Given only by a server, of its own curricula. */
+  isInRound?(curriculum: string): boolean;
+}
+
 /** Tells pages when to fetch their views again, and so decides how much they cost. */
 export class Live {
+  /** Views that came with another id may be of a run that has since been deleted. */
+  readonly id = randomUUID();
   private readonly progress = new Map<string | undefined, RoundProgress>();
   private stamps: Stamps | undefined;
   private stampedAt = 0;
@@ -30,7 +40,7 @@ export class Live {
   constructor(
     private readonly store: Store,
     private readonly experiments: Experiments,
-    private readonly loaded: (name: string) => Curriculum | undefined,
+    private readonly writer: StoreWriter,
   ) {}
 
   noteEvent(event: RigEvent): void {
@@ -52,15 +62,15 @@ export class Live {
     const curricula = this.stamps.curricula.map((each) => ({
       ...each,
       /** The rigger's round under way. */
-      round: (this.loaded(each.name)?.isInRound && this.progress.get(each.name)) || null,
+      round: (this.writer.isInRound?.(each.name) && this.progress.get(each.name)) || null,
     }));
-    return { ...this.stamps, curricula };
+    return { ...this.stamps, curricula, hasServer: this.writer.isInRound !== undefined };
   }
 
   private stamp(): Stamps {
     const curricula = this.store.curricula().map(({ name, epoch }) => ({
       name,
-      stamp: `${epoch}.${this.loaded(name)?.history?.version ?? 0}`,
+      stamp: `${epoch}.${this.writer.versionOf(name)}`,
     }));
     const experiments = this.experiments.list().map(({ name, stamp }) => ({ name, stamp }));
     const newest = this.store.episodes.list({}, 1)[0]?.number ?? 0;

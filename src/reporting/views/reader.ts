@@ -3,7 +3,7 @@ import { join } from "node:path";
 import pLimit from "p-limit";
 import { z } from "zod";
 import type { EnvironmentSource } from "../../core/environment.js";
-import { messageOf, notAllowed, notFound } from "../../core/errors.js";
+import { notAllowed, notFound } from "../../core/errors.js";
 import { MEGABYTE } from "../../core/input/limits.js";
 import { parseWith } from "../../core/input/located.js";
 import { type Json, show } from "../../core/json.js";
@@ -22,7 +22,8 @@ import type { FramesView } from "./api.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";
 import { Experiments } from "./experiments.js";
-import { drawEpisode, type FrameSource } from "./frames.js";
+import { CANNOT_DRAW, drawEpisode, type FrameSource, inOneLine } from "./frames.js";
+import { FrontierViews } from "./frontier.js";
 import { roundView } from "./round.js";
 
 export type EpisodesView = ReturnType<ViewReader["episodes"]>;
@@ -67,11 +68,13 @@ const filterSchema = z
 export class ViewReader {
   readonly experiments: Experiments;
   private readonly curricula: CurriculumViews;
+  private readonly frontiers: FrontierViews;
   private readonly recordings = lruCache<Promise<FramesView>>(CACHED_RECORDINGS);
   private readonly oneAtATime = pLimit(1);
 
   constructor(private readonly options: ReaderOptions) {
     this.curricula = new CurriculumViews(options.store);
+    this.frontiers = new FrontierViews(options.store, this.curricula);
     this.experiments = new Experiments(options.folder);
   }
 
@@ -85,6 +88,8 @@ export class ViewReader {
         return this.index(visible);
       case "curriculum":
         return this.curricula.view(query(named).name);
+      case "frontier":
+        return this.frontiers.view(query(named).name);
       case "round": {
         const { name, epoch } = query(named.extend({ epoch: whole }));
         return roundView(store, this.curricula, name, epoch);
@@ -112,7 +117,7 @@ export class ViewReader {
       curricula: this.curricula.list(),
       experiments: this.experiments
         .list()
-        .map(({ name, runs }) => ({ name, runs: runs.map((run) => run.name) })),
+        .map(({ name, runs, waiting }) => ({ name, runs: [...runs.map((run) => run.name), ...waiting] })),
       episodes: store.episodes.count(visible),
     };
   }
@@ -158,7 +163,7 @@ export class ViewReader {
     };
     return loadOnce(this.recordings, id, draw).catch((error) => ({
       frames: [],
-      note: `The episode cannot be drawn. ${messageOf(error)}`,
+      note: `${CANNOT_DRAW} ${inOneLine(error)}`,
     }));
   }
 }

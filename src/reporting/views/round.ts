@@ -1,18 +1,27 @@
 import { notFound } from "../../core/errors.js";
 import { isList, type Json, show } from "../../core/json.js";
+import type { Definition } from "../../curriculum/definition.js";
 import type { EpochOrigin } from "../../curriculum/events.js";
 import type { Candidate, Report } from "../../rigger/report.js";
 import type { Interval } from "../../stats/intervals.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
 import { type CurriculumViews, usageOf } from "./curricula.js";
-import { kindOf } from "./lessons.js";
+import { kindOf, type LessonChange } from "./lessons.js";
+import { levelLessonsOf, levelOf } from "./levels.js";
+import { directionBetween, Movement } from "./movement.js";
 import { rateIn, rateOf, validationOf } from "./rates.js";
 import { labelOf } from "./task-map.js";
 import { plainValue } from "./values.js";
 
 /** More than a round stores. */
 const MAX_SAMPLES = 100;
+
+const CAUSES: Record<string, string> & { set: string } = {
+  created: "A curriculum starts with the plain environment.",
+  rollback: "It was rolled back to an earlier epoch's lessons.",
+  set: "Its lessons were set by hand.",
+};
 
 export type RoundView = ReturnType<typeof roundView>;
 export type CandidateView = ReturnType<typeof candidatesOf>[number];
@@ -26,7 +35,12 @@ export function roundView(store: Store, curricula: CurriculumViews, name: string
   }
   const base = definition.wrappers;
   const { origin, startedAt, lessons, report } = curricula.epoch(name, epoch);
-  const before = epoch > 0 ? curricula.epoch(name, epoch - 1).lessons : [];
+  const before = epoch > 0 ? curricula.epoch(name, epoch - 1) : { lessons: [], report: undefined };
+  const { changes, changesLeftOut } = curricula.lessons.changes(before.lessons, lessons, base);
+  const movement = new Movement(
+    levelLessonsOf(before, definition),
+    levelLessonsOf({ lessons, report }, definition),
+  );
   const samples = (source: StoredEpisode["source"]) =>
     store.episodes.list({ curriculum: name, epoch: epoch - 1, source }, MAX_SAMPLES);
   return {
@@ -36,16 +50,31 @@ export function roundView(store: Store, curricula: CurriculumViews, name: string
     origin: origin as EpochOrigin,
     startedAt,
     band: [settings.band_low, settings.band_high] as Interval,
-    ...curricula.lessons.changes(before, lessons, base),
+    changes: changes.map((change) => withLevels(change, movement)),
+    changesLeftOut,
+    /** What is behind most of the changes, in sentences. */
+    cause: report ? movement.explain(changes, report) : (CAUSES[origin] ?? CAUSES.set),
     /** Null unless the rigger started the epoch. */
     report: report
       ? {
           ...findingsOf(report, samples("observe")),
-          candidates: candidatesOf(report, base, samples("validate")),
+          candidates: candidatesOf(report, definition, samples("validate"), movement),
           /** The round before's, to compare. */
           heldOutBefore: curricula.heldOutBy(name, epoch - 1),
         }
       : null,
+  };
+}
+
+function withLevels(change: LessonChange, movement: Movement) {
+  const [old, now] = [movement.levelOf(change.before), movement.levelOf(change.after)];
+  const direction =
+    old && now ? directionBetween(old.difficulty, now.difficulty) : now && movement.directionOf(now);
+  return {
+    ...change,
+    levels: { before: old?.words ?? null, after: now?.words ?? null },
+    /** Against the lesson that it replaced, or else against the earlier ones on its path. */
+    moved: direction ?? null,
   };
 }
 
@@ -85,11 +114,20 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
   };
 }
 
-function candidatesOf(report: Report, base: readonly Json[], samples: readonly StoredEpisode[]) {
+function candidatesOf(report: Report, definition: Definition, samples: readonly StoredEpisode[], movement: Movement) {
   const { accepted, onTrial = [], rejected } = report;
   const all = { accepted, on_trial: onTrial, rejected };
   return (["accepted", "on_trial", "rejected"] as const).flatMap((fate) =>
-    all[fate].map((candidate) => ({ fate, ...candidateView(candidate, base, samples) })),
+    all[fate].map((candidate) => {
+      const level = levelOf(candidate, definition);
+      return {
+        fate,
+        ...candidateView(candidate, definition.wrappers, samples),
+        level: level?.words ?? null,
+        /** Against the epoch before. `direction` is against the plain task. */
+        moved: level && movement.directionOf(level),
+      };
+    }),
   );
 }
 
@@ -113,6 +151,7 @@ function candidateView(
     faults: candidate.faults ?? 0,
     baselineRate: candidate.baselineSuccessRate ?? null,
     witness: candidate.witness?.map(plainValue) ?? null,
+    weight: candidate.weight ?? null,
     direction: candidate.direction ?? null,
     /** It hints, or rewrites actions. */
     isAssisted: candidate.assisted === true,

@@ -1,10 +1,10 @@
-import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { notAllowed, notFound, RiglineError, unavailable } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { Curricula } from "../../curriculum/curricula.js";
 import { refuseHeldOutTrace } from "../../curriculum/held-out-tasks.js";
 import { type ServerView, TrainerActivity } from "../../reporting/views/activity.js";
+import { SOURCE_HEADER } from "../../reporting/views/api.js";
 import { Live } from "../../reporting/views/live.js";
 import { type Screen, ViewReader } from "../../reporting/views/reader.js";
 import { VERSION } from "../../wire/definitions.js";
@@ -12,7 +12,9 @@ import { httpHostOf } from "../access/address.js";
 import { type Role, seesHeldOut } from "../access/roles.js";
 import { type AccessOptions, isLoopback } from "../access/tokens.js";
 import type { Context } from "../context.js";
+import { atRememberedAddress } from "./remembered-address.js";
 import {
+  type HttpGuards,
   type HttpReply,
   type HttpRequest,
   type HttpServer,
@@ -24,6 +26,7 @@ export const DASHBOARD_ROUTES = {
   "GET page": "viewer",
   "GET api/index": "viewer",
   "GET api/curriculum": "viewer",
+  "GET api/frontier": "viewer",
   "GET api/round": "viewer",
   "GET api/episodes": "viewer",
   "GET api/episode": "viewer",
@@ -55,24 +58,26 @@ const HEADERS = {
   "cache-control": "no-store",
 };
 
-/** A private server's URL holds its key. */
+/** What a dashboard shows: a server's own store, or a folder. */
+interface Source {
+  current(): { readonly reader: ViewReader; readonly live: Live };
+  serverView(role: Role): ServerView;
+  screenFor?(role: Role): Screen | undefined;
+}
+
+/** With a `dashboardName`, a private server's dashboard has the URL that it last had under that name. */
 export async function startDashboard(
   context: Context,
   listen: string,
-  access: AccessOptions,
+  { dashboardName, ...access }: AccessOptions & { readonly dashboardName?: string | undefined },
 ): Promise<HttpServer> {
-  // Other users of this machine can reach a port.
-  const key = context.isPrivate ? randomBytes(24).toString("hex") : undefined;
-  if (key && !isLoopback(httpHostOf(listen))) {
-    throw notAllowed(
-      `A private server's dashboard is on loopback only, not ${listen}. Run "rigline serve --dashboard" for other machines.`,
-    );
-  }
   const stopped = new AbortController();
-  const guard = key ? { token: key, isTokenInPath: true } : access;
-  const server = await startHttp(siteOf(context, stopped.signal), context, { ...guard, listen });
+  const site = siteOf(sourceOf(context, stopped.signal));
+  const server = context.isPrivate
+    ? await startPrivateDashboard(site, context, listen, dashboardName)
+    : await startHttp(site, context, { ...access, listen });
   return {
-    url: key ? `${server.url}/${key}/` : `${server.url}/`,
+    url: context.isPrivate ? server.url : `${server.url}/`,
     close() {
       stopped.abort();
       server.close();
@@ -80,7 +85,24 @@ export async function startDashboard(
   };
 }
 
-function siteOf(context: Context, stopped: AbortSignal): HttpSite<Route> {
+/** Other users of this machine can reach a port, so its URL holds a key. */
+export async function startPrivateDashboard(
+  site: HttpSite<Route>,
+  guards: HttpGuards,
+  listen: string,
+  name: string | undefined,
+): Promise<HttpServer> {
+  if (!isLoopback(httpHostOf(listen))) {
+    throw notAllowed(
+      `A private dashboard is on loopback only, not ${listen}. Run "rigline serve --dashboard" for other machines.`,
+    );
+  }
+  return atRememberedAddress(name, listen, (address, token) =>
+    startHttp(site, guards, { listen: address, token, isTokenInPath: true }),
+  );
+}
+
+function sourceOf(context: Context, stopped: AbortSignal): Source {
   const { store, catalog, curricula, events, health, metrics } = context;
   const loaded = (name: string | null) =>
     name !== null && curricula instanceof Curricula ? curricula.ifLoaded(name) : undefined;
@@ -96,27 +118,37 @@ function siteOf(context: Context, stopped: AbortSignal): HttpSite<Route> {
       signal: stopped,
     }),
   });
-  const live = new Live(store, reader.experiments, loaded);
+  const live = new Live(store, reader.experiments, {
+    versionOf: (name) => loaded(name)?.history?.version ?? 0,
+    isInRound: (name) => loaded(name)?.isInRound === true,
+  });
   if (metrics) metrics.activity = activity;
   events.subscribe({ next: (event) => live.noteEvent(event), complete: () => activity.close() });
+  return {
+    current: () => ({ reader, live }),
+    serverView: (role) => ({
+      version: VERSION,
+      problems: health.problems,
+      workers: catalog.workerCount,
+      memoryBytes: process.memoryUsage.rss(),
+      ...activity.view(seesHeldOut(role)),
+    }),
+    screenFor: (role) => (seesHeldOut(role) ? undefined : screenOf(context)),
+  };
+}
 
-  const serverView = (role: Role): ServerView => ({
-    version: VERSION,
-    problems: health.problems,
-    workers: catalog.workerCount,
-    memoryBytes: process.memoryUsage.rss(),
-    ...activity.view(seesHeldOut(role)),
-  });
+export function siteOf(source: Source): HttpSite<Route> {
   return {
     routes: DASHBOARD_ROUTES,
     routeOf,
     async answer({ route, path, query, caller: { role } }) {
       if (route === "GET page") return pageFile(path);
-      if (route === "GET api/live") return viewReply(live.view());
-      if (route === "GET api/server") return viewReply(serverView(role));
+      const { reader, live } = source.current();
+      if (route === "GET api/live") return viewReply(live.view(), live);
+      if (route === "GET api/server") return viewReply(source.serverView(role), live);
       const started = performance.now();
-      const screen = seesHeldOut(role) ? undefined : screenOf(context);
-      const reply = viewReply(await reader.get(route.slice("GET api/".length), query, screen));
+      const view = await reader.get(route.slice("GET api/".length), query, source.screenFor?.(role));
+      const reply = viewReply(view, live);
       // An episode never changes, so no page fetches it again.
       if (route !== "GET api/episode" && route !== "GET api/frames")
         live.noteWork(performance.now() - started);
@@ -143,10 +175,10 @@ function screenOf(context: Context): Screen {
     });
 }
 
-function viewReply(view: object): HttpReply {
+function viewReply(view: object, { id }: Live): HttpReply {
   return {
     status: 200,
-    headers: { ...HEADERS, "content-type": "application/json" },
+    headers: { ...HEADERS, "content-type": "application/json", [SOURCE_HEADER]: id },
     body: JSON.stringify(view),
   };
 }

@@ -68,10 +68,14 @@ export interface HttpServer {
   close(): void;
 }
 
+export type HttpGuards = Pick<Context, "limits" | "quotas" | "audit" | "isPrivate"> & {
+  readonly health: Pick<Context["health"], "problems">;
+};
+
 /** Serves a site, and `/health`, which needs no token. */
 export async function startHttp<Route extends string>(
   site: HttpSite<Route>,
-  { limits, quotas, audit, health, isPrivate }: Context,
+  { limits, quotas, audit, health, isPrivate }: HttpGuards,
   options: HttpOptions,
 ): Promise<HttpServer> {
   const { listen, token, withoutToken = false, tls, isTokenInPath } = options;

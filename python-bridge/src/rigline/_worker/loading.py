@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from functools import partial, reduce
@@ -48,11 +49,12 @@ def _builder(load: worker_pb.Load, make: Any) -> Callable[..., Any]:
     def build(own_kwargs: str = "") -> Any:
         # Parsed for each copy, so that copies never share a mutable argument.
         kwargs = loads(own_kwargs or ref.kwargs_json or "{}")
-        if load.render_mode and _takes_render_mode(ref.id, make):
-            kwargs["render_mode"] = load.render_mode
         reset_options = kwargs.pop("reset_options", {}) if _is_actionable(make) else {}
         try:
-            env = make(**kwargs)
+            if load.render_mode and _takes_render_mode(ref.id, make):
+                env = _make_to_render(make, kwargs, load.render_mode)
+            else:
+                env = make(**kwargs)
         except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:
             raise _unknown(ref.id, str(error)) from None
         except gymnasium.error.DependencyNotInstalled as error:
@@ -78,6 +80,24 @@ def _builder(load: worker_pb.Load, make: Any) -> Callable[..., Any]:
         return env
 
     return build
+
+
+def _make_to_render(make: Any, kwargs: dict[str, Any], mode: str) -> Any:
+    """Where a factory has no such argument, the mode is set on the environment that it returns."""
+    try:
+        return make(**{**kwargs, "render_mode": mode})
+    except TypeError as error:
+        if not re.search(r"keyword argument 'render_mode'|takes no arguments", str(error)):
+            raise
+    env = make(**kwargs)
+    if isinstance(env, gymnasium.Env):
+        if mode not in env.metadata.get("render_modes", ()):
+            raise invalid(
+                f"{type(env.unwrapped).__name__} cannot render {mode!r}. Give it a render() "
+                "method, and list that mode in its metadata's render_modes."
+            )
+        env.unwrapped.render_mode = mode
+    return env
 
 
 def is_known_to_share_nothing(ref: pb.EnvironmentRef) -> bool:
