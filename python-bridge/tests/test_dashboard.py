@@ -46,7 +46,13 @@ def make_room(render_mode=None):
     return gymnasium.make("MiniGrid-Empty-5x5-v0", render_mode=render_mode)
 
 
-@pytest.mark.parametrize("source", [f"gym:{ROOM}", make_room], ids=["id", "callable"])
+def make_plain_room():
+    return gymnasium.make("MiniGrid-Empty-5x5-v0")
+
+
+@pytest.mark.parametrize(
+    "source", [f"gym:{ROOM}", make_room, make_plain_room], ids=["id", "callable", "no arguments"]
+)
 def test_a_trainers_episode_is_drawn_as_gymnasium_draws_it_stage_and_all(watched, name, source):
     curriculum = watched.curriculum(name, env=source)
     curriculum.set([{"wrappers": [{"stage": {"actions": WIN[:3]}}], "seeds": [3]}])
@@ -83,6 +89,40 @@ def test_a_large_picture_shrinks_by_a_whole_factor(watched):
         local.reset(seed=0)
         whole = local.render().astype(int)
     np.testing.assert_array_equal(pixels_of(frames[0]), (whole[::2, ::2] + whole[1::2, 1::2]) // 2)
+
+
+class Blind(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, 0.0, True, False, {}
+
+
+class Smudged(Blind):
+    metadata = {"render_modes": ["ansi"]}  # noqa: RUF012
+
+    def render(self):
+        raise OSError("no font in /home/someone/fonts/mono.ttf")
+
+
+@pytest.mark.parametrize(
+    ("source", "note"),
+    [
+        (Blind, "To see frames, give the environment a render() method"),
+        (Smudged, "The episode cannot be drawn. OSError: no font in mono.ttf"),
+    ],
+)
+def test_one_line_with_no_path_says_why_there_are_no_frames(watched, name, source, note):
+    with watched.curriculum(name, env=source, success="terminated").make() as env:
+        env.reset()
+        env.step(0)
+    drawn = get(f"{watched.dashboard_url}api/frames?id={sample_of(watched, name)}")
+    assert drawn["frames"] == []
+    assert drawn["note"].startswith(note)
+    assert "\n" not in drawn["note"]
 
 
 def test_the_port_alone_opens_nothing(watched):

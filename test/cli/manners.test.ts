@@ -48,6 +48,7 @@ const RUNS = {
   doctor: () => [],
   init: (tag) => ["rig", `${tag}${STEERING}.yaml`],
   serve: () => ["--listen", "127.0.0.1:0"],
+  dashboard: () => ["runs/rig"],
   validate: () => ["rig.yaml"],
   evaluate: () => [ENV, "--policy", "random", "--seeds", "0-1"],
   check: () => [ENV, "--episodes", "1"],
@@ -73,7 +74,7 @@ async function run(program, args, { env = {}, closesStdout = false, folder = cwd
   for (const name of ["stdout", "stderr"]) {
     child[name].setEncoding("utf8").on("data", (text) => {
       said[name] += text;
-      if (!child.killed && said.stderr.includes('"msg":"started"')) child.kill();
+      if (!child.killed && /"msg":"started"|Ctrl-C to stop/.test(said.stderr)) child.kill();
     });
   }
   if (closesStdout) child.stdout.destroy();

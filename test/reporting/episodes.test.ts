@@ -60,11 +60,25 @@ test.each(["training", "recorded"])(
       "reset - null>0 @",
       "stage - 1>1 .@",
       "stage - 1>2 ..@",
-      "stage - 1>3 ...@",
+      "stage null>3 1>3 ...@",
       "step 1>4 1>4 ....@",
     ]);
   },
 );
+
+test("an episode that a wrapper cut short has no verdict if nothing could have judged it", async () => {
+  const text = `export default class {
+    reset = () => ({ observation: "Go." });
+    step = () => ({ observation: "On." });
+  }`;
+  const unjudged = `js:${join(folderWith({ "env.mjs": text }), "env.mjs")}`;
+  const { rig, get } = await start({ allowed: [unjudged, CORRIDOR] });
+  const options = { wrappers: [{ contract: { use: "max_steps", steps: 1 } }], record: true };
+  await play(await rig.make(unjudged, options), ["go"]);
+  expect(await newest(get)).toMatchObject({ outcome: "unknown", score: null });
+  await play(await rig.make(CORRIDOR, options), [1]);
+  expect(await newest(get)).toMatchObject({ outcome: "failure", score: 0 });
+});
 
 test("frames stop where the replay leaves the record, or where the episode faulted", async () => {
   const { rig, get } = await start();

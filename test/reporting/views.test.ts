@@ -37,7 +37,7 @@ test("a curriculum's view counts what the trainer played, by the epoch in which 
       heldOut: null,
     },
     { training: counts(1, 2), trainingPlain: null, mix: { stage: 1 }, spent: { replayedSteps: 4 } },
-    { training: null, origin: "set", mix: { plain: 0.5, contract: 0.25, mixed: 0.25 } },
+    { training: null, origin: "set", mix: { plain: 0.5, contract: 0.25, stage: 0.25 } },
   ]);
   // Wilson's interval for 4 of 6.
   expect(view.epochs[0].training.interval.map((end) => end.toFixed(3))).toEqual(["0.300", "0.903"]);

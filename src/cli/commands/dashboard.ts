@@ -6,7 +6,7 @@ import {
   type RuntimeFlags,
   withRestrictedCatalog,
 } from "../options/environment.js";
-import { printResult } from "../output.js";
+import { printError, printResult } from "../output.js";
 import { whenInterrupted } from "../runs.js";
 
 interface Flags extends RuntimeFlags {
@@ -31,6 +31,7 @@ function dashboard(folder: string, flags: Flags): Promise<void> {
   return withRestrictedCatalog(flags, async (catalog) => {
     const { url, close } = await startViewer(folder, flags.listen, catalog);
     printResult(flags, { dashboard: url }, `dashboard on ${url}`);
+    printError("Press Ctrl-C to stop.");
     await stopped;
     close();
   });

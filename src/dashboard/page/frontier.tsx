@@ -1,7 +1,7 @@
 // How the lessons have moved towards the plain task, and what the steps were spent on.
 import { Section, TableSection } from "../../reporting/figures/layout.js";
 import { Plot } from "../../reporting/figures/plot.js";
-import { type Axis, roundScale, tightScale } from "../../reporting/figures/scale.js";
+import { type Axis, type Scale, tightScale } from "../../reporting/figures/scale.js";
 import { ROUTES } from "../../reporting/views/api.js";
 import type { FrontierView, Spot, Track } from "../../reporting/views/frontier.js";
 import type { LevelFamily } from "../../reporting/views/levels.js";
@@ -16,6 +16,8 @@ import { Shades, shadeOf } from "./task-map.js";
 const TRACKS_SHOWN = 3;
 const [MIN_RADIUS, MAX_RADIUS] = [2, 9];
 const MAX_TICK_LENGTH = 8;
+/** In per cent of the axis. */
+const MIN_TICK_GAP = 10;
 
 const NOUNS: Record<LevelFamily, string> = {
   start: "win",
@@ -23,17 +25,15 @@ const NOUNS: Record<LevelFamily, string> = {
   prefix: "solution",
 };
 
-const PURPOSES: Record<keyof FrontierView["steps"], readonly [who: string, what: string]> = {
-  plain: ["Trainer", "The plain task"],
-  lessons: ["Trainer", "Lessons"],
-  replayed: ["Trainer", "Replaying Stages"],
-  observe: ["Rigger", "Observing the policy"],
-  search: ["Rigger", "Search"],
-  validate: ["Rigger", "Validating lessons"],
-  heldOut: ["Rigger", "Held-out scores"],
+const PURPOSES: Record<keyof FrontierView["steps"], string> = {
+  plain: "Training, plain task",
+  lessons: "Training, lessons",
+  replayed: "Training, replays",
+  observe: "Rigger, observing",
+  search: "Rigger, search",
+  validate: "Rigger, validating",
+  heldOut: "Rigger, held out",
 };
-
-
 
 export function Frontier({ name }: { name: string }) {
   const answer = useView<FrontierView>(ROUTES.frontier(name), changeIn("curricula", name));
@@ -57,7 +57,7 @@ function Tracks(view: TracksProps) {
   return (
     <Section
       title="The frontier"
-      hint={`Each circle is the lessons at one level, and higher is harder. Its size is their weight, and its colour is the success that was known when the epoch began. The line follows the median by weight. A chart of a parameter, or of all tasks, has the plain task at the top.${spacing}`}
+      hint={`Each circle is the lessons at one level, and higher is harder. Its size is their share of the episodes, and its colour is the success that was known when the epoch began. The line follows the median level. A chart of a parameter, or of all tasks, has the plain task at the top.${spacing}`}
     >
       <Shades hasUnmeasured />
       {[...groupBy(view.tracks, ({ family }) => family)].map(([family, tracks]) => (
@@ -70,18 +70,21 @@ function Tracks(view: TracksProps) {
 function Family({ family, tracks, tasksLeftOut, ...view }: TracksProps & { family: LevelFamily }) {
   const [shown, show] = useRemembered(`${NOUNS[family]}s`, ["some", "all"]);
   const isWhole = shown === "all";
-  const named = counted(tracks.filter(({ name }) => name !== null).length, NOUNS[family]);
+  const named = tracks.filter(({ name }) => name !== null);
+  // The charts of single tasks share one axis, which ends where their lessons do.
+  const spanOf = (track: Track) =>
+    (track.name === null ? [track] : named).flatMap(({ epochs }) => epochs.map(({ epoch }) => epoch));
   return (
     <>
       <div class="cards fill">
         {tracks.slice(0, isWhole ? undefined : TRACKS_SHOWN).map((track) => (
-          <TrackChart key={track.name} track={track} {...view} />
+          <TrackChart key={track.name} track={track} span={spanOf(track)} {...view} />
         ))}
       </div>
       {tracks.length > TRACKS_SHOWN && (
         <p class="row">
           <button type="button" aria-expanded={isWhole} onClick={() => show(isWhole ? "some" : "all")}>
-            {isWhole ? "Show fewer" : `Show ${named}`}
+            {isWhole ? "Show fewer" : `Show ${counted(named.length, NOUNS[family])}`}
           </button>
           {tasksLeftOut[family] > 0 && (
             <span class="hint">
@@ -97,7 +100,8 @@ function Family({ family, tracks, tasksLeftOut, ...view }: TracksProps & { famil
 function wordsOf({ family, name, labels, target }: Track) {
   if (family === "parameters") {
     const show = (value: number) => labels?.[value] ?? decimal(value);
-    return { title: `Parameter ${name}`, axis: "Value", show, say: show };
+    const say = (value: number) => `${name}=${show(value)}`;
+    return { title: `Parameter ${name}`, axis: "Value", show, say };
   }
   if (family === "prefix") {
     const title = name === null ? "All solutions" : `Solution of task ${name}`;
@@ -124,13 +128,22 @@ function medianOf(spots: readonly Spot[]): number {
 function outcomesOf(spots: readonly Spot[]): string {
   const total = (place: 1 | 2 | 3 | 4) => sum(spots.map((spot) => spot[place]));
   const faults = total(4) > 0 ? `, ${counted(total(4), "fault")}` : "";
-  const won = total(3) > 0 ? `won ${whole(total(2))} of ${whole(total(3))}` : "not yet measured";
-  return `weight ${percent(Math.min(1, total(1)))}, ${won}${faults}`;
+  const won = total(3) > 0 ? `won ${whole(total(2))} of ${whole(total(3))}` : "not measured";
+  return `${percent(Math.min(1, total(1)))} of episodes, ${won}${faults}`;
 }
 
-type ChartProps = Pick<TracksProps, "curriculum" | "lastEpoch" | "stride"> & { track: Track };
+/** The easiest level and the target have ticks of their own. */
+function scaleWithEnds(axis: Axis, values: readonly number[]): Scale {
+  const { place, ticks } = tightScale(axis, values);
+  const ends = (axis.covers ?? []).map((value) => ({ value, label: axis.show(value) }));
+  const isClear = (value: number) =>
+    ends.every((end) => Math.abs(place(end.value) - place(value)) >= MIN_TICK_GAP);
+  return { place, ticks: [...ends, ...ticks.filter(({ value }) => isClear(value))] };
+}
 
-function TrackChart({ track, curriculum, lastEpoch, stride }: ChartProps) {
+type ChartProps = Pick<TracksProps, "curriculum" | "lastEpoch" | "stride"> & { track: Track; span: readonly number[] };
+
+function TrackChart({ track, span, curriculum, lastEpoch, stride }: ChartProps) {
   const { title, axis, show, say } = wordsOf(track);
   const epochs = track.epochs.filter(({ spots }) => spots.length > 0);
   const spots = epochs.flatMap(({ epoch, spots }) => spots.map((spot) => ({ epoch, spot })));
@@ -144,23 +157,20 @@ function TrackChart({ track, curriculum, lastEpoch, stride }: ChartProps) {
     isWhole: show !== percent && spots.every(({ spot: [value] }) => Number.isInteger(value)),
   };
   const scales = {
-    x: tightScale({ ...EPOCH, covers: [1, lastEpoch] }, [], 0.6 * stride),
-    y: (track.family === "start" ? roundScale : tightScale)(
-      y,
-      spots.map(({ spot: [value] }) => sign * value),
-    ),
+    x: tightScale({ ...EPOCH, covers: span }, [], 0.6 * stride),
+    y: scaleWithEnds(y, spots.map(({ spot: [value] }) => sign * value)),
   };
   const top = (value: number) => 100 - scales.y.place(sign * value);
   const heaviest = Math.max(...spots.map(({ spot: [, weight] }) => weight));
   const texts = new Map(
-    epochs.map(({ epoch, spots }) => [epoch, `${say(medianOf(spots))}; in all, ${outcomesOf(spots)}`]),
+    epochs.map(({ epoch, spots }) => [epoch, `${say(medianOf(spots))}. All levels: ${outcomesOf(spots)}`]),
   );
   const last = epochs.at(-1)?.epoch ?? 0;
   return (
     <div class="track-chart">
       <Plot
         title={title}
-        caption={`${last < lastEpoch ? "Last in epoch" : "Epoch"} ${last}: ${texts.get(last)}.`}
+        caption={`${last < lastEpoch ? "Last in epoch" : "Epoch"} ${last}, median: ${texts.get(last)}.`}
         x={EPOCH}
         y={y}
         scales={scales}
@@ -195,9 +205,9 @@ function TrackChart({ track, curriculum, lastEpoch, stride }: ChartProps) {
 
 function Steps({ steps }: FrontierView) {
   const total = sum(Object.values(steps));
-  const rows = Object.entries(PURPOSES).flatMap(([key, [who, what]]) => {
+  const rows = Object.entries(PURPOSES).flatMap(([key, what]) => {
     const count = steps[key as keyof typeof steps];
-    return count > 0 ? [{ who, what, count }] : [];
+    return count > 0 ? [{ what, count }] : [];
   });
   if (total === 0) return null;
   return (
@@ -207,7 +217,6 @@ function Steps({ steps }: FrontierView) {
       rows={rows}
       columns={[
         { name: "Spent on", cell: ({ what }) => what },
-        { name: "By", cell: ({ who }) => who },
         { name: "Steps", kind: "number", cell: ({ count }) => whole(count) },
         {
           name: "Share",

@@ -114,7 +114,7 @@ export function Shades({ hasUnmeasured = false }) {
       ))}
       {hasUnmeasured && (
         <li>
-          <span class="chip unmeasured" /> Not yet measured
+          <span class="chip" /> Not measured
         </li>
       )}
     </ul>

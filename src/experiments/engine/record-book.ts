@@ -2,6 +2,7 @@
 
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { tryOrUndefined } from "../../core/errors.js";
 import { contentHash } from "../../core/json.js";
 import { writeWhole } from "../../store/files.js";
 import { RECORDS_FILE } from "../records/read.js";
@@ -42,6 +43,7 @@ export class RecordBook {
   /** The fields that every row of the run has alike. */
   readonly common;
   private nextSave = performance.now() + MIN_PAUSE_MS;
+  private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly run: RunContext) {
     const { experiment, method, tasks, plan, modelName, id } = run;
@@ -73,8 +75,19 @@ export class RecordBook {
     for (const row of rows) this.rows.push(row);
     this.updates += rows.filter(({ mode }) => mode === "update").length;
     this.warnOfUnpriced(rows);
+    this.saveSoon();
+  }
+
+  /** The next rows may be hours away, so those that come during a pause are saved at its end. */
+  private saveSoon(): void {
     const began = performance.now();
-    if (began < this.nextSave) return;
+    if (began < this.nextSave) {
+      clearTimeout(this.timer);
+      // A write that fails here fails again, and stops the run, at the next rows.
+      const save = () => tryOrUndefined(() => this.saveSoon());
+      this.timer = setTimeout(save, this.nextSave - began).unref();
+      return;
+    }
     this.save();
     const now = performance.now();
     this.nextSave = now + Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (now - began));
@@ -91,6 +104,7 @@ export class RecordBook {
 
   /** A resumed run that has not yet caught up leaves the files as they are. */
   save(isFinished = false): void {
+    clearTimeout(this.timer);
     const path = (name: string) => join(this.run.folder, "records", name);
     const all = jsonLines(this.rows);
     const before = statSync(path(RECORDS_FILE), { throwIfNoEntry: false })?.size ?? 0;

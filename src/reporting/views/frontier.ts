@@ -169,7 +169,7 @@ function pooled(
 
 function parameterTracks(columns: readonly Column[], { parameters = {} }: Definition): Track[] {
   return Object.entries(parameters).flatMap(([name, parameter]) => {
-    const labels = parameter.levels?.map((each) => show(parseJson(each)));
+    const labels = parameter.levels?.map((each) => show(parseJson(each)).replace(/^"(.*)"$/, "$1"));
     const valueIn = (lesson: LevelLesson) => lesson.parameters?.[name] ?? 0;
     const tracks = pooled(columns, "parameters", endsOf(parameter), valueIn);
     return tracks.map((track) => ({ ...track, name, labels }));

@@ -90,14 +90,14 @@ export class Movement {
     const way = `lessons now lie ${percent(to)} of the way to the targets on average, in place of ${percent(from)}.`;
     const given = `they now give ${percent(to)} of a solution on average, in place of ${percent(from)}.`;
     const sentences: Record<Cause, string> = {
-      "start new": `Lessons now start along ${wins} that had none.`,
+      "start new": `The rigger began lessons along ${wins}.`,
       "start harder": `The frontier moved back along ${wins}: ${starts}`,
       "start easier": `The frontier moved towards the goal along ${wins}: ${starts}`,
       "start level": `The starts along ${wins} were chosen again, at about the same distance from the goal.`,
       "start dropped": `Lessons no longer start along ${wins}.`,
       "parameters new": "Lessons now use easier values of the parameters.",
       "parameters harder": `The parameters advanced: ${way}`,
-      "parameters easier": `The parameters fell back: ${way}`,
+      "parameters easier": `Easier values of the parameters gained weight, to be learnt or reviewed: ${way}`,
       "parameters level": "The parameters' values were chosen again, at about the same difficulty.",
       "parameters dropped": "Lessons no longer use easier values of the parameters.",
       "prefix new": "Lessons now give the first part of a solution.",

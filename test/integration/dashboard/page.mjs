@@ -13,6 +13,7 @@ import {
   heading,
   launch,
   open,
+  photograph,
   region,
   rigline,
   see,
@@ -83,17 +84,35 @@ for (const [name, url, options] of [
     assert.ok((await page.evaluate(() => scrollY)) > 300, "Back returns to the list of epochs.");
   });
 
+  test(`the ${name} shows the frontier, and Back returns to a round's filter`, async (t) => {
+    const page = await open(t, browser, url + place("curriculum", { name: "room" }), options);
+    const win = page.locator("figure", { hasText: /Win on seed \d+/ }).first();
+    await see(win, /\d+ of \d+ actions? left\. All levels: [\d.]+% of episodes/);
+    assert.ok((await win.locator(".spot").count()) > 0);
+    await see(region(page, "Where the steps went"), "Rigger, search");
+
+    await follow(page, "Epoch 1");
+    await see(region(page, "Candidates"), /^\d+ of \d+ actions? left$/);
+    const filter = page.getByRole("group", { name: "Fate" }).getByRole("button").last();
+    await filter.click();
+    await follow(page, "room");
+    await heading(page, "The frontier");
+    await page.goBack();
+    assert.equal(await filter.getAttribute("aria-pressed"), "true");
+  });
+
   test(`the ${name} marks what wrappers did to an episode, beside what the environment got`, async (t) => {
     const page = await open(t, browser, url + place("episode", { id: run.chain }), options);
     const current = page.locator("li[aria-current]");
     for (const [mark, texts] of [
-      ["Stage: 1", ["combine 8 / 3", "Not seen by the agent"]],
+      ["Stage: 1", ["combine 8 / 3", "Before the agent's turn"]],
       ["Blocked: 1", ["done", "Never received.", "keep trying"]],
       ["Hand-off: 1", ["Hands off to", "household"]],
     ]) {
       await page.getByRole("button", { name: mark }).click();
       for (const text of texts) await see(current, text);
     }
+    await see(page.locator("li[aria-current] + li .moment > div:nth-child(2)"), "pillow");
     const sides = page.locator("li", { hasText: "Too dark." }).locator(".observation.rewritten");
     const [agent, environment] = await sides.allInnerTexts();
     assert.ok(
@@ -256,7 +275,8 @@ test("every view fits a wide and a narrow window, light and dark", async (t) => 
   const page = await open(t, browser, server.url);
   const views = {
     overview: ["#/", "Curricula"],
-    curriculum: [place("curriculum", { name: "room" }), "Spent"],
+    curriculum: [place("curriculum", { name: "room" }), "The frontier"],
+    first: [place("round", { name: "room", epoch: 0 }), "The first lessons"],
     round: [place("round", { name: "room", epoch: 1 }), "Diagnosis"],
     hostile: [place("round", { name: MARKUP, epoch: 1 }), "Diagnosis"],
     episodes: ["#/episodes", "Episodes"],
@@ -268,27 +288,7 @@ test("every view fits a wide and a narrow window, light and dark", async (t) => 
   for (const [view, [hash, title]] of Object.entries(views)) {
     await page.goto(server.url + hash);
     await heading(page, title);
-    for (const [width, colorScheme] of [
-      [1280, "light"],
-      [1280, "dark"],
-      [375, "dark"],
-      [375, "light"],
-    ]) {
-      await page.setViewportSize({ width, height: 800 });
-      await page.emulateMedia({ colorScheme });
-      const [used, background] = await page.evaluate(() => [
-        document.documentElement.scrollWidth,
-        getComputedStyle(document.documentElement).backgroundColor,
-      ]);
-      assert.ok(used <= width, `${view} takes ${used} of ${width} pixels.`);
-      backgrounds.add(background);
-      const folder = process.env.RIGLINE_SCREENSHOTS;
-      if (folder)
-        await page.screenshot({
-          path: join(folder, `${view}-${width}-${colorScheme}.png`),
-          fullPage: true,
-        });
-    }
+    for (const background of await photograph(page, view)) backgrounds.add(background);
   }
   assert.equal(backgrounds.size, 2);
 });

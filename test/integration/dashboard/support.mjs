@@ -6,7 +6,7 @@ import { createInterface } from "node:readline";
 import { chromium } from "playwright-core";
 import { ROOT } from "../../../scripts/shell.mjs";
 
-const COMMAND = join(ROOT, "bin/rigline.js");
+export const COMMAND = join(ROOT, "bin/rigline.js");
 const OFFLINE = [
   "--disable-background-networking",
   "--disable-component-update",
@@ -80,6 +80,33 @@ export async function open(t, browser, url, { expected, ...options } = {}) {
   });
   await page.goto(url);
   return page;
+}
+
+/** Checks that the view fits a wide and a narrow window, light and dark. Returns its backgrounds. */
+export async function photograph(page, view) {
+  const backgrounds = [];
+  for (const [width, colorScheme] of [
+    [375, "dark"],
+    [375, "light"],
+    [1280, "dark"],
+    [1280, "light"],
+  ]) {
+    await page.setViewportSize({ width, height: 800 });
+    await page.emulateMedia({ colorScheme });
+    const [used, background] = await page.evaluate(() => [
+      document.documentElement.scrollWidth,
+      getComputedStyle(document.documentElement).backgroundColor,
+    ]);
+    assert.ok(used <= width, `${view} takes ${used} of ${width} pixels.`);
+    backgrounds.push(background);
+    const folder = process.env.RIGLINE_SCREENSHOTS;
+    if (folder)
+      await page.screenshot({
+        path: join(folder, `${view}-${width}-${colorScheme}.png`),
+        fullPage: true,
+      });
+  }
+  return backgrounds;
 }
 
 export const see = (within, text) => within.getByText(text).first().waitFor();
