@@ -262,13 +262,20 @@ async function keepFrames(
     if (view?.note) missing.push({ part: view.frames.length > 0 ? "Some" : "The", why: view.note });
   }
   const sentences = [...groupBy(missing, ({ why }) => why)].map(([why, same]) =>
-    shorten(`${at(same, 0).part} frames of ${counted(same.length, "episode")}. ${why}`, MAX_SENTENCE_LENGTH),
+    shorten(
+      `${at(same, 0).part} frames of ${counted(same.length, "episode")}. ${why}`,
+      MAX_SENTENCE_LENGTH,
+    ),
   );
   const others = sentences.splice(MAX_REASONS).length;
   return [
     ...sentences,
-    ...(others > 0 ? [`More frames, for ${counted(others, "reason")} that their episodes give.`] : []),
-    ...(undrawn > 0 ? [`The frames of ${counted(undrawn, "episode")}, to stay within --max-size.`] : []),
+    ...(others > 0
+      ? [`More frames, for ${counted(others, "reason")} that their episodes give.`]
+      : []),
+    ...(undrawn > 0
+      ? [`The frames of ${counted(undrawn, "episode")}, to stay within --max-size.`]
+      : []),
   ];
 }
 

@@ -22,7 +22,7 @@ export function lockFolder(folder: string): () => void {
     };
   } catch (error) {
     const why = /locked/.test(messageOf(error))
-      ? `another server or run is using it. To watch that one, run: ${watchCommand(folder)}`
+      ? `another server is using it, or an experiment. To watch it, run: ${watchCommand(folder)}`
       : whyStoreFailed(error);
     throw unavailable(`Cannot use the data folder ${folder}: ${why}`);
   }

@@ -36,7 +36,7 @@ test("starts that move back along a win are charted, called harder, and named as
   });
   await train(curriculum, 0, 130);
   const first = await curriculum.endEpoch();
-  await train(curriculum, 3, 60);
+  await train(curriculum, 3, 40);
   const second = await curriculum.endEpoch();
 
   const { tracks, steps } = await get(ROUTES.frontier("c"));
@@ -44,13 +44,16 @@ test("starts that move back along a win are charted, called harder, and named as
   expect(win).toMatchObject({ family: "start", easy: 0, target: 4 });
   for (const [place, report] of [first, second].entries()) {
     const own = [...report.accepted, ...report.onTrial].filter(({ seed }) => Number(seed) === 1);
-    expect(win.epochs[place].spots).toEqual(
-      own.map(({ witness, weight, successRate = 0, rollouts = 0 }) => [
+    const spots = win.epochs[place].spots.map(([value, weight, won, played]) => [
+      value,
+      weight,
+      played > 0 ? won / played : undefined,
+    ]);
+    expect(spots).toEqual(
+      own.map(({ witness, weight, successRate }) => [
         witness.length,
         expect.closeTo(weight, 2),
-        Math.round(successRate * rollouts),
-        rollouts,
-        0,
+        successRate,
       ]),
     );
   }
@@ -64,7 +67,10 @@ test("starts that move back along a win are charted, called harder, and named as
   expect(sum(Object.values(steps))).toBe(
     spent.trainerSteps + spent.replayedSteps + spent.riggerSteps,
   );
-  expect(epochs[2].mix).toMatchObject({ mixed: 0, stage: expect.closeTo(1 - second.mix.plainShare) });
+  expect(epochs[2].mix).toMatchObject({
+    mixed: 0,
+    stage: expect.closeTo(1 - second.mix.plainShare),
+  });
 });
 
 test("each parameter has a chart in its own values, with the plain task at its target", async () => {

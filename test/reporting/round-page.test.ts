@@ -25,7 +25,9 @@ test("a round's total of steps leaves out those that snapshots skipped", () => {
 test("a traceback that is cut short still shows its error", () => {
   const stack = `Traceback (most recent call last):\n${'  File "env.py", line 3, in step\n    go()\n'.repeat(20)}`;
   const text = `It failed. ${stack}KeyError: 1\n\nDuring that, another:\n\n${stack}ValueError: rusted\n`;
-  expect(renderToString(h(Clipped, { text }))).toContain("<bdi>It failed. ValueError: rusted…</bdi>");
+  expect(renderToString(h(Clipped, { text }))).toContain(
+    "<bdi>It failed. ValueError: rusted…</bdi>",
+  );
 });
 
 test("two sets with the same few words show where they differ", () => {

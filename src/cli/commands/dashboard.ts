@@ -16,7 +16,7 @@ interface Flags extends RuntimeFlags {
 
 export function define(command: Command): void {
   addRuntimeOptions(command)
-    .description("watch a run in a browser, without locking or changing its folder")
+    .description("watch a run in a browser, without locking its folder")
     .argument("<folder>", "a data folder or an experiment's folder, even one in use")
     .option("--listen <address>", "a loopback HOST:PORT, where port 0 is any", "127.0.0.1:0")
     .option(

@@ -73,7 +73,9 @@ async function experiment(path: string, flags: Flags): Promise<void> {
   try {
     const outcome = await withProgress((show) => {
       // The folder exists only once the run has begun.
-      const announce = lazy(() => printError(`To watch it, run: ${watchCommand(loaded.config.data)}`));
+      const announce = lazy(() =>
+        printError(`To watch it, run: ${watchCommand(loaded.config.data)}`),
+      );
       const onProgress: SessionOptions["onProgress"] = (now) => {
         announce();
         show(progressOf(now));

@@ -82,7 +82,10 @@ export function define(command: Command): void {
       "Python workers for each stream (default: one for each core)",
       parseCount,
     )
-    .option("--dashboard <address>", "serve the dashboard at HOST:PORT; to only look, use rigline dashboard")
+    .option(
+      "--dashboard <address>",
+      "serve the dashboard at HOST:PORT; to only look, use rigline dashboard",
+    )
     .option("--metrics <address>", "serve Prometheus metrics at HOST:PORT")
     .option(
       "--follow <address>",
@@ -164,7 +167,9 @@ function checkIsNotViewing(folder: string): void {
   if (existsSync(join(folder, STORE_FILE))) return;
   if (existsSync(join(folder, JOURNAL_FILE)))
     throw invalid(`${folder} is an experiment's folder. To watch it, run: ${watchCommand(folder)}`);
-  log.warn(`${folder} has no store, so a new one is made. To look at a run, use "rigline dashboard".`);
+  log.warn(
+    `${folder} has no store, so a new one is made. To look at a run, use "rigline dashboard".`,
+  );
 }
 
 /** Scripts wait for the line that says "listening", so it comes last. */

@@ -73,7 +73,9 @@ function Family({ family, tracks, tasksLeftOut, ...view }: TracksProps & { famil
   const named = tracks.filter(({ name }) => name !== null);
   // The charts of single tasks share one axis, which ends where their lessons do.
   const spanOf = (track: Track) =>
-    (track.name === null ? [track] : named).flatMap(({ epochs }) => epochs.map(({ epoch }) => epoch));
+    (track.name === null ? [track] : named).flatMap(({ epochs }) =>
+      epochs.map(({ epoch }) => epoch),
+    );
   return (
     <>
       <div class="cards fill">
@@ -83,7 +85,11 @@ function Family({ family, tracks, tasksLeftOut, ...view }: TracksProps & { famil
       </div>
       {tracks.length > TRACKS_SHOWN && (
         <p class="row">
-          <button type="button" aria-expanded={isWhole} onClick={() => show(isWhole ? "some" : "all")}>
+          <button
+            type="button"
+            aria-expanded={isWhole}
+            onClick={() => show(isWhole ? "some" : "all")}
+          >
             {isWhole ? "Show fewer" : `Show ${counted(named.length, NOUNS[family])}`}
           </button>
           {tasksLeftOut[family] > 0 && (
@@ -141,7 +147,10 @@ function scaleWithEnds(axis: Axis, values: readonly number[]): Scale {
   return { place, ticks: [...ends, ...ticks.filter(({ value }) => isClear(value))] };
 }
 
-type ChartProps = Pick<TracksProps, "curriculum" | "lastEpoch" | "stride"> & { track: Track; span: readonly number[] };
+type ChartProps = Pick<TracksProps, "curriculum" | "lastEpoch" | "stride"> & {
+  track: Track;
+  span: readonly number[];
+};
 
 function TrackChart({ track, span, curriculum, lastEpoch, stride }: ChartProps) {
   const { title, axis, show, say } = wordsOf(track);
@@ -158,12 +167,18 @@ function TrackChart({ track, span, curriculum, lastEpoch, stride }: ChartProps) 
   };
   const scales = {
     x: tightScale({ ...EPOCH, covers: span }, [], 0.6 * stride),
-    y: scaleWithEnds(y, spots.map(({ spot: [value] }) => sign * value)),
+    y: scaleWithEnds(
+      y,
+      spots.map(({ spot: [value] }) => sign * value),
+    ),
   };
   const top = (value: number) => 100 - scales.y.place(sign * value);
   const heaviest = Math.max(...spots.map(({ spot: [, weight] }) => weight));
   const texts = new Map(
-    epochs.map(({ epoch, spots }) => [epoch, `${say(medianOf(spots))}. All levels: ${outcomesOf(spots)}`]),
+    epochs.map(({ epoch, spots }) => [
+      epoch,
+      `${say(medianOf(spots))}. All levels: ${outcomesOf(spots)}`,
+    ]),
   );
   const last = epochs.at(-1)?.epoch ?? 0;
   return (

@@ -131,7 +131,8 @@ export function useView<View>(
     isSettled: boolean;
   }>();
   const [busyWith, setBusyWith] = useState<string | undefined>(undefined);
-  const answer = last?.key === key ? last.answer : (seen.get(route) as ViewAnswer<View> | undefined);
+  const answer =
+    last?.key === key ? last.answer : (seen.get(route) as ViewAnswer<View> | undefined);
   const isFresh = last?.key === key && last.stamp === stamp && last.isSettled;
 
   useEffect(() => {

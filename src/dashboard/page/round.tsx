@@ -203,7 +203,11 @@ function Changes({ epoch, changes, changesLeftOut }: RoundView) {
             ),
           },
           { name: "Tasks", cell: ({ before, after }) => (after ?? before)?.tasks },
-          { name: "Before", kind: "prose", cell: (row) => <LessonSide change={row} side="before" /> },
+          {
+            name: "Before",
+            kind: "prose",
+            cell: (row) => <LessonSide change={row} side="before" />,
+          },
           { name: "After", kind: "prose", cell: (row) => <LessonSide change={row} side="after" /> },
           {
             name: "Share",

@@ -71,7 +71,11 @@ export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
         )}
         <div class="row">
           {rows.length > TASKS_SHOWN && (
-            <button type="button" aria-expanded={isWhole} onClick={() => show(isWhole ? "some" : "all")}>
+            <button
+              type="button"
+              aria-expanded={isWhole}
+              onClick={() => show(isWhole ? "some" : "all")}
+            >
               {isWhole ? "Show fewer tasks" : `Show all ${counted(rows.length, "task")}`}
             </button>
           )}

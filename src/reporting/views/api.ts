@@ -21,7 +21,8 @@ export type Rate = {
   readonly interval: Interval;
 };
 
-export type LessonKind = "plain" | "parameters" | "stage" | "prefix" | "contract" | "chain" | "mixed";
+export type LessonKind =
+  "plain" | "parameters" | "stage" | "prefix" | "contract" | "chain" | "mixed";
 
 /** `task` is a `label` of the task map, and `before` is the `next` of the page before. */
 export type EpisodeFilter = Omit<EpisodeQuery, "id" | "notSource">;

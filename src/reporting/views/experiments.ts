@@ -21,7 +21,9 @@ export class Experiments {
   list(): FoundExperiment[] {
     if (this.folder === undefined) return [];
     const folders = [resolve(this.folder), ...foldersIn(join(this.folder, "experiments"))];
-    return folders.map(experimentIn).filter(({ runs, waiting }) => runs.length + waiting.length > 0);
+    return folders
+      .map(experimentIn)
+      .filter(({ runs, waiting }) => runs.length + waiting.length > 0);
   }
 
   async view(name: string): Promise<ExperimentView> {

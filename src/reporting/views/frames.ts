@@ -80,7 +80,10 @@ export async function drawEpisode(trace: Trace, source: FrameSource): Promise<Fr
     return { frames: recorder.frames, note: recorder.note ?? null };
   }
   if (errors.length > 0) throw errors[0];
-  return { frames: [], note: /^(py|js):/.test(trace.env) || source.pythonCallable ? NO_MODES : null };
+  return {
+    frames: [],
+    note: /^(py|js):/.test(trace.env) || source.pythonCallable ? NO_MODES : null,
+  };
 }
 
 class FrameRecorder {

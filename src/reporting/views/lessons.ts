@@ -1,4 +1,12 @@
-import { canonicalJson, contentHash, isList, isObject, type Json, type JsonObject, show } from "../../core/json.js";
+import {
+  canonicalJson,
+  contentHash,
+  isList,
+  isObject,
+  type Json,
+  type JsonObject,
+  show,
+} from "../../core/json.js";
 import type { TaskSelection } from "../../core/tasks.js";
 import { storedLessonsSchema } from "../../curriculum/definition.js";
 import type { Store } from "../../store/store.js";

@@ -64,7 +64,8 @@ function parametersLevel(wrappers: Json, declared: Declared): Level | null {
   const given = parseObject(parametersTextIn(wrappers));
   const all = Object.entries(declared).map(([name, parameter]) => {
     const own = given[name] ?? null;
-    const value = parameter.levels?.findIndex((each) => areSame(parseJson(each), own)) ?? Number(own);
+    const value =
+      parameter.levels?.findIndex((each) => areSame(parseJson(each), own)) ?? Number(own);
     const [easy, target] = endsOf(parameter);
     const difficulty = easy === target ? 1 : (value - easy) / (target - easy);
     return { name, value, difficulty, words: `${name}=${show(own)}` };
@@ -94,7 +95,9 @@ export function levelLessonsOf(
     const [level, weight] = [levelOf(candidate, definition), weights.get(wrapperSet)];
     // Candidates that share a set count once.
     weights.delete(wrapperSet);
-    return level && weight ? [{ ...level, wrapperSet, weight, success: validationOf(candidate) }] : [];
+    return level && weight
+      ? [{ ...level, wrapperSet, weight, success: validationOf(candidate) }]
+      : [];
   });
 }
 

@@ -117,7 +117,10 @@ export class ViewReader {
       curricula: this.curricula.list(),
       experiments: this.experiments
         .list()
-        .map(({ name, runs, waiting }) => ({ name, runs: [...runs.map((run) => run.name), ...waiting] })),
+        .map(({ name, runs, waiting }) => ({
+          name,
+          runs: [...runs.map((run) => run.name), ...waiting],
+        })),
       episodes: store.episodes.count(visible),
     };
   }

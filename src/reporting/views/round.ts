@@ -69,7 +69,9 @@ export function roundView(store: Store, curricula: CurriculumViews, name: string
 function withLevels(change: LessonChange, movement: Movement) {
   const [old, now] = [movement.levelOf(change.before), movement.levelOf(change.after)];
   const direction =
-    old && now ? directionBetween(old.difficulty, now.difficulty) : now && movement.directionOf(now);
+    old && now
+      ? directionBetween(old.difficulty, now.difficulty)
+      : now && movement.directionOf(now);
   return {
     ...change,
     levels: { before: old?.words ?? null, after: now?.words ?? null },
@@ -114,7 +116,12 @@ function findingsOf(report: Report, samples: readonly StoredEpisode[]) {
   };
 }
 
-function candidatesOf(report: Report, definition: Definition, samples: readonly StoredEpisode[], movement: Movement) {
+function candidatesOf(
+  report: Report,
+  definition: Definition,
+  samples: readonly StoredEpisode[],
+  movement: Movement,
+) {
   const { accepted, onTrial = [], rejected } = report;
   const all = { accepted, on_trial: onTrial, rejected };
   return (["accepted", "on_trial", "rejected"] as const).flatMap((fate) =>

@@ -147,7 +147,11 @@ export function siteOf(source: Source): HttpSite<Route> {
       if (route === "GET api/live") return viewReply(live.view(), live);
       if (route === "GET api/server") return viewReply(source.serverView(role), live);
       const started = performance.now();
-      const view = await reader.get(route.slice("GET api/".length), query, source.screenFor?.(role));
+      const view = await reader.get(
+        route.slice("GET api/".length),
+        query,
+        source.screenFor?.(role),
+      );
       const reply = viewReply(view, live);
       // An episode never changes, so no page fetches it again.
       if (route !== "GET api/episode" && route !== "GET api/frames")

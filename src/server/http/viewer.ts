@@ -8,7 +8,7 @@ import { Quotas } from "../access/quotas.js";
 import { siteOf, startPrivateDashboard } from "./dashboard.js";
 import type { HttpServer } from "./server.js";
 
-/** The dashboard of a folder, for this user alone. It writes nothing there. */
+/** The dashboard of a folder, for this user alone. It takes no lock. */
 export async function startViewer(
   folder: string,
   listen: string,

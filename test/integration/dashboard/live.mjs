@@ -56,7 +56,9 @@ async function restartScript(t) {
     await page.evaluate(() => {
       const main = document.querySelector("main");
       new MutationObserver(() => {
-        window.wasMixed ||= /game24.*rolled back|cartpole.*Its lessons were set/s.test(main.textContent);
+        window.wasMixed ||= /game24.*rolled back|cartpole.*Its lessons were set/s.test(
+          main.textContent,
+        );
       }).observe(main, { subtree: true, childList: true, characterData: true });
     });
     pages.push(page);
@@ -130,6 +132,12 @@ async function watchExperiment(t) {
 
 // Both mostly wait.
 describe("an open page", { concurrency: true }, () => {
-  test("comes back with its script, and never mixes the deleted run with the new one", restartScript);
-  test("shows an experiment's results as they come, by the command that it prints", watchExperiment);
+  test(
+    "comes back with its script, and never mixes the deleted run with the new one",
+    restartScript,
+  );
+  test(
+    "shows an experiment's results as they come, by the command that it prints",
+    watchExperiment,
+  );
 });

@@ -34,6 +34,7 @@ def serve(
             Its `listen`, `python` and access rules are ignored.
         openenv: Also serves OpenEnv's clients: True for a free port, or a loopback "HOST:PORT".
         dashboard: The same for the dashboard, whose URL is printed and kept in `dashboard_url`.
+            A script that is run again gets the same URL, so an open page follows it.
 
     Returns:
         A client. Closing it stops the server.
