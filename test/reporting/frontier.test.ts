@@ -69,7 +69,7 @@ test("starts that move back along a win are charted, called harder, and named as
   );
   expect(epochs[2].mix).toMatchObject({
     mixed: 0,
-    stage: expect.closeTo(1 - second.mix.plainShare),
+    stage: expect.closeTo(sum([...second.accepted, ...second.onTrial].map(({ weight }) => weight))),
   });
 });
 
