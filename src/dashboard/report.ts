@@ -15,7 +15,7 @@ import type { EpisodeView } from "../reporting/views/episode.js";
 import type { EpisodesView, IndexView } from "../reporting/views/reader.js";
 import type { RoundView } from "../reporting/views/round.js";
 import { at, groupBy } from "../util/arrays.js";
-import { counted, shorten } from "../util/text.js";
+import { counted, shorten, withoutFolders } from "../util/text.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "./kept-views.js";
 
 const built = (name: string) =>
@@ -232,7 +232,13 @@ async function keepEpisodes(
     const view = await unlessGone<EpisodeView>(source, ROUTES.episode(id));
     if (!view) continue;
     const { seed, wrappers, score, legs, moments, notes, ...summary } = view;
-    if (included.keep(ROUTES.episode(id), view, { beside: summary })) episodes.push(summary);
+    // A report is shared, and a fault's traceback names this machine's folders.
+    const shared = moments.map((each) => ({
+      ...each,
+      fault: each.fault && withoutFolders(each.fault),
+    }));
+    if (included.keep(ROUTES.episode(id), { ...view, moments: shared }, { beside: summary }))
+      episodes.push(summary);
   }
   const newestFirst = episodes.toSorted((a, b) => b.recordedAt.localeCompare(a.recordedAt));
   included.views[ROUTES.episodes()] = {

@@ -35,6 +35,11 @@ export function splitTraceback(text: string): { before: string; error?: string }
   return { before: text.slice(0, start), error: lines.slice(first).join("\n") };
 }
 
+/** Each absolute path in a message is reduced to its file's name. */
+export function withoutFolders(text: string): string {
+  return text.replace(/(?<![\w./:])(?:file:\/\/|[A-Z]:)?[/\\](?:[^\s/\\'"`]+[/\\])+/g, "");
+}
+
 /** Counted from 1. */
 export function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split("\n").length;

@@ -15,7 +15,7 @@ import { ArrayCollector } from "../../lanes/traces/arrays.js";
 import { sampledValue } from "../../lanes/traces/recorder.js";
 import { planOf, recordedActions } from "../../lanes/traces/replay.js";
 import type { Trace } from "../../lanes/traces/trace.js";
-import { counted, splitTraceback } from "../../util/text.js";
+import { counted, splitTraceback, withoutFolders } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
 import type { FramesView } from "./api.js";
 import { areSame, bareStepsOf } from "./episode.js";
@@ -57,7 +57,7 @@ function modesOf({ metadata = "" }: Description): string[] {
 export function inOneLine(error: unknown): string {
   const { before, error: cause = "" } = splitTraceback(messageOf(error));
   const [line = ""] = `${before}${cause}`.trim().split("\n");
-  return line.replace(/(?<![\w./:])(?:file:\/\/|[A-Z]:)?[/\\](?:[^\s/\\'"`]+[/\\])+/g, "");
+  return withoutFolders(line);
 }
 
 /** It throws if the environment cannot be loaded or drawn at all. */
