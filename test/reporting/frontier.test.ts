@@ -115,13 +115,12 @@ test("prefixes are charted for all solutions, and for each", async () => {
   expect((await get(ROUTES.round("c", 4))).cause).toMatch(/^The prefixes became shorter/);
 });
 
-test("a report's faults name none of this machine's folders", async () => {
+test("a report's tracebacks name files without their folders", async () => {
   const { rig, get } = await start();
   await play(await rig.make(CORRIDOR, { record: true }), [2]);
   const { html } = await reportOn({ get }, { bytes: 1e7, episodes: 1, hasFrames: false });
   const fault = JSON.parse(/"fault":("(?:[^"\\]|\\.)+")/.exec(html)[1]);
-  expect(fault).toMatch(/the wall fell.*corridor\.mjs/s);
-  expect(fault).not.toContain("reporting/corridor.mjs");
+  expect(fault).toMatch(/the wall fell\n +at \S+ \(corridor\.mjs:[^/]*$/);
 });
 
 test("a report holds an old episode with a Stage, and says why frames are missing", async () => {
