@@ -44,8 +44,8 @@ export type RoundSamplers = Record<Exclude<SampleSource, "training">, RolloutSam
 };
 
 /**
- * Counts a curriculum's training episodes, and keeps a few whole. An episode that ends after a pause
- * is saved before its step is answered, and any other within a second.
+ * Counts a curriculum's training episodes, and keeps a few whole. An episode that it hears of after a
+ * pause is saved at once, and any other within a second.
  */
 export class History {
   /** It rises with each save. */

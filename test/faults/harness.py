@@ -7,6 +7,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import rigline
+from rigline._connection.transport import Transport
 
 HERE = Path(__file__).parent
 RIGLINE = ["node", str(HERE.parents[1] / "bin/rigline.js")]
@@ -77,12 +79,20 @@ def send(pid, number):
 
 
 class Server:
-    """`rigline serve` on a data folder. It keeps its address when it is started again."""
+    """`rigline serve` on a data folder. It keeps its address when it is started again.
 
-    def __init__(self, folder, variables=None, prefix=(), **config):
+    With `leases` it is a private server, whose trainers step the workers themselves.
+    """
+
+    def __init__(self, folder, variables=None, prefix=(), leases=False, **config):
         folder.mkdir()
         self.folder, self.data = folder, folder / "data"
         self.address = config.pop("listen", "127.0.0.1:0")
+        self.leases = leases
+        if leases:
+            # A socket's path must be short.
+            self._sockets = tempfile.TemporaryDirectory()
+            self.address = f"unix:{self._sockets.name}/s"
         self._prefix = prefix
         self._seen = set()
         self._variables = {
@@ -99,7 +109,8 @@ class Server:
         arguments = ["serve", "--config", self.folder / "serve.yaml", "--listen", self.address]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [*self._prefix, *RIGLINE, *arguments],
+                [*self._prefix, *RIGLINE, *arguments, *["--private"] * self.leases],
+                stdin=subprocess.PIPE if self.leases else None,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
@@ -111,6 +122,8 @@ class Server:
         self.address = ready.split()[-1]
 
     def connect(self, **options):
+        if self.leases:
+            return rigline.Client(Transport(self.address, private=True))
         return rigline.connect(self.address, **options)
 
     def log(self):

@@ -23,8 +23,8 @@ class Load(threading.Thread):
 
     def __init__(self, server):
         super().__init__(daemon=True, name=type(self).__name__)
-        self.wire = Wire(server)
-        self.rig = rigline.connect(self.wire.address)
+        self.wire = None if server.leases else Wire(server)
+        self.rig = rigline.connect(self.wire.address) if self.wire else server.connect()
         self.progress = 0
         self.error = None
         self.hurried = threading.Event()

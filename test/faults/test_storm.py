@@ -248,3 +248,49 @@ def test_a_storm_loses_no_epoch_scores_no_fault_and_leaves_no_process(start, pyt
         f"{len(played)} steps played once; {sum(each.wins for each in trainers)} episodes won; "
         f"{len(causes)} steps with a fault; evaluations won {storm.evaluator.episodes} episodes"
     )
+
+
+class LeaseStorm(Storm):
+    """A private server's trainer, whose workers are hurt while its epochs change."""
+
+    def __init__(self, server, chance):
+        self.server, self.chance = server, chance
+        setter = server.connect()
+        self.curriculum = setter.curriculum("py", "py:faulty:Ledger", step_timeout=0.5)
+        self.epoch = 0
+        self.python_trainer = Trainer(
+            server, lambda rig: rig.curriculum("py").make_vec(LANES), lambda: self.epoch
+        )
+        self.loads = [self.python_trainer]
+
+    def end_an_epoch(self):
+        with hurrying(self.python_trainer):
+            self.recover(self.python_trainer)
+            time.sleep(self.chance.uniform(0, 0.02))
+            self.epoch = self.curriculum.set([{"weight": self.epoch + 1}])
+            self.recover(self.python_trainer)
+
+
+def test_a_storm_under_leases_scores_no_fault_and_plays_no_step_twice(start, pytestconfig):
+    chance = random.Random(pytestconfig.getoption("seed"))
+    kinds = ["kill_a_trainers_worker", "freeze_a_trainers_worker", *["end_an_epoch"] * 4]
+    kinds *= pytestconfig.getoption("faults") // 12 + 1
+    chance.shuffle(kinds)
+    server = start(leases=True)
+    storm = LeaseStorm(server, chance)
+    trainer = storm.python_trainer
+    with trainer.rig:
+        trainer.start()
+        try:
+            storm.recover(trainer)
+            for kind in kinds:
+                getattr(storm, kind)()
+        finally:
+            trainer.stopping.set()
+        storm.wait("the trainer to end", lambda: not trainer.is_alive())
+        assert trainer.error is None and trainer.envs._lanes._direct._finished > len(kinds)
+        assert storm.curriculum.end_epoch(max_steps=1).mix.training_episodes >= min(
+            trainer.wins, 20_000
+        )
+    played = Counter(map(int, (server.folder / "tickets").read_text().split()))
+    assert all(played[ticket] == 1 for ticket in trainer.played)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 import time
 
 import pytest
@@ -11,6 +12,11 @@ from harness import children, eventually, is_running, megabytes, refused
 from rigline._stepping.lane_stream import Pending
 
 ENV = "py:faulty:Obedient"
+either_path = pytest.mark.parametrize("leases", [False, True], ids=["gRPC", "leases"])
+
+
+def has_lease(envs):
+    return envs._lanes._direct.has_lease
 
 
 @pytest.mark.parametrize(
@@ -24,12 +30,16 @@ ENV = "py:faulty:Obedient"
     ],
     ids=["killed", "frozen", "hung", "hung natively", "crashed"],
 )
-def test_a_lost_worker_faults_its_own_lanes_and_the_others_go_on(start, action, sent, cause):
-    server = start()
+@either_path
+def test_a_lost_worker_faults_its_own_lanes_and_the_others_go_on(
+    start, leases, action, sent, cause
+):
+    server = start(leases=leases)
     with server.connect() as rig:
         envs = rig.make_vec(ENV, 4, step_timeout=3, env_kwargs={"helpers": True})
         before = envs.reset()[1]
         envs.step([FINE] * 4)
+        assert has_lease(envs) == leases
         if sent:
             os.kill(before["worker"][0], sent)
         observations, rewards, terminated, truncated, infos = envs.step([action, *[FINE] * 3])
@@ -120,16 +130,18 @@ def test_a_crash_in_every_step_is_a_loss_in_every_episode(start):
     assert (result.episodes, result.faults, result.success_rate) == (3, 3, 0)
 
 
-def test_what_an_environment_prints_cannot_corrupt_the_pipe(start):
-    server = start()
+@either_path
+def test_what_an_environment_prints_cannot_corrupt_the_pipe(start, leases):
+    server = start(leases=leases)
     with server.connect() as rig, rig.make(ENV) as env:
         env.reset(options={"do": PRINT})
         assert [env.step(PRINT)[0].item() for _ in range(3)] == [1, 2, 3]
     assert server.log().count("listening on nowhere") == 4
 
 
-def test_a_leaking_worker_is_recycled_between_episodes_and_the_server_stays_flat(start):
-    server = start(workers=1, worker_growth_mb=100)
+@either_path
+def test_a_leaking_worker_is_recycled_between_episodes_and_the_server_stays_flat(start, leases):
+    server = start(leases=leases, workers=1, worker_growth_mb=100)
     with server.connect() as rig:
         envs = rig.make_vec(ENV, 2, env_kwargs={"length": 5, "leak_mb": 5})
         envs.reset()
@@ -151,8 +163,9 @@ def test_a_leaking_worker_is_recycled_between_episodes_and_the_server_stays_flat
         assert "worker_growth_mb is 100" in server.log()
 
 
-def test_a_leak_within_one_endless_episode_is_a_fault_and_a_big_environment_is_none(start):
-    with start(workers=1, worker_growth_mb=20).connect() as rig:
+@either_path
+def test_a_leak_within_one_endless_episode_is_a_fault_and_a_big_environment_is_none(start, leases):
+    with start(leases=leases, workers=1, worker_growth_mb=20).connect() as rig:
         big = rig.make_vec(ENV, 3, env_kwargs={"length": 1, "hold_mb": 50})
         worker = big.reset()[1]["worker"][0]
         assert {big.step([FINE] * 3)[4]["worker"][0] for _ in range(20)} == {worker}
@@ -187,6 +200,19 @@ def test_no_child_outlives_the_server_even_a_frozen_one(start, ending):
         envs._lanes.send(Pending(envs._lanes.step_request([FINE, HANG_NATIVELY], batched=True)))
         assert eventually((server.folder / "steps").exists)
         getattr(server, ending)()
+        assert eventually(lambda: not any(is_running(p) for pids in pids_in(infos) for p in pids))
+
+
+def test_a_trainer_with_a_lease_hears_that_its_server_was_killed(start):
+    server = start(leases=True)
+    with server.connect() as rig:
+        envs = rig.make_vec(ENV, 2, env_kwargs={"helpers": True})
+        infos = envs.reset()[1]
+        envs.step([FINE, FINE])
+        assert has_lease(envs)
+        threading.Timer(0.5, server.kill).start()
+        with refused("unavailable"):
+            envs.step([FINE, HANG_NATIVELY])
         assert eventually(lambda: not any(is_running(p) for pids in pids_in(infos) for p in pids))
 
 

@@ -1,7 +1,8 @@
 """`observe` on a private server's second socket, since a gRPC call costs many times its work."""
 
 from rigline._connection.transport import Transport
-from rigline._stepping.fast_path.direct_stream import DirectStream, can_open_socket
+from rigline._stepping import open_files
+from rigline._stepping.fast_path.direct_stream import DirectStream
 from rigline._stepping.lane_stream import unless_error
 from rigline._wire.messages import pb
 
@@ -40,6 +41,6 @@ class DirectObserver:
         except IndexError:
             transport = self._transport
         # Only a server that this program started may say which socket to open.
-        if transport.private and (path := transport.peer().lanes_socket) and can_open_socket():
+        if transport.private and (path := transport.peer().lanes_socket) and open_files.can_open(1):
             return DirectStream(transport, path, lambda: True)
         return None

@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 from gymnasium import spaces
 
+from rigline._stepping import open_files
 from rigline._stepping.direct_results import read_extras
 from rigline._stepping.steps import Transition
 from rigline._wire.batches import Layout
@@ -48,6 +49,9 @@ class DirectSteps:
 
     def accept(self, response: pb.LanesResponse) -> None:
         lease = response.lease
+        if self._file is None and not open_files.can_open(len(lease.sockets) + 1):
+            self.is_possible = False
+            return
         try:
             self._connect(lease.sockets[:])
         except OSError as error:
@@ -138,17 +142,21 @@ class DirectSteps:
         self.has_lease = False
         self._finalizer()
         if self._file is not None:
-            self._file.close()
+            open_files.close(self._file)
+            # This frees the memory, even while the program keeps its closed environment.
+            self._file, self._actions = None, []
+            del self._arrays
 
     def _connect(self, paths: Sequence[str]) -> None:
         if self._file is None:
             file, layouts = anonymous_file(), (self._observation_layout, self._action_layout)
             weakref.finalize(self, file.close)
+            open_files.note_opened(file)
             self._arrays = SharedArrays(file.fileno(), *layouts, self._count, len(paths))
             self._file = file
         for path, old in list(self._connections.items()):
             if path not in paths or old.fileno() < 0:
-                self._connections.pop(path).close()
+                open_files.close(self._connections.pop(path))
         for path in paths:
             if path not in self._connections:
                 with socket.socket(socket.AF_UNIX) as connection:
@@ -156,6 +164,7 @@ class DirectSteps:
                     socket.send_fds(connection, [b"\0"], [self._file.fileno()], _NO_SIGNAL)
                     self._connections[path] = connection.dup()
                 self._connections[path].settimeout(None)
+                open_files.note_opened(self._connections[path])
         self._sockets = [self._connections[path] for path in paths]
 
     def _exchange(self) -> int:
@@ -203,4 +212,4 @@ def _is_plainly_valid(column: Array, shared: Array, bounds: tuple[Any, Any] | No
 
 def _close_all(connections: dict[str, socket.socket]) -> None:
     for connection in connections.values():
-        connection.close()
+        open_files.close(connection)

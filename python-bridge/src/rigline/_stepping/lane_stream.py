@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 from rigline._connection.stream import Stream
 from rigline._connection.transport import MAX_LOSSES, Transport
 from rigline._errors import ConnectionLost, RiglineError
-from rigline._stepping.fast_path.direct_stream import DirectStream, can_open_socket
+from rigline._stepping import open_files
+from rigline._stepping.fast_path.direct_stream import DirectStream
 from rigline._stepping.last_seen import LastSeen
 from rigline._stepping.member_changes import MemberChanges
 from rigline._wire.messages import pb
@@ -119,7 +120,7 @@ class LaneStream:
     def _connect(self) -> _AnyStream:
         transport, is_idle = self._transport, self.in_flight.is_idle
         # Only a server that this program started may say which socket to open.
-        if transport.private and (path := transport.peer().lanes_socket) and can_open_socket():
+        if transport.private and (path := transport.peer().lanes_socket) and open_files.can_open(1):
             return DirectStream(transport, path, is_idle)
         return Stream(transport, pb.LanesRequest, pb.LanesResponse, is_idle)
 

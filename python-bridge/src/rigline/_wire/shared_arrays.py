@@ -1,7 +1,7 @@
 """What a trainer and its workers exchange under a lease.
 
 The trainer writes actions into shared memory, and sends each worker the step's number as one byte.
-A worker writes its lanes' results, and answers with that number and a `Status` in one byte. A number
+A worker writes its lanes' results, and answers with that number and a status in one byte. A number
 that is sent twice is only answered again, so Ctrl-C cannot make either side lose its place.
 """
 
@@ -65,7 +65,7 @@ class StepArrays(NamedTuple):
 def anonymous_file() -> IO[bytes]:
     """It has no name, so it goes with the last process that holds it, however that ends."""
     if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("rigline"), "r+b")
+        return os.fdopen(os.memfd_create("rigline"), "r+b")
     return tempfile.TemporaryFile()
 
 

@@ -17,6 +17,7 @@ from queue import Empty
 
 from rigline._connection.transport import Transport
 from rigline._errors import ConnectionLost, RiglineError
+from rigline._stepping import open_files
 from rigline._wire.messages import pb
 
 _HEADER = 4
@@ -30,13 +31,6 @@ _QUICK_SECONDS = 0.001
 _SLOW_IN_A_ROW = 2
 _MAX_SLEEP_SECONDS = 1.0
 
-_open_sockets: set[socket.socket] = set()
-
-
-def can_open_socket() -> bool:
-    """Each stream is an open file, so they get a quarter of those that this process may have."""
-    return not 0 <= os.sysconf("SC_OPEN_MAX") // 4 <= len(_open_sockets)
-
 
 class DirectStream:
     """Behaves as `Stream` does."""
@@ -47,7 +41,7 @@ class DirectStream:
         self._ending: RiglineError | None = None
         self._socket = socket.socket(socket.AF_UNIX)
         self._finalizer = weakref.finalize(self, _end, self._socket, is_idle, os.getpid())
-        _open_sockets.add(self._socket)
+        open_files.note_opened(self._socket)
         self._socket.settimeout(None)
         try:
             self._socket.connect(path)
@@ -192,9 +186,9 @@ def _missing(parts: list[bytes]) -> int:
 
 
 def _end(connection: socket.socket, is_idle: Callable[[], bool], pid: int) -> None:
-    _open_sockets.discard(connection)
-    with connection, suppress(OSError):
+    with suppress(OSError):
         if os.getpid() == pid:
             if is_idle():
                 connection.send(_END, *_DONT_WAIT)
             connection.shutdown(socket.SHUT_RDWR)
+    open_files.close(connection)

@@ -6,6 +6,7 @@ import os
 import select
 import socket
 from contextlib import suppress
+from pathlib import Path
 
 from rigline._wire.batches import Layout
 from rigline._wire.fast_path.fields import Parts
@@ -33,7 +34,7 @@ class TrainerLink:
         self._log = os.open(first.log_path, os.O_WRONLY | os.O_APPEND)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(first.socket_path)
-        os.chmod(first.socket_path, 0o600)
+        Path(first.socket_path).chmod(0o600)
         self._listener.listen()
         poll.register(self._listener, select.POLLIN)
         self._connection: socket.socket | None = None
@@ -96,7 +97,7 @@ class TrainerLink:
         env = self._copies.first
         layouts = Layout(env.observation_space), Layout(env.action_space)
         for descriptor in socket.recv_fds(connection, 1, 1)[1]:
-            with open(descriptor, "rb"):
+            with os.fdopen(descriptor, "rb"):
                 self._arrays = SharedArrays(descriptor, *layouts, self._lanes, self._workers)
         return self._arrays is not None
 
