@@ -15,12 +15,12 @@ import subprocess
 import sys
 import time
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from tqdm import tqdm
@@ -30,9 +30,7 @@ import rigline
 Array = NDArray[Any]
 
 ENV = "gym:MiniGrid-MultiRoom-N4-S5-v1"
-# Both ranges are held out. The first gives the result, and the second the learning curves.
-FINAL_SEEDS = range(1_000_000, 1_000_200)
-CURVE_SEEDS = range(1_000_200, 1_000_220)
+HELD_OUT_SEEDS = range(1_000_000, 1_000_200)
 
 LANES, HORIZON, UPDATES_AN_EPOCH = 32, 64, 5
 PASSES, MINIBATCH = 4, 256
@@ -189,29 +187,25 @@ class Run:
     steps: int = 0
     cost: dict[str, int] = field(default_factory=dict)
     seconds: float = 0
-    curve: list[tuple[int, float | None]] = field(default_factory=list)
 
     def spend(self, purpose: str, steps: int) -> None:
         self.cost[purpose] = self.cost.get(purpose, 0) + steps
         self.steps += steps
 
 
-def train(
-    rig: rigline.Client, curriculum: rigline.Curriculum | None, seed: int, budget: int
-) -> tuple[Run, bytes]:
-    """Trains on the curriculum, or else on the plain environment, for up to `budget` steps."""
+def train(curriculum: rigline.Curriculum, seed: int, budget: int) -> tuple[Run, bytes]:
+    """Trains a new learner for `budget` steps, the rounds' and the replayed ones included."""
     started, run, learner = time.monotonic(), Run(), Learner(seed)
-    if curriculum:
-        envs = curriculum.make_vec(num_envs=LANES, autoreset_mode=AutoresetMode.SAME_STEP)
-    else:
-        envs = rig.make_vec(ENV, num_envs=LANES, autoreset_mode=AutoresetMode.SAME_STEP)
+    envs = curriculum.make_vec(num_envs=LANES, autoreset_mode=AutoresetMode.SAME_STEP)
     images = envs.reset(seed=2_000_000 + LANES * seed)[0]["image"]
-    name = "rigged " if curriculum else "control"
+    name = f"{curriculum.name:7}"
     with envs, tqdm(desc=name, total=budget, unit="step", unit_scale=True, mininterval=1) as bar:
         while run.steps < budget:
-            if curriculum:
-                # The rigger reads the last epoch's episodes, and writes the next one's lessons.
-                run.spend("rigger", curriculum.end_epoch(learner.to_onnx()).steps)
+            # The rigger reads the last epoch's episodes, and writes the next one's lessons.
+            report = curriculum.end_epoch(learner.to_onnx())
+            run.spend("rounds", report.steps)
+            if report.held_out:
+                bar.set_postfix_str(f"held out {report.held_out.success_rate:.0%}")
             for _ in range(UPDATES_AN_EPOCH):
                 replayed = envs.replayed_steps
                 batch, images = learner.collect(envs, images)
@@ -221,27 +215,11 @@ def train(
                 bar.update(min(run.steps, budget) - bar.n)
                 if run.steps >= budget:
                     break
-            rate = rig.evaluate(ENV, policy=learner.to_onnx(), seeds=CURVE_SEEDS).success_rate
-            run.curve.append((run.steps, rate))
-            bar.set_postfix_str(f"unseen success {rate:.0%}")
-    result = rig.evaluate(ENV, policy=learner.to_onnx(), seeds=FINAL_SEEDS)
+    result = curriculum.evaluate(learner.to_onnx()).held_out
+    assert result is not None
     run.success_rate, run.interval = result.success_rate, result.interval
     run.seconds = round(time.monotonic() - started, 1)
     return run, learner.to_onnx()
-
-
-def plot(runs: dict[str, Run], path: Path) -> None:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    for name, run in runs.items():
-        axes.plot(*zip(*run.curve, strict=True), marker=".", label=name)
-    axes.set_title(ENV.removeprefix("gym:"))
-    axes.set_xlabel("Environment steps, the rigger's and the replayed ones included")
-    axes.set_ylabel(f"Success on {len(CURVE_SEEDS)} unseen seeds")
-    axes.set_xlim(left=0)
-    axes.set_ylim(-0.03, 1.03)
-    axes.legend()
-    figure.savefig(path, dpi=150)
 
 
 def main() -> None:
@@ -255,24 +233,23 @@ def main() -> None:
         parser.error("--seed must be 0 or more, and --steps 1 or more")
     out.mkdir(parents=True, exist_ok=True)
 
-    # An earlier demo's curriculum would be reopened where it stopped.
+    # An earlier demo's curricula would be reopened where they stopped.
     store = out / "store"
     for file in store.glob("rigline.db*"):
         file.unlink()
 
     with rigline.serve(data=store, dashboard=True) as rig:
-        curriculum = rig.curriculum("rooms", env=ENV, seed=seed)
-        rigged, policy = train(rig, curriculum, seed, arguments.steps)
+        open_curriculum = partial(rig.curriculum, env=ENV, seed=seed, held_out=HELD_OUT_SEEDS)
+        rigged, policy = train(open_curriculum("rigged"), seed, arguments.steps)
         (out / "policy.onnx").write_bytes(policy)
-        control, _ = train(rig, None, seed, rigged.steps)
+        control, _ = train(open_curriculum("control", designer="none"), seed, rigged.steps)
 
     runs = {"rigged": rigged, "control": control}
-    summary = {"env": ENV, "seed": seed, "unseen_seeds": len(FINAL_SEEDS)}
+    summary = {"env": ENV, "seed": seed, "unseen_seeds": len(HELD_OUT_SEEDS)}
     summary |= {name: asdict(run) for name, run in runs.items()}
     (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
-    plot(runs, out / "curves.png")
 
-    print(f"\nSuccess on {len(FINAL_SEEDS)} unseen seeds of {ENV}, with no wrappers:")
+    print(f"\nSuccess on {len(HELD_OUT_SEEDS)} unseen seeds of {ENV}, with no wrappers:")
     for name, run in runs.items():
         low, high = run.interval or (0, 1)
         parts = ", ".join(
@@ -280,12 +257,12 @@ def main() -> None:
         )
         print(f"  {name:8}{run.success_rate:6.1%}  (95% interval {low:.1%} to {high:.1%})")
         print(f"{'':10}{run.steps:,} steps in {run.seconds:.0f} s: {parts}")
-    print(f"The policy, the summary and the learning curves are in {out}/", flush=True)
+    print(f"The policy and the summary are in {out}/", flush=True)
 
     report = out / "report.html"
     command = ["rigline", "report", str(store), "--out", str(report), "--episodes", "8"]
     subprocess.run([sys.executable, "-m", *command], check=True, stdout=subprocess.DEVNULL)
-    print(f"To see what the rigger did, and why, open {report}")
+    print(f"To compare the two runs, and see what the rigger did, open {report}")
 
 
 if __name__ == "__main__":

@@ -55,10 +55,14 @@ export interface CurriculumOptions extends EnvironmentOptions {
   readonly parameters?: Readonly<Record<string, Parameter>> | undefined;
   /** Known wins. */
   readonly witnesses?: readonly { seed?: Seed; task?: string; actions: readonly unknown[] }[];
-  /** `instructions` is your own guidance for the model that writes the lessons. */
+  /**
+   * `instructions` is your own guidance for the model that writes the lessons. "none" makes a
+   * control, whose rounds score the held-out tasks and write no lessons.
+   */
   readonly designer?:
     | "search"
     | "llm"
+    | "none"
     | { readonly llm: ModelOptions & { readonly instructions?: string | undefined } }
     | undefined;
   /** The success rates that a lesson may have. */

@@ -33,11 +33,11 @@ const SEARCH_KEYS = ["objective", "harder"];
 /** The curriculum's settings. Any key that is not named here goes to their schema as it is. */
 export function parseDesigner(given: Json): JsonObject {
   const options = typeof given === "string" ? { use: given } : given;
-  if (!isObject(options)) throw invalidAt([], "expected search, llm, or {use: ...}.");
+  if (!isObject(options)) throw invalidAt([], "expected search, llm, none, or {use: ...}.");
   const { use = "model" in options ? "llm" : "search", band, ...rest } = options;
   const entries = Object.entries(rest);
   const isOwn = ([key]: [string, Json]) =>
-    (use === "search" ? SEARCH_KEYS : LLM_KEYS).includes(key);
+    use !== "none" && (use === "search" ? SEARCH_KEYS : LLM_KEYS).includes(key);
   const own = Object.fromEntries(entries.filter(isOwn));
   const settings: Record<string, Json> = {
     ...Object.fromEntries(entries.filter((entry) => !isOwn(entry))),

@@ -3,6 +3,7 @@ import { taskLabel } from "../core/tasks.js";
 import type { Episode, Unfinished } from "../lanes/episode.js";
 import { isWin } from "../lanes/episode.js";
 import { ALL_TASKS, type EpisodeTally } from "../store/tallies.js";
+import { sum } from "../util/arrays.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Epoch } from "./lesson.js";
 import type { Split } from "./split.js";
@@ -57,6 +58,11 @@ export class EpochCounts {
     return [this.all, ...this.byTask.values()]
       .flat()
       .filter((each) => each.episodes + each.faults + each.steps + each.replayed > 0);
+  }
+
+  /** Since `clear`, replayed ones included. */
+  get steps(): number {
+    return sum(this.all.map(({ steps, replayed }) => steps + replayed));
   }
 
   clear(): void {

@@ -141,6 +141,8 @@ export class Curricula {
       ? this.create(request)
       : this.reopen(request, storedDefinitionSchema.parse(stored)));
     if (this.keepsHistory) curriculum.history ??= new History(curriculum, this.store);
+    // A script that opens an idle curriculum was not training on it until now.
+    if (!curriculum.hasOpenLanes && !curriculum.isInRound) curriculum.history?.clock.pause();
     this.loaded.set(name, curriculum);
     return curriculum;
   }

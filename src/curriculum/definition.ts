@@ -22,7 +22,8 @@ const selectionSchema: z.ZodType<TaskSelection> = z.union([
 ]);
 
 const settingsSchema = z.strictObject({
-  designer: z.enum(["search", "llm"]).default("search"),
+  /** "none" makes a control: its rounds score the held-out tasks, and write no lessons. */
+  designer: z.enum(["search", "llm", "none"]).default("search"),
   /** One value, so that a new model never inherits an old one's URL. */
   llm: z
     .strictObject({

@@ -1,6 +1,6 @@
 import type { EnvironmentSource } from "../core/environment.js";
 import { invalid } from "../core/errors.js";
-import { show } from "../core/json.js";
+import { type Json, show } from "../core/json.js";
 import { Random } from "../core/random.js";
 import { standardTasks, type TaskPool } from "../core/task-pool.js";
 import {
@@ -25,6 +25,20 @@ export interface CurriculumEvaluation {
   /** One for each of the epoch's lessons. */
   readonly lessons: readonly Evaluation[];
   readonly heldOut: Evaluation | undefined;
+}
+
+/** What is stored of one. Causes and notes are left out, since they may quote a held-out task. */
+export type StoredEvaluation = {
+  /** In words, such as "a random policy". */
+  readonly policy: string | undefined;
+  readonly heldOut: EvaluationFigures | undefined;
+  readonly lessons: readonly (EvaluationFigures & { readonly wrapperSet: string })[];
+};
+
+export type EvaluationFigures = Omit<Evaluation, "faultCauses" | "notes">;
+
+function figuresOf({ faultCauses, notes, ...figures }: Evaluation): EvaluationFigures {
+  return figures;
 }
 
 /** Episodes by default. A list of up to ten times as many tasks is played whole. */
@@ -63,11 +77,16 @@ export interface Restriction {
   readonly skipsHeldOut?: boolean | undefined;
 }
 
-/** Scores a policy on each current lesson and on the held-out tasks, and changes nothing. */
+interface CurriculumEvaluateOptions extends EvaluateOptions, Restriction {
+  /** Says in the stored results what was scored. */
+  readonly policyName?: string | undefined;
+}
+
+/** Scores a policy on each current lesson and on the held-out tasks. The results are stored, and steer nothing. */
 export async function evaluateCurriculum(
   curriculum: Curriculum,
   policy: Policy,
-  { episodes, environments, skipsHeldOut, ...options }: EvaluateOptions & Restriction,
+  { episodes, environments, skipsHeldOut, policyName, ...options }: CurriculumEvaluateOptions,
 ): Promise<CurriculumEvaluation> {
   const { epoch } = curriculum;
   const target = { ...curriculum.target, ...(environments && { environments }) };
@@ -84,14 +103,22 @@ export async function evaluateCurriculum(
   const pools = [curriculum.split.heldOut, ...epoch.lessons.map(({ pool }) => pool)];
   const heldOutEpisodes = episodes ?? defaultEpisodes(pools[0], HELD_OUT_EPISODES);
   const heldOut = heldOutView(curriculum, skipsHeldOut ? 0 : heldOutEpisodes);
+  const store = curriculum.history?.evaluation();
   const played = await playViews(target, policy, [heldOut, ...views], options);
   refuseUnstarted(at(played, 0));
   const evaluations = played.map((rollouts, index) => summariseSample(rollouts, pools[index]));
-  return {
-    epoch,
-    lessons: evaluations.slice(1),
-    heldOut: heldOut.tasks.length > 0 ? evaluations[0] : undefined,
+  const lessons = evaluations.slice(1);
+  const onHeldOut = heldOut.tasks.length > 0 ? evaluations[0] : undefined;
+  const stored: StoredEvaluation = {
+    policy: policyName,
+    heldOut: onHeldOut && figuresOf(onHeldOut),
+    lessons: lessons.map((each, index) => ({
+      ...figuresOf(each),
+      wrapperSet: at(epoch.lessons, index).set.hash,
+    })),
   };
+  store?.(stored as Json);
+  return { epoch, lessons, heldOut: onHeldOut };
 }
 
 /** A trainer's validation episodes. A lane's seed is a place in a fixed list of held-out tasks. */

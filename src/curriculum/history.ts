@@ -12,8 +12,11 @@ import {
 import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
+import type { EvaluationRow } from "../store/measurements.js";
 import type { Store } from "../store/store.js";
+import { sum } from "../util/arrays.js";
 import { getOrSet } from "../util/cache.js";
+import { TrainingClock } from "./clock.js";
 import { type CountedCurriculum, EpochCounts } from "./counts.js";
 import type { TrainingJournal } from "./journal.js";
 import type { Epoch } from "./lesson.js";
@@ -50,12 +53,15 @@ export type RoundSamplers = Record<Exclude<SampleSource, "training">, RolloutSam
 export class History {
   /** It rises with each save. */
   version = 0;
+  readonly clock: TrainingClock;
   private readonly counts = new Map<number, EpochCounts>();
   private readonly choice = new SampleChoice();
   private first: { readonly epoch: number; readonly samples: SampleFilter } | undefined;
   /** The latest epoch in which a sampled training episode has ended. */
   private sampledEpoch = -1;
   private unsaved: Sample[] = [];
+  /** Writes of measurements, which wait here until a save succeeds. */
+  private measured: (() => void)[] = [];
   private episodesSinceSave = 0;
   private savesWithoutJournal = 0;
   private isPausing = false;
@@ -68,6 +74,7 @@ export class History {
     private readonly curriculum: RecordedCurriculum,
     private readonly store: Store,
   ) {
+    this.clock = new TrainingClock(store.measurements.clock(curriculum.name));
     curriculum.journal.restore(store.trainingEpisodes.load(curriculum.name));
   }
 
@@ -104,8 +111,10 @@ export class History {
     this.saveSoon();
   };
 
+  /** Call it as a round begins. What the round plays belongs to the epoch that it starts. */
   round(): RoundSamplers {
-    const { number } = this.curriculum.epoch;
+    const number = this.curriculum.epoch.number + 1;
+    const { trainerSteps } = this.progress();
     const kept: Sample[] = [];
     const sampler = (source: SampleSource): RolloutSampler => ({
       samples: this.choice.firstOf(source),
@@ -116,10 +125,33 @@ export class History {
       validate: sampler("validate"),
       held_out: sampler("held_out"),
       keep: () => {
+        const progress = { trainerSteps, seconds: this.clock.tick() };
+        const { measurements } = this.store;
+        this.measured.push(() => measurements.addRound(this.curriculum.name, number, progress));
         this.unsaved.push(...kept);
         this.save();
       },
     };
+  }
+
+  /** Call it as an evaluation begins. It returns the function that stores the results. */
+  evaluation(): (results: Json) => void {
+    const { name, epoch } = this.curriculum;
+    const progress = this.progress();
+    return (results) => {
+      const evaluatedAt = new Date().toISOString();
+      const row: EvaluationRow = { ...progress, epoch: epoch.number, evaluatedAt, results };
+      this.measured.push(() => this.store.measurements.addEvaluation(name, row));
+      this.save();
+    };
+  }
+
+  private progress() {
+    const { name, journal } = this.curriculum;
+    const unsaved = sum([...this.counts.values()].map(({ steps }) => steps));
+    const running = sum([...journal.trainers].map(({ runningSteps }) => runningSteps));
+    const trainerSteps = this.store.tallies.steps(name) + unsaved + running;
+    return { trainerSteps, seconds: this.clock.tick() };
   }
 
   save(withJournal = true): void {
@@ -129,11 +161,13 @@ export class History {
     this.isSampleDue = performance.now() - this.lastSampleAt > OCCASIONAL_MS;
     const tallies = [...counts.values()].flatMap((each) => each.tallies);
     const change = withJournal ? journal.unsaved() : undefined;
-    if (tallies.length + unsaved.length === 0 && !change) return;
+    if (tallies.length + unsaved.length + this.measured.length === 0 && !change) return;
     try {
       store.transactionWithoutSync(() => {
         for (const tally of tallies) store.tallies.add(name, tally);
         for (const sample of unsaved) store.episodes.addSample(sample);
+        for (const write of this.measured) write();
+        store.measurements.setClock(name, this.clock.tick());
         if (change?.replaces) store.trainingEpisodes.clear(name);
         if (change) store.trainingEpisodes.append(name, change.batch);
       });
@@ -141,6 +175,7 @@ export class History {
       // Training goes on, the server's health names the trouble, and the counts wait for the next save.
       return;
     }
+    this.measured = [];
     if (change) journal.markSaved();
     this.version++;
     for (const [epoch, each] of counts) {

@@ -8,7 +8,10 @@ export function listenerFor(curriculum: Curriculum): LaneListener {
   const { journal, history, base } = curriculum;
   return {
     plainSet: base,
-    onOpen: (trainer) => journal.trainers.add(trainer),
+    onOpen(trainer) {
+      journal.trainers.add(trainer);
+      history?.clock.tick();
+    },
     onClose: (trainer) => journal.trainers.delete(trainer),
     onUnfinished(episode) {
       journal.countSteps(episode);

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { invalid, RiglineError } from "../core/errors.js";
+import { hasRunsToCompare } from "../reporting/learning-curves.js";
 import {
   type EpisodeFilter,
   type EpisodeOutcome,
@@ -10,6 +11,7 @@ import {
   type FramesView,
   ROUTES,
 } from "../reporting/views/api.js";
+import type { ComparisonView } from "../reporting/views/comparison.js";
 import type { EpisodeView } from "../reporting/views/episode.js";
 import type { EpisodesView, IndexView } from "../reporting/views/reader.js";
 import type { RoundView } from "../reporting/views/round.js";
@@ -42,7 +44,12 @@ export async function reportOn(source: ViewSource, limits: ReportLimits) {
     ...limits,
     bytes: limits.bytes - Buffer.byteLength(page("")),
   });
-  return { html: page(embeddedJson(kept)), leftOut: kept.leftOut };
+  const comparison = kept.opensOn && (kept.views[kept.opensOn] as ComparisonView);
+  return {
+    html: page(embeddedJson(kept)),
+    leftOut: kept.leftOut,
+    comparison: comparison || undefined,
+  };
 }
 
 // Chooses the views that a report holds.
@@ -52,6 +59,9 @@ export interface ReportLimits {
   readonly bytes: number;
   readonly episodes: number;
   readonly hasFrames: boolean;
+  /** Opens on the comparison even if no two runs share an environment. */
+  readonly compares?: boolean | undefined;
+  readonly level?: number | undefined;
   /** Called before each episode is drawn, which is the slow part. */
   readonly onProgress?: (done: number, total: number) => void;
 }
@@ -124,6 +134,8 @@ async function keepViews(source: ViewSource, limits: ReportLimits): Promise<Kept
         `${routes.length - kept} of ${counted(routes.length, noun)}, to stay within --max-size.`,
       );
   };
+  if (index.curricula.length > 1) await keepAll([ROUTES.comparison()], "comparison");
+  const comparison = included.views[ROUTES.comparison()] as ComparisonView | undefined;
   await keepAll(
     index.curricula.map(({ name }) => ROUTES.curriculum(name)),
     "curriculum view",
@@ -157,7 +169,14 @@ async function keepViews(source: ViewSource, limits: ReportLimits): Promise<Kept
   leftOut.push(
     "The server's streams, throughput, latency and faults, which only a running server has.",
   );
-  return { writtenAt: new Date().toISOString(), views: included.views, leftOut };
+  const compares = comparison && (limits.compares || hasRunsToCompare(comparison.methods));
+  return {
+    writtenAt: new Date().toISOString(),
+    views: included.views,
+    opensOn: compares ? ROUTES.comparison() : undefined,
+    level: limits.level,
+    leftOut,
+  };
 }
 
 /** In turn: one that somebody recorded, a sample, and one that validated a candidate of the newest rounds. */

@@ -138,13 +138,13 @@ interface RigRun {
 /** How often spending is saved, which limits how much a killed run leaves uncounted. */
 const TICK_MS = 500;
 
-/** A round that the budget left no room to observe does not count towards `epochs`. */
+/** A round that the budget left no room to observe does not count towards `epochs`. A control observes nothing. */
 function roundsDone(curriculum: Curriculum): number {
-  return storedReports(curriculum).filter(hasObserved).length;
+  return storedReports(curriculum).filter((report) => counts(report, curriculum)).length;
 }
 
-function hasObserved({ diagnosis }: Report): boolean {
-  return diagnosis.baseline.episodes > 0;
+function counts({ diagnosis }: Report, { settings }: Curriculum): boolean {
+  return diagnosis.baseline.episodes > 0 || settings.designer === "none";
 }
 
 /** Runs the rounds that are left. If the budget stops them, it says how. */
@@ -163,7 +163,7 @@ async function runRounds(run: RigRun): Promise<string | undefined> {
       runRound(run, meter, maxSteps, done + 1, show),
     );
     options.onRound(report);
-    if (hasObserved(report) && !meter.spent) continue;
+    if (counts(report, curriculum) && !meter.spent) continue;
     const why = meter.spent
       ? "The budget for models does not cover another call."
       : `The budget leaves a round ${counted(maxSteps, "step")}, too few for one episode.`;
@@ -228,7 +228,7 @@ async function runRound(
     });
     progress = { ...progress, steps: totalSteps(report.cost) };
     ledger.saveWins(report.epoch, keptBy(report, wins.policyWins));
-    if (hasObserved(report)) ledger.savePolicy(run.policy);
+    if (counts(report, run.curriculum)) ledger.savePolicy(run.policy);
     return report;
   } finally {
     clearInterval(timer);

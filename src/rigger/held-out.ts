@@ -6,8 +6,8 @@ import type { Evaluation } from "../evaluation/summary.js";
 import type { Lanes } from "../lanes/lanes.js";
 import { rollOut } from "../lanes/play-policy.js";
 import type { RolloutOptions } from "../lanes/rollout.js";
-import type { Policy } from "../policies/policy.js";
 import { counted } from "../util/text.js";
+import type { RoundOptions } from "./round-options.js";
 
 interface HeldOutOptions extends RolloutOptions {
   /** The budget is a small share of the trainer's steps, so it seldom covers every episode. */
@@ -19,12 +19,15 @@ interface HeldOutOptions extends RolloutOptions {
 export async function scoreHeldOut(
   curriculum: Curriculum,
   lanes: Lanes,
-  policy: Policy,
+  { policy, skipsHeldOut, signal }: RoundOptions,
   { note, followsTrainer, ...options }: HeldOutOptions,
 ): Promise<Evaluation | undefined> {
+  if (skipsHeldOut)
+    return void note("No held-out task was played, since that needs the role evaluator.");
+  if (!policy) return undefined;
   const { set, tasks } = heldOutView(curriculum, curriculum.settings.held_out_episodes);
   const jobs = tasks.map((task, index) => ({ task, set, random: new Random(0n, index) }));
-  const rollouts = await rollOut(lanes, policy, jobs, options).catch(asOutage);
+  const rollouts = await rollOut(lanes, policy, jobs, { ...options, signal }).catch(asOutage);
   if (rollouts instanceof Outage)
     return void note(`There is no held-out score. ${rollouts.message}`);
   if (rollouts.some(({ isUnfinished }) => isUnfinished))

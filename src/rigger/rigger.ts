@@ -2,26 +2,19 @@ import { narrow } from "../core/dtypes.js";
 import { invalid, throwIfCancelled } from "../core/errors.js";
 import type { Json, JsonObject } from "../core/json.js";
 import { Random } from "../core/random.js";
-import { taskKey } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
-import type { Restriction } from "../curriculum/evaluate.js";
-import type { RoundProgress } from "../curriculum/events.js";
-import type { JournalEntry } from "../curriculum/journal.js";
 import { summarise } from "../evaluation/summary.js";
 import { isWin } from "../lanes/episode.js";
 import { Lanes } from "../lanes/lanes.js";
-import type { rollOut } from "../lanes/play-policy.js";
 import { rolloutLanesOf } from "../lanes/rollout.js";
 import { Meter } from "../llm/meter.js";
-import type { LanguageModels } from "../llm/model.js";
-import type { Policy } from "../policies/policy.js";
 import { randomPolicy } from "../policies/random.js";
-import { groupBy, sum } from "../util/arrays.js";
 import { percent } from "../util/text.js";
 import { giveWay } from "../util/turns.js";
 import { describeWrapped } from "../wrappers/chain.js";
 import { compileWrappers } from "../wrappers/config/compile.js";
 import { afterSpending, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
+import { runControlRound } from "./control.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
 import { ParameterLessons } from "./families/parameters.js";
@@ -32,29 +25,11 @@ import { observeRound } from "./observation/observe-round.js";
 import { remarkOnVerifier } from "./observation/verifier.js";
 import { Player } from "./player.js";
 import type { Report } from "./report.js";
+import type { RoundOptions } from "./round-options.js";
 import { NextEpoch, plainShareOf } from "./scheduler/next-epoch.js";
 import { RiggerState } from "./state.js";
 import { isTaught, type Status } from "./validation/judge.js";
 import { Validator } from "./validation/validator.js";
-
-export interface RoundOptions extends Restriction {
-  /** Without a policy, the round uses only the trainer's episodes. */
-  readonly policy?: Policy | undefined;
-  /** A fixed policy whose success is reported on every candidate too. */
-  readonly baseline?: Policy | undefined;
-  /** Environment steps for the whole round, replays included. */
-  readonly maxSteps?: number | undefined;
-  /** Where the llm designer's model comes from. */
-  readonly languageModels?: LanguageModels | undefined;
-  /** Counts and caps the round's tokens. An LLM policy must have been opened on the same one. */
-  readonly meter?: Meter | undefined;
-  readonly signal?: AbortSignal | undefined;
-  /** Plays the validation rollouts, perhaps on other servers. */
-  readonly rollOut?: typeof rollOut | undefined;
-  /** A round whose key has already started an epoch does nothing, and gives that report. */
-  readonly key?: string | undefined;
-  onProgress?(progress: RoundProgress): void;
-}
 
 /** Observes, diagnoses, designs and validates, then starts the next epoch. If it fails, nothing changes. */
 export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise<Report> {
@@ -68,7 +43,8 @@ export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise
     const opening = { forRollouts: true, snapshots, signal };
     const lanes = await Lanes.open(environments, ref, count, opening);
     try {
-      return await runRound(curriculum, lanes, options);
+      const run = curriculum.settings.designer === "none" ? runControlRound : runRound;
+      return await run(curriculum, lanes, options);
     } finally {
       await lanes.close();
     }
@@ -207,18 +183,12 @@ async function runRound(
   );
 
   budgets.enter("held out");
-  if (options.skipsHeldOut)
-    note("No held-out task was played, since that needs the role evaluator.");
-  const heldOut =
-    policy && !options.skipsHeldOut
-      ? await scoreHeldOut(curriculum, lanes, policy, {
-          budget: budgets.heldOut,
-          sampler: samplers?.held_out,
-          followsTrainer,
-          signal,
-          note,
-        })
-      : undefined;
+  const heldOut = await scoreHeldOut(curriculum, lanes, options, {
+    budget: budgets.heldOut,
+    sampler: samplers?.held_out,
+    followsTrainer,
+    note,
+  });
   if (tokens.spent) note(tokens.spent);
 
   await giveWay();
@@ -260,7 +230,7 @@ async function runRound(
     mix: {
       plainShare: plainShareOf(curriculum, lessons),
       trainingEpisodes: journal.entries.length,
-      freshSuccessRate: successByTask(table.plainEntries),
+      freshSuccessRate: state.freshSuccessRate,
     },
     usage: tokens.usage,
   };
@@ -291,12 +261,4 @@ function requireNoRollouts({ name, settings }: Curriculum, state: RiggerState) {
         ? `no trainer has played "${name}" yet`
         : undefined;
   if (problem) throw invalid(`end_epoch needs a policy, because ${problem}.`);
-}
-
-/** Episodes on one task tend to end alike, so each task counts once. */
-function successByTask(entries: readonly JournalEntry[]): number | undefined {
-  const rates = [...groupBy(entries, ({ task }) => taskKey(task)).values()].map(
-    (same) => same.filter(({ won }) => won).length / same.length,
-  );
-  return rates.length > 0 ? sum(rates) / rates.length : undefined;
 }

@@ -4,10 +4,11 @@ import { z } from "zod";
 import { narrow } from "../core/dtypes.js";
 import type { JsonObject } from "../core/json.js";
 import type { Random } from "../core/random.js";
-import { identityOf } from "../core/tasks.js";
+import { identityOf, taskKey } from "../core/tasks.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import type { SchedulerSettings } from "../curriculum/scheduler-settings.js";
 import type { Policy } from "../policies/policy.js";
+import { groupBy, sum } from "../util/arrays.js";
 import {
   afterTraining,
   type Overhead,
@@ -141,6 +142,14 @@ export class RiggerState {
   get isPlainMastered(): boolean {
     const { wins, count } = this.table.plainTally;
     return wins > this.curriculum.settings.band_high * count;
+  }
+
+  /** The trainer's, with no lesson. Episodes on one task tend to end alike, so each task counts once. */
+  get freshSuccessRate(): number | undefined {
+    const rates = [...groupBy(this.table.plainEntries, ({ task }) => taskKey(task)).values()].map(
+      (same) => same.filter(({ won }) => won).length / same.length,
+    );
+    return rates.length > 0 ? sum(rates) / rates.length : undefined;
   }
 
   get isPlainsTurn(): boolean {

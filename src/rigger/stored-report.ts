@@ -24,6 +24,11 @@ export function withFaultsAsLosses(report: Report): Report {
   };
 }
 
+/** The same for its held-out score alone. */
+export function scoreWithFaultsAsLosses(heldOut: Evaluation): Evaluation {
+  return "meanScore" in heldOut ? heldOut : recountEvaluation(heldOut);
+}
+
 /** The faulted episodes are taken to be clustered as the others were. */
 function recount(sound: number, faults: number, rate?: number, interval?: Interval) {
   if (sound === 0) return { successRate: 0, interval: wilsonInterval(0, 1) };

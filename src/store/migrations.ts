@@ -91,4 +91,30 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE TRIGGER trace_arrays_deleted AFTER DELETE ON traces BEGIN DELETE FROM trace_arrays WHERE trace = old.id; END;
   `,
+  `
+  CREATE TABLE evaluations (
+    number INTEGER PRIMARY KEY,
+    curriculum TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    evaluated_at TEXT NOT NULL,
+    trainer_steps INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    json TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX evaluations_by_curriculum ON evaluations (curriculum);
+  CREATE TABLE round_progress (
+    curriculum TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    trainer_steps INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    PRIMARY KEY (curriculum, epoch)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE clocks (curriculum TEXT PRIMARY KEY, seconds REAL NOT NULL) STRICT;
+  INSERT INTO clocks
+    SELECT curriculum, coalesce((julianday(max(started_at)) - julianday(min(started_at))) * 86400, 0)
+    FROM epochs GROUP BY curriculum;
+  -- A round's samples move from the epoch that it ended to the one that it started.
+  UPDATE episodes SET epoch = epoch + 1
+    WHERE source IN ('observe', 'validate', 'held_out') AND id IN (SELECT id FROM samples);
+  `,
 ];

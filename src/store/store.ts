@@ -14,6 +14,7 @@ import {
 } from "./data-folder.js";
 import { EpisodeStore } from "./episodes.js";
 import { type EpochRow, PUT_CURRICULUM, PUT_WRAPPER_SET } from "./epoch-writes.js";
+import { Measurements } from "./measurements.js";
 import { MIGRATIONS } from "./migrations.js";
 import { Sql, whyStoreFailed } from "./sql.js";
 import { Tallies } from "./tallies.js";
@@ -34,6 +35,7 @@ const PRUNE_MS = 600_000;
 export class Store {
   readonly episodes: EpisodeStore;
   readonly tallies: Tallies;
+  readonly measurements: Measurements;
   readonly trainingEpisodes: TrainingEpisodes;
   readonly traces: Traces;
   /** The copy that was made before this opening migrated the store. */
@@ -53,6 +55,7 @@ export class Store {
     this.database = new Sql(file);
     this.episodes = new EpisodeStore(this.database);
     this.tallies = new Tallies(this.database);
+    this.measurements = new Measurements(this.database);
     this.trainingEpisodes = new TrainingEpisodes(this.database);
     this.traces = new Traces(this.database, (writes) => this.commit(writes), retention);
   }
@@ -204,6 +207,14 @@ export class Store {
     const sql = `SELECT origin, started_at AS startedAt FROM epochs
       WHERE curriculum = ? AND number = ?`;
     return this.database.rows<Pick<PastEpoch, "origin" | "startedAt">>(sql, curriculum, number)[0];
+  }
+
+  /** Some keys of a round's report, whose candidates may be large. A key that it lacks is left out. */
+  partsOfReport(curriculum: string, number: number, keys: readonly string[]): Json | undefined {
+    const sql = `SELECT (SELECT json_group_object(key, json(value)) FROM json_each(report)
+        WHERE key IN (SELECT value FROM json_each(?)))
+      FROM epochs WHERE curriculum = ? AND number = ? AND report IS NOT NULL`;
+    return parsed(this.database.value(sql, JSON.stringify(keys), curriculum, number));
   }
 
   /** An epoch without the designer's memory, which may be large. */

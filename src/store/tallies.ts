@@ -37,6 +37,12 @@ export class Tallies {
     return this.where(`curriculum = ? AND task = '${ALL_TASKS}' ORDER BY epoch`, curriculum);
   }
 
+  /** Of all epochs, replayed ones included. */
+  steps(curriculum: string): number {
+    const sql = `SELECT total(steps + replayed) FROM tallies WHERE curriculum = ? AND task = '${ALL_TASKS}'`;
+    return Number(this.sql.value(sql, curriculum));
+  }
+
   byTask(curriculum: string, epoch: number): EpisodeTally[] {
     return this.where(`curriculum = ? AND epoch = ? AND task != '${ALL_TASKS}'`, curriculum, epoch);
   }

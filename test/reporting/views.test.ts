@@ -93,16 +93,12 @@ test("episodes that are cut short cost steps, and faults at a start or on held-o
   await curriculum.endEpoch("random", { maxSteps: 2000 });
 
   await soon(async () => (await get(ROUTES.curriculum("c"))).spent.trainerSteps).toBe(6);
-  expect((await get(ROUTES.curriculum("c"))).epochs.slice(0, 4)).toMatchObject([
+  expect((await get(ROUTES.curriculum("c"))).epochs).toMatchObject([
     { faults: null, spent: { trainerSteps: null } },
     { training: counts(1, 2), trainingPlain: null, faults: 0, spent: { trainerSteps: 4 } },
     { training: counts(0, 1), faults: 1 },
-    {
-      training: null,
-      spent: { trainerSteps: 2, replayedSteps: 1 },
-      heldOut: counts(10, 20),
-      heldOutFaults: 10,
-    },
+    { training: null, spent: { trainerSteps: 2, replayedSteps: 1 }, heldOut: null },
+    { heldOut: counts(10, 20), heldOutFaults: 10 },
   ]);
   expect((await get(ROUTES.index())).curricula[0].training).toMatchObject(counts(0, 1));
   expect((await get(ROUTES.episodes({ source: "training" }))).total).toBe(1);
@@ -178,7 +174,7 @@ test("a round's view holds its report, and links to episodes that it played", as
   ] = report.candidates;
   expect(await get(ROUTES.episode(tried))).toMatchObject({
     source: "validate",
-    epoch: 0,
+    epoch: 1,
     wrappers,
     task,
   });
@@ -195,12 +191,15 @@ test("a round's view holds its report, and links to episodes that it played", as
   });
 
   const { epochs, tasks, spent } = await get(ROUTES.curriculum("c"));
-  expect(epochs.map(({ heldOut }) => heldOut)).toEqual([report.heldOut, null]);
+  expect(epochs.map(({ heldOut }) => heldOut)).toEqual([null, report.heldOut]);
   const { observe, search, validate, heldOut } = report.steps;
   expect(spent.riggerSteps).toBe(observe + search + validate + heldOut);
   expect(tasks.find(({ label }) => label === task).cells).toMatchObject([
-    { epoch: 0, plain: report.evidence.tasks.find((each) => each.task === task).success },
-    { epoch: 1, lesson: report.candidates[0].validation },
+    {
+      epoch: 1,
+      plain: report.evidence.tasks.find((each) => each.task === task).success,
+      lesson: report.candidates[0].validation,
+    },
   ]);
 });
 

@@ -14,11 +14,11 @@ export function define(command: Command): void {
   const format = new Option("--format <name>", "what to write").choices(Object.keys(FORMATS));
   const as = new Option(
     "--as <encoding>",
-    "for episodes and metrics: the file format (default: csv if --out ends in .csv, else jsonl)",
+    "for episodes, metrics and evaluations: the file format (default: csv if --out ends in .csv, else jsonl)",
   );
   command
     .description(
-      "write episodes, metrics, winning trajectories or a curriculum, even while a server runs",
+      "write episodes, metrics, evaluations, winning trajectories or a curriculum, even while a server runs",
     )
     .argument(
       "<paths...>",

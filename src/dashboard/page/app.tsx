@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ROUTES } from "../../reporting/views/api.js";
+import { Comparison } from "./comparison.js";
 import { Curriculum } from "./curriculum.js";
 import { Episode } from "./episode.js";
 import { Episodes } from "./episodes.js";
@@ -15,6 +16,7 @@ import { Server } from "./server.js";
 
 const TABS = [
   { name: "Overview", route: ROUTES.index(), views: ["", "curriculum", "round", "experiment"] },
+  { name: "Compare", route: ROUTES.comparison(), views: ["comparison"] },
   { name: "Episodes", route: ROUTES.episodes(), views: ["episodes", "episode"] },
   { name: "Server", route: ROUTES.server(), views: ["server"] },
 ];
@@ -64,6 +66,7 @@ export function App() {
 function View({ view, query }: PageLocation) {
   const name = query.get("name") ?? "";
   if (view === "") return <Home />;
+  if (view === "comparison") return <Comparison query={query} />;
   if (view === "curriculum") return <Curriculum name={name} />;
   if (view === "round") return <Round name={name} epoch={Number(query.get("epoch"))} />;
   if (view === "episodes") return <Episodes query={query} />;

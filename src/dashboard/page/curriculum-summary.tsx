@@ -16,8 +16,8 @@ const TONES: Partial<Record<Trend["answer"], string>> = {
   "It fell back": "bad",
 };
 
-export function Questions({ name, epochs }: CurriculumView) {
-  const { answer, grounds } = trendOf(epochs);
+export function Questions({ name, epochs, scores }: CurriculumView) {
+  const { answer, grounds } = trendOf({ epochs, scores });
   const epoch = epochs.at(-1)?.epoch ?? 0;
   return (
     <div class="questions">

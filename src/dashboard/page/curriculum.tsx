@@ -16,6 +16,7 @@ import {
   or,
   SUCCESS,
   sampleOf,
+  sourceOf,
   time,
   whole,
 } from "./format.js";
@@ -30,6 +31,7 @@ const RATES = [
   ["training", "Training"],
   ["trainingPlain", "Training, no lesson"],
   ["observed", "Rigger's tasks, no lesson"],
+  ["evaluated", "Held out, evaluated"],
 ] as const;
 
 const KIND_LOOKS: Record<LessonKind, number> = {
@@ -52,8 +54,14 @@ export function Curriculum({ name }: { name: string }) {
         <>
           <Heading title={name} above="Curriculum" aside={<RoundUnderWay name={name} />}>
             <code>{view.environment}</code>
-            <span>{view.designer} designer</span>
-            <span>band {between(view.band)}</span>
+            {view.designer === "none" ? (
+              <span>a control, with no lessons</span>
+            ) : (
+              <>
+                <span>{view.designer} designer</span>
+                <span>band {between(view.band)}</span>
+              </>
+            )}
             <Link to={ROUTES.episodes({ curriculum: name })}>Episodes</Link>
           </Heading>
           {view.wrappers.length > 0 && (
@@ -69,6 +77,7 @@ export function Curriculum({ name }: { name: string }) {
             <TaskMap {...view} />
             <Spending {...view} />
           </div>
+          {view.evaluations.length > 0 && <Evaluations {...view} />}
           <Epochs {...view} />
         </>
       )}
@@ -76,14 +85,19 @@ export function Curriculum({ name }: { name: string }) {
   );
 }
 
-function Totals({ epochs, spent }: CurriculumView) {
-  const latest = (key: "heldOut" | "training") => epochs.findLast((epoch) => epoch[key])?.[key];
+function Totals({ epochs, scores, spent }: CurriculumView) {
+  const score = scores.at(-1);
+  const trained = epochs.findLast(({ training }) => training);
   const now = epochs.at(-1);
   const steps = stepsOf(spent);
   return (
     <Stats>
-      <RateStat name="Held-out success" rate={latest("heldOut")} />
-      <RateStat name="Training success" rate={latest("training")} />
+      <RateStat name="Held-out success" rate={score}>
+        {score && sourceOf(score)}
+      </RateStat>
+      <RateStat name="Training success" rate={trained?.training}>
+        In epoch {trained?.epoch}
+      </RateStat>
       <Stat name="Epoch" value={whole(now?.epoch ?? 0)}>
         {counted(now?.lessons ?? 0, "lesson")}
       </Stat>
@@ -123,7 +137,7 @@ function Progress({ name, epochs }: CurriculumView) {
     <div class="main-and-side">
       <LineChart
         title="Success by epoch"
-        caption="With 95% intervals. Pick an epoch to see how it was made."
+        caption="With 95% intervals. An epoch's round comes first, then its training and evaluations. Pick an epoch to see how it was made."
         x={EPOCH}
         y={SUCCESS}
         lines={lines}
@@ -153,7 +167,7 @@ function Spending({ epochs, spent }: CurriculumView) {
     layer("Rigger", 1, "riggerSteps"),
   ];
   return (
-    <Section title="Spent" hint="A round's cost is counted in the epoch that the round ended.">
+    <Section title="Spent" hint="A round's cost is counted in the epoch that it started.">
       <div class="cards fill">
         <BarChart title="Steps" x={EPOCH} y={countAxis("Environment steps")} layers={steps} />
         {spent.tokens > 0 && (
@@ -182,6 +196,27 @@ const MODEL_COLUMNS: TableColumn<EpochSummary>[] = [
   { name: "Money", kind: "number", cell: ({ spent }) => or(spent.money, money) },
 ];
 
+function Evaluations({ evaluations, evaluationsLeftOut }: CurriculumView) {
+  const more =
+    evaluationsLeftOut > 0
+      ? ` An export also has the ${counted(evaluationsLeftOut, "earlier one")}.`
+      : "";
+  return (
+    <TableSection
+      title="Evaluations"
+      hint={`Each call of curriculum.evaluate.${more}`}
+      rows={evaluations}
+      columns={[
+        { name: "Epoch", cell: ({ epoch }) => `Epoch ${epoch}` },
+        { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
+        { name: "Policy", cell: ({ policy }) => or(policy, String) },
+        { name: "After steps", kind: "number", cell: ({ after }) => whole(after.steps) },
+        { name: "When", cell: ({ evaluatedAt }) => time(evaluatedAt) },
+      ]}
+    />
+  );
+}
+
 function Epochs({ name, epochs }: CurriculumView) {
   const title = ({ epoch }: EpochSummary) =>
     epoch > 0 ? <Link to={ROUTES.round(name, epoch)}>Epoch {epoch}</Link> : "Epoch 0";
@@ -197,7 +232,12 @@ function Epochs({ name, epochs }: CurriculumView) {
         { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
         { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
         { name: "Faults", kind: "number", cell: ({ faults }) => or(faults, whole) },
-        { name: "Steps", kind: "number", cell: ({ spent }) => whole(stepsOf(spent)) },
+        { name: "Round's steps", kind: "number", cell: ({ spent }) => whole(spent.riggerSteps) },
+        {
+          name: "Trainer's steps",
+          kind: "number",
+          cell: ({ spent }) => whole(stepsOf(spent) - spent.riggerSteps),
+        },
         ...(epochs.some(({ spent }) => spent.tokens > 0) ? MODEL_COLUMNS : []),
         { name: "Started", cell: ({ startedAt }) => time(startedAt) },
       ]}

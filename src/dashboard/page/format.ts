@@ -1,6 +1,6 @@
 import type { EpochOrigin } from "../../curriculum/events.js";
 import type { Axis } from "../../reporting/figures/scale.js";
-import type { EpisodeSource, LessonKind, Rate } from "../../reporting/views/api.js";
+import type { EpisodeSource, HeldOutScore, LessonKind, Rate } from "../../reporting/views/api.js";
 import type { EpochSpend } from "../../reporting/views/curricula.js";
 import type { Interval } from "../../stats/intervals.js";
 import { counted, percent } from "../../util/text.js";
@@ -20,6 +20,16 @@ export const decimal = (value: number) =>
   value.toLocaleString("en-US", { maximumSignificantDigits: 4 });
 export const time = (iso: string) => TIME.format(new Date(iso));
 export const between = ([low, high]: Interval) => `${percent(low)} to ${percent(high)}`;
+
+export function duration(seconds: number): string {
+  const [size, unit] = seconds >= 7200 ? [3600, "h"] : seconds >= 120 ? [60, "min"] : [1, "s"];
+  return `${(seconds / size).toLocaleString("en-US", { maximumSignificantDigits: 3 })} ${unit}`;
+}
+
+/** Which measurement a held-out score is. */
+export function sourceOf({ source, epoch }: Pick<HeldOutScore, "source" | "epoch">): string {
+  return source === "evaluate" ? `Evaluated in epoch ${epoch}` : `From the round of epoch ${epoch}`;
+}
 
 /** "100 episodes, 2 faults". */
 export function sampleOf({ episodes, faults }: Rate): string {

@@ -3,7 +3,7 @@ import { ROUTES } from "../../reporting/views/api.js";
 import type { IndexView } from "../../reporting/views/reader.js";
 import { counted } from "../../util/text.js";
 import { RoundUnderWay } from "./curriculum-summary.js";
-import { time, whole } from "./format.js";
+import { sourceOf, time, whole } from "./format.js";
 import { anyChange, report, useView } from "./live.js";
 import { Heading, Link, RateBar, Shown } from "./parts.js";
 
@@ -67,7 +67,15 @@ function Curricula({ rows }: { rows: IndexView["curricula"] }) {
             </>
           ),
         },
-        { name: "Held out", cell: ({ heldOut }) => <RateBar rate={heldOut} /> },
+        {
+          name: "Held out",
+          cell: ({ heldOut }) => (
+            <>
+              <RateBar rate={heldOut} />
+              {heldOut && <div class="hint">{sourceOf(heldOut)}</div>}
+            </>
+          ),
+        },
         { name: "Training", cell: ({ training }) => <RateBar rate={training} /> },
         { name: "Lessons", kind: "number", cell: ({ lessons }) => whole(lessons) },
         { name: "Epoch", kind: "number", cell: ({ epoch }) => whole(epoch) },

@@ -1,13 +1,23 @@
-import type { EpochSummary } from "../../reporting/views/curricula.js";
+import type { Rate } from "../../reporting/views/api.js";
+import type { CurriculumView } from "../../reporting/views/curricula.js";
 import { percent } from "../../util/text.js";
 import { sampleOf } from "./format.js";
 
 /** The best evidence first. Success under lessons is none: the rigger holds it in the band. */
-const MEASURES = [
-  ["heldOut", "Held-out success"],
-  ["trainingPlain", "Training success with no lesson"],
-  ["observed", "Success on the tasks that the rigger observed"],
-] as const;
+function measuresOf({
+  scores,
+  epochs,
+}: Measured): [string, readonly (Rate & { epoch: number })[]][] {
+  const byEpoch = (key: "trainingPlain" | "observed") =>
+    epochs.flatMap(({ epoch, [key]: rate }) => (rate ? [{ epoch, ...rate }] : []));
+  return [
+    ["Held-out success", scores],
+    ["Training success with no lesson", byEpoch("trainingPlain")],
+    ["Success on the tasks that the rigger observed", byEpoch("observed")],
+  ];
+}
+
+type Measured = Pick<CurriculumView, "scores" | "epochs">;
 
 export interface Trend {
   readonly answer:
@@ -20,9 +30,8 @@ export interface Trend {
 }
 
 /** Calls a change only where the 95% intervals do not overlap. */
-export function trendOf(epochs: readonly EpochSummary[]): Trend {
-  for (const [key, name] of MEASURES) {
-    const rates = epochs.flatMap(({ epoch, [key]: rate }) => (rate ? [{ epoch, ...rate }] : []));
+export function trendOf(measured: Measured): Trend {
+  for (const [name, rates] of measuresOf(measured)) {
     const [first, last] = [rates[0], rates.at(-1)];
     if (!first || !last || first === last) continue;
     const at = (one: typeof last) =>
@@ -39,6 +48,6 @@ export function trendOf(epochs: readonly EpochSummary[]): Trend {
   }
   return {
     answer: "Too early to say",
-    grounds: "It takes two epochs with a measured success rate.",
+    grounds: "It takes two measurements of a success rate.",
   };
 }

@@ -7,7 +7,7 @@ import { printableJson } from "../../util/printable.js";
 import type { Monitor } from "../../util/progress.js";
 import { counted } from "../../util/text.js";
 import { predictionLines, writeAtif } from "./benchmarks.js";
-import { episodeRows, epochRows, snapshotRows, transcripts } from "./rows.js";
+import { episodeRows, epochRows, evaluationRows, snapshotRows, transcripts } from "./rows.js";
 import {
   curriculaIn,
   type ExportSource,
@@ -40,11 +40,11 @@ type Job = {
 /** How much was written, for programs and in words. */
 type Written = readonly [counts: object, text: string];
 
-export const FORMATS = { episodes, metrics, trajectories, curriculum, atif, swebench };
+export const FORMATS = { episodes, metrics, evaluations, trajectories, curriculum, atif, swebench };
 
 /** The flags that only some formats take. */
 const ONLY_FOR: Partial<Record<keyof ExportRequest, readonly ExportRequest["format"][]>> = {
-  as: ["episodes", "metrics"],
+  as: ["episodes", "metrics", "evaluations"],
   traces: ["episodes"],
   assisted: ["trajectories"],
   env: ["trajectories"],
@@ -101,6 +101,14 @@ async function metrics({ source, options, io }: Job): Promise<Written> {
       ? snapshotRows(source.runs, io)
       : epochRows(source.store, curriculaIn(source, options.curriculum), io);
   const none = "The experiment has played no episode yet.";
+  const count = await writeTable(rows, encodingOf(options), io.write, none);
+  return [{ rows: count }, counted(count, "row")];
+}
+
+async function evaluations({ source, options, io }: Job): Promise<Written> {
+  const stored = requireStore(source, options.format);
+  const rows = evaluationRows(stored.store, curriculaIn(stored, options.curriculum), io);
+  const none = "There is no evaluation there yet. Make one with curriculum.evaluate(policy).";
   const count = await writeTable(rows, encodingOf(options), io.write, none);
   return [{ rows: count }, counted(count, "row")];
 }

@@ -1,7 +1,8 @@
-// The rows of the two tables: an episode a row, and the figures that the dashboard draws. A fault is
+// The rows of the tables: episodes, evaluations, and the figures that the dashboard draws. A fault is
 // a loss with score 0, and an episode's `success` is null only if nothing judged it.
 
 import { contentHash, type Json, type JsonObject } from "../../core/json.js";
+import type { EvaluationFigures } from "../../curriculum/evaluate.js";
 import { seriesOf } from "../../experiments/metrics/series.js";
 import { valuesOf } from "../../experiments/metrics/values.js";
 import { readRecords } from "../../experiments/records/read.js";
@@ -167,11 +168,64 @@ function epochCells(summary: EpochSummary): JsonObject {
     unaided_faults: summary.observed?.faults ?? null,
     ...rateCells("held_out", summary.heldOut),
     held_out_faults: summary.heldOutFaults,
+    ...rateCells("evaluated", summary.evaluated),
+    evaluated_faults: summary.evaluated?.faults ?? null,
     trainer_steps: spent.trainerSteps,
     replayed_steps: spent.replayedSteps,
     rigger_steps: spent.riggerSteps,
     tokens: spent.tokens,
     cost: spent.money,
+  };
+}
+
+/** For each call of `curriculum.evaluate`, a row for the held-out tasks and one for each lesson. */
+export async function* evaluationRows(store: Store, names: readonly string[], monitor: Monitor) {
+  const views = new CurriculumViews(store);
+  for (const [done, curriculum] of names.entries()) {
+    monitor.show({ name: "export", done, total: names.length, unit: "table" });
+    const { lastEpoch } = views.find(curriculum);
+    const { evaluations } = await views.scores.of(curriculum, lastEpoch, { withLessons: true });
+    for (const [evaluation, each] of evaluations.entries()) {
+      const { epoch, evaluatedAt, policy = null, heldOut, lessons, after } = each;
+      const about = { curriculum, evaluation, epoch, evaluated_at: evaluatedAt, policy };
+      const cost = {
+        total_steps: after.steps,
+        total_tokens: after.tokens,
+        total_seconds: after.seconds,
+      };
+      if (heldOut)
+        yield {
+          ...about,
+          view: "held_out",
+          lesson: null,
+          wrapper_set: null,
+          ...figureCells(heldOut),
+          ...cost,
+        };
+      for (const [lesson, figures] of lessons.entries())
+        yield {
+          ...about,
+          view: "lesson",
+          lesson,
+          wrapper_set: figures.wrapperSet,
+          ...figureCells(figures),
+          ...cost,
+        };
+    }
+  }
+}
+
+function figureCells(figures: EvaluationFigures): JsonObject {
+  return {
+    episodes: figures.episodes,
+    successes: figures.successes,
+    faults: figures.faults,
+    success_rate: figures.successRate ?? null,
+    ...boundCells("success", figures.interval),
+    mean_score: figures.meanScore ?? null,
+    mean_return: figures.meanReturn ?? null,
+    steps: figures.steps,
+    replayed_steps: figures.replayedSteps,
   };
 }
 

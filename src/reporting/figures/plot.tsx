@@ -9,6 +9,8 @@ export interface ChartProps {
   readonly caption?: string;
   readonly x: Axis;
   readonly y: Axis;
+  /** For series that share no places on the x axis: the read-out gives each one's latest value so far. */
+  readonly readsLatest?: boolean;
   /** Called when the reader clicks a place on the x axis, or presses Enter there. */
   readonly onPick?: (x: number) => void;
 }
@@ -26,7 +28,8 @@ interface Props extends ChartProps {
 }
 
 /** Axes, legend, read-out and table around a chart's marks. All is in percentages, so it fits any width with no script. */
-export function Plot({ title, caption, x, y, scales, readings, isBar, onPick, children }: Props) {
+export function Plot(props: Props) {
+  const { title, caption, x, y, scales, readings, readsLatest, isBar, onPick, children } = props;
   const places = [...new Set(readings.flatMap(({ texts }) => [...texts.keys()]))].sort(
     (a, b) => a - b,
   );
@@ -59,9 +62,11 @@ export function Plot({ title, caption, x, y, scales, readings, isBar, onPick, ch
     })),
   ];
   const readOut = (place: number) =>
-    readings
-      .filter(({ texts }) => texts.has(place))
-      .map((one) => ({ ...one, text: one.texts.get(place) }));
+    readings.flatMap((one) => {
+      const read = readsLatest ? [...one.texts.keys()].findLast((each) => each <= place) : place;
+      const text = read === undefined ? undefined : one.texts.get(read);
+      return text === undefined ? [] : [{ ...one, text }];
+    });
   const current = chosen ?? places.at(-1) ?? 0;
   return (
     <figure>

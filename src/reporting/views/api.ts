@@ -21,6 +21,17 @@ export type Rate = {
   readonly interval: Interval;
 };
 
+/** What training has cost. The steps are all that the trainer and the rounds simulated, and the tokens are the rounds'. */
+export type TrainingCost = Readonly<Record<"steps" | "tokens" | "seconds", number>>;
+
+/** Success on held-out tasks, and what training had cost by then. */
+export type HeldOutScore = Rate &
+  TrainingCost & {
+    readonly epoch: number;
+    /** The round that started the epoch, or a call of `curriculum.evaluate` during it. */
+    readonly source: "round" | "evaluate";
+  };
+
 export type LessonKind = "plain" | "parameters" | "stage" | "contract" | "chain" | "mixed";
 
 /** `task` is a `label` of the task map, and `before` is the `next` of the page before. */
@@ -31,7 +42,7 @@ export type EpisodeOutcome = StoredEpisode["outcome"];
 /** `recorded` was asked for with `record`. The others are samples, of a trainer's episodes or a round's. */
 export type EpisodeSource = StoredEpisode["source"];
 
-/** A round's episodes belong to the epoch that it ended. */
+/** A round's episodes belong to the epoch that it started. */
 export type EpisodeSummary = Omit<StoredEpisode, "number">;
 
 /** The episode is played again to draw it, which can take seconds, so show the episode first. */
@@ -45,6 +56,7 @@ export type FramesView = {
 /** Relative to the page. A name goes in the query, where `..` and `/` mean nothing. */
 export const ROUTES = {
   index: () => "api/index",
+  comparison: () => "api/comparison",
   curriculum: (name: string) => route("curriculum", { name }),
   /** The round that started this epoch. */
   round: (name: string, epoch: number) => route("round", { name, epoch }),

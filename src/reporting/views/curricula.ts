@@ -10,23 +10,31 @@ import { withFaultsAsLosses } from "../../rigger/stored-report.js";
 import { type Interval, trialsBehind } from "../../stats/intervals.js";
 import type { PastEpoch, Store } from "../../store/store.js";
 import type { EpisodeTally } from "../../store/tallies.js";
-import { groupBy, range, sum, sumOfKnown } from "../../util/arrays.js";
+import { at, groupBy, range, sum, sumOfKnown } from "../../util/arrays.js";
 import { lruCache } from "../../util/cache.js";
 import { suggest } from "../../util/text.js";
 import { giveWay } from "../../util/turns.js";
-import type { Rate } from "./api.js";
+import type { HeldOutScore, Rate } from "./api.js";
+import type { ComparedRun } from "./comparison.js";
 import { Lessons } from "./lessons.js";
 import { countsOf, rateIn, type TrainingRates, trainingRates } from "./rates.js";
+import { HeldOutScores, usageOf } from "./scores.js";
 import { columnOf, labelOf, MAX_EPOCHS, type TaskMapColumn, taskMapOf } from "./task-map.js";
 import { plainValue } from "./values.js";
 
 const CACHED_EPOCHS = 10_000;
+const MAX_EVALUATIONS = 100;
 const CACHED_COLUMNS = 3 * MAX_EPOCHS;
 
 export type CurriculumView = Awaited<ReturnType<CurriculumViews["view"]>>;
 
-/** Everything in it is about the time from this epoch's start to the next's. */
-export type EpochSummary = { epoch: number } & ReturnType<typeof summaryOf> & TrainingRates;
+/** The round that started an epoch, whose report has the same number, and the training and evaluations that followed. */
+export type EpochSummary = ReturnType<typeof summaryOf> &
+  TrainingRates & {
+    epoch: number;
+    /** On held-out tasks, by the epoch's last call of `curriculum.evaluate`. */
+    evaluated: HeldOutScore | null;
+  };
 export type EpochSpend = EpochSummary["spent"];
 
 /** What the views need of a stored epoch, which never changes. */
@@ -37,15 +45,17 @@ type ReadEpoch = Omit<PastEpoch, "report"> & { readonly report: Report | undefin
 
 export class CurriculumViews {
   readonly lessons: Lessons;
+  readonly scores: HeldOutScores;
   private readonly digests = lruCache<Digest>(CACHED_EPOCHS);
   private readonly rates = lruCache<{ state: string; rates: TrainingRates }>(CACHED_EPOCHS);
   private readonly columns = lruCache<{ state: string; column: TaskMapColumn }>(CACHED_COLUMNS);
 
   constructor(private readonly store: Store) {
     this.lessons = new Lessons(store);
+    this.scores = new HeldOutScores(store);
   }
 
-  /** With the rates of the latest epoch that was trained on, and of the latest round. */
+  /** With the rates of the latest epoch that was trained on, and the latest held-out score. */
   list() {
     const { store } = this;
     return store.curricula().map(({ name, environment, epoch }) => {
@@ -61,9 +71,19 @@ export class CurriculumViews {
         startedAt,
         lessons: (lessons as Json[]).length,
         training: this.trainingIn(name, latest, this.definitionOf(name).tasks).training,
-        heldOut: this.heldOutBy(name, epoch),
+        heldOut: this.scores.latest(name, epoch),
       };
     });
+  }
+
+  /** Every curriculum, as a run to compare. */
+  async runs(): Promise<ComparedRun[]> {
+    const runs: ComparedRun[] = [];
+    for (const { name, epoch } of this.store.curricula()) {
+      const { scores } = await this.scores.of(name, epoch);
+      runs.push({ name, definition: this.definitionOf(name), scores });
+    }
+    return runs;
   }
 
   async view(name: string) {
@@ -72,16 +92,25 @@ export class CurriculumViews {
     const digests: Digest[] = [];
     for (const epoch of range(lastEpoch + 1))
       digests.push(await this.digest(name, epoch, definition.wrappers));
+    const { scores, evaluations } = await this.scores.of(name, lastEpoch);
+    const evaluated = new Map(
+      scores.filter(({ source }) => source === "evaluate").map((score) => [score.epoch, score]),
+    );
     const epochs: EpochSummary[] = [];
     for (const [epoch, digest] of digests.entries()) {
       const own = totals.get(epoch) ?? [];
       const rates = this.trainingIn(name, own, definition.tasks);
-      epochs.push({ epoch, ...summaryOf(digest, digests[epoch + 1], own), ...rates });
+      epochs.push({
+        epoch,
+        ...summaryOf(digest, own),
+        ...rates,
+        evaluated: evaluated.get(epoch) ?? null,
+      });
       await giveWay();
     }
     const columns: TaskMapColumn[] = [];
     for (const { epoch, training } of epochs.slice(-MAX_EPOCHS)) {
-      columns.push(this.column(name, epoch, training?.episodes ?? 0, digests));
+      columns.push(this.column(name, epoch, training?.episodes ?? 0, at(digests, epoch)));
       await giveWay();
     }
     return {
@@ -91,6 +120,18 @@ export class CurriculumViews {
       band: [settings.band_low, settings.band_high] as Interval,
       wrappers: definition.wrappers.map(plainValue),
       epochs,
+      /** Oldest first. The last is the headline. */
+      scores,
+      /** The latest calls of `curriculum.evaluate`, newest first. */
+      evaluations: evaluations
+        .slice(-MAX_EVALUATIONS)
+        .reverse()
+        .map(({ heldOut, lessons, policy = null, ...rest }) => ({
+          ...rest,
+          policy,
+          heldOut: rateIn(heldOut),
+        })),
+      evaluationsLeftOut: Math.max(0, evaluations.length - MAX_EVALUATIONS),
       ...(await taskMapOf(columns)),
       spent: totalOf(epochs.map(({ spent }) => spent)),
     };
@@ -151,15 +192,14 @@ export class CurriculumViews {
     return digest;
   }
 
-  /** It changes only when more of the epoch's episodes end, or the epoch does. */
+  /** It changes only when more of the epoch's episodes end. */
   private column(
     name: string,
     epoch: number,
     episodes: number,
-    digests: readonly Digest[],
+    { validated, observed }: Digest,
   ): TaskMapColumn {
-    const [key, next] = [`${epoch} ${name}`, digests[epoch + 1]];
-    const state = `${episodes} ${next !== undefined}`;
+    const [key, state] = [`${epoch} ${name}`, String(episodes)];
     const known = this.columns.get(key);
     if (known?.state === state) return known.column;
     const column = columnOf(epoch, {
@@ -167,8 +207,8 @@ export class CurriculumViews {
         ...tally,
         ...countsOf([tally]),
       })),
-      validated: digests[epoch]?.validated ?? [],
-      observed: next?.observed ?? [],
+      validated,
+      observed,
     });
     this.columns.set(key, { state, column });
     return column;
@@ -184,7 +224,7 @@ async function digestOf(row: ReadEpoch, lessons: Lessons, base: readonly Json[])
     lessons: (row.lessons as Json[]).length,
     /** Shares of the sampling weight, by what a lesson adds to the curriculum's own wrappers. */
     mix: await lessons.mixOf(row.lessons, base),
-    /** From the round that started this epoch, so it describes the epoch before. */
+    /** From the round that started this epoch. */
     round: {
       observed: rateIn(diagnosis?.baseline),
       heldOut: rateIn(report?.heldOut),
@@ -212,27 +252,9 @@ async function digestOf(row: ReadEpoch, lessons: Lessons, base: readonly Json[])
   };
 }
 
-/** The designer's and LLM policies'. `money` is null if a model without prices was called. */
-export function usageOf(report: Report | undefined): { tokens: number; money: number | null } {
-  const usage = report?.usage;
-  return usage
-    ? { tokens: usage.inputTokens + usage.outputTokens, money: usage.cost ?? null }
-    : { tokens: 0, money: 0 };
-}
-
-const NO_ROUND = {
-  observed: null,
-  heldOut: null,
-  heldOutFaults: null,
-  riggerSteps: 0,
-  tokens: 0,
-  money: 0,
-};
-
-function summaryOf(digest: Digest, next: Digest | undefined, totals: readonly EpisodeTally[]) {
+function summaryOf(digest: Digest, totals: readonly EpisodeTally[]) {
   const { origin, startedAt, lessons, mix } = digest;
-  // From the round that ended this epoch.
-  const { observed, heldOut, heldOutFaults, ...byRigger } = next?.round ?? NO_ROUND;
+  const { observed, heldOut, heldOutFaults, ...byRigger } = digest.round;
   // Null where no trainer was counted, as in a store from before version 3.
   const total = (key: "faults" | "steps" | "replayed") =>
     sumOfKnown(totals.map((tally) => tally[key]));

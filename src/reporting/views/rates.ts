@@ -1,7 +1,7 @@
 // The success rates of trainers, evaluations and candidates. A fault is a loss, and the repeats of a task are clustered.
 
 import type { TaskSelection } from "../../core/tasks.js";
-import type { Evaluation } from "../../evaluation/summary.js";
+import type { EvaluationFigures } from "../../curriculum/evaluate.js";
 import type { Candidate } from "../../rigger/report.js";
 import { partlyTalliedInterval, type TaskCounts, wilsonInterval } from "../../stats/intervals.js";
 import type { EpisodeTally } from "../../store/tallies.js";
@@ -82,7 +82,7 @@ export function rateOf(
 }
 
 /** It keeps the evaluation's own interval, which allows for repeats of a task. */
-export function rateIn(evaluation: Evaluation | undefined): Rate | null {
+export function rateIn(evaluation: EvaluationFigures | undefined): Rate | null {
   const { episodes = 0, successes = 0, faults = 0, successRate: rate, interval } = evaluation ?? {};
   return rate === undefined || !interval ? null : { episodes, successes, faults, rate, interval };
 }

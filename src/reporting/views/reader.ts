@@ -19,6 +19,7 @@ import { Store } from "../../store/store.js";
 import { loadOnce, lruCache } from "../../util/cache.js";
 import { VERSION } from "../../wire/definitions.js";
 import type { FramesView } from "./api.js";
+import { comparisonOf } from "./comparison.js";
 import { CurriculumViews } from "./curricula.js";
 import { episodeView, summaryOf } from "./episode.js";
 import { Experiments } from "./experiments.js";
@@ -66,7 +67,7 @@ const filterSchema = z
 /** Answers the dashboard's routes from a store and a folder. It changes nothing. */
 export class ViewReader {
   readonly experiments: Experiments;
-  private readonly curricula: CurriculumViews;
+  readonly curricula: CurriculumViews;
   private readonly recordings = lruCache<Promise<FramesView>>(CACHED_RECORDINGS);
   private readonly oneAtATime = pLimit(1);
 
@@ -83,6 +84,8 @@ export class ViewReader {
     switch (view) {
       case "index":
         return this.index(visible);
+      case "comparison":
+        return comparisonOf(await this.curricula.runs());
       case "curriculum":
         return this.curricula.view(query(named).name);
       case "round": {
@@ -186,6 +189,8 @@ export async function openFolder(
       const [path = "", search] = route.split("?");
       return (await reader.get(path.replace(/^api\//, ""), new URLSearchParams(search))) as View;
     },
+    hasEpisode: (id: string) => store.episodes.count({ id }) > 0,
+    runs: () => reader.curricula.runs(),
     close: () => store.close(),
   };
 }

@@ -5,9 +5,10 @@ import type { Candidate, Report } from "../../rigger/report.js";
 import type { Interval } from "../../stats/intervals.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import { type CurriculumViews, usageOf } from "./curricula.js";
+import type { CurriculumViews } from "./curricula.js";
 import { kindOf } from "./lessons.js";
 import { rateIn, rateOf, validationOf } from "./rates.js";
+import { usageOf } from "./scores.js";
 import { labelOf } from "./task-map.js";
 import { plainValue } from "./values.js";
 
@@ -28,7 +29,7 @@ export function roundView(store: Store, curricula: CurriculumViews, name: string
   const { origin, startedAt, lessons, report } = curricula.epoch(name, epoch);
   const before = epoch > 0 ? curricula.epoch(name, epoch - 1).lessons : [];
   const samples = (source: StoredEpisode["source"]) =>
-    store.episodes.list({ curriculum: name, epoch: epoch - 1, source }, MAX_SAMPLES);
+    store.episodes.list({ curriculum: name, epoch, source }, MAX_SAMPLES);
   return {
     curriculum: name,
     epoch,

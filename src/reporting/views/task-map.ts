@@ -25,13 +25,13 @@ export interface Measured {
   readonly trained: readonly (TaskResults & { readonly isWrapped: boolean })[];
   /** Before the epoch, under its lessons. */
   readonly validated: readonly TaskResults[];
-  /** After it, with no lesson. */
+  /** Before it too, with no lesson. */
   readonly observed: readonly TaskResults[];
 }
 
 export interface TaskCell {
   readonly epoch: number;
-  /** With no lesson's wrappers: the rigger's rollouts at the epoch's end, or else the trainer's episodes. */
+  /** With no lesson's wrappers: the rigger's rollouts at the epoch's start, or else the trainer's episodes. */
   readonly plain: Rate | null;
   /** Under the epoch's lessons: the trainer's episodes, or else the rollouts that validated them. */
   readonly lesson: Rate | null;

@@ -103,6 +103,7 @@ async function runEvaluation(
   const { epoch, lessons, heldOut } = await evaluateCurriculum(curriculum, policy, {
     ...options,
     ...restrictionFor(context, curriculum),
+    policyName: nameOfPolicy(start),
   });
   return {
     curriculumEvaluation: {
@@ -113,6 +114,13 @@ async function runEvaluation(
       usage: usage(),
     },
   };
+}
+
+function nameOfPolicy({ policy, deterministic, actionNoise }: pb.EvaluateStart__Output): string {
+  const names = { random: "random", model: "ONNX model", llm: "LLM agent" };
+  const name = names[policy?.kind as keyof typeof names] ?? "client's policy";
+  const noise = actionNoise > 0 && `action noise ${actionNoise}`;
+  return [name, deterministic && "deterministic", noise].filter(Boolean).join(", ");
 }
 
 /** Refuses held-out tasks before any episode is played, and leaves them out of the default sample. */

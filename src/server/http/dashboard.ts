@@ -23,6 +23,7 @@ import {
 export const DASHBOARD_ROUTES = {
   "GET page": "viewer",
   "GET api/index": "viewer",
+  "GET api/comparison": "viewer",
   "GET api/curriculum": "viewer",
   "GET api/round": "viewer",
   "GET api/episodes": "viewer",

@@ -200,7 +200,8 @@ class Client(Closing):
             witnesses: Known winning trajectories: `{seed or task id: actions}`, or a list of dicts
                 with "actions" and either "seed" or "task". It may also be a `minari.MinariDataset`,
                 whose episodes are replayed now, and must all win.
-            designer: "search" (the default), "llm", a `SearchDesigner` or an `LLMDesigner`.
+            designer: "search" (the default), "llm", a `SearchDesigner` or an `LLMDesigner`. "none"
+                makes a control, whose rounds score the held-out tasks and write no lessons.
             wrappers, success, env_kwargs, max_episode_steps, step_timeout:
                 As for `make`. They apply under every lesson and on held-out tasks.
             band: The success rates that a lesson may have, (0.2, 0.8) by default.
