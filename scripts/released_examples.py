@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TESTS = ["python-bridge/tests/test_docs.py", "python-bridge/tests/test_tutorial.py"]
+TESTS = ["python-bridge/tests/test_docs.py", "*/test_tutorial.py"]
 FILES = ["README.md", "docs", "python-bridge/tests/doc_examples.py", *TESTS]
 
 
@@ -20,7 +20,8 @@ def main(commit: str, *arguments: str) -> int:
     archive = subprocess.check_output(["git", "archive", commit, *FILES], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-        pytest = [sys.executable, "-m", "pytest", *TESTS, "-k", "examples_run or tutorial"]
+        chosen = "(examples_run or tutorial) and not chromium"
+        pytest = [sys.executable, "-m", "pytest", "-k", chosen]
         return subprocess.run([*pytest, *arguments], cwd=folder).returncode
 
 

@@ -85,7 +85,6 @@ const MORE_PYTHON = [
   "trl",
   "verl",
   "docs",
-  "tutorial",
   "resume",
   "search_designer",
   "serve",

@@ -7,6 +7,7 @@ import { ROUTES } from "../../src/reporting/views/api.js";
 import { comparisonOf } from "../../src/reporting/views/comparison.js";
 import { openFolders } from "../../src/reporting/views/folders.js";
 import { rateOf } from "../../src/reporting/views/rates.js";
+import { totalSteps } from "../../src/rigger/report.js";
 import { intervalOverRuns } from "../../src/stats/runs.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
 import { CORRIDOR, play, start } from "./support.js";
@@ -48,8 +49,8 @@ test("a score lies at every step that was simulated before it, and an evaluation
   const evaluated = { ...figures(heldOut), epoch: 2, source: "evaluate" };
   const view = await get(ROUTES.curriculum("c"));
   expect(view.scores).toMatchObject([
-    { ...figures(report.heldOut), epoch: report.epoch, source: "round", steps: 9 + report.steps },
-    { ...evaluated, steps: 10 + report.steps },
+    { ...figures(report.heldOut), epoch: report.epoch, source: "round", steps: 9 + totalSteps(report.cost) },
+    { ...evaluated, steps: 10 + totalSteps(report.cost) },
   ]);
   expect(view.scores[1].seconds).toBeGreaterThan(view.scores[0].seconds);
   expect(view.epochs[2]).toMatchObject({ heldOut: figures(report.heldOut), evaluated });
@@ -63,7 +64,7 @@ test("a score lies at every step that was simulated before it, and an evaluation
     policy: "random",
     successes: heldOut.successes,
     episodes: 30,
-    total_steps: 10 + report.steps,
+    total_steps: 10 + totalSteps(report.cost),
   });
   expect(others.map((row) => row.success_rate)).toEqual(
     lessons.map((each) => each.successRate),
@@ -72,7 +73,7 @@ test("a score lies at every step that was simulated before it, and an evaluation
     epoch: report.epoch,
     held_out_success_rate: report.heldOut.successRate,
     evaluated_success_rate: heldOut.successRate,
-    rigger_steps: report.steps,
+    rigger_steps: totalSteps(report.cost),
   });
 
   // Another server goes on from the same count and the same clock, and its round is the headline.
@@ -80,7 +81,7 @@ test("a score lies at every step that was simulated before it, and an evaluation
   const next = await start({ data });
   const later = await (await next.rig.curriculum("c")).endEpoch("random", { maxSteps: 3000 });
   const last = (await next.get(ROUTES.curriculum("c"))).scores.at(-1);
-  expect(last).toMatchObject({ epoch: 3, steps: 10 + report.steps + later.steps });
+  expect(last).toMatchObject({ epoch: 3, steps: 10 + totalSteps(report.cost) + totalSteps(later.cost) });
   expect(last.seconds).toBeGreaterThan(view.scores[1].seconds);
   expect((await next.get(ROUTES.index())).curricula[0].heldOut).toMatchObject({
     epoch: 3,
@@ -100,9 +101,9 @@ test("a control has no lessons, is scored as a rigged run is, and is compared ac
       reports.push(await curriculum.endEpoch("random"));
     }
     const [rigged, control] = reports;
-    expect(rigged.steps).toBeGreaterThan(control.steps);
+    expect(totalSteps(rigged.cost)).toBeGreaterThan(totalSteps(control.cost));
     expect(control).toMatchObject({ accepted: [], rejected: [], heldOut: rigged.heldOut });
-    expect(control.steps).toBe(control.heldOut.steps);
+    expect(totalSteps(control.cost)).toBe(control.heldOut.steps);
     expect((await (await rig.curriculum("none")).epoch()).lessons).toMatchObject([{ wrappers: [] }]);
     await close();
   }

@@ -23,11 +23,11 @@ test("a trainer that goes from one task of four to three is not yet learning, ho
     await curriculum.set([{ weight: solved }]);
   }
   await soon(async () => (await get(ROUTES.curriculum("c"))).epochs[1].training?.episodes).toBe(60);
-  const { epochs } = await get(ROUTES.curriculum("c"));
+  const { epochs, scores } = await get(ROUTES.curriculum("c"));
   const [first, last] = epochs.map(({ trainingPlain }) => trainingPlain);
   expect(wilsonInterval(first.rate, 60)[1]).toBeLessThan(wilsonInterval(last.rate, 60)[0]);
   expect(last.interval[0]).toBeLessThan(wilsonInterval(last.rate, 5)[0]);
-  expect(trendOf(epochs).answer).toBe("No clear change");
+  expect(trendOf({ epochs, scores }).answer).toBe("No clear change");
 });
 
 test("a trainer's faults are losses on the task map and in the list", async () => {

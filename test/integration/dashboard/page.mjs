@@ -48,9 +48,9 @@ for (const [name, url, options] of [
     const chart = page.locator("figure", { hasText: "Success by epoch" });
     await chart.getByText("As a table").click();
     const heldOut = await chart.locator("tbody td:nth-child(2)").allInnerTexts();
-    for (const [epoch, round] of run.rounds.entries()) {
+    for (const [index, round] of run.rounds.entries()) {
       assert.match(
-        heldOut[epoch],
+        heldOut.slice(-run.rounds.length)[index],
         new RegExp(`^${percent(round.heldOut)} \\(.*% to .*%\\), \\d+ episodes$`),
       );
     }
@@ -141,6 +141,7 @@ for (const [name, url, options] of [
       [place("curriculum", { name: MARKUP }), [`a ${MARKUP}`, "Costing"]],
       [place("round", { name: MARKUP, epoch: 1 }), [`Flaw ${MARKUP}`]],
       ["#/episodes", [` ${MARKUP}`]],
+      ["#/comparison?by=tokens", [MARKUP, "Held-out success by tokens", "not all scored on the same"]],
       [place("episode", { id: run.hostile }), [`At 2 ${MARKUP}`]],
     ]) {
       await page.goto(url + hash);
@@ -216,8 +217,8 @@ test("the keyboard alone reaches a round through a chart, and steps an episode",
   await tabTo(page, page.getByRole("link", { name: "room", exact: true }));
   await page.keyboard.press("Enter");
   await tabTo(page, page.getByRole("slider", { name: /^Success by epoch/ }));
-  for (const key of ["Home", "ArrowRight"]) await page.keyboard.press(key);
-  await see(page.locator(".readout"), percent(run.rounds[1].heldOut));
+  for (const key of ["End", "ArrowLeft", "ArrowLeft", "ArrowLeft"]) await page.keyboard.press(key);
+  await see(page.locator(".readout"), percent(run.rounds[0].heldOut));
   await page.keyboard.press("Enter");
   await heading(page, "How epoch 1 was made");
   await tabTo(page, region(page, "Evidence").getByRole("link").first());
