@@ -66,7 +66,7 @@ export function App() {
 function View({ view, query }: PageLocation) {
   const name = query.get("name") ?? "";
   if (view === "") return <Home />;
-  if (view === "comparison") return <Comparison query={query} />;
+  if (view === "comparison") return <Comparison />;
   if (view === "curriculum") return <Curriculum name={name} />;
   if (view === "round") return <Round name={name} epoch={Number(query.get("epoch"))} />;
   if (view === "episodes") return <Episodes query={query} />;

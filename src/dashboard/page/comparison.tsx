@@ -1,4 +1,3 @@
-import { useState } from "preact/hooks";
 import { LineChart, withBounds } from "../../reporting/figures/charts.js";
 import { TableSection } from "../../reporting/figures/layout.js";
 import type { Axis } from "../../reporting/figures/scale.js";
@@ -20,7 +19,7 @@ import { percent } from "../../util/text.js";
 import { countAxis, decimal, duration, SUCCESS, whole } from "./format.js";
 import { anyChange, report, useView } from "./live.js";
 import { Badge, Choice, Heading, Link, RateBar, Shown } from "./parts.js";
-import { remember } from "./place.js";
+import { useRemembered } from "./place.js";
 
 const UNITS: Record<
   CostUnit,
@@ -46,16 +45,17 @@ const UNITS: Record<
   },
 };
 
-const LEVELS = [0.25, 0.5, 0.75, 0.8, 0.9, 0.95];
+const FIRST_LEVEL = report?.level ?? DEFAULT_LEVEL;
+const LEVELS = [...new Set([0.25, 0.5, 0.75, 0.8, 0.9, 0.95, FIRST_LEVEL])].sort((a, b) => a - b);
 const ALL_ENVIRONMENTS = "";
 
-export function Comparison({ query }: { query: URLSearchParams }) {
+export function Comparison() {
   return (
     <Shown answer={useView<ComparisonView>(ROUTES.comparison(), anyChange)}>
       {(view) => (
         <>
           <Heading title="Compare runs" />
-          {view.methods.length > 0 ? <Methods {...view} query={query} /> : <NothingToCompare />}
+          {view.methods.length > 0 ? <Methods {...view} /> : <NothingToCompare />}
           {view.unscored.length > 0 && (
             <p class="hint section">
               With no held-out score yet: <bdi>{view.unscored.join(", ")}</bdi>.
@@ -67,36 +67,19 @@ export function Comparison({ query }: { query: URLSearchParams }) {
   );
 }
 
-/** A choice that is kept in the URL, so that a link or a reload keeps it. */
-function useChoice(query: URLSearchParams, key: string) {
-  const [value, setValue] = useState(query.get(key));
-  const choose = (chosen: string) => {
-    remember(key, chosen);
-    setValue(chosen);
-  };
-  return [value, choose] as const;
-}
-
-function Methods({ methods: all, query }: ComparisonView & { query: URLSearchParams }) {
-  const [givenUnit, chooseUnit] = useChoice(query, "by");
-  const [givenLevel, chooseLevel] = useChoice(query, "level");
-  const [givenEnvironment, chooseEnvironment] = useChoice(query, "env");
-
+function Methods({ methods: all }: ComparisonView) {
   const environments = [...new Set(all.map((method) => method.environment))];
-  const environment =
-    [ALL_ENVIRONMENTS, ...environments].find((each) => each === givenEnvironment) ??
-    usualEnvironment(all) ??
-    ALL_ENVIRONMENTS;
-  const methods = all.filter((method) =>
-    [ALL_ENVIRONMENTS, method.environment].includes(environment),
-  );
+  const [environment, chooseEnvironment] = useRemembered("env", [
+    usualEnvironment(all) ?? ALL_ENVIRONMENTS,
+    ALL_ENVIRONMENTS,
+    ...environments,
+  ]);
+  const methods = all.filter((method) => [ALL_ENVIRONMENTS, method.environment].includes(environment));
   const hasTokens = methods.some(({ runs }) => runs.some(({ scores }) => scores.at(-1)?.tokens));
-  const units = (["steps", "tokens", "seconds"] as const).filter(
-    (each) => each !== "tokens" || hasTokens,
-  );
-  const unit = units.find((each) => each === givenUnit) ?? "steps";
-  const usualLevel = report?.level ?? DEFAULT_LEVEL;
-  const level = Number(givenLevel) > 0 && Number(givenLevel) <= 1 ? Number(givenLevel) : usualLevel;
+  const units: [CostUnit, ...CostUnit[]] = hasTokens ? ["steps", "tokens", "seconds"] : ["steps", "seconds"];
+  const [unit, chooseUnit] = useRemembered("by", units);
+  const [chosenLevel, chooseLevel] = useRemembered("level", [String(FIRST_LEVEL), ...LEVELS.map(String)]);
+  const level = Number(chosenLevel);
   const shown = { methods, unit, level };
   return (
     <>
@@ -104,15 +87,13 @@ function Methods({ methods: all, query }: ComparisonView & { query: URLSearchPar
         <Choice
           label="Cost"
           options={Object.fromEntries(units.map((each) => [each, UNITS[each].name]))}
-          chosen={unit as string}
+          chosen={unit}
           onChoose={chooseUnit}
         />
         <label>
           Level{" "}
           <select value={level} onChange={(event) => chooseLevel(event.currentTarget.value)}>
-            {[...new Set([...LEVELS, usualLevel, level])]
-              .sort((a, b) => a - b)
-              .map((each) => (
+            {LEVELS.map((each) => (
                 <option value={each}>{percent(each)}</option>
               ))}
           </select>
