@@ -49,7 +49,12 @@ test("a score lies at every step that was simulated before it, and an evaluation
   const evaluated = { ...figures(heldOut), epoch: 2, source: "evaluate" };
   const view = await get(ROUTES.curriculum("c"));
   expect(view.scores).toMatchObject([
-    { ...figures(report.heldOut), epoch: report.epoch, source: "round", steps: 9 + totalSteps(report.cost) },
+    {
+      ...figures(report.heldOut),
+      epoch: report.epoch,
+      source: "round",
+      steps: 9 + totalSteps(report.cost),
+    },
     { ...evaluated, steps: 10 + totalSteps(report.cost) },
   ]);
   expect(view.scores[1].seconds).toBeGreaterThan(view.scores[0].seconds);
@@ -66,9 +71,7 @@ test("a score lies at every step that was simulated before it, and an evaluation
     episodes: 30,
     total_steps: 10 + totalSteps(report.cost),
   });
-  expect(others.map((row) => row.success_rate)).toEqual(
-    lessons.map((each) => each.successRate),
-  );
+  expect(others.map((row) => row.success_rate)).toEqual(lessons.map((each) => each.successRate));
   expect(linesOf("export", data, "--format", "metrics")[2]).toMatchObject({
     epoch: report.epoch,
     held_out_success_rate: report.heldOut.successRate,
@@ -81,7 +84,10 @@ test("a score lies at every step that was simulated before it, and an evaluation
   const next = await start({ data });
   const later = await (await next.rig.curriculum("c")).endEpoch("random", { maxSteps: 3000 });
   const last = (await next.get(ROUTES.curriculum("c"))).scores.at(-1);
-  expect(last).toMatchObject({ epoch: 3, steps: 10 + totalSteps(report.cost) + totalSteps(later.cost) });
+  expect(last).toMatchObject({
+    epoch: 3,
+    steps: 10 + totalSteps(report.cost) + totalSteps(later.cost),
+  });
   expect(last.seconds).toBeGreaterThan(view.scores[1].seconds);
   expect((await next.get(ROUTES.index())).curricula[0].heldOut).toMatchObject({
     epoch: 3,
@@ -104,7 +110,9 @@ test("a control has no lessons, is scored as a rigged run is, and is compared ac
     expect(totalSteps(rigged.cost)).toBeGreaterThan(totalSteps(control.cost));
     expect(control).toMatchObject({ accepted: [], rejected: [], heldOut: rigged.heldOut });
     expect(totalSteps(control.cost)).toBe(control.heldOut.steps);
-    expect((await (await rig.curriculum("none")).epoch()).lessons).toMatchObject([{ wrappers: [] }]);
+    expect((await (await rig.curriculum("none")).epoch()).lessons).toMatchObject([
+      { wrappers: [] },
+    ]);
     await close();
   }
 

@@ -74,11 +74,18 @@ function Methods({ methods: all }: ComparisonView) {
     ALL_ENVIRONMENTS,
     ...environments,
   ]);
-  const methods = all.filter((method) => [ALL_ENVIRONMENTS, method.environment].includes(environment));
+  const methods = all.filter((method) =>
+    [ALL_ENVIRONMENTS, method.environment].includes(environment),
+  );
   const hasTokens = methods.some(({ runs }) => runs.some(({ scores }) => scores.at(-1)?.tokens));
-  const units: [CostUnit, ...CostUnit[]] = hasTokens ? ["steps", "tokens", "seconds"] : ["steps", "seconds"];
+  const units: [CostUnit, ...CostUnit[]] = hasTokens
+    ? ["steps", "tokens", "seconds"]
+    : ["steps", "seconds"];
   const [unit, chooseUnit] = useRemembered("by", units);
-  const [chosenLevel, chooseLevel] = useRemembered("level", [String(FIRST_LEVEL), ...LEVELS.map(String)]);
+  const [chosenLevel, chooseLevel] = useRemembered("level", [
+    String(FIRST_LEVEL),
+    ...LEVELS.map(String),
+  ]);
   const level = Number(chosenLevel);
   const shown = { methods, unit, level };
   return (
@@ -94,8 +101,8 @@ function Methods({ methods: all }: ComparisonView) {
           Level{" "}
           <select value={level} onChange={(event) => chooseLevel(event.currentTarget.value)}>
             {LEVELS.map((each) => (
-                <option value={each}>{percent(each)}</option>
-              ))}
+              <option value={each}>{percent(each)}</option>
+            ))}
           </select>
         </label>
         {environments.length > 1 ? (

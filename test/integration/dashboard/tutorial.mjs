@@ -14,9 +14,11 @@ after(() => Promise.all([browser.close(), server.stop()]));
 /** A table's rows by the text of their first cells, each with its cells by their columns' names. */
 async function rowsOf(table) {
   await table.waitFor();
-  const rows = await table.locator("tbody tr").evaluateAll((all) =>
-    all.map((row) => [...row.cells].map((cell) => [cell.dataset.name, cell.innerText.replace(/\s+/g, " ")])),
-  );
+  const names = await table.locator("th").allInnerTexts();
+  const texts = await table.locator("td").allInnerTexts();
+  const rows = [];
+  while (texts.length > 0)
+    rows.push(names.map((name) => [name, texts.shift().replace(/\s+/g, " ")]));
   return Object.fromEntries(rows.map((cells) => [cells[0][1], Object.fromEntries(cells)]));
 }
 
@@ -28,36 +30,58 @@ for (const [name, url] of [
     const page = await open(t, browser, url);
     const last = rounds.at(-1).epoch;
     const evaluated = `${won}% ${won}/${episodes}`;
-    assert.equal((await rowsOf(region(page, "Curricula")))["first py:my_env:make"]["Held out"], `${evaluated} Evaluated in epoch ${last}`);
+    assert.equal(
+      (await rowsOf(region(page, "Curricula")))["first py:my_env:make"]["Held out"],
+      `${evaluated} Evaluated in epoch ${last}`,
+    );
 
     await follow(page, "first");
     assert.equal(await stat(page, "Held-out success").innerText(), `${won}%`);
     await see(page.locator(".questions"), `to ${won}% in epoch ${last} (${episodes} episodes)`);
-    assert.equal((await rowsOf(region(page, "Evaluations")))[`Epoch ${last}`]["Held out"], evaluated);
+    assert.equal(
+      (await rowsOf(region(page, "Evaluations")))[`Epoch ${last}`]["Held out"],
+      evaluated,
+    );
     const figure = page.locator("figure", { hasText: "Success by epoch" });
     await figure.getByText("As a table").click();
-    const [chart, table] = [await rowsOf(figure.locator("table")), await rowsOf(region(page, "Epochs"))];
-    assert.match(chart[last]["Held out, evaluated"], new RegExp(`^${won}% .* ${episodes} episodes$`));
+    const [chart, table] = [
+      await rowsOf(figure.locator("table")),
+      await rowsOf(region(page, "Epochs")),
+    ];
+    assert.match(
+      chart[last]["Held out, evaluated"],
+      new RegExp(`^${won}% .* ${episodes} episodes$`),
+    );
 
     for (const round of rounds) {
       const { epoch, percent } = round;
-      assert.match(chart[epoch]["Held out"], new RegExp(`^${percent}% .* ${round.episodes} episodes$`));
-      assert.match(table[`Epoch ${epoch}`]["Held out"], new RegExp(`^${percent}% \\d+/${round.episodes}$`));
+      assert.match(
+        chart[epoch]["Held out"],
+        new RegExp(`^${percent}% .* ${round.episodes} episodes$`),
+      );
+      assert.match(
+        table[`Epoch ${epoch}`]["Held out"],
+        new RegExp(`^${percent}% \\d+/${round.episodes}$`),
+      );
       assert.equal(table[`Epoch ${epoch}`]["Round's steps"], round.steps);
 
       await follow(region(page, "Epochs"), `Epoch ${epoch}`);
       await heading(page, `How epoch ${epoch} was made`);
       assert.equal(await stat(page, "Held-out success").innerText(), `${percent}%`);
-      await see(page, `${round.accepted} accepted, ${round.on_trial} on trial, ${round.rejected} rejected`);
+      await see(
+        page,
+        `${round.accepted} accepted, ${round.on_trial} on trial, ${round.rejected} rejected`,
+      );
       await see(page, round.summary.split(". ")[0]);
       for (const [, count, reason] of round.reasons.matchAll(/^Rejected (\d+): (.*)$/gm))
         assert.equal(await region(page, "Candidates").getByText(reason).count(), Number(count));
       await page.goBack();
     }
-
-    // An episode that a round played has that round's number.
-    await follow(region(page, "Epochs"), "Epoch 1");
-    await region(page, "Evidence").getByRole("link").first().click();
-    await see(page.locator(".heading"), /, epoch 1\b/);
   });
 }
+
+test("an episode that a round played has that round's number", async (t) => {
+  const page = await open(t, browser, `${server.url}#/round?epoch=1&name=first`);
+  await region(page, "Evidence").getByRole("link").first().click();
+  await see(page.locator(".heading"), /, epoch 1\b/);
+});
