@@ -6,7 +6,7 @@ import {
   type RuntimeFlags,
   withRestrictedCatalog,
 } from "../options/environment.js";
-import { printResult } from "../output.js";
+import { printError, printResult } from "../output.js";
 import { whenInterrupted } from "../runs.js";
 
 interface Flags extends RuntimeFlags {
@@ -16,7 +16,7 @@ interface Flags extends RuntimeFlags {
 
 export function define(command: Command): void {
   addRuntimeOptions(command)
-    .description("watch a run in a browser, without locking or changing its folder")
+    .description("watch a run in a browser, without locking its folder")
     .argument("<folder>", "a data folder or an experiment's folder, even one in use")
     .option("--listen <address>", "a loopback HOST:PORT, where port 0 is any", "127.0.0.1:0")
     .option(
@@ -31,6 +31,7 @@ function dashboard(folder: string, flags: Flags): Promise<void> {
   return withRestrictedCatalog(flags, async (catalog) => {
     const { url, close } = await startViewer(folder, flags.listen, catalog);
     printResult(flags, { dashboard: url }, `dashboard on ${url}`);
+    printError("Press Ctrl-C to stop.");
     await stopped;
     close();
   });

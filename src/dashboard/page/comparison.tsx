@@ -144,7 +144,7 @@ interface Chosen {
 function Curves({ methods, unit }: Chosen) {
   const { name, axis, note } = UNITS[unit];
   const intervals = methods.some(({ runs }) => runs.length > 1)
-    ? "Several seeds give their mean, with a 95% interval over the runs."
+    ? "Several seeds give their mean, with a 95% interval over the runs, which is wide when they are few."
     : "With 95% intervals over the tasks, which do not show how much another seed would differ.";
   return (
     <div class="curves">
@@ -211,12 +211,12 @@ function CostOfLevel({
   const { median, costs } = costToLevel(runs, level, unit);
   if (costs.length === 0) {
     const spent = runs.map(({ scores }) => at(scores, scores.length - 1)[unit]);
-    const by = runs.length > 1 ? `By none of ${runs.length} runs, in at least` : "In";
+    const least = inWords(Math.min(...spent));
     return (
       <>
         <b>Not reached</b>
         <div class="hint">
-          {by} {inWords(Math.min(...spent))}
+          {runs.length > 1 ? `${runs.length} runs, each of ${least} or more` : `In ${least}`}
         </div>
       </>
     );
@@ -261,6 +261,7 @@ function RunTable({ methods, unit, level }: Chosen) {
         { name: "Latest held out", cell: ({ last }) => <RateBar rate={last} /> },
         {
           name: "Measured after",
+          kind: "prose",
           cell: ({ last }) => `${inWords(last[unit])}, epoch ${last.epoch}`,
         },
       ]}

@@ -16,7 +16,7 @@ const TONES: Partial<Record<Trend["answer"], string>> = {
   "It fell back": "bad",
 };
 
-export function Questions({ name, epochs, scores }: CurriculumView) {
+export function Questions({ name, designer, epochs, scores }: CurriculumView) {
   const { answer, grounds } = trendOf({ epochs, scores });
   const epoch = epochs.at(-1)?.epoch ?? 0;
   return (
@@ -28,7 +28,15 @@ export function Questions({ name, epochs, scores }: CurriculumView) {
       </section>
       <section class="card quiet">
         <h2>Why did the curriculum change?</h2>
-        {epoch > 0 ? (
+        {designer === "none" && epochs.at(-1)?.origin !== "set" ? (
+          <>
+            <p class="answer">It is a control</p>
+            <p>
+              Its rounds only score the held-out tasks.{" "}
+              <Link to={ROUTES.comparison()}>Compare runs</Link>
+            </p>
+          </>
+        ) : epoch > 0 ? (
           <LastChange name={name} epoch={epoch} />
         ) : (
           <>

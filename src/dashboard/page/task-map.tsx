@@ -71,7 +71,11 @@ export function TaskMap({ name, epochs, tasks, tasksLeftOut }: CurriculumView) {
         )}
         <div class="row">
           {rows.length > TASKS_SHOWN && (
-            <button type="button" aria-expanded={isWhole} onClick={() => show(isWhole ? "some" : "all")}>
+            <button
+              type="button"
+              aria-expanded={isWhole}
+              onClick={() => show(isWhole ? "some" : "all")}
+            >
               {isWhole ? "Show fewer tasks" : `Show all ${counted(rows.length, "task")}`}
             </button>
           )}
@@ -114,7 +118,7 @@ export function Shades({ hasUnmeasured = false }) {
       ))}
       {hasUnmeasured && (
         <li>
-          <span class="chip unmeasured" /> Not yet measured
+          <span class="chip" /> Not measured
         </li>
       )}
     </ul>

@@ -72,6 +72,7 @@ for (const [name, url] of [
         page,
         `${round.accepted} accepted, ${round.on_trial} on trial, ${round.rejected} rejected`,
       );
+      assert.equal(await stat(page, "Steps").innerText(), round.steps);
       await see(page, round.summary.split(". ")[0]);
       for (const [, count, reason] of round.reasons.matchAll(/^Rejected (\d+): (.*)$/gm))
         assert.equal(await region(page, "Candidates").getByText(reason).count(), Number(count));
