@@ -36,8 +36,16 @@ async function fill(data: string): Promise<void> {
   const act = policy(LANES);
   for (const seed of range(SEEDS)) {
     for (const designer of ["search", "none"] as const) {
-      const task = { env: "cartpole", success: { return_at_least: 25 }, tasks: { seeds: range(200) } };
-      const curriculum = await client.curriculum(`${designer}-${seed}`, { ...task, seed, designer });
+      const task = {
+        env: "cartpole",
+        success: { return_at_least: 25 },
+        tasks: { seeds: range(200) },
+      };
+      const curriculum = await client.curriculum(`${designer}-${seed}`, {
+        ...task,
+        seed,
+        designer,
+      });
       const envs = await curriculum.makeVec(LANES, { autoreset: "same_step" });
       await envs.reset({ seed });
       let episodes = 0;
@@ -64,7 +72,11 @@ try {
   if (!existsSync(data)) await fill(data);
   const file = join(folder, "report.html");
   rigline("report", data, "--out", file, "--no-frames");
-  const times = { "a server that has just started": [] as number[], "a later visit": [] as number[], "a report": [] as number[] };
+  const times = {
+    "a server that has just started": [] as number[],
+    "a later visit": [] as number[],
+    "a report": [] as number[],
+  };
   let view: ComparisonView | undefined;
   for (const _ of range(VISITS)) {
     const server = await serve(data);
@@ -77,8 +89,14 @@ try {
   }
   const runs = view?.methods.flatMap((method) => method.runs) ?? [];
   const scores = runs.flatMap((run) => run.scores).length;
-  console.log(`${view?.methods.length} methods, ${runs.length} runs, ${scores} scores (${machine})`);
-  const rows = Object.entries(times).map(([from, ms]) => ({ from, "median ms": median(ms), "worst ms": Math.max(...ms) }));
+  console.log(
+    `${view?.methods.length} methods, ${runs.length} runs, ${scores} scores (${machine})`,
+  );
+  const rows = Object.entries(times).map(([from, ms]) => ({
+    from,
+    "median ms": median(ms),
+    "worst ms": Math.max(...ms),
+  }));
   console.table(rows);
   const isMet = runs.length === 2 * SEEDS && rows.every((row) => row["worst ms"] < MOST_LOAD_MS);
   console.log(`${isMet ? "met   " : "MISSED"} the comparison of ten runs loads in under 2 s`);

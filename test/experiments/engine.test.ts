@@ -254,9 +254,10 @@ test.each([
   expect(existsSync(data)).toBe(false);
 });
 
-test("a folder of version 1 resumes without playing again", async () => {
+// The second journal also holds its run's origin, and names its episodes by it.
+test.each(["folder-v1", "folder-with-origin"])("%s resumes without playing again", async (name) => {
   const folder = folderWith({});
-  cpSync(join(import.meta.dirname, "folder-v1"), folder, { recursive: true });
+  cpSync(join(import.meta.dirname, name), folder, { recursive: true });
   const stored = (await readRecords(join(folder, "data/main"))).rows;
   const [run] = (await runExperiment(await loadExperiment(join(folder, "experiment.yaml")))).runs;
   const facts = (rows) =>

@@ -2,8 +2,11 @@ import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { DrawIds } from "../../src/curriculum/draw-ids.js";
 import { randomPolicy } from "../../src/policies/random.js";
+import { ROUTES } from "../../src/reporting/views/api.js";
+import { openFolder } from "../../src/reporting/views/reader.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
 import { encodeReport } from "../../src/server/grpc/responses.js";
 import { STORE_FILE } from "../../src/store/data-folder.js";
@@ -71,7 +74,17 @@ test("the release's store is backed up, migrated with every row, and goes on", a
   const folder = folderWith({ [STORE_FILE]: RELEASED });
   const { rows } = dumpOf(join(folderWith({ [STORE_FILE]: RELEASED }), STORE_FILE));
   const curriculum = await openCurricula({ folder }).get("poles");
-  expect(dumpOf(join(folder, STORE_FILE))).toEqual({ version: MIGRATIONS.length, rows });
+  // A round's samples move to the epoch that the round started.
+  const moved = rows
+    .at(-1)
+    .map((row) =>
+      ["training", "recorded"].includes(row.source) ? row : { ...row, epoch: row.epoch + 1 },
+    );
+  expect(moved).not.toEqual(rows.at(-1));
+  expect(dumpOf(join(folder, STORE_FILE))).toEqual({
+    version: MIGRATIONS.length,
+    rows: rows.with(-1, moved),
+  });
   expect(dumpOf(join(folder, "rigline.v4.backup.db"))).toEqual({ version: 4, rows });
   expect((await endEpoch(curriculum, { policy: randomPolicy, maxSteps: 600 })).epoch).toBe(3);
   Store.open(folder).close();
@@ -170,3 +183,73 @@ test("a stored table of the rigger's keeps its wins, its rows and its budget", a
   expect(curriculum.memory.coevolution.overhead.trained).toBe(before.coevolution.overhead.trained);
   expect(keysOf(curriculum.memory)).toEqual(expect.arrayContaining(keysOf(before)));
 });
+
+async function viewsOfVersion(version) {
+  const views = await openFolder(folderOfVersion(version));
+  onTestFinished(views.close);
+  return views;
+}
+
+test("a store of version 4 puts a round's score and episodes under the number of its report", async () => {
+  const views = await openFolder(folderWith({ [STORE_FILE]: RELEASED }));
+  onTestFinished(views.close);
+  const { report } = await views.get(ROUTES.round("poles", 1));
+  const { scores, epochs } = await views.get(ROUTES.curriculum("poles"));
+  const { observe, search, validate, heldOut } = report.steps;
+  const steps = observe + search + validate + heldOut + (epochs[0].spent.trainerSteps ?? 0);
+  expect(scores).toMatchObject([{ ...report.heldOut, epoch: 1, steps }]);
+  const [id] = report.evidence.tasks.flatMap(({ episodes }) => episodes);
+  expect(await views.get(ROUTES.episode(id))).toMatchObject({ source: "observe", epoch: 1 });
+});
+
+// The store of version 7 has starts along a win and a search under way, a control, parameters, and the
+// prefixes of test/store/questions.jsonl. Each curriculum has training episodes that no round has read.
+test("a store of version 7 keeps its evaluations, and where they and its rounds lie", async () => {
+  const { methods, unscored } = await (await viewsOfVersion(7)).get(ROUTES.comparison());
+  expect([methods.map(({ name }) => name), unscored]).toEqual([
+    ["poles", "tilted", "poles-control"],
+    ["sums"],
+  ]);
+  expect(methods[0].runs[0].scores).toMatchObject([
+    { epoch: 1, source: "round", episodes: 4, steps: 3809 },
+    { epoch: 2, source: "round", episodes: 4, steps: 3809 + 381 + 5176 },
+    {
+      epoch: 2,
+      source: "evaluate",
+      episodes: 10,
+      steps: 3809 + 767 + 5176,
+      seconds: expect.closeTo(1.609),
+    },
+  ]);
+});
+
+test.each([
+  ["poles", ["plain", "start"]],
+  ["poles-control", []],
+  ["tilted", ["plain", "parameters", "start"]],
+  ["sums", ["plain", "prefix"]],
+])(
+  "%s in a store of version 7 goes on from its table and its unread episodes",
+  async (name, families) => {
+    const folder = folderOfVersion(7);
+    const store = Store.open(folder);
+    onTestFinished(() => store.close());
+    const curriculum = await openCurricula({ folder }).get(name);
+    curriculum.journal.restore(store.trainingEpisodes.load(name));
+    const keys = () => (curriculum.memory.coevolution.table ?? []).map(({ key }) => key);
+    const [before, { number }] = [keys(), curriculum.epoch];
+    expect(before.map((key) => key.split(" ")[0])).toEqual(families);
+    const report = await endEpoch(curriculum, { maxSteps: 2000 });
+    expect(report.epoch).toBe(number + 1);
+    expect(report.mix.trainingEpisodes).toBeGreaterThan(10);
+    expect(keys()).toEqual(expect.arrayContaining(before));
+    if (name !== "sums") return;
+    expect(curriculum.epoch.lessons.some(({ tasks }) => tasks?.ids?.includes("q1"))).toBe(true);
+    const id = "40151c85.3.a402ad63b211725a.1644193699..1.4.q1";
+    expect(new DrawIds(name, curriculum.definition).read(id)).toMatchObject({
+      epoch: 3,
+      task: { id: "q1" },
+      cuts: 4,
+    });
+  },
+);

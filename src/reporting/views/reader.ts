@@ -118,12 +118,10 @@ export class ViewReader {
       /** False in a report, which has no `server` or `live` view. */
       isLive,
       curricula: this.curricula.list(),
-      experiments: this.experiments
-        .list()
-        .map(({ name, runs, waiting }) => ({
-          name,
-          runs: [...runs.map((run) => run.name), ...waiting],
-        })),
+      experiments: this.experiments.list().map(({ name, runs, waiting }) => ({
+        name,
+        runs: [...runs.map((run) => run.name), ...waiting],
+      })),
       episodes: store.episodes.count(visible),
     };
   }

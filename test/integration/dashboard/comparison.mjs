@@ -33,7 +33,10 @@ test("a report of two folders opens on the methods, with the steps that the trai
   await see(region(page, "Methods"), "Steps to 15%");
   const [{ steps_to_level: median, runs_at_level: reached }] = comparison;
   assert.ok(reached > 0, "A rigged run reaches the level.");
-  await see(rowOf(page, "Methods", "rigged"), median === null ? "by the median run" : steps(median));
+  await see(
+    rowOf(page, "Methods", "rigged"),
+    median === null ? "by the median run" : steps(median),
+  );
   await see(rowOf(page, "Methods", "rigged"), `${reached} of 2 runs reached it`);
   await see(rowOf(page, "Methods", "control"), "Not reached");
 

@@ -160,7 +160,10 @@ for (const [name, url, options] of [
       [place("curriculum", { name: MARKUP }), [`a ${MARKUP}`, "Costing"]],
       [place("round", { name: MARKUP, epoch: 1 }), [`Flaw ${MARKUP}`]],
       ["#/episodes", [` ${MARKUP}`]],
-      ["#/comparison?by=tokens", [MARKUP, "Held-out success by tokens", "not all scored on the same"]],
+      [
+        "#/comparison?by=tokens",
+        [MARKUP, "Held-out success by tokens", "not all scored on the same"],
+      ],
       [place("episode", { id: run.hostile }), [`At 2 ${MARKUP}`]],
     ]) {
       await page.goto(url + hash);

@@ -68,6 +68,22 @@ def test_it_goes_on_with_its_rounds_and_its_spending(folder):
     assert printed["spent"]["steps"] == PRINTED["spent"]["steps"] + last["steps"]
 
 
+def test_a_stored_digest_of_the_policy_tells_it_from_another(folder):
+    """`policy-v1.json` is what a run wrote for `policy: random`."""
+    shutil.copy(STORED.with_name("policy-v1.json"), folder / "data/rig/cards/policy.json")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        run_again(folder)
+    assert json.loads(refusal.value.stdout)["error"]["code"] == "conflict"
+    assert run_again(folder, policy="random")["rounds"] == 2
+
+
+def test_a_control_counts_its_rounds_and_makes_no_lessons(folder):
+    printed = run_again(folder, policy="random", designer="none", epochs=3)
+    assert (printed["status"], printed["rounds"]) == ("done", 3)
+    last = printed["reports"][-1]
+    assert last["accepted"] == last["rejected"] == [] and last["held_out"]["episodes"] == 2
+
+
 def test_a_server_opens_its_store_takes_its_lessons_and_replays_its_wins(folder):
     with rigline.serve(data=folder / "data") as rig:
         stored = rig.curriculum("cards")

@@ -81,6 +81,14 @@ test("a trace of version 1 with images opens and replays", async () => {
   expect((await replayTrace(catalog, trace)).difference).toBeUndefined();
 });
 
+test("the committed trace of version 2 holds the same images, and replays", async () => {
+  const trace = await readTrace(readFileSync("test/lanes/trace-v2.json", "utf8"));
+  expect(trace.version).toBe(2);
+  const seen = expandArrays(trace.steps[1].observation, lookupIn(trace.arrays));
+  expect(seen).toEqual(JSON.parse(VERSION_1).steps[1].observation);
+  expect((await replayTrace(catalog, trace)).difference).toBeUndefined();
+});
+
 test("a replay names the element that differs, wherever the record holds it", async () => {
   const { trace } = await recorded();
   const differenceFrom = async (record) =>

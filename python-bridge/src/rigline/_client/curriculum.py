@@ -348,7 +348,10 @@ class Curriculum:
         max_tokens: int | None = None,
         max_cost: float | None = None,
     ) -> CurriculumEvaluation:
-        """Scores a policy on each lesson and on the held-out tasks, and changes nothing.
+        """Scores a policy on each lesson and on the held-out tasks.
+
+        It changes no lesson. A server with a data folder or a dashboard stores the result, which
+        becomes the dashboard's headline.
 
         Args:
             policy, deterministic, seed, action_noise, max_tokens, max_cost:
