@@ -109,7 +109,7 @@ export interface Curriculum extends DrawCalls {
    * then: its table, wins and budget.
    */
   rollback(epoch: number, options?: Cancellable & { readonly withState?: boolean }): Promise<Epoch>;
-  /** Scores a policy on each lesson and on the held-out tasks, and changes nothing. */
+  /** Scores a policy on each lesson and on the held-out tasks. The result is stored, and changes no lesson. */
   evaluate(policy: Policy, options?: ScoringOptions): Promise<CurriculumEvaluation>;
   /**
    * Runs one round of the rigger, and starts the next epoch. Aborting it stops the round. Once there

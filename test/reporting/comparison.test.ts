@@ -14,6 +14,9 @@ import { CORRIDOR, play, start } from "./support.js";
 
 const HARMLESS = { env: CORRIDOR, envKwargs: { harmless: true }, tasksPerRound: 2 };
 
+const stepsOfRound = async (get, name, epoch) =>
+  totalSteps((await get(ROUTES.round(name, epoch))).report.steps);
+
 /** Runs the command, and parses each line that it prints. */
 function linesOf(...words) {
   const { status, stdout, stderr } = riglineWithInput(words);
@@ -37,6 +40,7 @@ test("a score lies at every step that was simulated before it, and an evaluation
   ])
     await play(env, actions);
   const report = await curriculum.endEpoch("random", { maxSteps: 3000 });
+  const roundSteps = await stepsOfRound(get, "c", report.epoch);
   await env.step(0);
   const { heldOut, lessons } = await curriculum.evaluate("random", { episodes: 30 });
 
@@ -53,9 +57,9 @@ test("a score lies at every step that was simulated before it, and an evaluation
       ...figures(report.heldOut),
       epoch: report.epoch,
       source: "round",
-      steps: 9 + totalSteps(report.cost),
+      steps: 9 + roundSteps,
     },
-    { ...evaluated, steps: 10 + totalSteps(report.cost) },
+    { ...evaluated, steps: 10 + roundSteps },
   ]);
   expect(view.scores[1].seconds).toBeGreaterThan(view.scores[0].seconds);
   expect(view.epochs[2]).toMatchObject({ heldOut: figures(report.heldOut), evaluated });
@@ -69,14 +73,14 @@ test("a score lies at every step that was simulated before it, and an evaluation
     policy: "random",
     successes: heldOut.successes,
     episodes: 30,
-    total_steps: 10 + totalSteps(report.cost),
+    total_steps: 10 + roundSteps,
   });
   expect(others.map((row) => row.success_rate)).toEqual(lessons.map((each) => each.successRate));
   expect(linesOf("export", data, "--format", "metrics")[2]).toMatchObject({
     epoch: report.epoch,
     held_out_success_rate: report.heldOut.successRate,
     evaluated_success_rate: heldOut.successRate,
-    rigger_steps: totalSteps(report.cost),
+    rigger_steps: roundSteps,
   });
 
   // Another server goes on from the same count and the same clock, and its round is the headline.
@@ -86,7 +90,7 @@ test("a score lies at every step that was simulated before it, and an evaluation
   const last = (await next.get(ROUTES.curriculum("c"))).scores.at(-1);
   expect(last).toMatchObject({
     epoch: 3,
-    steps: 10 + totalSteps(report.cost) + totalSteps(later.cost),
+    steps: 10 + roundSteps + (await stepsOfRound(next.get, "c", later.epoch)),
   });
   expect(last.seconds).toBeGreaterThan(view.scores[1].seconds);
   expect((await next.get(ROUTES.index())).curricula[0].heldOut).toMatchObject({
@@ -99,7 +103,7 @@ test("a control has no lessons, is scored as a rigged run is, and is compared ac
   const root = folderWith({});
   const folders = [0, 1].map((seed) => join(root, `seed-${seed}`));
   for (const [seed, data] of folders.entries()) {
-    const { rig, close } = await start({ data });
+    const { rig, get, close } = await start({ data });
     const reports = [];
     for (const designer of ["search", "none"]) {
       const curriculum = await rig.curriculum(designer, { ...HARMLESS, seed, designer });
@@ -107,9 +111,11 @@ test("a control has no lessons, is scored as a rigged run is, and is compared ac
       reports.push(await curriculum.endEpoch("random"));
     }
     const [rigged, control] = reports;
-    expect(totalSteps(rigged.cost)).toBeGreaterThan(totalSteps(control.cost));
+    expect(await stepsOfRound(get, "search", 1)).toBeGreaterThan(
+      await stepsOfRound(get, "none", 1),
+    );
     expect(control).toMatchObject({ accepted: [], rejected: [], heldOut: rigged.heldOut });
-    expect(totalSteps(control.cost)).toBe(control.heldOut.steps);
+    expect(await stepsOfRound(get, "none", 1)).toBe(control.heldOut.steps);
     expect((await (await rig.curriculum("none")).epoch()).lessons).toMatchObject([
       { wrappers: [] },
     ]);

@@ -559,7 +559,8 @@ func (x *Recording) GetTotalReward() float64 {
 
 type RiggerSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "search", the default, or "llm".
+	// "search", the default, "llm", or "none". The last makes a control, whose
+	// rounds score the held-out tasks and write no lessons.
 	Designer *string `protobuf:"bytes,1,opt,name=designer,proto3,oneof" json:"designer,omitempty"`
 	// The success rates that a lesson may have; 0.2 to 0.8 by default.
 	BandLow  *float64 `protobuf:"fixed64,2,opt,name=band_low,json=bandLow,proto3,oneof" json:"band_low,omitempty"`

@@ -37,8 +37,9 @@ type PolicyServiceClient interface {
 	// The names of the models that the operator configured.
 	ListPolicies(ctx context.Context, in *ListPoliciesRequest, opts ...grpc.CallOption) (*ListPoliciesResponse, error)
 	Act(ctx context.Context, in *ActRequest, opts ...grpc.CallOption) (*ActResponse, error)
-	// Scores a policy and changes nothing. The client sends `start`, answers each
-	// `query`, and gets a result or an error, after which the stream ends.
+	// Scores a policy. A curriculum's result is stored, and changes no lesson. The
+	// client sends `start`, answers each `query`, and gets a result or an error,
+	// after which the stream ends.
 	Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse], error)
 }
 
@@ -103,8 +104,9 @@ type PolicyServiceServer interface {
 	// The names of the models that the operator configured.
 	ListPolicies(context.Context, *ListPoliciesRequest) (*ListPoliciesResponse, error)
 	Act(context.Context, *ActRequest) (*ActResponse, error)
-	// Scores a policy and changes nothing. The client sends `start`, answers each
-	// `query`, and gets a result or an error, after which the stream ends.
+	// Scores a policy. A curriculum's result is stored, and changes no lesson. The
+	// client sends `start`, answers each `query`, and gets a result or an error,
+	// after which the stream ends.
 	Evaluate(grpc.BidiStreamingServer[EvaluateRequest, EvaluateResponse]) error
 	mustEmbedUnimplementedPolicyServiceServer()
 }
