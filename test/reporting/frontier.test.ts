@@ -69,7 +69,7 @@ test("starts that move back along a win are charted, called harder, and named as
   );
   expect(epochs[2].mix).toMatchObject({
     mixed: 0,
-    stage: expect.closeTo(1 - second.mix.plainShare),
+    stage: expect.closeTo(sum([...second.accepted, ...second.onTrial].map(({ weight }) => weight))),
   });
 });
 
@@ -113,6 +113,15 @@ test("prefixes are charted for all solutions, and for each", async () => {
   for (const { epochs } of [all, ...own])
     expect(meanOf(epochs.at(-1))).toBeLessThan(meanOf(epochs.find(({ epoch }) => epoch === 3)));
   expect((await get(ROUTES.round("c", 4))).cause).toMatch(/^The prefixes became shorter/);
+});
+
+test("a report's faults name none of this machine's folders", async () => {
+  const { rig, get } = await start();
+  await play(await rig.make(CORRIDOR, { record: true }), [2]);
+  const { html } = await reportOn({ get }, { bytes: 1e7, episodes: 1, hasFrames: false });
+  const fault = JSON.parse(/"fault":("(?:[^"\\]|\\.)+")/.exec(html)[1]);
+  expect(fault).toMatch(/the wall fell.*corridor\.mjs/s);
+  expect(fault).not.toContain("reporting/corridor.mjs");
 });
 
 test("a report holds an old episode with a Stage, and says why frames are missing", async () => {
