@@ -119,9 +119,10 @@ test("an experiment's fault is a loss, in its row and in the rate", () => {
 test("a store of version 1 is exported, and stays as it was", () => {
   const bytes = readFileSync("test/store/version-1.db");
   const folder = folderWith({ "rigline.db": bytes });
-  const [first] = rowsOf(exported([folder, "--format", "metrics", "--as", "csv"]));
+  const [first, second] = rowsOf(exported([folder, "--format", "metrics", "--as", "csv"]));
   expect(first).toMatchObject({ epoch: "0", origin: "created", training_success_rate: "" });
-  expect(first).toMatchObject({ trainer_steps: "", training_faults: "", rigger_steps: "202" });
+  expect(first).toMatchObject({ trainer_steps: "", training_faults: "", rigger_steps: "0" });
+  expect(second).toMatchObject({ epoch: "1", origin: "rigger", rigger_steps: "202" });
   expect(readFileSync(join(folder, "rigline.db")).equals(bytes)).toBe(true);
 });
 
