@@ -1,17 +1,17 @@
 // How long does the comparison of ten runs take to load in Chromium, from a server and from a report?
 // Run it with `npm run bench:comparison`. All the data is played on a real server.
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseArgs } from "node:util";
-import { connect } from "../dist/client/index.js";
+import { chromium } from "playwright-core";
 import { ROUTES } from "../dist/reporting/views/api.js";
 import type { ComparisonView } from "../dist/reporting/views/comparison.js";
 import { median, range } from "../dist/util/arrays.js";
 import { setUpChromium } from "../test/integration/chromium.mjs";
-import { launch, rigline, serve } from "../test/integration/dashboard/support.mjs";
-import { machine, pageOf, policy, timeLoad } from "./dashboard-parts.js";
+import { BIN, machine, pageOf, policy, serve, timeLoad } from "./dashboard-parts.js";
 
 const { values } = parseArgs({
   options: {
@@ -29,10 +29,13 @@ const MOST_LOAD_MS = 2000;
 
 if (!(EPISODES >= 1 && EPOCHS >= 1)) throw new Error("--episodes and --epochs must be at least 1.");
 
+const folder = mkdtempSync(join(tmpdir(), "rigline-comparison-"));
+const config = join(folder, "quiet.yaml");
+writeFileSync(config, "log_level: warn");
+
 /** Five seeds of a rigged curriculum and of its control. Each epoch ends with an evaluation and a round. */
 async function fill(data: string): Promise<void> {
-  const server = await serve(data);
-  const client = await connect(server.address);
+  const { client, stop } = await serve(data, config, []);
   const act = policy(LANES);
   for (const seed of range(SEEDS)) {
     for (const designer of ["search", "none"] as const) {
@@ -60,18 +63,19 @@ async function fill(data: string): Promise<void> {
       await envs.close();
     }
   }
-  client.close();
-  await server.stop();
+  await stop();
 }
 
-process.env.RIGLINE_CHROMIUM = setUpChromium("npx", ["playwright-core"]);
-const folder = mkdtempSync(join(tmpdir(), "rigline-comparison-"));
-const browser = await launch();
+const executablePath = setUpChromium("npx", ["playwright-core"]);
+const browser = await chromium.launch({
+  ...(executablePath && { executablePath }),
+  args: ["--disable-background-networking"],
+});
 try {
   const data = values.data ?? join(folder, "data");
   if (!existsSync(data)) await fill(data);
   const file = join(folder, "report.html");
-  rigline("report", data, "--out", file, "--no-frames");
+  execFileSync(process.execPath, [BIN, "report", data, "--out", file, "--no-frames"]);
   const times = {
     "a server that has just started": [] as number[],
     "a later visit": [] as number[],
@@ -79,7 +83,7 @@ try {
   };
   let view: ComparisonView | undefined;
   for (const _ of range(VISITS)) {
-    const server = await serve(data);
+    const server = await serve(data, config, ["--dashboard", "127.0.0.1:0"]);
     const page = pageOf(server.url, ROUTES.comparison());
     times["a server that has just started"].push(await timeLoad(browser, page));
     times["a later visit"].push(await timeLoad(browser, page));

@@ -1,11 +1,49 @@
 // What the benchmarks of the dashboard and of the comparison share.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { availableParallelism, cpus, loadavg } from "node:os";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
 import type { Browser } from "playwright-core";
+import { connect } from "../dist/client/index.js";
 import { Random } from "../dist/core/random.js";
 import { ROUTES } from "../dist/reporting/views/api.js";
 import { range } from "../dist/util/arrays.js";
 
+export const BIN = fileURLToPath(new URL("../bin/rigline.js", import.meta.url));
+
 export const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, Node ${process.version}, load ${loadavg()[0]?.toFixed(1)} at the start`;
+
+export async function serve(data: string, config: string, flags: readonly string[]) {
+  const words = [
+    BIN,
+    "serve",
+    "--listen",
+    "127.0.0.1:0",
+    "--data",
+    data,
+    "--with-parent",
+    "--config",
+    config,
+    ...flags,
+  ];
+  const child = spawn(process.execPath, words, { stdio: ["pipe", "pipe", "inherit"] });
+  const exited = once(child, "exit");
+  const said: Record<string, string> = {};
+  for await (const line of createInterface(child.stdout)) {
+    const [what = "", where = ""] = line.split(" on ");
+    said[what] = where;
+    if (what === "listening") break;
+  }
+  if (!said.listening) throw new Error("The server did not start.");
+  const client = await connect(said.listening);
+  const stop = () => {
+    client.close();
+    child.stdin.end();
+    return exited;
+  };
+  return { client, url: said.dashboard ?? "", stop };
+}
 
 /** Mostly pushes left, so episodes are short and some are won. */
 export function policy(lanes: number): () => number[] {

@@ -1,20 +1,17 @@
 // The dashboard on a large store, in Chromium: how long does each view take, and what does an open one
 // cost a trainer? Run it with `npm run bench:dashboard`. All the data is played on a real server.
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { type Browser, chromium } from "playwright-core";
-import { connect, type VectorEnv } from "../dist/client/index.js";
+import type { VectorEnv } from "../dist/client/index.js";
 import { ROUTES } from "../dist/reporting/views/api.js";
 import type { EpisodesView } from "../dist/reporting/views/reader.js";
 import { at, median, range, sum } from "../dist/util/arrays.js";
 import { setUpChromium } from "../test/integration/chromium.mjs";
-import { machine, pageOf, policy, timeLoad } from "./dashboard-parts.js";
+import { BIN, machine, pageOf, policy, serve, timeLoad } from "./dashboard-parts.js";
 
 const { values } = parseArgs({
   options: {
@@ -31,7 +28,6 @@ const [EPISODES, EPOCHS, CYCLES] = [
   Number(values.epochs),
   Number(values.cycles),
 ];
-const BIN = fileURLToPath(new URL("../bin/rigline.js", import.meta.url));
 const QUIET = "quiet.yaml";
 const NAME = "poles";
 const TASKS = 200;
@@ -60,35 +56,9 @@ const folder = mkdtempSync(join(tmpdir(), "rigline-dashboard-"));
 const stops: (() => Promise<unknown>)[] = [];
 
 async function startServer(data: string, ...flags: string[]) {
-  const words = [
-    BIN,
-    "serve",
-    "--listen",
-    "127.0.0.1:0",
-    "--data",
-    data,
-    "--with-parent",
-    "--config",
-    join(folder, QUIET),
-    ...flags,
-  ];
-  const child = spawn(process.execPath, words, { stdio: ["pipe", "pipe", "inherit"] });
-  const exited = once(child, "exit");
-  const said: Record<string, string> = {};
-  for await (const line of createInterface(child.stdout)) {
-    const [what = "", where = ""] = line.split(" on ");
-    said[what] = where;
-    if (what === "listening") break;
-  }
-  if (!said.listening) throw new Error("The server did not start.");
-  const client = await connect(said.listening);
-  const stop = () => {
-    client.close();
-    child.stdin.end();
-    return exited;
-  };
-  stops.push(stop);
-  return { client, url: said.dashboard ?? "", stop };
+  const server = await serve(data, join(folder, QUIET), flags);
+  stops.push(server.stop);
+  return server;
 }
 
 /** Records every episode, and ends each epoch with a round of the rigger. */

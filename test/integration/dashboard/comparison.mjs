@@ -4,7 +4,18 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { follow, heading, launch, open, region, rigline, see, serve, stat } from "./support.mjs";
+import {
+  follow,
+  heading,
+  launch,
+  open,
+  photograph,
+  region,
+  rigline,
+  see,
+  serve,
+  stat,
+} from "./support.mjs";
 
 const runs = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const scratch = dirname(process.argv[2]);
@@ -74,16 +85,6 @@ test("the new views fit a wide and a narrow window, light and dark", async (t) =
   ]) {
     await page.goto(report + hash);
     await heading(page, title);
-    for (const width of [1280, 375]) {
-      await page.setViewportSize({ width, height: 800 });
-      const used = await page.evaluate(() => document.documentElement.scrollWidth);
-      assert.ok(used <= width, `${view} takes ${used} of ${width} pixels.`);
-      const folder = process.env.RIGLINE_SCREENSHOTS;
-      for (const colorScheme of folder ? ["light", "dark"] : []) {
-        await page.emulateMedia({ colorScheme });
-        const path = join(folder, `${view}-${width}-${colorScheme}.png`);
-        await page.screenshot({ path, fullPage: true });
-      }
-    }
+    await photograph(page, view);
   }
 });

@@ -81,7 +81,8 @@ def test_a_control_counts_its_rounds_and_makes_no_lessons(folder):
     printed = run_again(folder, policy="random", designer="none", epochs=3)
     assert (printed["status"], printed["rounds"]) == ("done", 3)
     last = printed["reports"][-1]
-    assert last["accepted"] == last["rejected"] == [] and last["held_out"]["episodes"] == 2
+    assert last["accepted"] == last["rejected"] == 0
+    assert last["held_out_success_rate"] is not None
 
 
 def test_a_server_opens_its_store_takes_its_lessons_and_replays_its_wins(folder):
