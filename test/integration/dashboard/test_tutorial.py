@@ -64,7 +64,8 @@ def followed(tmp_path_factory):
 ROUND = re.compile(
     r"^Epoch (?P<epoch>\d+): (?P<accepted>\d+) accepted, (?:(?P<on_trial>\d+) on trial, )?"
     r"(?P<rejected>\d+) rejected, (?P<steps>[\d,]+) steps\.\n(?P<summary>.*)\n"
-    r"Held out: won (?P<percent>\d+)% of (?P<episodes>\d+) episodes\.\n(?P<reasons>(?:Rejected .*\n)*)",
+    r"Held out: won (?P<percent>\d+)% of (?P<episodes>\d+) episodes\.\n"
+    r"(?P<reasons>(?:Rejected .*\n)*)",
     re.M,
 )
 
