@@ -1,30 +1,40 @@
-// npm run bench [-- ARGUMENT...]: installs the peers in a venv of their own, then measures.
+// npm run bench [-- ARGUMENT...]: installs the peers in an environment of their own, then measures.
+//
+// RIGLINE_PEERS_PYTHON names an interpreter that has them, such as another checkout's. The Rigline
+// that is measured is always this checkout's.
 import "./setup.mjs";
-import { spawnSync } from "node:child_process";
-import { createHash } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { PYTHON, ROOT, run } from "./shell.mjs";
+import { peersEnvironment, uv } from "./python-environments.mjs";
+import { ROOT, run } from "./shell.mjs";
 
-const VENV = join(ROOT, "build", "bench", "venv");
-const BRIDGE = join(ROOT, "python-bridge");
-/** Each installs apart, so one that fails is only reported as missing. */
-const PEERS = ["openenv", "uvloop", "dm-env-rpc", "envpool"];
+const HOME = join(ROOT, "build", "bench");
 
-const python = join(VENV, "bin", "python");
-const stamp = join(VENV, ".rigline-bench");
-const digest = createHash("sha256")
-  .update(ROOT + JSON.stringify(PEERS))
-  .update(readFileSync(join(BRIDGE, "pyproject.toml")))
-  .digest("hex");
-
-if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== digest) {
-  console.error("Installing the peers...");
-  if (!existsSync(python)) run(PYTHON, ["-m", "venv", VENV]);
-  const pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--prefer-binary"];
-  run(python, [...pip, "psutil", "--editable", `${BRIDGE}[demo]`]);
-  const failed = PEERS.filter((peer) => spawnSync(python, [...pip, peer]).status !== 0);
-  if (failed.length === 0) writeFileSync(stamp, digest);
-  else console.error(`These did not install: ${failed.join(", ")}.`);
+function installPeers() {
+  const python = peersEnvironment("bench/speed/requirements.txt", join(HOME, "env"), "python=3.11");
+  installPufferLib(python);
+  return python;
 }
-run(python, ["-m", "bench.speed", ...process.argv.slice(2)]);
+
+/**
+ * Its vectoriser is plain Python, which runs without PufferLib's C games, its trainer, and its pins
+ * of an old NumPy and Gymnasium. So every contender steps the same environments on the same Python.
+ * @param {string} python
+ */
+function installPufferLib(python) {
+  // Its setup.py reads this name, but defines it only when it builds the games.
+  const missingName = "import builtins\nbuiltins.c_extension_paths = []\n";
+  writeFileSync(join(HOME, "sitecustomize.py"), missingName);
+  const alone = ["--no-deps", "--no-build-isolation", "pufferlib==3.0.0"];
+  uv(["pip", "install", "--python", python, ...alone], "Cannot install PufferLib.", {
+    NO_OCEAN: "1",
+    NO_TRAIN: "1",
+    PYTHONPATH: HOME,
+  });
+}
+
+run(
+  process.env.RIGLINE_PEERS_PYTHON || installPeers(),
+  ["-m", "bench.speed", ...process.argv.slice(2)],
+  { env: { PYTHONPATH: join(ROOT, "python-bridge", "src") } },
+);

@@ -10,15 +10,15 @@ const BRIDGE = join(ROOT, "python-bridge");
 
 /**
  * uv installs these large packages in seconds, where pip takes minutes.
- * @param {readonly string[]} args @param {string} advice
+ * @param {readonly string[]} args @param {string} advice @param {NodeJS.ProcessEnv} env
  */
-function uv(args, advice) {
+export function uv(args, advice, env = {}) {
   const folder = join(HOME, "uv");
   const program = join(folder, "bin", "uv");
   if (!existsSync(program)) {
     run(PYTHON, ["-m", "pip", "install", "--quiet", "--upgrade", "--target", folder, "uv"]);
   }
-  run(program, ["--quiet", ...args], { advice });
+  run(program, ["--quiet", ...args], { advice, env });
 }
 
 /**
@@ -63,17 +63,17 @@ export function ownEnvironment(name, requirements) {
 }
 
 /**
- * The one environment that all suites with PyTorch share. PyTorch comes from conda-forge, because
- * PyPI's build for Linux brings gigabytes of CUDA libraries.
+ * An environment with PyTorch, by default the one that all such suites share. PyTorch comes from
+ * conda-forge, because PyPI's build for Linux brings gigabytes of CUDA libraries.
  * @param {string} requirements @returns {string} Its interpreter.
  */
-export function peersEnvironment(requirements) {
-  const prefix = join(HOME, "peers");
+export function peersEnvironment(requirements, prefix = join(HOME, "peers"), python = "python") {
   if (!existsSync(join(prefix, "bin", "torchrun"))) {
     console.error("Installing PyTorch...");
-    run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "pytorch=*=cpu*"], {
+    const packages = [python, "pytorch=*=cpu*"];
+    run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], {
       advice:
-        "This suite needs micromamba to install PyTorch. " +
+        "This needs micromamba to install PyTorch. " +
         `Or set RIGLINE_PEERS_PYTHON to an interpreter that has what ${requirements} lists.`,
     });
   }

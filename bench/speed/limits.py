@@ -85,7 +85,7 @@ def _pause_ms(call: Call, swapping: Future[None]) -> float:
     """The longest step beside a swap, less the median step after it."""
     longest = _longest_ms(call, lambda: not swapping.done())
     swapping.result()
-    return longest - timed(call, 0.1)[2]
+    return longest - timed(call, 0.1).p50_ms
 
 
 def swap() -> Iterator[Limit]:

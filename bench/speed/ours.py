@@ -1,4 +1,4 @@
-"""Rigline's contenders, each on a private server of its own."""
+"""Rigline's contenders, each on a server of its own."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,42 +10,41 @@ import numpy as np
 
 import rigline
 from bench.speed.contender import Call
-from bench.speed.workloads import cartpole_model, lessons, random_actions, stepping
+from bench.speed.workloads import (
+    cartpole_model,
+    lessons,
+    random_actions,
+    stages,
+    stepping,
+)
+from rigline._launch.private_server import ServerProcess
 
 _EPISODES_A_CALL = 2000
 
 
-def _client(stack: ExitStack, grpc: bool) -> rigline.Client:
-    """With `grpc`, lanes travel as they do to a shared server, and not on the direct socket."""
-    rig = stack.enter_context(rigline.serve())
-    return stack.enter_context(rigline.connect(rig.address)) if grpc else rig
+def _client(stack: ExitStack, env: str, grpc: bool) -> rigline.Client:
+    """With `grpc`, the client of a shared server, over TCP on this machine."""
+    if not grpc:
+        return stack.enter_context(rigline.serve())
+    server = ServerProcess(["--listen", "127.0.0.1:0", "--env", env])
+    stack.callback(server.stop)
+    return stack.enter_context(rigline.connect(server.address))
 
 
 def vector(
     stack: ExitStack, env: str, lanes: int, wrappers: Any = None, grpc: bool = False
 ) -> Call:
-    return stepping(_client(stack, grpc).make_vec(env, lanes, wrappers=wrappers))
+    return stepping(_client(stack, env, grpc).make_vec(env, lanes, wrappers=wrappers))
 
 
-def overlapped(stack: ExitStack, env: str, lanes: int, parts: int = 2) -> Call:
-    envs = stack.enter_context(rigline.serve()).make_vec(env, lanes)
-    envs.reset(seed=0)
-    choices: Any = envs.single_action_space
-    actions = random_actions(lanes // parts, int(choices.n))
-    for part in np.split(np.arange(lanes), parts):
-        envs.send(next(actions), part)
-
-    def call() -> int:
-        finished = envs.recv()[0]
-        for part in finished.reshape(-1, lanes // parts):
-            envs.send(next(actions), part)
-        return len(finished)
-
-    return call
+def staged(stack: ExitStack, env: str, lanes: int, size: int) -> Call:
+    course = stack.enter_context(rigline.serve()).curriculum("speed", env=f"gym:{env}")
+    course.set(stages(env, size))
+    return stepping(course.make_vec(num_envs=lanes))
 
 
 def single(stack: ExitStack, env: str, grpc: bool = False) -> Call:
-    one, actions = _client(stack, grpc).make(env), random_actions(1)
+    one, actions = _client(stack, env, grpc).make(env), random_actions(1)
     has_ended = True
 
     def call() -> int:

@@ -1,40 +1,82 @@
 """What users would pick instead. One that is not installed raises ImportError."""
 
-import asyncio
 import multiprocessing
+import os
 import subprocess
 import sys
+import tempfile
 import warnings
-from contextlib import ExitStack
-from pathlib import Path
-from queue import SimpleQueue
-from typing import Any
+from contextlib import ExitStack, closing
+from functools import partial
+from multiprocessing.connection import Connection
 
 import gymnasium as gym
 
-from bench.speed.contender import Call
-from bench.speed.workloads import random_actions, stepping
+from bench.speed.contender import Call, timed
+from bench.speed.workloads import make, make_without_text, random_actions, stepping
+
+_FREE_SECONDS = 0.25
+_STEPS_A_LOOP = 16
+
+
+def _use_fork() -> None:
+    """Forking is the fastest way for these peers to start, but a spawned process would spawn."""
+    multiprocessing.set_start_method("fork", force=True)
 
 
 def sync_vector(stack: ExitStack, env: str, lanes: int) -> Call:
-    return _vector(stack, gym.vector.SyncVectorEnv(_makers(env, lanes), copy=False))
+    envs = gym.vector.SyncVectorEnv([partial(make, env)] * lanes, copy=False)
+    return stepping(stack.enter_context(closing(envs)))
 
 
 def async_vector(stack: ExitStack, env: str, lanes: int) -> Call:
-    # Forking is Gymnasium's default on Linux, which this spawned process would not inherit.
-    context = "fork" if "fork" in multiprocessing.get_all_start_methods() else None
-    makers = _makers(env, lanes)
-    envs = gym.vector.AsyncVectorEnv(makers, shared_memory=True, copy=False, context=context)
-    return _vector(stack, envs)
+    _use_fork()
+    envs = gym.vector.AsyncVectorEnv([partial(make_without_text, env)] * lanes, copy=False)
+    return stepping(stack.enter_context(closing(envs)))
 
 
-def _makers(env: str, lanes: int) -> list[Any]:
-    return [lambda: gym.make(env, disable_env_checker=True)] * lanes
+def puffer(stack: ExitStack, env: str, lanes: int, workers: int) -> Call:
+    """A batch of all the lanes makes each step wait for every one, as the others' steps do."""
+    # Importing PufferLib leaves a link in the current folder.
+    os.chdir(stack.enter_context(tempfile.TemporaryDirectory()))
+    from pufferlib import emulation, vector
+
+    _use_fork()
+    envs = vector.make(
+        partial(emulation.GymnasiumPufferEnv, env_creator=lambda: make_without_text(env)),
+        backend=vector.Multiprocessing,
+        num_envs=lanes,
+        batch_size=lanes,
+        num_workers=workers,
+        overwork=True,
+    )
+    return stepping(stack.enter_context(closing(envs)))
 
 
-def _vector(stack: ExitStack, envs: Any) -> Call:
-    stack.callback(envs.close)
-    return stepping(envs)
+def free_running(stack: ExitStack, env: str, lanes: int, parts: int) -> Call:
+    """The limit: a `SyncVectorEnv` on each core, which neither waits for nor talks to anyone."""
+    _use_fork()
+    pipes = []
+    for _ in range(parts):
+        ours, theirs = multiprocessing.Pipe()
+        process = multiprocessing.Process(target=_run_free, args=(env, lanes // parts, theirs))
+        process.start()
+        theirs.close()
+        stack.callback(process.terminate)
+        pipes.append(ours)
+
+    def call() -> int:
+        for pipe in pipes:
+            pipe.send(_FREE_SECONDS)
+        return sum(pipe.recv() for pipe in pipes)
+
+    return call
+
+
+def _run_free(env: str, lanes: int, pipe: Connection) -> None:
+    call = sync_vector(ExitStack(), env, lanes)
+    while True:
+        pipe.send(timed(call, pipe.recv()).steps)
 
 
 def env_pool(_stack: ExitStack, lanes: int, threads: int, parts: int) -> Call:
@@ -55,38 +97,28 @@ def env_pool(_stack: ExitStack, lanes: int, threads: int, parts: int) -> Call:
     return call
 
 
-def open_env(stack: ExitStack, sessions: int) -> Call:
+def open_env(stack: ExitStack) -> Call:
     import uvloop
     from openenv.core.generic_client import GenericEnvClient
 
     address = _start(stack, [sys.executable, "-m", "bench.speed.openenv_server"])
     loop = uvloop.new_event_loop()
-    clients = [GenericEnvClient(base_url=f"http://{address}") for _ in range(sessions)]
-    has_ended, actions = [True] * sessions, random_actions(sessions)
+    client = GenericEnvClient(base_url=f"http://{address}")
+    has_ended, actions = True, random_actions(1)
 
-    async def step(lane: int, action: int) -> None:
-        client = clients[lane]
-        result = await (client.reset() if has_ended[lane] else client.step({"push": action}))
-        has_ended[lane] = result.done
+    async def run() -> int:
+        nonlocal has_ended
+        # Entering the loop costs more than a task, so several steps share that.
+        for _ in range(_STEPS_A_LOOP):
+            push = {"push": int(next(actions)[0])}
+            has_ended = (await (client.reset() if has_ended else client.step(push))).done
+        return _STEPS_A_LOOP
 
-    async def step_all() -> None:
-        await asyncio.gather(*map(step, range(sessions), next(actions).tolist()))
+    async def close() -> None:
+        await client.close()
 
-    async def close_all() -> None:
-        for client in clients:
-            await client.close()
-
-    async def run_alone() -> None:
-        # Entering the loop costs more than a task, so one session shares that over some steps.
-        for _ in range(16):
-            await step(0, int(next(actions)[0]))
-
-    def call() -> int:
-        loop.run_until_complete(step_all() if sessions > 1 else run_alone())
-        return sessions if sessions > 1 else 16
-
-    stack.callback(lambda: loop.run_until_complete(close_all()))
-    return call
+    stack.callback(lambda: loop.run_until_complete(close()))
+    return lambda: int(loop.run_until_complete(run()))
 
 
 def dm_env_rpc(stack: ExitStack) -> Call:
@@ -102,26 +134,6 @@ def dm_env_rpc(stack: ExitStack) -> Call:
         request = dm_env_rpc_pb2.StepRequest(actions={1: push}, requested_observations=[1, 2])
         for tensor in link.send(request).observations.values():
             tensor_utils.unpack_tensor(tensor)
-        return 1
-
-    return call
-
-
-def echo(stack: ExitStack) -> Call:
-    """Empty messages on one stream to grpc-js, over a Unix socket as to a private server."""
-    import grpc
-
-    address = _start(stack, ["node", str(Path(__file__).with_name("echo-server.mjs"))])
-    options = [("grpc.default_authority", "localhost")]
-    channel = stack.enter_context(grpc.insecure_channel(address, options))
-    requests: SimpleQueue[bytes | None] = SimpleQueue()
-    method: Any = channel.stream_stream("/Echo/Echo")
-    responses = method(iter(requests.get, None))
-    stack.callback(requests.put, None)
-
-    def call() -> int:
-        requests.put(b"")
-        next(responses)
         return 1
 
     return call

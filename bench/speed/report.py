@@ -6,22 +6,23 @@ from statistics import median
 
 from bench.speed.contender import Measured
 from bench.speed.limits import Limit
-from bench.speed.works import ECHO, IDEAL, OVER_GRPC, RIGLINE, Work
+from bench.speed.works import IDEAL, Work
 
 
 @dataclass(frozen=True)
 class Ratio:
     work: str
-    peer: str
-    target: float
+    contender: str
+    against: str
+    target: float | None
     # Each is taken within one round. There are none for a peer that is missing.
     rounds: list[float]
-    # The same for a client of a shared server, where that was measured too.
-    over_grpc: list[float]
 
     @property
-    def is_met(self) -> bool:
-        return bool(self.rounds) and median(self.rounds) >= self.target
+    def verdict(self) -> str:
+        if self.target is None or not self.rounds:
+            return ""
+        return "met" if median(self.rounds) >= self.target else "missed"
 
 
 def fastest(measured: list[Measured]) -> dict[str, Measured]:
@@ -32,50 +33,65 @@ def fastest(measured: list[Measured]) -> dict[str, Measured]:
 
 
 def ratios(work: Work, measured: list[Measured]) -> list[Ratio]:
-    best, found = fastest(measured), []
-    for peer, target in work.targets.items():
-        measure = "calls_a_second" if peer == ECHO else "steps_a_second"
-        own = getattr(best[RIGLINE], measure)
-        theirs = [work.ideal] * len(own) if peer == IDEAL else getattr(best[peer], measure)
-        rounds = [ours / other for ours, other in zip(own, theirs, strict=False)]
-        remote = getattr(best[OVER_GRPC], measure) if OVER_GRPC in best else []
-        over_grpc = [ours / other for ours, other in zip(remote, theirs, strict=False)]
-        found.append(Ratio(work.title, peer, target, rounds, over_grpc))
-    return found
+    """The work's comparisons, less those of a contender that was not chosen."""
+    figures = {
+        name: each.share_kept if work.beside_busy else each.steps_a_second
+        for name, each in fastest(measured).items()
+    }
+    if work.ideal:
+        figures[IDEAL] = [work.ideal] * max(map(len, figures.values()))
+    return [
+        Ratio(
+            work.title,
+            contender,
+            against,
+            target,
+            [a / b for a, b in zip(figures[contender], figures[against], strict=False)],
+        )
+        for contender, against, target in work.comparisons
+        if contender in figures and against in figures
+    ]
 
 
 def contenders_table(work: Work, measured: list[Measured]) -> str:
-    lines = [
-        f"| {work.title} | Steps a second | Range | p50, p99 of a call, ms | Peak MB |",
-        "|---|--:|--:|--:|--:|",
-    ]
+    header = ["Steps a second", "Range", "CPU µs a step", "p50, p99 of a call, ms", "Peak MB"]
+    header += ["Kept beside a busy process"] if work.beside_busy else []
+    lines = [_row([work.title, *header]), f"|---|{'--:|' * len(header)}"]
     for each in fastest(measured).values():
         if each.missing:
-            lines.append(f"| {each.name} | missing: {each.missing} | | | |")
+            lines.append(_row([each.name, f"missing: {each.missing}"]))
             continue
-        name = f"{each.name} ({each.settings})" if each.settings else each.name
         speeds = each.steps_a_second
-        lines.append(
-            f"| {name} | {median(speeds):,.0f} | {min(speeds):,.0f} to {max(speeds):,.0f} "
-            f"| {median(each.p50_ms):.2f}, {median(each.p99_ms):.2f} | {each.peak_mb:,.0f} |"
-        )
+        cells = [
+            f"{each.name} ({each.settings})" if each.settings else each.name,
+            f"{median(speeds):,.0f}",
+            f"{min(speeds):,.0f} to {max(speeds):,.0f}",
+            f"{median(each.cpu_us_a_step):,.1f}",
+            f"{median(each.p50_ms):.2f}, {median(each.p99_ms):.2f}",
+            f"{each.peak_mb:,.0f}",
+        ]
+        cells += [f"{median(each.share_kept):.0%}"] if work.beside_busy else []
+        lines.append(_row(cells))
     return "\n".join(lines)
 
 
 def ratios_table(found: list[Ratio]) -> str:
     lines = [
-        "| Work | Against | Ratio | Range | Target | | Over gRPC |",
-        "|---|---|--:|--:|--:|---|--:|",
+        "| Work | Contender | Against | Ratio | Range | Target | |",
+        "|---|---|---|--:|--:|--:|---|",
     ]
     for each in found:
-        cells = "missing | "
+        figures = ["missing", ""]
         if rounds := each.rounds:
-            cells = f"{median(rounds):.3g} | {min(rounds):.3g} to {max(rounds):.3g}"
-        verdict = "met" if each.is_met else "missed" if rounds else ""
-        over_grpc = f"{median(each.over_grpc):.3g}" if each.over_grpc else ""
-        cells += f" | {each.target:g} | {verdict} | {over_grpc}"
-        lines.append(f"| {each.work} | {each.peer} | {cells} |")
+            figures = [f"{median(rounds):.3g}", f"{min(rounds):.3g} to {max(rounds):.3g}"]
+        target = "" if each.target is None else f"{each.target:.3g}"
+        names = [each.work, each.contender, each.against]
+        lines.append(_row([*names, *figures, target, each.verdict]))
     return "\n".join(lines)
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def limits_table(limits: list[Limit]) -> str:
@@ -95,19 +111,14 @@ def draw_chart(found: list[Ratio], file: Path) -> None:
     figure = Figure(figsize=(10, 1.2 + 0.45 * len(shown)), layout="constrained")
     axes = figure.subplots()
     for row, each in enumerate(shown):
-        colour = "tab:blue" if each.is_met else "tab:orange"
+        colour = {"met": "tab:blue", "missed": "tab:orange", "": "0.5"}[each.verdict]
         axes.plot([min(each.rounds), max(each.rounds)], [row, row], color=colour)
         axes.plot(median(each.rounds), row, "o", color=colour)
-        if each.over_grpc:
-            axes.plot(median(each.over_grpc), row, "o", color="0.5", fillstyle="none")
-        axes.plot(each.target, row, "k|", markersize=14)
+        if each.target is not None:
+            axes.plot(each.target, row, "k|", markersize=14)
     axes.axvline(1, color="0.8", zorder=0)
-    axes.set_yticks(
-        range(len(shown)), [f"{each.work}\nagainst {each.peer}" for each in shown], size=8
-    )
+    labels = [f"{each.work}\n{each.contender} against {each.against}" for each in shown]
+    axes.set_yticks(range(len(shown)), labels, size=8)
     axes.set_xscale("log")
-    axes.set_xlabel(
-        "Rigline's speed over the peer's: median and range.\n"
-        "A black bar is the target, and a ring is Rigline over gRPC."
-    )
+    axes.set_xlabel("The ratio's median and range. A black bar is the target.")
     figure.savefig(file, dpi=120)

@@ -1,6 +1,7 @@
 """The environments, wrappers, actions and model that the contenders share."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import cycle
 from typing import Any
 
@@ -9,8 +10,13 @@ import numpy as np
 
 from bench.speed.contender import Call
 
-MINIGRID = "MiniGrid-DoorKey-8x8-v0"
+CARTPOLE = "CartPole-v1"
+MINIGRID = "minigrid:MiniGrid-DoorKey-8x8-v0"
+HALF_CHEETAH = "HalfCheetah-v5"
+POINT_MAZE = "gymnasium_robotics:PointMaze_Medium-v3"
+PONG = "bench.speed.workloads:StackedPong-v0"
 IMAGES = "bench.speed.workloads:Images-v0"
+MAX_STAGE_STEPS = 50
 CODE = """export function onAction(action, ctx) {
   return ctx.step > 400 && action === 0 ? ctx.block("late") : action;
 }"""
@@ -35,20 +41,60 @@ class Images(gym.Env[Any, Any]):
 gym.register("Images-v0", f"{__name__}:Images", max_episode_steps=1000)
 
 
+def pong() -> gym.Env[Any, Any]:
+    """With the usual preprocessing: every fourth frame, in grey at 84x84, in stacks of four."""
+    frames = gym.make("ale_py:ALE/Pong-v5", frameskip=1, disable_env_checker=True)
+    return gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(frames), 4)
+
+
+gym.register("StackedPong-v0", f"{__name__}:pong", order_enforce=False)
+
+
+def make(env: str) -> gym.Env[Any, Any]:
+    return gym.make(env, disable_env_checker=True)
+
+
+def make_without_text(env: str) -> gym.Env[Any, Any]:
+    """For peers whose shared arrays cannot hold MiniGrid's mission. Rigline does carry it."""
+    made = make(env)
+    space = made.observation_space
+    if not isinstance(space, gym.spaces.Dict):
+        return made
+    return gym.wrappers.FilterObservation(made, [key for key in space if key != "mission"])
+
+
 def random_actions(lanes: int, choices: int = 2) -> Iterator[Any]:
     return cycle(np.random.default_rng(0).integers(choices, size=(1021, lanes)))
 
 
 def stepping(envs: Any) -> Call:
     envs.reset(seed=0)
-    lanes = int(envs.num_envs)
-    actions = random_actions(lanes, int(envs.single_action_space.n))
+    lanes, space = int(envs.num_envs), deepcopy(envs.action_space)
+    space.seed(0)
+    actions = cycle([space.sample() for _ in range(1021)])
 
     def call() -> int:
         envs.step(next(actions))
         return lanes
 
     return call
+
+
+def stages(env: str, count: int) -> list[dict[str, Any]]:
+    """Lessons like the rigger's: each starts one task halfway through an episode of random play."""
+    made = []
+    with make(env) as one:
+        for seed in range(count):
+            one.reset(seed=seed)
+            one.action_space.seed(seed)
+            actions: list[Any] = []
+            has_ended = False
+            while not has_ended and len(actions) < 2 * MAX_STAGE_STEPS:
+                actions.append(one.action_space.sample())
+                has_ended = any(one.step(actions[-1])[2:4])
+            stage = {"actions": [action.tolist() for action in actions[: len(actions) // 2]]}
+            made.append({"wrappers": [{"stage": stage}], "seeds": [seed]})
+    return made
 
 
 def three_hooks(variant: int = 0) -> list[dict[str, Any]]:
