@@ -13,6 +13,7 @@ import { within } from "../core/deadlines.js";
 import { unavailable } from "../core/errors.js";
 import { MEGABYTE } from "../core/input/limits.js";
 import { loadProtos } from "../wire/definitions.js";
+import { uncopiedAnswers } from "../wire/fast-path/large-answers.js";
 import { hostOf, removeStaleSocket, requireGuard } from "./access/address.js";
 import { admission, byRole } from "./access/admission.js";
 import { isForOwnUser, OwnUserCheck } from "./access/own-user.js";
@@ -138,7 +139,7 @@ function grpcServer(context: Context, options: ServerOptions): Server {
     "grpc.enable_channelz": 0,
     "grpc.keepalive_time_ms": keepalive * 1000,
     "grpc.keepalive_timeout_ms": keepalive * 1000,
-    interceptors: [admission(context, new TokenTable(token), ownUser)],
+    interceptors: [admission(context, new TokenTable(token), ownUser), uncopiedAnswers(largest)],
   });
 }
 
