@@ -1,20 +1,17 @@
 // The dashboard on a large store, in Chromium: how long does each view take, and what does an open one
 // cost a trainer? Run it with `npm run bench:dashboard`. All the data is played on a real server.
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { type Browser, chromium } from "playwright-core";
-import { connect, type VectorEnv } from "../dist/client/index.js";
-import { Random } from "../dist/core/random.js";
+import type { VectorEnv } from "../dist/client/index.js";
 import { ROUTES } from "../dist/reporting/views/api.js";
 import type { EpisodesView } from "../dist/reporting/views/reader.js";
 import { at, median, range, sum } from "../dist/util/arrays.js";
 import { setUpChromium } from "../test/integration/chromium.mjs";
+import { BIN, machine, pageOf, policy, serve, timeLoad } from "./dashboard-parts.js";
 
 const { values } = parseArgs({
   options: {
@@ -31,7 +28,6 @@ const [EPISODES, EPOCHS, CYCLES] = [
   Number(values.epochs),
   Number(values.cycles),
 ];
-const BIN = fileURLToPath(new URL("../bin/rigline.js", import.meta.url));
 const QUIET = "quiet.yaml";
 const NAME = "poles";
 const TASKS = 200;
@@ -60,43 +56,9 @@ const folder = mkdtempSync(join(tmpdir(), "rigline-dashboard-"));
 const stops: (() => Promise<unknown>)[] = [];
 
 async function startServer(data: string, ...flags: string[]) {
-  const words = [
-    BIN,
-    "serve",
-    "--listen",
-    "127.0.0.1:0",
-    "--data",
-    data,
-    "--with-parent",
-    "--config",
-    join(folder, QUIET),
-    ...flags,
-  ];
-  const child = spawn(process.execPath, words, { stdio: ["pipe", "pipe", "inherit"] });
-  const exited = once(child, "exit");
-  const said: Record<string, string> = {};
-  for await (const line of createInterface(child.stdout)) {
-    const [what = "", where = ""] = line.split(" on ");
-    said[what] = where;
-    if (what === "listening") break;
-  }
-  if (!said.listening) throw new Error("The server did not start.");
-  const client = await connect(said.listening);
-  const stop = () => {
-    client.close();
-    child.stdin.end();
-    return exited;
-  };
-  stops.push(stop);
-  return { client, url: said.dashboard ?? "", stop };
-}
-
-/** Mostly pushes left, so episodes are short and some are won. */
-function policy(lanes: number): () => number[] {
-  const random = new Random(0n);
-  const batches = range(101).map(() => range(lanes).map(() => Number(random.next() < 0.25)));
-  let step = 0;
-  return () => batches[step++ % batches.length] as number[];
+  const server = await serve(data, join(folder, QUIET), flags);
+  stops.push(server.stop);
+  return server;
 }
 
 /** Records every episode, and ends each epoch with a round of the rigger. */
@@ -127,25 +89,6 @@ async function fill(data: string): Promise<void> {
     [BIN, "experiment", file, "--data", join(data, "experiments", "trial")],
     { stdio: "pipe" },
   );
-}
-
-const pageOf = (url: string, route: string) =>
-  url + (route === ROUTES.index() ? "" : route.replace(/^api/, "#"));
-
-/** From asking for the URL, in a new browser profile, to the first paint with the view's data. */
-async function timeLoad(browser: Browser, url: string): Promise<number> {
-  const page = await browser.newPage();
-  await page.addInitScript(`window.drawn = new Promise((done) => {
-    const look = () => document.querySelector("main h1") && requestAnimationFrame(() => setTimeout(() => done(performance.now())));
-    new MutationObserver(look).observe(document, { childList: true, subtree: true });
-  });`);
-  const refusals: string[] = [];
-  page.on("response", (response) => response.ok() || refusals.push(response.url()));
-  await page.goto(url);
-  const ms = await page.evaluate<number>("window.drawn");
-  await page.close();
-  if (refusals.length > 0) throw new Error(`The server refused ${refusals[0]}.`);
-  return Math.round(ms);
 }
 
 async function timeViews(browser: Browser, url: string, episode: string, lastEpoch: number) {
@@ -270,7 +213,6 @@ async function view<View>(url: string, route: string): Promise<View> {
   return (await fetch(url + route)).json() as Promise<View>;
 }
 
-const machine = `${cpus()[0]?.model}, ${availableParallelism()} cores, Node ${process.version}, load ${loadavg()[0]?.toFixed(1)} at the start`;
 const executablePath = setUpChromium("npx", ["playwright-core"]);
 try {
   writeFileSync(join(folder, QUIET), "log_level: warn");

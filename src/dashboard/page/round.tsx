@@ -92,7 +92,7 @@ export function Totals(report: Report) {
       <Stat name="Candidates" value={whole(candidates.length)}>
         {count("accepted")} accepted, {count("on_trial")} on trial, {count("rejected")} rejected
       </Stat>
-      <Stat name="Steps" value={compact(totalSteps(steps))}>
+      <Stat name="Steps" value={whole(totalSteps(steps))}>
         {compact(steps.observe)} observe, {compact(steps.search)} search, {compact(steps.validate)}{" "}
         validate, {compact(steps.heldOut)} held out
       </Stat>

@@ -6,11 +6,12 @@ import type { Candidate, Report } from "../../rigger/report.js";
 import type { Interval } from "../../stats/intervals.js";
 import type { StoredEpisode } from "../../store/episodes.js";
 import type { Store } from "../../store/store.js";
-import { type CurriculumViews, usageOf } from "./curricula.js";
+import type { CurriculumViews } from "./curricula.js";
 import { kindOf, type LessonChange } from "./lessons.js";
 import { levelLessonsOf, levelOf } from "./levels.js";
 import { directionBetween, Movement } from "./movement.js";
 import { rateIn, rateOf, validationOf } from "./rates.js";
+import { usageOf } from "./scores.js";
 import { labelOf } from "./task-map.js";
 import { plainValue } from "./values.js";
 
@@ -42,7 +43,7 @@ export function roundView(store: Store, curricula: CurriculumViews, name: string
     levelLessonsOf({ lessons, report }, definition),
   );
   const samples = (source: StoredEpisode["source"]) =>
-    store.episodes.list({ curriculum: name, epoch: epoch - 1, source }, MAX_SAMPLES);
+    store.episodes.list({ curriculum: name, epoch, source }, MAX_SAMPLES);
   return {
     curriculum: name,
     epoch,
