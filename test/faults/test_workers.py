@@ -211,7 +211,7 @@ def test_a_trainer_with_a_lease_hears_that_its_server_was_killed(start):
         envs.step([FINE, FINE])
         assert has_lease(envs)
         threading.Timer(0.5, server.kill).start()
-        with refused("unavailable"):
+        with refused("unavailable", "server"):
             envs.step([FINE, HANG_NATIVELY])
         assert eventually(lambda: not any(is_running(p) for pids in pids_in(infos) for p in pids))
 

@@ -899,7 +899,9 @@ type LanesRequest struct {
 	//	*LanesRequest_Inspect
 	//	*LanesRequest_Member
 	//	*LanesRequest_Observe
-	Request       isLanesRequest_Request `protobuf_oneof:"request"`
+	Request isLanesRequest_Request `protobuf_oneof:"request"`
+	// With the first request after a lease.
+	LeaseEnd      *LeaseEnd `protobuf:"bytes,9,opt,name=lease_end,json=leaseEnd,proto3" json:"lease_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1011,6 +1013,13 @@ func (x *LanesRequest) GetObserve() *ObserveRequest {
 	return nil
 }
 
+func (x *LanesRequest) GetLeaseEnd() *LeaseEnd {
+	if x != nil {
+		return x.LeaseEnd
+	}
+	return nil
+}
+
 type isLanesRequest_Request interface {
 	isLanesRequest_Request()
 }
@@ -1070,7 +1079,9 @@ type LanesResponse struct {
 	//	*LanesResponse_Inspection
 	//	*LanesResponse_Members
 	//	*LanesResponse_Observed
-	Response      isLanesResponse_Response `protobuf_oneof:"response"`
+	Response isLanesResponse_Response `protobuf_oneof:"response"`
+	// May come with the answer to a step that asked for one.
+	Lease         *Lease `protobuf:"bytes,9,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1182,6 +1193,13 @@ func (x *LanesResponse) GetObserved() *ObserveResponse {
 	return nil
 }
 
+func (x *LanesResponse) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
 type isLanesResponse_Response interface {
 	isLanesResponse_Response()
 }
@@ -1229,6 +1247,143 @@ func (*LanesResponse_Members) isLanesResponse_Response() {}
 
 func (*LanesResponse_Observed) isLanesResponse_Response() {}
 
+// Lets the Python client of a private server take its next steps with the workers, and not through
+// the server. It ends with the stream's next request. Other clients have no use for it, and it may
+// change in any release.
+type Lease struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Worker i of n holds the lanes i, i + n and so on.
+	Sockets []string `protobuf:"bytes,1,rep,name=sockets,proto3" json:"sockets,omitempty"`
+	// The dtype in which each column of actions must come.
+	ActionDtypes []Dtype `protobuf:"varint,2,rep,packed,name=action_dtypes,json=actionDtypes,proto3,enum=rigline.v1.Dtype" json:"action_dtypes,omitempty"`
+	// The episodes that the workers may start. They name each by its place here.
+	Starts        *EpisodeStarts `protobuf:"bytes,3,opt,name=starts,proto3" json:"starts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lease) Reset() {
+	*x = Lease{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lease) ProtoMessage() {}
+
+func (x *Lease) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lease.ProtoReflect.Descriptor instead.
+func (*Lease) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Lease) GetSockets() []string {
+	if x != nil {
+		return x.Sockets
+	}
+	return nil
+}
+
+func (x *Lease) GetActionDtypes() []Dtype {
+	if x != nil {
+		return x.ActionDtypes
+	}
+	return nil
+}
+
+func (x *Lease) GetStarts() *EpisodeStarts {
+	if x != nil {
+		return x.Starts
+	}
+	return nil
+}
+
+type LeaseEnd struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The steps that all the workers finished, and what the last of them showed.
+	Steps        uint32 `protobuf:"varint,1,opt,name=steps,proto3" json:"steps,omitempty"`
+	Observations *Batch `protobuf:"bytes,2,opt,name=observations,proto3" json:"observations,omitempty"`
+	ActionMasks  []byte `protobuf:"bytes,3,opt,name=action_masks,json=actionMasks,proto3" json:"action_masks,omitempty"`
+	// The request is the step after those, which some workers may have played. The response is
+	// empty if all of them turn out to have finished it.
+	IsUnfinished  bool `protobuf:"varint,4,opt,name=is_unfinished,json=isUnfinished,proto3" json:"is_unfinished,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseEnd) Reset() {
+	*x = LeaseEnd{}
+	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseEnd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseEnd) ProtoMessage() {}
+
+func (x *LeaseEnd) ProtoReflect() protoreflect.Message {
+	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseEnd.ProtoReflect.Descriptor instead.
+func (*LeaseEnd) Descriptor() ([]byte, []int) {
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *LeaseEnd) GetSteps() uint32 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *LeaseEnd) GetObservations() *Batch {
+	if x != nil {
+		return x.Observations
+	}
+	return nil
+}
+
+func (x *LeaseEnd) GetActionMasks() []byte {
+	if x != nil {
+		return x.ActionMasks
+	}
+	return nil
+}
+
+func (x *LeaseEnd) GetIsUnfinished() bool {
+	if x != nil {
+		return x.IsUnfinished
+	}
+	return false
+}
+
 type Open struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Either an environment with its wrappers, or the name of a curriculum.
@@ -1258,7 +1413,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[14]
+	mi := &file_rigline_v1_environment_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1425,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[14]
+	mi := &file_rigline_v1_environment_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1438,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{14}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Open) GetEnvironment() *EnvironmentRef {
@@ -1388,7 +1543,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	mi := &file_rigline_v1_environment_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1555,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[15]
+	mi := &file_rigline_v1_environment_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1568,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{15}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Resume) GetCause() string {
@@ -1457,7 +1612,7 @@ type Seen struct {
 
 func (x *Seen) Reset() {
 	*x = Seen{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[16]
+	mi := &file_rigline_v1_environment_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1624,7 @@ func (x *Seen) String() string {
 func (*Seen) ProtoMessage() {}
 
 func (x *Seen) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[16]
+	mi := &file_rigline_v1_environment_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1637,7 @@ func (x *Seen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seen.ProtoReflect.Descriptor instead.
 func (*Seen) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{16}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Seen) GetLanes() []uint32 {
@@ -1536,7 +1691,7 @@ type Reset struct {
 
 func (x *Reset) Reset() {
 	*x = Reset{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[17]
+	mi := &file_rigline_v1_environment_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1703,7 @@ func (x *Reset) String() string {
 func (*Reset) ProtoMessage() {}
 
 func (x *Reset) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[17]
+	mi := &file_rigline_v1_environment_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1716,7 @@ func (x *Reset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reset.ProtoReflect.Descriptor instead.
 func (*Reset) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{17}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Reset) GetLanes() []uint32 {
@@ -1605,13 +1760,14 @@ type Step struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lanes         []uint32               `protobuf:"varint,1,rep,packed,name=lanes,proto3" json:"lanes,omitempty"`
 	Actions       *Batch                 `protobuf:"bytes,2,opt,name=actions,proto3" json:"actions,omitempty"`
+	WantsLease    bool                   `protobuf:"varint,3,opt,name=wants_lease,json=wantsLease,proto3" json:"wants_lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[18]
+	mi := &file_rigline_v1_environment_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1779,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[18]
+	mi := &file_rigline_v1_environment_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1792,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{18}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Step) GetLanes() []uint32 {
@@ -1651,6 +1807,13 @@ func (x *Step) GetActions() *Batch {
 		return x.Actions
 	}
 	return nil
+}
+
+func (x *Step) GetWantsLease() bool {
+	if x != nil {
+		return x.WantsLease
+	}
+	return false
 }
 
 type Steps struct {
@@ -1689,7 +1852,7 @@ type Steps struct {
 
 func (x *Steps) Reset() {
 	*x = Steps{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[19]
+	mi := &file_rigline_v1_environment_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1864,7 @@ func (x *Steps) String() string {
 func (*Steps) ProtoMessage() {}
 
 func (x *Steps) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[19]
+	mi := &file_rigline_v1_environment_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1877,7 @@ func (x *Steps) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Steps.ProtoReflect.Descriptor instead.
 func (*Steps) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{19}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Steps) GetObservations() *Batch {
@@ -1840,7 +2003,7 @@ type InfoTable struct {
 
 func (x *InfoTable) Reset() {
 	*x = InfoTable{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1852,7 +2015,7 @@ func (x *InfoTable) String() string {
 func (*InfoTable) ProtoMessage() {}
 
 func (x *InfoTable) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[20]
+	mi := &file_rigline_v1_environment_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1865,7 +2028,7 @@ func (x *InfoTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InfoTable.ProtoReflect.Descriptor instead.
 func (*InfoTable) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{20}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *InfoTable) GetRows() []uint32 {
@@ -1916,7 +2079,7 @@ type EpisodeStarts struct {
 
 func (x *EpisodeStarts) Reset() {
 	*x = EpisodeStarts{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[21]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2091,7 @@ func (x *EpisodeStarts) String() string {
 func (*EpisodeStarts) ProtoMessage() {}
 
 func (x *EpisodeStarts) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[21]
+	mi := &file_rigline_v1_environment_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2104,7 @@ func (x *EpisodeStarts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeStarts.ProtoReflect.Descriptor instead.
 func (*EpisodeStarts) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{21}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EpisodeStarts) GetRows() []uint32 {
@@ -2020,7 +2183,7 @@ type StageObservations struct {
 
 func (x *StageObservations) Reset() {
 	*x = StageObservations{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2195,7 @@ func (x *StageObservations) String() string {
 func (*StageObservations) ProtoMessage() {}
 
 func (x *StageObservations) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[22]
+	mi := &file_rigline_v1_environment_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2208,7 @@ func (x *StageObservations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageObservations.ProtoReflect.Descriptor instead.
 func (*StageObservations) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{22}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StageObservations) GetRow() uint32 {
@@ -2091,7 +2254,7 @@ type EpisodeEnds struct {
 
 func (x *EpisodeEnds) Reset() {
 	*x = EpisodeEnds{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2103,7 +2266,7 @@ func (x *EpisodeEnds) String() string {
 func (*EpisodeEnds) ProtoMessage() {}
 
 func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[23]
+	mi := &file_rigline_v1_environment_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2116,7 +2279,7 @@ func (x *EpisodeEnds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EpisodeEnds.ProtoReflect.Descriptor instead.
 func (*EpisodeEnds) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{23}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *EpisodeEnds) GetRows() []uint32 {
@@ -2193,7 +2356,7 @@ type Faults struct {
 
 func (x *Faults) Reset() {
 	*x = Faults{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2205,7 +2368,7 @@ func (x *Faults) String() string {
 func (*Faults) ProtoMessage() {}
 
 func (x *Faults) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[24]
+	mi := &file_rigline_v1_environment_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2218,7 +2381,7 @@ func (x *Faults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Faults.ProtoReflect.Descriptor instead.
 func (*Faults) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{24}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Faults) GetRows() []uint32 {
@@ -2258,7 +2421,7 @@ type Render struct {
 
 func (x *Render) Reset() {
 	*x = Render{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[25]
+	mi := &file_rigline_v1_environment_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2433,7 @@ func (x *Render) String() string {
 func (*Render) ProtoMessage() {}
 
 func (x *Render) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[25]
+	mi := &file_rigline_v1_environment_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2446,7 @@ func (x *Render) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Render.ProtoReflect.Descriptor instead.
 func (*Render) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{25}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Render) GetLanes() []uint32 {
@@ -2303,7 +2466,7 @@ type Frames struct {
 
 func (x *Frames) Reset() {
 	*x = Frames{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[26]
+	mi := &file_rigline_v1_environment_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2478,7 @@ func (x *Frames) String() string {
 func (*Frames) ProtoMessage() {}
 
 func (x *Frames) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[26]
+	mi := &file_rigline_v1_environment_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,7 +2491,7 @@ func (x *Frames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frames.ProtoReflect.Descriptor instead.
 func (*Frames) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{26}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Frames) GetFrames() []string {
@@ -2348,7 +2511,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[27]
+	mi := &file_rigline_v1_environment_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2360,7 +2523,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[27]
+	mi := &file_rigline_v1_environment_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2373,7 +2536,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{27}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Inspect) GetLanes() []uint32 {
@@ -2396,7 +2559,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[28]
+	mi := &file_rigline_v1_environment_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2408,7 +2571,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[28]
+	mi := &file_rigline_v1_environment_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2421,7 +2584,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{28}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Inspection) GetStateViews() []string {
@@ -2462,7 +2625,7 @@ type UseMember struct {
 
 func (x *UseMember) Reset() {
 	*x = UseMember{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[29]
+	mi := &file_rigline_v1_environment_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2637,7 @@ func (x *UseMember) String() string {
 func (*UseMember) ProtoMessage() {}
 
 func (x *UseMember) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[29]
+	mi := &file_rigline_v1_environment_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +2650,7 @@ func (x *UseMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseMember.ProtoReflect.Descriptor instead.
 func (*UseMember) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{29}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *UseMember) GetLanes() []uint32 {
@@ -2532,7 +2695,7 @@ type MemberResults struct {
 
 func (x *MemberResults) Reset() {
 	*x = MemberResults{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[30]
+	mi := &file_rigline_v1_environment_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2544,7 +2707,7 @@ func (x *MemberResults) String() string {
 func (*MemberResults) ProtoMessage() {}
 
 func (x *MemberResults) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[30]
+	mi := &file_rigline_v1_environment_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2557,7 +2720,7 @@ func (x *MemberResults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberResults.ProtoReflect.Descriptor instead.
 func (*MemberResults) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{30}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *MemberResults) GetResults() []*MemberResult {
@@ -2596,7 +2759,7 @@ type MemberResult struct {
 
 func (x *MemberResult) Reset() {
 	*x = MemberResult{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[31]
+	mi := &file_rigline_v1_environment_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2771,7 @@ func (x *MemberResult) String() string {
 func (*MemberResult) ProtoMessage() {}
 
 func (x *MemberResult) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[31]
+	mi := &file_rigline_v1_environment_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +2784,7 @@ func (x *MemberResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberResult.ProtoReflect.Descriptor instead.
 func (*MemberResult) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{31}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MemberResult) GetValueJson() string {
@@ -2669,7 +2832,7 @@ type MemberChange struct {
 
 func (x *MemberChange) Reset() {
 	*x = MemberChange{}
-	mi := &file_rigline_v1_environment_proto_msgTypes[32]
+	mi := &file_rigline_v1_environment_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2681,7 +2844,7 @@ func (x *MemberChange) String() string {
 func (*MemberChange) ProtoMessage() {}
 
 func (x *MemberChange) ProtoReflect() protoreflect.Message {
-	mi := &file_rigline_v1_environment_proto_msgTypes[32]
+	mi := &file_rigline_v1_environment_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2694,7 +2857,7 @@ func (x *MemberChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberChange.ProtoReflect.Descriptor instead.
 func (*MemberChange) Descriptor() ([]byte, []int) {
-	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{32}
+	return file_rigline_v1_environment_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *MemberChange) GetLanes() []uint32 {
@@ -2790,7 +2953,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x12GetWrappersRequest\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\")\n" +
 	"\x13GetWrappersResponse\x12\x12\n" +
-	"\x04json\x18\x01 \x01(\tR\x04json\"\xec\x02\n" +
+	"\x04json\x18\x01 \x01(\tR\x04json\"\x9f\x03\n" +
 	"\fLanesRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12&\n" +
 	"\x04open\x18\x02 \x01(\v2\x10.rigline.v1.OpenH\x00R\x04open\x12)\n" +
@@ -2799,8 +2962,9 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x06render\x18\x05 \x01(\v2\x12.rigline.v1.RenderH\x00R\x06render\x12/\n" +
 	"\ainspect\x18\x06 \x01(\v2\x13.rigline.v1.InspectH\x00R\ainspect\x12/\n" +
 	"\x06member\x18\a \x01(\v2\x15.rigline.v1.UseMemberH\x00R\x06member\x126\n" +
-	"\aobserve\x18\b \x01(\v2\x1a.rigline.v1.ObserveRequestH\x00R\aobserveB\t\n" +
-	"\arequest\"\x8e\x03\n" +
+	"\aobserve\x18\b \x01(\v2\x1a.rigline.v1.ObserveRequestH\x00R\aobserve\x121\n" +
+	"\tlease_end\x18\t \x01(\v2\x14.rigline.v1.LeaseEndR\bleaseEndB\t\n" +
+	"\arequest\"\xb7\x03\n" +
 	"\rLanesResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12)\n" +
 	"\x05error\x18\x02 \x01(\v2\x11.rigline.v1.ErrorH\x00R\x05error\x121\n" +
@@ -2811,9 +2975,19 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"inspection\x18\x06 \x01(\v2\x16.rigline.v1.InspectionH\x00R\n" +
 	"inspection\x125\n" +
 	"\amembers\x18\a \x01(\v2\x19.rigline.v1.MemberResultsH\x00R\amembers\x129\n" +
-	"\bobserved\x18\b \x01(\v2\x1b.rigline.v1.ObserveResponseH\x00R\bobservedB\n" +
+	"\bobserved\x18\b \x01(\v2\x1b.rigline.v1.ObserveResponseH\x00R\bobserved\x12'\n" +
+	"\x05lease\x18\t \x01(\v2\x11.rigline.v1.LeaseR\x05leaseB\n" +
 	"\n" +
-	"\bresponse\"\xea\x03\n" +
+	"\bresponse\"\x8c\x01\n" +
+	"\x05Lease\x12\x18\n" +
+	"\asockets\x18\x01 \x03(\tR\asockets\x126\n" +
+	"\raction_dtypes\x18\x02 \x03(\x0e2\x11.rigline.v1.DtypeR\factionDtypes\x121\n" +
+	"\x06starts\x18\x03 \x01(\v2\x19.rigline.v1.EpisodeStartsR\x06starts\"\x9f\x01\n" +
+	"\bLeaseEnd\x12\x14\n" +
+	"\x05steps\x18\x01 \x01(\rR\x05steps\x125\n" +
+	"\fobservations\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12!\n" +
+	"\faction_masks\x18\x03 \x01(\fR\vactionMasks\x12#\n" +
+	"\ris_unfinished\x18\x04 \x01(\bR\fisUnfinished\"\xea\x03\n" +
 	"\x04Open\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\x120\n" +
 	"\bwrappers\x18\x02 \x01(\v2\x14.rigline.v1.WrappersR\bwrappers\x12\x1e\n" +
@@ -2850,10 +3024,12 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x05seeds\x18\x02 \x01(\fR\x05seeds\x12\x16\n" +
 	"\x06seeded\x18\x03 \x01(\fR\x06seeded\x12!\n" +
 	"\foptions_json\x18\x04 \x01(\tR\voptionsJson\x12\x16\n" +
-	"\x06groups\x18\x05 \x03(\tR\x06groups\"I\n" +
+	"\x06groups\x18\x05 \x03(\tR\x06groups\"j\n" +
 	"\x04Step\x12\x14\n" +
 	"\x05lanes\x18\x01 \x03(\rR\x05lanes\x12+\n" +
-	"\aactions\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\aactions\"\xdf\x04\n" +
+	"\aactions\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\aactions\x12\x1f\n" +
+	"\vwants_lease\x18\x03 \x01(\bR\n" +
+	"wantsLease\"\xdf\x04\n" +
 	"\x05Steps\x125\n" +
 	"\fobservations\x18\x01 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12\x18\n" +
 	"\arewards\x18\x02 \x01(\fR\arewards\x12\x1e\n" +
@@ -2990,7 +3166,7 @@ func file_rigline_v1_environment_proto_rawDescGZIP() []byte {
 }
 
 var file_rigline_v1_environment_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_rigline_v1_environment_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_rigline_v1_environment_proto_goTypes = []any{
 	(Autoreset)(0),                      // 0: rigline.v1.Autoreset
 	(Outcome)(0),                        // 1: rigline.v1.Outcome
@@ -3009,95 +3185,103 @@ var file_rigline_v1_environment_proto_goTypes = []any{
 	(*GetWrappersResponse)(nil),         // 14: rigline.v1.GetWrappersResponse
 	(*LanesRequest)(nil),                // 15: rigline.v1.LanesRequest
 	(*LanesResponse)(nil),               // 16: rigline.v1.LanesResponse
-	(*Open)(nil),                        // 17: rigline.v1.Open
-	(*Resume)(nil),                      // 18: rigline.v1.Resume
-	(*Seen)(nil),                        // 19: rigline.v1.Seen
-	(*Reset)(nil),                       // 20: rigline.v1.Reset
-	(*Step)(nil),                        // 21: rigline.v1.Step
-	(*Steps)(nil),                       // 22: rigline.v1.Steps
-	(*InfoTable)(nil),                   // 23: rigline.v1.InfoTable
-	(*EpisodeStarts)(nil),               // 24: rigline.v1.EpisodeStarts
-	(*StageObservations)(nil),           // 25: rigline.v1.StageObservations
-	(*EpisodeEnds)(nil),                 // 26: rigline.v1.EpisodeEnds
-	(*Faults)(nil),                      // 27: rigline.v1.Faults
-	(*Render)(nil),                      // 28: rigline.v1.Render
-	(*Frames)(nil),                      // 29: rigline.v1.Frames
-	(*Inspect)(nil),                     // 30: rigline.v1.Inspect
-	(*Inspection)(nil),                  // 31: rigline.v1.Inspection
-	(*UseMember)(nil),                   // 32: rigline.v1.UseMember
-	(*MemberResults)(nil),               // 33: rigline.v1.MemberResults
-	(*MemberResult)(nil),                // 34: rigline.v1.MemberResult
-	(*MemberChange)(nil),                // 35: rigline.v1.MemberChange
-	(*EnvironmentRef)(nil),              // 36: rigline.v1.EnvironmentRef
-	(*Space)(nil),                       // 37: rigline.v1.Space
-	(*Wrappers)(nil),                    // 38: rigline.v1.Wrappers
-	(*ObserveRequest)(nil),              // 39: rigline.v1.ObserveRequest
-	(*Error)(nil),                       // 40: rigline.v1.Error
-	(*ObserveResponse)(nil),             // 41: rigline.v1.ObserveResponse
-	(*Batch)(nil),                       // 42: rigline.v1.Batch
-	(*Notes)(nil),                       // 43: rigline.v1.Notes
+	(*Lease)(nil),                       // 17: rigline.v1.Lease
+	(*LeaseEnd)(nil),                    // 18: rigline.v1.LeaseEnd
+	(*Open)(nil),                        // 19: rigline.v1.Open
+	(*Resume)(nil),                      // 20: rigline.v1.Resume
+	(*Seen)(nil),                        // 21: rigline.v1.Seen
+	(*Reset)(nil),                       // 22: rigline.v1.Reset
+	(*Step)(nil),                        // 23: rigline.v1.Step
+	(*Steps)(nil),                       // 24: rigline.v1.Steps
+	(*InfoTable)(nil),                   // 25: rigline.v1.InfoTable
+	(*EpisodeStarts)(nil),               // 26: rigline.v1.EpisodeStarts
+	(*StageObservations)(nil),           // 27: rigline.v1.StageObservations
+	(*EpisodeEnds)(nil),                 // 28: rigline.v1.EpisodeEnds
+	(*Faults)(nil),                      // 29: rigline.v1.Faults
+	(*Render)(nil),                      // 30: rigline.v1.Render
+	(*Frames)(nil),                      // 31: rigline.v1.Frames
+	(*Inspect)(nil),                     // 32: rigline.v1.Inspect
+	(*Inspection)(nil),                  // 33: rigline.v1.Inspection
+	(*UseMember)(nil),                   // 34: rigline.v1.UseMember
+	(*MemberResults)(nil),               // 35: rigline.v1.MemberResults
+	(*MemberResult)(nil),                // 36: rigline.v1.MemberResult
+	(*MemberChange)(nil),                // 37: rigline.v1.MemberChange
+	(*EnvironmentRef)(nil),              // 38: rigline.v1.EnvironmentRef
+	(*Space)(nil),                       // 39: rigline.v1.Space
+	(*Wrappers)(nil),                    // 40: rigline.v1.Wrappers
+	(*ObserveRequest)(nil),              // 41: rigline.v1.ObserveRequest
+	(*Error)(nil),                       // 42: rigline.v1.Error
+	(*ObserveResponse)(nil),             // 43: rigline.v1.ObserveResponse
+	(Dtype)(0),                          // 44: rigline.v1.Dtype
+	(*Batch)(nil),                       // 45: rigline.v1.Batch
+	(*Notes)(nil),                       // 46: rigline.v1.Notes
 }
 var file_rigline_v1_environment_proto_depIdxs = []int32{
-	36, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	38, // 0: rigline.v1.DescribeEnvironmentRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	7,  // 1: rigline.v1.DescribeEnvironmentResponse.description:type_name -> rigline.v1.Description
-	37, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
-	37, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
-	36, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	39, // 2: rigline.v1.Description.observation_space:type_name -> rigline.v1.Space
+	39, // 3: rigline.v1.Description.action_space:type_name -> rigline.v1.Space
+	38, // 4: rigline.v1.ListTasksRequest.environment:type_name -> rigline.v1.EnvironmentRef
 	10, // 5: rigline.v1.ListTasksResponse.tasks:type_name -> rigline.v1.NamedTask
-	38, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
-	36, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
-	17, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
-	20, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
-	21, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
-	28, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
-	30, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
-	32, // 13: rigline.v1.LanesRequest.member:type_name -> rigline.v1.UseMember
-	39, // 14: rigline.v1.LanesRequest.observe:type_name -> rigline.v1.ObserveRequest
-	40, // 15: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
-	7,  // 16: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
-	22, // 17: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
-	29, // 18: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
-	31, // 19: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
-	33, // 20: rigline.v1.LanesResponse.members:type_name -> rigline.v1.MemberResults
-	41, // 21: rigline.v1.LanesResponse.observed:type_name -> rigline.v1.ObserveResponse
-	36, // 22: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
-	38, // 23: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
-	0,  // 24: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
-	18, // 25: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
-	19, // 26: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
-	35, // 27: rigline.v1.Resume.changes:type_name -> rigline.v1.MemberChange
-	42, // 28: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
-	42, // 29: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
-	42, // 30: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
-	24, // 31: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
-	26, // 32: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
-	43, // 33: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
-	27, // 34: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
-	43, // 35: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
-	23, // 36: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
-	25, // 37: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
-	42, // 38: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
-	42, // 39: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
-	2,  // 40: rigline.v1.UseMember.use:type_name -> rigline.v1.MemberUse
-	34, // 41: rigline.v1.MemberResults.results:type_name -> rigline.v1.MemberResult
-	40, // 42: rigline.v1.MemberResult.error:type_name -> rigline.v1.Error
-	3,  // 43: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
-	5,  // 44: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
-	8,  // 45: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
-	11, // 46: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
-	13, // 47: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
-	15, // 48: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
-	4,  // 49: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
-	6,  // 50: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
-	9,  // 51: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
-	12, // 52: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
-	14, // 53: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
-	16, // 54: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
-	49, // [49:55] is the sub-list for method output_type
-	43, // [43:49] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	40, // 6: rigline.v1.CheckWrappersRequest.wrappers:type_name -> rigline.v1.Wrappers
+	38, // 7: rigline.v1.CheckWrappersRequest.environment:type_name -> rigline.v1.EnvironmentRef
+	19, // 8: rigline.v1.LanesRequest.open:type_name -> rigline.v1.Open
+	22, // 9: rigline.v1.LanesRequest.reset:type_name -> rigline.v1.Reset
+	23, // 10: rigline.v1.LanesRequest.step:type_name -> rigline.v1.Step
+	30, // 11: rigline.v1.LanesRequest.render:type_name -> rigline.v1.Render
+	32, // 12: rigline.v1.LanesRequest.inspect:type_name -> rigline.v1.Inspect
+	34, // 13: rigline.v1.LanesRequest.member:type_name -> rigline.v1.UseMember
+	41, // 14: rigline.v1.LanesRequest.observe:type_name -> rigline.v1.ObserveRequest
+	18, // 15: rigline.v1.LanesRequest.lease_end:type_name -> rigline.v1.LeaseEnd
+	42, // 16: rigline.v1.LanesResponse.error:type_name -> rigline.v1.Error
+	7,  // 17: rigline.v1.LanesResponse.opened:type_name -> rigline.v1.Description
+	24, // 18: rigline.v1.LanesResponse.steps:type_name -> rigline.v1.Steps
+	31, // 19: rigline.v1.LanesResponse.frames:type_name -> rigline.v1.Frames
+	33, // 20: rigline.v1.LanesResponse.inspection:type_name -> rigline.v1.Inspection
+	35, // 21: rigline.v1.LanesResponse.members:type_name -> rigline.v1.MemberResults
+	43, // 22: rigline.v1.LanesResponse.observed:type_name -> rigline.v1.ObserveResponse
+	17, // 23: rigline.v1.LanesResponse.lease:type_name -> rigline.v1.Lease
+	44, // 24: rigline.v1.Lease.action_dtypes:type_name -> rigline.v1.Dtype
+	26, // 25: rigline.v1.Lease.starts:type_name -> rigline.v1.EpisodeStarts
+	45, // 26: rigline.v1.LeaseEnd.observations:type_name -> rigline.v1.Batch
+	38, // 27: rigline.v1.Open.environment:type_name -> rigline.v1.EnvironmentRef
+	40, // 28: rigline.v1.Open.wrappers:type_name -> rigline.v1.Wrappers
+	0,  // 29: rigline.v1.Open.autoreset:type_name -> rigline.v1.Autoreset
+	20, // 30: rigline.v1.Open.resume:type_name -> rigline.v1.Resume
+	21, // 31: rigline.v1.Resume.seen:type_name -> rigline.v1.Seen
+	37, // 32: rigline.v1.Resume.changes:type_name -> rigline.v1.MemberChange
+	45, // 33: rigline.v1.Seen.observations:type_name -> rigline.v1.Batch
+	45, // 34: rigline.v1.Step.actions:type_name -> rigline.v1.Batch
+	45, // 35: rigline.v1.Steps.observations:type_name -> rigline.v1.Batch
+	26, // 36: rigline.v1.Steps.starts:type_name -> rigline.v1.EpisodeStarts
+	28, // 37: rigline.v1.Steps.ends:type_name -> rigline.v1.EpisodeEnds
+	46, // 38: rigline.v1.Steps.blocked:type_name -> rigline.v1.Notes
+	29, // 39: rigline.v1.Steps.faults:type_name -> rigline.v1.Faults
+	46, // 40: rigline.v1.Steps.hand_offs:type_name -> rigline.v1.Notes
+	25, // 41: rigline.v1.Steps.info_tables:type_name -> rigline.v1.InfoTable
+	27, // 42: rigline.v1.EpisodeStarts.stage_observations:type_name -> rigline.v1.StageObservations
+	45, // 43: rigline.v1.StageObservations.observations:type_name -> rigline.v1.Batch
+	45, // 44: rigline.v1.EpisodeEnds.final_observations:type_name -> rigline.v1.Batch
+	2,  // 45: rigline.v1.UseMember.use:type_name -> rigline.v1.MemberUse
+	36, // 46: rigline.v1.MemberResults.results:type_name -> rigline.v1.MemberResult
+	42, // 47: rigline.v1.MemberResult.error:type_name -> rigline.v1.Error
+	3,  // 48: rigline.v1.EnvironmentService.ListEnvironments:input_type -> rigline.v1.ListEnvironmentsRequest
+	5,  // 49: rigline.v1.EnvironmentService.DescribeEnvironment:input_type -> rigline.v1.DescribeEnvironmentRequest
+	8,  // 50: rigline.v1.EnvironmentService.ListTasks:input_type -> rigline.v1.ListTasksRequest
+	11, // 51: rigline.v1.EnvironmentService.CheckWrappers:input_type -> rigline.v1.CheckWrappersRequest
+	13, // 52: rigline.v1.EnvironmentService.GetWrappers:input_type -> rigline.v1.GetWrappersRequest
+	15, // 53: rigline.v1.EnvironmentService.Lanes:input_type -> rigline.v1.LanesRequest
+	4,  // 54: rigline.v1.EnvironmentService.ListEnvironments:output_type -> rigline.v1.ListEnvironmentsResponse
+	6,  // 55: rigline.v1.EnvironmentService.DescribeEnvironment:output_type -> rigline.v1.DescribeEnvironmentResponse
+	9,  // 56: rigline.v1.EnvironmentService.ListTasks:output_type -> rigline.v1.ListTasksResponse
+	12, // 57: rigline.v1.EnvironmentService.CheckWrappers:output_type -> rigline.v1.CheckWrappersResponse
+	14, // 58: rigline.v1.EnvironmentService.GetWrappers:output_type -> rigline.v1.GetWrappersResponse
+	16, // 59: rigline.v1.EnvironmentService.Lanes:output_type -> rigline.v1.LanesResponse
+	54, // [54:60] is the sub-list for method output_type
+	48, // [48:54] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_rigline_v1_environment_proto_init() }
@@ -3126,14 +3310,14 @@ func file_rigline_v1_environment_proto_init() {
 		(*LanesResponse_Members)(nil),
 		(*LanesResponse_Observed)(nil),
 	}
-	file_rigline_v1_environment_proto_msgTypes[14].OneofWrappers = []any{}
+	file_rigline_v1_environment_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rigline_v1_environment_proto_rawDesc), len(file_rigline_v1_environment_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
