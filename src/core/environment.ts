@@ -9,7 +9,7 @@ import type { Members } from "./members.js";
 import type { Seed } from "./random.js";
 import type { Space } from "./spaces.js";
 import type { NamedTasks } from "./tasks.js";
-import type { Outcome, SuccessRule, Verified } from "./verdict.js";
+import type { InfoGoal, Outcome, SuccessRule, Verified } from "./verdict.js";
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -105,6 +105,13 @@ export interface Environment {
     frame: Frame,
     options: ReplayOptions,
   ): Promise<readonly (Replayed | undefined)[]>;
+  /**
+   * May begin the lanes' coming steps, whose results `step` then hands over with no round trip.
+   * `actionAt` counts from a lane's next step, and is undefined from the first that is not certain.
+   * The caller must take those steps, unless the episode ends, faults, shows an action mask or
+   * reaches `goal` first, and must not look into the environment meanwhile.
+   */
+  playAhead?(lanes: readonly number[], actionAt: KnownActions, goal?: InfoGoal): void;
   /** Lets a trainer on this machine step every lane by itself. Undefined if it cannot do so now. */
   lease?(terms: LeaseTerms): Promise<Lease | undefined>;
   /** The lane's last step, as it was before the environment's own wrappers changed its reward. */
@@ -132,6 +139,9 @@ export interface Environment {
   /** A task's solution and cheats. Only `rigline check` may call this, since it reveals the answer. */
   references?(task: string): Promise<References>;
 }
+
+/** A lane's action at a step, if it is known before the steps that lead there are played. */
+export type KnownActions = (lane: number, step: number) => Json | undefined;
 
 /** What a lane is to play within its reset. */
 export interface Replay {

@@ -99,6 +99,8 @@ function isNumber(value: Json | undefined): value is number {
 export class Judge {
   /** The info key that must be read at every step, if there is one. */
   readonly watchedKey: string | undefined;
+  /** What that key must reach for a win. */
+  readonly goal: InfoGoal | undefined;
   /** Any info that holds the watched key has this in its text. */
   private readonly needle: string;
 
@@ -108,6 +110,8 @@ export class Judge {
   ) {
     const rule = chosen ?? { info: ANY_STEP_KEY };
     this.watchedKey = isAnyStepRule(rule) ? rule.info : undefined;
+    if (isAnyStepRule(rule))
+      this.goal = { key: rule.info, atLeast: rule.at_least ?? Number.MIN_VALUE };
     this.needle = `"${/^\w*/.exec(this.watchedKey ?? "")?.[0]}`;
   }
 
@@ -164,6 +168,11 @@ export class Judge {
     if (!isAnyStepRule(rule)) return undefined;
     return isMet(rule, peak) ? WIN : undefined;
   }
+}
+
+export interface InfoGoal {
+  readonly key: string;
+  readonly atLeast: number;
 }
 
 function isInfoRule(rule: SuccessRule | undefined): rule is InfoRule {

@@ -141,6 +141,7 @@ function refusing(inner: Environment, whyNot: (start: Start) => string | undefin
         return played;
       }),
     step: inner.step.bind(inner),
+    playAhead: inner.playAhead?.bind(inner),
     members: inner.members,
     unwrappedOutcome: inner.unwrappedOutcome?.bind(inner),
     close: inner.close.bind(inner),

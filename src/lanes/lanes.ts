@@ -5,6 +5,7 @@ import type {
   Environment,
   EnvironmentRef,
   EnvironmentSource,
+  KnownActions,
 } from "../core/environment.js";
 import { RiglineError } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
@@ -286,6 +287,22 @@ export class Lanes {
         [recorder.takesSamples ? "sample" : "trace"]: recorder.finish(this.ref, episode),
       };
     });
+  }
+
+  /**
+   * Call it before a step, to let the environment begin those whose actions are known. `actionAt`
+   * counts from the episode's start. The caller must take those steps for as long as the episode
+   * runs, or with `stopsAtWin` until it is won, and must read nothing but their results meanwhile.
+   */
+  playAhead(running: readonly number[], actionAt: KnownActions, stopsAtWin = false): void {
+    const { stack, steps } = this;
+    if (!stack.bare.environment.playAhead || stack.mayHaveMasks) return;
+    const limit = this.ref.maxEpisodeSteps ?? Infinity;
+    const certain = (lane: number, ahead: number) => {
+      const step = at(steps, lane) + ahead;
+      return step < limit && ahead < stack.idleSteps(lane) ? actionAt(lane, step) : undefined;
+    };
+    stack.bare.playAhead(running, certain, stopsAtWin);
   }
 
   /** Whether the environment offers leases, and these lanes can do without seeing every step. */

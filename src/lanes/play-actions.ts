@@ -1,7 +1,7 @@
 // The loop that plays given actions: a winning trajectory, a trace, or a task's reference solution.
 
 import { type Batch, emptyBatch, writeValue } from "../core/batch.js";
-import type { Awaitable } from "../core/environment.js";
+import type { Awaitable, KnownActions } from "../core/environment.js";
 import { throwIfCancelled } from "../core/errors.js";
 import type { Json } from "../core/json.js";
 import { at, range } from "../util/arrays.js";
@@ -23,6 +23,8 @@ export interface PlayOptions {
   readonly stopsAtWin?: boolean;
   /** Called after the reset (step 0) and after each step, with the lanes that took it, faulted or not. */
   onStep?(stepped: readonly number[], step: number): Awaitable<void>;
+  /** The source's actions, for `Lanes.playAhead`. `onStep` may then read only the steps' results. */
+  readonly known?: KnownActions | undefined;
   /** These two are passed to `Lanes.start`. */
   readonly samples?: SampleFilter | undefined;
   readonly spareSteps?: number | undefined;
@@ -40,7 +42,15 @@ export async function playActions(
   lanes: Lanes,
   plans: readonly EpisodePlan[],
   source: ActionSource,
-  { on = range(plans.length), stopsAtWin, onStep, samples, spareSteps, signal }: PlayOptions = {},
+  {
+    on = range(plans.length),
+    stopsAtWin,
+    onStep,
+    known,
+    samples,
+    spareSteps,
+    signal,
+  }: PlayOptions = {},
 ): Promise<PlayResult[]> {
   const { faults } = lanes.frame;
   await giveWayUnlessCancelled(signal);
@@ -58,6 +68,7 @@ export async function playActions(
     active = active.filter((lane) => !results[lane]?.won && source.hasNext(lane, step));
     if (active.length === 0) return on.map((lane) => at(results, lane));
     await giveWayUnlessCancelled(signal);
+    if (known) lanes.playAhead(active, known, stopsAtWin);
     for (const ending of await lanes.step(active, await source.next(active, step)))
       results[ending.lane] = { ending, won: isWin(ending) };
   }

@@ -184,6 +184,8 @@ class RolloutRun implements SelfPacedRun {
   async step(episodes: readonly RunningRollout[]): Promise<boolean> {
     const { lanes, policy, moving } = this;
     const active = episodes.map(({ lane }) => lane);
+    if (policy.blindAction)
+      lanes.playAhead(active, (lane, step) => this.running.get(lane)?.actionAt(step, policy));
     const answer = await this.ask(episodes, active);
     if (!answer) return false;
     const { actions, left } = answer;

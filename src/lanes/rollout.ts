@@ -4,7 +4,7 @@ import { type Batch, readValue } from "../core/batch.js";
 import type { Description } from "../core/environment.js";
 import type { Fault } from "../core/frame.js";
 import type { Json } from "../core/json.js";
-import type { Random, Seed } from "../core/random.js";
+import { Random, type Seed } from "../core/random.js";
 import { Fingerprint, fingerprintOf } from "../core/row-hash.js";
 import type { Task } from "../core/tasks.js";
 import type { Pacing, Policy } from "../policies/policy.js";
@@ -119,6 +119,8 @@ export class RunningRollout {
   /** The policy's words at each step, if they are recorded. */
   private readonly said: (string | undefined)[] | undefined;
   private reasoning: (string | undefined)[] | undefined;
+  /** A blind policy's actions, drawn early from a copy of the job's generator. */
+  private foreseen: { readonly random: Random; readonly actions: (Json | undefined)[] } | undefined;
 
   constructor(
     readonly lanes: Lanes,
@@ -139,6 +141,16 @@ export class RunningRollout {
   /** Every step that it has simulated, replays and discarded attempts included. */
   get cost(): number {
     return this.lanes.cost(this.lane) + this.discarded;
+  }
+
+  /** The policy's action at a step, if it is known already. First call it before the policy acts. */
+  actionAt(step: number, policy: Policy): Json | undefined {
+    if (step >= this.pausesAt || (!this.foreseen && this.actions.length > 0)) return undefined;
+    this.foreseen ??= { random: Random.fromState(this.job.random.state), actions: [] };
+    const { random, actions } = this.foreseen;
+    while (actions.length <= step)
+      actions.push(policy.blindAction?.(this.lanes.description, random));
+    return actions[step];
   }
 
   /** `actions` must not be the batch that is stepped, since hooks change that in place. */

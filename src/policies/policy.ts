@@ -95,6 +95,11 @@ export function pacingOf(policy: Pacing): Pacing {
 /** A black box from observations to actions. */
 export interface Policy extends Pacing {
   act(query: Query): Promise<Batch>;
+  /**
+   * For a policy that ignores what it sees: draws the action that `act` would, one call for each
+   * step, where there is no action mask.
+   */
+  blindAction?(description: Description, random: Random): Json | undefined;
   /** Refuses an environment that it cannot play, before any step is spent. */
   check?(description: Description, signal?: AbortSignal): Promise<void>;
   /** Hears of each rollout that it has won, with the generator that its queries had. */

@@ -9,6 +9,8 @@ function validActionsIn(query: Query) {
 
 export const randomPolicy: Policy = {
   recipe: { deterministic: false, actionNoises: [] },
+  blindAction: ({ actionSpace, hasValidActions }, random) =>
+    hasValidActions ? undefined : sampleAction(actionSpace, undefined, random),
   async act(query) {
     const { actionSpace } = query.description;
     const valid = await validActionsIn(query);

@@ -50,7 +50,7 @@ export interface BudgetedPlan {
   readonly maxCost: number;
 }
 
-interface RunOptions extends Pick<PlayOptions, "stopsAtWin" | "onStep"> {
+interface RunOptions extends Pick<PlayOptions, "stopsAtWin" | "onStep" | "known"> {
   /** Puts off a check of snapshots that the round's budget does not cover. */
   readonly limitsChecks?: boolean;
 }
@@ -207,6 +207,7 @@ export class Player {
       {
         stopsAtWin: true,
         limitsChecks: true,
+        known: (lane, step) => at(lists, lane)[step],
         onStep,
       },
       lists,

@@ -3,6 +3,7 @@ import type {
   Environment,
   EnvironmentRef,
   EnvironmentSource,
+  KnownActions,
   Replayed,
 } from "../core/environment.js";
 import { messageOf } from "../core/errors.js";
@@ -145,6 +146,16 @@ export class Bare {
   /** The info key that the success rule reads at every step, if there is one. */
   get watchedKey(): string | undefined {
     return this.judge?.watchedKey;
+  }
+
+  /** With `stopsAtWin`, no lane is played beyond a step after which `hasSucceeded` may hold. */
+  playAhead(lanes: readonly number[], actionAt: KnownActions, stopsAtWin: boolean): void {
+    const goal = stopsAtWin ? this.judge?.goal : undefined;
+    const isShortOfGoal = (lane: number) => {
+      const peak = this.peaks[lane];
+      return !goal || typeof peak !== "number" || peak < goal.atLeast;
+    };
+    this.environment.playAhead?.(lanes.filter(isShortOfGoal), actionAt, goal);
   }
 
   /** Opens the lane's account after a reset, in which it may have skipped and replayed a Stage's steps. */

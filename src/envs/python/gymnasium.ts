@@ -2,27 +2,30 @@ import { type Batch, batchOf } from "../../core/batch.js";
 import type {
   Description,
   Environment,
+  KnownActions,
   Replay,
   Replayed,
   ReplayOptions,
   Start,
 } from "../../core/environment.js";
 import { messageOf, RiglineError } from "../../core/errors.js";
-import { type Frame, faultKindOf } from "../../core/frame.js";
+import { Frame, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
 import type { Lease, LeaseTerms } from "../../core/lease.js";
 import type { Members } from "../../core/members.js";
 import type { Seed } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
-import type { Outcome } from "../../core/verdict.js";
+import type { InfoGoal, Outcome } from "../../core/verdict.js";
 import { allFinished, at, groupBy, range } from "../../util/arrays.js";
 import { decodeInto, encodeBatch, encodeRows } from "../../wire/batch.js";
 import { decodeInfoTable } from "../../wire/fast-path/info-tables.js";
+import type { PlayAhead } from "../../wire/generated/rigline/worker/v1/PlayAhead.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
 import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
 import { needsProcessPerLane } from "./isolation.js";
 import { encodeStarts, WorkerLeases } from "./leases.js";
 import { PythonMembers } from "./members.js";
+import { type PlayedRows, StepsAhead } from "./steps-ahead.js";
 import { kindOfException, type PythonWorker } from "./worker.js";
 import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
 
@@ -35,6 +38,7 @@ export class GymnasiumEnvironment implements Environment {
   private readonly unwrapped: Outcome[] = [];
   private readonly ownMembers: PythonMembers;
   private readonly leases: WorkerLeases;
+  private readonly ahead: StepsAhead;
   readonly members: Members;
 
   constructor(
@@ -44,6 +48,7 @@ export class GymnasiumEnvironment implements Environment {
     this.ownMembers = new PythonMembers(workers, (lane) => this.workerOfLane[lane]);
     this.members = this.ownMembers;
     this.leases = new WorkerLeases(workers.growthLimit);
+    this.ahead = new StepsAhead(description, this.unwrapped, (request) => this.askAhead(request));
   }
 
   async reset(lanes: readonly number[], starts: readonly Start[], frame: Frame): Promise<void> {
@@ -58,6 +63,7 @@ export class GymnasiumEnvironment implements Environment {
     options: ReplayOptions,
   ): Promise<readonly (Replayed | undefined)[]> {
     const played: Replayed[] = [];
+    this.ahead.forget(lanes);
     const rowsBySlot = groupBy(range(lanes.length), (row) => this.workers.slotOf(at(lanes, row)));
     this.workers.throwIfCrashLooping(rowsBySlot.keys());
     const resetOn = async ([slot, rows]: [WorkerSlot, number[]]) => {
@@ -94,7 +100,9 @@ export class GymnasiumEnvironment implements Environment {
 
   async step(lanes: readonly number[], actions: Batch, frame: Frame): Promise<void> {
     const work: Promise<void>[] = [];
-    for (const [worker, members] of this.groupByWorker(lanes)) {
+    const rest = this.ahead.isIdle ? lanes : lanes.filter((lane) => !this.ahead.has(lane));
+    if (rest.length < lanes.length) work.push(this.ahead.take(lanes, actions, frame));
+    for (const [worker, members] of this.groupByWorker(rest)) {
       const step = { lanes: members, actions: encodeRows(actions, members) };
       const take = (reply: Reply) => {
         this.take(reply, members, frame);
@@ -104,6 +112,13 @@ export class GymnasiumEnvironment implements Environment {
       work.push(worker.borrow(request, take).catch((error) => failAll(members, frame, error)));
     }
     for (const each of work) await each;
+  }
+
+  playAhead(lanes: readonly number[], actionAt: KnownActions, goal?: InfoGoal): void {
+    const due = lanes.filter((lane) => this.ahead.isDue(lane));
+    if (due.length === 0) return;
+    for (const members of this.groupByWorker(due).values())
+      this.ahead.request(members, actionAt, goal);
   }
 
   async reseed(lanes: readonly number[], seeds: readonly Seed[], frame: Frame): Promise<void> {
@@ -151,6 +166,21 @@ export class GymnasiumEnvironment implements Environment {
   close(): Promise<void> {
     this.leases.close();
     return this.workers.close();
+  }
+
+  private askAhead(playAhead: PlayAhead & { lanes: number[] }): Promise<PlayedRows> {
+    const lane = at(playAhead.lanes, 0);
+    const worker = at(this.workerOfLane, lane);
+    return worker.borrow({ playAhead }, (reply) => {
+      const { played = [], stopped = [], faults } = reply.steps ?? {};
+      const frame = new Frame(this.description.observationSpace, played.length);
+      const [rows, unwrapped] = [range(played.length), [] as Outcome[]];
+      if (faults) this.workers.noteDiscardedCopy(worker);
+      writeUnwrapped(reply, rows, unwrapped);
+      writeSteps(reply, rows, frame);
+      this.workers.slotOf(lane).noteAnswer(worker);
+      return { frame, unwrapped, played, stopped };
+    });
   }
 
   private take(reply: Reply, lanes: readonly number[], frame: Frame): Replayed[] {

@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from time import monotonic
@@ -109,7 +109,7 @@ class Copies:
 
     def step(self, request: pb.Step) -> Parts:
         lanes = request.lanes[:]
-        self.play(lanes, self._read_actions(request.actions, len(lanes)))
+        self.play(lanes, self.read_actions(request.actions, len(lanes)))
         return self.step_results.encode(unwrapped=self.unwrapped_values(lanes))
 
     def play(
@@ -120,11 +120,21 @@ class Copies:
         keys: frozenset[str] = frozenset(),
     ) -> None:
         """Fills `step_results`. `on_step` gets each step that ends, or whose info has a key."""
+        self.step_results.begin(len(lanes))
+        self.play_rows(enumerate(lanes), actions, on_step, keys)
+
+    def play_rows(
+        self,
+        rows: Iterable[tuple[int, int]],
+        actions: Sequence[Any],
+        on_step: Callable[[int, Any, Any, Any, Any], None] | None,
+        keys: frozenset[str],
+    ) -> None:
+        """Like `play`, for pairs of a row and its lane, once `step_results` has begun."""
         results = self.step_results
-        results.begin(len(lanes))
         envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
         add, has_mask_method = results.add, self.masks.has_method
-        for row, lane in enumerate(lanes):
+        for row, lane in rows:
             if monotonic() > heartbeat.due:
                 heartbeat.beat()
             try:
@@ -171,7 +181,7 @@ class Copies:
     def _reset(self, request: worker_pb.Reset, lanes: list[int]) -> Parts:
         rows = len(lanes)
         lengths = request.replay_lengths[:] or [0] * rows
-        actions = self._read_actions(request.replay_actions, sum(lengths))
+        actions = self.read_actions(request.replay_actions, sum(lengths))
         results = self.reset_results
         results.begin(rows)
         replayed, peaks = [0] * rows, [math.nan] * rows
@@ -242,7 +252,7 @@ class Copies:
         while self._unused:
             _close(self._unused.pop())
 
-    def _read_actions(self, batch: pb.Batch, rows: int) -> list[Any]:
+    def read_actions(self, batch: pb.Batch, rows: int) -> list[Any]:
         if rows == 0:
             return []
         columns = self._actions.read_columns(batch, rows)

@@ -22,6 +22,7 @@ from rigline._worker.leases.trainer import TrainerLink
 from rigline._worker.loading import find_factory, is_known_to_share_nothing
 from rigline._worker.members import use_member
 from rigline._worker.memory import Growth
+from rigline._worker.play_ahead import play_ahead
 from rigline._worker.results import printable
 from rigline._worker.sharing.experiment import Finding
 from rigline._worker.sharing.isolation import isolation_of, probe
@@ -49,6 +50,8 @@ class Host:
                 parts = delimited(_STEPS, played)
             elif kind == "step":
                 parts = delimited(_STEPS, self._loaded().step(request.step))
+            elif kind == "play_ahead":
+                parts = delimited(_STEPS, play_ahead(self._loaded(), request.play_ahead))
             elif kind == "reset":
                 parts = delimited(_STEPS, self._loaded().reset(request.reset))
             else:

@@ -142,6 +142,10 @@ class Results:
             else:
                 self.infos[row] = dumps_typed(info)
 
+    def keep_first(self, rows: int) -> None:
+        """Drops the later rows, which must not have been filled."""
+        del self.rewards[rows:], self.terminated[rows:], self.truncated[rows:]
+
     def add_fault(self, row: int) -> None:
         """Replaces whatever the row holds with the exception being handled."""
         self.faults[row] = printable(traceback.format_exc())
