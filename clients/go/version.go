@@ -9,7 +9,7 @@ import (
 )
 
 // Version is the release of Rigline that this client belongs to.
-const Version = "0.2.0"
+const Version = "0.3.0"
 
 // oldestServer is the first release that says which fields it knows.
 const oldestServer = "0.2.0"
