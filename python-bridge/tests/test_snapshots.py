@@ -14,6 +14,7 @@ import pytest
 from support import assert_same, hook, stage, without_facts
 
 import rigline
+from rigline._worker.snapshots.objects import walk
 from rigline.environment import AgentEnvironment, Reset, Step
 
 # The state view counts the steps of all episodes, so it differs between two starts.
@@ -411,3 +412,14 @@ def test_a_js_module_is_restored_and_has_fresh_chance_in_a_lesson(rig, tmp_path)
         rolls = [env.reset(seed=seed) and env.step("roll")[0]["text"] for seed in (0, 1, 2, 0)]
         assert env.skipped_steps == 4
     assert len(set(rolls)) == 3
+
+
+def test_a_walk_skips_tables_of_numbers_and_finds_what_other_tables_hold():
+    generator, long, cycle = random.Random(), [0] * 100, [0]
+    cycle.append(cycle)
+    numbers = {0: {0: [(0.5, 1, False)]}}
+    root = [numbers, {0: {0: [(0.5, generator)]}}, {0: [long]}, cycle]
+    visited = []
+    walk([root], lambda value, _: visited.append(id(value)) or False, ())
+    assert {id(generator), id(long), id(cycle)} <= set(visited)
+    assert id(numbers[0]) not in visited

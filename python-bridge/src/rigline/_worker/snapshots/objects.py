@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copyreg
+import gc
 import importlib
 import io
 import logging
@@ -36,6 +37,7 @@ LONG = 64
 CONTAINERS = (dict, list, tuple, deque, set, frozenset)
 
 _MAX_DEPTH = 24
+_MAX_NESTING = 5
 #: A container whose first items hold nothing of interest is not read further.
 _SAMPLED_ITEMS = 1024
 _ATOMS = (type(None), int, float, complex, str, bytes, range, np.generic, Enum, PurePath, uuid.UUID)
@@ -130,11 +132,29 @@ def items_of(container: Any) -> Iterable[tuple[Any, Any]]:
     return container.items() if isinstance(container, dict) else enumerate(container)
 
 
+def _are_atoms(items: list[Any], nested: bool) -> bool:
+    """With `nested`, short containers of atoms count too, such as a table of transitions.
+
+    It reads a whole level at a time, which is many times quicker than a walk.
+    """
+    for _ in range(_MAX_NESTING):
+        kinds = {kind for kind in set(map(type, items)) if not is_atom(kind)}
+        if not kinds:
+            return True
+        if not nested or not kinds <= {dict, list, tuple}:
+            return False
+        containers = [item for item in items if type(item) in kinds]
+        if max(map(len, containers)) > LONG or len(containers) > LONG * LONG:
+            return False
+        items = gc.get_referents(*containers)
+    return False
+
+
 def _children(parent: Any) -> Iterable[tuple[Any, Any]]:
     kind = type(parent)
     if issubclass(kind, (dict, list, tuple, deque)):
         values = parent.values() if issubclass(kind, dict) else parent
-        if all(map(is_atom, set(map(type, islice(values, _SAMPLED_ITEMS))))):
+        if _are_atoms(list(islice(values, _SAMPLED_ITEMS)), nested=len(parent) <= LONG):
             return ()
         return (((key,), value) for key, value in items_of(parent))
     if kind is FunctionType:
