@@ -14,7 +14,10 @@ OBSERVATIONS = {
     "image": lambda: spaces.Box(0, 255, (160, 160), np.uint8),
     "discrete": lambda: spaces.Discrete(9),
     "mixed": lambda: spaces.Dict(
-        grid=spaces.Box(0, 9, (2, 2), np.uint8), facing=spaces.Discrete(4), note=spaces.Text(5)
+        grid=spaces.Box(0, 9, (2, 2), np.uint8),
+        facing=spaces.Discrete(4),
+        note=spaces.Text(5),
+        path=spaces.Sequence(spaces.Discrete(3)),
     ),
 }
 ACTIONS = {
@@ -87,14 +90,19 @@ class Shaped(gymnasium.RewardWrapper):
         return reward + 5
 
 
+class Masked(Dice):
+    def action_masks(self):
+        return None if self.steps % 3 == 0 else np.array([True, self.steps % 2, False], bool)
+
+
 class Counter(gymnasium.Env):
     """It counts its steps. Action 1 kills its process, 2 hangs, and 3 waits for a file to exist."""
 
     observation_space = spaces.Box(0, np.inf, (2,), np.float64)
     action_space = spaces.Discrete(4)
 
-    def __init__(self, length=10**6, gate=""):
-        self.length, self.gate = length, Path(gate)
+    def __init__(self, length=10**6, gate="", leaves_child=False):
+        self.length, self.gate, self.leaves_child = length, Path(gate), leaves_child
 
     def reset(self, *, seed=None, options=None):
         self.steps = 0
@@ -102,6 +110,12 @@ class Counter(gymnasium.Env):
 
     def step(self, action):
         if action == 1:
+            if self.leaves_child and os.fork() == 0:
+                os.setsid()
+                for _ in range(6000):
+                    time.sleep(0 if self.gate.exists() else 0.1)
+                os._exit(0)
+            time.sleep(0.02 * self.leaves_child)
             os.kill(os.getpid(), signal.SIGKILL)
         while action == 2 or (action == 3 and not self.gate.exists()):
             time.sleep(0.01)

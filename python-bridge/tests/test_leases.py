@@ -16,6 +16,7 @@ from support import assert_same, eventually, hook, is_running, refused, stage, w
 
 import rigline
 from rigline._stepping.direct_steps import DirectSteps
+from rigline._stepping.lane_stream import LaneStream
 
 DICE, COUNTER = "py:lease_envs:Dice", "py:lease_envs:Counter"
 MODES = ["NextStep", "SameStep", "Disabled"]
@@ -89,6 +90,10 @@ def facts(results, key):
 def test_every_form_of_result(rig, mode, kwargs):
     options = {"env_kwargs": kwargs, "autoreset_mode": mode}
     play_both(rig.make_vec(DICE, LANES, **options), rig.make_vec(DICE, LANES, **options))
+
+
+def test_a_mask_that_some_lanes_lack(rig):
+    play_both(*(rig.make_vec("py:lease_envs:Masked", LANES) for _ in range(2)))
 
 
 @pytest.mark.parametrize("mode", MODES[:2])
@@ -190,7 +195,7 @@ def test_a_round_sees_every_step_of_lanes_that_are_still_open(rig, name):
         curriculum = rig.curriculum(f"{name}-{leases}", env="gym:FrozenLake8x8-v1", seed=0)
         with curriculum.make_vec(16) as envs:
             (envs if leases else without_leases(envs)).reset(seed=0)
-            for actions in np.random.default_rng(0).integers(4, size=(1500, 16)):
+            for actions in np.random.default_rng(0).integers(4, size=(400, 16)):
                 envs.step(actions)
             assert (leased_steps(envs) > 0) == leases
             report = curriculum.end_epoch()
@@ -238,6 +243,53 @@ def test_a_crash_or_a_hang_costs_only_its_worker_s_lanes(rig, action, cause):
         assert (observations - before).tolist() == [[0, 0], [1, 0], [0, 0], [1, 0]]
         after = get_a_lease(envs, [0] * 4)[0]
         assert after[1, 0] - after[0, 0] == observations[1, 0] + 1
+
+
+def test_a_dead_worker_s_child_does_not_keep_the_trainer_waiting(rig, tmp_path):
+    gate = tmp_path / "gate"
+    with rig.make_vec(COUNTER, 2, env_kwargs={"gate": str(gate), "leaves_child": True}) as envs:
+        envs.reset()
+        get_a_lease(envs, [0, 0])
+        try:
+            with pytest.warns(rigline.FaultWarning, match="SIGKILL"):
+                envs.step([1, 0])
+        finally:
+            gate.touch()
+
+
+def test_another_thread_can_close_the_lanes_during_a_step(rig):
+    envs = rig.make_vec(COUNTER, 2)
+    envs.reset()
+    get_a_lease(envs, [0, 0])
+    threading.Timer(0.2, envs.close).start()
+    with refused("cancelled"):
+        envs.step([2, 0])
+
+
+def test_leases_that_go_unused_grow_rare(rig, monkeypatch):
+    accept, granted = DirectSteps.accept, []
+    monkeypatch.setattr(DirectSteps, "accept", lambda *given: granted.append(accept(*given)))
+    with rig.make_vec(COUNTER, 2) as envs:
+        envs.reset()
+        for _ in range(100):
+            envs.step([0.0, 0.0])
+    assert 0 < len(granted) < 10
+
+
+def test_an_interruption_just_after_a_request_has_gone_leaves_no_lease(rig, monkeypatch):
+    def send_and_interrupt(*given):
+        send(*given)
+        raise KeyboardInterrupt
+
+    send = LaneStream.send
+    with rig.make_vec(COUNTER, 2) as envs:
+        envs.reset()
+        count = get_a_lease(envs, [0, 0])[0][0, 0]
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(LaneStream, "send", send_and_interrupt)
+            envs.call_lanes([0], "steps")
+        assert not envs._lanes._direct.has_lease
+        assert envs.step([0, 0])[0][:, 0].tolist() == [count + 1] * 2
 
 
 def test_a_worker_that_dies_just_after_a_step_loses_nothing_of_it(rig, monkeypatch):

@@ -9,8 +9,8 @@ import type { Steps } from "./trainer-steps.js";
 
 /** Making and ending a lease costs about as much as this many steps under it save. */
 const MIN_STEPS = 4;
-/** About how many of the latest steps show how often the server is needed. */
-const RECENT_STEPS = 10;
+/** After each lease that is shorter, the next waits twice as many steps, up to this. */
+const MAX_PAUSE = 128;
 /** The most episodes that are drawn ahead, for all lanes together. */
 const MAX_STARTS = 4096;
 /**
@@ -50,8 +50,8 @@ interface Current {
 
 export class TrainerLeases {
   private current: Current | undefined;
-  /** The recent share of steps and requests for which a lease would not have done. */
-  private serverShare = 0;
+  private pause = 0;
+  private stepsToWait = 0;
   private startsPerLane = 1;
   private revocations = 0;
 
@@ -60,16 +60,10 @@ export class TrainerLeases {
     private readonly listener: LeaseListener,
   ) {}
 
-  /** Call it after each request that the server answers, with the result if it was a step. */
-  noteRequest(steps?: Steps): void {
-    const isPlain = steps?.started.every(({ plan }) => plan.set.wrappers.length === 0);
-    this.serverShare += ((isPlain ? 0 : 1) - this.serverShare) / RECENT_STEPS;
-  }
-
   /** `actions` are those of the step that the server has just played. */
   async grant(actions: Batch): Promise<Granted | undefined> {
     const { trainer, revocations } = this;
-    if (this.serverShare > 1 / MIN_STEPS || trainer.leasableSteps() < MIN_STEPS) return undefined;
+    if (this.stepsToWait-- > 0 || trainer.leasableSteps() < MIN_STEPS) return undefined;
     const offered = await trainer.lease(actions, this.startsPerLane, this.listener.newPath);
     if (!offered) return undefined;
     // Its episodes were drawn from an epoch that has ended since.
@@ -114,8 +108,8 @@ export class TrainerLeases {
     this.catchUp();
     clearInterval(current.timer);
     this.current = undefined;
-    this.serverShare *= (1 - 1 / RECENT_STEPS) ** current.steps;
-    this.noteRequest();
+    this.pause = current.steps < MIN_STEPS ? Math.min(MAX_PAUSE, 2 * this.pause + 1) : 0;
+    this.stepsToWait = this.pause;
     const most = Math.floor(MAX_STARTS / current.used.length);
     this.startsPerLane = Math.max(1, Math.min(most, 2 * Math.max(...current.used)));
   }

@@ -131,7 +131,6 @@ export class LanesStream {
     if (leaseEnd && trainer.leases) takeLastSeen(trainer, leaseEnd);
     if (step) return this.step(trainer, step, leaseEnd);
     trainer.leases?.end();
-    trainer.leases?.noteRequest();
     if (reset) {
       const lanes = trainer.choose(reset.lanes);
       decodeObject(reset.optionsJson, "The reset options", this.context.limits);
@@ -180,7 +179,6 @@ export class LanesStream {
       steps: encodeSteps(steps, step.lanes, traces, this.readsInfoTables),
       sent: trainer.buffers.recycler(steps.observations, lanes.length),
     };
-    leases?.noteRequest(steps);
     const granted = step.wantsLease && step.lanes.length === 0 && (await leases?.grant(actions));
     return granted ? { ...answer, lease: encodeLease(granted) } : answer;
   }

@@ -20,11 +20,16 @@ def read_extras(
     handed_out: pb.EpisodeStarts,
     columns: Sequence[pb.Column],
 ) -> tuple[pb.Steps, dict[int, list[str]]]:
-    """All of a step but its arrays, which must not be changed, and its columns of text."""
+    """All of a step but its arrays, as a message that must not be changed, and its columns of text.
+
+    `columns` describe the observations, and are kept up to date.
+    """
     found = [notes for memory in memories if (notes := read_notes(memory))]
     if not found:
         return _NOTHING, {}
     notes, steps = _join(found), pb.Steps()
+    for index in notes.numpy_scalars:
+        columns[index].numpy_scalars = True
     if notes.ends:
         _write_ends(steps.ends, notes, columns)
     if notes.starts and handed_out.rows:
@@ -42,10 +47,11 @@ def read_extras(
 
 def _join(found: list[Notes]) -> Notes:
     joined = found[0]
-    for ends, starts, tables, infos, masks, finals, texts in found[1:]:
+    for ends, starts, tables, numpy_scalars, infos, masks, finals, texts in found[1:]:
         joined.ends.extend(ends)
         joined.starts.extend(starts)
         joined.tables.extend(tables)
+        joined.numpy_scalars.extend(numpy_scalars)
         joined.infos.update(infos)
         joined.masks.update(masks)
         joined.finals.update(finals)

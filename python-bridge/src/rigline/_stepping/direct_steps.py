@@ -1,8 +1,10 @@
 """Steps that the trainer takes with a private server's workers, while it holds a lease."""
 
+import os
 import socket
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
@@ -33,7 +35,8 @@ class DirectSteps:
         self._observation_layout, self._action_layout, self._count = observations, actions, count
         #: False once this process has failed to reach a worker.
         self.is_possible = True
-        self.has_lease = False
+        self._is_leased = False
+        self._last_request: pb.LanesRequest | None = None
         self._file: IO[bytes] | None = None
         self._arrays: SharedArrays
         self._connections: dict[str, socket.socket] = {}
@@ -45,10 +48,15 @@ class DirectSteps:
         # The numbers of the step before the lease, of the last one sent and of the last finished.
         self._first = self._sent = self._finished = 0
         self._status = FINISHED
-        self._finalizer = weakref.finalize(self, _close_all, self._connections)
+        self._finalizer = weakref.finalize(self, _close_all, self._connections, os.getpid())
+
+    @property
+    def has_lease(self) -> bool:
+        """A lease ends once a request has gone to the server, which is when that gets its id."""
+        return self._is_leased and not (self._last_request and self._last_request.id)
 
     def accept(self, response: pb.LanesResponse) -> None:
-        lease = response.lease
+        lease, self._is_leased = response.lease, False
         if self._file is None and not open_files.can_open(len(lease.sockets) + 1):
             self.is_possible = False
             return
@@ -64,7 +72,7 @@ class DirectSteps:
             for each in response.steps.observations.columns
         ]
         self._first = self._finished = self._sent
-        self._status, self.has_lease = FINISHED, True
+        self._status, self._last_request, self._is_leased = FINISHED, None, True
 
     def begin(self, actions: Any, batched: bool) -> bool:
         """Starts a step. False if it is one for the server, which also reports invalid actions."""
@@ -96,10 +104,10 @@ class DirectSteps:
         steps, texts = read_extras(step.notes, self._count, self._starts, self._columns)
         layout = self._observation_layout
         columns = [
-            layout.leaves[index].read(pb.Column(texts=texts[index]), self._count)
-            if shared is None
-            else shared.copy()
-            for index, shared in enumerate(step.observations)
+            leaf.read(pb.Column(texts=texts[index]), self._count)
+            if index in texts
+            else step.observations[index].copy()
+            for index, leaf in enumerate(layout.leaves)
         ]
         flags = step.terminated.copy(), step.truncated.copy()
         return (layout.join(columns), step.rewards.copy(), *flags), steps
@@ -115,11 +123,10 @@ class DirectSteps:
             observations=pb.Batch(columns=self._columns),
             **{field.name: value for field, value in steps.ListFields()},
         )
-        for index, shared in enumerate(step.observations):
-            if shared is None:
-                steps.observations.columns[index].texts.extend(texts[index])
-            else:
-                steps.observations.columns[index].data = shared.tobytes()
+        for index, shared in step.observations.items():
+            steps.observations.columns[index].data = shared.tobytes()
+        for index, column in texts.items():
+            steps.observations.columns[index].texts.extend(column)
         return steps
 
     def unfinished_step(self) -> pb.LanesRequest:
@@ -128,8 +135,9 @@ class DirectSteps:
             write_column(request.step.actions.columns.add(), actions)
         return request
 
-    def write_end(self, end: pb.LeaseEnd) -> pb.Steps | None:
-        """Tells the server where the lease ended. Returns its last step, if it had any."""
+    def end_with(self, request: pb.LanesRequest) -> pb.Steps | None:
+        """Has this request say where the lease ended. Returns its last step, if it had any."""
+        self._last_request, end = request, request.lease_end
         end.steps = self._finished - self._first
         if end.steps == 0:
             return None
@@ -139,13 +147,10 @@ class DirectSteps:
         return steps
 
     def close(self) -> None:
-        self.has_lease = False
+        self._is_leased = False
         self._finalizer()
         if self._file is not None:
             open_files.close(self._file)
-            # This frees the memory, even while the program keeps its closed environment.
-            self._file, self._actions = None, []
-            del self._arrays
 
     def _connect(self, paths: Sequence[str]) -> None:
         if self._file is None:
@@ -210,6 +215,10 @@ def _is_plainly_valid(column: Array, shared: Array, bounds: tuple[Any, Any] | No
     )
 
 
-def _close_all(connections: dict[str, socket.socket]) -> None:
+def _close_all(connections: dict[str, socket.socket], pid: int) -> None:
     for connection in connections.values():
+        # This wakes a thread that is waiting for a step.
+        if os.getpid() == pid:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
         open_files.close(connection)

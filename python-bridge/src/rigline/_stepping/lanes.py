@@ -160,23 +160,23 @@ class Lanes:
         return unless_error(pending.response)
 
     def send(self, pending: Pending) -> None:
+        direct = self._direct
         try:
-            if self._direct.has_lease:
-                self._end_lease(pending.request)
-            self.stream.send(pending)
-            self._direct.has_lease = False
+            if direct.has_lease:
+                self._transport.check_usable()
+                # Ctrl-C may have interrupted the last step, which must still come first.
+                if not direct.finish() and not pending.request.lease_end.is_unfinished:
+                    self._send(Pending(direct.unfinished_step()))
+            self._send(pending)
         except BaseException:
             self.was_interrupted = True
             raise
 
-    def _end_lease(self, request: pb.LanesRequest) -> None:
-        self._transport.check_usable()
-        # Ctrl-C may have interrupted the last step, which must still come before this request.
-        if not self._direct.finish() and not request.lease_end.is_unfinished:
-            self.send(Pending(self._direct.unfinished_step()))
-        elif (steps := self._direct.write_end(request.lease_end)) is not None:
-            self.stream.last_seen.add((), steps)
-            self.masks.add((), steps.action_masks)
+    def _send(self, pending: Pending) -> None:
+        if self._direct.has_lease and (last := self._direct.end_with(pending.request)) is not None:
+            self.stream.last_seen.add((), last)
+            self.masks.add((), last.action_masks)
+        self.stream.send(pending)
 
     def receive(self, timeout: float | None = None) -> Pending:
         """Raises `queue.Empty` if nothing comes in time."""

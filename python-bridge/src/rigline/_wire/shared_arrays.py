@@ -42,6 +42,8 @@ class Notes(NamedTuple):
     starts: list[tuple[int, int]]
     #: The fields, lanes and records of each InfoTable.
     tables: list[tuple[str, list[int], bytes]]
+    #: The columns of observations that came as NumPy scalars.
+    numpy_scalars: list[int]
     #: These are by lane.
     infos: dict[int, str]
     masks: dict[int, bytes]
@@ -52,9 +54,10 @@ class Notes(NamedTuple):
 
 
 class StepArrays(NamedTuple):
-    """A row for each lane. A column of observations is None unless it is a tensor."""
+    """A row for each lane."""
 
-    observations: list[Array | None]
+    #: The columns that are tensors, by their index.
+    observations: dict[int, Array]
     rewards: Array
     terminated: Array
     truncated: Array
@@ -90,7 +93,7 @@ class SharedArrays:
         self._action_bytes = [next(arrays) for _ in room]
         self.steps = [
             StepArrays(
-                [next(arrays) if i in tensors else None for i in range(len(observations.leaves))],
+                {index: next(arrays) for index in tensors},
                 next(arrays),
                 next(arrays),
                 next(arrays),

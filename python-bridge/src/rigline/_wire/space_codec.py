@@ -15,7 +15,9 @@ def is_text(space: spaces.Space[Any]) -> bool:
     """Text, or a custom space of strings such as MiniGrid's mission."""
     if isinstance(space, spaces.Text):
         return True
-    if isinstance(space, Json | AgentAction) or not isinstance(space, spaces.Space):
+    # A sample would move the generator of the space, which its environment may draw from.
+    known = Json | AgentAction | spaces.Sequence | spaces.Graph | spaces.OneOf
+    if isinstance(space, known) or not isinstance(space, spaces.Space):
         return False
     if space.dtype is not None:
         return space.dtype.kind == "U"

@@ -83,11 +83,11 @@ class Copies:
 
     @cached_property
     def step_results(self) -> Results:
-        return Results(Layout(self.first.observation_space), self._packs_infos)
+        return Results(self.observation_layout, self._packs_infos)
 
     @cached_property
     def reset_results(self) -> Results:
-        return Results(Layout(self.first.observation_space), self._packs_infos)
+        return Results(self.observation_layout, self._packs_infos)
 
     @cached_property
     def _replayer(self) -> Replayer:
@@ -98,7 +98,11 @@ class Copies:
         return MaskReader(self.first)
 
     @cached_property
-    def _actions(self) -> Layout:
+    def observation_layout(self) -> Layout:
+        return Layout(self.first.observation_space)
+
+    @cached_property
+    def action_layout(self) -> Layout:
         return Layout(self.first.action_space)
 
     def enter(self, lane: int, only_looks: bool = False) -> Any:
@@ -245,11 +249,11 @@ class Copies:
     def _read_actions(self, batch: pb.Batch, rows: int) -> list[Any]:
         if rows == 0:
             return []
-        columns = self._actions.read_columns(batch, rows)
-        for index, leaf in enumerate(self._actions.leaves):
+        columns = self.action_layout.read_columns(batch, rows)
+        for index, leaf in enumerate(self.action_layout.leaves):
             if leaf.is_tensor and not isinstance(leaf.space, Box):
                 columns[index] = columns[index].astype(leaf.space.dtype, copy=False)
-        return self._actions.join_rows(columns, rows)
+        return self.action_layout.join_rows(columns, rows)
 
     def enter_to_reset(
         self, lane: int, seed: int | None, kwargs: str = "", options: str = ""

@@ -40,7 +40,7 @@ class Tensors:
             pb.Column(dtype=code, shape=self.shape, numpy_scalars=flag).SerializeToString()
             for flag in (False, True)
         ]
-        self._numpy_scalars = False
+        self.numpy_scalars = False
         self.reserve(1)
 
     def reserve(self, rows: int) -> None:
@@ -52,7 +52,7 @@ class Tensors:
         is_discrete = self.leaf.is_discrete
         is_int = is_discrete and type(value) is int
         self.values[row] = value if is_int else as_tensor(value, self.shape)
-        self._numpy_scalars = is_discrete and not is_int
+        self.numpy_scalars = is_discrete and not is_int
 
     def blank(self, row: int) -> None:
         self.values[row] = 0
@@ -62,7 +62,7 @@ class Tensors:
 
     def encode(self, rows: int) -> Parts:
         data = self._bytes[: rows * self._row_size]
-        return [self._heads[self._numpy_scalars], *delimited(_DATA, [data])]
+        return [self._heads[self.numpy_scalars], *delimited(_DATA, [data])]
 
 
 class Texts:

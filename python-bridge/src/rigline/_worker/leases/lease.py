@@ -3,12 +3,10 @@
 import math
 import os
 from collections import deque
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from rigline._wire.batches import Layout
 from rigline._wire.fast_path.fields import Parts
 from rigline._wire.messages import pb, worker_pb
 from rigline._wire.shared_arrays import (
@@ -46,7 +44,6 @@ class Lease:
         self._own = slice(terms.index, None, terms.workers)
         self._same_step = terms.autoreset == pb.Autoreset.AUTORESET_SAME_STEP
         self._action_dtypes, self._logs_actions = terms.action_dtypes[:], terms.logs_actions
-        self._action_layout = Layout(copies.first.action_space)
         self._judge = Judge(copies.rule, default_rule(copies.first))
         self._watched_key = key = terms.watched_key
         self._keys_to_watch = frozenset((key, key.partition(".")[0]) if key else ())
@@ -66,7 +63,7 @@ class Lease:
         self._ended = terms.ended[:]
 
         # Of the latest step.
-        self._notes = Notes([], [], [], {}, {}, {}, {})
+        self._notes = Notes([], [], [], [], {}, {}, {}, {})
         self._needs_server = False
         self._stepped: list[int] | None = None
         self._started: list[int] | None = None
@@ -99,7 +96,7 @@ class Lease:
 
     def _play(self, into: StepArrays) -> bool:
         copies, waiting = self._copies, self._ended
-        self._notes = Notes([], [], [], {}, {}, {}, {})
+        self._notes = Notes([], [], [], [], {}, {}, {}, {})
         self._events = bytearray(len(self._lanes))
         self._ended, self._started, self._unwrapped = [], None, None
         self._stepped = lanes = self._lanes.copy()
@@ -107,7 +104,7 @@ class Lease:
             lanes.remove(lane)
         rows: Any = np.array(lanes, np.intp) if waiting else self._own
         columns = [column[rows].copy() for column in self._actions]
-        actions = self._action_layout.join_rows(columns, len(lanes))
+        actions = copies.action_layout.join_rows(columns, len(lanes))
         copies.play(lanes, actions, self._note_step, self._keys_to_watch)
         results = copies.step_results
         if self._needs_server or results.faults or not math.isfinite(sum(results.rewards)):
@@ -185,16 +182,18 @@ class Lease:
     ) -> None:
         """Hands the trainer these lanes' observations, and the infos and masks that stand."""
         notes = self._notes
-        for index, (column, shared) in enumerate(zip(results.columns, into.observations)):  # noqa: B905
-            if shared is not None:
-                shared[rows] = column.values[: len(lanes)]
-            elif not isinstance(column, Tensors):
+        for index, column in enumerate(results.columns):
+            if not isinstance(column, Tensors):
                 notes.texts.setdefault(index, {}).update(zip(lanes, column.values, strict=False))
+                continue
+            into.observations[index][rows] = column.values[: len(lanes)]
+            if column.numpy_scalars:
+                notes.numpy_scalars.append(index)
         for row, text in results.infos.items():
             if lanes[row] not in replaced:
                 notes.infos[lanes[row]] = text
         for row, mask in results.masks.items():
-            if lanes[row] not in replaced:
+            if mask and lanes[row] not in replaced:
                 notes.masks[lanes[row]] = mask
         for packer, records in results.tables.items():
             if replaced:
@@ -205,11 +204,12 @@ class Lease:
 
     def _write_record(self, is_finished: bool) -> bool:
         parts: list[Any] = [self._returns, self._peaks, self._events, bytes((is_finished,))]
-        size = 17 * len(self._lanes) + 1
+        size = self._returns.nbytes + self._peaks.nbytes + len(self._events) + 1
         if self._logs_actions:
             parts += self._actions
             size += sum(column.nbytes for column in self._actions)
         # The disk may be full.
-        with suppress(OSError):
+        try:
             return os.writev(self._log, parts) == size
-        return False
+        except OSError:
+            return False

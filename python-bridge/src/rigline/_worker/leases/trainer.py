@@ -7,8 +7,8 @@ import select
 import socket
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakSet
 
-from rigline._wire.batches import Layout
 from rigline._wire.fast_path.fields import Parts
 from rigline._wire.messages import worker_pb
 from rigline._wire.shared_arrays import FINISHED, LAST, STEP_NUMBERS, UNFINISHED, SharedArrays
@@ -16,6 +16,17 @@ from rigline._worker.copies import Copies
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.leases.lease import Lease
 from rigline._worker.memory import Growth
+
+_sockets: WeakSet[socket.socket] = WeakSet()
+
+
+def _close_in_child() -> None:
+    """A trainer learns of this worker's death from its socket, which no child may keep open."""
+    for each in list(_sockets):
+        each.close()
+
+
+os.register_at_fork(after_in_child=_close_in_child)
 
 
 class TrainerLink:
@@ -36,6 +47,7 @@ class TrainerLink:
         self._listener.bind(first.socket_path)
         Path(first.socket_path).chmod(0o600)
         self._listener.listen()
+        _sockets.add(self._listener)
         poll.register(self._listener, select.POLLIN)
         self._connection: socket.socket | None = None
         self._arrays: SharedArrays | None = None
@@ -62,6 +74,7 @@ class TrainerLink:
         if connection is None or descriptor != connection.fileno():
             self._hang_up()
             self._connection, _ = self._listener.accept()
+            _sockets.add(self._connection)
             self._poll.register(self._connection, select.POLLIN)
             return
         with suppress(OSError):
@@ -94,8 +107,7 @@ class TrainerLink:
 
     def _map_arrays(self, connection: socket.socket) -> bool:
         """The trainer's first message holds the file of the shared memory."""
-        env = self._copies.first
-        layouts = Layout(env.observation_space), Layout(env.action_space)
+        layouts = self._copies.observation_layout, self._copies.action_layout
         for descriptor in socket.recv_fds(connection, 1, 1)[1]:
             with os.fdopen(descriptor, "rb"):
                 self._arrays = SharedArrays(descriptor, *layouts, self._lanes, self._workers)
