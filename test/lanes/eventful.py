@@ -2,6 +2,7 @@
 
 import math
 import os
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -24,7 +25,7 @@ class Eventful(gym.Env[Any, Any]):
         return np.zeros(2), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        with open(os.environ["STEP_LOG"], "a") as log:
+        with Path(os.environ["STEP_LOG"]).open("a") as log:
             log.write(".")
         self._steps += 1
         self._total += int(action)
