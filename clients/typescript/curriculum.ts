@@ -55,10 +55,14 @@ export interface CurriculumOptions extends EnvironmentOptions {
   readonly parameters?: Readonly<Record<string, Parameter>> | undefined;
   /** Known wins. */
   readonly witnesses?: readonly { seed?: Seed; task?: string; actions: readonly unknown[] }[];
-  /** `instructions` is your own guidance for the model that writes the lessons. */
+  /**
+   * `instructions` is your own guidance for the model that writes the lessons. "none" makes a
+   * control, whose rounds score the held-out tasks and write no lessons.
+   */
   readonly designer?:
     | "search"
     | "llm"
+    | "none"
     | { readonly llm: ModelOptions & { readonly instructions?: string | undefined } }
     | undefined;
   /** The success rates that a lesson may have. */
@@ -105,7 +109,7 @@ export interface Curriculum extends DrawCalls {
    * then: its table, wins and budget.
    */
   rollback(epoch: number, options?: Cancellable & { readonly withState?: boolean }): Promise<Epoch>;
-  /** Scores a policy on each lesson and on the held-out tasks, and changes nothing. */
+  /** Scores a policy on each lesson and on the held-out tasks. The result is stored, and changes no lesson. */
   evaluate(policy: Policy, options?: ScoringOptions): Promise<CurriculumEvaluation>;
   /**
    * Runs one round of the rigger, and starts the next epoch. Aborting it stops the round. Once there

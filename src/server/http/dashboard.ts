@@ -25,6 +25,7 @@ import {
 export const DASHBOARD_ROUTES = {
   "GET page": "viewer",
   "GET api/index": "viewer",
+  "GET api/comparison": "viewer",
   "GET api/curriculum": "viewer",
   "GET api/frontier": "viewer",
   "GET api/round": "viewer",
