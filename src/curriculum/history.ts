@@ -12,7 +12,7 @@ import {
 import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
-import type { EvaluationRow } from "../store/measurements.js";
+import type { EvaluationRow, FailedRound } from "../store/measurements.js";
 import type { Store } from "../store/store.js";
 import { sum } from "../util/arrays.js";
 import { getOrSet } from "../util/cache.js";
@@ -132,6 +132,15 @@ export class History {
         this.save();
       },
     };
+  }
+
+  /** The curriculum is as it was before the round, but the run has still paid for it. */
+  addFailedRound(spent: Pick<FailedRound, "steps" | "tokens" | "money">): void {
+    if (spent.steps + spent.tokens === 0) return;
+    const { name, epoch } = this.curriculum;
+    const row = { ...spent, epoch: epoch.number, seconds: this.clock.tick() };
+    this.measured.push(() => this.store.measurements.addFailedRound(name, row));
+    this.save();
   }
 
   /** Call it as an evaluation begins. It returns the function that stores the results. */

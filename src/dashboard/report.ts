@@ -17,8 +17,9 @@ import type { EpisodeView } from "../reporting/views/episode.js";
 import type { EpisodesView, IndexView } from "../reporting/views/reader.js";
 import type { RoundView } from "../reporting/views/round.js";
 import { at, groupBy } from "../util/arrays.js";
-import { counted, shorten, withoutFolders } from "../util/text.js";
+import { counted, shorten } from "../util/text.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "./kept-views.js";
+import { withoutPaths } from "./without-paths.js";
 
 const built = (name: string) =>
   readFileSync(new URL(`../../dist/dashboard/page/${name}`, import.meta.url), "utf8");
@@ -42,7 +43,7 @@ export async function reportOn(source: ViewSource, limits: ReportLimits) {
 <script>${script}</script>
 </html>
 `;
-  const kept = await keepViews(source, {
+  const kept = await keepViews(await shareable(source), {
     ...limits,
     bytes: limits.bytes - Buffer.byteLength(page("")),
   });
@@ -52,6 +53,12 @@ export async function reportOn(source: ViewSource, limits: ReportLimits) {
     leftOut: kept.leftOut,
     comparison: comparison || undefined,
   };
+}
+
+async function shareable(source: ViewSource): Promise<ViewSource> {
+  const { curricula, experiments } = (await source.get(ROUTES.index())) as IndexView;
+  const names = new Set([...curricula, ...experiments].map(({ name }) => name));
+  return { get: async (route) => withoutPaths(await source.get(route), names) };
 }
 
 // Chooses the views that a report holds.
@@ -251,12 +258,7 @@ async function keepEpisodes(
     const view = await unlessGone<EpisodeView>(source, ROUTES.episode(id));
     if (!view) continue;
     const { seed, wrappers, score, legs, moments, notes, ...summary } = view;
-    // A report is shared, and a fault's traceback names this machine's folders.
-    const shared = moments.map((each) => ({
-      ...each,
-      fault: each.fault && withoutFolders(each.fault),
-    }));
-    if (included.keep(ROUTES.episode(id), { ...view, moments: shared }, { beside: summary }))
+    if (included.keep(ROUTES.episode(id), view, { beside: summary }))
       episodes.push(summary);
   }
   const newestFirst = episodes.toSorted((a, b) => b.recordedAt.localeCompare(a.recordedAt));

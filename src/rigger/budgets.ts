@@ -72,6 +72,8 @@ export interface Budgets {
   enter(phase: string): void;
 }
 
+export type BudgetOpener = (limit: number | Overhead) => Budgets;
+
 /** `limit` is the round's own number of steps, or the account that a trainer's steps have paid into. */
 export function openBudgets(
   limit: number | Overhead,

@@ -5,8 +5,8 @@ import type { Json, JsonObject } from "../core/json.js";
 import type { Curriculum } from "../curriculum/curriculum.js";
 import { summarise } from "../evaluation/summary.js";
 import type { Lanes } from "../lanes/lanes.js";
-import { Meter } from "../llm/meter.js";
-import { afterSpending, DEFAULT_MAX_STEPS, openBudgets, withoutSavings } from "./budgets.js";
+import type { Meter } from "../llm/meter.js";
+import { afterSpending, type BudgetOpener, DEFAULT_MAX_STEPS, withoutSavings } from "./budgets.js";
 import { scoreHeldOut } from "./held-out.js";
 import type { Report } from "./report.js";
 import type { RoundOptions } from "./round-options.js";
@@ -18,15 +18,16 @@ const SUMMARY = "This curriculum is a control, so it has no lessons.";
 export async function runControlRound(
   curriculum: Curriculum,
   lanes: Lanes,
-  options: RoundOptions,
+  options: RoundOptions & { readonly meter: Meter },
+  open: BudgetOpener,
 ): Promise<Report> {
-  const { signal, maxSteps = DEFAULT_MAX_STEPS, meter = new Meter() } = options;
+  const { signal, maxSteps = DEFAULT_MAX_STEPS, meter } = options;
   const samplers = curriculum.history?.round();
   const state = await RiggerState.read(curriculum, options);
   const { followsTrainer, journal } = state;
   const questions = curriculum.journal.questions.read();
   const limit = followsTrainer ? state.overhead : maxSteps;
-  const budgets = openBudgets(limit, curriculum.settings, options.onProgress);
+  const budgets = open(limit);
   const notes: string[] = [];
 
   budgets.enter("held out");

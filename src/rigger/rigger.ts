@@ -13,7 +13,7 @@ import { percent } from "../util/text.js";
 import { giveWay } from "../util/turns.js";
 import { describeWrapped } from "../wrappers/chain.js";
 import { compileWrappers } from "../wrappers/config/compile.js";
-import { afterSpending, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
+import { afterSpending, type BudgetOpener, type Budgets, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
 import { runControlRound } from "./control.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";
@@ -31,7 +31,7 @@ import { RiggerState } from "./state.js";
 import { isTaught, type Status } from "./validation/judge.js";
 import { Validator } from "./validation/validator.js";
 
-/** Observes, diagnoses, designs and validates, then starts the next epoch. If it fails, nothing changes. */
+/** Observes, diagnoses, designs and validates, then starts the next epoch. If it fails, only its cost is kept. */
 export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise<Report> {
   return curriculum.inTurn(async () => {
     const { ref, description } = curriculum.target;
@@ -42,9 +42,19 @@ export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise
     const { snapshots } = curriculum;
     const opening = { forRollouts: true, snapshots, signal };
     const lanes = await Lanes.open(environments, ref, count, opening);
+    const { meter = new Meter() } = options;
+    let budgets: Budgets | undefined;
+    const open: BudgetOpener = (limit) => {
+      budgets = openBudgets(limit, curriculum.settings, options.onProgress);
+      return budgets;
+    };
     try {
       const run = curriculum.settings.designer === "none" ? runControlRound : runRound;
-      return await run(curriculum, lanes, options);
+      return await run(curriculum, lanes, { ...options, meter }, open);
+    } catch (error) {
+      const [steps, money] = [budgets?.total.spent ?? 0, meter.usage.cost ?? null];
+      curriculum.history?.addFailedRound({ steps, tokens: meter.tokens, money });
+      throw error;
     } finally {
       await lanes.close();
     }
@@ -54,20 +64,20 @@ export function endEpoch(curriculum: Curriculum, options: RoundOptions): Promise
 async function runRound(
   curriculum: Curriculum,
   lanes: Lanes,
-  options: RoundOptions,
+  options: RoundOptions & { readonly meter: Meter },
+  open: BudgetOpener,
 ): Promise<Report> {
-  const { policy, baseline, signal, maxSteps } = options;
+  const { policy, baseline, signal, maxSteps, meter: tokens } = options;
   const { base, settings, definition, target } = curriculum;
   const random = new Random(definition.seed, curriculum.epoch.number);
   const notes = new Set<string>();
   const note = (text: string) => void notes.add(text);
-  const tokens = options.meter ?? new Meter();
   const samplers = curriculum.history?.round();
   const state = await RiggerState.read(curriculum, options);
   const { table, assistance, hasTrainer, followsTrainer, journal } = state;
   if (!policy) requireNoRollouts(curriculum, state);
   const limit = followsTrainer ? state.overhead : (maxSteps ?? DEFAULT_MAX_STEPS);
-  const budgets = openBudgets(limit, settings, options.onProgress);
+  const budgets = open(limit);
 
   budgets.enter("observe");
   const designer = chooseDesigner(curriculum, options.languageModels, tokens, signal);

@@ -15,6 +15,18 @@ export interface EvaluationRow extends TrainingProgress {
   readonly results: Json;
 }
 
+/** What a round had spent when it failed or was cancelled. */
+export interface FailedRound {
+  /** The epoch that it did not end. */
+  readonly epoch: number;
+  /** On the curriculum's clock. */
+  readonly seconds: number;
+  readonly steps: number;
+  readonly tokens: number;
+  /** Null if a model without prices was called. */
+  readonly money: number | null;
+}
+
 const PROGRESS = "trainer_steps AS trainerSteps, seconds";
 
 /** A curriculum's evaluations, and where they and its rounds lie on its learning curve. */
@@ -48,6 +60,16 @@ export class Measurements {
     const sql = `SELECT epoch, ${PROGRESS} FROM round_progress WHERE curriculum = ?`;
     const rows = this.sql.rows<TrainingProgress & { epoch: number }>(sql, curriculum);
     return new Map(rows.map(({ epoch, ...progress }) => [epoch, progress]));
+  }
+
+  addFailedRound(curriculum: string, { epoch, seconds, steps, tokens, money }: FailedRound): void {
+    const sql = "INSERT INTO failed_rounds VALUES (?, ?, ?, ?, ?, ?)";
+    this.sql.run(sql, curriculum, epoch, seconds, steps, tokens, money);
+  }
+
+  failedRounds(curriculum: string): FailedRound[] {
+    const sql = "SELECT epoch, seconds, steps, tokens, money FROM failed_rounds WHERE curriculum = ?";
+    return this.sql.rows(sql, curriculum);
   }
 
   clock(curriculum: string): number {

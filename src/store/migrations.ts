@@ -117,4 +117,15 @@ export const MIGRATIONS: readonly string[] = [
   UPDATE episodes SET epoch = epoch + 1
     WHERE source IN ('observe', 'validate', 'held_out') AND id IN (SELECT id FROM samples);
   `,
+  `
+  CREATE TABLE failed_rounds (
+    curriculum TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    steps INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    money REAL
+  ) STRICT;
+  CREATE INDEX failed_rounds_by_curriculum ON failed_rounds (curriculum);
+  `,
 ];

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -340,4 +340,14 @@ test("the cache repeats only the same draw, holds no key, and survives damage", 
     writeFileSync(join(data, file), "{");
   }
   expect((await model.call({ ...ASK, sample: "a" })).text).toBe("4 [key]");
+});
+
+// A miss would cost its owner the call again. The cap lets no call be made.
+test("a committed cache still answers the question that it was written for", async () => {
+  const ref = { model: "openai/m", url: "http://model.invalid/v1", max_output_tokens: 20 };
+  const data = folderWith({});
+  cpSync("test/llm/model-cache", join(data, "model-cache"), { recursive: true });
+  const models = openLanguageModels({ env: {}, models: [ref], data, cachesEveryModel: true });
+  const reply = await models.open(ref, new Meter({ tokens: 1 })).call(ASK);
+  expect(reply).toMatchObject({ text: "Hello, you.", toolCalls: [] });
 });

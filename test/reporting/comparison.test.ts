@@ -10,7 +10,7 @@ import { rateOf } from "../../src/reporting/views/rates.js";
 import { totalSteps } from "../../src/rigger/report.js";
 import { intervalOverRuns } from "../../src/stats/runs.js";
 import { folderWith, riglineWithInput } from "../support/commands.js";
-import { CORRIDOR, play, start } from "./support.js";
+import { CORRIDOR, play, soon, start } from "./support.js";
 
 const HARMLESS = { env: CORRIDOR, envKwargs: { harmless: true }, tasksPerRound: 2 };
 
@@ -97,6 +97,29 @@ test("a score lies at every step that was simulated before it, and an evaluation
     epoch: 3,
     source: "round",
   });
+});
+
+test("a round that fails is paid for in every later score, and in the totals", async () => {
+  const { rig, get } = await start({ data: folderWith({}) });
+  const curriculum = await rig.curriculum("c", HARMLESS);
+  const evaluate = () => curriculum.evaluate("random", { episodes: 1 });
+  await evaluate();
+  let [calls, played] = [0, 0];
+  const failing = ({ lanes }) => {
+    if (++calls > 3) throw new Error("out of memory");
+    played += lanes.length;
+    return lanes.map(() => 0);
+  };
+  await expect(curriculum.endEpoch(failing)).rejects.toThrow("out of memory");
+  await soon(async () => (await get(ROUTES.frontier("c"))).steps.failed).toBe(played);
+  expect(played).toBeGreaterThan(0);
+  await evaluate();
+  await curriculum.endEpoch("random", { maxSteps: 600 });
+
+  const all = played + (await stepsOfRound(get, "c", 1));
+  const { scores, spent } = await get(ROUTES.curriculum("c"));
+  expect(scores.map(({ steps }) => steps)).toEqual([0, played, all]);
+  expect(spent.riggerSteps).toBe(all);
 });
 
 test("a control has no lessons, is scored as a rigged run is, and is compared across folders", async () => {

@@ -7,6 +7,7 @@ import { DrawIds } from "../../src/curriculum/draw-ids.js";
 import { randomPolicy } from "../../src/policies/random.js";
 import { ROUTES } from "../../src/reporting/views/api.js";
 import { openFolder } from "../../src/reporting/views/reader.js";
+import { totalSteps } from "../../src/rigger/report.js";
 import { endEpoch } from "../../src/rigger/rigger.js";
 import { encodeReport } from "../../src/server/grpc/responses.js";
 import { STORE_FILE } from "../../src/store/data-folder.js";
@@ -253,3 +254,19 @@ test.each([
     });
   },
 );
+
+// It is the store of version 7, after a round of "poles" that failed and then one that ended.
+test("a store of version 8 keeps what a failed round spent, and its next score includes that", async () => {
+  const folder = folderOfVersion(8);
+  const curriculum = await openCurricula({ folder }).get("poles");
+  const { cost } = await endEpoch(curriculum, { policy: randomPolicy, maxSteps: 6000 });
+  const views = await openFolder(folder);
+  onTestFinished(views.close);
+  const { scores, spent } = await views.get(ROUTES.curriculum("poles"));
+  const [evaluated, failed, ended] = [3809 + 767 + 5176, 5, 531];
+  expect(scores.slice(-2)).toMatchObject([
+    { epoch: 2, steps: evaluated, tokens: 0 },
+    { epoch: 4, steps: evaluated + failed + ended + totalSteps(cost), tokens: 110 },
+  ]);
+  expect(spent).toMatchObject({ tokens: 110, money: 0.0003 });
+});

@@ -109,7 +109,7 @@ function Totals({ epochs, scores, spent }: CurriculumView) {
           ? "No trainer's steps were counted"
           : steps > 0 && `${percent(spent.riggerSteps / steps)} by the rigger`}
       </Stat>
-      <Stat name="Tokens in finished rounds" value={compact(spent.tokens)}>
+      <Stat name="Tokens in rounds" value={compact(spent.tokens)}>
         {costInWords(spent)}
       </Stat>
     </Stats>

@@ -33,6 +33,7 @@ const PURPOSES: Record<keyof FrontierView["steps"], string> = {
   search: "Rigger, search",
   validate: "Rigger, validating",
   heldOut: "Rigger, held out",
+  failed: "Rigger, failed rounds",
 };
 
 export function Frontier({ name }: { name: string }) {

@@ -8,6 +8,7 @@ import type { EpochOrigin } from "../../curriculum/events.js";
 import { type Report, totalSteps } from "../../rigger/report.js";
 import { withFaultsAsLosses } from "../../rigger/stored-report.js";
 import { type Interval, trialsBehind } from "../../stats/intervals.js";
+import type { FailedRound } from "../../store/measurements.js";
 import type { PastEpoch, Store } from "../../store/store.js";
 import type { EpisodeTally } from "../../store/tallies.js";
 import { at, groupBy, range, sum, sumOfKnown } from "../../util/arrays.js";
@@ -96,6 +97,7 @@ export class CurriculumViews {
     const evaluated = new Map(
       scores.filter(({ source }) => source === "evaluate").map((score) => [score.epoch, score]),
     );
+    const failed = this.store.measurements.failedRounds(name);
     const epochs: EpochSummary[] = [];
     for (const [epoch, digest] of digests.entries()) {
       const own = totals.get(epoch) ?? [];
@@ -133,7 +135,8 @@ export class CurriculumViews {
         })),
       evaluationsLeftOut: Math.max(0, evaluations.length - MAX_EVALUATIONS),
       ...(await taskMapOf(columns)),
-      spent: totalOf(epochs.map(({ spent }) => spent)),
+      /** Rounds that failed included. */
+      spent: totalOf([...epochs.map(({ spent }) => spent), ...failed.map(spendOf)]),
     };
   }
 
@@ -270,6 +273,10 @@ function summaryOf(digest: Digest, totals: readonly EpisodeTally[]) {
     heldOutFaults,
     spent,
   };
+}
+
+function spendOf({ steps, tokens, money }: FailedRound): EpochSpend {
+  return { trainerSteps: null, replayedSteps: null, riggerSteps: steps, tokens, money };
 }
 
 function totalOf(parts: readonly EpochSpend[]): EpochSpend {

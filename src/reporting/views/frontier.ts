@@ -88,7 +88,10 @@ export class FrontierViews {
         ...questions.tracks,
       ],
       tasksLeftOut: { start: wins.leftOut, prefix: questions.leftOut, parameters: 0 },
-      steps: stepsOf(totals, costs),
+      steps: {
+        ...stepsOf(totals, costs),
+        failed: sum(this.store.measurements.failedRounds(name).map(({ steps }) => steps)),
+      },
     };
   }
 

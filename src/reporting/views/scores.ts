@@ -41,6 +41,7 @@ export class HeldOutScores {
     const rows = groupBy(measurements.evaluations(name, { withLessons }), ({ epoch }) => epoch);
     const trained = groupBy(tallies.totals(name), ({ epoch }) => epoch);
     const progress = measurements.rounds(name);
+    const failed = groupBy(measurements.failedRounds(name), ({ epoch }) => epoch);
     const scores: HeldOutScore[] = [];
     const evaluations: EvaluationSummary[] = [];
     let [riggerSteps, tokens, earlierSteps] = [0, 0, 0];
@@ -57,13 +58,21 @@ export class HeldOutScores {
       };
       const cost = { steps: trainerSteps + riggerSteps, tokens, seconds };
       if (start.heldOut) scores.push({ ...start.heldOut, ...cost, epoch, source: "round" });
+      const failedBy = (time: number, unit: "steps" | "tokens") =>
+        sum((failed.get(epoch) ?? []).map((each) => (each.seconds <= time ? each[unit] : 0)));
       for (const row of rows.get(epoch) ?? []) {
         const results = row.results as StoredEvaluation;
-        const after = { steps: row.trainerSteps + riggerSteps, tokens, seconds: row.seconds };
+        const after = {
+          steps: row.trainerSteps + riggerSteps + failedBy(row.seconds, "steps"),
+          tokens: tokens + failedBy(row.seconds, "tokens"),
+          seconds: row.seconds,
+        };
         evaluations.push({ ...results, epoch, evaluatedAt: row.evaluatedAt, after });
         const rate = rateIn(results.heldOut);
         if (rate) scores.push({ ...rate, ...after, epoch, source: "evaluate" });
       }
+      riggerSteps += failedBy(Infinity, "steps");
+      tokens += failedBy(Infinity, "tokens");
       earlierSteps += sum((trained.get(epoch) ?? []).map((each) => each.steps + each.replayed));
     }
     return { scores, evaluations };

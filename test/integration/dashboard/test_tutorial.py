@@ -25,6 +25,7 @@ def start(line, folder):
     program, *arguments = shlex.split(line)
     assert program == "python"
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    variables["RIGLINE_CACHE"] = str(folder / "cache")
     command = [sys.executable, *arguments]
     return subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True)
 
@@ -37,8 +38,7 @@ def run(line, folder):
 
 
 def curricula_on_the_dashboard(line, folder):
-    """On free ports, in place of the page's."""
-    with start(line.replace(":8080", ":0") + " --listen 127.0.0.1:0", folder) as server:
+    with start(line, folder) as server:
         try:
             url = server.stdout.readline().removeprefix("dashboard on ").strip().rstrip("/")
             with build_opener(ProxyHandler({})).open(f"{url}/api/index", timeout=60) as answer:
@@ -54,7 +54,7 @@ def followed(tmp_path_factory):
     for language, title, text in BLOCK.findall(TUTORIAL.read_text(encoding="utf-8")):
         if language == "python":
             (folder / title).write_text(text, encoding="utf-8")
-        elif "--dashboard" in text:
+        elif "rigline dashboard" in text:
             shown = curricula_on_the_dashboard(text.strip(), folder)
         elif title != "install":
             printed += "".join(run(line, folder) for line in text.splitlines())

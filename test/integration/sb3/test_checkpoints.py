@@ -1,5 +1,9 @@
 """A loaded model takes its curriculum back to where it was when the model was saved."""
 
+import json
+import shutil
+from pathlib import Path
+
 import pytest
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import CheckpointCallback, ConvertCallback
@@ -97,3 +101,18 @@ def test_another_curriculum_of_the_same_name_is_left_as_it_is(walk, tmp_path):
             with pytest.warns(RuntimeWarning, match="this server does not have.*data="):
                 model.learn(0, callback=rounds(stranger))
             assert stranger.epoch == epoch
+
+
+def test_a_committed_position_takes_its_committed_store_back(tmp_path):
+    """position-v1.json is the part of a saved model's `data` that the callback wrote."""
+    here = Path(__file__).parent
+    shutil.copy(here.parents[1] / "store/version-8.db", tmp_path / "rigline.db")
+    with rigline.serve(data=tmp_path) as rig:
+        curriculum = rig.curriculum("poles")
+        lessons = curriculum.lessons
+        curriculum.set([{}])
+        model, callback = learner(curriculum), rounds(curriculum)
+        vars(model).update(json.loads((here / "position-v1.json").read_text()))
+        model.learn(128, callback=callback)
+        assert curriculum.lessons == lessons and callback.reports == []
+        assert model.rigline_curricula["poles"]["steps"] == 256
