@@ -16,10 +16,10 @@ import type { CurriculumView } from "../reporting/views/curricula.js";
 import type { EpisodeView } from "../reporting/views/episode.js";
 import type { EpisodesView, IndexView } from "../reporting/views/reader.js";
 import type { RoundView } from "../reporting/views/round.js";
+import { withoutPaths } from "../reporting/without-paths.js";
 import { at, groupBy } from "../util/arrays.js";
 import { counted, shorten } from "../util/text.js";
 import { KEPT_VIEWS_ID, type KeptViews } from "./kept-views.js";
-import { withoutPaths } from "./without-paths.js";
 
 const built = (name: string) =>
   readFileSync(new URL(`../../dist/dashboard/page/${name}`, import.meta.url), "utf8");
@@ -258,8 +258,7 @@ async function keepEpisodes(
     const view = await unlessGone<EpisodeView>(source, ROUTES.episode(id));
     if (!view) continue;
     const { seed, wrappers, score, legs, moments, notes, ...summary } = view;
-    if (included.keep(ROUTES.episode(id), view, { beside: summary }))
-      episodes.push(summary);
+    if (included.keep(ROUTES.episode(id), view, { beside: summary })) episodes.push(summary);
   }
   const newestFirst = episodes.toSorted((a, b) => b.recordedAt.localeCompare(a.recordedAt));
   included.views[ROUTES.episodes()] = {

@@ -13,7 +13,13 @@ import { percent } from "../util/text.js";
 import { giveWay } from "../util/turns.js";
 import { describeWrapped } from "../wrappers/chain.js";
 import { compileWrappers } from "../wrappers/config/compile.js";
-import { afterSpending, type BudgetOpener, type Budgets, DEFAULT_MAX_STEPS, openBudgets } from "./budgets.js";
+import {
+  afterSpending,
+  type BudgetOpener,
+  type Budgets,
+  DEFAULT_MAX_STEPS,
+  openBudgets,
+} from "./budgets.js";
 import { runControlRound } from "./control.js";
 import type { Round } from "./designer.js";
 import { chooseDesigner } from "./designers/choose.js";

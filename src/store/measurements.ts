@@ -68,7 +68,8 @@ export class Measurements {
   }
 
   failedRounds(curriculum: string): FailedRound[] {
-    const sql = "SELECT epoch, seconds, steps, tokens, money FROM failed_rounds WHERE curriculum = ?";
+    const sql =
+      "SELECT epoch, seconds, steps, tokens, money FROM failed_rounds WHERE curriculum = ?";
     return this.sql.rows(sql, curriculum);
   }
 

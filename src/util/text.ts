@@ -35,9 +35,11 @@ export function splitTraceback(text: string): { before: string; error?: string }
   return { before: text.slice(0, start), error: lines.slice(first).join("\n") };
 }
 
-/** Each absolute path in a message is reduced to its file's name. */
+/** Each absolute path in a message is reduced to its file's name. In quotes, its folders may have spaces. */
 export function withoutFolders(text: string): string {
-  return text.replace(/(?<![\w./:])(?:file:\/\/|[A-Z]:)?[/\\](?:[^\s/\\'"`]+[/\\])+/g, "");
+  return text
+    .replace(/(["'])(?:[A-Z]:)?[/\\][^"'\n]*[/\\](?=[^"'\n]+\1)/g, "$1")
+    .replace(/(?<![\w./:])(?:file:\/\/|[A-Z]:)?[/\\](?:[^\s/\\'"`]+[/\\])+/g, "");
 }
 
 /** Counted from 1. */

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { ReadRow } from "../../experiments/records/rows.js";
 import { checkOutput, writeOutput } from "../../store/output.js";
 import { csvField } from "../csv.js";
+import { withoutPaths } from "../without-paths.js";
 import { filledColumns, plain, show } from "./cells.js";
 import { type ExperimentReport, reportOf } from "./data.js";
 import { toHtml } from "./html.js";
@@ -9,7 +10,7 @@ import { type Table, tablesOf } from "./tables.js";
 
 /** A report's files by name, from the rows of one run or of many. */
 export function reportFiles(rows: readonly ReadRow[]): Map<string, string> {
-  const report = reportOf(rows);
+  const report = withoutPaths(reportOf(rows));
   const tables = tablesOf(report);
   return new Map([
     ["report.html", toHtml(report, tables)],

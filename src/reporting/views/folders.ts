@@ -1,7 +1,7 @@
 // The views of several folders as one. A curriculum's or an experiment's name gains its folder's.
 
 import { realpathSync } from "node:fs";
-import { dirname, relative, sep } from "node:path";
+import { sep } from "node:path";
 import { invalid, notFound } from "../../core/errors.js";
 import { show } from "../../core/json.js";
 import { at, sum } from "../../util/arrays.js";
@@ -33,15 +33,15 @@ export async function openFolders(
   }
 }
 
-/** Each path from the folder that holds them all, so that a report shows no more of it than is needed. */
+/** As much of the paths' ends as tells them apart, since a report is shared. */
 function labelsOf(paths: readonly string[]): string[] {
   const real = paths.map((path) => realpathSync(path));
   const twice = paths.find((_, index) => real.indexOf(at(real, index)) < index);
   if (twice !== undefined) throw invalid(`The folder ${twice} is named twice. Name each once.`);
-  let root = dirname(at(real, 0));
-  while (root !== dirname(root) && !real.every((path) => path.startsWith(root + sep)))
-    root = dirname(root);
-  return real.map((path) => relative(root, path));
+  for (let depth = 1; ; depth++) {
+    const ends = real.map((path) => path.split(sep).filter(Boolean).slice(-depth).join("/"));
+    if (new Set(ends).size === ends.length) return ends;
+  }
 }
 
 class JoinedViews {

@@ -85,12 +85,13 @@ export async function open(t, browser, url, { expected, ...options } = {}) {
 /** Checks that the view fits a wide and a narrow window, light and dark. Returns its backgrounds. */
 export async function photograph(page, view) {
   const backgrounds = [];
-  for (const [width, colorScheme] of [
-    [375, "dark"],
+  const folder = process.env.RIGLINE_SCREENSHOTS;
+  // The colours do not change the layout, so only pictures need all four pairs.
+  const others = [
     [375, "light"],
     [1280, "dark"],
-    [1280, "light"],
-  ]) {
+  ];
+  for (const [width, colorScheme] of [[375, "dark"], ...(folder ? others : []), [1280, "light"]]) {
     await page.setViewportSize({ width, height: 800 });
     await page.emulateMedia({ colorScheme });
     const [used, background] = await page.evaluate(() => [
@@ -99,7 +100,6 @@ export async function photograph(page, view) {
     ]);
     assert.ok(used <= width, `${view} takes ${used} of ${width} pixels.`);
     backgrounds.push(background);
-    const folder = process.env.RIGLINE_SCREENSHOTS;
     if (folder)
       await page.screenshot({
         path: join(folder, `${view}-${width}-${colorScheme}.png`),

@@ -65,6 +65,8 @@ for (const [name, url] of [
       );
       assert.equal(table[`Epoch ${epoch}`]["Round's steps"], round.steps);
 
+      // A report draws a round with the same code, so one is enough.
+      if (name === "report" && epoch !== last) continue;
       await follow(region(page, "Epochs"), `Epoch ${epoch}`);
       await heading(page, `How epoch ${epoch} was made`);
       assert.equal(await stat(page, "Held-out success").innerText(), `${percent}%`);
