@@ -55,7 +55,7 @@ test.each([
   const root = folderWith({});
   const folders = paths.map((path) => join(root, path));
   for (const folder of folders)
-    await openCurricula({ folder }).open({ name: "c", env: { id: "cartpole" } });
+    await openCurricula({ folder }).open({ name: "c", ref: { id: "cartpole" } });
   const views = await openFolders(folders);
   onTestFinished(views.close);
   expect((await views.get(ROUTES.index())).curricula.map(({ name }) => name)).toEqual(names);
