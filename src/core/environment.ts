@@ -4,7 +4,6 @@
 import type { Batch } from "./batch.js";
 import type { Frame } from "./frame.js";
 import type { Json, JsonObject } from "./json.js";
-import type { Lease, LeaseTerms } from "./lease.js";
 import type { Members } from "./members.js";
 import type { Seed } from "./random.js";
 import type { Space } from "./spaces.js";
@@ -112,8 +111,6 @@ export interface Environment {
    * reaches `goal` first, and must not look into the environment meanwhile.
    */
   playAhead?(lanes: readonly number[], actionAt: KnownActions, goal?: InfoGoal): void;
-  /** Lets a trainer on this machine step every lane by itself. Undefined if it cannot do so now. */
-  lease?(terms: LeaseTerms): Promise<Lease | undefined>;
   /** The lane's last step, as it was before the environment's own wrappers changed its reward. */
   unwrappedOutcome?(lane: number): Outcome | undefined;
   /** Each lane's state, undefined on a faulted one. Implement both this and `restore`, or neither. */

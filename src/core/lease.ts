@@ -3,9 +3,18 @@
 // play, and the server catches up from those logs.
 
 import type { Batch } from "./batch.js";
-import type { Start } from "./environment.js";
+import type { Environment, Start } from "./environment.js";
 
 export type Autoreset = "next_step" | "same_step" | "disabled";
+
+export interface LeasingEnvironment extends Environment {
+  /** Undefined if it cannot give one now. */
+  lease(terms: LeaseTerms): Promise<Lease | undefined>;
+}
+
+export function offersLeases(environment: Environment): environment is LeasingEnvironment {
+  return "lease" in environment;
+}
 
 /** Arrays are indexed by lane. */
 export interface LeaseTerms {

@@ -153,8 +153,6 @@ function refusing(inner: Environment, whyNot: (start: Start) => string | undefin
     stateViews: inner.stateViews?.bind(inner),
     validActions: inner.validActions?.bind(inner),
     render: inner.render?.bind(inner),
-    // A worker would start episodes that were not checked here.
-    lease: undefined,
     references: undefined,
   };
   return guarded;

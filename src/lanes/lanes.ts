@@ -16,6 +16,7 @@ import {
   type Lease,
   type LeaseTerms,
   type LoggedStep,
+  offersLeases,
   TERMINATED,
   WON,
 } from "../core/lease.js";
@@ -307,7 +308,7 @@ export class Lanes {
 
   /** Whether the environment offers leases, and these lanes can do without seeing every step. */
   get mayLease(): boolean {
-    return this.stack.bare.environment.lease !== undefined && this.recorder.takesSamples;
+    return offersLeases(this.stack.bare.environment) && this.recorder.takesSamples;
   }
 
   /** How many steps the running lanes could take with no wrapper, time limit or trace to see to. */
@@ -331,8 +332,9 @@ export class Lanes {
     const { bare } = this.stack;
     const accounts = plans.map((_, lane) => bare.accountOf(lane));
     const peaks = accounts.map(({ peak }) => peak ?? NaN);
-    if (!peaks.every((peak) => typeof peak === "number")) return undefined;
-    return bare.environment.lease?.({
+    if (!offersLeases(bare.environment) || !peaks.every((peak) => typeof peak === "number"))
+      return undefined;
+    return bare.environment.lease({
       ...terms,
       watchedKey: bare.watchedKey,
       returns: accounts.map(({ envReturn }) => envReturn),

@@ -1,6 +1,6 @@
 import { joinMasks } from "../core/action-masks.js";
 import { checkActions, writableActions } from "../core/actions.js";
-import { type Batch, copyRows, isTensorColumn, spreadRows, takeRows } from "../core/batch.js";
+import { type Batch, copyRows, spreadRows, takeRows } from "../core/batch.js";
 import { invalid, RiglineError } from "../core/errors.js";
 import type { Info } from "../core/info.js";
 import type { Json } from "../core/json.js";
@@ -16,7 +16,7 @@ import type { WrapperSet } from "../wrappers/wrapper-set.js";
 import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
-import { type LeaseListener, TrainerLeases } from "./trainer-leases.js";
+import { type LeaseListener, type Prospect, TrainerLeases } from "./trainer-leases.js";
 import { emptySteps, type LastSeen, type Steps } from "./trainer-steps.js";
 
 /** A lane draws again after a fault, until it has had this many in a row. */
@@ -176,10 +176,8 @@ export class TrainerLanes {
       const problem = `The episode on lane ${waiting[0]} has ended. Call reset before the next step.`;
       throw new RiglineError("needs_reset", problem);
     }
-    const { actionSpace } = this.lanes.description;
-    const checked = checkActions(actionSpace, actions, lanes, (lane) => states[lane] !== "running");
+    const sent = this.checked(actions, lanes, (lane) => states[lane] !== "running");
     const steps = emptySteps(lanes.length);
-    const sent = this.draws.mayHaveWrappers ? writableActions(actionSpace, checked) : checked;
     const byLane = lanes === this.all ? sent : spreadRows(sent, lanes, this.all.length);
     if (waiting.length < idle.length) this.endLost(idle, steps);
     const advancing = this.advance(running, byLane, steps);
@@ -196,39 +194,27 @@ export class TrainerLanes {
     return this.withObservations(steps, lanes);
   }
 
-  /** How many steps a lease could cover from here. */
-  leasableSteps(): number {
-    const [running, idle] = this.runningAndIdle(this.all);
-    const mayRestart = (lane: number) =>
-      this.autoreset === "next_step" && this.states[lane] === "ended";
-    const isSound = this.losses.size === 0 && this.streaks.every((streak) => streak === 0);
-    return isSound && idle.every(mayRestart) ? this.lanes.leasableSteps(running) : 0;
+  /** The actions with the dtypes in which they are played. It throws if one is invalid. */
+  checked(actions: Batch, lanes: readonly number[], isIgnored: (lane: number) => boolean): Batch {
+    const { actionSpace } = this.lanes.description;
+    const checked = checkActions(actionSpace, actions, lanes, isIgnored);
+    return this.draws.mayHaveWrappers ? writableActions(actionSpace, checked) : checked;
   }
 
-  /** Asks the environment for a lease, on which each lane may start up to this many plain episodes. */
-  async lease(like: Batch, startsPerLane: number, newPath: () => string) {
-    const { autoreset, listener, all } = this;
-    if (!like.every(isTensorColumn)) return undefined;
-    const { actionSpace } = this.lanes.description;
-    const checked = checkActions(actionSpace, like, all, () => true);
-    const actions = this.draws.mayHaveWrappers ? writableActions(actionSpace, checked) : checked;
-    const most = autoreset === "disabled" || listener.wantsSample?.() ? 0 : startsPerLane;
-    const isPlain = ({ set }: EpisodePlan) => set.wrappers.length === 0;
-    const [, ended] = this.runningAndIdle(all);
-    if (ended.some((lane) => this.draws.ahead(lane, Math.min(1, most), isPlain).length === 0))
+  /** What a lease could cover from here, or undefined if a lane needs the server first. */
+  prospect(): Prospect | undefined {
+    const { autoreset, listener } = this;
+    const [running, ended] = this.runningAndIdle(this.all);
+    const mayRestart = (lane: number) => autoreset === "next_step" && this.states[lane] === "ended";
+    if (this.losses.size > 0 || this.streaks.some(Boolean) || !ended.every(mayRestart))
       return undefined;
-    const plans = all.map((lane) => this.draws.ahead(lane, most, isPlain));
-    const logsActions = listener.wantsActions !== undefined;
-    const terms = {
-      maxSteps: this.leasableSteps(),
+    return {
+      maxSteps: this.lanes.leasableSteps(running),
       autoreset,
-      actions,
-      logsActions,
       ended,
-      newPath,
+      logsActions: listener.wantsActions !== undefined,
+      mayStart: autoreset !== "disabled" && !listener.wantsSample?.(),
     };
-    const lease = await this.lanes.lease(terms, plans);
-    return lease && { lease, plans, actions };
   }
 
   /** Accounts for a step that was played under a lease, and adds the episodes that ended to `ended`. */

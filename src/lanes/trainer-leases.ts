@@ -1,10 +1,11 @@
 // Decides when a trainer gets a lease, and accounts for what it plays under one.
 
-import type { Batch } from "../core/batch.js";
-import type { Lease } from "../core/lease.js";
-import { at } from "../util/arrays.js";
+import { type Batch, isTensorColumn } from "../core/batch.js";
+import type { Lease, LeaseTerms, LoggedStep } from "../core/lease.js";
+import { at, range } from "../util/arrays.js";
 import type { Episode, EpisodePlan } from "./episode.js";
-import type { TrainerLanes } from "./trainer-lanes.js";
+import type { Lanes } from "./lanes.js";
+import type { EpisodeDraws } from "./planner.js";
 import type { Steps } from "./trainer-steps.js";
 
 /** Making and ending a lease costs about as much as this many steps under it save. */
@@ -18,6 +19,21 @@ const MAX_STARTS = 4096;
  * starts the deadline of a worker that hangs.
  */
 const CATCH_UP_MS = 50;
+
+export interface Prospect
+  extends Pick<LeaseTerms, "maxSteps" | "autoreset" | "ended" | "logsActions"> {
+  /** Whether the workers may start episodes. */
+  readonly mayStart: boolean;
+}
+
+/** What is needed of a trainer's lanes. */
+interface LeasedLanes {
+  readonly lanes: Lanes;
+  readonly draws: EpisodeDraws;
+  prospect(): Prospect | undefined;
+  checked(actions: Batch, lanes: readonly number[], isIgnored: (lane: number) => boolean): Batch;
+  adopt(step: LoggedStep, nextPlan: (lane: number) => EpisodePlan, ended: Episode[]): void;
+}
 
 export interface Granted {
   readonly sockets: readonly string[];
@@ -56,23 +72,30 @@ export class TrainerLeases {
   private revocations = 0;
 
   constructor(
-    private readonly trainer: TrainerLanes,
+    private readonly trainer: LeasedLanes,
     private readonly listener: LeaseListener,
   ) {}
 
-  /** `actions` are those of the step that the server has just played. */
-  async grant(actions: Batch): Promise<Granted | undefined> {
+  /** `sent` has the actions of the step that the server has just played. */
+  async grant(sent: Batch): Promise<Granted | undefined> {
     const { trainer, revocations } = this;
-    if (this.stepsToWait-- > 0 || trainer.leasableSteps() < MIN_STEPS) return undefined;
-    const offered = await trainer.lease(actions, this.startsPerLane, this.listener.newPath);
-    if (!offered) return undefined;
-    // Its episodes were drawn from an epoch that has ended since.
-    if (revocations !== this.revocations) return undefined;
-    const { lease, plans } = offered;
+    const { lanes, draws } = trainer;
+    const prospect = this.stepsToWait-- <= 0 && sent.every(isTensorColumn) && trainer.prospect();
+    if (!prospect || prospect.maxSteps < MIN_STEPS) return undefined;
+    const ahead = (lane: number, most: number) =>
+      draws.ahead(lane, prospect.mayStart ? most : 0, ({ set }) => set.wrappers.length === 0);
+    if (prospect.ended.some((lane) => ahead(lane, 1).length === 0)) return undefined;
+    const all = range(lanes.count);
+    const plans = all.map((lane) => ahead(lane, this.startsPerLane));
+    const actions = trainer.checked(sent, all, () => true);
+    const terms = { ...prospect, actions, newPath: this.listener.newPath };
+    const lease = await lanes.lease(terms, plans);
+    // After a revocation, its episodes would be those of an epoch that has ended.
+    if (!lease || revocations !== this.revocations) return undefined;
     const timer = setInterval(() => this.tick(), CATCH_UP_MS).unref();
     const used = new Uint32Array(plans.length);
     this.current = { lease, plans, used, timer, steps: 0, stepsAtLastTick: 0, isRevoked: false };
-    return { sockets: lease.sockets, actions: offered.actions, plans };
+    return { sockets: lease.sockets, actions, plans };
   }
 
   /** Accounts for the steps that the workers have finished. */

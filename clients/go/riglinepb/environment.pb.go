@@ -438,7 +438,9 @@ type Description struct {
 	// What the user should be shown, such as which tasks were skipped and why. Usually empty.
 	Warning string `protobuf:"bytes,9,opt,name=warning,proto3" json:"warning,omitempty"`
 	// What each action of a discrete space is called, from 0. Empty where the environment does not say.
-	ActionNames   []string `protobuf:"bytes,10,rep,name=action_names,json=actionNames,proto3" json:"action_names,omitempty"`
+	ActionNames []string `protobuf:"bytes,10,rep,name=action_names,json=actionNames,proto3" json:"action_names,omitempty"`
+	// In the answer to `open`: the environment runs in the server's own process.
+	IsBuiltIn     bool `protobuf:"varint,11,opt,name=is_built_in,json=isBuiltIn,proto3" json:"is_built_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -541,6 +543,13 @@ func (x *Description) GetActionNames() []string {
 		return x.ActionNames
 	}
 	return nil
+}
+
+func (x *Description) GetIsBuiltIn() bool {
+	if x != nil {
+		return x.IsBuiltIn
+	}
+	return false
 }
 
 type ListTasksRequest struct {
@@ -2921,7 +2930,7 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x1aDescribeEnvironmentRequest\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"X\n" +
 	"\x1bDescribeEnvironmentResponse\x129\n" +
-	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\"\x82\x03\n" +
+	"\vdescription\x18\x01 \x01(\v2\x17.rigline.v1.DescriptionR\vdescription\"\xa2\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12>\n" +
 	"\x11observation_space\x18\x02 \x01(\v2\x11.rigline.v1.SpaceR\x10observationSpace\x124\n" +
@@ -2935,7 +2944,8 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\x0ehas_state_view\x18\b \x01(\bR\fhasStateView\x12\x18\n" +
 	"\awarning\x18\t \x01(\tR\awarning\x12!\n" +
 	"\faction_names\x18\n" +
-	" \x03(\tR\vactionNames\"P\n" +
+	" \x03(\tR\vactionNames\x12\x1e\n" +
+	"\vis_built_in\x18\v \x01(\bR\tisBuiltIn\"P\n" +
 	"\x10ListTasksRequest\x12<\n" +
 	"\venvironment\x18\x01 \x01(\v2\x1a.rigline.v1.EnvironmentRefR\venvironment\"Z\n" +
 	"\x11ListTasksResponse\x12+\n" +

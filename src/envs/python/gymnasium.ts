@@ -1,7 +1,6 @@
 import { type Batch, batchOf } from "../../core/batch.js";
 import type {
   Description,
-  Environment,
   KnownActions,
   Replay,
   Replayed,
@@ -11,7 +10,7 @@ import type {
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { Frame, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
-import type { Lease, LeaseTerms } from "../../core/lease.js";
+import type { Lease, LeaseTerms, LeasingEnvironment } from "../../core/lease.js";
 import type { Members } from "../../core/members.js";
 import type { Seed } from "../../core/random.js";
 import type { Space } from "../../core/spaces.js";
@@ -32,7 +31,7 @@ import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
 const NO_REPLAY: Replay = { actions: [] };
 
 /** The server's side of a Gymnasium environment. Each call sends one request to each of its workers. */
-export class GymnasiumEnvironment implements Environment {
+export class GymnasiumEnvironment implements LeasingEnvironment {
   /** The worker that holds each lane's episode. A dead worker stays here, to report why it died. */
   private readonly workerOfLane: PythonWorker[] = [];
   private readonly unwrapped: Outcome[] = [];

@@ -259,7 +259,8 @@ export class LanesStream {
       curriculum: request.curriculum || null,
     };
     const warning = summarizeWarnings(lanes.description, stageWarnings);
-    return { opened: { ...encodeDescription(lanes.description), warning } };
+    const isBuiltIn = this.context.catalog.builtIn.includes(ref.id);
+    return { opened: { ...encodeDescription(lanes.description), warning, isBuiltIn } };
   }
 
   private async plannerFor(request: pb.Open__Output) {

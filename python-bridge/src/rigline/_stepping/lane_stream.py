@@ -110,7 +110,10 @@ class LaneStream:
         self.in_flight.is_opening = True
         try:
             stream.send(request)
-            return stream, unless_error(stream.receive()).opened
+            description = unless_error(stream.receive()).opened
+            if isinstance(stream, DirectStream) and not description.is_built_in:
+                stream.sleep_while_waiting()
+            return stream, description
         except BaseException:
             stream.close()
             raise

@@ -10,14 +10,15 @@ from rigline._wire.tagged_json import dumps_plain, loads
 from rigline._wire.tensors import DTYPES, dtype_code, from_bytes, to_bytes
 from rigline.spaces import AgentAction, AnyText, Json
 
+_NEVER_TEXT = (Json, AgentAction, spaces.Sequence, spaces.Graph, spaces.OneOf)
+
 
 def is_text(space: spaces.Space[Any]) -> bool:
     """Text, or a custom space of strings such as MiniGrid's mission."""
     if isinstance(space, spaces.Text):
         return True
     # A sample would move the generator of the space, which its environment may draw from.
-    known = Json | AgentAction | spaces.Sequence | spaces.Graph | spaces.OneOf
-    if isinstance(space, known) or not isinstance(space, spaces.Space):
+    if isinstance(space, _NEVER_TEXT) or not isinstance(space, spaces.Space):
         return False
     if space.dtype is not None:
         return space.dtype.kind == "U"

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import closing, suppress
 
+from rigline._wire.fast_path.quick_poll import QuickPoll
 from rigline._wire.messages import worker_pb
 from rigline._worker import breakpoints, generators
 from rigline._worker.host import Host
@@ -43,11 +44,13 @@ def main() -> None:
 
     poll = select.poll()
     poll.register(_PIPE, select.POLLIN)
+    quick = QuickPoll(poll)
 
     with suppress(ConnectionError), closing(pipe), closing(Host(pipe.send, poll)) as host:
         breakpoints.install(host.heartbeat)
         while True:
-            descriptor, _ = min(poll.poll())
+            has_lease = host.trainer is not None and host.trainer.is_leased
+            descriptor, _ = min(quick.wait(may_spin=has_lease))
             # The server comes first, since it may be ending a trainer's lease.
             if descriptor == _PIPE:
                 for frame in pipe.frames():

@@ -18,6 +18,7 @@ from queue import Empty
 from rigline._connection.transport import Transport
 from rigline._errors import ConnectionLost, RiglineError
 from rigline._stepping import open_files
+from rigline._wire.fast_path.quick_poll import QuickPoll
 from rigline._wire.messages import pb
 
 _HEADER = 4
@@ -27,8 +28,6 @@ _NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
 # Windows lacks it, and must still be able to import this file.
 _DONT_WAIT = (int(getattr(socket, "MSG_DONTWAIT", 0) | _NO_SIGNAL),)
 _WAIT_ALL = (int(socket.MSG_WAITALL),)
-_QUICK_SECONDS = 0.001
-_SLOW_IN_A_ROW = 2
 _MAX_SLEEP_SECONDS = 1.0
 
 
@@ -74,6 +73,10 @@ class DirectStream:
                     raise
             self._finalizer()
         raise type(self._ending)(self._ending.code, self._ending.message)
+
+    def sleep_while_waiting(self) -> None:
+        """For an environment whose workers need the cores."""
+        self._inbox.may_spin = False
 
     def close(self) -> None:
         if self._ending is None or isinstance(self._ending, ConnectionLost):
@@ -127,7 +130,8 @@ class _Inbox:
         self._poller = select.poll()
         self._poller.register(connection, select.POLLIN)
         self._parts: list[bytes] = []
-        self._slow_streak = 0
+        self._quick = QuickPoll(self._poller)
+        self.may_spin = True
         self._main = threading.main_thread()
 
     def take(self, timeout: float | None) -> bytes:
@@ -144,16 +148,11 @@ class _Inbox:
         return self._take_in_parts(None if timeout is None else time.monotonic() + timeout)
 
     def _await_data(self) -> None:
-        """Polls while answers are quick, since waking a sleeping process costs more than a step."""
-        poll, until = self._poller.poll, time.perf_counter() + _QUICK_SECONDS
-        is_ready = False
         # Several threads that polled would fight for the interpreter.
-        if self._slow_streak < _SLOW_IN_A_ROW and threading.current_thread() is self._main:
-            while not (is_ready := bool(poll(0))) and time.perf_counter() < until:
-                os.sched_yield()
-        while not is_ready:
-            is_ready = self._is_ready_within(_MAX_SLEEP_SECONDS)
-        self._slow_streak = 0 if time.perf_counter() < until else self._slow_streak + 1
+        may_spin = self.may_spin and threading.current_thread() is self._main
+        if not self._quick.wait(may_spin, 1000 * _MAX_SLEEP_SECONDS):
+            while self._socket.fileno() >= 0 and not self._is_ready_within(_MAX_SLEEP_SECONDS):
+                pass
 
     def _is_ready_within(self, seconds: float) -> bool:
         """If another thread closes the socket, the poller's number may come to mean another."""

@@ -52,18 +52,18 @@ class TrainerLink:
         self._connection: socket.socket | None = None
         self._arrays: SharedArrays | None = None
         self._lease: Lease | None = None
-        self._is_leased = False
+        self.is_leased = False
         self._max_growth = 0
         self._number, self._status = -1, UNFINISHED
 
     def begin_lease(self, terms: worker_pb.Lease) -> None:
         os.ftruncate(self._log, 0)
         self._lease = Lease(terms, self._copies, self._log)
-        self._is_leased, self._max_growth = True, terms.max_growth_megabytes
+        self.is_leased, self._max_growth = True, terms.max_growth_megabytes
 
     def end_lease(self, request: str | None, unfinished_step: int) -> Parts | None:
         """Returns the answer to the server's request, if the lease has already played it."""
-        self._is_leased = False
+        self.is_leased = False
         if self._lease is None or unfinished_step == 0:
             return None
         return self._lease.take_results(request, unfinished_step)
@@ -96,13 +96,13 @@ class TrainerLink:
         os.close(self._log)
 
     def _step(self, arrays: SharedArrays) -> int:
-        if self._lease is None or not self._is_leased:
+        if self._lease is None or not self.is_leased:
             return UNFINISHED
         self._heartbeat.restart()
         status = self._lease.step(arrays, arrays.steps[self._number % 2])
         if status == FINISHED and self._growth.megabytes() > self._max_growth:
             status = LAST
-        self._is_leased = status == FINISHED
+        self.is_leased = status == FINISHED
         return status
 
     def _map_arrays(self, connection: socket.socket) -> bool:
