@@ -20,6 +20,7 @@ from bench.speed.workloads import (
 from rigline._launch.private_server import ServerProcess
 
 _EPISODES_A_CALL = 2000
+_STARTS_OF_EACH_STAGE = 6
 
 
 def _client(stack: ExitStack, env: str, grpc: bool) -> rigline.Client:
@@ -38,9 +39,13 @@ def vector(
 
 
 def staged(stack: ExitStack, env: str, lanes: int, size: int) -> Call:
+    """It times the steady state, in which each Stage has come up before and so has a snapshot."""
     course = stack.enter_context(rigline.serve()).curriculum("speed", env=f"gym:{env}")
     course.set(stages(env, size))
-    return stepping(course.make_vec(num_envs=lanes))
+    envs = course.make_vec(num_envs=lanes)
+    for _ in range(_STARTS_OF_EACH_STAGE * size // lanes):
+        envs.reset()
+    return stepping(envs)
 
 
 def single(stack: ExitStack, env: str, grpc: bool = False) -> Call:

@@ -51,7 +51,7 @@ gym.register("StackedPong-v0", f"{__name__}:pong", order_enforce=False)
 
 
 def make(env: str) -> gym.Env[Any, Any]:
-    return gym.make(env, disable_env_checker=True)
+    return gym.make(env)
 
 
 def make_without_text(env: str) -> gym.Env[Any, Any]:

@@ -5,6 +5,9 @@ import socket
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
+from operator import is_
+from time import perf_counter
 from typing import IO, Any
 
 import numpy as np
@@ -26,6 +29,7 @@ from rigline._wire.tensors import Array, write_column
 
 # A program may have restored SIGPIPE's default, which would end it.
 _NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
+_NO_WAIT_SECONDS = 5e-6
 
 
 class DirectSteps:
@@ -104,9 +108,7 @@ class DirectSteps:
         steps, texts = read_extras(step.notes, self._count, self._starts, self._columns)
         layout = self._observation_layout
         columns = [
-            leaf.read(pb.Column(texts=texts[index]), self._count)
-            if index in texts
-            else step.observations[index].copy()
+            leaf.from_texts(texts[index]) if index in texts else step.observations[index].copy()
             for index, leaf in enumerate(layout.leaves)
         ]
         flags = step.terminated.copy(), step.truncated.copy()
@@ -179,12 +181,16 @@ class DirectSteps:
         try:
             for connection in self._sockets:
                 connection.send(message, _NO_SIGNAL)
-            for connection in self._sockets:
+            # Waiting first for the worker that was last before usually takes one wake-up in all.
+            for place, connection in enumerate(self._sockets[::-1]):
+                began = perf_counter()
                 answer = connection.recv(STEP_NUMBERS)
                 while answer and answer[-1] % STEP_NUMBERS != number:
                     answer = connection.recv(STEP_NUMBERS)
                 if not answer:
                     raise ConnectionResetError
+                if place and perf_counter() - began > _NO_WAIT_SECONDS:
+                    self._sockets = sorted(self._sockets, key=partial(is_, connection))
                 status = max(status, answer[-1] // STEP_NUMBERS)
         except OSError as error:
             # Unless another thread closed the socket, a signal's handler raised this.

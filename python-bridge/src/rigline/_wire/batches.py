@@ -34,11 +34,12 @@ class Leaf:
         return value
 
     def read(self, column: pb.Column, rows: int) -> Any:
-        if self.is_tensor:
-            return read_column(column, rows)
+        return read_column(column, rows) if self.is_tensor else self.from_texts(column.texts)
+
+    def from_texts(self, texts: Sequence[str]) -> tuple[Any, ...]:
         if self.is_text:
-            return tuple(column.texts)
-        return tuple(from_plain(self.space, loads(text)) for text in column.texts)
+            return tuple(texts)
+        return tuple(from_plain(self.space, loads(text)) for text in texts)
 
     def write(self, column: pb.Column, values: Any, rows: int) -> None:
         if self.is_tensor:

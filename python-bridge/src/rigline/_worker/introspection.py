@@ -18,6 +18,17 @@ def layers(env: Any) -> Iterator[Any]:
     yield env
 
 
+def keep_attributes_quick(env: Any) -> None:
+    """Call it once `vars` has read the layers, which in Python 3.11 slows their every attribute.
+
+    `popitem` gives a dict a table of its own, which is quick again. Its contents stay as they are.
+    """
+    for layer in layers(env):
+        if type(members := getattr(layer, "__dict__", None)) is dict:
+            members["_rigline_unused"] = None
+            members.popitem()
+
+
 def layers_of(env: Any) -> list[Any]:
     """As `layers`, but it also looks inside wrappers that are not Gymnasium's."""
     layers = [env]

@@ -13,7 +13,7 @@ import numpy as np
 from rigline._wire.messages import worker_pb
 from rigline._worker.action_masks import MaskReader
 from rigline._worker.heartbeat import Heartbeat
-from rigline._worker.introspection import layers
+from rigline._worker.introspection import keep_attributes_quick, layers
 from rigline._worker.results import Results, printable
 from rigline._worker.snapshots.chance import digest_of_generators
 from rigline._worker.snapshots.constants import Constants
@@ -48,6 +48,7 @@ class Replayer:
             self.copies[lane] = Copy(env, self._constants)
         except Exception:
             self.copies[lane] = printable(traceback.format_exc())
+        keep_attributes_quick(env)
 
     def resetting(self, lane: int, plan: worker_pb.SnapshotPlan) -> AbstractContextManager[None]:
         copy = self.copies[lane]

@@ -49,10 +49,13 @@ class Tensors:
         self._row_size = self.values.nbytes // rows
 
     def put(self, row: int, value: Any) -> None:
-        is_discrete = self.leaf.is_discrete
-        is_int = is_discrete and type(value) is int
-        self.values[row] = value if is_int else as_tensor(value, self.shape)
-        self.numpy_scalars = is_discrete and not is_int
+        kind = type(value)
+        if self.leaf.is_discrete:
+            self.numpy_scalars = kind is not int
+            fits = kind is int or kind is self.dtype.type
+        else:
+            fits = kind is _NDARRAY and value.dtype == self.dtype and value.shape == self.shape
+        self.values[row] = value if fits else as_tensor(value, self.shape)
 
     def blank(self, row: int) -> None:
         self.values[row] = 0
@@ -220,9 +223,9 @@ class Results:
             parts = self._layout.split(observation)
         except ValueError as error:
             raise ValueError(f"The observation does not fit its space: {error}") from None
-        for column, part in zip(self.columns, parts, strict=True):
+        for index, column in enumerate(self.columns):
             try:
-                column.put(row, part)
+                column.put(row, parts[index])
             except (TypeError, ValueError, OverflowError) as error:
                 leaf = column.leaf
                 what = f"The observation's {leaf.name!r}" if leaf.name else "The observation"
