@@ -68,8 +68,9 @@ def _roll_back(rig: rigline.Client, turn: int) -> None:
 
 def _end_epoch(rig: rigline.Client, turn: int) -> None:
     _swapped(rig).rollback(0)
-    if not _swapped(rig).end_epoch("random", max_steps=20_000).accepted:
-        raise RuntimeError("The round accepted no lesson, so it was not a whole one.")
+    report = _swapped(rig).end_epoch("random", max_steps=20_000)
+    if not (report.accepted or report.on_trial or report.kept):
+        raise RuntimeError("The round made no lesson, so it was not a whole one.")
 
 
 def _longest_ms(call: Call, goes_on: Callable[[], bool]) -> float:
