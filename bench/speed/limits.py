@@ -69,7 +69,7 @@ def _roll_back(rig: rigline.Client, turn: int) -> None:
 def _end_epoch(rig: rigline.Client, turn: int) -> None:
     _swapped(rig).rollback(0)
     report = _swapped(rig).end_epoch("random", max_steps=20_000)
-    if not (report.accepted or report.on_trial or report.kept):
+    if not (report.accepted or report.on_trial):
         raise RuntimeError("The round made no lesson, so it was not a whole one.")
 
 

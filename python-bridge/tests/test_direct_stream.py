@@ -20,6 +20,7 @@ from support import assert_same, refused
 import rigline
 from rigline._connection.stream import Stream
 from rigline._stepping.fast_path.direct_stream import DirectStream, _Inbox, _Outbox
+from rigline._wire.fast_path.quick_poll import QuickPoll
 from rigline._wire.messages import pb
 
 NOISY = [{"contract": {"use": "observation_noise", "std": 0.1}}]
@@ -145,32 +146,30 @@ def test_interruptions_do_not_lose_the_place_in_the_stream():
 
 
 def test_it_polls_for_quick_answers_and_sleeps_for_slow_ones(monkeypatch):
-    clock, timeouts = [0.0], []
-    monkeypatch.setattr(
-        "rigline._stepping.fast_path.direct_stream.time",
-        SimpleNamespace(perf_counter=lambda: clock[0]),
-    )
+    clock, due, ways = [0.0], [0.0], set()
+    monkeypatch.setattr("rigline._wire.fast_path.quick_poll.perf_counter", lambda: clock[0])
 
-    def polls_for_an_answer_after(seconds):
-        due = clock[0] + seconds
+    def poll(timeout):
+        ways.add("polls" if timeout == 0 else "sleeps")
+        clock[0] = clock[0] + 0.0001 if timeout == 0 else due[0]
+        return clock[0] >= due[0]
 
-        def poll(timeout):
-            timeouts.append("sleeps" if timeout else "polls")
-            clock[0] = due if timeout else clock[0] + 0.0001
-            return clock[0] >= due
+    def wait_for(seconds, may_spin=True):
+        due[0] = clock[0] + seconds
+        ways.clear()
+        assert quick.wait(may_spin)
+        return set(ways)
 
-        timeouts.clear()
-        inbox._poller = SimpleNamespace(poll=poll)
-        theirs.sendall(b"\x01\0\0\0x")
-        assert inbox.take(None) == b"x"
-        return set(timeouts)
+    quick, both = QuickPoll(SimpleNamespace(poll=poll)), {"polls", "sleeps"}
+    found = [wait_for(each) for each in (0.0003, 1, 1, 1, 0.0003, 0.0003)]
+    assert found == [{"polls"}, both, both, {"sleeps"}, {"sleeps"}, {"polls"}]
+    assert wait_for(0.0003, may_spin=False) == {"sleeps"}
 
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        inbox = _Inbox(ours)
-        ways = [polls_for_an_answer_after(each) for each in (0.0003, 1, 1, 1, 0.0003, 0.0003)]
-    both = {"polls", "sleeps"}
-    assert ways == [{"polls"}, both, both, {"sleeps"}, {"sleeps"}, {"polls"}]
+
+def test_a_trainer_polls_only_where_no_worker_needs_its_core(rig):
+    for env, polls in [("cartpole", True), ("gym:CartPole-v1", False)]:
+        with rig.make(env) as one:
+            assert one._lanes.stream._stream._inbox.may_spin == polls
 
 
 @pytest.mark.parametrize("timeout", [None, 600])

@@ -6,6 +6,7 @@ import { whyStoreFailed } from "./sql.js";
 
 /** Long enough for a server whose parent has just died to finish stopping. */
 const WAIT_MS = 4000;
+export const IN_USE = "another server is using it, or an experiment.";
 
 /**
  * Keeps other servers out of a data folder until the returned function is called. The lock is an open
@@ -22,7 +23,7 @@ export function lockFolder(folder: string): () => void {
     };
   } catch (error) {
     const why = /locked/.test(messageOf(error))
-      ? `another server is using it, or an experiment. To watch it, run: ${watchCommand(folder)}`
+      ? `${IN_USE} To watch it, run: ${watchCommand(folder)}`
       : whyStoreFailed(error);
     throw unavailable(`Cannot use the data folder ${folder}: ${why}`);
   }

@@ -11,6 +11,7 @@ import {
 } from "../../server/config.js";
 import { openContext } from "../../server/context.js";
 import { readUserFile } from "../../store/files.js";
+import { IN_USE } from "../../store/lock.js";
 import type * as pb from "../../wire/generated/messages.js";
 import { addPythonOption } from "../options/environment.js";
 import { type JsonFlag, printResult, warn, withProgress } from "../output.js";
@@ -71,8 +72,11 @@ async function intoFolder(file: Buffer, path: string, flags: Flags): Promise<Imp
   }
   const context = await openContext(options).catch((error) => {
     const { code, message } = RiglineError.from(error);
-    if (!message.endsWith("another server is using it.")) throw error;
-    throw new RiglineError(code, `${message} Import through it, with --server ADDRESS.`);
+    if (!message.includes(IN_USE)) throw error;
+    throw new RiglineError(
+      code,
+      `${message.split(IN_USE)[0]}${IN_USE} Import through a server with --server ADDRESS.`,
+    );
   });
   try {
     const request = await readCurriculumFile(file, path, context.limits);
