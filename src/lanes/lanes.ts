@@ -10,16 +10,7 @@ import type {
 import { RiglineError } from "../core/errors.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
-import {
-  ENDED,
-  JUDGED,
-  type Lease,
-  type LeaseTerms,
-  type LoggedStep,
-  offersLeases,
-  TERMINATED,
-  WON,
-} from "../core/lease.js";
+import { offersLeases } from "../core/lease.js";
 import {
   type ChangeLog,
   type MemberRequest,
@@ -29,7 +20,6 @@ import {
 } from "../core/members.js";
 import { cutsOf } from "../core/solution.js";
 import type { Tool } from "../core/spaces.js";
-import { LOSS, WIN } from "../core/verdict.js";
 import { at } from "../util/arrays.js";
 import type { EpisodeResult, StackContext } from "../wrappers/bare.js";
 import type { SnapshotCache } from "../wrappers/snapshots/cache.js";
@@ -44,6 +34,7 @@ import {
   type SampleFilter,
   type Unfinished,
 } from "./episode.js";
+import { LeasedEpisodes } from "./leased-episodes.js";
 import { fitsSample, Recorder } from "./traces/recorder.js";
 import type { Trace } from "./traces/trace.js";
 
@@ -81,6 +72,8 @@ export class Lanes {
   assumedLength = FIRST_ASSUMED_LENGTH;
   /** Whether an episode with no step limit has outlasted its budget, so that others may too. */
   hasEndlessEpisodes = false;
+  /** Set where the environment offers leases, and no trace needs every step. */
+  readonly leased: LeasedEpisodes | undefined;
   private closing: Promise<void> | undefined;
   private readonly plans: EpisodePlan[] = [];
   private readonly steps: Uint32Array;
@@ -97,6 +90,10 @@ export class Lanes {
     this.description = stack.description;
     this.observations = emptyBatch(this.description.observationSpace, this.count);
     this.steps = new Uint32Array(this.count);
+    const { plans, steps, endings } = this;
+    const { environment } = stack.bare;
+    if (offersLeases(environment) && recorder.takesSamples)
+      this.leased = new LeasedEpisodes(environment, { stack, recorder, plans, steps, endings });
   }
 
   static async open(
@@ -304,72 +301,6 @@ export class Lanes {
       return step < limit && ahead < stack.idleSteps(lane) ? actionAt(lane, step) : undefined;
     };
     stack.bare.playAhead(running, certain, stopsAtWin);
-  }
-
-  /** Whether the environment offers leases, and these lanes can do without seeing every step. */
-  get mayLease(): boolean {
-    return offersLeases(this.stack.bare.environment) && this.recorder.takesSamples;
-  }
-
-  /** How many steps the running lanes could take with no wrapper, time limit or trace to see to. */
-  leasableSteps(running: readonly number[]): number {
-    const { stack, recorder } = this;
-    const limit = (this.ref.maxEpisodeSteps ?? Infinity) - 1;
-    let steps = limit;
-    for (let row = 0; row < running.length && steps > 0; row++) {
-      const lane = running[row] as number;
-      if (recorder.has(lane)) return 0;
-      steps = Math.min(steps, limit - at(this.steps, lane), stack.idleSteps(lane));
-    }
-    return steps;
-  }
-
-  /** `plans` are those of the episodes that each lane may start, and have no wrappers. */
-  async lease(
-    terms: Omit<LeaseTerms, "watchedKey" | "returns" | "peaks" | "starts">,
-    plans: readonly (readonly EpisodePlan[])[],
-  ): Promise<Lease | undefined> {
-    const { bare } = this.stack;
-    const accounts = plans.map((_, lane) => bare.accountOf(lane));
-    const peaks = accounts.map(({ peak }) => peak ?? NaN);
-    if (!offersLeases(bare.environment) || !peaks.every((peak) => typeof peak === "number"))
-      return undefined;
-    return bare.environment.lease({
-      ...terms,
-      watchedKey: bare.watchedKey,
-      returns: accounts.map(({ envReturn }) => envReturn),
-      peaks,
-      starts: plans.map((each) => each.map(resetPlanOf)),
-    });
-  }
-
-  /** Accounts for a lane's step under a lease, and returns its episode if that ended. */
-  adoptStep(lane: number, { returns, peaks, events }: LoggedStep): Episode | undefined {
-    const [envReturn, event] = [returns[lane] as number, events[lane] as number];
-    (this.steps[lane] as number)++;
-    this.stack.adoptStep(lane, envReturn, peaks[lane] as number);
-    if (!(event & ENDED)) return undefined;
-    const hasJudge = (event & JUDGED) !== 0;
-    const verdict = hasJudge ? (event & WON ? WIN : LOSS) : undefined;
-    this.endings.total++;
-    this.endings[hasJudge ? "judged" : "unjudged"]++;
-    return {
-      lane,
-      plan: this.plans[lane] as EpisodePlan,
-      steps: this.steps[lane] as number,
-      replayed: this.replayed(lane),
-      skipped: this.skipped(lane),
-      terminated: (event & TERMINATED) !== 0,
-      result: { verdict, envReturn, endedItself: true, hasJudge, isLostByDefault: false },
-    };
-  }
-
-  /** Accounts for an episode that was started under a lease. */
-  adoptStart(lane: number, plan: EpisodePlan): void {
-    this.plans[lane] = plan;
-    this.steps[lane] = this.shared.replayed[lane] = this.shared.skipped[lane] = 0;
-    this.recorder.forget(lane);
-    this.stack.adoptStart(lane, resetPlanOf(plan));
   }
 
   /** The trace of a recorded episode that has not ended. */

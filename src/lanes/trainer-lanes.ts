@@ -79,7 +79,7 @@ export class TrainerLanes {
     this.wasReset = new Uint8Array(lanes.count);
     this.actions = new ActionLog(lanes.description.actionSpace, lanes.count);
     this.leases =
-      listener.leases && lanes.mayLease ? new TrainerLeases(this, listener.leases) : undefined;
+      listener.leases && lanes.leased ? new TrainerLeases(this, listener.leases) : undefined;
     listener.onOpen?.(this);
   }
 
@@ -209,7 +209,7 @@ export class TrainerLanes {
     if (this.losses.size > 0 || this.streaks.some(Boolean) || !ended.every(mayRestart))
       return undefined;
     return {
-      maxSteps: this.lanes.leasableSteps(running),
+      maxSteps: this.lanes.leased?.leasableSteps(running) ?? 0,
       autoreset,
       ended,
       logsActions: listener.wantsActions !== undefined,
@@ -222,7 +222,7 @@ export class TrainerLanes {
     const [running] = this.runningAndIdle(this.all);
     this.actions.append(running, step.actions);
     for (let row = 0; row < running.length; row++) {
-      const episode = this.lanes.adoptStep(running[row] as number, step);
+      const episode = this.lanes.leased?.adoptStep(running[row] as number, step);
       if (!episode) continue;
       this.noteEnd(episode);
       ended.push(episode);
@@ -231,7 +231,7 @@ export class TrainerLanes {
       if (!((step.events[lane] as number) & STARTED)) continue;
       const plan = nextPlan(lane);
       this.draws.pass(lane);
-      this.lanes.adoptStart(lane, plan);
+      this.lanes.leased?.adoptStart(lane, plan);
       this.reported[lane] = this.reportedSkips[lane] = this.wasReset[lane] = 0;
       this.noteStart(lane, plan);
     }

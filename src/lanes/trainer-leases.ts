@@ -89,7 +89,7 @@ export class TrainerLeases {
     const plans = all.map((lane) => ahead(lane, this.startsPerLane));
     const actions = trainer.checked(sent, all, () => true);
     const terms = { ...prospect, actions, newPath: this.listener.newPath };
-    const lease = await lanes.lease(terms, plans);
+    const lease = await lanes.leased?.lease(terms, plans);
     // After a revocation, its episodes would be those of an epoch that has ended.
     if (!lease || revocations !== this.revocations) return undefined;
     const timer = setInterval(() => this.tick(), CATCH_UP_MS).unref();

@@ -1,5 +1,5 @@
 // Where actions are known early, a worker plays many steps for one request, and its next ones while
-// the server takes those. The server still takes each step by itself, so nothing else can tell.
+// the server takes those. The server still takes each step by itself, so the results are the same.
 
 import { type Batch, batchOf, copyRows, emptyBatch, isTensorColumn } from "../../core/batch.js";
 import type { Description, KnownActions } from "../../core/environment.js";
