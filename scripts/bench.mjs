@@ -11,7 +11,7 @@ import { ROOT, run } from "./shell.mjs";
 const HOME = join(ROOT, "build", "bench");
 
 function installPeers() {
-  const python = peersEnvironment("bench/speed/requirements.txt", join(HOME, "env"), "python=3.11");
+  const python = peersEnvironment("bench/speed/requirements.txt", join(HOME, "env"), "3.11");
   installPufferLib(python);
   return python;
 }

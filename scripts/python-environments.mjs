@@ -1,4 +1,5 @@
 // The Python environments of the integration suites, which are kept in build/integration.
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -24,8 +25,9 @@ export function uv(args, advice, env = {}) {
 /**
  * Installs pytest, Rigline and a list of requirements, unless they are installed as they stand.
  * @param {string} prefix The environment's folder. @param {string} requirements
+ * @param {readonly string[]} pins More requirements, which hold a package at one version.
  */
-function install(prefix, requirements) {
+function install(prefix, requirements, pins = []) {
   const python = join(prefix, "bin", "python");
   const digest = createHash("sha256")
     .update(ROOT)
@@ -35,7 +37,7 @@ function install(prefix, requirements) {
   const stamp = join(prefix, `.rigline-${digest}`);
   if (!existsSync(stamp)) {
     console.error(`Installing what ${requirements} lists...`);
-    const packages = ["pytest", "--editable", BRIDGE, "--requirement", requirements];
+    const packages = ["pytest", ...pins, "--editable", BRIDGE, "--requirement", requirements];
     uv(["pip", "install", "--python", python, ...packages], `Cannot install ${requirements}.`);
     writeFileSync(stamp, "");
   }
@@ -67,15 +69,18 @@ export function ownEnvironment(name, requirements) {
  * conda-forge, because PyPI's build for Linux brings gigabytes of CUDA libraries.
  * @param {string} requirements @returns {string} Its interpreter.
  */
-export function peersEnvironment(requirements, prefix = join(HOME, "peers"), python = "python") {
+export function peersEnvironment(requirements, prefix = join(HOME, "peers"), python = "3.13") {
   if (!existsSync(join(prefix, "bin", "torchrun"))) {
     console.error("Installing PyTorch...");
-    const packages = [python, "pytorch=*=cpu*"];
+    const packages = [`python=${python}`, "pytorch=*=cpu*"];
     run("micromamba", ["create", "-y", "-q", "-p", prefix, "-c", "conda-forge", ...packages], {
       advice:
         "This needs micromamba to install PyTorch. " +
         `Or set RIGLINE_PEERS_PYTHON to an interpreter that has what ${requirements} lists.`,
     });
   }
-  return install(prefix, requirements);
+  // Unpinned, uv would swap this PyTorch for PyPI's whenever a peer's latest release wants a newer one.
+  const printVersion = "from importlib.metadata import version; print(version('torch'), end='')";
+  const version = execFileSync(join(prefix, "bin", "python"), ["-c", printVersion]);
+  return install(prefix, requirements, [`torch==${version}`]);
 }
