@@ -73,6 +73,7 @@ const MORE_PYTHON = [
   "reruns",
   "released_questions",
   "info_tables",
+  "leased_lessons",
   "leases",
   "llm_agent",
   "llm_designer",

@@ -95,6 +95,37 @@ class Masked(Dice):
         return None if self.steps % 3 == 0 else np.array([True, self.steps % 2, False], bool)
 
 
+class Trail(gymnasium.Env):
+    """Each step shows a number from its generator. `total` counts every step that it simulates.
+
+    From its reset number `breaks_at` on, its Stages go wrong in the way that `trouble` names.
+    """
+
+    observation_space = spaces.Box(0, 64, (2,), np.float64)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, trouble=None, breaks_at=40):
+        self.trouble, self.breaks_at = trouble, breaks_at
+        self.total = self.resets = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.resets += 1
+        self.place = 0
+        return np.zeros(2), {"started": True}
+
+    def step(self, action):
+        self.total += 1
+        self.place += 1
+        trouble = self.trouble if self.resets >= self.breaks_at and self.place == 3 else None
+        if trouble == "raises":
+            raise RuntimeError("The bridge is down.")
+        luck = self.np_random.random() + (trouble == "differs")
+        has_ended = trouble == "ends" or (self.place > 20 and luck < 0.3)
+        info = {"success": self.place == 2 and luck < 0.5}
+        return np.array([self.place, luck]), luck + action, has_ended, False, info
+
+
 class Counter(gymnasium.Env):
     """It counts its steps. Action 1 kills its process, 2 hangs, and 3 waits for a file to exist."""
 

@@ -2,13 +2,7 @@
 
 import { tryOrUndefined } from "../core/errors.js";
 import type { Json } from "../core/json.js";
-import {
-  type Episode,
-  type EpisodePlan,
-  factsOf,
-  type SampleFilter,
-  type Unfinished,
-} from "../lanes/episode.js";
+import { type Episode, factsOf, type SampleFilter, type Unfinished } from "../lanes/episode.js";
 import type { RolloutSampler } from "../lanes/rollout.js";
 import type { Trace } from "../lanes/traces/trace.js";
 import { packSample, type Sample } from "../store/episodes.js";
@@ -20,6 +14,7 @@ import { TrainingClock } from "./clock.js";
 import { type CountedCurriculum, EpochCounts } from "./counts.js";
 import type { TrainingJournal } from "./journal.js";
 import type { Epoch } from "./lesson.js";
+import { type FirstSamples, SampleChoice, type SampleSource } from "./sample-choice.js";
 
 /** After a save there is a pause of this many times its length, so saving costs training little. */
 const PAUSE_FACTOR = 200;
@@ -56,7 +51,7 @@ export class History {
   readonly clock: TrainingClock;
   private readonly counts = new Map<number, EpochCounts>();
   private readonly choice = new SampleChoice();
-  private first: { readonly epoch: number; readonly samples: SampleFilter } | undefined;
+  private first: (FirstSamples & { readonly epoch: number }) | undefined;
   /** The latest epoch in which a sampled training episode has ended. */
   private sampledEpoch = -1;
   private unsaved: Sample[] = [];
@@ -78,16 +73,17 @@ export class History {
     curriculum.journal.restore(store.trainingEpisodes.load(curriculum.name));
   }
 
-  /** Whether no episode has started in this epoch yet, or an occasional sample is due. */
-  get wantsSample(): boolean {
-    return this.first?.epoch !== this.curriculum.epoch.number || this.isSampleDue;
-  }
+  /** Whether `samples` might choose this episode. */
+  readonly wantsSample: SampleFilter = (plan) =>
+    this.first?.epoch !== this.curriculum.epoch.number ||
+    this.isSampleDue ||
+    this.first.wants(plan);
 
   /** For a trainer's lanes. */
   readonly samples: SampleFilter = (plan) => {
     const { number } = this.curriculum.epoch;
     if (this.first?.epoch !== number) {
-      this.first = { epoch: number, samples: this.choice.firstOf("training") };
+      this.first = { epoch: number, ...this.choice.firstOf("training") };
       this.countsOf(number);
     }
     if (!this.first.samples(plan) && !this.isSampleDue) return false;
@@ -122,7 +118,7 @@ export class History {
     const { trainerSteps } = this.progress();
     const kept: Sample[] = [];
     const sampler = (source: SampleSource): RolloutSampler => ({
-      samples: this.choice.firstOf(source),
+      samples: this.choice.firstOf(source).samples,
       keep: (episode, trace) => kept.push(...this.pack(episode, trace, source, number)),
     });
     return {
@@ -240,55 +236,5 @@ export class History {
     // An observation that cannot be written is no reason to fail its step.
     const sample = tryOrUndefined(() => packSample(facts, trace as Json));
     return sample && sample.gzip.length <= MAX_SAMPLE_BYTES ? [sample] : [];
-  }
-}
-
-interface Rule {
-  /** In one epoch. */
-  readonly most: number;
-  readonly mostAlike: number;
-  kindOf(plan: EpisodePlan): string;
-}
-
-const bySet = ({ set }: EpisodePlan) => set.hash;
-const byTask = ({ task, seed }: EpisodePlan) => String(task ?? seed);
-
-const RULES = {
-  training: { most: 12, mostAlike: 2, kindOf: bySet },
-  observe: { most: 8, mostAlike: 1, kindOf: byTask },
-  validate: { most: 16, mostAlike: 1, kindOf: bySet },
-  held_out: { most: 2, mostAlike: 1, kindOf: byTask },
-} satisfies Record<string, Rule>;
-
-export type SampleSource = keyof typeof RULES;
-
-/** A source earns one sample in this time, so that short epochs do not cost more than long ones. */
-const MS_PER_SAMPLE = 2000;
-
-/** Chooses which of a curriculum's episodes to keep whole. */
-class SampleChoice {
-  private readonly allowances = new Map<SampleSource, { samples: number; at: number }>();
-
-  /** For one epoch or one round: the first episodes of each kind. */
-  firstOf(source: SampleSource): SampleFilter {
-    const { most, mostAlike, kindOf } = RULES[source];
-    const counts = new Map<string, number>();
-    let taken = 0;
-    return (plan) => {
-      if (taken >= most) return false;
-      const alike = counts.get(kindOf(plan)) ?? 0;
-      if (alike >= mostAlike || !this.spend(source)) return false;
-      counts.set(kindOf(plan), alike + 1);
-      taken++;
-      return true;
-    };
-  }
-
-  private spend(source: SampleSource): boolean {
-    const [now, { most }] = [performance.now(), RULES[source]];
-    const { samples, at } = this.allowances.get(source) ?? { samples: most, at: now };
-    const allowance = Math.min(most, samples + (now - at) / MS_PER_SAMPLE);
-    if (allowance >= 1) this.allowances.set(source, { samples: allowance - 1, at: now });
-    return allowance >= 1;
   }
 }

@@ -17,7 +17,7 @@ export function listenerFor(curriculum: Curriculum): LaneListener {
       journal.countSteps(episode);
       history?.recordUnfinished(episode);
     },
-    wantsSample: () => history?.wantsSample ?? false,
+    wantsSample: history?.wantsSample,
     // A witness is replayed with no reset options, so it could not repeat an episode that had some.
     wantsActions: ({ set, options }) =>
       curriculum.wantsWins && set.hash === base.hash && options === undefined,

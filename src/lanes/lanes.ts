@@ -298,7 +298,8 @@ export class Lanes {
     const limit = this.ref.maxEpisodeSteps ?? Infinity;
     const certain = (lane: number, ahead: number) => {
       const step = at(steps, lane) + ahead;
-      return step < limit && ahead < stack.idleSteps(lane) ? actionAt(lane, step) : undefined;
+      const { deadline = 0 } = at(this.plans, lane).set;
+      return step < limit && step + 1 < deadline ? actionAt(lane, step) : undefined;
     };
     stack.bare.playAhead(running, certain, stopsAtWin);
   }

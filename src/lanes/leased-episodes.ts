@@ -1,4 +1,5 @@
 import {
+  CUT_SHORT,
   ENDED,
   JUDGED,
   type Lease,
@@ -10,8 +11,10 @@ import {
 } from "../core/lease.js";
 import { LOSS, WIN } from "../core/verdict.js";
 import { at } from "../util/arrays.js";
+import { notePlayed } from "../wrappers/snapshots/forecast.js";
 import type { Stack } from "../wrappers/stack.js";
-import { type Episode, type EpisodePlan, resetPlanOf } from "./episode.js";
+import type { Episode, EpisodePlan } from "./episode.js";
+import { type PreparedStart, startPreparer } from "./leased-starts.js";
 import type { Recorder } from "./traces/recorder.js";
 
 /** The state of `Lanes` that a step changes. Arrays are indexed by lane. */
@@ -30,49 +33,56 @@ export class LeasedEpisodes {
     private readonly lanes: LaneState,
   ) {}
 
-  /** How many steps the running lanes could take with no wrapper, time limit or trace to see to. */
+  /** How many steps the running lanes could take with no hook, time limit or trace to see to. */
   leasableSteps(running: readonly number[]): number {
-    const { stack, recorder } = this.lanes;
+    const { stack, recorder, plans } = this.lanes;
     const limit = (stack.bare.ref.maxEpisodeSteps ?? Infinity) - 1;
     let steps = limit;
     for (let row = 0; row < running.length && steps > 0; row++) {
       const lane = running[row] as number;
-      if (recorder.has(lane)) return 0;
-      steps = Math.min(steps, limit - at(this.lanes.steps, lane), stack.idleSteps(lane));
+      if (recorder.has(lane) || at(plans, lane).set.deadline === undefined) return 0;
+      steps = Math.min(steps, limit - at(this.lanes.steps, lane));
     }
     return steps;
   }
 
-  /** `plans` are those of the episodes that each lane may start, and have no wrappers. */
+  /** For the starts of one lease. */
+  startPreparer() {
+    return startPreparer(this.lanes.stack);
+  }
+
   async lease(
-    terms: Omit<LeaseTerms, "watchedKey" | "returns" | "peaks" | "starts">,
-    plans: readonly (readonly EpisodePlan[])[],
+    terms: Omit<LeaseTerms, "returns" | "peaks" | "deadlines">,
   ): Promise<Lease | undefined> {
-    const { bare } = this.lanes.stack;
-    const accounts = plans.map((_, lane) => bare.accountOf(lane));
+    const { stack, plans, steps } = this.lanes;
+    const accounts = plans.map((_, lane) => stack.bare.accountOf(lane));
     const peaks = accounts.map(({ peak }) => peak ?? NaN);
     if (!peaks.every((peak) => typeof peak === "number")) return undefined;
     return this.environment.lease({
       ...terms,
-      watchedKey: bare.watchedKey,
+      watchedKey: stack.bare.watchedKey,
+      lasting: stack.snapshots.lasting,
       returns: accounts.map(({ envReturn }) => envReturn),
       peaks,
-      starts: plans.map((each) => each.map(resetPlanOf)),
+      deadlines: plans.map(({ set }, lane) => (set.deadline ?? Infinity) - at(steps, lane)),
     });
   }
 
   /** Accounts for a lane's step under a lease, and returns its episode if that ended. */
-  adoptStep(lane: number, { returns, peaks, events }: LoggedStep): Episode | undefined {
+  adoptStep(lane: number, step: LoggedStep): Episode | undefined {
     const { stack, plans, steps, endings } = this.lanes;
     const { replayed, skipped } = stack.bare.shared;
-    const [envReturn, event] = [returns[lane] as number, events[lane] as number];
+    const event = step.events[lane] as number;
     (steps[lane] as number)++;
-    stack.adoptStep(lane, envReturn, peaks[lane] as number);
+    stack.adoptStep(lane, step.returns[lane] as number, step.peaks[lane] as number);
     if (!(event & ENDED)) return undefined;
-    const hasJudge = (event & JUDGED) !== 0;
-    const verdict = hasJudge ? (event & WON ? WIN : LOSS) : undefined;
+    const [hasJudge, endedItself] = [(event & JUDGED) !== 0, !(event & CUT_SHORT)];
+    const isWon = (event & WON) !== 0;
+    const verdict = hasJudge || !endedItself ? (isWon ? WIN : LOSS) : undefined;
     endings.total++;
-    endings[hasJudge ? "judged" : "unjudged"]++;
+    if (hasJudge) endings.judged++;
+    if (!verdict) endings.unjudged++;
+    const envReturn = step.finalReturns[lane] as number;
     return {
       lane,
       plan: plans[lane] as EpisodePlan,
@@ -80,17 +90,26 @@ export class LeasedEpisodes {
       replayed: replayed[lane],
       skipped: skipped[lane],
       terminated: (event & TERMINATED) !== 0,
-      result: { verdict, envReturn, endedItself: true, hasJudge, isLostByDefault: false },
+      result: {
+        verdict,
+        envReturn,
+        endedItself,
+        hasJudge,
+        isLostByDefault: !endedItself && !isWon,
+      },
     };
   }
 
   /** Accounts for an episode that was started under a lease. */
-  adoptStart(lane: number, plan: EpisodePlan): void {
+  adoptStart(lane: number, prepared: PreparedStart, { returns, peaks }: LoggedStep): void {
     const { stack, recorder, plans, steps } = this.lanes;
-    const { replayed, skipped } = stack.bare.shared;
-    plans[lane] = plan;
-    steps[lane] = replayed[lane] = skipped[lane] = 0;
+    const { shared } = stack.bare;
+    plans[lane] = prepared.plan;
+    steps[lane] = shared.replayed[lane] = 0;
+    shared.skipped[lane] = prepared.skipped;
     recorder.forget(lane);
-    stack.adoptStart(lane, resetPlanOf(plan));
+    stack.adoptStart(lane, prepared.start, prepared.skipped, prepared.replayed);
+    stack.bare.adoptTotals(lane, returns[lane] as number, peaks[lane] as number);
+    if (prepared.forecast) notePlayed(stack.snapshots, prepared.forecast);
   }
 }

@@ -67,20 +67,20 @@ export class EpisodeDraws {
     });
   }
 
-  /** The lane's next plans, up to the first that is not `wanted`. The lane keeps its place. */
-  ahead(lane: number, most: number, isWanted: (plan: EpisodePlan) => boolean): EpisodePlan[] {
-    const plans: EpisodePlan[] = [];
+  /** Prepares the lane's next plans, up to the first that cannot be. The lane keeps its place. */
+  ahead<T>(lane: number, most: number, prepare: (plan: EpisodePlan) => T | undefined): T[] {
+    const prepared: T[] = [];
     const [laneSeed, first] = [at(this.seeds, lane), at(this.counts, lane)];
     try {
-      while (plans.length < most) {
-        const plan = this.planner({ laneSeed, count: first + plans.length });
-        if (!isWanted(plan)) break;
-        plans.push(plan);
+      while (prepared.length < most) {
+        const next = prepare(this.planner({ laneSeed, count: first + prepared.length }));
+        if (next === undefined) break;
+        prepared.push(next);
       }
     } catch {
       // The lane gets this error when it comes to that draw.
     }
-    return plans;
+    return prepared;
   }
 
   /** During `work`, these lanes' next draws are these plans, whose episodes have started already. */

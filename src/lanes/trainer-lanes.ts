@@ -13,8 +13,9 @@ import { counted } from "../util/text.js";
 import { ActionLog } from "../wire/fast-path/action-log.js";
 import { BufferPool } from "../wire/fast-path/buffers.js";
 import type { WrapperSet } from "../wrappers/wrapper-set.js";
-import type { Episode, EpisodePlan, Unfinished } from "./episode.js";
+import type { Episode, EpisodePlan, SampleFilter, Unfinished } from "./episode.js";
 import type { Lanes } from "./lanes.js";
+import type { PreparedStart } from "./leased-starts.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
 import { type LeaseListener, type Prospect, TrainerLeases } from "./trainer-leases.js";
 import { emptySteps, type LastSeen, type Steps } from "./trainer-steps.js";
@@ -28,8 +29,8 @@ export interface LaneListener {
   readonly plainSet?: WrapperSet;
   readonly onOpen?: (trainer: TrainerLanes) => void;
   readonly onClose?: (trainer: TrainerLanes) => void;
-  /** Whether the next episode to start might be kept as a sample, which only the server can take. */
-  readonly wantsSample?: () => boolean;
+  /** Whether an episode might be kept as a sample, which only the server can take. */
+  readonly wantsSample?: SampleFilter | undefined;
   /** Where this is set, the trainer may get leases. */
   readonly leases?: LeaseListener | undefined;
   /** Whether to record the actions of an episode that is about to start, for `onWin` and `onLoss`. */
@@ -213,12 +214,12 @@ export class TrainerLanes {
       autoreset,
       ended,
       logsActions: listener.wantsActions !== undefined,
-      mayStart: autoreset !== "disabled" && !listener.wantsSample?.(),
+      mayStart: (plan) => autoreset !== "disabled" && !listener.wantsSample?.(plan),
     };
   }
 
   /** Accounts for a step that was played under a lease, and adds the episodes that ended to `ended`. */
-  adopt(step: LoggedStep, nextPlan: (lane: number) => EpisodePlan, ended: Episode[]): void {
+  adopt(step: LoggedStep, nextStart: (lane: number) => PreparedStart, ended: Episode[]): void {
     const [running] = this.runningAndIdle(this.all);
     this.actions.append(running, step.actions);
     for (let row = 0; row < running.length; row++) {
@@ -229,11 +230,13 @@ export class TrainerLanes {
     }
     for (let lane = 0; lane < this.all.length; lane++) {
       if (!((step.events[lane] as number) & STARTED)) continue;
-      const plan = nextPlan(lane);
+      const start = nextStart(lane);
       this.draws.pass(lane);
-      this.lanes.leased?.adoptStart(lane, plan);
-      this.reported[lane] = this.reportedSkips[lane] = this.wasReset[lane] = 0;
-      this.noteStart(lane, plan);
+      this.lanes.leased?.adoptStart(lane, start, step);
+      this.reported[lane] = start.replayed;
+      this.reportedSkips[lane] = start.skipped;
+      this.wasReset[lane] = 0;
+      this.noteStart(lane, start.plan);
     }
   }
 

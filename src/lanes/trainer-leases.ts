@@ -5,6 +5,7 @@ import type { Lease, LeaseTerms, LoggedStep } from "../core/lease.js";
 import { at, range } from "../util/arrays.js";
 import type { Episode, EpisodePlan } from "./episode.js";
 import type { Lanes } from "./lanes.js";
+import type { PreparedStart } from "./leased-starts.js";
 import type { EpisodeDraws } from "./planner.js";
 import type { Steps } from "./trainer-steps.js";
 
@@ -22,8 +23,8 @@ const CATCH_UP_MS = 50;
 
 export interface Prospect
   extends Pick<LeaseTerms, "maxSteps" | "autoreset" | "ended" | "logsActions"> {
-  /** Whether the workers may start episodes. */
-  readonly mayStart: boolean;
+  /** Whether a worker may start this episode. */
+  mayStart(plan: EpisodePlan): boolean;
 }
 
 /** What is needed of a trainer's lanes. */
@@ -32,14 +33,14 @@ interface LeasedLanes {
   readonly draws: EpisodeDraws;
   prospect(): Prospect | undefined;
   checked(actions: Batch, lanes: readonly number[], isIgnored: (lane: number) => boolean): Batch;
-  adopt(step: LoggedStep, nextPlan: (lane: number) => EpisodePlan, ended: Episode[]): void;
+  adopt(step: LoggedStep, nextStart: (lane: number) => PreparedStart, ended: Episode[]): void;
 }
 
 export interface Granted {
   readonly sockets: readonly string[];
   readonly actions: Batch;
   /** The episodes that each lane may start, in order. */
-  readonly plans: readonly (readonly EpisodePlan[])[];
+  readonly starts: readonly (readonly PreparedStart[])[];
 }
 
 export interface LeaseListener {
@@ -55,8 +56,8 @@ interface LeaseEnd {
 
 interface Current {
   readonly lease: Lease;
-  readonly plans: readonly (readonly EpisodePlan[])[];
-  /** How many of its plans each lane has used. */
+  readonly starts: Granted["starts"];
+  /** How many of its starts each lane has used. */
   readonly used: Uint32Array;
   readonly timer: NodeJS.Timeout;
   steps: number;
@@ -79,23 +80,20 @@ export class TrainerLeases {
   /** `sent` has the actions of the step that the server has just played. */
   async grant(sent: Batch): Promise<Granted | undefined> {
     const { trainer, revocations } = this;
-    const { lanes, draws } = trainer;
+    const { lanes } = trainer;
     const prospect = this.stepsToWait-- <= 0 && sent.every(isTensorColumn) && trainer.prospect();
     if (!prospect || prospect.maxSteps < MIN_STEPS) return undefined;
-    const ahead = (lane: number, most: number) =>
-      draws.ahead(lane, prospect.mayStart ? most : 0, ({ set }) => set.wrappers.length === 0);
-    if (prospect.ended.some((lane) => ahead(lane, 1).length === 0)) return undefined;
-    const all = range(lanes.count);
-    const plans = all.map((lane) => ahead(lane, this.startsPerLane));
-    const actions = trainer.checked(sent, all, () => true);
-    const terms = { ...prospect, actions, newPath: this.listener.newPath };
-    const lease = await lanes.leased?.lease(terms, plans);
+    const starts = this.prepareStarts(prospect);
+    if (!starts) return undefined;
+    const actions = trainer.checked(sent, range(lanes.count), () => true);
+    const { newPath } = this.listener;
+    const lease = await lanes.leased?.lease({ ...prospect, starts, actions, newPath });
     // After a revocation, its episodes would be those of an epoch that has ended.
     if (!lease || revocations !== this.revocations) return undefined;
     const timer = setInterval(() => this.tick(), CATCH_UP_MS).unref();
-    const used = new Uint32Array(plans.length);
-    this.current = { lease, plans, used, timer, steps: 0, stepsAtLastTick: 0, isRevoked: false };
-    return { sockets: lease.sockets, actions, plans };
+    const used = new Uint32Array(starts.length);
+    this.current = { lease, starts, used, timer, steps: 0, stepsAtLastTick: 0, isRevoked: false };
+    return { sockets: lease.sockets, actions, starts };
   }
 
   /** Accounts for the steps that the workers have finished. */
@@ -103,10 +101,10 @@ export class TrainerLeases {
     const { current, trainer } = this;
     if (!current) return;
     const [before, ended] = [current.steps, [] as Episode[]];
-    const nextPlan = (lane: number) =>
-      at(at(current.plans, lane), (current.used[lane] as number)++);
+    const nextStart = (lane: number) =>
+      at(at(current.starts, lane), (current.used[lane] as number)++);
     for (const step of current.lease.newSteps()) {
-      trainer.adopt(step, nextPlan, ended);
+      trainer.adopt(step, nextStart, ended);
       current.steps++;
     }
     if (current.steps > before) this.listener.onSteps(current.steps - before, ended);
@@ -152,10 +150,28 @@ export class TrainerLeases {
     this.end();
     if (!current || !end?.isUnfinished) return work();
     if (current.steps > end.steps) return undefined;
-    const { lease, plans, used } = current;
+    const { lease, starts, used } = current;
     const started = lease.unfinishedStarts();
-    const pinned = new Map(started.map((lane) => [lane, at(at(plans, lane), at(used, lane))]));
+    const pinned = new Map(
+      started.map((lane) => [lane, at(at(starts, lane), at(used, lane)).plan]),
+    );
     return lease.finish(() => trainer.draws.withPinned(pinned, work));
+  }
+
+  /** Undefined if a lane that waits for its next episode needs the server for that. */
+  private prepareStarts({ ended, mayStart }: Prospect): Granted["starts"] | undefined {
+    const { lanes, draws } = this.trainer;
+    const prepare = lanes.leased?.startPreparer();
+    const startsOf = (lane: number) =>
+      draws.ahead(lane, this.startsPerLane, (plan) =>
+        mayStart(plan) ? prepare?.(lane, plan) : undefined,
+      );
+    const starts: PreparedStart[][] = [];
+    for (const lane of ended) {
+      starts[lane] = startsOf(lane);
+      if (at(starts, lane).length === 0) return undefined;
+    }
+    return range(lanes.count).map((lane) => starts[lane] ?? startsOf(lane));
   }
 
   private tick(): void {

@@ -159,7 +159,7 @@ export class Bare {
   }
 
   /** Opens the lane's account after a reset, in which it may have skipped and replayed a Stage's steps. */
-  beginEpisode(lane: number, skipped: number, replayed: Replayed | undefined): void {
+  beginEpisode(lane: number, skipped: number, replayed?: Pick<Replayed, "steps" | "peak">): void {
     const { frame } = this;
     const count = replayed?.steps ?? 0;
     this.peaks[lane] = replayed?.peak;
@@ -218,6 +218,10 @@ export class Bare {
   adoptStep(lane: number, envReturn: number, peak: number): void {
     (this.steps[lane] as number)++;
     (this.agentSteps[lane] as number)++;
+    this.adoptTotals(lane, envReturn, peak);
+  }
+
+  adoptTotals(lane: number, envReturn: number, peak: number): void {
     this.returns[lane] = envReturn;
     if (!Number.isNaN(peak)) this.peaks[lane] = peak;
   }

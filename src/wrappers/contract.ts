@@ -33,6 +33,7 @@ import {
 export class Contract implements Wrapper {
   readonly kind: string;
   readonly boundTo;
+  readonly deadline;
 
   constructor(
     readonly data: JsonObject,
@@ -41,6 +42,7 @@ export class Contract implements Wrapper {
   ) {
     this.kind = `contract ${hook.name}`;
     this.boundTo = hook.boundTo?.(settings);
+    this.deadline = hook.isDeadline ? hook.stepBudget?.(settings) : undefined;
   }
 
   bounds(inner: StepBounds): StepBounds {
@@ -122,11 +124,6 @@ class ContractLayer implements WrapperLayer {
     return inner && hook.actionMask
       ? hook.actionMask(at(this.episodes, lane).settings, inner)
       : inner;
-  }
-
-  idleSteps(lane: number): number {
-    const { settings, step } = at(this.episodes, lane);
-    return (this.hook.idleSteps?.(settings) ?? 0) - step;
   }
 
   skipStep(lane: number): void {

@@ -68,8 +68,8 @@ export interface HookBehaviour<Settings = unknown, Memory = unknown> {
   actionMask?(settings: Settings, inner: Uint8Array): ActionMask;
   /** For a hook that ends episodes, the most steps that it allows. Rounds budget by this. */
   stepBudget?(settings: Settings): number;
-  /** For a hook that does nothing in an episode's first steps, how many. A lease may skip it for those. */
-  idleSteps?(settings: Settings): number;
+  /** Set this if all it does is to truncate at its `stepBudget`, which a worker can then do instead. */
+  readonly isDeadline?: boolean;
   /** For a hook that suits only one task, that task. */
   boundTo?(settings: Settings): Partial<Task>;
 }

@@ -2,7 +2,7 @@ import type { ActionMask } from "../core/action-masks.js";
 import { type Environment, type EnvironmentRef, stepLimitOf } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import type { Json } from "../core/json.js";
-import { deriveSeed, type Seed } from "../core/random.js";
+import type { Seed } from "../core/random.js";
 import { allFinished, at, groupBy, pick, range } from "../util/arrays.js";
 import { getOrSet } from "../util/cache.js";
 import { Bare, type EpisodeResult, type Pass, type StackContext } from "./bare.js";
@@ -10,8 +10,7 @@ import { SnapshotCache } from "./snapshots/cache.js";
 import { mayRestore, resetLanes, routeOn } from "./snapshots/reset.js";
 import { type StageObservationLimits, StageObservations } from "./stage-observations.js";
 import {
-  DYNAMICS_STREAM,
-  FIRST_DYNAMICS_SEED,
+  dynamicsSeedOf,
   type ResetPlan,
   type Resettable,
   type SeededResetPlan,
@@ -20,10 +19,6 @@ import {
 } from "./wrapper.js";
 
 type Group = readonly [WrapperLayer, readonly number[]];
-
-function seedsDynamics({ hookSeed = 0n, wrappers }: ResetPlan): boolean {
-  return hookSeed >= FIRST_DYNAMICS_SEED && wrappers.some(({ replays }) => replays);
-}
 
 /**
  * An environment's lanes, each under its own wrapper set. A wrapper's depth is its index in the set,
@@ -50,7 +45,7 @@ export class Stack implements Resettable {
     environment: Environment,
     ref: EnvironmentRef,
     private readonly shared: StackContext,
-    private readonly snapshots = new SnapshotCache(),
+    readonly snapshots = new SnapshotCache(),
     collects?: StageObservationLimits,
   ) {
     this.bare = new Bare(environment, ref, shared);
@@ -124,7 +119,9 @@ export class Stack implements Resettable {
         this.cacheReplayed(stageObservations, lanes, plans, replays);
     }
     seedHooks(true);
-    if (plans.some(seedsDynamics)) await this.seedDynamics(lanes, plans);
+    const dynamicsSeeds = plans.map(dynamicsSeedOf);
+    if (dynamicsSeeds.some((seed) => seed !== undefined))
+      await this.seedDynamics(lanes, dynamicsSeeds);
     for (const lane of lanes) frame.clearStep(lane);
   }
 
@@ -167,14 +164,15 @@ export class Stack implements Resettable {
     }
   }
 
-  /** Reseeds the environment after a lesson's Stage, so a policy cannot memorise one seed's luck. */
-  private async seedDynamics(lanes: readonly number[], plans: readonly ResetPlan[]): Promise<void> {
+  private async seedDynamics(
+    lanes: readonly number[],
+    dynamicsSeeds: readonly (Seed | undefined)[],
+  ): Promise<void> {
     const rows = range(lanes.length).filter(
-      (row) => seedsDynamics(at(plans, row)) && !this.frame.faults[at(lanes, row)],
+      (row) => dynamicsSeeds[row] !== undefined && !this.frame.faults[at(lanes, row)],
     );
     for (const [bare, some] of groupBy(rows, (row) => this.playing(at(lanes, row)))) {
-      const members = pick(lanes, some);
-      const seeds = some.map((row) => deriveSeed(at(plans, row).hookSeed ?? 0n, DYNAMICS_STREAM));
+      const [members, seeds] = [pick(lanes, some), pick(dynamicsSeeds, some) as Seed[]];
       await bare.environment.reseed?.(members, seeds, bare.frame);
       for (const lane of members) this.frame.adoptFault(lane, bare.frame);
     }
@@ -184,26 +182,18 @@ export class Stack implements Resettable {
     for (const layer of at(this.assigned, lane)) layer.seedHooks?.(lane, hookSeed);
   }
 
-  /** How many more of the lane's steps every wrapper would leave as they are. */
-  idleSteps(lane: number): number {
-    let steps = Infinity;
-    for (const layer of at(this.assigned, lane))
-      steps = Math.min(steps, layer.idleSteps?.(lane) ?? 0);
-    return steps;
-  }
-
-  /** Counts one of those steps, which was played under a lease. */
+  /** Counts a step that was played under a lease. */
   adoptStep(lane: number, envReturn: number, peak: number): void {
     for (const layer of this.assigned[lane] as WrapperLayer[]) layer.skipStep?.(lane);
     this.bare.adoptStep(lane, envReturn, peak);
   }
 
-  /** Opens the account of an episode with no wrappers, which was started under a lease. */
-  adoptStart(lane: number, plan: ResetPlan): void {
+  /** Opens the account of an episode that was started under a lease. */
+  adoptStart(lane: number, plan: ResetPlan, skipped: number, replayed: number): void {
     this.frame.clear([lane]);
     this.assign(lane, plan);
     this.bare.stepLimits[lane] = stepLimitOf(plan, this.description);
-    this.bare.beginEpisode(lane, 0, undefined);
+    this.bare.beginEpisode(lane, skipped, { steps: replayed, peak: undefined });
   }
 
   step(pass: Pass, depth = this.layersByDepth.length): Promise<void> {

@@ -34,6 +34,7 @@ export type StageOptions = z.output<typeof stageSchema>;
 export class Stage implements Wrapper {
   readonly kind = "stage";
   readonly boundTo;
+  readonly deadline = Infinity;
 
   /** The actions must be in the space. `Stage.checked` is for those that may not be. */
   constructor(readonly options: StageOptions) {
@@ -65,6 +66,10 @@ export class Stage implements Wrapper {
 
   get data(): JsonObject {
     return { stage: this.options as JsonObject };
+  }
+
+  get reaches(): string | undefined {
+    return this.options.reaches;
   }
 
   replays(start: Start): readonly Json[] {
@@ -99,10 +104,6 @@ class StageLayer implements WrapperLayer {
 
   assign(lane: number, stage: Stage, plan: SeededResetPlan): void {
     this.replays[lane] = { stage, plan, actions: stage.replays(plan), played: 0 };
-  }
-
-  idleSteps(): number {
-    return Infinity;
   }
 
   async started(lanes: readonly number[]): Promise<void> {

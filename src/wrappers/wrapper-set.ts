@@ -12,6 +12,8 @@ export class WrapperSet {
   readonly boundTo: Partial<Task>;
   /** The dynamics get fresh chance after such a Stage, in an episode that draws a hook seed. */
   readonly hasLessonStage: boolean;
+  /** Set where no wrapper needs to see the agent's steps: after how many they truncate the episode. */
+  readonly deadline: number | undefined;
   private readonly hasLegs: boolean;
   private knownHash: string | undefined;
 
@@ -27,6 +29,8 @@ export class WrapperSet {
     const limit = description.stepLimit ?? Infinity;
     const bare: StepBounds = { declared: limit, longest: limit, replayed: 0, hasContract: false };
     this.bounds = wrappers.reduce((inner, wrapper) => wrapper.bounds(inner), bare);
+    const areIdle = wrappers.every(({ deadline }) => deadline !== undefined);
+    if (areIdle) this.deadline = Math.min(...wrappers.map(({ deadline = Infinity }) => deadline));
     this.hasLegs = wrappers.some((wrapper) => wrapper.legTasks);
     this.boundTo = {
       seed: wrappers.find((wrapper) => wrapper.boundTo?.seed !== undefined)?.boundTo?.seed,

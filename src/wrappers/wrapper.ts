@@ -2,7 +2,7 @@ import type { ActionMask } from "../core/action-masks.js";
 import type { Awaitable, Description, EnvironmentRef, Start } from "../core/environment.js";
 import type { Frame } from "../core/frame.js";
 import type { Json, JsonObject } from "../core/json.js";
-import type { Seed } from "../core/random.js";
+import { deriveSeed, type Seed } from "../core/random.js";
 import type { Task } from "../core/tasks.js";
 import { groupBy } from "../util/arrays.js";
 import type { Bare, EpisodeResult, Pass, StackContext } from "./bare.js";
@@ -20,6 +20,10 @@ export interface Wrapper {
   bounds(inner: StepBounds): StepBounds;
   /** For a Stage: the actions that it replays on this task. */
   replays?(start: Start): readonly Json[];
+  /** For a Stage: the hash of the observation that its replay must reach. */
+  readonly reaches?: string | undefined;
+  /** Set where it leaves the agent's steps as they are, and only truncates after this many, or never. */
+  readonly deadline?: number | undefined;
   /** For a Stage or a prefix: the one task that it is for. */
   readonly boundTo?: Partial<Task> | undefined;
   /** For a Chain at this depth: every task that its legs could play in an episode with this seed. */
@@ -68,9 +72,7 @@ export interface WrapperLayer {
   seedHooks?(lane: number, hookSeed: Seed): void;
   /** Runs once everything inside has reset. */
   started?(lanes: readonly number[]): Awaitable<void>;
-  /** How many more of the lane's steps it would leave as they are. Without this, none. */
-  idleSteps?(lane: number): number;
-  /** Counts one of those steps, which was played without it. */
+  /** For a wrapper with a `deadline`: counts a step that was played without it. */
   skipStep?(lane: number): void;
   /** Handles the actions, and returns the lanes that go further in. */
   inward?(pass: Pass): Awaitable<readonly number[]>;
@@ -128,13 +130,19 @@ export interface Inner extends Wrapped {
 /** Keeps apart the streams of randomness that come from one episode's seed. */
 export const HOOK_STREAM = 1;
 export const LEG_STREAM = 2;
-export const DYNAMICS_STREAM = 4;
+const DYNAMICS_STREAM = 4;
 
 /**
  * A hook seed from here up also seeds the dynamics after a Stage. So the one number tells a lesson's
  * episode from any other under the same wrappers, in its facts and in its trace.
  */
 export const FIRST_DYNAMICS_SEED = 2n ** 32n;
+
+/** The seed that the dynamics get after a lesson's Stage, so that a policy cannot memorise one seed's luck. */
+export function dynamicsSeedOf({ hookSeed = 0n, wrappers }: ResetPlan): Seed | undefined {
+  const isLesson = hookSeed >= FIRST_DYNAMICS_SEED && wrappers.some(({ replays }) => replays);
+  return isLesson ? deriveSeed(hookSeed, DYNAMICS_STREAM) : undefined;
+}
 
 /** Asks each lane's current environment. One that lacks the capability answers `missing`. */
 export async function askPlaying<T>(

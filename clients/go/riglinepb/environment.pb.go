@@ -1266,7 +1266,10 @@ type Lease struct {
 	// The dtype in which each column of actions must come.
 	ActionDtypes []Dtype `protobuf:"varint,2,rep,packed,name=action_dtypes,json=actionDtypes,proto3,enum=rigline.v1.Dtype" json:"action_dtypes,omitempty"`
 	// The episodes that the workers may start. They name each by its place here.
-	Starts        *EpisodeStarts `protobuf:"bytes,3,opt,name=starts,proto3" json:"starts,omitempty"`
+	Starts *EpisodeStarts `protobuf:"bytes,3,opt,name=starts,proto3" json:"starts,omitempty"`
+	// For each of those, as in Steps.
+	ReplayedSteps []uint32 `protobuf:"varint,4,rep,packed,name=replayed_steps,json=replayedSteps,proto3" json:"replayed_steps,omitempty"`
+	SkippedSteps  []uint32 `protobuf:"varint,5,rep,packed,name=skipped_steps,json=skippedSteps,proto3" json:"skipped_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1318,6 +1321,20 @@ func (x *Lease) GetActionDtypes() []Dtype {
 func (x *Lease) GetStarts() *EpisodeStarts {
 	if x != nil {
 		return x.Starts
+	}
+	return nil
+}
+
+func (x *Lease) GetReplayedSteps() []uint32 {
+	if x != nil {
+		return x.ReplayedSteps
+	}
+	return nil
+}
+
+func (x *Lease) GetSkippedSteps() []uint32 {
+	if x != nil {
+		return x.SkippedSteps
 	}
 	return nil
 }
@@ -2988,11 +3005,13 @@ const file_rigline_v1_environment_proto_rawDesc = "" +
 	"\bobserved\x18\b \x01(\v2\x1b.rigline.v1.ObserveResponseH\x00R\bobserved\x12'\n" +
 	"\x05lease\x18\t \x01(\v2\x11.rigline.v1.LeaseR\x05leaseB\n" +
 	"\n" +
-	"\bresponse\"\x8c\x01\n" +
+	"\bresponse\"\xd8\x01\n" +
 	"\x05Lease\x12\x18\n" +
 	"\asockets\x18\x01 \x03(\tR\asockets\x126\n" +
 	"\raction_dtypes\x18\x02 \x03(\x0e2\x11.rigline.v1.DtypeR\factionDtypes\x121\n" +
-	"\x06starts\x18\x03 \x01(\v2\x19.rigline.v1.EpisodeStartsR\x06starts\"\x9f\x01\n" +
+	"\x06starts\x18\x03 \x01(\v2\x19.rigline.v1.EpisodeStartsR\x06starts\x12%\n" +
+	"\x0ereplayed_steps\x18\x04 \x03(\rR\rreplayedSteps\x12#\n" +
+	"\rskipped_steps\x18\x05 \x03(\rR\fskippedSteps\"\x9f\x01\n" +
 	"\bLeaseEnd\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\rR\x05steps\x125\n" +
 	"\fobservations\x18\x02 \x01(\v2\x11.rigline.v1.BatchR\fobservations\x12!\n" +

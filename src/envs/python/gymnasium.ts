@@ -1,4 +1,4 @@
-import { type Batch, batchOf } from "../../core/batch.js";
+import type { Batch } from "../../core/batch.js";
 import type {
   Description,
   KnownActions,
@@ -10,25 +10,22 @@ import type {
 import { messageOf, RiglineError } from "../../core/errors.js";
 import { Frame, faultKindOf } from "../../core/frame.js";
 import { type Json, parseJson } from "../../core/json.js";
-import type { Lease, LeaseTerms, LeasingEnvironment } from "../../core/lease.js";
+import type { Lease, LeasedStart, LeaseTerms, LeasingEnvironment } from "../../core/lease.js";
 import type { Members } from "../../core/members.js";
 import type { Seed } from "../../core/random.js";
-import type { Space } from "../../core/spaces.js";
 import type { InfoGoal, Outcome } from "../../core/verdict.js";
 import { allFinished, at, groupBy, range } from "../../util/arrays.js";
-import { decodeInto, encodeBatch, encodeRows } from "../../wire/batch.js";
+import { decodeInto, encodeRows } from "../../wire/batch.js";
 import { decodeInfoTable } from "../../wire/fast-path/info-tables.js";
 import type { PlayAhead } from "../../wire/generated/rigline/worker/v1/PlayAhead.js";
 import type { Reply__Output as Reply } from "../../wire/generated/rigline/worker/v1/Reply.js";
-import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
 import { needsProcessPerLane } from "./isolation.js";
-import { encodeStarts, WorkerLeases } from "./leases.js";
+import { WorkerLeases } from "./leases.js";
 import { PythonMembers } from "./members.js";
+import { encodeReset, NO_REPLAY } from "./reset-request.js";
 import { type PlayedRows, StepsAhead } from "./steps-ahead.js";
 import { kindOfException, type PythonWorker } from "./worker.js";
 import type { WorkerGroup, WorkerSlot } from "./worker-group.js";
-
-const NO_REPLAY: Replay = { actions: [] };
 
 /** The server's side of a Gymnasium environment. Each call sends one request to each of its workers. */
 export class GymnasiumEnvironment implements LeasingEnvironment {
@@ -46,7 +43,7 @@ export class GymnasiumEnvironment implements LeasingEnvironment {
   ) {
     this.ownMembers = new PythonMembers(workers, (lane) => this.workerOfLane[lane]);
     this.members = this.ownMembers;
-    this.leases = new WorkerLeases(workers.growthLimit);
+    this.leases = new WorkerLeases(description.actionSpace, workers.growthLimit);
     this.ahead = new StepsAhead(description, this.unwrapped, (request) => this.askAhead(request));
   }
 
@@ -73,12 +70,12 @@ export class GymnasiumEnvironment implements LeasingEnvironment {
         rows.map((row) => starts[row] as Start),
         rows.map((row) => replays[row] ?? NO_REPLAY),
         options,
+        needsProcessPerLane(this.workers.isolation),
       );
       const kwargs = rows.map((row) =>
         this.workers.kwargsForReset(at(lanes, row), starts[row]?.kwargs),
       );
       if (reset.kwargs) reset.kwargs = kwargs;
-      if (reset.snapshotPlans) reset.hasProcessState = needsProcessPerLane(this.workers.isolation);
       try {
         const worker = await this.workers.workerFor(members);
         const buildsCopies = members.some((lane) => this.workerOfLane[lane] !== worker);
@@ -124,7 +121,8 @@ export class GymnasiumEnvironment implements LeasingEnvironment {
     const seedOf = new Map(lanes.map((lane, row) => [lane, at(seeds, row)]));
     const reseedOn = ([worker, members]: [PythonWorker, number[]]) => {
       const reseed = { lanes: members, seeds: members.map((lane) => String(seedOf.get(lane))) };
-      return worker.ask({ reseed }).catch((error) => failAll(members, frame, error));
+      const request = { reseed, unfinishedStep: this.leases.unfinishedStep };
+      return worker.ask(request).catch((error) => failAll(members, frame, error));
     };
     await Promise.all([...this.groupByWorker(lanes)].map(reseedOn));
   }
@@ -134,9 +132,9 @@ export class GymnasiumEnvironment implements LeasingEnvironment {
     if (!workers || this.workerOfLane.some((each, lane) => each !== workers[lane % workers.length]))
       return undefined;
     // A lane with a process of its own gets new arguments by getting a new process.
-    const startsHere =
-      !needsProcessPerLane(this.workers.isolation) || !terms.starts.some(hasKwargs);
-    return startsHere ? this.leases.grant(workers, terms) : undefined;
+    const hasProcessState = needsProcessPerLane(this.workers.isolation);
+    if (hasProcessState && terms.starts.some(hasKwargs)) return undefined;
+    return this.leases.grant(workers, { ...terms, hasProcessState });
   }
 
   unwrappedOutcome(lane: number): Outcome | undefined {
@@ -204,36 +202,13 @@ export class GymnasiumEnvironment implements LeasingEnvironment {
   }
 }
 
-function hasKwargs(starts: readonly Start[]): boolean {
-  return starts.some(({ kwargs }) => kwargs !== undefined);
+function hasKwargs(starts: readonly LeasedStart[]): boolean {
+  return starts.some(({ start }) => start.kwargs !== undefined);
 }
 
 /** A worker's failure is a fault on its own lanes. */
 function failAll(lanes: readonly number[], frame: Frame, error: unknown): undefined {
   for (const lane of lanes) frame.fail(lane, messageOf(error), "fault", faultKindOf(error));
-}
-
-function encodeReset(
-  actionSpace: Space,
-  lanes: number[],
-  starts: readonly Start[],
-  replays: readonly Replay[],
-  { watchedKey = "", lasting = [] }: ReplayOptions,
-): Reset {
-  const reset = encodeStarts(lanes, starts);
-  if (replays.some(({ actions }) => actions.length > 0)) {
-    reset.replayLengths = replays.map(({ actions }) => actions.length);
-    reset.watchedKey = watchedKey;
-    const all = replays.flatMap(({ actions }) => actions);
-    reset.replayActions = encodeBatch(batchOf(actionSpace, all));
-  }
-  if (replays.some(({ snapshotAt }) => snapshotAt)) {
-    reset.lasting = [...lasting];
-    reset.snapshotPlans = replays.flatMap(({ restore, snapshotAt, isCheck, randomActions }, row) =>
-      snapshotAt ? { row, restore, snapshotAt: [...snapshotAt], isCheck, randomActions } : [],
-    );
-  }
-  return reset;
 }
 
 /** Writes a worker's rows into the frame, and returns what each row replayed during its reset. */

@@ -3,18 +3,18 @@
 import { closeSync, fstatSync, openSync, readSync, rmSync } from "node:fs";
 import { type Batch, emptyLike, type TensorColumn } from "../../core/batch.js";
 import { bytesOf } from "../../core/dtypes.js";
-import type { Start } from "../../core/environment.js";
 import { type Lease, type LeaseTerms, type LoggedStep, STARTED } from "../../core/lease.js";
+import type { Space } from "../../core/spaces.js";
 import { at, pick, range, sum } from "../../util/arrays.js";
-import { encodeDtype, encodeSeeds } from "../../wire/batch.js";
+import { encodeDtype } from "../../wire/batch.js";
 import type { Lease as LeaseMessage } from "../../wire/generated/rigline/worker/v1/Lease.js";
-import type { Reset } from "../../wire/generated/rigline/worker/v1/Reset.js";
+import { encodeReset, NO_REPLAY } from "./reset-request.js";
 import type { PythonWorker } from "./worker.js";
 
 /** For all the workers' logs together. A lease ends before they would outgrow this. */
 const MAX_LOG_BYTES = 8 << 20;
-/** A lane's return, peak and events. */
-const BYTES_PER_LANE = 17;
+/** A lane's two returns, peak and events. */
+const BYTES_PER_LANE = 25;
 
 const AUTORESET = {
   next_step: "AUTORESET_NEXT_STEP",
@@ -28,16 +28,8 @@ interface Link {
   readonly log: number;
 }
 
-/** Leaves out fields that no row uses, so a plain autoreset sends only its lane numbers. */
-export function encodeStarts(lanes: number[], starts: readonly Start[]): Reset {
-  const reset: Reset = { lanes };
-  if (starts.some(({ seed }) => seed !== undefined))
-    Object.assign(reset, encodeSeeds(starts.map(({ seed }) => seed)));
-  if (starts.some(({ options }) => options))
-    reset.options = starts.map(({ options }) => options ?? "");
-  if (starts.some(({ kwargs }) => kwargs !== undefined))
-    reset.kwargs = starts.map(({ kwargs }) => kwargs ?? "");
-  return reset;
+interface WorkerTerms extends LeaseTerms {
+  readonly hasProcessState: boolean;
 }
 
 export class WorkerLeases {
@@ -47,13 +39,16 @@ export class WorkerLeases {
   /** Set once a lease could not be made, as where its files cannot be. */
   private isClosed = false;
 
-  constructor(private readonly growthLimit: number) {}
+  constructor(
+    private readonly actionSpace: Space,
+    private readonly growthLimit: number,
+  ) {}
 
   /** Worker i of n must hold the lanes i, i + n and so on. */
-  async grant(workers: readonly PythonWorker[], terms: LeaseTerms): Promise<Lease | undefined> {
+  async grant(workers: readonly PythonWorker[], terms: WorkerTerms): Promise<Lease | undefined> {
     if (this.isClosed) return undefined;
     for (const worker of this.links.keys()) if (!workers.includes(worker)) this.unlink(worker);
-    const messages = encodeLeases(terms, workers.length);
+    const messages = encodeLeases(this.actionSpace, terms, workers.length);
     const granted = await Promise.all(
       workers.map((worker, index) => this.offer(worker, at(messages, index), terms)),
     );
@@ -118,13 +113,14 @@ function actionBytes({ actions, logsActions }: LeaseTerms): number {
   return logsActions ? sum(actions.map((column) => (column as TensorColumn).data.byteLength)) : 0;
 }
 
-function encodeLeases(terms: LeaseTerms, workers: number): LeaseMessage[] {
+function encodeLeases(actionSpace: Space, terms: WorkerTerms, workers: number): LeaseMessage[] {
   const laneCount = terms.returns.length;
   const stepBytes = laneCount * BYTES_PER_LANE + actionBytes(terms);
   let numbered = 0;
   const numbers = terms.starts.map((starts) => starts.map(() => numbered++));
   return range(workers).map((index) => {
     const lanes = lanesOf(index, workers, laneCount);
+    const starts = pick(terms.starts, lanes).flat();
     return {
       index,
       workers,
@@ -137,11 +133,20 @@ function encodeLeases(terms: LeaseTerms, workers: number): LeaseMessage[] {
       ended: terms.ended.filter((lane) => lane % workers === index),
       returns: pick(terms.returns, lanes),
       peaks: pick(terms.peaks, lanes),
-      starts: encodeStarts(
+      deadlines: pick(terms.deadlines, lanes),
+      starts: encodeReset(
+        actionSpace,
         lanes.flatMap((lane) => at(terms.starts, lane).map(() => lane)),
-        pick(terms.starts, lanes).flat(),
+        starts.map(({ start }) => start),
+        starts.map(({ replay }) => replay ?? NO_REPLAY),
+        terms,
+        terms.hasProcessState,
       ),
       startNumbers: pick(numbers, lanes).flat(),
+      startDeadlines: starts.map(({ deadline }) => deadline),
+      stages: starts.flatMap(({ replay, digests = [], reaches, dynamicsSeed }, row) =>
+        replay ? { row, digests: [...digests], reaches, seed: dynamicsSeed?.toString() } : [],
+      ),
     };
   });
 }
@@ -156,8 +161,14 @@ class Logs {
   constructor(links: readonly Link[], terms: LeaseTerms) {
     const laneCount = terms.returns.length;
     const actions: Batch = terms.logsActions ? emptyLike(terms.actions, laneCount) : [];
-    const [returns, peaks] = [new Float64Array(laneCount), new Float64Array(laneCount)];
-    this.step = { actions, returns, peaks, events: new Uint8Array(laneCount) };
+    const floats = () => new Float64Array(laneCount);
+    this.step = {
+      actions,
+      finalReturns: floats(),
+      returns: floats(),
+      peaks: floats(),
+      events: new Uint8Array(laneCount),
+    };
     this.logs = links.map(({ log: file }, index) => {
       const lanes = lanesOf(index, links.length, laneCount);
       const recordBytes = lanes.length * BYTES_PER_LANE + 1 + (index ? 0 : actionBytes(terms));
@@ -195,14 +206,15 @@ class Logs {
   /** Writes one worker's record into `step`, and says whether the worker finished that step. */
   private decode(index: number, bytes: Buffer, record: number): boolean {
     const { lanes, recordBytes } = at(this.logs, index);
-    const { actions, returns, peaks, events } = this.step;
+    const { actions, finalReturns, returns, peaks, events } = this.step;
     const [start, count] = [record * recordBytes, lanes.length];
     const view = new DataView(bytes.buffer, bytes.byteOffset + start, recordBytes);
     for (let row = 0; row < count; row++) {
       const lane = lanes[row] as number;
-      returns[lane] = view.getFloat64(8 * row, true);
-      peaks[lane] = view.getFloat64(8 * (count + row), true);
-      events[lane] = view.getUint8(16 * count + row);
+      finalReturns[lane] = view.getFloat64(8 * row, true);
+      returns[lane] = view.getFloat64(8 * (count + row), true);
+      peaks[lane] = view.getFloat64(8 * (2 * count + row), true);
+      events[lane] = view.getUint8(24 * count + row);
     }
     let next = start + BYTES_PER_LANE * count + 1;
     for (const column of index === 0 ? actions : [])

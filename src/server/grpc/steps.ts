@@ -52,14 +52,16 @@ export function encodeSteps(
   };
 }
 
-export function encodeLease({ sockets, actions, plans }: Granted): pb.Lease {
-  const started = plans.flatMap((each, lane) =>
-    each.map((plan) => ({ lane, plan, replayed: undefined })),
+export function encodeLease({ sockets, actions, starts }: Granted): pb.Lease {
+  const started = starts.flatMap((each, lane) =>
+    each.map(({ plan }) => ({ lane, plan, replayed: undefined })),
   );
   return {
     sockets: [...sockets],
     actionDtypes: actions.map((column) => encodeDtype((column as TensorColumn).dtype)),
     starts: encodeStarts(started, (lane) => lane),
+    replayedSteps: starts.flat().map(({ replayed }) => replayed),
+    skippedSteps: starts.flat().map(({ skipped }) => skipped),
   };
 }
 

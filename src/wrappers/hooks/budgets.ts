@@ -13,7 +13,7 @@ export const maxSteps = stockHook({
   prepare: ({ steps }) => steps,
 }).runs({
   stepBudget: (steps) => steps,
-  idleSteps: (steps) => steps - 1,
+  isDeadline: true,
   onTransition: eachLane(({ frame, staging }, lane, { settings: steps, step }) => {
     if (!staging && step + 1 >= steps) frame.truncated[lane] = 1;
   }),

@@ -103,6 +103,10 @@ export class SnapshotCache {
     return this.restores >= this.nextCheckAt;
   }
 
+  get restoresBeforeCheck(): number {
+    return Math.max(0, this.nextCheckAt - this.restores);
+  }
+
   noteRestore(): void {
     this.restores++;
   }
@@ -122,10 +126,14 @@ export class SnapshotCache {
     return isKnown;
   }
 
-  /** The snapshot of the route's longest prefix that has one. */
-  longest(route: ActionSequence): CachedSnapshot | undefined {
+  hasSeen({ startKey }: ActionSequence): boolean {
+    return this.starts.has(startKey);
+  }
+
+  /** The snapshot of the route's longest prefix that has one. With "peek", it is kept no longer for that. */
+  longest(route: ActionSequence, access: "get" | "peek" = "get"): CachedSnapshot | undefined {
     for (let length = route.actions.length; length > 1; length--) {
-      const snapshot = this.snapshots?.get(route.keyOf(length));
+      const snapshot = this.snapshots?.[access](route.keyOf(length));
       if (snapshot?.length === length) return snapshot;
     }
     return undefined;

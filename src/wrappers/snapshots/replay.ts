@@ -120,12 +120,12 @@ function digestOf(frame: Frame, lane: number): number {
   return digest.value;
 }
 
-function skippedBy({ from }: ReplayAttempt): number {
+export function skippedBy({ from }: ReplayAttempt): number {
   return from ? from.length - 1 : 0;
 }
 
 /** What is left to play once the snapshot is restored. */
-function remainderOf(attempt: ReplayAttempt): Replay {
+export function remainderOf(attempt: ReplayAttempt): Replay {
   const { from, actions, snapshotAt, isCheck, randomActions } = attempt;
   if (!from) return attempt;
   const skipped = skippedBy(attempt);

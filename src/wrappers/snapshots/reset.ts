@@ -113,6 +113,10 @@ function recordStart(bare: Bare, recorder: BareRecorder, lane: number, actions: 
   bare.record(recorder, lane, actions.at(-1), true, NaN);
 }
 
+export function mayRepeat({ actions, start }: ActionSequence): boolean {
+  return actions.length > 1 && start.seed !== undefined;
+}
+
 async function startFromSnapshots(
   bare: Bare,
   cache: SnapshotCache,
@@ -123,8 +127,7 @@ async function startFromSnapshots(
 ): Promise<void> {
   let pending = lanes.map((lane, row): Pending => {
     const route = routeOn(bare, lane, at(starts, row), at(replays, row));
-    const mayRepeat = route.actions.length > 1 && route.start.seed !== undefined;
-    return { lane, route, isRepeat: mayRepeat && cache.visit(route) };
+    return { lane, route, isRepeat: mayRepeat(route) && cache.visit(route) };
   });
   let spare = spareSteps;
   while (pending.length > 0) {
@@ -176,7 +179,7 @@ function plan(cache: SnapshotCache, pending: readonly Pending[]): [Planned[], Pe
   return [now, later];
 }
 
-function lengthsToSave(known: number, whole: number, minGain: number): number[] {
+export function lengthsToSave(known: number, whole: number, minGain: number): number[] {
   let spacing = MIN_SPACING;
   while (spacing < minGain || spacing * MAX_SNAPSHOTS_ON_THE_WAY < whole - known) spacing *= 2;
   const lengths: number[] = [];

@@ -17,7 +17,7 @@ _NOTHING = pb.Steps()
 def read_extras(
     memories: Sequence[memoryview],
     count: int,
-    handed_out: pb.EpisodeStarts,
+    lease: pb.Lease,
     columns: Sequence[pb.Column],
 ) -> tuple[pb.Steps, dict[int, list[str]]]:
     """All of a step but its arrays, as a message that must not be changed, and its columns of text.
@@ -32,8 +32,11 @@ def read_extras(
         columns[index].numpy_scalars = True
     if notes.ends:
         _write_ends(steps.ends, notes, columns)
-    if notes.starts and handed_out.rows:
+    if notes.starts and (handed_out := lease.starts).rows:
         _write_starts(steps.starts, sorted(notes.starts), handed_out)
+        replayed, skipped = lease.replayed_steps, lease.skipped_steps
+        steps.replayed_steps = sum([replayed[number] for _, number in notes.starts])
+        steps.skipped_steps = sum([skipped[number] for _, number in notes.starts])
     if notes.tables:
         _write_tables(steps, notes)
     if notes.infos:

@@ -47,7 +47,7 @@ class DirectSteps:
         self._sockets: list[socket.socket] = []
         self._actions: list[Array] = []
         self._bounds = [_bounds_of(leaf.space) for leaf in actions.leaves]
-        self._starts = pb.EpisodeStarts()
+        self._lease = pb.Lease()
         self._columns: list[pb.Column] = []
         # The numbers of the step before the lease, of the last one sent and of the last finished.
         self._first = self._sent = self._finished = 0
@@ -70,7 +70,7 @@ class DirectSteps:
             # A worker that has just died is replaced. Other errors, such as too many files, last.
             self.is_possible = isinstance(error, ConnectionError)
             return
-        self._actions, self._starts = self._arrays.actions(lease.action_dtypes), lease.starts
+        self._actions, self._lease = self._arrays.actions(lease.action_dtypes), lease
         self._columns = [
             pb.Column(dtype=each.dtype, shape=each.shape, numpy_scalars=each.numpy_scalars)
             for each in response.steps.observations.columns
@@ -105,7 +105,7 @@ class DirectSteps:
     def results(self) -> tuple[Transition, pb.Steps]:
         """The last step's arrays, as copies, and a message with all else that it gave."""
         step = self._arrays.steps[self._finished % 2]
-        steps, texts = read_extras(step.notes, self._count, self._starts, self._columns)
+        steps, texts = read_extras(step.notes, self._count, self._lease, self._columns)
         layout = self._observation_layout
         columns = [
             leaf.from_texts(texts[index]) if index in texts else step.observations[index].copy()
@@ -117,7 +117,7 @@ class DirectSteps:
     def message(self, unfinished: bool = False) -> pb.Steps:
         """The last finished step, or the one after it, as the server would have sent it."""
         step = self._arrays.steps[(self._finished + unfinished) % 2]
-        steps, texts = read_extras(step.notes, self._count, self._starts, self._columns)
+        steps, texts = read_extras(step.notes, self._count, self._lease, self._columns)
         steps = pb.Steps(
             rewards=step.rewards.tobytes(),
             terminated=step.terminated.tobytes(),

@@ -119,8 +119,7 @@ class Lanes:
     def step(self, actions: Any, *, batched: bool) -> pb.Steps:
         """Steps every lane. It asks the workers themselves while it holds a lease."""
         if (steps := self._step(actions, batched)) is None:
-            steps = self._direct.message()
-            self.masks.add((), steps.action_masks)
+            self._take_in(steps := self._direct.message())
         return steps
 
     def step_arrays(self, actions: Any) -> tuple[Transition, pb.Steps]:
@@ -128,7 +127,7 @@ class Lanes:
         if (steps := self._step(actions, batched=True)) is not None:
             return self.decoder.arrays(steps, self.count), steps
         arrays, steps = self._direct.results()
-        self.masks.add((), steps.action_masks)
+        self._take_in(steps)
         return arrays, steps
 
     def _step(self, actions: Any, batched: bool) -> pb.Steps | None:
@@ -145,7 +144,7 @@ class Lanes:
         response = self.ask(request)
         if not response.HasField("steps"):
             self.stream.last_seen.add((), steps := direct.message(unfinished=True))
-            self.masks.add((), steps.action_masks)
+            self._take_in(steps)
             return steps
         if response.HasField("lease"):
             direct.accept(response)
@@ -201,15 +200,17 @@ class Lanes:
         """Takes in a request's result, even if nobody waits for it any more."""
         steps = None
         if pending.response is not None and pending.response.HasField("steps"):
-            steps = pending.response.steps
-            self.replayed_steps += steps.replayed_steps
-            self.skipped_steps += steps.skipped_steps
-            if self.is_plain_gymnasium and steps.starts.wrapper_sets:
-                self.is_plain_gymnasium = False
-            self.masks.add(pending.lanes, steps.action_masks)
+            self._take_in(steps := pending.response.steps, pending.lanes)
         elif pending.response is not None and (masks := pending.response.members.action_masks):
             self.masks.add(pending.request.member.lanes, masks)
         self.stream.finish(pending, steps)
+
+    def _take_in(self, steps: pb.Steps, lanes: Sequence[int] = ()) -> None:
+        self.replayed_steps += steps.replayed_steps
+        self.skipped_steps += steps.skipped_steps
+        if self.is_plain_gymnasium and steps.HasField("starts") and steps.starts.wrapper_sets:
+            self.is_plain_gymnasium = False
+        self.masks.add(lanes, steps.action_masks)
 
     def reset_request(
         self, seeds: Sequence[int | None], options: Any, lanes: Sequence[int] = ()

@@ -2,13 +2,12 @@
 
 import math
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from gymnasium.spaces import Box
 
 from rigline._wire.batches import Layout
@@ -24,25 +23,9 @@ from rigline._worker.parameters import SpaceCheck, Spare, SpareCopies
 from rigline._worker.replays import Replay, Replayer
 from rigline._worker.results import Results
 from rigline._worker.snapshots.chance import reseed
+from rigline._worker.starts import Start, read_starts
 from rigline._worker.unwrapped import UnwrappedStep, judged_layer, unwrapped_step, watch
 from rigline.environment import AgentEnvironment
-
-
-class Start(NamedTuple):
-    """`kwargs` is None where episodes have no parameters."""
-
-    seed: int | None
-    options: str
-    kwargs: str | None
-
-
-def read_starts(request: worker_pb.Reset) -> list[Start]:
-    rows = len(request.lanes)
-    seeds: list[int | None] = np.frombuffer(request.seeds, "<u8").tolist() or [None] * rows
-    if seeded := request.seeded:
-        seeds = [seed if is_set else None for seed, is_set in zip(seeds, seeded, strict=True)]
-    kwargs: Sequence[str | None] = request.kwargs[:] or [None] * rows
-    return list(map(Start, seeds, request.options[:] or [""] * rows, kwargs))
 
 
 class Copies:
@@ -76,6 +59,8 @@ class Copies:
         self._generators: dict[int, Generators] = {}
         #: The lanes whose present copy has been reset.
         self._started: set[int] = set()
+        #: The replays of the latest resets, until any lane takes a step.
+        self._last_replays: dict[int, Replay | None] = {}
         self.change_logs = ChangeLogs(heartbeat)
         #: The user's success rule, if there is one.
         self.rule = loads(load.environment.success_json or "null")
@@ -122,10 +107,14 @@ class Copies:
         actions: Sequence[Any],
         on_step: Callable[[int, Any, Any, Any, Any], None] | None = None,
         keys: frozenset[str] = frozenset(),
+        watched: Container[int] = (),
     ) -> None:
-        """Fills `step_results`. `on_step` gets each step that ends, or whose info has a key."""
+        """Fills `step_results`.
+
+        `on_step` gets each step that ends, whose info has one of `keys`, or of a `watched` lane.
+        """
         self.step_results.begin(len(lanes))
-        self.play_rows(enumerate(lanes), actions, on_step, keys)
+        self.play_rows(enumerate(lanes), actions, on_step, keys, watched)
 
     def play_rows(
         self,
@@ -133,9 +122,11 @@ class Copies:
         actions: Sequence[Any],
         on_step: Callable[[int, Any, Any, Any, Any], None] | None,
         keys: frozenset[str],
+        watched: Container[int] = (),
     ) -> None:
         """Like `play`, for pairs of a row and its lane, once `step_results` has begun."""
         results = self.step_results
+        self._last_replays.clear()
         envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
         add, has_mask_method = results.add, self.masks.has_method
         for row, lane in rows:
@@ -149,7 +140,8 @@ class Copies:
                 add(row, observation, reward, terminated, truncated, info)
                 if has_mask_method or INFO_KEY in info:
                     results.masks[row] = self.masks.read(env, info, terminated or truncated)
-                if (terminated or truncated or (info and not keys.isdisjoint(info))) and on_step:
+                is_noted = terminated or truncated or lane in watched
+                if (is_noted or (info and not keys.isdisjoint(info))) and on_step:
                     on_step(lane, reward, terminated, truncated, info)
             except BaseException:
                 results.add_fault(row)
@@ -172,8 +164,10 @@ class Copies:
         for lane, kwargs in zip(lanes, request.kwargs, strict=False):
             if kwargs != self._kwargs.get(lane, "") and self._spares.would_grow(lane, kwargs):
                 self._ever_reset.discard(lane)
+        starts = read_starts(request, self.read_actions)
         with self.resetting(lanes):
-            return self._reset(request, lanes)
+            self.start(lanes, starts)
+        return self.encode_starts(lanes, starts)
 
     def resetting(self, lanes: Sequence[int]) -> AbstractContextManager[None]:
         if self._ever_reset.issuperset(lanes):
@@ -182,44 +176,33 @@ class Copies:
         self._ever_reset.update(lanes)
         return self._growth.excused()
 
-    def _reset(self, request: worker_pb.Reset, lanes: list[int]) -> Parts:
-        rows = len(lanes)
-        lengths = request.replay_lengths[:] or [0] * rows
-        actions = self.read_actions(request.replay_actions, sum(lengths))
+    def start(self, lanes: Sequence[int], starts: Sequence[Start]) -> None:
+        """Fills `reset_results`."""
         results = self.reset_results
-        results.begin(rows)
-        replayed, peaks = [0] * rows, [math.nan] * rows
-        plans, snapshot_results = {plan.row: plan for plan in request.snapshot_plans}, []
-        end = 0
-        for row, (lane, start) in enumerate(zip(lanes, read_starts(request), strict=True)):
-            first, end = end, end + lengths[row]
-            if first == end:
-                self.start(row, lane, start)
-                continue
-            replay = Replay(actions[first:end], plans.get(row))
+        results.begin(len(lanes))
+        for row, (lane, start) in enumerate(zip(lanes, starts, strict=True)):
+            self._last_replays[lane] = start.replay
             try:
-                env, observation, info = self._reset_copy(lane, start, replay.plan)
-                if result := self._replayer.play(
-                    lane, env, replay, request, row, observation, info
-                ):
-                    snapshot_results.append(result)
+                env, observation, info = self._reset_copy(lane, start)
+                if start.replay:
+                    self._replayer.play(row, lane, env, start.replay, observation, info)
+                    continue
+                results.add(row, observation, 0.0, False, False, info)
+                if mask := self.masks.read(env, info, has_ended=False):
+                    results.masks[row] = mask
             except BaseException:
                 results.add_fault(row)
                 self.discard(lane)
-            replayed[row], peaks[row] = replay.played, replay.peak
-        return results.encode(replayed, peaks, self.unwrapped_values(lanes), snapshot_results)
 
-    def start(self, row: int, lane: int, start: Start) -> None:
-        """Starts an episode that replays nothing, and fills a row of `reset_results`."""
-        results = self.reset_results
-        try:
-            env, observation, info = self._reset_copy(lane, start, None)
-            results.add(row, observation, 0.0, False, False, info)
-            if mask := self.masks.read(env, info, has_ended=False):
-                results.masks[row] = mask
-        except BaseException:
-            results.add_fault(row)
-            self.discard(lane)
+    def encode_starts(self, lanes: Sequence[int], starts: Sequence[Start]) -> Parts:
+        """The answer to a reset, after `start`."""
+        replays = [start.replay for start in starts]
+        return self.reset_results.encode(
+            [each.played if each else 0 for each in replays],
+            [each.peak if each else math.nan for each in replays],
+            self.unwrapped_values(lanes),
+            [each.result for each in replays if each and each.result],
+        )
 
     def would_build(self, lane: int, start: Start) -> bool:
         """Whether this start may need another copy than the one that the lane has."""
@@ -227,16 +210,14 @@ class Copies:
         needs_own = self._builds_for_each_seed and start.seed is not None
         return needs_own or not has_kwargs or lane not in self._envs
 
-    def _reset_copy(
-        self, lane: int, start: Start, plan: worker_pb.SnapshotPlan | None
-    ) -> tuple[Any, Any, Any]:
-        seed, options, kwargs = start
+    def _reset_copy(self, lane: int, start: Start) -> tuple[Any, Any, Any]:
+        seed, options, kwargs, replay = start
         env = self.enter_to_reset(lane, seed, kwargs or "", options)
         self._heartbeat.beat_if_due()
-        if plan is None:
+        if replay is None or replay.plan is None:
             observation, info = _reset(env, seed, options)
         else:
-            with self._replayer.resetting(lane, plan):
+            with self._replayer.resetting(lane, replay.plan):
                 observation, info = _reset(env, seed, options)
         if kwargs is not None:
             self._spaces.check(lane, env, options)
@@ -244,10 +225,10 @@ class Copies:
             step.clear()
         return env, observation, info
 
-    def reseed(self, request: worker_pb.Reseed) -> None:
-        for lane, seed in zip(request.lanes, request.seeds, strict=True):
-            self._heartbeat.beat_if_due()
-            reseed(self.enter(lane), seed)
+    def reseed(self, lane: int, seed: int) -> None:
+        self._heartbeat.beat_if_due()
+        replay = self._last_replays.pop(lane, None)
+        reseed(self.enter(lane), seed, replay.state_key() if replay else None)
 
     def close(self) -> None:
         for lane in list(self._envs):

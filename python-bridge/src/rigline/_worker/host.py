@@ -46,7 +46,7 @@ class Host:
         self.heartbeat.restart()
         kind = request.WhichOneof("request")
         try:
-            if played := self.trainer and self.trainer.end_lease(kind, request.unfinished_step):
+            if played := self.trainer and self.trainer.end_lease(request):
                 parts = delimited(_STEPS, played)
             elif kind == "step":
                 parts = delimited(_STEPS, self._loaded().step(request.step))
@@ -78,7 +78,9 @@ class Host:
             case "call":
                 reply.answer_json = answer_call(self._loaded(), request.call)
             case "reseed":
-                self._loaded().reseed(request.reseed)
+                if not (self.trainer and self.trainer.has_reseeded(request.unfinished_step)):
+                    for lane, seed in zip(request.reseed.lanes, request.reseed.seeds, strict=True):
+                        self._loaded().reseed(lane, seed)
                 reply.reseeded = True
             case "member":
                 reply.members.CopyFrom(use_member(self._loaded(), request.member, self.heartbeat))

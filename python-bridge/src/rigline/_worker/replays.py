@@ -2,11 +2,12 @@
 
 import json
 import math
+import pickle
 import traceback
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,29 @@ from rigline._worker.snapshots.state import Copy, Survey
 from rigline._worker.verdicts import value_at
 
 
+class ReplayOptions(NamedTuple):
+    """As in a Reset."""
+
+    watched_key: str
+    lasting: list[str]
+    has_process_state: bool
+
+
 @dataclass
 class Replay:
     actions: list[Any]
     plan: worker_pb.SnapshotPlan | None
+    options: ReplayOptions
     #: The steps simulated so far, and the watched key's highest value.
     played: int = 0
     peak: float = math.nan
+    #: Set once a replay with a plan has been played.
+    result: worker_pb.SnapshotResult | None = None
+
+    def state_key(self) -> int | None:
+        """Names the state that it leads to, if it starts from a snapshot."""
+        snapshot = self.plan and self.plan.restore
+        return hash((snapshot, pickle.dumps(self.actions))) if snapshot else None
 
 
 class Replayer:
@@ -57,21 +74,14 @@ class Replayer:
         return nullcontext()
 
     def play(
-        self,
-        lane: int,
-        env: Any,
-        replay: Replay,
-        request: worker_pb.Reset,
-        row: int,
-        observation: Any,
-        info: Any,
-    ) -> worker_pb.SnapshotResult | None:
+        self, row: int, lane: int, env: Any, replay: Replay, observation: Any, info: Any
+    ) -> None:
         """Plays the actions and fills the row. `observation` and `info` are the reset's."""
         heartbeat, results = self._heartbeat, self._results
-        plan, key = replay.plan, request.watched_key
-        reset_info, total, runner, lasting = dict(info), 0.0, None, request.lasting[:]
+        plan, (key, lasting, has_process_state) = replay.plan, replay.options
+        reset_info, total, runner = dict(info), 0.0, None
         if plan is not None:
-            runner = _PlanRunner(self.copies[lane], plan, request.has_process_state)
+            runner = _PlanRunner(self.copies[lane], plan, row, has_process_state)
             runner.digests.append(results.digest(row, (observation, 0.0, False, False, {})))
             if plan.restore:
                 heartbeat.beat_if_due()
@@ -97,19 +107,19 @@ class Replayer:
         results.add(row, observation, total, terminated, truncated, {**reset_info, **info})
         if mask := self._masks.read(env, info, terminated or truncated):
             results.masks[row] = mask
-        return runner.finish() if runner else None
+        replay.result = runner.finish() if runner else None
 
 
 class _PlanRunner:
     """Carries out one SnapshotPlan. A snapshot that cannot be taken leaves the episode as it is."""
 
     def __init__(
-        self, copy: Copy | str, plan: worker_pb.SnapshotPlan, has_process_state: bool
+        self, copy: Copy | str, plan: worker_pb.SnapshotPlan, row: int, has_process_state: bool
     ) -> None:
         self.due = set(plan.snapshot_at)
         self.digests: list[int] = []
         self._copy, self._plan = copy, plan
-        self._result = worker_pb.SnapshotResult(row=plan.row)
+        self._result = worker_pb.SnapshotResult(row=row)
         self._survey: Survey | None = None
         if isinstance(copy, str):
             self._result.why_no_snapshot = copy

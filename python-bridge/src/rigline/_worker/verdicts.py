@@ -70,6 +70,18 @@ class Judge:
             return reward > 0 and (terminated or not is_own)
         return bool(total >= rule["return_at_least"])
 
+    def when_cut_short(self, info: dict[Any, Any], peak: float) -> tuple[bool, bool]:
+        """Whether a step had won the episode, and whether the rule had anything to read."""
+        rule = self._rule_for(info, peak)
+        if not isinstance(rule, dict) or "info" not in rule:
+            return False, rule is not None
+        if _counts_at_any_step(rule):
+            return (False, False) if math.isnan(peak) else (_meets(rule, info, peak), True)
+        value = value_at(info, rule["info"])
+        if value is not None:
+            as_number(value)
+        return False, value is not None
+
     def _rule_for(self, info: dict[Any, Any], peak: float) -> Any:
         if self._chosen is not None:
             return self._chosen
@@ -79,8 +91,10 @@ class Judge:
         return self._family
 
 
+def _counts_at_any_step(rule: dict[str, Any]) -> bool:
+    return bool(rule.get("at", "any" if rule["info"] == _ANY_STEP_KEY else "last") == "any")
+
+
 def _meets(rule: dict[str, Any], info: dict[Any, Any], peak: float) -> bool:
-    key = rule["info"]
-    at = rule.get("at", "any" if key == _ANY_STEP_KEY else "last")
-    value = as_number(peak if at == "any" else value_at(info, key))
+    value = as_number(peak if _counts_at_any_step(rule) else value_at(info, rule["info"]))
     return bool(value >= rule["at_least"]) if "at_least" in rule else value > 0

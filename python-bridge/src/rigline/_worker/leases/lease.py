@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections import deque
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,14 @@ from rigline._wire.shared_arrays import (
 )
 from rigline._wire.tagged_json import dumps_typed
 from rigline._wire.tensors import Array
-from rigline._worker.copies import Copies, Start, read_starts
+from rigline._worker.copies import Copies
 from rigline._worker.describe import default_rule
+from rigline._worker.leases.starts import LeasedStarts
 from rigline._worker.results import Results, Tensors
 from rigline._worker.verdicts import Judge, NeedsServer, as_number, value_at
 
 # The events in a record of the log, which worker.proto describes.
-_ENDED, _TERMINATED, _JUDGED, _WON, _STARTED = 1, 2, 4, 8, 16
+_ENDED, _TERMINATED, _JUDGED, _WON, _STARTED, _CUT_SHORT = 1, 2, 4, 8, 16, 32
 _OUTCOMES = {
     None: pb.Outcome.OUTCOME_UNSPECIFIED,
     False: pb.Outcome.OUTCOME_FAILURE,
@@ -47,26 +48,25 @@ class Lease:
         self._judge = Judge(copies.rule, default_rule(copies.first))
         self._watched_key = key = terms.watched_key
         self._keys_to_watch = frozenset((key, key.partition(".")[0]) if key else ())
-        self._next_starts: dict[int, deque[tuple[int, Start]]] = {
-            lane: deque() for lane in self._lanes
-        }
-        numbered = zip(terms.start_numbers, read_starts(terms.starts), strict=True)
-        for lane, start in zip(terms.starts.lanes, numbered, strict=True):
-            self._next_starts[lane].append(start)
+        self._starts = LeasedStarts(terms, copies)
 
         count = len(self._lanes)
         self._returns, self._peaks = np.array(terms.returns[:]), np.array(terms.peaks[:])
-        self._events = bytearray(count)
+        self._final_returns, self._events = np.zeros(count), bytearray(count)
         self._arrays: SharedArrays | None = None
         self._actions: list[Array] = []
         self._steps = 0
         self._ended = terms.ended[:]
+        #: The step at which each lane's episode is truncated, and one that is no later than any.
+        self._deadlines = dict(zip(self._lanes, terms.deadlines, strict=True))
+        self._deadlines.update(dict.fromkeys(self._ended, math.inf))
+        self._next_deadline = min(self._deadlines.values())
 
         # Of the latest step.
         self._notes = Notes([], [], [], [], {}, {}, {}, {})
         self._needs_server = False
         self._stepped: list[int] | None = None
-        self._started: list[int] | None = None
+        self._due: Container[int] = ()
         self._unwrapped: list[float] | None = None
 
     def step(self, arrays: SharedArrays, into: StepArrays) -> int:
@@ -77,35 +77,37 @@ class Lease:
         is_finished = self._play(into) and write_notes(into.notes[self._index], self._notes)
         if not self._write_record(is_finished) or not is_finished:
             return UNFINISHED
-        for lane in self._started or ():
-            place = lane // self._workers
-            self._returns[place], self._peaks[place] = 0.0, math.nan
-        return FINISHED if self._steps < self._max_steps and self._can_start(self._ended) else LAST
+        can_go_on = self._steps < self._max_steps and self._starts.can_start(self._ended)
+        return FINISHED if can_go_on else LAST
 
-    def take_results(self, request: str | None, step: int) -> Parts | None:
-        """The answer to the server's step or reset, once, if it was played as this step."""
+    def take_results(self, request: worker_pb.Request) -> Parts | None:
+        """The answer to the server's step or reset, once, if the latest step has played it."""
         copies = self._copies
-        if step == self._steps and request == "step" and (lanes := self._stepped):
+        if request.unfinished_step != self._steps:
+            return None
+        if request.HasField("step") and (lanes := self._stepped):
             self._stepped = None
             unwrapped = self._unwrapped or copies.unwrapped_values(lanes)
             return copies.step_results.encode(unwrapped=unwrapped)
-        if step == self._steps and request == "reset" and (lanes := self._started):
-            self._started = None
-            return copies.reset_results.encode(unwrapped=copies.unwrapped_values(lanes))
-        return None
+        return self._starts.take_results(request.reset) if request.HasField("reset") else None
+
+    def has_reseeded(self, step: int) -> bool:
+        return step == self._steps and self._starts.are_reseeded
 
     def _play(self, into: StepArrays) -> bool:
         copies, waiting = self._copies, self._ended
         self._notes = Notes([], [], [], [], {}, {}, {}, {})
         self._events = bytearray(len(self._lanes))
-        self._ended, self._started, self._unwrapped = [], None, None
+        self._ended, self._unwrapped = [], None
+        self._due = self._find_due() if self._steps >= self._next_deadline else ()
+        self._starts.forget()
         self._stepped = lanes = self._lanes.copy()
         for lane in waiting:
             lanes.remove(lane)
         rows: Any = np.array(lanes, np.intp) if waiting else self._own
         columns = [column[rows].copy() for column in self._actions]
         actions = copies.action_layout.join_rows(columns, len(lanes))
-        copies.play(lanes, actions, self._note_step, self._keys_to_watch)
+        copies.play(lanes, actions, self._note_step, self._keys_to_watch, self._due)
         results = copies.step_results
         if self._needs_server or results.faults or not math.isfinite(sum(results.rewards)):
             return False
@@ -118,7 +120,7 @@ class Lease:
         for lane in self._ended:
             row = lanes.index(lane)
             into.terminated[lane] = results.terminated[row]
-            into.truncated[lane] = results.truncated[row]
+            into.truncated[lane] = results.truncated[row] or lane in self._due
             if self._same_step:
                 self._notes.finals[lane][0].extend(results.row(row))
         if self._same_step and self._ended:
@@ -136,7 +138,7 @@ class Lease:
                 # It is NaN at first.
                 if not self._peaks[place] >= number:
                     self._peaks[place] = number
-            if terminated or truncated:
+            if terminated or truncated or lane in self._due:
                 self._end(lane, float(reward), bool(terminated), bool(truncated), info)
         except NeedsServer:
             self._needs_server = True
@@ -146,36 +148,45 @@ class Lease:
     ) -> None:
         place = lane // self._workers
         peak, total = self._peaks.item(place), self._returns.item(place) + reward
-        unwrapped = self._copies.unwrapped_step(lane)
-        won = self._judge.is_won(info, peak, reward, total, terminated, truncated, unwrapped)
-        verdict = 0 if won is None else _JUDGED + _WON * won
-        self._events[place] = _ENDED + _TERMINATED * terminated + verdict
+        if terminated or truncated:
+            unwrapped = self._copies.unwrapped_step(lane)
+            won = self._judge.is_won(info, peak, reward, total, terminated, truncated, unwrapped)
+            events = _TERMINATED * terminated + _JUDGED * (won is not None)
+        else:
+            won, has_judge = self._judge.when_cut_short(info, peak)
+            events = _CUT_SHORT + _JUDGED * has_judge
+        self._events[place] = _ENDED + events + _WON * bool(won)
+        self._final_returns[place] = total
+        self._deadlines[lane] = math.inf
         self._ended.append(lane)
         self._notes.ends.append((lane, _OUTCOMES[won], total))
         if self._same_step:
             self._notes.finals[lane] = [], dumps_typed(info) if info else ""
 
-    def _can_start(self, lanes: list[int]) -> bool:
-        """Building a copy has a deadline of its own, so that is left to the server."""
-        for lane in lanes:
-            starts = self._next_starts[lane]
-            if not starts or self._copies.would_build(lane, starts[0][1]):
-                return False
-        return True
-
     def _start(self, lanes: list[int], into: StepArrays) -> bool:
-        if not self._can_start(lanes):
+        if not self._starts.can_start(lanes):
             return False
-        results = self._copies.reset_results
-        results.begin(len(lanes))
-        for row, lane in enumerate(lanes):
-            number, start = self._next_starts[lane].popleft()
-            self._copies.start(row, lane, start)
+        has_gone_well, results = self._starts.start(lanes), self._copies.reset_results
+        for row, (number, start, deadline, _) in enumerate(self._starts.latest):
+            lane, place = lanes[row], lanes[row] // self._workers
             self._notes.starts.append((lane, number))
-            self._events[lane // self._workers] += _STARTED
-        self._started = lanes
+            self._events[place] += _STARTED
+            self._returns[place] = results.rewards[row]
+            self._peaks[place] = start.replay.peak if start.replay else math.nan
+            self._set_deadline(lane, deadline)
         self._publish(results, lanes, lanes, into, replaced=[])
-        return not results.faults
+        return has_gone_well
+
+    def _set_deadline(self, lane: int, steps: float) -> None:
+        self._deadlines[lane] = step = self._steps + steps
+        self._next_deadline = min(self._next_deadline, step)
+
+    def _find_due(self) -> set[int]:
+        """The lanes whose episodes reach their deadlines in this step."""
+        steps, deadlines = self._steps, self._deadlines
+        later = (step for step in deadlines.values() if step > steps)
+        self._next_deadline = min(later, default=math.inf)
+        return {lane for lane, step in deadlines.items() if step == steps}
 
     def _publish(
         self, results: Results, lanes: list[int], rows: Any, into: StepArrays, replaced: list[int]
@@ -203,8 +214,9 @@ class Lease:
                 notes.tables.append((packer.fields_json, named, b"".join(records.values())))
 
     def _write_record(self, is_finished: bool) -> bool:
-        parts: list[Any] = [self._returns, self._peaks, self._events, bytes((is_finished,))]
-        size = self._returns.nbytes + self._peaks.nbytes + len(self._events) + 1
+        floats = self._final_returns, self._returns, self._peaks
+        parts: list[Any] = [*floats, self._events, bytes((is_finished,))]
+        size = len(floats) * self._returns.nbytes + len(self._events) + 1
         if self._logs_actions:
             parts += self._actions
             size += sum(column.nbytes for column in self._actions)

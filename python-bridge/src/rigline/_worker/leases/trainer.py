@@ -61,12 +61,15 @@ class TrainerLink:
         self._lease = Lease(terms, self._copies, self._log)
         self.is_leased, self._max_growth = True, terms.max_growth_megabytes
 
-    def end_lease(self, request: str | None, unfinished_step: int) -> Parts | None:
-        """Returns the answer to the server's request, if the lease has already played it."""
+    def end_lease(self, request: worker_pb.Request) -> Parts | None:
+        """Returns the steps that the server asks for, if the lease has already played them."""
         self.is_leased = False
-        if self._lease is None or unfinished_step == 0:
+        if self._lease is None or request.unfinished_step == 0:
             return None
-        return self._lease.take_results(request, unfinished_step)
+        return self._lease.take_results(request)
+
+    def has_reseeded(self, unfinished_step: int) -> bool:
+        return self._lease is not None and self._lease.has_reseeded(unfinished_step)
 
     def read(self, descriptor: int) -> None:
         """Call it when one of this link's sockets can be read."""

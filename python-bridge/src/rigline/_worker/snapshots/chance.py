@@ -11,19 +11,40 @@ import numpy as np
 
 from rigline._worker import generators
 from rigline._worker.introspection import layers, names_of
-from rigline._worker.snapshots.objects import family_of, per_class, walk
+from rigline._worker.snapshots.objects import Path, family_of, follow, per_class, walk
+
+_MAX_KNOWN_STATES = 4096
+#: Finding the generators costs several steps, so this remembers where each state had them.
+_paths_by_state: dict[int | None, list[Path]] = {}
 
 
-def reseed(env: Any, seed: int) -> None:
-    """Changes each generator in place, so that whatever refers to it draws the new numbers too."""
+def reseed(env: Any, seed: int, state_key: int | None = None) -> None:
+    """Changes each generator in place, so that whatever refers to it draws the new numbers too.
+
+    Copies that are given the same `state_key` must be in the same state.
+    """
     try:
-        for generator in _generators_of(env):
+        for generator in _generators_in_state(env, state_key):
             _reseed_one(generator, seed)
     except Exception as error:
         # The episode is still valid, and uses the random numbers of its own seed.
         problem = f"Cannot reseed {type(env).__name__} after a Stage: {error!r}"
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
     generators.current().seed(seed)
+
+
+def _generators_in_state(env: Any, state_key: int | None) -> Iterable[Any]:
+    if (paths := _paths_by_state.get(state_key)) is not None:
+        roots = list(layers(env))
+        known = [follow(roots, path) for path in paths]
+        if all(_is_generator(type(each)) for each in known):
+            return known
+    found = _generators_of(env)
+    if len(_paths_by_state) >= _MAX_KNOWN_STATES:
+        _paths_by_state.clear()
+    if state_key is not None:
+        _paths_by_state[state_key] = list(found)
+    return found.values()
 
 
 def _reseed_one(generator: Any, seed: int) -> None:
@@ -44,7 +65,7 @@ def _reseed_one(generator: Any, seed: int) -> None:
 def digest_of_generators(env: Any) -> int:
     """Digests the generators. Two plays from one seed differ if they use an unseeded one."""
     states: list[Any] = []
-    for generator in _generators_of(env):
+    for generator in _generators_of(env).values():
         if isinstance(generator, np.random.Generator):
             states.append(generator.bit_generator.state)
         elif isinstance(generator, np.random.RandomState):
@@ -54,13 +75,13 @@ def digest_of_generators(env: Any) -> int:
     return sum({zlib.crc32(pickle.dumps(state)) for state in states}) % 2**32
 
 
-def _generators_of(env: Any) -> Iterable[Any]:
-    found = []
+def _generators_of(env: Any) -> dict[Path, Any]:
+    found = {}
 
-    def visit(value: Any, _: Any) -> bool:
+    def visit(value: Any, path: Path) -> bool:
         if not _is_generator(type(value)) or generators.is_global(value):
             return False
-        found.append(value)
+        found[path] = value
         return True
 
     walk(list(layers(env)), visit, ())
