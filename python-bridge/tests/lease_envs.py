@@ -126,6 +126,57 @@ class Trail(gymnasium.Env):
         return np.array([self.place, luck]), luck + action, has_ended, False, info
 
 
+class Endless(Trail):
+    def step(self, action):
+        observation, reward, _, _, info = super().step(action)
+        return observation, reward, False, False, info
+
+
+class Wide(Trail):
+    """Each action has 64 KiB."""
+
+    action_space = spaces.Box(-1, 1, (2**14,), np.float32)
+
+    def step(self, action):
+        return super().step(0)
+
+
+class Slippery(Trail):
+    """Action 0 raises, after a while."""
+
+    own_process = True
+
+    def step(self, action):
+        if action == 0:
+            time.sleep(2.1)
+            raise RuntimeError("It slipped.")
+        return super().step(action)
+
+
+class Windy(Trail):
+    """From place 4 on, its reward is drawn from `winds` further generators."""
+
+    def __init__(self, winds=0):
+        super().__init__()
+        self.count = winds
+
+    def reset(self, *, seed=None, options=None):
+        self.winds = [np.random.default_rng([seed or 0, index]) for index in range(self.count)]
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, sum(wind.random() for wind in self.winds if self.place > 3), *rest
+
+    def snapshot(self):
+        return self.place, [wind.bit_generator.state for wind in self.winds if self.place > 3]
+
+    def restore(self, snapshot):
+        self.place, states = snapshot
+        for wind, state in zip(self.winds, states, strict=False):
+            wind.bit_generator.state = state
+
+
 class Counter(gymnasium.Env):
     """It counts its steps. Action 1 kills its process, 2 hangs, and 3 waits for a file to exist."""
 

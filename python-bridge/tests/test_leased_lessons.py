@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import pytest
 from lease_envs import Trail
-from lease_support import facts, play_both
+from lease_support import facts, get_a_lease, play_both
 from support import hook, stage
 
 import rigline
@@ -21,6 +21,13 @@ def rig(tmp_path_factory):
     folder = tmp_path_factory.mktemp("leased-lessons")
     (folder / "config.yaml").write_text("workers: 2")
     with rigline.serve(config=folder / "config.yaml") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def sampling_rig(tmp_path_factory):
+    """Only a server that has a data folder or a dashboard takes sample episodes."""
+    with rigline.serve(tmp_path_factory.mktemp("samples")) as client:
         yield client
 
 
@@ -155,3 +162,55 @@ def test_the_rigger_s_own_lessons(rig, name, direct, env):
 
     play_both(*(each.make_vec(LANES) for each in curricula), 700, between)
     assert sum(steps.skipped_steps for steps in direct) > 0
+
+
+def test_equal_own_snapshots_may_hide_other_generators(rig, name):
+    parameters = {"winds": rigline.Range(0, 1, via="kwargs")}
+    curriculum = rig.curriculum(name, env="py:lease_envs:Windy", seed=0, parameters=parameters)
+    calm, windy = (lesson(3, 3, deadline=1) | {"parameters": {"winds": each}} for each in (0, 1))
+    with curriculum.make_vec(1, autoreset_mode="SameStep") as envs:
+        for each in (calm, windy):
+            curriculum.set([each])
+            envs.reset(seed=0)
+            rewards = [envs.step([0])[1].item() for _ in range(12)]
+    assert len(set(rewards)) == len(rewards)
+
+
+def test_a_lease_holds_few_long_replays(rig):
+    wrappers = [stage(*[[0.5] * 2**14] * 8), hook("max_steps", steps=1)]
+    with rig.make_vec(
+        "py:lease_envs:Wide", 1, wrappers=wrappers, autoreset_mode="SameStep"
+    ) as envs:
+        envs.reset(seed=0)
+        held = []
+        for _ in range(80):
+            envs.step(np.zeros(envs.action_space.shape, np.float32))
+            held.append(sum(envs._lanes._direct._lease.replayed_steps))
+    assert 0 < max(held) * 2**16 <= 8 << 20
+
+
+def test_a_stage_too_long_for_a_sample_does_not_wait_for_one(sampling_rig, name, direct):
+    curriculum = sampling_rig.curriculum(name, env="py:lease_envs:Endless", seed=0)
+    curriculum.set([lesson(1000, 1, deadline=8)])
+    with curriculum.make_vec(1) as envs:
+        envs.reset(seed=0)
+        for _ in range(200):
+            envs.step([0])
+    assert sum(steps.skipped_steps for steps in direct) > 0
+
+
+def test_a_sample_that_falls_due_under_a_lease_starts_no_episode_twice(sampling_rig, name):
+    """The first epoch uses up the allowance of samples, which gains one in each two seconds."""
+    curriculum = sampling_rig.curriculum(name, env="py:lease_envs:Slippery", seed=0)
+    with curriculum.make_vec(2, autoreset_mode="SameStep") as envs:
+        for _ in range(2):
+            curriculum.set([lesson(1, seed, deadline=1) for seed in range(8)])
+            envs.reset(seed=0)
+            for _ in range(40):
+                envs.step([1, 1])
+        before, replayed = envs.get_attr("total")[0], envs.replayed_steps
+        get_a_lease(envs, [1, 1])
+        with pytest.warns(rigline.FaultWarning, match="It slipped"):
+            envs.step([1, 0])
+        steps = (envs.replayed_steps - replayed) // 2
+        assert envs.get_attr("total")[0] - before == 2 * steps

@@ -21,6 +21,8 @@ export interface EpisodePlan extends Start {
   readonly epoch?: number | undefined;
   /** Its lesson chose the task, so it is not an unbiased sample of the training tasks. */
   readonly isPicked?: boolean | undefined;
+  /** A worker has started it already, in a step under a lease that the server must finish. */
+  readonly hasStarted?: boolean | undefined;
 }
 
 /** Says whether to keep a sample of an episode that is about to start. */

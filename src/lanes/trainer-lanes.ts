@@ -17,6 +17,7 @@ import type { Episode, EpisodePlan, SampleFilter, Unfinished } from "./episode.j
 import type { Lanes } from "./lanes.js";
 import type { PreparedStart } from "./leased-starts.js";
 import { EpisodeDraws, type Planner, taskInOptions } from "./planner.js";
+import { fitsSample } from "./traces/recorder.js";
 import { type LeaseListener, type Prospect, TrainerLeases } from "./trainer-leases.js";
 import { emptySteps, type LastSeen, type Steps } from "./trainer-steps.js";
 
@@ -209,12 +210,14 @@ export class TrainerLanes {
     const mayRestart = (lane: number) => autoreset === "next_step" && this.states[lane] === "ended";
     if (this.losses.size > 0 || this.streaks.some(Boolean) || !ended.every(mayRestart))
       return undefined;
+    const maySample = (lane: number, plan: EpisodePlan) =>
+      listener.wantsSample?.(plan) && fitsSample(plan, this.lanes.changesOf(lane));
     return {
       maxSteps: this.lanes.leased?.leasableSteps(running) ?? 0,
       autoreset,
       ended,
       logsActions: listener.wantsActions !== undefined,
-      mayStart: (plan) => autoreset !== "disabled" && !listener.wantsSample?.(plan),
+      mayStart: (lane, plan) => autoreset !== "disabled" && !maySample(lane, plan),
     };
   }
 

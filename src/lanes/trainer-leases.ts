@@ -24,7 +24,7 @@ const CATCH_UP_MS = 50;
 export interface Prospect
   extends Pick<LeaseTerms, "maxSteps" | "autoreset" | "ended" | "logsActions"> {
   /** Whether a worker may start this episode. */
-  mayStart(plan: EpisodePlan): boolean;
+  mayStart(lane: number, plan: EpisodePlan): boolean;
 }
 
 /** What is needed of a trainer's lanes. */
@@ -153,7 +153,10 @@ export class TrainerLeases {
     const { lease, starts, used } = current;
     const started = lease.unfinishedStarts();
     const pinned = new Map(
-      started.map((lane) => [lane, at(at(starts, lane), at(used, lane)).plan]),
+      started.map((lane) => [
+        lane,
+        { ...at(at(starts, lane), at(used, lane)).plan, hasStarted: true },
+      ]),
     );
     return lease.finish(() => trainer.draws.withPinned(pinned, work));
   }
@@ -164,7 +167,7 @@ export class TrainerLeases {
     const prepare = lanes.leased?.startPreparer();
     const startsOf = (lane: number) =>
       draws.ahead(lane, this.startsPerLane, (plan) =>
-        mayStart(plan) ? prepare?.(lane, plan) : undefined,
+        mayStart(lane, plan) ? prepare?.(lane, plan) : undefined,
       );
     const starts: PreparedStart[][] = [];
     for (const lane of ended) {

@@ -43,7 +43,9 @@ const MAX_SAMPLE_BYTES = 1_000_000;
 const MAX_SAMPLED_TENSOR_BYTES = 1024;
 
 /** Whether a sample could hold the episode's Stages, and the changes that were made to its lane. */
-export function fitsSample({ set }: EpisodePlan, log: ChangeLog | undefined): boolean {
+export function fitsSample({ set, hasStarted }: EpisodePlan, log: ChangeLog | undefined): boolean {
+  // Recording its Stage could mean starting it again, so the clock would change what it costs.
+  if (hasStarted) return false;
   if (log && (log.changes.length > MAX_SAMPLE_STEPS || log.size > MAX_SAMPLE_BYTES)) return false;
   return set.bounds.replayed < MAX_SAMPLE_STEPS;
 }

@@ -228,7 +228,7 @@ class Copies:
     def reseed(self, lane: int, seed: int) -> None:
         self._heartbeat.beat_if_due()
         replay = self._last_replays.pop(lane, None)
-        reseed(self.enter(lane), seed, replay.state_key() if replay else None)
+        reseed(self.enter(lane), seed, self._replayer.state_key(lane, replay) if replay else None)
 
     def close(self) -> None:
         for lane in list(self._envs):

@@ -41,11 +41,6 @@ class Replay:
     #: Set once a replay with a plan has been played.
     result: worker_pb.SnapshotResult | None = None
 
-    def state_key(self) -> int | None:
-        """Names the state that it leads to, if it starts from a snapshot."""
-        snapshot = self.plan and self.plan.restore
-        return hash((snapshot, pickle.dumps(self.actions))) if snapshot else None
-
 
 class Replayer:
     """The server decides when to take and restore snapshots, keeps them, and checks them."""
@@ -72,6 +67,15 @@ class Replayer:
         if plan.restore and isinstance(copy, Copy) and copy.quick_reset:
             return copy.quick_reset(copy.layers)  # type: ignore[no-any-return]
         return nullcontext()
+
+    def state_key(self, lane: int, replay: Replay) -> int | None:
+        """Names the state that the replay leads to, if it starts from a snapshot of all that state.
+
+        An environment's own snapshot may leave out whatever its constructor and its reset make.
+        """
+        copy, snapshot = self.copies[lane], replay.plan and replay.plan.restore
+        is_whole = snapshot and isinstance(copy, Copy) and copy.owner is None
+        return hash((snapshot, pickle.dumps(replay.actions))) if is_whole else None
 
     def play(
         self, row: int, lane: int, env: Any, replay: Replay, observation: Any, info: Any

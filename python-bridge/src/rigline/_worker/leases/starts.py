@@ -64,8 +64,8 @@ class LeasedStarts:
     def take_results(self, request: worker_pb.Reset) -> Parts | None:
         """The answer to this reset, once, if the latest step has played it.
 
-        The server may play a Stage in another way, as to record it. Its episode is seeded, so it
-        can start again.
+        The server may play a Stage in another way, as to take a snapshot. Its episode is seeded, so
+        it can start again.
         """
         lanes, played = self.lanes, [each.start for each in self.latest]
         asked = read_starts(request, self._copies.read_actions)
