@@ -75,7 +75,8 @@ class Child:
                 self.stop("its memory grows too fast")
         self._method, self._began = method, now
         seconds = self._build_seconds if method == "build" else self._call_seconds
-        _PROGRESS.pack_into(self._progress, 0, now + seconds, self.steps, self.drew_while_building)
+        # `pack_into` would first write zeros, which the parent could read as a deadline long past.
+        self._progress[:] = _PROGRESS.pack(now + seconds, self.steps, self.drew_while_building)
 
     def on_write(self) -> None:
         self.wrote_while_building |= self._method == "build"
