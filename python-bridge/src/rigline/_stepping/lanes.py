@@ -19,6 +19,7 @@ from rigline._stepping.lane_stream import LaneStream, Pending, unless_error
 from rigline._stepping.members import MemberCodec
 from rigline._stepping.steps import StepDecoder, Transition
 from rigline._wire.batches import Layout
+from rigline._wire.fast_path import heap
 from rigline._wire.messages import pb
 from rigline._wire.tagged_json import loads
 from rigline._wire.tensors import Array
@@ -88,6 +89,7 @@ class Lanes:
             same_step=opening.autoreset == pb.Autoreset.AUTORESET_SAME_STEP,
             unpickle=self._transport.private,
         )
+        heap.reserve_for(self.decoder.layout, self.count)
         self.members = MemberCodec(self._transport.private)
         self.masks = LatestMasks(self.count)
         self._actions = Layout(description.action_space)
