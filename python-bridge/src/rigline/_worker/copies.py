@@ -4,7 +4,7 @@ import math
 import traceback
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
@@ -20,9 +20,9 @@ from rigline._worker.generators import Generators, build_seed_for, use, use_copy
 from rigline._worker.heartbeat import Heartbeat
 from rigline._worker.memory import Growth
 from rigline._worker.parameters import SpaceCheck, Spare, SpareCopies
-from rigline._worker.replays import Replay, Replayer
+from rigline._worker.replays import Replayer
 from rigline._worker.results import Results
-from rigline._worker.snapshots.chance import reseed
+from rigline._worker.snapshots.chance import GeneratorPaths, reseed
 from rigline._worker.starts import Start, read_starts
 from rigline._worker.unwrapped import UnwrappedStep, judged_layer, unwrapped_step, watch
 from rigline.environment import AgentEnvironment
@@ -59,8 +59,9 @@ class Copies:
         self._generators: dict[int, Generators] = {}
         #: The lanes whose present copy has been reset.
         self._started: set[int] = set()
-        #: The replays of the latest resets, until any lane takes a step.
-        self._last_replays: dict[int, Replay | None] = {}
+        #: Of the latest resets, until any lane takes a step.
+        self._last_starts: dict[int, Start] = {}
+        self._generator_paths = GeneratorPaths()
         self.change_logs = ChangeLogs(heartbeat)
         #: The user's success rule, if there is one.
         self.rule = loads(load.environment.success_json or "null")
@@ -126,7 +127,7 @@ class Copies:
     ) -> None:
         """Like `play`, for pairs of a row and its lane, once `step_results` has begun."""
         results = self.step_results
-        self._last_replays.clear()
+        self._last_starts.clear()
         envs, generators, heartbeat = self._envs, self._generators, self._heartbeat
         add, has_mask_method = results.add, self.masks.has_method
         for row, lane in rows:
@@ -181,7 +182,7 @@ class Copies:
         results = self.reset_results
         results.begin(len(lanes))
         for row, (lane, start) in enumerate(zip(lanes, starts, strict=True)):
-            self._last_replays[lane] = start.replay
+            self._last_starts[lane] = start
             try:
                 env, observation, info = self._reset_copy(lane, start)
                 if start.replay:
@@ -227,8 +228,9 @@ class Copies:
 
     def reseed(self, lane: int, seed: int) -> None:
         self._heartbeat.beat_if_due()
-        replay = self._last_replays.pop(lane, None)
-        reseed(self.enter(lane), seed, self._replayer.state_key(lane, replay) if replay else None)
+        start = self._last_starts.pop(lane, None)
+        key = start and start.replay and self._replayer.state_key(lane, start.replay, start[:3])
+        reseed(self.enter(lane), seed, partial(self._generator_paths.find, key) if key else None)
 
     def close(self) -> None:
         for lane in list(self._envs):

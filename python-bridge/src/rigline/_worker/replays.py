@@ -4,6 +4,7 @@ import json
 import math
 import pickle
 import traceback
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from time import monotonic
@@ -68,14 +69,14 @@ class Replayer:
             return copy.quick_reset(copy.layers)  # type: ignore[no-any-return]
         return nullcontext()
 
-    def state_key(self, lane: int, replay: Replay) -> int | None:
-        """Names the state that the replay leads to, if it starts from a snapshot of all that state.
+    def state_key(self, lane: int, replay: Replay, reset: Hashable) -> int | None:
+        """Names the state after this reset and replay, if that restores a snapshot of all of it.
 
         An environment's own snapshot may leave out whatever its constructor and its reset make.
         """
         copy, snapshot = self.copies[lane], replay.plan and replay.plan.restore
         is_whole = snapshot and isinstance(copy, Copy) and copy.owner is None
-        return hash((snapshot, pickle.dumps(replay.actions))) if is_whole else None
+        return hash((reset, snapshot, pickle.dumps(replay.actions))) if is_whole else None
 
     def play(
         self, row: int, lane: int, env: Any, replay: Replay, observation: Any, info: Any

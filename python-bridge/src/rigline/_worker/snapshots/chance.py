@@ -4,7 +4,7 @@ import pickle
 import random
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,37 +14,38 @@ from rigline._worker.introspection import layers, names_of
 from rigline._worker.snapshots.objects import Path, family_of, follow, per_class, walk
 
 _MAX_KNOWN_STATES = 4096
-#: Finding the generators costs several steps, so this remembers where each state had them.
-_paths_by_state: dict[int | None, list[Path]] = {}
 
 
-def reseed(env: Any, seed: int, state_key: int | None = None) -> None:
-    """Changes each generator in place, so that whatever refers to it draws the new numbers too.
+class GeneratorPaths:
+    """Remembers where each state had its generators, since finding them costs several steps."""
 
-    Copies that are given the same `state_key` must be in the same state.
-    """
+    def __init__(self) -> None:
+        self._by_state: dict[int, list[Path]] = {}
+
+    def find(self, state_key: int, env: Any) -> Iterable[Any]:
+        """Copies that are given the same key must be in the same state."""
+        if (paths := self._by_state.get(state_key)) is not None:
+            roots = list(layers(env))
+            known = [follow(roots, path) for path in paths]
+            if all(_is_generator(type(each)) for each in known):
+                return known
+        if len(self._by_state) >= _MAX_KNOWN_STATES:
+            self._by_state.clear()
+        found = _generators_of(env)
+        self._by_state[state_key] = list(found)
+        return found.values()
+
+
+def reseed(env: Any, seed: int, find: Callable[[Any], Iterable[Any]] | None = None) -> None:
+    """Changes each generator in place, so that whatever refers to it draws the new numbers too."""
     try:
-        for generator in _generators_in_state(env, state_key):
+        for generator in find(env) if find else _generators_of(env).values():
             _reseed_one(generator, seed)
     except Exception as error:
         # The episode is still valid, and uses the random numbers of its own seed.
         problem = f"Cannot reseed {type(env).__name__} after a Stage: {error!r}"
         warnings.warn(problem, RuntimeWarning, stacklevel=1)
     generators.current().seed(seed)
-
-
-def _generators_in_state(env: Any, state_key: int | None) -> Iterable[Any]:
-    if (paths := _paths_by_state.get(state_key)) is not None:
-        roots = list(layers(env))
-        known = [follow(roots, path) for path in paths]
-        if all(_is_generator(type(each)) for each in known):
-            return known
-    found = _generators_of(env)
-    if len(_paths_by_state) >= _MAX_KNOWN_STATES:
-        _paths_by_state.clear()
-    if state_key is not None:
-        _paths_by_state[state_key] = list(found)
-    return found.values()
 
 
 def _reseed_one(generator: Any, seed: int) -> None:
