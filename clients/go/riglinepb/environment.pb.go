@@ -1267,7 +1267,7 @@ type Lease struct {
 	ActionDtypes []Dtype `protobuf:"varint,2,rep,packed,name=action_dtypes,json=actionDtypes,proto3,enum=rigline.v1.Dtype" json:"action_dtypes,omitempty"`
 	// The episodes that the workers may start. They name each by its place here.
 	Starts *EpisodeStarts `protobuf:"bytes,3,opt,name=starts,proto3" json:"starts,omitempty"`
-	// For each of those, as in Steps.
+	// For each of those, as in Steps. They are empty if no Stage plays an action.
 	ReplayedSteps []uint32 `protobuf:"varint,4,rep,packed,name=replayed_steps,json=replayedSteps,proto3" json:"replayed_steps,omitempty"`
 	SkippedSteps  []uint32 `protobuf:"varint,5,rep,packed,name=skipped_steps,json=skippedSteps,proto3" json:"skipped_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields

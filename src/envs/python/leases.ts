@@ -3,7 +3,13 @@
 import { closeSync, fstatSync, openSync, readSync, rmSync } from "node:fs";
 import { type Batch, emptyLike, type TensorColumn } from "../../core/batch.js";
 import { bytesOf } from "../../core/dtypes.js";
-import { type Lease, type LeaseTerms, type LoggedStep, STARTED } from "../../core/lease.js";
+import {
+  type Lease,
+  type LeasedStart,
+  type LeaseTerms,
+  type LoggedStep,
+  STARTED,
+} from "../../core/lease.js";
 import type { Space } from "../../core/spaces.js";
 import { at, pick, range, sum } from "../../util/arrays.js";
 import { encodeDtype } from "../../wire/batch.js";
@@ -143,12 +149,16 @@ function encodeLeases(actionSpace: Space, terms: WorkerTerms, workers: number): 
         terms.hasProcessState,
       ),
       startNumbers: pick(numbers, lanes).flat(),
-      startDeadlines: starts.map(({ deadline }) => deadline),
-      stages: starts.flatMap(({ replay, digests = [], reaches, dynamicsSeed }, row) =>
-        replay ? { row, digests: [...digests], reaches, seed: dynamicsSeed?.toString() } : [],
-      ),
+      startDeadlines: starts.some(({ deadline }) => deadline < Infinity)
+        ? starts.map(({ deadline }) => deadline)
+        : [],
+      stages: starts.map(encodeStage).filter((stage) => stage !== undefined),
     };
   });
+}
+
+function encodeStage({ replay, digests = [], reaches, dynamicsSeed }: LeasedStart, row: number) {
+  return replay && { row, digests: [...digests], reaches, seed: dynamicsSeed?.toString() };
 }
 
 /** Reads the logs of one lease. It never waits for a worker, and a worker's death loses nothing. */

@@ -56,12 +56,14 @@ export function encodeLease({ sockets, actions, starts }: Granted): pb.Lease {
   const started = starts.flatMap((each, lane) =>
     each.map(({ plan }) => ({ lane, plan, replayed: undefined })),
   );
+  const all = starts.flat();
+  const counted = all.some(({ replayed }) => replayed > 0) ? all : [];
   return {
     sockets: [...sockets],
     actionDtypes: actions.map((column) => encodeDtype((column as TensorColumn).dtype)),
     starts: encodeStarts(started, (lane) => lane),
-    replayedSteps: starts.flat().map(({ replayed }) => replayed),
-    skippedSteps: starts.flat().map(({ skipped }) => skipped),
+    replayedSteps: counted.map(({ replayed }) => replayed),
+    skippedSteps: counted.map(({ skipped }) => skipped),
   };
 }
 

@@ -34,7 +34,8 @@ def read_extras(
         _write_ends(steps.ends, notes, columns)
     if notes.starts and (handed_out := lease.starts).rows:
         _write_starts(steps.starts, sorted(notes.starts), handed_out)
-        replayed, skipped = lease.replayed_steps, lease.skipped_steps
+    if notes.starts and (replayed := lease.replayed_steps):
+        skipped = lease.skipped_steps
         steps.replayed_steps = sum([replayed[number] for _, number in notes.starts])
         steps.skipped_steps = sum([skipped[number] for _, number in notes.starts])
     if notes.tables:

@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from time import monotonic
@@ -108,14 +108,14 @@ class Copies:
         actions: Sequence[Any],
         on_step: Callable[[int, Any, Any, Any, Any], None] | None = None,
         keys: frozenset[str] = frozenset(),
-        watched: Container[int] = (),
+        notes_all: bool = False,
     ) -> None:
         """Fills `step_results`.
 
-        `on_step` gets each step that ends, whose info has one of `keys`, or of a `watched` lane.
+        `on_step` gets each step that ends, or whose info has one of `keys`, or with `notes_all` any.
         """
         self.step_results.begin(len(lanes))
-        self.play_rows(enumerate(lanes), actions, on_step, keys, watched)
+        self.play_rows(enumerate(lanes), actions, on_step, keys, notes_all)
 
     def play_rows(
         self,
@@ -123,7 +123,7 @@ class Copies:
         actions: Sequence[Any],
         on_step: Callable[[int, Any, Any, Any, Any], None] | None,
         keys: frozenset[str],
-        watched: Container[int] = (),
+        notes_all: bool = False,
     ) -> None:
         """Like `play`, for pairs of a row and its lane, once `step_results` has begun."""
         results = self.step_results
@@ -141,8 +141,9 @@ class Copies:
                 add(row, observation, reward, terminated, truncated, info)
                 if has_mask_method or INFO_KEY in info:
                     results.masks[row] = self.masks.read(env, info, terminated or truncated)
-                is_noted = terminated or truncated or lane in watched
-                if (is_noted or (info and not keys.isdisjoint(info))) and on_step:
+                if (
+                    terminated or truncated or notes_all or (info and not keys.isdisjoint(info))
+                ) and on_step:
                     on_step(lane, reward, terminated, truncated, info)
             except BaseException:
                 results.add_fault(row)

@@ -107,7 +107,7 @@ class Lease:
         rows: Any = np.array(lanes, np.intp) if waiting else self._own
         columns = [column[rows].copy() for column in self._actions]
         actions = copies.action_layout.join_rows(columns, len(lanes))
-        copies.play(lanes, actions, self._note_step, self._keys_to_watch, self._due)
+        copies.play(lanes, actions, self._note_step, self._keys_to_watch, bool(self._due))
         results = copies.step_results
         if self._needs_server or results.faults or not math.isfinite(sum(results.rewards)):
             return False
@@ -164,16 +164,19 @@ class Lease:
             self._notes.finals[lane] = [], dumps_typed(info) if info else ""
 
     def _start(self, lanes: list[int], into: StepArrays) -> bool:
-        if not self._starts.can_start(lanes):
+        starts = self._starts
+        if not starts.can_start(lanes):
             return False
-        has_gone_well, results = self._starts.start(lanes), self._copies.reset_results
-        for row, (number, start, deadline, _) in enumerate(self._starts.latest):
-            lane, place = lanes[row], lanes[row] // self._workers
-            self._notes.starts.append((lane, number))
+        has_gone_well, results = starts.start(lanes), self._copies.reset_results
+        for row, index in enumerate(starts.latest):
+            lane, replay = lanes[row], starts.starts[index].replay
+            place = lane // self._workers
+            self._notes.starts.append((lane, starts.numbers[index]))
             self._events[place] += _STARTED
             self._returns[place] = results.rewards[row]
-            self._peaks[place] = start.replay.peak if start.replay else math.nan
-            self._set_deadline(lane, deadline)
+            self._peaks[place] = replay.peak if replay else math.nan
+            if starts.deadlines:
+                self._set_deadline(lane, starts.deadlines[index])
         self._publish(results, lanes, lanes, into, replaced=[])
         return has_gone_well
 

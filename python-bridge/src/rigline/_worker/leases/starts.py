@@ -3,8 +3,7 @@
 import hashlib
 import json
 import math
-from collections import defaultdict, deque
-from typing import NamedTuple
+from bisect import bisect_left, bisect_right
 
 from rigline._wire.fast_path.fields import Parts
 from rigline._wire.messages import worker_pb
@@ -13,53 +12,57 @@ from rigline._worker.results import Results, Tensors
 from rigline._worker.starts import Start, read_starts
 
 
-class LeasedStart(NamedTuple):
-    number: int
-    start: Start
-    deadline: float
-    stage: worker_pb.LeasedStage | None
-
-
 class LeasedStarts:
+    """The lists have an item for each start, and most starts are never used."""
+
     def __init__(self, terms: worker_pb.Lease, copies: Copies) -> None:
         self._copies = copies
-        self._waiting: dict[int, deque[LeasedStart]] = defaultdict(deque)
-        stages = {stage.row: stage for stage in terms.stages}
-        starts = read_starts(terms.starts, copies.read_actions)
-        rows = zip(terms.start_numbers, starts, terms.start_deadlines, strict=True)
-        for row, (lane, fields) in enumerate(zip(terms.starts.lanes, rows, strict=True)):
-            self._waiting[lane].append(LeasedStart(*fields, stages.get(row)))
-        #: Of the latest step.
-        self.lanes: list[int] = []
-        self.latest: list[LeasedStart] = []
+        self.starts = read_starts(terms.starts, copies.read_actions)
+        self.numbers, self.deadlines = terms.start_numbers, terms.start_deadlines
+        self._stages = {stage.row: stage for stage in terms.stages}
+        lanes = terms.starts.lanes[:]
+        #: The indexes of each lane's next start, and of the first that is not its own.
+        self._next = {lane: bisect_left(lanes, lane) for lane in set(lanes)}
+        self._ends = {lane: bisect_right(lanes, lane) for lane in self._next}
+        #: The lanes that the latest step started, and the indexes of their starts.
+        self._lanes: list[int] = []
+        self.latest: list[int] = []
         self.are_reseeded = False
 
     def can_start(self, lanes: list[int]) -> bool:
         """Building a copy has a deadline of its own, so that is left to the server."""
         for lane in lanes:
-            starts = self._waiting[lane]
-            if not starts or self._copies.would_build(lane, starts[0].start):
+            index = self._next.get(lane)
+            if index is None or index == self._ends[lane]:
+                return False
+            if self._copies.would_build(lane, self.starts[index]):
                 return False
         return True
 
     def start(self, lanes: list[int]) -> bool:
         """Fills the copies' `reset_results`, and says whether all went as the server expected."""
-        copies, results = self._copies, self._copies.reset_results
-        self.lanes, self.latest = lanes, [self._waiting[lane].popleft() for lane in lanes]
-        copies.start(lanes, [each.start for each in self.latest])
-        staged = [
-            (row, each.start, each.stage) for row, each in enumerate(self.latest) if each.stage
-        ]
-        if results.faults or not all(_has_arrived(results, *each) for each in staged):
+        copies, results, starts = self._copies, self._copies.reset_results, []
+        self._lanes, self.latest = lanes, []
+        for lane in lanes:
+            self.latest.append(index := self._next[lane])
+            starts.append(self.starts[index])
+            self._next[lane] = index + 1
+        copies.start(lanes, starts)
+        return not results.faults and (not self._stages or self._finish_stages(starts))
+
+    def _finish_stages(self, starts: list[Start]) -> bool:
+        results, stages = self._copies.reset_results, map(self._stages.get, self.latest)
+        staged = [(row, stage) for row, stage in enumerate(stages) if stage]
+        if not all(_has_arrived(results, row, starts[row], stage) for row, stage in staged):
             return False
-        for row, _, stage in staged:
+        for row, stage in staged:
             if stage.HasField("seed"):
-                copies.reseed(lanes[row], stage.seed)
+                self._copies.reseed(self._lanes[row], stage.seed)
         self.are_reseeded = True
         return True
 
     def forget(self) -> None:
-        self.lanes, self.latest, self.are_reseeded = [], [], False
+        self._lanes, self.are_reseeded = [], False
 
     def take_results(self, request: worker_pb.Reset) -> Parts | None:
         """The answer to this reset, once, if the latest step has played it.
@@ -67,12 +70,12 @@ class LeasedStarts:
         The server may play a Stage in another way, as to take a snapshot. Its episode is seeded, so
         it can start again.
         """
-        lanes, played = self.lanes, [each.start for each in self.latest]
+        lanes, played = self._lanes, [self.starts[index] for index in self.latest]
         asked = read_starts(request, self._copies.read_actions)
         if request.lanes[:] != lanes or list(map(_work_of, asked)) != list(map(_work_of, played)):
             self.forget()
             return None
-        self.lanes = []
+        self._lanes = []
         return self._copies.encode_starts(lanes, played)
 
 
