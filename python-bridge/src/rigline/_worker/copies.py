@@ -112,7 +112,7 @@ class Copies:
     ) -> None:
         """Fills `step_results`.
 
-        `on_step` gets each step that ends, or whose info has one of `keys`, or with `notes_all` any.
+        `on_step` gets each step that ends or whose info has one of `keys`, or with `notes_all` all.
         """
         self.step_results.begin(len(lanes))
         self.play_rows(enumerate(lanes), actions, on_step, keys, notes_all)
