@@ -8,6 +8,8 @@ const CELL_STEPS = [64, 16, 4];
 /** The shades of grey that an image has at each resolution. */
 const SHADES = [4, 8, 16];
 
+const RECENT_STEPS = 512;
+
 export const RESOLUTIONS = CELL_STEPS.length;
 
 /** How one feature is rounded. A width of 0 keeps it exact. */
@@ -32,20 +34,28 @@ export class Cells {
   private grids: readonly (readonly Bin[])[] = [];
   /** Each feature's mean if it is continuous. */
   private thresholds: readonly (number | undefined)[] = [];
+  private readonly recent: Float32Array[] = [];
   steps = 0;
 
   constructor(readonly reader: FeatureReader) {
     this.fit();
   }
 
-  /** Learns from one step. `atSameTime` is from another episode of the task, after as many steps. */
-  observe(before: Features, after: Features, actionGroup: number, atSameTime?: Features): void {
-    this.steps++;
+  /** Learns from one step. `atSameTime` is from another episode of the task, also after `time` steps. */
+  observe(
+    before: Features,
+    after: Features,
+    actionGroup: number,
+    time: number,
+    atSameTime?: Features,
+  ): void {
+    this.recent[this.steps++ % RECENT_STEPS] = after.values;
     for (let index = 0; index < before.values.length; index++) {
       this.statisticsOf(index).add(
         before.values[index] as number,
         after.values[index] as number,
         actionGroup,
+        time,
         atSameTime?.values[index],
       );
     }
@@ -55,7 +65,12 @@ export class Cells {
   fit(): void {
     const { kinds, cell } = this.reader;
     const all = kinds.map((kind, index) => ({ ...kind, index, seen: this.statisticsOf(index) }));
-    const steady = all.filter(({ seen }) => !seen.isClock && !seen.isNoise);
+    const changing = all.filter(({ seen }) => !seen.isClock);
+    const noisy = changing.filter(({ seen }) => seen.isNoise);
+    // Each part of a one-hot position looks like noise, but together they do not multiply the cells.
+    const rare = noisy.filter(({ seen }) => seen.changesSeldom);
+    const kept = this.patternsOf(rare) <= rare.length + 1 ? rare : [];
+    const steady = changing.filter((each) => !noisy.includes(each) || kept.includes(each));
     // Where every wrong move ends the episode, progress itself looks like a clock.
     const state = steady.some(({ seen }) => seen.speed > 0) ? steady : all;
     const chosen = cell.length > 0 ? all.filter(({ isInCell }) => isInCell) : state;
@@ -96,6 +111,12 @@ export class Cells {
       symbols[index] = Math.imul(word ^ (word >>> 16), 0x21f0aaad) + Math.imul(index, 0x735a2d97);
     }
     return symbols;
+  }
+
+  /** How many combinations of values these features have had in the latest steps. */
+  private patternsOf(features: readonly { readonly index: number }[]): number {
+    const bins = features.map(({ index }) => ({ index, centre: 0, width: 0 }));
+    return new Set(this.recent.map((values) => hashOf(values, bins, 0))).size;
   }
 
   private statisticsOf(index: number): FeatureStatistics {

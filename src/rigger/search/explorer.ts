@@ -344,8 +344,9 @@ export class Explorer {
     if (episode && !episode.terminated && !episode.fault) experience.mayWinByLasting = false;
     if (episode || isDeadEnd) return false;
 
-    cells.observe(burst.features, features, moves.groupOf(action), this.timeline[route.length]);
-    this.timeline[route.length] ??= features;
+    const time = route.length;
+    cells.observe(burst.features, features, moves.groupOf(action), time, this.timeline[time]);
+    this.timeline[time] ??= features;
     this.holder.consider(lanes, lane, info, route);
     this.shortcuts.record(route);
     const isNew = this.archive.add({ features, route });

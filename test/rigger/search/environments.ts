@@ -116,6 +116,53 @@ class ManySigns extends Signs {
   actionSpace = { kind: "discrete", n: 200 };
 }
 
+/** A combination lock, where a wrong digit leads back to the start. Its noise depends on the actions. */
+class Lock extends Restorable {
+  observationSpace = vector(4);
+  actionSpace = { kind: "discrete", n: 4 };
+  stepLimit = 100;
+  reset({ random }) {
+    this.random = random;
+    this.code = Array.from({ length: 20 }, () => random.below(4));
+    this.state = { place: 0 };
+    return { observation: this.show(0) };
+  }
+  step(action) {
+    for (let draws = 0; draws < action; draws++) this.random.next();
+    const { place: last } = this.state;
+    const place = action === this.code[last] ? last + 1 : this.afterMistake(last);
+    this.state = { place, hasWon: place === 20 };
+    return { observation: this.show(place), terminated: place === 20 };
+  }
+  afterMistake() {
+    return 0;
+  }
+  show(place) {
+    return [place / 20, ...this.noise()];
+  }
+  noise() {
+    return [this.random.normal(), this.random.below(5), this.random.below(5)];
+  }
+}
+
+class OneHotLock extends Lock {
+  observationSpace = vector(24);
+  show(place) {
+    return [...Array.from({ length: 21 }, (_, each) => Number(each === place)), ...this.noise()];
+  }
+}
+
+/** Its lights are as seldom on as the parts of a one-hot position, but mean nothing. */
+class FlickeringLock extends Lock {
+  observationSpace = vector(13);
+  afterMistake(place) {
+    return Math.max(0, place - 1);
+  }
+  noise() {
+    return Array.from({ length: 12 }, () => Number(this.random.next() < 0.05));
+  }
+}
+
 /** A bright square on a dark screen must reach the far corner. The middle of the screen costs a life. */
 class Screen extends Restorable {
   observationSpace = { kind: "box", low: 0, high: 255, shape: [32, 32], dtype: "uint8" };
@@ -200,6 +247,9 @@ export const source = sourceWith({
   replayed: ReplayedSwitchback,
   blind: BlindSwitchback,
   signs: Signs,
+  lock: Lock,
+  "one-hot-lock": OneHotLock,
+  "flickering-lock": FlickeringLock,
   many_signs: ManySigns,
   screen: Screen,
   beacon: Beacon,

@@ -60,6 +60,9 @@ test.each([
   ["switchback", 2, 24_000],
   ["replayed", 1, 60_000],
   ["signs", 16, 4000],
+  ["lock", 12, 32_000],
+  ["one-hot-lock", 4, 16_000],
+  ["flickering-lock", 4, 16_000],
   ["screen", 1, 8000],
 ])("on %s, small rounds find %i wins within %i steps", async (id, wanted, limit) => {
   const run = await searching(id);
